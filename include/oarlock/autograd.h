@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vector>
+
+#include "oarlock/tensor.h"
+
+namespace oarlock {
+
+// Whether this thread records ops for backward.
+bool is_grad_enabled();
+void set_grad_enabled(bool enabled);
+
+// Sets this thread's recording for as long as it lives.
+class GradMode {
+ public:
+  explicit GradMode(bool enabled) : previous_(is_grad_enabled()) { set_grad_enabled(enabled); }
+  GradMode(const GradMode&) = delete;
+  GradMode& operator=(const GradMode&) = delete;
+  ~GradMode() { set_grad_enabled(previous_); }
+
+ private:
+  bool previous_;
+};
+
+struct NoGrad : GradMode {
+  NoGrad() : GradMode(false) {}
+};
+
+struct BackwardOptions {
+  // One starting gradient per output, or none. An undefined one stands for all ones.
+  std::vector<Tensor> grad_outputs = {};
+  bool retain_graph = false;
+  bool create_graph = false;  // Records the pass itself, and retains the graph.
+};
+
+// Adds the gradient of `outputs` to every leaf that they depend on.
+void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options = {});
+
+struct GradOptions {
+  std::vector<Tensor> grad_outputs = {};
+  bool create_graph = false;
+  bool allow_unused = false;              // An unreached input gives an undefined Tensor.
+  std::vector<Tensor> no_grad_vars = {};  // No gradient flows into these.
+};
+
+// The gradients of `outputs` with respect to `inputs`. Changes no leaf and frees no graph.
+std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                         const GradOptions& options = {});
+
+}  // namespace oarlock

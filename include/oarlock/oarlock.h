@@ -1,0 +1,7 @@
+// The whole C++ API.
+#pragma once
+
+#include "oarlock/autograd.h"
+#include "oarlock/ops.h"
+#include "oarlock/runtime.h"
+#include "oarlock/tensor.h"

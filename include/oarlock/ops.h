@@ -1,0 +1,10 @@
+// Every function on tensors.
+#pragma once
+
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/manipulation.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/ops/reduction.h"

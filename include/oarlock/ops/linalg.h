@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "oarlock/tensor.h"
+
+namespace oarlock {
+
+// NumPy's matmul: vectors are promoted, and batch axes broadcast.
+Tensor matmul(const Tensor& x, const Tensor& y, bool transpose_x = false, bool transpose_y = false);
+// x @ weight + bias, with `weight` of shape [in, out].
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
+
+}  // namespace oarlock

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <optional>
+#include <vector>
+
+#include "oarlock/detail/impl.h"
+#include "oarlock/dtype.h"
+#include "oarlock/error.h"
+#include "oarlock/small_vector.h"
+
+namespace oarlock {
+
+class Index;
+class Operand;
+
+// A shared handle to an n-dimensional array. Copying the handle copies no data, and constness is
+// that of a pointer: methods that end in `_` write through a const handle too.
+// A default-made Tensor is undefined; it stands for an absent optional argument or gradient.
+class Tensor {
+ public:
+  Tensor() = default;
+  explicit Tensor(detail::Ref<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
+
+  bool defined() const { return static_cast<bool>(impl_); }
+  const Shape& shape() const { return impl().shape; }
+  // The length of one axis; negative axes count from the end.
+  int64_t shape(int64_t axis) const;
+  const Dims& strides() const { return impl().strides; }
+  int ndim() const { return impl().shape.size(); }
+  int64_t numel() const { return impl().numel; }
+  DType dtype() const { return impl().dtype; }
+  Place place() const { return impl().place; }
+  bool is_contiguous() const { return impl().contiguous; }
+  // How many in-place writes the memory has seen, through any view of it.
+  int64_t inplace_version() const { return impl().storage->version; }
+  bool is_same(const Tensor& other) const { return impl_.get() == other.impl_.get(); }
+
+  // The only element, converted to T.
+  template <class T = double>
+  T item() const {
+    T value{};
+    read_item(&value, dtype_of<T>());
+    return value;
+  }
+  // All elements in row-major order, converted to T.
+  template <class T>
+  std::vector<T> to_vector() const {
+    std::vector<T> values(numel());
+    copy_to_host(values.data(), dtype_of<T>());
+    return values;
+  }
+  // Writes numel() elements of `dtype`, in row-major order.
+  void copy_to_host(void* destination, DType dtype) const;
+
+  bool stop_gradient() const;
+  const Tensor& set_stop_gradient(bool stop) const;
+  bool is_leaf() const;
+  // The accumulated gradient of a leaf; undefined before the first backward pass.
+  Tensor grad() const;
+  void set_grad(const Tensor& gradient) const;
+  // Zeroes the gradient, or with set_to_zero=false frees it.
+  void clear_gradient(bool set_to_zero = true) const;
+  void backward(const Tensor& gradient = {}, bool retain_graph = false) const;
+  // The same memory, outside the graph.
+  Tensor detach() const;
+
+  // NumPy's indexing: x[0], x[{Slice(1, 3), kEllipsis, rows}].
+  Tensor operator[](const Index& index) const;
+  Tensor operator[](std::initializer_list<Index> indices) const;
+  const Tensor& set(std::initializer_list<Index> indices, const Operand& value) const;
+
+  const Tensor& copy_(const Operand& source) const;
+  const Tensor& add_(const Operand& other) const;
+  const Tensor& subtract_(const Operand& other) const;
+  const Tensor& multiply_(const Operand& other) const;
+  const Tensor& divide_(const Operand& other) const;
+  // Overwrites the values, outside the graph. The shape and dtype must match.
+  void set_value(const Tensor& value) const;
+
+  // Shorthands for the functions of oarlock/ops.h.
+  Tensor to(Place place) const;
+  Tensor astype(DType dtype) const;
+  Tensor clone() const;
+  Tensor contiguous() const;
+  Tensor reshape(const Shape& shape) const;
+  Tensor flatten(int64_t start_axis = 0, int64_t stop_axis = -1) const;
+  Tensor transpose(const Dims& perm) const;
+  Tensor squeeze(const Dims& axes = {}) const;
+  Tensor unsqueeze(int64_t axis) const;
+  Tensor expand(const Shape& shape) const;
+  Tensor sum(const Dims& axes = {}, bool keepdim = false) const;
+  Tensor mean(const Dims& axes = {}, bool keepdim = false) const;
+  Tensor max(const Dims& axes = {}, bool keepdim = false) const;
+  Tensor min(const Dims& axes = {}, bool keepdim = false) const;
+  Tensor argmax(std::optional<int64_t> axis = {}, bool keepdim = false) const;
+
+  detail::TensorImpl& impl() const {
+    if (!impl_) [[unlikely]] {
+      fail_undefined();
+    }
+    return *impl_;
+  }
+
+ private:
+  [[noreturn]] static void fail_undefined();
+  void read_item(void* destination, DType dtype) const;
+
+  detail::Ref<detail::TensorImpl> impl_;
+};
+
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+
+// An argument that is a tensor or a plain number. It borrows the tensor: never store one.
+class Operand {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): both convert freely.
+  Operand(const Tensor& tensor) : tensor_(&tensor) {}
+  Operand(const Scalar& scalar) : scalar_(scalar) {}
+  Operand(std::complex<double> number) : scalar_(number) {}
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
+  Operand(T number) : scalar_(number) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  bool is_tensor() const { return tensor_ != nullptr; }
+  const Tensor& tensor() const { return *tensor_; }
+  const Scalar& scalar() const { return scalar_; }
+
+ private:
+  const Tensor* tensor_ = nullptr;
+  Scalar scalar_ = false;
+};
+
+// Python's start:stop:step.
+struct Slice {
+  std::optional<int64_t> start;
+  std::optional<int64_t> stop;
+  int64_t step = 1;
+
+  Slice() = default;
+  Slice(std::optional<int64_t> start, std::optional<int64_t> stop, int64_t step = 1)
+      : start(start), stop(stop), step(step) {}
+};
+
+// One entry of a subscript: an integer, a Slice, an integer or bool tensor, kNewAxis or kEllipsis.
+class Index {
+ public:
+  enum class Kind : uint8_t { kInteger, kSlice, kTensor, kNewAxis, kEllipsis };
+
+  // NOLINTBEGIN(google-explicit-constructor): subscripts are written as plain lists.
+  Index(int64_t integer) : kind(Kind::kInteger), integer(integer) {}
+  Index(const Slice& slice) : kind(Kind::kSlice), slice(slice) {}
+  Index(Tensor tensor) : kind(Kind::kTensor), tensor(std::move(tensor)) {}
+  Index(Kind kind) : kind(kind) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  Kind kind;
+  int64_t integer = 0;
+  Slice slice;
+  Tensor tensor;
+};
+inline constexpr Index::Kind kNewAxis = Index::Kind::kNewAxis;
+inline constexpr Index::Kind kEllipsis = Index::Kind::kEllipsis;
+
+}  // namespace oarlock

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace oarlock::flags {
+
+// To add one, list it in flags.cc too.
+extern std::atomic<int64_t> use_onednn;
+extern std::atomic<int64_t> use_stride_kernel;
+extern std::atomic<int64_t> enable_api_kernel_fallback;
+extern std::atomic<int64_t> allocator_cache_mb;
+
+}  // namespace oarlock::flags

@@ -1,0 +1,32 @@
+// The one thread pool: OpenMP's, which oneDNN and OpenBLAS share.
+#pragma once
+
+#include <cstdint>
+
+#include "core/function_ref.h"
+
+namespace oarlock {
+
+// Work is counted in cheap element operations, about a quarter of a nanosecond each. Below this
+// much per thread, waking another one costs more than it saves.
+inline constexpr int64_t kWorkPerThread = 16384;
+
+// The threads that parallel_for may use now: 1 inside a parallel region and in a forked child.
+int available_threads();
+
+void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body);
+
+// Calls body(begin, end) once per thread, on ranges that partition [0, count). An exception from
+// any of them reaches the caller.
+template <class Body>
+void parallel_for(int64_t count, int64_t work_per_item, const Body& body) {
+  int64_t work = 0;
+  if (__builtin_mul_overflow(count, work_per_item, &work)) work = INT64_MAX;
+  if (count > 1 && work >= 2 * kWorkPerThread) {
+    run_in_parallel(count, work, body);
+  } else if (count > 0) {
+    body(0, count);
+  }
+}
+
+}  // namespace oarlock

@@ -1,0 +1,90 @@
+// The backward graph, as plain data. Nodes draw numbers from one counter and edges point to older
+// nodes, so descending order is a topological order.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "dispatch/op.h"
+
+namespace oarlock {
+namespace detail {
+
+// Where a gradient goes: one output of a node.
+struct Edge {
+  Ref<Node> node;
+  uint32_t slot = 0;
+};
+
+// A value that a rule reads. It has no history of its own, so it closes no cycle.
+struct SavedValue {
+  Tensor tensor;
+  uint32_t version = 0;
+};
+
+struct NodeInput {
+  Edge edge;  // Empty if this input needs no gradient.
+  SavedValue saved;
+  DType dtype = kFloat32;
+  Place place;
+  Shape shape;
+};
+
+// One block: this header, then the inputs, the saved outputs and the attribute cells.
+struct Node : Counted {
+  std::atomic<uint32_t> hint{0};  // Where a running pass last put this node's gradients.
+  uint64_t sequence = 0;
+  const OpDef* op = nullptr;  // Null for a leaf's accumulator.
+  Ref<GradSlot> leaf;         // For an accumulator.
+  Node* next_dead = nullptr;  // Links nodes that await destruction.
+  int input_count = 0;
+  int output_count = 0;
+  int saved_output_count = 0;
+  int attr_count = 0;
+  // The passes that are reading this node, plus kReleased once one has asked to free it.
+  std::atomic<uint32_t> users{0};
+  static constexpr uint32_t kReleased = 1U << 31;
+
+  NodeInput* inputs() { return reinterpret_cast<NodeInput*>(this + 1); }
+  SavedValue* saved_outputs() { return reinterpret_cast<SavedValue*>(inputs() + input_count); }
+  void* attr_cells() { return saved_outputs() + saved_output_count; }
+};
+
+// A leaf's gradient. The leaf and its accumulator share it, and neither owns the other.
+struct GradSlot : Counted {
+  std::mutex mutex;
+  Tensor grad;
+  Node* accumulator = nullptr;  // Not owned; alive while some graph uses the leaf.
+  bool cleared = false;         // Reads as zeros, and the next gradient replaces it.
+  bool orphaned = false;        // The leaf is gone.
+};
+
+}  // namespace detail
+
+using detail::Edge;
+using detail::GradSlot;
+using detail::Node;
+using detail::NodeInput;
+using detail::SavedValue;
+
+// Makes the node of an executed call, and points the outputs at it.
+void record_node(const OpCall& call);
+// A node with room for `input_count` inputs, for callers that fill them in with connect().
+Ref<Node> make_node(const OpDef& op, int input_count, int saved_output_count, Attrs attrs);
+void connect(NodeInput& input, const Tensor& source, Edge edge);
+// Frees the saved values and edges.
+void clear_node(Node& node) noexcept;
+
+// Whether gradients flow to `x`.
+bool requires_grad(const Tensor& x);
+// Where the gradient of `x` goes; empty if nowhere.
+Edge gradient_edge(const Tensor& x);
+GradSlot& grad_slot_of(const Tensor& leaf);
+
+// Notes that `view` aliases `source`, so that a write to either reaches the other's history.
+void track_view(const Tensor& view, const Tensor& source);
+// Rebuilds the history of a view whose base was written to. The view ops supply it.
+extern void (*rebuild_view_history)(const Tensor& view);
+
+}  // namespace oarlock
