@@ -3,6 +3,7 @@ project(Oarlock VERSION 0.1.0 LANGUAGES C CXX)
 
 option(OARLOCK_PYTHON "Build the Python extension" OFF)
 option(OARLOCK_TESTS "Build the C++ tests and benchmarks" OFF)
+option(OARLOCK_ONEDNN "Use oneDNN if it is installed" ON)
 option(OARLOCK_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -28,6 +29,7 @@ target_compile_definitions(oarlock_internal INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
+list(FILTER sources EXCLUDE REGEX /src/backends/onednn/module/)
 add_library(oarlock SHARED ${sources})
 add_library(Oarlock::oarlock ALIAS oarlock)
 target_include_directories(oarlock PUBLIC
@@ -39,6 +41,9 @@ target_link_options(oarlock PRIVATE -Wl,-Bsymbolic-functions)
 set_source_files_properties(src/core/version.cc PROPERTIES
   COMPILE_DEFINITIONS OARLOCK_VERSION="${PROJECT_VERSION}")
 
+if(OARLOCK_ONEDNN)
+  include(cmake/OneDnn.cmake)
+endif()
 if(OARLOCK_PYTHON)
   add_subdirectory(python)
 endif()

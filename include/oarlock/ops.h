@@ -1,10 +1,13 @@
 // Every function on tensors.
 #pragma once
 
+#include "oarlock/ops/batch_norm.h"
+#include "oarlock/ops/conv.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/manipulation.h"
+#include "oarlock/ops/pool.h"
 #include "oarlock/ops/random.h"
 #include "oarlock/ops/reduction.h"
