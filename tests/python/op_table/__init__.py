@@ -1,0 +1,128 @@
+"""One row per op. Every `rows_<family>.py` here defines a list `ROWS`, which is found by itself.
+
+    Row("log", np.log, [data(3, 5, low=0.1)], FLOAT | INTEGER, result=floating, also=ANY_SHAPE)
+    Row(
+        "F.embedding",
+        lambda ids, weight: weight[ids],
+        [index(2, 3, high=5), data(5, 4)],
+        FLOAT,
+        call=lambda P, ids, weight: P.nn.functional.embedding(ids, weight),
+        also=[[(0,), (5, 4)], [(9000,), (5, 16)]],
+    )
+
+`checks.py` derives from a row: values in all twelve dtypes, gradients of three orders, strided
+inputs and incoming gradients, other shapes, and the in-place form if `Tensor.<name>_` exists.
+Run one op with `pytest tests/python/test_op_table.py -k embedding`.
+"""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+BOOL = frozenset({"bool"})
+INTEGER = frozenset({"uint8", "int8", "int16", "int32", "int64"})
+HALF = frozenset({"float16", "bfloat16"})
+FLOAT = HALF | {"float32", "float64"}
+COMPLEX = frozenset({"complex64", "complex128"})
+REAL = BOOL | INTEGER | FLOAT
+ALL = REAL | COMPLEX
+
+# Enough elements to be split between threads, with a tail that fills no vector.
+LARGE = (3, 211, 419)
+# For `also`, where all inputs share one shape. Rank 4 brings in the channels-last layout.
+ANY_SHAPE = ((), (0, 3), (2, 0), (2, 3, 4, 5), LARGE)
+
+
+@dataclass(frozen=True)
+class Input:
+    """How to draw one tensor argument. Made by `data`, `index`, `mask` and `given`."""
+
+    shape: tuple
+    low: float = 0
+    high: float = 1
+    dtype: str | None = None
+    grad: bool = False
+    values: object = None
+
+
+def data(*shape, low=-3, high=3, grad=True):
+    """Uniform values in the dtype under test. Pass grad=False if no gradient is defined."""
+    return Input(shape, low, high, grad=grad)
+
+
+def index(*shape, high, low=0, dtype="int64"):
+    """Integers from `low` up to but excluding `high`, with repeats."""
+    return Input(shape, low, high - 1, dtype)
+
+
+def mask(*shape):
+    """Random bools."""
+    return Input(shape, dtype="bool")
+
+
+def given(values, dtype=None):
+    """Exactly these values, in the dtype under test unless one is named. Gets no gradient."""
+    return Input((), dtype=dtype, values=values)
+
+
+def same(dtype):
+    """A `result` rule: the dtype under test."""
+    return dtype
+
+
+def floating(dtype):
+    """A `result` rule: bools and integers give float32."""
+    return "float32" if dtype in BOOL | INTEGER else dtype
+
+
+def real_part(dtype):
+    """A `result` rule: complex dtypes give the dtype of their parts."""
+    return {"complex64": "float32", "complex128": "float64"}.get(dtype, dtype)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One way of calling one op.
+
+    name: the public function, "F." standing for `nn.functional.` and "Tensor." for a method.
+        Further rows of the same function add a label, as in "sum/keepdim".
+    reference: takes one NumPy array per input, floats widened to float64 or complex128, and
+        returns an array, or a list or tuple of them. The results are rounded for it.
+    inputs: the tensor arguments, kept small. With none, `call` is given the dtype under test.
+    dtypes: those that work. Every other one must raise an ordinary exception.
+    call: `call(P, *tensors)`, where P is the module under test, and the only way to reach it.
+        By default, the named function on the tensors and then `kwargs`.
+    kwargs: keyword arguments for the default call.
+    result: the result's dtype: a name or a rule, or a tuple with one for each output.
+    also: more shapes for values, gradients and strides: 0-d, empty, large enough for threads.
+        Each is a tuple, used for every input, or a list with one tuple per input.
+    """
+
+    name: str
+    reference: Callable
+    inputs: Sequence[Input]
+    dtypes: frozenset
+    call: Callable | None = None
+    kwargs: dict | None = None
+    result: object = same
+    also: Sequence = ()
+
+    @property
+    def function(self):
+        """The function's path from the top of the package."""
+        name = self.name.partition("/")[0]
+        return "nn.functional" + name[1:] if name.startswith("F.") else name
+
+    def __call__(self, P, *arguments):
+        if self.call:
+            return self.call(P, *arguments)
+        function = functools.reduce(getattr, self.function.split("."), P)
+        return function(*arguments, **self.kwargs or {})
+
+
+def all_rows():
+    """The rows of every family."""
+    families = [m.name for m in pkgutil.iter_modules(__path__) if m.name.startswith("rows_")]
+    return [row for name in families for row in importlib.import_module(f"{__name__}.{name}").ROWS]

@@ -1,0 +1,36 @@
+"""Runs every check of op_table/checks.py on every row."""
+
+import oarlock
+import pytest
+from op_table import all_rows, checks
+
+ROWS = all_rows()
+
+
+def for_each(rows):
+    return pytest.mark.parametrize("row", rows, ids=lambda row: row.name)
+
+
+def test_row_names_are_unique():
+    names = [row.name for row in ROWS]
+    assert {name for name in names if names.count(name) > 1} == set()
+
+
+@for_each(ROWS)
+def test_values(row):
+    checks.check_values(oarlock, row)
+
+
+@for_each([row for row in ROWS if any(spec.grad for spec in row.inputs)])
+def test_gradients(row):
+    checks.check_gradients(oarlock, row)
+
+
+@for_each([row for row in ROWS if row.inputs])
+def test_strides(row):
+    checks.check_strides(oarlock, row)
+
+
+@for_each([row for row in ROWS if hasattr(oarlock.Tensor, row.function + "_")])
+def test_in_place(row):
+    checks.check_in_place(oarlock, row)
