@@ -1,0 +1,170 @@
+"""Starting values for parameters. The public home of these classes is ``nn.initializer``."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import oarlock
+from oarlock._C import Tensor
+
+if TYPE_CHECKING:
+    from oarlock._typing import DTypeLike
+
+_UNIT_GAIN = {
+    "linear",
+    "sigmoid",
+    *(f"conv{rank}d" for rank in "123"),
+    *(f"conv{rank}d_transpose" for rank in "123"),
+    *(f"conv_transpose{rank}d" for rank in "123"),
+}
+
+
+def _gain(nonlinearity: str, negative_slope: float) -> float:
+    gains = {
+        **dict.fromkeys(_UNIT_GAIN, 1.0),
+        "tanh": 5 / 3,
+        "selu": 3 / 4,
+        "relu": math.sqrt(2),
+        "leaky_relu": math.sqrt(2 / (1 + negative_slope**2)),
+    }
+    if nonlinearity not in gains:
+        raise ValueError(f"nonlinearity must be one of {sorted(gains)}, got {nonlinearity!r}")
+    return gains[nonlinearity]
+
+
+def _fans(shape: Sequence[int]) -> tuple[int, int]:
+    """Inputs per output, and outputs per input, of [in, out] or of [out, in, *window]."""
+    if len(shape) < 2:
+        return math.prod(shape), math.prod(shape)
+    if len(shape) == 2:
+        return shape[0], shape[1]
+    window = math.prod(shape[2:])
+    return shape[1] * window, shape[0] * window
+
+
+def _per_root(value: float, fan: float) -> float:
+    # Only an empty weight has no fan, and it draws nothing.
+    return value / math.sqrt(fan) if fan else 0.0
+
+
+def _centered_uniform(shape: Sequence[int], dtype: DTypeLike, std: float) -> Tensor:
+    limit = math.sqrt(3) * std
+    return oarlock.uniform(shape, dtype, -limit, limit)
+
+
+class Initializer:
+    """Base of the initializers. Calling one on a tensor overwrites that tensor's values."""
+
+    def __call__(self, param: Tensor, block: None = None) -> None:
+        if block is not None:
+            raise NotImplementedError("block belongs to static graphs and must be None")
+        param.set_value(self._values(param.shape, param.dtype))
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} does not define its values")
+
+
+class Constant(Initializer):
+    """Every element is ``value``."""
+
+    def __init__(self, value: float = 0.0) -> None:
+        self._value = value
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return oarlock.full(shape, self._value, dtype)
+
+
+class Assign(Initializer):
+    """A copy of ``value``: an array, list or tensor. A new parameter takes its shape too."""
+
+    def __init__(self, value: Any, name: str | None = None) -> None:
+        self._value = value
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return oarlock.to_tensor(self._value, dtype=dtype)
+
+
+class Uniform(Initializer):
+    """Uniform on ``[low, high)``."""
+
+    def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
+        if high < low:
+            raise AssertionError(f"Uniform: high ({high}) is below low ({low})")
+        self._low = low
+        self._high = high
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return oarlock.uniform(shape, dtype, self._low, self._high)
+
+
+class Normal(Initializer):
+    """Gaussian, with the given mean and standard deviation."""
+
+    def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
+        self._mean = mean
+        self._std = std
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return oarlock.randn(shape, dtype) * self._std + self._mean
+
+
+class XavierUniform(Initializer):
+    """Uniform within ``gain * sqrt(6 / (fan_in + fan_out))`` of zero.
+
+    A fan that is not given is read from the parameter's shape.
+    """
+
+    def __init__(
+        self,
+        fan_in: float | None = None,
+        fan_out: float | None = None,
+        gain: float = 1.0,
+        name: str | None = None,
+    ) -> None:
+        self._fan_in = fan_in
+        self._fan_out = fan_out
+        self._gain = gain
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        shape_in, shape_out = _fans(shape)
+        fan_in = shape_in if self._fan_in is None else self._fan_in
+        fan_out = shape_out if self._fan_out is None else self._fan_out
+        return _centered_uniform(shape, dtype, _per_root(self._gain, (fan_in + fan_out) / 2))
+
+
+class _Kaiming(Initializer):
+    def __init__(
+        self,
+        fan_in: float | None = None,
+        negative_slope: float = 0.0,
+        nonlinearity: str = "relu",
+        mode: str = "fan_in",
+    ) -> None:
+        if mode not in ("fan_in", "fan_out"):
+            raise ValueError(f"mode must be 'fan_in' or 'fan_out', got {mode!r}")
+        if mode == "fan_out" and fan_in is not None:
+            raise ValueError(f"mode='fan_out' has no use for fan_in={fan_in}")
+        self._fan_in = fan_in
+        self._mode = mode
+        self._gain = _gain(nonlinearity, negative_slope)
+
+    def _std(self, shape: Sequence[int]) -> float:
+        fan_in, fan_out = _fans(shape)
+        fan = fan_in if self._mode == "fan_in" else fan_out
+        return _per_root(self._gain, fan if self._fan_in is None else self._fan_in)
+
+
+class KaimingNormal(_Kaiming):
+    """Gaussian with standard deviation ``gain / sqrt(fan)``, for the nonlinearity's gain."""
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return oarlock.randn(shape, dtype) * self._std(shape)
+
+
+class KaimingUniform(_Kaiming):
+    """Uniform within ``gain * sqrt(3 / fan)`` of zero, for the nonlinearity's gain."""
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return _centered_uniform(shape, dtype, self._std(shape))

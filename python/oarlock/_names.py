@@ -1,0 +1,20 @@
+"""Process-wide counters behind names such as ``linear_0.w_0``.
+
+Optimizer checkpoints are keyed by these names, so they have to count exactly as Paddle's do.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+_counters: dict[str, Iterator[int]] = {}
+
+
+def unique_name(stem: str) -> str:
+    """``stem_0``, then ``stem_1``, and so on."""
+    return f"{stem}_{next(_counters.setdefault(stem, itertools.count()))}"
+
+
+def snake_case(class_name: str) -> str:
+    """``BatchNorm2D`` becomes ``batch_norm2d``, and ``MSELoss`` becomes ``mse_loss``."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", class_name).lower()

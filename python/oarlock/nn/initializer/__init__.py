@@ -1,0 +1,21 @@
+"""Starting values for parameters: pass one as ``weight_attr``, or call it on a parameter."""
+
+from oarlock._initializer import (
+    Assign,
+    Constant,
+    KaimingNormal,
+    KaimingUniform,
+    Normal,
+    Uniform,
+    XavierUniform,
+)
+
+__all__ = [
+    "Assign",
+    "Constant",
+    "KaimingNormal",
+    "KaimingUniform",
+    "Normal",
+    "Uniform",
+    "XavierUniform",
+]
