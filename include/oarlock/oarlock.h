@@ -3,5 +3,6 @@
 
 #include "oarlock/autograd.h"
 #include "oarlock/ops.h"
+#include "oarlock/optim.h"
 #include "oarlock/runtime.h"
 #include "oarlock/tensor.h"

@@ -1,0 +1,172 @@
+// Optimizers:
+//
+//   optim::Adam adam(net.parameters(), {.learning_rate = 1e-3});
+//   loss.backward();
+//   adam.step();
+//   adam.clear_grad();
+//
+// Three options are common to all. `weight_decay` adds that multiple of a parameter to its
+// gradient, except in AdamW. `clip_norm` first scales the gradients down until their joint 2-norm
+// is at most that. `multi_precision` keeps a float32 master copy of each 16-bit parameter, so that
+// small updates add up.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oarlock/tensor.h"
+
+namespace oarlock::optim {
+
+// How one parameter is treated differently from the rest.
+struct ParameterOptions {
+  double learning_rate_scale = 1;
+  bool decay = true;  // False exempts it from the optimizer's weight_decay.
+  // Adds this multiple of it to its gradient, in place of what the optimizer would add.
+  std::optional<double> l2_decay = {};
+  bool need_clip = true;  // False leaves its gradient out of clipping, and out of the norm.
+};
+
+class Optimizer {
+ public:
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  virtual ~Optimizer() = default;
+
+  // Updates each parameter that has a gradient. The gradients are left as they are.
+  void step();
+  void clear_grad(bool set_to_zero = true);
+
+  double get_lr() const { return common_.learning_rate; }
+  void set_lr(double learning_rate);
+  ParameterOptions& options_of(const Tensor& parameter);
+
+  // The live state, under keys such as "0.moment1": a parameter's position, then a name. A
+  // parameter has none before its first update.
+  std::map<std::string, Tensor> state_dict() const;
+  // Replaces the state by a copy of `state`. If anything in it does not fit, nothing changes.
+  void set_state_dict(const std::map<std::string, Tensor>& state);
+
+ protected:
+  struct Common {
+    double learning_rate = 0;
+    double weight_decay = 0;
+    std::optional<double> clip_norm = {};
+    bool multi_precision = false;
+  };
+  // A tensor that is kept for each parameter: of its shape, or a single number.
+  struct Slot {
+    const char* name;
+    double initial = 0;
+    bool is_single = false;
+  };
+  struct Entry {
+    Tensor parameter;
+    ParameterOptions options = {};
+    std::vector<Tensor> state = {};  // One per slot, or none yet.
+    Tensor master = {};
+  };
+  struct Update;
+
+  Optimizer(const char* name, const std::vector<Tensor>& parameters);
+  void set_common(const Common& common);
+  virtual std::vector<Slot> slots() const = 0;
+  // What the update op reads in this step, as a host tensor.
+  virtual Tensor step_numbers() const = 0;
+  virtual void update(const Update& update) const = 0;
+
+  const char* name_;
+  Common common_;
+  std::vector<Entry> entries_;
+
+ private:
+  void step_entry(Entry& entry, const Tensor& gradient, const Tensor& numbers,
+                  const Tensor& clip_scale);
+};
+
+struct SGDOptions {
+  double learning_rate = 1e-3;
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// parameter -= learning_rate * gradient
+class SGD : public Optimizer {
+ public:
+  explicit SGD(const std::vector<Tensor>& parameters, const SGDOptions& options = {});
+  void set_options(const SGDOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Tensor step_numbers() const override;
+  void update(const Update& update) const override;
+};
+
+struct MomentumOptions {
+  double learning_rate = 1e-3;
+  double momentum = 0.9;
+  bool use_nesterov = false;
+  double rescale_grad = 1;  // Multiplies each gradient.
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// velocity = momentum * velocity + gradient; parameter -= learning_rate * velocity
+class Momentum : public Optimizer {
+ public:
+  explicit Momentum(const std::vector<Tensor>& parameters, const MomentumOptions& options = {});
+  void set_options(const MomentumOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Tensor step_numbers() const override;
+  void update(const Update& update) const override;
+
+ private:
+  MomentumOptions options_;
+};
+
+struct AdamOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  bool amsgrad = false;                     // Divides by the largest second moment so far.
+  std::optional<double> weight_decay = {};  // If absent, 0 in Adam and 0.01 in AdamW.
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// Steps along the running mean of the gradient, divided by the root of that of its square.
+class Adam : public Optimizer {
+ public:
+  explicit Adam(const std::vector<Tensor>& parameters, const AdamOptions& options = {})
+      : Adam(parameters, options, false) {}
+  void set_options(const AdamOptions& options);
+
+ protected:
+  Adam(const std::vector<Tensor>& parameters, const AdamOptions& options, bool decoupled);
+  std::vector<Slot> slots() const override;
+  Tensor step_numbers() const override;
+  void update(const Update& update) const override;
+
+ private:
+  AdamOptions options_;
+  bool decoupled_;
+};
+
+// Adam whose decay bypasses the gradient: parameter *= 1 - learning_rate * weight_decay.
+class AdamW : public Adam {
+ public:
+  explicit AdamW(const std::vector<Tensor>& parameters, const AdamOptions& options = {})
+      : Adam(parameters, options, true) {}
+};
+
+// The gradients, scaled down together until their joint 2-norm is at most `clip_norm`.
+std::vector<Tensor> clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm);
+
+}  // namespace oarlock::optim
