@@ -12,6 +12,10 @@ struct MatrixView {
   int64_t column_stride;
 
   MatrixView transposed() const { return {data, column_stride, row_stride}; }
+  // The part that starts at element (i, j).
+  MatrixView from(int64_t i, int64_t j) const {
+    return {data + i * row_stride + j * column_stride, row_stride, column_stride};
+  }
 };
 
 // c[m, n] = a[m, k] b[k, n], plus the old c if `accumulate`, plus `bias` on every row.
