@@ -1,0 +1,84 @@
+"""Runs one workload in one framework: `worker.py MODULE WORKLOAD`.
+
+It reports once it is ready, then answers each line of standard input: `time SECONDS` or
+`steps COUNT`. Every report is one line of JSON.
+"""
+
+import importlib
+import json
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+from eager import Run
+from workloads import WORKLOADS
+
+ADAPTERS = {"oarlock": "paddle", "paddle": "paddle", "torch": "torch", "jax": "jax"}
+# Steps are timed in batches of about this long, so that reading the clock costs nothing.
+BATCH_SECONDS = 0.01
+
+
+def seconds_per_step(run: Run, steps: int) -> float:
+    start = time.perf_counter()
+    run(steps)
+    return (time.perf_counter() - start) / steps
+
+
+def median_step(run: Run, seconds: float) -> float:
+    # The warm-up also outlasts the spinning threads of whoever had the last turn.
+    steps, deadline = 1, time.perf_counter() + seconds / 3
+    while time.perf_counter() < deadline:
+        steps = max(1, round(BATCH_SECONDS / seconds_per_step(run, steps)))
+    times, deadline = [], time.perf_counter() + seconds
+    while not times or time.perf_counter() < deadline:
+        times.append(seconds_per_step(run, steps))
+    return statistics.median(times)
+
+
+def memory(module: ModuleType) -> dict:
+    """In bytes. The peak that getrusage reports would include the parent's."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    fields = {"resident": "VmRSS", "peak": "VmHWM"}
+    report = {name: 1024 * int(status[field].split()[0]) for name, field in fields.items()}
+    if module.__name__ == "oarlock":
+        report |= module._C.memory_stats()
+    return report
+
+
+def tune_paddle(workload: str) -> None:
+    """Unless told otherwise, Paddle computes on one thread and without oneDNN."""
+    threads = os.environ.setdefault("OMP_NUM_THREADS", str(len(os.sched_getaffinity(0))))
+    os.environ.setdefault("FLAGS_paddle_num_threads", threads)
+    os.environ.setdefault("FLAGS_use_onednn", str(int(workload == "cnn")))
+
+
+def main(module_name: str, workload: str) -> None:
+    # Frameworks print notices; keep them out of the reports.
+    reports = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+
+    if module_name == "paddle":
+        tune_paddle(workload)
+    start = time.perf_counter()
+    module = importlib.import_module(module_name)
+    imported = time.perf_counter() - start
+    adapter = importlib.import_module("with_" + ADAPTERS[module_name])
+    run = adapter.prepare(module, WORKLOADS[workload](np.random.default_rng(0)))
+    ready = {"version": module.__version__, "import": imported, "loss": float(run(6).sum())}
+    print(json.dumps(ready), file=reports)
+
+    for line in sys.stdin:
+        command, amount = line.split()
+        if command == "time":
+            step = median_step(run, float(amount))
+        else:
+            step = seconds_per_step(run, int(amount))
+        print(json.dumps({"step": step} | memory(module)), file=reports)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

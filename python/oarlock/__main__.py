@@ -1,0 +1,40 @@
+"""The command line: `python -m oarlock info` and `python -m oarlock demo`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from oarlock import _C, _demo
+
+
+def _print_info() -> None:
+    print(f"version: {_C.__version__}")
+    print(f"instruction set: {_C.instruction_set()}")
+    print(f"threads: {_C.get_num_threads()}")
+    print(f"backends: {', '.join(_C.backends())}")
+
+
+def _main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m oarlock")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("info", help="show the version, instruction set, threads and backends")
+    demo = commands.add_parser("demo", help="train a small CNN on Fashion-MNIST")
+    demo.add_argument(
+        "--data",
+        type=Path,
+        default=_demo.DEFAULT_DATA,
+        metavar="DIR",
+        help="the folder with the four IDX files, zipped or not (default: %(default)s)",
+    )
+    options = parser.parse_args()
+    if options.command == "info":
+        _print_info()
+        return
+    try:
+        _demo.run(options.data)
+    except _demo.DataError as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    _main()
