@@ -30,7 +30,7 @@ REAL = BOOL | INTEGER | FLOAT
 ALL = REAL | COMPLEX
 
 # Enough elements to be split between threads, with a tail that fills no vector.
-LARGE = (3, 211, 419)
+LARGE = (3, 101, 227)
 # For `also`, where all inputs share one shape. Rank 4 brings in the channels-last layout.
 ANY_SHAPE = ((), (0, 3), (2, 0), (2, 3, 4, 5), LARGE)
 

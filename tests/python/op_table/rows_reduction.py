@@ -1,0 +1,88 @@
+import numpy as np
+
+from . import ALL, BOOL, COMPLEX, FLOAT, INTEGER, LARGE, REAL, Row, data, floating, real_part, same
+
+SHAPE = (3, 4, 19)
+# Each takes its own path through the kernels.
+AXES = {"": None, "/first": 0, "/middle": 1, "/last": -1, "/outer": (0, 2)}
+
+
+def widened(dtype):
+    return "int64" if dtype in BOOL | INTEGER else dtype
+
+
+def reductions(name, reference, dtypes, result=same, x=None, identity=True, axes=AXES, **kwargs):
+    """A row for each choice of axes. With an `identity`, reduced axes may be empty."""
+    rows = []
+    for label, axis in axes.items():
+        keepdim = label in ("/middle", "/outer")
+        also = [(2, 3, 4, 5), LARGE, *([()] if axis is None else [])]
+        also += [(0, 2, 3), (2, 3, 0)] if identity else [(2, 0, 3)] * (axis in (0, -1))
+        rows.append(
+            Row(
+                name + label,
+                lambda x, axis=axis, keepdim=keepdim: reference(x, axis=axis, keepdims=keepdim),
+                [x or data(*SHAPE)],
+                dtypes,
+                kwargs={"axis": axis, "keepdim": keepdim, **kwargs},
+                result=result,
+                also=also,
+            )
+        )
+    return rows
+
+
+def logsumexp(x, **axes):
+    return np.log(np.exp(x + 0.0).sum(**axes))
+
+
+def variance(x, axis, keepdims):
+    """Unlike NumPy's, quiet when there is one element."""
+    centred = x - x.mean(axis, keepdims=True)
+    total = (np.abs(centred) ** 2).sum(axis, keepdims=keepdims)
+    return total / (x.size // max(total.size, 1) - 1)
+
+
+def norms(p):
+    def reference(x, **axes):
+        if abs(p) == np.inf:
+            return (np.max if p > 0 else np.min)(np.abs(x), **axes)
+        return (np.abs(x) ** p).sum(**axes) ** (1 / p) if p else (x != 0).sum(**axes)
+
+    axes = {"": None, "/middle": 1}
+    return reductions(f"norm/{p}", reference, FLOAT | COMPLEX, real_part, None, False, axes, p=p)
+
+
+def cumsum(label, axis, *also):
+    return Row(
+        "cumsum" + label,
+        lambda x: np.cumsum(x, axis),
+        [data(*SHAPE)],
+        ALL,
+        kwargs={"axis": axis},
+        result=widened,
+        also=[(0, 2, 3), (2, 3, 0), (2, 3, 4, 5), LARGE, *also],
+    )
+
+
+ONE_AXIS = {label: axis for label, axis in AXES.items() if label != "/outer"}
+
+ROWS = [
+    *reductions("sum", np.sum, ALL, widened),
+    *reductions("mean", np.mean, ALL, floating, identity=False),
+    *reductions("prod", np.prod, ALL, widened, data(3, 2, 3, low=0.97, high=1.03)),
+    Row("prod/signs", np.prod, [data(2, 2, low=-3, high=3)], ALL, result=widened),
+    *reductions("max", np.max, REAL, identity=False),
+    *reductions("min", np.min, REAL, identity=False),
+    *reductions("all", np.all, ALL, "bool", data(3, 2, 2, low=0, grad=False)),
+    *reductions("any", np.any, ALL, "bool", data(3, 2, 2, low=0, high=1, grad=False)),
+    *reductions("logsumexp", logsumexp, REAL, floating),
+    *reductions("var", variance, FLOAT, identity=False),
+    *(row for p in (0, 1, 2, 3, 0.5, np.inf, -np.inf) for row in norms(p)),
+    *reductions("argmax", np.argmax, REAL, "int64", identity=False, axes=ONE_AXIS),
+    *reductions("argmin", np.argmin, REAL, "int64", identity=False, axes=ONE_AXIS),
+    cumsum("", None, ()),
+    cumsum("/first", 0),
+    cumsum("/middle", 1),
+    cumsum("/last", -1),
+]

@@ -1,0 +1,188 @@
+"""Math functions are within 4 ulp everywhere, and treat special values as NumPy does."""
+
+import math
+import os
+import subprocess
+import sys
+
+import numpy as np
+import oarlock
+import pytest
+
+MAX_ULP = 4
+# References run in the next wider type. Long double has 11 or more bits beyond float64.
+WIDER = {"float32": np.float64, "float64": np.longdouble}
+
+ROUNDED = {
+    "reciprocal": np.reciprocal,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "erf": lambda x: np.array([math.erf(value) for value in x.astype(float).tolist()]),
+    "sigmoid": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))),
+    **{
+        name: getattr(np, name)
+        for name in ["sqrt", "exp", "expm1", "log", "log1p", "log2", "log10"]
+    },
+    **{name: getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
+    **{"a" + f: getattr(np, "arc" + f) for f in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
+}
+EXACT = ["abs", "sign", "square", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite"]
+EXACT_BINARY = ["add", "subtract", "multiply", "divide", "remainder", "floor_divide"]
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+each_dtype = pytest.mark.parametrize("dtype", WIDER)
+
+
+def signed(values, dtype):
+    values = np.asarray(values, dtype)
+    return np.concatenate([values, -values])
+
+
+def special_values(dtype):
+    info = np.finfo(dtype)
+    ends = [
+        0,
+        info.smallest_subnormal,
+        info.tiny / 3,
+        info.tiny,
+        info.eps,
+        info.max,
+        np.inf,
+        np.nan,
+    ]
+    return signed([*ends, 0.5, 1 - info.epsneg, 1, 1.5, 2, 2.5, 3, 200, 1e9, 1e30], dtype)
+
+
+def random_bits(dtype, count, seed=0):
+    return np.frombuffer(np.random.default_rng(seed).bytes(count * np.dtype(dtype).itemsize), dtype)
+
+
+def whole_domain(dtype):
+    info, rng = np.finfo(dtype), np.random.default_rng(0)
+    # Where exp overflows, turns subnormal and vanishes; where sinh overflows; zeros and poles.
+    edges = np.log(np.array([info.max, info.tiny, info.smallest_subnormal], "float64"))
+    edges = [*edges, edges[0] + math.log(2), 1, *(np.arange(1, 40) * math.pi / 2)]
+    offsets = signed(np.geomspace(info.eps / 4, 0.02, 100), "float64")
+    parts = [
+        2.0 ** np.linspace(info.minexp - info.nmant, info.maxexp - 0.001, 8000),
+        np.geomspace(1e-9, 1e9, 8000),
+        rng.uniform(0, 1, 4000),
+        rng.uniform(0, 20, 4000),
+        rng.uniform(0, 1.2 * edges[0], 4000),
+        np.outer(edges, 1 + offsets).ravel(),
+        np.round(np.geomspace(40, 1e15, 2000)) * math.pi / 2,
+    ]
+    ordered = signed(np.concatenate(parts), dtype)
+    return np.concatenate([special_values(dtype), ordered, random_bits(dtype, 20_000)])
+
+
+def compute(name, *arrays):
+    function = getattr(oarlock, name, None) or getattr(oarlock.nn.functional, name)
+    return function(*map(oarlock.to_tensor, arrays)).numpy()
+
+
+def assert_none(wrong, got, want, arguments):
+    cases = [([a[i] for a in arguments], got[i], want[i]) for i in np.flatnonzero(wrong)[:5]]
+    assert not cases, f"{wrong.sum()} wrong; (arguments, got, expected): {cases}"
+
+
+def assert_identical(got, want, *arguments):
+    same = (got == want) & (np.signbit(got) == np.signbit(want))
+    assert_none(~(same | np.isnan(got) & np.isnan(want)), got, want, arguments)
+
+
+def assert_accurate(got, reference, *arguments):
+    wider = WIDER[got.dtype.name]
+    if np.finfo(wider).nmant <= np.finfo(got.dtype).nmant:
+        pytest.skip("long double is no wider than double here")
+    precise = reference(*(argument.astype(wider) for argument in arguments))
+    want = precise.astype(got.dtype)
+    special = ~np.isfinite(want) | (precise == 0)
+    assert_identical(got[special], want[special], *(argument[special] for argument in arguments))
+    # Large values are halved first: the spacing above the largest number is infinite.
+    size = np.abs(want)
+    ulp = np.where(size < 1, np.spacing(size), 2 * np.spacing(size / 2))
+    right = (np.abs(got - precise) <= MAX_ULP * ulp) & (np.signbit(got) == np.signbit(want))
+    assert_none(~special & ~right, got, want, arguments)
+
+
+@each_dtype
+@pytest.mark.parametrize("name", ROUNDED)
+def test_whole_domain(name, dtype):
+    x = whole_domain(dtype)
+    assert_accurate(compute(name, x), ROUNDED[name], x)
+
+
+@each_dtype
+@pytest.mark.parametrize("name", ROUNDED)
+def test_special_values_in_every_lane(name, dtype):
+    """Among themselves, and alone among ordinary values, which may have a faster path."""
+    special, lanes = special_values(dtype), np.arange(47)
+    rows = [np.resize(np.roll(special, shift), len(lanes)) for shift in range(len(special))]
+    for value in (np.nan, np.inf, -np.inf, -0.0, 1e30, -200, np.finfo(dtype).tiny / 3):
+        rows += [np.where(lanes == lane, value, 0.75).astype(dtype) for lane in lanes]
+    got = np.concatenate([compute(name, row) for row in rows])
+    assert_accurate(got, ROUNDED[name], np.concatenate(rows))
+
+
+@each_dtype
+@pytest.mark.parametrize("name", EXACT)
+def test_exact_functions(name, dtype):
+    x = whole_domain(dtype)
+    assert_identical(compute(name, x), getattr(np, name)(x), x)
+
+
+def pairs(dtype):
+    """Every two special values, random bit patterns, and numbers of ordinary size."""
+    grid = np.meshgrid(*[special_values(dtype)] * 2)
+    ordinary = np.random.default_rng(0).uniform(-30, 30, (2, 20_000)).astype(dtype)
+    ordinary[1, ::2] = ordinary[1, ::2].round()
+    return [
+        np.concatenate([grid[i].ravel(), random_bits(dtype, 5001, i), ordinary[i]]) for i in (0, 1)
+    ]
+
+
+@each_dtype
+@pytest.mark.parametrize(("name", "reference"), [("pow", np.power), ("atan2", np.arctan2)])
+def test_functions_of_two_arguments(name, reference, dtype):
+    x, y = pairs(dtype)
+    assert_accurate(compute(name, x, y), reference, x, y)
+
+
+@each_dtype
+@pytest.mark.parametrize("exponent", [0, 1, 2, 3, 4, -1, -2, 1.5, -2.5])
+def test_powers_with_a_python_exponent(exponent, dtype):
+    x = whole_domain(dtype)
+    got = (oarlock.to_tensor(x) ** exponent).numpy()
+    assert_accurate(got, lambda x: np.power(x, np.full_like(x, exponent)), x)
+
+
+@each_dtype
+@pytest.mark.parametrize("name", EXACT_BINARY)
+def test_exact_arithmetic(name, dtype):
+    x, y = pairs(dtype)
+    assert_identical(compute(name, x, y), getattr(np, name)(x, y), x, y)
+
+
+@each_dtype
+@pytest.mark.parametrize("name", ["maximum", "minimum"])
+def test_extrema_propagate_nan(name, dtype):
+    x, y = pairs(dtype)
+    np.testing.assert_array_equal(compute(name, x, y), getattr(np, name)(x, y))
+
+
+@pytest.mark.parametrize("instruction_set", ["AVX2", "SCALAR"])
+def test_other_instruction_sets(instruction_set):
+    """Runs this file again, in a process that chooses those kernels at import."""
+
+    def run(*arguments):
+        environment = os.environ | {"OARLOCK_ISA": instruction_set}
+        command = [sys.executable, "-m", *arguments]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+
+    if oarlock._C.instruction_set() == instruction_set:
+        pytest.skip("the other tests use it already")
+    if instruction_set == "AVX2" and not oarlock._C.instruction_set().startswith("AVX3"):
+        pytest.skip("this processor lacks it")
+    assert f"instruction set: {instruction_set}\n" in run("oarlock", "info").stdout
+    child = run("pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "not instruction_sets")
+    assert child.returncode == 0, child.stdout[-6000:] + child.stderr
