@@ -24,7 +24,7 @@ target_include_directories(oarlock_internal INTERFACE src)
 target_link_libraries(oarlock_internal INTERFACE fmt::fmt)
 target_compile_options(oarlock_internal INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi $<$<BOOL:${OARLOCK_WERROR}>:-Werror>
-  -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+  -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
 target_compile_definitions(oarlock_internal INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 

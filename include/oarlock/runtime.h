@@ -21,6 +21,8 @@ struct Place {
 std::string_view version();
 // The SIMD instruction set that the CPU kernels chose, such as "AVX2".
 std::string instruction_set();
+// The kernel libraries that are available. Asking loads them.
+std::vector<std::string> backends();
 
 int get_num_threads();
 void set_num_threads(int count);

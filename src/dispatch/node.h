@@ -70,9 +70,6 @@ using detail::SavedValue;
 
 // Makes the node of an executed call, and points the outputs at it.
 void record_node(const OpCall& call);
-// A node with room for `input_count` inputs, for callers that fill them in with connect().
-Ref<Node> make_node(const OpDef& op, int input_count, int saved_output_count, Attrs attrs);
-void connect(NodeInput& input, const Tensor& source, Edge edge);
 // Frees the saved values and edges.
 void clear_node(Node& node) noexcept;
 

@@ -29,6 +29,7 @@ void retain(Node* node) noexcept;
 void release(Node* node) noexcept;
 void retain(GradSlot* slot) noexcept;
 void release(GradSlot* slot) noexcept;
+void orphan(GradSlot* slot) noexcept;
 inline void retain(Storage* storage) noexcept;
 inline void release(Storage* storage) noexcept;
 inline void retain(TensorImpl* impl) noexcept;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "dispatch/node.h"
+
+namespace oarlock {
+
+// The part of a graph that lies between some roots and some targets.
+class Pruning {
+ public:
+  // No gradient passes along an edge in `cuts`.
+  Pruning(const std::vector<Edge>& roots, const std::vector<Edge>& targets, std::vector<Edge> cuts);
+
+  // Whether a gradient sent along `edge` is a target's, or leads to one.
+  bool wants(const Edge& edge) const;
+  // Whether some input of `node` is wanted.
+  bool runs(const Node& node) const;
+
+  // The indices of the targets that are outputs of `node`.
+  SmallVector<int, 4> targets_at(const Node& node) const;
+
+ private:
+  struct Target {
+    uint64_t sequence;
+    int index;
+  };
+
+  std::vector<Target> targets_;  // By sequence.
+  std::vector<Edge> cuts_;
+  std::vector<uint64_t> running_;  // Ascending.
+};
+
+[[noreturn]] void fail_released(const Node& node);
+
+}  // namespace oarlock

@@ -1,0 +1,157 @@
+// Gathering and scattering slices by index. Embeddings and their gradients run on these too.
+#include <algorithm>
+#include <cstring>
+
+#include "core/allocator.h"
+#include "core/element.h"
+#include "core/parallel.h"
+#include "dispatch/attrs/indexing.h"
+#include "dispatch/kernel.h"
+
+namespace oarlock::cpu {
+namespace {
+
+// The offset of each element of axes [first, last) of `x`, in row-major order.
+void list_offsets(const Tensor& x, int64_t first, int64_t last, int64_t* offsets) {
+  offsets[0] = 0;
+  int64_t count = 1;
+  for (int64_t axis = last - 1; axis >= first; --axis) {
+    for (int64_t i = 1; i < x.shape()[axis]; ++i) {
+      for (int64_t j = 0; j < count; ++j) offsets[i * count + j] = offsets[j] + i * x.strides()[axis];
+    }
+    count *= x.shape()[axis];
+  }
+}
+
+// The selected elements of input 0, as [outer, picks, inner]. Every index is checked on
+// construction, so a bad one leaves the destination untouched.
+class Selection {
+ public:
+  Selection(const OpCall& call, int first_index)
+      : x_(call.in(0)),
+        attrs_(call.attrs.as<IndexAttrs>()),
+        inner_axis_(attrs_.axis + call.inputs.size() - first_index),
+        picks_(call.in(first_index).numel()),
+        pick_offsets_(picks_) {
+    std::fill_n(pick_offsets_.data(), picks_, 0);
+    for (int i = first_index; i < call.inputs.size(); ++i) {
+      add_indices(call.input<int64_t>(i), attrs_.axis + i - first_index);
+    }
+  }
+
+  // Calls visit(element of x, position in the dense selection, length of the run). Threads never
+  // share an element of x if `disjoint`.
+  template <class T, class Visit>
+  void for_each_run(bool disjoint, const Visit& visit) const {
+    const int64_t outer = product(x_.shape(), 0, attrs_.axis);
+    if (x_.numel() == 0 || picks_ == 0) return;
+    int64_t run = 1;
+    int64_t run_axis = x_.ndim();
+    while (run_axis > inner_axis_ && (x_.shape()[run_axis - 1] == 1 || x_.strides()[run_axis - 1] == run)) {
+      run *= x_.shape()[--run_axis];
+    }
+    const int64_t runs = product(x_.shape(), inner_axis_, run_axis);
+    const Scratch<int64_t> offsets(outer + runs);
+    list_offsets(x_, 0, attrs_.axis, offsets.data());
+    list_offsets(x_, inner_axis_, run_axis, offsets.data() + outer);
+
+    T* data = host_data<T>(x_);
+    const int64_t group = disjoint ? picks_ : 1;
+    const int64_t work = group * runs * (run + 4);
+    parallel_for(outer * picks_ / group, work, [&](int64_t begin, int64_t end) {
+      int64_t block = begin * group / picks_;
+      int64_t pick = begin * group % picks_;
+      for (int64_t slice = begin * group; slice < end * group; ++slice) {
+        T* first = data + offsets[block] + pick_offsets_[pick];
+        for (int64_t i = 0; i < runs; ++i) visit(first + offsets[outer + i], (slice * runs + i) * run, run);
+        if (++pick == picks_) {
+          pick = 0;
+          ++block;
+        }
+      }
+    });
+  }
+
+ private:
+  void add_indices(const int64_t* indices, int64_t axis) {
+    const int64_t size = x_.shape()[axis];
+    const int64_t stride = x_.strides()[axis];
+    const int64_t lowest = attrs_.wrap_negative != 0 ? -size : 0;
+    for (int64_t i = 0; i < picks_; ++i) {
+      const int64_t index = indices[i];
+      if (index < lowest || index >= size) {
+        fail(ErrorKind::kOutOfRange, {}, "index {} is outside [{}, {}), for an axis of length {}",
+             index, lowest, size, size);
+      }
+      pick_offsets_[i] += (index < 0 ? index + size : index) * stride;
+    }
+  }
+
+  const Tensor& x_;
+  IndexAttrs attrs_;
+  int64_t inner_axis_;
+  int64_t picks_;
+  Scratch<int64_t> pick_offsets_;
+};
+
+template <class T>
+void copy_run(T* to, const T* from, int64_t count) {
+  if (count == 1) {
+    *to = *from;
+  } else {
+    std::memcpy(static_cast<void*>(to), from, count * sizeof(T));
+  }
+}
+
+void index_kernel(const OpCall& call) {
+  const Selection selection(call, 1);
+  visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+    T* out = call.output<T>();
+    selection.for_each_run<T>(false, [&](const T* x, int64_t at, int64_t count) { copy_run(out + at, x, count); });
+  });
+}
+
+template <class T>
+T add_elements(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+  } else if constexpr (kIsHalf<T>) {
+    return T::from(a.to_float() + b.to_float());
+  } else {
+    return a + b;
+  }
+}
+
+void index_put_kernel(const OpCall& call) {
+  const Selection selection(call, 2);
+  const bool accumulate = call.attrs.as<IndexAttrs>().accumulate != 0;
+  visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+    const T* values = call.input<T>(1);
+    selection.for_each_run<T>(true, [&](T* x, int64_t at, int64_t count) {
+      if (!accumulate) return copy_run(x, values + at, count);
+      for (int64_t i = 0; i < count; ++i) x[i] = add_elements(x[i], values[at + i]);
+    });
+  });
+}
+
+// The flat positions of the true elements. The output has room for exactly those.
+void flat_nonzero_kernel(const OpCall& call) {
+  const bool* mask = call.input<bool>(0);
+  auto* out = call.output<int64_t>();
+  const int64_t room = call.out().numel();
+  int64_t found = 0;
+  for (int64_t i = 0, count = call.in(0).numel(); i < count && found < room; ++i) {
+    out[found] = i;
+    found += mask[i] ? 1 : 0;
+  }
+  check(found == room, {}, "the mask changed while it was being read");
+}
+
+const RegisterKernels kKernels{
+    {.op = "index", .dtypes = kAllDTypes, .run = index_kernel, .strided = input(0)},
+    {.op = "index_put", .dtypes = kAllDTypes, .run = index_put_kernel, .strided = input(0)},
+    {.op = "flat_nonzero", .dtypes = dtypes(kInt64), .run = flat_nonzero_kernel},
+};
+
+}  // namespace
+}  // namespace oarlock::cpu

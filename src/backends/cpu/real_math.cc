@@ -1,0 +1,123 @@
+// Element-wise transcendental functions and activations of real numbers.
+#include <utility>
+
+#include "backends/cpu/elementwise.h"
+#include "dispatch/attrs/activation.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/real_math.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd-inl.h"
+#include "backends/cpu/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace oarlock::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class Function, class T, int kArity>
+struct VectorLoop {
+  static void run(void* out, const void* const* in, int64_t count) {
+    const auto* x = static_cast<const T*>(in[0]);
+    if constexpr (kArity == 1) {
+      map_vectors(static_cast<T*>(out), count, Function{}, x);
+    } else {
+      map_vectors(static_cast<T*>(out), count, Function{}, x, static_cast<const T*>(in[1]));
+    }
+  }
+  static constexpr Loop kLoop{run, dtype_of<T>(), {dtype_of<T>(), dtype_of<T>()}, sizeof(T)};
+};
+
+template <int kArity, class Function>
+void register_vector(const char* op, Function /*function*/) {
+  register_loop<VectorLoop<Function, float, kArity>::kLoop>(op, computed_as<float>());
+  register_loop<VectorLoop<Function, double, kArity>::kLoop>(op, computed_as<double>());
+}
+
+template <class V>
+HWY_INLINE V constant(V /*like*/, double value) {
+  return splat(static_cast<hn::TFromV<V>>(value));
+}
+
+// x * weight, but zero where the weight has vanished, even if x is infinite.
+template <class V>
+HWY_INLINE V gated(V x, V weight) {
+  const auto vanished = hn::Eq(weight, constant(x, 0));
+  return hn::IfThenElse(vanished, hn::CopySign(weight, x), x * weight);
+}
+
+// The derivative of x sigmoid(u(x)), given x u'(x).
+template <class V>
+HWY_INLINE V gate_slope(V u, V x_times_slope) {
+  const V s = vector_sigmoid(u);
+  return s + gated(x_times_slope, s * (constant(u, 1) - s));
+}
+
+template <class V>
+HWY_INLINE V gelu_cubic(V x, double cubic_factor) {
+  return x * hn::MulAdd(x * x, constant(x, cubic_factor * kGeluCubic), constant(x, kGeluLinear));
+}
+
+// The one-lane fallback loses the sign of a zero result.
+#define OARLOCK_ROUNDING(name, function) \
+  register_vector<1>(name, [](auto x) HWY_ATTR { return hn::CopySign(hn::function(x), x); })
+#define OARLOCK_MATH(name, function) \
+  register_vector<1>(name, [](auto x) HWY_ATTR { return function(x); })
+
+bool register_kernels() {
+  OARLOCK_ROUNDING("floor", Floor);
+  OARLOCK_ROUNDING("ceil", Ceil);
+  OARLOCK_ROUNDING("round", Round);
+  OARLOCK_ROUNDING("trunc", Trunc);
+  OARLOCK_MATH("sqrt", hn::Sqrt);
+  OARLOCK_MATH("exp", vector_exp);
+  OARLOCK_MATH("expm1", sleef_expm1);
+  OARLOCK_MATH("log", sleef_log);
+  OARLOCK_MATH("log1p", sleef_log1p);
+  OARLOCK_MATH("log2", sleef_log2);
+  OARLOCK_MATH("log10", sleef_log10);
+  OARLOCK_MATH("sin", sleef_sin);
+  OARLOCK_MATH("cos", sleef_cos);
+  OARLOCK_MATH("tan", sleef_tan);
+  OARLOCK_MATH("asin", sleef_asin);
+  OARLOCK_MATH("acos", sleef_acos);
+  OARLOCK_MATH("atan", sleef_atan);
+  OARLOCK_MATH("sinh", sleef_sinh);
+  OARLOCK_MATH("cosh", sleef_cosh);
+  OARLOCK_MATH("tanh", vector_tanh);
+  OARLOCK_MATH("asinh", sleef_asinh);
+  OARLOCK_MATH("acosh", sleef_acosh);
+  OARLOCK_MATH("atanh", sleef_atanh);
+  OARLOCK_MATH("erf", sleef_erf);
+  OARLOCK_MATH("sigmoid", vector_sigmoid);
+  register_vector<1>("rsqrt", [](auto x) HWY_ATTR { return constant(x, 1) / hn::Sqrt(x); });
+  register_vector<2>("pow", [](auto x, auto y) HWY_ATTR { return sleef_pow(x, y); });
+  register_vector<2>("atan2", [](auto y, auto x) HWY_ATTR { return sleef_atan2(y, x); });
+
+  register_vector<1>("silu", [](auto x) HWY_ATTR { return gated(x, vector_sigmoid(x)); });
+  register_vector<2>("silu_grad", [](auto g, auto x) HWY_ATTR { return g * gate_slope(x, x); });
+  register_vector<1>("gelu", [](auto x) HWY_ATTR { return gated(x, vector_gaussian(x).cumulative); });
+  register_vector<2>("gelu_grad", [](auto g, auto x) HWY_ATTR {
+    const auto normal = vector_gaussian(x);
+    return g * (normal.cumulative + gated(x, normal.density));
+  });
+  register_vector<1>("gelu_tanh",
+                     [](auto x) HWY_ATTR { return gated(x, vector_sigmoid(gelu_cubic(x, 1))); });
+  register_vector<2>("gelu_tanh_grad", [](auto g, auto x) HWY_ATTR {
+    return g * gate_slope(gelu_cubic(x, 1), gelu_cubic(x, 3));
+  });
+  return true;
+}
+
+}  // namespace
+}  // namespace oarlock::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace oarlock::cpu {
+namespace {
+HWY_EXPORT(register_kernels);
+[[maybe_unused]] const bool kRegistered = HWY_DYNAMIC_DISPATCH(register_kernels)();
+}  // namespace
+}  // namespace oarlock::cpu
+#endif

@@ -1,0 +1,245 @@
+// Sums, products and extrema over any axes. A reduction is a series of passes, each of which folds
+// short runs of one axis. The runs form a tree, so long sums stay accurate, and the result depends
+// on neither the thread count nor the instruction set.
+#include <algorithm>
+#include <array>
+#include <complex>
+
+#include "backends/cpu/strided_copy.h"
+#include "core/element.h"
+#include "core/parallel.h"
+#include "dispatch/attrs/reduction.h"
+#include "dispatch/kernel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/reduce.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#ifndef OARLOCK_REDUCE_TYPES
+#define OARLOCK_REDUCE_TYPES
+namespace oarlock::cpu {
+namespace {
+
+enum class Fold { kSum, kProduct, kMax, kMin };
+
+// Folds [outer, length, inner] into [outer, ceil(length / run), inner].
+struct FoldPass {
+  const void* in;
+  void* out;
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+  int64_t run;
+};
+using RunPass = void (*)(const FoldPass&);
+
+}  // namespace
+}  // namespace oarlock::cpu
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace oarlock::cpu::HWY_NAMESPACE {
+namespace {
+
+template <Fold kFold, class T>
+HWY_INLINE T combine(T a, T b) {
+  // NOLINTBEGIN(misc-redundant-expression, readability-implicit-bool-conversion): a NaN wins.
+  if constexpr (kFold == Fold::kMax) return (a > b) | (a != a) ? a : b;
+  if constexpr (kFold == Fold::kMin) return (a < b) | (a != a) ? a : b;
+  // NOLINTEND(misc-redundant-expression, readability-implicit-bool-conversion)
+  if constexpr (kFold == Fold::kSum) return a + b;
+  if constexpr (kFold == Fold::kProduct) return a * b;
+}
+
+template <Fold kFold, class T>
+HWY_INLINE void fold_into(T* HWY_RESTRICT totals, const T* HWY_RESTRICT values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) totals[i] = combine<kFold>(totals[i], values[i]);
+}
+
+template <Fold kFold, int64_t kWidth, class T>
+HWY_INLINE T fold_halves(T* lanes) {
+  if constexpr (kWidth == 1) {
+    return lanes[0];
+  } else {
+    fold_into<kFold>(lanes, lanes + kWidth / 2, kWidth / 2);
+    return fold_halves<kFold, kWidth / 2>(lanes);
+  }
+}
+
+// Keeps kWidth totals going at once, which the compiler turns into vectors.
+template <Fold kFold, int64_t kWidth, class T>
+HWY_INLINE T fold_row(const T* values, int64_t count) {
+  if constexpr (kWidth > 1) {
+    if (count < kWidth) return fold_row<kFold, kWidth / 8>(values, count);
+  }
+  T lanes[kWidth];
+  std::copy_n(values, kWidth, lanes);
+  int64_t i = kWidth;
+  for (; i + kWidth <= count; i += kWidth) fold_into<kFold>(lanes, values + i, kWidth);
+  fold_into<kFold>(lanes, values + i, count - i);
+  return fold_halves<kFold, kWidth>(lanes);
+}
+
+template <Fold kFold, class T>
+void run_pass(const FoldPass& pass) {
+  constexpr int64_t kColumnsAtOnce = 1024;
+  const int64_t runs = ceil_div(pass.length, pass.run);
+  const int64_t strips = ceil_div(pass.inner, kColumnsAtOnce);
+  const int64_t work = std::min(pass.run, pass.length) * std::min(pass.inner, kColumnsAtOnce);
+  parallel_for(pass.outer * runs * strips, work / 2 + 4, [&](int64_t begin, int64_t end) HWY_ATTR {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t line = strips == 1 ? task : task / strips;
+      const int64_t column = (task - line * strips) * kColumnsAtOnce;
+      const int64_t outer = runs == 1 ? line : line / runs;
+      const int64_t first = (line - outer * runs) * pass.run;
+      const int64_t count = std::min(pass.run, pass.length - first);
+      const T* in = static_cast<const T*>(pass.in) + (outer * pass.length + first) * pass.inner + column;
+      T* out = static_cast<T*>(pass.out) + line * pass.inner + column;
+      if (pass.inner == 1) {
+        *out = fold_row<kFold, kIsComplex<T> ? 8 : 64>(in, count);
+        continue;
+      }
+      const int64_t width = std::min(kColumnsAtOnce, pass.inner - column);
+      std::copy_n(in, width, out);
+      for (int64_t row = 1; row < count; ++row) fold_into<kFold>(out, in + row * pass.inner, width);
+    }
+  });
+}
+
+template <Fold kFold>
+RunPass pass_for(DType dtype) {
+  if (dtype == kFloat32) return run_pass<kFold, float>;
+  if (dtype == kFloat64) return run_pass<kFold, double>;
+  if constexpr (kFold == Fold::kMax || kFold == Fold::kMin) {
+    return dtype == kBool ? run_pass<kFold, uint8_t> : run_pass<kFold, int64_t>;
+  } else {
+    if (dtype == kComplex64) return run_pass<kFold, std::complex<float>>;
+    if (dtype == kComplex128) return run_pass<kFold, std::complex<double>>;
+    return run_pass<kFold, uint64_t>;  // Unsigned, to wrap around.
+  }
+}
+
+RunPass find_pass(Fold fold, DType dtype) {
+  if (fold == Fold::kSum) return pass_for<Fold::kSum>(dtype);
+  if (fold == Fold::kProduct) return pass_for<Fold::kProduct>(dtype);
+  return fold == Fold::kMax ? pass_for<Fold::kMax>(dtype) : pass_for<Fold::kMin>(dtype);
+}
+
+}  // namespace
+}  // namespace oarlock::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace oarlock::cpu {
+namespace {
+
+HWY_EXPORT(find_pass);
+
+DType compute_dtype(DType result) {
+  return is_half(result) ? kFloat32 : is_integer(result) ? kInt64 : result;
+}
+
+// The axes of a dense tensor, outermost first, with like neighbours merged.
+struct Group {
+  int64_t size;
+  bool reduced;
+};
+using Groups = SmallVector<Group, 6>;
+
+Tensor fold_groups(Tensor values, Groups groups, RunPass run_pass) {
+  constexpr int64_t kRowRun = 4096;
+  constexpr int64_t kColumnRun = 128;
+  while (true) {
+    // The longest axis first, which leaves the least for later passes.
+    Group* longest = std::max_element(groups.begin(), groups.end(), [](Group a, Group b) {
+      return (a.reduced ? a.size : 1) < (b.reduced ? b.size : 1);
+    });
+    if (longest == groups.end() || !longest->reduced || longest->size == 1) return values;
+    FoldPass pass{host_data(values), nullptr, 1, longest->size, 1, 0};
+    for (const Group& group : groups) {
+      if (&group != longest) (&group < longest ? pass.outer : pass.inner) *= group.size;
+    }
+    pass.run = pass.inner == 1 ? kRowRun : kColumnRun;
+    longest->size = ceil_div(pass.length, pass.run);
+    Tensor folded = make_host_tensor({pass.outer * longest->size * pass.inner}, values.dtype());
+    pass.out = host_data(folded);
+    run_pass(pass);
+    values = std::move(folded);
+  }
+}
+
+// The result in the compute dtype, with the shape of the output and any strides.
+Tensor reduce(const OpCall& call, Fold fold) {
+  const auto& attrs = call.attrs.as<ReduceAttrs>();
+  const DType dtype = compute_dtype(call.out().dtype());
+  const Tensor& x = call.in(0);
+  if (x.numel() == 0) return make_scalar(fold == Fold::kProduct ? 1 : 0, dtype);
+
+  Dims order;
+  for (int axis = 0; axis < x.ndim(); ++axis) order.push_back(axis);
+  if (!x.is_contiguous()) {
+    // A broadcast axis counts as outermost.
+    const auto rank_of = [&](int64_t axis) { return static_cast<uint64_t>(std::abs(x.strides()[axis]) - 1); };
+    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return rank_of(a) > rank_of(b); });
+  }
+  Dims dense_strides = x.shape();
+  Dims result_strides = x.shape();
+  Groups groups;
+  int64_t stride = 1;
+  int64_t result_stride = 1;
+  for (int i = x.ndim() - 1; i >= 0; --i) {
+    const Group group{x.shape()[order[i]], has_axis(attrs.axes, order[i])};
+    dense_strides[order[i]] = std::exchange(stride, stride * group.size);
+    result_strides[order[i]] = result_stride;
+    if (!group.reduced) result_stride *= group.size;
+    if (group.size == 1) continue;
+    if (groups.empty() || groups[0].reduced != group.reduced) groups.insert_at(0, {1, group.reduced});
+    groups[0].size *= group.size;
+  }
+  for (int axis = x.ndim() - 1; axis >= 0 && attrs.keepdim == 0; --axis) {
+    if (has_axis(attrs.axes, axis)) result_strides.erase_at(axis);
+  }
+  const Tensor folded = fold_groups(with_layout(x, dense_strides, dtype), groups,
+                                    HWY_DYNAMIC_DISPATCH(find_pass)(fold, dtype));
+  return make_alias(folded, {call.out().shape(), result_strides, folded.impl().offset});
+}
+
+template <Fold kFold>
+void reduce_kernel(const OpCall& call) {
+  copy_strided(call.out(), reduce(call, kFold));
+}
+
+// Divides before narrowing, so that the sum of 16-bit floats cannot overflow.
+void mean_kernel(const OpCall& call) {
+  const Tensor& out = call.out();
+  if (out.numel() == 0) return;
+  const int64_t count = call.in(0).numel() / out.numel();
+  check(count > 0 || is_inexact(out.dtype()), {}, "no integers of shape {} have a mean", call.in(0).shape());
+  const DType dtype = compute_dtype(out.dtype());
+  const Tensor totals = dtype == out.dtype() ? out : make_host_tensor(out.shape(), dtype);
+  copy_strided(totals, reduce(call, Fold::kSum));
+  visit_dtype(dtype, [&]<class T>(T /*type*/) {
+    if constexpr (sizeof(T) >= 4) {
+      using Divisor = decltype(std::abs(T{}));
+      T* values = host_data<T>(totals);
+      for (int64_t i = 0, n = out.numel(); i < n; ++i) values[i] /= static_cast<Divisor>(count);
+    }
+  });
+  if (!totals.is_same(out)) copy_strided(out, totals);
+}
+
+constexpr DTypeSet kNumbers = kAllDTypes & ~dtypes(kBool);
+constexpr DTypeSet kOrdered = kAllDTypes & ~kComplexes;
+
+const RegisterKernels kKernels{
+    {.op = "sum", .dtypes = kNumbers, .run = reduce_kernel<Fold::kSum>, .strided = kAllInputs},
+    {.op = "mean", .dtypes = kNumbers, .run = mean_kernel, .strided = kAllInputs},
+    {.op = "prod", .dtypes = kNumbers, .run = reduce_kernel<Fold::kProduct>, .strided = kAllInputs},
+    {.op = "max", .dtypes = kOrdered, .run = reduce_kernel<Fold::kMax>, .strided = kAllInputs},
+    {.op = "min", .dtypes = kOrdered, .run = reduce_kernel<Fold::kMin>, .strided = kAllInputs},
+};
+
+}  // namespace
+}  // namespace oarlock::cpu
+#endif

@@ -1,0 +1,60 @@
+#include "core/device.h"
+
+#include <array>
+#include <atomic>
+
+#include "core/check.h"
+#include "core/tensor_impl.h"
+
+namespace oarlock {
+namespace {
+
+constexpr int kMostPlaces = 256;
+std::array<std::atomic<Device*>, kMostPlaces> devices;
+std::atomic<int> next_place = 1;
+
+}  // namespace
+
+Place register_device(std::unique_ptr<Device> device) {
+  const int id = next_place++;
+  check(id < kMostPlaces, "register_device", "there are {} places already", kMostPlaces);
+  devices[id] = device.release();
+  return {static_cast<uint8_t>(id)};
+}
+
+Device& device_at(Place place) {
+  Device* device = devices[place.id];
+  if (device == nullptr) fail(ErrorKind::kNotFound, {}, "there is no device {}", int{place.id});
+  return *device;
+}
+
+std::string Place::name() const { return is_cpu() ? "cpu" : device_at(*this).name(); }
+
+void transfer_into(const Tensor& destination, const Tensor& source) {
+  if (!source.place().is_cpu() && !destination.place().is_cpu()) {
+    return transfer_into(destination, transfer(source, Place{}));
+  }
+  const Extent extent = extent_of(source.shape(), source.strides());
+  const int64_t item = item_size(source.dtype());
+  const int64_t bytes = (extent.end - extent.begin) * item;
+  if (bytes == 0) return;
+  const auto start_of = [&](const Tensor& x) { return (x.impl().offset + extent.begin) * item; };
+  void* from = source.impl().storage->handle;
+  void* to = destination.impl().storage->handle;
+  if (source.place().is_cpu()) {
+    device_at(destination.place())
+        .upload(to, start_of(destination), static_cast<char*>(from) + start_of(source), bytes);
+  } else {
+    device_at(source.place())
+        .download(static_cast<char*>(to) + start_of(destination), from, start_of(source), bytes);
+  }
+}
+
+Tensor transfer(const Tensor& x, Place place) {
+  Tensor copy = make_meta(Geometry{x.shape(), x.strides()}, x.dtype());
+  allocate(copy, place);
+  transfer_into(copy, x);
+  return copy;
+}
+
+}  // namespace oarlock

@@ -1,0 +1,202 @@
+#include "core/tensor_impl.h"
+
+#include "core/allocator.h"
+#include "core/check.h"
+#include "core/device.h"
+#include "core/element.h"
+
+namespace oarlock {
+namespace {
+
+constexpr int64_t kMostInlineBytes = 256;
+constexpr int64_t kStorageHeader = 64;
+static_assert(sizeof(Storage) <= kStorageHeader && sizeof(TensorImpl) <= 192);
+
+Ref<Storage> make_storage(Storage::Owner owner, void* handle, int64_t bytes) {
+  const int64_t payload = owner == Storage::Owner::kInline ? bytes : 0;
+  char* block = static_cast<char*>(allocate_block(kStorageHeader + payload));
+  auto* storage = new (block) Storage;
+  storage->owner = owner;
+  storage->handle = owner == Storage::Owner::kInline ? block + kStorageHeader : handle;
+  storage->bytes = bytes;
+  return Ref<Storage>::adopt(storage);
+}
+
+Tensor make_impl(DType dtype) {
+  auto* impl = new (allocate_block(sizeof(TensorImpl))) TensorImpl;
+  impl->dtype = dtype;
+  return Tensor(Ref<TensorImpl>::adopt(impl));
+}
+
+Tensor make_impl_like(const TensorImpl& model, DType dtype) {
+  Tensor result = make_impl(dtype);
+  TensorImpl& impl = result.impl();
+  impl.contiguous = model.contiguous;
+  impl.numel = model.numel;
+  impl.shape = model.shape;
+  impl.strides = model.strides;
+  return result;
+}
+
+bool is_row_major(const Shape& shape, const Dims& strides) {
+  int64_t expected = 1;
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    if (shape[axis] != 1 && strides[axis] != expected) return false;
+    expected *= shape[axis];
+  }
+  return true;
+}
+
+// The addresses of a tensor on the CPU, where two storages may wrap the same foreign memory.
+Extent byte_range(const TensorImpl& x) {
+  const Extent extent = x.contiguous ? Extent{0, x.numel} : extent_of(x.shape, x.strides);
+  const int64_t start = x.place.is_cpu() ? reinterpret_cast<intptr_t>(x.storage->handle) : 0;
+  const int64_t item = item_size(x.dtype);
+  return {start + (x.offset + extent.begin) * item, start + (x.offset + extent.end) * item};
+}
+
+}  // namespace
+
+void detail::destroy(Storage* storage) noexcept {
+  int64_t payload = 0;
+  if (storage->owner == Storage::Owner::kInline) {
+    payload = storage->bytes;
+  } else if (storage->owner == Storage::Owner::kForeign) {
+    storage->foreign_deleter(storage->foreign_context);
+  } else if (storage->bytes > 0 && storage->owner == Storage::Owner::kAllocator) {
+    free_buffer(storage->handle, storage->bytes);
+  } else if (storage->bytes > 0) {
+    device_at(storage->place).free(storage->handle);
+  }
+  free_block(storage, kStorageHeader + payload);
+}
+
+void detail::destroy(TensorImpl* impl) noexcept {
+  if (impl->grad_slot) orphan(impl->grad_slot.get());
+  impl->~TensorImpl();
+  free_block(impl, sizeof(TensorImpl));
+}
+
+Ref<Storage> allocate_storage(int64_t bytes, Place place) {
+  if (place.is_cpu() && bytes <= kMostInlineBytes) {
+    return make_storage(Storage::Owner::kInline, nullptr, bytes);
+  }
+  // The size is set last, so that a failed allocation leaves nothing to free.
+  Ref<Storage> storage = make_storage(
+      place.is_cpu() ? Storage::Owner::kAllocator : Storage::Owner::kDevice, nullptr, 0);
+  storage->place = place;
+  if (bytes > 0) {
+    storage->handle = place.is_cpu() ? allocate_buffer(bytes) : device_at(place).allocate(bytes);
+  }
+  storage->bytes = bytes;
+  return storage;
+}
+
+Ref<Storage> foreign_storage(void* data, int64_t bytes, void (*deleter)(void*), void* context) {
+  Ref<Storage> storage = make_storage(Storage::Owner::kForeign, data, bytes);
+  storage->foreign_deleter = deleter;
+  storage->foreign_context = context;
+  return storage;
+}
+
+Tensor make_meta(const Shape& shape, DType dtype) {
+  Tensor result = make_impl(dtype);
+  TensorImpl& impl = result.impl();
+  impl.numel = checked_numel(shape);
+  impl.shape = shape;
+  impl.strides = contiguous_strides(shape);
+  return result;
+}
+
+Tensor make_meta(const Geometry& geometry, DType dtype) {
+  Tensor result = make_impl(dtype);
+  TensorImpl& impl = result.impl();
+  impl.numel = checked_numel(geometry.shape);
+  impl.shape = geometry.shape;
+  impl.strides = geometry.strides;
+  impl.offset = geometry.offset;
+  impl.contiguous = impl.numel == 0 || is_row_major(impl.shape, impl.strides);
+  return result;
+}
+
+Tensor make_meta_like(const Tensor& contiguous_model, DType dtype) {
+  return make_impl_like(contiguous_model.impl(), dtype);
+}
+
+void allocate(const Tensor& meta, Place place) {
+  TensorImpl& impl = meta.impl();
+  const Extent extent = impl.contiguous ? Extent{0, impl.numel} : extent_of(impl.shape, impl.strides);
+  impl.storage = allocate_storage((extent.end - extent.begin) * item_size(impl.dtype), place);
+  impl.offset = -extent.begin;
+  impl.place = place;
+}
+
+Tensor make_host_tensor(const Shape& shape, DType dtype) {
+  Tensor result = make_meta(shape, dtype);
+  allocate(result, Place{});
+  return result;
+}
+
+Tensor make_scalar(const Scalar& value, DType dtype) {
+  Tensor result = make_impl(dtype);
+  result.impl().storage = make_storage(Storage::Owner::kInline, nullptr, item_size(dtype));
+  store_scalar(value, result.impl().storage->handle, dtype);
+  return result;
+}
+
+Tensor make_alias(const Tensor& x) {
+  const TensorImpl& source = x.impl();
+  Tensor result = make_impl_like(source, source.dtype);
+  TensorImpl& impl = result.impl();
+  impl.offset = source.offset;
+  impl.storage = source.storage;
+  impl.place = source.place;
+  impl.weak = source.weak;
+  return result;
+}
+
+Tensor make_alias(const Tensor& x, const Geometry& geometry) {
+  Tensor result = make_meta(geometry, x.dtype());
+  result.impl().storage = x.impl().storage;
+  result.impl().place = x.place();
+  return result;
+}
+
+bool is_channels_last(const Tensor& x) {
+  return x.ndim() >= 2 && same_strides(x.shape(), x.strides(), channels_last_strides(x.shape()));
+}
+
+bool is_sole_owner(const Tensor& x) {
+  const TensorImpl& impl = x.impl();
+  const Storage& storage = *impl.storage;
+  // A view holds its base, which holds the storage too.
+  const uint32_t own_references = impl.base && impl.base->unique() ? 2 : 1;
+  return impl.unique() && storage.references.load(std::memory_order_acquire) == own_references &&
+         storage.owner != Storage::Owner::kForeign &&
+         storage.bytes == impl.numel * item_size(impl.dtype) &&
+         (impl.contiguous || !may_overlap_itself(impl.shape, impl.strides));
+}
+
+bool may_share_memory(const Tensor& a, const Tensor& b) {
+  const TensorImpl& x = a.impl();
+  const TensorImpl& y = b.impl();
+  const bool any_foreign =
+      x.storage->owner == Storage::Owner::kForeign || y.storage->owner == Storage::Owner::kForeign;
+  if (x.storage.get() != y.storage.get() && !(any_foreign && x.place == y.place)) return false;
+  const Extent first = byte_range(x);
+  const Extent second = byte_range(y);
+  return first.begin < second.end && second.begin < first.end;
+}
+
+void Tensor::fail_undefined() {
+  fail(ErrorKind::kInvalidArgument, {}, "a tensor is needed, and this one is undefined");
+}
+
+int64_t Tensor::shape(int64_t axis) const {
+  check(ndim() > 0, "shape", "a 0-d tensor has no axis {}", axis);
+  return shape()[normalize_axis(axis, ndim(), "shape")];
+}
+
+Tensor Tensor::detach() const { return make_alias(*this); }
+
+}  // namespace oarlock

@@ -1,0 +1,7 @@
+#include "oarlock/runtime.h"
+
+namespace oarlock {
+
+std::string_view version() { return OARLOCK_VERSION; }
+
+}  // namespace oarlock

@@ -1,0 +1,127 @@
+#include "dispatch/apply.h"
+
+#include "dispatch/execute.h"
+#include "dispatch/mode.h"
+#include "dispatch/node.h"
+#include "dispatch/trace.h"
+#include "oarlock/autograd.h"
+
+namespace oarlock {
+
+constinit thread_local Mode thread_mode;
+
+bool is_grad_enabled() { return thread_mode.grad_enabled; }
+void set_grad_enabled(bool enabled) { thread_mode.grad_enabled = enabled; }
+
+namespace {
+
+bool any_requires_grad(Inputs inputs) {
+  for (int i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].defined()) continue;
+    const TensorImpl& impl = inputs[i].impl();
+    if (impl.base ? requires_grad(inputs[i]) : impl.requires_grad) return true;
+  }
+  return false;
+}
+
+void infer(OpCall& call) {
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    if (call.in(i).defined() && call.in(i).place().id > call.place.id) {
+      call.place = call.in(i).place();
+    }
+  }
+  call.op.infer(call);
+}
+
+// Comes before the kernel, which may fail halfway.
+void begin_write(const Tensor& x) {
+  check(x.is_contiguous() || !may_overlap_itself(x.shape(), x.strides()), {},
+        "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
+        x.shape(), x.strides());
+  bump_version(x);
+}
+
+void begin_writes(const OpCall& call) {
+  for (int i = 0; i < call.inputs.size() && i < kFirstOutputBit; ++i) {
+    if (has_axis(call.op.writes, i) && call.in(i).defined()) begin_write(call.in(i));
+  }
+}
+
+void run(OpCall& call) try {
+  const Mode mode = thread_mode;
+  infer(call);
+  const bool is_view = call.op.kind == OpKind::kView;
+  if (!is_view) {
+    if (call.op.writes != 0) begin_writes(call);
+    execute(call);
+    if (mode.trace != nullptr) [[unlikely]] {
+      mode.trace->append(call, /*outputs_are_fresh=*/true);
+    }
+  }
+  const bool differentiable = call.op.vjp != nullptr && any_requires_grad(call.inputs);
+  if (differentiable && mode.grad_enabled) record_node(call);
+  // A view that is cut off from its source's graph acts as a detached tensor.
+  if (is_view && (mode.grad_enabled || !differentiable)) {
+    for (const Tensor& view : call.outputs) track_view(view, call.in(0));
+  }
+} catch (Error& error) {
+  error.blame(call.op.name);
+  throw;
+}
+
+bool is_same_elements(const Tensor& a, const Tensor& b) {
+  return a.impl().storage.get() == b.impl().storage.get() && a.impl().offset == b.impl().offset &&
+         a.shape() == b.shape() && same_strides(a.shape(), a.strides(), b.strides());
+}
+
+}  // namespace
+
+Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs) {
+  OpCall call(op, inputs, attrs);
+  run(call);
+  return std::move(call.outputs[0]);
+}
+
+Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs) {
+  OpCall call(op, inputs, attrs);
+  run(call);
+  return std::move(call.outputs);
+}
+
+void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) try {
+  OpCall call(op, inputs, attrs);
+  infer(call);
+  check(broadcasts_to(call.out().shape(), destination.shape()), {},
+        "a result of shape {} does not fit a destination of shape {}", call.out().shape(),
+        destination.shape());
+  for (int i = 0; i < inputs.size(); ++i) {
+    if (may_share_memory(inputs[i], destination) && !is_same_elements(inputs[i], destination)) {
+      // The kernel would read elements that it has overwritten, so it runs apart first.
+      const NoGrad no_grad;
+      static const OpDef kCopyBack{
+          .name = "copy", .kind = OpKind::kElementwise, .infer = [](OpCall& copy) {
+            copy.add_output(copy.in(0).shape(), copy.in(0).dtype());
+          }};
+      return apply_into(kCopyBack, destination, {apply(op, inputs, attrs)});
+    }
+  }
+  call.outputs[0] = destination;
+  call.place = destination.place();
+  begin_write(destination);
+  execute(call);
+  if (Trace* trace = thread_mode.trace) trace->append(call, /*outputs_are_fresh=*/false);
+} catch (Error& error) {
+  error.blame(op.name);
+  throw;
+}
+
+bool wants_grad(Inputs inputs) { return thread_mode.grad_enabled && any_requires_grad(inputs); }
+
+void attach_rule(const OpDef& op, Inputs inputs, Attrs attrs, const Tensor& result) {
+  if (!wants_grad(inputs)) return;
+  OpCall call(op, inputs, attrs);
+  call.outputs.push_back(result);
+  record_node(call);
+}
+
+}  // namespace oarlock

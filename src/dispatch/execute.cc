@@ -1,0 +1,168 @@
+#include "dispatch/execute.h"
+
+#include <algorithm>
+
+#include "core/device.h"
+#include "core/flags.h"
+#include "dispatch/apply.h"
+#include "dispatch/kernel.h"
+
+namespace oarlock {
+namespace {
+
+constexpr int64_t kLongKernelElements = 1 << 16;
+
+LongKernelHooks long_kernel_hooks;
+std::atomic<int64_t> fallbacks = 0;
+
+// Finds the kernels of the public copy op, which lives in a higher layer.
+const OpDef kConversion{.name = "copy", .kind = OpKind::kElementwise};
+
+bool has_input(ValueSet set, int i) { return has_axis(set, std::min(i, kFirstOutputBit - 1)); }
+
+ValueSet strided_inputs(const Kernel& kernel) {
+  const bool allowed = flags::use_stride_kernel.load(std::memory_order_relaxed) != 0;
+  return allowed || std::string_view(kernel.op) == kConversion.name ? kernel.strided : 0;
+}
+
+// An element-wise kernel that takes no strided input writes no strided output either.
+bool needs_contiguous_output(const Kernel& kernel, const OpCall& call) {
+  return kernel.strided == 0 && call.op.kind == OpKind::kElementwise;
+}
+
+void copy_into(const Tensor& destination, const Tensor& source) {
+  const TensorRefs inputs = {source};
+  OpCall call(kConversion, inputs, {});
+  call.add_output(destination);
+  call.place = destination.place();
+  execute(call);
+}
+
+void launch(const Kernel& kernel, OpCall& call) {
+  int64_t largest = 0;
+  for (const Tensor& result : call.outputs) {
+    if (!result.defined()) continue;
+    if (!result.impl().storage) allocate(result, call.place);
+    largest = std::max(largest, result.numel());
+  }
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    if (call.in(i).defined()) largest = std::max(largest, call.in(i).numel());
+  }
+  if (largest < kLongKernelElements || long_kernel_hooks.enter == nullptr) return kernel.run(call);
+
+  struct Scope {
+    void* entered = long_kernel_hooks.enter();
+    ~Scope() { long_kernel_hooks.leave(entered); }
+  } const scope;
+  kernel.run(call);
+}
+
+// A call like another, on stand-ins for its operands and results.
+struct StandIn {
+  StandIn(const OpCall& original, Tensors operands)
+      : operands(std::move(operands)),
+        references(this->operands.begin(), this->operands.end()),
+        call(original.op, references, original.attrs) {
+    call.set_kernel_dtype(original.dtype);
+    call.place = original.place;
+  }
+
+  // Calls copy(original, stand_in) for each result and written input that was replaced.
+  void write_back(const OpCall& original, void (*copy)(const Tensor&, const Tensor&)) const {
+    const auto restore = [&](const Tensor& target, const Tensor& stand_in) {
+      if (target.is_same(stand_in)) return;
+      if (!target.impl().storage) allocate(target, original.place);
+      copy(target, stand_in);
+    };
+    for (int i = 0; i < operands.size(); ++i) {
+      if (has_input(original.op.writes, i)) restore(original.in(i), operands[i]);
+    }
+    for (int i = 0; i < call.outputs.size(); ++i) restore(original.out(i), call.out(i));
+  }
+
+  Tensors operands;
+  TensorRefs references;
+  OpCall call;
+};
+
+// Runs the call on `place`, moving whatever lies elsewhere there and back.
+void execute_on(Place place, OpCall& call) {
+  const auto moved = [&](const Tensor& x) {
+    if (!x.defined()) return x;
+    if (x.impl().storage) return x.place() == place ? x : transfer(x, place);
+    return call.place == place ? x : make_meta(geometry_of(x), x.dtype());
+  };
+  Tensors operands;
+  for (int i = 0; i < call.inputs.size(); ++i) operands.push_back(moved(call.in(i)));
+  StandIn stand_in(call, std::move(operands));
+  for (const Tensor& result : call.outputs) stand_in.call.outputs.push_back(moved(result));
+  stand_in.call.place = place;
+  execute(stand_in.call);
+  stand_in.write_back(call, transfer_into);
+}
+
+// Makes operands contiguous, and widens 16-bit floats, as far as the kernel needs it.
+void execute_converted(const Kernel& kernel, OpCall& call) {
+  const bool widen = !contains(kernel.dtypes, call.dtype);
+  const auto dtype_for = [&](const Tensor& x) {
+    return widen && is_half(x.dtype()) ? kFloat32 : x.dtype();
+  };
+  Tensors operands;
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    const Tensor& x = call.in(i);
+    const bool fits = !x.defined() || (dtype_for(x) == x.dtype() &&
+                                       (x.is_contiguous() || has_input(strided_inputs(kernel), i)));
+    operands.push_back(fits ? x : contiguous_copy(x, dtype_for(x)));
+  }
+  StandIn stand_in(call, std::move(operands));
+  for (Tensor result : call.outputs) {
+    if (result.defined() && !result.is_contiguous() && needs_contiguous_output(kernel, call)) {
+      result = make_meta(result.shape(), dtype_for(result));
+    } else if (result.defined() && dtype_for(result) != result.dtype()) {
+      result = make_meta(Geometry{result.shape(), result.strides()}, kFloat32);
+    }
+    stand_in.call.outputs.push_back(std::move(result));
+  }
+  if (widen) stand_in.call.dtype = kFloat32;
+  launch(kernel, stand_in.call);
+  stand_in.write_back(call, copy_into);
+}
+
+}  // namespace
+
+void execute(OpCall& call) {
+  if (call.op.kind == OpKind::kAllocation) {
+    if (!call.out().impl().storage) allocate(call.out(), call.place);
+    return;
+  }
+  const Kernel& kernel = find_kernel(call);
+  if (kernel.place != call.place) [[unlikely]] {
+    ++fallbacks;
+    return execute_on(kernel.place, call);
+  }
+  bool ready = contains(kernel.dtypes, call.dtype) &&
+               !(needs_contiguous_output(kernel, call) && !call.out().is_contiguous());
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    const Tensor& x = call.in(i);
+    if (!x.defined()) continue;
+    if (x.place() != call.place) [[unlikely]] {
+      return execute_on(call.place, call);
+    }
+    ready = ready && (x.is_contiguous() || has_input(strided_inputs(kernel), i));
+  }
+  if (ready) return launch(kernel, call);
+  execute_converted(kernel, call);
+}
+
+Tensor contiguous_copy(const Tensor& x, DType dtype) {
+  Tensor copy = make_meta(x.shape(), dtype);
+  allocate(copy, x.place());
+  copy_into(copy, x);
+  return copy;
+}
+
+int64_t fallback_count() { return fallbacks; }
+
+void set_long_kernel_hooks(LongKernelHooks hooks) { long_kernel_hooks = hooks; }
+
+}  // namespace oarlock

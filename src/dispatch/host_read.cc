@@ -1,0 +1,35 @@
+#include "dispatch/host_read.h"
+
+#include <cstring>
+
+#include "core/device.h"
+#include "core/element.h"
+#include "dispatch/execute.h"
+#include "dispatch/mode.h"
+
+namespace oarlock {
+
+Tensor readable(const Tensor& x, DType dtype) {
+  if (thread_mode.trace != nullptr) {
+    fail(ErrorKind::kPreconditionNotMet, "trace",
+         "a traced function read a tensor's value, which a replay could not follow");
+  }
+  Tensor host = x.place().is_cpu() ? x : transfer(x, Place{});
+  return host.is_contiguous() && host.dtype() == dtype ? host : contiguous_copy(host, dtype);
+}
+
+Scalar read_scalar(const Tensor& x) {
+  check(x.numel() == 1, {}, "one number is needed, and this tensor has the shape {}", x.shape());
+  return load_scalar(host_data(readable(x, x.dtype())), x.dtype());
+}
+
+void Tensor::read_item(void* destination, DType dtype) const {
+  store_scalar(read_scalar(*this), destination, dtype);
+}
+
+void Tensor::copy_to_host(void* destination, DType dtype) const {
+  const Tensor host = readable(*this, dtype);
+  if (numel() > 0) std::memcpy(destination, host_data(host), numel() * item_size(dtype));
+}
+
+}  // namespace oarlock

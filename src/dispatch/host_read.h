@@ -1,0 +1,14 @@
+#pragma once
+
+#include "oarlock/tensor.h"
+
+namespace oarlock {
+
+// A contiguous host tensor with the values of `x`, which may be `x` itself. Every read of a value
+// outside a kernel goes through here: it waits for the device, and a trace must know of it.
+Tensor readable(const Tensor& x, DType dtype);
+
+// The only element of `x`.
+Scalar read_scalar(const Tensor& x);
+
+}  // namespace oarlock

@@ -1,0 +1,74 @@
+// Copies: casts, clones, moves between places, and the write that all other writes build on.
+#include "ops/elementwise_infer.h"
+#include "ops/in_place.h"
+
+namespace oarlock {
+namespace {
+
+constexpr int64_t kSamePlace = -1;
+
+struct CopyAttrs {
+  int64_t dtype;
+  int64_t row_major = 0;
+  int64_t place = kSamePlace;
+};
+
+void infer_copy(OpCall& call) {
+  const auto& attrs = call.attrs.as<CopyAttrs>();
+  const auto dtype = static_cast<DType>(attrs.dtype);
+  if (attrs.place != kSamePlace) call.place = {static_cast<uint8_t>(attrs.place)};
+  if (attrs.row_major != 0) return call.add_output(call.in(0).shape(), dtype);
+  add_elementwise_output(call, dtype);
+}
+
+const OpDef kCopy{"copy", OpKind::kElementwise, infer_copy, {}, [](Vjp& c) { c.set(0, c.g()); }};
+
+CopyAttrs as_dtype(DType dtype) { return {static_cast<int64_t>(dtype)}; }
+
+const Exports kExports{
+    {"cast", &cast, "x, dtype", kFunction | kMethod, "x in another dtype; x itself if it has that one."},
+    {"astype", &cast, "self, dtype", kMethod, "This tensor in another dtype; itself if it has that one."},
+    {"clone", &clone, "x, name=None", kFunction | kMethod, "A copy that gradients flow through."},
+    {"contiguous", &contiguous, "self", kMethod, "This tensor if it is row-major, else a copy that is."},
+    {"cpu", +[](const Tensor& x) { return x.to(Place{}); }, "self", kMethod, "This tensor on the CPU."},
+    {"detach", +[](const Tensor& x) { return x.detach(); }, "self", kMethod, "The same memory, outside the graph."},
+    {"copy_", +[](const Tensor& x, const Operand& other, bool /*blocking*/) { return x.copy_(other); },
+     "self, other, blocking=True", kMethod, "Overwrites the values with those of `other`. A copy on the CPU always blocks."},
+    {"fill_", +[](const Tensor& x, const Scalar& value) { return x.copy_(value); }, "x, value", kMethod, "Sets every element to `value`."},
+    {"zero_", +[](const Tensor& x) { return x.copy_(0); }, "x", kMethod, "Sets every element to zero."},
+};
+
+}  // namespace
+
+Tensor cast(const Tensor& x, DType dtype) {
+  return x.dtype() == dtype ? x : apply(kCopy, {x}, as_dtype(dtype));
+}
+
+Tensor clone(const Tensor& x) { return apply(kCopy, {x}, as_dtype(x.dtype())); }
+
+Tensor contiguous(const Tensor& x) {
+  return x.is_contiguous() ? x : apply(kCopy, {x}, CopyAttrs{static_cast<int64_t>(x.dtype()), 1});
+}
+
+Tensor Tensor::to(Place target) const {
+  if (place() == target) return *this;
+  return apply(kCopy, {*this}, CopyAttrs{static_cast<int64_t>(dtype()), 0, target.id});
+}
+
+const Tensor& Tensor::copy_(const Operand& source) const {
+  const Tensor value = source.is_tensor() ? source.tensor() : number_for(source.scalar(), dtype(), "copy_");
+  const bool recorded = begin_recorded_write(*this, value, "copy_");
+  apply_into(kCopy, *this, {value}, as_dtype(dtype()));
+  if (recorded) take_history(*this, value);
+  return *this;
+}
+
+void Tensor::set_value(const Tensor& value) const {
+  check(value.shape() == shape() && value.dtype() == dtype(), "set_value",
+        "a {} tensor of shape {} cannot take a {} value of shape {}", dtype(), shape(),
+        value.dtype(), value.shape());
+  const NoGrad no_grad;
+  copy_(value);
+}
+
+}  // namespace oarlock

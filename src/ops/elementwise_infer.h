@@ -1,0 +1,31 @@
+// The infer functions that element-wise ops share.
+#pragma once
+
+#include "ops/common.h"
+#include "ops/promotion.h"
+
+namespace oarlock {
+
+// An output of the operands' broadcast shape. It is channels-last if an operand of that shape is,
+// so that a network keeps that layout from one convolution to the next.
+void add_elementwise_output(OpCall& call, DType dtype);
+
+// The result has the operand's dtype.
+void infer_unary(OpCall& call);
+// The same, but bools and integers give float32.
+void infer_floating_unary(OpCall& call);
+// The result has the promoted dtype of the last two operands.
+void infer_promoted(OpCall& call);
+void infer_floating_promoted(OpCall& call);
+// Computes in the promoted dtype, and gives bools.
+void infer_comparison(OpCall& call);
+
+inline Tensor apply_binary(const OpDef& op, const Operand& x, const Operand& y) {
+  const OperandPair pair(x, y, op.infer == infer_comparison);
+  return apply(op, {pair.x(), pair.y()});
+}
+
+inline constexpr const char* kUnaryParameters = "x, name=None, *, out=None";
+inline constexpr const char* kBinaryParameters = "x, y, name=None, *, out=None";
+
+}  // namespace oarlock

@@ -1,0 +1,150 @@
+#include "ops/in_place.h"
+
+#include "ops/promotion.h"
+
+namespace oarlock {
+namespace {
+
+// A view and its base, with offsets counted from the lowest element of the base.
+struct Window {
+  Geometry base;
+  Geometry view;
+
+  static Window of(const TensorImpl& view) {
+    const TensorImpl& base = *view.base;
+    const int64_t lowest = base.offset + extent_of(base.shape, base.strides).begin;
+    return {{base.shape, base.strides, base.offset - lowest},
+            {view.shape, view.strides, view.offset - lowest}};
+  }
+
+  static Window decode(const Attrs& cells) {
+    int next = 0;
+    const auto read = [&] {
+      const int rank = static_cast<int>(cells[next]);
+      const int at = std::exchange(next, next + 2 + 2 * rank);
+      return Geometry{cells.dims(at + 2, rank), cells.dims(at + 2 + rank, rank), cells[at + 1]};
+    };
+    return {read(), read()};
+  }
+
+  Dims encode() const {
+    Dims cells;
+    for (const Geometry* geometry : {&base, &view}) {
+      cells.push_back(geometry->shape.size());
+      cells.push_back(geometry->offset);
+      cells.append(geometry->shape.begin(), geometry->shape.end());
+      cells.append(geometry->strides.begin(), geometry->strides.end());
+    }
+    return cells;
+  }
+
+  // A copy of `x`, laid out as the base is, so that the view's geometry applies to it.
+  Tensor lay_out(const Tensor& x) const {
+    const Extent extent = extent_of(base.shape, base.strides);
+    return make_alias(empty_on(x.place(), {extent.end - extent.begin}, x.dtype()), base).copy_(x);
+  }
+};
+
+Tensor read_window(const Tensor& x, const Window& window);
+Tensor write_window(const Tensor& x, const Operand& value, const Window& window);
+
+// The elements of a base that a view shows.
+const OpDef kReadView{.name = "read_view", .vjp = [](Vjp& c) {
+  Window window = Window::decode(c.attrs);
+  for (int axis = 0; axis < window.view.shape.size(); ++axis) {
+    int64_t& size = window.view.shape[axis];
+    if (window.view.strides[axis] == 0 && size > 1) size = 1;
+  }
+  c.set(0, write_window(zeros(c.shape(0), c.dtype(0)), sum_to(c.g(), window.view.shape), window));
+}};
+
+// A base after a value was written to a view of it.
+const OpDef kWriteView{.name = "write_view", .vjp = [](Vjp& c) {
+  const Window window = Window::decode(c.attrs);
+  if (c.needs(0)) c.set(0, write_window(c.g(), 0, window));
+  if (c.needs(1)) c.set(1, read_window(c.g(), window));
+}};
+
+// A tensor after a value was written to all of it.
+const OpDef kOverwrite{.name = "overwrite", .vjp = [](Vjp& c) {
+  if (c.needs(0)) c.set(0, zeros_like(c.g()));
+  if (c.needs(1)) c.set(1, c.g());
+}};
+
+Tensor read_window(const Tensor& x, const Window& window) {
+  Tensor result;
+  {
+    const NoGrad no_grad;
+    const bool is_laid_out = same_strides(x.shape(), x.strides(), window.base.strides);
+    const Tensor source = is_laid_out ? x : window.lay_out(x);
+    Geometry view = window.view;
+    view.offset += source.impl().offset - window.base.offset;
+    result = clone(make_alias(source, view));
+  }
+  attach_rule(kReadView, {x}, window.encode(), result);
+  return result;
+}
+
+Tensor write_window(const Tensor& x, const Operand& value, const Window& window) {
+  Tensor result;
+  {
+    const NoGrad no_grad;
+    result = window.lay_out(x);
+    make_alias(result, window.view).copy_(value);
+  }
+  attach_rule(kWriteView, {x, value.is_tensor() ? value.tensor() : Tensor()}, window.encode(), result);
+  return result;
+}
+
+[[maybe_unused]] const bool kRegistered = [] {
+  rebuild_view_history = [](const Tensor& view) {
+    const GradMode recording(true);
+    attach_rule(kReadView, {Tensor(view.impl().base)}, Window::of(view.impl()).encode(), view);
+  };
+  return true;
+}();
+
+void check_fits(const Tensor& x, const Tensor& result, std::string_view op) {
+  check(result.shape() == x.shape(), op,
+        "a result of shape {} cannot be stored in place of the shape {}", result.shape(), x.shape());
+  check_type(kind_of(result.dtype()) <= kind_of(x.dtype()), op,
+             "a {} result cannot be stored in place of {}", result.dtype(), x.dtype());
+}
+
+}  // namespace
+
+bool begin_recorded_write(const Tensor& destination, const Tensor& value, std::string_view op) {
+  const Tensor base = destination.impl().base ? Tensor(destination.impl().base) : destination;
+  if (!is_inexact(destination.dtype()) || !wants_grad({base, value})) return false;
+  check(base.stop_gradient() || !base.is_leaf(), op,
+        "a leaf with stop_gradient=False, or a view of one, cannot be changed in place while "
+        "gradients are recorded; do it under no_grad()");
+  check(!may_overlap_itself(base.shape(), base.strides()), op,
+        "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
+        base.shape(), base.strides());
+  return true;
+}
+
+void take_history(const Tensor& destination, const Tensor& value) {
+  if (!destination.impl().base) return attach_rule(kOverwrite, {destination, value}, {}, destination);
+  const Tensor base(destination.impl().base);
+  attach_rule(kWriteView, {base, value}, Window::of(destination.impl()).encode(), base);
+}
+
+void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other) {
+  const bool keeps_dtype = other.dtype() == x.dtype() && is_inexact(x.dtype());
+  if (keeps_dtype && !begin_recorded_write(x, other, op.name)) return apply_into(op, x, {x, other});
+  // What the rule saves must outlive the write.
+  const bool saves = wants_grad({x, other}) && (op.saves[0] | op.saves[1]) != 0;
+  const auto kept = [&](const Tensor& value) {
+    return saves && value.impl().storage.get() == x.impl().storage.get() ? clone(value) : value;
+  };
+  store_result(x, apply(op, {kept(x), kept(other)}), op.name);
+}
+
+void store_result(const Tensor& x, const Tensor& result, std::string_view op) {
+  check_fits(x, result, op);
+  x.copy_(result);
+}
+
+}  // namespace oarlock

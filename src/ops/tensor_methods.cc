@@ -1,0 +1,67 @@
+// The methods of Tensor that are shorthands for functions, and printing.
+#include <ostream>
+
+#include "dispatch/host_read.h"
+#include "ops/common.h"
+
+namespace oarlock {
+namespace {
+
+void print_values(std::ostream& stream, const Tensor& x) {
+  constexpr int64_t kEdgeItems = 3;
+  if (x.ndim() == 0) {
+    const Scalar value = read_scalar(x);
+    if (is_complex(x.dtype())) {
+      stream << value.to_complex();
+    } else if (is_floating(x.dtype())) {
+      stream << value.to_double();
+    } else {
+      stream << value.to_int();
+    }
+    return;
+  }
+  const int64_t size = x.shape(0);
+  stream << '[';
+  for (int64_t i = 0; i < size; ++i) {
+    if (i > 0) stream << ", ";
+    if (i == kEdgeItems && size > 4 * kEdgeItems) {
+      stream << "..., ";
+      i = size - kEdgeItems;
+    }
+    print_values(stream, x[i]);
+  }
+  stream << ']';
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
+  if (!tensor.defined()) return stream << "Tensor(undefined)";
+  stream << fmt::format("Tensor(shape={}, dtype={}, ", tensor.shape(), tensor.dtype());
+  print_values(stream, tensor.detach());
+  return stream << ')';
+}
+
+Tensor Tensor::operator[](const Index& index) const { return get_item(*this, {&index, 1}); }
+Tensor Tensor::operator[](std::initializer_list<Index> indices) const { return get_item(*this, indices); }
+const Tensor& Tensor::set(std::initializer_list<Index> indices, const Operand& value) const {
+  set_item(*this, indices, value);
+  return *this;
+}
+
+Tensor Tensor::astype(DType dtype) const { return cast(*this, dtype); }
+Tensor Tensor::clone() const { return oarlock::clone(*this); }
+Tensor Tensor::contiguous() const { return oarlock::contiguous(*this); }
+Tensor Tensor::reshape(const Shape& shape) const { return oarlock::reshape(*this, shape); }
+Tensor Tensor::flatten(int64_t start_axis, int64_t stop_axis) const { return oarlock::flatten(*this, start_axis, stop_axis); }
+Tensor Tensor::transpose(const Dims& perm) const { return oarlock::transpose(*this, perm); }
+Tensor Tensor::squeeze(const Dims& axes) const { return oarlock::squeeze(*this, axes); }
+Tensor Tensor::unsqueeze(int64_t axis) const { return oarlock::unsqueeze(*this, {axis}); }
+Tensor Tensor::expand(const Shape& shape) const { return oarlock::expand(*this, shape); }
+Tensor Tensor::sum(const Dims& axes, bool keepdim) const { return oarlock::sum(*this, axes, keepdim); }
+Tensor Tensor::mean(const Dims& axes, bool keepdim) const { return oarlock::mean(*this, axes, keepdim); }
+Tensor Tensor::max(const Dims& axes, bool keepdim) const { return oarlock::max(*this, axes, keepdim); }
+Tensor Tensor::min(const Dims& axes, bool keepdim) const { return oarlock::min(*this, axes, keepdim); }
+Tensor Tensor::argmax(std::optional<int64_t> axis, bool keepdim) const { return oarlock::argmax(*this, axis, keepdim); }
+
+}  // namespace oarlock
