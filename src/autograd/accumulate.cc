@@ -65,7 +65,7 @@ bool Tensor::stop_gradient() const { return !requires_grad(*this); }
 const Tensor& Tensor::set_stop_gradient(bool stop) const {
   if (stop == stop_gradient()) return *this;
   impl().requires_grad = !stop;
-  impl().base = {};                 // Its history is no longer that of its base.
+  impl().base = {};                // Its history is no longer that of its base.
   if (!stop) grad_slot_of(*this);  // Made now, before threads can race to.
   return *this;
 }

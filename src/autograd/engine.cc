@@ -194,7 +194,8 @@ std::vector<Tensor> starting_gradients(const std::vector<Tensor>& outputs,
 
 void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options) {
   Pass pass(options.create_graph, options.retain_graph || options.create_graph);
-  pass.run_to_leaves(edges_of(outputs), starting_gradients(outputs, options.grad_outputs, "backward"));
+  pass.run_to_leaves(edges_of(outputs),
+                     starting_gradients(outputs, options.grad_outputs, "backward"));
 }
 
 void Tensor::backward(const Tensor& gradient, bool retain_graph) const {

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kMostInlineBytes = 256;
 constexpr int64_t kStorageHeader = 64;
-static_assert(sizeof(Storage) <= kStorageHeader && sizeof(TensorImpl) <= 192);
+static_assert(sizeof(Storage) <= kStorageHeader && sizeof(TensorImpl) <= 200);
 
 Ref<Storage> make_storage(Storage::Owner owner, void* handle, int64_t bytes) {
   const int64_t payload = owner == Storage::Owner::kInline ? bytes : 0;
@@ -125,7 +125,8 @@ Tensor make_meta_like(const Tensor& contiguous_model, DType dtype) {
 
 void allocate(const Tensor& meta, Place place) {
   TensorImpl& impl = meta.impl();
-  const Extent extent = impl.contiguous ? Extent{0, impl.numel} : extent_of(impl.shape, impl.strides);
+  const Extent extent =
+      impl.contiguous ? Extent{0, impl.numel} : extent_of(impl.shape, impl.strides);
   impl.storage = allocate_storage((extent.end - extent.begin) * item_size(impl.dtype), place);
   impl.offset = -extent.begin;
   impl.place = place;

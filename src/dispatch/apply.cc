@@ -35,9 +35,10 @@ void infer(OpCall& call) {
 
 // Comes before the kernel, which may fail halfway.
 void begin_write(const Tensor& x) {
-  check(x.is_contiguous() || !may_overlap_itself(x.shape(), x.strides()), {},
-        "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
-        x.shape(), x.strides());
+  check(
+      x.is_contiguous() || !may_overlap_itself(x.shape(), x.strides()), {},
+      "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
+      x.shape(), x.strides());
   bump_version(x);
 }
 

@@ -30,7 +30,8 @@ Ref<Node> make_node(int inputs, int saved_outputs, Attrs attrs) {
   node->attr_count = attrs.size();
   std::uninitialized_default_construct_n(node->inputs(), inputs);
   std::uninitialized_default_construct_n(node->saved_outputs(), saved_outputs);
-  if (attrs.size() > 0) std::memcpy(node->attr_cells(), attrs.data(), attrs.size() * sizeof(int64_t));
+  if (attrs.size() > 0)
+    std::memcpy(node->attr_cells(), attrs.data(), attrs.size() * sizeof(int64_t));
   return Ref<Node>::adopt(node);
 }
 
@@ -138,7 +139,8 @@ void record_node(const OpCall& call) {
     if (input.edge.node && i < static_cast<int>(op.saves.size())) to_save |= op.saves[i];
   }
   for (int i = 0; i < call.inputs.size() && i < kFirstOutputBit; ++i) {
-    if ((to_save & input(i)) != 0 && call.in(i).defined()) node->inputs()[i].saved = save(call.in(i));
+    if ((to_save & input(i)) != 0 && call.in(i).defined())
+      node->inputs()[i].saved = save(call.in(i));
   }
   for (int i = 0; i < saved_outputs; ++i) {
     if ((to_save & output(i)) != 0 && call.out(i).defined()) {

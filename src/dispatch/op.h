@@ -130,7 +130,7 @@ enum class OpKind : uint8_t {
   kGeneral,
   kElementwise,  // Result i depends on element i of each operand, so a result may replace one.
   kView,         // No kernel: the results alias input 0.
-  kAllocation,  // No kernel: the result is fresh, uninitialised memory.
+  kAllocation,   // No kernel: the result is fresh, uninitialised memory.
 };
 
 // A set of an op's operands and results.

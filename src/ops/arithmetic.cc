@@ -23,60 +23,64 @@ void zero_rule(Vjp& c) {
 }
 
 const OpDef kAdd{"add", kElementwise, infer_promoted, {}, [](Vjp& c) {
-  if (c.needs(0)) c.set(0, c.g());
-  if (c.needs(1)) c.set(1, c.g());
-}};
+                   if (c.needs(0)) c.set(0, c.g());
+                   if (c.needs(1)) c.set(1, c.g());
+                 }};
 
 const OpDef kSubtract{"subtract", kElementwise, infer_promoted, {}, [](Vjp& c) {
-  if (c.needs(0)) c.set(0, c.g());
-  if (c.needs(1)) c.set(1, -c.g());
-}};
+                        if (c.needs(0)) c.set(0, c.g());
+                        if (c.needs(1)) c.set(1, -c.g());
+                      }};
 
 const OpDef kMultiply{"multiply", kElementwise, infer_promoted, {input(1), input(0)}, [](Vjp& c) {
-  if (c.needs(0)) c.set(0, c.g() * conj(promoted_input(c, 1)));
-  if (c.needs(1)) c.set(1, c.g() * conj(promoted_input(c, 0)));
-}};
+                        if (c.needs(0)) c.set(0, c.g() * conj(promoted_input(c, 1)));
+                        if (c.needs(1)) c.set(1, c.g() * conj(promoted_input(c, 0)));
+                      }};
 
 const OpDef kDivide{"divide", kElementwise, infer_floating_promoted, {input(1), kBoth}, [](Vjp& c) {
-  const Tensor y = promoted_input(c, 1);
-  const Tensor scaled = c.g() / conj(y);
-  if (c.needs(0)) c.set(0, scaled);
-  if (c.needs(1)) c.set(1, -scaled * conj(promoted_input(c, 0) / y));
-}};
+                      const Tensor y = promoted_input(c, 1);
+                      const Tensor scaled = c.g() / conj(y);
+                      if (c.needs(0)) c.set(0, scaled);
+                      if (c.needs(1)) c.set(1, -scaled * conj(promoted_input(c, 0) / y));
+                    }};
 
 const OpDef kFloorDivide{"floor_divide", kElementwise, infer_promoted, {}, zero_rule};
 
 const OpDef kRemainder{"remainder", kElementwise, infer_promoted, {0, kBoth}, [](Vjp& c) {
-  if (c.needs(0)) c.set(0, c.g());
-  if (c.needs(1)) c.set(1, -c.g() * floor_divide(promoted_input(c, 0), promoted_input(c, 1)));
-}};
+                         if (c.needs(0)) c.set(0, c.g());
+                         if (c.needs(1))
+                           c.set(1,
+                                 -c.g() * floor_divide(promoted_input(c, 0), promoted_input(c, 1)));
+                       }};
 
 // x^0 is flat in x, and 0^y in y: the special cases are selected, as 0 * inf would be NaN.
 const OpDef kPow{"pow", kElementwise, infer_promoted, {kBoth, kBoth}, [](Vjp& c) {
-  const Tensor x = promoted_input(c, 0);
-  const Tensor y = promoted_input(c, 1);
-  if (c.needs(0)) c.set(0, c.g() * conj(y * pow(where((y == 0) & (x == 0), 1, x), y - 1)));
-  if (c.needs(1)) {
-    const Tensor flat = (x == 0) & (real(y) >= 0);
-    c.set(1, c.g() * conj(pow(x, y) * log(where(flat, 1, x))));
-  }
-}};
+                   const Tensor x = promoted_input(c, 0);
+                   const Tensor y = promoted_input(c, 1);
+                   if (c.needs(0))
+                     c.set(0, c.g() * conj(y * pow(where((y == 0) & (x == 0), 1, x), y - 1)));
+                   if (c.needs(1)) {
+                     const Tensor flat = (x == 0) & (real(y) >= 0);
+                     c.set(1, c.g() * conj(pow(x, y) * log(where(flat, 1, x))));
+                   }
+                 }};
 
 const OpDef kAtan2{"atan2", kElementwise, infer_floating_promoted, {kBoth, kBoth}, [](Vjp& c) {
-  const Tensor y = promoted_input(c, 0);
-  const Tensor x = promoted_input(c, 1);
-  const Tensor radius_squared = square(x) + square(y);
-  const Tensor scaled = c.g() / where(radius_squared == 0, 1, radius_squared);
-  if (c.needs(0)) c.set(0, scaled * x);
-  if (c.needs(1)) c.set(1, -scaled * y);
-}};
+                     const Tensor y = promoted_input(c, 0);
+                     const Tensor x = promoted_input(c, 1);
+                     const Tensor radius_squared = square(x) + square(y);
+                     const Tensor scaled = c.g() / where(radius_squared == 0, 1, radius_squared);
+                     if (c.needs(0)) c.set(0, scaled * x);
+                     if (c.needs(1)) c.set(1, -scaled * y);
+                   }};
 
 // Ties share the gradient.
 template <bool kLargest>
 void extremum_rule(Vjp& c) {
   const Tensor share = where(c.in(0) == c.in(1), c.g() * 0.5, c.g());
   for (int i = 0; i < 2; ++i) {
-    if (c.needs(i)) c.set(i, where(kLargest ? c.in(i) < c.in(1 - i) : c.in(i) > c.in(1 - i), 0, share));
+    if (c.needs(i))
+      c.set(i, where(kLargest ? c.in(i) < c.in(1 - i) : c.in(i) > c.in(1 - i), 0, share));
   }
 }
 const OpDef kMaximum{"maximum", kElementwise, infer_promoted, {kBoth, kBoth}, extremum_rule<true>};
@@ -85,8 +89,8 @@ const OpDef kMinimum{"minimum", kElementwise, infer_promoted, {kBoth, kBoth}, ex
 const OpDef kNeg{"neg", kElementwise, infer_unary, {}, [](Vjp& c) { c.set(0, -c.g()); }};
 const OpDef kSign{"sign", kElementwise, infer_unary, {}, zero_rule};
 const OpDef kSquare{"square", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
-  c.set(0, c.g() * conj(c.in(0)) * 2);
-}};
+                      c.set(0, c.g() * conj(c.in(0)) * 2);
+                    }};
 
 void infer_real_result(OpCall& call) {
   call.set_kernel_dtype(call.in(0).dtype());
@@ -94,24 +98,25 @@ void infer_real_result(OpCall& call) {
 }
 
 const OpDef kAbs{"abs", kElementwise, infer_real_result, {input(0)}, [](Vjp& c) {
-  const Tensor x = c.in(0);
-  c.set(0, c.g() * (is_complex(x.dtype()) ? x / where(x == 0, 1, abs(x)) : sign(x)));
-}};
+                   const Tensor x = c.in(0);
+                   c.set(0,
+                         c.g() * (is_complex(x.dtype()) ? x / where(x == 0, 1, abs(x)) : sign(x)));
+                 }};
 
 const OpDef kConj{"conj", kElementwise, infer_unary, {}, [](Vjp& c) { c.set(0, conj(c.g())); }};
 const OpDef kReal{"real", kElementwise, infer_real_result, {}, [](Vjp& c) { c.set(0, c.g()); }};
 const OpDef kImag{"imag", kElementwise, infer_real_result, {}, [](Vjp& c) {
-  c.set(0, complex(zeros_like(c.g()), c.g()));
-}};
+                    c.set(0, complex(zeros_like(c.g()), c.g()));
+                  }};
 
 void infer_complex(OpCall& call) {
   call.set_kernel_dtype(promoted_dtype(call.in(0), call.in(1)));
   add_elementwise_output(call, call.dtype == kFloat64 ? kComplex128 : kComplex64);
 }
 const OpDef kComplex{"complex", kElementwise, infer_complex, {}, [](Vjp& c) {
-  if (c.needs(0)) c.set(0, real(c.g()));
-  if (c.needs(1)) c.set(1, imag(c.g()));
-}};
+                       if (c.needs(0)) c.set(0, real(c.g()));
+                       if (c.needs(1)) c.set(1, imag(c.g()));
+                     }};
 
 const Tensor& update(const OpDef& op, const Tensor& x, const Operand& other) {
   const OperandPair pair(x, other);
@@ -155,30 +160,40 @@ constexpr uint32_t kEverywhere = kBothWays | kInPlace;
 
 const Exports kExports{
     {"add", &with_alpha<add>, "x, y, name=None, *, alpha=1, out=None", kBothWays, "x + alpha * y."},
-    {"subtract", &with_alpha<subtract>, "x, y, name=None, *, alpha=1, out=None", kBothWays, "x - alpha * y."},
+    {"subtract", &with_alpha<subtract>, "x, y, name=None, *, alpha=1, out=None", kBothWays,
+     "x - alpha * y."},
     {"multiply", &multiply, kBinaryParameters, kBothWays, "x * y."},
     {"divide", &divide_and_round, "x, y, name=None, *, rounding_mode=None, out=None", kBothWays,
      "x / y. Integers give float32, unless rounding_mode is 'floor' or 'trunc'."},
-    {"add_", &update_with_alpha<kAdd>, "x, y, name=None, *, alpha=1", kMethod, "Adds alpha * y to x, in place."},
-    {"subtract_", &update_with_alpha<kSubtract>, "x, y, name=None, *, alpha=1", kMethod, "Subtracts alpha * y from x, in place."},
-    {"multiply_", +[](const Tensor& x, const Operand& y) { return x.multiply_(y); }, "x, y, name=None", kMethod, "Multiplies x by y, in place."},
-    {"divide_", +[](const Tensor& x, const Operand& y) { return x.divide_(y); }, "x, y, name=None", kMethod, "Divides x by y, in place."},
-    {"floor_divide", &floor_divide, kBinaryParameters, kEverywhere, "x // y, rounded down. Dividing integers by zero is an error."},
+    {"add_", &update_with_alpha<kAdd>, "x, y, name=None, *, alpha=1", kMethod,
+     "Adds alpha * y to x, in place."},
+    {"subtract_", &update_with_alpha<kSubtract>, "x, y, name=None, *, alpha=1", kMethod,
+     "Subtracts alpha * y from x, in place."},
+    {"multiply_", +[](const Tensor& x, const Operand& y) { return x.multiply_(y); },
+     "x, y, name=None", kMethod, "Multiplies x by y, in place."},
+    {"divide_", +[](const Tensor& x, const Operand& y) { return x.divide_(y); }, "x, y, name=None",
+     kMethod, "Divides x by y, in place."},
+    {"floor_divide", &floor_divide, kBinaryParameters, kEverywhere,
+     "x // y, rounded down. Dividing integers by zero is an error."},
     {"remainder", &remainder, kBinaryParameters, kEverywhere, "x % y, with the sign of y."},
     {"pow", &pow, kBinaryParameters, kEverywhere, "x to the power y."},
-    {"atan2", &atan2, kBinaryParameters, kBothWays, "The angle of the point (y, x): atan(x / y), in the right quadrant."},
+    {"atan2", &atan2, kBinaryParameters, kBothWays,
+     "The angle of the point (y, x): atan(x / y), in the right quadrant."},
     {"maximum", &maximum, kBinaryParameters, kBothWays, "The larger of each pair. NaN wins."},
     {"minimum", &minimum, kBinaryParameters, kBothWays, "The smaller of each pair. NaN wins."},
     {"neg", &neg, kUnaryParameters, kEverywhere, "-x."},
     {"sign", &sign, kUnaryParameters, kBothWays, "-1, 0 or 1, or NaN for NaN."},
     {"square", &square, kUnaryParameters, kEverywhere, "x * x."},
     {"abs", &abs, kUnaryParameters, kEverywhere, "The magnitude of each element."},
-    {"conj", +[](const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : clone(x); }, kUnaryParameters, kBothWays, "The complex conjugate."},
+    {"conj", +[](const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : clone(x); },
+     kUnaryParameters, kBothWays, "The complex conjugate."},
     {"real", &real, kUnaryParameters, kBothWays, "The real part."},
     {"imag", &imag, kUnaryParameters, kBothWays, "The imaginary part."},
     {"complex", &complex, "real, imag, name=None, *, out=None", kFunction, "real + 1j * imag."},
-    {"clip", &clip, "x, min=None, max=None, name=None, *, out=None", kEverywhere, "Limits x to [min, max]. Each bound is a number, a tensor or None."},
-    {"scale", &scale_and_activate, "x, scale=1.0, bias=0.0, bias_after_scale=True, act=None, name=None", kEverywhere,
+    {"clip", &clip, "x, min=None, max=None, name=None, *, out=None", kEverywhere,
+     "Limits x to [min, max]. Each bound is a number, a tensor or None."},
+    {"scale", &scale_and_activate,
+     "x, scale=1.0, bias=0.0, bias_after_scale=True, act=None, name=None", kEverywhere,
      "x * scale + bias, or (x + bias) * scale, in the dtype of x."},
 };
 
@@ -203,7 +218,8 @@ Tensor imag(const Tensor& x) { return is_complex(x.dtype()) ? apply(kImag, {x}) 
 Tensor complex(const Tensor& real, const Tensor& imag) { return apply(kComplex, {real, imag}); }
 
 Tensor pow(const Operand& x, const Operand& y) {
-  if (x.is_tensor() && is_floating(x.tensor().dtype()) && !y.is_tensor() && !is_complex(y.scalar().dtype())) {
+  if (x.is_tensor() && is_floating(x.tensor().dtype()) && !y.is_tensor() &&
+      !is_complex(y.scalar().dtype())) {
     if (y.scalar().to_double() == 2) return square(x.tensor());
     if (y.scalar().to_double() == 3 && !is_half(x.tensor().dtype())) return square(x.tensor()) * x;
   }
@@ -212,8 +228,8 @@ Tensor pow(const Operand& x, const Operand& y) {
 
 Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
   if (min && max && !min->is_tensor() && !max->is_tensor()) {
-    check(!(min->scalar().to_double() > max->scalar().to_double()), "clip", "min={} is above max={}",
-          min->scalar().to_double(), max->scalar().to_double());
+    check(!(min->scalar().to_double() > max->scalar().to_double()), "clip",
+          "min={} is above max={}", min->scalar().to_double(), max->scalar().to_double());
   }
   if (!min && !max) return clone(x);
   // A value on a bound keeps its whole gradient, so where gradients flow, this selects.
@@ -234,18 +250,26 @@ Tensor scale(const Tensor& x, const Operand& scale, const Scalar& bias, bool bia
   if (!is_inexact(x.dtype())) {  // Whole numbers must not take integers through floats.
     const auto whole = [](const Scalar& value) -> Scalar {
       const double number = value.to_double();
-      return is_floating(value.dtype()) && std::fabs(number) < 0x1p63 && number == std::trunc(number) ? Scalar(value.to_int()) : value;
+      return is_floating(value.dtype()) && std::fabs(number) < 0x1p63 &&
+                     number == std::trunc(number)
+                 ? Scalar(value.to_int())
+                 : value;
     };
     const Operand exact_by = by.is_tensor() ? by : Operand(whole(by.scalar()));
-    return cast(bias_after_scale ? x * exact_by + whole(bias) : (x + whole(bias)) * exact_by, x.dtype());
+    return cast(bias_after_scale ? x * exact_by + whole(bias) : (x + whole(bias)) * exact_by,
+                x.dtype());
   }
   if (bias.to_complex() == 0.0) return cast(wide * by, x.dtype());
   return cast(bias_after_scale ? wide * by + bias : (wide + bias) * by, x.dtype());
 }
 
 const Tensor& Tensor::add_(const Operand& other) const { return update(kAdd, *this, other); }
-const Tensor& Tensor::subtract_(const Operand& other) const { return update(kSubtract, *this, other); }
-const Tensor& Tensor::multiply_(const Operand& other) const { return update(kMultiply, *this, other); }
+const Tensor& Tensor::subtract_(const Operand& other) const {
+  return update(kSubtract, *this, other);
+}
+const Tensor& Tensor::multiply_(const Operand& other) const {
+  return update(kMultiply, *this, other);
+}
 const Tensor& Tensor::divide_(const Operand& other) const { return update(kDivide, *this, other); }
 
 }  // namespace oarlock

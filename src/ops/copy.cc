@@ -26,16 +26,25 @@ const OpDef kCopy{"copy", OpKind::kElementwise, infer_copy, {}, [](Vjp& c) { c.s
 CopyAttrs as_dtype(DType dtype) { return {static_cast<int64_t>(dtype)}; }
 
 const Exports kExports{
-    {"cast", &cast, "x, dtype", kFunction | kMethod, "x in another dtype; x itself if it has that one."},
-    {"astype", &cast, "self, dtype", kMethod, "This tensor in another dtype; itself if it has that one."},
+    {"cast", &cast, "x, dtype", kFunction | kMethod,
+     "x in another dtype; x itself if it has that one."},
+    {"astype", &cast, "self, dtype", kMethod,
+     "This tensor in another dtype; itself if it has that one."},
     {"clone", &clone, "x, name=None", kFunction | kMethod, "A copy that gradients flow through."},
-    {"contiguous", &contiguous, "self", kMethod, "This tensor if it is row-major, else a copy that is."},
-    {"cpu", +[](const Tensor& x) { return x.to(Place{}); }, "self", kMethod, "This tensor on the CPU."},
-    {"detach", +[](const Tensor& x) { return x.detach(); }, "self", kMethod, "The same memory, outside the graph."},
-    {"copy_", +[](const Tensor& x, const Operand& other, bool /*blocking*/) { return x.copy_(other); },
-     "self, other, blocking=True", kMethod, "Overwrites the values with those of `other`. A copy on the CPU always blocks."},
-    {"fill_", +[](const Tensor& x, const Scalar& value) { return x.copy_(value); }, "x, value", kMethod, "Sets every element to `value`."},
-    {"zero_", +[](const Tensor& x) { return x.copy_(0); }, "x", kMethod, "Sets every element to zero."},
+    {"contiguous", &contiguous, "self", kMethod,
+     "This tensor if it is row-major, else a copy that is."},
+    {"cpu", +[](const Tensor& x) { return x.to(Place{}); }, "self", kMethod,
+     "This tensor on the CPU."},
+    {"detach", +[](const Tensor& x) { return x.detach(); }, "self", kMethod,
+     "The same memory, outside the graph."},
+    {"copy_",
+     +[](const Tensor& x, const Operand& other, bool /*blocking*/) { return x.copy_(other); },
+     "self, other, blocking=True", kMethod,
+     "Overwrites the values with those of `other`. A copy on the CPU always blocks."},
+    {"fill_", +[](const Tensor& x, const Scalar& value) { return x.copy_(value); }, "x, value",
+     kMethod, "Sets every element to `value`."},
+    {"zero_", +[](const Tensor& x) { return x.copy_(0); }, "x", kMethod,
+     "Sets every element to zero."},
 };
 
 }  // namespace
@@ -56,7 +65,8 @@ Tensor Tensor::to(Place target) const {
 }
 
 const Tensor& Tensor::copy_(const Operand& source) const {
-  const Tensor value = source.is_tensor() ? source.tensor() : number_for(source.scalar(), dtype(), "copy_");
+  const Tensor value =
+      source.is_tensor() ? source.tensor() : number_for(source.scalar(), dtype(), "copy_");
   const bool recorded = begin_recorded_write(*this, value, "copy_");
   apply_into(kCopy, *this, {value}, as_dtype(dtype()));
   if (recorded) take_history(*this, value);

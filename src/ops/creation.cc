@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -43,7 +44,8 @@ Tensor triangle(const Tensor& x, bool lower, int64_t diagonal) {
 }
 
 Tensor integer_range(int64_t start, int64_t end, int64_t step) {
-  const auto span = static_cast<uint64_t>(step > 0 ? end : start) - static_cast<uint64_t>(step > 0 ? start : end);
+  const auto span =
+      static_cast<uint64_t>(step > 0 ? end : start) - static_cast<uint64_t>(step > 0 ? start : end);
   const uint64_t stride = step > 0 ? step : -static_cast<uint64_t>(step);
   const uint64_t count = (step > 0 ? start < end : start > end) ? (span - 1) / stride + 1 : 0;
   check(count <= INT64_MAX, "arange", "the range from {} to {} has too many elements", start, end);
@@ -53,44 +55,57 @@ Tensor integer_range(int64_t start, int64_t end, int64_t step) {
 
 Tensor floating_range(double start, double end, double step) {
   const double count = std::ceil((end - start) / step);
-  check(std::isfinite(step) && count < 0x1p62, "arange", "cannot count from {} to {} in steps of {}", start, end, step);
+  check(std::isfinite(step) && count < 0x1p62, "arange",
+        "cannot count from {} to {} in steps of {}", start, end, step);
   return cast(iota(count > 0 ? static_cast<int64_t>(count) : 0), kFloat64) * step + start;
 }
 
 #define OARLOCK_PLACEMENT "device=None, requires_grad=False, pin_memory=False"
-constexpr const char* kNewParameters = "shape, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT;
+constexpr const char* kNewParameters =
+    "shape, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT;
 constexpr const char* kLikeParameters = "x, dtype=None, name=None, *, " OARLOCK_PLACEMENT;
 
 const Exports kExports{
     {"empty", &empty, kNewParameters, kFunction | kSpread, "A tensor whose values are not set."},
     {"zeros", &zeros, kNewParameters, kFunction | kSpread, "A tensor of zeros."},
     {"ones", &ones, kNewParameters, kFunction | kSpread, "A tensor of ones."},
-    {"full", &full, "shape, fill_value, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT, kFunction,
-     "A tensor with every element `fill_value`. An integer value gives the default floating dtype."},
-    {"empty_like", &empty_like, kLikeParameters, kFunction, "Unset values, in the shape and dtype of x."},
+    {"full", &full, "shape, fill_value, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT,
+     kFunction,
+     "A tensor with every element `fill_value`. An integer value gives the default floating "
+     "dtype."},
+    {"empty_like", &empty_like, kLikeParameters, kFunction,
+     "Unset values, in the shape and dtype of x."},
     {"zeros_like", &zeros_like, kLikeParameters, kFunction, "Zeros, in the shape and dtype of x."},
     {"ones_like", &ones_like, kLikeParameters, kFunction, "Ones, in the shape and dtype of x."},
-    {"full_like", &full_like, "x, fill_value, dtype=None, name=None, *, " OARLOCK_PLACEMENT, kFunction,
-     "`fill_value` everywhere, in the shape and dtype of x."},
-    {"arange", &arange, "start=0, end=None, step=1, dtype=None, *, out=None, " OARLOCK_PLACEMENT ", name=None", kFunction,
+    {"full_like", &full_like, "x, fill_value, dtype=None, name=None, *, " OARLOCK_PLACEMENT,
+     kFunction, "`fill_value` everywhere, in the shape and dtype of x."},
+    {"arange", &arange,
+     "start=0, end=None, step=1, dtype=None, *, out=None, " OARLOCK_PLACEMENT ", name=None",
+     kFunction,
      "start, start + step, ... up to but not including `end`. One argument alone is the end."},
-    {"linspace", &linspace, "start, stop, num, dtype=None, name=None, *, out=None, device=None, requires_grad=False",
+    {"linspace", &linspace,
+     "start, stop, num, dtype=None, name=None, *, out=None, device=None, requires_grad=False",
      kFunction, "`num` evenly spaced values from `start` to `stop`, both included."},
-    {"eye", &eye, "num_rows, num_columns=None, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT, kFunction,
-     "A matrix with ones on its diagonal and zeros elsewhere."},
-    {"tril", &tril, "x, diagonal=0, name=None, *, out=None", kFunction | kMethod, "x with zeros above the given diagonal."},
-    {"triu", &triu, "x, diagonal=0, name=None, *, out=None", kFunction | kMethod, "x with zeros below the given diagonal."},
-    {"numel", +[](const Tensor& x) { return full({}, x.numel(), kInt64); }, "x, name=None", kFunction | kMethod,
-     "The number of elements, as a 0-d tensor. `x.size` gives it as an int."},
+    {"eye", &eye,
+     "num_rows, num_columns=None, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT,
+     kFunction, "A matrix with ones on its diagonal and zeros elsewhere."},
+    {"tril", &tril, "x, diagonal=0, name=None, *, out=None", kFunction | kMethod,
+     "x with zeros above the given diagonal."},
+    {"triu", &triu, "x, diagonal=0, name=None, *, out=None", kFunction | kMethod,
+     "x with zeros below the given diagonal."},
+    {"numel", +[](const Tensor& x) { return full({}, x.numel(), kInt64); }, "x, name=None",
+     kFunction | kMethod, "The number of elements, as a 0-d tensor. `x.size` gives it as an int."},
 };
 
 }  // namespace
 
 Tensor number_for(const Scalar& value, DType dtype, std::string_view op) {
-  check_type(is_complex(dtype) || value.to_complex().imag() == 0, op, "a complex number does not fit {}", dtype);
+  check_type(is_complex(dtype) || value.to_complex().imag() == 0, op,
+             "a complex number does not fit {}", dtype);
   Tensor number = make_scalar(value, dtype);
   if (is_integer(dtype)) {
-    check(load_scalar(host_data(number), dtype).to_int() == value.to_int(), op, "{} does not fit {}", value.to_int(), dtype);
+    check(load_scalar(host_data(number), dtype).to_int() == value.to_int(), op,
+          "{} does not fit {}", value.to_int(), dtype);
   }
   return number;
 }
@@ -101,7 +116,9 @@ Tensor from_host(const void* data, const Shape& shape, DType dtype) {
   return x;
 }
 
-Tensor empty_on(Place place, const Shape& shape, DType dtype) { return create(kEmpty, {}, shape, dtype, place); }
+Tensor empty_on(Place place, const Shape& shape, DType dtype) {
+  return create(kEmpty, {}, shape, dtype, place);
+}
 
 Tensor empty(const Shape& shape, std::optional<DType> dtype) {
   return empty_on({}, shape, dtype.value_or(get_default_dtype()));
@@ -111,7 +128,8 @@ Tensor ones(const Shape& shape, std::optional<DType> dtype) { return full(shape,
 
 Tensor full(const Shape& shape, const Scalar& value, std::optional<DType> dtype) {
   const bool is_real_number = value.dtype() == kInt64 || value.dtype() == kFloat64;
-  return filled(shape, value, dtype.value_or(is_real_number ? get_default_dtype() : value.dtype()), {});
+  return filled(shape, value, dtype.value_or(is_real_number ? get_default_dtype() : value.dtype()),
+                {});
 }
 
 Tensor empty_like(const Tensor& x, std::optional<DType> dtype) {
@@ -124,14 +142,16 @@ Tensor full_like(const Tensor& x, const Scalar& value, std::optional<DType> dtyp
   return filled(x.shape(), value, dtype.value_or(x.dtype()), x.place());
 }
 
-Tensor arange(const Scalar& start, const std::optional<Scalar>& end, const Scalar& step, std::optional<DType> dtype) {
+Tensor arange(const Scalar& start, const std::optional<Scalar>& end, const Scalar& step,
+              std::optional<DType> dtype) {
   const Scalar first = end ? start : Scalar(0);
   const Scalar last = end.value_or(start);
   const DType widest = std::max({first.dtype(), last.dtype(), step.dtype()});
   check_type(!is_complex(widest), "arange", "complex numbers have no order");
   check(step.to_double() != 0, "arange", "the step is zero");
   if (is_floating(widest)) {
-    return cast(floating_range(first.to_double(), last.to_double(), step.to_double()), dtype.value_or(get_default_dtype()));
+    return cast(floating_range(first.to_double(), last.to_double(), step.to_double()),
+                dtype.value_or(get_default_dtype()));
   }
   return cast(integer_range(first.to_int(), last.to_int(), step.to_int()), dtype.value_or(kInt64));
 }

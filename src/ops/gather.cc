@@ -42,20 +42,26 @@ Tensors saved_indices(const Vjp& c, int first) {
 
 void infer_index(OpCall& call) {
   const Tensor& x = call.in(0);
-  call.add_output(selected_shape(x.shape(), call.attrs.as<IndexAttrs>().axis, call.inputs.size() - 1, call.in(1).shape()), x.dtype());
+  call.add_output(selected_shape(x.shape(), call.attrs.as<IndexAttrs>().axis,
+                                 call.inputs.size() - 1, call.in(1).shape()),
+                  x.dtype());
 }
 
-const OpDef kIndex{"index", OpKind::kGeneral, infer_index, {inputs_from(1)}, [](Vjp& c) {
-  // 16-bit totals would stall after a few hundred repeats of an index.
-  const Tensor total = empty_on(c.g().place(), c.shape(0), is_half(c.dtype(0)) ? kFloat32 : c.dtype(0)).copy_(0);
-  put_slices(total, saved_indices(c, 1), c.g(), {.axis = c.attrs.as<IndexAttrs>().axis, .accumulate = 1});
-  c.set(0, total);
-}};
+const OpDef kIndex{
+    "index", OpKind::kGeneral, infer_index, {inputs_from(1)}, [](Vjp& c) {
+      // 16-bit totals would stall after a few hundred repeats of an index.
+      const Tensor total =
+          empty_on(c.g().place(), c.shape(0), is_half(c.dtype(0)) ? kFloat32 : c.dtype(0)).copy_(0);
+      put_slices(total, saved_indices(c, 1), c.g(),
+                 {.axis = c.attrs.as<IndexAttrs>().axis, .accumulate = 1});
+      c.set(0, total);
+    }};
 
 // Whether each write is the last to its place, with axes to match the values written.
 Tensor surviving_writes(const Shape& shape, const Tensors& indices, int64_t axis) {
   const Tensor order = reshape_exactly(arange(indices[0].numel()), indices[0].shape());
-  const Tensor last = empty(Shape(shape.begin() + axis, shape.begin() + axis + indices.size()), kInt64);
+  const Tensor last =
+      empty(Shape(shape.begin() + axis, shape.begin() + axis + indices.size()), kInt64);
   put_slices(last, indices, order, {0});
   const int64_t trailing = shape.size() - axis - indices.size();
   return unsqueeze(gather_slices(last, indices, {0}) == order, Dims(trailing, -1));
@@ -71,7 +77,9 @@ void index_put_rule(Vjp& c) {
   }
   if (c.needs(1)) {
     const Tensor picked = gather_slices(c.g(), indices, {attrs.axis});
-    c.set(1, attrs.accumulate != 0 ? picked : where(surviving_writes(c.shape(0), indices, attrs.axis), picked, 0));
+    c.set(1, attrs.accumulate != 0
+                 ? picked
+                 : where(surviving_writes(c.shape(0), indices, attrs.axis), picked, 0));
   }
 }
 
@@ -82,7 +90,8 @@ const OpDef kIndexPut{.name = "index_put",
                       .writes = input(0)};
 
 // The attribute is the number of true elements.
-const OpDef kFlatNonzero{"flat_nonzero", OpKind::kGeneral, [](OpCall& call) { call.add_output({call.attrs[0]}, kInt64); }};
+const OpDef kFlatNonzero{"flat_nonzero", OpKind::kGeneral,
+                         [](OpCall& call) { call.add_output({call.attrs[0]}, kInt64); }};
 
 int indexed_axis(const Tensor& x, int64_t axis, std::string_view op) {
   check(x.ndim() > 0, op, "a 0-d tensor has no axis to index");
@@ -91,30 +100,45 @@ int indexed_axis(const Tensor& x, int64_t axis, std::string_view op) {
 
 Tensor as_vector(const Tensor& index, std::string_view op) {
   const bool is_column = index.ndim() == 2 && index.shape(1) == 1;
-  check(index.ndim() <= 1 || is_column, op, "the index has the shape {}, and is not a vector", index.shape());
+  check(index.ndim() <= 1 || is_column, op, "the index has the shape {}, and is not a vector",
+        index.shape());
   return is_column ? squeeze(index, {1}) : index;
 }
 
 void check_values(const Tensor& x, const Tensor& values, const Shape& shape, std::string_view op) {
   check(values.shape() == shape && values.dtype() == x.dtype(), op,
-        "the values are {} of shape {}, not {} of shape {}", values.dtype(), values.shape(), x.dtype(), shape);
+        "the values are {} of shape {}, not {} of shape {}", values.dtype(), values.shape(),
+        x.dtype(), shape);
 }
 
 constexpr uint32_t kBothWays = kFunction | kMethod;
 
 const Exports kExports{
-    {"gather", +[](const Tensor& x, const Tensor& index, std::optional<int64_t> axis) { return gather(x, index, axis.value_or(0)); },
-     "x, index, axis=None, name=None, out=None", kBothWays, "The slices of x at `index`, along `axis` (0 if None). A 0-d index drops the axis."},
-    {"index_select", &index_select, "x, index, axis=0, name=None, *, out=None", kBothWays, "The slices of x at a vector of indices, along `axis`."},
-    {"index_add", &index_add, "x, index, axis, value, name=None", kBothWays | kInPlace, "A copy of x with the slices of `value` added at `index`."},
-    {"take_along_axis", &take_along_axis, "arr, indices, axis, broadcast=True, *, out=None", kBothWays,
-     "One element for each index: its position along `axis`, and the index's own along the others."},
-    {"scatter", &scatter, "x, index, updates, overwrite=True, name=None, out=None", kBothWays | kInPlace,
-     "A copy of x with rows `index` replaced by `updates`. Of repeats the last wins; with overwrite=False they are summed."},
-    {"coordinates", &nonzero, "x, *, out=None", kInternal, "The coordinates of the non-zero elements."},
-    {"embedding", &embedding, "x, weight, padding_idx=None", kInternal, "The rows of `weight` at the ids in x."},
+    {"gather",
+     +[](const Tensor& x, const Tensor& index, std::optional<int64_t> axis) {
+       return gather(x, index, axis.value_or(0));
+     },
+     "x, index, axis=None, name=None, out=None", kBothWays,
+     "The slices of x at `index`, along `axis` (0 if None). A 0-d index drops the axis."},
+    {"index_select", &index_select, "x, index, axis=0, name=None, *, out=None", kBothWays,
+     "The slices of x at a vector of indices, along `axis`."},
+    {"index_add", &index_add, "x, index, axis, value, name=None", kBothWays | kInPlace,
+     "A copy of x with the slices of `value` added at `index`."},
+    {"take_along_axis", &take_along_axis, "arr, indices, axis, broadcast=True, *, out=None",
+     kBothWays,
+     "One element for each index: its position along `axis`, and the index's own along the "
+     "others."},
+    {"scatter", &scatter, "x, index, updates, overwrite=True, name=None, out=None",
+     kBothWays | kInPlace,
+     "A copy of x with rows `index` replaced by `updates`. Of repeats the last wins; with "
+     "overwrite=False they are summed."},
+    {"coordinates", &nonzero, "x, *, out=None", kInternal,
+     "The coordinates of the non-zero elements."},
+    {"embedding", &embedding, "x, weight, padding_idx=None", kInternal,
+     "The rows of `weight` at the ids in x."},
     {"one_hot", &one_hot, "x, num_classes=-1, name=None", kFunctional,
-     "A float32 row for each label, one at the label and zero elsewhere. -1 takes as many classes as the largest label needs."},
+     "A float32 row for each label, one at the label and zero elsewhere. -1 takes as many classes "
+     "as the largest label needs."},
 };
 
 }  // namespace
@@ -127,9 +151,12 @@ Tensor gather_slices(const Tensor& x, const Tensors& indices, IndexAttrs attrs) 
 void put_slices(const Tensor& x, const Tensors& indices, const Tensor& values, IndexAttrs attrs) {
   const Tensors common = common_indices(indices);
   const Shape shape = selected_shape(x.shape(), attrs.axis, common.size(), common[0].shape());
-  check(broadcasts_to(values.shape(), shape), "index_put", "values of shape {} do not fit a selection of shape {}", values.shape(), shape);
+  check(broadcasts_to(values.shape(), shape), "index_put",
+        "values of shape {} do not fit a selection of shape {}", values.shape(), shape);
   const bool recorded = begin_recorded_write(x, values, "index_put");
-  const Tensor source = expand(may_share_memory(x, values) ? cast(clone(values), x.dtype()) : cast(values, x.dtype()), shape);
+  const Tensor source =
+      expand(may_share_memory(x, values) ? cast(clone(values), x.dtype()) : cast(values, x.dtype()),
+             shape);
   const TensorRefs operands = join({x, source}, common);
   {
     const NoGrad no_grad;
@@ -141,10 +168,13 @@ void put_slices(const Tensor& x, const Tensors& indices, const Tensor& values, I
   if (x.impl().base) take_history(x, result);
 }
 
-Tensor take(const Tensor& x, const Tensor& index, int64_t axis) { return gather_slices(x, {index}, {indexed_axis(x, axis, "take")}); }
+Tensor take(const Tensor& x, const Tensor& index, int64_t axis) {
+  return gather_slices(x, {index}, {indexed_axis(x, axis, "take")});
+}
 
 Tensor index_select(const Tensor& x, const Tensor& index, int64_t axis) {
-  return gather_slices(x, {flatten(as_vector(index, "index_select"))}, {indexed_axis(x, axis, "index_select")});
+  return gather_slices(x, {flatten(as_vector(index, "index_select"))},
+                       {indexed_axis(x, axis, "index_select")});
 }
 
 Tensor gather(const Tensor& x, const Tensor& index, int64_t axis) {
@@ -162,14 +192,18 @@ Tensor index_add(const Tensor& x, const Tensor& index, int64_t axis, const Tenso
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, bool broadcast) {
   constexpr std::string_view kOp = "take_along_axis";
   const int along = indexed_axis(x, axis, kOp);
-  check(indices.ndim() == x.ndim(), kOp, "indices of shape {} do not match the shape {}", indices.shape(), x.shape());
+  check(indices.ndim() == x.ndim(), kOp, "indices of shape {} do not match the shape {}",
+        indices.shape(), x.shape());
   Tensors coordinates;
   for (int other = 0; other < x.ndim(); ++other) {
     const int64_t size = x.shape()[other];
     const int64_t wanted = indices.shape()[other];
-    check(other == along || (broadcast ? wanted == size || wanted == 1 || size == 1 : wanted <= size), kOp,
-          "indices of shape {} do not match the shape {}", indices.shape(), x.shape());
-    coordinates.push_back(other == along ? indices : unsqueeze(arange(broadcast ? size : wanted), Dims(x.ndim() - other - 1, -1)));
+    check(
+        other == along || (broadcast ? wanted == size || wanted == 1 || size == 1 : wanted <= size),
+        kOp, "indices of shape {} do not match the shape {}", indices.shape(), x.shape());
+    coordinates.push_back(other == along ? indices
+                                         : unsqueeze(arange(broadcast ? size : wanted),
+                                                     Dims(x.ndim() - other - 1, -1)));
   }
   return gather_slices(x, coordinates, {0});
 }
@@ -203,10 +237,12 @@ Tensor nonzero(const Tensor& x) {
 }
 
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx) {
-  check(weight.ndim() == 2, "embedding", "the weight has the shape {}, not [rows, width]", weight.shape());
+  check(weight.ndim() == 2, "embedding", "the weight has the shape {}, not [rows, width]",
+        weight.shape());
   const int64_t rows = weight.shape(0);
   const int64_t padding = padding_idx.value_or(0);
-  check(!padding_idx || (padding >= -rows && padding < rows), "embedding", "padding_idx={} is outside a table of {} rows", padding, rows);
+  check(!padding_idx || (padding >= -rows && padding < rows), "embedding",
+        "padding_idx={} is outside a table of {} rows", padding, rows);
   Tensor picked = gather_slices(weight, {ids}, {.axis = 0, .wrap_negative = 0});
   if (!padding_idx) return picked;
   return where(unsqueeze(ids == (padding < 0 ? padding + rows : padding), {-1}), false, picked);
@@ -219,8 +255,9 @@ Tensor one_hot(const Tensor& labels, int64_t num_classes) {
   Shape shape = labels.shape();
   shape.push_back(num_classes);
   Tensor rows = zeros(shape, kFloat32);
-  put_slices(reshape_exactly(rows, {labels.numel(), num_classes}), {arange(labels.numel()), flatten(labels)},
-             ones({}, kFloat32), {.axis = 0, .wrap_negative = 0});
+  put_slices(reshape_exactly(rows, {labels.numel(), num_classes}),
+             {arange(labels.numel()), flatten(labels)}, ones({}, kFloat32),
+             {.axis = 0, .wrap_negative = 0});
   return rows;
 }
 

@@ -50,26 +50,27 @@ Tensor write_window(const Tensor& x, const Operand& value, const Window& window)
 
 // The elements of a base that a view shows.
 const OpDef kReadView{.name = "read_view", .vjp = [](Vjp& c) {
-  Window window = Window::decode(c.attrs);
-  for (int axis = 0; axis < window.view.shape.size(); ++axis) {
-    int64_t& size = window.view.shape[axis];
-    if (window.view.strides[axis] == 0 && size > 1) size = 1;
-  }
-  c.set(0, write_window(zeros(c.shape(0), c.dtype(0)), sum_to(c.g(), window.view.shape), window));
-}};
+                        Window window = Window::decode(c.attrs);
+                        for (int axis = 0; axis < window.view.shape.size(); ++axis) {
+                          int64_t& size = window.view.shape[axis];
+                          if (window.view.strides[axis] == 0 && size > 1) size = 1;
+                        }
+                        c.set(0, write_window(zeros(c.shape(0), c.dtype(0)),
+                                              sum_to(c.g(), window.view.shape), window));
+                      }};
 
 // A base after a value was written to a view of it.
 const OpDef kWriteView{.name = "write_view", .vjp = [](Vjp& c) {
-  const Window window = Window::decode(c.attrs);
-  if (c.needs(0)) c.set(0, write_window(c.g(), 0, window));
-  if (c.needs(1)) c.set(1, read_window(c.g(), window));
-}};
+                         const Window window = Window::decode(c.attrs);
+                         if (c.needs(0)) c.set(0, write_window(c.g(), 0, window));
+                         if (c.needs(1)) c.set(1, read_window(c.g(), window));
+                       }};
 
 // A tensor after a value was written to all of it.
 const OpDef kOverwrite{.name = "overwrite", .vjp = [](Vjp& c) {
-  if (c.needs(0)) c.set(0, zeros_like(c.g()));
-  if (c.needs(1)) c.set(1, c.g());
-}};
+                         if (c.needs(0)) c.set(0, zeros_like(c.g()));
+                         if (c.needs(1)) c.set(1, c.g());
+                       }};
 
 Tensor read_window(const Tensor& x, const Window& window) {
   Tensor result;
@@ -92,7 +93,8 @@ Tensor write_window(const Tensor& x, const Operand& value, const Window& window)
     result = window.lay_out(x);
     make_alias(result, window.view).copy_(value);
   }
-  attach_rule(kWriteView, {x, value.is_tensor() ? value.tensor() : Tensor()}, window.encode(), result);
+  attach_rule(kWriteView, {x, value.is_tensor() ? value.tensor() : Tensor()}, window.encode(),
+              result);
   return result;
 }
 
@@ -106,7 +108,8 @@ Tensor write_window(const Tensor& x, const Operand& value, const Window& window)
 
 void check_fits(const Tensor& x, const Tensor& result, std::string_view op) {
   check(result.shape() == x.shape(), op,
-        "a result of shape {} cannot be stored in place of the shape {}", result.shape(), x.shape());
+        "a result of shape {} cannot be stored in place of the shape {}", result.shape(),
+        x.shape());
   check_type(kind_of(result.dtype()) <= kind_of(x.dtype()), op,
              "a {} result cannot be stored in place of {}", result.dtype(), x.dtype());
 }
@@ -119,14 +122,16 @@ bool begin_recorded_write(const Tensor& destination, const Tensor& value, std::s
   check(base.stop_gradient() || !base.is_leaf(), op,
         "a leaf with stop_gradient=False, or a view of one, cannot be changed in place while "
         "gradients are recorded; do it under no_grad()");
-  check(!may_overlap_itself(base.shape(), base.strides()), op,
-        "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
-        base.shape(), base.strides());
+  check(
+      !may_overlap_itself(base.shape(), base.strides()), op,
+      "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
+      base.shape(), base.strides());
   return true;
 }
 
 void take_history(const Tensor& destination, const Tensor& value) {
-  if (!destination.impl().base) return attach_rule(kOverwrite, {destination, value}, {}, destination);
+  if (!destination.impl().base)
+    return attach_rule(kOverwrite, {destination, value}, {}, destination);
   const Tensor base(destination.impl().base);
   attach_rule(kWriteView, {base, value}, Window::of(destination.impl()).encode(), base);
 }

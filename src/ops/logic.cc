@@ -23,9 +23,9 @@ void infer_where(OpCall& call) {
 }
 
 const OpDef kWhere{"where", kElementwise, infer_where, {0, input(0), input(0)}, [](Vjp& c) {
-  if (c.needs(1)) c.set(1, where(c.in(0), c.g(), 0));
-  if (c.needs(2)) c.set(2, where(c.in(0), 0, c.g()));
-}};
+                     if (c.needs(1)) c.set(1, where(c.in(0), c.g(), 0));
+                     if (c.needs(2)) c.set(2, where(c.in(0), 0, c.g()));
+                   }};
 
 Tensor truth(const Operand& x) {
   return x.is_tensor() ? cast(x.tensor(), kBool) : make_scalar(x.scalar(), kBool);
@@ -40,19 +40,26 @@ const Exports kExports{
     {"less_equal", &less_equal, kBinaryParameters, kBothWays, "x <= y."},
     {"greater_than", &greater_than, kBinaryParameters, kBothWays, "x > y."},
     {"greater_equal", &greater_equal, kBinaryParameters, kBothWays, "x >= y."},
-    {"logical_and", &logical_and, "x, y, out=None, name=None", kBothWays, "Whether both are non-zero."},
-    {"logical_or", &logical_or, "x, y, out=None, name=None", kBothWays, "Whether either is non-zero."},
-    {"logical_xor", &logical_xor, "x, y, out=None, name=None", kBothWays, "Whether just one is non-zero."},
-    {"logical_not", &logical_not, "x, out=None, name=None", kBothWays, "Whether each element is zero."},
+    {"logical_and", &logical_and, "x, y, out=None, name=None", kBothWays,
+     "Whether both are non-zero."},
+    {"logical_or", &logical_or, "x, y, out=None, name=None", kBothWays,
+     "Whether either is non-zero."},
+    {"logical_xor", &logical_xor, "x, y, out=None, name=None", kBothWays,
+     "Whether just one is non-zero."},
+    {"logical_not", &logical_not, "x, out=None, name=None", kBothWays,
+     "Whether each element is zero."},
     {"bitwise_and", &bitwise_and, "x, y, out=None, name=None", kBothWays, "x & y."},
     {"bitwise_or", &bitwise_or, "x, y, out=None, name=None", kBothWays, "x | y."},
     {"bitwise_xor", &bitwise_xor, "x, y, out=None, name=None", kBothWays, "x ^ y."},
     {"bitwise_not", &bitwise_not, "x, out=None, name=None", kBothWays, "~x."},
     {"isnan", &isnan, "x, name=None", kBothWays, "Whether each element is NaN."},
     {"isinf", &isinf, "x, name=None", kBothWays, "Whether each element is infinite."},
-    {"isfinite", &isfinite, "x, name=None", kBothWays, "Whether each element is neither NaN nor infinite."},
-    {"select", &where, "condition, x, y, name=None, *, out=None", kInternal, "The three-operand form of where."},
-    {"masked_fill", &masked_fill, "x, mask, value, name=None", kBothWays | kInPlace, "x, with `value` wherever `mask` is true."},
+    {"isfinite", &isfinite, "x, name=None", kBothWays,
+     "Whether each element is neither NaN nor infinite."},
+    {"select", &where, "condition, x, y, name=None, *, out=None", kInternal,
+     "The three-operand form of where."},
+    {"masked_fill", &masked_fill, "x, mask, value, name=None", kBothWays | kInPlace,
+     "x, with `value` wherever `mask` is true."},
 };
 
 }  // namespace
@@ -92,7 +99,8 @@ Tensor where(const Tensor& condition, const Operand& x, const Operand& y) {
 }
 
 Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
-  const Tensor filler = value.is_tensor() ? cast(value.tensor(), x.dtype()) : full({}, value.scalar(), x.dtype());
+  const Tensor filler =
+      value.is_tensor() ? cast(value.tensor(), x.dtype()) : full({}, value.scalar(), x.dtype());
   return where(truth(mask), filler, x);
 }
 

@@ -38,7 +38,8 @@ DType promoted_dtype(const Tensor& a, const Tensor& b) {
   const DType x = a.dtype();
   const DType y = b.dtype();
   if (x == y) return x;
-  if (a.impl().weak != b.impl().weak) return a.impl().weak ? beside_number(y, x) : beside_number(x, y);
+  if (a.impl().weak != b.impl().weak)
+    return a.impl().weak ? beside_number(y, x) : beside_number(x, y);
   if (a.ndim() > 0 && b.ndim() > 0) {
     check_type((is_floating(x) && is_floating(y)) || is_complex(x) || is_complex(y), {},
                "{} and {} tensors do not mix; cast one of them", x, y);

@@ -32,17 +32,20 @@ Tensor reduce(const OpDef& op, const Tensor& x, const Dims& axes, bool keepdim) 
 }
 
 void infer_reduction(OpCall& call) {
-  call.add_output(reduced_shape(call.in(0).shape(), call.attrs.as<ReduceAttrs>()), call.in(0).dtype());
+  call.add_output(reduced_shape(call.in(0).shape(), call.attrs.as<ReduceAttrs>()),
+                  call.in(0).dtype());
 }
 
 void infer_sum(OpCall& call) {
   const Tensor& x = call.in(0);
-  call.add_output(reduced_shape(x.shape(), call.attrs.as<ReduceAttrs>()), is_inexact(x.dtype()) ? x.dtype() : kInt64);
+  call.add_output(reduced_shape(x.shape(), call.attrs.as<ReduceAttrs>()),
+                  is_inexact(x.dtype()) ? x.dtype() : kInt64);
 }
 
 void infer_extremum(OpCall& call) {
   const Shape& shape = call.in(0).shape();
-  check(reduced_count(shape, call.attrs.as<ReduceAttrs>().axes) > 0, {}, "an empty axis of the shape {} has no extreme element", shape);
+  check(reduced_count(shape, call.attrs.as<ReduceAttrs>().axes) > 0, {},
+        "an empty axis of the shape {} has no extreme element", shape);
   infer_reduction(call);
 }
 
@@ -52,13 +55,13 @@ Tensor with_kept_axes(const Vjp& c, const Tensor& reduced) {
 }
 
 const OpDef kSum{"sum", OpKind::kGeneral, infer_sum, {}, [](Vjp& c) {
-  c.set(0, expand(with_kept_axes(c, c.g()), c.shape(0)));
-}};
+                   c.set(0, expand(with_kept_axes(c, c.g()), c.shape(0)));
+                 }};
 
 const OpDef kMean{"mean", OpKind::kGeneral, infer_reduction, {}, [](Vjp& c) {
-  const int64_t count = reduced_count(c.shape(0), c.attrs.as<ReduceAttrs>().axes);
-  c.set(0, expand(with_kept_axes(c, c.g()) / count, c.shape(0)));
-}};
+                    const int64_t count = reduced_count(c.shape(0), c.attrs.as<ReduceAttrs>().axes);
+                    c.set(0, expand(with_kept_axes(c, c.g()) / count, c.shape(0)));
+                  }};
 
 void extremum_rule(Vjp& c) {
   const Tensor x = c.in(0);
@@ -85,19 +88,21 @@ Tensor product_of_others(const Tensor& rows) {
 }
 
 const OpDef kProd{"prod", OpKind::kGeneral, infer_reduction, {input(0)}, [](Vjp& c) {
-  const int64_t axes = c.attrs.as<ReduceAttrs>().axes;
-  Dims perm;
-  for (const bool reduced : {false, true}) {
-    for (int axis = 0; axis < c.shape(0).size(); ++axis) {
-      if (has_axis(axes, axis) == reduced) perm.push_back(axis);
-    }
-  }
-  Dims inverse = perm;
-  for (int axis = 0; axis < perm.size(); ++axis) inverse[perm[axis]] = axis;
-  const Tensor x = transpose(c.in(0), perm);
-  const Tensor others = product_of_others(reshape_exactly(x, {c.g().numel(), reduced_count(c.shape(0), axes)}));
-  c.set(0, with_kept_axes(c, c.g()) * conj(transpose(reshape_exactly(others, x.shape()), inverse)));
-}};
+                    const int64_t axes = c.attrs.as<ReduceAttrs>().axes;
+                    Dims perm;
+                    for (const bool reduced : {false, true}) {
+                      for (int axis = 0; axis < c.shape(0).size(); ++axis) {
+                        if (has_axis(axes, axis) == reduced) perm.push_back(axis);
+                      }
+                    }
+                    Dims inverse = perm;
+                    for (int axis = 0; axis < perm.size(); ++axis) inverse[perm[axis]] = axis;
+                    const Tensor x = transpose(c.in(0), perm);
+                    const Tensor others = product_of_others(
+                        reshape_exactly(x, {c.g().numel(), reduced_count(c.shape(0), axes)}));
+                    c.set(0, with_kept_axes(c, c.g()) *
+                                 conj(transpose(reshape_exactly(others, x.shape()), inverse)));
+                  }};
 
 void infer_position(OpCall& call) {
   const Tensor& x = call.in(0);
@@ -113,14 +118,19 @@ Tensor find_position(const OpDef& op, const Tensor& x, std::optional<int64_t> ax
   const int along = axis ? normalize_axis(*axis, x.ndim(), op.name) : 0;
   const bool is_flat = !axis || x.ndim() == 0;
   const Tensor positions = apply(op, {is_flat ? flatten(x.detach()) : x}, AxisAttrs{along});
-  return keepdim ? reshape_exactly(positions, reduced_shape(x.shape(), {is_flat ? -1 : int64_t{1} << along, 1})) : positions;
+  return keepdim ? reshape_exactly(
+                       positions, reduced_shape(x.shape(), {is_flat ? -1 : int64_t{1} << along, 1}))
+                 : positions;
 }
 
-const OpDef kCumsum{
-    "cumsum", OpKind::kGeneral, [](OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); }, {}, [](Vjp& c) {
-      const int64_t axis = c.attrs.as<AxisAttrs>().axis;
-      c.set(0, flip(cumsum(flip(c.g(), {axis}), axis), {axis}));
-    }};
+const OpDef kCumsum{"cumsum",
+                    OpKind::kGeneral,
+                    [](OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); },
+                    {},
+                    [](Vjp& c) {
+                      const int64_t axis = c.attrs.as<AxisAttrs>().axis;
+                      c.set(0, flip(cumsum(flip(c.g(), {axis}), axis), {axis}));
+                    }};
 
 // Composites compute 16-bit floats in float32.
 Tensor widened(const Tensor& x, std::string_view op) {
@@ -139,12 +149,15 @@ bool reduces_nothing(const Tensor& x, const Dims& axes, std::string_view op) {
 
 // ---- Python's forms
 
-Tensor in_dtype(const Tensor& x, std::optional<DType> dtype) { return cast(x, dtype.value_or(x.dtype())); }
+Tensor in_dtype(const Tensor& x, std::optional<DType> dtype) {
+  return cast(x, dtype.value_or(x.dtype()));
+}
 
 template <Tensor (*kFind)(const Tensor&, std::optional<int64_t>, bool)>
 Tensor position_as(const Tensor& x, std::optional<int64_t> axis, bool keepdim, DType dtype) {
   check(dtype == kInt32 || dtype == kInt64, {}, "positions are int32 or int64, not {}", dtype);
-  check(dtype == kInt64 || x.numel() <= INT32_MAX, {}, "positions in the shape {} overflow int32", x.shape());
+  check(dtype == kInt64 || x.numel() <= INT32_MAX, {}, "positions in the shape {} overflow int32",
+        x.shape());
   return cast(kFind(x, axis, keepdim), dtype);
 }
 
@@ -153,58 +166,98 @@ constexpr const char* kReduceParameters = "x, axis=None, keepdim=False, name=Non
 constexpr const char* kPositionParameters = "x, axis=None, keepdim=False, dtype='int64', name=None";
 
 const Exports kExports{
-    {"sum", +[](const Tensor& x, const Dims& axes, std::optional<DType> dtype, bool keepdim) {
+    {"sum",
+     +[](const Tensor& x, const Dims& axes, std::optional<DType> dtype, bool keepdim) {
        return in_dtype(sum(in_dtype(x, dtype), axes, keepdim), dtype);
-     }, "x, axis=None, dtype=None, keepdim=False, name=None, *, out=None", kBothWays,
+     },
+     "x, axis=None, dtype=None, keepdim=False, name=None, *, out=None", kBothWays,
      "The sum over the given axes, or all. Bools and integers sum to int64."},
-    {"mean", +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
+    {"mean",
+     +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
        return mean(in_dtype(x, dtype), axes, keepdim);
-     }, "x, axis=None, keepdim=False, name=None, *, dtype=None, out=None", kBothWays,
+     },
+     "x, axis=None, keepdim=False, name=None, *, dtype=None, out=None", kBothWays,
      "The mean over the given axes, or all. That of integers is rounded towards zero."},
-    {"prod", +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
+    {"prod",
+     +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
        return prod(in_dtype(x, dtype), axes, keepdim);
-     }, "x, axis=None, keepdim=False, dtype=None, out=None, name=None", kBothWays, "The product over the given axes, or all."},
-    {"max", &max, kReduceParameters, kBothWays, "The largest value over the given axes, or all. NaN wins, and ties share the gradient."},
-    {"min", &min, kReduceParameters, kBothWays, "The smallest value over the given axes, or all. NaN wins, and ties share the gradient."},
-    {"all", &all, kReduceParameters, kBothWays, "Whether every element over the given axes is non-zero."},
-    {"any", &any, kReduceParameters, kBothWays, "Whether some element over the given axes is non-zero."},
-    {"logsumexp", &logsumexp, kReduceParameters, kBothWays, "log(sum(exp(x))) over the given axes, without overflow."},
-    {"var", +[](const Tensor& x, const Dims& axes, std::optional<bool> unbiased, bool keepdim, double correction) {
+     },
+     "x, axis=None, keepdim=False, dtype=None, out=None, name=None", kBothWays,
+     "The product over the given axes, or all."},
+    {"max", &max, kReduceParameters, kBothWays,
+     "The largest value over the given axes, or all. NaN wins, and ties share the gradient."},
+    {"min", &min, kReduceParameters, kBothWays,
+     "The smallest value over the given axes, or all. NaN wins, and ties share the gradient."},
+    {"all", &all, kReduceParameters, kBothWays,
+     "Whether every element over the given axes is non-zero."},
+    {"any", &any, kReduceParameters, kBothWays,
+     "Whether some element over the given axes is non-zero."},
+    {"logsumexp", &logsumexp, kReduceParameters, kBothWays,
+     "log(sum(exp(x))) over the given axes, without overflow."},
+    {"var",
+     +[](const Tensor& x, const Dims& axes, std::optional<bool> unbiased, bool keepdim,
+         double correction) {
        check(!unbiased || correction == 1, "var", "give `unbiased` or `correction`, not both");
        return var(x, axes, keepdim, unbiased.value_or(true) ? correction : 0);
-     }, "x, axis=None, unbiased=None, keepdim=False, name=None, *, correction=1, out=None", kBothWays,
-     "The variance over the given axes, or all, with the element count minus `correction` as divisor."},
-    {"std", +[](const Tensor& x, const Dims& axes, bool unbiased, bool keepdim) {
-       return cast(sqrt(var(widened(x, "std"), axes, keepdim, unbiased ? 1 : 0)), real_dtype(x.dtype()));
-     }, "x, axis=None, unbiased=True, keepdim=False, name=None", kBothWays, "The standard deviation over the given axes, or all."},
-    {"vector_norm", &norm, "x, p=2.0, axis=None, keepdim=False", kInternal, "The p-norm of the elements along the axes."},
+     },
+     "x, axis=None, unbiased=None, keepdim=False, name=None, *, correction=1, out=None", kBothWays,
+     "The variance over the given axes, or all, with the element count minus `correction` as "
+     "divisor."},
+    {"std",
+     +[](const Tensor& x, const Dims& axes, bool unbiased, bool keepdim) {
+       return cast(sqrt(var(widened(x, "std"), axes, keepdim, unbiased ? 1 : 0)),
+                   real_dtype(x.dtype()));
+     },
+     "x, axis=None, unbiased=True, keepdim=False, name=None", kBothWays,
+     "The standard deviation over the given axes, or all."},
+    {"vector_norm", &norm, "x, p=2.0, axis=None, keepdim=False", kInternal,
+     "The p-norm of the elements along the axes."},
     {"argmax", &position_as<argmax>, kPositionParameters, kBothWays,
-     "The position of the first largest value, or first NaN, along `axis` or in the flattened tensor."},
+     "The position of the first largest value, or first NaN, along `axis` or in the flattened "
+     "tensor."},
     {"argmin", &position_as<argmin>, kPositionParameters, kBothWays,
-     "The position of the first smallest value, or first NaN, along `axis` or in the flattened tensor."},
-    {"cumsum", +[](const Tensor& x, std::optional<int64_t> axis, std::optional<DType> dtype) {
+     "The position of the first smallest value, or first NaN, along `axis` or in the flattened "
+     "tensor."},
+    {"cumsum",
+     +[](const Tensor& x, std::optional<int64_t> axis, std::optional<DType> dtype) {
        return in_dtype(cumsum(in_dtype(x, dtype), axis), dtype);
-     }, "x, axis=None, dtype=None, name=None, *, out=None", kBothWays, "Running sums along `axis`, or of the flattened tensor."},
+     },
+     "x, axis=None, dtype=None, name=None, *, out=None", kBothWays,
+     "Running sums along `axis`, or of the flattened tensor."},
 };
 
 }  // namespace
 
-Tensor sum(const Tensor& x, const Dims& axes, bool keepdim) { return reduce(kSum, x, axes, keepdim); }
-Tensor mean(const Tensor& x, const Dims& axes, bool keepdim) { return reduce(kMean, x, axes, keepdim); }
-Tensor prod(const Tensor& x, const Dims& axes, bool keepdim) { return reduce(kProd, x, axes, keepdim); }
-Tensor max(const Tensor& x, const Dims& axes, bool keepdim) { return reduce(kMax, x, axes, keepdim); }
-Tensor min(const Tensor& x, const Dims& axes, bool keepdim) { return reduce(kMin, x, axes, keepdim); }
+Tensor sum(const Tensor& x, const Dims& axes, bool keepdim) {
+  return reduce(kSum, x, axes, keepdim);
+}
+Tensor mean(const Tensor& x, const Dims& axes, bool keepdim) {
+  return reduce(kMean, x, axes, keepdim);
+}
+Tensor prod(const Tensor& x, const Dims& axes, bool keepdim) {
+  return reduce(kProd, x, axes, keepdim);
+}
+Tensor max(const Tensor& x, const Dims& axes, bool keepdim) {
+  return reduce(kMax, x, axes, keepdim);
+}
+Tensor min(const Tensor& x, const Dims& axes, bool keepdim) {
+  return reduce(kMin, x, axes, keepdim);
+}
 
 Tensor any(const Tensor& x, const Dims& axes, bool keepdim) {
   const Tensor truth = cast(x, kBool);
-  return reduces_nothing(x, axes, "any") ? sum(truth, axes, keepdim) != 0 : max(truth, axes, keepdim);
+  return reduces_nothing(x, axes, "any") ? sum(truth, axes, keepdim) != 0
+                                         : max(truth, axes, keepdim);
 }
 
-Tensor all(const Tensor& x, const Dims& axes, bool keepdim) { return ~any(logical_not(x), axes, keepdim); }
+Tensor all(const Tensor& x, const Dims& axes, bool keepdim) {
+  return ~any(logical_not(x), axes, keepdim);
+}
 
 Tensor sum_to(const Tensor& x, const Shape& shape) {
   if (x.shape() == shape) return x;
-  check(broadcasts_to(shape, x.shape()), "sum_to", "the shape {} does not sum to {}", x.shape(), shape);
+  check(broadcasts_to(shape, x.shape()), "sum_to", "the shape {} does not sum to {}", x.shape(),
+        shape);
   const int lead = x.ndim() - shape.size();
   ReduceAttrs attrs{(int64_t{1} << lead) - 1, lead == 0 ? 1 : 0};
   for (int axis = 0; axis < shape.size(); ++axis) {
@@ -224,7 +277,8 @@ Tensor logsumexp(const Tensor& x, const Dims& axes, bool keepdim) {
 
 Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
   const Tensor wide = widened(x, "var");
-  const auto count = static_cast<double>(reduced_count(x.shape(), axis_mask(axes, x.ndim(), "var")));
+  const auto count =
+      static_cast<double>(reduced_count(x.shape(), axis_mask(axes, x.ndim(), "var")));
   const Tensor centred = wide - mean(wide, axes, true);
   const Tensor squares = real(centred * conj(centred));
   return finish(sum(squares, axes, true) / std::max(count - correction, 0.0), x, axes, keepdim);
@@ -234,7 +288,8 @@ Tensor norm(const Tensor& x, double p, const Dims& axes, bool keepdim) {
   check(!std::isnan(p), "norm", "p is NaN");
   const Tensor wide = widened(x, "norm");
   if (p == 0) return finish(sum(sign(abs(wide)), axes, true), x, axes, keepdim);
-  if (p == 1 || (p > 0 && reduces_nothing(x, axes, "norm"))) return finish(sum(abs(wide), axes, true), x, axes, keepdim);
+  if (p == 1 || (p > 0 && reduces_nothing(x, axes, "norm")))
+    return finish(sum(abs(wide), axes, true), x, axes, keepdim);
   if (std::isinf(p)) return finish((p > 0 ? max : min)(abs(wide), axes, true), x, axes, keepdim);
   // Scaled by the extreme element, so that the powers neither overflow nor vanish.
   const Tensor extreme = (p > 0 ? max : min)(abs(wide.detach()), axes, true);
@@ -244,11 +299,16 @@ Tensor norm(const Tensor& x, double p, const Dims& axes, bool keepdim) {
   const Tensor total = sum(p == 2 ? real(scaled * conj(scaled)) : pow(abs(scaled), p), axes, true);
   // At zero the gradient is taken as zero; the root must not see it, or it would be NaN.
   const Tensor safe = where(is_zero, 1, total);
-  return finish(where(is_zero, 0, (p == 2 ? sqrt(safe) : pow(safe, 1 / p)) * unit), x, axes, keepdim);
+  return finish(where(is_zero, 0, (p == 2 ? sqrt(safe) : pow(safe, 1 / p)) * unit), x, axes,
+                keepdim);
 }
 
-Tensor argmax(const Tensor& x, std::optional<int64_t> axis, bool keepdim) { return find_position(kArgmax, x, axis, keepdim); }
-Tensor argmin(const Tensor& x, std::optional<int64_t> axis, bool keepdim) { return find_position(kArgmin, x, axis, keepdim); }
+Tensor argmax(const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
+  return find_position(kArgmax, x, axis, keepdim);
+}
+Tensor argmin(const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
+  return find_position(kArgmin, x, axis, keepdim);
+}
 
 Tensor cumsum(const Tensor& x, std::optional<int64_t> axis) {
   const Tensor values = is_inexact(x.dtype()) ? x : cast(x, kInt64);

@@ -36,8 +36,8 @@ void infer_reshape(OpCall& call) {
 }
 
 const OpDef kReshape{"reshape", OpKind::kView, infer_reshape, {}, [](Vjp& c) {
-  c.set(0, reshape_exactly(c.g(), c.shape(0)));
-}};
+                       c.set(0, reshape_exactly(c.g(), c.shape(0)));
+                     }};
 
 void infer_transpose(OpCall& call) {
   const Tensor& x = call.in(0);
@@ -50,15 +50,17 @@ void infer_transpose(OpCall& call) {
 }
 
 const OpDef kTranspose{"transpose", OpKind::kView, infer_transpose, {}, [](Vjp& c) {
-  Dims inverse(c.attrs.size());
-  for (int axis = 0; axis < inverse.size(); ++axis) inverse[c.attrs[axis]] = axis;
-  c.set(0, transpose(c.g(), inverse));
-}};
+                         Dims inverse(c.attrs.size());
+                         for (int axis = 0; axis < inverse.size(); ++axis)
+                           inverse[c.attrs[axis]] = axis;
+                         c.set(0, transpose(c.g(), inverse));
+                       }};
 
 void infer_expand(OpCall& call) {
   const Tensor& x = call.in(0);
   Geometry view{call.attrs.dims(), Dims(call.attrs.size(), 0), x.impl().offset};
-  check(broadcasts_to(x.shape(), view.shape), {}, "the shape {} does not expand to {}", x.shape(), view.shape);
+  check(broadcasts_to(x.shape(), view.shape), {}, "the shape {} does not expand to {}", x.shape(),
+        view.shape);
   const int lead = view.shape.size() - x.ndim();
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (x.shape()[axis] == view.shape[lead + axis]) view.strides[lead + axis] = x.strides()[axis];
@@ -75,12 +77,14 @@ Dims identity_permutation(int rank) {
 }
 
 Tensor move_axes(const Tensor& x, const Dims& sources, const Dims& destinations) {
-  check(sources.size() == destinations.size(), "moveaxis", "the axes {} and {} differ in number", sources, destinations);
+  check(sources.size() == destinations.size(), "moveaxis", "the axes {} and {} differ in number",
+        sources, destinations);
   const uint32_t moved = sources.empty() ? 0 : axis_mask(sources, x.ndim(), "moveaxis");
   axis_mask(destinations, x.ndim(), "moveaxis");
   Dims perm(x.ndim(), -1);
   for (int i = 0; i < sources.size() && x.ndim() > 0; ++i) {
-    perm[normalize_axis(destinations[i], x.ndim(), "moveaxis")] = normalize_axis(sources[i], x.ndim(), "moveaxis");
+    perm[normalize_axis(destinations[i], x.ndim(), "moveaxis")] =
+        normalize_axis(sources[i], x.ndim(), "moveaxis");
   }
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (!has_axis(moved, axis)) *std::find(perm.begin(), perm.end(), -1) = axis;
@@ -92,21 +96,31 @@ constexpr uint32_t kBothWays = kFunction | kMethod;
 
 const Exports kExports{
     {"reshape", &reshape, "x, shape, name=None", kBothWays | kSpread,
-     "The same elements in another shape; a view if the strides allow it. One size may be -1, and 0 copies that axis of x."},
-    {"flatten", &flatten, "x, start_axis=0, stop_axis=-1, name=None", kBothWays, "Merges the axes from `start_axis` to `stop_axis`, both included."},
-    {"squeeze", &squeeze, "x, axis=None, name=None", kBothWays, "A view without the given axes, or all axes, that have length 1."},
-    {"unsqueeze", &unsqueeze, "x, axis, name=None", kBothWays, "A view with axes of length 1 inserted, one after another."},
-    {"transpose", &transpose, "x, perm, name=None", kBothWays, "A view whose axis i is axis perm[i] of x."},
-    {"swapaxes", &swapaxes, "x, axis1, axis2, name=None", kBothWays, "A view with two axes exchanged."},
-    {"moveaxis", &move_axes, "x, source, destination, name=None", kBothWays, "A view with axes moved to new positions."},
-    {"expand", &expand, "x, shape, name=None", kBothWays | kSpread, "A read-only view of x broadcast to `shape`, where -1 keeps an axis."},
-    {"tile", &tile, "x, repeat_times, name=None", kBothWays | kSpread, "A copy of x repeated along its last axes."},
+     "The same elements in another shape; a view if the strides allow it. One size may be -1, and "
+     "0 copies that axis of x."},
+    {"flatten", &flatten, "x, start_axis=0, stop_axis=-1, name=None", kBothWays,
+     "Merges the axes from `start_axis` to `stop_axis`, both included."},
+    {"squeeze", &squeeze, "x, axis=None, name=None", kBothWays,
+     "A view without the given axes, or all axes, that have length 1."},
+    {"unsqueeze", &unsqueeze, "x, axis, name=None", kBothWays,
+     "A view with axes of length 1 inserted, one after another."},
+    {"transpose", &transpose, "x, perm, name=None", kBothWays,
+     "A view whose axis i is axis perm[i] of x."},
+    {"swapaxes", &swapaxes, "x, axis1, axis2, name=None", kBothWays,
+     "A view with two axes exchanged."},
+    {"moveaxis", &move_axes, "x, source, destination, name=None", kBothWays,
+     "A view with axes moved to new positions."},
+    {"expand", &expand, "x, shape, name=None", kBothWays | kSpread,
+     "A read-only view of x broadcast to `shape`, where -1 keeps an axis."},
+    {"tile", &tile, "x, repeat_times, name=None", kBothWays | kSpread,
+     "A copy of x repeated along its last axes."},
 };
 
 }  // namespace
 
 Tensor reshape_exactly(const Tensor& x, const Shape& shape) {
-  check(checked_numel(shape, "reshape") == x.numel(), "reshape", "the shape {} does not hold the {} elements of the shape {}", shape, x.numel(), x.shape());
+  check(checked_numel(shape, "reshape") == x.numel(), "reshape",
+        "the shape {} does not hold the {} elements of the shape {}", shape, x.numel(), x.shape());
   if (x.is_contiguous() || strides_for(x, shape)) return apply(kReshape, {x}, shape);
   return apply(kReshape, {contiguous(x)}, shape);
 }
@@ -117,7 +131,8 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   for (int axis = 0; axis < sizes.size(); ++axis) {
     // In the shape of an empty tensor, 0 means 0.
     if (sizes[axis] == 0 && x.numel() > 0) {
-      check(axis < x.ndim(), "reshape", "the 0 in {} copies an axis that the shape {} lacks", shape, x.shape());
+      check(axis < x.ndim(), "reshape", "the 0 in {} copies an axis that the shape {} lacks", shape,
+            x.shape());
       sizes[axis] = x.shape()[axis];
     } else if (sizes[axis] == -1) {
       check(open < 0, "reshape", "the shape {} has more than one -1", shape);
@@ -127,7 +142,8 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   }
   if (open >= 0) {
     const int64_t known = checked_numel(sizes, "reshape");
-    check(known > 0 && x.numel() % known == 0, "reshape", "no single size for the -1 in {} fits the shape {}", shape, x.shape());
+    check(known > 0 && x.numel() % known == 0, "reshape",
+          "no single size for the -1 in {} fits the shape {}", shape, x.shape());
     sizes[open] = x.numel() / known;
   }
   return reshape_exactly(x, sizes);
@@ -155,12 +171,14 @@ Tensor squeeze(const Tensor& x, const Dims& axes) {
 
 Tensor unsqueeze(const Tensor& x, const Dims& axes) {
   Shape shape = x.shape();
-  for (const int64_t axis : axes) shape.insert_at(normalize_axis(axis, shape.size() + 1, "unsqueeze"), 1);
+  for (const int64_t axis : axes)
+    shape.insert_at(normalize_axis(axis, shape.size() + 1, "unsqueeze"), 1);
   return reshape_exactly(x, shape);
 }
 
 Tensor transpose(const Tensor& x, const Dims& perm) {
-  check(perm.size() == x.ndim(), "transpose", "{} is no permutation of the axes of the shape {}", perm, x.shape());
+  check(perm.size() == x.ndim(), "transpose", "{} is no permutation of the axes of the shape {}",
+        perm, x.shape());
   axis_mask(perm, x.ndim(), "transpose");
   Dims axes = perm;
   for (int64_t& axis : axes) axis = normalize_axis(axis, x.ndim(), "transpose");
@@ -175,7 +193,9 @@ Tensor swapaxes(const Tensor& x, int64_t first, int64_t second) {
   return apply(kTranspose, {x}, perm);
 }
 
-Tensor moveaxis(const Tensor& x, int64_t source, int64_t destination) { return move_axes(x, {source}, {destination}); }
+Tensor moveaxis(const Tensor& x, int64_t source, int64_t destination) {
+  return move_axes(x, {source}, {destination});
+}
 
 Tensor expand(const Tensor& x, const Shape& shape) {
   Shape sizes = shape;
@@ -198,7 +218,8 @@ Tensor tile(const Tensor& x, const Dims& repeats) {
     const int64_t inner = product(shape, axis, shape.size());
     shape[axis] = checked_multiply(shape[axis], repeats[i], "tile");
     checked_numel(shape, "tile");
-    result = contiguous(expand(reshape_exactly(result, {outer, 1, inner}), {outer, repeats[i], inner}));
+    result =
+        contiguous(expand(reshape_exactly(result, {outer, 1, inner}), {outer, repeats[i], inner}));
   }
   result = reshape_exactly(result, shape);
   return result.impl().storage.get() == x.impl().storage.get() ? clone(result) : result;

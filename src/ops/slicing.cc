@@ -35,9 +35,11 @@ void infer_slice(OpCall& call) {
 }
 
 // The adjoint of a slice: `part`, set into a larger tensor.
-const OpDef kEmbed{.name = "embed", .vjp = [](Vjp& c) { c.set(0, slice_view(c.g(), ranges_of(c.attrs))); }};
+const OpDef kEmbed{.name = "embed",
+                   .vjp = [](Vjp& c) { c.set(0, slice_view(c.g(), ranges_of(c.attrs))); }};
 
-Tensor embed(const Tensor& part, const Shape& shape, const AxisRanges& ranges, const Scalar& filler) {
+Tensor embed(const Tensor& part, const Shape& shape, const AxisRanges& ranges,
+             const Scalar& filler) {
   Tensor whole = empty_on(part.place(), shape, part.dtype()).copy_(filler);
   slice_view(whole, ranges).copy_(part.detach());
   attach_rule(kEmbed, {part}, attrs_of(ranges), whole);
@@ -45,8 +47,8 @@ Tensor embed(const Tensor& part, const Shape& shape, const AxisRanges& ranges, c
 }
 
 const OpDef kSlice{"slice", OpKind::kView, infer_slice, {}, [](Vjp& c) {
-  c.set(0, embed(c.g(), c.shape(0), ranges_of(c.attrs), 0));
-}};
+                     c.set(0, embed(c.g(), c.shape(0), ranges_of(c.attrs), 0));
+                   }};
 
 // The attribute cells are the axis, then the length of each piece.
 void infer_split(OpCall& call) {
@@ -59,25 +61,26 @@ void infer_split(OpCall& call) {
   }
 }
 
-const OpDef kSplit{"split", OpKind::kView, infer_split, {}, [](Vjp& c) {
-  const int64_t axis = c.attrs[0];
-  Shape shape = c.shape(0);
-  std::vector<Tensor> pieces;
-  pieces.reserve(c.attrs.size() - 1);
-  for (int i = 0; i + 1 < c.attrs.size(); ++i) {
-    shape[axis] = c.attrs[i + 1];
-    pieces.push_back(c.g(i).defined() ? c.g(i) : expand(zeros({}, c.dtype(0)), shape));
-  }
-  c.set(0, concat(pieces, axis));
-}};
+const OpDef kSplit{
+    "split", OpKind::kView, infer_split, {}, [](Vjp& c) {
+      const int64_t axis = c.attrs[0];
+      Shape shape = c.shape(0);
+      std::vector<Tensor> pieces;
+      pieces.reserve(c.attrs.size() - 1);
+      for (int i = 0; i + 1 < c.attrs.size(); ++i) {
+        shape[axis] = c.attrs[i + 1];
+        pieces.push_back(c.g(i).defined() ? c.g(i) : expand(zeros({}, c.dtype(0)), shape));
+      }
+      c.set(0, concat(pieces, axis));
+    }};
 
 const OpDef kConcat{.name = "concat", .vjp = [](Vjp& c) {
-  const int64_t axis = c.attrs[0];
-  Dims lengths;
-  for (int i = 0; i < c.input_count(); ++i) lengths.push_back(c.shape(i)[axis]);
-  std::vector<Tensor> pieces = split_sections(c.g(), lengths, axis);
-  for (int i = 0; i < c.input_count(); ++i) c.set(i, std::move(pieces[i]));
-}};
+                      const int64_t axis = c.attrs[0];
+                      Dims lengths;
+                      for (int i = 0; i < c.input_count(); ++i) lengths.push_back(c.shape(i)[axis]);
+                      std::vector<Tensor> pieces = split_sections(c.g(), lengths, axis);
+                      for (int i = 0; i < c.input_count(); ++i) c.set(i, std::move(pieces[i]));
+                    }};
 
 int existing_axis(const Tensor& x, int64_t axis, std::string_view op) {
   check(x.ndim() > 0, op, "a 0-d tensor has no axis {}", axis);
@@ -85,35 +88,47 @@ int existing_axis(const Tensor& x, int64_t axis, std::string_view op) {
 }
 
 Tensor stack_one(const Tensor& x, const Tensor& first, int64_t axis) {
-  check(x.shape() == first.shape(), "stack", "the shapes {} and {} differ", first.shape(), x.shape());
+  check(x.shape() == first.shape(), "stack", "the shapes {} and {} differ", first.shape(),
+        x.shape());
   return unsqueeze(x, {axis});
 }
 
 const Exports kExports{
-    {"narrow", &narrow, "input, dim, start, length", kFunction | kMethod, "A view of `length` elements along `dim`, from `start`."},
+    {"narrow", &narrow, "input, dim, start, length", kFunction | kMethod,
+     "A view of `length` elements along `dim`, from `start`."},
     {"split",
      +[](const Tensor& x, const IntOrList& parts, int64_t axis) {
-       return parts.is_list ? split_sections(x, parts.values, axis) : split(x, parts.values[0], axis);
+       return parts.is_list ? split_sections(x, parts.values, axis)
+                            : split(x, parts.values[0], axis);
      },
      "x, num_or_sections, axis=0, name=None", kFunction | kMethod,
-     "Views of x along `axis`: that many equal pieces, or pieces of the listed lengths, one of which may be -1."},
-    {"chunk", &split, "x, chunks, axis=0, name=None", kFunction | kMethod, "`chunks` equal views of x along `axis`."},
-    {"unbind", &unbind, "input, axis=0", kFunction | kMethod, "The views at each position of `axis`, without that axis."},
-    {"concat", &concat, "x, axis=0, name=None, *, out=None", kFunction, "Joins tensors of one dtype along an existing axis."},
-    {"stack", &stack, "x, axis=0, name=None, *, out=None", kFunction, "Joins tensors of one shape and dtype along a new axis."},
-    {"flip", &flip, "x, axis, name=None", kFunction | kMethod, "A copy of x, reversed along the given axes."},
+     "Views of x along `axis`: that many equal pieces, or pieces of the listed lengths, one of "
+     "which may be -1."},
+    {"chunk", &split, "x, chunks, axis=0, name=None", kFunction | kMethod,
+     "`chunks` equal views of x along `axis`."},
+    {"unbind", &unbind, "input, axis=0", kFunction | kMethod,
+     "The views at each position of `axis`, without that axis."},
+    {"concat", &concat, "x, axis=0, name=None, *, out=None", kFunction,
+     "Joins tensors of one dtype along an existing axis."},
+    {"stack", &stack, "x, axis=0, name=None, *, out=None", kFunction,
+     "Joins tensors of one shape and dtype along a new axis."},
+    {"flip", &flip, "x, axis, name=None", kFunction | kMethod,
+     "A copy of x, reversed along the given axes."},
 };
 
 }  // namespace
 
-Tensor slice_view(const Tensor& x, const AxisRanges& ranges) { return apply(kSlice, {x}, attrs_of(ranges)); }
+Tensor slice_view(const Tensor& x, const AxisRanges& ranges) {
+  return apply(kSlice, {x}, attrs_of(ranges));
+}
 
 Tensor narrow(const Tensor& x, int64_t axis, int64_t start, int64_t length) {
   const int along = existing_axis(x, axis, "narrow");
   const int64_t size = x.shape()[along];
   const int64_t first = start < 0 ? start + size : start;
   if (first < 0 || length < 0 || length > size - first) {
-    fail(ErrorKind::kOutOfRange, "narrow", "{} elements from {} do not fit an axis of length {}", length, start, size);
+    fail(ErrorKind::kOutOfRange, "narrow", "{} elements from {} do not fit an axis of length {}",
+         length, start, size);
   }
   AxisRanges ranges = whole_axes(x.shape(), along);
   ranges.push_back({first, length});
@@ -136,12 +151,14 @@ std::vector<Tensor> split_sections(const Tensor& x, const Dims& sections, int64_
   for (const int64_t length : sections) {
     const bool is_open = length == -1 && open == 0;
     if (is_open) open = cells.size();
-    check(is_open || (length >= 0 && length <= rest), "split", "the lengths {} do not add up to {}", sections, size);
+    check(is_open || (length >= 0 && length <= rest), "split", "the lengths {} do not add up to {}",
+          sections, size);
     if (!is_open) rest -= length;
     cells.push_back(length);
   }
   if (open != 0) cells[open] = std::exchange(rest, 0);
-  check(rest == 0 && !sections.empty(), "split", "the lengths {} do not add up to {}", sections, size);
+  check(rest == 0 && !sections.empty(), "split", "the lengths {} do not add up to {}", sections,
+        size);
   Tensors pieces = apply_all(kSplit, {x}, cells);
   return {std::make_move_iterator(pieces.begin()), std::make_move_iterator(pieces.end())};
 }
@@ -162,9 +179,11 @@ Tensor concat(const std::vector<Tensor>& tensors, int64_t axis) {
   int64_t total = 0;
   Place place;
   for (const Tensor& x : tensors) {
-    check(x.dtype() == first.dtype(), "concat", "the dtypes {} and {} differ", first.dtype(), x.dtype());
+    check(x.dtype() == first.dtype(), "concat", "the dtypes {} and {} differ", first.dtype(),
+          x.dtype());
     if (x.ndim() == first.ndim()) shape[along] = x.shape()[along];
-    check(x.shape() == shape, "concat", "the shapes {} and {} differ in more than axis {}", first.shape(), x.shape(), axis);
+    check(x.shape() == shape, "concat", "the shapes {} and {} differ in more than axis {}",
+          first.shape(), x.shape(), axis);
     total = checked_add(total, shape[along], "concat");
     place.id = std::max(place.id, x.place().id);
   }
@@ -206,7 +225,8 @@ Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Scalar&
   Shape shape = x.shape();
   AxisRanges ranges;
   for (int axis = 0; axis < x.ndim(); ++axis) {
-    check(before[axis] >= 0 && after[axis] >= 0, "pad", "the paddings {} and {} hold a negative one", before, after);
+    check(before[axis] >= 0 && after[axis] >= 0, "pad",
+          "the paddings {} and {} hold a negative one", before, after);
     ranges.push_back({before[axis], shape[axis]});
     shape[axis] = checked_add(shape[axis], checked_add(before[axis], after[axis], "pad"), "pad");
   }

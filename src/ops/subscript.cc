@@ -1,4 +1,5 @@
-// x[...] by NumPy's rules. Integers, slices and new axes make a view; index tensors then pick from it.
+// x[...] by NumPy's rules. Integers, slices and new axes make a view; index tensors then pick from
+// it.
 #include <algorithm>
 
 #include "ops/gather.h"
@@ -10,7 +11,9 @@ namespace {
 using Kind = Index::Kind;
 constexpr std::string_view kOp = "index";
 
-bool is_mask(const Index& index) { return index.kind == Kind::kTensor && index.tensor.dtype() == kBool; }
+bool is_mask(const Index& index) {
+  return index.kind == Kind::kTensor && index.tensor.dtype() == kBool;
+}
 
 int axes_taken_by(const Index& index) {
   if (index.kind == Kind::kNewAxis || index.kind == Kind::kEllipsis) return 0;
@@ -40,7 +43,9 @@ class Subscript {
       taken += axes_taken_by(entry);
       ellipses += entry.kind == Kind::kEllipsis ? 1 : 0;
     }
-    if (taken > x.ndim()) fail(ErrorKind::kOutOfRange, kOp, "{} indices are too many for the shape {}", taken, x.shape());
+    if (taken > x.ndim())
+      fail(ErrorKind::kOutOfRange, kOp, "{} indices are too many for the shape {}", taken,
+           x.shape());
     if (ellipses > 1) fail(ErrorKind::kOutOfRange, kOp, "a subscript has {} ellipses", ellipses);
     for (const Index& entry : entries) add(entry, x.ndim() - taken);
   }
@@ -52,7 +57,8 @@ class Subscript {
     if (indices_.empty() || pick_groups_ == 1) return view;
     Dims perm = picked_axes_;
     for (int64_t axis = 0; axis < view.ndim(); ++axis) {
-      if (std::find(picked_axes_.begin(), picked_axes_.end(), axis) == picked_axes_.end()) perm.push_back(axis);
+      if (std::find(picked_axes_.begin(), picked_axes_.end(), axis) == picked_axes_.end())
+        perm.push_back(axis);
     }
     return transpose(view, perm);
   }
@@ -83,7 +89,8 @@ class Subscript {
   void add_integer(int64_t index) {
     const int64_t size = next_size();
     if (index < -size || index >= size) {
-      fail(ErrorKind::kOutOfRange, kOp, "{} is out of range for axis {} of the shape {}", index, ranges_.size(), x_.shape());
+      fail(ErrorKind::kOutOfRange, kOp, "{} is out of range for axis {} of the shape {}", index,
+           ranges_.size(), x_.shape());
     }
     ranges_.push_back({index < 0 ? index + size : index, AxisRange::kDropAxis});
   }
@@ -94,8 +101,11 @@ class Subscript {
       picked_axes_.push_back(view_axis_);
       return new_axes_.push_back(view_axis_++);
     }
-    if (!std::equal(mask.shape().begin(), mask.shape().end(), x_.shape().begin() + ranges_.size())) {
-      fail(ErrorKind::kOutOfRange, kOp, "a mask of shape {} does not match the shape {} from axis {}", mask.shape(), x_.shape(), ranges_.size());
+    if (!std::equal(mask.shape().begin(), mask.shape().end(),
+                    x_.shape().begin() + ranges_.size())) {
+      fail(ErrorKind::kOutOfRange, kOp,
+           "a mask of shape {} does not match the shape {} from axis {}", mask.shape(), x_.shape(),
+           ranges_.size());
     }
     for (const Tensor& column : unbind(nonzero(mask), 1)) pick(column);
   }
@@ -125,8 +135,10 @@ class Subscript {
 
 // Leading axes of length 1 may go beyond the rank of the selection.
 Tensor without_leading_ones(const Tensor& value) {
-  const int64_t* first = std::find_if(value.shape().begin(), value.shape().end(), [](int64_t size) { return size != 1; });
-  return first == value.shape().begin() ? value : reshape_exactly(value, Shape(first, value.shape().end()));
+  const int64_t* first = std::find_if(value.shape().begin(), value.shape().end(),
+                                      [](int64_t size) { return size != 1; });
+  return first == value.shape().begin() ? value
+                                        : reshape_exactly(value, Shape(first, value.shape().end()));
 }
 
 }  // namespace
@@ -139,7 +151,8 @@ Tensor get_item(const Tensor& x, std::span<const Index> indices) {
 
 void set_item(const Tensor& x, std::span<const Index> indices, const Operand& value) {
   const Subscript subscript(x, indices);
-  const Tensor values = value.is_tensor() ? without_leading_ones(value.tensor()) : number_for(value.scalar(), x.dtype(), kOp);
+  const Tensor values = value.is_tensor() ? without_leading_ones(value.tensor())
+                                          : number_for(value.scalar(), x.dtype(), kOp);
   if (subscript.indices().empty()) {
     subscript.view().copy_(values);
   } else {

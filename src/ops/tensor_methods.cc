@@ -43,7 +43,9 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
 }
 
 Tensor Tensor::operator[](const Index& index) const { return get_item(*this, {&index, 1}); }
-Tensor Tensor::operator[](std::initializer_list<Index> indices) const { return get_item(*this, indices); }
+Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
+  return get_item(*this, indices);
+}
 const Tensor& Tensor::set(std::initializer_list<Index> indices, const Operand& value) const {
   set_item(*this, indices, value);
   return *this;
@@ -53,15 +55,27 @@ Tensor Tensor::astype(DType dtype) const { return cast(*this, dtype); }
 Tensor Tensor::clone() const { return oarlock::clone(*this); }
 Tensor Tensor::contiguous() const { return oarlock::contiguous(*this); }
 Tensor Tensor::reshape(const Shape& shape) const { return oarlock::reshape(*this, shape); }
-Tensor Tensor::flatten(int64_t start_axis, int64_t stop_axis) const { return oarlock::flatten(*this, start_axis, stop_axis); }
+Tensor Tensor::flatten(int64_t start_axis, int64_t stop_axis) const {
+  return oarlock::flatten(*this, start_axis, stop_axis);
+}
 Tensor Tensor::transpose(const Dims& perm) const { return oarlock::transpose(*this, perm); }
 Tensor Tensor::squeeze(const Dims& axes) const { return oarlock::squeeze(*this, axes); }
 Tensor Tensor::unsqueeze(int64_t axis) const { return oarlock::unsqueeze(*this, {axis}); }
 Tensor Tensor::expand(const Shape& shape) const { return oarlock::expand(*this, shape); }
-Tensor Tensor::sum(const Dims& axes, bool keepdim) const { return oarlock::sum(*this, axes, keepdim); }
-Tensor Tensor::mean(const Dims& axes, bool keepdim) const { return oarlock::mean(*this, axes, keepdim); }
-Tensor Tensor::max(const Dims& axes, bool keepdim) const { return oarlock::max(*this, axes, keepdim); }
-Tensor Tensor::min(const Dims& axes, bool keepdim) const { return oarlock::min(*this, axes, keepdim); }
-Tensor Tensor::argmax(std::optional<int64_t> axis, bool keepdim) const { return oarlock::argmax(*this, axis, keepdim); }
+Tensor Tensor::sum(const Dims& axes, bool keepdim) const {
+  return oarlock::sum(*this, axes, keepdim);
+}
+Tensor Tensor::mean(const Dims& axes, bool keepdim) const {
+  return oarlock::mean(*this, axes, keepdim);
+}
+Tensor Tensor::max(const Dims& axes, bool keepdim) const {
+  return oarlock::max(*this, axes, keepdim);
+}
+Tensor Tensor::min(const Dims& axes, bool keepdim) const {
+  return oarlock::min(*this, axes, keepdim);
+}
+Tensor Tensor::argmax(std::optional<int64_t> axis, bool keepdim) const {
+  return oarlock::argmax(*this, axis, keepdim);
+}
 
 }  // namespace oarlock

@@ -39,7 +39,8 @@ std::complex<R> log_one_plus(std::complex<R> x) {
 }
 
 [[maybe_unused]] const bool kRegistered = [] {
-  ScalarKernels<1, float, double>::binary("complex", [](auto x, auto y) { return std::complex(x, y); });
+  ScalarKernels<1, float, double>::binary("complex",
+                                          [](auto x, auto y) { return std::complex(x, y); });
   Cheap::unary("real", [](auto x) { return x.real(); });
   Cheap::unary("imag", [](auto x) { return x.imag(); });
   Cheap::unary("conj", [](auto x) { return std::conj(x); });
@@ -61,7 +62,8 @@ std::complex<R> log_one_plus(std::complex<R> x) {
   Costly::unary("expm1", [](auto x) { return exp_minus_one(x); });
   Costly::unary("log", [](auto x) { return std::log(x); });
   Costly::unary("log1p", [](auto x) { return log_one_plus(x); });
-  Costly::unary("log2", []<class R>(std::complex<R> x) { return std::log(x) / std::numbers::ln2_v<R>; });
+  Costly::unary("log2",
+                []<class R>(std::complex<R> x) { return std::log(x) / std::numbers::ln2_v<R>; });
   Costly::unary("log10", [](auto x) { return std::log10(x); });
   Costly::unary("sin", [](auto x) { return std::sin(x); });
   Costly::unary("cos", [](auto x) { return std::cos(x); });

@@ -65,13 +65,15 @@ void run_tiled(const OpCall& call, const Loop& loop) {
   parallel_for(tiling.tile_count(), work, [&](int64_t begin, int64_t end) {
     std::array<Stage, Tiling::kMostOperands> stages;
     stages[0].set_conversion(call.out().dtype(), loop.result);
-    for (int i = 0; i < inputs; ++i) stages[i + 1].set_conversion(loop.operands[i], call.in(i).dtype());
+    for (int i = 0; i < inputs; ++i)
+      stages[i + 1].set_conversion(loop.operands[i], call.in(i).dtype());
     for (int64_t index = begin; index < end; ++index) {
       const Tiling::Tile tile = tiling.tile(index);
       std::array<const void*, 3> in = {};
       for (int i = 0; i < inputs; ++i) in[i] = stages[i + 1].load(tile, tile.patches[i + 1]);
       const bool direct = stages[0].suits(tile, tile.patches[0]);
-      loop.run(direct ? tile.patches[0].data : stages[0].buffer(), in.data(), tile.rows * tile.columns);
+      loop.run(direct ? tile.patches[0].data : stages[0].buffer(), in.data(),
+               tile.rows * tile.columns);
       if (!direct) stages[0].store(tile, tile.patches[0]);
     }
   });
@@ -82,7 +84,8 @@ void run_tiled(const OpCall& call, const Loop& loop) {
 void run_elementwise(const OpCall& call, const Loop& loop) {
   const TensorImpl& out = call.out().impl();
   if (out.numel == 0) return;
-  bool direct = out.contiguous && out.dtype == loop.result && out.numel * loop.cost < kWorkPerThread;
+  bool direct =
+      out.contiguous && out.dtype == loop.result && out.numel * loop.cost < kWorkPerThread;
   std::array<const void*, 3> in = {};
   for (int i = 0; i < call.inputs.size(); ++i) {
     const TensorImpl& x = call.in(i).impl();

@@ -17,7 +17,8 @@ void list_offsets(const Tensor& x, int64_t first, int64_t last, int64_t* offsets
   int64_t count = 1;
   for (int64_t axis = last - 1; axis >= first; --axis) {
     for (int64_t i = 1; i < x.shape()[axis]; ++i) {
-      for (int64_t j = 0; j < count; ++j) offsets[i * count + j] = offsets[j] + i * x.strides()[axis];
+      for (int64_t j = 0; j < count; ++j)
+        offsets[i * count + j] = offsets[j] + i * x.strides()[axis];
     }
     count *= x.shape()[axis];
   }
@@ -47,7 +48,8 @@ class Selection {
     if (x_.numel() == 0 || picks_ == 0) return;
     int64_t run = 1;
     int64_t run_axis = x_.ndim();
-    while (run_axis > inner_axis_ && (x_.shape()[run_axis - 1] == 1 || x_.strides()[run_axis - 1] == run)) {
+    while (run_axis > inner_axis_ &&
+           (x_.shape()[run_axis - 1] == 1 || x_.strides()[run_axis - 1] == run)) {
       run *= x_.shape()[--run_axis];
     }
     const int64_t runs = product(x_.shape(), inner_axis_, run_axis);
@@ -63,7 +65,8 @@ class Selection {
       int64_t pick = begin * group % picks_;
       for (int64_t slice = begin * group; slice < end * group; ++slice) {
         T* first = data + offsets[block] + pick_offsets_[pick];
-        for (int64_t i = 0; i < runs; ++i) visit(first + offsets[outer + i], (slice * runs + i) * run, run);
+        for (int64_t i = 0; i < runs; ++i)
+          visit(first + offsets[outer + i], (slice * runs + i) * run, run);
         if (++pick == picks_) {
           pick = 0;
           ++block;
@@ -107,7 +110,8 @@ void index_kernel(const OpCall& call) {
   const Selection selection(call, 1);
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
     T* out = call.output<T>();
-    selection.for_each_run<T>(false, [&](const T* x, int64_t at, int64_t count) { copy_run(out + at, x, count); });
+    selection.for_each_run<T>(
+        false, [&](const T* x, int64_t at, int64_t count) { copy_run(out + at, x, count); });
   });
 }
 

@@ -73,11 +73,12 @@ HWY_INLINE T fold_row(const T* values, int64_t count) {
   if constexpr (kWidth > 1) {
     if (count < kWidth) return fold_row<kFold, kWidth / 8>(values, count);
   }
-  T lanes[kWidth];
+  T lanes[std::max<size_t>(kWidth,
+                           128 / sizeof(T))];  // Any less, and GCC warns of its own vectors.
   std::copy_n(values, kWidth, lanes);
   int64_t i = kWidth;
   for (; i + kWidth <= count; i += kWidth) fold_into<kFold>(lanes, values + i, kWidth);
-  fold_into<kFold>(lanes, values + i, count - i);
+  fold_into<kFold>(lanes, values + i, count % kWidth);
   return fold_halves<kFold, kWidth>(lanes);
 }
 
@@ -94,10 +95,11 @@ void run_pass(const FoldPass& pass) {
       const int64_t outer = runs == 1 ? line : line / runs;
       const int64_t first = (line - outer * runs) * pass.run;
       const int64_t count = std::min(pass.run, pass.length - first);
-      const T* in = static_cast<const T*>(pass.in) + (outer * pass.length + first) * pass.inner + column;
+      const T* in =
+          static_cast<const T*>(pass.in) + (outer * pass.length + first) * pass.inner + column;
       T* out = static_cast<T*>(pass.out) + line * pass.inner + column;
       if (pass.inner == 1) {
-        *out = fold_row<kFold, kIsComplex<T> ? 8 : 64>(in, count);
+        *out = fold_row < kFold, kIsComplex<T> ? 8 : 64 > (in, count);
         continue;
       }
       const int64_t width = std::min(kColumnsAtOnce, pass.inner - column);
@@ -180,8 +182,11 @@ Tensor reduce(const OpCall& call, Fold fold) {
   for (int axis = 0; axis < x.ndim(); ++axis) order.push_back(axis);
   if (!x.is_contiguous()) {
     // A broadcast axis counts as outermost.
-    const auto rank_of = [&](int64_t axis) { return static_cast<uint64_t>(std::abs(x.strides()[axis]) - 1); };
-    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return rank_of(a) > rank_of(b); });
+    const auto rank_of = [&](int64_t axis) {
+      return static_cast<uint64_t>(std::abs(x.strides()[axis]) - 1);
+    };
+    std::stable_sort(order.begin(), order.end(),
+                     [&](int64_t a, int64_t b) { return rank_of(a) > rank_of(b); });
   }
   Dims dense_strides = x.shape();
   Dims result_strides = x.shape();
@@ -194,7 +199,8 @@ Tensor reduce(const OpCall& call, Fold fold) {
     result_strides[order[i]] = result_stride;
     if (!group.reduced) result_stride *= group.size;
     if (group.size == 1) continue;
-    if (groups.empty() || groups[0].reduced != group.reduced) groups.insert_at(0, {1, group.reduced});
+    if (groups.empty() || groups[0].reduced != group.reduced)
+      groups.insert_at(0, {1, group.reduced});
     groups[0].size *= group.size;
   }
   for (int axis = x.ndim() - 1; axis >= 0 && attrs.keepdim == 0; --axis) {
@@ -215,7 +221,8 @@ void mean_kernel(const OpCall& call) {
   const Tensor& out = call.out();
   if (out.numel() == 0) return;
   const int64_t count = call.in(0).numel() / out.numel();
-  check(count > 0 || is_inexact(out.dtype()), {}, "no integers of shape {} have a mean", call.in(0).shape());
+  check(count > 0 || is_inexact(out.dtype()), {}, "no integers of shape {} have a mean",
+        call.in(0).shape());
   const DType dtype = compute_dtype(out.dtype());
   const Tensor totals = dtype == out.dtype() ? out : make_host_tensor(out.shape(), dtype);
   copy_strided(totals, reduce(call, Fold::kSum));

@@ -45,11 +45,13 @@ struct ScalarKernels {
   }
   template <class Function>
   static void binary(const char* op, Function /*function*/) {
-    (register_loop<ScalarLoop<Function, kCost, Types, Types>::kLoop>(op, computed_as<Types>()), ...);
+    (register_loop<ScalarLoop<Function, kCost, Types, Types>::kLoop>(op, computed_as<Types>()),
+     ...);
   }
   template <class Function>
   static void select(const char* op, Function /*function*/) {
-    (register_loop<ScalarLoop<Function, kCost, bool, Types, Types>::kLoop>(op, computed_as<Types>()),
+    (register_loop<ScalarLoop<Function, kCost, bool, Types, Types>::kLoop>(op,
+                                                                           computed_as<Types>()),
      ...);
   }
 };

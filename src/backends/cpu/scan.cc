@@ -89,11 +89,19 @@ using WideComplex = std::complex<double>;
 
 const RegisterKernels kKernels{
     {.op = "argmax", .dtypes = kPlainReals, .run = arg_extreme_kernel<true>, .widens_halves = true},
-    {.op = "argmin", .dtypes = kPlainReals, .run = arg_extreme_kernel<false>, .widens_halves = true},
+    {.op = "argmin",
+     .dtypes = kPlainReals,
+     .run = arg_extreme_kernel<false>,
+     .widens_halves = true},
     {.op = "cumsum", .dtypes = dtypes(kInt64), .run = cumsum_kernel<int64_t, uint64_t>},
-    {.op = "cumsum", .dtypes = dtypes(kFloat32), .run = cumsum_kernel<float, double>, .widens_halves = true},
+    {.op = "cumsum",
+     .dtypes = dtypes(kFloat32),
+     .run = cumsum_kernel<float, double>,
+     .widens_halves = true},
     {.op = "cumsum", .dtypes = dtypes(kFloat64), .run = cumsum_kernel<double, double>},
-    {.op = "cumsum", .dtypes = dtypes(kComplex64), .run = cumsum_kernel<std::complex<float>, WideComplex>},
+    {.op = "cumsum",
+     .dtypes = dtypes(kComplex64),
+     .run = cumsum_kernel<std::complex<float>, WideComplex>},
     {.op = "cumsum", .dtypes = dtypes(kComplex128), .run = cumsum_kernel<WideComplex, WideComplex>},
 };
 

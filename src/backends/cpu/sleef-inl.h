@@ -51,21 +51,21 @@ HWY_INLINE V beyond_limit(V result, V x, hn::TFromV<V> limit, const Function& fu
 #undef OARLOCK_UNARY_FOR
 #undef OARLOCK_BINARY_FOR
 #ifdef OARLOCK_SLEEF_NAME
-#define OARLOCK_UNARY_FOR(T, name, ulp, limit)                                            \
+#define OARLOCK_UNARY_FOR(T, name, ulp, limit)                                              \
   extern "C" decltype(Vec<T>::raw) OARLOCK_SLEEF_NAME(name, T, ulp)(decltype(Vec<T>::raw)); \
-  HWY_INLINE Vec<T> sleef_##name(Vec<T> x) {                                              \
-    return beyond_limit(Vec<T>{OARLOCK_SLEEF_NAME(name, T, ulp)(x.raw)}, x, limit,        \
-                        [](T value, T) { return std::name(value); });                     \
+  HWY_INLINE Vec<T> sleef_##name(Vec<T> x) {                                                \
+    return beyond_limit(Vec<T>{OARLOCK_SLEEF_NAME(name, T, ulp)(x.raw)}, x, limit,          \
+                        [](T value, T) { return std::name(value); });                       \
   }
-#define OARLOCK_BINARY_FOR(T, name, ulp)                                                       \
-  extern "C" decltype(Vec<T>::raw) OARLOCK_SLEEF_NAME(name, T, ulp)(decltype(Vec<T>::raw),     \
-                                                                    decltype(Vec<T>::raw));    \
-  HWY_INLINE Vec<T> sleef_##name(Vec<T> x, Vec<T> y) {                                         \
-    return Vec<T>{OARLOCK_SLEEF_NAME(name, T, ulp)(x.raw, y.raw)};                             \
+#define OARLOCK_BINARY_FOR(T, name, ulp)                                                    \
+  extern "C" decltype(Vec<T>::raw) OARLOCK_SLEEF_NAME(name, T, ulp)(decltype(Vec<T>::raw),  \
+                                                                    decltype(Vec<T>::raw)); \
+  HWY_INLINE Vec<T> sleef_##name(Vec<T> x, Vec<T> y) {                                      \
+    return Vec<T>{OARLOCK_SLEEF_NAME(name, T, ulp)(x.raw, y.raw)};                          \
   }
 #else
-#define OARLOCK_UNARY_FOR(T, name, ulp, limit)                            \
-  HWY_INLINE Vec<T> sleef_##name(Vec<T> x) {                              \
+#define OARLOCK_UNARY_FOR(T, name, ulp, limit)                              \
+  HWY_INLINE Vec<T> sleef_##name(Vec<T> x) {                                \
     return lane_by_lane([](T value, T) { return std::name(value); }, x, x); \
   }
 #define OARLOCK_BINARY_FOR(T, name, ulp)                                 \
@@ -75,7 +75,8 @@ HWY_INLINE V beyond_limit(V result, V x, hn::TFromV<V> limit, const Function& fu
 #endif
 // SLEEF overflows early in some functions; the limits say up to where it is right.
 #define OARLOCK_LIMITED_UNARY(name, ulp, float_limit, double_limit) \
-  OARLOCK_UNARY_FOR(float, name, ulp, float_limit) OARLOCK_UNARY_FOR(double, name, ulp, double_limit)
+  OARLOCK_UNARY_FOR(float, name, ulp, float_limit)                  \
+  OARLOCK_UNARY_FOR(double, name, ulp, double_limit)
 #define OARLOCK_UNARY(name, ulp) OARLOCK_LIMITED_UNARY(name, ulp, HUGE_VALF, HUGE_VAL)
 #define OARLOCK_BINARY(name, ulp) \
   OARLOCK_BINARY_FOR(float, name, ulp) OARLOCK_BINARY_FOR(double, name, ulp)

@@ -35,10 +35,13 @@ void copy_kernel(const OpCall& call) { copy_strided(call.out(), call.in(0)); }
 const RegisterKernels kKernels{
     {.op = "copy", .dtypes = kAllDTypes, .run = copy_kernel, .strided = kAllInputs},
     {.op = "fill", .dtypes = kAllDTypes, .run = copy_kernel, .strided = kAllInputs},
-    {.op = "iota", .dtypes = dtypes(kInt64), .run = [](const OpCall& call) {
-       auto* out = call.output<int64_t>();
-       for (int64_t i = 0, count = call.out().numel(); i < count; ++i) out[i] = i;
-     }},
+    {.op = "iota",
+     .dtypes = dtypes(kInt64),
+     .run =
+         [](const OpCall& call) {
+           auto* out = call.output<int64_t>();
+           for (int64_t i = 0, count = call.out().numel(); i < count; ++i) out[i] = i;
+         }},
 };
 
 }  // namespace

@@ -36,7 +36,8 @@ void Tiling::collect_axes(const Tensor* const* operands) {
   for (int i = 1; i < rank_; ++i) {
     Axis& inner = axes_[merged - 1];
     bool continues = true;
-    for (int k = 0; k < count_; ++k) continues &= axes_[i].strides[k] == inner.strides[k] * inner.size;
+    for (int k = 0; k < count_; ++k)
+      continues &= axes_[i].strides[k] == inner.strides[k] * inner.size;
     if (continues) {
       inner.size *= axes_[i].size;
     } else {
@@ -83,7 +84,8 @@ Tiling::Tile Tiling::tile(int64_t index) const {
     return position;
   };
   Tile tile;
-  tile.columns = std::min(tile_columns_, axes_[0].size - advance(axes_[0], tiles_across_, tile_columns_));
+  tile.columns =
+      std::min(tile_columns_, axes_[0].size - advance(axes_[0], tiles_across_, tile_columns_));
   tile.rows = std::min(tile_rows_, axes_[1].size - advance(axes_[1], tiles_down_, tile_rows_));
   for (int i = 2; i < rank_; ++i) advance(axes_[i], axes_[i].size, 1);
   for (int k = 0; k < count_; ++k) {

@@ -37,7 +37,8 @@ HWY_INLINE SplitExp split_exp(Vec<float> x) {
   // ln 2 in two parts, the first so short that its product with n is exact.
   const Vec<float> r =
       hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
-  const Vec<float> taylor = polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F);
+  const Vec<float> taylor =
+      polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F);
   const Tag<int32_t> ints;
   return {hn::BitCast(ints, shifted) - hn::BitCast(ints, rounder), hn::MulAdd(r * r, taylor, r)};
 }
@@ -118,7 +119,8 @@ HWY_INLINE Gaussian<float> vector_gaussian(Vec<float> x) {
   const Vec<float> tail =
       bell * (t * polynomial(t, 0.0255076159F, -0.151639536F, 0.29343608F, -0.202378377F,
                              0.19915773F, 0.0341502167F, 0.103402257F, 0.0985699296F, 0.09979406F));
-  return {hn::IfThenElse(hn::Lt(x, splat(0.0F)), tail, one - tail), bell * splat<float>(kGaussianPeak)};
+  return {hn::IfThenElse(hn::Lt(x, splat(0.0F)), tail, one - tail),
+          bell * splat<float>(kGaussianPeak)};
 }
 
 HWY_INLINE Gaussian<double> vector_gaussian(Vec<double> x) {

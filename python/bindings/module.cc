@@ -1,0 +1,101 @@
+// The extension module oarlock._C.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "dispatch/apply.h"
+#include "oarlock/autograd.h"
+#include "oarlock/runtime.h"
+#include "tensor_caster.h"
+
+namespace oarlock::python {
+namespace {
+
+std::vector<Tensor> with_gaps(const std::vector<std::optional<Tensor>>& tensors) {
+  std::vector<Tensor> result;
+  result.reserve(tensors.size());
+  for (const std::optional<Tensor>& tensor : tensors) result.push_back(tensor.value_or(Tensor()));
+  return result;
+}
+
+void bind_autograd(nb::module_& module) {
+  using Seeds = std::vector<std::optional<Tensor>>;
+  module.def("is_grad_enabled", is_grad_enabled, "Whether this thread records ops for backward.");
+  module.def("set_grad_enabled", set_grad_enabled);
+  module.def("backward",
+             [](const std::vector<Tensor>& outputs, const Seeds& seeds, bool retain_graph) {
+               backward(outputs, {.grad_outputs = with_gaps(seeds), .retain_graph = retain_graph});
+             });
+  module.def("grad", [](const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                        const Seeds& seeds, bool create_graph, bool allow_unused,
+                        const std::vector<Tensor>& no_grad_vars) {
+    return grad(outputs, inputs, {with_gaps(seeds), create_graph, allow_unused, no_grad_vars});
+  });
+  module.def("clear_gradient",
+             [](const Tensor& x, bool set_to_zero) { x.clear_gradient(set_to_zero); });
+  module.def("set_value", [](const Tensor& x, const Tensor& value) { x.set_value(value); });
+  module.def("is_contiguous", [](const Tensor& x) { return x.is_contiguous(); });
+}
+
+nb::dict memory_stats_by_name() {
+  const MemoryStats stats = memory_stats();
+  nb::dict result;
+  result["allocated_bytes"] = stats.allocated_bytes;
+  result["peak_allocated_bytes"] = stats.peak_allocated_bytes;
+  result["cached_bytes"] = stats.cached_bytes;
+  result["allocations"] = stats.allocations;
+  result["system_allocations"] = stats.system_allocations;
+  return result;
+}
+
+void bind_runtime(nb::module_& module) {
+  module.attr("__version__") = version();
+  module.def("instruction_set", instruction_set);
+  module.def("backends", backends);
+  module.def("get_num_threads", get_num_threads, "How many threads large kernels use.");
+  module.def("set_num_threads", set_num_threads, nb::arg("count"),
+             "Sets how many threads large kernels use.");
+  module.def("get_flag", get_flag);
+  module.def("set_flag", set_flag);
+  module.def(
+      "get_default_dtype", [] { return dtype_name(get_default_dtype()); },
+      "The name of the floating dtype of tensors made without one.");
+  module.def("set_default_dtype", set_default_dtype);
+  module.def("memory_stats", memory_stats_by_name, nb::sig("def memory_stats() -> dict[str, int]"),
+             "Counts of the host allocator, for buffers above 256 bytes: allocated_bytes, "
+             "peak_allocated_bytes, cached_bytes, allocations and system_allocations.");
+  module.def("reset_peak_memory", reset_peak_memory, "Sets the peak to what is allocated now.");
+  module.def("empty_cache", empty_cache, "Returns cached buffers to the system.");
+  module.def("set_hooks", [](nb::object size_type, nb::object as_tensor, nb::object dtype_name,
+                             nb::object check_device) {
+    hooks = {size_type.release().ptr(), as_tensor.release().ptr(), dtype_name.release().ptr(),
+             check_device.release().ptr()};
+  });
+}
+
+// Other Python threads run during long kernels.
+constexpr LongKernelHooks kReleaseInterpreter{
+    []() -> void* {
+      return Py_IsInitialized() != 0 && PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr;
+    },
+    [](void* state) {
+      if (state != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+    }};
+
+}  // namespace
+}  // namespace oarlock::python
+
+NB_MODULE(_C, module) {
+  using namespace oarlock::python;
+  nanobind::set_leak_warnings(false);  // The dtypes live as long as the process.
+  bind_errors(module);
+  bind_dtypes(module);
+  bind_tensor(module);
+  bind_arrays(module);
+  bind_autograd(module);
+  bind_runtime(module);
+  bind_functions(module);
+  oarlock::set_long_kernel_hooks(kReleaseInterpreter);
+}

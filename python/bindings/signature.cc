@@ -1,0 +1,101 @@
+#include "signature.h"
+
+#include <algorithm>
+
+namespace oarlock::python {
+namespace {
+
+// Paddle also takes these keywords, which are PyTorch's and NumPy's.
+constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
+    {"input", "x"},           {"tensors", "x"},
+    {"other", "y"},           {"exponent", "y"},
+    {"dim", "axis"},          {"size", "shape"},
+    {"keepdims", "keepdim"},  {"start_dim", "start_axis"},
+    {"end_dim", "stop_axis"},
+};
+
+PyObject* parse_default(std::string_view text) {
+  if (text == "None") return Py_None;
+  if (text == "True") return Py_True;
+  if (text == "False") return Py_False;
+  const nb::dict scope;
+  return checked(PyRun_String(std::string(text).c_str(), Py_eval_input, scope.ptr(), scope.ptr()));
+}
+
+}  // namespace
+
+Signature::Signature(const Export& row) {
+  for (std::string_view rest = row.parameters; !rest.empty();) {
+    const std::string_view text = rest.substr(0, rest.find(", "));
+    rest.remove_prefix(std::min(rest.size(), text.size() + 2));
+    const int index = static_cast<int>(parameters.size());
+    if (text == "*") {
+      positional_count_ = index;
+      continue;
+    }
+    const size_t equals = text.find('=');
+    const std::string name(text.substr(0, equals));
+    parameters.push_back(
+        {name, checked(PyUnicode_InternFromString(name.c_str())),
+         equals == std::string_view::npos ? nullptr : parse_default(text.substr(equals + 1))});
+    int* served = name == "out"             ? &out
+                  : name == "device"        ? &device
+                  : name == "requires_grad" ? &requires_grad
+                  : name == "pin_memory"    ? &pin_memory
+                                            : nullptr;
+    if (served != nullptr) *served = index;
+    if (served == nullptr && name != "name") passed.push_back(index);
+  }
+  if (positional_count_ < 0) positional_count_ = static_cast<int>(parameters.size());
+  check(passed.size() + 1 == row.types.size() && parameters.size() <= kMostParameters, row.name,
+        "the exported parameters ({}) do not match the C++ function", row.parameters);
+  for (size_t i = 0; i < passed.size() && spread_ < 0 && (row.flags & kSpread) != 0; ++i) {
+    if (std::string_view(row.types[i + 1]) == kPythonType<Dims>) spread_ = passed[i];
+  }
+}
+
+int Signature::find(PyObject* keyword) const {
+  const int count = static_cast<int>(parameters.size());
+  for (int i = 0; i < count; ++i) {
+    if (parameters[i].keyword == keyword) return i;
+  }
+  const std::string_view name = nb::borrow<nb::str>(keyword).c_str();
+  const auto named = [&](std::string_view wanted) {
+    const auto is_it = [&](const Parameter& parameter) { return parameter.name == wanted; };
+    return static_cast<int>(std::find_if(parameters.begin(), parameters.end(), is_it) -
+                            parameters.begin());
+  };
+  int index = named(name);
+  for (const auto& [alias, meaning] : kAliases) {
+    if (index == count && alias == name) index = named(meaning);
+  }
+  check_type(index < count, {}, "there is no parameter '{}'", name);
+  return index;
+}
+
+void Signature::bind(PyObject* const* args, Py_ssize_t count, PyObject* keywords,
+                     Arguments& arguments, nb::object& spread) const {
+  arguments = {};
+  if (spread_ >= 0 && count > spread_ + 1 && PyLong_Check(args[spread_ + 1])) {
+    nb::list sizes;
+    for (Py_ssize_t i = spread_; i < count; ++i) sizes.append(nb::handle(args[i]));
+    spread = std::move(sizes);
+    std::copy_n(args, spread_, arguments.begin());
+    arguments[spread_] = spread.ptr();
+  } else {
+    check_type(count <= positional_count_, {}, "takes at most {} positional arguments, not {}",
+               positional_count_, count);
+    for (Py_ssize_t i = 0; i < count; ++i) arguments[i] = args[i];
+  }
+  for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+    const int index = find(PyTuple_GET_ITEM(keywords, i));
+    check_type(arguments[index] == nullptr, {}, "'{}' is given twice", parameters[index].name);
+    arguments[index] = args[count + i];
+  }
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (arguments[i] == nullptr) arguments[i] = parameters[i].default_value;
+    check_type(arguments[i] != nullptr, {}, "the argument '{}' is missing", parameters[i].name);
+  }
+}
+
+}  // namespace oarlock::python

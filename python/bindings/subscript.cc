@@ -1,0 +1,78 @@
+// Tensor.__getitem__ and __setitem__.
+#include "interop.h"
+#include "oarlock/ops.h"
+
+namespace oarlock::python {
+namespace {
+
+using Indices = SmallVector<Index, 4>;
+
+// Bounds beyond 64 bits are cut to it, as Python cuts them to the length.
+std::optional<int64_t> read_bound(PyObject* bound) {
+  if (bound == Py_None) return std::nullopt;
+  const Py_ssize_t value = PyNumber_AsSsize_t(bound, nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return value;
+}
+
+Index read_index(PyObject* entry) {
+  if (PySlice_Check(entry)) {
+    const auto* slice = reinterpret_cast<PySliceObject*>(entry);
+    return Slice(read_bound(slice->start), read_bound(slice->stop),
+                 read_bound(slice->step).value_or(1));
+  }
+  if (entry == Py_None) return kNewAxis;
+  if (entry == Py_Ellipsis) return kEllipsis;
+  if (is_tensor(entry)) return unwrap(entry);
+  if (!PyLong_Check(entry) && PySequence_Check(entry) != 0 && !PyUnicode_Check(entry)) {
+    const Tensor indices = tensor_from_data(entry);
+    return indices.numel() == 0 && is_inexact(indices.dtype()) ? cast(indices, kInt64) : indices;
+  }
+  const std::optional<Scalar> number = read_number(entry);
+  if (!number || is_inexact(number->dtype())) {
+    fail(ErrorKind::kOutOfRange, "index", "{} is not an integer, slice, tensor, list, None or ...",
+         nb::repr(entry).c_str());
+  }
+  if (number->dtype() == kBool) return full({}, *number);
+  return number->to_int();
+}
+
+Indices read_indices(PyObject* key) {
+  Indices indices;
+  if (!PyTuple_Check(key)) {
+    indices.push_back(read_index(key));
+    return indices;
+  }
+  for (const nb::handle entry : nb::borrow<nb::tuple>(key))
+    indices.push_back(read_index(entry.ptr()));
+  return indices;
+}
+
+}  // namespace
+
+PyObject* get_subscript(PyObject* self, PyObject* key) noexcept {
+  return guarded([&] {
+    const Indices indices = read_indices(key);
+    return wrap(get_item(unwrap(self), {indices.begin(), indices.end()}));
+  });
+}
+
+int set_subscript(PyObject* self, PyObject* key, PyObject* value) noexcept {
+  const auto assign = [&] {
+    check_type(value != nullptr, "index", "a tensor's elements cannot be deleted");
+    const Indices indices = read_indices(key);
+    Tensor converted;
+    std::optional<Operand> operand = read_operand(value, converted);
+    if (!operand) {
+      const nb::object tensor =
+          nb::handle(hooks.as_tensor)(nb::handle(value), dtype_object(unwrap(self).dtype()));
+      converted = unwrap(tensor.ptr());
+      operand = Operand(converted);
+    }
+    set_item(unwrap(self), {indices.begin(), indices.end()}, *operand);
+    return 0;
+  };
+  return guarded<int>(assign, -1);
+}
+
+}  // namespace oarlock::python

@@ -1,0 +1,274 @@
+// The Tensor type: its operators and the attributes that must be quick. Most methods come from the
+// table of functions, and the rest from oarlock/_tensor_methods.py.
+#include <Python.h>
+#include <structmember.h>
+
+#include <array>
+
+#include "dispatch/host_read.h"
+#include "interop.h"
+#include "oarlock/ops.h"
+
+namespace oarlock::python {
+
+PyTypeObject* tensor_type = nullptr;
+
+PyObject* wrap(Tensor tensor, PyTypeObject* type) {
+  if (!tensor.defined()) Py_RETURN_NONE;
+  PyObject* object = type->tp_alloc(type, 0);
+  if (object != nullptr)
+    new (&reinterpret_cast<PyTensor*>(object)->tensor) Tensor(std::move(tensor));
+  return object;
+}
+
+namespace {
+
+PyObject* create(PyTypeObject* type, PyObject* args, PyObject* keywords) {
+  return guarded([&] {
+    // A subclass may take more arguments, for its own __init__.
+    const bool has_more =
+        PyTuple_GET_SIZE(args) > 1 || (keywords != nullptr && PyDict_Size(keywords) > 0);
+    check_type(type != tensor_type || !has_more, "Tensor", "takes the data alone; see to_tensor");
+    if (PyTuple_GET_SIZE(args) == 0) return wrap(zeros({0}), type);
+    PyObject* data = PyTuple_GET_ITEM(args, 0);
+    if (is_tensor(data)) return wrap(unwrap(data).detach(), type);
+    check_type(!PyLong_Check(data), "Tensor", "takes data, not a size; see zeros and to_tensor");
+    const Tensor tensor = tensor_from_data(data);
+    return wrap(PyList_Check(data) || PyTuple_Check(data) ? cast(tensor, kFloat32) : tensor, type);
+  });
+}
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(reinterpret_cast<PyTensor*>(self)->dict);
+  Py_VISIT(Py_TYPE(self));
+  return 0;
+}
+
+int clear(PyObject* self) {
+  Py_CLEAR(reinterpret_cast<PyTensor*>(self)->dict);
+  return 0;
+}
+
+void destroy(PyObject* self) {
+  auto* object = reinterpret_cast<PyTensor*>(self);
+  PyObject_GC_UnTrack(self);
+  if (object->weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  Py_XDECREF(object->dict);
+  Py_XDECREF(object->name);
+  object->tensor.~Tensor();
+  PyTypeObject* type = Py_TYPE(self);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+using BinaryFunction = Tensor (*)(const Operand&, const Operand&);
+
+PyObject* call_binary(BinaryFunction function, PyObject* left, PyObject* right) {
+  return guarded([&] {
+    if (Py_TYPE(left) == tensor_type && Py_TYPE(right) == tensor_type) {
+      return wrap(function(unwrap(left), unwrap(right)));
+    }
+    Tensor converted;  // One of the two is a tensor already.
+    const std::optional<Operand> x = read_operand(left, converted);
+    const std::optional<Operand> y = read_operand(right, converted);
+    return x && y ? wrap(function(*x, *y)) : Py_NewRef(Py_NotImplemented);
+  });
+}
+
+template <BinaryFunction kFunction>
+PyObject* binary(PyObject* left, PyObject* right) {
+  return call_binary(kFunction, left, right);
+}
+
+template <Tensor (*kFunction)(const Tensor&)>
+PyObject* unary(PyObject* self) {
+  return guarded([&] { return wrap(kFunction(unwrap(self))); });
+}
+
+[[maybe_unused]] Tensor matrix_product(const Operand& x, const Operand& y) {
+  check_type(x.is_tensor() && y.is_tensor(), "matmul", "a plain number is no matrix");
+  return matmul(x.tensor(), y.tensor());
+}
+
+PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
+  return modulus == Py_None ? call_binary(pow, base, exponent) : Py_NewRef(Py_NotImplemented);
+}
+
+PyObject* compare(PyObject* left, PyObject* right, int relation) {
+  static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
+  constexpr std::array<BinaryFunction, 6> kRelations = {less_than, less_equal,   equal,
+                                                        not_equal, greater_than, greater_equal};
+  return call_binary(kRelations[relation], left, right);
+}
+
+int truth(PyObject* self) {
+  return guarded<int>([&] { return read_scalar(unwrap(self)).to_complex() != 0.0 ? 1 : 0; }, -1);
+}
+
+template <PyObject* (*kConvert)(PyObject*)>
+PyObject* as_number(PyObject* self) {
+  return guarded(
+      [&] { return kConvert(nb::steal(checked(number_object(read_scalar(unwrap(self))))).ptr()); });
+}
+
+PyObject* as_index(PyObject* self) {
+  return guarded([&] {
+    const Tensor& x = unwrap(self);
+    check_type(is_integer(x.dtype()) && x.numel() == 1, {},
+               "a {} tensor of shape {} is not an integer", x.dtype(), x.shape());
+    return PyLong_FromLongLong(read_scalar(x).to_int());
+  });
+}
+
+Py_ssize_t length(PyObject* self) {
+  const auto first_size = [&] {
+    check_type(unwrap(self).ndim() > 0, "len", "a 0-d tensor has no length");
+    return unwrap(self).shape()[0];
+  };
+  return guarded<Py_ssize_t>(first_size, -1);
+}
+
+PyObject* item(PyObject* self, PyObject* const* args, Py_ssize_t count) {
+  return guarded([&] {
+    Tensor x = unwrap(self);
+    if (count == 1) x = flatten(x);
+    for (Py_ssize_t i = 0; i < count; ++i) {
+      const std::optional<int64_t> index = read_integer(args[i]);
+      if (!index)
+        fail(ErrorKind::kInvalidType, "item", "the index {} is not an integer",
+             nb::repr(args[i]).c_str());
+      x = x[*index];
+    }
+    return number_object(read_scalar(x));
+  });
+}
+
+PyObject* integer_list(const Dims& values, PyTypeObject* type) {
+  nb::object list = nb::steal(checked(type->tp_alloc(type, 0)));
+  for (const int64_t value : values) {
+    if (PyList_Append(list.ptr(), nb::int_(value).ptr()) != 0) throw nb::python_error();
+  }
+  return list.release().ptr();
+}
+
+template <auto kRead>
+PyObject* getter(PyObject* self, void* /*closure*/) {
+  return guarded([&] { return kRead(unwrap(self)); });
+}
+
+template <auto kWrite>
+int setter(PyObject* self, PyObject* value, void* /*closure*/) {
+  const auto write = [&] {
+    check_type(value != nullptr, {}, "this attribute of a tensor cannot be deleted");
+    kWrite(unwrap(self), value);
+    return 0;
+  };
+  return guarded<int>(write, -1);
+}
+
+PyObject* shape_of(const Tensor& x) {
+  return integer_list(x.shape(), reinterpret_cast<PyTypeObject*>(hooks.size_type));
+}
+PyObject* strides_of(const Tensor& x) { return integer_list(x.strides(), &PyList_Type); }
+PyObject* dtype_of_tensor(const Tensor& x) { return dtype_object(x.dtype()).inc_ref().ptr(); }
+PyObject* rank_of(const Tensor& x) { return PyLong_FromLong(x.ndim()); }
+PyObject* size_of(const Tensor& x) { return PyLong_FromLongLong(x.numel()); }
+PyObject* version_of(const Tensor& x) { return PyLong_FromLongLong(x.inplace_version()); }
+PyObject* stops_gradient(const Tensor& x) { return nb::bool_(x.stop_gradient()).release().ptr(); }
+PyObject* is_leaf(const Tensor& x) { return nb::bool_(x.is_leaf()).release().ptr(); }
+PyObject* gradient_of(const Tensor& x) { return wrap(x.grad()); }
+
+void set_stop_gradient(const Tensor& x, PyObject* value) {
+  const std::optional<Scalar> flag = read_number(value);
+  if (!flag || is_inexact(flag->dtype()))
+    fail(ErrorKind::kInvalidType, "stop_gradient", "{} is not a bool", nb::repr(value).c_str());
+  x.set_stop_gradient(flag->to_int() != 0);
+}
+
+void set_gradient(const Tensor& x, PyObject* value) {
+  check_type(value == Py_None || is_tensor(value), "grad", "a gradient is a Tensor or None, not {}",
+             Py_TYPE(value)->tp_name);
+  x.set_grad(value == Py_None ? Tensor() : unwrap(value));
+}
+
+// Each docstring starts with the attribute's type, which the stubs take from there.
+PyGetSetDef attributes[] = {
+    {"shape", getter<shape_of>, nullptr, "Size: The length of each axis."},
+    {"strides", getter<strides_of>, nullptr, "list[int]: The step along each axis, in elements."},
+    {"dtype", getter<dtype_of_tensor>, nullptr, "_DType: The type of the elements."},
+    {"ndim", getter<rank_of>, nullptr, "int: The number of axes."},
+    {"size", getter<size_of>, nullptr, "int: The number of elements."},
+    {"inplace_version", getter<version_of>, nullptr,
+     "int: How many in-place writes the memory has seen."},
+    {"is_leaf", getter<is_leaf>, nullptr, "bool: Whether no recorded op produced this tensor."},
+    {"stop_gradient", getter<stops_gradient>, setter<set_stop_gradient>,
+     "bool: False if gradients flow to this tensor."},
+    {"grad", getter<gradient_of>, setter<set_gradient>,
+     "Tensor | None: The accumulated gradient of a leaf."},
+    {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+    {},
+};
+
+PyMemberDef members[] = {
+    {"_name", T_OBJECT, offsetof(PyTensor, name), 0},
+    {"__dictoffset__", T_PYSSIZET, offsetof(PyTensor, dict), READONLY},
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(PyTensor, weak_references), READONLY},
+    {},
+};
+
+PyMethodDef methods[] = {
+    {"item", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(item)), METH_FASTCALL,
+     "item($self, /, *args)\n--\n\nOne element as a Python number: the only one, or that at a flat "
+     "index or at coordinates."},
+    {},
+};
+
+}  // namespace
+
+void bind_tensor(nb::module_& module) {
+  const auto slot = [](int id, auto* pointer) {
+    return PyType_Slot{id, reinterpret_cast<void*>(pointer)};
+  };
+  static char doc[] =
+      "An n-dimensional array that can record gradients. Make one with `to_tensor`.";
+  std::array slots = {
+      slot(Py_tp_doc, doc),
+      slot(Py_tp_new, create),
+      slot(Py_tp_dealloc, destroy),
+      slot(Py_tp_traverse, traverse),
+      slot(Py_tp_clear, clear),
+      slot(Py_tp_hash, PyBaseObject_Type.tp_hash),
+      slot(Py_tp_richcompare, compare),
+      slot(Py_tp_getset, attributes),
+      slot(Py_tp_members, members),
+      slot(Py_tp_methods, methods),
+      slot(Py_mp_length, length),
+      slot(Py_mp_subscript, get_subscript),
+      slot(Py_mp_ass_subscript, set_subscript),
+      slot(Py_nb_add, binary<add>),
+      slot(Py_nb_subtract, binary<subtract>),
+      slot(Py_nb_multiply, binary<multiply>),
+      slot(Py_nb_true_divide, binary<divide>),
+      slot(Py_nb_floor_divide, binary<floor_divide>),
+      slot(Py_nb_remainder, binary<remainder>),
+      slot(Py_nb_and, binary<bitwise_and>),
+      slot(Py_nb_or, binary<bitwise_or>),
+      slot(Py_nb_xor, binary<bitwise_xor>),
+      slot(Py_nb_power, power),
+      slot(Py_nb_negative, unary<neg>),
+      slot(Py_nb_positive, unary<clone>),
+      slot(Py_nb_absolute, unary<abs>),
+      slot(Py_nb_invert, unary<bitwise_not>),
+      slot(Py_nb_bool, truth),
+      slot(Py_nb_int, as_number<PyNumber_Long>),
+      slot(Py_nb_float, as_number<PyNumber_Float>),
+      slot(Py_nb_index, as_index),
+      PyType_Slot{},
+  };
+  PyType_Spec spec{"oarlock.Tensor", sizeof(PyTensor), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots.data()};
+  tensor_type = reinterpret_cast<PyTypeObject*>(checked(PyType_FromSpec(&spec)));
+  module.attr("Tensor") = nb::handle(tensor_type);
+}
+
+}  // namespace oarlock::python

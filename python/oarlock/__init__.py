@@ -1,0 +1,44 @@
+"""Oarlock: a small, fast eager deep-learning runtime with PaddlePaddle's API.
+
+>>> import oarlock as paddle
+>>> x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+>>> (x * x).sum().backward()
+>>> x.grad.tolist()
+[2.0, 4.0]
+"""
+
+# isort: off
+# First, since it completes the Tensor type that all other modules use.
+from oarlock import _tensor_methods
+
+# isort: on
+from oarlock import _C, autograd, device, nn
+from oarlock._C import (
+    Tensor,
+    __version__,
+    dtype,
+    get_default_dtype,
+    get_num_threads,
+    set_num_threads,
+)
+from oarlock._conversion import from_dlpack, to_tensor
+from oarlock._functions import *  # noqa: F403
+from oarlock._overloads import assign, is_tensor, nonzero, norm, where
+from oarlock._parameter import ParamAttr, create_parameter
+from oarlock._settings import get_flags, set_default_dtype, set_flags
+from oarlock._typing import Size
+from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
+from oarlock.device import CPUPlace, get_device, set_device
+
+bool = _C.to_dtype("bool")
+uint8 = _C.to_dtype("uint8")
+int8 = _C.to_dtype("int8")
+int16 = _C.to_dtype("int16")
+int32 = _C.to_dtype("int32")
+int64 = _C.to_dtype("int64")
+float16 = _C.to_dtype("float16")
+bfloat16 = _C.to_dtype("bfloat16")
+float32 = _C.to_dtype("float32")
+float64 = _C.to_dtype("float64")
+complex64 = _C.to_dtype("complex64")
+complex128 = _C.to_dtype("complex128")

@@ -1,0 +1,122 @@
+"""Making tensors from Python and NumPy data, and through DLPack."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from oarlock import _C
+from oarlock._C import Tensor
+from oarlock._typing import DTypeLike
+from oarlock.device import Place, check_device
+
+_NAMES = "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 complex128".split()
+# NumPy has no bfloat16; as in Paddle, uint16 carries its bits.
+NUMPY_DTYPES = {_C.to_dtype(name): np.dtype(name) for name in _NAMES}
+NUMPY_DTYPES[_C.to_dtype("bfloat16")] = np.dtype("uint16")
+_TENSOR_DTYPES = {numpy: ours for ours, numpy in NUMPY_DTYPES.items()}
+_PLAIN = frozenset({bool, int, float, complex})
+_DEEPEST_LIST = 64
+
+
+def dtype_name(value: Any) -> str | None:
+    """Our name for whatever NumPy takes as a dtype."""
+    if value is None or isinstance(value, Tensor):
+        return None
+    if value is float or value == "float":
+        return "float32"
+    try:
+        name = np.dtype(value).name
+    except TypeError:
+        return None
+    return "bfloat16" if name == "uint16" else name
+
+
+def _with_arrays_for_tensors(data: Any, found: list[Tensor], depth: int = 0) -> Any:
+    if isinstance(data, Tensor):
+        found.append(data)
+        return (
+            data.astype("float32").numpy()
+            if data.dtype == _C.to_dtype("bfloat16")
+            else data.numpy()
+        )
+    if not isinstance(data, (list, tuple)) or _PLAIN.issuperset(map(type, data)):
+        return data
+    if depth > _DEEPEST_LIST:
+        raise ValueError(f"to_tensor: the lists are nested more than {_DEEPEST_LIST} deep")
+    return [_with_arrays_for_tensors(item, found, depth + 1) for item in data]
+
+
+def _array_and_dtype(data: Any) -> tuple[np.ndarray[Any, Any], DTypeLike | None]:
+    """The values, and the dtype that they get if that is not simply the array's."""
+    if hasattr(data, "__array__"):
+        return np.asarray(data), None
+    tensors: list[Tensor] = []
+    try:
+        array = np.array(_with_arrays_for_tensors(data, tensors))
+    except ValueError as error:
+        raise ValueError(f"to_tensor: the data is not rectangular: {error}") from None
+    if tensors:
+        all_bfloat16 = {tensor.dtype for tensor in tensors} == {_C.to_dtype("bfloat16")}
+        return array, "bfloat16" if all_bfloat16 else None
+    if array.dtype == np.float64:
+        return array, _C.get_default_dtype()
+    if array.dtype == np.complex128 and _C.get_default_dtype() != "float64":
+        return array, "complex64"
+    return array, None
+
+
+def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """A copy of data that is not a tensor."""
+    array, natural = (data, None) if type(data) is np.ndarray else _array_and_dtype(data)
+    if not (array.dtype.isnative and array.flags.aligned and array.flags.forc):
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
+    stored = _TENSOR_DTYPES.get(array.dtype)
+    target = natural if dtype is None else _C.to_dtype(dtype)
+    if stored is None or (array.dtype == np.uint16 and dtype is not None):
+        if target is None or array.dtype.kind not in "uif":
+            raise (TypeError if array.dtype.kind in "OSUV" else ValueError)(
+                f"to_tensor: a tensor cannot hold {array.dtype} data ({type(data).__name__} given)"
+            )
+        # With a dtype asked for, unsigned integers are numbers, unless it is bfloat16.
+        if stored != target:
+            array = array.astype(
+                NUMPY_DTYPES[_C.to_dtype(target)]
+                if target != _C.to_dtype("bfloat16")
+                else "float64"
+            )
+    return _C.copy_from_numpy(array, target or stored or "float32")
+
+
+def to_tensor(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    place: Place | str | None = None,
+    stop_gradient: bool = True,
+) -> Tensor:
+    """A new leaf tensor with a copy of ``data``: a number, nested lists, an array or a tensor.
+
+    Arrays and tensors keep their dtype. Python floats get the default dtype, and integers int64.
+    """
+    if place is not None:
+        check_device(place)
+    if isinstance(data, Tensor):
+        tensor = data.detach().clone().astype(data.dtype if dtype is None else dtype)
+    else:
+        tensor = as_tensor(data, dtype)
+    tensor.stop_gradient = stop_gradient
+    return tensor
+
+
+def from_dlpack(
+    dlpack: Any, *, device: Place | str | None = None, copy: bool | None = None
+) -> Tensor:
+    """A tensor on the memory of a DLPack capsule, or of an object that has ``__dlpack__``.
+
+    Read-only memory is copied, unless ``copy=False`` makes that an error. Writes made by the other
+    library are not counted in ``inplace_version``, so backward cannot notice them.
+    """
+    check_device(device)
+    tensor = _C.from_dlpack(dlpack, copy is not False)
+    return tensor.clone() if copy else tensor

@@ -1,0 +1,155 @@
+"""The methods of Tensor that are written in Python. Importing this adds them to the type."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oarlock import _C, _conversion, autograd
+from oarlock._typing import Size
+from oarlock.device import CPUPlace, Place, check_device
+
+if TYPE_CHECKING:
+    from oarlock._C import Tensor
+
+_DLPACK_CPU = (1, 0)
+_unnamed = itertools.count()
+
+
+def _values(tensor: Tensor) -> np.ndarray[Any, Any]:
+    """As numpy(), but bfloat16 comes as numbers instead of bits."""
+    is_bfloat16 = tensor.dtype == _C.to_dtype("bfloat16")
+    return (tensor.astype("float32") if is_bfloat16 else tensor).numpy()
+
+
+class TensorMethods:
+    _name: str | None
+    # Makes `array + tensor` a tensor op.
+    __array_priority__ = 1000
+
+    @property
+    def name(self) -> str:
+        """The name under which optimizers and checkpoints know this tensor."""
+        if self._name is None:
+            self._name = f"generated_tensor_{next(_unnamed)}"
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a tensor's name is a string, not {type(name).__name__}")
+        self._name = name
+
+    @property
+    def place(self) -> Place:
+        """Where the memory is."""
+        return CPUPlace()
+
+    @property
+    def T(self: Any) -> Tensor:
+        """A view with the axes in reverse order."""
+        return _C.transpose(self, range(self.ndim - 1, -1, -1))
+
+    def dim(self: Any) -> int:
+        """The number of axes."""
+        return self.ndim
+
+    def is_contiguous(self: Any) -> bool:
+        """Whether the elements lie in row-major order, without gaps."""
+        return _C.is_contiguous(self)
+
+    def numpy(self: Any) -> np.ndarray[Any, Any]:
+        """A copy as a NumPy array. bfloat16 gives its bits, as uint16."""
+        array = np.empty(self.shape, _conversion.NUMPY_DTYPES[self.dtype])
+        _C.copy_to_numpy(self, array)
+        return array
+
+    def tolist(self: Any) -> Any:
+        """The values as nested lists of Python numbers."""
+        return _values(self).tolist()
+
+    def set_value(self: Any, value: Any) -> None:
+        """Overwrites the values, outside the graph. The shape and dtype must be the same."""
+        _C.set_value(self, value if isinstance(value, _C.Tensor) else _conversion.as_tensor(value))
+
+    def backward(
+        self: Any,
+        grad_tensor: Tensor | None = None,
+        retain_graph: bool = False,
+        *,
+        dump_backward_graph_path: str | None = None,
+    ) -> None:
+        """Adds this tensor's gradient to ``.grad`` of every leaf that it depends on.
+
+        ``grad_tensor`` is the starting gradient, all ones by default. The graph is freed unless
+        ``retain_graph`` is set.
+        """
+        if grad_tensor is None and retain_graph is False and dump_backward_graph_path is None:
+            _C.backward([self], [], False)
+        else:
+            autograd.backward(
+                self, [grad_tensor], retain_graph, dump_backward_graph_path=dump_backward_graph_path
+            )
+
+    def clear_gradient(self: Any, set_to_zero: bool = True) -> None:
+        """Makes ``.grad`` zeros, or None without ``set_to_zero``. The next gradient replaces it."""
+        _C.clear_gradient(self, bool(set_to_zero))
+
+    clear_grad = clear_gradient
+
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if copy is False:
+            raise ValueError("converting a tensor copies it; np.from_dlpack shares its memory")
+        return self.numpy() if dtype is None else _values(self).astype(dtype, copy=False)
+
+    def __dlpack__(
+        self: Any,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if not self.stop_gradient:
+            raise BufferError("a tensor with stop_gradient=False is not shared; detach() it first")
+        if stream is not None or dl_device not in (None, _DLPACK_CPU):
+            raise BufferError(f"a CPU tensor has no stream {stream} or device {dl_device}")
+        return _C.to_dlpack(self.clone() if copy else self).__dlpack__(max_version=max_version)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU
+
+    def __iter__(self: Any) -> Iterator[Tensor]:
+        return (self[i] for i in range(len(self)))
+
+    def __complex__(self: Any) -> complex:
+        return complex(self.item())
+
+    def __format__(self: Any, specification: str) -> str:
+        return format(self.item(), specification) if specification or self.ndim == 0 else repr(self)
+
+    def __repr__(self: Any) -> str:
+        indent = " " * len("Tensor(")
+        values = np.array2string(_values(self), precision=8, separator=", ", prefix=indent)
+        return (
+            f"Tensor(shape={self.shape}, dtype={self.dtype.name.lower()}, place={self.place}, "
+            f"stop_gradient={self.stop_gradient},\n{indent}{values})"
+        )
+
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Tensor:
+        twin = memo[id(self)] = _conversion.to_tensor(self, stop_gradient=self.stop_gradient)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        return _conversion.to_tensor, (self.numpy(), None, None, self.stop_gradient), vars(self)
+
+
+for _name, _member in vars(TensorMethods).items():
+    if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
+        setattr(_C.Tensor, _name, _member)
+_C.set_hooks(Size, _conversion.as_tensor, _conversion.dtype_name, check_device)

@@ -1,0 +1,38 @@
+"""The types that signatures across the package share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from oarlock._C import Tensor, dtype
+
+DTypeLike: TypeAlias = Union["dtype", str, type, np.dtype[Any]]
+IntLike: TypeAlias = Union[int, np.integer[Any], "Tensor"]
+FloatLike: TypeAlias = Union[float, np.number[Any], "Tensor"]
+ScalarLike: TypeAlias = Union[complex, np.generic, "Tensor"]
+IntsLike: TypeAlias = Union[IntLike, Sequence[IntLike], np.ndarray[Any, Any]]
+TensorLike: TypeAlias = Union[ScalarLike, np.ndarray[Any, Any]]
+
+
+class Size(list[int]):
+    """A tensor's shape: a list that also equals, and joins with, tuples."""
+
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        return list.__eq__(self, list(other) if isinstance(other, tuple) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __add__(self, other: Iterable[int]) -> Size:  # type: ignore[override]
+        return Size([*self, *other])
+
+    def numel(self) -> int:
+        """The product of the sizes."""
+        return prod(self)

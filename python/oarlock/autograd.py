@@ -1,0 +1,166 @@
+"""Computing gradients, and switching their recording on and off."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Any, TypeVar, cast, overload
+
+from oarlock import _C
+from oarlock._C import Tensor, is_grad_enabled
+
+__all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class _GradMode:
+    """Sets this thread's recording inside a ``with`` block or a decorated function."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self._outer: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._outer.append(is_grad_enabled())
+        _C.set_grad_enabled(self._enabled)
+
+    def __exit__(self, *exception: object) -> None:
+        _C.set_grad_enabled(self._outer.pop())
+
+    def __call__(self, function: _Function) -> _Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with _GradMode(self._enabled):
+                return function(*args, **kwargs)
+
+        # The mode holds only while the generator runs, not in the caller between its items.
+        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            generator = function(*args, **kwargs)
+            resume, sent = generator.send, None
+            while True:
+                try:
+                    with _GradMode(self._enabled):
+                        item = resume(sent)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, sent = generator.send, (yield item)
+                except BaseException as error:
+                    resume, sent = generator.throw, error
+
+        wrapper = generate if inspect.isgeneratorfunction(function) else call
+        return cast(_Function, functools.wraps(function)(wrapper))
+
+
+@overload
+def no_grad() -> _GradMode: ...
+@overload
+def no_grad(func: _Function) -> _Function: ...
+def no_grad(func: _Function | None = None) -> _GradMode | _Function:
+    """Records no gradients on this thread, in a ``with`` block or a decorated function."""
+    return _GradMode(False) if func is None else _GradMode(False)(func)
+
+
+def enable_grad() -> _GradMode:
+    """Records gradients again inside ``no_grad``, in a ``with`` block or a decorated function."""
+    return _GradMode(True)
+
+
+class set_grad_enabled(_GradMode):
+    """Sets this thread's recording at once. As a ``with`` block, it restores it at the end."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__(mode)
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        if not self._outer:
+            super().__enter__()
+
+    def __call__(self, function: _Function) -> _Function:
+        self.__exit__()
+        return super().__call__(function)
+
+
+# Paddle reports these mistakes as AssertionError, and programs may catch that.
+def _require(condition: bool, message: str) -> None:
+    if not condition:
+        raise AssertionError(message)
+
+
+def _tensors(value: Any, role: str, may_hold_none: bool = False) -> list[Any]:
+    tensors = list(value) if isinstance(value, (list, tuple, set)) else [value]
+    for tensor in tensors:
+        if not (isinstance(tensor, Tensor) or (may_hold_none and tensor is None)):
+            raise AssertionError(f"{role} must be tensors, not {type(tensor).__name__}")
+    return tensors
+
+
+def _starting_gradients(given: Any, outputs: list[Tensor], role: str) -> list[Tensor | None]:
+    _require(len(outputs) > 0, "there is no output to differentiate")
+    seeds = [] if given is None else _tensors(given, role, may_hold_none=True)
+    if seeds and len(seeds) != len(outputs):
+        raise AssertionError(f"{role} has {len(seeds)} entries for {len(outputs)} outputs")
+    return seeds
+
+
+def _refuse_dump(path: str | None) -> None:
+    if path is not None:
+        raise NotImplementedError("dump_backward_graph_path is not supported")
+
+
+def backward(
+    tensors: Tensor | Sequence[Tensor],
+    grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool = False,
+    *,
+    dump_backward_graph_path: str | None = None,
+) -> None:
+    """Adds the gradient of ``tensors`` to ``.grad`` of every leaf that they depend on.
+
+    A missing starting gradient is all ones. The graph is freed unless ``retain_graph`` is set.
+    """
+    _refuse_dump(dump_backward_graph_path)
+    outputs = _tensors(tensors, "the outputs")
+    _require(len(set(map(id, outputs))) == len(outputs), "an output is given twice")
+    seeds = _starting_gradients(grad_tensors, outputs, "grad_tensors")
+    for output, seed in zip(outputs, seeds, strict=False):
+        if seed is not None and seed.shape != output.shape:
+            raise AssertionError(
+                f"an output has the shape {output.shape}, and its starting gradient {seed.shape}"
+            )
+    _require(isinstance(retain_graph, bool), "retain_graph must be True or False")
+    _C.backward(outputs, seeds, retain_graph)
+
+
+def grad(
+    outputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Sequence[Tensor],
+    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+    no_grad_vars: Tensor | Iterable[Tensor] | None = None,
+    *,
+    dump_backward_graph_path: str | None = None,
+) -> list[Tensor]:
+    """The gradients of ``outputs`` with respect to each of ``inputs``. No ``.grad`` changes.
+
+    With ``create_graph`` the results can be differentiated again. With ``allow_unused`` an input
+    that the outputs do not depend on gets None. No gradient flows into ``no_grad_vars``. As in
+    Paddle, the graph stays usable whatever ``retain_graph`` says.
+    """
+    _refuse_dump(dump_backward_graph_path)
+    roots, targets = _tensors(outputs, "outputs"), _tensors(inputs, "inputs")
+    _require(len(targets) > 0, "inputs is empty")
+    switches = (False if retain_graph is None else retain_graph, create_graph, allow_unused)
+    _require(
+        all(isinstance(switch, bool) for switch in switches),
+        "retain_graph, create_graph and allow_unused must be True or False",
+    )
+    _require(only_inputs is True, "only_inputs=False is not supported")
+    seeds = _starting_gradients(grad_outputs, roots, "grad_outputs")
+    cuts = [] if no_grad_vars is None else _tensors(no_grad_vars, "no_grad_vars")
+    return _C.grad(roots, targets, seeds, create_graph, allow_unused, cuts)
