@@ -11,10 +11,6 @@ add_library(oarlock_onednn MODULE ${module_sources})
 target_include_directories(oarlock_onednn SYSTEM PRIVATE ${OARLOCK_ONEDNN_INCLUDE})
 target_link_libraries(oarlock_onednn PRIVATE
   oarlock_internal OpenMP::OpenMP_CXX ${OARLOCK_ONEDNN_LIBRARY})
-get_target_property(library_directory oarlock LIBRARY_OUTPUT_DIRECTORY)
-if(library_directory)
-  set_target_properties(oarlock_onednn PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${library_directory})
-endif()
 set_target_properties(oarlock_onednn PROPERTIES
   CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
 add_dependencies(oarlock oarlock_onednn)

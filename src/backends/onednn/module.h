@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "dispatch/attrs/window.h"
+
 namespace oarlock::onednn {
 
 // dnnl_sgemm: row-major, with 'N' or 'T' for each operand. Returns 0 on success.
@@ -11,9 +13,40 @@ using Sgemm = int (*)(char transpose_a, char transpose_b, int64_t m, int64_t n, 
                       float alpha, const float* a, int64_t a_stride, const float* b,
                       int64_t b_stride, float beta, float* c, int64_t c_stride);
 
+enum class Pass : uint8_t { kForward, kInputGradient, kWeightGradient };
+
+// One pass of a float32 convolution.
+struct Convolution {
+  Pass pass;
+  bool has_bias;
+  int threads;  // A plan is made for one number of threads.
+  int64_t batch;
+  int64_t input_channels;
+  int64_t output_channels;
+  int64_t groups;
+  Window window;
+
+  friend bool operator==(const Convolution&, const Convolution&) = default;
+};
+
+// The pass writes one of the first three, which then stands for a gradient. Images are dense and
+// channels-last; the weight is contiguous.
+struct ConvolutionBuffers {
+  void* input;
+  void* weight;
+  void* output;
+  void* bias;
+  void* scratch;
+};
+
+// No function throws, and all may be called from several threads at once.
 struct Module {
   const char* version;
   Sgemm sgemm;
+  // The bytes of scratch memory that the pass needs; negative if oneDNN has no fast code for it.
+  int64_t (*plan_convolution)(const Convolution&);
+  // False on failure.
+  bool (*convolve)(const Convolution&, const ConvolutionBuffers&);
 };
 
 }  // namespace oarlock::onednn

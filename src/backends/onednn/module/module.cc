@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "backends/onednn/module/convolution.h"
+
 namespace {
 
 template <class... Args>
@@ -22,6 +24,7 @@ const oarlock::onednn::Module* oarlock_onednn_module() {
   // Any other runtime would bring a second thread pool to fight for the cores.
   if (dnnl_version()->cpu_runtime != DNNL_RUNTIME_OMP) return nullptr;
   static const std::string version = describe(*dnnl_version());
-  static const oarlock::onednn::Module module{version.c_str(), &sgemm};
+  static const oarlock::onednn::Module module{
+      version.c_str(), &sgemm, &oarlock::onednn::plan_convolution, &oarlock::onednn::convolve};
   return &module;
 }
