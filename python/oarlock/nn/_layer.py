@@ -22,6 +22,7 @@ from oarlock._parameter import (
     new_parameter,
     to_param_attr,
 )
+from oarlock.device import check_device
 
 if TYPE_CHECKING:
     from oarlock._typing import DTypeLike
@@ -136,8 +137,7 @@ class Layer:
         Assign it to an attribute to register it. Without an initializer, a bias is zero and a
         weight is Xavier uniform.
         """
-        if device is not None and device != "cpu" and device != oarlock.CPUPlace():
-            raise NotImplementedError(f"create_parameter: device={device!r} is not available")
+        check_device(device)
         if attr is False:
             return None
         options = to_param_attr(attr)

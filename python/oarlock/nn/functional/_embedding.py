@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from oarlock import _C
+from oarlock._arguments import keyword_alias
 from oarlock._C import Tensor
 
 
+@keyword_alias("input", "x")
 def embedding(
     x: Tensor,
     weight: Tensor,

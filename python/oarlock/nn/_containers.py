@@ -1,0 +1,146 @@
+"""Layers that hold a list of other layers."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from oarlock.nn._layer import Layer
+
+_Self = TypeVar("_Self", bound="_LayerSequence")
+
+
+class _LayerSequence(Layer):
+    def __len__(self) -> int:
+        return len(self._sub_layers)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._sub_layers.values())
+
+    def __getitem__(self, index: int | str | slice) -> Any:
+        if isinstance(index, slice):
+            return self._of(list(self)[index])
+        return self._sub_layers[self._name_at(index)]
+
+    def __setitem__(self, index: int | str, sublayer: Layer) -> None:
+        self.add_sublayer(index if isinstance(index, str) else self._name_at(index), sublayer)
+
+    def append(self: _Self, sublayer: Layer) -> _Self:
+        """Adds a layer at the end, under the next free number."""
+        number = len(self)
+        while str(number) in self._sub_layers:
+            number += 1
+        self.add_sublayer(str(number), sublayer)
+        return self
+
+    def extend(self: _Self, sublayers: Iterable[Layer]) -> _Self:
+        """Appends each layer."""
+        for sublayer in list(sublayers):
+            self.append(sublayer)
+        return self
+
+    def _of(self, layers: list[Layer]) -> _LayerSequence:
+        raise NotImplementedError
+
+    def _name_at(self, index: int | str) -> str:
+        if isinstance(index, str):
+            return index
+        position = operator.index(index)
+        if not -len(self) <= position < len(self):
+            raise IndexError(f"index {position} is outside {len(self)} layers")
+        return list(self._sub_layers)[position]
+
+    def _insert(self, index: int, sublayer: Layer) -> None:
+        if not -len(self) <= index <= len(self):
+            raise IndexError(f"cannot insert at {index} among {len(self)} layers")
+        *layers, added = self.append(sublayer)
+        layers.insert(index, added)
+        self._renumber(layers)
+
+    def _renumber(self, layers: list[Layer]) -> None:
+        for name in self._sub_layers:
+            vars(self).pop(name, None)
+        self._sub_layers.clear()
+        self.extend(layers)
+
+
+class LayerList(_LayerSequence):
+    """A list whose layers are registered, under the names "0", "1", and so on."""
+
+    def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
+        super().__init__()
+        if sublayers is not None:
+            self.extend(sublayers)
+
+    def __getitem__(self, index: int | str | slice) -> Any:
+        # Models index their lists in forward, and here the position is the name.
+        if type(index) is int and (layer := self._sub_layers.get(str(index))) is not None:
+            return layer
+        return super().__getitem__(index)
+
+    def __delitem__(self, index: int | slice) -> None:
+        layers = list(self)
+        del layers[index]
+        self._renumber(layers)
+
+    def __add__(self, other: Iterable[Layer]) -> LayerList:
+        return LayerList([*self, *other])
+
+    def __iadd__(self, other: Iterable[Layer]) -> LayerList:
+        return self.extend(other)
+
+    def insert(self, index: int, sublayer: Layer) -> None:
+        """Puts a layer before position ``index``."""
+        self._insert(index, sublayer)
+
+    def pop(self, key: int | slice) -> Any:
+        """Removes and returns the layer at a position, or the layers of a slice."""
+        removed = self[key]
+        del self[key]
+        return removed
+
+    def _of(self, layers: list[Layer]) -> LayerList:
+        return LayerList(layers)
+
+
+class Sequential(_LayerSequence):
+    """Feeds each layer's result to the next.
+
+    Give it layers, which are named "0", "1" and so on; or ``(name, layer)`` pairs; or one dict.
+    """
+
+    def __init__(self, *layers: Layer | tuple[str, Layer] | Mapping[str, Layer]) -> None:
+        super().__init__()
+        entries: Iterable[Any] = layers
+        if len(layers) == 1 and isinstance(layers[0], Mapping):
+            entries = layers[0].items()
+        for number, entry in enumerate(entries):
+            name, layer = entry if isinstance(entry, tuple | list) else (str(number), entry)
+            self.add_sublayer(name, layer)
+
+    def forward(self, input: Any) -> Any:
+        for layer in self._sub_layers.values():
+            input = layer(input)  # type: ignore[misc]
+        return input
+
+    def __delitem__(self, name: int | str) -> None:
+        """Removes the layer of that name or number. The others keep theirs."""
+        del self._sub_layers[str(name)]
+        vars(self).pop(str(name), None)
+
+    def append(self, module: Layer) -> Sequential:
+        """Adds a layer at the end, under the next free number."""
+        return super().append(module)
+
+    def extend(self, sequential: Iterable[Layer]) -> Sequential:
+        """Appends each layer."""
+        return super().extend(sequential)
+
+    def insert(self, index: int, module: Layer) -> Sequential:
+        """Puts a layer before position ``index``, and numbers all layers afresh."""
+        self._insert(index, module)
+        return self
+
+    def _of(self, layers: list[Layer]) -> Sequential:
+        return Sequential(*layers)
