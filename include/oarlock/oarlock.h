@@ -2,6 +2,7 @@
 #pragma once
 
 #include "oarlock/autograd.h"
+#include "oarlock/io.h"
 #include "oarlock/ops.h"
 #include "oarlock/optim.h"
 #include "oarlock/runtime.h"

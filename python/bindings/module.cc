@@ -11,6 +11,9 @@
 #include "tensor_caster.h"
 
 namespace oarlock::python {
+
+void bind_io(nb::module_& module);
+
 namespace {
 
 std::vector<Tensor> with_gaps(const std::vector<std::optional<Tensor>>& tensors) {
@@ -96,6 +99,7 @@ NB_MODULE(_C, module) {
   bind_arrays(module);
   bind_autograd(module);
   bind_runtime(module);
+  bind_io(module);
   bind_functions(module);
   oarlock::set_long_kernel_hooks(kReleaseInterpreter);
 }

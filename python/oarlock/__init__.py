@@ -12,15 +12,18 @@
 from oarlock import _tensor_methods
 
 # isort: on
-from oarlock import _C, autograd, device, nn
+from oarlock import _C, autograd, device, io, nn
 from oarlock._C import (
     Tensor,
     __version__,
     dtype,
     get_default_dtype,
     get_num_threads,
+    load_safetensors,
+    save_safetensors,
     set_num_threads,
 )
+from oarlock._checkpoint import load, save
 from oarlock._conversion import from_dlpack, to_tensor
 from oarlock._functions import *  # noqa: F403
 from oarlock._overloads import assign, is_tensor, nonzero, norm, where

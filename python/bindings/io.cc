@@ -1,0 +1,49 @@
+// Checkpoints in the safetensors format.
+#include "oarlock/io.h"
+
+#include <nanobind/stl/string.h>
+
+#include "tensor_caster.h"
+
+namespace oarlock::python {
+namespace {
+
+std::string file_name(nb::handle path) {
+  const nb::bytes name(nb::module_::import_("os").attr("fsencode")(path));
+  return {name.c_str(), name.size()};
+}
+
+void save(const nb::dict& state, nb::handle path) {
+  StateDict tensors;
+  for (const auto& [key, value] : state) {
+    std::string name;
+    check_type(nb::try_cast(key, name) && is_tensor(value.ptr()), "save_safetensors",
+               "expected tensors by name, but {} is a {}", nb::repr(key).c_str(),
+               Py_TYPE(value.ptr())->tp_name);
+    tensors.emplace(std::move(name), unwrap(value.ptr()));
+  }
+  save_safetensors(tensors, file_name(path));
+}
+
+nb::dict load(nb::handle path) {
+  nb::dict state;
+  for (const auto& [name, tensor] : load_safetensors(file_name(path))) {
+    state[nb::cast(name)] = tensor;
+  }
+  return state;
+}
+
+}  // namespace
+
+void bind_io(nb::module_& module) {
+  module.def("save_safetensors", save, nb::arg("state"), nb::arg("path"),
+             nb::sig("def save_safetensors(state: dict[str, Tensor], path: str | "
+                     "os.PathLike[str]) -> None"),
+             "Writes tensors by name. Missing directories are created, and a failure leaves an "
+             "existing file as it was.");
+  module.def("load_safetensors", load, nb::arg("path"),
+             nb::sig("def load_safetensors(path: str | os.PathLike[str]) -> dict[str, Tensor]"),
+             "The tensors of a safetensors file, by name. A damaged file is a ValueError.");
+}
+
+}  // namespace oarlock::python

@@ -1,0 +1,109 @@
+"""``save`` and ``load``, in PaddlePaddle's file format."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import stat
+from collections.abc import Iterator
+from typing import IO, Any
+
+from oarlock._C import load_safetensors, save_safetensors
+
+
+@contextlib.contextmanager
+def _replacing(path: str) -> Iterator[IO[bytes]]:
+    """A file that takes the place of ``path`` once it is complete and on disk."""
+    exists = os.path.exists(path)
+    if exists and not os.path.isfile(path):  # A pipe or a device must stay what it is.
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    path = os.path.realpath(path)
+    directory = os.path.dirname(path)
+    os.makedirs(directory, exist_ok=True)
+    temporary = os.path.join(directory, f".oarlock-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as stream:
+            if exists:
+                os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(temporary, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(temporary)
+
+
+def _file_name(function: str, path: object) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"{function}: expected a file's path, got {type(path).__name__}")
+    name = os.fsdecode(path)
+    if not os.path.basename(name):
+        raise ValueError(f"{function}: the path {name!r} has no file name")
+    return name
+
+
+def _refuse_options(function: str, configs: dict[str, Any], static_graph: set[str]) -> None:
+    for name, value in configs.items():
+        if name not in static_graph:
+            raise ValueError(f"{function}: there is no option {name!r}")
+        if value:
+            raise NotImplementedError(f"{function}: {name}={value!r} is not supported")
+
+
+def save(
+    obj: Any, path: str | os.PathLike[str] | io.BytesIO, protocol: int = 4, **configs: Any
+) -> None:
+    """Writes a state dict, a tensor, or containers of tensors and plain data, as Paddle does.
+
+    Missing directories are created, and a failure leaves an existing file as it was. ``protocol``
+    is pickle's, from 2 to 4. With ``safetensors=True`` this is ``save_safetensors``.
+    """
+    from oarlock._pickle_layouts import write  # Keeps pickle out of the package's import time.
+
+    protocol = configs.pop("pickle_protocol", None) or protocol
+    safetensors = configs.pop("safetensors", False)
+    _refuse_options("save", configs, {"use_binary_format"})
+    if not isinstance(protocol, int) or not 2 <= protocol <= 4:
+        raise ValueError(f"save: protocol must be 2, 3 or 4, got {protocol!r}")
+    if safetensors:
+        save_safetensors(obj, _file_name("save", path))
+    elif isinstance(path, io.BytesIO):
+        write(obj, path, protocol)
+    else:
+        with _replacing(_file_name("save", path)) as stream:
+            write(obj, stream, protocol)
+
+
+def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
+    """Reads what ``save`` or Paddle wrote, and runs no code from the file.
+
+    ``return_numpy=True`` gives arrays instead of tensors, ``keep_name_table=True`` keeps a state
+    dict's table of tensor names, and ``safetensors=True`` reads that format. A file that is
+    absent or damaged, or that holds anything but data, is a ValueError.
+    """
+    from oarlock._pickle_layouts import read
+
+    return_numpy = configs.pop("return_numpy", False)
+    keep_name_table = configs.pop("keep_name_table", False)
+    safetensors = configs.pop("safetensors", False)
+    _refuse_options("load", configs, {"model_filename", "params_filename"})
+    if safetensors:
+        state = load_safetensors(_file_name("load", path))
+        return {key: tensor.numpy() for key, tensor in state.items()} if return_numpy else state
+    with contextlib.ExitStack() as cleanup:
+        if isinstance(path, io.BytesIO):
+            stream: IO[bytes] = path
+        elif os.path.isfile(name := _file_name("load", path)):
+            stream = cleanup.enter_context(open(name, "rb"))
+        else:
+            raise ValueError(f"load: there is no file {name!r}")
+        try:
+            return read(stream, return_numpy, keep_name_table)
+        except (MemoryError, OSError):
+            raise
+        except Exception as error:  # A damaged pickle can fail in any way at all.
+            raise ValueError(f"load: cannot read {path}: {error}") from error

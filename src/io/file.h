@@ -1,0 +1,46 @@
+// Files whose every failure is an Error that names the path.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <string>
+
+namespace oarlock {
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+class InputFile {
+ public:
+  explicit InputFile(std::string path);
+
+  int64_t size() const { return size_; }
+  // Reads exactly the next `count` bytes.
+  void read(void* destination, int64_t count);
+
+ private:
+  std::string path_;
+  std::unique_ptr<std::FILE, CloseFile> file_;
+  int64_t size_ = 0;
+};
+
+// Writes beside `path`, which changes only in commit().
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(const void* data, int64_t count);
+  void commit();
+
+ private:
+  std::string path_;
+  std::string temporary_;
+  std::unique_ptr<std::FILE, CloseFile> file_;
+};
+
+}  // namespace oarlock

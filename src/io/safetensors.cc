@@ -1,0 +1,196 @@
+// A safetensors file is the header's length in 8 bytes, a JSON header, and then the tensors'
+// bytes with no gaps. The header maps each name to {"dtype", "shape", "data_offsets"}.
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <nlohmann/json.hpp>
+#include <utility>
+#include <vector>
+
+#include "core/check.h"
+#include "core/shape.h"
+#include "io/file.h"
+#include "oarlock/io.h"
+#include "oarlock/ops/creation.h"
+
+namespace oarlock {
+namespace {
+
+using Json = nlohmann::json;
+
+static_assert(std::endian::native == std::endian::little, "the format is little-endian");
+
+constexpr int64_t kLengthBytes = 8;
+constexpr int64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr std::string_view kMetadataKey = "__metadata__";
+// In the order of DType.
+constexpr std::array<std::string_view, kDTypeCount - 1> kDTypeCodes = {
+    "BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64", "C64"};
+static_assert(static_cast<size_t>(kComplex128) == kDTypeCodes.size());
+
+struct Entry {
+  std::string name;
+  DType dtype;
+  Shape shape;
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+int64_t byte_count(const Shape& shape, DType dtype) {
+  return checked_multiply(checked_numel(shape), item_size(dtype));
+}
+
+// The widest elements come first, so that every tensor is aligned for readers that map the file.
+std::vector<Entry> lay_out(const StateDict& state) {
+  std::vector<Entry> entries;
+  for (const auto& [name, tensor] : state) {
+    check(name != kMetadataKey, "", "the name '{}' is reserved", name);
+    check(tensor.defined(), "", "'{}' is an undefined tensor", name);
+    check_type(tensor.dtype() != kComplex128, "", "'{}' is complex128, which the format lacks",
+               name);
+    entries.push_back({name, tensor.dtype(), tensor.shape()});
+  }
+  std::stable_sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
+    return item_size(a.dtype) > item_size(b.dtype);
+  });
+  int64_t offset = 0;
+  for (Entry& entry : entries) {
+    entry.begin = offset;
+    entry.end = offset = checked_add(offset, byte_count(entry.shape, entry.dtype));
+  }
+  return entries;
+}
+
+std::string write_header(const std::vector<Entry>& entries) {
+  Json header = Json::object();
+  for (const Entry& entry : entries) {
+    Json& fields = header[entry.name];
+    fields["dtype"] = kDTypeCodes[static_cast<size_t>(entry.dtype)];
+    fields["shape"] = std::vector<int64_t>(entry.shape.begin(), entry.shape.end());
+    fields["data_offsets"] = std::vector<int64_t>{entry.begin, entry.end};
+  }
+  std::string text;
+  try {
+    text = header.dump();
+  } catch (const Json::type_error& error) {
+    fail(ErrorKind::kInvalidArgument, "", "names must be UTF-8: {}", error.what());
+  }
+  text.resize(ceil_div(std::ssize(text), kLengthBytes) * kLengthBytes, ' ');
+  check(std::ssize(text) <= kMaxHeaderBytes, "", "a header of {} bytes is too long", text.size());
+  return text;
+}
+
+Dims read_sizes(const std::string& name, const Json& fields, const char* key) {
+  const auto list = fields.find(key);
+  check(list != fields.end() && list->is_array(), "", "'{}' has no list '{}'", name, key);
+  Dims sizes;
+  for (const Json& size : *list) {
+    check(size.is_number_unsigned() && size.get<uint64_t>() <= INT64_MAX, "",
+          "the {} of '{}' must be integers from 0 to 2^63 - 1", key, name);
+    sizes.push_back(size.get<int64_t>());
+  }
+  return sizes;
+}
+
+DType read_dtype(const std::string& name, const Json& fields) {
+  const auto field = fields.find("dtype");
+  check(field != fields.end() && field->is_string(), "", "'{}' has no dtype", name);
+  const auto& code = field->get_ref<const std::string&>();
+  const auto* known = std::find(kDTypeCodes.begin(), kDTypeCodes.end(), code);
+  check(known != kDTypeCodes.end(), "", "'{}' has the unsupported dtype {}", name, code);
+  return static_cast<DType>(known - kDTypeCodes.begin());
+}
+
+Entry read_entry(const std::string& name, const Json& fields) {
+  const Dims offsets = read_sizes(name, fields, "data_offsets");
+  check(offsets.size() == 2, "", "'{}' has {} data_offsets, not two", name, offsets.size());
+  Entry entry{name, read_dtype(name, fields), read_sizes(name, fields, "shape"), offsets[0],
+              offsets[1]};
+  const int64_t bytes = byte_count(entry.shape, entry.dtype);
+  check(entry.end - entry.begin == bytes, "",
+        "'{}' of shape {} and dtype {} needs {} bytes, but has data_offsets {}", name, entry.shape,
+        entry.dtype, bytes, offsets);
+  return entry;
+}
+
+// The entries in file order, known to cover the rest of the file exactly.
+std::vector<Entry> read_header(InputFile& file) {
+  int64_t length = 0;
+  file.read(&length, kLengthBytes);
+  check(length >= 0 && length <= std::min(kMaxHeaderBytes, file.size() - kLengthBytes), "",
+        "a file of {} bytes claims a header of {}; is it safetensors?", file.size(),
+        static_cast<uint64_t>(length));
+  std::string text(length, ' ');
+  file.read(text.data(), length);
+  const Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  check(header.is_object(), "", "the header is not a JSON object");
+
+  std::vector<Entry> entries;
+  for (const auto& [name, fields] : header.get_ref<const Json::object_t&>()) {
+    if (name != kMetadataKey) entries.push_back(read_entry(name, fields));
+  }
+  std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
+    return std::pair(a.begin, a.end) < std::pair(b.begin, b.end);
+  });
+  int64_t covered = 0;
+  for (const Entry& entry : entries) {
+    check(entry.begin == covered, "", "'{}' starts at byte {}, but the data before it ends at {}",
+          entry.name, entry.begin, covered);
+    covered = entry.end;
+  }
+  const int64_t available = file.size() - kLengthBytes - length;
+  check(covered == available, "", "the header describes {} bytes of data, but the file has {}",
+        covered, available);
+  return entries;
+}
+
+std::vector<uint8_t> staging_buffer(const std::vector<Entry>& entries) {
+  int64_t largest = 1;
+  for (const Entry& entry : entries) largest = std::max(largest, entry.end - entry.begin);
+  try {
+    return std::vector<uint8_t>(largest);
+  } catch (const std::bad_alloc&) {
+    fail(ErrorKind::kResourceExhausted, "", "cannot allocate {} bytes", largest);
+  }
+}
+
+}  // namespace
+
+void save_safetensors(const StateDict& state, const std::string& path) try {
+  const std::vector<Entry> entries = lay_out(state);
+  const std::string header = write_header(entries);
+  const int64_t length = std::ssize(header);
+  std::vector<uint8_t> bytes = staging_buffer(entries);
+  AtomicFile file(path);
+  file.write(&length, kLengthBytes);
+  file.write(header.data(), length);
+  for (const Entry& entry : entries) {
+    state.at(entry.name).copy_to_host(bytes.data(), entry.dtype);
+    file.write(bytes.data(), entry.end - entry.begin);
+  }
+  file.commit();
+} catch (Error& error) {
+  error.called_from("save_safetensors");
+  throw;
+}
+
+StateDict load_safetensors(const std::string& path) try {
+  InputFile file(path);
+  const std::vector<Entry> entries = read_header(file);
+  std::vector<uint8_t> bytes = staging_buffer(entries);
+  StateDict state;
+  for (const Entry& entry : entries) {
+    const int64_t count = entry.end - entry.begin;
+    file.read(bytes.data(), count);
+    if (entry.dtype == kBool) {  // Kernels count on every bool being 0 or 1.
+      for (int64_t i = 0; i < count; ++i) bytes[i] = bytes[i] != 0 ? 1 : 0;
+    }
+    state.emplace(entry.name, from_host(bytes.data(), entry.shape, entry.dtype));
+  }
+  return state;
+} catch (Error& error) {
+  error.called_from("load_safetensors");
+  throw;
+}
+
+}  // namespace oarlock

@@ -1,0 +1,111 @@
+"""Datasets, samplers and DataLoader."""
+
+import numpy as np
+import oarlock as paddle
+import pytest
+from oarlock.io import BatchSampler, DataLoader, Dataset, RandomSampler, TensorDataset
+
+
+class Computed(Dataset):
+    def __init__(self, sample):
+        self.sample = sample
+
+    def __getitem__(self, index):
+        return self.sample(index)
+
+    def __len__(self):
+        return 5
+
+
+def contents(loader):
+    return [[(t.dtype, t.stop_gradient, t.tolist()) for t in batch] for batch in loader]
+
+
+@pytest.mark.parametrize(
+    ("drop_last", "batches"), [(False, [[0, 1], [2, 3], [4]]), (True, [[0, 1], [2, 3]])]
+)
+def test_batches_come_in_order_every_epoch(drop_last, batches):
+    loader = DataLoader(Computed(int), batch_size=2, drop_last=drop_last)
+    assert len(loader) == len(batches)
+    assert [b.tolist() for b in loader] == [b.tolist() for b in loader()] == batches
+
+
+def test_shuffling_follows_numpys_seed():
+    np.random.seed(3)
+    expected = [np.random.permutation(5).tolist() for _ in range(2)]
+    np.random.seed(3)
+    loader = DataLoader(Computed(int), batch_size=5, shuffle=True, num_workers=2)
+    assert [batch.tolist() for _ in range(2) for batch in loader] == expected
+
+
+def test_whole_batch_indexing_matches_collating():
+    tracked = paddle.to_tensor(np.arange(10.0).reshape(2, 5), stop_gradient=False)
+    dataset = TensorDataset([tracked.transpose([1, 0]), paddle.arange(5), np.arange(5) > 2])
+    batches = [[4, 0, 0], [-2]]
+    one_by_one = DataLoader(Computed(dataset.__getitem__), batch_sampler=batches)
+    assert contents(DataLoader(dataset, batch_sampler=batches)) == contents(one_by_one)
+
+
+def test_batches_do_not_alias_the_dataset():
+    column = paddle.zeros([2, 1])
+    for (batch,) in DataLoader(TensorDataset([column]), batch_size=2):
+        batch[0] = 1
+    assert column.tolist() == [[0], [0]]
+
+
+def test_a_tensor_dataset_subclass_is_asked_for_its_samples():
+    class Doubled(TensorDataset):
+        def __getitem__(self, index):
+            return 2 * super().__getitem__(index)[0]
+
+    (batch,) = DataLoader(Doubled([paddle.arange(3)]), batch_size=3)
+    assert batch.tolist() == [0, 2, 4]
+
+
+def test_collating_keeps_structure_and_dtypes():
+    dataset = Computed(lambda i: {"a": (i / 2, np.float32([i, i]), np.True_), "text": str(i)})
+    batch = next(iter(DataLoader(dataset, batch_size=2)))
+    assert batch["text"] == ["0", "1"]
+    assert contents([batch["a"]]) == [
+        [
+            (paddle.float64, True, [0, 0.5]),
+            (paddle.float32, True, [[0, 0], [1, 1]]),
+            (paddle.bool, True, [True, True]),
+        ]
+    ]
+
+
+def test_collate_fn_and_single_samples():
+    loader = DataLoader(Computed(int), batch_size=5, collate_fn=lambda b: (np.array(b[::-1]), 7))
+    ((reverse, plain),) = loader
+    assert (reverse.tolist(), plain) == ([4, 3, 2, 1, 0], 7)
+    single = DataLoader(Computed(np.ones), batch_size=None)
+    assert len(single) == 5
+    assert [sample.shape for sample in single] == [[0], [1], [2], [3], [4]]
+
+
+def test_samplers():
+    assert len(set(RandomSampler(range(9), num_samples=4))) == 4
+    assert set(RandomSampler(range(2), replacement=True, num_samples=99)) == {0, 1}
+    given = RandomSampler(range(3), generator=iter([2, 1, 0, 1]))
+    assert list(BatchSampler(sampler=given, batch_size=2)) == [[2, 1], [0]]
+    assert list(DataLoader([], shuffle=True)) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "make"),
+    [
+        (AssertionError, lambda: TensorDataset([paddle.ones([2]), paddle.ones([3])])),
+        (AssertionError, lambda: DataLoader([1], batch_size=0)),
+        (AssertionError, lambda: DataLoader([1], batch_sampler=[[0]], shuffle=True)),
+        (NotImplementedError, lambda: DataLoader([1], num_workers=1, worker_init_fn=print)),
+        (ValueError, lambda: DataLoader([1], places=["gpu:0"])),
+        (TypeError, lambda: DataLoader([None])),
+        (RuntimeError, lambda: DataLoader([[1], [1, 2]], batch_size=2)),
+        (IndexError, lambda: DataLoader(TensorDataset([paddle.ones([1])]), batch_sampler=[[1]])),
+        (ValueError, lambda: RandomSampler([1], num_samples=2)),
+    ],
+)
+def test_bad_input(error, make):
+    with pytest.raises(error):
+        list(make())
