@@ -1,0 +1,108 @@
+"""Batch normalisation layers."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import oarlock
+from oarlock._C import Tensor
+from oarlock._initializer import Constant
+from oarlock._parameter import ParamAttr, ParamAttrLike, Parameter
+from oarlock.nn._layer import Layer
+from oarlock.nn.functional._batch_norm import batch_norm
+
+
+class _BatchNorm(Layer):
+    _ranks: ClassVar[tuple[int, ...]]
+    _formats: ClassVar[tuple[str, ...]]
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCHW",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        # Sixteen bits are too few for slowly moving statistics.
+        dtype = "float64" if oarlock.get_default_dtype() == "float64" else "float32"
+        super().__init__(dtype=dtype)
+        if data_format not in self._formats:
+            caller = type(self).__name__
+            raise ValueError(f"{caller}: data_format {data_format!r} is not in {self._formats}")
+        self._num_features = num_features
+        self._momentum = momentum
+        self._epsilon = epsilon
+        self._data_format = data_format
+        self._use_global_stats = use_global_stats
+        self._name = name
+        self.weight = self.create_parameter([num_features], weight_attr, dtype, False, Constant(1))
+        self.bias = self.create_parameter([num_features], bias_attr, dtype, is_bias=True)
+        self._mean = self._create_statistic("mean", 0)
+        self._variance = self._create_statistic("variance", 1)
+
+    def _create_statistic(self, kind: str, start: float) -> Parameter:
+        name = f"{self._name}_{kind}" if self._name else None
+        attr = ParamAttr(name, Constant(start), trainable=False)
+        return self.create_parameter([self._num_features], attr, self._dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim not in self._ranks:
+            ranks = " or ".join(map(str, self._ranks))
+            raise ValueError(f"{type(self).__name__} takes {ranks} axes, got {list(input.shape)}")
+        return batch_norm(
+            input,
+            self._mean,
+            self._variance,
+            self.weight,
+            self.bias,
+            self.training,
+            self._momentum,
+            self._epsilon,
+            self._data_format,
+            self._use_global_stats,
+        )
+
+    def extra_repr(self) -> str:
+        text = f"num_features={self._num_features}, momentum={self._momentum}"
+        text += f", epsilon={self._epsilon}"
+        if self._data_format != "NCHW":
+            text += f", data_format={self._data_format}"
+        return text if self._name is None else f"{text}, name={self._name}"
+
+
+class BatchNorm1D(_BatchNorm):
+    """As ``BatchNorm2D``, for ``[N, C]`` or for sequences in the format "NCL" or "NLC"."""
+
+    _ranks = (2, 3)
+    _formats = ("NC", "NCL", "NLC", "NCHW", "NHWC")
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCL",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_attr, bias_attr
+        super().__init__(
+            num_features, momentum, epsilon, *attrs, data_format, use_global_stats, name
+        )
+
+
+class BatchNorm2D(_BatchNorm):
+    """``functional.batch_norm`` of images, by the batch's statistics unless in eval mode.
+
+    The running statistics are the frozen parameters ``_mean`` and ``_variance``.
+    ``weight_attr=False`` drops the weight, and ``bias_attr=False`` the bias.
+    """
+
+    _ranks = (4,)
+    _formats = ("NCHW", "NHWC")

@@ -1,0 +1,180 @@
+"""Convolution layers."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import oarlock
+from oarlock._arguments import keyword_alias
+from oarlock._C import Tensor
+from oarlock._initializer import Normal
+from oarlock._parameter import ParamAttrLike
+from oarlock.nn._layer import Layer
+from oarlock.nn.functional._conv import convolve
+from oarlock.nn.functional._window import Padding, Sizes, is_channels_last, parse_padding, per_axis
+
+if TYPE_CHECKING:
+    from oarlock._typing import DTypeLike
+
+_PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
+
+
+def _extend(x: Tensor, axis: int, width: int, mode: str) -> Tensor:
+    """``x`` with ``width`` of its own elements added to both ends of an axis."""
+    size = x.shape[axis]
+    if size < {"reflect": width + 1, "circular": width, "replicate": 1}[mode]:
+        raise ValueError(f"axis {axis} of {list(x.shape)} is too short for {mode} padding {width}")
+    if mode == "reflect":
+        ends = [x.narrow(axis, start, width).flip(axis) for start in (1, size - 1 - width)]
+    elif mode == "circular":
+        ends = [x.narrow(axis, start, width) for start in (size - width, 0)]
+    else:
+        shape = [width if i == axis else -1 for i in range(x.ndim)]
+        ends = [x.narrow(axis, start, 1).expand(shape) for start in (0, size - 1)]
+    return oarlock.concat([ends[0], x, ends[1]], axis)
+
+
+class _Conv(Layer):
+    _axes: ClassVar[int]
+
+    def _place_window(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes,
+        padding: Padding,
+        dilation: Sizes,
+        padding_mode: str,
+        data_format: str,
+    ) -> None:
+        caller = type(self).__name__
+        self._data_format = data_format
+        self._channels_last = is_channels_last(caller, data_format, self._axes)
+        self._kernel_size = per_axis(caller, "kernel_size", kernel_size, self._axes)
+        self._stride = per_axis(caller, "stride", stride, self._axes)
+        self._dilation = per_axis(caller, "dilation", dilation, self._axes)
+        self._padding = padding
+        self._padding_mode = padding_mode
+        if padding_mode not in _PADDING_MODES:
+            raise ValueError(f"{caller}: padding_mode {padding_mode!r} is not in {_PADDING_MODES}")
+        if padding_mode == "zeros":
+            parse_padding(caller, padding, self._axes, self._channels_last)
+        elif isinstance(padding, str):
+            raise TypeError(f"{caller}: {padding_mode} padding takes numbers, got {padding!r}")
+        else:
+            self._borders = per_axis(caller, "padding", padding, self._axes)
+
+    def _make_filters(
+        self,
+        inputs: int,
+        outputs: int,
+        groups: int,
+        weight_attr: ParamAttrLike,
+        bias_attr: ParamAttrLike,
+        dtype: DTypeLike | None,
+        device: Any,
+    ) -> None:
+        caller = type(self).__name__
+        if min(inputs, outputs, *self._kernel_size) < 1:
+            sizes = f"{inputs}, {outputs} and {self._kernel_size}"
+            raise ValueError(f"{caller}: channels and kernel_size must be positive, got {sizes}")
+        if groups < 1 or inputs % groups or outputs % groups:
+            raise ValueError(f"{caller}: groups={groups} must divide {inputs} and {outputs}")
+        if weight_attr is False:
+            raise AssertionError(f"{caller}: weight_attr must not be False")
+        self._in_channels = inputs
+        self._out_channels = outputs
+        self._groups = groups
+        shape = [outputs, inputs // groups, *self._kernel_size]
+        normal = Normal(0, math.sqrt(2 / (inputs * math.prod(self._kernel_size))))
+        self.weight = self.create_parameter(shape, weight_attr, dtype, False, normal, device)
+        self.bias = self.create_parameter([outputs], bias_attr, dtype, is_bias=True)
+
+    @keyword_alias("input", "x")
+    def forward(self, x: Tensor) -> Tensor:
+        padding = self._padding
+        if self._padding_mode != "zeros" and x.ndim == self._axes + 2:
+            padding = 0
+            for axis, width in enumerate(self._borders, 1 if self._channels_last else 2):
+                x = _extend(x, axis, width, self._padding_mode)
+        window = self._stride, padding, self._dilation
+        return convolve(
+            self._axes, x, self.weight, self.bias, *window, self._groups, self._data_format
+        )
+
+    def extra_repr(self) -> str:
+        ones = [1] * self._axes
+        settings = [
+            ("kernel_size", self._kernel_size, None),
+            ("stride", self._stride, ones),
+            ("padding", self._padding, 0),
+            ("padding_mode", self._padding_mode, "zeros"),
+            ("dilation", self._dilation, ones),
+            ("groups", self._groups, 1),
+            ("data_format", self._data_format, None),
+        ]
+        shown = ", ".join(f"{name}={value}" for name, value, usual in settings if value != usual)
+        return f"{self._in_channels}, {self._out_channels}, {shown}"
+
+
+class Conv1D(_Conv):
+    """``functional.conv1d`` with a weight and a bias of its own. See ``Conv2D``."""
+
+    _axes = 1
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCL",
+    ) -> None:
+        super().__init__()
+        self._place_window(kernel_size, stride, padding, dilation, padding_mode, data_format)
+        bias_attr = bias_attr if bias else False
+        self._make_filters(in_channels, out_channels, groups, weight_attr, bias_attr, dtype, device)
+
+
+class Conv2D(_Conv):
+    """``functional.conv2d`` with a weight and a bias of its own.
+
+    The weight starts normal, with variance ``2 / (in_channels * kernel elements)``, and the bias
+    at zero; ``bias=False`` or ``bias_attr=False`` drops it. ``padding_mode`` fills the border with
+    "zeros", or from the input: "reflect", "replicate" or "circular".
+    """
+
+    _axes = 2
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCHW",
+    ) -> None:
+        super().__init__()
+        self._place_window(kernel_size, stride, padding, dilation, padding_mode, data_format)
+        bias_attr = bias_attr if bias else False
+        self._make_filters(in_channels, out_channels, groups, weight_attr, bias_attr, dtype, device)

@@ -1,0 +1,78 @@
+"""Pooling layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oarlock._C import Tensor
+from oarlock.nn._layer import Layer
+from oarlock.nn.functional._pooling import avg_pool2d, max_pool2d
+from oarlock.nn.functional._window import Padding, Sizes
+
+
+class _Pool(Layer):
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None,
+        padding: Padding,
+        ceil_mode: bool,
+        data_format: str,
+        name: str | None,
+    ) -> None:
+        super().__init__()
+        self.ksize = kernel_size
+        self.stride = stride
+        self.padding = padding
+        self.ceil_mode = ceil_mode
+        self.data_format = data_format
+        self.name = name
+
+    def extra_repr(self) -> str:
+        return f"kernel_size={self.ksize}, stride={self.stride}, padding={self.padding}"
+
+
+class MaxPool2D(_Pool):
+    """The largest value in each window: ``functional.max_pool2d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format, name)
+        self.return_mask = return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        window = self.ksize, self.stride, self.padding
+        return max_pool2d(x, *window, self.return_mask, self.ceil_mode, self.data_format)
+
+
+class AvgPool2D(_Pool):
+    """The mean of each window: ``functional.avg_pool2d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format, name)
+        self.exclusive = exclusive
+        self.divisor = divisor_override
+
+    def forward(self, x: Tensor) -> Tensor:
+        window = self.ksize, self.stride, self.padding
+        return avg_pool2d(
+            x, *window, self.ceil_mode, self.exclusive, self.divisor, self.data_format
+        )

@@ -1,0 +1,225 @@
+"""Convolution: many geometries on both sets of kernels, the layers, and bad input."""
+
+import concurrent.futures
+import subprocess
+import sys
+
+import numpy as np
+import oarlock as paddle
+import pytest
+from oarlock import nn
+from oarlock.nn import functional as F
+from op_table.rows_windows import convolve
+from op_table.samples import assert_close
+
+
+@pytest.fixture(params=[True, False], ids=["onednn", "plain"])
+def either_library(request):
+    before = paddle.get_flags("FLAGS_use_onednn")
+    paddle.set_flags({"FLAGS_use_onednn": request.param})
+    yield
+    paddle.set_flags(before)
+
+
+def gradients(x, weight, g, stride, padding, dilation, groups):
+    """Those of x and the weight, one tap and group at a time."""
+    ends = np.reshape(padding, (-1, 2))
+    padded = np.pad(x, [(0, 0), (0, 0), *ends])
+    x_grad, weight_grad = np.zeros_like(padded), np.zeros_like(weight)
+    for tap in np.ndindex(weight.shape[2:]):
+        spans = zip(tap, dilation, stride, g.shape[2:], strict=True)
+        read = (..., *(slice(k * d, k * d + (n - 1) * s + 1, s) for k, d, s, n in spans))
+        tensors = padded[read], x_grad[read], g
+        filters = weight[(..., *tap)], weight_grad[(..., *tap)]
+        parts = [np.split(t, groups, 1) for t in tensors] + [np.split(w, groups) for w in filters]
+        for x_part, x_grad_part, g_part, w_part, w_grad_part in zip(*parts, strict=True):
+            others = [0, *range(2, x.ndim)]
+            w_grad_part += np.tensordot(g_part, x_part, (others, others))
+            x_grad_part += np.moveaxis(np.tensordot(g_part, w_part, (1, 0)), -1, 1)
+    inside = (slice(end[0], end[0] + size) for end, size in zip(ends, x.shape[2:], strict=True))
+    return x_grad[(..., *inside)], weight_grad
+
+
+def check_geometry(x_shape, weight_shape, stride, padding, dilation, dtype="float32"):
+    rng = np.random.default_rng(0)
+    settings = stride, padding, dilation, x_shape[1] // weight_shape[1]
+    arrays = [rng.uniform(-1, 1, shape) for shape in (x_shape, weight_shape, weight_shape[:1])]
+    tensors = [paddle.to_tensor(array.astype(dtype), stop_gradient=False) for array in arrays]
+    y = (F.conv1d if len(x_shape) == 3 else F.conv2d)(*tensors, *settings)
+    g = rng.uniform(-1, 1, tuple(y.shape))
+    results = [y, *paddle.grad(y, tensors[:2], paddle.to_tensor(g.astype(dtype)))]
+    expected = [convolve(*arrays, *settings), *gradients(*arrays[:2], g, *settings)]
+    for name, got, want in zip(("y", "x_grad", "weight_grad"), results, expected, strict=True):
+        assert_close(got.numpy(), want, dtype, f"{name} of {x_shape} {weight_shape} {settings}")
+
+
+def random_geometry(rng, longest):
+    axes = rng.integers(1, 3)
+    groups = rng.choice([1, 1, 2, 19])
+    inputs, outputs = rng.choice([1, 1, 2, 3, 17, 70] if groups < 19 else [1, 1, 1, 2], 2)
+    kernel, stride, dilation = rng.integers(1, 5, (3, axes))
+    padding = rng.integers(0, 5, 2 * axes)
+    least = np.maximum((kernel - 1) * dilation + 1 - padding[::2] - padding[1::2], 1)
+    sizes = least + rng.integers(0, longest ** (3 - axes), axes)
+    x_shape = (rng.integers(1, 4), inputs * groups, *sizes)
+    geometry = x_shape, (outputs * groups, inputs, *kernel), stride, padding, dilation
+    return [np.array(part).tolist() for part in geometry]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_random_geometries(dtype):
+    rng = np.random.default_rng(1)
+    for _ in range(100):
+        check_geometry(*random_geometry(rng, 12), dtype)
+
+
+LARGE_LAYERS = {
+    "first": ((9, 1, 28, 28), (32, 1, 3, 3), [1, 1], [1, 1, 1, 1], [1, 1]),
+    "stem": ((2, 3, 40, 45), (24, 3, 7, 7), [2, 2], [3, 2, 3, 3], [1, 1]),
+    "wide": ((2, 170, 6, 5), (180, 170, 3, 3), [1, 2], [1, 1, 0, 1], [1, 1]),
+    "pointwise": ((1, 1100, 5, 5), (1000, 1100, 1, 1), [2, 2], [0, 0, 0, 0], [1, 1]),
+    "last": ((2, 20, 50, 47), (2, 20, 3, 3), [1, 1], [2, 2, 2, 2], [2, 2]),
+    "grouped": ((3, 32, 27, 30), (32, 4, 3, 3), [1, 1], [1, 1, 1, 1], [1, 1]),
+    "depthwise": ((3, 72, 41, 40), (72, 1, 3, 3), [2, 2], [0, 1, 0, 1], [1, 1]),
+    "sequence": ((2, 3, 70000), (5, 3, 4), [1], [3, 0], [1]),
+}
+
+
+@pytest.mark.usefixtures("either_library")
+@pytest.mark.parametrize("layer", LARGE_LAYERS)
+def test_large_layers(layer):
+    check_geometry(*LARGE_LAYERS[layer])
+
+
+@pytest.mark.usefixtures("either_library")
+def test_threads_share_a_geometry():
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: check_geometry(*LARGE_LAYERS["grouped"]), range(6)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and forks")
+def test_onednn_loads_late_and_survives_a_fork():
+    script = """if True:
+        import os, signal, oarlock
+        def corner():
+            x, weight = oarlock.ones([2, 256, 8, 8]), oarlock.ones([256, 256, 3, 3])
+            return float(oarlock.nn.functional.conv2d(x, weight)[1, 255, 5, 5])
+        assert "libdnnl" not in open("/proc/self/maps").read()
+        assert corner() == 2304
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(corner() != 2304)
+        assert os.wait()[1] == 0
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+def test_weight_gradient_of_many_pixels_does_not_stall():
+    weight = paddle.ones([1, 1, 1])
+    weight.stop_gradient = False
+    F.conv1d(paddle.full([1, 1, 1 << 22], 0.1), weight).sum().backward()
+    assert float(weight.grad) == pytest.approx(0.1 * (1 << 22), rel=1e-5)
+
+
+def test_results_have_channels_innermost():
+    x, weight = paddle.ones([2, 3, 5, 5]), paddle.ones([4, 3, 2, 2])
+    assert F.max_pool2d(F.relu(F.conv2d(x, weight)), 2).transpose([0, 2, 3, 1]).is_contiguous()
+    assert F.conv2d(x.transpose([0, 2, 3, 1]), weight, data_format="NHWC").is_contiguous()
+
+
+def test_nan_reaches_only_the_windows_that_hold_it():
+    image = np.ones((1, 3, 6, 6), "float32")
+    image[0, 1, 2, 3] = np.nan
+    for weight, groups in [(np.ones((2, 3, 2, 2)), 1), (np.ones((3, 1, 2, 2)), 3)]:
+        y = F.conv2d(paddle.to_tensor(image), paddle.ones(weight.shape), groups=groups)
+        np.testing.assert_array_equal(y.numpy(), convolve(image, weight, groups=groups))
+
+
+@pytest.mark.parametrize(
+    ("padding", "ends"),
+    [
+        ([1, 2], [1, 1, 2, 2]),
+        ((np.int64(1), 0, 2, 3), [1, 0, 2, 3]),
+        ([[0, 0], [0, 0], [1, 0], [2, 3]], [1, 0, 2, 3]),
+        ("valid", 0),
+        ("SAME", [0, 1, 1, 1]),
+    ],
+)
+def test_spellings_of_padding(padding, ends):
+    x, weight = paddle.rand([1, 2, 5, 5]), paddle.rand([2, 2, 2, 3])
+    y = F.conv2d(input=x, weight=weight, padding=padding)
+    np.testing.assert_allclose(y.numpy(), convolve(x.numpy(), weight.numpy(), None, 1, ends), 1e-5)
+
+
+def test_same_padding_drops_dilation_as_paddle_does():
+    x = paddle.arange(5).astype("float32").reshape([1, 1, 5])
+    y = F.conv1d(x, paddle.ones([1, 1, 2]), padding="same", dilation=2)
+    assert y.tolist() == [[[1, 3, 5, 7, 4]]]
+
+
+@pytest.mark.parametrize("data_format", ["NCHW", "NHWC"])
+@pytest.mark.parametrize(
+    ("mode", "numpy_mode"),
+    [("zeros", "constant"), ("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")],
+)
+def test_padding_modes(mode, numpy_mode, data_format):
+    layer = nn.Conv2D(2, 3, 3, padding=2, padding_mode=mode, data_format=data_format)
+    x = paddle.rand([1, 2, 4, 5])
+    padded = np.pad(x.numpy(), [(0, 0), (0, 0), (2, 2), (2, 2)], numpy_mode)
+    y = layer(x) if data_format == "NCHW" else layer(x.moveaxis(1, -1)).moveaxis(-1, 1)
+    assert_close(y.numpy(), convolve(padded, layer.weight.numpy()), "float32", mode)
+
+
+def test_layers_start_as_in_paddle():
+    paddle.seed(0)
+    layer = nn.Conv2D(64, 128, 3, 2, 1, groups=2)
+    assert list(layer.state_dict()) == ["weight", "bias"]
+    assert layer.weight.name == layer.full_name() + ".w_0"
+    assert layer.weight.shape == [128, 32, 3, 3]
+    assert layer.weight.numpy().std() == pytest.approx((2 / 64 / 9) ** 0.5, rel=0.03)
+    assert not layer.bias.numpy().any()
+    assert repr(layer) == (
+        "Conv2D(64, 128, kernel_size=[3, 3], stride=[2, 2], padding=1, groups=2, data_format=NCHW)"
+    )
+    bare = nn.Conv1D(2, 3, 2, bias=False, dtype="float64", data_format="NLC")
+    assert bare.bias is None
+    assert bare(paddle.ones([4, 5, 2], "float64")).shape == [4, 4, 3]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"x": [2, 4, 4]}, r"conv2d.*\[2, 4, 4\]"),
+        ({"weight": [4, 3, 2, 2]}, r"conv2d.*2 channels.*\[4, 3, 2, 2\]"),
+        ({"weight": [4, 2, 5, 5]}, r"\[5, 5\].*exceeds"),
+        ({"weight": [4, 2, 0, 2]}, r"kernel size \[0, 2\]"),
+        ({"weight": [3, 1, 2, 2], "groups": 2}, "3 filters"),
+        ({"bias": [3]}, r"bias \[3\]"),
+        ({"groups": 0}, "groups"),
+        ({"stride": 0}, r"stride \[0\]"),
+        ({"stride": [1, 1, 1]}, r"stride \[1, 1, 1\]"),
+        ({"dilation": 2**62}, "dilation"),
+        ({"padding": -1}, r"padding \[-1\]"),
+        ({"padding": 2**31 - 1}, "too many elements"),
+        ({"padding": [1, 1, 1]}, "padding"),
+        ({"padding": [[1, 1]] * 4}, "padding"),
+        ({"padding": "full"}, "full"),
+        ({"data_format": "NCL"}, "NCL"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    arguments = {"x": [1, 2, 4, 4], "weight": [4, 2, 2, 2]} | arguments
+    tensors = {k: paddle.ones(v) for k, v in arguments.items() if k in ("x", "weight", "bias")}
+    with pytest.raises(ValueError, match=message):
+        F.conv2d(**arguments | tensors)
+
+
+def test_bad_layers_and_dtypes():
+    with pytest.raises(ValueError, match="float32 and float64"):
+        F.conv1d(paddle.ones([1, 1, 3]), paddle.ones([1, 1, 2], "float64"))
+    with pytest.raises(ValueError, match="groups=2"):
+        nn.Conv2D(3, 4, 3, groups=2)
+    with pytest.raises(ValueError, match="mirror"):
+        nn.Conv2D(3, 4, 3, padding_mode="mirror")
+    with pytest.raises(ValueError, match="too short"):
+        nn.Conv1D(1, 1, 3, padding=2, padding_mode="reflect")(paddle.ones([1, 1, 2]))
