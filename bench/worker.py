@@ -49,11 +49,10 @@ def memory(module: ModuleType) -> dict:
     return report
 
 
-def tune_paddle(workload: str) -> None:
-    """Unless told otherwise, Paddle computes on one thread and without oneDNN."""
+def give_paddle_all_cores() -> None:
+    """Unless told otherwise, Paddle computes on one thread."""
     threads = os.environ.setdefault("OMP_NUM_THREADS", str(len(os.sched_getaffinity(0))))
     os.environ.setdefault("FLAGS_paddle_num_threads", threads)
-    os.environ.setdefault("FLAGS_use_onednn", str(int(workload == "cnn")))
 
 
 def main(module_name: str, workload: str) -> None:
@@ -62,7 +61,7 @@ def main(module_name: str, workload: str) -> None:
     os.dup2(2, 1)
 
     if module_name == "paddle":
-        tune_paddle(workload)
+        give_paddle_all_cores()
     start = time.perf_counter()
     module = importlib.import_module(module_name)
     imported = time.perf_counter() - start
