@@ -65,7 +65,13 @@ const OpDef kPow{"pow", kElementwise, infer_promoted, {kBoth, kBoth}, [](Vjp& c)
                    }
                  }};
 
-const OpDef kAtan2{"atan2", kElementwise, infer_floating_promoted, {kBoth, kBoth}, [](Vjp& c) {
+void infer_angle(OpCall& call) {
+  const DType dtype = promoted_dtype(call.in(0), call.in(1));
+  if (dtype != kInt32 && dtype != kInt64) return infer_floating_promoted(call);
+  add_elementwise_output(call, kFloat64);
+}
+
+const OpDef kAtan2{"atan2", kElementwise, infer_angle, {kBoth, kBoth}, [](Vjp& c) {
                      const Tensor y = promoted_input(c, 0);
                      const Tensor x = promoted_input(c, 1);
                      const Tensor radius_squared = square(x) + square(y);
@@ -171,8 +177,11 @@ const Exports kExports{
      "Subtracts alpha * y from x, in place."},
     {"multiply_", +[](const Tensor& x, const Operand& y) { return x.multiply_(y); },
      "x, y, name=None", kMethod, "Multiplies x by y, in place."},
-    {"divide_", +[](const Tensor& x, const Operand& y) { return x.divide_(y); }, "x, y, name=None",
-     kMethod, "Divides x by y, in place."},
+    {"divide_",
+     +[](const Tensor& x, const Operand& y, std::optional<std::string_view> mode) {
+       return mode ? x.copy_(divide_and_round(clone(x), y, mode)) : x.divide_(y);
+     },
+     "x, y, name=None, *, rounding_mode=None", kMethod, "Divides x by y, in place."},
     {"floor_divide", &floor_divide, kBinaryParameters, kEverywhere,
      "x // y, rounded down. Dividing integers by zero is an error."},
     {"remainder", &remainder, kBinaryParameters, kEverywhere, "x % y, with the sign of y."},

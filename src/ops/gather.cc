@@ -111,6 +111,9 @@ void check_values(const Tensor& x, const Tensor& values, const Shape& shape, std
         x.dtype(), shape);
 }
 
+// A copy of `x` to add into. 16-bit totals would stall after a few hundred repeats of an index.
+Tensor wide_copy(const Tensor& x) { return is_half(x.dtype()) ? cast(x, kFloat32) : clone(x); }
+
 constexpr uint32_t kBothWays = kFunction | kMethod;
 
 const Exports kExports{
@@ -184,9 +187,9 @@ Tensor gather(const Tensor& x, const Tensor& index, int64_t axis) {
 Tensor index_add(const Tensor& x, const Tensor& index, int64_t axis, const Tensor& values) {
   const int along = indexed_axis(x, axis, "index_add");
   check_values(x, values, selected_shape(x.shape(), along, 1, index.shape()), "index_add");
-  Tensor result = clone(x);
+  const Tensor result = wide_copy(x);
   put_slices(result, {index}, values, {.axis = along, .accumulate = 1});
-  return result;
+  return cast(result, x.dtype());
 }
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, bool broadcast) {
@@ -215,10 +218,10 @@ Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& updates, bool
   const bool has_spare = rows.ndim() == 1 && updates.ndim() > 0 && updates.shape(0) > rows.numel();
   const Tensor values = has_spare ? narrow(updates, 0, 0, rows.numel()) : updates;
   check_values(x, values, shape, "scatter");
-  Tensor result = clone(x);
+  const Tensor result = overwrite ? clone(x) : wide_copy(x);
   if (!overwrite) put_slices(result, {rows}, zeros({}, x.dtype()), {0});
   put_slices(result, {rows}, values, {.axis = 0, .accumulate = overwrite ? 0 : 1});
-  return result;
+  return cast(result, x.dtype());
 }
 
 Tensor nonzero(const Tensor& x) {

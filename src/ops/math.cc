@@ -66,7 +66,7 @@ const OpDef kRound = function_of_one("round", 0, step_rule);
 const OpDef kTrunc = function_of_one("trunc", 0, step_rule);
 
 Tensor apply_rounding(const OpDef& op, const Tensor& x) {
-  return is_integer(x.dtype()) ? clone(x) : apply(op, {x});
+  return is_inexact(x.dtype()) ? apply(op, {x}) : clone(x);
 }
 
 Tensor round_to_decimals(const Tensor& x, int64_t decimals) {

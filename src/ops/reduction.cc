@@ -268,8 +268,9 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
 }
 
 Tensor logsumexp(const Tensor& x, const Dims& axes, bool keepdim) {
+  if (!is_inexact(x.dtype())) return logsumexp(cast(x, kFloat32), axes, keepdim);
   const Tensor wide = widened(x, "logsumexp");
-  if (reduces_nothing(x, axes, "logsumexp")) return log(sum(x, axes, keepdim));
+  if (reduces_nothing(x, axes, "logsumexp")) return sum(x, axes, keepdim) - HUGE_VAL;
   const Tensor largest = max(wide.detach(), axes, true);
   const Tensor shift = where(isfinite(largest), largest, 0);
   return finish(log(sum(exp(wide - shift), axes, true)) + shift, x, axes, keepdim);

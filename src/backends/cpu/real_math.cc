@@ -58,11 +58,30 @@ HWY_INLINE V gelu_cubic(V x, double cubic_factor) {
   return x * hn::MulAdd(x * x, constant(x, cubic_factor * kGeluCubic), constant(x, kGeluLinear));
 }
 
+// For functions of slope 1 through the origin, where SLEEF loses the smallest subnormal.
+template <class V>
+HWY_INLINE V keeping_subnormals(V x, V result) {
+  const V smallest_normal = splat(std::numeric_limits<hn::TFromV<V>>::min());
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), smallest_normal), x, result);
+}
+
+// SLEEF overflows just short of the largest number.
+template <class V>
+HWY_INLINE V power(V x, V y) {
+  const V result = sleef_pow(x, y);
+  const auto overflows = hn::Gt(hn::Abs(result), splat(std::numeric_limits<hn::TFromV<V>>::max()));
+  if (HWY_LIKELY(hn::AllFalse(hn::DFromV<V>(), overflows))) return result;
+  const V exact = lane_by_lane([](auto a, auto b) { return std::pow(a, b); }, x, y);
+  return hn::IfThenElse(overflows, exact, result);
+}
+
 // The one-lane fallback loses the sign of a zero result.
 #define OARLOCK_ROUNDING(name, function) \
   register_vector<1>(name, [](auto x) HWY_ATTR { return hn::CopySign(hn::function(x), x); })
 #define OARLOCK_MATH(name, function) \
   register_vector<1>(name, [](auto x) HWY_ATTR { return function(x); })
+#define OARLOCK_UNIT_SLOPE(name, function) \
+  register_vector<1>(name, [](auto x) HWY_ATTR { return keeping_subnormals(x, function(x)); })
 
 bool register_kernels() {
   OARLOCK_ROUNDING("floor", Floor);
@@ -73,25 +92,25 @@ bool register_kernels() {
   OARLOCK_MATH("exp", vector_exp);
   OARLOCK_MATH("expm1", sleef_expm1);
   OARLOCK_MATH("log", sleef_log);
-  OARLOCK_MATH("log1p", sleef_log1p);
+  OARLOCK_UNIT_SLOPE("log1p", sleef_log1p);
   OARLOCK_MATH("log2", sleef_log2);
   OARLOCK_MATH("log10", sleef_log10);
   OARLOCK_MATH("sin", sleef_sin);
   OARLOCK_MATH("cos", sleef_cos);
-  OARLOCK_MATH("tan", sleef_tan);
+  OARLOCK_UNIT_SLOPE("tan", sleef_tan);
   OARLOCK_MATH("asin", sleef_asin);
   OARLOCK_MATH("acos", sleef_acos);
   OARLOCK_MATH("atan", sleef_atan);
   OARLOCK_MATH("sinh", sleef_sinh);
   OARLOCK_MATH("cosh", sleef_cosh);
   OARLOCK_MATH("tanh", vector_tanh);
-  OARLOCK_MATH("asinh", sleef_asinh);
+  OARLOCK_UNIT_SLOPE("asinh", sleef_asinh);
   OARLOCK_MATH("acosh", sleef_acosh);
   OARLOCK_MATH("atanh", sleef_atanh);
   OARLOCK_MATH("erf", sleef_erf);
   OARLOCK_MATH("sigmoid", vector_sigmoid);
   register_vector<1>("rsqrt", [](auto x) HWY_ATTR { return constant(x, 1) / hn::Sqrt(x); });
-  register_vector<2>("pow", [](auto x, auto y) HWY_ATTR { return sleef_pow(x, y); });
+  register_vector<2>("pow", [](auto x, auto y) HWY_ATTR { return power(x, y); });
   register_vector<2>("atan2", [](auto y, auto x) HWY_ATTR { return sleef_atan2(y, x); });
 
   register_vector<1>("silu", [](auto x) HWY_ATTR { return gated(x, vector_sigmoid(x)); });
