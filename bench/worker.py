@@ -45,7 +45,7 @@ def memory(module: ModuleType) -> dict:
     fields = {"resident": "VmRSS", "peak": "VmHWM"}
     report = {name: 1024 * int(status[field].split()[0]) for name, field in fields.items()}
     if module.__name__ == "oarlock":
-        report |= module._C.memory_stats()
+        report |= module.device.memory_stats()
     return report
 
 

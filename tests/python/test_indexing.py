@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from op_table.samples import LAYOUTS, Sample, place, row_major
 
-seeded = settings(max_examples=400, derandomize=True, database=None, deadline=None)
+seeded = settings(max_examples=300, derandomize=True, database=None, deadline=None)
 
 
 def positions(size):

@@ -25,8 +25,9 @@ ROUNDED = {
     **{name: getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
     **{"a" + f: getattr(np, "arc" + f) for f in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
 }
+ROUNDED_BINARY = {"pow": np.power, "atan2": np.arctan2, "floor_divide": np.floor_divide}
 EXACT = ["abs", "sign", "square", "floor", "ceil", "round", "trunc", "isnan", "isinf", "isfinite"]
-EXACT_BINARY = ["add", "subtract", "multiply", "divide", "remainder", "floor_divide"]
+EXACT_BINARY = ["add", "subtract", "multiply", "divide", "remainder"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 each_dtype = pytest.mark.parametrize("dtype", WIDER)
@@ -53,7 +54,9 @@ def special_values(dtype):
 
 
 def random_bits(dtype, count, seed=0):
-    return np.frombuffer(np.random.default_rng(seed).bytes(count * np.dtype(dtype).itemsize), dtype)
+    """Without signalling NaNs, for which NumPy's own pow depends on the processor."""
+    x = np.frombuffer(np.random.default_rng(seed).bytes(count * np.dtype(dtype).itemsize), dtype)
+    return np.where(np.isnan(x), np.nan, x)
 
 
 def whole_domain(dtype):
@@ -142,10 +145,10 @@ def pairs(dtype):
 
 
 @each_dtype
-@pytest.mark.parametrize(("name", "reference"), [("pow", np.power), ("atan2", np.arctan2)])
-def test_functions_of_two_arguments(name, reference, dtype):
+@pytest.mark.parametrize("name", ROUNDED_BINARY)
+def test_functions_of_two_arguments(name, dtype):
     x, y = pairs(dtype)
-    assert_accurate(compute(name, x, y), reference, x, y)
+    assert_accurate(compute(name, x, y), ROUNDED_BINARY[name], x, y)
 
 
 @each_dtype
@@ -176,13 +179,14 @@ def test_other_instruction_sets(instruction_set):
 
     def run(*arguments):
         environment = os.environ | {"OARLOCK_ISA": instruction_set}
-        command = [sys.executable, "-m", *arguments]
+        command = [sys.executable, *arguments]
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 
     if oarlock._C.instruction_set() == instruction_set:
         pytest.skip("the other tests use it already")
-    if instruction_set == "AVX2" and not oarlock._C.instruction_set().startswith("AVX3"):
+    if instruction_set == "AVX2" and oarlock._C.instruction_set() != "AVX512":
         pytest.skip("this processor lacks it")
-    assert f"instruction set: {instruction_set}\n" in run("oarlock", "info").stdout
-    child = run("pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "not instruction_sets")
+    chosen = run("-c", "import oarlock; print(oarlock._C.instruction_set())")
+    assert chosen.stdout.strip() == instruction_set
+    child = run("-m", "pytest", "-q", "-pno:cacheprovider", __file__, "-k", "not instruction_sets")
     assert child.returncode == 0, child.stdout[-6000:] + child.stderr

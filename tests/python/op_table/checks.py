@@ -140,8 +140,10 @@ def compare_with_differences(P, function, samples, what):
     for position, grad in zip(positions, grads, strict=True):
         direction = uniform(rng, samples[position].array.shape, samples[position].dtype)
         above, below = (outputs_at(position, step * direction) for step in (STEP, -STEP))
-        pairs = zip(incoming, above, below, strict=True)
-        want = sum(np.vdot(g.array, a - b).real for g, a, b in pairs) / (2 * STEP)
+        want = 0
+        for seed, high, low in zip(incoming, above, below, strict=True):
+            moves = high != low  # A constant output may be infinite.
+            want += np.vdot(seed.array[moves], high[moves] - low[moves]).real / (2 * STEP)
         got = np.vdot(to_array(grad), direction).real
         assert got == pytest.approx(want, rel=1e-5, abs=1e-6), f"{what}, input {position}"
     return incoming

@@ -1,6 +1,6 @@
 import numpy as np
 
-from . import ALL, FLOAT, INTEGER, LARGE, Row, data, given
+from . import ALL, LARGE, Row, data, given
 
 
 def made(name, reference, dtypes, *arguments):
@@ -35,11 +35,11 @@ ROWS = [
     made("ones/0-d", lambda: np.ones(()), ALL, []),
     made("full", lambda: np.full(LARGE, 7), ALL, LARGE, 7),
     made("full/fraction", lambda: np.full(3, 2.7), ALL, [3], 2.7),
-    made("arange", lambda: np.arange(7), INTEGER | FLOAT, 7),
-    made("arange/down", lambda: np.arange(90, 3, -7), INTEGER | FLOAT, 90, 3, -7),
-    made("arange/empty", lambda: np.arange(0), INTEGER | FLOAT, 4, 4),
-    made("linspace", lambda: np.linspace(1, 10, 5), INTEGER | FLOAT, 1, 10, 5),
-    made("linspace/one", lambda: np.linspace(2, 9, 1), INTEGER | FLOAT, 2, 9, 1),
+    made("arange", lambda: np.arange(7), ALL, 7),
+    made("arange/down", lambda: np.arange(90, 3, -7), ALL, 90, 3, -7),
+    made("arange/empty", lambda: np.arange(0), ALL, 4, 4),
+    made("linspace", lambda: np.linspace(1, 10, 5), ALL, 1, 10, 5),
+    made("linspace/one", lambda: np.linspace(2, 9, 1), ALL, 2, 9, 1),
     made("eye", lambda: np.eye(4), ALL, 4),
     made("eye/wide", lambda: np.eye(2, 5), ALL, 2, 5),
     made("eye/tall", lambda: np.eye(5, 2), ALL, 5, 2),

@@ -72,6 +72,10 @@ def counting(dtype):
     return "int64" if dtype == "bool" else dtype
 
 
+def angular(dtype):
+    return "float64" if dtype in ("int32", "int64") else floating(dtype)
+
+
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
@@ -85,7 +89,7 @@ ROWS = [
     unary("cast", lambda x: x, ALL, result="complex128", dtype="complex128"),
     unary("clone", np.copy, ALL),
     unary("Tensor.contiguous", np.copy, ALL),
-    unary("abs", np.abs, ALL, result=real_part),
+    unary("abs", np.abs, NUMBER, result=real_part),
     unary("neg", np.negative, NUMBER),
     unary("sign", np.sign, INTEGER | FLOAT),
     unary("square", np.square, NUMBER),
@@ -114,6 +118,9 @@ ROWS = [
     unary("floor", np.floor, REAL),
     unary("ceil", np.ceil, REAL),
     unary("round", np.round, REAL),
+    unary("round/decimals", lambda x: np.round(x + 0.0, 1), REAL, decimals=1),
+    unary("assign", np.copy, ALL),
+    unary("numel", np.size, ALL, result="int64", grad=False),
     unary("trunc", np.trunc, REAL),
     unary("isnan", np.isnan, ALL, result="bool", grad=False),
     unary("isinf", np.isinf, ALL, result="bool", grad=False),
@@ -123,14 +130,22 @@ ROWS = [
     unary("conj", np.conj, ALL),
     unary("real", np.real, ALL, result=real_part),
     unary("imag", np.imag, ALL, result=real_part),
-    unary("F.relu", lambda x: np.maximum(x, 0), REAL),
-    analytic("F.sigmoid", sigmoid),
+    unary("F.relu", lambda x: np.maximum(x, 0), INTEGER | FLOAT),
+    analytic("sigmoid", sigmoid, dtypes=REAL),
     analytic("F.silu", lambda x: x * sigmoid(x), dtypes=REAL),
     analytic("F.gelu", lambda x: x / 2 * (1 + erf(x / math.sqrt(2))), dtypes=REAL),
     unary("F.gelu/tanh", tanh_gelu, REAL, result=floating, approximate=True),
     analytic("F.leaky_relu", lambda x: np.where(x > 0, x, 0.01 * x), dtypes=REAL),
     binary("add", np.add, ALL),
     binary("subtract", np.subtract, NUMBER),
+    Row("add/alpha", lambda x, y: x + 2 * y, [data(3, 5), data(5)], NUMBER, kwargs={"alpha": 2}),
+    Row(
+        "divide/trunc",
+        lambda x, y: np.trunc(x / y),
+        [data(*SHAPE, low=-9, high=9), data(*SHAPE, low=1, high=4)],
+        INTEGER | FLOAT,
+        kwargs={"rounding_mode": "trunc"},
+    ),
     binary("multiply", np.multiply, ALL),
     binary("divide", np.divide, ALL, second=(1, 4), result=floating),
     binary("floor_divide", np.floor_divide, INTEGER | FLOAT, (-9, 9), (1, 4)),
@@ -138,7 +153,7 @@ ROWS = [
     binary("pow", np.power, NUMBER, POSITIVE, (0, 3)),
     binary("maximum", np.maximum, REAL),
     binary("minimum", np.minimum, REAL),
-    binary("atan2", lambda y, x: np.arctan2(y + 0.0, x + 0.0), REAL, POSITIVE, result=floating),
+    binary("atan2", lambda y, x: np.arctan2(y + 0.0, x + 0.0), REAL, POSITIVE, result=angular),
     predicate("equal", np.equal, ALL),
     predicate("not_equal", np.not_equal, ALL),
     predicate("less_than", np.less, REAL),
@@ -154,8 +169,8 @@ ROWS = [
     binary(
         "complex",
         lambda real, imag: real + 1j * imag,
-        frozenset({"float32", "float64"}),
-        result={"float32": "complex64", "float64": "complex128"}.get,
+        FLOAT,
+        result=lambda dtype: "complex128" if dtype == "float64" else "complex64",
     ),
     Row(
         "where",
@@ -192,7 +207,7 @@ ROWS = [
     unary("scale", lambda x: x * 3 + 2, ALL, scale=3, bias=2),
     unary("scale/bias_first", lambda x: (x + 2) * 3, ALL, scale=3, bias=2, bias_after_scale=False),
     expression("__neg__", operator.neg, NUMBER),
-    expression("__abs__", abs, ALL, result=real_part),
+    expression("__abs__", abs, NUMBER, result=real_part),
     expression("__invert__", operator.invert, BOOL | INTEGER),
     expression("__add__", lambda x: x + 2, ALL, result=counting),
     expression("__radd__", lambda x: 0.5 + x, ALL, result=floating),

@@ -1,6 +1,6 @@
 import numpy as np
 
-from . import ALL, Row, data, given, index, mask
+from . import ALL, INTEGER, Row, data, given, index, mask
 
 
 def taken(name, axis, ids, also=()):
@@ -67,7 +67,7 @@ def embedding(label, reference, **kwargs):
     )
 
 
-SELECTIONS = [[(4, 4, 4), (0,)], [(4, 0, 4), (3,)], [(4, 4, 4, 2), (3,)], [(40, 4, 40), (500,)]]
+SELECTIONS = [[(4, 4, 4), (0,)], [(4, 0, 4), (3,)], [(4, 2, 3, 4), (3,)], [(40, 4, 40), (500,)]]
 ROW_WRITES = [[(5, 3), (0,), (0, 3)], [(5,), (7,), (7,)], [(5, 300), (250,), (250, 300)]]
 
 ROWS = [
@@ -129,7 +129,7 @@ ROWS = [
         "F.one_hot",
         lambda labels: np.eye(5)[labels],
         [data(2, 3, low=0, high=3, grad=False)],
-        frozenset({"int32", "int64"}),
+        INTEGER,
         kwargs={"num_classes": 5},
         result="float32",
         also=[(), (0,), (20_000,)],

@@ -63,6 +63,7 @@ ROWS = [
         "split", lambda x: np.split(x, 2, -1), also=[(0, 4), (300, 228)], num_or_sections=2, axis=-1
     ),
     moved("split/sections", lambda x: np.split(x, [1, -1], 1), num_or_sections=[1, -1, 1], axis=1),
+    moved("chunk", lambda x: np.split(x, 3, 1), also=[(0, 3)], chunks=3, axis=1),
     moved("unbind", lambda x: list(x.swapaxes(0, 1)), also=[(0, 2), (4, 3)], axis=1),
     joined(
         "concat", np.concatenate, [(2, 3), (1, 3), (4, 3)], 0, [[(2, 3), (0, 3), (1, 3)], LARGE]

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 
 from . import ALL, BOOL, COMPLEX, FLOAT, INTEGER, LARGE, REAL, Row, data, floating, real_part, same
@@ -36,13 +38,6 @@ def logsumexp(x, **axes):
     return np.log(np.exp(x + 0.0).sum(**axes))
 
 
-def variance(x, axis, keepdims):
-    """Unlike NumPy's, quiet when there is one element."""
-    centred = x - x.mean(axis, keepdims=True)
-    total = (np.abs(centred) ** 2).sum(axis, keepdims=keepdims)
-    return total / (x.size // max(total.size, 1) - 1)
-
-
 def norms(p):
     def reference(x, **axes):
         if abs(p) == np.inf:
@@ -66,18 +61,28 @@ def cumsum(label, axis, *also):
 
 
 ONE_AXIS = {label: axis for label, axis in AXES.items() if label != "/outer"}
+GIVEN_AXIS = {label: axis for label, axis in ONE_AXIS.items() if label}
 
 ROWS = [
     *reductions("sum", np.sum, ALL, widened),
-    *reductions("mean", np.mean, ALL, floating, identity=False),
-    *reductions("prod", np.prod, ALL, widened, data(3, 2, 3, low=0.97, high=1.03)),
-    Row("prod/signs", np.prod, [data(2, 2, low=-3, high=3)], ALL, result=widened),
+    *reductions("mean", np.mean, ALL - BOOL, identity=False),
+    # Rounding errors of a product grow with its length, so the large shape has one axis reduced.
+    *reductions("prod", np.prod, ALL - BOOL, x=data(3, 2, 3, low=0.8, high=1.2), axes=GIVEN_AXIS),
+    Row("prod", np.prod, [data(2, 1, 2)], ALL - BOOL, also=[(), (0, 3)]),
     *reductions("max", np.max, REAL, identity=False),
     *reductions("min", np.min, REAL, identity=False),
     *reductions("all", np.all, ALL, "bool", data(3, 2, 2, low=0, grad=False)),
     *reductions("any", np.any, ALL, "bool", data(3, 2, 2, low=0, high=1, grad=False)),
     *reductions("logsumexp", logsumexp, REAL, floating),
-    *reductions("var", variance, FLOAT, identity=False),
+    *reductions("var", np.var, FLOAT | COMPLEX, real_part, identity=False, unbiased=False),
+    *reductions(
+        "std",
+        partial(np.std, ddof=1),
+        FLOAT | COMPLEX,
+        real_part,
+        identity=False,
+        axes={"/middle": 1},
+    ),
     *(row for p in (0, 1, 2, 3, 0.5, np.inf, -np.inf) for row in norms(p)),
     *reductions("argmax", np.argmax, REAL, "int64", identity=False, axes=ONE_AXIS),
     *reductions("argmin", np.argmin, REAL, "int64", identity=False, axes=ONE_AXIS),
