@@ -1,10 +1,12 @@
 // Matrix products. There are two kernels: tiles, which broadcast elements of `a` against vectors
 // along the rows of `b`, and dots, for a few rows against a transposed operand. The order of each
 // element's sum depends only on the whole problem, so every thread count gives the same bits.
+// Very large products go to a library instead, which makes no such promise.
 #include "backends/cpu/gemm.h"
 
 #include <algorithm>
 
+#include "backends/cpu/gemm_library.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
 #include "core/shape.h"
@@ -27,10 +29,10 @@ template <class T>
 constexpr int64_t kPanelWidth = kPanelVectors* kLanes<T>;
 constexpr int tile_rows(int vectors) { return vectors == kPanelVectors ? 6 : 8; }
 
-// A block of `a` stays in the second-level cache while the panels of `b` pass it.
-constexpr int64_t kBlockDepth = 256;
+// A block of `a` stays in the second-level cache, and a panel of `b` in the first.
+constexpr int64_t kBlockDepth = HWY_TARGET == HWY_AVX3 ? 128 : 256;
 template <class T>
-constexpr int64_t kBlockRows = (HWY_TARGET == HWY_AVX3 ? 2112 : 1056) / sizeof(T);
+constexpr int64_t kBlockRows = (HWY_TARGET == HWY_AVX3 ? 4224 : 1056) / sizeof(T);
 
 template <class T>
 Gemm<T> part_of(const Gemm<T>& whole, int64_t row, int64_t rows, int64_t column, int64_t columns) {
@@ -58,10 +60,18 @@ Gemm<T> slice_of(const Gemm<T>& whole, int64_t first, int64_t depth) {
   return slice;
 }
 
+// A product one panel wide. Its tiles fetch the next panel of `b` as they go, each a column of
+// cache lines, so that the wait for memory overlaps arithmetic. The other tiles fetch `a`.
+template <class T>
+struct Panel : Gemm<T> {
+  MatrixView<T> next_b = {};
+};
+
 // Computes tiles of a panel from `row` on, while whole ones fit, and returns the next row.
 template <class T, int kRows, int kVectors>
-HWY_NOINLINE int64_t run_tiles(const Gemm<T>& panel, int64_t row) {
-  const Gemm<T> p = panel;  // Vector stores may alias anything but a local copy.
+HWY_NOINLINE int64_t run_tiles(const Panel<T>& panel, int64_t row) {
+  constexpr int64_t kLine = 64 / sizeof(T);
+  const Panel<T> p = panel;  // Vector stores may alias anything but a local copy.
   for (; row + kRows <= p.m; row += kRows) {
     Vec<T> sums[kRows][kVectors];
 #pragma GCC unroll 4
@@ -72,6 +82,17 @@ HWY_NOINLINE int64_t run_tiles(const Gemm<T>& panel, int64_t row) {
     }
     const T* a = p.a.data + row * p.a.row_stride;
     const T* b = p.b.data;
+    T* c = p.c + row * p.c_row_stride;
+    if (p.accumulate && p.k >= 64) {
+      for (int r = 0; r < kRows; ++r) {
+        for (int j = 0; j < kVectors * kLanes<T>; j += kLine)
+          __builtin_prefetch(c + r * p.c_row_stride + j, 1);
+      }
+    }
+    const int64_t line = row / kRows * kLine;
+    const bool fetches_b = p.next_b.data && line < kPanelWidth<T>;
+    const T* ahead = fetches_b ? p.next_b.data + line : a + 8 * p.a.column_stride + kRows - 1;
+    const int64_t ahead_step = fetches_b ? p.next_b.row_stride : p.a.column_stride;
     int64_t left = p.k;
     do {
       Vec<T> terms[kVectors];
@@ -83,10 +104,11 @@ HWY_NOINLINE int64_t run_tiles(const Gemm<T>& panel, int64_t row) {
 #pragma GCC unroll 4
         for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, terms[v], sums[r][v]);
       }
+      __builtin_prefetch(ahead);
+      ahead += ahead_step;
       a += p.a.column_stride;
       b += p.b.row_stride;
     } while (--left > 0);
-    T* c = p.c + row * p.c_row_stride;
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r, c += p.c_row_stride) {
 #pragma GCC unroll 4
@@ -101,7 +123,7 @@ HWY_NOINLINE int64_t run_tiles(const Gemm<T>& panel, int64_t row) {
 
 // `panel.n` is a whole number of vectors, and the rows of `panel.b` are contiguous.
 template <class T, int kVectors = kPanelVectors>
-void run_panel(const Gemm<T>& panel) {
+void run_panel(const Panel<T>& panel) {
   if constexpr (kVectors > 1) {
     if (panel.n < kVectors * kLanes<T>) return run_panel<T, kVectors - 1>(panel);
   }
@@ -109,6 +131,22 @@ void run_panel(const Gemm<T>& panel) {
   if (row + 4 <= panel.m) row = run_tiles<T, 4, kVectors>(panel, row);
   if (row + 2 <= panel.m) row = run_tiles<T, 2, kVectors>(panel, row);
   if (row < panel.m) run_tiles<T, 1, kVectors>(panel, row);
+}
+
+// c = sums, or c += sums. `sums` may be read to the end of its last vector.
+template <class T>
+HWY_INLINE void write_row(const T* sums, T* c, int64_t count, bool accumulate) {
+  if (count < kLanes<T>) {
+    store_first<T>(accumulate ? hn::Add(load(sums), load_first(c, count)) : load(sums), c, count);
+    return;
+  }
+  const auto result = [&](int64_t j) HWY_ATTR {
+    return accumulate ? hn::Add(load(sums + j), load(c + j)) : load(sums + j);
+  };
+  const int64_t last = count - kLanes<T>;
+  const Vec<T> overlapping = result(last);
+  for (int64_t j = 0; j < last; j += kLanes<T>) store<T>(result(j), c + j);
+  store<T>(overlapping, c + last);
 }
 
 // A packed panel that ends inside a vector: its results pass through a buffer of whole ones.
@@ -121,18 +159,11 @@ void run_ragged_panel(const Gemm<T>& panel) {
   if (panel.bias) pack_matrix<T>({panel.bias, 0, 1}, 1, panel.n, bias, 0);
   for (int64_t row = 0; row < panel.m; row += kRows) {
     const int64_t rows = std::min(kRows, panel.m - row);
-    run_panel<T>({rows, width, panel.k, panel.a.from(row, 0), panel.b, results, width, false,
-                  panel.bias ? bias : nullptr});
+    run_panel<T>({{rows, width, panel.k, panel.a.from(row, 0), panel.b, results, width, false,
+                   panel.bias ? bias : nullptr}});
     for (int64_t r = 0; r < rows; ++r) {
-      T* c = panel.c + (row + r) * panel.c_row_stride;
-      const T* sums = results + r * width;
-      if (panel.accumulate) {
-        map_vectors(
-            c, panel.n, [](Vec<T> x, Vec<T> y) HWY_ATTR { return hn::Add(x, y); }, sums, c);
-      } else {
-        map_vectors(
-            c, panel.n, [](Vec<T> x) HWY_ATTR { return x; }, sums);
-      }
+      write_row(results + r * width, panel.c + (row + r) * panel.c_row_stride, panel.n,
+                panel.accumulate);
     }
   }
 }
@@ -149,8 +180,14 @@ bool reads_in_place(const Gemm<T>& panel) {
 template <class T>
 void run_block(const Gemm<T>& block) {
   alignas(64) T packed[kBlockDepth * kPanelWidth<T>];
-  for (int64_t column = 0; column < block.n; column += kPanelWidth<T>) {
-    Gemm<T> panel = part_of(block, 0, block.m, column, kPanelWidth<T>);
+  // Narrower panels have tiles of eight rows, which leave nothing over of these heights.
+  const int64_t step = block.m == 8 || block.m == 16 ? 2 * kLanes<T> : kPanelWidth<T>;
+  for (int64_t column = 0; column < block.n; column += step) {
+    Panel<T> panel{part_of(block, 0, block.m, column, step)};
+    if (block.b.column_stride == 1) {
+      const int64_t next = column + step;
+      panel.next_b = next < block.n ? block.b.from(0, next) : block.b.from(block.k, 0);
+    }
     const int64_t width = ceil_div(panel.n, kLanes<T>) * kLanes<T>;
     if (!reads_in_place(panel)) {
       pack_matrix(panel.b, panel.k, panel.n, packed, width);
@@ -168,7 +205,7 @@ void run_block(const Gemm<T>& block) {
 template <class T>
 void run_block_packing_a(Gemm<T> block) {
   constexpr int64_t kPaddedDepth = kBlockDepth + 16;
-  const bool spread = block.a.column_stride != 1 || block.a.row_stride > 2 * kBlockDepth;
+  const bool spread = block.a.column_stride != 1 || block.a.row_stride > 512;
   if (!spread || block.n < 6 * kPanelWidth<T> || block.k < kBlockDepth / 2) return run_block(block);
   const Scratch<T> packed(block.m * kPaddedDepth);
   pack_matrix(block.a, block.m, block.k, packed.data(), kPaddedDepth);
@@ -183,8 +220,15 @@ int64_t piece_size(int64_t total, int64_t limit, int64_t step) {
 }
 
 template <class T>
+bool is_wide(const Gemm<T>& problem) {
+  return problem.n > 8 * kPanelWidth<T>;
+}
+
+template <class T>
 void multiply_by_tiles(const Gemm<T>& problem, int64_t depth) {
-  const int64_t rows = piece_size(problem.m, kBlockRows<T>, 12);
+  // Short sums are bound by the writes to `c`, which are quickest along a few whole rows.
+  const bool writes_rows = problem.k <= 16 && problem.b.column_stride == 1 && is_wide(problem);
+  const int64_t rows = piece_size(problem.m, writes_rows ? 12 : kBlockRows<T>, 12);
   for (int64_t row = 0; row < problem.m; row += rows) {
     const Gemm<T> strip = part_of(problem, row, rows, 0, problem.n);
     for (int64_t first = 0; first < problem.k; first += depth) {
@@ -348,7 +392,7 @@ void multiply(Gemm<T> p) {
   }
   if (p.n == 1) p.b.column_stride = 1;
   // A wide `b` that is read only once goes by in few enough rows for the prefetcher to follow.
-  const bool streams = p.m <= 6 && p.b.column_stride == 1 && p.n > 8 * kPanelWidth<T>;
+  const bool streams = p.m <= 6 && p.b.column_stride == 1 && is_wide(p);
   const int64_t depth = piece_size(p.k, streams ? 16 : kBlockDepth, 16);
   share_out<T>(p, [&](const Gemm<T>& part) { multiply_by_tiles(part, depth); });
 }
@@ -367,8 +411,13 @@ namespace oarlock::cpu {
 HWY_EXPORT(gemm_float);
 HWY_EXPORT(gemm_double);
 
-void gemm(const Gemm<float>& problem) { HWY_DYNAMIC_DISPATCH(gemm_float)(problem); }
-void gemm(const Gemm<double>& problem) { HWY_DYNAMIC_DISPATCH(gemm_double)(problem); }
+void gemm(const Gemm<float>& problem) {
+  if (!gemm_by_library(problem)) HWY_DYNAMIC_DISPATCH(gemm_float)(problem);
+}
+
+void gemm(const Gemm<double>& problem) {
+  if (!gemm_by_library(problem)) HWY_DYNAMIC_DISPATCH(gemm_double)(problem);
+}
 
 }  // namespace oarlock::cpu
 #endif
