@@ -11,7 +11,7 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"other", "y"},           {"exponent", "y"},
     {"dim", "axis"},          {"size", "shape"},
     {"keepdims", "keepdim"},  {"start_dim", "start_axis"},
-    {"end_dim", "stop_axis"},
+    {"end_dim", "stop_axis"}, {"mat2", "y"},
 };
 
 PyObject* parse_default(std::string_view text) {

@@ -85,7 +85,7 @@ PyObject* unary(PyObject* self) {
   return guarded([&] { return wrap(kFunction(unwrap(self))); });
 }
 
-[[maybe_unused]] Tensor matrix_product(const Operand& x, const Operand& y) {
+Tensor matrix_product(const Operand& x, const Operand& y) {
   check_type(x.is_tensor() && y.is_tensor(), "matmul", "a plain number is no matrix");
   return matmul(x.tensor(), y.tensor());
 }
@@ -248,6 +248,7 @@ void bind_tensor(nb::module_& module) {
       slot(Py_nb_add, binary<add>),
       slot(Py_nb_subtract, binary<subtract>),
       slot(Py_nb_multiply, binary<multiply>),
+      slot(Py_nb_matrix_multiply, binary<matrix_product>),
       slot(Py_nb_true_divide, binary<divide>),
       slot(Py_nb_floor_divide, binary<floor_divide>),
       slot(Py_nb_remainder, binary<remainder>),

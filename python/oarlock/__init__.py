@@ -25,6 +25,7 @@ from oarlock._C import (
 )
 from oarlock._checkpoint import load, save
 from oarlock._conversion import from_dlpack, to_tensor
+from oarlock._einsum import einsum
 from oarlock._functions import *  # noqa: F403
 from oarlock._overloads import assign, is_tensor, nonzero, norm, where
 from oarlock._parameter import ParamAttr, create_parameter

@@ -1,6 +1,15 @@
 """The computations of layers, as functions that hold no state."""
 
-from oarlock._C import gelu, leaky_relu, one_hot, relu, sigmoid, silu, tanh
+from oarlock._C import (
+    gelu,
+    leaky_relu,
+    linear,
+    one_hot,
+    relu,
+    sigmoid,
+    silu,
+    tanh,
+)
 from oarlock.nn.functional._batch_norm import batch_norm
 from oarlock.nn.functional._conv import conv1d, conv2d
 from oarlock.nn.functional._embedding import embedding
@@ -14,6 +23,7 @@ __all__ = [
     "embedding",
     "gelu",
     "leaky_relu",
+    "linear",
     "max_pool2d",
     "one_hot",
     "relu",
