@@ -31,7 +31,7 @@ HWY_INLINE auto wrapping(T value) {
 
 // The lambdas of one line each would drown in formatting. `x != x` tests for NaN, and `|` keeps
 // branches out of the loops.
-// NOLINTBEGIN(misc-redundant-expression, readability-implicit-bool-conversion)
+// NOLINTBEGIN(misc-redundant-expression)
 // clang-format off
 void register_arithmetic() {
   Numbers::binary("add", []<class T>(T x, T y) { return T(wrapping(x) + wrapping(y)); });
@@ -67,7 +67,7 @@ void register_logic() {
   Bools::unary("bitwise_not", [](bool x) { return !x; });
 }
 // clang-format on
-// NOLINTEND(misc-redundant-expression, readability-implicit-bool-conversion)
+// NOLINTEND(misc-redundant-expression)
 
 bool register_kernels() {
   register_arithmetic();

@@ -44,10 +44,10 @@ namespace {
 
 template <Fold kFold, class T>
 HWY_INLINE T combine(T a, T b) {
-  // NOLINTBEGIN(misc-redundant-expression, readability-implicit-bool-conversion): a NaN wins.
+  // NOLINTBEGIN(misc-redundant-expression): a NaN wins.
   if constexpr (kFold == Fold::kMax) return (a > b) | (a != a) ? a : b;
   if constexpr (kFold == Fold::kMin) return (a < b) | (a != a) ? a : b;
-  // NOLINTEND(misc-redundant-expression, readability-implicit-bool-conversion)
+  // NOLINTEND(misc-redundant-expression)
   if constexpr (kFold == Fold::kSum) return a + b;
   if constexpr (kFold == Fold::kProduct) return a * b;
 }

@@ -1,0 +1,59 @@
+# Every target installs what it needs: Debian packages, and a virtual environment in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+JOBS ?= $(shell nproc)
+
+BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libhwy-dev libsleef-dev \
+	libfmt-dev nlohmann-json3-dev libdnnl-dev libopenblas-openmp-dev libgtest-dev
+CXX_FILES = $(shell find include src python tests bench examples -name '*.cc' -o -name '*.h')
+
+.PHONY: build packages demo test lint format bench wheel clean
+
+build: build/build.ninja
+	cmake --build build -j $(JOBS)
+
+packages:
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+# The .pth file makes `import oarlock` find the package in python/.
+.venv/ready: requirements-dev.txt | packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements-dev.txt
+	echo "$(CURDIR)/python" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/oarlock.pth"
+	touch $@
+
+build/build.ninja: .venv/ready
+	cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DOARLOCK_PYTHON=ON \
+		-DOARLOCK_TESTS=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python" $(CMAKE_ARGS)
+
+demo: build
+	@$(if $(DATA),,scripts/install-packages dataset-fashion-mnist)
+	@$(BIN)/python -m oarlock demo $(if $(DATA),--data "$(DATA)")
+
+test: build
+	build/tests/cpp/oarlock_tests --gtest_brief=1
+	$(BIN)/python -m pytest -q
+
+# clang-tidy sees each SIMD kernel for one instruction set, not once for each.
+lint: build
+	@scripts/install-packages clang-format clang-tidy libomp-dev
+	@clang-format --dry-run -Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	@printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build \
+		--extra-arg=-DHWY_COMPILE_ONLY_STATIC --extra-arg=-w --extra-arg=-fno-caret-diagnostics
+
+format: .venv/ready
+	@scripts/install-packages clang-format
+	@clang-format -i $(CXX_FILES)
+	$(BIN)/ruff format
+
+bench: build
+	$(BIN)/python bench/run.py $(ARGS)
+
+wheel: .venv/ready
+	$(BIN)/pip wheel --no-deps --no-build-isolation -w dist .
+
+clean:
+	rm -rf build dist python/oarlock/*.so python/oarlock/*.pyi
