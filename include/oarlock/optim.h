@@ -6,9 +6,9 @@
 //   adam.clear_grad();
 //
 // Three options are common to all. `weight_decay` adds that multiple of a parameter to its
-// gradient, except in AdamW. `clip_norm` first scales the gradients down until their joint 2-norm
-// is at most that. `multi_precision` keeps a float32 master copy of each 16-bit parameter, so that
-// small updates add up.
+// gradient, except in AdamW. `clip_norm` first scales the gradients down, in place, until their
+// joint 2-norm is at most that. `multi_precision` keeps a float32 master copy of each 16-bit
+// parameter, so that small updates add up.
 #pragma once
 
 #include <map>
@@ -35,7 +35,7 @@ class Optimizer {
   Optimizer& operator=(const Optimizer&) = delete;
   virtual ~Optimizer() = default;
 
-  // Updates each parameter that has a gradient. The gradients are left as they are.
+  // Updates each parameter that has a gradient.
   void step();
   void clear_grad(bool set_to_zero = true);
 
@@ -64,26 +64,26 @@ class Optimizer {
   };
   struct Entry {
     Tensor parameter;
+    size_t owner;  // The first entry with this parameter, which holds its options and state.
     ParameterOptions options = {};
     std::vector<Tensor> state = {};  // One per slot, or none yet.
     Tensor master = {};
   };
-  struct Update;
 
   Optimizer(const char* name, const std::vector<Tensor>& parameters);
+  void add_parameter(const Tensor& parameter);
   void set_common(const Common& common);
   virtual std::vector<Slot> slots() const = 0;
-  // What the update op reads in this step, as a host tensor.
-  virtual Tensor step_numbers() const = 0;
-  virtual void update(const Update& update) const = 0;
+  // The op and the numbers of this step.
+  struct Rule;
+  virtual Rule rule() const = 0;
 
   const char* name_;
   Common common_;
   std::vector<Entry> entries_;
 
  private:
-  void step_entry(Entry& entry, const Tensor& gradient, const Tensor& numbers,
-                  const Tensor& clip_scale);
+  void update(Entry& entry, const Tensor& gradient, const Rule& rule, const Tensor& numbers);
 };
 
 struct SGDOptions {
@@ -101,8 +101,7 @@ class SGD : public Optimizer {
 
  protected:
   std::vector<Slot> slots() const override;
-  Tensor step_numbers() const override;
-  void update(const Update& update) const override;
+  Rule rule() const override;
 };
 
 struct MomentumOptions {
@@ -123,8 +122,7 @@ class Momentum : public Optimizer {
 
  protected:
   std::vector<Slot> slots() const override;
-  Tensor step_numbers() const override;
-  void update(const Update& update) const override;
+  Rule rule() const override;
 
  private:
   MomentumOptions options_;
@@ -151,8 +149,7 @@ class Adam : public Optimizer {
  protected:
   Adam(const std::vector<Tensor>& parameters, const AdamOptions& options, bool decoupled);
   std::vector<Slot> slots() const override;
-  Tensor step_numbers() const override;
-  void update(const Update& update) const override;
+  Rule rule() const override;
 
  private:
   AdamOptions options_;
@@ -166,7 +163,7 @@ class AdamW : public Adam {
       : Adam(parameters, options, true) {}
 };
 
-// The gradients, scaled down together until their joint 2-norm is at most `clip_norm`.
-std::vector<Tensor> clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm);
+// Scales the gradients down together, in place, until their joint 2-norm is at most `clip_norm`.
+void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm);
 
 }  // namespace oarlock::optim

@@ -78,5 +78,6 @@ void bind_dtypes(nb::module_& module);
 void bind_tensor(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_arrays(nb::module_& module);
+void bind_optimizers(nb::module_& module);
 
 }  // namespace oarlock::python

@@ -101,5 +101,6 @@ NB_MODULE(_C, module) {
   bind_runtime(module);
   bind_io(module);
   bind_functions(module);
+  bind_optimizers(module);
   oarlock::set_long_kernel_hooks(kReleaseInterpreter);
 }

@@ -8,8 +8,10 @@ namespace oarlock {
 enum class LossReduction : uint8_t { kMean, kSum, kNone };
 
 struct CrossEntropyOptions {
-  Tensor weight = {};           // One factor per class. A mean divides by the weights' sum.
-  int64_t ignore_index = -100;  // A sample with this label has no loss, and counts in no mean.
+  Tensor weight = {};  // One factor per class. A mean divides by the weights' sum.
+  // A sample with this label has no loss. As in Paddle, a mean without `weight` still counts it
+  // if this is negative.
+  int64_t ignore_index = -100;
   LossReduction reduction = LossReduction::kMean;
   bool soft_label = false;  // `label` has the shape of `input`, and holds probabilities.
   int64_t axis = -1;        // The axis of the classes.

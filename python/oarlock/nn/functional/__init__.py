@@ -1,13 +1,19 @@
 """The computations of layers, as functions that hold no state."""
 
 from oarlock._C import (
+    cross_entropy,
+    dropout,
     gelu,
+    layer_norm,
     leaky_relu,
     linear,
+    log_softmax,
+    mse_loss,
     one_hot,
     relu,
     sigmoid,
     silu,
+    softmax,
     tanh,
 )
 from oarlock.nn.functional._batch_norm import batch_norm
@@ -20,14 +26,20 @@ __all__ = [
     "batch_norm",
     "conv1d",
     "conv2d",
+    "cross_entropy",
+    "dropout",
     "embedding",
     "gelu",
+    "layer_norm",
     "leaky_relu",
     "linear",
+    "log_softmax",
     "max_pool2d",
+    "mse_loss",
     "one_hot",
     "relu",
     "sigmoid",
     "silu",
+    "softmax",
     "tanh",
 ]

@@ -1,0 +1,170 @@
+// The C++ optimizers, for oarlock/optimizer. Programs change options and the attributes of
+// parameters at any time, so every call brings them anew.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/check.h"
+#include "oarlock/optim.h"
+#include "tensor_caster.h"
+
+namespace oarlock::python {
+namespace {
+
+using State = std::map<std::string, Tensor>;
+
+// Fills `fields` from the items of a tuple.
+template <class... Fields>
+void unpack(const nb::tuple& values, Fields&... fields) {
+  size_t i = 0;
+  ((fields = nb::cast<Fields>(values[i++])), ...);
+}
+
+// The options that all optimizers have come first.
+template <class Options, class... Fields>
+void unpack_options(const nb::tuple& values, Options& options, Fields&... own) {
+  unpack(values, options.learning_rate, options.weight_decay, options.clip_norm,
+         options.multi_precision, own...);
+}
+
+void configure(optim::SGD& optimizer, const nb::tuple& values) {
+  optim::SGDOptions options;
+  unpack_options(values, options);
+  optimizer.set_options(options);
+}
+
+void configure(optim::Momentum& optimizer, const nb::tuple& values) {
+  optim::MomentumOptions options;
+  unpack_options(values, options, options.momentum, options.use_nesterov, options.rescale_grad);
+  optimizer.set_options(options);
+}
+
+void configure(optim::Adam& optimizer, const nb::tuple& values) {
+  optim::AdamOptions options;
+  unpack_options(values, options, options.beta1, options.beta2, options.epsilon, options.amsgrad);
+  optimizer.set_options(options);
+}
+
+nb::handle interned(const char* text) { return PyUnicode_InternFromString(text); }
+
+// None if there is no such attribute, as on a plain tensor. Raising and clearing an AttributeError
+// would cost more than a small update.
+nb::object attribute_or_none(nb::handle object, nb::handle name) {
+  PyObject* value = nullptr;
+#if PY_VERSION_HEX >= 0x030D0000
+  const int found = PyObject_GetOptionalAttr(object.ptr(), name.ptr(), &value);
+#else
+  const int found = _PyObject_LookupAttr(object.ptr(), name.ptr(), &value);
+#endif
+  if (found < 0) throw nb::python_error();
+  return found == 0 ? nb::none() : nb::steal(value);
+}
+
+double to_double(nb::handle number) {
+  const double value = PyFloat_AsDouble(number.ptr());
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return value;
+}
+
+optim::ParameterOptions options_of_parameter(nb::handle parameter) {
+  static const nb::handle kOptimizeAttr = interned("optimize_attr");
+  static const nb::handle kLearningRate = interned("learning_rate");
+  static const nb::handle kRegularizer = interned("regularizer");
+  static const nb::handle kCoefficient = interned("_coeff");
+  static const nb::handle kNeedClip = interned("need_clip");
+  optim::ParameterOptions options;
+  if (const nb::object table = attribute_or_none(parameter, kOptimizeAttr); !table.is_none()) {
+    options.learning_rate_scale = to_double(table[kLearningRate]);
+  }
+  if (const nb::object decay = attribute_or_none(parameter, kRegularizer); !decay.is_none()) {
+    const nb::object coefficient = attribute_or_none(decay, kCoefficient);
+    check_type(!coefficient.is_none(), "step",
+               "a parameter's regularizer must be an L2Decay, got {}",
+               Py_TYPE(decay.ptr())->tp_name);
+    options.l2_decay = to_double(coefficient);
+  }
+  if (const nb::object clip = attribute_or_none(parameter, kNeedClip); !clip.is_none()) {
+    options.need_clip = static_cast<bool>(nb::bool_(clip));
+  }
+  return options;
+}
+
+template <class Algorithm>
+class Engine : public Algorithm {
+ public:
+  Engine() : Algorithm({}) {}
+
+  // `ratios` scales each parameter's learning rate, and `decays` says which ones decay.
+  void run(const nb::list& parameters, const nb::tuple& options,
+           const std::optional<std::vector<double>>& ratios,
+           const std::optional<std::vector<bool>>& decays) {
+    refresh(parameters, options);
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      optim::ParameterOptions& own = entries_[i].options;
+      own = options_of_parameter(parameters[i]);
+      if (ratios) own.learning_rate_scale *= ratios->at(i);
+      if (decays) own.decay = decays->at(i);
+    }
+    this->step();
+  }
+
+  void load(const nb::list& parameters, const nb::tuple& options, const State& state) {
+    refresh(parameters, options);
+    this->set_state_dict(state);
+  }
+
+ private:
+  using Algorithm::entries_;
+
+  void refresh(const nb::list& parameters, const nb::tuple& options) {
+    configure(*this, options);
+    bool unchanged = parameters.size() == entries_.size();
+    for (size_t i = 0; unchanged && i < entries_.size(); ++i) {
+      unchanged = nb::cast<Tensor>(parameters[i]).is_same(entries_[i].parameter);
+    }
+    if (unchanged) return;
+    // The state follows its tensor, wherever in the list that is now.
+    const auto tensors = nb::cast<std::vector<Tensor>>(parameters);
+    auto previous = std::exchange(entries_, {});
+    for (const Tensor& tensor : tensors) this->add_parameter(tensor);
+    for (auto& old : previous) {
+      for (auto& entry : entries_) {
+        if (!entry.parameter.is_same(old.parameter)) continue;
+        if (!old.state.empty()) entry.state = std::move(old.state);
+        if (old.master.defined()) entry.master = std::move(old.master);
+        break;
+      }
+    }
+  }
+};
+
+template <class Algorithm>
+void bind_engine(nb::module_& module, const char* name) {
+  using Bound = Engine<Algorithm>;
+  nb::class_<Bound>(module, name)
+      .def(nb::init<>())
+      .def("step", &Bound::run, nb::arg("parameters"), nb::arg("options"),
+           nb::arg("ratios") = nb::none(), nb::arg("decays") = nb::none())
+      .def("load", &Bound::load)
+      .def("state", [](const Bound& engine) { return engine.state_dict(); });
+}
+
+}  // namespace
+
+void bind_optimizers(nb::module_& module) {
+  bind_engine<optim::SGD>(module, "SGD");
+  bind_engine<optim::Momentum>(module, "Momentum");
+  bind_engine<optim::Adam>(module, "Adam");
+  bind_engine<optim::AdamW>(module, "AdamW");
+  module.def("clip_by_global_norm", &optim::clip_by_global_norm);
+  module.def("clear_gradients", [](const nb::list& parameters, bool set_to_zero) {
+    for (const nb::handle item : parameters) {
+      const auto parameter = nb::cast<Tensor>(item);
+      if (!parameter.stop_gradient()) parameter.clear_gradient(set_to_zero);
+    }
+  });
+}
+
+}  // namespace oarlock::python

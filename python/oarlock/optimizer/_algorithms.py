@@ -1,0 +1,179 @@
+"""SGD, Momentum, Adam and AdamW.
+
+With ``multi_precision``, each 16-bit parameter has a float32 master copy, in which small updates
+add up. ``use_multi_tensor`` and ``lazy_mode`` are accepted, and change no result for dense tensors.
+"""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+from oarlock import _C
+from oarlock._C import Tensor
+from oarlock.nn._clip import ClipGradByGlobalNorm
+from oarlock.optimizer._base import Group, ParametersLike
+from oarlock.optimizer._native import NativeOptimizer
+from oarlock.optimizer.lr import LRScheduler
+from oarlock.regularizer import L2Decay
+
+
+class SGD(NativeOptimizer):
+    """Gradient descent: ``parameter -= learning_rate * gradient``."""
+
+    _engine_type = _C.SGD
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        parameters: ParametersLike = None,
+        weight_decay: float | L2Decay | None = None,
+        grad_clip: ClipGradByGlobalNorm | None = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._multi_precision = multi_precision
+        self._check_options()
+
+
+class Momentum(NativeOptimizer):
+    """Descent along ``velocity = momentum * velocity + rescale_grad * gradient``.
+
+    With ``use_nesterov``, the direction is ``gradient + momentum * velocity`` instead.
+    """
+
+    _engine_type = _C.Momentum
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        momentum: float = 0.9,
+        parameters: ParametersLike = None,
+        use_nesterov: bool = False,
+        weight_decay: float | L2Decay | None = None,
+        grad_clip: ClipGradByGlobalNorm | None = None,
+        multi_precision: bool = False,
+        rescale_grad: float = 1.0,
+        use_multi_tensor: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._momentum = momentum
+        self._use_nesterov = use_nesterov
+        self._multi_precision = multi_precision
+        self._rescale_grad = rescale_grad
+        self._check_options()
+
+    def _slots(self) -> tuple[str, ...]:
+        return ("velocity",)
+
+    def _own_options(self, group: Group) -> tuple[Any, ...]:
+        return (
+            float(group.get("momentum", self._momentum)),
+            bool(group.get("use_nesterov", self._use_nesterov)),
+            float(group.get("rescale_grad", self._rescale_grad)),
+        )
+
+
+class _AdamFamily(NativeOptimizer):
+    _beta1: float | Tensor
+    _beta2: float | Tensor
+    _epsilon: float | Tensor
+    _amsgrad: bool
+
+    def _slots(self) -> tuple[str, ...]:
+        largest = ("moment2_max",) if self._amsgrad else ()
+        return ("moment1", "moment2", *largest, "beta1_pow_acc", "beta2_pow_acc")
+
+    def _own_options(self, group: Group) -> tuple[Any, ...]:
+        return (
+            float(group.get("beta1", self._beta1)),
+            float(group.get("beta2", self._beta2)),
+            float(group.get("epsilon", self._epsilon)),
+            bool(self._amsgrad),
+        )
+
+
+class Adam(_AdamFamily):
+    """Steps along the running mean of the gradient, divided by the root of that of its square.
+
+    ``beta1`` and ``beta2`` are the shares of the two means that each step keeps, and ``epsilon`` is
+    added to the divisor. Tensors given for them are read at each step. ``amsgrad`` divides by the
+    largest mean square so far.
+    """
+
+    _engine_type = _C.Adam
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float | Tensor = 0.9,
+        beta2: float | Tensor = 0.999,
+        epsilon: float | Tensor = 1e-8,
+        parameters: ParametersLike = None,
+        weight_decay: float | L2Decay | None = None,
+        grad_clip: ClipGradByGlobalNorm | None = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        use_multi_tensor: bool = False,
+        amsgrad: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._beta1, self._beta2, self._epsilon, self._amsgrad = beta1, beta2, epsilon, amsgrad
+        self._multi_precision = multi_precision
+        self._check_options()
+
+
+class AdamW(_AdamFamily):
+    """Adam whose decay bypasses the gradient: ``parameter *= 1 - learning_rate * weight_decay``.
+
+    ``apply_decay_param_fun(name)`` says whether a parameter decays, and ``lr_ratio(parameter)``
+    multiplies its learning rate.
+    """
+
+    _engine_type = _C.AdamW
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float | Tensor = 0.9,
+        beta2: float | Tensor = 0.999,
+        epsilon: float | Tensor = 1e-8,
+        parameters: ParametersLike = None,
+        weight_decay: float | Tensor = 0.01,
+        use_lowprecision_moment: bool = False,
+        lr_ratio: Callable[[Tensor], float] | None = None,
+        apply_decay_param_fun: Callable[[str], bool] | None = None,
+        grad_clip: ClipGradByGlobalNorm | None = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        amsgrad: bool = False,
+        name: str | None = None,
+    ) -> None:
+        if use_lowprecision_moment:
+            raise NotImplementedError("AdamW: use_lowprecision_moment=True is not supported")
+        if not isinstance(weight_decay, numbers.Real | Tensor):
+            raise TypeError(f"AdamW: weight_decay must be a number or a tensor: {weight_decay!r}")
+        self._weight_decay = weight_decay
+        super().__init__(learning_rate, parameters, None, grad_clip, name)
+        self._beta1, self._beta2, self._epsilon, self._amsgrad = beta1, beta2, epsilon, amsgrad
+        self._lr_ratio = lr_ratio
+        self._apply_decay_param_fun = apply_decay_param_fun
+        self._multi_precision = multi_precision
+        self._check_options()
+
+    def _set_group_decay(self, group: Group) -> None:
+        group.setdefault("weight_decay", self._weight_decay)
+
+    def _weight_decay_of(self, group: Group) -> float:
+        return float(group.get("weight_decay", self._weight_decay))
+
+    def _parameter_rules(self, parameters: list[Tensor]) -> tuple[Any, ...]:
+        ratio, decays = self._lr_ratio, self._apply_decay_param_fun
+        return (
+            None if ratio is None else [float(ratio(p)) for p in parameters],
+            None if decays is None else [bool(decays(p.name)) for p in parameters],
+        )

@@ -1,0 +1,151 @@
+"""What every optimizer has: parameters in groups, and a learning rate."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from oarlock._C import Tensor, clear_gradients
+from oarlock.nn._clip import ClipGradByGlobalNorm
+from oarlock.optimizer.lr import LRScheduler
+from oarlock.regularizer import L2Decay
+
+Group: TypeAlias = dict[str, Any]
+ParametersLike: TypeAlias = Iterable[Tensor] | Iterable[Group] | None
+
+SCHEDULER_KEY = "LR_Scheduler"
+
+
+def _to_regularizer(weight_decay: float | L2Decay | None) -> L2Decay | None:
+    if weight_decay is None or isinstance(weight_decay, L2Decay):
+        return weight_decay
+    if not isinstance(weight_decay, numbers.Real):
+        raise TypeError(f"weight_decay must be a number or an L2Decay, got {weight_decay!r}")
+    return L2Decay(weight_decay)
+
+
+def _checked_clip(grad_clip: ClipGradByGlobalNorm | None) -> ClipGradByGlobalNorm | None:
+    if not (grad_clip is None or isinstance(grad_clip, ClipGradByGlobalNorm)):
+        raise TypeError(f"grad_clip must be a ClipGradByGlobalNorm, got {grad_clip!r}")
+    return grad_clip
+
+
+def _checked_tensors(parameters: Iterable[Any]) -> list[Tensor]:
+    tensors = list(parameters)
+    for item in tensors:
+        if not isinstance(item, Tensor):
+            raise TypeError(f"parameters must be tensors, got {type(item).__name__}")
+    return tensors
+
+
+class Optimizer:
+    """The base of optimizers.
+
+    ``parameters`` lists tensors, or groups of them. A group is a dict with the key ``params``, and
+    any of the optimizer's options that differ for it. Its ``learning_rate`` multiplies the
+    optimizer's, and its gradients are clipped apart from those of other groups.
+
+    ``weight_decay`` adds that multiple of each parameter to its gradient, unless the parameter has
+    a ``regularizer`` of its own.
+
+    A subclass defines ``step``. It finds the tensors, or the groups, in ``_parameter_list``, the
+    rate in ``get_lr()``, and the other two options in ``regularization`` and ``_grad_clip``.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler,
+        parameters: ParametersLike = None,
+        weight_decay: float | L2Decay | None = None,
+        grad_clip: ClipGradByGlobalNorm | None = None,
+        name: str | None = None,
+    ) -> None:
+        kind = type(self).__name__
+        if parameters is None:
+            raise AttributeError(f"{kind}: pass the tensors to update as `parameters`")
+        if isinstance(parameters, Tensor | Mapping):
+            raise TypeError(f"{kind}: parameters must be a list, got {type(parameters).__name__}")
+        if not isinstance(learning_rate, numbers.Real | LRScheduler):
+            raise TypeError(
+                f"{kind}: learning_rate must be a number or an LRScheduler, "
+                f"got {type(learning_rate).__name__}"
+            )
+        self._learning_rate = learning_rate
+        self.regularization = _to_regularizer(weight_decay)
+        self._grad_clip = _checked_clip(grad_clip)
+        self._name = name
+
+        listed: list[Any] = list(parameters)
+        if not listed:
+            raise ValueError(f"{kind}: the list of parameters is empty")
+        self._param_groups: list[Any] = []
+        if isinstance(listed[0], Mapping):
+            for group in listed:
+                self._add_param_group(group)
+        else:
+            self._param_groups = _checked_tensors(listed)
+        self._parameter_list = self._param_groups
+
+    def _add_param_group(self, param_group: Group) -> None:
+        if not isinstance(param_group, Mapping) or "params" not in param_group:
+            raise TypeError("each parameter group must be a dict with the key 'params'")
+        given = param_group["params"]
+        if isinstance(given, set):
+            raise TypeError("the parameters of a group must keep their order, but a set does not")
+        tensors = _checked_tensors([given] if isinstance(given, Tensor) else given)
+        taken = {id(p) for group in self._param_groups for p in group["params"]}
+        if any(id(p) in taken for p in tensors):
+            raise ValueError("some parameters appear in more than one parameter group")
+        group = {"grad_clip": self._grad_clip, **param_group, "params": tensors}
+        _checked_clip(group["grad_clip"])
+        # As in Paddle, a group's settings replace those that its parameters were created with.
+        for parameter in tensors:
+            attributes = vars(parameter).setdefault("optimize_attr", {})
+            attributes["learning_rate"] = group.get("learning_rate", 1.0)
+        self._set_group_decay(group)
+        self._param_groups.append(group)
+
+    def _set_group_decay(self, group: Group) -> None:
+        regularizer = _to_regularizer(group.setdefault("weight_decay", self.regularization))
+        for parameter in group["params"]:
+            parameter.regularizer = regularizer
+
+    def _groups(self) -> list[Group]:
+        """The parameter groups. A plain list of tensors is one group."""
+        listed = self._param_groups
+        return listed if listed and isinstance(listed[0], dict) else [{"params": listed}]
+
+    def step(self) -> None:
+        """Updates each parameter that has a gradient."""
+        raise NotImplementedError(f"{type(self).__name__} must define step")
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        """Zeroes the gradients of the parameters, or with ``set_to_zero=False`` frees them."""
+        for group in self._groups():
+            clear_gradients(group["params"], bool(set_to_zero))
+
+    def get_lr(self) -> float:
+        """The learning rate of the next step."""
+        rate = self._learning_rate
+        return float(rate() if isinstance(rate, LRScheduler) else rate)
+
+    def set_lr(self, value: float) -> None:
+        """Changes the learning rate, which must not come from a scheduler."""
+        if not isinstance(value, numbers.Real):
+            raise TypeError(f"set_lr: the value must be a number, got {type(value).__name__}")
+        if isinstance(self._learning_rate, LRScheduler):
+            raise RuntimeError("set_lr: this optimizer takes its learning rate from a scheduler")
+        self._learning_rate = value
+
+    def state_dict(self) -> dict[str, Any]:
+        """What is needed to resume training, apart from the parameters themselves."""
+        rate = self._learning_rate
+        return {SCHEDULER_KEY: rate.state_dict()} if isinstance(rate, LRScheduler) else {}
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Resumes from the result of ``state_dict``."""
+        if isinstance(self._learning_rate, LRScheduler):
+            if SCHEDULER_KEY not in state_dict:
+                raise AssertionError(f"set_state_dict: the state lacks '{SCHEDULER_KEY}'")
+            self._learning_rate.set_state_dict(state_dict[SCHEDULER_KEY])

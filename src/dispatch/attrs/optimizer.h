@@ -1,0 +1,31 @@
+// The operands of the update ops: the parameter, its gradient, the StepNumbers, then the state.
+#pragma once
+
+#include <cstdint>
+
+namespace oarlock {
+
+inline constexpr int kFirstStateInput = 3;
+
+// What a schedule may change from step to step. It travels in a float64 host tensor.
+struct StepNumbers {
+  double learning_rate = 0;
+  double weight_decay = 0;
+  double beta1 = 0;  // Or the momentum.
+  double beta2 = 0;
+  double epsilon = 0;
+  double gradient_scale = 1;
+};
+
+// What tells one parameter from another.
+struct UpdateAttrs {
+  double learning_rate_scale = 1;
+  // The gradient gains (own_l2_decay + l2_share * weight_decay) times the parameter.
+  double own_l2_decay = 0;
+  double l2_share = 0;
+  // In adam_update, the parameter loses decoupled_share * weight_decay * the rate, as a fraction.
+  double decoupled_share = 0;
+  int64_t use_nesterov = 0;
+};
+
+}  // namespace oarlock

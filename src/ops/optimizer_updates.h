@@ -1,0 +1,19 @@
+// The ops behind oarlock/optim.h. They have no results, and overwrite their operands.
+#pragma once
+
+#include "dispatch/attrs/optimizer.h"
+#include "dispatch/op.h"
+
+namespace oarlock {
+
+// The state is empty.
+extern const OpDef kSgdUpdate;
+// The state is the velocity.
+extern const OpDef kMomentumUpdate;
+// The state is both moments, both powers of the betas, and for AMSGrad the largest second moment.
+extern const OpDef kAdamUpdate;
+
+// Takes x and a float64 number, to which it adds the sum of the squares of x.
+extern const OpDef kAddSquares;
+
+}  // namespace oarlock

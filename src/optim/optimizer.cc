@@ -1,0 +1,202 @@
+// What all optimizers share: clipping, decay, master weights and the keeping of state.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/common.h"
+#include "optim/rule.h"
+
+namespace oarlock::optim {
+namespace {
+
+constexpr const char* kMasterSlot = "master";
+
+// 16-bit parameters are updated in float32, and their state is kept in it.
+DType working_dtype(const Tensor& parameter) {
+  return is_half(parameter.dtype()) ? kFloat32 : parameter.dtype();
+}
+
+Tensor to_host_tensor(const StepNumbers& numbers) {
+  Tensor tensor = make_host_tensor({sizeof(StepNumbers) / sizeof(double)}, kFloat64);
+  *host_data<StepNumbers>(tensor) = numbers;
+  return tensor;
+}
+
+std::string state_key(size_t position, const char* slot) {
+  return fmt::format("{}.{}", position, slot);
+}
+
+}  // namespace
+
+void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm) {
+  check(clip_norm >= 0, "clip_by_global_norm", "clip_norm must not be negative, got {}", clip_norm);
+  if (gradients.empty()) return;
+  const NoGrad no_grad;
+  const Tensor squares = zeros({}, kFloat64).to(gradients[0].place());
+  for (const Tensor& gradient : gradients) apply_all(kAddSquares, {gradient, squares});
+  const Tensor length = sqrt(squares);
+  Tensor factor = where(length <= clip_norm, ones_like(length), clip_norm / length);
+  Tensor converted = factor;
+  for (const Tensor& gradient : gradients) {
+    // The factor itself may be too small for 16 bits.
+    const DType dtype = working_dtype(gradient);
+    if (converted.dtype() != dtype) converted = cast(factor, dtype);
+    if (dtype == gradient.dtype()) {
+      gradient.multiply_(converted);
+    } else {
+      gradient.set_value(cast(cast(gradient, dtype) * converted, gradient.dtype()));
+    }
+  }
+}
+
+Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters) : name_(name) {
+  for (const Tensor& parameter : parameters) add_parameter(parameter);
+}
+
+void Optimizer::add_parameter(const Tensor& parameter) {
+  check(parameter.defined(), name_, "parameter {} is undefined", entries_.size());
+  const auto first = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+    return entry.parameter.is_same(parameter);
+  });
+  entries_.push_back({parameter, static_cast<size_t>(first - entries_.begin())});
+}
+
+void Optimizer::set_common(const Common& common) {
+  check(std::isfinite(common.learning_rate), name_, "the learning rate must be finite, got {}",
+        common.learning_rate);
+  check(std::isfinite(common.weight_decay), name_, "weight_decay must be finite, got {}",
+        common.weight_decay);
+  common_ = common;
+}
+
+void Optimizer::set_lr(double learning_rate) {
+  Common common = common_;
+  common.learning_rate = learning_rate;
+  set_common(common);
+}
+
+ParameterOptions& Optimizer::options_of(const Tensor& parameter) {
+  for (Entry& entry : entries_) {
+    if (entry.parameter.is_same(parameter)) return entry.options;
+  }
+  fail(ErrorKind::kNotFound, name_, "the tensor of shape {} is not among the parameters",
+       parameter.shape());
+}
+
+void Optimizer::clear_grad(bool set_to_zero) {
+  for (const Entry& entry : entries_) entry.parameter.clear_gradient(set_to_zero);
+}
+
+void Optimizer::step() {
+  const NoGrad no_grad;
+  SmallVector<std::pair<Entry*, Tensor>, 16> pending;
+  std::vector<Tensor> clipped;
+  for (const Entry& listed : entries_) {
+    Entry& entry = entries_[listed.owner];
+    if (entry.parameter.stop_gradient()) continue;
+    Tensor gradient = entry.parameter.grad();
+    if (!gradient.defined()) continue;
+    check_type(is_floating(entry.parameter.dtype()), name_,
+               "parameter {} is {}, but only floating ones can be updated", listed.owner,
+               entry.parameter.dtype());
+    if (common_.clip_norm && entry.options.need_clip) clipped.push_back(gradient);
+    pending.push_back({&entry, std::move(gradient)});
+  }
+  if (common_.clip_norm) clip_by_global_norm(clipped, *common_.clip_norm);
+
+  Rule now = rule();
+  now.numbers.learning_rate = common_.learning_rate;
+  now.numbers.weight_decay = common_.weight_decay;
+  const Tensor numbers = to_host_tensor(now.numbers);
+  for (const auto& [entry, gradient] : pending) update(*entry, gradient, now, numbers);
+}
+
+void Optimizer::update(Entry& entry, const Tensor& gradient, const Rule& rule,
+                       const Tensor& numbers) {
+  const Tensor& parameter = entry.parameter;
+  const DType dtype = working_dtype(parameter);
+  if (entry.state.size() != rule.slot_count) {
+    const std::vector<Slot> wanted = slots();
+    entry.state.resize(wanted.size());
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      if (entry.state[i].defined()) continue;
+      const Shape shape = wanted[i].is_single ? Shape{1} : parameter.shape();
+      entry.state[i] = full(shape, wanted[i].initial, dtype).to(parameter.place());
+    }
+  }
+
+  const bool mastered = common_.multi_precision && is_half(parameter.dtype());
+  const Tensor working =
+      mastered && entry.master.defined() ? entry.master : contiguous(cast(parameter, dtype));
+  entry.master = mastered ? working : Tensor();
+
+  const ParameterOptions& options = entry.options;
+  const UpdateAttrs attrs{
+      .learning_rate_scale = options.learning_rate_scale,
+      .own_l2_decay = options.l2_decay.value_or(0),
+      .l2_share = options.decay && !rule.decoupled_decay && !options.l2_decay ? 1.0 : 0.0,
+      .decoupled_share = options.decay && rule.decoupled_decay ? 1.0 : 0.0,
+      .use_nesterov = rule.use_nesterov,
+  };
+  const Tensor working_gradient = cast(gradient, dtype);
+  TensorRefs inputs{working, working_gradient, numbers};
+  inputs.append(entry.state.begin(), entry.state.end());
+  apply_all(rule.op, inputs, attrs);
+  if (!working.is_same(parameter)) parameter.set_value(cast(working, parameter.dtype()));
+}
+
+std::map<std::string, Tensor> Optimizer::state_dict() const {
+  const std::vector<Slot> names = slots();
+  std::map<std::string, Tensor> state;
+  for (size_t position = 0; position < entries_.size(); ++position) {
+    const Entry& entry = entries_[position];
+    for (size_t i = 0; i < std::min(names.size(), entry.state.size()); ++i) {
+      state[state_key(position, names[i].name)] = entry.state[i];
+    }
+    if (entry.master.defined()) state[state_key(position, kMasterSlot)] = entry.master;
+  }
+  return state;
+}
+
+void Optimizer::set_state_dict(const std::map<std::string, Tensor>& state) {
+  const NoGrad no_grad;
+  const std::vector<Slot> wanted = slots();
+  std::map<std::string, Tensor> unused = state;
+  std::vector<Entry> loaded = entries_;
+  for (size_t position = 0; position < loaded.size(); ++position) {
+    Entry& entry = loaded[position];
+    const Tensor& parameter = entry.parameter;
+    const auto take_copy = [&](const Slot& slot) -> Tensor {
+      const auto found = unused.extract(state_key(position, slot.name));
+      if (!found) return {};
+      const Tensor& value = found.mapped();
+      const Shape shape = slot.is_single ? Shape{1} : parameter.shape();
+      check(slot.is_single ? value.numel() == 1 : value.shape() == shape, name_,
+            "the state '{}' has shape {}, expected {}", found.key(), value.shape(), shape);
+      Tensor copy = empty_on(parameter.place(), shape, working_dtype(parameter));
+      copy.copy_(reshape_exactly(cast(value, copy.dtype()), shape).to(copy.place()));
+      return copy;
+    };
+    entry.master = take_copy({kMasterSlot});
+    entry.state.clear();
+    const char* missing = nullptr;
+    for (const Slot& slot : wanted) {
+      Tensor value = take_copy(slot);
+      if (value.defined()) {
+        entry.state.push_back(std::move(value));
+      } else {
+        missing = slot.name;
+      }
+    }
+    if (missing != nullptr && !entry.state.empty()) {
+      fail(ErrorKind::kInvalidArgument, name_, "the state lacks '{}'",
+           state_key(position, missing));
+    }
+  }
+  if (!unused.empty()) {
+    fail(ErrorKind::kInvalidArgument, name_, "the state '{}' belongs to no parameter",
+         unused.begin()->first);
+  }
+  entries_ = std::move(loaded);
+}
+
+}  // namespace oarlock::optim
