@@ -38,12 +38,12 @@ Window make_window(std::string_view op, const Shape& shape, const WindowSettings
     // Leaves the kernels room to add a window's span and padding to any position.
     checked_add(axis.input, axis.span(1) + 4 * kLargestSetting, op);
     if (axis.input == 0) continue;
+    int64_t both_ends = axis.before + padding[ends * i + ends - 1];
     if (settings.same_padding) {
-      axis.output = ceil_div(axis.input, axis.stride);
-      axis.before = std::max<int64_t>(axis.span(axis.output) - axis.input, 0) / 2;
-      continue;
+      both_ends = std::max<int64_t>(axis.span(ceil_div(axis.input, axis.stride)) - axis.input, 0);
+      axis.before = both_ends / 2;
     }
-    const int64_t room = axis.input + axis.before + padding[ends * i + ends - 1] - axis.span(1);
+    const int64_t room = axis.input + both_ends - axis.span(1);
     // Rounding towards zero keeps, as in Paddle, a lone window that overhangs by under a stride.
     axis.output = (room + (settings.ceil_mode ? axis.stride - 1 : 0)) / axis.stride + 1;
     check(axis.output > 0, op, "a kernel of size {} with dilation {} exceeds x {} with padding {}",

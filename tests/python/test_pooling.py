@@ -78,6 +78,11 @@ def test_divisors_follow_paddle(options, last_row):
     np.testing.assert_allclose(y[0, 0, -1].numpy(), last_row, 1e-6)
 
 
+def test_ceil_mode_may_add_a_window_past_the_input():
+    y = F.avg_pool2d(counting(5), 1, 3, "same", ceil_mode=True)
+    assert y.tolist() == [[[[0, 3, 0], [15, 18, 0], [0, 0, 0]]]]
+
+
 def test_a_lone_window_may_overhang():
     assert F.max_pool2d(counting(5), 8).tolist() == [[[[24]]]]
     assert F.avg_pool2d(counting(5), 2**31 - 1).tolist() == [[[[12]]]]

@@ -140,7 +140,9 @@ class Pooling {
     for (int64_t i = 0; i < axis.output; ++i) {
       const int64_t start = i * axis.stride - axis.before;
       const Range padded{start, std::min(start + axis.kernel, axis.input + axis.before)};
-      const int64_t divisor = (attrs.exclusive != 0 ? covered(axis, i) : padded).size();
+      const Range counted = attrs.exclusive != 0 ? covered(axis, i) : padded;
+      // Negative for a window well past the input, whose mean is then 0, as in Paddle.
+      const int64_t divisor = counted.last - counted.first;
       std::fill_n(&result[i * repeats], repeats, 1 / static_cast<T>(divisor));
     }
     return result;
