@@ -4,6 +4,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include "dispatch/apply.h"
 #include "oarlock/autograd.h"
@@ -79,13 +80,23 @@ void bind_runtime(nb::module_& module) {
 }
 
 // Other Python threads run during long kernels.
-constexpr LongKernelHooks kReleaseInterpreter{
-    []() -> void* {
-      return Py_IsInitialized() != 0 && PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr;
-    },
-    [](void* state) {
-      if (state != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(state));
-    }};
+void* release_interpreter() {
+  return Py_IsInitialized() != 0 && PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr;
+}
+
+// An exiting interpreter ends a daemon thread here by unwinding it, which would abort the process
+// at the first noexcept frame. Such a thread sleeps instead.
+void reacquire_interpreter(void* state) {
+  if (state == nullptr) return;
+  struct SleepIfUnwound {
+    bool returned = false;
+    ~SleepIfUnwound() {
+      while (!returned) pause();  // NOLINT(bugprone-infinite-loop)
+    }
+  } guard;
+  PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+  guard.returned = true;
+}
 
 }  // namespace
 }  // namespace oarlock::python
@@ -102,5 +113,5 @@ NB_MODULE(_C, module) {
   bind_io(module);
   bind_functions(module);
   bind_optimizers(module);
-  oarlock::set_long_kernel_hooks(kReleaseInterpreter);
+  oarlock::set_long_kernel_hooks({release_interpreter, reacquire_interpreter});
 }

@@ -13,9 +13,24 @@ namespace oarlock::python {
 
 PyTypeObject* tensor_type = nullptr;
 
+namespace {
+
+// Dead objects, kept for reuse: allocating one costs a seventh of a small op.
+std::array<PyObject*, 64> spare_objects;
+size_t spare_count = 0;
+
+PyObject* allocate_object(PyTypeObject* type) {
+  if (type != tensor_type || spare_count == 0) return type->tp_alloc(type, 0);
+  PyObject* object = PyObject_Init(spare_objects[--spare_count], type);
+  PyObject_GC_Track(object);
+  return object;
+}
+
+}  // namespace
+
 PyObject* wrap(Tensor tensor, PyTypeObject* type) {
   if (!tensor.defined()) Py_RETURN_NONE;
-  PyObject* object = type->tp_alloc(type, 0);
+  PyObject* object = allocate_object(type);
   if (object != nullptr)
     new (&reinterpret_cast<PyTensor*>(object)->tensor) Tensor(std::move(tensor));
   return object;
@@ -53,11 +68,15 @@ void destroy(PyObject* self) {
   auto* object = reinterpret_cast<PyTensor*>(self);
   PyObject_GC_UnTrack(self);
   if (object->weak_references != nullptr) PyObject_ClearWeakRefs(self);
-  Py_XDECREF(object->dict);
-  Py_XDECREF(object->name);
+  Py_CLEAR(object->dict);
+  Py_CLEAR(object->name);
   object->tensor.~Tensor();
   PyTypeObject* type = Py_TYPE(self);
-  type->tp_free(self);
+  if (type == tensor_type && spare_count < spare_objects.size()) {
+    spare_objects[spare_count++] = self;
+  } else {
+    type->tp_free(self);
+  }
   Py_DECREF(type);
 }
 

@@ -15,8 +15,8 @@ DTypeLike: TypeAlias = Union["dtype", str, type, np.dtype[Any]]
 IntLike: TypeAlias = Union[int, np.integer[Any], "Tensor"]
 FloatLike: TypeAlias = Union[float, np.number[Any], "Tensor"]
 ScalarLike: TypeAlias = Union[complex, np.generic, "Tensor"]
-IntsLike: TypeAlias = Union[IntLike, Sequence[IntLike], np.ndarray[Any, Any]]
-TensorLike: TypeAlias = Union[ScalarLike, np.ndarray[Any, Any]]
+IntsLike: TypeAlias = IntLike | Sequence[IntLike] | np.ndarray[Any, Any]
+TensorLike: TypeAlias = ScalarLike | np.ndarray[Any, Any]
 
 
 class Size(list[int]):

@@ -198,6 +198,20 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
     assert run_python(code, OMP_NUM_THREADS="2").stdout == "1\n"
 
 
+def test_exiting_while_a_daemon_thread_computes():
+    code = """
+import threading
+started = threading.Event()
+def work():
+    while True:
+        paddle.ones([100_000]).exp()
+        started.set()
+threading.Thread(target=work, daemon=True).start()
+print(started.wait())
+"""
+    assert run_python(code).stdout == "True\n"
+
+
 def test_a_steady_loop_asks_the_system_for_nothing():
     w = paddle.ones([100, 100], requires_grad=True)
     seen = []

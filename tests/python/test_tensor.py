@@ -135,7 +135,8 @@ def test_python_protocols():
     assert (np.float64(2) * x).dtype == paddle.float32
     assert (
         repr(x)
-        == "Tensor(shape=[1, 2], dtype=float32, place=Place(cpu), stop_gradient=True,\n       [[1.5, 2. ]])"
+        == "Tensor(shape=[1, 2], dtype=float32, place=Place(cpu), stop_gradient=True,\n"
+"       [[1.5, 2. ]])"
     )
     with pytest.raises(ValueError, match=r"\[1, 2\]"):
         bool(x)
