@@ -1,6 +1,7 @@
 // Every function on tensors.
 #pragma once
 
+#include "oarlock/ops/attention.h"
 #include "oarlock/ops/batch_norm.h"
 #include "oarlock/ops/conv.h"
 #include "oarlock/ops/creation.h"

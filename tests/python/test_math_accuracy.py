@@ -175,7 +175,7 @@ def test_extrema_propagate_nan(name, dtype):
 
 @pytest.mark.parametrize("instruction_set", ["AVX2", "SCALAR"])
 def test_other_instruction_sets(instruction_set):
-    """Runs this file again, in a process that chooses those kernels at import."""
+    """Runs the tests of vector kernels again, in a process that chooses those kernels at import."""
 
     def run(*arguments):
         environment = os.environ | {"OARLOCK_ISA": instruction_set}
@@ -188,5 +188,7 @@ def test_other_instruction_sets(instruction_set):
         pytest.skip("this processor lacks it")
     chosen = run("-c", "import oarlock; print(oarlock._C.instruction_set())")
     assert chosen.stdout.strip() == instruction_set
-    child = run("-m", "pytest", "-q", "-pno:cacheprovider", __file__, "-k", "not instruction_sets")
+    folder = os.path.dirname(__file__)
+    files = [__file__, f"{folder}/test_matmul.py", f"{folder}/test_attention.py"]
+    child = run("-m", "pytest", "-q", "-pno:cacheprovider", *files, "-k", "not instruction_sets")
     assert child.returncode == 0, child.stdout[-6000:] + child.stderr
