@@ -5,6 +5,15 @@ import pytest
 from op_table import all_rows, checks
 
 ROWS = all_rows()
+# Public functions that do not map tensors to predictable tensors. Other files test them.
+WITHOUT_ROWS = {
+    *("to_tensor", "from_dlpack", "is_tensor", "create_parameter"),
+    *("grad", "no_grad", "enable_grad", "is_grad_enabled"),
+    *("save", "load", "save_safetensors", "load_safetensors"),
+    *("get_device", "set_device", "get_default_dtype", "set_default_dtype"),
+    *("get_flags", "set_flags", "get_num_threads", "set_num_threads"),
+    *("seed", "rand", "randn", "randint", "randperm", "uniform", "normal", "dropout"),
+}
 
 
 def for_each(rows):
@@ -14,6 +23,17 @@ def for_each(rows):
 def test_row_names_are_unique():
     names = [row.name for row in ROWS]
     assert {name for name in names if names.count(name) > 1} == set()
+
+
+def test_every_public_function_has_a_row():
+    covered = {row.function.rpartition(".")[2] for row in ROWS} | WITHOUT_ROWS
+    public = {
+        name
+        for module in (oarlock, oarlock.nn.functional)
+        for name, value in vars(module).items()
+        if callable(value) and not isinstance(value, type) and not name.startswith("_")
+    }
+    assert public - covered == set()
 
 
 @for_each(ROWS)
