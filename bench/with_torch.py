@@ -5,6 +5,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+
 from eager import Run, adding, derivatives, training
 from workloads import LEARNING_RATE, Problem
 

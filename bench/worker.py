@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+
 from eager import Run
 from workloads import WORKLOADS
 

@@ -10,10 +10,11 @@ import math
 from pathlib import Path
 
 import numpy as np
-import oarlock as paddle
 from matplotlib.figure import Figure
-from oarlock import Tensor, nn
 from tqdm import trange
+
+import oarlock as paddle
+from oarlock import Tensor, nn
 
 VISCOSITY = 0.01 / math.pi
 

@@ -8,10 +8,11 @@ import math
 from pathlib import Path
 
 import numpy as np
+from tqdm import trange
+
 import oarlock as paddle
 import oarlock.nn.functional as F
 from oarlock import Tensor, nn
-from tqdm import trange
 
 
 def small_normal(std: float = 0.02) -> paddle.ParamAttr:

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+
 import oarlock
 from oarlock import Tensor, nn
 

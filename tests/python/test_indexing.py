@@ -3,11 +3,12 @@
 import math
 
 import numpy as np
-import oarlock
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+
+import oarlock
 from op_table.samples import LAYOUTS, Sample, place, row_major
 
 seeded = settings(max_examples=300, derandomize=True, database=None, deadline=None)

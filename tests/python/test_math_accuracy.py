@@ -6,8 +6,9 @@ import subprocess
 import sys
 
 import numpy as np
-import oarlock
 import pytest
+
+import oarlock
 
 MAX_ULP = 4
 # References run in the next wider type. Long double has 11 or more bits beyond float64.

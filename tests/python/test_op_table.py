@@ -1,7 +1,8 @@
 """Runs every check of op_table/checks.py on every row."""
 
-import oarlock
 import pytest
+
+import oarlock
 from op_table import all_rows, checks
 
 ROWS = all_rows()

@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import oarlock
 import pytest
+
+import oarlock
 
 ROOT = Path(__file__).parents[2]
 
