@@ -18,6 +18,11 @@ class LRScheduler:
     before calling this constructor, which computes the first rate.
     """
 
+    base_lr: float
+    last_lr: float
+    last_epoch: int
+    verbose: bool
+
     def __init__(
         self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False
     ) -> None:

@@ -43,13 +43,18 @@ struct Lines {
 // The sum of term(k) for k = 0, step, ... below `end`, in blocks so that long sums do not stall.
 template <class T, class Term>
 HWY_INLINE Vec<T> blocked_sum(int64_t end, int64_t step, const Term& term) {
+  constexpr int64_t kTerms = 128;  // In a block, and as many blocks in a section.
   Vec<T> total = splat<T>(0);
   for (int64_t k = 0; k < end;) {
-    Vec<T> block = splat<T>(0);
-    for (const int64_t stop = std::min(end, k + 512 * step); k < stop; k += step) {
-      block = hn::Add(block, term(k));
+    Vec<T> section = splat<T>(0);
+    for (int64_t blocks = 0; blocks < kTerms && k < end; ++blocks) {
+      Vec<T> block = splat<T>(0);
+      for (const int64_t stop = std::min(end, k + kTerms * step); k < stop; k += step) {
+        block = hn::Add(block, term(k));
+      }
+      section = hn::Add(section, block);
     }
-    total = hn::Add(total, block);
+    total = hn::Add(total, section);
   }
   return total;
 }
