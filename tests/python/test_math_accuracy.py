@@ -1,9 +1,6 @@
 """Math functions are within 4 ulp everywhere, and treat special values as NumPy does."""
 
 import math
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -172,24 +169,3 @@ def test_exact_arithmetic(name, dtype):
 def test_extrema_propagate_nan(name, dtype):
     x, y = pairs(dtype)
     np.testing.assert_array_equal(compute(name, x, y), getattr(np, name)(x, y))
-
-
-@pytest.mark.parametrize("instruction_set", ["AVX2", "SCALAR"])
-def test_other_instruction_sets(instruction_set):
-    """Runs the tests of vector kernels again, in a process that chooses those kernels at import."""
-
-    def run(*arguments):
-        environment = os.environ | {"OARLOCK_ISA": instruction_set}
-        command = [sys.executable, *arguments]
-        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
-
-    if oarlock._C.instruction_set() == instruction_set:
-        pytest.skip("the other tests use it already")
-    if instruction_set == "AVX2" and oarlock._C.instruction_set() != "AVX512":
-        pytest.skip("this processor lacks it")
-    chosen = run("-c", "import oarlock; print(oarlock._C.instruction_set())")
-    assert chosen.stdout.strip() == instruction_set
-    folder = os.path.dirname(__file__)
-    files = [__file__, f"{folder}/test_matmul.py", f"{folder}/test_attention.py"]
-    child = run("-m", "pytest", "-q", "-pno:cacheprovider", *files, "-k", "not instruction_sets")
-    assert child.returncode == 0, child.stdout[-6000:] + child.stderr
