@@ -149,13 +149,16 @@ void record_node(const OpCall& call) {
   }
 
   node->sequence = next_sequence();  // After the edges, which may have made nodes.
-  for (int i = 0; i < differentiable_outputs; ++i) {
-    if (!call.out(i).defined()) continue;
+  const auto point_at = [&](int i, Ref<Node> source) {
     TensorImpl& result = call.out(i).impl();
-    result.node = i + 1 == differentiable_outputs ? std::move(node) : node;
+    result.node = std::move(source);
     result.slot = i;
     result.requires_grad = true;
+  };
+  for (int i = 1; i < differentiable_outputs; ++i) {
+    if (call.out(i).defined()) point_at(i, node);
   }
+  point_at(0, std::move(node));
 }
 
 void clear_node(Node& node) noexcept {

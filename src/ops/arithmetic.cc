@@ -153,7 +153,7 @@ Tensor divide_and_round(const Operand& x, const Operand& y, std::optional<std::s
 
 Tensor scale_and_activate(const Tensor& x, const Operand& factor, const Scalar& bias,
                           bool bias_after_scale, std::optional<std::string_view> act) {
-  const Tensor y = scale(x, factor, bias, bias_after_scale);
+  Tensor y = scale(x, factor, bias, bias_after_scale);
   if (!act) return y;
   if (*act == "relu") return relu(y);
   if (*act == "tanh") return tanh(y);

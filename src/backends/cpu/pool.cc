@@ -33,6 +33,7 @@ HWY_INLINE T choose(bool condition, T yes, T no) {
 // NaN beats everything, and only NaN beats NaN.
 template <class T>
 HWY_INLINE bool beats(T value, T best) {
+  // NOLINTNEXTLINE(misc-redundant-expression): a test for NaN that vectorises.
   return (static_cast<int>(value > best) | static_cast<int>(value != value)) != 0;
 }
 
