@@ -134,7 +134,8 @@ class Pass {
     }
     Tensors results(node.input_count);
     Vjp context(node, pending.gradients.data(), needed.data(), results.data(), create_graph_);
-    node.op->vjp(context);
+    // None is needed if only an integer input asked for a gradient. Nothing was saved then.
+    if (std::find(needed.begin(), needed.end(), true) != needed.end()) node.op->vjp(context);
     pending.gradients.clear();  // A result that passes one on may then be its sole owner.
     for (int i = 0; i < node.input_count; ++i) {
       if (!needed[i] || !results[i].defined()) continue;

@@ -163,3 +163,14 @@ def test_losses_pass_their_options_on():
 def test_bad_settings_are_value_errors(make):
     with pytest.raises(ValueError):
         make()
+
+
+@pytest.mark.parametrize("use", [lambda table, ids: F.embedding(ids, table), F.cross_entropy])
+def test_integers_that_ask_for_a_gradient_do_not_break_a_frozen_branch(use):
+    ids = paddle.to_tensor([0, 1])
+    ids.stop_gradient = False
+    gain = drawn(init.Constant(1), [])
+    frozen = use(paddle.eye(2), ids).sum()
+    (frozen * gain).backward()
+    assert gain.grad.item() == frozen.item()
+    assert ids.grad is None
