@@ -12,7 +12,7 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"dim", "axis"},          {"size", "shape"},
     {"keepdims", "keepdim"},  {"start_dim", "start_axis"},
     {"end_dim", "stop_axis"}, {"mat2", "y"},
-    {"eps", "epsilon"},
+    {"eps", "epsilon"},       {"target", "label"},
 };
 
 PyObject* parse_default(std::string_view text) {

@@ -85,7 +85,7 @@ const Exports kExports{
     {"silu",
      +[](const Tensor& x, bool inplace) { return inplace ? x.copy_(silu(clone(x))) : silu(x); },
      "x, inplace=False, name=None", kFunctional, "x * sigmoid(x)."},
-    {"gelu", &gelu, "x, approximate=False, name=None", kFunctional,
+    {"gelu", &gelu, "x, approximate=False", kInternal,
      "x times the standard normal distribution function at x, or its tanh approximation."},
     {"leaky_relu", &leaky_relu, "x, negative_slope=0.01, name=None", kFunctional,
      "x where it is not negative, else x * negative_slope."},

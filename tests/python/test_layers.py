@@ -127,6 +127,8 @@ def test_dropout_follows_the_mode():
         (nn.Tanh(), paddle.tanh),
         (nn.GELU("none"), F.gelu),
         (nn.GELU("tanh"), lambda x: F.gelu(x, True)),
+        (nn.GELU(False), lambda x: F.gelu(input=x, approximate="none")),
+        (nn.GELU(True), lambda x: F.gelu(x, "tanh")),
         (nn.Softmax(1), lambda x: F.softmax(x, 1)),
     ],
 )
@@ -138,7 +140,7 @@ def test_stateless_layers_match_their_functions(layer, function):
 def test_losses_pass_their_options_on():
     x, label = paddle.randn([3, 4]), paddle.to_tensor([0, 1, 2, 1])
     options = {"weight": paddle.rand([3]), "ignore_index": 2, "reduction": "sum", "axis": 0}
-    expected = F.cross_entropy(x, label, **options)
+    expected = F.cross_entropy(x, target=label, **options)
     assert nn.CrossEntropyLoss(**options)(x, target=label).item() == expected.item()
     np.testing.assert_allclose(nn.MSELoss("none")(x, 2 * x), x * x, rtol=1e-6)
 
@@ -151,6 +153,7 @@ def test_losses_pass_their_options_on():
         lambda: nn.Linear(-1, 2),
         lambda: nn.Linear(-3, 2),
         lambda: nn.GELU("erf"),
+        lambda: F.gelu(paddle.ones([1]), "erf"),
         lambda: nn.MSELoss("median"),
         lambda: nn.LayerNorm(2, epsilon=1, eps=1),
         lambda: nn.LSTM(1, 2, direction="backward"),

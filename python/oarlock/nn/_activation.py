@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
-from oarlock._C import Tensor
+from oarlock._C import Tensor, gelu
 from oarlock.nn import functional as F
 from oarlock.nn._layer import Layer
+from oarlock.nn.functional._activation import Approximation, is_tanh_approximation
 
 
 class _Activation(Layer):
@@ -38,16 +37,12 @@ class Tanh(_Activation):
 class GELU(Layer):
     """``x`` times the Gaussian distribution function of ``x``, or the tanh approximation."""
 
-    def __init__(
-        self, approximate: Literal["tanh", "none"] | bool = False, name: str | None = None
-    ) -> None:
+    def __init__(self, approximate: Approximation = False, name: str | None = None) -> None:
         super().__init__()
-        if approximate not in (True, False, "tanh", "none"):
-            raise ValueError(f"GELU: approximate is a bool, 'tanh' or 'none', got {approximate!r}")
-        self._approximate = approximate in (True, "tanh")
+        self._approximate = is_tanh_approximation(approximate)
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.gelu(x, self._approximate)
+        return gelu(x, self._approximate)
 
     def extra_repr(self) -> str:
         return f"approximate={self._approximate}"

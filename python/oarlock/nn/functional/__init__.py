@@ -3,7 +3,6 @@
 from oarlock._C import (
     cross_entropy,
     dropout,
-    gelu,
     layer_norm,
     leaky_relu,
     linear,
@@ -17,6 +16,7 @@ from oarlock._C import (
     softmax,
     tanh,
 )
+from oarlock.nn.functional._activation import gelu
 from oarlock.nn.functional._batch_norm import batch_norm
 from oarlock.nn.functional._conv import conv1d, conv2d
 from oarlock.nn.functional._embedding import embedding
