@@ -58,9 +58,17 @@ class Initializer:
     """Base of the initializers. Calling one on a tensor overwrites that tensor's values."""
 
     def __call__(self, param: Tensor, block: None = None) -> None:
+        self.forward(param, block)
+
+    def forward(self, param: Tensor, block: None = None) -> None:
+        """Overwrites the values of ``param``. A subclass may replace this."""
         if block is not None:
             raise NotImplementedError("block belongs to static graphs and must be None")
         param.set_value(self._values(param.shape, param.dtype))
+
+    def _is_overridden(self) -> bool:
+        kind = type(self)
+        return kind.__call__ is not Initializer.__call__ or kind.forward is not Initializer.forward
 
     def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} does not define its values")

@@ -129,7 +129,7 @@ def new_parameter(
         if dtype not in (oarlock.float16, oarlock.bfloat16, oarlock.float32, oarlock.float64):
             raise TypeError(f"create_parameter: a parameter of {dtype} needs an initializer")
         initializer = Constant() if is_bias else XavierUniform()
-    if isinstance(initializer, Initializer):
+    if isinstance(initializer, Initializer) and not initializer._is_overridden():
         values = initializer._values([int(size) for size in shape], dtype)
     else:
         values = oarlock.zeros(shape, dtype)

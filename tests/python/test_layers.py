@@ -66,6 +66,16 @@ def test_an_initializer_overwrites_an_existing_parameter():
     assert not layer.weight.stop_gradient
 
 
+@pytest.mark.parametrize("method", ["__call__", "forward"])
+def test_a_subclass_of_an_initializer_decides_the_values(method):
+    def doubled(self, param, block=None):
+        getattr(init.Constant, method)(self, param, block)
+        param.set_value(param * 2)
+
+    subclass = type("Doubled", (init.Constant,), {method: doubled})
+    assert nn.Linear(1, 2, weight_attr=subclass(3)).weight.tolist() == [[6, 6]]
+
+
 def test_linear():
     layer = nn.Linear(3, 2, bias_attr=init.Constant(1))
     x = paddle.randn([4, 5, 3])
