@@ -11,7 +11,8 @@ import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
-from oarlock._unpickle import STAND_INS, substitute, unpickle_data
+from oarlock._typing import Size
+from oarlock._unpickle import ARRAY_KINDS, STAND_INS, substitute, unpickle_data
 
 _NAME_TABLE = "StructuredToParameterName@@"
 _PIECE_TABLE = "UnpackBigParamInfor@@"
@@ -54,17 +55,27 @@ def _join_large_arrays(flat: dict[Any, Any]) -> None:
         flat[key] = np.concatenate(pieces).reshape(cut["OriginShape"])
 
 
+def _refused_by_load(obj: Any) -> str | None:
+    if isinstance(obj, type | types.FunctionType | types.BuiltinFunctionType):
+        module, name = obj.__module__, obj.__qualname__
+        return None if name in STAND_INS.get(module, {}) else f"{module}.{name}"
+    if isinstance(obj, np.dtype):
+        return None if obj.kind in ARRAY_KINDS else f"NumPy's dtype {obj}"
+    # These are pickled by name, like functions.
+    return str(obj) if isinstance(obj, oarlock.dtype | np.ufunc) else None
+
+
 class _Pickler(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Tensor):
             return tuple, ((obj.name, obj.numpy()),)
         if isinstance(obj, oarlock.nn.Layer):
             raise ValueError("save: a Layer cannot be saved; save its state_dict()")
-        if isinstance(obj, type | types.FunctionType | types.BuiltinFunctionType):
-            module, name = obj.__module__, obj.__qualname__
-            if name not in STAND_INS.get(module, {}):
-                message = f"load will refuse this checkpoint, because it refers to {module}.{name}"
-                warnings.warn(message, stacklevel=4)
+        if isinstance(obj, Size):
+            return tuple, (tuple(obj),)
+        if culprit := _refused_by_load(obj):
+            message = f"load will refuse this checkpoint, because it refers to {culprit}"
+            warnings.warn(message, stacklevel=4)
         return NotImplemented
 
 

@@ -14,12 +14,14 @@ from typing import IO, Any
 
 import numpy as np
 
+ARRAY_KINDS = "biufcSU"
+
 
 class PickledDType:
     """What ``numpy.dtype`` builds: a number or string type, never one that holds objects."""
 
     def __init__(self, code: str, *flags: object) -> None:
-        if not re.fullmatch(r"[biufcSU]\d+", code):
+        if not re.fullmatch(rf"[{ARRAY_KINDS}]\d+", code):
             raise ValueError(f"arrays of dtype {code!r} are not allowed")
         self.value = np.dtype(code)
 

@@ -116,9 +116,24 @@ def test_loading_runs_no_code(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_saving_what_will_not_load_warns():
-    with pytest.warns(UserWarning, match="argparse.Namespace"):
-        saved([argparse.Namespace()])
+@pytest.mark.parametrize(
+    ("item", "culprit"),
+    [
+        (argparse.Namespace(), "argparse.Namespace"),
+        (paddle.float32, "float32"),
+        (np.array([None]), "dtype object"),
+        (np.exp, "exp"),
+    ],
+)
+def test_saving_what_will_not_load_warns(item, culprit):
+    with pytest.warns(UserWarning, match=culprit):
+        data = saved([item])
+    with pytest.raises(ValueError, match="not allowed"):
+        loaded(data)
+
+
+def test_a_shape_is_saved_as_plain_data():
+    assert loaded(saved({"shape": paddle.ones([2, 3]).shape})) == {"shape": (2, 3)}
 
 
 def test_a_cut_file_is_a_value_error():
