@@ -114,6 +114,18 @@ def test_onednn_loads_late_and_survives_a_fork():
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
+def test_vast_padding_is_refused_at_once():
+    script = """if True:
+        import oarlock, pytest
+        x, weight = oarlock.ones([2, 200, 4, 4]), oarlock.ones([200, 200, 3, 3])
+        x.stop_gradient = weight.stop_gradient = False
+        for option in "stride", "dilation":
+            with pytest.raises(MemoryError, match="conv"):
+                oarlock.nn.functional.conv2d(x, weight, padding=2**20, **{option: 2**20}).backward()
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
 def test_weight_gradient_of_many_pixels_does_not_stall():
     weight = paddle.ones([1, 1, 1])
     weight.stop_gradient = False

@@ -41,10 +41,15 @@ bool is_faster(const Roles& roles) {
   constexpr int64_t kLargeWeight = 1 << 18;
   constexpr int64_t kNarrow = 8;
   constexpr int64_t kLongestRow = 1024;
+  constexpr int64_t kMostPadding = 4096;
   if (roles.input.numel() == 0 || roles.output.numel() == 0) return false;
   const Convolution& problem = roles.problem;
   // oneDNN's time to make a plan grows with the length of a row, to seconds for long sequences.
   if (problem.window.back().output > kLongestRow) return false;
+  // It also grows with the padding, to minutes.
+  for (const WindowAxis& axis : problem.window) {
+    if (axis.span(axis.output) - axis.input > kMostPadding) return false;
+  }
   const int64_t pixels = roles.output.numel() / problem.output_channels;
   const int64_t weights = roles.weight.numel();
   if (static_cast<double>(pixels) * static_cast<double>(weights) < kLeastProducts) return false;
