@@ -1,8 +1,9 @@
-"""Second names for keyword arguments, which Paddle offers for PyTorch's spellings."""
+"""The spellings of arguments: second names for keywords, and sizes."""
 
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -24,3 +25,14 @@ def keyword_alias(alias: str, name: str) -> Callable[[_Function], _Function]:
         return cast(_Function, with_alias)
 
     return decorate
+
+
+def to_sizes(caller: str, sizes: Any) -> list[int]:
+    """The entries of a shape, as Python's integers."""
+    try:
+        listed = [operator.index(size) for size in sizes]
+    except TypeError:
+        raise TypeError(f"{caller}: expected a list of integer sizes, got {sizes!r}") from None
+    if min(listed, default=0) < 0:
+        raise ValueError(f"{caller}: sizes cannot be negative, got {listed}")
+    return listed

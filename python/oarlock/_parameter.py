@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import oarlock
+from oarlock._arguments import to_sizes
 from oarlock._C import Tensor, to_dtype
 from oarlock._initializer import Constant, Initializer, XavierUniform
 from oarlock._names import unique_name
@@ -123,6 +124,7 @@ def new_parameter(
     default_initializer: InitializerLike | None,
 ) -> Parameter:
     """A parameter named ``<owner>.w_<n>`` or ``<owner>.b_<n>``, unless ``attr`` names it."""
+    shape = to_sizes(owner, shape)
     dtype = to_dtype(oarlock.get_default_dtype() if dtype is None else dtype)
     initializer = attr.initializer or default_initializer
     if initializer is None:
@@ -130,7 +132,7 @@ def new_parameter(
             raise TypeError(f"create_parameter: a parameter of {dtype} needs an initializer")
         initializer = Constant() if is_bias else XavierUniform()
     if isinstance(initializer, Initializer) and not initializer._is_overridden():
-        values = initializer._values([int(size) for size in shape], dtype)
+        values = initializer._values(shape, dtype)
     else:
         values = oarlock.zeros(shape, dtype)
         initializer(values)

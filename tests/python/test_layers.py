@@ -162,6 +162,7 @@ def test_losses_pass_their_options_on():
         lambda: nn.Embedding(0, 2),
         lambda: nn.Linear(-1, 2),
         lambda: nn.Linear(-3, 2),
+        lambda: nn.LayerNorm([-2, -2]),
         lambda: nn.GELU("erf"),
         lambda: F.gelu(paddle.ones([1]), "erf"),
         lambda: nn.MSELoss("median"),
@@ -187,3 +188,14 @@ def test_integers_that_ask_for_a_gradient_do_not_break_a_frozen_branch(use):
     (frozen * gain).backward()
     assert gain.grad.item() == frozen.item()
     assert ids.grad is None
+
+
+@pytest.mark.parametrize("make", [nn.Linear, nn.Embedding, nn.LayerNorm, nn.BatchNorm1D])
+def test_a_fractional_size_is_not_rounded(make):
+    with pytest.raises(TypeError, match=r"integer sizes, got \[2\.5"):
+        make(2.5, 1)
+
+
+def test_sizes_may_be_arrays_and_tensors():
+    assert nn.LayerNorm(np.array([2, 3])).weight.shape == [6]
+    assert nn.Linear(np.int32(2), paddle.to_tensor(3)).weight.shape == [2, 3]

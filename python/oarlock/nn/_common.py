@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import oarlock
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import keyword_alias, to_sizes
 from oarlock._C import Tensor
 from oarlock._initializer import Constant
 from oarlock._parameter import ParamAttrLike
@@ -145,8 +145,9 @@ class LayerNorm(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        sizes = normalized_shape if isinstance(normalized_shape, Sequence) else [normalized_shape]
-        self._normalized_shape = [int(size) for size in sizes]
+        listed = isinstance(normalized_shape, Sequence) or getattr(normalized_shape, "ndim", 0)
+        sizes = normalized_shape if listed else [normalized_shape]
+        self._normalized_shape = to_sizes("LayerNorm", sizes)
         self._epsilon = epsilon
         flat = [math.prod(self._normalized_shape)]
         weight_attr = weight_attr if elementwise_affine else False
