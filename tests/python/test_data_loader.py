@@ -109,3 +109,8 @@ def test_samplers():
 def test_bad_input(error, make):
     with pytest.raises(error):
         list(make())
+
+
+def test_ragged_samples_are_named():
+    with pytest.raises(ValueError, match=r"DataLoader.*\(1,\), \(2,\)"):
+        list(DataLoader([np.ones(1), np.ones(2)], batch_size=2))

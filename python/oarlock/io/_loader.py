@@ -21,6 +21,8 @@ def _collate(samples: Sequence[Any]) -> Any:
     if isinstance(first, Tensor):
         return oarlock.stack([sample.detach() for sample in samples])
     if isinstance(first, np.ndarray):
+        if len(shapes := {np.shape(sample) for sample in samples}) > 1:
+            raise ValueError(f"DataLoader: samples differ in shape: {sorted(shapes)}")
         return np.stack(samples)
     if isinstance(first, numbers.Number | np.bool_):
         return np.array(samples)
