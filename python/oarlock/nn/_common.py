@@ -145,7 +145,7 @@ class LayerNorm(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        listed = isinstance(normalized_shape, Sequence) or getattr(normalized_shape, "ndim", 0)
+        listed = getattr(normalized_shape, "ndim", 0) or isinstance(normalized_shape, Sequence)
         sizes = normalized_shape if listed else [normalized_shape]
         self._normalized_shape = to_sizes("LayerNorm", sizes)
         self._epsilon = epsilon
