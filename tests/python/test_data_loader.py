@@ -82,6 +82,8 @@ def test_collate_fn_and_single_samples():
     single = DataLoader(Computed(np.ones), batch_size=None)
     assert len(single) == 5
     assert [sample.shape for sample in single] == [[0], [1], [2], [3], [4]]
+    with pytest.raises(ValueError, match="shuffle"):
+        DataLoader(Computed(np.ones), batch_size=None, shuffle=True)
 
 
 def test_samplers():

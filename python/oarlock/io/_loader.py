@@ -113,6 +113,8 @@ class DataLoader:
             batch_size = None
         elif batch_size is not None:
             batch_sampler = BatchSampler(dataset, None, shuffle, batch_size, drop_last)
+        elif shuffle or drop_last:
+            raise ValueError("DataLoader: shuffle and drop_last need a batch_size, not None")
         self.dataset = dataset
         self.batch_sampler = batch_sampler
         self.batch_size = batch_size
