@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "ops/in_place.h"
+#include "second_forms.h"
 #include "signature.h"
 
 namespace oarlock::python {
@@ -16,6 +17,8 @@ struct Function {
   Signature signature;
   std::string name;
   bool in_place;
+  const SecondForm* second_form = nullptr;
+  const Function* second_function = nullptr;
 };
 
 struct PyFunction {
@@ -68,6 +71,10 @@ class PythonCall final : public ForeignCall {
     return number.to_double();
   }
   bool get(int i, std::type_identity<bool> /*type*/) override {
+    if (PyUnicode_Check(object(i)) && name(i) == "approximate") {  // gelu's, as PyTorch spells it.
+      const std::string_view method = get(i, std::type_identity<std::string_view>{});
+      if (method == "tanh" || method == "none") return method == "tanh";
+    }
     const Scalar number = required(read_number(object(i)), i, "a bool");
     if (is_inexact(number.dtype())) refuse(i, "a bool");
     return number.to_int() != 0;
@@ -189,7 +196,11 @@ const Function& function_of(PyObject* self) {
 PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
   return guarded([&] {
     try {
-      return invoke(function_of(self), args, PyVectorcall_NARGS(count), keywords);
+      const Function& function = function_of(self);
+      const Py_ssize_t positional = PyVectorcall_NARGS(count);
+      const bool is_second = function.second_form != nullptr &&
+                             function.second_form->matches(args, positional, keywords);
+      return invoke(is_second ? *function.second_function : function, args, positional, keywords);
     } catch (Error& error) {
       error.called_from(function_of(self).name);
       throw;
@@ -285,6 +296,13 @@ void bind_functions(nb::module_& module) {
   for (const Export& row : exported_functions()) {
     add(row, false);
     if ((row.flags & kInPlace) != 0) add(row, true);
+  }
+  for (Function& function : functions) {
+    for (const SecondForm& form : kSecondForms) {
+      if (form.function != function.name) continue;
+      function.second_form = &form;
+      function.second_function = &function_of(module.attr(form.row).ptr());
+    }
   }
   module.def(
       "exported",

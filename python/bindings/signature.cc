@@ -13,7 +13,13 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"keepdims", "keepdim"},  {"start_dim", "start_axis"},
     {"end_dim", "stop_axis"}, {"mat2", "y"},
     {"eps", "epsilon"},       {"target", "label"},
+    {"dims", "repeat_times"}, {"end", "stop"},
+    {"steps", "num"},         {"n", "num_rows"},
+    {"m", "num_columns"},
 };
+
+// PyTorch's functions of these names mean something else, so its keywords must not pass for ours.
+constexpr std::string_view kWithoutAliases[] = {"max", "min", "split"};
 
 PyObject* parse_default(std::string_view text) {
   if (text == "None") return Py_None;
@@ -25,7 +31,9 @@ PyObject* parse_default(std::string_view text) {
 
 }  // namespace
 
-Signature::Signature(const Export& row) {
+Signature::Signature(const Export& row)
+    : takes_aliases_(std::count(std::begin(kWithoutAliases), std::end(kWithoutAliases),
+                                std::string_view(row.name)) == 0) {
   for (std::string_view rest = row.parameters; !rest.empty();) {
     const std::string_view text = rest.substr(0, rest.find(", "));
     rest.remove_prefix(std::min(rest.size(), text.size() + 2));
@@ -68,7 +76,7 @@ int Signature::find(PyObject* keyword) const {
   };
   int index = named(name);
   for (const auto& [alias, meaning] : kAliases) {
-    if (index == count && alias == name) index = named(meaning);
+    if (takes_aliases_ && index == count && alias == name) index = named(meaning);
   }
   check_type(index < count, {}, "there is no parameter '{}'", name);
   return index;
@@ -77,7 +85,8 @@ int Signature::find(PyObject* keyword) const {
 void Signature::bind(PyObject* const* args, Py_ssize_t count, PyObject* keywords,
                      Arguments& arguments, nb::object& spread) const {
   arguments = {};
-  if (spread_ >= 0 && count > spread_ + 1 && PyLong_Check(args[spread_ + 1])) {
+  if (spread_ >= 0 && count > spread_ + 1 && !PyList_Check(args[spread_]) &&
+      read_integer(args[spread_ + 1])) {
     nb::list sizes;
     for (Py_ssize_t i = spread_; i < count; ++i) sizes.append(nb::handle(args[i]));
     spread = std::move(sizes);

@@ -39,6 +39,7 @@ class Signature {
  private:
   int find(PyObject* keyword) const;
 
+  bool takes_aliases_;
   int positional_count_ = -1;
   int spread_ = -1;
 };

@@ -29,7 +29,7 @@ int64_t checked_int64(PyObject* integer) {
 }
 
 bool is_numpy(PyObject* object) {
-  return PyObject_HasAttrString(object, "__array_interface__") != 0;
+  return !PyType_Check(object) && PyObject_HasAttrString(object, "__array_interface__") != 0;
 }
 
 // The Python value of a NumPy scalar or array.
@@ -56,6 +56,7 @@ std::optional<Scalar> read_number(PyObject* object) {
 
 std::optional<int64_t> read_integer(PyObject* object) {
   if (PyLong_Check(object)) return checked_int64(object);
+  if (object == Py_None || PyUnicode_Check(object)) return std::nullopt;
   if (is_tensor(object) && unwrap(object).numel() != 1) return std::nullopt;
   const std::optional<Scalar> number = read_number(object);
   if (number && number->dtype() == kInt64) return number->to_int();
@@ -76,8 +77,11 @@ std::optional<Dims> read_integers(PyObject* object) {
   if (PyLong_Check(object)) return Dims{checked_int64(object)};
   if (PyRange_Check(object))
     return read_integers(nb::steal(checked(PySequence_List(object))).ptr());
-  if (is_tensor(object) || is_numpy(object)) return read_integers(plain_value(object).ptr());
-  return std::nullopt;
+  if (!is_tensor(object) && !is_numpy(object)) return std::nullopt;
+  // Not every NumPy value has a plain one: a long double gives itself.
+  const nb::object plain = plain_value(object);
+  if (!PyLong_Check(plain.ptr()) && !PyList_Check(plain.ptr())) return std::nullopt;
+  return read_integers(plain.ptr());
 }
 
 std::optional<DType> read_dtype(PyObject* object) {

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import _C
+from oarlock._arguments import keyword_alias
 from oarlock._C import Tensor
 from oarlock._conversion import to_tensor
 from oarlock._typing import DTypeLike, TensorLike
@@ -18,6 +19,8 @@ def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> 
     return tuple(coordinates.unbind(1)) if as_tuple else coordinates
 
 
+@keyword_alias("input", "x")
+@keyword_alias("other", "y")
 def where(
     condition: Tensor,
     x: TensorLike | None = None,
@@ -48,6 +51,10 @@ def _matrix_norm(x: Tensor, p: float | str, axes: Sequence[int], keepdim: bool) 
     return extreme.sum(axes, keepdim=keepdim)
 
 
+@keyword_alias("input", "x")
+@keyword_alias("A", "x")
+@keyword_alias("ord", "p")
+@keyword_alias("dim", "axis")
 def norm(
     x: Tensor,
     p: float | str | None = None,
@@ -80,6 +87,8 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
     value = x if isinstance(x, Tensor) else to_tensor(x)
     if output is None:
         return value.clone()
+    if not isinstance(output, Tensor):
+        raise TypeError(f"assign: 'output' must be a Tensor, not {type(output).__name__}")
     if output.shape != value.shape:
         raise ValueError(f"assign: the shape {value.shape} does not fit {output.shape}")
     return output.copy_(value)

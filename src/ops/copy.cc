@@ -26,8 +26,8 @@ const OpDef kCopy{"copy", OpKind::kElementwise, infer_copy, {}, [](Vjp& c) { c.s
 CopyAttrs as_dtype(DType dtype) { return {static_cast<int64_t>(dtype)}; }
 
 const Exports kExports{
-    {"cast", &cast, "x, dtype", kFunction | kMethod,
-     "x in another dtype; x itself if it has that one."},
+    {"cast", +[](const Tensor& x, DType dtype) { return apply(kCopy, {x}, as_dtype(dtype)); },
+     "x, dtype", kFunction | kMethod, "A copy of x in the given dtype."},
     {"astype", &cast, "self, dtype", kMethod,
      "This tensor in another dtype; itself if it has that one."},
     {"clone", &clone, "x, name=None", kFunction | kMethod, "A copy that gradients flow through."},

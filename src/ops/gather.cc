@@ -122,7 +122,16 @@ const Exports kExports{
        return gather(x, index, axis.value_or(0));
      },
      "x, index, axis=None, name=None, out=None", kBothWays,
-     "The slices of x at `index`, along `axis` (0 if None). A 0-d index drops the axis."},
+     "The slices of x at `index`, along `axis` (0 if None). A 0-d index drops the axis. "
+     "gather(x, dim, index) is take_along_axis without broadcasting."},
+    {"gather_along_dim",
+     +[](const Tensor& x, int64_t dim, const Tensor& index) {
+       return take_along_axis(x, index, dim, /*broadcast=*/false);
+     },
+     "x, dim, index, *, out=None", kInternal, "The second form of gather."},
+    {"index_select_along_dim",
+     +[](const Tensor& x, int64_t dim, const Tensor& index) { return index_select(x, index, dim); },
+     "x, dim, index, *, out=None", kInternal, "The second form of index_select."},
     {"index_select", &index_select, "x, index, axis=0, name=None, *, out=None", kBothWays,
      "The slices of x at a vector of indices, along `axis`."},
     {"index_add", &index_add, "x, index, axis, value, name=None", kBothWays | kInPlace,

@@ -153,6 +153,10 @@ Tensor in_dtype(const Tensor& x, std::optional<DType> dtype) {
   return cast(x, dtype.value_or(x.dtype()));
 }
 
+Tensor sum_as(const Tensor& x, const Dims& axes, std::optional<DType> dtype, bool keepdim) {
+  return in_dtype(sum(in_dtype(x, dtype), axes, keepdim), dtype);
+}
+
 template <Tensor (*kFind)(const Tensor&, std::optional<int64_t>, bool)>
 Tensor position_as(const Tensor& x, std::optional<int64_t> axis, bool keepdim, DType dtype) {
   check(dtype == kInt32 || dtype == kInt64, {}, "positions are int32 or int64, not {}", dtype);
@@ -166,12 +170,14 @@ constexpr const char* kReduceParameters = "x, axis=None, keepdim=False, name=Non
 constexpr const char* kPositionParameters = "x, axis=None, keepdim=False, dtype='int64', name=None";
 
 const Exports kExports{
-    {"sum",
-     +[](const Tensor& x, const Dims& axes, std::optional<DType> dtype, bool keepdim) {
-       return in_dtype(sum(in_dtype(x, dtype), axes, keepdim), dtype);
-     },
-     "x, axis=None, dtype=None, keepdim=False, name=None, *, out=None", kBothWays,
+    {"sum", &sum_as, "x, axis=None, dtype=None, keepdim=False, name=None, *, out=None", kBothWays,
      "The sum over the given axes, or all. Bools and integers sum to int64."},
+    {"sum_with_keepdim_first",
+     +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
+       return sum_as(x, axes, dtype, keepdim);
+     },
+     "x, axis=None, keepdim=False, dtype=None, *, name=None, out=None", kInternal,
+     "The second form of sum."},
     {"mean",
      +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
        return mean(in_dtype(x, dtype), axes, keepdim);

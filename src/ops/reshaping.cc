@@ -70,6 +70,14 @@ void infer_expand(OpCall& call) {
 
 const OpDef kExpand{"expand", OpKind::kView, infer_expand, {}, [](Vjp& c) { c.set(0, c.g()); }};
 
+int64_t empty_axes(const Shape& shape) { return std::count(shape.begin(), shape.end(), 0); }
+
+int64_t numel_without_empty_axes(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) count *= std::max<int64_t>(size, 1);
+  return count;
+}
+
 Dims identity_permutation(int rank) {
   Dims perm;
   for (int axis = 0; axis < rank; ++axis) perm.push_back(axis);
@@ -105,13 +113,19 @@ const Exports kExports{
     {"unsqueeze", &unsqueeze, "x, axis, name=None", kBothWays,
      "A view with axes of length 1 inserted, one after another."},
     {"transpose", &transpose, "x, perm, name=None", kBothWays,
-     "A view whose axis i is axis perm[i] of x."},
+     "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes."},
+    {"transpose_two_dims", &swapaxes, "x, dim0, dim1, *, name=None", kInternal,
+     "The second form of transpose."},
     {"swapaxes", &swapaxes, "x, axis1, axis2, name=None", kBothWays,
      "A view with two axes exchanged."},
     {"moveaxis", &move_axes, "x, source, destination, name=None", kBothWays,
      "A view with axes moved to new positions."},
-    {"expand", &expand, "x, shape, name=None", kBothWays | kSpread,
-     "A read-only view of x broadcast to `shape`, where -1 keeps an axis."},
+    // Programs written for Paddle write to the result, and to x while they hold it.
+    {"expand", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
+     "x, shape, name=None", kBothWays | kSpread,
+     "A copy of x broadcast to `shape`, where -1 keeps an axis."},
+    {"broadcast_view", &expand, "x, shape", kInternal,
+     "As expand, but a view that repeats memory."},
     {"tile", &tile, "x, repeat_times, name=None", kBothWays | kSpread,
      "A copy of x repeated along its last axes."},
 };
@@ -141,10 +155,16 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
     }
   }
   if (open >= 0) {
-    const int64_t known = checked_numel(sizes, "reshape");
-    check(known > 0 && x.numel() % known == 0, "reshape",
+    int64_t known = checked_numel(sizes, "reshape");
+    int64_t total = x.numel();
+    // Empty axes on both sides cancel, so that an empty batch reshapes as any other does.
+    if (known == 0 && empty_axes(sizes) == empty_axes(x.shape())) {
+      known = numel_without_empty_axes(sizes);
+      total = numel_without_empty_axes(x.shape());
+    }
+    check(known > 0 && total % known == 0, "reshape",
           "no single size for the -1 in {} fits the shape {}", shape, x.shape());
-    sizes[open] = x.numel() / known;
+    sizes[open] = total / known;
   }
   return reshape_exactly(x, sizes);
 }

@@ -134,7 +134,7 @@ def test_a_leaf_is_written_only_under_no_grad(write):
 def test_a_write_through_one_view_reaches_the_others():
     x, w = leaf([[1, 2], [3, 4]]), leaf(10)
     base = x * 1
-    row, spread = base[0], base[:, ::-1].expand([3, 2, 2])
+    row, spread = base[0], paddle._C.broadcast_view(base[:, ::-1], [3, 2, 2])
     base.T[1].multiply_(w)
     (row.sum() + spread.sum()).backward()
     assert x.grad.tolist() == [[4, 40], [3, 30]]

@@ -118,7 +118,8 @@ def broadcast(P, array, dtype):
     for axis in range(array.ndim):
         first = core.take([0], axis)
         core = first if (core == first).all() else core
-    return to_tensor(P, core, dtype).expand(list(array.shape))
+    repeat = P._C.broadcast_view if P.__name__ == "oarlock" else P.expand
+    return repeat(to_tensor(P, core, dtype), list(array.shape))
 
 
 LAYOUTS = (transposed, channels_last, stepped, backwards, broadcast)
