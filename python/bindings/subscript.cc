@@ -1,4 +1,5 @@
 // Tensor.__getitem__ and __setitem__.
+#include "dispatch/host_read.h"
 #include "interop.h"
 #include "oarlock/ops.h"
 
@@ -15,6 +16,12 @@ std::optional<int64_t> read_bound(PyObject* bound) {
   return value;
 }
 
+// A 0-d integer gives a view, as a plain one does, so that `x[i][j] = v` reaches x.
+Index index_of(const Tensor& tensor) {
+  if (tensor.ndim() == 0 && is_integer(tensor.dtype())) return read_scalar(tensor).to_int();
+  return tensor;
+}
+
 Index read_index(PyObject* entry) {
   if (PySlice_Check(entry)) {
     const auto* slice = reinterpret_cast<PySliceObject*>(entry);
@@ -23,10 +30,11 @@ Index read_index(PyObject* entry) {
   }
   if (entry == Py_None) return kNewAxis;
   if (entry == Py_Ellipsis) return kEllipsis;
-  if (is_tensor(entry)) return unwrap(entry);
+  if (is_tensor(entry)) return index_of(unwrap(entry));
   if (!PyLong_Check(entry) && PySequence_Check(entry) != 0 && !PyUnicode_Check(entry)) {
     const Tensor indices = tensor_from_data(entry);
-    return indices.numel() == 0 && is_inexact(indices.dtype()) ? cast(indices, kInt64) : indices;
+    return indices.numel() == 0 && is_inexact(indices.dtype()) ? cast(indices, kInt64)
+                                                               : index_of(indices);
   }
   const std::optional<Scalar> number = read_number(entry);
   if (!number || is_inexact(number->dtype())) {

@@ -179,7 +179,9 @@ const Exports kExports{
      "x, y, name=None", kMethod, "Multiplies x by y, in place."},
     {"divide_",
      +[](const Tensor& x, const Operand& y, std::optional<std::string_view> mode) {
-       return mode ? x.copy_(divide_and_round(clone(x), y, mode)) : x.divide_(y);
+       if (!mode) return x.divide_(y);
+       store_result(x, divide_and_round(clone(x), y, mode), "divide_");
+       return x;
      },
      "x, y, name=None, *, rounding_mode=None", kMethod, "Divides x by y, in place."},
     {"floor_divide", &floor_divide, kBinaryParameters, kEverywhere,
@@ -245,10 +247,17 @@ Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optio
   const auto tracked = [&](const Tensor& value, const Operand& bound) {
     return wants_grad({value, bound.is_tensor() ? bound.tensor() : value});
   };
-  Tensor y = x;
-  if (min) y = tracked(y, *min) ? where((y >= *min) | isnan(y), y, *min) : maximum(y, *min);
-  if (max) y = tracked(y, *max) ? where((y <= *max) | isnan(y), y, *max) : minimum(y, *max);
-  return y;
+  const auto limit = [&](const Tensor& y, const Operand& given, bool is_lower) {
+    // A tensor of one element bounds like a number: it sets neither the shape nor the width.
+    const bool is_single = given.is_tensor() && given.tensor().numel() == 1;
+    Tensor single = is_single ? reshape_exactly(given.tensor(), {}) : Tensor();
+    if (is_single && is_floating(y.dtype())) single = cast(single, y.dtype());
+    const Operand bound = is_single ? Operand(single) : given;
+    if (!tracked(y, bound)) return is_lower ? maximum(y, bound) : minimum(y, bound);
+    return where((is_lower ? y >= bound : y <= bound) | isnan(y), y, bound);
+  };
+  const Tensor raised = min ? limit(x, *min, /*is_lower=*/true) : x;
+  return max ? limit(raised, *max, /*is_lower=*/false) : raised;
 }
 
 Tensor scale(const Tensor& x, const Operand& scale, const Scalar& bias, bool bias_after_scale) {

@@ -53,11 +53,15 @@ Tensor integer_range(int64_t start, int64_t end, int64_t step) {
   return start == 0 && step == 1 ? steps : steps * step + start;
 }
 
-Tensor floating_range(double start, double end, double step) {
-  const double count = std::ceil((end - start) / step);
+Tensor floating_range(double start, double end, double step, DType dtype) {
+  // Whether an end that lies on a step is reached depends on rounding; this rounds as Paddle does.
+  const auto single = [](double value) { return static_cast<float>(value); };
+  const double count = std::ceil(dtype == kFloat32 ? (single(end) - single(start)) / single(step)
+                                                   : (end - start) / step);
   check(std::isfinite(step) && count < 0x1p62, "arange",
         "cannot count from {} to {} in steps of {}", start, end, step);
-  return cast(iota(count > 0 ? static_cast<int64_t>(count) : 0), kFloat64) * step + start;
+  const Tensor steps = cast(iota(count > 0 ? static_cast<int64_t>(count) : 0), kFloat64);
+  return cast(steps * step + start, dtype);
 }
 
 #define OARLOCK_PLACEMENT "device=None, requires_grad=False, pin_memory=False"
@@ -104,6 +108,8 @@ Tensor number_for(const Scalar& value, DType dtype, std::string_view op) {
              "a complex number does not fit {}", dtype);
   Tensor number = make_scalar(value, dtype);
   if (is_integer(dtype)) {
+    check(!is_inexact(value.dtype()) || std::fabs(value.to_double()) < 0x1p63, op,
+          "{} does not fit {}", value.to_double(), dtype);
     check(load_scalar(host_data(number), dtype).to_int() == value.to_int(), op,
           "{} does not fit {}", value.to_int(), dtype);
   }
@@ -150,8 +156,8 @@ Tensor arange(const Scalar& start, const std::optional<Scalar>& end, const Scala
   check_type(!is_complex(widest), "arange", "complex numbers have no order");
   check(step.to_double() != 0, "arange", "the step is zero");
   if (is_floating(widest)) {
-    return cast(floating_range(first.to_double(), last.to_double(), step.to_double()),
-                dtype.value_or(get_default_dtype()));
+    return floating_range(first.to_double(), last.to_double(), step.to_double(),
+                          dtype.value_or(get_default_dtype()));
   }
   return cast(integer_range(first.to_int(), last.to_int(), step.to_int()), dtype.value_or(kInt64));
 }
