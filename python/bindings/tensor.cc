@@ -82,14 +82,25 @@ void destroy(PyObject* self) {
 
 using BinaryFunction = Tensor (*)(const Operand&, const Operand&);
 
+// Beside floats, an integer beyond 64 bits (a factorial, say) is a float too.
+std::optional<Operand> read_operand_beside(PyObject* object, PyObject* other, Tensor& converted) {
+  if (PyLong_CheckExact(object) && is_tensor(other) && is_inexact(unwrap(other).dtype())) {
+    int overflow = 0;
+    PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (overflow != 0)
+      return read_operand(nb::steal(checked(PyNumber_Float(object))).ptr(), converted);
+  }
+  return read_operand(object, converted);
+}
+
 PyObject* call_binary(BinaryFunction function, PyObject* left, PyObject* right) {
   return guarded([&] {
     if (Py_TYPE(left) == tensor_type && Py_TYPE(right) == tensor_type) {
       return wrap(function(unwrap(left), unwrap(right)));
     }
     Tensor converted;  // One of the two is a tensor already.
-    const std::optional<Operand> x = read_operand(left, converted);
-    const std::optional<Operand> y = read_operand(right, converted);
+    const std::optional<Operand> x = read_operand_beside(left, right, converted);
+    const std::optional<Operand> y = read_operand_beside(right, left, converted);
     return x && y ? wrap(function(*x, *y)) : Py_NewRef(Py_NotImplemented);
   });
 }
@@ -216,7 +227,7 @@ PyGetSetDef attributes[] = {
     {"strides", getter<strides_of>, nullptr, "list[int]: The step along each axis, in elements."},
     {"dtype", getter<dtype_of_tensor>, nullptr, "_DType: The type of the elements."},
     {"ndim", getter<rank_of>, nullptr, "int: The number of axes."},
-    {"size", getter<size_of>, nullptr, "int: The number of elements."},
+    {"_numel", getter<size_of>, nullptr, "int: The number of elements."},
     {"inplace_version", getter<version_of>, nullptr,
      "int: How many in-place writes the memory has seen."},
     {"is_leaf", getter<is_leaf>, nullptr, "bool: Whether no recorded op produced this tensor."},

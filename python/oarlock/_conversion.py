@@ -22,10 +22,8 @@ _DEEPEST_LIST = 64
 
 def dtype_name(value: Any) -> str | None:
     """Our name for whatever NumPy takes as a dtype."""
-    if value is None or isinstance(value, Tensor):
+    if value is None or isinstance(value, (Tensor, np.generic, np.ndarray)):
         return None
-    if value is float or value == "float":
-        return "float32"
     try:
         name = np.dtype(value).name
     except TypeError:
@@ -57,11 +55,17 @@ def _array_and_dtype(data: Any) -> tuple[np.ndarray[Any, Any], DTypeLike | None]
         array = np.array(_with_arrays_for_tensors(data, tensors))
     except ValueError as error:
         raise ValueError(f"to_tensor: the data is not rectangular: {error}") from None
+    dtypes = {tensor.dtype.name.lower() for tensor in tensors}
+    if dtypes == {"bfloat16"} and array.dtype.kind == "f":
+        return array, "bfloat16"
     if tensors:
-        all_bfloat16 = {tensor.dtype for tensor in tensors} == {_C.to_dtype("bfloat16")}
-        return array, "bfloat16" if all_bfloat16 else None
-    if array.dtype == np.float64:
+        # Plain numbers among float32 tensors must not widen them.
+        return array, "float32" if dtypes == {"float32"} and array.dtype.kind == "f" else None
+    # In a list, NumPy's floats and int32s count as plain numbers.
+    if array.dtype.kind == "f":
         return array, _C.get_default_dtype()
+    if array.dtype == np.int32:
+        return array, "int64"
     if array.dtype == np.complex128 and _C.get_default_dtype() != "float64":
         return array, "complex64"
     return array, None
@@ -118,5 +122,8 @@ def from_dlpack(
     library are not counted in ``inplace_version``, so backward cannot notice them.
     """
     check_device(device)
-    tensor = _C.from_dlpack(dlpack, copy is not False)
+    if isinstance(dlpack, Tensor) and dlpack.stop_gradient:
+        tensor = dlpack.detach()  # Shares the count of writes as well.
+    else:
+        tensor = _C.from_dlpack(dlpack, copy is not False)
     return tensor.clone() if copy else tensor

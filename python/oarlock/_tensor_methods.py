@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock import _C, _conversion, autograd
-from oarlock._typing import Size
+from oarlock._printing import format_values
+from oarlock._typing import ElementCount, Size
 from oarlock.device import CPUPlace, Place, check_device
 
 if TYPE_CHECKING:
@@ -48,6 +49,13 @@ class TensorMethods:
     def place(self) -> Place:
         """Where the memory is."""
         return CPUPlace()
+
+    @property
+    def size(self: Any) -> ElementCount:
+        """The number of elements. ``size()`` is the shape, and ``size(dim)`` one length."""
+        count = ElementCount(self._numel)
+        count._shape = self.shape
+        return count
 
     @property
     def T(self: Any) -> Tensor:
@@ -134,7 +142,7 @@ class TensorMethods:
 
     def __repr__(self: Any) -> str:
         indent = " " * len("Tensor(")
-        values = np.array2string(_values(self), precision=8, separator=", ", prefix=indent)
+        values = format_values(_values(self), indent)
         return (
             f"Tensor(shape={self.shape}, dtype={self.dtype.name.lower()}, place={self.place}, "
             f"stop_gradient={self.stop_gradient},\n{indent}{values})"

@@ -33,6 +33,25 @@ class Size(list[int]):
     def __add__(self, other: Iterable[int]) -> Size:  # type: ignore[override]
         return Size([*self, *other])
 
+    def __radd__(self, other: tuple[int, ...]) -> Size:
+        return Size([*other, *self]) if isinstance(other, tuple) else NotImplemented
+
+    def __getitem__(self, index: Any) -> Any:
+        found = list.__getitem__(self, index)
+        return Size(found) if type(index) is slice else found
+
     def numel(self) -> int:
         """The product of the sizes."""
         return prod(self)
+
+
+class ElementCount(int):
+    """A tensor's ``size``: its number of elements. Calling it gives the shape, or one length."""
+
+    _shape: Size
+
+    def __call__(self, dim: int | None = None) -> Any:
+        return Size(self._shape) if dim is None else self._shape[dim]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return int, (int(self),)

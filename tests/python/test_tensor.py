@@ -121,7 +121,7 @@ def test_overlapping_writes_read_the_old_values():
     square = paddle.arange(4).reshape([2, 2])
     assert square.add_(square.T).tolist() == [[0, 3], [3, 6]]
     with pytest.raises(ValueError, match="share memory"):
-        paddle.ones([1]).expand([3]).add_(1)
+        paddle._C.broadcast_view(paddle.ones([1]), [3]).add_(1)
 
 
 def test_python_protocols():
@@ -134,9 +134,8 @@ def test_python_protocols():
     assert (x @ x.T).item() == (np.array([[1.5, 2]], "float32") @ x.T).item() == 6.25
     assert (np.float64(2) * x).dtype == paddle.float32
     assert (
-        repr(x)
-        == "Tensor(shape=[1, 2], dtype=float32, place=Place(cpu), stop_gradient=True,\n"
-"       [[1.5, 2. ]])"
+        repr(x) == "Tensor(shape=[1, 2], dtype=float32, place=Place(cpu), stop_gradient=True,\n"
+        "       [[1.50000000, 2.        ]])"
     )
     with pytest.raises(ValueError, match=r"\[1, 2\]"):
         bool(x)
