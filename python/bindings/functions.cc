@@ -71,10 +71,6 @@ class PythonCall final : public ForeignCall {
     return number.to_double();
   }
   bool get(int i, std::type_identity<bool> /*type*/) override {
-    if (PyUnicode_Check(object(i)) && name(i) == "approximate") {  // gelu's, as PyTorch spells it.
-      const std::string_view method = get(i, std::type_identity<std::string_view>{});
-      if (method == "tanh" || method == "none") return method == "tanh";
-    }
     const Scalar number = required(read_number(object(i)), i, "a bool");
     if (is_inexact(number.dtype())) refuse(i, "a bool");
     return number.to_int() != 0;
@@ -131,11 +127,10 @@ class PythonCall final : public ForeignCall {
   SmallVector<Tensor, Signature::kMostParameters> converted_;  // Never grows, so never moves.
 };
 
-PyObject* store_in_out(PyObject* out, const Tensor& result) {
+void store_in_out(PyObject* out, const Tensor& result) {
   check_type(is_tensor(out) && result.defined(), {}, "'out' must be a Tensor, not {}",
              Py_TYPE(out)->tp_name);
   store_result(unwrap(out), result, {});
-  return Py_NewRef(out);
 }
 
 // The function may save its operand for backward, so it gets a copy of one that is to be replaced.
@@ -165,9 +160,12 @@ PyObject* invoke(const Function& function, PyObject* const* args, Py_ssize_t cou
   const auto given = [&](int i) {
     return i >= 0 && arguments[i] != signature.parameters[i].default_value;
   };
+  const auto is_set = [&](int i) {
+    return given(i) && static_cast<bool>(nb::bool_(nb::handle(arguments[i])));
+  };
   if (given(signature.device) || given(signature.pin_memory)) {
     nb::handle(hooks.check_device)(nb::handle(arguments[signature.device]),
-                                   given(signature.pin_memory));
+                                   is_set(signature.pin_memory));
   }
   PyObject* target = given(signature.out) ? arguments[signature.out] : nullptr;
   if (function.in_place) {
@@ -179,10 +177,11 @@ PyObject* invoke(const Function& function, PyObject* const* args, Py_ssize_t cou
 
   PythonCall call(signature, arguments);
   function.row(call);
-  if (given(signature.requires_grad) && nb::bool_(nb::handle(arguments[signature.requires_grad]))) {
-    call.result.set_stop_gradient(false);
+  if (target != nullptr) store_in_out(target, call.result);
+  if (is_set(signature.requires_grad)) {
+    (target != nullptr ? unwrap(target) : call.result).set_stop_gradient(false);
   }
-  if (target != nullptr) return store_in_out(target, call.result);
+  if (target != nullptr) return Py_NewRef(target);
   if (call.results) return call.results.release().ptr();
   const bool is_first = !signature.parameters.empty() && is_tensor(arguments[0]) &&
                         unwrap(arguments[0]).is_same(call.result);

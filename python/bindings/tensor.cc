@@ -124,21 +124,38 @@ PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
   return modulus == Py_None ? call_binary(pow, base, exponent) : Py_NewRef(Py_NotImplemented);
 }
 
+// These run as their mirror images, whose names alone would mislead in an error.
+template <bool kStrict>
+Tensor mirrored(const Operand& x, const Operand& y) try {
+  return kStrict ? greater_than(x, y) : greater_equal(x, y);
+} catch (Error& error) {
+  error.called_from(kStrict ? "greater_than" : "greater_equal");
+  throw;
+}
+
 PyObject* compare(PyObject* left, PyObject* right, int relation) {
   static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
-  constexpr std::array<BinaryFunction, 6> kRelations = {less_than, less_equal,   equal,
-                                                        not_equal, greater_than, greater_equal};
+  constexpr std::array<BinaryFunction, 6> kRelations = {less_than, less_equal,     equal,
+                                                        not_equal, mirrored<true>, mirrored<false>};
   return call_binary(kRelations[relation], left, right);
 }
 
+Scalar only_element(const Tensor& x, const char* op) {
+  check(x.numel() == 1, op, "one number is needed, and this tensor has the shape {}", x.shape());
+  return read_scalar(x);
+}
+
 int truth(PyObject* self) {
-  return guarded<int>([&] { return read_scalar(unwrap(self)).to_complex() != 0.0 ? 1 : 0; }, -1);
+  return guarded<int>(
+      [&] { return only_element(unwrap(self), "bool").to_complex() != 0.0 ? 1 : 0; }, -1);
 }
 
 template <PyObject* (*kConvert)(PyObject*)>
 PyObject* as_number(PyObject* self) {
-  return guarded(
-      [&] { return kConvert(nb::steal(checked(number_object(read_scalar(unwrap(self))))).ptr()); });
+  return guarded([&] {
+    const Scalar value = only_element(unwrap(self), kConvert == PyNumber_Long ? "int" : "float");
+    return kConvert(nb::steal(checked(number_object(value))).ptr());
+  });
 }
 
 PyObject* as_index(PyObject* self) {
@@ -169,7 +186,7 @@ PyObject* item(PyObject* self, PyObject* const* args, Py_ssize_t count) {
              nb::repr(args[i]).c_str());
       x = x[*index];
     }
-    return number_object(read_scalar(x));
+    return number_object(only_element(x, "item"));
   });
 }
 

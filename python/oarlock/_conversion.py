@@ -90,6 +90,8 @@ def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
                 if target != _C.to_dtype("bfloat16")
                 else "float64"
             )
+    if array.dtype.kind == "b":  # Kernels need true to be 1; in an image's pixels it may be 255.
+        array = np.asarray(array.view("uint8") != 0)
     return _C.copy_from_numpy(array, target or stored or "float32")
 
 

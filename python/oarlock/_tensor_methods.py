@@ -134,6 +134,9 @@ class TensorMethods:
     def __iter__(self: Any) -> Iterator[Tensor]:
         return (self[i] for i in range(len(self)))
 
+    def __reversed__(self: Any) -> Iterator[Tensor]:
+        return (self[i] for i in reversed(range(len(self))))
+
     def __complex__(self: Any) -> complex:
         return complex(self.item())
 

@@ -71,7 +71,7 @@ class set_grad_enabled(_GradMode):
     """Sets this thread's recording at once. As a ``with`` block, it restores it at the end."""
 
     def __init__(self, mode: bool) -> None:
-        super().__init__(mode)
+        super().__init__(bool(mode))
         super().__enter__()
 
     def __enter__(self) -> None:

@@ -8,7 +8,6 @@ import pytest
 
 import oarlock as paddle
 
-F = paddle.nn.functional
 T = paddle.to_tensor
 
 
@@ -37,13 +36,6 @@ def x():
 )
 def test_pytorch_spellings(x, call, expected):
     assert call(x).tolist() == expected
-
-
-def test_gelu_takes_the_name_of_its_method(x):
-    assert F.gelu(x, "tanh").tolist() == F.gelu(x, True).tolist() != F.gelu(x).tolist()
-    assert F.gelu(x, approximate="none").tolist() == F.gelu(x).tolist()
-    with pytest.raises(TypeError, match="'erf'"):
-        F.gelu(x, "erf")
 
 
 @pytest.mark.parametrize(
@@ -119,6 +111,39 @@ def test_writes_to_a_tensor_shared_through_dlpack_are_counted(x):
 def test_a_bound_of_one_element_clips_like_a_number(dtype):
     y = T(3.0).clip(T([1], dtype), T([2], dtype))
     assert (y.tolist(), y.dtype) == (2, paddle.float32)
+
+
+def test_out_becomes_the_leaf_that_requires_grad_asks_for():
+    out = paddle.zeros([2])
+    (paddle.ones([2], out=out, requires_grad=True, pin_memory=0) * 2).backward()
+    assert out.grad.tolist() == [2, 2]
+
+
+def test_any_non_zero_byte_is_true():
+    mask = T(np.array([255, 0, 2], "uint8").view(bool))
+    assert (mask.sum().item(), (~mask).tolist()) == (2, [False, True, False])
+
+
+def test_rows_reverse_and_modes_may_be_numbers(x):
+    assert [row.item(0) for row in reversed(x)] == [3, 0]
+    with paddle.set_grad_enabled(0):
+        assert not paddle.is_grad_enabled()
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (bool, "bool"),
+        (int, "int"),
+        (float, "float"),
+        (paddle.Tensor.item, "item"),
+        (lambda x: x > x.T, "greater_than"),
+        (lambda x: x >= x.T, "greater_equal"),
+    ],
+)
+def test_errors_name_what_was_called(x, call, name):
+    with pytest.raises(ValueError, match=rf"\) {name}\b.*\[2, 3\]"):
+        call(x)
 
 
 def test_an_empty_batch_reshapes_as_any_other():
