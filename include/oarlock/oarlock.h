@@ -5,7 +5,6 @@
 #include "oarlock/io.h"
 #include "oarlock/nn.h"
 #include "oarlock/ops.h"
-#include "oarlock/ops/rnn.h"
 #include "oarlock/optim.h"
 #include "oarlock/runtime.h"
 #include "oarlock/tensor.h"

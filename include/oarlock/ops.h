@@ -15,4 +15,5 @@
 #include "oarlock/ops/pool.h"
 #include "oarlock/ops/random.h"
 #include "oarlock/ops/reduction.h"
+#include "oarlock/ops/rnn.h"
 #include "oarlock/ops/softmax.h"

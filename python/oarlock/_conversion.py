@@ -11,7 +11,19 @@ from oarlock._C import Tensor
 from oarlock._typing import DTypeLike
 from oarlock.device import Place, check_device
 
-_NAMES = "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 complex128".split()
+_NAMES = [
+    "bool",
+    "uint8",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "float16",
+    "float32",
+    "float64",
+    "complex64",
+    "complex128",
+]
 # NumPy has no bfloat16; as in Paddle, uint16 carries its bits.
 NUMPY_DTYPES = {_C.to_dtype(name): np.dtype(name) for name in _NAMES}
 NUMPY_DTYPES[_C.to_dtype("bfloat16")] = np.dtype("uint16")

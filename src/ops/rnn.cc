@@ -1,7 +1,4 @@
 // Recurrent layers, composed of other ops, which gives them gradients of any order.
-#include "oarlock/ops/rnn.h"
-
-#include "oarlock/ops/dropout.h"
 #include "ops/common.h"
 
 namespace oarlock {

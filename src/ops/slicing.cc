@@ -93,19 +93,27 @@ Tensor stack_one(const Tensor& x, const Tensor& first, int64_t axis) {
   return unsqueeze(x, {axis});
 }
 
+// Programs written for Paddle write to the parts of a split, and expect x to stay as it was.
+std::vector<Tensor> copies_of(std::vector<Tensor> parts) {
+  for (Tensor& part : parts) part = clone(part);
+  return parts;
+}
+
 const Exports kExports{
     {"narrow", &narrow, "input, dim, start, length", kFunction | kMethod,
      "A view of `length` elements along `dim`, from `start`."},
     {"split",
      +[](const Tensor& x, const IntOrList& parts, int64_t axis) {
-       return parts.is_list ? split_sections(x, parts.values, axis)
-                            : split(x, parts.values[0], axis);
+       return copies_of(parts.is_list ? split_sections(x, parts.values, axis)
+                                      : split(x, parts.values[0], axis));
      },
      "x, num_or_sections, axis=0, name=None", kFunction | kMethod,
-     "Views of x along `axis`: that many equal pieces, or pieces of the listed lengths, one of "
-     "which may be -1."},
-    {"chunk", &split, "x, chunks, axis=0, name=None", kFunction | kMethod,
-     "`chunks` equal views of x along `axis`."},
+     "Copies of the parts of x along `axis`: that many equal ones, or ones of the listed lengths, "
+     "one of which may be -1."},
+    {"chunk",
+     +[](const Tensor& x, int64_t count, int64_t axis) { return copies_of(split(x, count, axis)); },
+     "x, chunks, axis=0, name=None", kFunction | kMethod,
+     "Copies of `chunks` equal parts of x along `axis`."},
     {"unbind", &unbind, "input, axis=0", kFunction | kMethod,
      "The views at each position of `axis`, without that axis."},
     {"concat", &concat, "x, axis=0, name=None, *, out=None", kFunction,

@@ -1,8 +1,9 @@
 """Attention across block boundaries, at extreme scores, and with bad arguments."""
 
 import numpy as np
-import oarlock
 import pytest
+
+import oarlock
 from oarlock.nn.functional import scaled_dot_product_attention as attend
 from op_table.rows_linalg import attention
 

@@ -1,8 +1,9 @@
 """Batch norm: the running statistics, accuracy far from zero, the layers, and bad input."""
 
 import numpy as np
-import oarlock as paddle
 import pytest
+
+import oarlock as paddle
 from oarlock import nn
 from oarlock.nn import functional as F
 from op_table.rows_windows import normalise

@@ -8,8 +8,9 @@ from collections import OrderedDict
 from pathlib import Path
 
 import numpy as np
-import oarlock as paddle
 import pytest
+
+import oarlock as paddle
 from oarlock import _pickle_layouts, nn
 from op_table import ALL
 

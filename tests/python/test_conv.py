@@ -5,8 +5,9 @@ import subprocess
 import sys
 
 import numpy as np
-import oarlock as paddle
 import pytest
+
+import oarlock as paddle
 from oarlock import nn
 from oarlock.nn import functional as F
 from op_table.rows_windows import convolve

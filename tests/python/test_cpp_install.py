@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import oarlock as paddle
 import pytest
+
+import oarlock as paddle
 from oarlock import nn
 
 ROOT = Path(__file__).parents[2]

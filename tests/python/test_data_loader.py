@@ -1,8 +1,9 @@
 """Datasets, samplers and DataLoader."""
 
 import numpy as np
-import oarlock as paddle
 import pytest
+
+import oarlock as paddle
 from oarlock.io import BatchSampler, DataLoader, Dataset, RandomSampler, TensorDataset
 
 

@@ -7,8 +7,9 @@ import weakref
 from collections import OrderedDict
 
 import numpy as np
-import oarlock as paddle
 import pytest
+
+import oarlock as paddle
 from oarlock import nn
 
 

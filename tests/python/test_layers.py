@@ -1,9 +1,10 @@
 """The initializers and the ready-made layers."""
 
 import numpy as np
+import pytest
+
 import oarlock as paddle
 import oarlock.nn.functional as F
-import pytest
 from oarlock import nn
 from oarlock.nn import initializer as init
 

@@ -1,8 +1,9 @@
 """nn.LSTM, against a NumPy recurrence that handles one sequence at a time."""
 
 import numpy as np
-import oarlock as paddle
 import pytest
+
+import oarlock as paddle
 from oarlock import nn
 
 BATCH, STEPS, FEATURES, HIDDEN = 3, 4, 2, 5

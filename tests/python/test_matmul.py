@@ -3,8 +3,9 @@
 import itertools
 
 import numpy as np
-import oarlock
 import pytest
+
+import oarlock
 from oarlock.nn import functional as F
 
 SIZES = (1, 2, 3, 7, 8, 16, 17, 33, 48, 71)

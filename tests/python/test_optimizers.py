@@ -4,9 +4,10 @@ import copy
 import pickle
 
 import numpy as np
-import oarlock as paddle
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
+import oarlock as paddle
 from oarlock.nn import ClipGradByGlobalNorm
 from oarlock.optimizer import SGD, Adam, AdamW, Momentum, Optimizer
 from oarlock.optimizer.lr import LRScheduler

@@ -186,3 +186,10 @@ def test_what_does_not_fit_its_destination_is_refused(call, error, message):
 )
 def test_values_print_as_in_paddle(data, text):
     assert repr(T(data)).endswith(f"\n       {text})")
+
+
+def test_the_parts_of_a_split_are_copies():
+    x = paddle.ones([4])
+    for part in [*paddle.split(x, 2), *paddle.split(x, [1, -1]), *x.chunk(2)]:
+        part.zero_()
+    assert x.tolist() == [1, 1, 1, 1]

@@ -1,8 +1,9 @@
 """Pooling: many geometries in both layouts, the edges as Paddle treats them, and bad input."""
 
 import numpy as np
-import oarlock as paddle
 import pytest
+
+import oarlock as paddle
 from oarlock import nn
 from oarlock.nn import functional as F
 from op_table.rows_windows import avg_pool, max_pool_with_mask

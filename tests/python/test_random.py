@@ -7,9 +7,10 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
+
 import oarlock as paddle
 import oarlock.nn.functional as F
-import pytest
 from op_table.rows_random import philox
 from op_table.samples import to_array
 

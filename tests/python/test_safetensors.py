@@ -4,10 +4,11 @@ import json
 import struct
 
 import numpy as np
-import oarlock as paddle
 import pytest
 import safetensors
 import safetensors.numpy
+
+import oarlock as paddle
 from op_table import ALL
 
 

@@ -1,10 +1,11 @@
 """Softmax, layer norm and the losses at the edges: extreme values, long lines and bad input."""
 
 import numpy as np
-import oarlock as paddle
-import oarlock.nn.functional as F
 import pytest
 from numpy.testing import assert_allclose
+
+import oarlock as paddle
+import oarlock.nn.functional as F
 from op_table.rows_softmax import layer_norm, log_softmax, softmax
 
 

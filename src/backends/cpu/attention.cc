@@ -352,13 +352,18 @@ HWY_EXPORT(attention);
 HWY_EXPORT(attention_grad);
 
 const RegisterKernels kKernels{
-    {"attention", kFloats, [](const OpCall& call) { HWY_DYNAMIC_DISPATCH(attention)
-                                                    (call); },
+    {"attention", kFloats,
+     [](const OpCall& call) {
+       HWY_DYNAMIC_DISPATCH(attention)
+       (call);
+     },
      kAllInputs, true},
     {"attention_grad", kFloats,
-     [](const OpCall& call) { HWY_DYNAMIC_DISPATCH(attention_grad)
-                              (call); }, kAllInputs & ~input(5),
-     true},
+     [](const OpCall& call) {
+       HWY_DYNAMIC_DISPATCH(attention_grad)
+       (call);
+     },
+     kAllInputs & ~input(5), true},
 };
 
 }  // namespace

@@ -12,10 +12,13 @@
   }
 
 // Its row for RegisterKernels. It serves 16-bit floats too.
-#define OARLOCK_FLOAT_KERNEL(name)                                                \
-  Kernel {                                                                        \
-    .op = #name, .dtypes = kFloats,                                               \
-    .run = [](const OpCall& call) { HWY_DYNAMIC_DISPATCH(name##_kernel)           \
-                                    (call); }, \
-    .widens_halves = true                                                         \
+#define OARLOCK_FLOAT_KERNEL(name)            \
+  Kernel {                                    \
+    .op = #name, .dtypes = kFloats,           \
+    .run =                                    \
+        [](const OpCall& call) {              \
+          HWY_DYNAMIC_DISPATCH(name##_kernel) \
+          (call);                             \
+        },                                    \
+    .widens_halves = true                     \
   }

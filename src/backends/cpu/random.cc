@@ -194,11 +194,15 @@ const RegisterKernels kKernels{
     OARLOCK_FLOAT_KERNEL(normal),
     OARLOCK_FLOAT_KERNEL(dropout),
     {"randint", dtypes(kInt64),
-     [](const OpCall& call) { HWY_DYNAMIC_DISPATCH(randint_kernel)
-                              (call); }},
+     [](const OpCall& call) {
+       HWY_DYNAMIC_DISPATCH(randint_kernel)
+       (call);
+     }},
     {"randperm", dtypes(kInt64),
-     [](const OpCall& call) { HWY_DYNAMIC_DISPATCH(randperm_kernel)
-                              (call); }},
+     [](const OpCall& call) {
+       HWY_DYNAMIC_DISPATCH(randperm_kernel)
+       (call);
+     }},
 };
 
 }  // namespace

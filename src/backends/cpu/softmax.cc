@@ -187,8 +187,10 @@ const RegisterKernels kKernels{
     OARLOCK_FLOAT_KERNEL(cross_entropy),
     OARLOCK_FLOAT_KERNEL(cross_entropy_grad),
     {"checked_labels", dtypes(kInt64),
-     [](const OpCall& call) { HWY_DYNAMIC_DISPATCH(checked_labels_kernel)
-                              (call); }},
+     [](const OpCall& call) {
+       HWY_DYNAMIC_DISPATCH(checked_labels_kernel)
+       (call);
+     }},
 };
 
 }  // namespace
