@@ -160,7 +160,7 @@ template <class T, size_t N, class Body>
 HWY_INLINE void for_lines(const Lines& lines, int64_t begin, int64_t end,
                           const std::array<const T*, N>& in, T* out, const Body& body) {
   const int64_t length = lines.length;
-  const bool as_rows = length >= kLanes<T> && (lines.stride == 1 || lines.stride < kLanes<T>);
+  const bool as_rows = length >= kLanes<T> && lines.stride < std::max<int64_t>(kLanes<T>, 2);
   const int64_t width = as_rows ? 1 : kLanes<T>;
   std::optional<Scratch<T>> buffer;
   for (int64_t line = begin; line < end; line += width) {
