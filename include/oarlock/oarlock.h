@@ -2,6 +2,7 @@
 #pragma once
 
 #include "oarlock/autograd.h"
+#include "oarlock/autograd/derivatives.h"
 #include "oarlock/io.h"
 #include "oarlock/nn.h"
 #include "oarlock/ops.h"

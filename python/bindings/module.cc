@@ -109,6 +109,9 @@ NB_MODULE(_C, module) {
   bind_tensor(module);
   bind_arrays(module);
   bind_autograd(module);
+  bind_derivatives(module);
+  bind_autotune(module);
+  bind_row_sparse(module);
   bind_runtime(module);
   bind_io(module);
   bind_functions(module);

@@ -12,7 +12,7 @@
 from oarlock import _tensor_methods
 
 # isort: on
-from oarlock import _C, autograd, device, io, nn, optimizer, regularizer
+from oarlock import _C, autograd, device, incubate, io, linalg, nn, optimizer, regularizer
 from oarlock._C import (
     Tensor,
     __version__,

@@ -10,7 +10,7 @@ namespace {
 // those could wait for the mutex while holding the interpreter's lock.
 Tensor take_gradient(GradSlot& slot) {
   Tensor stale;  // Freed after the lock.
-  const std::lock_guard lock(slot.mutex);
+  const std::lock_guard lock(mutex_of(&slot));
   if (std::exchange(slot.cleared, false)) stale = std::move(slot.grad);
   return std::move(slot.grad);
 }
@@ -23,6 +23,13 @@ Tensor owned(const Tensor& gradient) {
 }
 
 }  // namespace
+
+Tensor conform(Tensor gradient, const Shape& shape, DType dtype, Place place) {
+  if (!(gradient.shape() == shape)) gradient = sum_to(gradient, shape);
+  if (gradient.dtype() != dtype) gradient = cast(gradient, dtype);
+  if (gradient.place() != place) gradient = gradient.to(place);
+  return gradient;
+}
 
 void add_gradient(Tensor& total, Tensor addend) {
   if (!total.defined()) {
@@ -50,7 +57,7 @@ void accumulate_into_leaf(GradSlot& slot, Tensor gradient) {
     } else {
       gradient = stored.add_(gradient);
     }
-    const std::lock_guard lock(slot.mutex);
+    const std::lock_guard lock(mutex_of(&slot));
     if (slot.orphaned) return;
     if (!slot.grad.defined()) {
       slot.grad = std::move(gradient);
@@ -76,11 +83,11 @@ Tensor Tensor::grad() const {
   if (!impl().grad_slot) return {};
   GradSlot& slot = *impl().grad_slot;
   {
-    const std::lock_guard lock(slot.mutex);
+    const std::lock_guard lock(mutex_of(&slot));
     if (slot.grad.defined() || !slot.cleared) return slot.grad;
   }
   const Tensor zeros = zeros_like(*this);
-  const std::lock_guard lock(slot.mutex);
+  const std::lock_guard lock(mutex_of(&slot));
   if (!slot.grad.defined() && slot.cleared) slot.grad = zeros;
   return slot.grad;
 }
@@ -95,7 +102,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
     stored = owned(gradient.detach().to(place()));
   }
   GradSlot& slot = grad_slot_of(*this);
-  const std::lock_guard lock(slot.mutex);
+  const std::lock_guard lock(mutex_of(&slot));
   std::swap(slot.grad, stored);
   slot.cleared = false;
 }
@@ -106,7 +113,7 @@ void Tensor::clear_gradient(bool set_to_zero) const {
   GradSlot& slot = *impl().grad_slot;
   Tensor old;
   {
-    const std::lock_guard lock(slot.mutex);
+    const std::lock_guard lock(mutex_of(&slot));
     slot.cleared = set_to_zero && (slot.cleared || slot.grad.defined());
     old = std::move(slot.grad);
   }

@@ -4,6 +4,9 @@
 
 namespace oarlock {
 
+// Undoes broadcasting, type promotion and moves between places.
+Tensor conform(Tensor gradient, const Shape& shape, DType dtype, Place place);
+
 // Adds `addend` to `total`, which may be undefined. Reuses a buffer that nobody else can see.
 void add_gradient(Tensor& total, Tensor addend);
 

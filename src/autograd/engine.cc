@@ -7,6 +7,7 @@
 
 #include "autograd/accumulate.h"
 #include "autograd/pruning.h"
+#include "dispatch/autotune.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -36,14 +37,6 @@ class NodeUse {
   Node& node_;
   uint32_t release_ = 0;
 };
-
-// Undoes broadcasting, type promotion and moves between places.
-Tensor conform(Tensor gradient, const Shape& shape, DType dtype, Place place) {
-  if (!(gradient.shape() == shape)) gradient = sum_to(gradient, shape);
-  if (gradient.dtype() != dtype) gradient = cast(gradient, dtype);
-  if (gradient.place() != place) gradient = gradient.to(place);
-  return gradient;
-}
 
 class Pass {
  public:
@@ -197,6 +190,7 @@ void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options
   Pass pass(options.create_graph, options.retain_graph || options.create_graph);
   pass.run_to_leaves(edges_of(outputs),
                      starting_gradients(outputs, options.grad_outputs, "backward"));
+  advance_autotune_step();
 }
 
 void Tensor::backward(const Tensor& gradient, bool retain_graph) const {

@@ -37,7 +37,7 @@ Ref<Node> make_node(int inputs, int saved_outputs, Attrs attrs) {
 
 void destroy_node(Node* node) noexcept {
   if (node->leaf) {
-    const std::lock_guard lock(node->leaf->mutex);
+    const std::lock_guard lock(mutex_of(node->leaf.get()));
     if (node->leaf->accumulator == node) node->leaf->accumulator = nullptr;
   }
   const size_t bytes = node_bytes(node->input_count, node->saved_output_count, node->attr_count);
@@ -58,7 +58,7 @@ bool try_retain(Node* node) {
 // Made on first use in a graph, so that it runs straight after its last contribution.
 Ref<Node> accumulator_of(const Tensor& leaf) {
   GradSlot& slot = grad_slot_of(leaf);
-  const std::lock_guard lock(slot.mutex);
+  const std::lock_guard lock(mutex_of(&slot));
   if (slot.accumulator != nullptr && try_retain(slot.accumulator)) {
     return Ref<Node>::adopt(slot.accumulator);
   }
@@ -109,7 +109,7 @@ void detail::release(GradSlot* slot) noexcept {
 // A gradient made under create_graph leads back to the accumulator; this opens that cycle.
 void detail::orphan(GradSlot* slot) noexcept {
   Tensor gradient;  // Freed after the lock.
-  const std::lock_guard lock(slot->mutex);
+  const std::lock_guard lock(mutex_of(slot));
   slot->orphaned = true;
   gradient = std::move(slot->grad);
 }

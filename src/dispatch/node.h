@@ -4,8 +4,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 
+#include "core/locks.h"
 #include "dispatch/op.h"
 
 namespace oarlock {
@@ -52,8 +52,8 @@ struct Node : Counted {
 };
 
 // A leaf's gradient. The leaf and its accumulator share it, and neither owns the other.
+// mutex_of() guards it.
 struct GradSlot : Counted {
-  std::mutex mutex;
   Tensor grad;
   Node* accumulator = nullptr;  // Not owned; alive while some graph uses the leaf.
   bool cleared = false;         // Reads as zeros, and the next gradient replaces it.

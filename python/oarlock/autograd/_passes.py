@@ -1,86 +1,12 @@
-"""Computing gradients, and switching their recording on and off."""
+"""Backward passes."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Any, TypeVar, cast, overload
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from oarlock import _C
-from oarlock._C import Tensor, is_grad_enabled
-
-__all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-class _GradMode:
-    """Sets this thread's recording inside a ``with`` block or a decorated function."""
-
-    def __init__(self, enabled: bool) -> None:
-        self._enabled = enabled
-        self._outer: list[bool] = []
-
-    def __enter__(self) -> None:
-        self._outer.append(is_grad_enabled())
-        _C.set_grad_enabled(self._enabled)
-
-    def __exit__(self, *exception: object) -> None:
-        _C.set_grad_enabled(self._outer.pop())
-
-    def __call__(self, function: _Function) -> _Function:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            with _GradMode(self._enabled):
-                return function(*args, **kwargs)
-
-        # The mode holds only while the generator runs, not in the caller between its items.
-        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            generator = function(*args, **kwargs)
-            resume, sent = generator.send, None
-            while True:
-                try:
-                    with _GradMode(self._enabled):
-                        item = resume(sent)
-                except StopIteration as stop:
-                    return stop.value
-                try:
-                    resume, sent = generator.send, (yield item)
-                except BaseException as error:
-                    resume, sent = generator.throw, error
-
-        wrapper = generate if inspect.isgeneratorfunction(function) else call
-        return cast(_Function, functools.wraps(function)(wrapper))
-
-
-@overload
-def no_grad() -> _GradMode: ...
-@overload
-def no_grad(func: _Function) -> _Function: ...
-def no_grad(func: _Function | None = None) -> _GradMode | _Function:
-    """Records no gradients on this thread, in a ``with`` block or a decorated function."""
-    return _GradMode(False) if func is None else _GradMode(False)(func)
-
-
-def enable_grad() -> _GradMode:
-    """Records gradients again inside ``no_grad``, in a ``with`` block or a decorated function."""
-    return _GradMode(True)
-
-
-class set_grad_enabled(_GradMode):
-    """Sets this thread's recording at once. As a ``with`` block, it restores it at the end."""
-
-    def __init__(self, mode: bool) -> None:
-        super().__init__(bool(mode))
-        super().__enter__()
-
-    def __enter__(self) -> None:
-        if not self._outer:
-            super().__enter__()
-
-    def __call__(self, function: _Function) -> _Function:
-        self.__exit__()
-        return super().__call__(function)
+from oarlock._C import Tensor
 
 
 # Paddle reports these mistakes as AssertionError, and programs may catch that.

@@ -1,0 +1,3 @@
+"""What Paddle keeps under this name."""
+
+from oarlock.incubate import autograd, autotune

@@ -1,0 +1,1 @@
+"""Choosing kernels by timing them."""
