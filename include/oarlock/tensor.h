@@ -61,11 +61,14 @@ class Tensor {
   // The accumulated gradient of a leaf; undefined before the first backward pass.
   Tensor grad() const;
   void set_grad(const Tensor& gradient) const;
-  // Zeroes the gradient, or with set_to_zero=false frees it.
+  // Zeroes the gradient. With set_to_zero=false, or if it is row-sparse, frees it.
   void clear_gradient(bool set_to_zero = true) const;
   void backward(const Tensor& gradient = {}, bool retain_graph = false) const;
   // The same memory, outside the graph.
   Tensor detach() const;
+
+  // Whether only some rows are stored, as in a sparse embedding's gradient; see row_sparse.h.
+  bool is_selected_rows() const { return impl().row_sparse; }
 
   // NumPy's indexing: x[0], x[{Slice(1, 3), kEllipsis, rows}].
   Tensor operator[](const Index& index) const;

@@ -146,7 +146,7 @@ const Exports kExports{
      "overwrite=False they are summed."},
     {"coordinates", &nonzero, "x, *, out=None", kInternal,
      "The coordinates of the non-zero elements."},
-    {"embedding", &embedding, "x, weight, padding_idx=None", kInternal,
+    {"embedding", &embedding, "x, weight, padding_idx=None, sparse=False", kInternal,
      "The rows of `weight` at the ids in x."},
     {"one_hot", &one_hot, "x, num_classes=-1, name=None", kFunctional,
      "A float32 row for each label, one at the label and zero elsewhere. -1 takes as many classes "
@@ -248,7 +248,9 @@ Tensor nonzero(const Tensor& x) {
   return stack(columns, 1);
 }
 
-Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx) {
+Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx,
+                 bool sparse) {
+  if (sparse) fail(ErrorKind::kUnimplemented, "embedding", "sparse=True is not supported");
   check(weight.ndim() == 2, "embedding", "the weight has the shape {}, not [rows, width]",
         weight.shape());
   const int64_t rows = weight.shape(0);

@@ -90,6 +90,8 @@ struct TensorImpl : Counted {
   bool contiguous = true;
   bool requires_grad = false;
   bool weak = false;  // Made from a Scalar: yields to the other operand in type promotion.
+  // `storage` holds some rows and their indices, not elements.
+  bool row_sparse = false;
   uint32_t slot = 0;  // Which output of `node` this is.
   int64_t numel = 1;
   int64_t offset = 0;  // In elements, as are the strides.

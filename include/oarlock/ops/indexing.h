@@ -28,7 +28,9 @@ Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& updates, bool
 Tensor nonzero(const Tensor& x);
 
 // Rows of `weight`. Negative ids are refused; `padding_idx` gives zeros and gets no gradient.
-Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx = {});
+// With `sparse`, a weight that is a leaf gets a row-sparse gradient (oarlock/row_sparse.h).
+Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx = {},
+                 bool sparse = false);
 // float32 rows; with num_classes=-1, as many classes as the largest label needs.
 Tensor one_hot(const Tensor& labels, int64_t num_classes = -1);
 
