@@ -3,6 +3,7 @@
 
 #include "oarlock/autograd.h"
 #include "oarlock/autograd/derivatives.h"
+#include "oarlock/autotune.h"
 #include "oarlock/io.h"
 #include "oarlock/nn.h"
 #include "oarlock/ops.h"

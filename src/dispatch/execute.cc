@@ -1,10 +1,12 @@
 #include "dispatch/execute.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/device.h"
 #include "core/flags.h"
 #include "dispatch/apply.h"
+#include "dispatch/autotune.h"
 #include "dispatch/kernel.h"
 
 namespace oarlock {
@@ -38,6 +40,14 @@ void copy_into(const Tensor& destination, const Tensor& source) {
   execute(call);
 }
 
+// Lets the interpreter's other threads run. These may nest.
+struct LongKernelScope {
+  void* entered = long_kernel_hooks.enter != nullptr ? long_kernel_hooks.enter() : nullptr;
+  ~LongKernelScope() {
+    if (long_kernel_hooks.leave != nullptr) long_kernel_hooks.leave(entered);
+  }
+};
+
 void launch(const Kernel& kernel, OpCall& call) {
   int64_t largest = 0;
   for (const Tensor& result : call.outputs) {
@@ -48,12 +58,8 @@ void launch(const Kernel& kernel, OpCall& call) {
   for (int i = 0; i < call.inputs.size(); ++i) {
     if (call.in(i).defined()) largest = std::max(largest, call.in(i).numel());
   }
-  if (largest < kLongKernelElements || long_kernel_hooks.enter == nullptr) return kernel.run(call);
-
-  struct Scope {
-    void* entered = long_kernel_hooks.enter();
-    ~Scope() { long_kernel_hooks.leave(entered); }
-  } const scope;
+  if (largest < kLongKernelElements) return kernel.run(call);
+  const LongKernelScope scope;
   kernel.run(call);
 }
 
@@ -128,18 +134,7 @@ void execute_converted(const Kernel& kernel, OpCall& call) {
   stand_in.write_back(call, copy_into);
 }
 
-}  // namespace
-
-void execute(OpCall& call) {
-  if (call.op.kind == OpKind::kAllocation) {
-    if (!call.out().impl().storage) allocate(call.out(), call.place);
-    return;
-  }
-  const Kernel& kernel = find_kernel(call);
-  if (kernel.place != call.place) [[unlikely]] {
-    ++fallbacks;
-    return execute_on(kernel.place, call);
-  }
+[[gnu::always_inline]] inline void execute_with(const Kernel& kernel, OpCall& call) {
   bool ready = contains(kernel.dtypes, call.dtype) &&
                !(needs_contiguous_output(kernel, call) && !call.out().is_contiguous());
   for (int i = 0; i < call.inputs.size(); ++i) {
@@ -152,6 +147,53 @@ void execute(OpCall& call) {
   }
   if (ready) return launch(kernel, call);
   execute_converted(kernel, call);
+}
+
+// A host tensor with the layout of `x`, and its values if it has any.
+Tensor duplicate(const Tensor& x) {
+  if (!x.defined()) return x;
+  Tensor copy = make_meta(Geometry{x.shape(), x.strides()}, x.dtype());
+  allocate(copy, Place{});
+  if (x.impl().storage) copy_into(copy, x);
+  return copy;
+}
+
+// Times a kernel, with the conversions that it needs. It writes only to duplicates, so it may
+// accumulate into an operand, and a result may share an operand's memory.
+double time_trial(const Kernel& kernel, const OpCall& call) {
+  Tensors operands;
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    operands.push_back(has_input(call.op.writes, i) ? duplicate(call.in(i)) : call.in(i));
+  }
+  StandIn trial(call, std::move(operands));
+  for (const Tensor& result : call.outputs) trial.call.outputs.push_back(duplicate(result));
+  return seconds_for(kernel, [&] { execute_with(kernel, trial.call); });
+}
+
+[[gnu::noinline]] const Kernel& find_tuned_kernel(const OpCall& call) {
+  // One scope for all trials, or waiting for the interpreter would be timed with them.
+  std::optional<LongKernelScope> scope;
+  const Kernel* winner = tuned_kernel(call, [&](const Kernel& kernel) {
+    if (!scope) scope.emplace();
+    return time_trial(kernel, call);
+  });
+  return winner != nullptr ? *winner : find_kernel(call);
+}
+
+}  // namespace
+
+void execute(OpCall& call) {
+  if (call.op.kind == OpKind::kAllocation) {
+    if (!call.out().impl().storage) allocate(call.out(), call.place);
+    return;
+  }
+  const bool tunes = flags::use_autotune.load(std::memory_order_relaxed) != 0;
+  const Kernel& kernel = tunes ? find_tuned_kernel(call) : find_kernel(call);
+  if (kernel.place != call.place) [[unlikely]] {
+    ++fallbacks;
+    return execute_on(kernel.place, call);
+  }
+  execute_with(kernel, call);
 }
 
 Tensor contiguous_copy(const Tensor& x, DType dtype) {

@@ -2,50 +2,64 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
 #include "core/flags.h"
+#include "core/locks.h"
 
 namespace oarlock {
 namespace {
 
-struct KernelTable {
-  std::mutex mutex;
-  std::map<std::string_view, KernelList> by_op;
-};
+using KernelTable = std::map<std::string_view, KernelList>;
 
-// Never destroyed: ops may run while the process exits.
+// mutex_of() guards it. Never destroyed: ops may run while the process exits.
 KernelTable& table() {
   static auto* instance = new KernelTable;
   return *instance;
 }
 
-const KernelList& kernels_of(const OpDef& op) {
-  const KernelList* list = op.kernels.load(std::memory_order_acquire);
-  if (list == nullptr) [[unlikely]] {
-    const std::lock_guard lock(table().mutex);
-    list = &table().by_op[op.name];
-    op.kernels.store(list, std::memory_order_release);
-  }
-  return *list;
+bool is_usable(const Kernel& kernel, Place place, DType dtype) {
+  const bool takes_dtype =
+      contains(kernel.dtypes, dtype) || (kernel.widens_halves && is_half(dtype));
+  return takes_dtype && kernel.place == place && kernel.layout == Layout::kDense &&
+         (kernel.library != Library::kOneDnn || flags::use_onednn != 0);
+}
+
+bool passes(bool (*test)(const OpCall&), const OpCall& call) {
+  return test == nullptr || test(call);
 }
 
 const Kernel* find_on(Place place, const OpCall& call) {
   for (const Kernel& kernel : kernels_of(call.op).kernels) {
-    const bool takes_dtype =
-        contains(kernel.dtypes, call.dtype) || (kernel.widens_halves && is_half(call.dtype));
-    if (!takes_dtype || kernel.place != place || kernel.layout != Layout::kDense) continue;
-    if (kernel.library == Library::kOneDnn && flags::use_onednn == 0) continue;
-    if (kernel.accepts == nullptr || kernel.accepts(call)) return &kernel;
+    if (is_usable(kernel, place, call.dtype) && passes(kernel.expects_to_win, call) &&
+        passes(kernel.accepts, call)) {
+      return &kernel;
+    }
   }
   return nullptr;
 }
 
+[[gnu::noinline]] const KernelList& look_up(const OpDef& op) {
+  const std::lock_guard lock(mutex_of(&table()));
+  const KernelList& list = table()[op.name];
+  op.kernels.store(&list, std::memory_order_release);
+  return list;
+}
+
 }  // namespace
 
+const char* library_name(Library library) {
+  constexpr std::array<const char*, kLibraries.size()> kNames = {"onednn", "openblas", "plain"};
+  return kNames[static_cast<size_t>(library)];
+}
+
+const KernelList& kernels_of(const OpDef& op) {
+  const KernelList* list = op.kernels.load(std::memory_order_acquire);
+  return list != nullptr ? *list : look_up(op);
+}
+
 void register_kernel(const Kernel& kernel) {
-  const std::lock_guard lock(table().mutex);
-  std::vector<Kernel>& kernels = table().by_op[kernel.op].kernels;
+  const std::lock_guard lock(mutex_of(&table()));
+  std::vector<Kernel>& kernels = table()[kernel.op].kernels;
   const auto is_preferred = [](const Kernel& a, const Kernel& b) { return a.library < b.library; };
   kernels.insert(std::upper_bound(kernels.begin(), kernels.end(), kernel, is_preferred), kernel);
 }
@@ -60,6 +74,16 @@ const Kernel& find_kernel(const OpCall& call) {
          call.place.name(), call.dtype);
   }
   return *kernel;
+}
+
+const Kernel* find_kernel_of(Library library, const OpCall& call) {
+  for (const Kernel& kernel : kernels_of(call.op).kernels) {
+    if (kernel.library == library && is_usable(kernel, call.place, call.dtype) &&
+        passes(kernel.accepts, call)) {
+      return &kernel;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace oarlock

@@ -22,7 +22,9 @@ inline constexpr DTypeSet kIntegers = dtypes(kUInt8, kInt8, kInt16, kInt32, kInt
 inline constexpr DTypeSet kAllDTypes = (1U << kDTypeCount) - 1;
 
 // On each place, a vendor library's kernel is preferred to the plain one.
-enum class Library : uint8_t { kOneDnn, kPlain };
+enum class Library : uint8_t { kOneDnn, kOpenBlas, kPlain };
+inline constexpr std::array kLibraries = {Library::kOneDnn, Library::kOpenBlas, Library::kPlain};
+const char* library_name(Library library);
 
 // How elements are stored. Channels-last is no layout, only strides.
 enum class Layout : uint8_t { kDense };
@@ -39,6 +41,9 @@ struct Kernel {
   Library library = Library::kPlain;
   // If given, says whether this kernel takes a call. It sees shapes, before any conversion.
   bool (*accepts)(const OpCall&) = nullptr;
+  // If given, the kernel gets only the calls on which this expects it to be the fastest, unless
+  // autotuning finds otherwise. It is asked first, so it spares `accepts` from loading a library.
+  bool (*expects_to_win)(const OpCall&) = nullptr;
   Place place = {};
   Layout layout = Layout::kDense;
 };
@@ -46,7 +51,12 @@ inline constexpr ValueSet kAllInputs = inputs_from(0);
 
 struct KernelList {
   std::vector<Kernel> kernels;  // The most preferred first.
+
+  bool has_several_libraries() const {
+    return !kernels.empty() && kernels.front().library != kernels.back().library;
+  }
 };
+const KernelList& kernels_of(const OpDef& op);
 
 // Kernels are registered before their op first runs, usually by a static RegisterKernels.
 void register_kernel(const Kernel& kernel);
@@ -58,6 +68,8 @@ struct RegisterKernels {
 
 // The kernel for an inferred call: one on its place, else the CPU's, else a NotFound error.
 const Kernel& find_kernel(const OpCall& call);
+// That library's kernel on the call's place, whether it expects to win or not. Null if it has none.
+const Kernel* find_kernel_of(Library library, const OpCall& call);
 
 // Calls body(T{}) with T = float or double.
 template <class Body>

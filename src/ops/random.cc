@@ -8,6 +8,7 @@
 #include <random>
 
 #include "core/function_ref.h"
+#include "core/locks.h"
 #include "ops/common.h"
 #include "ops/generator.h"
 
@@ -19,11 +20,17 @@ struct Generator {
   std::atomic<uint64_t> draws;
 };
 
+// It has no initialiser to run, since a child forked during one would wait for it for ever.
 Generator& generator() {
-  static Generator instance = [] {
+  static constinit Generator instance{};
+  static constinit std::atomic<bool> seeded = false;
+  if (seeded) return instance;
+  const std::lock_guard lock(mutex_of(&instance));
+  if (!seeded) {
     std::random_device entropy;
-    return Generator{std::uniform_int_distribution<uint64_t>()(entropy), 0};
-  }();
+    instance.seed = std::uniform_int_distribution<uint64_t>()(entropy);
+    seeded = true;
+  }
   return instance;
 }
 

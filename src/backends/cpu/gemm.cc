@@ -1,12 +1,10 @@
 // Matrix products. There are two kernels: tiles, which broadcast elements of `a` against vectors
 // along the rows of `b`, and dots, for a few rows against a transposed operand. The order of each
 // element's sum depends only on the whole problem, so every thread count gives the same bits.
-// Very large products go to a library instead, which makes no such promise.
 #include "backends/cpu/gemm.h"
 
 #include <algorithm>
 
-#include "backends/cpu/gemm_library.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
 #include "core/shape.h"
@@ -411,13 +409,9 @@ namespace oarlock::cpu {
 HWY_EXPORT(gemm_float);
 HWY_EXPORT(gemm_double);
 
-void gemm(const Gemm<float>& problem) {
-  if (!gemm_by_library(problem)) HWY_DYNAMIC_DISPATCH(gemm_float)(problem);
-}
+void gemm(const Gemm<float>& problem) { HWY_DYNAMIC_DISPATCH(gemm_float)(problem); }
 
-void gemm(const Gemm<double>& problem) {
-  if (!gemm_by_library(problem)) HWY_DYNAMIC_DISPATCH(gemm_double)(problem);
-}
+void gemm(const Gemm<double>& problem) { HWY_DYNAMIC_DISPATCH(gemm_double)(problem); }
 
 }  // namespace oarlock::cpu
 #endif

@@ -3,36 +3,48 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <memory>
 #include <string_view>
 
+#include "backends/library.h"
 #include "backends/onednn/loader.h"
+#include "core/allocator.h"
 #include "core/check.h"
-#include "core/flags.h"
+#include "core/shape.h"
 
 namespace oarlock::cpu {
 namespace {
 
-constexpr int64_t kSmallestSide = 1024;
+// An operand in the terms of BLAS, row-major. One whose strides BLAS cannot express is copied.
+template <class T>
+class BlasOperand {
+ public:
+  BlasOperand(MatrixView<T> view, int64_t rows, int64_t columns) : data(view.data) {
+    // An axis of length 1 may have any stride.
+    if (columns == 1) view.column_stride = 1;
+    if (rows == 1) view.row_stride = view.column_stride == 1 ? columns : 1;
+    transposed = view.column_stride != 1;
+    stride = transposed ? view.column_stride : view.row_stride;
+    const bool fits = (!transposed || view.row_stride == 1) &&
+                      stride >= (transposed ? rows : columns) && stride <= INT32_MAX;
+    if (fits) return;
+    copy_ = std::make_unique<Scratch<T>>(checked_multiply(rows, columns));
+    T* copy = copy_->data();
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j) copy[i * columns + j] = *view.from(i, j).data;
+    }
+    data = copy;
+    transposed = false;
+    stride = columns;
+  }
 
-// An operand in the terms of BLAS, row-major.
-struct BlasOperand {
-  template <class T>
-  BlasOperand(MatrixView<T> view, int64_t rows, int64_t columns)
-      : transposed(view.column_stride != 1),
-        stride(transposed ? view.column_stride : view.row_stride),
-        valid((!transposed || view.row_stride == 1) && stride >= (transposed ? rows : columns) &&
-              std::max({rows, columns, stride}) <= INT32_MAX) {}
-
+  const T* data;
   bool transposed;
   int64_t stride;
-  bool valid;
-};
 
-template <class T>
-bool suits_library(const Gemm<T>& p) {
-  return std::min({p.m, p.n, p.k}) >= kSmallestSide && BlasOperand(p.a, p.m, p.k).valid &&
-         BlasOperand(p.b, p.k, p.n).valid && p.c_row_stride <= INT32_MAX;
-}
+ private:
+  std::unique_ptr<Scratch<T>> copy_;
+};
 
 // BLAS has no bias, so it goes into `c` first. Returns the factor of what `c` then holds.
 template <class T>
@@ -51,13 +63,14 @@ using Dgemm = void (*)(int order, int transpose_a, int transpose_b, int m, int n
 
 // A build with threads of its own would fight OpenMP's for the cores. And on a processor that is
 // newer than itself, OpenBLAS takes its slow kernels for the Prescott.
-Dgemm load_openblas() {
+Dgemm open_openblas() {
   constexpr int kOpenMpBuild = 2;
   void* library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) return nullptr;
   const auto threading = reinterpret_cast<int (*)()>(dlsym(library, "openblas_get_parallel"));
   const auto core = reinterpret_cast<char* (*)()>(dlsym(library, "openblas_get_corename"));
   if (threading && core && threading() == kOpenMpBuild && core() != std::string_view("Prescott")) {
+    wait_for_libraries_at_fork();  // Its own handler frees the buffers of a running product.
     return reinterpret_cast<Dgemm>(dlsym(library, "cblas_dgemm"));
   }
   dlclose(library);
@@ -66,36 +79,34 @@ Dgemm load_openblas() {
 
 }  // namespace
 
-bool gemm_by_library(const Gemm<float>& p) {
-  if (!suits_library(p) || flags::use_onednn == 0) return false;
-  const onednn::Sgemm sgemm = onednn::sgemm_function();
-  if (sgemm == nullptr) return false;
+bool has_float_gemm_library() { return onednn::load() != nullptr; }
+bool has_double_gemm_library() { return load_once<open_openblas>() != nullptr; }
+
+void gemm_by_library(const Gemm<float>& p) {
+  const onednn::Sgemm sgemm = onednn::load()->sgemm;
   const BlasOperand a(p.a, p.m, p.k);
   const BlasOperand b(p.b, p.k, p.n);
+  const LibraryCall inside;
   const int status =
-      sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', p.m, p.n, p.k, 1, p.a.data,
-            a.stride, p.b.data, b.stride, start_from_bias(p), p.c, p.c_row_stride);
+      sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', p.m, p.n, p.k, 1, a.data, a.stride,
+            b.data, b.stride, start_from_bias(p), p.c, p.c_row_stride);
   if (status != 0) {
     fail(ErrorKind::kExternal, {}, "oneDNN's matrix product failed with status {}", status);
   }
-  return true;
 }
 
-bool gemm_by_library(const Gemm<double>& p) {
+void gemm_by_library(const Gemm<double>& p) {
   constexpr int kRowMajor = 101;
   constexpr int kAsIs = 111;
   constexpr int kTransposed = 112;
-  if (!suits_library(p)) return false;
-  static const Dgemm dgemm = load_openblas();
-  if (dgemm == nullptr) return false;
+  const Dgemm dgemm = load_once<open_openblas>();
   const BlasOperand a(p.a, p.m, p.k);
   const BlasOperand b(p.b, p.k, p.n);
   const auto narrow = [](int64_t size) { return static_cast<int>(size); };
-  const onednn::ThreadLimit limit;  // It limits OpenMP, so it serves OpenBLAS too.
+  const LibraryCall inside;
   dgemm(kRowMajor, a.transposed ? kTransposed : kAsIs, b.transposed ? kTransposed : kAsIs,
-        narrow(p.m), narrow(p.n), narrow(p.k), 1, p.a.data, narrow(a.stride), p.b.data,
+        narrow(p.m), narrow(p.n), narrow(p.k), 1, a.data, narrow(a.stride), b.data,
         narrow(b.stride), start_from_bias(p), p.c, narrow(p.c_row_stride));
-  return true;
 }
 
 }  // namespace oarlock::cpu

@@ -1,12 +1,15 @@
+// Matrix products by oneDNN (float) and OpenBLAS (double). Each is loaded when first asked for.
 #pragma once
 
 #include "backends/cpu/gemm.h"
 
 namespace oarlock::cpu {
 
-// Hands a product to oneDNN (float) or OpenBLAS (double), if it is so large that they are faster.
-// False if it is not, or if the library is absent. Each is loaded by the first such product.
-bool gemm_by_library(const Gemm<float>& problem);
-bool gemm_by_library(const Gemm<double>& problem);
+bool has_float_gemm_library();
+bool has_double_gemm_library();
+
+// The library must be there, and every side from 1 to INT32_MAX.
+void gemm_by_library(const Gemm<float>& problem);
+void gemm_by_library(const Gemm<double>& problem);
 
 }  // namespace oarlock::cpu

@@ -3,6 +3,7 @@
 #include <complex>
 
 #include "backends/cpu/gemm.h"
+#include "backends/cpu/gemm_library.h"
 #include "backends/cpu/strided_copy.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
@@ -107,10 +108,17 @@ class Batch {
     return true;
   }
 
-  // The same, but matrices that are too short to multiply well one by one are copied to `copy`.
+  // The length that fold_or_copy_into() would leave `axis` with.
+  int64_t folded_size(Axis Batch::*axis) const {
+    const int64_t size = (this->*axis).size;
+    return size < kShortSide || Batch(*this).fold_into(axis) ? size * count() : size;
+  }
+
+  // Like fold_into(), but matrices that are too short to multiply well one by one are copied to
+  // `copy`.
   bool fold_or_copy_into(Axis Batch::*axis, Tensor& copy) {
     if (fold_into(axis)) return true;
-    if ((this->*axis).size >= 32) return false;
+    if ((this->*axis).size >= kShortSide) return false;
     Shape order = tensor_->shape();
     const bool swapped = summed_axis_last_ == (axis == &Batch::terms);
     if (swapped) std::swap(order[rank_], order[rank_ + 1]);
@@ -122,6 +130,8 @@ class Batch {
   }
 
  private:
+  static constexpr int64_t kShortSide = 32;
+
   const Tensor* tensor_;
   int rank_;
   bool summed_axis_last_;
@@ -133,8 +143,11 @@ Gemm<T> product_of(const Batch& x, const Batch& y, T* out, const T* bias) {
           out,         y.rows.size, false,        bias};
 }
 
-// Every product of two batches broadcast to `shape`, either side by side or summed.
 template <class T>
+using Multiply = void (*)(const Gemm<T>&);
+
+// Every product of two batches broadcast to `shape`, either side by side or summed.
+template <class T, Multiply<T> kMultiply>
 void multiply_each(const Batch& x, const Batch& y, const Shape& shape, bool sum, Gemm<T> first) {
   const int64_t count = product(shape, 0, shape.size());
   const auto run = [&](int64_t begin, int64_t end) {
@@ -144,7 +157,7 @@ void multiply_each(const Batch& x, const Batch& y, const Shape& shape, bool sum,
       p.b.data += y.offset_of(i, shape);
       p.accumulate = sum && i > 0;
       if (!sum) p.c += i * p.m * p.n;
-      multiply(p);
+      kMultiply(p);
     }
   };
   // Threads share out the batch, unless it divides unevenly and each product is worth splitting.
@@ -157,8 +170,15 @@ void multiply_each(const Batch& x, const Batch& y, const Shape& shape, bool sum,
   }
 }
 
-template <class T>
-void run_product(const OpCall& call, const MatmulAttrs& attrs, const T* bias) {
+// linear has a bias instead of attributes.
+MatmulAttrs attrs_of(const OpCall& call) {
+  return call.attrs.size() == 0 ? MatmulAttrs{} : call.attrs.as<MatmulAttrs>();
+}
+
+template <class T, Multiply<T> kMultiply = multiply>
+void run_product(const OpCall& call) {
+  const MatmulAttrs attrs = attrs_of(call);
+  const T* bias = call.inputs.size() > 2 ? call.input<T>(2) : nullptr;
   Batch x(call.in(0), !attrs.transpose_x);
   Batch y(call.in(1), attrs.transpose_y);
   T* out = call.output<T>();
@@ -167,7 +187,7 @@ void run_product(const OpCall& call, const MatmulAttrs& attrs, const T* bias) {
   };
   const auto multiply_batches = [&] {
     const Shape shape = broadcast_shapes(batch_of(call.in(0)), batch_of(call.in(1)));
-    multiply_each(x, y, shape, attrs.sum_batch, product_of(x, y, out, bias));
+    multiply_each<T, kMultiply>(x, y, shape, attrs.sum_batch, product_of(x, y, out, bias));
   };
   Tensor x_copy;
   Tensor y_copy;
@@ -181,44 +201,76 @@ void run_product(const OpCall& call, const MatmulAttrs& attrs, const T* bias) {
         !long_y.fold_or_copy_into(&Batch::terms, y_copy)) {
       return multiply_batches();
     }
-    multiply(product_of(long_x, long_y, out, bias));
+    kMultiply(product_of(long_x, long_y, out, bias));
   } else if (y.count() == 1 && x.fold_or_copy_into(&Batch::rows, x_copy)) {
-    multiply(product_of(x, y, out, bias));
+    kMultiply(product_of(x, y, out, bias));
   } else {
     multiply_batches();
   }
 }
 
-void run_typed_product(const OpCall& call, const MatmulAttrs& attrs) {
-  const auto run = [&]<class T>(T /*type*/) {
-    run_product<T>(call, attrs, call.inputs.size() > 2 ? call.input<T>(2) : nullptr);
-  };
+void run_plain_product(const OpCall& call) {
   if (call.out().numel() == 0) return;
   switch (call.out().dtype()) {
     case kFloat32:
-      return run(float{});
+      return run_product<float>(call);
     case kFloat64:
-      return run(double{});
+      return run_product<double>(call);
     case kComplex64:
-      return run(std::complex<float>{});
+      return run_product<std::complex<float>>(call);
     case kComplex128:
-      return run(std::complex<double>{});
+      return run_product<std::complex<double>>(call);
     case kInt32:
-      return run(uint32_t{});
+      return run_product<uint32_t>(call);
     default:
-      return run(uint64_t{});
+      return run_product<uint64_t>(call);
   }
 }
 
-void matmul_kernel(const OpCall& call) { run_typed_product(call, call.attrs.as<MatmulAttrs>()); }
-void linear_kernel(const OpCall& call) { run_typed_product(call, {}); }
+// The sides of each product that run_product() makes.
+std::array<int64_t, 3> sides_of(const OpCall& call) {
+  const MatmulAttrs attrs = attrs_of(call);
+  const Batch x(call.in(0), !attrs.transpose_x);
+  const Batch y(call.in(1), attrs.transpose_y);
+  if (attrs.sum_batch) {
+    const int64_t terms = std::min(x.folded_size(&Batch::terms), y.folded_size(&Batch::terms));
+    return {x.rows.size, y.rows.size, terms};
+  }
+  return {y.count() == 1 ? x.folded_size(&Batch::rows) : x.rows.size, y.rows.size, x.terms.size};
+}
+
+// On shorter sides, gemm() is level with the libraries, and has less overhead.
+bool has_long_sides(const OpCall& call) {
+  constexpr int64_t kSide = 1024;
+  return call.in(0).numel() >= kSide * kSide && std::ranges::min(sides_of(call)) >= kSide;
+}
+
+template <bool (*kHasLibrary)()>
+bool library_accepts(const OpCall& call) {
+  return call.in(0).numel() > 0 && call.out().numel() > 0 &&
+         std::ranges::max(sides_of(call)) <= INT32_MAX && kHasLibrary();
+}
 
 constexpr DTypeSet kProductDTypes = kFloats | kComplexes | dtypes(kInt32, kInt64);
 constexpr ValueSet kFactors = input(0) | input(1);
 
+Kernel by_onednn(const char* op) {
+  return {op,   dtypes(kFloat32), run_product<float, gemm_by_library>,     kFactors,
+          true, Library::kOneDnn, library_accepts<has_float_gemm_library>, has_long_sides};
+}
+
+Kernel by_openblas(const char* op) {
+  return {op,    dtypes(kFloat64),   run_product<double, gemm_by_library>,     kFactors,
+          false, Library::kOpenBlas, library_accepts<has_double_gemm_library>, has_long_sides};
+}
+
 const RegisterKernels kKernels{
-    {"matmul", kProductDTypes, matmul_kernel, kFactors, true},
-    {"linear", kProductDTypes, linear_kernel, kFactors, true},
+    {"matmul", kProductDTypes, run_plain_product, kFactors, true},
+    {"linear", kProductDTypes, run_plain_product, kFactors, true},
+    by_onednn("matmul"),
+    by_onednn("linear"),
+    by_openblas("matmul"),
+    by_openblas("linear"),
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
-// The convolution kernels that call oneDNN. They take only the calls on which it is the faster.
+// The convolution kernels that call oneDNN.
 #include <algorithm>
 
 #include "backends/cpu/strided_copy.h"
+#include "backends/library.h"
 #include "backends/onednn/loader.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
@@ -26,6 +27,8 @@ struct Roles {
                 call.attrs.as<ConvAttrs>().groups,
                 call.attrs.as<ConvAttrs>().window} {}
 
+  bool is_empty() const { return input.numel() == 0 || output.numel() == 0; }
+
   Tensor input;
   Tensor weight;
   Tensor output;
@@ -33,23 +36,28 @@ struct Roles {
   Convolution problem;
 };
 
-// The plain kernels match oneDNN on the layers between two extremes, and start much sooner. They
-// fall behind when packing the weight outgrows the cache, and when a group's results fill less
-// than half a vector.
-bool is_faster(const Roles& roles) {
-  constexpr double kLeastProducts = 1 << 19;
-  constexpr int64_t kLargeWeight = 1 << 18;
-  constexpr int64_t kNarrow = 8;
+bool is_quick_to_plan(const Convolution& problem) {
   constexpr int64_t kLongestRow = 1024;
   constexpr int64_t kMostPadding = 4096;
-  if (roles.input.numel() == 0 || roles.output.numel() == 0) return false;
-  const Convolution& problem = roles.problem;
   // oneDNN's time to make a plan grows with the length of a row, to seconds for long sequences.
   if (problem.window.back().output > kLongestRow) return false;
   // It also grows with the padding, to minutes.
-  for (const WindowAxis& axis : problem.window) {
-    if (axis.span(axis.output) - axis.input > kMostPadding) return false;
-  }
+  return std::ranges::all_of(problem.window, [](const WindowAxis& axis) {
+    return axis.span(axis.output) - axis.input <= kMostPadding;
+  });
+}
+
+// The plain kernels match oneDNN on the layers between two extremes, and start much sooner. They
+// fall behind when packing the weight outgrows the cache, and when a group's results fill less
+// than half a vector.
+template <Pass kPass>
+bool expects_to_win(const OpCall& call) {
+  constexpr double kLeastProducts = 1 << 19;
+  constexpr int64_t kLargeWeight = 1 << 18;
+  constexpr int64_t kNarrow = 8;
+  const Roles roles(call, kPass);
+  if (roles.is_empty()) return false;
+  const Convolution& problem = roles.problem;
   const int64_t pixels = roles.output.numel() / problem.output_channels;
   const int64_t weights = roles.weight.numel();
   if (static_cast<double>(pixels) * static_cast<double>(weights) < kLeastProducts) return false;
@@ -61,12 +69,18 @@ bool is_faster(const Roles& roles) {
   return (problem.pass == Pass::kInputGradient ? inputs : outputs) < kNarrow;
 }
 
+// The bytes of scratch memory that the pass needs; negative if oneDNN cannot run it.
+int64_t plan(const Convolution& problem) {
+  const Module* module = load();
+  if (module == nullptr) return -1;
+  const LibraryCall inside;
+  return module->plan_convolution(problem);
+}
+
 template <Pass kPass>
 bool accepts(const OpCall& call) {
   const Roles roles(call, kPass);
-  if (!is_faster(roles) || load() == nullptr) return false;
-  const ThreadLimit limit;
-  return load()->plan_convolution(roles.problem) >= 0;
+  return !roles.is_empty() && is_quick_to_plan(roles.problem) && plan(roles.problem) >= 0;
 }
 
 Tensor channels_last(const Tensor& x) {
@@ -78,12 +92,13 @@ void run(const OpCall& call) {
   const Roles roles(call, kPass);
   const Tensor input = channels_last(roles.input);
   const Tensor output = channels_last(roles.output);
-  const ThreadLimit limit;
-  const Scratch<char> scratch(std::max<int64_t>(load()->plan_convolution(roles.problem), 1));
+  const Scratch<char> scratch(std::max<int64_t>(plan(roles.problem), 1));
   const ConvolutionBuffers buffers{host_data(input), host_data(roles.weight), host_data(output),
                                    roles.bias.defined() ? host_data(roles.bias) : nullptr,
                                    scratch.data()};
-  if (!load()->convolve(roles.problem, buffers)) {
+  const Module* module = load();
+  const LibraryCall inside;
+  if (!module->convolve(roles.problem, buffers)) {
     fail(ErrorKind::kExternal, {}, "oneDNN failed on x {} and weight {}", roles.input.shape(),
          roles.weight.shape());
   }
@@ -91,7 +106,8 @@ void run(const OpCall& call) {
 
 template <Pass kPass>
 Kernel kernel(const char* op, ValueSet images) {
-  return {op, dtypes(kFloat32), run<kPass>, images, true, Library::kOneDnn, accepts<kPass>};
+  return {op,   dtypes(kFloat32), run<kPass>,     images,
+          true, Library::kOneDnn, accepts<kPass>, expects_to_win<kPass>};
 }
 
 const RegisterKernels kKernels{

@@ -1,12 +1,11 @@
 #include "backends/onednn/loader.h"
 
 #include <dlfcn.h>
-#include <omp.h>
 
 #include <climits>
 #include <cstdlib>
 
-#include "core/parallel.h"
+#include "backends/library.h"
 
 namespace oarlock::onednn {
 namespace {
@@ -32,30 +31,10 @@ const Module* open_module() {
   return entry == nullptr ? nullptr : reinterpret_cast<decltype(&oarlock_onednn_module)>(entry)();
 }
 
-template <class... Args>
-int limited_sgemm(Args... args) {
-  const ThreadLimit limit;
-  return load()->sgemm(args...);
-}
-
 }  // namespace
 
-const Module* load() {
-  static const Module* const module = open_module();
-  return module;
-}
+const Module* load() { return load_once<open_module>(); }
 
 std::string version() { return load() != nullptr ? load()->version : ""; }
-
-Sgemm sgemm_function() {
-  const Sgemm limited = &limited_sgemm;
-  return load() != nullptr ? limited : nullptr;
-}
-
-ThreadLimit::ThreadLimit() : previous_(omp_get_max_threads()) {
-  omp_set_num_threads(available_threads());
-}
-
-ThreadLimit::~ThreadLimit() { omp_set_num_threads(previous_); }
 
 }  // namespace oarlock::onednn
