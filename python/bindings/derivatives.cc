@@ -1,7 +1,80 @@
+#include "oarlock/autograd/derivatives.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <unordered_set>
+
+#include "dispatch/node.h"
+#include "subscript.h"
 #include "tensor_caster.h"
 
 namespace oarlock::python {
+namespace {
 
-void bind_derivatives(nb::module_& /*module*/) {}
+// None stands for an undefined tensor.
+using TensorsWithGaps = std::vector<std::optional<Tensor>>;
+
+std::vector<Tensor> with_gaps(const TensorsWithGaps& tensors) {
+  std::vector<Tensor> result;
+  result.reserve(tensors.size());
+  for (const std::optional<Tensor>& tensor : tensors) result.push_back(tensor.value_or(Tensor()));
+  return result;
+}
+
+TensorsFunction borrow(nb::handle function) {
+  return [function](const std::vector<Tensor>& inputs) {
+    return with_gaps(nb::cast<TensorsWithGaps>(function(inputs)));
+  };
+}
+
+template <auto kProduct>
+std::pair<std::vector<Tensor>, std::vector<Tensor>> product_of(const nb::callable& function,
+                                                               const std::vector<Tensor>& inputs,
+                                                               const std::vector<Tensor>& v) {
+  JacobianProduct result = kProduct(borrow(function), inputs, v);
+  return {std::move(result.outputs), std::move(result.products)};
+}
+
+std::vector<std::string> recorded_ops(const std::vector<Tensor>& tensors) {
+  std::vector<std::string> names;
+  std::vector<Edge> pending;
+  pending.reserve(tensors.size());
+  for (const Tensor& x : tensors) pending.push_back(gradient_edge(x));
+  std::unordered_set<uint64_t> seen;
+  while (!pending.empty()) {
+    const Ref<Node> node = std::move(pending.back().node);
+    pending.pop_back();
+    if (!node || node->op == nullptr || !seen.insert(node->sequence).second) continue;
+    names.emplace_back(node->op->name);
+    for (int i = 0; i < node->input_count; ++i) pending.push_back(node->inputs()[i].edge);
+  }
+  return names;
+}
+
+}  // namespace
+
+void bind_derivatives(nb::module_& module) {
+  nb::class_<Jacobian>(module, "Jacobian")
+      .def(nb::init<const Tensor&, const Tensor&, bool>())
+      .def_prop_ro("shape", &Jacobian::shape)
+      .def(
+          "get",
+          [](Jacobian& self, nb::handle key) {
+            const Indices indices = read_indices(key.ptr());
+            return self.get({indices.begin(), indices.end()});
+          },
+          nb::arg("key").none());
+  module.def("hessian", &hessian);
+  module.def("vjp", &product_of<vjp>);
+  module.def("jvp", &product_of<jvp>);
+  module.def("gradcheck", [](const nb::callable& function, const TensorsWithGaps& inputs, int order,
+                             double eps, double atol, double rtol) {
+    return gradcheck(borrow(function), with_gaps(inputs), {order, eps, atol, rtol}).failure;
+  });
+  module.def("recorded_ops", recorded_ops, "The op of each node in the history of the tensors.");
+}
 
 }  // namespace oarlock::python

@@ -1,12 +1,11 @@
 // Tensor.__getitem__ and __setitem__.
+#include "subscript.h"
+
 #include "dispatch/host_read.h"
-#include "interop.h"
 #include "oarlock/ops.h"
 
 namespace oarlock::python {
 namespace {
-
-using Indices = SmallVector<Index, 4>;
 
 // Bounds beyond 64 bits are cut to it, as Python cuts them to the length.
 std::optional<int64_t> read_bound(PyObject* bound) {
@@ -45,6 +44,8 @@ Index read_index(PyObject* entry) {
   return number->to_int();
 }
 
+}  // namespace
+
 Indices read_indices(PyObject* key) {
   Indices indices;
   if (!PyTuple_Check(key)) {
@@ -55,8 +56,6 @@ Indices read_indices(PyObject* key) {
     indices.push_back(read_index(entry.ptr()));
   return indices;
 }
-
-}  // namespace
 
 PyObject* get_subscript(PyObject* self, PyObject* key) noexcept {
   return guarded([&] {

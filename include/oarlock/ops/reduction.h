@@ -22,9 +22,10 @@ Tensor var(const Tensor& x, const Dims& axes = {}, bool keepdim = false, double 
 // The p-norm of the elements along `axes`, taken as one vector.
 Tensor norm(const Tensor& x, double p = 2, const Dims& axes = {}, bool keepdim = false);
 
-// Without an axis, these three work on the flattened tensor.
+// Without an axis, these work on the flattened tensor.
 Tensor argmax(const Tensor& x, std::optional<int64_t> axis = {}, bool keepdim = false);
 Tensor argmin(const Tensor& x, std::optional<int64_t> axis = {}, bool keepdim = false);
 Tensor cumsum(const Tensor& x, std::optional<int64_t> axis = {});
+Tensor cumprod(const Tensor& x, std::optional<int64_t> axis = {});
 
 }  // namespace oarlock

@@ -9,9 +9,14 @@ struct ReduceAttrs {
   int64_t keepdim;
 };
 
-// For argmax, argmin and cumsum.
+// For argmax, argmin, cumsum and cumprod.
 struct AxisAttrs {
   int64_t axis;
+};
+
+struct RecurrenceAttrs {
+  int64_t axis;
+  int64_t reverse;
 };
 
 }  // namespace oarlock

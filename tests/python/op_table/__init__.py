@@ -12,7 +12,9 @@
 
 `checks.py` derives from a row: values in all twelve dtypes, gradients of three orders, strided
 inputs and incoming gradients, other shapes, and the in-place form if `Tensor.<name>_` exists.
-Run one op with `pytest tests/python/test_op_table.py -k embedding`.
+`variants.py` repeats the three orders for each input alone, for real inputs beside complex ones
+and for writes through a view. Run one op with
+`pytest tests/python/test_op_table.py -k embedding`.
 """
 
 import functools
@@ -62,9 +64,9 @@ def mask(*shape):
     return Input(shape, dtype="bool")
 
 
-def given(values, dtype=None):
-    """Exactly these values, in the dtype under test unless one is named. Gets no gradient."""
-    return Input((), dtype=dtype, values=values)
+def given(values, dtype=None, grad=False):
+    """Exactly these values, in the dtype under test unless one is named."""
+    return Input((), dtype=dtype, grad=grad, values=values)
 
 
 def same(dtype):

@@ -2,7 +2,21 @@ from functools import partial
 
 import numpy as np
 
-from . import ALL, BOOL, COMPLEX, FLOAT, INTEGER, LARGE, REAL, Row, data, floating, real_part, same
+from . import (
+    ALL,
+    BOOL,
+    COMPLEX,
+    FLOAT,
+    INTEGER,
+    LARGE,
+    REAL,
+    Row,
+    data,
+    floating,
+    given,
+    real_part,
+    same,
+)
 
 SHAPE = (3, 4, 19)
 # Each takes its own path through the kernels.
@@ -60,6 +74,19 @@ def cumsum(label, axis, *also):
     )
 
 
+def cumprod(label, dim, shape, *also):
+    return Row(
+        "cumprod" + label,
+        lambda x: np.cumprod(x, dim),
+        [data(*shape, low=-1.5, high=1.5)],
+        ALL,
+        kwargs={"dim": dim},
+        also=[(0, 2, 3), (2, 3, 0), (1, 1, 1), *also],
+    )
+
+
+# Lines with no zero, with one and with several.
+ZEROS = given([[2, 1, 3, 1], [0, 2, 1, 3], [3, 2, 0, 1], [2, 0, 3, 0], [0, 0, 0, 2]], grad=True)
 ONE_AXIS = {label: axis for label, axis in AXES.items() if label != "/outer"}
 GIVEN_AXIS = {label: axis for label, axis in ONE_AXIS.items() if label}
 
@@ -90,4 +117,10 @@ ROWS = [
     cumsum("/first", 0),
     cumsum("/middle", 1),
     cumsum("/last", -1),
+    cumprod("", None, (2, 3), ()),
+    cumprod("/first", 0, (5, 2), LARGE),
+    cumprod("/middle", 1, (2, 4, 3), (2, 3, 4, 5), (3, 2, 70)),
+    cumprod("/last", -1, (2, 6), (9000, 3)),
+    Row("cumprod/zeros", lambda x: x.cumprod(1), [ZEROS], ALL, kwargs={"dim": 1}),
+    Row("prod/zeros", lambda x: x.prod(1), [ZEROS], ALL - BOOL, kwargs={"axis": 1}),
 ]
