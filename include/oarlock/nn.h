@@ -65,13 +65,16 @@ class Conv2D : public Layer {
 // Maps integer ids to rows of `weight`. The id `padding_idx` gives zeros and is not trained.
 class Embedding : public Layer {
  public:
-  Embedding(int64_t num_embeddings, int64_t embedding_dim, std::optional<int64_t> padding_idx = {});
+  // With `sparse`, the weight gets a row-sparse gradient (oarlock/row_sparse.h).
+  Embedding(int64_t num_embeddings, int64_t embedding_dim, std::optional<int64_t> padding_idx = {},
+            bool sparse = false);
   Tensor forward(const Tensor& x) override;
 
   const Tensor weight;  // [num_embeddings, embedding_dim], Xavier uniform.
 
  private:
   std::optional<int64_t> padding_idx_;
+  bool sparse_;
 };
 
 // Normalises over the last axis, or over as many last axes as `normalized_shape` lists.

@@ -9,8 +9,12 @@
 // gradient, except in AdamW. `clip_norm` first scales the gradients down, in place, until their
 // joint 2-norm is at most that. `multi_precision` keeps a float32 master copy of each 16-bit
 // parameter, so that small updates add up.
+//
+// A row-sparse gradient (oarlock/row_sparse.h) gives the result of its dense form, unless Adam's
+// `lazy_mode` is set. That, and SGD without decay, touch only the rows that it lists.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -42,6 +46,9 @@ class Optimizer {
   double get_lr() const { return common_.learning_rate; }
   void set_lr(double learning_rate);
   ParameterOptions& options_of(const Tensor& parameter);
+  // Makes each step use clip(gradient) for every gradient, before `clip_norm` applies. See
+  // clip_by_norm and clip_by_value.
+  void set_clip_each(std::function<Tensor(const Tensor&)> clip) { clip_each_ = std::move(clip); }
 
   // The live state, under keys such as "0.moment1": a parameter's position, then a name. A
   // parameter has none before its first update.
@@ -84,6 +91,8 @@ class Optimizer {
 
  private:
   void update(Entry& entry, const Tensor& gradient, const Rule& rule, const Tensor& numbers);
+
+  std::function<Tensor(const Tensor&)> clip_each_;
 };
 
 struct SGDOptions {
@@ -137,6 +146,8 @@ struct AdamOptions {
   std::optional<double> weight_decay = {};  // If absent, 0 in Adam and 0.01 in AdamW.
   std::optional<double> clip_norm = {};
   bool multi_precision = false;
+  // Rows that a row-sparse gradient does not list keep their values and moments, and do not decay.
+  bool lazy_mode = false;
 };
 
 // Steps along the running mean of the gradient, divided by the root of that of its square.
@@ -165,5 +176,9 @@ class AdamW : public Adam {
 
 // Scales the gradients down together, in place, until their joint 2-norm is at most `clip_norm`.
 void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm);
+// A copy of `gradient`, scaled down until its 2-norm is at most `clip_norm`.
+Tensor clip_by_norm(const Tensor& gradient, double clip_norm);
+// A copy with every element in [min, max]. A row-sparse one becomes dense if that excludes zero.
+Tensor clip_by_value(const Tensor& gradient, double min, double max);
 
 }  // namespace oarlock::optim

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 
+#include "core/row_block.h"
 #include "core/tensor_impl.h"
 #include "tensor_caster.h"
 
@@ -63,6 +64,7 @@ Tensor borrow(const Array& array, bool uint16_is_bfloat16) {
 }
 
 nb::ndarray<nb::array_api> to_dlpack(const Tensor& x) {
+  check_dense(x, "to_dlpack");
   check(x.place().is_cpu(), "to_dlpack", "the tensor is on {}, not the CPU", x.place().name());
   std::array<size_t, kMaxRank> shape = {};
   std::copy(x.shape().begin(), x.shape().end(), shape.begin());

@@ -43,7 +43,8 @@ void configure(optim::Momentum& optimizer, const nb::tuple& values) {
 
 void configure(optim::Adam& optimizer, const nb::tuple& values) {
   optim::AdamOptions options;
-  unpack_options(values, options, options.beta1, options.beta2, options.epsilon, options.amsgrad);
+  unpack_options(values, options, options.beta1, options.beta2, options.epsilon, options.amsgrad,
+                 options.lazy_mode);
   optimizer.set_options(options);
 }
 
@@ -96,8 +97,9 @@ class Engine : public Algorithm {
  public:
   Engine() : Algorithm({}) {}
 
+  // `clip_each` is None or a function of one gradient.
   // `ratios` scales each parameter's learning rate, and `decays` says which ones decay.
-  void run(const nb::list& parameters, const nb::tuple& options,
+  void run(const nb::list& parameters, const nb::tuple& options, nb::handle clip_each,
            const std::optional<std::vector<double>>& ratios,
            const std::optional<std::vector<bool>>& decays) {
     refresh(parameters, options);
@@ -106,6 +108,11 @@ class Engine : public Algorithm {
       own = options_of_parameter(parameters[i]);
       if (ratios) own.learning_rate_scale *= ratios->at(i);
       if (decays) own.decay = decays->at(i);
+    }
+    // Borrowed: every call sets it anew.
+    this->set_clip_each(nullptr);
+    if (!clip_each.is_none()) {
+      this->set_clip_each([clip_each](const Tensor& x) { return nb::cast<Tensor>(clip_each(x)); });
     }
     this->step();
   }
@@ -146,7 +153,8 @@ void bind_engine(nb::module_& module, const char* name) {
   nb::class_<Bound>(module, name)
       .def(nb::init<>())
       .def("step", &Bound::run, nb::arg("parameters"), nb::arg("options"),
-           nb::arg("ratios") = nb::none(), nb::arg("decays") = nb::none())
+           nb::arg("clip_each").none(), nb::arg("ratios") = nb::none(),
+           nb::arg("decays") = nb::none())
       .def("load", &Bound::load)
       .def("state", [](const Bound& engine) { return engine.state_dict(); });
 }
@@ -159,6 +167,8 @@ void bind_optimizers(nb::module_& module) {
   bind_engine<optim::Adam>(module, "Adam");
   bind_engine<optim::AdamW>(module, "AdamW");
   module.def("clip_by_global_norm", &optim::clip_by_global_norm);
+  module.def("clip_by_norm", &optim::clip_by_norm);
+  module.def("clip_by_value", &optim::clip_by_value);
   module.def("clear_gradients", [](const nb::list& parameters, bool set_to_zero) {
     for (const nb::handle item : parameters) {
       const auto parameter = nb::cast<Tensor>(item);

@@ -8,6 +8,7 @@
 #include "dispatch/host_read.h"
 #include "interop.h"
 #include "oarlock/ops.h"
+#include "oarlock/row_sparse.h"
 
 namespace oarlock::python {
 
@@ -167,10 +168,13 @@ PyObject* as_index(PyObject* self) {
   });
 }
 
+// As in Paddle, a row-sparse tensor has the shape, size and length of its block.
+Tensor stored_part(const Tensor& x) { return x.is_selected_rows() ? values_of(x) : x; }
+
 Py_ssize_t length(PyObject* self) {
   const auto first_size = [&] {
     check_type(unwrap(self).ndim() > 0, "len", "a 0-d tensor has no length");
-    return unwrap(self).shape()[0];
+    return stored_part(unwrap(self)).shape()[0];
   };
   return guarded<Py_ssize_t>(first_size, -1);
 }
@@ -214,12 +218,12 @@ int setter(PyObject* self, PyObject* value, void* /*closure*/) {
 }
 
 PyObject* shape_of(const Tensor& x) {
-  return integer_list(x.shape(), reinterpret_cast<PyTypeObject*>(hooks.size_type));
+  return integer_list(stored_part(x).shape(), reinterpret_cast<PyTypeObject*>(hooks.size_type));
 }
 PyObject* strides_of(const Tensor& x) { return integer_list(x.strides(), &PyList_Type); }
 PyObject* dtype_of_tensor(const Tensor& x) { return dtype_object(x.dtype()).inc_ref().ptr(); }
 PyObject* rank_of(const Tensor& x) { return PyLong_FromLong(x.ndim()); }
-PyObject* size_of(const Tensor& x) { return PyLong_FromLongLong(x.numel()); }
+PyObject* size_of(const Tensor& x) { return PyLong_FromLongLong(stored_part(x).numel()); }
 PyObject* version_of(const Tensor& x) { return PyLong_FromLongLong(x.inplace_version()); }
 PyObject* stops_gradient(const Tensor& x) { return nb::bool_(x.stop_gradient()).release().ptr(); }
 PyObject* is_leaf(const Tensor& x) { return nb::bool_(x.is_leaf()).release().ptr(); }

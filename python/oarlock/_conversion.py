@@ -43,6 +43,15 @@ def dtype_name(value: Any) -> str | None:
     return "bfloat16" if name == "uint16" else name
 
 
+def whole_array(tensor: Tensor) -> np.ndarray[Any, Any]:
+    """As numpy(), for what is to be stored: a row-sparse tensor would lose its indices."""
+    if tensor.is_selected_rows():
+        raise NotImplementedError(
+            "a row-sparse tensor (SelectedRows) cannot be saved; convert it with to_dense()"
+        )
+    return tensor.numpy()
+
+
 def _with_arrays_for_tensors(data: Any, found: list[Tensor], depth: int = 0) -> Any:
     if isinstance(data, Tensor):
         found.append(data)

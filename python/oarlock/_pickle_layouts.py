@@ -11,6 +11,7 @@ import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
+from oarlock._conversion import whole_array
 from oarlock._typing import Size
 from oarlock._unpickle import ARRAY_KINDS, STAND_INS, substitute, unpickle_data
 
@@ -68,7 +69,7 @@ def _refused_by_load(obj: Any) -> str | None:
 class _Pickler(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Tensor):
-            return tuple, ((obj.name, obj.numpy()),)
+            return tuple, ((obj.name, whole_array(obj)),)
         if isinstance(obj, oarlock.nn.Layer):
             raise ValueError("save: a Layer cannot be saved; save its state_dict()")
         if isinstance(obj, Size):
@@ -82,7 +83,7 @@ class _Pickler(pickle.Pickler):
 def write(obj: Any, stream: IO[bytes], protocol: int) -> None:
     if _is_state_dict(obj):
         tensors = {key: value for key, value in obj.items() if isinstance(value, Tensor)}
-        obj = {**obj, **{key: tensor.numpy() for key, tensor in tensors.items()}}
+        obj = {**obj, **{key: whole_array(tensor) for key, tensor in tensors.items()}}
         obj[_NAME_TABLE] = {key: tensor.name for key, tensor in tensors.items()}
         if protocol < 4:
             _cut_large_arrays(obj)

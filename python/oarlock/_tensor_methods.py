@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock import _C, _conversion, autograd
+from oarlock._conversion import whole_array
 from oarlock._printing import format_values
 from oarlock._typing import ElementCount, Size
 from oarlock.device import CPUPlace, Place, check_device
@@ -70,10 +71,31 @@ class TensorMethods:
         """Whether the elements lie in row-major order, without gaps."""
         return _C.is_contiguous(self)
 
+    def is_selected_rows(self: Any) -> bool:
+        """Whether this is a row-sparse gradient, which stores only some rows of a table."""
+        return _C.is_selected_rows(self)
+
+    def is_dense(self: Any) -> bool:
+        """Whether every element is stored."""
+        return not _C.is_selected_rows(self)
+
+    def rows(self: Any) -> list[int]:
+        """Where each row of a row-sparse gradient belongs in the table. Repeats add up."""
+        return _C.rows_of(self).tolist()
+
+    def gradient(self: Any) -> Any:
+        """``.grad`` as an array, or None. A row-sparse one gives the arrays (values, rows)."""
+        if (grad := self.grad) is None:
+            return None
+        return grad.numpy() if grad.is_dense() else (grad.numpy(), _C.rows_of(grad).numpy())
+
     def numpy(self: Any) -> np.ndarray[Any, Any]:
-        """A copy as a NumPy array. bfloat16 gives its bits, as uint16."""
+        """A copy as a NumPy array. bfloat16 gives its bits, as uint16.
+
+        A row-sparse gradient gives only the rows that it stores.
+        """
         array = np.empty(self.shape, _conversion.NUMPY_DTYPES[self.dtype])
-        _C.copy_to_numpy(self, array)
+        _C.copy_to_numpy(self.values() if _C.is_selected_rows(self) else self, array)
         return array
 
     def tolist(self: Any) -> Any:
@@ -104,7 +126,10 @@ class TensorMethods:
             )
 
     def clear_gradient(self: Any, set_to_zero: bool = True) -> None:
-        """Makes ``.grad`` zeros, or None without ``set_to_zero``. The next gradient replaces it."""
+        """Makes ``.grad`` zeros, or None without ``set_to_zero``. The next gradient replaces it.
+
+        A row-sparse gradient always becomes None.
+        """
         _C.clear_gradient(self, bool(set_to_zero))
 
     clear_grad = clear_gradient
@@ -146,9 +171,10 @@ class TensorMethods:
     def __repr__(self: Any) -> str:
         indent = " " * len("Tensor(")
         values = format_values(_values(self), indent)
+        rows = "" if self.is_dense() else f", rows={self.rows()}"
         return (
             f"Tensor(shape={self.shape}, dtype={self.dtype.name.lower()}, place={self.place}, "
-            f"stop_gradient={self.stop_gradient},\n{indent}{values})"
+            f"stop_gradient={self.stop_gradient}{rows},\n{indent}{values})"
         )
 
     def __deepcopy__(self: Any, memo: dict[int, Any]) -> Tensor:
@@ -157,7 +183,11 @@ class TensorMethods:
         return twin
 
     def __reduce__(self: Any) -> tuple[Any, ...]:
-        return _conversion.to_tensor, (self.numpy(), None, None, self.stop_gradient), vars(self)
+        return (
+            _conversion.to_tensor,
+            (whole_array(self), None, None, self.stop_gradient),
+            vars(self),
+        )
 
 
 for _name, _member in vars(TensorMethods).items():

@@ -2,6 +2,7 @@
 #include "autograd/accumulate.h"
 
 #include "ops/common.h"
+#include "ops/row_sparse.h"
 
 namespace oarlock {
 namespace {
@@ -22,6 +23,17 @@ Tensor owned(const Tensor& gradient) {
   return gradient.impl().base ? gradient.detach() : gradient;
 }
 
+// The sum of two gradients of which at least one is row-sparse. It stays so only if both are. A
+// dense `x` is overwritten if `may_write`.
+Tensor sum_with_rows(const Tensor& x, const Tensor& y, bool may_write) {
+  if (x.is_selected_rows() && y.is_selected_rows()) return add_row_sparse(x, y);
+  if (requires_grad(x) || requires_grad(y)) return to_dense(x) + to_dense(y);
+  const bool x_is_dense = y.is_selected_rows();
+  Tensor dense = !x_is_dense ? clone(y) : may_write ? x : clone(x);
+  add_rows_into(dense, x_is_dense ? y : x);
+  return dense;
+}
+
 }  // namespace
 
 Tensor conform(Tensor gradient, const Shape& shape, DType dtype, Place place) {
@@ -34,6 +46,11 @@ Tensor conform(Tensor gradient, const Shape& shape, DType dtype, Place place) {
 void add_gradient(Tensor& total, Tensor addend) {
   if (!total.defined()) {
     total = std::move(addend);
+    return;
+  }
+  if (total.is_selected_rows() || addend.is_selected_rows()) [[unlikely]] {
+    if (!addend.is_selected_rows()) std::swap(total, addend);
+    total = sum_with_rows(total, addend, /*may_write=*/is_sole_owner(total));
     return;
   }
   if (!is_grad_enabled()) {
@@ -52,6 +69,8 @@ void accumulate_into_leaf(GradSlot& slot, Tensor gradient) {
   for (bool is_owned = false;; is_owned = true) {
     if (Tensor stored = take_gradient(slot); !stored.defined()) {
       if (!is_owned) gradient = owned(gradient);
+    } else if (stored.is_selected_rows() || gradient.is_selected_rows()) {
+      gradient = contiguous(sum_with_rows(stored, gradient, /*may_write=*/!is_grad_enabled()));
     } else if (is_grad_enabled() || requires_grad(stored)) {
       gradient = stored + gradient;
     } else {
@@ -71,6 +90,7 @@ bool Tensor::stop_gradient() const { return !requires_grad(*this); }
 
 const Tensor& Tensor::set_stop_gradient(bool stop) const {
   if (stop == stop_gradient()) return *this;
+  check_dense(*this, "stop_gradient");
   impl().requires_grad = !stop;
   impl().base = {};                // Its history is no longer that of its base.
   if (!stop) grad_slot_of(*this);  // Made now, before threads can race to.
@@ -107,13 +127,15 @@ void Tensor::set_grad(const Tensor& gradient) const {
   slot.cleared = false;
 }
 
-// The buffer is dropped instead of zeroed, and zeros are made only if someone reads them.
+// The buffer is dropped instead of zeroed, and zeros are made only if someone reads them. A
+// row-sparse gradient leaves none, since they would be as large as the table.
 void Tensor::clear_gradient(bool set_to_zero) const {
   if (!impl().grad_slot) return;
   GradSlot& slot = *impl().grad_slot;
   Tensor old;
   {
     const std::lock_guard lock(mutex_of(&slot));
+    if (slot.grad.defined() && slot.grad.is_selected_rows()) set_to_zero = false;
     slot.cleared = set_to_zero && (slot.cleared || slot.grad.defined());
     old = std::move(slot.grad);
   }

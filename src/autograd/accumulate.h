@@ -8,6 +8,7 @@ namespace oarlock {
 Tensor conform(Tensor gradient, const Shape& shape, DType dtype, Place place);
 
 // Adds `addend` to `total`, which may be undefined. Reuses a buffer that nobody else can see.
+// The sum is row-sparse only if both are.
 void add_gradient(Tensor& total, Tensor addend);
 
 // Adds a pass's summed gradient to a leaf.

@@ -4,6 +4,7 @@
 #include "core/check.h"
 #include "core/device.h"
 #include "core/element.h"
+#include "core/row_block.h"
 
 namespace oarlock {
 namespace {
@@ -153,10 +154,12 @@ Tensor make_alias(const Tensor& x) {
   impl.storage = source.storage;
   impl.place = source.place;
   impl.weak = source.weak;
+  impl.row_sparse = source.row_sparse;
   return result;
 }
 
 Tensor make_alias(const Tensor& x, const Geometry& geometry) {
+  check_dense(x, {});
   Tensor result = make_meta(geometry, x.dtype());
   result.impl().storage = x.impl().storage;
   result.impl().place = x.place();
@@ -170,6 +173,9 @@ bool is_channels_last(const Tensor& x) {
 bool is_sole_owner(const Tensor& x) {
   const TensorImpl& impl = x.impl();
   const Storage& storage = *impl.storage;
+  if (impl.row_sparse) [[unlikely]] {
+    return impl.unique() && storage.unique() && is_sole_owner(row_block(x).values);
+  }
   // A view holds its base, which holds the storage too.
   const uint32_t own_references = impl.base && impl.base->unique() ? 2 : 1;
   return impl.unique() && storage.references.load(std::memory_order_acquire) == own_references &&

@@ -1,5 +1,6 @@
 #include "dispatch/apply.h"
 
+#include "dispatch/apply_to_rows.h"
 #include "dispatch/execute.h"
 #include "dispatch/mode.h"
 #include "dispatch/node.h"
@@ -24,13 +25,16 @@ bool any_requires_grad(Inputs inputs) {
   return false;
 }
 
-void infer(OpCall& call) {
+// False, with nothing inferred, if an operand is row-sparse.
+bool infer(OpCall& call) {
   for (int i = 0; i < call.inputs.size(); ++i) {
-    if (call.in(i).defined() && call.in(i).place().id > call.place.id) {
-      call.place = call.in(i).place();
-    }
+    if (!call.in(i).defined()) continue;
+    const TensorImpl& x = call.in(i).impl();
+    if (x.row_sparse) return false;
+    if (x.place.id > call.place.id) call.place = x.place;
   }
   call.op.infer(call);
+  return true;
 }
 
 // Comes before the kernel, which may fail halfway.
@@ -50,7 +54,9 @@ void begin_writes(const OpCall& call) {
 
 void run(OpCall& call) try {
   const Mode mode = thread_mode;
-  infer(call);
+  if (!infer(call)) [[unlikely]] {
+    return call.add_output(apply_to_rows(call.op, call.inputs, call.attrs));
+  }
   const bool is_view = call.op.kind == OpKind::kView;
   if (!is_view) {
     if (call.op.writes != 0) begin_writes(call);
@@ -91,7 +97,9 @@ Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs) {
 
 void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) try {
   OpCall call(op, inputs, attrs);
-  infer(call);
+  if (destination.is_selected_rows() || !infer(call)) [[unlikely]] {
+    return apply_into_rows(op, destination, inputs, attrs);
+  }
   check(broadcasts_to(call.out().shape(), destination.shape()), {},
         "a result of shape {} does not fit a destination of shape {}", call.out().shape(),
         destination.shape());

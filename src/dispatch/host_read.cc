@@ -4,12 +4,14 @@
 
 #include "core/device.h"
 #include "core/element.h"
+#include "core/row_block.h"
 #include "dispatch/execute.h"
 #include "dispatch/mode.h"
 
 namespace oarlock {
 
 Tensor readable(const Tensor& x, DType dtype) {
+  check_dense(x, {});
   if (thread_mode.trace != nullptr) {
     fail(ErrorKind::kPreconditionNotMet, "trace",
          "a traced function read a tensor's value, which a replay could not follow");

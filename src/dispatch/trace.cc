@@ -1,5 +1,6 @@
 #include "dispatch/trace.h"
 
+#include "core/row_block.h"
 #include "dispatch/execute.h"
 #include "dispatch/mode.h"
 
@@ -19,6 +20,7 @@ Trace::Trace(Function function, const std::vector<Tensor>& inputs) {
 
 Trace::Value Trace::note(const Tensor& x, bool capture) {
   if (!x.defined()) return {};
+  check_dense(x, "trace");
   const Ref<Storage>& storage = x.impl().storage;
   const auto [entry, is_new] = buffer_numbers_.try_emplace(storage.get(), alive_.size());
   if (is_new) {
@@ -47,6 +49,7 @@ void Trace::bind_inputs(const std::vector<Tensor>& inputs, Buffers& buffers) con
   check(inputs.size() == inputs_.size(), "replay", "the trace has {} inputs, not {}",
         inputs_.size(), inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
+    check_dense(inputs[i], "replay");
     const TensorImpl& x = inputs[i].impl();
     const Value& traced = inputs_[i];
     check(x.shape == traced.geometry.shape && x.strides == traced.geometry.strides &&

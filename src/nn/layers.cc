@@ -68,11 +68,12 @@ Conv2D::Conv2D(int64_t in_channels, int64_t out_channels, const PerAxis& kernel_
 Tensor Conv2D::forward(const Tensor& x) { return conv2d(x, weight, bias, options_); }
 
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim,
-                     std::optional<int64_t> padding_idx)
+                     std::optional<int64_t> padding_idx, bool sparse)
     : weight(add_parameter("weight", embedding_weight(num_embeddings, embedding_dim, padding_idx))),
-      padding_idx_(padding_idx) {}
+      padding_idx_(padding_idx),
+      sparse_(sparse) {}
 
-Tensor Embedding::forward(const Tensor& x) { return embedding(x, weight, padding_idx_); }
+Tensor Embedding::forward(const Tensor& x) { return embedding(x, weight, padding_idx_, sparse_); }
 
 LayerNorm::LayerNorm(const Shape& normalized_shape, double epsilon)
     : weight(add_parameter("weight", ones({checked_numel(normalized_shape, "LayerNorm")}))),

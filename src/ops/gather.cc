@@ -4,6 +4,7 @@
 
 #include "dispatch/host_read.h"
 #include "ops/in_place.h"
+#include "ops/row_sparse.h"
 
 namespace oarlock {
 namespace {
@@ -47,15 +48,27 @@ void infer_index(OpCall& call) {
                   x.dtype());
 }
 
-const OpDef kIndex{
-    "index", OpKind::kGeneral, infer_index, {inputs_from(1)}, [](Vjp& c) {
-      // 16-bit totals would stall after a few hundred repeats of an index.
-      const Tensor total =
-          empty_on(c.g().place(), c.shape(0), is_half(c.dtype(0)) ? kFloat32 : c.dtype(0)).copy_(0);
-      put_slices(total, saved_indices(c, 1), c.g(),
-                 {.axis = c.attrs.as<IndexAttrs>().axis, .accumulate = 1});
-      c.set(0, total);
-    }};
+void index_rule(Vjp& c) {
+  // 16-bit totals would stall after a few hundred repeats of an index.
+  const Tensor total =
+      empty_on(c.g().place(), c.shape(0), is_half(c.dtype(0)) ? kFloat32 : c.dtype(0)).copy_(0);
+  put_slices(total, saved_indices(c, 1), c.g(),
+             {.axis = c.attrs.as<IndexAttrs>().axis, .accumulate = 1});
+  c.set(0, total);
+}
+
+const OpDef kIndex{"index", OpKind::kGeneral, infer_index, {inputs_from(1)}, index_rule};
+
+// A row-sparse gradient is not differentiable, so a recorded pass gets the dense one.
+void sparse_lookup_rule(Vjp& c) {
+  if (c.recording()) return index_rule(c);
+  const Tensor rows = flatten(c.in(1));
+  const Shape& table = c.shape(0);
+  c.set(0, copy_to_row_sparse(rows, reshape_exactly(c.g(), {rows.numel(), table[1]}), table[0]));
+}
+
+// As kIndex, for the rows of a matrix that is a leaf: no other rule takes a row-sparse gradient.
+const OpDef kSparseLookup{"index", OpKind::kGeneral, infer_index, {input(1)}, sparse_lookup_rule};
 
 // Whether each write is the last to its place, with axes to match the values written.
 Tensor surviving_writes(const Shape& shape, const Tensors& indices, int64_t axis) {
@@ -250,14 +263,15 @@ Tensor nonzero(const Tensor& x) {
 
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx,
                  bool sparse) {
-  if (sparse) fail(ErrorKind::kUnimplemented, "embedding", "sparse=True is not supported");
   check(weight.ndim() == 2, "embedding", "the weight has the shape {}, not [rows, width]",
         weight.shape());
   const int64_t rows = weight.shape(0);
   const int64_t padding = padding_idx.value_or(0);
   check(!padding_idx || (padding >= -rows && padding < rows), "embedding",
         "padding_idx={} is outside a table of {} rows", padding, rows);
-  Tensor picked = gather_slices(weight, {ids}, {.axis = 0, .wrap_negative = 0});
+  Tensor picked =
+      apply(sparse && weight.is_leaf() ? kSparseLookup : kIndex, {weight, common_indices({ids})[0]},
+            IndexAttrs{.axis = 0, .wrap_negative = 0});
   if (!padding_idx) return picked;
   return where(unsqueeze(ids == (padding < 0 ? padding + rows : padding), {-1}), false, picked);
 }

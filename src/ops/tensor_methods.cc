@@ -2,6 +2,7 @@
 #include <ostream>
 
 #include "dispatch/host_read.h"
+#include "oarlock/row_sparse.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -38,7 +39,12 @@ void print_values(std::ostream& stream, const Tensor& x) {
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
   if (!tensor.defined()) return stream << "Tensor(undefined)";
   stream << fmt::format("Tensor(shape={}, dtype={}, ", tensor.shape(), tensor.dtype());
-  print_values(stream, tensor.detach());
+  if (tensor.is_selected_rows()) {
+    stream << "rows=";
+    print_values(stream, rows_of(tensor));
+    stream << ", ";
+  }
+  print_values(stream, tensor.is_selected_rows() ? values_of(tensor) : tensor.detach());
   return stream << ')';
 }
 

@@ -15,7 +15,7 @@ void SGD::set_options(const SGDOptions& options) {
 
 std::vector<Optimizer::Slot> SGD::slots() const { return {}; }
 
-Optimizer::Rule SGD::rule() const { return {kSgdUpdate}; }
+Optimizer::Rule SGD::rule() const { return {.op = kSgdUpdate, .skips_unlisted_rows = true}; }
 
 Momentum::Momentum(const std::vector<Tensor>& parameters, const MomentumOptions& options)
     : Optimizer("Momentum", parameters) {
@@ -65,7 +65,9 @@ Optimizer::Rule Adam::rule() const {
       .op = kAdamUpdate,
       .slot_count = options_.amsgrad ? 5U : 4U,
       .numbers = {.beta1 = options_.beta1, .beta2 = options_.beta2, .epsilon = options_.epsilon},
-      .decoupled_decay = decoupled_};
+      .decoupled_decay = decoupled_,
+      .skips_unlisted_rows = options_.lazy_mode,
+      .refuses_sparse_decay = !decoupled_};
 }
 
 }  // namespace oarlock::optim

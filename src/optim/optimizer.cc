@@ -3,17 +3,13 @@
 #include <cmath>
 
 #include "ops/common.h"
+#include "ops/row_sparse.h"
 #include "optim/rule.h"
 
 namespace oarlock::optim {
 namespace {
 
 constexpr const char* kMasterSlot = "master";
-
-// 16-bit parameters are updated in float32, and their state is kept in it.
-DType working_dtype(const Tensor& parameter) {
-  return is_half(parameter.dtype()) ? kFloat32 : parameter.dtype();
-}
 
 Tensor to_host_tensor(const StepNumbers& numbers) {
   Tensor tensor = make_host_tensor({sizeof(StepNumbers) / sizeof(double)}, kFloat64);
@@ -25,28 +21,17 @@ std::string state_key(size_t position, const char* slot) {
   return fmt::format("{}.{}", position, slot);
 }
 
-}  // namespace
-
-void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm) {
-  check(clip_norm >= 0, "clip_by_global_norm", "clip_norm must not be negative, got {}", clip_norm);
-  if (gradients.empty()) return;
-  const NoGrad no_grad;
-  const Tensor squares = zeros({}, kFloat64).to(gradients[0].place());
-  for (const Tensor& gradient : gradients) apply_all(kAddSquares, {gradient, squares});
-  const Tensor length = sqrt(squares);
-  Tensor factor = where(length <= clip_norm, ones_like(length), clip_norm / length);
-  Tensor converted = factor;
-  for (const Tensor& gradient : gradients) {
-    // The factor itself may be too small for 16 bits.
-    const DType dtype = working_dtype(gradient);
-    if (converted.dtype() != dtype) converted = cast(factor, dtype);
-    if (dtype == gradient.dtype()) {
-      gradient.multiply_(converted);
-    } else {
-      gradient.set_value(cast(cast(gradient, dtype) * converted, gradient.dtype()));
-    }
-  }
+UpdateAttrs update_attrs(const ParameterOptions& options, bool decoupled_decay, bool use_nesterov) {
+  return {
+      .learning_rate_scale = options.learning_rate_scale,
+      .own_l2_decay = options.l2_decay.value_or(0),
+      .l2_share = options.decay && !decoupled_decay && !options.l2_decay ? 1.0 : 0.0,
+      .decoupled_share = options.decay && decoupled_decay ? 1.0 : 0.0,
+      .use_nesterov = use_nesterov,
+  };
 }
+
+}  // namespace
 
 Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters) : name_(name) {
   for (const Tensor& parameter : parameters) add_parameter(parameter);
@@ -88,6 +73,7 @@ void Optimizer::clear_grad(bool set_to_zero) {
 
 void Optimizer::step() {
   const NoGrad no_grad;
+  Rule now = rule();
   SmallVector<std::pair<Entry*, Tensor>, 16> pending;
   std::vector<Tensor> clipped;
   for (const Entry& listed : entries_) {
@@ -98,12 +84,24 @@ void Optimizer::step() {
     check_type(is_floating(entry.parameter.dtype()), name_,
                "parameter {} is {}, but only floating ones can be updated", listed.owner,
                entry.parameter.dtype());
-    if (common_.clip_norm && entry.options.need_clip) clipped.push_back(gradient);
+    const ParameterOptions& options = entry.options;
+    if (gradient.is_selected_rows() && now.refuses_sparse_decay && common_.weight_decay != 0 &&
+        options.decay && !options.l2_decay) {
+      fail(ErrorKind::kPreconditionNotMet, name_,
+           "weight_decay is not supported for parameter {}, whose gradient is row-sparse; use "
+           "AdamW, or an embedding with sparse=False",
+           listed.owner);
+    }
+    if (clip_each_ && options.need_clip) gradient = clip_each_(gradient);
+    if (common_.clip_norm && options.need_clip) {
+      // Its norm needs the merged rows, and the update can use them too.
+      if (gradient.is_selected_rows()) gradient = merge_rows(gradient);
+      clipped.push_back(gradient);
+    }
     pending.push_back({&entry, std::move(gradient)});
   }
   if (common_.clip_norm) clip_by_global_norm(clipped, *common_.clip_norm);
 
-  Rule now = rule();
   now.numbers.learning_rate = common_.learning_rate;
   now.numbers.weight_decay = common_.weight_decay;
   const Tensor numbers = to_host_tensor(now.numbers);
@@ -124,24 +122,43 @@ void Optimizer::update(Entry& entry, const Tensor& gradient, const Rule& rule,
     }
   }
 
-  const bool mastered = common_.multi_precision && is_half(parameter.dtype());
-  const Tensor working =
-      mastered && entry.master.defined() ? entry.master : contiguous(cast(parameter, dtype));
-  entry.master = mastered ? working : Tensor();
-
-  const ParameterOptions& options = entry.options;
-  const UpdateAttrs attrs{
-      .learning_rate_scale = options.learning_rate_scale,
-      .own_l2_decay = options.l2_decay.value_or(0),
-      .l2_share = options.decay && !rule.decoupled_decay && !options.l2_decay ? 1.0 : 0.0,
-      .decoupled_share = options.decay && rule.decoupled_decay ? 1.0 : 0.0,
-      .use_nesterov = rule.use_nesterov,
+  if (!common_.multi_precision || !is_half(parameter.dtype())) {
+    entry.master = {};
+  } else if (!entry.master.defined()) {
+    entry.master = contiguous(cast(parameter, dtype));
+  }
+  const Tensor& source = entry.master.defined() ? entry.master : parameter;
+  const UpdateAttrs attrs = update_attrs(entry.options, rule.decoupled_decay, rule.use_nesterov);
+  const auto run = [&](const Tensor& working, const Tensor& dense_gradient,
+                       const std::vector<Tensor>& state) {
+    TensorRefs inputs{working, dense_gradient, numbers};
+    inputs.append(state.begin(), state.end());
+    apply_all(rule.op, inputs, attrs);
   };
-  const Tensor working_gradient = cast(gradient, dtype);
-  TensorRefs inputs{working, working_gradient, numbers};
-  inputs.append(entry.state.begin(), entry.state.end());
-  apply_all(rule.op, inputs, attrs);
-  if (!working.is_same(parameter)) parameter.set_value(cast(working, parameter.dtype()));
+
+  const Tensor wide = cast(gradient, dtype);
+  const bool has_l2_decay = attrs.own_l2_decay + attrs.l2_share * common_.weight_decay != 0;
+  if (!wide.is_selected_rows() || !rule.skips_unlisted_rows || has_l2_decay) {
+    const Tensor working = contiguous(cast(source, dtype));
+    run(working, to_dense(wide), entry.state);
+    if (!working.is_same(parameter)) parameter.set_value(cast(working, parameter.dtype()));
+    return;
+  }
+
+  // The dense op runs on a copy of the listed rows. All repeats of a row get its whole gradient, so
+  // they write the same result back.
+  const std::vector<Slot> kinds = slots();
+  const Tensor working = cast(read_listed_rows(source, wide), dtype);
+  std::vector<Tensor> state = entry.state;
+  for (size_t i = 0; i < state.size(); ++i) {
+    if (!kinds[i].is_single) state[i] = read_listed_rows(state[i], wide);
+  }
+  run(working, listed_totals(wide), state);
+  write_listed_rows(parameter, wide, working);
+  if (entry.master.defined()) write_listed_rows(entry.master, wide, working);
+  for (size_t i = 0; i < state.size(); ++i) {
+    if (!kinds[i].is_single) write_listed_rows(entry.state[i], wide, state[i]);
+  }
 }
 
 std::map<std::string, Tensor> Optimizer::state_dict() const {

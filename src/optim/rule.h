@@ -11,6 +11,14 @@ struct Optimizer::Rule {
   StepNumbers numbers = {};  // The learning rate and the weight decay are filled in later.
   bool decoupled_decay = false;
   bool use_nesterov = false;
+  // Without L2 decay, rows that a row-sparse gradient does not list stay as they are.
+  bool skips_unlisted_rows = false;
+  bool refuses_sparse_decay = false;
 };
+
+// 16-bit parameters are updated in float32, and their state is kept in it.
+inline DType working_dtype(const Tensor& parameter) {
+  return is_half(parameter.dtype()) ? kFloat32 : parameter.dtype();
+}
 
 }  // namespace oarlock::optim

@@ -100,7 +100,7 @@ def test_embedding_takes_a_table():
     assert layer.weight.stop_gradient
 
 
-@pytest.mark.parametrize("option", ["sparse", "scale_grad_by_freq", "max_norm"])
+@pytest.mark.parametrize("option", ["scale_grad_by_freq", "max_norm"])
 def test_embedding_refuses_what_it_lacks(option):
     with pytest.raises(NotImplementedError, match=option):
         nn.Embedding(3, 2, **{option: True})

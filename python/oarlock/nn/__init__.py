@@ -4,7 +4,7 @@ from oarlock._parameter import Parameter
 from oarlock.nn import functional, initializer
 from oarlock.nn._activation import GELU, ReLU, Sigmoid, Softmax, Tanh
 from oarlock.nn._batch_norm import BatchNorm1D, BatchNorm2D
-from oarlock.nn._clip import ClipGradByGlobalNorm
+from oarlock.nn._clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from oarlock.nn._common import Dropout, Embedding, Flatten, Identity, LayerNorm, Linear
 from oarlock.nn._containers import LayerList, Sequential
 from oarlock.nn._conv import Conv1D, Conv2D
@@ -20,6 +20,8 @@ __all__ = [
     "BatchNorm1D",
     "BatchNorm2D",
     "ClipGradByGlobalNorm",
+    "ClipGradByNorm",
+    "ClipGradByValue",
     "Conv1D",
     "Conv2D",
     "CrossEntropyLoss",

@@ -1,10 +1,23 @@
-"""Gradient clipping."""
+"""Gradient clipping. A row-sparse gradient is clipped as its dense form would be."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TypeAlias
 
-from oarlock._C import Tensor, clip_by_global_norm
+from oarlock._C import Tensor, clip_by_global_norm, clip_by_norm, clip_by_value, merge_rows
+
+Pairs: TypeAlias = Iterable[tuple[Tensor, Tensor | None]]
+
+
+def _needs_clip(parameter: Tensor) -> bool:
+    return getattr(parameter, "need_clip", True)
+
+
+def _checked_norm(clip_norm: float, kind: str) -> float:
+    if not float(clip_norm) >= 0:
+        raise ValueError(f"{kind}: clip_norm must not be negative: {clip_norm}")
+    return float(clip_norm)
 
 
 class ClipGradByGlobalNorm:
@@ -18,20 +31,76 @@ class ClipGradByGlobalNorm:
     def __init__(
         self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False
     ) -> None:
-        self.clip_norm = float(clip_norm)
-        if not self.clip_norm >= 0:
-            raise ValueError(f"ClipGradByGlobalNorm: clip_norm must not be negative: {clip_norm}")
+        self.clip_norm = _checked_norm(clip_norm, "ClipGradByGlobalNorm")
         self.group_name = group_name
         self.auto_skip_clip = auto_skip_clip
 
-    def __call__(
-        self, params_grads: Iterable[tuple[Tensor, Tensor | None]]
-    ) -> list[tuple[Tensor, Tensor]]:
-        """Clips the gradients in place, and returns the pairs that have one."""
-        pairs = [(parameter, grad) for parameter, grad in params_grads if grad is not None]
-        clipped = [grad for parameter, grad in pairs if getattr(parameter, "need_clip", True)]
+    def __call__(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
+        """Clips the gradients in place, and returns the pairs that have one.
+
+        A row-sparse gradient is left as it is, and its pair holds a merged and clipped copy.
+        """
+        pairs = [
+            (parameter, grad if grad.is_dense() or not _needs_clip(parameter) else merge_rows(grad))
+            for parameter, grad in params_grads
+            if grad is not None
+        ]
+        clipped = [grad for parameter, grad in pairs if _needs_clip(parameter)]
         clip_by_global_norm(clipped, self.clip_norm)
         return pairs
 
     def __str__(self) -> str:
         return f"Gradient Clip By GlobalNorm, global_norm={self.clip_norm:f}"
+
+
+class _ClipEach:
+    """Clips each gradient by itself, and leaves ``.grad`` as it is."""
+
+    def _clip_one(self, grad: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def __call__(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
+        """The pairs that have a gradient, with a clipped copy in its place."""
+        return [
+            (parameter, self._clip_one(grad) if _needs_clip(parameter) else grad)
+            for parameter, grad in params_grads
+            if grad is not None
+        ]
+
+
+class ClipGradByNorm(_ClipEach):
+    """Scales each gradient down until its own 2-norm is at most ``clip_norm``.
+
+    Give it to an optimizer as ``grad_clip``. Parameters with ``need_clip=False`` take no part.
+    """
+
+    def __init__(self, clip_norm: float) -> None:
+        self.clip_norm = _checked_norm(clip_norm, "ClipGradByNorm")
+
+    def _clip_one(self, grad: Tensor) -> Tensor:
+        return clip_by_norm(grad, self.clip_norm)
+
+    def __str__(self) -> str:
+        return f"Gradient Clip By Norm, clip_norm={self.clip_norm:f}"
+
+
+class ClipGradByValue(_ClipEach):
+    """Limits each element of each gradient to ``[min, max]``; ``min`` is ``-max`` by default.
+
+    Give it to an optimizer as ``grad_clip``. Parameters with ``need_clip=False`` take no part.
+    """
+
+    def __init__(self, max: float, min: float | None = None) -> None:
+        self.max = float(max)
+        self.min = -self.max if min is None else float(min)
+        if not self.min <= self.max:
+            raise ValueError(f"ClipGradByValue: min {self.min} must not exceed max {self.max}")
+
+    def _clip_one(self, grad: Tensor) -> Tensor:
+        return clip_by_value(grad, self.min, self.max)
+
+    def __str__(self) -> str:
+        return f"Clip Gradient By Value, min = {self.min:f}, max={self.max:f}"
+
+
+GradientClip: TypeAlias = ClipGradByGlobalNorm | ClipGradByNorm | ClipGradByValue

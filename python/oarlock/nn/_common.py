@@ -72,9 +72,12 @@ class Embedding(Layer):
     """Maps integer ids to rows of ``weight``, which is ``[num_embeddings, embedding_dim]``.
 
     The id ``padding_idx`` gives zeros and is not trained. ``_weight`` supplies the table, and
-    ``_freeze`` keeps it from training. ``max_norm`` (with its ``norm_type``), ``sparse`` and
+    ``_freeze`` keeps it from training. With ``sparse``, its gradient is row-sparse: it holds only
+    the rows that were looked up. ``max_norm`` (with its ``norm_type``) and
     ``scale_grad_by_freq`` are not supported.
     """
+
+    _sparse = False  # For a pickled layer that lacks it.
 
     def __init__(
         self,
@@ -94,7 +97,7 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        refuse_embedding_options(max_norm, sparse, scale_grad_by_freq)
+        refuse_embedding_options(max_norm, scale_grad_by_freq)
         shape = [num_embeddings, embedding_dim]
         if min(shape) <= 0:
             raise ValueError(f"Embedding: sizes must be positive, got {shape}")
@@ -103,6 +106,7 @@ class Embedding(Layer):
         self._num_embeddings = num_embeddings
         self._embedding_dim = embedding_dim
         self._padding_idx = padding_idx
+        self._sparse = sparse
         if _weight is None:
             self.weight = self.create_parameter(shape, weight_attr, dtype, device=device)
         elif list(_weight.shape) == shape:
@@ -116,11 +120,12 @@ class Embedding(Layer):
 
     @keyword_alias("input", "x")
     def forward(self, x: Tensor) -> Tensor:
-        return oarlock._C.embedding(x, self.weight, self._padding_idx)
+        return oarlock._C.embedding(x, self.weight, self._padding_idx, self._sparse)
 
     def extra_repr(self) -> str:
         padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"
-        return f"{self._num_embeddings}, {self._embedding_dim}{padding}"
+        sparse = ", sparse=True" if self._sparse else ""
+        return f"{self._num_embeddings}, {self._embedding_dim}{padding}{sparse}"
 
 
 class LayerNorm(Layer):

@@ -1,7 +1,7 @@
 """SGD, Momentum, Adam and AdamW.
 
 With ``multi_precision``, each 16-bit parameter has a float32 master copy, in which small updates
-add up. ``use_multi_tensor`` and ``lazy_mode`` are accepted, and change no result for dense tensors.
+add up. ``use_multi_tensor`` is accepted, and changes no result. All four take row-sparse gradients.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock.nn._clip import ClipGradByGlobalNorm
+from oarlock.nn._clip import GradientClip
 from oarlock.optimizer._base import Group, ParametersLike
 from oarlock.optimizer._native import NativeOptimizer
 from oarlock.optimizer.lr import LRScheduler
@@ -29,7 +29,7 @@ class SGD(NativeOptimizer):
         learning_rate: float | LRScheduler = 0.001,
         parameters: ParametersLike = None,
         weight_decay: float | L2Decay | None = None,
-        grad_clip: ClipGradByGlobalNorm | None = None,
+        grad_clip: GradientClip | None = None,
         multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
@@ -53,7 +53,7 @@ class Momentum(NativeOptimizer):
         parameters: ParametersLike = None,
         use_nesterov: bool = False,
         weight_decay: float | L2Decay | None = None,
-        grad_clip: ClipGradByGlobalNorm | None = None,
+        grad_clip: GradientClip | None = None,
         multi_precision: bool = False,
         rescale_grad: float = 1.0,
         use_multi_tensor: bool = False,
@@ -82,6 +82,7 @@ class _AdamFamily(NativeOptimizer):
     _beta2: float | Tensor
     _epsilon: float | Tensor
     _amsgrad: bool
+    _lazy_mode = False
 
     def _slots(self) -> tuple[str, ...]:
         largest = ("moment2_max",) if self._amsgrad else ()
@@ -93,6 +94,7 @@ class _AdamFamily(NativeOptimizer):
             float(group.get("beta2", self._beta2)),
             float(group.get("epsilon", self._epsilon)),
             bool(self._amsgrad),
+            bool(group.get("lazy_mode", self._lazy_mode)),
         )
 
 
@@ -102,6 +104,9 @@ class Adam(_AdamFamily):
     ``beta1`` and ``beta2`` are the shares of the two means that each step keeps, and ``epsilon`` is
     added to the divisor. Tensors given for them are read at each step. ``amsgrad`` divides by the
     largest mean square so far.
+
+    With ``lazy_mode``, a row-sparse gradient updates only the rows that it lists. Such a gradient
+    cannot be combined with ``weight_decay``.
     """
 
     _engine_type = _C.Adam
@@ -114,7 +119,7 @@ class Adam(_AdamFamily):
         epsilon: float | Tensor = 1e-8,
         parameters: ParametersLike = None,
         weight_decay: float | L2Decay | None = None,
-        grad_clip: ClipGradByGlobalNorm | None = None,
+        grad_clip: GradientClip | None = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
         use_multi_tensor: bool = False,
@@ -123,6 +128,7 @@ class Adam(_AdamFamily):
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
         self._beta1, self._beta2, self._epsilon, self._amsgrad = beta1, beta2, epsilon, amsgrad
+        self._lazy_mode = lazy_mode
         self._multi_precision = multi_precision
         self._check_options()
 
@@ -131,7 +137,8 @@ class AdamW(_AdamFamily):
     """Adam whose decay bypasses the gradient: ``parameter *= 1 - learning_rate * weight_decay``.
 
     ``apply_decay_param_fun(name)`` says whether a parameter decays, and ``lr_ratio(parameter)``
-    multiplies its learning rate.
+    multiplies its learning rate. With ``lazy_mode``, a row-sparse gradient updates and decays only
+    the rows that it lists.
     """
 
     _engine_type = _C.AdamW
@@ -147,7 +154,7 @@ class AdamW(_AdamFamily):
         use_lowprecision_moment: bool = False,
         lr_ratio: Callable[[Tensor], float] | None = None,
         apply_decay_param_fun: Callable[[str], bool] | None = None,
-        grad_clip: ClipGradByGlobalNorm | None = None,
+        grad_clip: GradientClip | None = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
         amsgrad: bool = False,
@@ -160,6 +167,7 @@ class AdamW(_AdamFamily):
         self._weight_decay = weight_decay
         super().__init__(learning_rate, parameters, None, grad_clip, name)
         self._beta1, self._beta2, self._epsilon, self._amsgrad = beta1, beta2, epsilon, amsgrad
+        self._lazy_mode = lazy_mode
         self._lr_ratio = lr_ratio
         self._apply_decay_param_fun = apply_decay_param_fun
         self._multi_precision = multi_precision

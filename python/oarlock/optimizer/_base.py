@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from oarlock._C import Tensor, clear_gradients
-from oarlock.nn._clip import ClipGradByGlobalNorm
+from oarlock.nn._clip import GradientClip
 from oarlock.optimizer.lr import LRScheduler
 from oarlock.regularizer import L2Decay
 
@@ -25,9 +25,12 @@ def _to_regularizer(weight_decay: float | L2Decay | None) -> L2Decay | None:
     return L2Decay(weight_decay)
 
 
-def _checked_clip(grad_clip: ClipGradByGlobalNorm | None) -> ClipGradByGlobalNorm | None:
-    if not (grad_clip is None or isinstance(grad_clip, ClipGradByGlobalNorm)):
-        raise TypeError(f"grad_clip must be a ClipGradByGlobalNorm, got {grad_clip!r}")
+def _checked_clip(grad_clip: GradientClip | None) -> GradientClip | None:
+    if not (grad_clip is None or isinstance(grad_clip, GradientClip)):
+        raise TypeError(
+            f"grad_clip must be a ClipGradByGlobalNorm, ClipGradByNorm or ClipGradByValue, "
+            f"got {grad_clip!r}"
+        )
     return grad_clip
 
 
@@ -58,7 +61,7 @@ class Optimizer:
         learning_rate: float | LRScheduler,
         parameters: ParametersLike = None,
         weight_decay: float | L2Decay | None = None,
-        grad_clip: ClipGradByGlobalNorm | None = None,
+        grad_clip: GradientClip | None = None,
         name: str | None = None,
     ) -> None:
         kind = type(self).__name__

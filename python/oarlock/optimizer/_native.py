@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from oarlock._C import Tensor
 from oarlock._conversion import to_tensor
+from oarlock.nn._clip import ClipGradByGlobalNorm
 from oarlock.optimizer._base import SCHEDULER_KEY, Group, Optimizer
 
 _MASTERS_KEY = "master_weights"
@@ -44,7 +45,7 @@ class NativeOptimizer(Optimizer):
         return (
             self.get_lr(),
             self._weight_decay_of(group),
-            None if clip is None else clip.clip_norm,
+            clip.clip_norm if isinstance(clip, ClipGradByGlobalNorm) else None,
             bool(self._multi_precision),
             *self._own_options(group),
         )
@@ -64,7 +65,10 @@ class NativeOptimizer(Optimizer):
         """Updates each parameter that has a gradient."""
         for group, engine in self._groups_and_engines():
             parameters = group["params"]
-            engine.step(parameters, self._options(group), *self._parameter_rules(parameters))
+            clip_each = getattr(group.get("grad_clip", self._grad_clip), "_clip_one", None)
+            engine.step(
+                parameters, self._options(group), clip_each, *self._parameter_rules(parameters)
+            )
 
     def _stem(self, parameter: Tensor, slot: str, mastered: bool) -> str:
         """A key of the state, up to the counter that ends it."""

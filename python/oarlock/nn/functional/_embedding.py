@@ -20,18 +20,17 @@ def embedding(
 ) -> Tensor:
     """The rows of ``weight`` at the integer ids ``x``, with shape ``[*x.shape, weight.shape[1]]``.
 
-    The id ``padding_idx`` gives zeros and gets no gradient. ``max_norm`` (with its ``norm_type``),
-    ``sparse`` and ``scale_grad_by_freq`` are not supported.
+    The id ``padding_idx`` gives zeros and gets no gradient. With ``sparse``, a weight that is a
+    leaf gets a row-sparse gradient, which holds only the rows that were looked up. ``max_norm``
+    (with its ``norm_type``) and ``scale_grad_by_freq`` are not supported.
     """
-    if max_norm is not None or sparse or scale_grad_by_freq:
-        refuse_embedding_options(max_norm, sparse, scale_grad_by_freq)
-    return _C.embedding(x, weight, padding_idx)
+    if max_norm is not None or scale_grad_by_freq:
+        refuse_embedding_options(max_norm, scale_grad_by_freq)
+    return _C.embedding(x, weight, padding_idx, sparse)
 
 
-def refuse_embedding_options(max_norm: float | None, sparse: bool, by_frequency: bool) -> None:
+def refuse_embedding_options(max_norm: float | None, by_frequency: bool) -> None:
     if max_norm is not None:
         raise NotImplementedError(f"embedding: max_norm={max_norm} is not supported")
-    if sparse:
-        raise NotImplementedError("embedding: sparse=True is not supported")
     if by_frequency:
         raise NotImplementedError("embedding: scale_grad_by_freq=True is not supported")

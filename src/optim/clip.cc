@@ -1,0 +1,63 @@
+// Gradient clipping. None of it is linear, so the repeated rows of a row-sparse gradient are summed
+// first.
+#include "ops/common.h"
+#include "ops/row_sparse.h"
+#include "optim/rule.h"
+
+namespace oarlock::optim {
+namespace {
+
+// A dense tensor with the same non-zero elements as `gradient`.
+Tensor nonzero_part(const Tensor& gradient) {
+  if (!gradient.is_selected_rows()) return gradient;
+  return values_of(row_block(gradient).merged ? gradient : merge_rows(gradient));
+}
+
+void check_norm(double clip_norm, std::string_view op) {
+  check(clip_norm >= 0, op, "clip_norm must not be negative, got {}", clip_norm);
+}
+
+}  // namespace
+
+void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm) {
+  check_norm(clip_norm, "clip_by_global_norm");
+  if (gradients.empty()) return;
+  const NoGrad no_grad;
+  const Tensor squares = zeros({}, kFloat64).to(gradients[0].place());
+  for (const Tensor& gradient : gradients) {
+    apply_all(kAddSquares, {nonzero_part(gradient), squares});
+  }
+  const Tensor length = sqrt(squares);
+  Tensor factor = where(length <= clip_norm, ones_like(length), clip_norm / length);
+  Tensor converted = factor;
+  for (const Tensor& gradient : gradients) {
+    // The factor itself may be too small for 16 bits.
+    const DType dtype = working_dtype(gradient);
+    if (converted.dtype() != dtype) converted = cast(factor, dtype);
+    if (dtype == gradient.dtype()) {
+      gradient.multiply_(converted);
+    } else {
+      gradient.set_value(cast(cast(gradient, dtype) * converted, gradient.dtype()));
+    }
+  }
+}
+
+Tensor clip_by_norm(const Tensor& gradient, double clip_norm) {
+  check_norm(clip_norm, "clip_by_norm");
+  const NoGrad no_grad;
+  Tensor copy = gradient.is_selected_rows() ? merge_rows(gradient) : clone(gradient);
+  clip_by_global_norm({copy}, clip_norm);
+  return copy;
+}
+
+Tensor clip_by_value(const Tensor& gradient, double min, double max) {
+  check(min <= max, "clip_by_value", "min must not exceed max, got {} and {}", min, max);
+  const NoGrad no_grad;
+  const bool keeps_zeros = min <= 0 && max >= 0;
+  if (!gradient.is_selected_rows() || !keeps_zeros) return clip(to_dense(gradient), min, max);
+  RowBlock block = row_block(merge_rows(gradient));
+  block.values = clip(block.values, min, max);
+  return make_row_sparse(std::move(block), gradient.shape(0));
+}
+
+}  // namespace oarlock::optim
