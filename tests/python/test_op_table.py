@@ -3,9 +3,10 @@
 import pytest
 
 import oarlock
-from op_table import all_rows, checks
+from op_table import all_rows, checks, variants
 
 ROWS = all_rows()
+DIFFERENTIABLE = [row for row in ROWS if any(spec.grad for spec in row.inputs)]
 # Public functions that do not map tensors to predictable tensors. Other files test them.
 WITHOUT_ROWS = {
     *("to_tensor", "from_dlpack", "is_tensor", "create_parameter"),
@@ -13,7 +14,7 @@ WITHOUT_ROWS = {
     *("save", "load", "save_safetensors", "load_safetensors"),
     *("get_device", "set_device", "get_default_dtype", "set_default_dtype"),
     *("get_flags", "set_flags", "get_num_threads", "set_num_threads"),
-    *("seed", "rand", "randn", "randint", "randperm", "uniform", "normal", "dropout"),
+    *("seed", "rand", "randn", "randint", "randperm", "uniform", "normal"),
 }
 
 
@@ -42,9 +43,15 @@ def test_values(row):
     checks.check_values(oarlock, row)
 
 
-@for_each([row for row in ROWS if any(spec.grad for spec in row.inputs)])
+@for_each(DIFFERENTIABLE)
 def test_gradients(row):
     checks.check_gradients(oarlock, row)
+
+
+@for_each(DIFFERENTIABLE)
+def test_gradient_variants(row):
+    variants.check_variants(oarlock, row)
+    variants.check_mixed_precision(oarlock, row)
 
 
 @for_each([row for row in ROWS if row.inputs])

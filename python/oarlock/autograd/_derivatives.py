@@ -14,7 +14,7 @@ from oarlock._typing import Size
 
 def tensor_list(value: object, caller: str, role: str) -> list[Tensor]:
     """A tensor, or a list or tuple of them, as a list."""
-    tensors = list(value) if isinstance(value, (list, tuple)) else [value]
+    tensors: list[Any] = list(value) if isinstance(value, (list, tuple)) else [value]
     for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{caller}: {role} must be tensors, not {type(tensor).__name__}")

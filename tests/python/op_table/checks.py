@@ -22,6 +22,7 @@ from .samples import (
 )
 
 STEP = 1e-6
+ORDERS = (1, 2, 3)
 # Above this many elements, a sample only serves to reach the threaded paths.
 SMALL = 5000
 
@@ -149,6 +150,14 @@ def compare_with_differences(P, function, samples, what):
     return incoming
 
 
+def check_orders(P, function, samples, what, fix_incoming=False):
+    """Each order is the gradient of the one before, by the inputs and the incoming gradients."""
+    for order in ORDERS:
+        incoming = compare_with_differences(P, function, samples, f"{what} order {order}")
+        function = derivative(P, function, len(samples))
+        samples = samples + [sample._replace(grad=not fix_incoming) for sample in incoming]
+
+
 def both_passes(P, function, samples, layouts=None, seed_layout=row_major, prepare=None):
     """The outputs and then the gradients. Neither pass may change what it is given."""
     layouts = layouts or [row_major] * len(samples)
@@ -179,11 +188,8 @@ def check_gradients(P, row):
             if single in row.dtypes:
                 assert_all_close(both_passes(P, row, samples), both_passes(P, row, wide), what)
             # The steps of a finite difference over many elements are sure to cross a kink.
-            orders = (1, 2, 3) if shapes is None else (1, 2) if is_small(samples) else ()
-            function = inexact_outputs(P, row)
-            for order in orders:
-                incoming = compare_with_differences(P, function, wide, f"{what} order {order}")
-                function, wide = derivative(P, function, len(wide)), wide + incoming
+            if is_small(samples):
+                check_orders(P, inexact_outputs(P, row), wide, what)
 
 
 def constant_along(axes):

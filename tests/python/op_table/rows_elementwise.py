@@ -87,6 +87,7 @@ def tanh_gelu(x):
 ROWS = [
     *(cast(target) for target in sorted(ALL)),
     unary("cast", lambda x: x, ALL, result="complex128", dtype="complex128"),
+    unary("cast/real", np.real, ALL, result="float64", dtype="float64"),
     unary("clone", np.copy, ALL),
     unary("Tensor.contiguous", np.copy, ALL),
     unary("abs", np.abs, NUMBER, result=real_part),

@@ -1,4 +1,4 @@
-"""Recurrences. test_lstm.py covers the options; the row here adds gradients and dtypes."""
+"""Recurrences. test_lstm.py covers the options; the rows here add gradients and dtypes."""
 
 import numpy as np
 
@@ -16,6 +16,33 @@ def lstm(x, weight_ih, weight_hh, bias_ih, bias_hh, initial_h, initial_c):
     return np.stack(outputs, 1), h[None], c[None]
 
 
+LENGTHS = [3, 1]
+
+
+def stacked_lstm(x, *weights):
+    """Two layers of two directions with projections, over sequences of the LENGTHS."""
+
+    def scan(steps, weight_ih, weight_hh, bias_ih, bias_hh, weight_ho):
+        h, c, outputs = np.zeros((1, 1, 1)), np.zeros((1, 1, 2)), []
+        for step in steps:
+            _, h, c = lstm(step[None, None], weight_ih, weight_hh, bias_ih, bias_hh, h, c)
+            h = h @ weight_ho
+            outputs.append(h[0, 0])
+        return np.array(outputs), h[0, 0], c[0, 0]
+
+    outputs, states = np.zeros((*x.shape[:2], 2)), []
+    for sample, length in enumerate(LENGTHS):
+        steps, finals = x[sample, :length], []
+        for layer in (weights[:10], weights[10:]):
+            ahead, back = scan(steps, *layer[:5]), scan(steps[::-1], *layer[5:])
+            steps = np.concatenate([ahead[0], back[0][::-1]], 1)
+            finals += [ahead[1:], back[1:]]
+        outputs[sample, :length] = steps
+        states.append(list(zip(*finals, strict=True)))
+    return outputs, *(np.stack(state, 1) for state in zip(*states, strict=True))
+
+
+PROJECTED_CELL = [(8, 2), (8, 1), (8,), (8,), (2, 1)]
 SHAPES = [(2, 3, 1), (8, 1), (8, 2), (8,), (8,), (1, 2, 2), (1, 2, 2)]
 
 ROWS = [
@@ -25,5 +52,14 @@ ROWS = [
         [data(*shape, low=-1, high=1) for shape in SHAPES],
         FLOAT,
         call=lambda P, x, *rest: P._C.lstm(x, rest[:4], False, *rest[4:]),
+    ),
+    Row(
+        "_C.lstm/stacked",
+        stacked_lstm,
+        [data(*shape, low=-1, high=1) for shape in [(2, 3, 2), *PROJECTED_CELL * 4]],
+        FLOAT,
+        call=lambda P, x, *weights: P._C.lstm(
+            x, weights, True, sequence_length=P.to_tensor(LENGTHS), bidirectional=True
+        ),
     ),
 ]
