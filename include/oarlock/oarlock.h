@@ -2,7 +2,10 @@
 #pragma once
 
 #include "oarlock/autograd.h"
+#include "oarlock/autograd/custom_function.h"
 #include "oarlock/autograd/derivatives.h"
+#include "oarlock/autograd/hooks.h"
+#include "oarlock/autograd/saved_tensors.h"
 #include "oarlock/autotune.h"
 #include "oarlock/io.h"
 #include "oarlock/nn.h"

@@ -4,12 +4,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
-#include <unistd.h>
 
-#include "dispatch/apply.h"
-#include "oarlock/autograd.h"
+#include "interpreter.h"
 #include "oarlock/runtime.h"
-#include "tensor_caster.h"
 
 namespace oarlock::python {
 
@@ -17,28 +14,7 @@ void bind_io(nb::module_& module);
 
 namespace {
 
-std::vector<Tensor> with_gaps(const std::vector<std::optional<Tensor>>& tensors) {
-  std::vector<Tensor> result;
-  result.reserve(tensors.size());
-  for (const std::optional<Tensor>& tensor : tensors) result.push_back(tensor.value_or(Tensor()));
-  return result;
-}
-
-void bind_autograd(nb::module_& module) {
-  using Seeds = std::vector<std::optional<Tensor>>;
-  module.def("is_grad_enabled", is_grad_enabled, "Whether this thread records ops for backward.");
-  module.def("set_grad_enabled", set_grad_enabled);
-  module.def("backward",
-             [](const std::vector<Tensor>& outputs, const Seeds& seeds, bool retain_graph) {
-               backward(outputs, {.grad_outputs = with_gaps(seeds), .retain_graph = retain_graph});
-             });
-  module.def("grad", [](const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
-                        const Seeds& seeds, bool create_graph, bool allow_unused,
-                        const std::vector<Tensor>& no_grad_vars) {
-    return grad(outputs, inputs, {with_gaps(seeds), create_graph, allow_unused, no_grad_vars});
-  });
-  module.def("clear_gradient",
-             [](const Tensor& x, bool set_to_zero) { x.clear_gradient(set_to_zero); });
+void bind_tensor_helpers(nb::module_& module) {
   module.def("set_value", [](const Tensor& x, const Tensor& value) { x.set_value(value); });
   module.def("is_contiguous", [](const Tensor& x) { return x.is_contiguous(); });
 }
@@ -79,25 +55,6 @@ void bind_runtime(nb::module_& module) {
   });
 }
 
-// Other Python threads run during long kernels.
-void* release_interpreter() {
-  return Py_IsInitialized() != 0 && PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr;
-}
-
-// An exiting interpreter ends a daemon thread here by unwinding it, which would abort the process
-// at the first noexcept frame. Such a thread sleeps instead.
-void reacquire_interpreter(void* state) {
-  if (state == nullptr) return;
-  struct SleepIfUnwound {
-    bool returned = false;
-    ~SleepIfUnwound() {
-      while (!returned) pause();  // NOLINT(bugprone-infinite-loop)
-    }
-  } guard;
-  PyEval_RestoreThread(static_cast<PyThreadState*>(state));
-  guard.returned = true;
-}
-
 }  // namespace
 }  // namespace oarlock::python
 
@@ -107,6 +64,7 @@ NB_MODULE(_C, module) {
   bind_errors(module);
   bind_dtypes(module);
   bind_tensor(module);
+  bind_tensor_helpers(module);
   bind_arrays(module);
   bind_autograd(module);
   bind_derivatives(module);
@@ -116,5 +74,5 @@ NB_MODULE(_C, module) {
   bind_io(module);
   bind_functions(module);
   bind_optimizers(module);
-  oarlock::set_long_kernel_hooks({release_interpreter, reacquire_interpreter});
+  share_interpreter();
 }

@@ -5,8 +5,8 @@
 
 #include <array>
 
+#include "callbacks.h"
 #include "dispatch/host_read.h"
-#include "interop.h"
 #include "oarlock/ops.h"
 #include "oarlock/row_sparse.h"
 
@@ -57,7 +57,7 @@ PyObject* create(PyTypeObject* type, PyObject* args, PyObject* keywords) {
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(reinterpret_cast<PyTensor*>(self)->dict);
   Py_VISIT(Py_TYPE(self));
-  return 0;
+  return visit_callbacks(unwrap(self), visit, arg);
 }
 
 int clear(PyObject* self) {

@@ -1,6 +1,8 @@
 // Lets nanobind functions take and return Tensor, DType and Dims.
 #pragma once
 
+#include <vector>
+
 #include "interop.h"
 
 namespace oarlock::python {
@@ -15,6 +17,16 @@ bool read_quietly(std::optional<T> (*read)(PyObject*), PyObject* object, T& valu
   } catch (...) {
     return false;
   }
+}
+
+using OptionalTensors = std::vector<std::optional<Tensor>>;
+
+// None becomes an undefined tensor.
+inline std::vector<Tensor> with_gaps(const OptionalTensors& tensors) {
+  std::vector<Tensor> result;
+  result.reserve(tensors.size());
+  for (const std::optional<Tensor>& tensor : tensors) result.push_back(tensor.value_or(Tensor()));
+  return result;
 }
 
 }  // namespace oarlock::python

@@ -12,7 +12,19 @@
 from oarlock import _tensor_methods
 
 # isort: on
-from oarlock import _C, autograd, device, incubate, io, linalg, nn, optimizer, regularizer
+from oarlock import (
+    _C,
+    autograd,
+    base,
+    device,
+    distributed,
+    incubate,
+    io,
+    linalg,
+    nn,
+    optimizer,
+    regularizer,
+)
 from oarlock._C import (
     Tensor,
     __version__,

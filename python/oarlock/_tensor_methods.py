@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from oarlock import _C, _conversion, autograd
 from oarlock._conversion import whole_array
 from oarlock._printing import format_values
 from oarlock._typing import ElementCount, Size
+from oarlock.autograd._hooks import HookHandle, checked_callable
 from oarlock.device import CPUPlace, Place, check_device
 
 if TYPE_CHECKING:
@@ -110,20 +111,37 @@ class TensorMethods:
         self: Any,
         grad_tensor: Tensor | None = None,
         retain_graph: bool = False,
+        create_graph: bool = False,
         *,
         dump_backward_graph_path: str | None = None,
     ) -> None:
         """Adds this tensor's gradient to ``.grad`` of every leaf that it depends on.
 
         ``grad_tensor`` is the starting gradient, all ones by default. The graph is freed unless
-        ``retain_graph`` is set.
+        ``retain_graph`` is set. With ``create_graph``, each ``.grad`` can be differentiated again.
         """
-        if grad_tensor is None and retain_graph is False and dump_backward_graph_path is None:
-            _C.backward([self], [], False)
+        path = dump_backward_graph_path
+        if grad_tensor is None and retain_graph is create_graph is False and path is None:
+            _C.backward([self], [], False, False)
         else:
             autograd.backward(
-                self, [grad_tensor], retain_graph, dump_backward_graph_path=dump_backward_graph_path
+                self, [grad_tensor], retain_graph, create_graph, dump_backward_graph_path=path
             )
+
+    def register_hook(self: Any, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+        """Calls ``hook`` with this tensor's summed gradient, once in each pass.
+
+        A tensor that it returns replaces the gradient. ``grad`` calls no hook of a leaf.
+        """
+        return HookHandle(_C.register_hook(self, checked_callable(hook, "a hook")))
+
+    def _register_backward_hook(self: Any, hook: Callable[[], object]) -> HookHandle:
+        """Calls ``hook`` in each ``backward``, as soon as this leaf's ``.grad`` is final."""
+        return HookHandle(_C.register_reduce_hook(self, checked_callable(hook, "a hook")))
+
+    def retain_grads(self: Any) -> None:
+        """Makes ``.grad`` of a tensor that is no leaf hold its gradient from the latest pass."""
+        _C.retain_grads(self)
 
     def clear_gradient(self: Any, set_to_zero: bool = True) -> None:
         """Makes ``.grad`` zeros, or None without ``set_to_zero``. The next gradient replaces it.

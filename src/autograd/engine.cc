@@ -1,57 +1,54 @@
-// The backward pass. Nodes run newest first, which is a topological order, so a node has all of
-// its gradients when its turn comes and no dependency counts are needed. All state of a pass lives
-// in its Pass object: an exception or a nested pass leaves nothing behind on the nodes.
+// The backward pass. All state of a pass lives in its Pass object: an exception or a nested pass
+// leaves nothing behind on the nodes.
+#include "autograd/engine.h"
+
 #include <algorithm>
-#include <queue>
 #include <unordered_set>
 
-#include "autograd/accumulate.h"
+#include "autograd/hooks.h"
+#include "autograd/node_use.h"
 #include "autograd/pruning.h"
+#include "autograd/schedule.h"
 #include "dispatch/autotune.h"
 #include "ops/common.h"
+#include "ops/promotion.h"
 
 namespace oarlock {
 namespace {
 
-// Keeps a node's saved values alive while its rule runs. The last user out frees them, if asked.
-class NodeUse {
- public:
-  explicit NodeUse(Node& node) : node_(node) {
-    uint32_t users = node.users.load(std::memory_order_relaxed);
-    do {
-      if ((users & Node::kReleased) != 0) fail_released(node);
-    } while (!node.users.compare_exchange_weak(users, users + 1));
-  }
-  NodeUse(const NodeUse&) = delete;
-  NodeUse& operator=(const NodeUse&) = delete;
-  ~NodeUse() {
-    uint32_t users = node_.users.load(std::memory_order_relaxed);
-    while (!node_.users.compare_exchange_weak(users, (users - 1) | release_)) {
-    }
-    if (((users - 1) | release_) == Node::kReleased) clear_node(node_);
-  }
+void (*interrupt_check)() = nullptr;
 
-  void release() { release_ = Node::kReleased; }
-
- private:
-  Node& node_;
-  uint32_t release_ = 0;
-};
+// The dtype in which `gradient` travels along `edge`, to a tensor of `dtype`.
+DType dtype_along(const Edge& edge, const Tensor& gradient, DType dtype) {
+  const bool keeps = edge.node->takes_any_dtype && kind_of(gradient.dtype()) == kind_of(dtype);
+  return keeps ? gradient.dtype() : dtype;
+}
 
 class Pass {
  public:
   Pass(bool create_graph, bool retain_graph)
-      : create_graph_(create_graph), retain_graph_(retain_graph), mode_(create_graph) {}
+      : create_graph_(create_graph),
+        retain_graph_(retain_graph),
+        records_hooks_(create_graph || is_grad_enabled()),
+        mode_(create_graph) {}
 
   // Accumulates into every leaf.
   void run_to_leaves(const std::vector<Edge>& roots, std::vector<Tensor> seeds) {
-    for (size_t i = 0; i < roots.size(); ++i) deliver(roots[i], std::move(seeds[i]));
-    while (!queue_.empty()) {
-      Pending pending = pop();
-      if (pending.node->leaf) {
-        accumulate_into_leaf(*pending.node->leaf, std::move(pending.gradients[0]));
-      } else {
+    if (any_hook_exists()) schedule_.hasten_leaves(roots);
+    start(roots, std::move(seeds));
+    while (!schedule_.empty()) {
+      Pending pending = next();
+      const Hooks hooks = apply_hooks(pending);
+      if (!pending.node->leaf) {
         run_rule(pending, nullptr);
+        continue;
+      }
+      if (Tensor& gradient = pending.gradients[0]; gradient.defined()) {
+        accumulate_into_leaf(*pending.node->leaf, std::move(gradient));
+      }
+      if (!hooks.empty()) {
+        const GradMode mode(records_hooks_);
+        run_reduce_hooks(hooks);
       }
     }
   }
@@ -59,64 +56,53 @@ class Pass {
   // Returns the gradient that arrives at each target.
   std::vector<Tensor> run_to_targets(const std::vector<Edge>& roots, std::vector<Tensor> seeds,
                                      const std::vector<Edge>& targets, const Pruning& pruning) {
-    for (size_t i = 0; i < roots.size(); ++i) deliver(roots[i], std::move(seeds[i]));
+    start(roots, std::move(seeds));
     std::vector<Tensor> results(targets.size());
-    while (!queue_.empty()) {
-      Pending pending = pop();
-      for (const int i : pruning.targets_at(*pending.node)) {
-        results[i] = pending.gradients[targets[i].slot];
-      }
-      if (pruning.runs(*pending.node)) run_rule(pending, &pruning);
+    while (!schedule_.empty()) {
+      Pending pending = next();
+      const bool runs = pruning.runs(*pending.node);
+      const SmallVector<int, 4> reached = pruning.targets_at(*pending.node);
+      if (!pending.node->leaf && (runs || !reached.empty())) apply_hooks(pending);
+      for (const int i : reached) results[i] = pending.gradients[targets[i].slot];
+      if (runs) run_rule(pending, &pruning);
     }
     return results;
   }
 
  private:
-  struct Pending {
-    Ref<Node> node;
-    SmallVector<Tensor, 1> gradients;  // One per output.
-  };
-
-  // The node's hint says where its entry is. Another pass may have spoilt the hint; that costs a
-  // second entry, which pop() merges.
-  void deliver(const Edge& edge, Tensor gradient) {
-    if (!edge.node) return;
-    uint32_t index = edge.node->hint.load(std::memory_order_relaxed);
-    if (index >= entries_.size() || entries_[index].node.get() != edge.node.get()) {
-      if (vacant_.empty()) {
-        vacant_.push_back(entries_.size());
-        entries_.emplace_back();
-      }
-      index = vacant_.back();
-      vacant_.pop_back();
-      entries_[index].node = edge.node;
-      entries_[index].gradients.resize(edge.node->output_count);
-      edge.node->hint.store(index, std::memory_order_relaxed);
-      queue_.emplace(edge.node->sequence, index);
+  void start(const std::vector<Edge>& roots, std::vector<Tensor> seeds) {
+    for (size_t i = 0; i < roots.size(); ++i) {
+      if (roots[i].node) schedule_.deliver(roots[i], std::move(seeds[i]));
     }
-    add_gradient(entries_[index].gradients[edge.slot], std::move(gradient));
   }
 
-  Pending pop_entry() {
-    const uint32_t index = queue_.top().second;
-    queue_.pop();
-    vacant_.push_back(index);
-    return std::move(entries_[index]);
-  }
-
-  Pending pop() {
-    Pending pending = pop_entry();
-    while (!queue_.empty() && queue_.top().first == pending.node->sequence) {
-      Pending twin = pop_entry();
-      for (int i = 0; i < twin.gradients.size(); ++i) {
-        if (twin.gradients[i].defined()) {
-          add_gradient(pending.gradients[i], std::move(twin.gradients[i]));
-        }
-      }
+  Pending next() {
+    // Counted in elements, so that large nodes are each followed by a check.
+    constexpr int64_t kWorkPerNode = 64;
+    constexpr int64_t kWorkPerCheck = 4096;
+    Pending pending = schedule_.pop();
+    const Tensor& gradient = pending.gradients[0];
+    unchecked_work_ += kWorkPerNode + (gradient.defined() ? gradient.numel() : 0);
+    if (unchecked_work_ >= kWorkPerCheck && interrupt_check != nullptr) {
+      unchecked_work_ = 0;
+      interrupt_check();
     }
     return pending;
   }
 
+  Hooks apply_hooks(Pending& pending) const {
+    const Extras* extras = extras_of(*pending.node);
+    if (extras == nullptr) [[likely]] {
+      return {};
+    }
+    Hooks hooks = hooks_in(*extras);
+    const GradMode mode(records_hooks_);
+    run_gradient_hooks(hooks, *pending.node, pending.gradients.data(), create_graph_);
+    return hooks;
+  }
+
+  // A node that no gradient reached still passes the turn on: which custom rules and reduce hooks
+  // run, and what is freed, then depends on the graph alone.
   void run_rule(Pending& pending, const Pruning* pruning) {
     Node& node = *pending.node;
     NodeUse use(node);
@@ -126,24 +112,32 @@ class Pass {
       needed.push_back(pruning != nullptr ? pruning->wants(edge) : static_cast<bool>(edge.node));
     }
     Tensors results(node.input_count);
-    Vjp context(node, pending.gradients.data(), needed.data(), results.data(), create_graph_);
     // None is needed if only an integer input asked for a gradient. Nothing was saved then.
-    if (std::find(needed.begin(), needed.end(), true) != needed.end()) node.op->vjp(context);
+    if (std::find(needed.begin(), needed.end(), true) != needed.end() &&
+        (std::ranges::any_of(pending.gradients, &Tensor::defined) || node.has_own_rule())) {
+      Vjp context(node, pending.gradients.data(), needed.data(), results.data(), create_graph_);
+      node.op->vjp(context);
+    }
     pending.gradients.clear();  // A result that passes one on may then be its sole owner.
     for (int i = 0; i < node.input_count; ++i) {
-      if (!needed[i] || !results[i].defined()) continue;
+      if (!needed[i]) continue;
       const NodeInput& input = node.inputs()[i];
-      deliver(input.edge, conform(std::move(results[i]), input.shape, input.dtype, input.place));
+      Tensor& gradient = results[i];
+      if (gradient.defined()) {
+        const DType dtype = dtype_along(input.edge, gradient, input.dtype);
+        gradient = conform(std::move(gradient), input.shape, dtype, input.place);
+      }
+      schedule_.deliver(input.edge, std::move(gradient));
     }
     if (!retain_graph_) use.release();
   }
 
   bool create_graph_;
   bool retain_graph_;
+  bool records_hooks_;  // Hooks see the caller's mode, and so may build graphs of their own.
   GradMode mode_;
-  std::vector<Pending> entries_;
-  std::vector<uint32_t> vacant_;
-  std::priority_queue<std::pair<uint64_t, uint32_t>> queue_;
+  Schedule schedule_;
+  int64_t unchecked_work_ = 0;
 };
 
 std::vector<Edge> edges_of(const std::vector<Tensor>& tensors) {
@@ -179,26 +173,15 @@ std::vector<Tensor> starting_gradients(const std::vector<Tensor>& outputs,
     check(given[i].shape() == y.shape(), op,
           "output {} has the shape {}, and its starting gradient {}", i, y.shape(),
           given[i].shape());
-    seeds[i] = conform(given[i], y.shape(), y.dtype(), y.place());
+    const Edge edge = gradient_edge(y);
+    if (!edge.node) continue;
+    seeds[i] = conform(given[i], y.shape(), dtype_along(edge, given[i], y.dtype()), y.place());
   }
   return seeds;
 }
 
-}  // namespace
-
-void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options) {
-  Pass pass(options.create_graph, options.retain_graph || options.create_graph);
-  pass.run_to_leaves(edges_of(outputs),
-                     starting_gradients(outputs, options.grad_outputs, "backward"));
-  advance_autotune_step();
-}
-
-void Tensor::backward(const Tensor& gradient, bool retain_graph) const {
-  oarlock::backward({*this}, {.grad_outputs = {gradient}, .retain_graph = retain_graph});
-}
-
-std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
-                         const GradOptions& options) {
+std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs,
+                                 const std::vector<Tensor>& inputs, const GradOptions& options) {
   check_distinct(inputs, "inputs", "grad");
   const std::vector<Edge> roots = edges_of(outputs);
   const std::vector<Edge> targets = edges_of(inputs);
@@ -218,6 +201,29 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
     if (!is_sole_owner(result)) result = clone(result);
     if (options.create_graph) result.set_stop_gradient(false);
   }
+  return results;
+}
+
+}  // namespace
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options) {
+  Pass(options.create_graph, options.retain_graph || options.create_graph)
+      .run_to_leaves(edges_of(outputs),
+                     starting_gradients(outputs, options.grad_outputs, "backward"));
+  advance_autotune_step();
+  run_final_hooks();
+}
+
+void Tensor::backward(const Tensor& gradient, bool retain_graph) const {
+  oarlock::backward({*this}, {.grad_outputs = {gradient}, .retain_graph = retain_graph});
+}
+
+std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                         const GradOptions& options) {
+  std::vector<Tensor> results = gradients_of(outputs, inputs, options);
+  run_final_hooks();
   return results;
 }
 

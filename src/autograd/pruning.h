@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "dispatch/node.h"
@@ -23,14 +24,15 @@ class Pruning {
  private:
   struct Target {
     uint64_t sequence;
+    uint32_t slot;
     int index;
   };
+
+  std::span<const Target> targets_of(const Node& node) const;
 
   std::vector<Target> targets_;  // By sequence.
   std::vector<Edge> cuts_;
   std::vector<uint64_t> running_;  // Ascending.
 };
-
-[[noreturn]] void fail_released(const Node& node);
 
 }  // namespace oarlock

@@ -72,13 +72,32 @@ Ref<Node> accumulator_of(const Tensor& leaf) {
 
 uint64_t sequence_of(const TensorImpl& impl) { return impl.node ? impl.node->sequence : 0; }
 
-SavedValue save(const Tensor& x) {
-  // Nobody else holds a scalar operand, so it can gain no history.
-  return {x.impl().weak ? x : make_alias(x),
-          x.impl().storage->version.load(std::memory_order_relaxed)};
+void connect(NodeInput& input, const Tensor& x) {
+  const TensorImpl& source = x.impl();
+  input.edge = gradient_edge(x);
+  input.dtype = source.dtype;
+  input.place = source.place;
+  input.shape = source.shape;
 }
 
+const OpDef kOwnRule{.name = "own_rule",
+                     .vjp = [](Vjp& c) { c.node().extras.find()->rule->run(c); }};
+
 }  // namespace
+
+Extras& detail::LazyExtras::make() {
+  Extras* found = find();
+  if (found != nullptr) return *found;
+  auto made = std::make_unique<Extras>();
+  return extras_.compare_exchange_strong(found, made.get()) ? *made.release() : *found;
+}
+
+bool Node::has_own_rule() const { return op == &kOwnRule; }
+
+std::string_view Node::name() const {
+  if (has_own_rule()) return extras.find()->name;
+  return op != nullptr ? op->name : "leaf";
+}
 
 void detail::retain(Node* node) noexcept { node->retain(); }
 
@@ -131,34 +150,48 @@ void record_node(const OpCall& call) {
   for (int i = 0; i < call.inputs.size(); ++i) {
     if (!call.in(i).defined()) continue;
     NodeInput& input = node->inputs()[i];
-    const TensorImpl& source = call.in(i).impl();
-    input.edge = gradient_edge(call.in(i));
-    input.dtype = source.dtype;
-    input.place = source.place;
-    input.shape = source.shape;
+    connect(input, call.in(i));
     if (input.edge.node && i < static_cast<int>(op.saves.size())) to_save |= op.saves[i];
   }
   for (int i = 0; i < call.inputs.size() && i < kFirstOutputBit; ++i) {
     if ((to_save & input(i)) != 0 && call.in(i).defined())
-      node->inputs()[i].saved = save(call.in(i));
+      node->inputs()[i].saved = SavedValue::of(call.in(i));
   }
   for (int i = 0; i < saved_outputs; ++i) {
     if ((to_save & output(i)) != 0 && call.out(i).defined()) {
-      node->saved_outputs()[i] = save(call.out(i));
+      node->saved_outputs()[i] = SavedValue::of(call.out(i));
     }
   }
 
   node->sequence = next_sequence();  // After the edges, which may have made nodes.
-  const auto point_at = [&](int i, Ref<Node> source) {
-    TensorImpl& result = call.out(i).impl();
-    result.node = std::move(source);
-    result.slot = i;
-    result.requires_grad = true;
-  };
-  for (int i = 1; i < differentiable_outputs; ++i) {
-    if (call.out(i).defined()) point_at(i, node);
+  for (uint32_t i = 1; static_cast<int>(i) < differentiable_outputs; ++i) {
+    if (call.out(i).defined()) set_history(call.out(i), {node, i});
   }
-  point_at(0, std::move(node));
+  set_history(call.out(), {std::move(node), 0});
+}
+
+Ref<Node> begin_node(Inputs inputs) {
+  Ref<Node> node = make_node(inputs.size(), 0, {});
+  for (int i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].defined()) connect(node->inputs()[i], inputs[i]);
+  }
+  return node;
+}
+
+void finish_node(Node& node, std::string name, std::unique_ptr<NodeRule> rule, int output_count) {
+  Extras& extras = node.extras.make();
+  extras.name = std::move(name);
+  extras.rule = std::move(rule);
+  node.op = &kOwnRule;
+  node.output_count = output_count;
+  node.sequence = next_sequence();
+}
+
+void set_history(const Tensor& x, Edge edge) {
+  TensorImpl& impl = x.impl();
+  impl.node = std::move(edge.node);
+  impl.slot = edge.slot;
+  impl.requires_grad = true;
 }
 
 void clear_node(Node& node) noexcept {
@@ -167,6 +200,12 @@ void clear_node(Node& node) noexcept {
     node.inputs()[i].saved = {};
   }
   std::fill_n(node.saved_outputs(), node.saved_output_count, SavedValue{});
+  if (Extras* extras = node.extras.find()) [[unlikely]] {
+    extras->rule.reset();
+    std::shared_ptr<detail::HookList> hooks;  // Freed after the lock.
+    const std::lock_guard lock(mutex_of(extras));
+    hooks.swap(extras->hooks);
+  }
 }
 
 bool requires_grad(const Tensor& x) {
@@ -197,19 +236,20 @@ void track_view(const Tensor& view, const Tensor& source) {
   impl.base_sequence = sequence_of(*impl.base);
 }
 
-Tensor Vjp::unpack(const SavedValue& saved, Node* node, uint32_t slot) const {
-  if (!saved.tensor.defined()) return {};
-  if (saved.tensor.inplace_version() != saved.version) {
-    fail(ErrorKind::kPreconditionNotMet, node_.op->name,
-         "a {} tensor of shape {} that its gradient needs was changed in place: it was saved at "
-         "version {} and is now at version {}. Clone it before changing it",
-         saved.tensor.dtype(), saved.tensor.shape(), saved.version, saved.tensor.inplace_version());
+// A rule may read a value several times, and unpacking can be dear.
+Tensor Vjp::read(const SavedValue& saved) const {
+  if (!saved.is_packed()) return saved.read(node_.op->name);
+  for (const auto& [source, value] : unpacked_) {
+    if (source == &saved) return value;
   }
-  if (!recording_ || node == nullptr) return saved.tensor;
-  Tensor tracked = make_alias(saved.tensor);
-  tracked.impl().node = Ref<Node>::share(node);
-  tracked.impl().slot = slot;
-  tracked.impl().requires_grad = true;
+  return unpacked_.emplace_back(&saved, saved.read(node_.op->name)).second;
+}
+
+Tensor Vjp::unpack(const SavedValue& saved, Node* node, uint32_t slot) const {
+  Tensor value = read(saved);
+  if (!recording_ || node == nullptr || !value.defined()) return value;
+  Tensor tracked = make_alias(value);
+  set_history(tracked, {Ref<Node>::share(node), slot});
   return tracked;
 }
 

@@ -4,9 +4,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
+#include <string>
 
 #include "core/locks.h"
 #include "dispatch/op.h"
+#include "dispatch/saved_value.h"
 
 namespace oarlock {
 namespace detail {
@@ -17,12 +20,6 @@ struct Edge {
   uint32_t slot = 0;
 };
 
-// A value that a rule reads. It has no history of its own, so it closes no cycle.
-struct SavedValue {
-  Tensor tensor;
-  uint32_t version = 0;
-};
-
 struct NodeInput {
   Edge edge;  // Empty if this input needs no gradient.
   SavedValue saved;
@@ -31,13 +28,41 @@ struct NodeInput {
   Shape shape;
 };
 
+// A gradient rule that has state of its own.
+struct NodeRule {
+  virtual ~NodeRule() = default;
+  virtual void run(Vjp& context) = 0;
+};
+
+struct HookList;
+
+// What few nodes and leaves have.
+struct Extras {
+  std::shared_ptr<HookList> hooks;  // mutex_of() these extras guards the pointer.
+  std::unique_ptr<NodeRule> rule;
+  std::string name;  // Of the rule.
+};
+
+class LazyExtras {
+ public:
+  ~LazyExtras() { delete find(); }
+  Extras* find() const { return extras_.load(std::memory_order_acquire); }
+  Extras& make();
+
+ private:
+  std::atomic<Extras*> extras_ = nullptr;
+};
+
 // One block: this header, then the inputs, the saved outputs and the attribute cells.
 struct Node : Counted {
   std::atomic<uint32_t> hint{0};  // Where a running pass last put this node's gradients.
-  uint64_t sequence = 0;
+  union {
+    uint64_t sequence = 0;
+    Node* next_dead;  // Links nodes that await destruction.
+  };
   const OpDef* op = nullptr;  // Null for a leaf's accumulator.
   Ref<GradSlot> leaf;         // For an accumulator.
-  Node* next_dead = nullptr;  // Links nodes that await destruction.
+  LazyExtras extras;
   int input_count = 0;
   int output_count = 0;
   int saved_output_count = 0;
@@ -45,7 +70,10 @@ struct Node : Counted {
   // The passes that are reading this node, plus kReleased once one has asked to free it.
   std::atomic<uint32_t> users{0};
   static constexpr uint32_t kReleased = 1U << 31;
+  bool takes_any_dtype = false;  // Gradients are not cast to the dtypes of the outputs.
 
+  bool has_own_rule() const;
+  std::string_view name() const;
   NodeInput* inputs() { return reinterpret_cast<NodeInput*>(this + 1); }
   SavedValue* saved_outputs() { return reinterpret_cast<SavedValue*>(inputs() + input_count); }
   void* attr_cells() { return saved_outputs() + saved_output_count; }
@@ -55,6 +83,7 @@ struct Node : Counted {
 // mutex_of() guards it.
 struct GradSlot : Counted {
   Tensor grad;
+  LazyExtras extras;
   Node* accumulator = nullptr;  // Not owned; alive while some graph uses the leaf.
   bool cleared = false;         // Reads as zeros, and the next gradient replaces it.
   bool orphaned = false;        // The leaf is gone.
@@ -63,14 +92,20 @@ struct GradSlot : Counted {
 }  // namespace detail
 
 using detail::Edge;
+using detail::Extras;
 using detail::GradSlot;
 using detail::Node;
 using detail::NodeInput;
-using detail::SavedValue;
+using detail::NodeRule;
 
 // Makes the node of an executed call, and points the outputs at it.
 void record_node(const OpCall& call);
-// Frees the saved values and edges.
+// A node with edges to `inputs`, which finish_node() makes ready for use.
+Ref<Node> begin_node(Inputs inputs);
+void finish_node(Node& node, std::string name, std::unique_ptr<NodeRule> rule, int output_count);
+// Makes gradients that reach `x` go along `edge`.
+void set_history(const Tensor& x, Edge edge);
+// Frees the saved values, edges, hooks and rule.
 void clear_node(Node& node) noexcept;
 
 // Whether gradients flow to `x`.

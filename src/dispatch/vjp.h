@@ -1,5 +1,8 @@
 #pragma once
 
+#include <utility>
+#include <vector>
+
 #include "dispatch/node.h"
 #include "dispatch/op.h"
 
@@ -10,8 +13,7 @@ namespace oarlock {
 // For complex values a gradient is the incoming one times the conjugate of the derivative.
 class Vjp {
  public:
-  Vjp(Node& node, const Tensor* output_grads, const bool* needed, Tensor* input_grads,
-      bool recording)
+  Vjp(Node& node, Tensor* output_grads, const bool* needed, Tensor* input_grads, bool recording)
       : attrs(node.attr_cells(), node.attr_count),
         node_(node),
         output_grads_(output_grads),
@@ -21,6 +23,7 @@ class Vjp {
 
   // The gradient of an output. It may have any strides; with several outputs, it may be undefined.
   const Tensor& g(int i = 0) const { return output_grads_[i]; }
+  Tensor take_g(int i) { return std::move(output_grads_[i]); }
   // A value listed in the op's `saves`. Undefined for an absent optional operand.
   Tensor in(int i) const;
   Tensor out(int i = 0) const;
@@ -28,6 +31,7 @@ class Vjp {
   const Shape& shape(int i) const { return node_.inputs()[i].shape; }
   DType dtype(int i) const { return node_.inputs()[i].dtype; }
   int input_count() const { return node_.input_count; }
+  Node& node() const { return node_; }
 
   bool needs(int i) const { return needed_[i]; }
   void set(int i, Tensor gradient) { input_grads_[i] = std::move(gradient); }
@@ -37,13 +41,15 @@ class Vjp {
   const Attrs attrs;
 
  private:
+  Tensor read(const SavedValue& saved) const;
   Tensor unpack(const SavedValue& saved, Node* node, uint32_t slot) const;
 
   Node& node_;
-  const Tensor* output_grads_;
+  Tensor* output_grads_;
   const bool* needed_;
   Tensor* input_grads_;
   bool recording_;
+  mutable std::vector<std::pair<const SavedValue*, Tensor>> unpacked_;
 };
 
 }  // namespace oarlock

@@ -34,6 +34,18 @@ Generator& generator() {
   return instance;
 }
 
+constinit thread_local DrawSource* thread_source = nullptr;
+
+RandomStream next_from(DrawSource* source) {
+  return source != nullptr ? source->next() : RandomStream{generator().seed, generator().draws++};
+}
+
+void seed_through(DrawSource* source, uint64_t value) {
+  if (source != nullptr) return source->seed(value);
+  generator().seed = value;
+  generator().draws = 0;
+}
+
 Tensor to_host_tensor(RandomStream stream) {
   Tensor tensor = make_host_tensor({2}, kInt64);
   *host_data<RandomStream>(tensor) = stream;
@@ -141,12 +153,15 @@ void check_integer_range(int64_t low, int64_t high, DType dtype, std::string_vie
 
 }  // namespace
 
-Tensor next_random_stream() { return to_host_tensor({generator().seed, generator().draws++}); }
+Tensor next_random_stream() { return to_host_tensor(next_from(thread_source)); }
 
-void seed(uint64_t value) {
-  generator().seed = value;
-  generator().draws = 0;
-}
+void seed(uint64_t value) { seed_through(thread_source, value); }
+
+DrawSource::DrawSource() : outer_(std::exchange(thread_source, this)) {}
+DrawSource::~DrawSource() { thread_source = outer_; }
+
+RandomStream RecordDraws::next() { return draws_.emplace_back(next_from(outer_)); }
+void RecordDraws::seed(uint64_t value) { seed_through(outer_, value); }
 
 Tensor rand(const Shape& shape, std::optional<DType> dtype) { return uniform(shape, 0, 1, dtype); }
 

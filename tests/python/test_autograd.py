@@ -6,10 +6,7 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
-
-
-def leaf(values):
-    return paddle.to_tensor(np.asarray(values, "float64"), stop_gradient=False)
+from graphs import leaf
 
 
 def test_gradients_add_up_over_passes_and_paths():
@@ -92,6 +89,18 @@ def test_no_grad_vars_cut_their_paths():
     x = leaf(2)
     cut = x * 10
     assert paddle.grad(cut + x, x, no_grad_vars=cut)[0].item() == 1
+
+
+def test_backward_can_record_itself():
+    x = leaf([1, 2])
+    y = (x**3).sum()
+    y.backward(create_graph=True)
+    slope = x.grad
+    assert paddle.grad(slope.sum(), x)[0].tolist() == [6, 12]
+    y.backward(create_graph=True)
+    assert paddle.grad(x.grad.sum(), x)[0].tolist() == [12, 24]
+    y.backward()
+    assert (x.grad.tolist(), slope.tolist()) == ([9, 36], [3, 12])
 
 
 def test_fifth_derivative():

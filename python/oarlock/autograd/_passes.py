@@ -40,12 +40,14 @@ def backward(
     tensors: Tensor | Sequence[Tensor],
     grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool = False,
+    create_graph: bool = False,
     *,
     dump_backward_graph_path: str | None = None,
 ) -> None:
     """Adds the gradient of ``tensors`` to ``.grad`` of every leaf that they depend on.
 
     A missing starting gradient is all ones. The graph is freed unless ``retain_graph`` is set.
+    With ``create_graph`` the graph stays too, and each ``.grad`` can be differentiated again.
     """
     _refuse_dump(dump_backward_graph_path)
     outputs = _tensors(tensors, "the outputs")
@@ -56,8 +58,11 @@ def backward(
             raise AssertionError(
                 f"an output has the shape {output.shape}, and its starting gradient {seed.shape}"
             )
-    _require(isinstance(retain_graph, bool), "retain_graph must be True or False")
-    _C.backward(outputs, seeds, retain_graph)
+    _require(
+        isinstance(retain_graph, bool) and isinstance(create_graph, bool),
+        "retain_graph and create_graph must be True or False",
+    )
+    _C.backward(outputs, seeds, retain_graph, create_graph)
 
 
 def grad(

@@ -1,0 +1,89 @@
+// Backward passes, and the ways to run Python code in them. oarlock/autograd wraps these.
+#include "oarlock/autograd.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "callbacks.h"
+#include "oarlock/autograd/hooks.h"
+#include "oarlock/autograd/saved_tensors.h"
+
+namespace oarlock::python {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+void bind_passes(nb::module_& module) {
+  module.def("is_grad_enabled", is_grad_enabled, "Whether this thread records ops for backward.");
+  module.def("set_grad_enabled", set_grad_enabled);
+  module.def("backward", [](const Tensors& outputs, const OptionalTensors& seeds, bool retain_graph,
+                            bool create_graph) {
+    backward(outputs, {with_gaps(seeds), retain_graph, create_graph});
+  });
+  module.def("grad", [](const Tensors& outputs, const Tensors& inputs, const OptionalTensors& seeds,
+                        bool create_graph, bool allow_unused, const Tensors& no_grad_vars) {
+    return grad(outputs, inputs, {with_gaps(seeds), create_graph, allow_unused, no_grad_vars});
+  });
+  module.def("clear_gradient",
+             [](const Tensor& x, bool set_to_zero) { x.clear_gradient(set_to_zero); });
+}
+
+void bind_hooks(nb::module_& module) {
+  nb::class_<HookHandle>(module, "HookHandle").def("remove", &HookHandle::remove);
+  module.def("register_hook", [](const Tensor& x, nb::handle hook) {
+    return register_hook(x, PythonHook{HeldObject(hook)});
+  });
+  module.def("register_reduce_hook", [](const Tensor& x, nb::handle hook) {
+    return register_reduce_hook(x, PythonHook{HeldObject(hook)});
+  });
+  module.def("add_final_hook",
+             [](nb::handle hook) { add_final_hook(PythonHook{HeldObject(hook)}); });
+  module.def("retain_grads", retain_grads);
+}
+
+PackTensor python_packer(nb::handle pack, nb::handle unpack) {
+  return [pack = HeldObject(pack), unpack = HeldObject(unpack)](const Tensor& x) -> UnpackTensor {
+    return [unpack, packed = HeldObject(pack(x))] {
+      const nb::object value = unpack(nb::handle(packed.ptr()));
+      check_type(is_tensor(value.ptr()), {}, "the unpack hook must return a Tensor, not {}",
+                 Py_TYPE(value.ptr())->tp_name);
+      return unwrap(value.ptr());
+    };
+  };
+}
+
+struct OpenSavedTensorHooks {
+  OpenSavedTensorHooks(nb::handle pack, nb::handle unpack)
+      : guard(std::in_place, python_packer(pack, unpack)) {}
+
+  std::optional<SavedTensorHooks> guard;
+};
+
+void bind_user_rules(nb::module_& module) {
+  nb::class_<OpenSavedTensorHooks>(module, "SavedTensorHooks")
+      .def(nb::init<nb::handle, nb::handle>())
+      .def("close", [](OpenSavedTensorHooks& self) { self.guard.reset(); });
+  module.def("call_function", [](const std::string& name, const Tensors& inputs, nb::handle forward,
+                                 nb::handle backward) {
+    return call<PythonFunction>(inputs, name, forward, backward);
+  });
+  module.def("recompute", [](nb::handle function, const Tensors& inputs, bool preserve_rng_state) {
+    const auto run = [function = HeldObject(function)](const Tensors& tensors) {
+      function(tensors);
+      return Tensors();
+    };
+    recompute(run, inputs, preserve_rng_state);
+  });
+  module.def("is_same", [](const Tensor& a, const Tensor& b) { return a.is_same(b); });
+}
+
+}  // namespace
+
+void bind_autograd(nb::module_& module) {
+  bind_passes(module);
+  bind_hooks(module);
+  bind_user_rules(module);
+}
+
+}  // namespace oarlock::python

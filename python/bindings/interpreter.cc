@@ -1,0 +1,78 @@
+#include "interpreter.h"
+
+#include <unistd.h>
+
+#include "autograd/engine.h"
+#include "dispatch/apply.h"
+
+namespace oarlock::python {
+namespace {
+
+int unlocked_threads = 0;  // Changes only under the lock.
+
+bool holds_lock() { return Py_IsInitialized() != 0 && PyGILState_Check() != 0; }
+
+// An exiting interpreter ends a daemon thread by unwinding it when it asks for the lock, which
+// would abort the process at the first noexcept frame. Such a thread sleeps instead.
+template <class Body>
+void sleep_if_unwound(const Body& body) {
+  struct Guard {
+    bool returned = false;
+    ~Guard() {
+      while (!returned) pause();  // NOLINT(bugprone-infinite-loop)
+    }
+  } guard;
+  body();
+  guard.returned = true;
+}
+
+void* release_lock() {
+  if (!holds_lock()) return nullptr;
+  ++unlocked_threads;
+  return PyEval_SaveThread();
+}
+
+void reacquire_lock(void* state) {
+  if (state == nullptr) return;
+  sleep_if_unwound([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); });
+  --unlocked_threads;
+}
+
+void check_signals() {
+  constexpr uint32_t kChecksPerYield = 256;  // About the interpreter's own switching interval.
+  static uint32_t checks = 0;
+  if (!holds_lock()) return;
+  if (++checks % kChecksPerYield == 0) reacquire_lock(release_lock());
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+int drop_reference(void* object) {
+  Py_DECREF(static_cast<PyObject*>(object));
+  return 0;
+}
+
+}  // namespace
+
+void share_interpreter() {
+  set_long_kernel_hooks({release_lock, reacquire_lock});
+  set_interrupt_check(check_signals);
+}
+
+bool any_thread_runs_unlocked() { return unlocked_threads > 0; }
+
+HeldObject::~HeldObject() {
+  if (object_ == nullptr || Py_IsInitialized() == 0) return;
+  if (holds_lock()) {
+    sleep_if_unwound([&] { drop_reference(object_); });
+  } else {
+    Py_AddPendingCall(drop_reference, object_);
+  }
+}
+
+nb::object HeldObject::call(const nb::tuple& args) const {
+  PyObject* result = nullptr;
+  sleep_if_unwound([&] { result = PyObject_CallObject(object_, args.ptr()); });
+  return nb::steal(checked(result));
+}
+
+}  // namespace oarlock::python

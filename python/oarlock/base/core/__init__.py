@@ -1,0 +1,3 @@
+"""Paddle's internal names that programs use."""
+
+from oarlock.base.core import eager

@@ -1,0 +1,3 @@
+"""So far only ``fleet.recompute``, which needs no second process."""
+
+from oarlock.distributed import fleet

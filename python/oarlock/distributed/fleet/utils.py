@@ -1,0 +1,3 @@
+"""Where Paddle keeps ``recompute``."""
+
+from oarlock.autograd import recompute as recompute

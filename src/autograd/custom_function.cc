@@ -1,0 +1,204 @@
+#include "autograd/custom_function.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <typeinfo>
+
+#include "autograd/hooks.h"
+#include "autograd/saved_tensor.h"
+#include "dispatch/mode.h"
+#include "ops/in_place.h"
+
+namespace oarlock {
+namespace {
+
+// -1 if it is not there.
+int position_of(const Tensor& x, const std::vector<Tensor>& tensors) {
+  const auto is_x = [&](const Tensor& other) { return other.is_same(x); };
+  const auto found = std::find_if(tensors.begin(), tensors.end(), is_x);
+  return found == tensors.end() ? -1 : static_cast<int>(found - tensors.begin());
+}
+
+bool contains(const std::vector<Tensor>& tensors, const Tensor& x) {
+  return position_of(x, tensors) >= 0;
+}
+
+bool shares_memory_with_any(const Tensor& x, const std::vector<Tensor>& tensors) {
+  return std::any_of(tensors.begin(), tensors.end(), [&](const Tensor& other) {
+    return other.defined() && may_share_memory(x, other);
+  });
+}
+
+class CustomRule : public NodeRule {
+ public:
+  CustomRule(std::unique_ptr<CustomFunction> function, const ForwardContext& context,
+             const std::vector<Tensor>& outputs)
+      : function_(std::move(function)), materialize_grads_(context.materialize_grads) {
+    for (const Tensor& y : outputs) outputs_.push_back({y.shape(), y.dtype(), y.place()});
+  }
+
+  const CustomFunction* function() const { return function_.get(); }
+
+  // An output's history is the node that owns this rule, so no edge to it is kept.
+  void save_output(const Tensor& y, int slot) { saved_.push_back({{SavedValue::of(y), {}}, slot}); }
+  void save(const Tensor& x) {
+    const bool is_whole = is_trained_leaf(x) && !thread_mode.packs_saved_values;
+    saved_.push_back({is_whole ? SavedTensor::whole(x) : SavedTensor::of(x), -1});
+  }
+
+  void run(Vjp& c) override {
+    const std::string_view name = c.node().name();
+    std::vector<Tensor> results = function_->backward(context_for(c));
+    check(static_cast<int>(results.size()) == c.input_count(), name,
+          "backward returned {} gradients for {} inputs", results.size(), c.input_count());
+    for (int i = 0; i < c.input_count(); ++i) {
+      Tensor& gradient = results[i];
+      if (!gradient.defined() || !c.needs(i)) continue;
+      check(gradient.shape() == c.shape(i), name,
+            "backward returned a gradient of shape {} for input {}, which has the shape {}",
+            gradient.shape(), i, c.shape(i));
+      c.set(i, !c.recording() && requires_grad(gradient) ? gradient.detach() : std::move(gradient));
+    }
+  }
+
+ private:
+  struct Output {
+    Shape shape;
+    DType dtype;
+    Place place;
+  };
+  struct Saved {
+    SavedTensor tensor;
+    int slot;  // Which output it is, or -1.
+  };
+
+  BackwardContext context_for(Vjp& c) const {
+    BackwardContext context;
+    for (const Output& y : outputs_) {
+      Tensor gradient = c.take_g(static_cast<int>(context.grads.size()));
+      if (gradient.defined()) {
+        gradient = private_gradient(std::move(gradient));
+      } else if (materialize_grads_) {
+        gradient = zeros(y.shape, y.dtype).to(y.place);
+      }
+      context.grads.push_back(std::move(gradient));
+    }
+    Node& node = c.node();
+    for (const auto& [tensor, slot] : saved_) {
+      const Edge own{Ref<Node>::share(&node), static_cast<uint32_t>(slot)};
+      context.saved.push_back(tensor.read(node.name(), slot < 0 ? tensor.history : own));
+    }
+    for (int i = 0; i < c.input_count(); ++i) context.needs_grad.push_back(c.needs(i));
+    return context;
+  }
+
+  std::unique_ptr<CustomFunction> function_;
+  bool materialize_grads_;
+  std::vector<Output> outputs_;
+  std::vector<Saved> saved_;
+};
+
+// What forward() did with one of its results.
+struct Role {
+  bool differentiable;
+  bool in_place;
+};
+
+// The handles that the caller gets. One that shared memory with an input, with another output or
+// with a tensor that has a history would let a later write go past the graph, so it is copied.
+std::vector<Tensor> separate_outputs(const std::vector<Tensor>& returned,
+                                     const std::vector<Role>& roles, std::vector<Tensor> taken) {
+  const NoGrad no_grad;
+  std::vector<Tensor> outputs;
+  for (size_t i = 0; i < returned.size(); ++i) {
+    const Tensor& y = returned[i];
+    const bool is_shared =
+        requires_grad(y) || contains(taken, y) || shares_memory_with_any(y, taken);
+    outputs.push_back(is_shared && !roles[i].in_place ? clone(y) : y);
+    taken.push_back(y);
+  }
+  return outputs;
+}
+
+std::vector<Tensor> record_call(const Ref<Node>& node, std::unique_ptr<CustomFunction> function,
+                                const std::vector<Tensor>& inputs,
+                                const std::vector<Tensor>& returned,
+                                const ForwardContext& context) {
+  const std::string name = function->name();
+  std::vector<Role> roles;
+  for (const Tensor& y : returned) {
+    const bool differentiable = is_inexact(y.dtype()) && !contains(context.non_differentiable, y);
+    const bool is_first = position_of(y, returned) == static_cast<int>(roles.size());
+    const bool in_place =
+        differentiable && is_first && contains(inputs, y) && !contains(context.not_inplace, y);
+    if (in_place) begin_recorded_write(y, y, name);
+    roles.push_back({differentiable, in_place});
+  }
+  for (size_t i = 0; i < returned.size(); ++i) {
+    if (roles[i].in_place) bump_version(returned[i]);
+  }
+  std::vector<Tensor> outputs = separate_outputs(returned, roles, inputs);
+
+  auto rule = std::make_unique<CustomRule>(std::move(function), context, outputs);
+  for (const Tensor& x : context.saved) {
+    const int slot = position_of(x, returned);
+    if (slot >= 0 && roles[slot].differentiable && (roles[slot].in_place || !contains(inputs, x))) {
+      rule->save_output(x, slot);
+    } else {
+      rule->save(x);
+    }
+  }
+  node->takes_any_dtype = !context.cast_grads;
+  finish_node(*node, name, std::move(rule), static_cast<int>(outputs.size()));
+
+  for (uint32_t slot = 0; slot < outputs.size(); ++slot) {
+    if (!roles[slot].differentiable) continue;
+    const Tensor& y = outputs[slot];
+    if (roles[slot].in_place) {
+      const Tensor written = make_alias(y);
+      set_history(written, {node, slot});
+      take_history(y, written);
+    } else {
+      y.impl().base = {};
+      set_history(y, {node, slot});
+    }
+  }
+  return outputs;
+}
+
+}  // namespace
+
+std::string CustomFunction::name() const {
+  const char* mangled = typeid(*this).name();
+  const std::unique_ptr<char, decltype(&std::free)> readable(
+      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
+  return readable ? readable.get() : mangled;
+}
+
+const CustomFunction* custom_function_of(const NodeRule& rule) {
+  const auto* custom = dynamic_cast<const CustomRule*>(&rule);
+  return custom != nullptr ? custom->function() : nullptr;
+}
+
+std::vector<Tensor> call_function(std::unique_ptr<CustomFunction> function,
+                                  const std::vector<Tensor>& inputs) {
+  check(function != nullptr, "call_function", "the function is null");
+  const TensorRefs operands(inputs.begin(), inputs.end());
+  const Ref<Node> node = wants_grad(operands) ? begin_node(operands) : Ref<Node>();
+  ForwardContext context;
+  std::vector<Tensor> returned;
+  {
+    const NoGrad no_grad;
+    returned = function->forward(inputs, context);
+  }
+  if (returned.empty() || contains(returned, Tensor())) {
+    fail(ErrorKind::kInvalidArgument, function->name(), "forward returned {}",
+         returned.empty() ? "no tensor" : "an undefined tensor");
+  }
+  if (!node) return returned;
+  return record_call(node, std::move(function), inputs, returned, context);
+}
+
+}  // namespace oarlock

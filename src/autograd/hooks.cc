@@ -1,0 +1,149 @@
+#include "autograd/hooks.h"
+
+#include "ops/common.h"
+
+namespace oarlock {
+namespace {
+
+using detail::Hook;
+using detail::HookList;
+
+std::atomic<int64_t> hook_count = 0;
+constinit thread_local std::vector<HookHandle>* temporary_handles = nullptr;
+thread_local std::vector<std::function<void()>> final_hooks;
+
+HookHandle add_hook(const Edge& edge, const std::shared_ptr<Hook>& hook) {
+  hook->slot = edge.slot;
+  Node& node = *edge.node;
+  Extras& extras = node.leaf ? node.leaf->extras.make() : node.extras.make();
+  std::shared_ptr<HookList> list;
+  {
+    const std::lock_guard lock(mutex_of(&extras));
+    if (!extras.hooks) extras.hooks = std::make_shared<HookList>();
+    list = extras.hooks;
+  }
+  HookHandle handle(list, hook);
+  if (temporary_handles != nullptr) temporary_handles->push_back(handle);
+  const std::lock_guard lock(mutex_of(list.get()));
+  list->entries.push_back(hook);
+  return handle;
+}
+
+void check_hook_result(const Tensor& result, const Tensor& given, const Node& node) {
+  check(result.shape() == given.shape(), node.name(),
+        "a hook returned the shape {} for a gradient of shape {}", result.shape(), given.shape());
+  if (result.dtype() != given.dtype()) {
+    fail(ErrorKind::kPermissionDenied, node.name(),
+         "a hook changed the dtype of a gradient from {} to {}", given.dtype(), result.dtype());
+  }
+  if (result.place() != given.place()) {
+    fail(ErrorKind::kPermissionDenied, node.name(), "a hook changed the place of a gradient");
+  }
+}
+
+}  // namespace
+
+Hook::Hook() { ++hook_count; }
+Hook::~Hook() { --hook_count; }
+
+bool any_hook_exists() { return hook_count.load(std::memory_order_relaxed) > 0; }
+
+void HookHandle::remove() const {
+  const std::shared_ptr<HookList> list = list_.lock();
+  const std::shared_ptr<Hook> hook = hook_.lock();  // Freed after the lock.
+  if (!list || !hook) return;
+  const std::lock_guard lock(mutex_of(list.get()));
+  std::erase(list->entries, hook);
+}
+
+HookHandle register_hook(const Tensor& x, GradientHook hook) {
+  check(static_cast<bool>(hook), "register_hook", "the hook is empty");
+  const Edge edge = gradient_edge(x);
+  if (!edge.node) {
+    fail(ErrorKind::kPreconditionNotMet, "register_hook",
+         "no gradient flows to a {} tensor with stop_gradient={}", x.dtype(),
+         x.stop_gradient() ? "True" : "False");
+  }
+  const auto entry = std::make_shared<Hook>();
+  entry->on_gradient = std::move(hook);
+  return add_hook(edge, entry);
+}
+
+HookHandle register_reduce_hook(const Tensor& leaf, std::function<void()> hook) {
+  check(static_cast<bool>(hook), "register_reduce_hook", "the hook is empty");
+  const Edge edge = gradient_edge(leaf);
+  check(edge.node && edge.node->leaf, "register_reduce_hook",
+        "needs a floating or complex leaf with stop_gradient=False");
+  const auto entry = std::make_shared<Hook>();
+  entry->on_reduce = std::move(hook);
+  return add_hook(edge, entry);
+}
+
+void add_final_hook(std::function<void()> hook) {
+  check(static_cast<bool>(hook), "add_final_hook", "the hook is empty");
+  final_hooks.push_back(std::move(hook));
+}
+
+void retain_grads(const Tensor& x) {
+  if (!is_grad_enabled() || x.is_leaf()) return;
+  register_hook(x, [slot = Ref<GradSlot>::share(&grad_slot_of(x))](const Tensor& gradient) {
+    Tensor kept = clone(gradient);  // Afterwards the old one, which is freed after the lock.
+    const std::lock_guard lock(mutex_of(slot.get()));
+    if (!slot->orphaned) std::swap(slot->grad, kept);
+    slot->cleared = false;
+    return Tensor();
+  });
+}
+
+Hooks hooks_in(const Extras& extras) {
+  std::shared_ptr<HookList> list;
+  {
+    const std::lock_guard lock(mutex_of(&extras));
+    list = extras.hooks;
+  }
+  if (!list) return {};
+  const std::lock_guard lock(mutex_of(list.get()));
+  return list->entries;
+}
+
+Tensor private_gradient(Tensor gradient) {
+  if (!is_grad_enabled() && requires_grad(gradient)) gradient = gradient.detach();
+  // A leaf's own handle, passed on under create_graph, is never the sole owner.
+  return is_sole_owner(gradient) ? std::move(gradient) : clone(gradient);
+}
+
+void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients,
+                        bool create_graph) {
+  for (const std::shared_ptr<Hook>& hook : hooks) {
+    Tensor& gradient = gradients[hook->slot];
+    if (!hook->on_gradient || !gradient.defined()) continue;
+    {
+      const GradMode mode(create_graph);
+      gradient = private_gradient(std::move(gradient));
+    }
+    if (Tensor result = hook->on_gradient(gradient); result.defined()) {
+      check_hook_result(result, gradient, node);
+      gradient = std::move(result);
+    }
+    if (!create_graph && requires_grad(gradient)) gradient = gradient.detach();
+  }
+}
+
+void run_reduce_hooks(const Hooks& hooks) {
+  for (const std::shared_ptr<Hook>& hook : hooks) {
+    if (hook->on_reduce) hook->on_reduce();
+  }
+}
+
+void run_final_hooks() {
+  for (const std::function<void()>& hook : std::exchange(final_hooks, {})) hook();
+}
+
+TemporaryHooks::TemporaryHooks() : outer_(std::exchange(temporary_handles, &handles_)) {}
+
+TemporaryHooks::~TemporaryHooks() {
+  temporary_handles = outer_;
+  for (const HookHandle& handle : handles_) handle.remove();
+}
+
+}  // namespace oarlock

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <vector>
+
+#include "dispatch/node.h"
+#include "oarlock/autograd/hooks.h"
+
+namespace oarlock {
+namespace detail {
+
+// Has one of the two functions.
+struct Hook {
+  Hook();
+  Hook(const Hook&) = delete;
+  Hook& operator=(const Hook&) = delete;
+  ~Hook();
+
+  uint32_t slot = 0;
+  GradientHook on_gradient;
+  std::function<void()> on_reduce;
+};
+
+// mutex_of() guards it.
+struct HookList {
+  std::vector<std::shared_ptr<Hook>> entries;
+};
+
+}  // namespace detail
+
+using Hooks = std::vector<std::shared_ptr<detail::Hook>>;
+
+// Whether the process has any hook. Only hooks can tell when a leaf's turn comes.
+bool any_hook_exists();
+
+// Where the hooks of `node` are, if anywhere. Those of a leaf outlive its accumulators.
+inline Extras* extras_of(const Node& node) {
+  return node.leaf ? node.leaf->extras.find() : node.extras.find();
+}
+
+// The hooks as they are now: a hook may add or remove others.
+Hooks hooks_in(const Extras& extras);
+
+// Passes the gradients of the outputs of `node` through `hooks`.
+void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients, bool create_graph);
+void run_reduce_hooks(const Hooks& hooks);
+void run_final_hooks();
+
+// The same values in memory that nobody else can see, for user code.
+Tensor private_gradient(Tensor gradient);
+
+// Takes back the hooks that this thread registers while it lives.
+class TemporaryHooks {
+ public:
+  TemporaryHooks();
+  TemporaryHooks(const TemporaryHooks&) = delete;
+  TemporaryHooks& operator=(const TemporaryHooks&) = delete;
+  ~TemporaryHooks();
+
+ private:
+  std::vector<HookHandle> handles_;
+  std::vector<HookHandle>* outer_;
+};
+
+}  // namespace oarlock

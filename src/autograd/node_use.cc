@@ -1,0 +1,32 @@
+#include "autograd/node_use.h"
+
+#include <queue>
+
+namespace oarlock {
+
+void NodeUse::fail_released(const Node& node) {
+  fail(ErrorKind::kFatal, node.name(),
+       "an earlier backward pass freed this part of the graph; call that one with "
+       "retain_graph=True");
+}
+
+NodesInUse nodes_above(const std::vector<Edge>& roots, uint64_t oldest) {
+  std::priority_queue<std::pair<uint64_t, Node*>> queue;
+  const auto visit = [&](const Edge& edge) {
+    if (edge.node && edge.node->sequence > oldest && !edge.node->leaf) {
+      queue.emplace(edge.node->sequence, edge.node.get());
+    }
+  };
+  for (const Edge& root : roots) visit(root);
+  NodesInUse nodes;
+  for (const Node* previous = nullptr; !queue.empty();) {
+    Node* node = queue.top().second;
+    queue.pop();
+    if (std::exchange(previous, node) == node) continue;
+    nodes.newest_first.emplace_back(*node);
+    for (int i = 0; i < node->input_count; ++i) visit(node->inputs()[i].edge);
+  }
+  return nodes;
+}
+
+}  // namespace oarlock

@@ -1,0 +1,53 @@
+// Reading a graph that another pass may be freeing.
+#pragma once
+
+#include <vector>
+
+#include "dispatch/node.h"
+
+namespace oarlock {
+
+// Keeps a node's edges and saved values alive. The last user out frees them, if one has asked.
+class NodeUse {
+ public:
+  explicit NodeUse(Node& node) : node_(&node) {
+    uint32_t users = node.users.load(std::memory_order_relaxed);
+    do {
+      if ((users & Node::kReleased) != 0) fail_released(node);
+    } while (!node.users.compare_exchange_weak(users, users + 1));
+  }
+  NodeUse(NodeUse&& other) noexcept
+      : node_(std::exchange(other.node_, nullptr)), release_(other.release_) {}
+  ~NodeUse() {
+    if (node_ == nullptr) return;
+    uint32_t users = node_->users.load(std::memory_order_relaxed);
+    while (!node_->users.compare_exchange_weak(users, (users - 1) | release_)) {
+    }
+    if (((users - 1) | release_) == Node::kReleased) clear_node(*node_);
+  }
+
+  Node& node() const { return *node_; }
+  void release() { release_ = Node::kReleased; }
+
+ private:
+  [[noreturn]] static void fail_released(const Node& node);
+
+  Node* node_;
+  uint32_t release_ = 0;
+};
+
+struct NodesInUse {
+  NodesInUse() = default;
+  NodesInUse(NodesInUse&&) = default;
+  // Oldest first, since only the newer ones keep it alive.
+  ~NodesInUse() {
+    while (!newest_first.empty()) newest_first.pop_back();
+  }
+
+  std::vector<NodeUse> newest_first;
+};
+
+// Every node under `roots` that is newer than `oldest`, but for the leaves' accumulators.
+NodesInUse nodes_above(const std::vector<Edge>& roots, uint64_t oldest);
+
+}  // namespace oarlock

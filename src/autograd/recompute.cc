@@ -1,0 +1,137 @@
+// Recomputation builds the ordinary graph, but packs each saved tensor into an empty cell. The
+// first rule that reads one calls the function again, which fills them all. So there is no nested
+// backward pass, and grad(), hooks and higher orders work as they do without it.
+#include <algorithm>
+
+#include "autograd/hooks.h"
+#include "autograd/saved_tensor.h"
+#include "oarlock/autograd/saved_tensors.h"
+#include "ops/common.h"
+#include "ops/generator.h"
+
+namespace oarlock {
+namespace {
+
+class Segment : public std::enable_shared_from_this<Segment> {
+ public:
+  Segment(RecomputedFunction function, const std::vector<Tensor>& inputs, bool preserve_rng_state)
+      : function_(std::move(function)), preserve_rng_state_(preserve_rng_state) {
+    for (const Tensor& x : inputs) {
+      inputs_.push_back(is_trained_leaf(x) ? SavedTensor::whole(x) : SavedTensor::of(x));
+    }
+  }
+
+  std::vector<Tensor> run_first(const std::vector<Tensor>& inputs) {
+    std::vector<Tensor> outputs;
+    {
+      const RecordDraws recording(draws_);
+      const SavedTensorHooks packing([this](const Tensor& x) { return add_cell(x); });
+      outputs = function_(inputs);
+    }
+    // Only now, since the function may differentiate what it has computed.
+    is_complete_ = true;
+    for (const Expected& expected : expected_) {
+      if (const std::shared_ptr<Cell> cell = expected.cell.lock()) exchange(*cell, {});
+    }
+    return outputs;
+  }
+
+ private:
+  using Cell = std::optional<SavedValue>;
+  struct Expected {
+    std::weak_ptr<Cell> cell;  // Gone once its node has run.
+    Shape shape;
+    DType dtype;
+    int64_t version;
+  };
+
+  static Cell exchange(Cell& cell, Cell value) {
+    const std::lock_guard lock(mutex_of(&cell));
+    cell.swap(value);
+    return value;
+  }
+
+  UnpackTensor add_cell(const Tensor& x) {
+    auto cell = std::make_shared<Cell>(SavedValue::unpacked(x));
+    const size_t index = expected_.size();
+    expected_.push_back({cell, x.shape(), x.dtype(), x.inplace_version()});
+    return [self = shared_from_this(), cell, index] {
+      if (!self->is_complete_) return (*cell)->read({});
+      const Cell value = exchange(*cell, {});
+      return (value ? *value : self->refill_all_but(index)).read({});
+    };
+  }
+
+  // Returns the one that is left out, which another thread then cannot take.
+  SavedValue refill_all_but(size_t index) {
+    std::vector<SavedValue> values = run_again();
+    for (size_t i = 0; i < values.size(); ++i) {
+      const std::shared_ptr<Cell> cell = expected_[i].cell.lock();
+      if (cell && i != index) exchange(*cell, std::move(values[i]));
+    }
+    return values[index];
+  }
+
+  std::vector<SavedValue> run_again() {
+    std::vector<Tensor> inputs;
+    inputs.reserve(inputs_.size());
+    for (const SavedTensor& input : inputs_) inputs.push_back(input.read("recompute"));
+    std::vector<SavedValue> values;
+    const GradMode recording(true);
+    const TemporaryHooks hooks;  // The first call's are in place.
+    std::optional<ReplayDraws> replay;
+    if (preserve_rng_state_) replay.emplace(draws_);
+    const SavedTensorHooks packing([&](const Tensor& x) -> UnpackTensor {
+      check_same_as_first(x, values.size(), inputs);
+      return [value = values.emplace_back(SavedValue::unpacked(x))] { return value.read({}); };
+    });
+    function_(inputs);
+    if (values.size() != expected_.size()) fail_differs("it saved fewer tensors");
+    if (replay && !replay->is_exact()) fail_differs("it drew other random numbers");
+    return values;
+  }
+
+  void check_same_as_first(const Tensor& x, size_t index, const std::vector<Tensor>& inputs) const {
+    if (index >= expected_.size()) fail_differs("it saved more tensors");
+    const Expected& first = expected_[index];
+    if (!(x.shape() == first.shape) || x.dtype() != first.dtype) {
+      fail_differs(fmt::format("a {} tensor of shape {} is now a {} one of shape {}", first.dtype,
+                               first.shape, x.dtype(), x.shape()));
+    }
+    // The inputs were checked when read. One that came through a pack hook has a new count.
+    const auto holds_x = [&](const Tensor& input) {
+      return input.defined() && input.impl().storage.get() == x.impl().storage.get();
+    };
+    if (x.inplace_version() != first.version &&
+        std::none_of(inputs.begin(), inputs.end(), holds_x)) {
+      fail_differs(fmt::format("a tensor of shape {} was changed in place, from version {} to {}",
+                               x.shape(), first.version, x.inplace_version()));
+    }
+  }
+
+  [[noreturn]] static void fail_differs(const std::string& how) {
+    fail(ErrorKind::kPreconditionNotMet, "recompute",
+         "the function did not repeat its first call: {}. Change nothing that it reads before "
+         "backward",
+         how);
+  }
+
+  RecomputedFunction function_;
+  bool preserve_rng_state_;
+  std::vector<SavedTensor> inputs_;
+  std::vector<RandomStream> draws_;
+  std::vector<Expected> expected_;
+  bool is_complete_ = false;
+};
+
+}  // namespace
+
+std::vector<Tensor> recompute(RecomputedFunction function, const std::vector<Tensor>& inputs,
+                              bool preserve_rng_state) {
+  check(static_cast<bool>(function), "recompute", "the function is empty");
+  if (!is_grad_enabled()) return function(inputs);
+  return std::make_shared<Segment>(std::move(function), inputs, preserve_rng_state)
+      ->run_first(inputs);
+}
+
+}  // namespace oarlock

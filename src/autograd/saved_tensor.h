@@ -1,0 +1,32 @@
+#pragma once
+
+#include "dispatch/node.h"
+
+namespace oarlock {
+
+// A saved value that comes back with its history, for user code.
+struct SavedTensor {
+  SavedValue value;
+  Edge history;
+
+  static SavedTensor of(const Tensor& x) {
+    return x.defined() ? SavedTensor{SavedValue::of(x), gradient_edge(x)} : SavedTensor{};
+  }
+  // A leaf that needs a gradient comes back as itself, with its .grad.
+  static SavedTensor whole(const Tensor& leaf) { return {SavedValue::unpacked(leaf), {}}; }
+
+  Tensor read(std::string_view reader) const { return read(reader, history); }
+  Tensor read(std::string_view reader, Edge edge) const {
+    Tensor x = value.read(reader);
+    if (!x.defined() || requires_grad(x)) return x;
+    x = make_alias(x);
+    if (edge.node) set_history(x, std::move(edge));
+    return x;
+  }
+};
+
+inline bool is_trained_leaf(const Tensor& x) {
+  return x.defined() && x.is_leaf() && requires_grad(x);
+}
+
+}  // namespace oarlock

@@ -1,0 +1,89 @@
+#include "dispatch/saved_value.h"
+
+#include "core/check.h"
+#include "core/tensor_impl.h"
+#include "dispatch/mode.h"
+#include "oarlock/autograd.h"
+#include "oarlock/autograd/saved_tensors.h"
+
+namespace oarlock {
+namespace {
+
+using Packer = std::shared_ptr<const PackTensor>;
+
+thread_local std::vector<Packer> packers;  // The innermost is last.
+
+void update_mode() { thread_mode.packs_saved_values = !packers.empty() && *packers.back(); }
+
+}  // namespace
+
+SavedTensorHooks::SavedTensorHooks(PackTensor pack)
+    : pack_(std::make_shared<PackTensor>(std::move(pack))) {
+  packers.push_back(pack_);
+  update_mode();
+}
+
+// Guards need not end in order: a generator may leave a `with` block open.
+SavedTensorHooks::~SavedTensorHooks() {
+  std::erase(packers, pack_);
+  update_mode();
+}
+
+SavedValue SavedValue::of(const Tensor& x) {
+  // Nobody else holds a scalar operand, so it can gain no history.
+  if (x.impl().weak) return unpacked(x);
+  if (thread_mode.packs_saved_values) [[unlikely]] {
+    return packed(x);
+  }
+  return unpacked(make_alias(x));
+}
+
+SavedValue SavedValue::unpacked(Tensor x) {
+  SavedValue saved;
+  saved.version_ = x.inplace_version();
+  saved.tensor_ = std::move(x);
+  return saved;
+}
+
+SavedValue SavedValue::packed(const Tensor& x) {
+  const Packer pack = packers.back();
+  const SavedTensorHooks none(nullptr);
+  const NoGrad no_grad;
+  auto unpack = std::make_unique<UnpackTensor>((*pack)(make_alias(x)));
+  check(static_cast<bool>(*unpack), {}, "the pack hook returned an empty function");
+  SavedValue saved;
+  saved.packed_ = true;
+  saved.tensor_ = make_meta(x.shape(), x.dtype());
+  TensorImpl& impl = saved.tensor_.impl();
+  impl.place = x.place();
+  const auto destroy = [](void* context) { delete static_cast<UnpackTensor*>(context); };
+  impl.storage = foreign_storage(nullptr, 0, destroy, nullptr);
+  impl.storage->foreign_context = unpack.release();
+  return saved;
+}
+
+Tensor SavedValue::read(std::string_view reader) const {
+  if (packed_) return unpack(reader);
+  if (tensor_.defined() && tensor_.inplace_version() != version_) {
+    fail(ErrorKind::kPreconditionNotMet, reader,
+         "a {} tensor of shape {} that its gradient needs was changed in place: it was saved at "
+         "version {} and is now at version {}. Clone it before changing it",
+         tensor_.dtype(), tensor_.shape(), version_, tensor_.inplace_version());
+  }
+  return tensor_;
+}
+
+Tensor SavedValue::unpack(std::string_view reader) const try {
+  const NoGrad no_grad;
+  const Tensor value = (*static_cast<UnpackTensor*>(tensor_.impl().storage->foreign_context))();
+  check(value.defined(), {}, "the unpack hook returned no tensor");
+  check(value.shape() == tensor_.shape() && value.dtype() == tensor_.dtype(), {},
+        "a {} tensor of shape {} was packed, and the unpack hook returned a {} one of shape {}",
+        tensor_.dtype(), tensor_.shape(), value.dtype(), value.shape());
+  return make_alias(value);
+} catch (Error& error) {
+  error.blame(reader);
+  throw;
+}
+
+}  // namespace oarlock

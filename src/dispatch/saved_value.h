@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "oarlock/tensor.h"
+
+namespace oarlock {
+
+// A value that a gradient rule reads. It has no history of its own, so it closes no cycle.
+class SavedValue {
+ public:
+  SavedValue() = default;
+  // Goes through this thread's SavedTensorHooks, if it has any.
+  static SavedValue of(const Tensor& x);
+  // Keeps this very handle.
+  static SavedValue unpacked(Tensor x);
+
+  // Undefined if nothing was saved. Fails, blaming `reader`, if the value was changed in place.
+  Tensor read(std::string_view reader) const;
+  bool is_packed() const { return packed_; }
+
+ private:
+  static SavedValue packed(const Tensor& x);
+  Tensor unpack(std::string_view reader) const;
+
+  // If packed, this has the value's shape and dtype, and its storage owns the way to unpack it.
+  // That keeps nodes small.
+  Tensor tensor_;
+  uint32_t version_ = 0;
+  bool packed_ = false;
+};
+
+}  // namespace oarlock
