@@ -1,0 +1,17 @@
+"""Runs the Python code of the manual's pages, each as one program."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from graphs import run_alone
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.mark.parametrize("page", ["autograd.md"])
+def test_the_code_of_a_page_runs(page):
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    assert blocks
+    run_alone("\n".join(blocks))
