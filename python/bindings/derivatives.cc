@@ -14,19 +14,9 @@
 namespace oarlock::python {
 namespace {
 
-// None stands for an undefined tensor.
-using TensorsWithGaps = std::vector<std::optional<Tensor>>;
-
-std::vector<Tensor> with_gaps(const TensorsWithGaps& tensors) {
-  std::vector<Tensor> result;
-  result.reserve(tensors.size());
-  for (const std::optional<Tensor>& tensor : tensors) result.push_back(tensor.value_or(Tensor()));
-  return result;
-}
-
 TensorsFunction borrow(nb::handle function) {
   return [function](const std::vector<Tensor>& inputs) {
-    return with_gaps(nb::cast<TensorsWithGaps>(function(inputs)));
+    return with_gaps(nb::cast<OptionalTensors>(function(inputs)));
   };
 }
 
@@ -70,7 +60,7 @@ void bind_derivatives(nb::module_& module) {
   module.def("hessian", &hessian);
   module.def("vjp", &product_of<vjp>);
   module.def("jvp", &product_of<jvp>);
-  module.def("gradcheck", [](const nb::callable& function, const TensorsWithGaps& inputs, int order,
+  module.def("gradcheck", [](const nb::callable& function, const OptionalTensors& inputs, int order,
                              double eps, double atol, double rtol) {
     return gradcheck(borrow(function), with_gaps(inputs), {order, eps, atol, rtol}).failure;
   });
