@@ -37,8 +37,7 @@ nb::dict status_by_name() {
 void bind_autotune(nb::module_& module) {
   module.def("set_autotune_enabled", set_autotune_enabled);
   module.def("set_autotune_range", set_autotune_range);
-  module.def("autotune_status", status_by_name,
-             nb::sig("def autotune_status() -> dict[str, Any]"));
+  module.def("autotune_status", status_by_name, nb::sig("def autotune_status() -> dict[str, Any]"));
 }
 
 }  // namespace oarlock::python

@@ -73,8 +73,8 @@ def test_a_choice_says_what_was_timed():
     seconds, winner = choice.pop("seconds"), choice.pop("winner")
     assert seconds.keys() == {"plain", "onednn"} and all(0 <= x < np.inf for x in seconds.values())
     assert 0.95 * seconds[winner] <= min(seconds.values())
-    threads = paddle.get_num_threads()
-    assert choice == dict(op="matmul", dtype="float32", shapes=[[5, 3], [3, 2]], threads=threads)
+    assert choice.pop("threads") == paddle.get_num_threads()
+    assert choice == {"op": "matmul", "dtype": "float32", "shapes": [[5, 3], [3, 2]]}
 
 
 @needs_onednn

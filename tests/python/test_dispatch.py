@@ -198,6 +198,33 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
     assert run_python(code, OMP_NUM_THREADS="2").stdout == "1\n"
 
 
+def test_forking_while_other_threads_compute():
+    code = """
+import itertools, os, signal, threading
+paddle.incubate.autotune.set_config({"kernel": {"enable": True, "tuning_range": [0, 10**9]}})
+def work(size):
+    x = paddle.ones([size, 16, 8, 8], requires_grad=True)
+    y = paddle.nn.functional.conv2d(x, paddle.ones([16, 16, 1, 1])).reshape([-1, 256])
+    (y.astype("float64") @ paddle.ones([256, 256], "float64")).sum().backward()
+    return bool((x.grad == 16 * 256).all())
+stop, results = threading.Event(), set()
+def keep_working():
+    for size in itertools.takewhile(lambda _: not stop.is_set(), itertools.cycle(range(1, 100))):
+        results.add(work(size))
+threads = [threading.Thread(target=keep_working) for _ in range(2)]
+for thread in threads: thread.start()
+for _ in range(10):
+    if os.fork() == 0:
+        signal.alarm(60)
+        os._exit(not work(100))
+    results.add(os.wait()[1] == 0)
+stop.set()
+for thread in threads: thread.join()
+print(results)
+"""
+    assert run_python(code, OMP_NUM_THREADS="2").stdout == "{True}\n"
+
+
 def test_exiting_while_a_daemon_thread_computes():
     code = """
 import threading
