@@ -25,6 +25,11 @@ Tensor is_labelled(const Tensor& x, const Tensor& labels, int64_t axis) {
          labels;
 }
 
+// An ignored sample may hold anything, and its zero gradient times a NaN would be NaN.
+Tensor without_ignored(const Tensor& x, const Tensor& labels, int64_t axis, int64_t ignore_index) {
+  return where(reshape_exactly(labels, with_length(x.shape(), axis, 1)) == ignore_index, 1, x);
+}
+
 // Takes the logits, the labels and the gradient of the losses.
 const OpDef kCrossEntropyGrad{
     .name = "cross_entropy_grad",
@@ -37,7 +42,8 @@ void cross_entropy_vjp(Vjp& c) {
   const auto& [axis, ignore_index] = c.attrs.as<CrossEntropyAttrs>();
   const Shape column = with_length(x.shape(), axis, 1);
   const Tensor labels = reshape_exactly(c.in(1), column);
-  const Tensor error = softmax(x, axis) - cast(is_labelled(x, labels, axis), x.dtype());
+  const Tensor error = softmax(without_ignored(x, labels, axis, ignore_index), axis) -
+                       cast(is_labelled(x, labels, axis), x.dtype());
   c.set(0, where(labels == ignore_index, 0, error * reshape_exactly(c.g(), column)));
 }
 
@@ -108,12 +114,14 @@ Samples hard_samples(const Tensor& x, const Tensor& label, int64_t axis,
   Samples samples;
   if (smoothed) {
     labels = reshape_exactly(labels, column);
-    samples = soft_samples(x, cast(is_labelled(x, classes(), axis), x.dtype()), axis, options);
+    samples = soft_samples(without_ignored(x, labels, axis, ignore_index),
+                           cast(is_labelled(x, classes(), axis), x.dtype()), axis, options);
   } else if (options.use_softmax) {
     samples.losses = apply(kCrossEntropy, {x, labels}, CrossEntropyAttrs{axis, ignore_index});
   } else {
     const Tensor picked = take_along_axis(x, reshape_exactly(classes(), column), axis);
-    samples.losses = -log_probabilities(reshape_exactly(picked, labels.shape()), axis, false);
+    const Tensor kept = without_ignored(picked, labels, axis, ignore_index);
+    samples.losses = -log_probabilities(reshape_exactly(kept, labels.shape()), axis, false);
   }
   if (smoothed || !options.use_softmax) {
     samples.losses = where(labels == ignore_index, 0, samples.losses);
