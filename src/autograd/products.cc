@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "oarlock/autograd/derivatives.h"
+#include "oarlock/row_sparse.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -77,7 +78,8 @@ std::vector<Tensor> pull_back(const std::vector<Tensor>& outputs, const std::vec
         std::ranges::find_if(targets, [&](const Tensor& t) { return t.is_same(x); });
     const Tensor& gradient = found[target - targets.begin()];
     const bool tracked = create_graph && !x.stop_gradient();
-    gradients.push_back(gradient.defined() ? gradient : zeros_like(x).set_stop_gradient(!tracked));
+    gradients.push_back(gradient.defined() ? to_dense(gradient)
+                                           : zeros_like(x).set_stop_gradient(!tracked));
   }
   return gradients;
 }

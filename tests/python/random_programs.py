@@ -189,7 +189,11 @@ class Program:
     def buffer(self, x):
         """A constant, which joins the graph only when something is written to it."""
         arguments = f"{list(self.pick(SHAPES))}, 0.5, '{self.array(x).dtype}'"
-        self.define(f"P.full({arguments})", f"np.full({arguments})", row_major=True)
+        if self.chance(0.5):
+            self.define(f"P.full({arguments})", f"np.full({arguments})", row_major=True)
+        else:  # A base with gaps, an offset and a negative stride.
+            spread = f"full([3, 4], 0.5, '{self.array(x).dtype}')[::-1, 1::2]"
+            self.define(f"P.{spread}.detach()", f"np.{spread}")
 
     def copy(self, x):
         if self.chance(0.5):
@@ -229,7 +233,10 @@ class Program:
         target = f"{x.name}[{(self.fancy_key if fancy else self.basic_key)(array.shape)}]"
         source = self.source_for(eval(target, self.arrays))
         value = source.name if source and self.chance(0.9) else "0.25"
-        self.add(f"{target} = {value}", f"{target} = np.array({value})")
+        if self.chance(0.2):
+            self.add(f"{target} += {value}", f"{target} = {target} + {value}")
+        else:
+            self.add(f"{target} = {value}", f"{target} = np.array({value})")
 
     def update(self, x):
         if not self.may_write(x):
