@@ -31,13 +31,42 @@ class Value:
     repeats: bool = False  # A broadcast view, which cannot be written to.
 
 
+class Sine(oarlock.autograd.PyLayer):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x.sin()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient * ctx.saved_tensor()[0].cos().conj()
+
+
+class HalveInPlace(oarlock.autograd.PyLayer):
+    @staticmethod
+    def forward(ctx, x):
+        return x.scale_(0.5)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient * 0.5
+
+
+def hooked(x):
+    """Its hook changes nothing, but does so in place."""
+    if not x.stop_gradient:
+        x.register_hook(lambda gradient: gradient.neg_() * -1)
+    return x
+
+
 @functools.lru_cache(maxsize=8)
 def compiled(lines):
     return compile("\n".join(lines), "<program>", "exec")
 
 
 def execute(lines, inputs):
-    names = {"np": np, "P": oarlock} | {f"x{i}": x for i, x in enumerate(inputs)}
+    names = {"np": np, "P": oarlock, "Sine": Sine, "HalveInPlace": HalveInPlace, "hooked": hooked}
+    names |= {f"x{i}": x for i, x in enumerate(inputs)}
     exec(compiled(tuple(lines)), names)
     return names
 
@@ -149,8 +178,12 @@ class Program:
     # Steps. One that does not suit its operand adds nothing.
 
     def unary(self, x):
-        name = self.pick(["sin", "cos", "square", "exp", "conj"])
-        if name == "exp":
+        name = self.pick(["sin", "cos", "square", "exp", "conj", "custom", "hooked"])
+        if name == "custom":
+            self.define(f"Sine.apply({self.saved(x)})", f"np.sin({x.name})")
+        elif name == "hooked":
+            self.define(f"hooked({x.name} + 1)", f"{x.name} + 1")
+        elif name == "exp":
             self.define(f"P.exp({x.name} * 0.5)", f"np.exp({x.name} * 0.5)", saved=True)
         else:
             self.define(f"P.{name}({self.saved(x)})", f"np.{name}({x.name})")
@@ -254,6 +287,7 @@ class Program:
                 (f"{a}.copy_({b})", f"np.array({b})"),
                 (f"P.multiply({a}, {factor}, out={a})", f"{a} * {b}"),
                 (f"{a}.scale_(0.5, 1.0)", f"{a} * 0.5 + 1"),
+                (f"HalveInPlace.apply({a})", f"{a} * 0.5"),
                 (f"{a}.sin_()", f"np.sin({a})"),
                 (f"{a}.exp_()", f"np.exp({a})"),
                 (f"{a}.fill_(0.75)", "0.75"),

@@ -84,6 +84,7 @@ def test_one_number_for_each_sample():
     assert (by_x.shape, by_t.shape) == ([4, 3], [4])
     same(by_x[:, 1], 2 * X[:, 1] * X[:, 0])
     same(by_x[:], (2 * X * X[:, :1])[:, None])  # As in Paddle.
+    same(by_x[:, 0, 1], by_x[:, 1].numpy())
     same(by_t[:], (X * X).sum(1))
 
 

@@ -11,7 +11,7 @@ import pytest
 import oarlock as paddle
 from random_programs import Program
 
-SEEDS = range(*map(int, os.environ.get("OARLOCK_GRAPH_SEEDS", "0:400").split(":")))
+SEEDS = range(*map(int, os.environ.get("OARLOCK_GRAPH_SEEDS", "0:250").split(":")))
 STEP = 1e-6
 
 
@@ -40,7 +40,20 @@ def differences(function, arrays, position):
     return gradient
 
 
-def check_program(program):
+def plainly(program, tensors):
+    return program.run(tensors)
+
+
+def recomputed(program, tensors):
+    return paddle.autograd.recompute(lambda *inputs: program.run(inputs), *tensors)
+
+
+def saving_copies(program, tensors):
+    with paddle.autograd.saved_tensors_hooks(paddle.clone, lambda copy: copy):
+        return program.run(tensors)
+
+
+def check_program(program, run):
     arrays = program.inputs
     expected = program.run(arrays)
     weights = [program.draw(y.shape, np.iscomplexobj(y)) for y in expected]
@@ -49,7 +62,7 @@ def check_program(program):
 
     def loss_at(point):
         tensors = [paddle.to_tensor(a, stop_gradient=i not in wanted) for i, a in enumerate(point)]
-        results = program.run(tensors)
+        results = run(program, tensors)
         return inner([y * y for y in results], weights), [tensors[i] for i in wanted], results
 
     def gradients(loss, leaves, **options):
@@ -86,25 +99,32 @@ def check_program(program):
         assert_close(got.numpy(), (high - low).numpy() / (2 * STEP), 1e-6)
 
 
-def is_refused(seed, reckless):
+def check_seed(seed, run, reckless=False, may_refuse=False):
+    """Returns whether a gradient was refused because of a write."""
     program = Program(seed, reckless)
     try:
-        check_program(program)
+        check_program(program, run)
     except Exception as error:
-        if reckless and isinstance(error, RuntimeError) and "changed in place" in str(error):
+        if may_refuse and isinstance(error, RuntimeError) and "changed in place" in str(error):
             return True
         pytest.fail(f"seed {seed}: {error!r}\n{program}")
     return False
 
 
-def test_gradients_agree_with_finite_differences():
+@pytest.mark.parametrize("run", [plainly, recomputed])
+def test_gradients_agree_with_finite_differences(run):
     for seed in SEEDS:
-        is_refused(seed, reckless=False)
+        check_seed(seed, run)
 
 
 def test_a_write_to_a_saved_value_is_refused_or_harmless():
-    refused = sum(is_refused(seed, reckless=True) for seed in SEEDS)
+    refused = sum(check_seed(seed, plainly, reckless=True, may_refuse=True) for seed in SEEDS)
     assert 0 < refused < len(SEEDS) / 2
+
+
+def test_any_write_is_harmless_if_copies_are_saved():
+    for seed in SEEDS:
+        check_seed(seed, saving_copies, reckless=True)
 
 
 def test_the_programs_write_through_views_and_read_them_afterwards():

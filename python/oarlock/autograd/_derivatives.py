@@ -54,8 +54,10 @@ class Jacobian:
         return Size(self._rows.shape)
 
     def __getitem__(self, key: Any) -> Tensor:
-        values = self._rows.get(key)
-        return values.unsqueeze(1) if self._has_unit_axis and isinstance(key, slice) else values
+        spans_three_axes = isinstance(key, slice) or (isinstance(key, tuple) and len(key) == 3)
+        if self._has_unit_axis and spans_three_axes:
+            return self._rows.get(()).unsqueeze(1)[key]
+        return self._rows.get(key)
 
     def _values(self) -> Tensor:
         return self[:] if self.shape else self[()]
