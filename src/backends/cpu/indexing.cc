@@ -24,6 +24,17 @@ void list_offsets(const Tensor& x, int64_t first, int64_t last, int64_t* offsets
   }
 }
 
+// Each row picked from a table beyond this size would wait for memory, unless asked for early.
+constexpr int64_t kCachedBytes = 1 << 22;
+constexpr int64_t kPicksAhead = 16;
+
+// The hardware follows a longer run by itself.
+void prefetch(const void* first, size_t bytes) {
+  for (size_t at = 0; at < std::min<size_t>(bytes, 512); at += 64) {
+    __builtin_prefetch(static_cast<const char*>(first) + at);
+  }
+}
+
 // The selected elements of input 0, as [outer, picks, inner]. Every index is checked on
 // construction, so a bad one leaves the destination untouched.
 class Selection {
@@ -58,6 +69,7 @@ class Selection {
     list_offsets(x_, inner_axis_, run_axis, offsets.data() + outer);
 
     T* data = host_data<T>(x_);
+    const bool is_large = x_.numel() * item_size(x_.dtype()) > kCachedBytes;
     const int64_t group = disjoint ? picks_ : 1;
     const int64_t work = group * runs * (run + 4);
     parallel_for(outer * picks_ / group, work, [&](int64_t begin, int64_t end) {
@@ -65,6 +77,9 @@ class Selection {
       int64_t pick = begin * group % picks_;
       for (int64_t slice = begin * group; slice < end * group; ++slice) {
         T* first = data + offsets[block] + pick_offsets_[pick];
+        if (is_large && pick + kPicksAhead < picks_) {
+          prefetch(data + offsets[block] + pick_offsets_[pick + kPicksAhead], run * sizeof(T));
+        }
         for (int64_t i = 0; i < runs; ++i)
           visit(first + offsets[outer + i], (slice * runs + i) * run, run);
         if (++pick == picks_) {
