@@ -10,6 +10,7 @@ import pytest
 
 import oarlock as paddle
 from oarlock import nn
+from oarlock.distributed.fleet.utils import recompute
 from oarlock.nn import functional as F
 
 HEIGHT, WIDTH = 6, 2
@@ -164,6 +165,54 @@ def test_grad_returns_rows_unless_it_is_recorded():
     assert first.tolist() == rows.to_dense().tolist()
     (second,) = paddle.grad([first.sum()], [weight])
     assert second.to_dense().tolist() == (6 * weight.numpy() * counts(2, 2)).tolist()
+
+
+def test_a_hook_sees_the_rows_of_a_pass_and_may_replace_them():
+    weight, seen = table(), []
+    weight.register_hook(lambda grad: seen.append(grad.rows()) or grad * 2)
+    (loss_of(weight, "rows", [4, 1]) + loss_of(weight, "rows", [1])).backward()
+    assert weight.grad.is_selected_rows()
+    weight.register_hook(lambda grad: grad.to_dense())
+    loss_of(weight, "rows", [5, 0]).backward()
+    assert seen == [[1, 4], [5, 0]]
+    assert weight.grad.tolist() == counts(*[4, 1, 1, 5, 0] * 2)
+
+
+def test_user_code_may_send_one_to_a_leaf_but_not_into_a_rule(weight):
+    class Replace(paddle.autograd.PyLayer):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 1
+
+        @staticmethod
+        def backward(ctx, grad):
+            return weight.grad
+
+    ways = [
+        lambda x: paddle.autograd.backward([Replace.apply(x)]),
+        lambda x: (x.register_hook(lambda grad: weight.grad), x.backward()),
+    ]
+    for way in ways:
+        leaf = table()
+        way(leaf)
+        assert leaf.grad.to_dense().tolist() == DENSE.tolist()
+        leaf.grad.multiply_(0)
+        assert weight.grad.to_dense().tolist() == DENSE.tolist()
+        with pytest.raises(NotImplementedError, match="row-sparse"):
+            way(paddle.exp(leaf))
+
+
+def test_recompute_keeps_it_sparse():
+    weight = table()
+    recompute(lambda w: look_up(w, [2, 2]) ** 2, weight).sum().backward()
+    assert (weight.grad.rows(), weight.grad.tolist()) == ([2, 2], [[2, 2.5], [2, 2.5]])
+
+
+def test_jacobians_and_gradcheck_take_a_sparse_lookup():
+    weight = table("float64")
+    jacobian = paddle.autograd.jacobian(look_up(weight, [2, 2, 0]).sum(0)[:1], weight)
+    assert jacobian[:].tolist() == [[[1, 0], [0, 0], [2, 0], [0, 0], [0, 0], [0, 0]]]
+    assert paddle.autograd.gradcheck(lambda w: look_up(w, IDS) ** 3, [weight])
 
 
 @pytest.mark.parametrize("set_to_zero", [True, False])
