@@ -44,7 +44,7 @@ const OpDef kDivide{"divide", kElementwise, infer_floating_promoted, {input(1), 
                       if (c.needs(1)) c.set(1, -scaled * conj(promoted_input(c, 0) / y));
                     }};
 
-const OpDef kFloorDivide{"floor_divide", kElementwise, infer_promoted, {}, zero_rule};
+const OpDef kFloorDivide{"floor_divide", kElementwise, infer_promoted};
 
 const OpDef kRemainder{"remainder", kElementwise, infer_promoted, {0, kBoth}, [](Vjp& c) {
                          if (c.needs(0)) c.set(0, c.g());
@@ -147,7 +147,7 @@ Tensor divide_and_round(const Operand& x, const Operand& y, std::optional<std::s
   if (*mode == "floor") return floor_divide(x, y);
   check(*mode == "trunc", "divide", "rounding_mode is 'floor', 'trunc' or None, not '{}'", *mode);
   const Tensor floored = floor_divide(x, y);
-  if (is_inexact(floored.dtype())) return trunc(divide(x, y));
+  if (is_inexact(floored.dtype())) return trunc(divide(x, y).detach());
   return where((floored < 0) & (remainder(x, y) != 0), floored + 1, floored);
 }
 

@@ -1,5 +1,5 @@
-// x[...] by NumPy's rules. Integers, slices and new axes make a view; index tensors then pick from
-// it.
+// x[...]. Integers, slices and new axes make a view; index tensors then pick from it, by NumPy's
+// rules.
 #include <algorithm>
 
 #include "ops/gather.h"
@@ -67,10 +67,12 @@ class Subscript {
 
  private:
   void add(const Index& entry, int ellipsis_axes) {
-    // Beside index tensors, integers count as such in deciding where the picked axes go.
-    const bool picks = entry.kind == Kind::kTensor || entry.kind == Kind::kInteger;
-    if (picks && !std::exchange(last_picked_, true)) ++pick_groups_;
-    last_picked_ = picks;
+    // Unlike in NumPy, integers have no say in where the picked axes go.
+    if (entry.kind != Kind::kInteger) {
+      const bool picks = entry.kind == Kind::kTensor;
+      if (picks && !last_picked_) ++pick_groups_;
+      last_picked_ = picks;
+    }
     switch (entry.kind) {
       case Kind::kInteger:
         return add_integer(entry.integer);

@@ -85,6 +85,19 @@ def numbered(shape, start=0):
     return np.arange(start, start + math.prod(shape), dtype="float64").reshape(shape)
 
 
+def integers_first(array, key):
+    """The view that the key's integers select, and the rest of the key. NumPy mixes the two."""
+    first = []
+    for part in key:
+        if isinstance(part, int) or part is ...:
+            first.append(part)
+        elif part is not None:
+            is_mask = isinstance(part, np.ndarray) and part.dtype == bool
+            first += [slice(None)] * (part.ndim if is_mask else 1)
+    view = array[tuple(first) if ... in first else (*first, ...)]
+    return view, tuple(part for part in key if not isinstance(part, int))
+
+
 def leaf(array, layout=row_major, grad=True):
     return place(oarlock, Sample(array, "float64", grad=True), layout, grad)
 
@@ -98,11 +111,19 @@ def routed(sources, incoming, count):
     return np.bincount(np.ravel(sources).astype(int), incoming.ravel(), count).astype("float64")
 
 
+@pytest.mark.parametrize(
+    "zero", [0, np.array(0), oarlock.to_tensor(0)], ids=["int", "array", "tensor"]
+)
+def test_an_integer_does_not_move_picked_axes_to_the_front(zero):
+    assert oarlock.zeros([2, 3, 4, 5])[zero, :, [0, 1]].shape == [3, 2, 5]
+
+
 @seeded
 @given(cases())
 def test_reading(case):
     array, key, own_key, layout = case
-    x, want = leaf(array, layout), np.asarray(array[key])
+    view, rest = integers_first(array, key)
+    x, want = leaf(array, layout), np.asarray(view[rest])
     got = x[own_key]
     assert_same(got, want)
     incoming = numbered(want.shape, 1)
@@ -114,11 +135,12 @@ def test_reading(case):
 @given(cases(), st.data())
 def test_writing(case, data):
     array, key, own_key, layout = case
-    selected = np.shape(array[key])
+    want = array.copy()
+    view, rest = integers_first(want, key)
+    selected = np.shape(view[rest])
     kept = selected[data.draw(st.integers(0, len(selected))) :]
     value = numbered([data.draw(st.sampled_from([size, 1])) for size in kept], array.size)
-    want = array.copy()
-    want[key] = value
+    view[rest] = value
 
     target = leaf(array, layout, grad=False)
     target[own_key] = leaf(value, layout, grad=False)

@@ -193,3 +193,13 @@ def test_the_parts_of_a_split_are_copies():
     for part in [*paddle.split(x, 2), *paddle.split(x, [1, -1]), *x.chunk(2)]:
         part.zero_()
     assert x.tolist() == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("mode", ["floor", "trunc"])
+def test_a_rounded_quotient_has_no_gradient(x, mode):
+    x.stop_gradient = False
+    assert (x // 2).stop_gradient and paddle.divide(x, x + 1, rounding_mode=mode).stop_gradient
+    y = x.clone()
+    y.divide_(x + 1, rounding_mode=mode)
+    (y + x).backward()
+    assert x.grad.tolist() == [[1, 1, 1]] * 2
