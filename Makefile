@@ -2,12 +2,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 JOBS ?= $(shell nproc)
+# For `make compare`. Name another interpreter that has Paddle, and none is installed.
+PADDLE_PYTHON ?= .venv-paddle/bin/python
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libhwy-dev libsleef-dev \
 	libfmt-dev nlohmann-json3-dev libdnnl-dev libopenblas-openmp-dev libgtest-dev
 CXX_FILES = $(shell find include src python tests bench examples -name '*.cc' -o -name '*.h')
 
-.PHONY: build packages demo test lint format bench wheel clean
+.PHONY: build packages demo test compare lint format bench wheel clean
 
 build: build/build.ninja
 	cmake --build build -j $(JOBS)
@@ -22,6 +24,11 @@ packages:
 	echo "$(CURDIR)/python" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/oarlock.pth"
 	touch $@
 
+.venv-paddle/ready: requirements-compare.txt | packages
+	$(PYTHON) -m venv .venv-paddle
+	.venv-paddle/bin/pip install -q -r requirements-compare.txt
+	touch $@
+
 build/build.ninja: .venv/ready
 	cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DOARLOCK_PYTHON=ON \
 		-DOARLOCK_TESTS=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python" $(CMAKE_ARGS)
@@ -33,6 +40,10 @@ demo: build
 test: build
 	build/tests/cpp/oarlock_tests --gtest_brief=1
 	$(BIN)/python -m pytest -q
+
+compare: build $(if $(filter .venv-paddle/%,$(PADDLE_PYTHON)),.venv-paddle/ready)
+	$(BIN)/python -m pytest -q tests/compare
+	$(BIN)/python tests/compare/run.py "$(PADDLE_PYTHON)" $(ARGS)
 
 # clang-tidy sees each SIMD kernel for one instruction set, not once for each.
 lint: build
