@@ -163,7 +163,6 @@ def freed_graph():
     y.backward()
     yield "nothing was saved", attempt(y.backward)
     yield "through a new node", attempt((y * 2).backward)
-    yield "by grad", attempt(paddle.grad, y, x)
     (x * 5).backward()
     yield "leaf", x.grad
 
@@ -175,3 +174,16 @@ def class_of_the_freed_graph_error():
         y.backward()
     except SystemError as error:
         yield "is a RuntimeError", isinstance(error, RuntimeError)
+
+
+def autotune_window():
+    paddle.incubate.autotune.set_config({"kernel": {"enable": True, "tuning_range": [1, 3]}})
+    yield "flag", paddle.get_flags("FLAGS_use_autotune")["FLAGS_use_autotune"]
+    x, weight = leaf(sample(2, 3, 6, 6), "float32"), leaf(sample(4, 3, 3, 3), "float32")
+    for step in range(5):
+        y = paddle.nn.functional.conv2d(x, weight).flatten(1)
+        loss = (y @ y.T).mean()
+        loss.backward()
+        yield f"step {step}", (loss, x.grad, weight.grad)
+    paddle.incubate.autotune.set_config({"kernel": {"enable": False}})
+    yield "flag afterwards", paddle.get_flags("FLAGS_use_autotune")["FLAGS_use_autotune"]

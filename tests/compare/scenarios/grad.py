@@ -99,6 +99,18 @@ def graph_stays_usable():
     yield "backward", x.grad
 
 
+def after_backward_freed_a_part():
+    x, earlier, later = leaf([1, 2]), leaf([3, 4]), leaf([5, 6])
+    side = earlier * 2
+    freed = x * x
+    freed.backward()
+    yield "only through it", attempt(paddle.grad, freed, x)
+    yield "also through it", attempt(paddle.grad, freed * x, x)
+    yield "up to it", attempt(paddle.grad, freed * later, freed)
+    yield "beside it, newer", attempt(paddle.grad, freed * later, later)
+    yield "beside it, older", attempt(paddle.grad, freed * side, earlier)
+
+
 def higher_orders():
     x = leaf(sample(3))
     y = (x * x).tanh() * x.sin()
