@@ -136,7 +136,7 @@ def test_a_sparse_embedding_gives_dense_derivatives():
     y = lookup(table)
     with paddle.no_grad():
         same(jacobian(y, table)[:], want)
-    assert gradcheck(lookup, table, order=2)
+    assert gradcheck(lambda table: lookup(table).sin(), table, order=3)
 
 
 def test_hessian_blocks():

@@ -35,20 +35,18 @@ def top_level_of(text):
     raise ValueError("unbalanced brackets")
 
 
-def defined_ops():
-    """Each op's name, and whether it has a gradient rule. Ops are constants that no list holds."""
-    ops = {}
+def ops_with_rules():
+    """The name of each op that has a gradient rule. Ops are constants that no list holds."""
+    ops = []
     for path in OPS.glob("*.cc"):
         source = re.sub(r"//.*", "", path.read_text())
-        names = dict(re.findall(r'const char\* (k\w+) = "(\w+)"', source))
+        constants = dict(re.findall(r'const char\* (k\w+) = "(\w+)"', source))
         for found in re.finditer(r"const OpDef k\w+\s*(=\s*\w+)?(?=[{(])", source):
             fields = top_level_of(source[found.end() :])
             name = re.match(r'.\s*(?:\.name = )?"?(\w+)', fields)[1]
-            is_positional = ".name" not in fields
-            has_rule = (
-                bool(found[1]) or ".vjp" in fields or (is_positional and fields.count(",") > 3)
-            )
-            ops[names.get(name, name)] = has_rule or ops.get(name, False)
+            has_fifth_field = ".name" not in fields and fields.count(",") > 3
+            if found[1] or ".vjp" in fields or has_fifth_field:
+                ops.append(constants.get(name, name))
     return ops
 
 
@@ -77,7 +75,8 @@ def reached():
 
 
 def test_every_gradient_rule_is_reached(reached):
-    assert {name for name, has_rule in defined_ops().items() if has_rule} == reached
+    # The sparse lookup is a second "index". test_derivatives.py takes it to third order.
+    assert sorted(ops_with_rules()) == sorted([*reached, "index"])
 
 
 def test_every_floating_input_is_differentiated_in_double_precision():
