@@ -32,9 +32,23 @@ struct FreeBlock {
   FreeBlock* next;
 };
 
+// A thread's full list, hung from one more block. The cache keeps these as it does buffers, or a
+// large graph would fault its pages in again on every step.
+struct Batch : FreeBlock {
+  FreeBlock* blocks;
+};
+
+constexpr int64_t batch_bytes(size_t block_class) {
+  return static_cast<int64_t>((kBlocksKeptPerClass + 1) * (block_class + 1) * kAlignment);
+}
+
+void free_all(FreeBlock* first) {
+  while (first != nullptr) std::free(std::exchange(first, first->next));
+}
+
 struct BlockList {
   FreeBlock* first = nullptr;
-  int room = 0;  // Zero until the thread's first allocation, and again once it is ending.
+  int room = 0;  // Also zero until the thread's first allocation, and once it is ending.
 };
 
 struct ThreadBlocks {
@@ -47,23 +61,11 @@ constinit thread_local ThreadBlocks thread_blocks;
 struct ThreadBlocksCloser {
   ~ThreadBlocksCloser() {
     for (BlockList& list : thread_blocks.lists) {
-      while (list.first != nullptr) std::free(std::exchange(list.first, list.first->next));
+      free_all(std::exchange(list.first, nullptr));
       list.room = 0;
     }
   }
 };
-
-[[gnu::noinline]] void* allocate_new_block(size_t bytes) {
-#ifndef __SANITIZE_ADDRESS__  // Reuse would hide uses after free.
-  if (!std::exchange(thread_blocks.opened, true)) {
-    thread_local const ThreadBlocksCloser closer;
-    for (BlockList& list : thread_blocks.lists) list.room = kBlocksKeptPerClass;
-  }
-#endif
-  void* block = std::aligned_alloc(kAlignment, bytes);
-  if (block == nullptr) fail_to_allocate(static_cast<int64_t>(bytes));
-  return block;
-}
 
 // ---- Buffers
 
@@ -103,8 +105,10 @@ void system_free(void* memory, int64_t bytes) {
   }
 }
 
-// Free buffers, by size class. The most recently freed is reused first, while it is still in the
-// processor's cache; the class that has gone unused longest is given up first.
+int64_t cache_bound() { return flags::allocator_cache_mb.load(std::memory_order_relaxed) << 20; }
+
+// Free buffers and batches, by size class. The most recently freed is reused first, while it is
+// still in the processor's cache; the class that has gone unused longest is given up first.
 class BufferCache {
  public:
   void* allocate(int64_t bytes) {
@@ -123,7 +127,7 @@ class BufferCache {
 
   void free(void* buffer, int64_t bytes) {
     const SizeClass size = size_class(bytes);
-    const int64_t bound = flags::allocator_cache_mb.load(std::memory_order_relaxed) << 20;
+    const int64_t bound = cache_bound();
     const std::lock_guard lock(mutex);
     stats.allocated_bytes -= size.bytes;
     if (size.bytes > bound) {
@@ -136,15 +140,28 @@ class BufferCache {
     shrink_to(bound);
   }
 
+  // Null if there is none.
+  Batch* take_batch(size_t block_class) {
+    const std::lock_guard lock(mutex);
+    Bin& bin = bins_[kBufferClasses + block_class];
+    return bin.first != nullptr ? static_cast<Batch*>(pop(bin)) : nullptr;
+  }
+
+  void keep_batch(size_t block_class, void* head, FreeBlock* blocks) {
+    const std::lock_guard lock(mutex);
+    Bin& bin = bins_[kBufferClasses + block_class];
+    bin = {new (head) Batch{{bin.first}, blocks}, batch_bytes(block_class), stats.allocations};
+    stats.cached_bytes += bin.bytes;
+    shrink_to(cache_bound());
+  }
+
   // The caller holds the mutex.
   void shrink_to(int64_t bound) {
     while (stats.cached_bytes > bound) {
       Bin& oldest = *std::min_element(bins_.begin(), bins_.end(), [](const Bin& a, const Bin& b) {
         return a.first != nullptr && (b.first == nullptr || a.last_used < b.last_used);
       });
-      while (oldest.first != nullptr && stats.cached_bytes > bound) {
-        system_free(pop(oldest), oldest.bytes);
-      }
+      while (oldest.first != nullptr && stats.cached_bytes > bound) give_up_one(oldest);
     }
   }
 
@@ -152,15 +169,24 @@ class BufferCache {
   MemoryStats stats;
 
  private:
+  static constexpr size_t kBufferClasses = size_t{48} * kClassesPerOctave;
+
   struct Bin {
     FreeBlock* first = nullptr;
     int64_t bytes = 0;
     int64_t last_used = 0;
   };
 
-  void* pop(Bin& bin) {
+  FreeBlock* pop(Bin& bin) {
     stats.cached_bytes -= bin.bytes;
     return std::exchange(bin.first, bin.first->next);
+  }
+
+  void give_up_one(Bin& bin) {
+    if (&bin < &bins_[kBufferClasses]) return system_free(pop(bin), bin.bytes);
+    auto* batch = static_cast<Batch*>(pop(bin));
+    free_all(batch->blocks);
+    std::free(batch);
   }
 
   void* allocate_new(int64_t bytes) {
@@ -171,14 +197,42 @@ class BufferCache {
     return system_allocate(bytes);
   }
 
-  std::array<Bin, size_t{48} * kClassesPerOctave> bins_;
+  std::array<Bin, kBufferClasses + kBlockClasses> bins_;
 };
 
 constinit BufferCache cache;
 
-[[gnu::constructor]] void guard_forks() {
+// Registered first, so that a fork takes this lock last: it may be needed under the others.
+[[gnu::constructor(101)]] void guard_forks() {
   const auto unlock = [] { cache.mutex.unlock(); };
   pthread_atfork([] { cache.mutex.lock(); }, unlock, unlock);
+}
+
+[[gnu::noinline]] void* allocate_new_block(size_t index) {
+#ifndef __SANITIZE_ADDRESS__  // Reuse would hide uses after free.
+  if (!std::exchange(thread_blocks.opened, true)) {
+    thread_local const ThreadBlocksCloser closer;
+    for (BlockList& list : thread_blocks.lists) list.room = kBlocksKeptPerClass;
+  }
+#endif
+  if (index < kBlockClasses && thread_blocks.lists[index].room > 0) {
+    if (Batch* batch = cache.take_batch(index)) {
+      thread_blocks.lists[index] = {batch->blocks, 0};
+      return batch;
+    }
+  }
+  const size_t bytes = (index + 1) * kAlignment;
+  void* block = std::aligned_alloc(kAlignment, bytes);
+  if (block == nullptr) fail_to_allocate(static_cast<int64_t>(bytes));
+  return block;
+}
+
+[[gnu::noinline]] void free_spare_block(void* block, size_t index) {
+  if (index >= kBlockClasses || thread_blocks.lists[index].first == nullptr)
+    return std::free(block);
+  BlockList& list = thread_blocks.lists[index];
+  cache.keep_batch(index, block, list.first);
+  list = {nullptr, kBlocksKeptPerClass};
 }
 
 }  // namespace
@@ -192,7 +246,7 @@ void* allocate_block(size_t bytes) {
       return std::exchange(list.first, list.first->next);
     }
   }
-  return allocate_new_block((index + 1) * kAlignment);
+  return allocate_new_block(index);
 }
 
 void free_block(void* block, size_t bytes) noexcept {
@@ -205,7 +259,7 @@ void free_block(void* block, size_t bytes) noexcept {
       return;
     }
   }
-  std::free(block);
+  free_spare_block(block, index);
 }
 
 void* allocate_buffer(int64_t bytes) { return cache.allocate(bytes); }

@@ -249,6 +249,30 @@ def test_a_steady_loop_asks_the_system_for_nothing():
     assert len(set(seen[2:])) == 1
 
 
+def test_the_cache_keeps_the_records_of_a_large_graph(restore_flags):
+    def cached():
+        return paddle.device.memory_stats()["cached_bytes"]
+
+    def chain():
+        y = x
+        for _ in range(50_000):
+            y = y + x
+        return y
+
+    x = paddle.ones([1], requires_grad=True)
+    paddle.device.empty_cache()
+    chain().backward()
+    kept = cached()
+    assert kept > 4 << 20
+    y = chain()
+    assert cached() < kept / 4
+    paddle.set_flags({"FLAGS_allocator_cache_mb": 4})
+    y.backward()
+    assert float(x.grad) == 100_002 and 0 < cached() <= 4 << 20
+    paddle.device.empty_cache()
+    assert cached() == 0
+
+
 def test_the_cache_is_bounded(restore_flags):
     paddle.set_flags({"FLAGS_allocator_cache_mb": 2})
     paddle.device.reset_peak_memory()
