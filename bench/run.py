@@ -172,11 +172,18 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.75, help="in a turn (default 0.75)")
     parser.add_argument("--soak", action="store_true", help="follow Oarlock's memory instead")
     parser.add_argument("--steps", type=int, default=10_000, help="of a soak (default 10000)")
+    parser.add_argument("--engine", action="store_true", help="check how backward scales instead")
     options = parser.parse_args()
     if unknown := [name for name in options.workloads if name not in WORKLOADS]:
         parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
     if min(options.turns, options.seconds, options.steps) <= 0:
         parser.error("--turns, --seconds and --steps must be positive")
+
+    if options.engine:
+        if vars(options) != vars(parser.parse_args(["--engine"])):
+            parser.error("--engine takes no other argument")
+        print(processor(), flush=True)
+        os.execv(sys.executable, [sys.executable, Path(__file__).with_name("engine.py")])
 
     workloads = options.workloads or list(WORKLOADS)
     if options.soak:
