@@ -110,7 +110,7 @@ class TensorMethods:
     def backward(
         self: Any,
         grad_tensor: Tensor | None = None,
-        retain_graph: bool = False,
+        retain_graph: bool | None = False,
         create_graph: bool = False,
         *,
         dump_backward_graph_path: str | None = None,
@@ -124,8 +124,9 @@ class TensorMethods:
         if grad_tensor is None and retain_graph is create_graph is False and path is None:
             _C.backward([self], [], False, False)
         else:
+            retain = False if retain_graph is None else retain_graph
             autograd.backward(
-                self, [grad_tensor], retain_graph, create_graph, dump_backward_graph_path=path
+                self, [grad_tensor], retain, create_graph, dump_backward_graph_path=path
             )
 
     def register_hook(self: Any, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:

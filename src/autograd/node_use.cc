@@ -10,10 +10,10 @@ void NodeUse::fail_released(const Node& node) {
        "retain_graph=True");
 }
 
-NodesInUse nodes_above(const std::vector<Edge>& roots, uint64_t oldest) {
+NodesInUse nodes_under(const std::vector<Edge>& roots, FunctionRef<bool(const Edge&)> follows) {
   std::priority_queue<std::pair<uint64_t, Node*>> queue;
   const auto visit = [&](const Edge& edge) {
-    if (edge.node && edge.node->sequence > oldest && !edge.node->leaf) {
+    if (edge.node && !edge.node->leaf && follows(edge)) {
       queue.emplace(edge.node->sequence, edge.node.get());
     }
   };

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/function_ref.h"
 #include "dispatch/node.h"
 
 namespace oarlock {
@@ -47,7 +48,10 @@ struct NodesInUse {
   std::vector<NodeUse> newest_first;
 };
 
-// Every node under `roots` that is newer than `oldest`, but for the leaves' accumulators.
-NodesInUse nodes_above(const std::vector<Edge>& roots, uint64_t oldest);
+inline bool is_released(const Node& node) { return (node.users & Node::kReleased) != 0; }
+
+// The nodes under `roots`, along the edges that `follows` accepts, but for the leaves'
+// accumulators.
+NodesInUse nodes_under(const std::vector<Edge>& roots, FunctionRef<bool(const Edge&)> follows);
 
 }  // namespace oarlock

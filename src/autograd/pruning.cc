@@ -5,20 +5,60 @@
 #include "autograd/node_use.h"
 
 namespace oarlock {
+namespace {
+
+bool contains(const std::vector<Edge>& edges, const Edge& edge) {
+  return std::ranges::any_of(edges, [&](const Edge& other) {
+    return other.node.get() == edge.node.get() && other.slot == edge.slot;
+  });
+}
+
+// When nodes that lead to `target` can have been made.
+detail::LeafUse use_of(const Node& target) {
+  if (target.leaf) {
+    const std::lock_guard lock(mutex_of(target.leaf.get()));
+    return target.leaf->use;
+  }
+  detail::LeafUse use;
+  use.begin(target.sequence);
+  return use;
+}
+
+// A freed node has no edges, so going on without it could leave out a part of a gradient.
+void check_hides_no_target(const Node& freed, const std::vector<Edge>& targets) {
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (!targets[i].node || !use_of(*targets[i].node).covers(freed.sequence)) continue;
+    fail(
+        ErrorKind::kFatal, freed.name(),
+        "an earlier backward pass freed this part of the graph, and input {} may lie behind it; "
+        "call that pass with retain_graph=True, or detach this result if it is meant as a constant",
+        i);
+  }
+}
+
+}  // namespace
 
 Pruning::Pruning(const std::vector<Edge>& roots, const std::vector<Edge>& targets,
                  std::vector<Edge> cuts)
     : cuts_(std::move(cuts)) {
+  uint64_t oldest = UINT64_MAX;
   for (size_t i = 0; i < targets.size(); ++i) {
     const Edge& edge = targets[i];
-    if (edge.node) targets_.push_back({edge.node->sequence, edge.slot, static_cast<int>(i)});
+    if (!edge.node) continue;
+    targets_.push_back({edge.node->sequence, edge.slot, static_cast<int>(i)});
+    oldest = std::min(oldest, use_of(*edge.node).first());
   }
   if (targets_.empty()) return;
   std::sort(targets_.begin(), targets_.end(),
             [](const Target& a, const Target& b) { return a.sequence < b.sequence; });
 
-  // This fails at a freed node: its edges are gone, so a target may lie behind it.
-  const NodesInUse nodes = nodes_above(roots, targets_.front().sequence);
+  const NodesInUse nodes = nodes_under(roots, [&](const Edge& edge) {
+    if (edge.node->sequence <= oldest) return false;
+    if (contains(cuts_, edge) && !contains(roots, edge)) return false;
+    if (!is_released(*edge.node)) return true;
+    check_hides_no_target(*edge.node, targets);
+    return false;
+  });
   for (auto it = nodes.newest_first.rbegin(); it != nodes.newest_first.rend(); ++it) {
     Node& node = it->node();
     const auto is_wanted = [&](const NodeInput& input) { return wants(input.edge); };
@@ -29,10 +69,7 @@ Pruning::Pruning(const std::vector<Edge>& roots, const std::vector<Edge>& target
 }
 
 bool Pruning::wants(const Edge& edge) const {
-  if (!edge.node) return false;
-  for (const Edge& cut : cuts_) {
-    if (cut.node.get() == edge.node.get() && cut.slot == edge.slot) return false;
-  }
+  if (!edge.node || contains(cuts_, edge)) return false;
   return runs(*edge.node) || std::ranges::any_of(targets_of(*edge.node), [&](const Target& target) {
            return target.slot == edge.slot;
          });

@@ -11,7 +11,7 @@ void Schedule::hasten_leaves(const std::vector<Edge>& roots) {
     }
   };
   for (size_t i = 0; i < roots.size(); ++i) follow(roots[i], UINT64_MAX, i);
-  const NodesInUse nodes = nodes_above(roots, 0);
+  const NodesInUse nodes = nodes_under(roots, [](const Edge&) { return true; });
   for (const NodeUse& use : nodes.newest_first) {
     Node& node = use.node();
     for (int i = node.input_count - 1; i >= 0; --i) follow(node.inputs()[i].edge, node.sequence, i);

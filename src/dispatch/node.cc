@@ -38,7 +38,10 @@ Ref<Node> make_node(int inputs, int saved_outputs, Attrs attrs) {
 void destroy_node(Node* node) noexcept {
   if (node->leaf) {
     const std::lock_guard lock(mutex_of(node->leaf.get()));
-    if (node->leaf->accumulator == node) node->leaf->accumulator = nullptr;
+    if (node->leaf->accumulator == node) {
+      node->leaf->accumulator = nullptr;
+      node->leaf->use.end(last_sequence.load(std::memory_order_relaxed));
+    }
   }
   const size_t bytes = node_bytes(node->input_count, node->saved_output_count, node->attr_count);
   std::destroy_n(node->inputs(), node->input_count);
@@ -67,6 +70,7 @@ Ref<Node> accumulator_of(const Tensor& leaf) {
   node->sequence = next_sequence();
   node->leaf = Ref<GradSlot>::share(&slot);
   slot.accumulator = node.get();
+  slot.use.begin(node->sequence);
   return node;
 }
 
@@ -90,6 +94,17 @@ Extras& detail::LazyExtras::make() {
   if (found != nullptr) return *found;
   auto made = std::make_unique<Extras>();
   return extras_.compare_exchange_strong(found, made.get()) ? *made.release() : *found;
+}
+
+void detail::LeafUse::begin(uint64_t sequence) {
+  older_ = {std::min(older_.first, previous_.first), previous_.last};
+  previous_ = {latest_.first, std::min(latest_.last, sequence)};
+  latest_ = {sequence, UINT64_MAX};
+}
+
+bool detail::LeafUse::covers(uint64_t sequence) const {
+  const auto holds = [&](Spell spell) { return spell.first < sequence && sequence <= spell.last; };
+  return holds(latest_) || holds(previous_) || holds(older_);
 }
 
 bool Node::has_own_rule() const { return op == &kOwnRule; }

@@ -2,6 +2,7 @@
 // nodes, so descending order is a topological order.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -79,14 +80,33 @@ struct Node : Counted {
   void* attr_cells() { return saved_outputs() + saved_output_count; }
 };
 
+// When a leaf had an accumulator, in node numbers. Only a node made then can lead to the leaf,
+// which is all that is known of a node whose edges were freed. Older spells merge into one.
+class LeafUse {
+ public:
+  void begin(uint64_t sequence);
+  void end(uint64_t sequence) { latest_.last = sequence; }
+
+  uint64_t first() const { return std::min({older_.first, previous_.first, latest_.first}); }
+  bool covers(uint64_t sequence) const;
+
+ private:
+  struct Spell {
+    uint64_t first = UINT64_MAX;
+    uint64_t last = 0;
+  };
+  Spell latest_, previous_, older_;
+};
+
 // A leaf's gradient. The leaf and its accumulator share it, and neither owns the other.
 // mutex_of() guards it.
 struct GradSlot : Counted {
   Tensor grad;
   LazyExtras extras;
   Node* accumulator = nullptr;  // Not owned; alive while some graph uses the leaf.
-  bool cleared = false;         // Reads as zeros, and the next gradient replaces it.
-  bool orphaned = false;        // The leaf is gone.
+  LeafUse use;
+  bool cleared = false;   // Reads as zeros, and the next gradient replaces it.
+  bool orphaned = false;  // The leaf is gone.
 };
 
 }  // namespace detail

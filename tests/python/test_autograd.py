@@ -49,10 +49,32 @@ def test_one_root_may_be_an_ancestor_of_another():
 def test_a_freed_graph_names_the_remedy():
     loss = leaf([1]).exp().sum()
     loss.backward(retain_graph=True)
-    loss.backward()
+    loss.backward(retain_graph=None)
     with pytest.raises(SystemError, match=r"sum: .*retain_graph=True") as caught:
         loss.backward()
     assert isinstance(caught.value, RuntimeError)
+
+
+@pytest.mark.parametrize("later_graphs", [0, 1, 3])
+def test_grad_never_leaves_out_a_freed_part(later_graphs):
+    x = leaf(1)
+    freed = x.exp()
+    freed.backward()
+    for _ in range(later_graphs):
+        (x * 2).backward()
+    for y in (freed * x, freed):
+        with pytest.raises(SystemError, match=r"exp: .*input 1 may lie behind.*retain_graph=True"):
+            paddle.grad(y, [leaf(1), x], allow_unused=True)
+
+
+def test_grad_stops_at_a_freed_part_that_it_does_not_need():
+    generator, critic = leaf(2), leaf(3)
+    for _ in range(3):
+        fake = generator * 5
+        (fake * critic).backward()
+        assert paddle.grad(fake * critic, critic)[0].item() == 10
+    y = generator * fake
+    assert paddle.grad(y, generator, no_grad_vars=fake)[0].item() == 10
 
 
 def test_backward_frees_saved_values():
