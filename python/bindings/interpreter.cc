@@ -1,5 +1,6 @@
 #include "interpreter.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include "autograd/engine.h"
@@ -56,6 +57,7 @@ int drop_reference(void* object) {
 void share_interpreter() {
   set_long_kernel_hooks({release_lock, reacquire_lock});
   set_interrupt_check(check_signals);
+  pthread_atfork(nullptr, nullptr, [] { unlocked_threads = 0; });  // A child has none of them.
 }
 
 bool any_thread_runs_unlocked() { return unlocked_threads > 0; }

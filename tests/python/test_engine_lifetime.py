@@ -172,3 +172,29 @@ def test_the_process_ends_cleanly_with_python_code_still_in_graphs():
         print("done")
     """
     assert run_alone(script) == "done\n"
+
+
+def test_a_child_forked_during_a_kernel_still_collects_cycles():
+    script = """
+        import gc, os, threading, warnings, weakref
+        warnings.simplefilter("ignore", DeprecationWarning)  # For forking with threads.
+        started, stop = threading.Event(), threading.Event()
+        def work():
+            x = paddle.ones([1_000_000])
+            while not stop.is_set():
+                started.set()
+                x.exp()
+        def cycle():
+            y = paddle.ones([], requires_grad=True) * 2
+            y.register_hook(lambda g: g * y)
+            return y
+        threading.Thread(target=work).start()
+        started.wait()
+        if os.fork() == 0:
+            reference = weakref.ref(cycle())
+            gc.collect()
+            os._exit(reference() is not None)
+        print(os.wait()[1])
+        stop.set()
+    """
+    assert run_alone(script) == "0\n"
