@@ -8,7 +8,7 @@
 
 #include "autograd/hooks.h"
 #include "autograd/saved_tensor.h"
-#include "dispatch/mode.h"
+#include "oarlock/row_sparse.h"
 #include "ops/in_place.h"
 
 namespace oarlock {
@@ -44,7 +44,7 @@ class CustomRule : public NodeRule {
   // An output's history is the node that owns this rule, so no edge to it is kept.
   void save_output(const Tensor& y, int slot) { saved_.push_back({{SavedValue::of(y), {}}, slot}); }
   void save(const Tensor& x) {
-    const bool is_whole = is_trained_leaf(x) && !thread_mode.packs_saved_values;
+    const bool is_whole = is_trained_leaf(x) && !user_packs_saved_values();
     saved_.push_back({is_whole ? SavedTensor::whole(x) : SavedTensor::of(x), -1});
   }
 
@@ -59,6 +59,7 @@ class CustomRule : public NodeRule {
       check(gradient.shape() == c.shape(i), name,
             "backward returned a gradient of shape {} for input {}, which has the shape {}",
             gradient.shape(), i, c.shape(i));
+      if (c.recording() || !c.node().inputs()[i].edge.node->leaf) gradient = to_dense(gradient);
       c.set(i, !c.recording() && requires_grad(gradient) ? gradient.detach() : std::move(gradient));
     }
   }

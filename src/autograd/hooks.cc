@@ -1,5 +1,6 @@
 #include "autograd/hooks.h"
 
+#include "oarlock/row_sparse.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -123,7 +124,8 @@ void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients,
     }
     if (Tensor result = hook->on_gradient(gradient); result.defined()) {
       check_hook_result(result, gradient, node);
-      gradient = std::move(result);
+      // No rule reads a row-sparse gradient.
+      gradient = create_graph || !node.leaf ? to_dense(result) : std::move(result);
     }
     if (!create_graph && requires_grad(gradient)) gradient = gradient.detach();
   }

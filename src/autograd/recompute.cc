@@ -25,7 +25,7 @@ class Segment : public std::enable_shared_from_this<Segment> {
     std::vector<Tensor> outputs;
     {
       const RecordDraws recording(draws_);
-      const SavedTensorHooks packing([this](const Tensor& x) { return add_cell(x); });
+      const SavedTensorHooks packing(HiddenPacker{[this](const Tensor& x) { return add_cell(x); }});
       outputs = function_(inputs);
     }
     // Only now, since the function may differentiate what it has computed.
@@ -81,10 +81,10 @@ class Segment : public std::enable_shared_from_this<Segment> {
     const TemporaryHooks hooks;  // The first call's are in place.
     std::optional<ReplayDraws> replay;
     if (preserve_rng_state_) replay.emplace(draws_);
-    const SavedTensorHooks packing([&](const Tensor& x) -> UnpackTensor {
+    const SavedTensorHooks packing(HiddenPacker{[&](const Tensor& x) -> UnpackTensor {
       check_same_as_first(x, values.size(), inputs);
       return [value = values.emplace_back(SavedValue::unpacked(x))] { return value.read({}); };
-    });
+    }});
     function_(inputs);
     if (values.size() != expected_.size()) fail_differs("it saved fewer tensors");
     if (replay && !replay->is_exact()) fail_differs("it drew other random numbers");

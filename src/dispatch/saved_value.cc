@@ -4,7 +4,6 @@
 #include "core/tensor_impl.h"
 #include "dispatch/mode.h"
 #include "oarlock/autograd.h"
-#include "oarlock/autograd/saved_tensors.h"
 
 namespace oarlock {
 namespace {
@@ -27,6 +26,10 @@ SavedTensorHooks::SavedTensorHooks(PackTensor pack)
 SavedTensorHooks::~SavedTensorHooks() {
   std::erase(packers, pack_);
   update_mode();
+}
+
+bool user_packs_saved_values() {
+  return thread_mode.packs_saved_values && packers.back()->target<HiddenPacker>() == nullptr;
 }
 
 SavedValue SavedValue::of(const Tensor& x) {

@@ -3,9 +3,20 @@
 #include <cstdint>
 #include <string_view>
 
+#include "oarlock/autograd/saved_tensors.h"
 #include "oarlock/tensor.h"
 
 namespace oarlock {
+
+// Marks a pack hook that the user did not ask for, and so must not notice.
+struct HiddenPacker {
+  PackTensor pack;
+
+  UnpackTensor operator()(const Tensor& x) const { return pack(x); }
+};
+
+// Whether a pack hook of the user's gets what this thread saves.
+bool user_packs_saved_values();
 
 // A value that a gradient rule reads. It has no history of its own, so it closes no cycle.
 class SavedValue {

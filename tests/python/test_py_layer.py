@@ -83,6 +83,29 @@ def test_a_lone_list_argument_takes_a_list_of_gradients():
     a, b = leaf(0), leaf(0)
     layer(lambda ctx, xs: xs[0] + xs[1], lambda ctx, g: [g, g * 2])([a, b]).backward()
     assert (a.grad.item(), b.grad.item()) == (1, 2)
+    with pytest.raises(ValueError, match="Mine: backward returned 0 values"):
+        layer(lambda ctx, xs: xs[0] + xs[1], lambda ctx, g: [])([a, b]).backward()
+
+
+@pytest.mark.parametrize("source", ["rule", "hook"])
+def test_a_row_sparse_gradient_from_user_code_stays_so_only_for_a_leaf(source):
+    table = paddle.nn.Embedding(3, 1, sparse=True)
+    (rows,) = paddle.grad(table(paddle.to_tensor([1, 1])), table.weight)
+
+    def replace_gradient(x):
+        if source == "rule":
+            return layer(lambda ctx, x: x * 1, lambda ctx, g: rows)(x)
+        x.register_hook(lambda g: rows)
+        return x * 1
+
+    x = paddle.ones([3, 1], requires_grad=True)
+    assert paddle.grad(replace_gradient(x * x), x)[0].tolist() == [[0], [4], [0]]
+    y = replace_gradient(x)
+    y.backward(create_graph=True)
+    assert x.grad.tolist() == [[0], [2], [0]]
+    x.clear_gradient()
+    y.backward()
+    assert x.grad.rows() == [1, 1]
 
 
 @pytest.mark.parametrize("materialize", [True, False])

@@ -178,7 +178,7 @@ def test_a_hook_sees_the_rows_of_a_pass_and_may_replace_them():
     assert weight.grad.tolist() == counts(*[4, 1, 1, 5, 0] * 2)
 
 
-def test_user_code_may_send_one_to_a_leaf_but_not_into_a_rule(weight):
+def test_user_code_may_send_one_to_a_leaf_or_into_a_rule(weight):
     class Replace(paddle.autograd.PyLayer):
         @staticmethod
         def forward(ctx, x):
@@ -198,8 +198,9 @@ def test_user_code_may_send_one_to_a_leaf_but_not_into_a_rule(weight):
         assert leaf.grad.to_dense().tolist() == DENSE.tolist()
         leaf.grad.multiply_(0)
         assert weight.grad.to_dense().tolist() == DENSE.tolist()
-        with pytest.raises(NotImplementedError, match="row-sparse"):
-            way(paddle.exp(leaf))
+        other = table()
+        way(other * 2)
+        assert other.grad.tolist() == (2 * DENSE).tolist()
 
 
 def test_recompute_keeps_it_sparse():

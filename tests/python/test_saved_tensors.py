@@ -11,7 +11,7 @@ from oarlock import nn
 from oarlock.autograd import recompute, saved_tensors_hooks
 from op_table import all_rows, checks
 from op_table.samples import draw
-from test_py_layer import Exp
+from test_py_layer import Exp, layer
 
 
 def through_numpy():
@@ -203,3 +203,50 @@ def test_recompute_refuses_a_function_that_changed():
         y.backward()
     with pytest.raises(NotImplementedError, match="offload_indices"):
         recompute(linear, x, offload_indices=[0])
+
+
+def test_recompute_sees_lists_and_dicts_as_they_were():
+    def block(x, terms, options):
+        terms.append(x * options["scale"])
+        return sum(terms).exp()
+
+    x, terms, options = leaf(1), [], {"scale": 2}
+    y = recompute(block, x, terms, options)
+    options["scale"] = 5
+    for _ in range(2):
+        assert paddle.grad(y, x)[0].item() == pytest.approx(2 * np.exp(2))
+    assert len(terms) == 1
+
+
+def test_recompute_sees_a_layer_as_it_was():
+    block = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1D(3), nn.Tanh(), nn.Linear(3, 3))
+    x, first, last = paddle.randn([4, 3]), block[0].weight, block[3].weight
+    last.stop_gradient = True
+    (expected,) = paddle.grad(block(x)[0], first)
+    y = recompute(block, x)
+    block.eval()
+    first.stop_gradient, last.stop_gradient = True, False
+    y[0].backward()
+    assert (first.grad.tolist(), last.grad) == (expected.tolist(), None)
+    assert (block[1].training, first.stop_gradient, last.stop_gradient) == (False, True, False)
+
+
+def test_a_leaf_that_a_rule_saved_is_itself_under_recompute_and_packed_under_hooks():
+    def forward(ctx, x):
+        inner = x.detach()
+        inner.stop_gradient = False
+        ctx.save_for_backward(inner)
+        return x * x
+
+    def backward(ctx, g):
+        (inner,) = ctx.saved_tensor()
+        with paddle.enable_grad():
+            (inner * inner).backward(g)
+        return inner.grad
+
+    x, square, packed = leaf(3), layer(forward, backward), []
+    recompute(lambda x: square(x).log(), x).backward()
+    assert x.grad.item() == pytest.approx(2 / 3)
+    with saved_tensors_hooks(packed.append, print):
+        square(x)
+    assert len(packed) == 1

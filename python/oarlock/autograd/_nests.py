@@ -11,7 +11,11 @@ from oarlock._C import Tensor
 
 
 def map_nest(function: Callable[[Any], Any], value: Any) -> Any:
-    """Applies ``function`` to all that is no container. One that stays the same is not copied."""
+    """Applies ``function`` to all that is no container.
+
+    Plain lists and dicts are always copied, since their owner may change them later. Any other
+    container is kept if its items are.
+    """
     if isinstance(value, dict):
         keys: Any = value.keys()
     elif isinstance(value, (list, tuple)):
@@ -19,7 +23,8 @@ def map_nest(function: Callable[[Any], Any], value: Any) -> Any:
     else:
         return function(value)
     items = [map_nest(function, value[key]) for key in keys]
-    if all(item is value[key] for key, item in zip(keys, items, strict=True)):
+    is_same = all(item is value[key] for key, item in zip(keys, items, strict=True))
+    if is_same and type(value) not in (list, dict):
         return value
     if isinstance(value, tuple):
         return getattr(value, "_make", type(value))(items)

@@ -129,8 +129,8 @@ class _Rule:
     def _flat_gradients(self, result: Any) -> list[Tensor | None]:
         values = list(result) if isinstance(result, (list, tuple)) else [result]
         is_lone_list = len(self.inputs) == 1 and self.inputs[0].is_list
-        if is_lone_list and result is not None and not isinstance(values[0], (list, tuple)):
-            values = [values]
+        if is_lone_list and values and not isinstance(values[0], (list, tuple)):
+            values = [result]
         left_out = self.inputs[len(values) :]
         if len(values) > len(self.inputs) or not all(all(s.stop_gradients) for s in left_out):
             raise self._error(f"{len(values)} values for {len(self.inputs)} tensor arguments")

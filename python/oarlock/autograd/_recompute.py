@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import oarlock
@@ -14,11 +15,26 @@ from oarlock.autograd._nests import split_nest
 _Result = TypeVar("_Result")
 
 
-def _parameters_of(function: Callable[..., Any]) -> list[Tensor]:
-    owner = getattr(function, "__self__", function)
-    if not isinstance(owner, oarlock.nn.Layer):
-        return []
-    return [parameter for parameter in owner.parameters() if not parameter.stop_gradient]
+class _LayerState:
+    """The switches of the layer that ``function`` is, or is a method of, as they are now."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        owner: Any = getattr(function, "__self__", function)
+        is_layer = isinstance(owner, oarlock.nn.Layer)
+        layers = owner.sublayers(include_self=True) if is_layer else []
+        parameters = owner.parameters() if is_layer else []
+        self.trained = [parameter for parameter in parameters if not parameter.stop_gradient]
+        self._switches = [(layer, "training", layer.training) for layer in layers]
+        self._switches += [(each, "stop_gradient", each.stop_gradient) for each in parameters]
+
+    @contextlib.contextmanager
+    def restored(self) -> Iterator[None]:
+        with contextlib.ExitStack() as undo:
+            for owner, name, value in self._switches:
+                if getattr(owner, name) != value:
+                    undo.callback(setattr, owner, name, getattr(owner, name))
+                    setattr(owner, name, value)
+            yield
 
 
 def recompute(
@@ -41,6 +57,7 @@ def recompute(
     # The first call has the caller's own objects. `run` outlives it, so it must not keep them.
     first_call = [(args, kwargs)]
     results = []
+    state = _LayerState(function)
 
     def run(inputs: list[Tensor]) -> None:
         if first_call:
@@ -48,8 +65,9 @@ def recompute(
             results.append(function(*given, **named))
         else:
             given, named = arguments.fill(inputs)
-            function(*given, **named)
+            with state.restored():
+                function(*given, **named)
 
     # As inputs, parameters are checked for changes in place, even those that no rule saves.
-    _C.recompute(run, tensors + _parameters_of(function), bool(preserve_rng_state))
+    _C.recompute(run, tensors + state.trained, bool(preserve_rng_state))
     return results.pop()
