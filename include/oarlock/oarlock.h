@@ -11,6 +11,7 @@
 #include "oarlock/nn.h"
 #include "oarlock/ops.h"
 #include "oarlock/optim.h"
+#include "oarlock/program.h"
 #include "oarlock/row_sparse.h"
 #include "oarlock/runtime.h"
 #include "oarlock/tensor.h"

@@ -100,7 +100,8 @@ void bind_arrays(nb::module_& module) {
   module.def(
       "copy_from_numpy",
       [](const nb::ndarray<nb::ro>& array, DType dtype) {
-        return copy_of(borrow(array, true), dtype);
+        const nb::object tensor = nb::cast(copy_of(borrow(array, true), dtype));
+        return is_recording() ? nb::steal(record("constant", tensor)) : tensor;
       },
       nb::sig("def copy_from_numpy(array: Any, dtype: DTypeLike, /) -> Tensor"));
   module.def(

@@ -37,8 +37,10 @@ void bind_hooks(nb::module_& module) {
   module.def("register_reduce_hook", [](const Tensor& x, nb::handle hook) {
     return register_reduce_hook(x, PythonHook{HeldObject(hook)});
   });
-  module.def("add_final_hook",
-             [](nb::handle hook) { add_final_hook(PythonHook{HeldObject(hook)}); });
+  module.def("add_final_hook", [](nb::handle hook) {
+    refuse_if_recording("uses a hook");
+    add_final_hook(PythonHook{HeldObject(hook)});
+  });
   module.def("retain_grads", retain_grads);
 }
 
@@ -55,7 +57,9 @@ PackTensor python_packer(nb::handle pack, nb::handle unpack) {
 
 struct OpenSavedTensorHooks {
   OpenSavedTensorHooks(nb::handle pack, nb::handle unpack)
-      : guard(std::in_place, python_packer(pack, unpack)) {}
+      : guard(std::in_place, python_packer(pack, unpack)) {
+    refuse_if_recording("uses a hook");
+  }
 
   std::optional<SavedTensorHooks> guard;
 };

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "ops/in_place.h"
+#include "recording.h"
 #include "second_forms.h"
 #include "signature.h"
 
@@ -192,14 +193,43 @@ const Function& function_of(PyObject* self) {
   return *reinterpret_cast<PyFunction*>(self)->function;
 }
 
+const Function& form_of(const Function& function, PyObject* const* args, Py_ssize_t count,
+                        PyObject* keywords) {
+  const bool is_second =
+      function.second_form != nullptr && function.second_form->matches(args, count, keywords);
+  return is_second ? *function.second_function : function;
+}
+
+// For the recorder: the row, every argument by name, and the type of each that reaches C++.
+[[gnu::cold]] nb::tuple describe_call(const Function& called, PyObject* const* args,
+                                      Py_ssize_t count, PyObject* keywords) {
+  const RecorderScope off(nullptr);  // Looking at a traced size here is no use of it.
+  const Function& function = form_of(called, args, count, keywords);
+  const Signature& signature = function.signature;
+  Signature::Arguments arguments;
+  nb::object spread;
+  signature.bind(args, count, keywords, arguments, spread);
+  const auto keyword = [&](size_t i) { return nb::handle(signature.parameters[i].keyword); };
+  const nb::dict named;
+  for (size_t i = 0; i < signature.parameters.size(); ++i) {
+    named[keyword(i)] = nb::handle(arguments[i]);
+  }
+  const nb::dict types;
+  for (size_t i = 0; i < signature.passed.size(); ++i) {
+    types[keyword(signature.passed[i])] = function.row.types[i + 1];
+  }
+  return nb::make_tuple(function.row.name, function.in_place, named, types);
+}
+
 PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
   return guarded([&] {
     try {
       const Function& function = function_of(self);
       const Py_ssize_t positional = PyVectorcall_NARGS(count);
-      const bool is_second = function.second_form != nullptr &&
-                             function.second_form->matches(args, positional, keywords);
-      return invoke(is_second ? *function.second_function : function, args, positional, keywords);
+      if (is_recording()) {
+        return call_recorder("function", describe_call(function, args, positional, keywords));
+      }
+      return invoke(form_of(function, args, positional, keywords), args, positional, keywords);
     } catch (Error& error) {
       error.called_from(function_of(self).name);
       throw;

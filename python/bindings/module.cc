@@ -11,11 +11,12 @@
 namespace oarlock::python {
 
 void bind_io(nb::module_& module);
+void bind_programs(nb::module_& module);
+void bind_recording(nb::module_& module);
 
 namespace {
 
 void bind_tensor_helpers(nb::module_& module) {
-  module.def("set_value", [](const Tensor& x, const Tensor& value) { x.set_value(value); });
   module.def("is_contiguous", [](const Tensor& x) { return x.is_contiguous(); });
 }
 
@@ -72,6 +73,8 @@ NB_MODULE(_C, module) {
   bind_row_sparse(module);
   bind_runtime(module);
   bind_io(module);
+  bind_programs(module);
+  bind_recording(module);
   bind_functions(module);
   bind_optimizers(module);
   share_interpreter();

@@ -3,6 +3,7 @@
 
 #include "dispatch/host_read.h"
 #include "oarlock/ops.h"
+#include "recording.h"
 
 namespace oarlock::python {
 namespace {
@@ -59,6 +60,7 @@ Indices read_indices(PyObject* key) {
 
 PyObject* get_subscript(PyObject* self, PyObject* key) noexcept {
   return guarded([&] {
+    if (is_recording()) return record("get_item", self, key);
     const Indices indices = read_indices(key);
     return wrap(get_item(unwrap(self), {indices.begin(), indices.end()}));
   });
@@ -67,6 +69,10 @@ PyObject* get_subscript(PyObject* self, PyObject* key) noexcept {
 int set_subscript(PyObject* self, PyObject* key, PyObject* value) noexcept {
   const auto assign = [&] {
     check_type(value != nullptr, "index", "a tensor's elements cannot be deleted");
+    if (is_recording()) {
+      Py_DECREF(record("set_item", self, key, value));
+      return 0;
+    }
     const Indices indices = read_indices(key);
     Tensor converted;
     std::optional<Operand> operand = read_operand(value, converted);

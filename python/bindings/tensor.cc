@@ -3,12 +3,14 @@
 #include <Python.h>
 #include <structmember.h>
 
+#include <algorithm>
 #include <array>
 
 #include "callbacks.h"
 #include "dispatch/host_read.h"
 #include "oarlock/ops.h"
 #include "oarlock/row_sparse.h"
+#include "recording.h"
 
 namespace oarlock::python {
 
@@ -41,6 +43,7 @@ namespace {
 
 PyObject* create(PyTypeObject* type, PyObject* args, PyObject* keywords) {
   return guarded([&] {
+    if (is_recording()) return record("new_tensor", nb::handle(&type->ob_base.ob_base), args);
     // A subclass may take more arguments, for its own __init__.
     const bool has_more =
         PyTuple_GET_SIZE(args) > 1 || (keywords != nullptr && PyDict_Size(keywords) > 0);
@@ -94,8 +97,17 @@ std::optional<Operand> read_operand_beside(PyObject* object, PyObject* other, Te
   return read_operand(object, converted);
 }
 
-PyObject* call_binary(BinaryFunction function, PyObject* left, PyObject* right) {
+// The name of an operator in Python's `operator` module, as a template argument.
+template <size_t N>
+struct Name {
+  // NOLINTNEXTLINE(google-explicit-constructor): it is written as a literal.
+  constexpr Name(const char (&name)[N]) { std::copy_n(name, N, text); }
+  char text[N] = {};
+};
+
+PyObject* call_binary(BinaryFunction function, const char* name, PyObject* left, PyObject* right) {
   return guarded([&] {
+    if (is_recording()) return record("operator", name, left, right);
     if (Py_TYPE(left) == tensor_type && Py_TYPE(right) == tensor_type) {
       return wrap(function(unwrap(left), unwrap(right)));
     }
@@ -106,14 +118,16 @@ PyObject* call_binary(BinaryFunction function, PyObject* left, PyObject* right) 
   });
 }
 
-template <BinaryFunction kFunction>
+template <BinaryFunction kFunction, Name kName>
 PyObject* binary(PyObject* left, PyObject* right) {
-  return call_binary(kFunction, left, right);
+  return call_binary(kFunction, kName.text, left, right);
 }
 
-template <Tensor (*kFunction)(const Tensor&)>
+template <Tensor (*kFunction)(const Tensor&), Name kName>
 PyObject* unary(PyObject* self) {
-  return guarded([&] { return wrap(kFunction(unwrap(self))); });
+  return guarded([&] {
+    return is_recording() ? record("operator", +kName.text, self) : wrap(kFunction(unwrap(self)));
+  });
 }
 
 Tensor matrix_product(const Operand& x, const Operand& y) {
@@ -122,7 +136,8 @@ Tensor matrix_product(const Operand& x, const Operand& y) {
 }
 
 PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
-  return modulus == Py_None ? call_binary(pow, base, exponent) : Py_NewRef(Py_NotImplemented);
+  return modulus == Py_None ? call_binary(pow, "pow", base, exponent)
+                            : Py_NewRef(Py_NotImplemented);
 }
 
 // These run as their mirror images, whose names alone would mislead in an error.
@@ -138,10 +153,14 @@ PyObject* compare(PyObject* left, PyObject* right, int relation) {
   static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
   constexpr std::array<BinaryFunction, 6> kRelations = {less_than, less_equal,     equal,
                                                         not_equal, mirrored<true>, mirrored<false>};
-  return call_binary(kRelations[relation], left, right);
+  static constexpr std::array kNames = {"lt", "le", "eq", "ne", "gt", "ge"};
+  return call_binary(kRelations[relation], kNames[relation], left, right);
 }
 
+constexpr const char* kReadsValue = "reads a tensor's value";
+
 Scalar only_element(const Tensor& x, const char* op) {
+  refuse_if_recording(kReadsValue);
   check(x.numel() == 1, op, "one number is needed, and this tensor has the shape {}", x.shape());
   return read_scalar(x);
 }
@@ -161,6 +180,7 @@ PyObject* as_number(PyObject* self) {
 
 PyObject* as_index(PyObject* self) {
   return guarded([&] {
+    refuse_if_recording(kReadsValue);
     const Tensor& x = unwrap(self);
     check_type(is_integer(x.dtype()) && x.numel() == 1, {},
                "a {} tensor of shape {} is not an integer", x.dtype(), x.shape());
@@ -174,6 +194,7 @@ Tensor stored_part(const Tensor& x) { return x.is_selected_rows() ? values_of(x)
 Py_ssize_t length(PyObject* self) {
   const auto first_size = [&] {
     check_type(unwrap(self).ndim() > 0, "len", "a 0-d tensor has no length");
+    if (is_recording()) return nb::cast<int64_t>(nb::steal(record("length", self)));
     return stored_part(unwrap(self)).shape()[0];
   };
   return guarded<Py_ssize_t>(first_size, -1);
@@ -207,11 +228,23 @@ PyObject* getter(PyObject* self, void* /*closure*/) {
   return guarded([&] { return kRead(unwrap(self)); });
 }
 
-template <auto kWrite>
+// An attribute that can differ from one run of a saved program to the next.
+template <auto kRead, Name kName>
+PyObject* varying_getter(PyObject* self, void* /*closure*/) {
+  return guarded([&] {
+    return is_recording() ? record("get_attribute", self, +kName.text) : kRead(unwrap(self));
+  });
+}
+
+template <auto kWrite, Name kName>
 int setter(PyObject* self, PyObject* value, void* /*closure*/) {
   const auto write = [&] {
     check_type(value != nullptr, {}, "this attribute of a tensor cannot be deleted");
-    kWrite(unwrap(self), value);
+    if (is_recording()) {
+      Py_DECREF(record("set_attribute", self, +kName.text, value));
+    } else {
+      kWrite(unwrap(self), value);
+    }
     return 0;
   };
   return guarded<int>(write, -1);
@@ -244,17 +277,18 @@ void set_gradient(const Tensor& x, PyObject* value) {
 
 // Each docstring starts with the attribute's type, which the stubs take from there.
 PyGetSetDef attributes[] = {
-    {"shape", getter<shape_of>, nullptr, "Size: The length of each axis."},
-    {"strides", getter<strides_of>, nullptr, "list[int]: The step along each axis, in elements."},
+    {"shape", varying_getter<shape_of, "shape">, nullptr, "Size: The length of each axis."},
+    {"strides", varying_getter<strides_of, "strides">, nullptr,
+     "list[int]: The step along each axis, in elements."},
     {"dtype", getter<dtype_of_tensor>, nullptr, "_DType: The type of the elements."},
     {"ndim", getter<rank_of>, nullptr, "int: The number of axes."},
-    {"_numel", getter<size_of>, nullptr, "int: The number of elements."},
+    {"_numel", varying_getter<size_of, "_numel">, nullptr, "int: The number of elements."},
     {"inplace_version", getter<version_of>, nullptr,
      "int: How many in-place writes the memory has seen."},
     {"is_leaf", getter<is_leaf>, nullptr, "bool: Whether no recorded op produced this tensor."},
-    {"stop_gradient", getter<stops_gradient>, setter<set_stop_gradient>,
+    {"stop_gradient", getter<stops_gradient>, setter<set_stop_gradient, "stop_gradient">,
      "bool: False if gradients flow to this tensor."},
-    {"grad", getter<gradient_of>, setter<set_gradient>,
+    {"grad", varying_getter<gradient_of, "grad">, setter<set_gradient, "grad">,
      "Tensor | None: The accumulated gradient of a leaf."},
     {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
     {},
@@ -296,21 +330,21 @@ void bind_tensor(nb::module_& module) {
       slot(Py_mp_length, length),
       slot(Py_mp_subscript, get_subscript),
       slot(Py_mp_ass_subscript, set_subscript),
-      slot(Py_nb_add, binary<add>),
-      slot(Py_nb_subtract, binary<subtract>),
-      slot(Py_nb_multiply, binary<multiply>),
-      slot(Py_nb_matrix_multiply, binary<matrix_product>),
-      slot(Py_nb_true_divide, binary<divide>),
-      slot(Py_nb_floor_divide, binary<floor_divide>),
-      slot(Py_nb_remainder, binary<remainder>),
-      slot(Py_nb_and, binary<bitwise_and>),
-      slot(Py_nb_or, binary<bitwise_or>),
-      slot(Py_nb_xor, binary<bitwise_xor>),
+      slot(Py_nb_add, binary<add, "add">),
+      slot(Py_nb_subtract, binary<subtract, "sub">),
+      slot(Py_nb_multiply, binary<multiply, "mul">),
+      slot(Py_nb_matrix_multiply, binary<matrix_product, "matmul">),
+      slot(Py_nb_true_divide, binary<divide, "truediv">),
+      slot(Py_nb_floor_divide, binary<floor_divide, "floordiv">),
+      slot(Py_nb_remainder, binary<remainder, "mod">),
+      slot(Py_nb_and, binary<bitwise_and, "and_">),
+      slot(Py_nb_or, binary<bitwise_or, "or_">),
+      slot(Py_nb_xor, binary<bitwise_xor, "xor">),
       slot(Py_nb_power, power),
-      slot(Py_nb_negative, unary<neg>),
-      slot(Py_nb_positive, unary<clone>),
-      slot(Py_nb_absolute, unary<abs>),
-      slot(Py_nb_invert, unary<bitwise_not>),
+      slot(Py_nb_negative, unary<neg, "neg">),
+      slot(Py_nb_positive, unary<clone, "pos">),
+      slot(Py_nb_absolute, unary<abs, "abs">),
+      slot(Py_nb_invert, unary<bitwise_not, "invert">),
       slot(Py_nb_bool, truth),
       slot(Py_nb_int, as_number<PyNumber_Long>),
       slot(Py_nb_float, as_number<PyNumber_Float>),

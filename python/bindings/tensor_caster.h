@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "interop.h"
+#include "recording.h"
 
 namespace oarlock::python {
 
@@ -39,6 +40,10 @@ struct type_caster<oarlock::Tensor> {
 
   bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     if (!oarlock::python::is_tensor(source.ptr())) return false;
+    if (oarlock::python::is_recording()) {
+      oarlock::python::note_unrecorded_use();
+      return false;
+    }
     value = oarlock::python::unwrap(source.ptr());
     return true;
   }

@@ -20,10 +20,12 @@ from oarlock import (
     distributed,
     incubate,
     io,
+    jit,
     linalg,
     nn,
     optimizer,
     regularizer,
+    static,
 )
 from oarlock._C import (
     Tensor,

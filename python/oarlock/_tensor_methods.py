@@ -55,7 +55,8 @@ class TensorMethods:
     @property
     def size(self: Any) -> ElementCount:
         """The number of elements. ``size()`` is the shape, and ``size(dim)`` one length."""
-        count = ElementCount(self._numel)
+        count = self._numel  # While jit.save records, an object that can be called likewise.
+        count = ElementCount(count) if type(count) is int else count
         count._shape = self.shape
         return count
 

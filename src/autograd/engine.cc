@@ -208,6 +208,10 @@ std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs,
 
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
+void check_interrupt() {
+  if (interrupt_check != nullptr) interrupt_check();
+}
+
 void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options) {
   Pass(options.create_graph, options.retain_graph || options.create_graph)
       .run_to_leaves(edges_of(outputs),

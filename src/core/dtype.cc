@@ -2,8 +2,10 @@
 
 #include <array>
 #include <atomic>
+#include <utility>
 
 #include "core/check.h"
+#include "core/default_dtype.h"
 
 namespace oarlock {
 namespace {
@@ -13,6 +15,7 @@ constexpr std::array<std::string_view, kDTypeCount> kNames = {
     "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
 
 std::atomic<DType> default_dtype = kFloat32;
+constinit thread_local std::optional<DType> scoped_dtype;
 
 }  // namespace
 
@@ -25,7 +28,12 @@ DType dtype_from_name(std::string_view name) {
   fail(ErrorKind::kInvalidType, {}, "there is no dtype '{}'", name);
 }
 
-DType get_default_dtype() { return default_dtype.load(std::memory_order_relaxed); }
+DType get_default_dtype() {
+  return scoped_dtype.value_or(default_dtype.load(std::memory_order_relaxed));
+}
+
+DefaultDTypeScope::DefaultDTypeScope(DType dtype) : outer_(std::exchange(scoped_dtype, dtype)) {}
+DefaultDTypeScope::~DefaultDTypeScope() { scoped_dtype = outer_; }
 
 void set_default_dtype(DType dtype) {
   check_type(is_floating(dtype), "set_default_dtype", "{} is not a floating dtype", dtype);

@@ -1,5 +1,7 @@
 // A safetensors file is the header's length in 8 bytes, a JSON header, and then the tensors'
 // bytes with no gaps. The header maps each name to {"dtype", "shape", "data_offsets"}.
+#include "io/safetensors.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -61,8 +63,9 @@ std::vector<Entry> lay_out(const StateDict& state) {
   return entries;
 }
 
-std::string write_header(const std::vector<Entry>& entries) {
+std::string write_header(const std::vector<Entry>& entries, const Metadata& metadata) {
   Json header = Json::object();
+  if (!metadata.empty()) header[kMetadataKey] = metadata;
   for (const Entry& entry : entries) {
     Json& fields = header[entry.name];
     fields["dtype"] = kDTypeCodes[static_cast<size_t>(entry.dtype)];
@@ -113,8 +116,19 @@ Entry read_entry(const std::string& name, const Json& fields) {
   return entry;
 }
 
+// The format allows only strings. Other writers' mistakes there need not cost the tensors.
+Metadata read_metadata(const Json& header) {
+  Metadata metadata;
+  const auto found = header.find(kMetadataKey);
+  if (found == header.end() || !found->is_object()) return metadata;
+  for (const auto& [key, value] : found->get_ref<const Json::object_t&>()) {
+    if (value.is_string()) metadata.emplace(key, value.get<std::string>());
+  }
+  return metadata;
+}
+
 // The entries in file order, known to cover the rest of the file exactly.
-std::vector<Entry> read_header(InputFile& file) {
+std::vector<Entry> read_header(InputFile& file, FunctionRef<void(Metadata)> inspect) {
   int64_t length = 0;
   file.read(&length, kLengthBytes);
   check(length >= 0 && length <= std::min(kMaxHeaderBytes, file.size() - kLengthBytes), "",
@@ -124,6 +138,7 @@ std::vector<Entry> read_header(InputFile& file) {
   file.read(text.data(), length);
   const Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   check(header.is_object(), "", "the header is not a JSON object");
+  inspect(read_metadata(header));
 
   std::vector<Entry> entries;
   for (const auto& [name, fields] : header.get_ref<const Json::object_t&>()) {
@@ -156,9 +171,9 @@ std::vector<uint8_t> staging_buffer(const std::vector<Entry>& entries) {
 
 }  // namespace
 
-void save_safetensors(const StateDict& state, const std::string& path) try {
+void write_safetensors(const StateDict& state, const Metadata& metadata, const std::string& path) {
   const std::vector<Entry> entries = lay_out(state);
-  const std::string header = write_header(entries);
+  const std::string header = write_header(entries, metadata);
   const int64_t length = std::ssize(header);
   std::vector<uint8_t> bytes = staging_buffer(entries);
   AtomicFile file(path);
@@ -169,14 +184,11 @@ void save_safetensors(const StateDict& state, const std::string& path) try {
     file.write(bytes.data(), entry.end - entry.begin);
   }
   file.commit();
-} catch (Error& error) {
-  error.called_from("save_safetensors");
-  throw;
 }
 
-StateDict load_safetensors(const std::string& path) try {
+StateDict read_safetensors(const std::string& path, FunctionRef<void(Metadata)> inspect) {
   InputFile file(path);
-  const std::vector<Entry> entries = read_header(file);
+  const std::vector<Entry> entries = read_header(file, inspect);
   std::vector<uint8_t> bytes = staging_buffer(entries);
   StateDict state;
   for (const Entry& entry : entries) {
@@ -188,6 +200,17 @@ StateDict load_safetensors(const std::string& path) try {
     state.emplace(entry.name, from_host(bytes.data(), entry.shape, entry.dtype));
   }
   return state;
+}
+
+void save_safetensors(const StateDict& state, const std::string& path) try {
+  write_safetensors(state, {}, path);
+} catch (Error& error) {
+  error.called_from("save_safetensors");
+  throw;
+}
+
+StateDict load_safetensors(const std::string& path) try {
+  return read_safetensors(path, [](const Metadata& /*unused*/) {});
 } catch (Error& error) {
   error.called_from("load_safetensors");
   throw;

@@ -30,6 +30,8 @@ const Exports kExports{
      "x, dtype", kFunction | kMethod, "A copy of x in the given dtype."},
     {"astype", &cast, "self, dtype", kMethod,
      "This tensor in another dtype; itself if it has that one."},
+    {"set_value", +[](const Tensor& x, const Tensor& value) { x.set_value(value); }, "x, value",
+     kInternal, "Overwrites the values, outside the graph."},
     {"clone", &clone, "x, name=None", kFunction | kMethod, "A copy that gradients flow through."},
     {"contiguous", &contiguous, "self", kMethod,
      "This tensor if it is row-major, else a copy that is."},

@@ -3,6 +3,7 @@ find_package(GTest REQUIRED)
 file(GLOB tests CONFIGURE_DEPENDS *_test.cc)
 add_executable(oarlock_tests ${tests})
 target_link_libraries(oarlock_tests PRIVATE oarlock oarlock_internal GTest::gtest_main)
+target_compile_definitions(oarlock_tests PRIVATE OARLOCK_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 # Tests gain nothing from optimisation, and take three times as long to compile with it.
 target_compile_options(oarlock_tests PRIVATE -O0)
 add_test(NAME oarlock_tests COMMAND oarlock_tests)

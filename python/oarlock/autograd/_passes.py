@@ -94,4 +94,6 @@ def grad(
     _require(only_inputs is True, "only_inputs=False is not supported")
     seeds = _starting_gradients(grad_outputs, roots, "grad_outputs")
     cuts = [] if no_grad_vars is None else _tensors(no_grad_vars, "no_grad_vars")
-    return _C.grad(roots, targets, seeds, create_graph, allow_unused, cuts)
+    recorder = _C.recorder()
+    native = _C.grad if recorder is None else recorder.grad
+    return native(roots, targets, seeds, create_graph, allow_unused, cuts)

@@ -53,6 +53,8 @@ def recompute(
     checked_callable(function, "the function to recompute")
     if "offload_indices" in kwargs:
         raise NotImplementedError("recompute: offload_indices is not supported")
+    if _C.recorder() is not None:  # A saved program keeps its activations.
+        return function(*args, **kwargs)
     tensors, arguments = split_nest((args, kwargs))
     # The first call has the caller's own objects. `run` outlives it, so it must not keep them.
     first_call = [(args, kwargs)]

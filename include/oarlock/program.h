@@ -1,0 +1,40 @@
+// Running and training a model that Python's jit.save wrote, without its source.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "oarlock/nn/layer.h"
+
+namespace oarlock {
+namespace program {
+struct Definition;
+}
+
+// A layer with the saved model's parameters and buffers, under the same keys. It starts in eval
+// mode. Gradients of any order flow through it.
+//
+//   Program net = Program::load("out/net");
+//   net.train();
+//   mse_loss(net(x), y).backward();
+class Program : public nn::Layer {
+ public:
+  // Reads `prefix` + ".oarlock". A damaged file, or one of a newer version, is an Error.
+  static Program load(const std::string& prefix);
+  // Writes the program with the present weights. A failure leaves an existing file as it was.
+  void save(const std::string& prefix) const;
+
+  // For a program of one input and one output.
+  Tensor forward(const Tensor& x) override;
+  // Nested inputs and outputs are flat here, in order; those of a dict, by sorted key for inputs.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
+
+ private:
+  Program(std::shared_ptr<const program::Definition> definition, std::vector<Tensor> tensors);
+
+  std::shared_ptr<const program::Definition> definition_;
+  std::vector<Tensor> tensors_;
+};
+
+}  // namespace oarlock

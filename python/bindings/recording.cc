@@ -1,0 +1,63 @@
+#include "recording.h"
+
+#include "autograd/hooks.h"
+#include "core/tensor_impl.h"
+#include "ops/generator.h"
+#include "tensor_caster.h"
+
+namespace oarlock::python {
+
+int recording_threads = 0;
+
+namespace {
+
+thread_local PyObject* recorder = nullptr;
+
+nb::object call_with_recorder(nb::handle object, nb::handle function) {
+  const RecorderScope scope(object.is_none() ? nullptr : object.ptr());
+  const std::vector<RandomStream> none;
+  const ReplayDraws apart_from_the_generator(none);
+  return function();
+}
+
+bool has_hooks(const Tensor& x) {
+  const Extras* extras = x.impl().grad_slot ? x.impl().grad_slot->extras.find() : nullptr;
+  return extras != nullptr && !hooks_in(*extras).empty();
+}
+
+}  // namespace
+
+RecorderScope::RecorderScope(PyObject* object) : outer_(std::exchange(recorder, object)) {
+  ++recording_threads;
+}
+
+RecorderScope::~RecorderScope() {
+  recorder = outer_;
+  --recording_threads;
+}
+
+bool this_thread_records() { return recorder != nullptr; }
+
+PyObject* call_recorder(const char* method, const nb::tuple& args) {
+  const nb::object bound = nb::handle(recorder).attr(method);
+  const RecorderScope off(nullptr);
+  return checked(PyObject_CallObject(bound.ptr(), args.ptr()));
+}
+
+void note_unrecorded_use() noexcept {
+  Py_XDECREF(guarded([] { return record("refuse_native_use"); }));
+  PyErr_Clear();
+}
+
+void bind_recording(nb::module_& module) {
+  module.def("call_with_recorder", call_with_recorder, nb::arg().none(), nb::arg(),
+             nb::sig("def call_with_recorder(recorder: Any, function: Any, /) -> Any"));
+  module.def(
+      "recorder", [] { return is_recording() ? nb::borrow(recorder) : nb::none(); },
+      nb::sig("def recorder() -> Any"));
+  module.def("new_handle", [](const Tensor& x) { return x; });
+  module.def("has_hooks", has_hooks);
+  module.def("may_share_memory", may_share_memory);
+}
+
+}  // namespace oarlock::python

@@ -1,0 +1,133 @@
+"""Loading a saved program as a layer. The interpreter is in src/program."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+from typing import Any
+
+import numpy as np
+
+from oarlock import _C
+from oarlock._C import Tensor
+from oarlock._conversion import as_tensor
+from oarlock._parameter import Parameter
+from oarlock.jit._save_nests import leaves
+from oarlock.jit._save_state import Stored
+from oarlock.nn import Layer
+from oarlock.regularizer import L2Decay
+
+
+def load(path: str | os.PathLike[str], **configs: Any) -> TranslatedLayer:
+    """The model that ``jit.save`` wrote to ``path + ".oarlock"``, in eval mode.
+
+    A damaged file, or one of a newer version, is a ValueError that names it.
+    """
+    if configs:
+        raise NotImplementedError(f"jit.load: {', '.join(configs)} is not supported")
+    return TranslatedLayer(*_C.load_program(os.fsencode(path)))
+
+
+def _restored(entry: dict[str, Any], tensor: Tensor) -> Tensor:
+    if entry["role"] == "parameter":
+        tensor = parameter = Parameter(tensor, requires_grad=False)
+        parameter.optimize_attr["learning_rate"] = entry.get("learning_rate", 1.0)
+        parameter.need_clip = bool(entry.get("need_clip", True))
+        parameter.regularizer = L2Decay(entry["l2_decay"]) if "l2_decay" in entry else None
+    tensor.stop_gradient = entry["stop_gradient"]
+    return tensor
+
+
+def _nest(structure: Any, outputs: list[Tensor]) -> Any:
+    if isinstance(structure, int):
+        return outputs[structure]
+    ((kind, content),) = structure.items()
+    if kind == "literal":
+        return content
+    if kind == "dict":
+        return {key: _nest(item, outputs) for key, item in content.items()}
+    return (list if kind == "list" else tuple)(_nest(item, outputs) for item in content)
+
+
+def _enter(layer: Layer, registry: dict[str, Any], name: str, member: Any) -> None:
+    """Registers a member. It becomes an attribute too, unless that would hide something."""
+    registry[name] = member
+    if not hasattr(layer, name):
+        vars(layer)[name] = member
+
+
+class TranslatedLayer(Layer):
+    """A saved model, with its parameters and buffers under the keys that they had.
+
+    It can be trained like any layer, and gradients of any order flow through it.
+    """
+
+    def __init__(self, program: _C.SavedProgram, tensors: list[Tensor]) -> None:
+        super().__init__()
+        self.__program = program
+        self.__definition = json.loads(program.text)
+        self.__constants: dict[str, Tensor] = {}
+        # For each tensor, the registry that holds it and its key there: it may be replaced.
+        self.__places: list[tuple[dict[str, Any], str]] = []
+        for entry, tensor in zip(self.__definition["tensors"], tensors, strict=True):
+            member = _restored(entry, tensor)
+            places = [self.__place(path, entry["role"], member) for path in entry["names"]]
+            self.__places.append(places[0])
+        Layer.eval(self)
+
+    def __place(self, path: str, role: str, tensor: Tensor) -> tuple[dict[str, Any], str]:
+        if role == "constant":
+            self.__constants[path] = tensor
+            return self.__constants, path
+        *parents, name = path.split(".")
+        owner: Any = self
+        for parent in parents:
+            if parent not in owner._sub_layers:
+                _enter(owner, owner._sub_layers, parent, Layer("part"))
+            owner = owner._sub_layers[parent]
+        registry = owner._parameters if role == "parameter" else owner._buffers
+        _enter(owner, registry, name, tensor)
+        if role == "buffer":
+            owner._saved_buffers.add(name)
+        return registry, name
+
+    def forward(self, *inputs: Any, **named: Any) -> Any:
+        """Takes the tensors of ``input_spec``: flat or in their nests, or else by name."""
+        has_two_modes = "train" in self.__definition
+        graph = self.__definition["train" if self.training and has_two_modes else "eval"]
+        given = leaves(inputs)
+        for missing in graph["inputs"][len(given) :]:
+            if missing["name"] not in named:
+                raise TypeError(f"program: the input '{missing['name']}' is missing")
+            given.append(named.pop(missing["name"]))
+        if named:
+            raise TypeError(f"program: there is no further input '{next(iter(named))}'")
+        given = [as_tensor(x) if isinstance(x, np.ndarray) else x for x in given]
+        for x in given:
+            if not isinstance(x, Tensor):
+                raise TypeError(f"program: an input must be a Tensor, not {type(x).__name__}")
+        run = functools.partial(self.__program.run, self.training)
+        if (recorder := _C.recorder()) is None:
+            outputs = run(self.__tensors(), given)
+        else:
+            names = (entry["names"][0] for entry in self.__definition["tensors"])
+            tensors = dict(zip(names, self.__tensors(), strict=True))
+            outputs = recorder.program(run, graph, tensors, given)
+        return _nest(graph["structure"], outputs)
+
+    def __tensors(self) -> list[Tensor]:
+        return [registry[name] for registry, name in self.__places]
+
+    def _contents(self) -> tuple[dict[str, Any], list[Tensor]]:
+        """The program and its tensors as they are now, for saving."""
+        tensors = self.__tensors()
+        entries = [
+            {
+                **Stored(tensor, old["names"], old["role"]).entry(),
+                "shape": old["shape"],
+                "dtype": old["dtype"],
+            }
+            for old, tensor in zip(self.__definition["tensors"], tensors, strict=True)
+        ]
+        return {**self.__definition, "tensors": entries}, tensors

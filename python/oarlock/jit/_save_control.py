@@ -1,0 +1,136 @@
+"""Recording the steps that hold blocks: branches, loops, and programs that were loaded."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from oarlock._C import Tensor
+from oarlock.jit._save_merge import merge
+from oarlock.jit._save_nests import tensors_in, with_tensors
+from oarlock.jit._save_recorder import Block, Recorder, unrecorded
+from oarlock.jit._save_refusal import Refusal
+from oarlock.jit._save_sizes import TracedSize
+from oarlock.jit._save_state import dtype_name
+
+# A loop need not end on made-up inputs.
+_MOST_TURNS = 256
+
+
+def _cell_contents(function: Any) -> dict[str, Any]:
+    contents = {}
+    names = getattr(getattr(function, "__code__", None), "co_freevars", ())
+    for name, cell in zip(names, getattr(function, "__closure__", None) or (), strict=False):
+        with contextlib.suppress(ValueError):  # It is not yet assigned.
+            contents[name] = cell.cell_contents
+    return contents
+
+
+def _renamed(json: Any, references: Mapping[str, Any]) -> Any:
+    if isinstance(json, list):
+        return [_renamed(item, references) for item in json]
+    if not isinstance(json, dict):
+        return json
+    if isinstance(json.get("tensor"), str):
+        return references[json["tensor"]]
+    return {key: _renamed(value, references) for key, value in json.items()}
+
+
+class FlowRecorder(Recorder):
+    def cond(self, pred: Tensor, *branches: Callable[[], Any]) -> Any:
+        return unrecorded(self._cond, pred, branches)
+
+    def while_loop(
+        self, test: Any, turn: Any, variables: list[Any], written: Sequence[Any]
+    ) -> list[Any]:
+        with self._leaving_variables(written):
+            return unrecorded(self._while_loop, test, turn, variables)
+
+    def program(
+        self, run: Any, graph: Any, tensors: Mapping[str, Tensor], inputs: list[Tensor]
+    ) -> list[Tensor]:
+        """Calls a loaded program, whose graph becomes one step."""
+
+        def record() -> list[Tensor]:
+            references = {name: self.encode(tensor) for name, tensor in tensors.items()}
+            if any("value" in reference for reference in references.values()):
+                self.refuse("calls a loaded program after replacing its tensors")
+            results = self.attempt(run, list(tensors.values()), inputs)
+            inner = {**graph, "body": _renamed(graph["body"], references)}
+            return self.add("control.graph", {"inputs": self.encode(inputs)}, results, graph=inner)
+
+        return unrecorded(record)
+
+    def _cond(self, pred: Tensor, branches: Sequence[Callable[[], Any]]) -> Any:
+        args = {"pred": self.encode(pred)}
+        with self._leaving_variables(branches):
+            blocks, results = zip(*(self.block(branch, []) for branch in branches), strict=True)
+        first, second = (self._layout(result) for result in results)
+        if first != second:
+            self.refuse(f"has branches that return unlike things: {first} and {second}")
+        taken = tensors_in(results[0 if self.real(pred) else 1])
+        return with_tensors(results[0], self.add("control.cond", args, taken, blocks=blocks))
+
+    def _while_loop(self, test: Any, turn: Any, variables: list[Any]) -> list[Any]:
+        """Records every turn, to see that they are all the same. The first two always run."""
+        args = {"loop_vars": self.encode(tensors_in(variables))}
+        variables = with_tensors(variables, self.real(tensors_in(variables)))
+        first_number, failed_line = self.next_number, self.failed_line
+        turns: list[tuple[Block, Block]] = []
+        final = None
+        while len(turns) < (_MOST_TURNS if final is None else 2):
+            self.next_number = first_number
+            try:
+                condition, pred = self.block(test, variables)
+                if not isinstance(pred, Tensor):
+                    self.refuse("has a loop whose condition is no tensor")
+                if final is None and not pred:
+                    final = variables
+                body, results = self.block(turn, variables)
+            except Exception as error:
+                if not turns or self.refusal or isinstance(error, Refusal):
+                    raise
+                self.failed_line = failed_line  # The inputs are made up, and so may this turn be.
+                break
+            before, after = self._layout(variables), self._layout(results)
+            if before != after:
+                self.refuse(
+                    f"has a loop that turns {before} into {after}. What changes must be a tensor, "
+                    "and keep its dtype and rank"
+                )
+            turns.append((condition, body))
+            variables, last_number = results, self.next_number
+        self.next_number = last_number
+        for blocks in zip(*turns, strict=True):
+            self._check_same(blocks)
+        last = tensors_in(final or variables)
+        return with_tensors(variables, self.add("control.while_loop", args, last, blocks=turns[0]))
+
+    def _check_same(self, turns: Sequence[Block]) -> None:
+        try:
+            merge(turns, among="from one turn of a loop to the next", fits=False)
+        except Refusal as error:
+            self.refusal = self.refusal or error
+            raise
+
+    def _layout(self, nest: Any) -> Any:
+        """All that later Python code can know of a nest."""
+        if isinstance(nest, dict):
+            return {key: self._layout(value) for key, value in nest.items()}
+        if isinstance(nest, (list, tuple)):
+            return [self._layout(item) for item in nest]
+        if isinstance(nest, TracedSize):
+            self.refuse("passes a size through a branch or loop. Make it a tensor, with full")
+        if isinstance(nest, Tensor):
+            return f"{nest.ndim}-d {dtype_name(nest.dtype)}"
+        return nest if nest is None else repr(nest)
+
+    @contextlib.contextmanager
+    def _leaving_variables(self, functions: Sequence[Any]) -> Iterator[None]:
+        before = [_cell_contents(function) for function in functions]
+        yield
+        for function, contents in zip(functions, before, strict=True):
+            for name, value in _cell_contents(function).items():
+                if name not in contents or contents[name] is not value:
+                    self.refuse(f"assigns '{name}' inside a branch or loop. Return it instead")

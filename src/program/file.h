@@ -1,0 +1,18 @@
+// A program's file: safetensors, with the program and the checksums in its metadata. It is one
+// file so that a save replaces all of it or nothing.
+#pragma once
+
+#include "program/definition.h"
+
+namespace oarlock::program {
+
+struct Contents {
+  std::shared_ptr<const Definition> definition;
+  std::vector<Tensor> tensors;  // In the order of the definition's table.
+};
+
+// Both add ".oarlock" to the prefix.
+void write_file(const Contents& contents, const std::string& prefix);
+Contents read_file(const std::string& prefix);
+
+}  // namespace oarlock::program

@@ -1,0 +1,140 @@
+#include "program/functions.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "autograd/engine.h"
+#include "core/check.h"
+#include "dispatch/host_read.h"
+#include "oarlock/autograd.h"
+#include "oarlock/ops.h"
+#include "program/arithmetic.h"
+
+namespace oarlock::program {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+using Kind = Argument::Kind;
+
+// The forms of a default are listed in dispatch/export.h.
+Argument parse_default(std::string_view text) {
+  if (text == "None") return {};
+  if (text == "True" || text == "False") return {.kind = Kind::kNumber, .number = text == "True"};
+  const std::string_view inside = text.substr(1, text.size() - 2);
+  if (text.front() == '\'') return {.kind = Kind::kText, .text = std::string(inside)};
+  if (text.front() == '[') return {.kind = Kind::kList, .items = {parse_default(inside)}};
+  double real = 0;
+  std::from_chars(text.begin(), text.end(), real);
+  const bool is_whole = text.find_first_of(".e") == std::string_view::npos;
+  return {.kind = Kind::kNumber, .number = is_whole ? Scalar(static_cast<int64_t>(real)) : real};
+}
+
+std::vector<Function::Parameter> parse_parameters(std::string_view rest) {
+  constexpr std::string_view kServedByBindings[] = {"*",      "name",          "out",
+                                                    "device", "requires_grad", "pin_memory"};
+  std::vector<Function::Parameter> parameters;
+  while (!rest.empty()) {
+    const std::string_view text = rest.substr(0, rest.find(", "));
+    rest.remove_prefix(std::min(rest.size(), text.size() + 2));
+    const std::string_view name = text.substr(0, text.find('='));
+    if (std::ranges::count(kServedByBindings, name) > 0) continue;
+    parameters.push_back({std::string(name)});
+    if (name != text) parameters.back().default_value = parse_default(text.substr(name.size() + 1));
+  }
+  return parameters;
+}
+
+template <Tensor (*kFunction)(const Operand&, const Operand&)>
+void binary(Call& call) {
+  call.give(kFunction(call.read<Operand>(0), call.read<Operand>(1)));
+}
+
+void read_item(Call& call) { call.give(get_item(call.read<Tensor>(0), call.read_subscript(1))); }
+
+void write_item(Call& call) {
+  set_item(call.read<Tensor>(0), call.read_subscript(1), call.read<Operand>(2));
+}
+
+void set_stop_gradient(Call& call) { call.read<Tensor>(0).set_stop_gradient(call.read<bool>(1)); }
+
+void gradients(Call& call) {
+  call.give(grad(call.read<Tensors>(0), call.read<Tensors>(1),
+                 {call.read_optional_tensors(2), call.read<bool>(3), call.read<bool>(4),
+                  call.read<Tensors>(5)}));
+}
+
+void size(Call& call) {
+  const Tensor& x = call.read<Tensor>(0);
+  call.results.emplace_back(Scalar(call.is_none(1) ? x.numel() : x.shape(call.read<int64_t>(1))));
+}
+
+Scalar calculated(Call& call) {
+  return calculate(call.read<std::string_view>(0), call.read<Scalar>(1), call.read<Scalar>(2));
+}
+
+void require(Call& call) {
+  check(calculated(call).to_complex() != 0.0, {},
+        "the program was saved for sizes at which the test at {} holds, but {} {} {} is false",
+        call.read<std::string_view>(3), call.read<Scalar>(1).to_double(),
+        call.read<std::string_view>(0), call.read<Scalar>(2).to_double());
+}
+
+bool is_true(const Tensor& predicate) { return read_scalar(predicate).to_complex() != 0.0; }
+
+void cond(Call& call) {
+  call.give(run_block(call.step.blocks[is_true(call.read<Tensor>(0)) ? 0 : 1], call.frame, {}));
+}
+
+void while_loop(Call& call) {
+  Tensors variables = call.read<Tensors>(0);
+  while (true) {
+    const Tensors test = run_block(call.step.blocks[0], call.frame, variables);
+    check(test.size() == 1, {}, "the condition must give one tensor, not {}", test.size());
+    if (!is_true(test[0])) return call.give(std::move(variables));
+    variables = run_block(call.step.blocks[1], call.frame, variables);
+    check_interrupt();
+  }
+}
+
+void inner_graph(Call& call) {
+  call.give(run_graph(*call.step.graph, call.frame.stored, call.read<Tensors>(0)));
+}
+
+std::map<std::string, Function, std::less<>> make_table() {
+  std::map<std::string, Function, std::less<>> table;
+  const auto enter = [&](const std::string& name, std::string_view parameters,
+                         std::function<void(Call&)> body, int block_count = 0) {
+    table[name] = {name, parse_parameters(parameters), std::move(body), block_count};
+  };
+  for (const Export& row : exported_functions()) enter(row.name, row.parameters, row);
+
+  enter("operator.add", "x, y", binary<add>);
+  enter("operator.sub", "x, y", binary<subtract>);
+  enter("operator.mul", "x, y", binary<multiply>);
+  enter("operator.truediv", "x, y", binary<divide>);
+  enter("operator.floordiv", "x, y", binary<floor_divide>);
+  enter("operator.mod", "x, y", binary<remainder>);
+  enter("operator.pow", "x, y", binary<pow>);
+  enter("operator.getitem", "x, index", read_item);
+  enter("operator.setitem", "x, index, value", write_item);
+  enter("autograd.set_stop_gradient", "x, value", set_stop_gradient);
+  enter("autograd.grad", "outputs, inputs, grad_outputs, create_graph, allow_unused, no_grad_vars",
+        gradients);
+  enter("size.read", "x, axis=None", size);
+  enter("size.calculate", "operator, x, y",
+        [](Call& call) { call.results.emplace_back(calculated(call)); });
+  enter("size.require", "operator, x, y, source", require);
+  enter("control.cond", "pred", cond, 2);
+  enter("control.while_loop", "loop_vars", while_loop, 2);
+  enter("control.graph", "inputs", inner_graph);
+  return table;
+}
+
+}  // namespace
+
+const std::map<std::string, Function, std::less<>>& functions() {
+  static const auto& table = *new auto(make_table());  // Usable until the process ends.
+  return table;
+}
+
+}  // namespace oarlock::program

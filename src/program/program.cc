@@ -1,0 +1,81 @@
+#include "oarlock/program.h"
+
+#include <map>
+
+#include "core/check.h"
+#include "program/file.h"
+
+namespace oarlock {
+namespace {
+
+using program::StoredTensor;
+
+// Stands where the saved model had a sublayer, so that keys stay as they were.
+struct Part : nn::Layer {
+  using Layer::add;
+  using Layer::add_buffer;
+  using Layer::add_parameter;
+};
+
+}  // namespace
+
+Program::Program(std::shared_ptr<const program::Definition> definition, std::vector<Tensor> tensors)
+    : definition_(std::move(definition)), tensors_(std::move(tensors)) {
+  std::map<std::string, Part*> parts;
+  // Null for this layer.
+  const auto owner_of = [&](const std::string& path) {
+    Part* owner = nullptr;
+    for (size_t start = 0, dot = 0; (dot = path.find('.', start)) != std::string::npos;
+         start = dot + 1) {
+      const std::string name = path.substr(start, dot - start);
+      Part*& part = parts[path.substr(0, dot)];
+      if (part == nullptr) part = owner != nullptr ? &owner->add(name, Part()) : &add(name, Part());
+      owner = part;
+    }
+    return owner;
+  };
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    const StoredTensor& stored = definition_->tensors[i];
+    if (stored.role == StoredTensor::Role::kConstant) continue;
+    Tensor& x = tensors_[i];
+    for (const std::string& path : stored.names) {
+      Part* owner = owner_of(path);
+      const std::string name = path.substr(path.rfind('.') + 1);
+      if (stored.role == StoredTensor::Role::kParameter && is_inexact(x.dtype())) {
+        x = owner != nullptr ? owner->add_parameter(name, x) : add_parameter(name, x);
+      } else {
+        x = owner != nullptr ? owner->add_buffer(name, x) : add_buffer(name, x);
+      }
+    }
+    x.set_stop_gradient(stored.stop_gradient);
+  }
+  eval();
+}
+
+Program Program::load(const std::string& prefix) try {
+  program::Contents contents = program::read_file(prefix);
+  return {std::move(contents.definition), std::move(contents.tensors)};
+} catch (Error& error) {
+  error.called_from("Program::load");
+  throw;
+}
+
+void Program::save(const std::string& prefix) const try {
+  program::write_file({definition_, tensors_}, prefix);
+} catch (Error& error) {
+  error.called_from("Program::save");
+  throw;
+}
+
+Tensor Program::forward(const Tensor& x) {
+  const program::Graph& graph = definition_->graph(training());
+  check_type(graph.body.outputs.size() == 1, "program", "there are {} outputs; call run()",
+             graph.body.outputs.size());
+  return run({x})[0];
+}
+
+std::vector<Tensor> Program::run(const std::vector<Tensor>& inputs) const {
+  return program::run(*definition_, training(), tensors_, inputs);
+}
+
+}  // namespace oarlock

@@ -1,0 +1,104 @@
+// The interpreter. Steps are ordinary calls, so each checks its arguments and records gradients.
+#include <algorithm>
+
+#include "core/check.h"
+#include "core/default_dtype.h"
+#include "oarlock/autograd.h"
+#include "ops/in_place.h"
+#include "program/functions.h"
+
+namespace oarlock::program {
+namespace {
+
+const Tensor& tensor_of(const Argument& argument, const Frame& frame, const char* role) {
+  const Tensor* tensor = find_tensor(argument, frame);
+  check_type(tensor != nullptr && tensor->defined(), {}, "{} must be a tensor", role);
+  return *tensor;
+}
+
+void call_into(const Tensor& target, Call& call) {
+  call.copy_operands_in(target);
+  call.step.function->body(call);
+  Tensor* result = call.results.size() == 1 ? std::get_if<Tensor>(&call.results[0]) : nullptr;
+  check_type(result != nullptr, {}, "only one tensor can be stored in 'out'");
+  store_result(target, *result, {});
+  *result = target;
+}
+
+void run_step(const Step& step, Frame& frame) try {
+  std::optional<GradMode> mode;
+  if (step.grad_enabled) mode.emplace(*step.grad_enabled);
+  Call call(step, frame);
+  if (step.out) {
+    call_into(tensor_of(*step.out, frame, "'out'"), call);
+  } else {
+    step.function->body(call);
+  }
+  check(call.results.size() == step.results.size(), {},
+        "there are {} results, but the program was saved with {}", call.results.size(),
+        step.results.size());
+  for (size_t i = 0; i < call.results.size(); ++i) {
+    if (step.results[i] != Step::kIgnored) frame.values[step.results[i]] = call.results[i];
+  }
+  for (const int slot : step.last_uses) frame.values[slot] = Tensor();
+} catch (Error& error) {
+  error.blame(step.function->name);
+  throw;
+}
+
+void check_input(const Input& wanted, const Tensor& x) {
+  check_type(x.dtype() == wanted.dtype, "program", "the input '{}' must be {}, not {}", wanted.name,
+             wanted.dtype, x.dtype());
+  const auto fits = [](int64_t size, int64_t given) {
+    return size == Input::kFree || size == given;
+  };
+  check(std::ranges::equal(wanted.shape, x.shape(), fits), "program",
+        "the input '{}' must have the shape {}, not {}", wanted.name, wanted.shape, x.shape());
+}
+
+}  // namespace
+
+std::vector<Tensor> run_block(const Block& block, Frame& frame, std::span<const Tensor> inputs) {
+  check(inputs.size() == block.parameters.size(), {}, "takes {} tensors, not {}",
+        block.parameters.size(), inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) frame.values[block.parameters[i]] = inputs[i];
+  for (const Step& step : block.steps) run_step(step, frame);
+  std::vector<Tensor> outputs;
+  outputs.reserve(block.outputs.size());
+  for (const Argument& output : block.outputs) {
+    outputs.push_back(tensor_of(output, frame, "an output"));
+  }
+  return outputs;
+}
+
+std::vector<Tensor> run_graph(const Graph& graph, std::span<const Tensor> stored,
+                              std::span<const Tensor> inputs) {
+  check_type(inputs.size() == graph.inputs.size(), "program", "takes {} input tensors, not {}",
+             graph.inputs.size(), inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) check_input(graph.inputs[i], inputs[i]);
+  const DefaultDTypeScope as_saved(graph.default_dtype);
+  Frame frame{stored, std::vector<Value>(graph.slot_count)};
+  return run_block(graph.body, frame, inputs);
+}
+
+void check_tensors(const Definition& definition, std::span<const Tensor> tensors) {
+  check(tensors.size() == definition.tensors.size(), {}, "the program has {} tensors, not {}",
+        definition.tensors.size(), tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const StoredTensor& wanted = definition.tensors[i];
+    check(tensors[i].dtype() == wanted.dtype && tensors[i].shape() == wanted.shape, {},
+          "the tensor '{}' must be {} of shape {}, not {} of shape {}", wanted.names[0],
+          wanted.dtype, wanted.shape, tensors[i].dtype(), tensors[i].shape());
+  }
+}
+
+std::vector<Tensor> run(const Definition& definition, bool training,
+                        std::span<const Tensor> tensors, std::span<const Tensor> inputs) try {
+  check_tensors(definition, tensors);
+  return run_graph(definition.graph(training), tensors, inputs);
+} catch (Error& error) {
+  error.called_from("program");
+  throw;
+}
+
+}  // namespace oarlock::program

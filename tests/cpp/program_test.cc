@@ -1,0 +1,88 @@
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <string>
+
+#include "oarlock/oarlock.h"
+
+namespace oarlock {
+namespace {
+
+namespace fs = std::filesystem;
+
+// tests/data/README.md shows the model.
+constexpr const char* kStored = OARLOCK_TEST_DATA "/program_v1";
+
+Tensor batch() { return reshape(sin(linspace(0, 9, 24)), {6, 4}); }
+
+class SavedProgram : public testing::Test {
+ protected:
+  void TearDown() override { fs::remove_all(directory_); }
+
+  const fs::path directory_ = fs::temp_directory_path() / ("oarlock-" + std::to_string(getpid()));
+  const std::string prefix_ = directory_ / "net";
+};
+
+TEST_F(SavedProgram, ComputesWhatItsSourceDid) {
+  Program net = Program::load(kStored);
+  const StateDict state = net.state_dict();
+  const Tensor x = -abs(batch());
+  Tensor h = linear(x, state.at("linear.weight"), state.at("linear.bias"));
+  h = (h - state.at("norm._mean")) / sqrt(state.at("norm._variance") + 1e-5);
+  h = flip(tanh(h * state.at("norm.weight") + state.at("norm.bias")), {1});
+  while (abs(h).max().item() > 0.5) h = h / 2;
+  EXPECT_LT(abs(net(x) - h / 7).max().item(), 1e-6);
+  EXPECT_THROW(net(ones({2, 5})), Error);
+  EXPECT_THROW(net.run({}), Error);
+}
+
+TEST_F(SavedProgram, TrainsAndIsSavedAgain) {
+  Program net = Program::load(kStored);
+  const Tensor mean_before = net.state_dict().at("norm._mean").clone();
+  const auto loss = [&] { return square(net(batch()) - 0.01).mean(); };
+  net.train();
+  const double first = loss().item();
+  optim::Adam optimizer(net.parameters(), {.learning_rate = 0.05});
+  for (int step = 0; step < 100; ++step) {
+    loss().backward();
+    optimizer.step();
+    optimizer.clear_grad();
+  }
+  EXPECT_LT(loss().item(), first / 20);
+  EXPECT_GT(abs(net.state_dict().at("norm._mean") - mean_before).max().item(), 0.01);
+
+  net.eval();
+  net.save(prefix_);
+  EXPECT_EQ(Program::load(prefix_)(batch()).to_vector<float>(), net(batch()).to_vector<float>());
+}
+
+TEST_F(SavedProgram, IsALayerOfAnotherAndDifferentiableTwice) {
+  struct Outer : nn::Layer {
+    Program& body = add("body", Program::load(kStored));
+    Tensor forward(const Tensor& x) override { return body(x).sum(); }
+  } net;
+  EXPECT_TRUE(net.state_dict().contains("body.linear.weight"));
+  const auto slope = [&](const Tensor& x) {
+    return grad({net(x.set_stop_gradient(false))}, {x}, {.create_graph = true})[0].sum();
+  };
+  const Tensor x = batch();
+  const double curvature = grad({slope(x)}, {x})[0].sum().item();
+  const double estimate = (slope(batch() + 1e-3) - slope(batch() - 1e-3)).item() / 2e-3;
+  EXPECT_GT(std::abs(estimate), 0.01);
+  EXPECT_NEAR(curvature, estimate, 1e-3);
+}
+
+TEST_F(SavedProgram, RefusesADamagedFileByName) {
+  Program::load(kStored).save(prefix_);
+  fs::resize_file(prefix_ + ".oarlock", 100);
+  try {
+    Program::load(prefix_);
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_NE(std::string(error.what()).find("net.oarlock"), std::string::npos);
+  }
+}
+
+}  // namespace
+}  // namespace oarlock
