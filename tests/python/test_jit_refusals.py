@@ -206,7 +206,7 @@ def far_bend(self, x):
     return x[: min(len(x), 200)]  # here
 
 
-@refused("does other things")
+@refused("runs steps that change")
 def one_result_per_row(self, x):
     return x.unbind()[0]  # here
 
@@ -240,6 +240,22 @@ def assignment(self, x):
 
     cond(x.sum() > 0, flip)  # here
     return x * sign
+
+
+@refused("assigns 'calls'")
+def attribute_in_branch(self, x):
+    cond(x.sum() > 0, lambda: setattr(self, "calls", 1))  # here
+    return x * self.calls
+
+
+@refused("reads a tensor's stop_gradient")
+def flag(self, x):
+    return x if x.stop_gradient else -x  # here
+
+
+@refused("change under no_grad")
+def mode(self, x):
+    return x if paddle.is_grad_enabled() else -x  # here
 
 
 @refused("must be a tensor")

@@ -274,6 +274,19 @@ def test_control_flow_follows_the_input(tmp_path, function):
         assert_same(observe(loaded, x), observe(function, x))
 
 
+def test_a_loop_that_generates_text(tmp_path):
+    class Writer(GPT):
+        def write(self, ids):
+            def extend(count, ids):
+                self.logits = self(ids[:, -40:])[:, -1]
+                return count + 1, paddle.concat([ids, self.logits.argmax(-1, keepdim=True)], 1)
+
+            return while_loop(lambda count, _: count < 6, extend, [paddle.to_tensor(0), ids])[1]
+
+    model, ids = Writer().eval(), paddle.randint(0, 11, [4, 37])
+    assert_same(round_trip(tmp_path, model.write, MODELS["gpt"][1])(ids), model.write(ids))
+
+
 def test_control_flow_outside_saving():
     assert cond(paddle.to_tensor([False]), lambda: 1 / 0, lambda: "no") == "no"
     assert cond(paddle.to_tensor(True)) is None

@@ -8,8 +8,8 @@ from typing import Any
 
 from oarlock._C import Tensor
 from oarlock.jit._save_merge import merge
-from oarlock.jit._save_nests import tensors_in, with_tensors
-from oarlock.jit._save_recorder import Block, Recorder, unrecorded
+from oarlock.jit._save_nests import leaves, tensors_in, with_tensors
+from oarlock.jit._save_recorder import Block, Origin, Recorder, unrecorded
 from oarlock.jit._save_refusal import Refusal
 from oarlock.jit._save_sizes import TracedSize
 from oarlock.jit._save_state import dtype_name
@@ -128,9 +128,27 @@ class FlowRecorder(Recorder):
 
     @contextlib.contextmanager
     def _leaving_variables(self, functions: Sequence[Any]) -> Iterator[None]:
-        before = [_cell_contents(function) for function in functions]
+        """Saving runs code that the program may skip or repeat, so that must assign nothing."""
+
+        def scopes() -> list[Mapping[str, Any]]:
+            modules = [getattr(function, "__globals__", {}) for function in functions]
+            return [*map(_cell_contents, functions), *modules, *self.table.attributes]
+
+        before = [dict(scope) for scope in scopes()]
         yield
-        for function, contents in zip(functions, before, strict=True):
-            for name, value in _cell_contents(function).items():
-                if name not in contents or contents[name] is not value:
+        for old, new in zip(before, scopes(), strict=True):
+            for name, value in new.items():
+                is_same = name in old and old[name] is value
+                if not (is_same or name.startswith("__") or self._is_out_of_reach(value)):
                     self.refuse(f"assigns '{name}' inside a branch or loop. Return it instead")
+
+    def _is_out_of_reach(self, nest: Any) -> bool:
+        """Whether it was all made in closed blocks, so that a use of it will be refused anyway."""
+
+        def origin_of(leaf: Any) -> Origin | None:
+            if isinstance(leaf, TracedSize):
+                return leaf.origin
+            return self.origins.find(leaf) if isinstance(leaf, Tensor) else None
+
+        origins = [origin_of(leaf) for leaf in leaves(nest)]
+        return bool(origins) and all(o is not None and not self.is_visible(o) for o in origins)

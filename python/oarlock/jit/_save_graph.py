@@ -64,9 +64,11 @@ class GraphMaker:
     def graph(self) -> dict[str, Any]:
         calls = self._first_calls()
         calls.append(self._call(calls[0].shapes))
-        for shapes in self._probes(self._merge(calls, []), calls):
+        for shapes in self._probes(self._merge(calls), calls):
             calls += self._if_accepted(shapes)
-        merged = self._merge(calls, self._if_accepted(calls[0].shapes, grad_enabled=False))
+        merged = self._merge(calls)
+        if last := self._if_accepted(calls[0].shapes, grad_enabled=False):
+            merged = self._merge(calls + last, among="under no_grad", last_has_no_grad=True)
         return {
             "inputs": [
                 {"name": name, "shape": list(spec.shape), "dtype": dtype_name(spec.dtype)}
@@ -77,9 +79,8 @@ class GraphMaker:
             "structure": calls[0].structure,
         }
 
-    def _merge(self, calls: list[_Call], under_no_grad: list[_Call]) -> Merged:
-        calls = calls + under_no_grad
-        merged = merge([call.block for call in calls], last_has_no_grad=bool(under_no_grad))
+    def _merge(self, calls: list[_Call], **options: Any) -> Merged:
+        merged = merge([call.block for call in calls], **options)
         if len({repr(call.structure) for call in calls}) > 1:
             raise refusal(self._line, "returns plain values that change from one call to the next")
         return merged

@@ -16,7 +16,7 @@ from oarlock.jit._save_recorder import Block, Step
 from oarlock.jit._save_refusal import Line, Refusal, current_line, refusal
 
 _FEWEST_POINTS = 3  # Two give the line, and the rest check it.
-_USE_SHAPE = "Take sizes from .shape, and use them with arithmetic operators alone"
+_USE_SHAPE = "Take sizes from .shape, compute on them with operators, and make tensors with full"
 
 
 @dataclass
@@ -91,10 +91,10 @@ class _Merger:
         for versions in itertools.zip_longest(*(block["steps"] for block in blocks)):
             line = next(step for step in versions if step is not None)["line"]
             if not _all_same([step and (step["call"], step["results"]) for step in versions]):
-                raise self._parting(line, "does other things", visible)
+                raise self._parting(line, "runs steps that change", visible)
             steps.extend(self._step(versions, visible))
         if not _all_same([block["outputs"] for block in blocks]):
-            raise self._parting(line, "is followed by a return of other tensors", visible)
+            raise self._parting(line, "is followed by a return of tensors that change", visible)
         return {**blocks[0], "steps": steps}
 
     def _step(self, versions: Sequence[Step], visible: list[_Escape]) -> Iterator[Step]:
@@ -102,7 +102,7 @@ class _Merger:
         if first["call"] == "size.require" and not self._keeps_check(versions, visible):
             return
         if not _all_same([(step.get("out"), step.get("graph")) for step in versions]):
-            raise self._parting(line, "uses other tensors", visible)
+            raise self._parting(line, "uses tensors that change", visible)
         before: list[Step] = []
         step = {"call": first["call"], "args": {}}
         for name in first["args"]:
@@ -142,7 +142,7 @@ class _Merger:
         """A step follows its caller's mode, unless the function sets one."""
         under_no_grad = modes.pop() if self._last_has_no_grad else False
         if not _all_same(modes) or (under_no_grad and not modes[0]):
-            raise self._parting(line, "switches gradients on or off", [])
+            raise self._parting(line, "runs in a gradient mode that changes", [])
         return {} if modes[0] and not under_no_grad else {"grad": modes[0]}
 
     def _argument(

@@ -140,8 +140,11 @@ class Recorder:
         self.element_count += tensor.size
         return origin.number
 
+    def is_visible(self, origin: Origin) -> bool:
+        return any(origin.steps is steps for steps in self._open)
+
     def _reference(self, origin: Origin) -> dict[str, int]:
-        if not any(origin.steps is steps for steps in self._open):
+        if not self.is_visible(origin):
             self.refuse(
                 f"uses a value that {origin.line} made in an earlier call, or inside a branch or "
                 "loop that did not return it. Keep state in a buffer that is made beforehand and "
@@ -243,9 +246,11 @@ class Recorder:
         self.refusal = self.refusal or error
         raise error
 
-    def refuse_native_use(self) -> NoReturn:
+    def refuse_native_use(
+        self, deed: str = "calls a function that a program cannot hold"
+    ) -> NoReturn:
         deeds = (_NATIVE_DEEDS[name] for name in library_calls() if name in _NATIVE_DEEDS)
-        self.refuse(next(deeds, "calls a function that a program cannot hold"))
+        self.refuse(next(deeds, deed))
 
     def function(
         self, name: str, in_place: bool, given: dict[str, Any], types: dict[str, str]
@@ -315,7 +320,9 @@ class Recorder:
             return Size(self._size(x, axis, size) for axis, size in enumerate(x.shape))
         if name == "_numel":
             return self._size(x, None, int(x.size))
-        self.refuse(f"reads a tensor's {name}")
+        if name in ("stop_gradient", "is_leaf") and self.origins.find(x) is None:
+            return getattr(x, name)
+        self.refuse_native_use(f"reads a tensor's {name}, which can differ from call to call")
 
     def set_attribute(self, x: Tensor, name: str, value: Any) -> None:
         if name != "stop_gradient":

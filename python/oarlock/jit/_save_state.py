@@ -62,6 +62,7 @@ class TensorTable:
         self._roots = set()
         self._serials = itertools.count()
         self.state = state_of(layers)
+        self.attributes = attributes_of(layers)
         for key, tensor in self.state.items():
             role = "parameter" if isinstance(tensor, Parameter) else "buffer"
             self._by_identity.setdefault(id(tensor), Stored(tensor, [], role)).names.append(key)
@@ -112,10 +113,14 @@ def state_of(layers: Mapping[str, Layer]) -> dict[str, Tensor]:
     return state
 
 
+def attributes_of(layers: Mapping[str, Layer]) -> list[dict[str, Any]]:
+    return [vars(part) for layer in layers.values() for part in layer.sublayers(True)]
+
+
 @contextlib.contextmanager
 def attributes_restored(layers: Mapping[str, Layer]) -> Iterator[None]:
     """Undoes changes to the attributes of the layers, and to the containers among those."""
-    scopes = [vars(part) for layer in layers.values() for part in layer.sublayers(True)]
+    scopes = attributes_of(layers)
     inner = [v for scope in scopes for v in scope.values() if isinstance(v, (list, dict, set))]
     snapshots = [(container, copy.copy(container)) for container in (*scopes, *inner)]
     try:
