@@ -386,6 +386,18 @@ def test_saving_disturbs_no_graph_and_no_other_thread(tmp_path):
     assert set(seen) == {2} and model.weight.tolist() == [1] * 4
 
 
+def test_a_layer_decides_what_its_modes_mean(tmp_path):
+    class FrozenNorm(nn.BatchNorm1D):
+        def train(self, mode=True):
+            self.weight.stop_gradient = True
+            return super().train(False)
+
+    model, x = FrozenNorm(4), paddle.randn([5, 4])
+    loaded = round_trip(tmp_path, model, ROWS).train()
+    assert model.training and model.weight.trainable
+    assert_same(loaded(x), model.train()(x))
+
+
 def test_inference_frees_what_is_no_longer_read(tmp_path):
     def chain(x):
         for _ in range(30):

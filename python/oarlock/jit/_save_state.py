@@ -123,9 +123,13 @@ def attributes_restored(layers: Mapping[str, Layer]) -> Iterator[None]:
     scopes = attributes_of(layers)
     inner = [v for scope in scopes for v in scope.values() if isinstance(v, (list, dict, set))]
     snapshots = [(container, copy.copy(container)) for container in (*scopes, *inner)]
+    # A layer's own train() may freeze some.
+    frozen = [(p, p.stop_gradient) for layer in layers.values() for p in layer.parameters()]
     try:
         yield
     finally:
+        for parameter, stop_gradient in frozen:
+            parameter.stop_gradient = stop_gradient
         for container, contents in snapshots:
             _refill(container, contents)
 
