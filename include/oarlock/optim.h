@@ -37,7 +37,7 @@ class Optimizer {
  public:
   Optimizer(const Optimizer&) = delete;
   Optimizer& operator=(const Optimizer&) = delete;
-  virtual ~Optimizer() = default;
+  virtual ~Optimizer();
 
   // Updates each parameter that has a gradient.
   void step();
@@ -90,9 +90,11 @@ class Optimizer {
   std::vector<Entry> entries_;
 
  private:
+  Tensor step_numbers() const;
   void update(Entry& entry, const Tensor& gradient, const Rule& rule, const Tensor& numbers);
 
   std::function<Tensor(const Tensor&)> clip_each_;
+  bool is_recorded_ = false;  // A static function may call step_numbers().
 };
 
 struct SGDOptions {

@@ -6,6 +6,8 @@
 
 #include "core/row_block.h"
 #include "core/tensor_impl.h"
+#include "dispatch/execute.h"
+#include "dispatch/recorder.h"
 #include "tensor_caster.h"
 
 namespace oarlock::python {
@@ -66,6 +68,9 @@ Tensor borrow(const Array& array, bool uint16_is_bfloat16) {
 nb::ndarray<nb::array_api> to_dlpack(const Tensor& x) {
   check_dense(x, "to_dlpack");
   check(x.place().is_cpu(), "to_dlpack", "the tensor is on {}, not the CPU", x.place().name());
+  break_recording("it shared a tensor with another library");
+  wait_to_write(x);
+  x.impl().storage->exported = true;
   std::array<size_t, kMaxRank> shape = {};
   std::copy(x.shape().begin(), x.shape().end(), shape.begin());
   const nb::capsule owner(new Tensor(x.detach()),
@@ -74,11 +79,8 @@ nb::ndarray<nb::array_api> to_dlpack(const Tensor& x) {
           x.strides().data(), dlpack_dtype(x.dtype()),       nb::device::cpu::value};
 }
 
-Tensor copy_of(const Tensor& x, DType dtype) {
-  Tensor copy = make_host_tensor(x.shape(), dtype);
-  x.copy_to_host(host_data(copy), dtype);
-  return copy;
-}
+// No deferred op writes memory that an array shares, so there is nothing to wait for.
+Tensor copy_of(const Tensor& borrowed, DType dtype) { return contiguous_copy(borrowed, dtype); }
 
 Tensor from_dlpack(nb::handle source, bool may_copy) {
   nb::ndarray<> writable;

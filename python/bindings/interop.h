@@ -79,6 +79,7 @@ void bind_tensor(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_autograd(nb::module_& module);
+void bind_jit(nb::module_& module);
 void bind_derivatives(nb::module_& module);
 void bind_autotune(nb::module_& module);
 void bind_row_sparse(nb::module_& module);

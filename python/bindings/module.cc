@@ -68,6 +68,7 @@ NB_MODULE(_C, module) {
   bind_tensor_helpers(module);
   bind_arrays(module);
   bind_autograd(module);
+  bind_jit(module);
   bind_derivatives(module);
   bind_autotune(module);
   bind_row_sparse(module);

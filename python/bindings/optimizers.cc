@@ -155,6 +155,7 @@ void bind_engine(nb::module_& module, const char* name) {
       .def("step", &Bound::run, nb::arg("parameters"), nb::arg("options"),
            nb::arg("clip_each").none(), nb::arg("ratios") = nb::none(),
            nb::arg("decays") = nb::none())
+      .def("configure", [](Bound& engine, const nb::tuple& values) { configure(engine, values); })
       .def("load", &Bound::load)
       .def("state", [](const Bound& engine) { return engine.state_dict(); });
 }

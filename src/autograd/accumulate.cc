@@ -11,7 +11,7 @@ namespace {
 // those could wait for the mutex while holding the interpreter's lock.
 Tensor take_gradient(GradSlot& slot) {
   Tensor stale;  // Freed after the lock.
-  const std::lock_guard lock(mutex_of(&slot));
+  const GradientLock lock(slot);
   if (std::exchange(slot.cleared, false)) stale = std::move(slot.grad);
   return std::move(slot.grad);
 }
@@ -76,7 +76,7 @@ void accumulate_into_leaf(GradSlot& slot, Tensor gradient) {
     } else {
       gradient = stored.add_(gradient);
     }
-    const std::lock_guard lock(mutex_of(&slot));
+    const GradientLock lock(slot);
     if (slot.orphaned) return;
     if (!slot.grad.defined()) {
       slot.grad = std::move(gradient);
@@ -91,6 +91,7 @@ bool Tensor::stop_gradient() const { return !requires_grad(*this); }
 const Tensor& Tensor::set_stop_gradient(bool stop) const {
   if (stop == stop_gradient()) return *this;
   check_dense(*this, "stop_gradient");
+  note_rewiring(*this);
   impl().requires_grad = !stop;
   impl().base = {};                // Its history is no longer that of its base.
   if (!stop) grad_slot_of(*this);  // Made now, before threads can race to.
@@ -103,11 +104,11 @@ Tensor Tensor::grad() const {
   if (!impl().grad_slot) return {};
   GradSlot& slot = *impl().grad_slot;
   {
-    const std::lock_guard lock(mutex_of(&slot));
+    const GradientLock lock(slot);
     if (slot.grad.defined() || !slot.cleared) return slot.grad;
   }
   const Tensor zeros = zeros_like(*this);
-  const std::lock_guard lock(mutex_of(&slot));
+  const GradientLock lock(slot);
   if (!slot.grad.defined() && slot.cleared) slot.grad = zeros;
   return slot.grad;
 }
@@ -122,7 +123,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
     stored = owned(gradient.detach().to(place()));
   }
   GradSlot& slot = grad_slot_of(*this);
-  const std::lock_guard lock(mutex_of(&slot));
+  const GradientLock lock(slot);
   std::swap(slot.grad, stored);
   slot.cleared = false;
 }
@@ -134,7 +135,7 @@ void Tensor::clear_gradient(bool set_to_zero) const {
   GradSlot& slot = *impl().grad_slot;
   Tensor old;
   {
-    const std::lock_guard lock(mutex_of(&slot));
+    const GradientLock lock(slot);
     if (slot.grad.defined() && slot.grad.is_selected_rows()) set_to_zero = false;
     slot.cleared = set_to_zero && (slot.cleared || slot.grad.defined());
     old = std::move(slot.grad);

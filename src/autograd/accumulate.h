@@ -1,8 +1,23 @@
 #pragma once
 
 #include "dispatch/node.h"
+#include "dispatch/recording.h"
 
 namespace oarlock {
+
+// Guards a leaf's gradient, and lets a static function know of its use.
+class GradientLock {
+ public:
+  explicit GradientLock(GradSlot& slot) : lock_(mutex_of(&slot), std::defer_lock) {
+    Recording* recording = thread_mode.recording;
+    if (recording != nullptr) recording->note_gradient(slot);
+    lock_.lock();
+    if (std::exchange(slot.holder, recording) != recording) ++slot.handovers;
+  }
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+};
 
 // Undoes broadcasting, type promotion and moves between places.
 Tensor conform(Tensor gradient, const Shape& shape, DType dtype, Place place);

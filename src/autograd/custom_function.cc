@@ -8,6 +8,7 @@
 
 #include "autograd/hooks.h"
 #include "autograd/saved_tensor.h"
+#include "dispatch/recording.h"
 #include "oarlock/row_sparse.h"
 #include "ops/in_place.h"
 
@@ -186,6 +187,7 @@ const CustomFunction* custom_function_of(const NodeRule& rule) {
 std::vector<Tensor> call_function(std::unique_ptr<CustomFunction> function,
                                   const std::vector<Tensor>& inputs) {
   check(function != nullptr, "call_function", "the function is null");
+  note_effect("it called a PyLayer or custom function");
   const TensorRefs operands(inputs.begin(), inputs.end());
   const Ref<Node> node = wants_grad(operands) ? begin_node(operands) : Ref<Node>();
   ForwardContext context;

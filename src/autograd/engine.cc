@@ -10,6 +10,7 @@
 #include "autograd/pruning.h"
 #include "autograd/schedule.h"
 #include "dispatch/autotune.h"
+#include "dispatch/recording.h"
 #include "ops/common.h"
 #include "ops/promotion.h"
 
@@ -51,6 +52,7 @@ class Pass {
         run_reduce_hooks(hooks);
       }
     }
+    if (Recording* recording = thread_mode.recording) recording->note_pass(true, oldest_run_);
   }
 
   // Returns the gradient that arrives at each target.
@@ -66,6 +68,7 @@ class Pass {
       for (const int i : reached) results[i] = pending.gradients[targets[i].slot];
       if (runs) run_rule(pending, &pruning);
     }
+    if (Recording* recording = thread_mode.recording) recording->note_pass(false, oldest_run_);
     return results;
   }
 
@@ -96,6 +99,7 @@ class Pass {
       return {};
     }
     Hooks hooks = hooks_in(*extras);
+    if (!hooks.empty()) note_effect("it ran a hook");
     const GradMode mode(records_hooks_);
     run_gradient_hooks(hooks, *pending.node, pending.gradients.data(), create_graph_);
     return hooks;
@@ -106,6 +110,7 @@ class Pass {
   void run_rule(Pending& pending, const Pruning* pruning) {
     Node& node = *pending.node;
     NodeUse use(node);
+    oldest_run_ = node.sequence;
     SmallVector<bool, 8> needed;
     for (int i = 0; i < node.input_count; ++i) {
       const Edge& edge = node.inputs()[i].edge;
@@ -138,6 +143,7 @@ class Pass {
   GradMode mode_;
   Schedule schedule_;
   int64_t unchecked_work_ = 0;
+  uint64_t oldest_run_ = UINT64_MAX;
 };
 
 std::vector<Edge> edges_of(const std::vector<Tensor>& tensors) {

@@ -1,5 +1,6 @@
 #include "autograd/hooks.h"
 
+#include "dispatch/recording.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
 
@@ -13,7 +14,9 @@ std::atomic<int64_t> hook_count = 0;
 constinit thread_local std::vector<HookHandle>* temporary_handles = nullptr;
 thread_local std::vector<std::function<void()>> final_hooks;
 
-HookHandle add_hook(const Edge& edge, const std::shared_ptr<Hook>& hook) {
+HookHandle add_hook(const Tensor& x, const Edge& edge, const std::shared_ptr<Hook>& hook) {
+  note_effect("it registered a hook");
+  note_rewiring(x);
   hook->slot = edge.slot;
   Node& node = *edge.node;
   Extras& extras = node.leaf ? node.leaf->extras.make() : node.extras.make();
@@ -67,7 +70,7 @@ HookHandle register_hook(const Tensor& x, GradientHook hook) {
   }
   const auto entry = std::make_shared<Hook>();
   entry->on_gradient = std::move(hook);
-  return add_hook(edge, entry);
+  return add_hook(x, edge, entry);
 }
 
 HookHandle register_reduce_hook(const Tensor& leaf, std::function<void()> hook) {
@@ -77,11 +80,12 @@ HookHandle register_reduce_hook(const Tensor& leaf, std::function<void()> hook) 
         "needs a floating or complex leaf with stop_gradient=False");
   const auto entry = std::make_shared<Hook>();
   entry->on_reduce = std::move(hook);
-  return add_hook(edge, entry);
+  return add_hook(leaf, edge, entry);
 }
 
 void add_final_hook(std::function<void()> hook) {
   check(static_cast<bool>(hook), "add_final_hook", "the hook is empty");
+  note_effect("it registered a hook");
   final_hooks.push_back(std::move(hook));
 }
 

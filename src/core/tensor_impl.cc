@@ -48,6 +48,15 @@ bool is_row_major(const Shape& shape, const Dims& strides) {
   return true;
 }
 
+// Recorders do not count: they order any write after their own ops.
+bool has_holders(const Storage& storage, uint32_t count) {
+  const auto recorders = [&] {
+    return storage.readers + (storage.writer != nullptr && storage.buffer < 0 ? 1U : 0U);
+  };
+  const uint32_t before = recorders();
+  return storage.references == count + before && (before == 0 || recorders() == before);
+}
+
 // The addresses of a tensor on the CPU, where two storages may wrap the same foreign memory.
 Extent byte_range(const TensorImpl& x) {
   const Extent extent = x.contiguous ? Extent{0, x.numel} : extent_of(x.shape, x.strides);
@@ -64,9 +73,9 @@ void detail::destroy(Storage* storage) noexcept {
     payload = storage->bytes;
   } else if (storage->owner == Storage::Owner::kForeign) {
     storage->foreign_deleter(storage->foreign_context);
-  } else if (storage->bytes > 0 && storage->owner == Storage::Owner::kAllocator) {
+  } else if (storage->owner == Storage::Owner::kAllocator) {
     free_buffer(storage->handle, storage->bytes);
-  } else if (storage->bytes > 0) {
+  } else if (storage->owner == Storage::Owner::kDevice) {
     device_at(storage->place).free(storage->handle);
   }
   free_block(storage, kStorageHeader + payload);
@@ -78,18 +87,25 @@ void detail::destroy(TensorImpl* impl) noexcept {
   free_block(impl, sizeof(TensorImpl));
 }
 
-Ref<Storage> allocate_storage(int64_t bytes, Place place) {
-  if (place.is_cpu() && bytes <= kMostInlineBytes) {
-    return make_storage(Storage::Owner::kInline, nullptr, bytes);
-  }
-  // The size is set last, so that a failed allocation leaves nothing to free.
+Ref<Storage> storage_for_later(int64_t bytes, Place place) {
+  const bool is_inline = place.is_cpu() && bytes <= kMostInlineBytes;
   Ref<Storage> storage = make_storage(
-      place.is_cpu() ? Storage::Owner::kAllocator : Storage::Owner::kDevice, nullptr, 0);
+      is_inline ? Storage::Owner::kInline : Storage::Owner::kNoMemoryYet, nullptr, bytes);
   storage->place = place;
-  if (bytes > 0) {
-    storage->handle = place.is_cpu() ? allocate_buffer(bytes) : device_at(place).allocate(bytes);
-  }
-  storage->bytes = bytes;
+  return storage;
+}
+
+void give_memory(Storage& storage) {
+  if (storage.owner != Storage::Owner::kNoMemoryYet || storage.bytes == 0) return;
+  const Place place = storage.place;
+  storage.handle =
+      place.is_cpu() ? allocate_buffer(storage.bytes) : device_at(place).allocate(storage.bytes);
+  storage.owner = place.is_cpu() ? Storage::Owner::kAllocator : Storage::Owner::kDevice;
+}
+
+Ref<Storage> allocate_storage(int64_t bytes, Place place) {
+  Ref<Storage> storage = storage_for_later(bytes, place);
+  give_memory(*storage);
   return storage;
 }
 
@@ -124,13 +140,18 @@ Tensor make_meta_like(const Tensor& contiguous_model, DType dtype) {
   return make_impl_like(contiguous_model.impl(), dtype);
 }
 
-void allocate(const Tensor& meta, Place place) {
+void allocate_later(const Tensor& meta, Place place) {
   TensorImpl& impl = meta.impl();
   const Extent extent =
       impl.contiguous ? Extent{0, impl.numel} : extent_of(impl.shape, impl.strides);
-  impl.storage = allocate_storage((extent.end - extent.begin) * item_size(impl.dtype), place);
+  impl.storage = storage_for_later((extent.end - extent.begin) * item_size(impl.dtype), place);
   impl.offset = -extent.begin;
   impl.place = place;
+}
+
+void allocate(const Tensor& meta, Place place) {
+  allocate_later(meta, place);
+  give_memory(*meta.impl().storage);
 }
 
 Tensor make_host_tensor(const Shape& shape, DType dtype) {
@@ -178,7 +199,7 @@ bool is_sole_owner(const Tensor& x) {
   }
   // A view holds its base, which holds the storage too.
   const uint32_t own_references = impl.base && impl.base->unique() ? 2 : 1;
-  return impl.unique() && storage.references.load(std::memory_order_acquire) == own_references &&
+  return impl.unique() && has_holders(storage, own_references) &&
          storage.owner != Storage::Owner::kForeign &&
          storage.bytes == impl.numel * item_size(impl.dtype) &&
          (impl.contiguous || !may_overlap_itself(impl.shape, impl.strides));

@@ -22,6 +22,10 @@ Tensor make_meta(const Geometry& geometry, DType dtype);
 Tensor make_meta_like(const Tensor& contiguous_model, DType dtype);
 // Gives such a tensor uninitialised memory.
 void allocate(const Tensor& meta, Place place);
+// The same in two steps: a storage now, and its memory when that is needed.
+void allocate_later(const Tensor& meta, Place place);
+Ref<Storage> storage_for_later(int64_t bytes, Place place);
+void give_memory(Storage& storage);
 
 // A contiguous, uninitialised host tensor. Kernels use it for scratch space.
 Tensor make_host_tensor(const Shape& shape, DType dtype);

@@ -4,7 +4,7 @@
 #include "dispatch/execute.h"
 #include "dispatch/mode.h"
 #include "dispatch/node.h"
-#include "dispatch/trace.h"
+#include "dispatch/recorder.h"
 #include "oarlock/autograd.h"
 
 namespace oarlock {
@@ -43,6 +43,7 @@ void begin_write(const Tensor& x) {
       x.is_contiguous() || !may_overlap_itself(x.shape(), x.strides()), {},
       "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
       x.shape(), x.strides());
+  if (thread_mode.recording == nullptr) wait_to_write(x);
   bump_version(x);
 }
 
@@ -50,6 +51,16 @@ void begin_writes(const OpCall& call) {
   for (int i = 0; i < call.inputs.size() && i < kFirstOutputBit; ++i) {
     if (has_axis(call.op.writes, i) && call.in(i).defined()) begin_write(call.in(i));
   }
+}
+
+void execute_or_defer(OpCall& call, Recording* recording, bool overwrites) {
+  if (recording != nullptr && recording->recorder->defer(call, overwrites)) [[unlikely]] {
+    return;
+  }
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    if (call.in(i).defined()) wait_to_read(call.in(i));
+  }
+  execute(call);
 }
 
 void run(OpCall& call) try {
@@ -60,10 +71,7 @@ void run(OpCall& call) try {
   const bool is_view = call.op.kind == OpKind::kView;
   if (!is_view) {
     if (call.op.writes != 0) begin_writes(call);
-    execute(call);
-    if (mode.trace != nullptr) [[unlikely]] {
-      mode.trace->append(call, /*outputs_are_fresh=*/true);
-    }
+    execute_or_defer(call, mode.recording, /*overwrites=*/false);
   }
   const bool differentiable = call.op.vjp != nullptr && any_requires_grad(call.inputs);
   if (differentiable && mode.grad_enabled) record_node(call);
@@ -117,8 +125,7 @@ void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs
   call.outputs[0] = destination;
   call.place = destination.place();
   begin_write(destination);
-  execute(call);
-  if (Trace* trace = thread_mode.trace) trace->append(call, /*outputs_are_fresh=*/false);
+  execute_or_defer(call, thread_mode.recording, /*overwrites=*/true);
 } catch (Error& error) {
   error.blame(op.name);
   throw;

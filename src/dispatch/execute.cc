@@ -12,8 +12,6 @@
 namespace oarlock {
 namespace {
 
-constexpr int64_t kLongKernelElements = 1 << 16;
-
 LongKernelHooks long_kernel_hooks;
 std::atomic<int64_t> fallbacks = 0;
 
@@ -39,14 +37,6 @@ void copy_into(const Tensor& destination, const Tensor& source) {
   call.place = destination.place();
   execute(call);
 }
-
-// Lets the interpreter's other threads run. These may nest.
-struct LongKernelScope {
-  void* entered = long_kernel_hooks.enter != nullptr ? long_kernel_hooks.enter() : nullptr;
-  ~LongKernelScope() {
-    if (long_kernel_hooks.leave != nullptr) long_kernel_hooks.leave(entered);
-  }
-};
 
 void launch(const Kernel& kernel, OpCall& call) {
   int64_t largest = 0;
@@ -194,6 +184,25 @@ void execute(OpCall& call) {
     return execute_on(kernel.place, call);
   }
   execute_with(kernel, call);
+}
+
+void check_values(const Kernel& kernel, const OpCall& call) {
+  Tensors operands;
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    const Tensor& x = call.in(i);
+    const bool is_copied = x.defined() && has_input(kernel.checked, i) && !x.is_contiguous();
+    operands.push_back(is_copied ? contiguous_copy(x, x.dtype()) : x);
+  }
+  StandIn stand_in(call, std::move(operands));
+  stand_in.call.outputs = call.outputs;
+  kernel.check_values(stand_in.call);
+}
+
+LongKernelScope::LongKernelScope()
+    : entered_(long_kernel_hooks.enter != nullptr ? long_kernel_hooks.enter() : nullptr) {}
+
+LongKernelScope::~LongKernelScope() {
+  if (long_kernel_hooks.leave != nullptr) long_kernel_hooks.leave(entered_);
 }
 
 Tensor contiguous_copy(const Tensor& x, DType dtype) {

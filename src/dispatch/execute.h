@@ -8,7 +8,24 @@ namespace oarlock {
 // Runs an inferred call. Outputs that have no storage yet are allocated.
 void execute(OpCall& call);
 
-// A contiguous copy of `x` on its place, outside the graph and the trace.
+struct Kernel;
+// Raises what `kernel` would for the values of the operands that it checks.
+void check_values(const Kernel& kernel, const OpCall& call);
+
+// Lets the interpreter's other threads run. These may nest.
+class LongKernelScope {
+ public:
+  LongKernelScope();
+  LongKernelScope(const LongKernelScope&) = delete;
+  LongKernelScope& operator=(const LongKernelScope&) = delete;
+  ~LongKernelScope();
+
+ private:
+  void* entered_;
+};
+inline constexpr int64_t kLongKernelElements = 1 << 16;
+
+// A contiguous copy of `x` on its place, made at once and outside the graph.
 Tensor contiguous_copy(const Tensor& x, DType dtype);
 
 // How many calls have run on the CPU because their device had no kernel.

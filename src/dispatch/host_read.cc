@@ -6,16 +6,14 @@
 #include "core/element.h"
 #include "core/row_block.h"
 #include "dispatch/execute.h"
-#include "dispatch/mode.h"
+#include "dispatch/recorder.h"
 
 namespace oarlock {
 
 Tensor readable(const Tensor& x, DType dtype) {
   check_dense(x, {});
-  if (thread_mode.trace != nullptr) {
-    fail(ErrorKind::kPreconditionNotMet, "trace",
-         "a traced function read a tensor's value, which a replay could not follow");
-  }
+  break_recording("it read a tensor's value");
+  wait_to_read(x);
   Tensor host = x.place().is_cpu() ? x : transfer(x, Place{});
   return host.is_contiguous() && host.dtype() == dtype ? host : contiguous_copy(host, dtype);
 }

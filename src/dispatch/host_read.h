@@ -5,7 +5,7 @@
 namespace oarlock {
 
 // A contiguous host tensor with the values of `x`, which may be `x` itself. Every read of a value
-// outside a kernel goes through here: it waits for the device, and a trace must know of it.
+// outside a kernel goes through here: it waits for the device, and for deferred ops.
 Tensor readable(const Tensor& x, DType dtype);
 
 // The only element of `x`.

@@ -29,6 +29,10 @@ const char* library_name(Library library);
 // How elements are stored. Channels-last is no layout, only strides.
 enum class Layout : uint8_t { kDense };
 
+namespace cpu {
+struct Loop;
+}
+
 struct Kernel {
   const char* op;
   DTypeSet dtypes;
@@ -46,6 +50,11 @@ struct Kernel {
   bool (*expects_to_win)(const OpCall&) = nullptr;
   Place place = {};
   Layout layout = Layout::kDense;
+  // A kernel that refuses some values must have this, so that a static function can raise the error
+  // at its line. It reads only the `checked` inputs, which arrive contiguous.
+  void (*check_values)(const OpCall&) = nullptr;
+  ValueSet checked = 0;
+  const cpu::Loop* loop = nullptr;  // What an element-wise kernel runs; it can then be fused.
 };
 inline constexpr ValueSet kAllInputs = inputs_from(0);
 

@@ -2,13 +2,13 @@
 
 namespace oarlock {
 
-class Trace;
+class Recording;
 
 // What this thread does beside running ops.
 struct Mode {
   bool grad_enabled = true;
   bool packs_saved_values = false;
-  Trace* trace = nullptr;
+  Recording* recording = nullptr;
 };
 extern constinit thread_local Mode thread_mode;
 

@@ -16,23 +16,9 @@ namespace {
 
 std::atomic<uint64_t> last_sequence = 0;
 
-uint64_t next_sequence() { return last_sequence.fetch_add(1, std::memory_order_relaxed) + 1; }
-
 size_t node_bytes(int inputs, int saved_outputs, int attrs) {
   return sizeof(Node) + inputs * sizeof(NodeInput) + saved_outputs * sizeof(SavedValue) +
          attrs * sizeof(int64_t);
-}
-
-Ref<Node> make_node(int inputs, int saved_outputs, Attrs attrs) {
-  auto* node = new (allocate_block(node_bytes(inputs, saved_outputs, attrs.size()))) Node;
-  node->input_count = inputs;
-  node->saved_output_count = saved_outputs;
-  node->attr_count = attrs.size();
-  std::uninitialized_default_construct_n(node->inputs(), inputs);
-  std::uninitialized_default_construct_n(node->saved_outputs(), saved_outputs);
-  if (attrs.size() > 0)
-    std::memcpy(node->attr_cells(), attrs.data(), attrs.size() * sizeof(int64_t));
-  return Ref<Node>::adopt(node);
 }
 
 void destroy_node(Node* node) noexcept {
@@ -58,22 +44,6 @@ bool try_retain(Node* node) {
   return count != 0;
 }
 
-// Made on first use in a graph, so that it runs straight after its last contribution.
-Ref<Node> accumulator_of(const Tensor& leaf) {
-  GradSlot& slot = grad_slot_of(leaf);
-  const std::lock_guard lock(mutex_of(&slot));
-  if (slot.accumulator != nullptr && try_retain(slot.accumulator)) {
-    return Ref<Node>::adopt(slot.accumulator);
-  }
-  Ref<Node> node = make_node(0, 0, {});
-  node->output_count = 1;
-  node->sequence = next_sequence();
-  node->leaf = Ref<GradSlot>::share(&slot);
-  slot.accumulator = node.get();
-  slot.use.begin(node->sequence);
-  return node;
-}
-
 uint64_t sequence_of(const TensorImpl& impl) { return impl.node ? impl.node->sequence : 0; }
 
 void connect(NodeInput& input, const Tensor& x) {
@@ -88,6 +58,22 @@ const OpDef kOwnRule{.name = "own_rule",
                      .vjp = [](Vjp& c) { c.node().extras.find()->rule->run(c); }};
 
 }  // namespace
+
+uint64_t next_sequence() { return last_sequence.fetch_add(1, std::memory_order_relaxed) + 1; }
+
+uint64_t latest_sequence() { return last_sequence.load(std::memory_order_relaxed); }
+
+Ref<Node> make_node(int inputs, int saved_outputs, Attrs attrs) {
+  auto* node = new (allocate_block(node_bytes(inputs, saved_outputs, attrs.size()))) Node;
+  node->input_count = inputs;
+  node->saved_output_count = saved_outputs;
+  node->attr_count = attrs.size();
+  std::uninitialized_default_construct_n(node->inputs(), inputs);
+  std::uninitialized_default_construct_n(node->saved_outputs(), saved_outputs);
+  if (attrs.size() > 0)
+    std::memcpy(node->attr_cells(), attrs.data(), attrs.size() * sizeof(int64_t));
+  return Ref<Node>::adopt(node);
+}
 
 Extras& detail::LazyExtras::make() {
   Extras* found = find();
@@ -232,11 +218,26 @@ bool requires_grad(const Tensor& x) {
   return impl.requires_grad;
 }
 
+// Made on first use in a graph, so that it runs straight after its last contribution.
+Ref<Node> accumulator_of(GradSlot& slot) {
+  const std::lock_guard lock(mutex_of(&slot));
+  if (slot.accumulator != nullptr && try_retain(slot.accumulator)) {
+    return Ref<Node>::adopt(slot.accumulator);
+  }
+  Ref<Node> node = make_node(0, 0, {});
+  node->output_count = 1;
+  node->sequence = next_sequence();
+  node->leaf = Ref<GradSlot>::share(&slot);
+  slot.accumulator = node.get();
+  slot.use.begin(node->sequence);
+  return node;
+}
+
 Edge gradient_edge(const Tensor& x) {
   if (!requires_grad(x) || !is_inexact(x.dtype())) return {};
   const TensorImpl& impl = x.impl();
   if (impl.node) return {impl.node, impl.slot};
-  return {accumulator_of(x), 0};
+  return {accumulator_of(grad_slot_of(x)), 0};
 }
 
 GradSlot& grad_slot_of(const Tensor& leaf) {
@@ -262,7 +263,7 @@ Tensor Vjp::read(const SavedValue& saved) const {
 
 Tensor Vjp::unpack(const SavedValue& saved, Node* node, uint32_t slot) const {
   Tensor value = read(saved);
-  if (!recording_ || node == nullptr || !value.defined()) return value;
+  if (!recording_ || node == nullptr || !value.defined() || value.impl().node) return value;
   Tensor tracked = make_alias(value);
   set_history(tracked, {Ref<Node>::share(node), slot});
   return tracked;

@@ -105,6 +105,9 @@ struct GradSlot : Counted {
   LazyExtras extras;
   Node* accumulator = nullptr;  // Not owned; alive while some graph uses the leaf.
   LeafUse use;
+  // The static call that touched the gradient last, if any, and how often that changed.
+  const void* holder = nullptr;
+  uint32_t handovers = 0;
   bool cleared = false;   // Reads as zeros, and the next gradient replaces it.
   bool orphaned = false;  // The leaf is gone.
 };
@@ -120,6 +123,11 @@ using detail::NodeRule;
 
 // Makes the node of an executed call, and points the outputs at it.
 void record_node(const OpCall& call);
+// A node with room for these, and nothing else set.
+Ref<Node> make_node(int inputs, int saved_outputs, Attrs attrs);
+// The number for a node whose edges are in place, and the last that was given out.
+uint64_t next_sequence();
+uint64_t latest_sequence();
 // A node with edges to `inputs`, which finish_node() makes ready for use.
 Ref<Node> begin_node(Inputs inputs);
 void finish_node(Node& node, std::string name, std::unique_ptr<NodeRule> rule, int output_count);
@@ -133,6 +141,7 @@ bool requires_grad(const Tensor& x);
 // Where the gradient of `x` goes; empty if nowhere.
 Edge gradient_edge(const Tensor& x);
 GradSlot& grad_slot_of(const Tensor& leaf);
+Ref<Node> accumulator_of(GradSlot& slot);
 
 // Notes that `view` aliases `source`, so that a write to either reaches the other's history.
 void track_view(const Tensor& view, const Tensor& source);

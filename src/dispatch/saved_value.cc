@@ -2,7 +2,7 @@
 
 #include "core/check.h"
 #include "core/tensor_impl.h"
-#include "dispatch/mode.h"
+#include "dispatch/recording.h"
 #include "oarlock/autograd.h"
 
 namespace oarlock {
@@ -42,13 +42,19 @@ SavedValue SavedValue::of(const Tensor& x) {
 }
 
 SavedValue SavedValue::unpacked(Tensor x) {
+  const uint32_t version = x.inplace_version();
+  return unpacked(std::move(x), version);
+}
+
+SavedValue SavedValue::unpacked(Tensor x, uint32_t version) {
   SavedValue saved;
-  saved.version_ = x.inplace_version();
+  saved.version_ = version;
   saved.tensor_ = std::move(x);
   return saved;
 }
 
 SavedValue SavedValue::packed(const Tensor& x) {
+  note_effect("it packed a saved tensor");
   const Packer pack = packers.back();
   const SavedTensorHooks none(nullptr);
   const NoGrad no_grad;

@@ -26,10 +26,14 @@ class SavedValue {
   static SavedValue of(const Tensor& x);
   // Keeps this very handle.
   static SavedValue unpacked(Tensor x);
+  static SavedValue unpacked(Tensor x, uint32_t version);
 
   // Undefined if nothing was saved. Fails, blaming `reader`, if the value was changed in place.
   Tensor read(std::string_view reader) const;
   bool is_packed() const { return packed_; }
+  // Unchecked, and only for one that is not packed.
+  const Tensor& tensor() const { return tensor_; }
+  uint32_t version() const { return version_; }
 
  private:
   static SavedValue packed(const Tensor& x);

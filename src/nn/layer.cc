@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/check.h"
+#include "dispatch/recording.h"
 
 namespace oarlock::nn {
 namespace {
@@ -37,7 +38,7 @@ Tensor Layer::forward(const Tensor& /*x*/) {
 }
 
 void Layer::train(bool mode) {
-  training_ = mode;
+  if (std::exchange(training_, mode) != mode) advance_program_epoch();
   for (const auto& [name, sublayer] : sublayers_) sublayer->train(mode);
 }
 

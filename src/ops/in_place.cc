@@ -1,5 +1,6 @@
 #include "ops/in_place.h"
 
+#include "dispatch/recording.h"
 #include "ops/promotion.h"
 
 namespace oarlock {
@@ -130,6 +131,10 @@ bool begin_recorded_write(const Tensor& destination, const Tensor& value, std::s
 }
 
 void take_history(const Tensor& destination, const Tensor& value) {
+  note_rewiring(destination);
+  if (destination.impl().storage->buffer >= 0) {
+    note_effect("it changed the history of a tensor that it did not compute");
+  }
   if (!destination.impl().base)
     return attach_rule(kOverwrite, {destination, value}, {}, destination);
   const Tensor base(destination.impl().base);

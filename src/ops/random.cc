@@ -9,6 +9,7 @@
 
 #include "core/function_ref.h"
 #include "core/locks.h"
+#include "dispatch/recording.h"
 #include "ops/common.h"
 #include "ops/generator.h"
 
@@ -153,9 +154,17 @@ void check_integer_range(int64_t low, int64_t high, DType dtype, std::string_vie
 
 }  // namespace
 
-Tensor next_random_stream() { return to_host_tensor(next_from(thread_source)); }
+Tensor next_random_stream() {
+  Tensor stream = to_host_tensor(next_from(thread_source));
+  if (Recording* recording = thread_mode.recording)
+    recording->note_numbers(stream, next_random_stream);
+  return stream;
+}
 
-void seed(uint64_t value) { seed_through(thread_source, value); }
+void seed(uint64_t value) {
+  note_effect("it seeded the generator");
+  seed_through(thread_source, value);
+}
 
 DrawSource::DrawSource() : outer_(std::exchange(thread_source, this)) {}
 DrawSource::~DrawSource() { thread_source = outer_; }

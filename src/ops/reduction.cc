@@ -58,7 +58,14 @@ const OpDef kSum{"sum", OpKind::kGeneral, infer_sum, {}, [](Vjp& c) {
                    c.set(0, expand(with_kept_axes(c, c.g()), c.shape(0)));
                  }};
 
-const OpDef kMean{"mean", OpKind::kGeneral, infer_reduction, {}, [](Vjp& c) {
+void infer_mean(OpCall& call) {
+  infer_reduction(call);
+  const Tensor& x = call.in(0);
+  check(x.numel() > 0 || call.out().numel() == 0 || is_inexact(x.dtype()), {},
+        "no integers of shape {} have a mean", x.shape());
+}
+
+const OpDef kMean{"mean", OpKind::kGeneral, infer_mean, {}, [](Vjp& c) {
                     const int64_t count = reduced_count(c.shape(0), c.attrs.as<ReduceAttrs>().axes);
                     c.set(0, expand(with_kept_axes(c, c.g()) / count, c.shape(0)));
                   }};

@@ -29,16 +29,15 @@ Tensor sum_by_rank(const Tensor& values, const Tensor& ranks, int64_t count) {
   return cast(totals, values.dtype());
 }
 
-RowBlock merged(const Tensor& rows, const Tensor& values) {
+// A block that keeps its length reads no value, and so ends no static program. The rows that
+// merging frees then hold zeros, under indices that are listed anyway.
+RowBlock merged(const Tensor& rows, const Tensor& values, bool keeps_length) {
   const Tensor ranks = apply(kRankIndices, {rows});
-  // In a trace no shape may depend on values, so the block keeps its length. The rows that merging
-  // frees then hold zeros, under indices that are listed anyway.
-  const bool traced = thread_mode.trace != nullptr;
   const int64_t count =
-      traced || rows.numel() == 0 ? rows.numel() : read_scalar(max(ranks)).to_int() + 1;
+      keeps_length || rows.numel() == 0 ? rows.numel() : read_scalar(max(ranks)).to_int() + 1;
   const Tensor distinct = clone(narrow(rows, 0, 0, count));
   put_slices(distinct, {ranks}, rows, kAtRows);
-  return {distinct, sum_by_rank(values, ranks, count), !traced};
+  return {distinct, sum_by_rank(values, ranks, count), !keeps_length};
 }
 
 const Exports kExports{
@@ -82,7 +81,8 @@ Tensor values_of(const Tensor& x) { return row_block(x, "values").values.detach(
 Tensor merge_rows(const Tensor& x) {
   const RowBlock& block = row_block(x, "merge_rows");
   if (block.merged) return clone(x);
-  return make_row_sparse(merged(block.rows, block.values), x.shape(0));
+  return make_row_sparse(merged(block.rows, block.values, thread_mode.recording != nullptr),
+                         x.shape(0));
 }
 
 Tensor to_dense(const Tensor& x) {
@@ -96,7 +96,8 @@ Tensor add_row_sparse(const Tensor& x, const Tensor& y) {
   const RowBlock& first = row_block(x);
   const RowBlock& second = row_block(y);
   return make_row_sparse(
-      merged(concat({first.rows, second.rows}), concat({first.values, second.values})), x.shape(0));
+      merged(concat({first.rows, second.rows}), concat({first.values, second.values}), false),
+      x.shape(0));
 }
 
 void add_rows_into(const Tensor& dense, const Tensor& x) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dispatch/recording.h"
 #include "ops/common.h"
 #include "ops/row_sparse.h"
 #include "optim/rule.h"
@@ -10,12 +11,6 @@ namespace oarlock::optim {
 namespace {
 
 constexpr const char* kMasterSlot = "master";
-
-Tensor to_host_tensor(const StepNumbers& numbers) {
-  Tensor tensor = make_host_tensor({sizeof(StepNumbers) / sizeof(double)}, kFloat64);
-  *host_data<StepNumbers>(tensor) = numbers;
-  return tensor;
-}
 
 std::string state_key(size_t position, const char* slot) {
   return fmt::format("{}.{}", position, slot);
@@ -37,6 +32,10 @@ Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters) : 
   for (const Tensor& parameter : parameters) add_parameter(parameter);
 }
 
+Optimizer::~Optimizer() {
+  if (is_recorded_) advance_program_epoch();
+}
+
 void Optimizer::add_parameter(const Tensor& parameter) {
   check(parameter.defined(), name_, "parameter {} is undefined", entries_.size());
   const auto first = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
@@ -50,16 +49,22 @@ void Optimizer::set_common(const Common& common) {
         common.learning_rate);
   check(std::isfinite(common.weight_decay), name_, "weight_decay must be finite, got {}",
         common.weight_decay);
+  const bool keeps_program = common.clip_norm == common_.clip_norm &&
+                             common.multi_precision == common_.multi_precision &&
+                             (common.weight_decay == 0) == (common_.weight_decay == 0);
+  if (is_recorded_ && !keeps_program) advance_program_epoch();
   common_ = common;
 }
 
 void Optimizer::set_lr(double learning_rate) {
+  note_effect("it set a learning rate");
   Common common = common_;
   common.learning_rate = learning_rate;
   set_common(common);
 }
 
 ParameterOptions& Optimizer::options_of(const Tensor& parameter) {
+  if (is_recorded_) advance_program_epoch();
   for (Entry& entry : entries_) {
     if (entry.parameter.is_same(parameter)) return entry.options;
   }
@@ -73,7 +78,7 @@ void Optimizer::clear_grad(bool set_to_zero) {
 
 void Optimizer::step() {
   const NoGrad no_grad;
-  Rule now = rule();
+  const Rule now = rule();
   SmallVector<std::pair<Entry*, Tensor>, 16> pending;
   std::vector<Tensor> clipped;
   for (const Entry& listed : entries_) {
@@ -102,10 +107,21 @@ void Optimizer::step() {
   }
   if (common_.clip_norm) clip_by_global_norm(clipped, *common_.clip_norm);
 
-  now.numbers.learning_rate = common_.learning_rate;
-  now.numbers.weight_decay = common_.weight_decay;
-  const Tensor numbers = to_host_tensor(now.numbers);
+  const Tensor numbers = step_numbers();
+  if (Recording* recording = thread_mode.recording) {
+    is_recorded_ = true;
+    recording->note_numbers(numbers, [this] { return step_numbers(); });
+  }
   for (const auto& [entry, gradient] : pending) update(*entry, gradient, now, numbers);
+}
+
+Tensor Optimizer::step_numbers() const {
+  StepNumbers numbers = rule().numbers;
+  numbers.learning_rate = common_.learning_rate;
+  numbers.weight_decay = common_.weight_decay;
+  Tensor tensor = make_host_tensor({sizeof(StepNumbers) / sizeof(double)}, kFloat64);
+  *host_data<StepNumbers>(tensor) = numbers;
+  return tensor;
 }
 
 void Optimizer::update(Entry& entry, const Tensor& gradient, const Rule& rule,
@@ -214,6 +230,7 @@ void Optimizer::set_state_dict(const std::map<std::string, Tensor>& state) {
          unused.begin()->first);
   }
   entries_ = std::move(loaded);
+  if (is_recorded_) advance_program_epoch();
 }
 
 }  // namespace oarlock::optim

@@ -3,7 +3,6 @@
 #include <sstream>
 #include <thread>
 
-#include "dispatch/trace.h"
 #include "oarlock/oarlock.h"
 #include "opaque_device.h"
 
@@ -87,7 +86,7 @@ struct Training {
         adam({weight}, {.learning_rate = 0.1, .clip_norm = 1, .lazy_mode = true}) {}
 
   std::vector<Tensor> step(const std::vector<Tensor>& batch) {
-    (square(look_up(weight, batch[0])).sum() + look_up(weight, batch[1]).sum()).backward();
+    square(look_up(weight, concat(batch, 0))).sum().backward();
     adam.step();
     adam.clear_grad();
     return {};
@@ -105,20 +104,11 @@ TEST(RowSparse, AReplayFollowsIdsThatRepeatDifferently) {
   Training eager;
   for (const std::vector<Tensor>& batch : batches) eager.step(batch);
   Training traced;
-  traced.step(batches[0]);  // Makes the state, which a replay would otherwise make anew.
-  const Trace trace([&](const std::vector<Tensor>& batch) { return traced.step(batch); },
-                    batches[1]);
-  trace.replay(batches[2]);
-  trace.replay(batches[3]);
+  const jit::StaticFunction step(
+      [&](const std::vector<Tensor>& batch) { return traced.step(batch); }, {.full_graph = true});
+  for (const std::vector<Tensor>& batch : batches) step(batch);
   EXPECT_EQ(traced.weight.to_vector<float>(), eager.weight.to_vector<float>());
-}
-
-TEST(RowSparse, CannotEnterOrLeaveATrace) {
-  const Tensor x = selected_rows(ids({1}), ones({1, 2}), 4);
-  const auto identity = [](const std::vector<Tensor>& inputs) { return inputs; };
-  EXPECT_THROW(Trace(identity, {x}), Error);
-  EXPECT_THROW(Trace(identity, {ones({4, 2})}).replay({x}), Error);
-  EXPECT_THROW(Trace([&](const std::vector<Tensor>&) { return std::vector{x}; }, {}), Error);
+  EXPECT_EQ(step.explain().skips, 1);
 }
 
 TEST(RowSparse, WorksOnADeviceAndReturnsToThePlaceOfTheLeaf) {

@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 
 #include "dispatch/execute.h"
-#include "dispatch/trace.h"
 #include "oarlock/oarlock.h"
 #include "opaque_device.h"
 
@@ -44,35 +43,17 @@ TEST(ThinSlice, BothDerivativesMatchFiniteDifferences) {
   EXPECT_LT(abs(at[2] - (up[1] - down[1]) / (2 * kStep)).max().item(), 1e-7);
 }
 
-TEST(ThinSlice, ReplayEqualsEagerOnNewInputs) {
-  int calls = 0;
-  const auto counted = [&](const std::vector<Tensor>& inputs) {
-    ++calls;
-    return derivatives(inputs);
-  };
-  const Trace trace(counted, sample(0));
-  const std::vector<Tensor> first = trace.replay(sample(0.25));
-  const std::vector<Tensor> second = trace.replay(sample(-0.5));
-  expect_same(first, derivatives(sample(0.25)));
-  expect_same(second, derivatives(sample(-0.5)));
-  EXPECT_EQ(calls, 1);
-  EXPECT_THROW(trace.replay(sample(0, kFloat64)), Error);
-}
-
-TEST(ThinSlice, ReplayRepeatsWritesAndRefusesValueReads) {
-  const Tensor counter = zeros({});
-  const auto count = [&](const std::vector<Tensor>& inputs) {
-    return std::vector{counter.add_(inputs[0])};
-  };
-  Trace(count, {ones({})}).replay({full({}, 5)});
-  EXPECT_EQ(counter.item(), 6);
-  EXPECT_EQ(counter.inplace_version(), 2);
-
-  const auto branch = [](const std::vector<Tensor>& inputs) {
-    return std::vector{inputs[0].item() > 0 ? inputs[0] : -inputs[0]};
-  };
-  EXPECT_THROW(Trace(branch, {ones({})}), Error);
-  EXPECT_EQ(ones({}).item(), 1);
+TEST(ThinSlice, AStaticFunctionEqualsEagerOnEveryPlace) {
+  for (const Place place : {Place{}, OpaqueDevice::instance().place}) {
+    for (const bool full_graph : {false, true}) {
+      const jit::StaticFunction function(derivatives, {full_graph});
+      for (const double shift : {0.0, 0.25, -0.5, 1.0, 0.75}) {
+        const std::vector<Tensor> inputs = sample(shift);
+        expect_same(function({inputs[0].to(place), inputs[1]}), derivatives(inputs));
+      }
+      EXPECT_EQ(function.explain().replays, 4);
+    }
+  }
 }
 
 TEST(ThinSlice, OpaqueDeviceEqualsTheHostAndLeaksNothing) {

@@ -10,7 +10,7 @@ from graphs import run_alone
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["autograd.md", "derivatives.md", "programs.md"])
+@pytest.mark.parametrize("page", ["autograd.md", "derivatives.md", "programs.md", "to_static.md"])
 def test_the_code_of_a_page_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert blocks

@@ -25,6 +25,7 @@ struct Storage;
 struct TensorImpl;
 struct Node;
 struct GradSlot;
+class Recorder;
 void retain(Node* node) noexcept;
 void release(Node* node) noexcept;
 void retain(GradSlot* slot) noexcept;
@@ -73,15 +74,20 @@ class Ref {
 
 // A buffer. `handle` is a host address only on the CPU; elsewhere only its device understands it.
 struct Storage : Counted {
-  enum class Owner : uint8_t { kInline, kAllocator, kDevice, kForeign };
+  enum class Owner : uint8_t { kInline, kAllocator, kDevice, kForeign, kNoMemoryYet };
 
   std::atomic<uint32_t> version{0};  // Raised by every write, through any view.
   Place place;
   Owner owner = Owner::kInline;
+  bool exported = false;  // Another library can see the memory.
+  bool watched = false;   // A static function reads it without running its code.
+  int32_t buffer = 0;     // Negative while the op that makes it is deferred: its recorder's number.
   void* handle = nullptr;
   int64_t bytes = 0;
   void (*foreign_deleter)(void* context) = nullptr;
   void* foreign_context = nullptr;
+  std::atomic<Recorder*> writer{nullptr};  // Whose deferred ops write it.
+  std::atomic<uint32_t> readers{0};        // The recorders that hold it as an input.
 };
 
 struct TensorImpl : Counted {

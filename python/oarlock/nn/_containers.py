@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
+from oarlock._C import advance_program_epoch
 from oarlock.nn._layer import Layer
 
 _Self = TypeVar("_Self", bound="_LayerSequence")
@@ -62,6 +63,7 @@ class _LayerSequence(Layer):
         for name in self._sub_layers:
             vars(self).pop(name, None)
         self._sub_layers.clear()
+        advance_program_epoch()
         self.extend(layers)
 
 
@@ -127,6 +129,7 @@ class Sequential(_LayerSequence):
     def __delitem__(self, name: int | str) -> None:
         """Removes the layer of that name or number. The others keep theirs."""
         del self._sub_layers[str(name)]
+        advance_program_epoch()
         vars(self).pop(str(name), None)
 
     def append(self, module: Layer) -> Sequential:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import oarlock
-from oarlock._C import Tensor
+from oarlock._C import Tensor, advance_program_epoch
 from oarlock._names import snake_case, unique_name
 from oarlock._parameter import (
     InitializerLike,
@@ -157,6 +157,7 @@ class Layer:
             self._register(self._sub_layers, name, sublayer)
         else:
             # A sublayer that is called "apply" or "train" must not hide the method.
+            advance_program_epoch()
             self._sub_layers[str(name)] = sublayer  # type: ignore[assignment]
         return sublayer
 
@@ -172,6 +173,8 @@ class Layer:
 
     def __setattr__(self, name: str, value: Any) -> None:
         state = vars(self)
+        if name not in state or state[name] is not value:
+            advance_program_epoch()
         if isinstance(getattr(type(self), name, None), property):
             object.__setattr__(self, name, value)
         elif "_parameters" not in state:
@@ -197,9 +200,12 @@ class Layer:
     def _register(self, registry: dict[str, Any], name: str, value: object) -> None:
         if name not in registry:
             self._unregister(name)
+        elif registry[name] is not value:
+            advance_program_epoch()
         vars(self)[name] = registry[name] = value
 
     def _unregister(self, name: str) -> None:
+        advance_program_epoch()
         for registry in (self._parameters, self._buffers, self._sub_layers):
             registry.pop(name, None)
         self._saved_buffers.discard(name)

@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from oarlock._C import Tensor, clear_gradients
+from oarlock._C import Tensor, advance_program_epoch, clear_gradients, note_effect
 from oarlock.nn._clip import GradientClip
 from oarlock.optimizer.lr import LRScheduler
 from oarlock.regularizer import L2Decay
@@ -108,6 +108,7 @@ class Optimizer:
             attributes["learning_rate"] = group.get("learning_rate", 1.0)
         self._set_group_decay(group)
         self._param_groups.append(group)
+        advance_program_epoch()
 
     def _set_group_decay(self, group: Group) -> None:
         regularizer = _to_regularizer(group.setdefault("weight_decay", self.regularization))
@@ -130,6 +131,10 @@ class Optimizer:
 
     def get_lr(self) -> float:
         """The learning rate of the next step."""
+        note_effect("it read a learning rate")
+        return self._current_rate()
+
+    def _current_rate(self) -> float:
         rate = self._learning_rate
         return float(rate() if isinstance(rate, LRScheduler) else rate)
 
@@ -139,6 +144,7 @@ class Optimizer:
             raise TypeError(f"set_lr: the value must be a number, got {type(value).__name__}")
         if isinstance(self._learning_rate, LRScheduler):
             raise RuntimeError("set_lr: this optimizer takes its learning rate from a scheduler")
+        note_effect("it set a learning rate")
         self._learning_rate = value
 
     def state_dict(self) -> dict[str, Any]:

@@ -2,17 +2,37 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from oarlock._C import Tensor
+from oarlock._C import Tensor, is_recording
 from oarlock._conversion import to_tensor
 from oarlock.nn._clip import ClipGradByGlobalNorm
 from oarlock.optimizer._base import SCHEDULER_KEY, Group, Optimizer
 
 _MASTERS_KEY = "master_weights"
 _MASTER_SLOT = "master"  # The C++ optimizers' name for it.
+
+
+class _Thread(threading.local):
+    collectors: tuple[list[NativeOptimizer], ...] = ()
+
+
+_thread = _Thread()
+
+
+@contextlib.contextmanager
+def stepped_optimizers() -> Iterator[list[NativeOptimizer]]:
+    """Collects the optimizers that a static function steps: a skipped call needs their options."""
+    outer = _thread.collectors
+    _thread.collectors = (*outer, [])
+    try:
+        yield _thread.collectors[-1]
+    finally:
+        _thread.collectors = outer
 
 
 class NativeOptimizer(Optimizer):
@@ -43,7 +63,7 @@ class NativeOptimizer(Optimizer):
     def _options(self, group: Group) -> tuple[Any, ...]:
         clip = group.get("grad_clip", self._grad_clip)
         return (
-            self.get_lr(),
+            self._current_rate() if type(self).get_lr is Optimizer.get_lr else self.get_lr(),
             self._weight_decay_of(group),
             clip.clip_norm if isinstance(clip, ClipGradByGlobalNorm) else None,
             bool(self._multi_precision),
@@ -61,8 +81,15 @@ class NativeOptimizer(Optimizer):
             self._engines.append(self._engine_type())
         return zip(groups, self._engines, strict=False)
 
+    def _configure(self) -> None:
+        for group, engine in self._groups_and_engines():
+            engine.configure(self._options(group))
+
     def step(self) -> None:
         """Updates each parameter that has a gradient."""
+        if is_recording():
+            for stepped in _thread.collectors:
+                stepped.append(self)
         for group, engine in self._groups_and_engines():
             parameters = group["params"]
             clip_each = getattr(group.get("grad_clip", self._grad_clip), "_clip_one", None)

@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from oarlock._C import Tensor
+from oarlock._C import Tensor, note_effect
 
 __all__ = ["LRScheduler"]
 
@@ -45,6 +45,7 @@ class LRScheduler:
 
     def step(self, epoch: int | None = None) -> None:
         """Moves on to the next epoch, or to the given one."""
+        note_effect("it stepped a learning rate scheduler")
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self.last_lr = self.get_lr()
         if self.verbose:

@@ -1,8 +1,10 @@
 // Floor division, remainders and integer powers, as Python and NumPy define them.
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "backends/cpu/scalar_loop-inl.h"
+#include "backends/cpu/strided_copy.h"
 
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 template <class T>
 std::pair<T, T> divide_with_remainder(T x, T y) {
   if constexpr (std::is_integral_v<T>) {
-    check(y != 0, {}, "integer division of {} by zero", x);
+    check(y != 0, {}, "integer division by zero");
     // The lowest integer over -1 would trap; it wraps instead.
     if (y == -1) return {static_cast<T>(-static_cast<std::make_unsigned_t<T>>(x)), 0};
     const T rest = x % y;
@@ -41,12 +43,47 @@ T integer_power(T base, T exponent) {
   return static_cast<T>(result);
 }
 
+// The second operand alone decides whether these fail.
+template <class T, T (*kFunction)(T, T)>
+void register_checked(const char* op) {
+  constexpr auto kCall = [](T x, T y) { return kFunction(x, y); };
+  static constexpr const Loop& kLoop = ScalarLoop<decltype(kCall), 16, T, T>::kLoop;
+  const auto try_out = [](const OpCall& call) {
+    if (call.out().numel() == 0) return;
+    const Tensor y = with_layout(call.in(1), call.in(1).strides(), dtype_of<T>());
+    for (const T value : std::span(host_data<T>(y), y.numel())) kFunction(1, value);
+  };
+  register_kernel({.op = op,
+                   .dtypes = computed_as<T>(),
+                   .run = run_loop<kLoop>,
+                   .strided = kAllInputs,
+                   .check_values = try_out,
+                   .checked = input(1)});
+}
+
+template <class T>
+T quotient(T x, T y) {
+  return divide_with_remainder(x, y).first;
+}
+
+template <class T>
+T rest(T x, T y) {
+  return divide_with_remainder(x, y).second;
+}
+
+template <class T>
+void register_integer_kernels() {
+  register_checked<T, quotient<T>>("floor_divide");
+  register_checked<T, rest<T>>("remainder");
+  register_checked<T, integer_power<T>>("pow");
+}
+
 [[maybe_unused]] const bool kRegistered = [] {
-  using Numbers = ScalarKernels<16, int32_t, int64_t, float, double>;
-  Numbers::binary("floor_divide", [](auto x, auto y) { return divide_with_remainder(x, y).first; });
-  Numbers::binary("remainder", [](auto x, auto y) { return divide_with_remainder(x, y).second; });
-  ScalarKernels<16, int32_t, int64_t>::binary("pow",
-                                              [](auto x, auto y) { return integer_power(x, y); });
+  using Floats = ScalarKernels<16, float, double>;
+  Floats::binary("floor_divide", [](auto x, auto y) { return quotient(x, y); });
+  Floats::binary("remainder", [](auto x, auto y) { return rest(x, y); });
+  register_integer_kernels<int32_t>();
+  register_integer_kernels<int64_t>();
   return true;
 }();
 

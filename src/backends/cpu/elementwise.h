@@ -34,7 +34,8 @@ constexpr DTypeSet computed_as() {
 
 template <const Loop& loop>
 void register_loop(const char* op, DTypeSet dtypes) {
-  register_kernel({.op = op, .dtypes = dtypes, .run = run_loop<loop>, .strided = kAllInputs});
+  register_kernel(
+      {.op = op, .dtypes = dtypes, .run = run_loop<loop>, .strided = kAllInputs, .loop = &loop});
 }
 
 }  // namespace oarlock::cpu

@@ -1,6 +1,7 @@
 // Gathering and scattering slices by index. Embeddings and their gradients run on these too.
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "core/allocator.h"
 #include "core/element.h"
@@ -32,6 +33,27 @@ constexpr int64_t kPicksAhead = 16;
 void prefetch(const void* first, size_t bytes) {
   for (size_t at = 0; at < std::min<size_t>(bytes, 512); at += 64) {
     __builtin_prefetch(static_cast<const char*>(first) + at);
+  }
+}
+
+// Counted from the start of its axis.
+int64_t checked_index(int64_t index, int64_t size, const IndexAttrs& attrs) {
+  const int64_t lowest = attrs.wrap_negative != 0 ? -size : 0;
+  if (index < lowest || index >= size) {
+    fail(ErrorKind::kOutOfRange, {}, "index {} is outside [{}, {}), for an axis of length {}",
+         index, lowest, size, size);
+  }
+  return index < 0 ? index + size : index;
+}
+
+template <int kFirstIndex>
+void check_indices(const OpCall& call) {
+  const auto& attrs = call.attrs.as<IndexAttrs>();
+  for (int i = kFirstIndex; i < call.inputs.size(); ++i) {
+    const int64_t size = call.in(0).shape()[attrs.axis + i - kFirstIndex];
+    for (const int64_t index : std::span(call.input<int64_t>(i), call.in(i).numel())) {
+      checked_index(index, size, attrs);
+    }
   }
 }
 
@@ -94,14 +116,8 @@ class Selection {
   void add_indices(const int64_t* indices, int64_t axis) {
     const int64_t size = x_.shape()[axis];
     const int64_t stride = x_.strides()[axis];
-    const int64_t lowest = attrs_.wrap_negative != 0 ? -size : 0;
     for (int64_t i = 0; i < picks_; ++i) {
-      const int64_t index = indices[i];
-      if (index < lowest || index >= size) {
-        fail(ErrorKind::kOutOfRange, {}, "index {} is outside [{}, {}), for an axis of length {}",
-             index, lowest, size, size);
-      }
-      pick_offsets_[i] += (index < 0 ? index + size : index) * stride;
+      pick_offsets_[i] += checked_index(indices[i], size, attrs_) * stride;
     }
   }
 
@@ -167,8 +183,18 @@ void flat_nonzero_kernel(const OpCall& call) {
 }
 
 const RegisterKernels kKernels{
-    {.op = "index", .dtypes = kAllDTypes, .run = index_kernel, .strided = input(0)},
-    {.op = "index_put", .dtypes = kAllDTypes, .run = index_put_kernel, .strided = input(0)},
+    {.op = "index",
+     .dtypes = kAllDTypes,
+     .run = index_kernel,
+     .strided = input(0),
+     .check_values = check_indices<1>,
+     .checked = inputs_from(1)},
+    {.op = "index_put",
+     .dtypes = kAllDTypes,
+     .run = index_put_kernel,
+     .strided = input(0),
+     .check_values = check_indices<2>,
+     .checked = inputs_from(2)},
     {.op = "flat_nonzero", .dtypes = dtypes(kInt64), .run = flat_nonzero_kernel},
 };
 

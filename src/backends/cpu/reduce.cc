@@ -221,8 +221,6 @@ void mean_kernel(const OpCall& call) {
   const Tensor& out = call.out();
   if (out.numel() == 0) return;
   const int64_t count = call.in(0).numel() / out.numel();
-  check(count > 0 || is_inexact(out.dtype()), {}, "no integers of shape {} have a mean",
-        call.in(0).shape());
   const DType dtype = compute_dtype(out.dtype());
   const Tensor totals = dtype == out.dtype() ? out : make_host_tensor(out.shape(), dtype);
   copy_strided(totals, reduce(call, Fold::kSum));

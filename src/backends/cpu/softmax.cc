@@ -1,6 +1,7 @@
 // Softmax, its logarithm, and cross-entropy. A NaN, or a maximum that is infinite, spreads to the
 // whole line through the sum.
 #include "backends/cpu/float_kernel.h"
+#include "backends/cpu/labels.h"
 #include "dispatch/attrs/normalization.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -86,17 +87,6 @@ void log_softmax_grad(const OpCall& call) {
                       call.output<T>(), body);
 }
 
-// Whether a label names a class; false if it is to be ignored.
-bool counts(int64_t label, int64_t classes, int64_t ignore_index) {
-  if (label == ignore_index) return false;
-  if (label < 0 || label >= classes) {
-    fail(ErrorKind::kOutOfRange, "cross_entropy",
-         "label {} is outside [0, {}), and is not the ignore_index {}", label, classes,
-         ignore_index);
-  }
-  return true;
-}
-
 template <class T>
 void cross_entropy(const OpCall& call) {
   const Lines lines = lines_of(call);
@@ -155,15 +145,6 @@ OARLOCK_DEFINE_FLOAT_KERNEL(log_softmax_grad, call.in(0))
 OARLOCK_DEFINE_FLOAT_KERNEL(cross_entropy, call.in(0))
 OARLOCK_DEFINE_FLOAT_KERNEL(cross_entropy_grad, call.in(0))
 
-// Writes each label that counts, and class 0 for the others.
-void checked_labels_kernel(const OpCall& call) {
-  const auto* labels = call.input<int64_t>(0);
-  auto* out = call.output<int64_t>();
-  for (int64_t i = 0; i < call.out().numel(); ++i) {
-    out[i] = counts(labels[i], call.attrs[0], call.attrs[1]) ? labels[i] : 0;
-  }
-}
-
 }  // namespace oarlock::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -177,20 +158,47 @@ HWY_EXPORT(log_softmax_kernel);
 HWY_EXPORT(log_softmax_grad_kernel);
 HWY_EXPORT(cross_entropy_kernel);
 HWY_EXPORT(cross_entropy_grad_kernel);
-HWY_EXPORT(checked_labels_kernel);
+
+// Writes each label that counts, and class 0 for the others.
+void checked_labels_kernel(const OpCall& call) {
+  const auto* labels = call.input<int64_t>(0);
+  auto* out = call.output<int64_t>();
+  for (int64_t i = 0; i < call.out().numel(); ++i) {
+    out[i] = counts(labels[i], call.attrs[0], call.attrs[1]) ? labels[i] : 0;
+  }
+}
+
+void check_labels(const Tensor& labels, int64_t classes, int64_t ignore_index) {
+  for (int64_t i = 0; i < labels.numel(); ++i) {
+    counts(host_data<int64_t>(labels)[i], classes, ignore_index);
+  }
+}
+
+void check_entropy_labels(const OpCall& call) {
+  const auto& attrs = call.attrs.as<CrossEntropyAttrs>();
+  check_labels(call.in(1), call.in(0).shape()[attrs.axis], attrs.ignore_index);
+}
+
+void check_lone_labels(const OpCall& call) {
+  check_labels(call.in(0), call.attrs[0], call.attrs[1]);
+}
+
+template <void (*kCheck)(const OpCall&)>
+Kernel checking(Kernel kernel, ValueSet checked) {
+  kernel.check_values = kCheck;
+  kernel.checked = checked;
+  return kernel;
+}
 
 const RegisterKernels kKernels{
     OARLOCK_FLOAT_KERNEL(softmax),
     OARLOCK_FLOAT_KERNEL(softmax_grad),
     OARLOCK_FLOAT_KERNEL(log_softmax),
     OARLOCK_FLOAT_KERNEL(log_softmax_grad),
-    OARLOCK_FLOAT_KERNEL(cross_entropy),
+    checking<check_entropy_labels>(OARLOCK_FLOAT_KERNEL(cross_entropy), input(1)),
     OARLOCK_FLOAT_KERNEL(cross_entropy_grad),
-    {"checked_labels", dtypes(kInt64),
-     [](const OpCall& call) {
-       HWY_DYNAMIC_DISPATCH(checked_labels_kernel)
-       (call);
-     }},
+    checking<check_lone_labels>({"checked_labels", dtypes(kInt64), checked_labels_kernel},
+                                input(0)),
 };
 
 }  // namespace

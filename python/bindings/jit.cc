@@ -1,0 +1,82 @@
+// Static functions, for oarlock/jit/_static.py.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <sstream>
+
+#include "interpreter.h"
+#include "jit/capture.h"
+
+namespace oarlock::python {
+namespace {
+
+using Labelled = std::pair<std::vector<Tensor>, int64_t>;
+
+// The innermost frame that is not the package's own.
+std::string source_location() {
+  if (Py_IsInitialized() == 0 || PyGILState_Check() == 0) return {};
+  nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+  for (; frame.is_valid() && !frame.is_none(); frame = frame.attr("f_back")) {
+    const nb::object name = frame.attr("f_globals").attr("get")("__name__");
+    const std::string module = nb::str(nb::handle(name)).c_str();
+    if (module == "oarlock" || module.starts_with("oarlock.")) continue;
+    const nb::bytes file(
+        frame.attr("f_code").attr("co_filename").attr("encode")("utf-8", "replace"));
+    return fmt::format("{}:{}", file.c_str(), nb::cast<int>(frame.attr("f_lineno")));
+  }
+  return {};
+}
+
+void bind_report(nb::module_& module) {
+  using jit::Break;
+  using jit::Report;
+  nb::class_<Break>(module, "Break", "Where a program had to end, or why Python cannot be skipped.")
+      .def_ro("reason", &Break::reason)
+      .def_ro("location", &Break::location, "As 'file:line'; empty if no one line is the cause.")
+      .def("__repr__", [](const Break& entry) {
+        return fmt::format("Break({}{}{})", entry.location, entry.location.empty() ? "" : ": ",
+                           entry.reason);
+      });
+  nb::class_<Report>(module, "Report", "What a static function did. Printing it lists the program.")
+      .def_ro("compiles", &Report::compiles, "Distinct programs so far.")
+      .def_ro("replays", &Report::replays, "Calls that needed no new program.")
+      .def_ro("skips", &Report::skips, "Replays that did not run the Python.")
+      .def_ro("ops", &Report::ops, "Recorded in the latest call.")
+      .def_ro("kernels", &Report::kernels, "What those came to after fusion.")
+      .def_ro("nodes", &Report::nodes, "Program nodes that the call added to the backward graph.")
+      .def_ro("saved_bytes", &Report::saved_bytes, "What those keep of the values it computed.")
+      .def_ro("breaks", &Report::breaks)
+      .def("__repr__", [](const Report& report) { return (std::ostringstream() << report).str(); });
+}
+
+}  // namespace
+
+void bind_jit(nb::module_& module) {
+  jit::set_source_locator(source_location);
+  bind_report(module);
+  nb::class_<jit::Capture>(module, "Capture")
+      .def("__init__",
+           [](jit::Capture* self, bool full_graph) { new (self) jit::Capture({full_graph}); })
+      .def("call",
+           [](jit::Capture& self, int64_t variant, const std::vector<Tensor>& arguments,
+              nb::handle body) {
+             jit::Results results = self.call(variant, arguments, [&] {
+               auto [tensors, label] = nb::cast<Labelled>(HeldObject(body)());
+               return jit::Results{std::move(tensors), label};
+             });
+             return Labelled(std::move(results.tensors), results.label);
+           })
+      .def("explain", &jit::Capture::explain);
+  module.def("enable_to_static", jit::enable_to_static);
+  module.def("call_not_to_static", [](nb::handle function) {
+    const jit::NotToStatic eager;
+    return HeldObject(function)();
+  });
+  module.def("is_recording", [] { return thread_mode.recording != nullptr; });
+  module.def("note_effect", note_effect);
+  module.def("advance_program_epoch", advance_program_epoch);
+}
+
+}  // namespace oarlock::python

@@ -1,0 +1,241 @@
+"""Static functions. The capture itself is in C++."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+import types
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar, overload
+
+from oarlock import _C
+from oarlock._C import Report, Tensor
+from oarlock.autograd._hooks import checked_callable
+from oarlock.autograd._nests import map_nest, split_nest
+from oarlock.jit._keys import NoKey, Numbering, key_of
+from oarlock.nn import Layer
+from oarlock.optimizer._native import stepped_optimizers
+
+_Layer = TypeVar("_Layer", bound=Layer)
+_ALWAYS_RUN = -1
+_ONLY_TENSORS = 0
+
+
+class _Thread(threading.local):
+    is_eager = False
+
+
+_thread = _Thread()
+
+
+@contextlib.contextmanager
+def eagerly() -> Iterator[None]:
+    """Inside, this thread runs every static function as plain Python."""
+    outer, _thread.is_eager = _thread.is_eager, True
+    try:
+        yield
+    finally:
+        _thread.is_eager = outer
+
+
+class _Place:
+    """Stands in a result for one of the tensor arguments, or the outputs after them."""
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+
+
+class _Shape:
+    """A result without its tensors."""
+
+    def __init__(self, result: Any, order: list[int]) -> None:
+        places = map(_Place, order)
+        self._nest = map_nest(lambda x: next(places) if isinstance(x, Tensor) else x, result)
+
+    def fill(self, tensors: list[Tensor]) -> Any:
+        if type(self._nest) is _Place:
+            return tensors[self._nest.index]
+        return map_nest(lambda x: tensors[x.index] if type(x) is _Place else x, self._nest)
+
+
+class StaticFunction:
+    """What ``to_static`` makes of a function. ``dygraph_function`` is the original."""
+
+    def __init__(
+        self, function: Callable[..., Any], input_spec: Any = None, full_graph: bool = False
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.dygraph_function = function
+        self.input_spec = input_spec
+        self._full_graph = full_graph
+        self._capture = _C.Capture(full_graph)
+        self._variants = Numbering()
+        self._labels = Numbering()
+        self._shapes: dict[int, _Shape] = {}
+        self._optimizers: list[weakref.ref[Any]] = []
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if _thread.is_eager:
+            return self.dygraph_function(*args, **kwargs)
+        if self._full_graph:
+            return self._call_or_repeat(args, kwargs)
+        result = None
+
+        def body() -> tuple[list[Tensor], int]:
+            nonlocal result
+            result = self.dygraph_function(*args, **kwargs)
+            return [result] if isinstance(result, Tensor) else split_nest(result)[0], 0
+
+        self._capture.call(_ALWAYS_RUN, (), body)
+        return result
+
+    def _call_or_repeat(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        tensors = [x for x in args if isinstance(x, Tensor)]
+        variant, obstacle = _ONLY_TENSORS, None
+        if kwargs or len(tensors) < len(args):
+            tensors.clear()
+            try:
+                variant = self._variants[key_of((args, kwargs), tensors)]
+            except NoKey as error:
+                variant, obstacle = self._variants[NoKey], f"an argument is a {error}"
+        for reference in self._optimizers:
+            if (optimizer := reference()) is not None:
+                optimizer._configure()
+        capture, shapes, results = self._capture, self._shapes, []
+
+        def body() -> tuple[list[Tensor], int]:
+            if obstacle is not None:
+                _C.note_effect(obstacle)
+            with stepped_optimizers() as stepped:
+                results.append(self.dygraph_function(*args, **kwargs))
+            known = [reference for reference in self._optimizers if reference() is not None]
+            self._optimizers = list({*known, *map(weakref.ref, stepped)})
+            return self._describe(results[0], tensors)
+
+        outputs, label = capture.call(variant, tensors, body)
+        return results[0] if results else shapes[label].fill(tensors + outputs)
+
+    def _describe(self, result: Any, arguments: list[Tensor]) -> tuple[list[Tensor], int]:
+        """The tensors in ``result`` that are no arguments, and a number for the rest of it."""
+        found: list[Tensor] = []
+        try:
+            key = key_of(result, found)
+        except NoKey as error:
+            _C.note_effect(f"it returns a {error}")
+            return split_nest(result)[0], 0
+        indices = {id(x): i for i, x in enumerate(arguments)}
+        outputs = list({id(x): x for x in found if id(x) not in indices}.values())
+        indices |= {id(x): i for i, x in enumerate(outputs, len(arguments))}
+        order = [indices[id(x)] for x in found]
+        label = self._labels[(key, *order)]
+        if label not in self._shapes:
+            self._shapes[label] = _Shape(result, order)
+        if len(self._shapes) > Numbering.BOUND:
+            # A trace whose label is kept by no shape must never be repeated.
+            _C.advance_program_epoch()
+            self._shapes = {}
+        return outputs, label
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        """Each instance has programs of its own, which go when it does."""
+        if instance is None:
+            return self
+        if not hasattr(instance, "__dict__"):
+            return types.MethodType(self, instance)
+        methods = vars(instance).setdefault("_static_methods", _BoundMethods())
+        bound = methods.get(self)
+        if bound is None or bound.dygraph_function.__self__ is not instance:
+            method = types.MethodType(self.dygraph_function, instance)
+            bound = methods[self] = StaticFunction(method, self.input_spec, self._full_graph)
+        return bound
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StaticFunction, (self.dygraph_function, self.input_spec, self._full_graph)
+
+
+class _BoundMethods(dict[StaticFunction, Any]):
+    """A copy of the instance starts with none."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _BoundMethods, ()
+
+
+@overload
+def to_static(
+    function: _Layer,
+    input_spec: Sequence[Any] | None = ...,
+    build_strategy: None = ...,
+    backend: str | None = ...,
+    full_graph: bool = ...,
+) -> _Layer: ...
+@overload
+def to_static(
+    function: Callable[..., Any] | None = ...,
+    input_spec: Sequence[Any] | None = ...,
+    build_strategy: None = ...,
+    backend: str | None = ...,
+    full_graph: bool = ...,
+) -> Any: ...
+def to_static(
+    function: Any = None,
+    input_spec: Sequence[Any] | None = None,
+    build_strategy: None = None,
+    backend: str | None = "CINN",
+    full_graph: bool = False,
+) -> Any:
+    """Makes a function, or a Layer's ``forward``, run its ops as one compiled program.
+
+    By default the Python runs on every call, so all behaves as in eager mode. With ``full_graph``
+    it is skipped once two calls were alike; it must then depend only on its arguments, on layers
+    and on the values in tensors, and have no effect outside tensors. ``input_spec`` is for
+    ``jit.save``. Both of Paddle's backends stand for the one compiler there is.
+    """
+    if build_strategy is not None:
+        raise NotImplementedError("to_static: build_strategy is not supported")
+    if backend not in ("CINN", None):
+        raise ValueError(f"to_static: backend must be 'CINN' or None, not {backend!r}")
+    if not isinstance(full_graph, bool):
+        raise TypeError(f"to_static: full_graph must be True or False, not {full_graph!r}")
+
+    def convert(target: Any) -> Any:
+        if isinstance(target, Layer):
+            target.forward = convert(target.forward)  # type: ignore[method-assign]
+            return target
+        if isinstance(target, StaticFunction):
+            target = target.dygraph_function
+        return StaticFunction(
+            checked_callable(target, "to_static's argument"), input_spec, full_graph
+        )
+
+    return convert if function is None else convert(function)
+
+
+def not_to_static(func: Any = None) -> Any:
+    """Makes a function run eagerly also when a static function calls it."""
+    if func is None:
+        return not_to_static
+
+    @functools.wraps(checked_callable(func, "not_to_static's argument"))
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with eagerly():
+            return _C.call_not_to_static(functools.partial(func, *args, **kwargs))
+
+    return call
+
+
+def enable_to_static(enable_to_static_bool: bool) -> None:
+    """With False, every static function of the process runs eagerly."""
+    if not isinstance(enable_to_static_bool, bool):
+        raise TypeError(f"enable_to_static takes True or False, not {enable_to_static_bool!r}")
+    _C.enable_to_static(enable_to_static_bool)
+
+
+def explain(function: Any) -> Report:
+    """What a static function or Layer has done so far. Printing the report lists its program."""
+    target = function.forward if isinstance(function, Layer) else function
+    target = getattr(target, "__func__", target)
+    if not isinstance(target, StaticFunction):
+        raise TypeError(f"explain: {function!r} is not a result of to_static")
+    return target._capture.explain()

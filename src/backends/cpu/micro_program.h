@@ -1,0 +1,54 @@
+// Element-wise instructions as steps on tiles. Each step calls a loop that eager kernels use too,
+// so the results are the same bit for bit.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/cpu/elementwise.h"
+#include "backends/cpu/tiling.h"
+#include "dispatch/listing.h"
+
+namespace oarlock::cpu {
+
+// Null for a copy, and for what is not element-wise.
+const Loop* loop_of(const Instruction& instruction);
+bool is_copy(const Instruction& instruction);
+
+struct MicroProgram {
+  // Shorter rows are run several at a time.
+  static constexpr int64_t kLongRow = 256;
+  static constexpr int64_t kRegisterFileBytes = 1 << 16;
+  static constexpr size_t kMostInstructions = 1000;
+  // An instruction brings at most four operands and four registers.
+  static constexpr size_t kMostSlots = 8 * kMostInstructions + 8;
+
+  // Elements in memory.
+  struct Operand {
+    int buffer;
+    int64_t offset;  // In bytes.
+    int64_t item_size;
+    Dims strides;  // Along `axes`.
+  };
+
+  // Slot i is the current tile of operand i. The registers follow the operands.
+  struct Step {
+    enum class Kind : uint8_t { kLoop, kConvert, kLoad, kLoadRepeated, kStore };
+    Kind kind;
+    int out;
+    std::array<int, 3> in;
+    decltype(Loop::run) loop = nullptr;
+    ConvertPatch convert = nullptr;
+  };
+
+  MicroProgram(std::span<const Instruction> instructions, const std::vector<bool>& is_inner);
+
+  Dims axes;  // Their lengths, innermost first: columns, rows, then the rest.
+  std::vector<Operand> operands;
+  std::vector<Step> steps;
+  int register_count = 0;
+  int64_t widest_item = 1;
+  int64_t cost = 0;  // Work per element.
+};
+
+}  // namespace oarlock::cpu

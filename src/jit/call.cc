@@ -1,0 +1,190 @@
+#include "jit/call.h"
+
+#include <algorithm>
+
+#include "autograd/accumulate.h"
+#include "jit/collapse.h"
+
+namespace oarlock::jit {
+namespace {
+
+std::string (*source_locator)() = nullptr;
+
+std::string source_location() { return source_locator != nullptr ? source_locator() : ""; }
+
+int64_t bytes_kept_by(const std::vector<Ref<Node>>& nodes) {
+  PointerIndex counted;
+  int64_t bytes = 0;
+  for (const Ref<Node>& node : nodes) {
+    for (const Kept& kept : program_rule_of(*node).kept) {
+      const Storage& storage = *kept.binding.storage;
+      const bool is_new = nodes.size() == 1 || std::exchange(counted[&storage], 0) != 0;
+      if (storage.buffer < 0 && is_new) bytes += storage.bytes;
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void set_source_locator(std::string (*locate)()) { source_locator = locate; }
+
+Call::Call(Caches& caches, const std::vector<Tensor>& arguments, const Signature* signature,
+           bool locates_ops)
+    : caches_(caches), arguments_(arguments), signature_(signature), locates_ops_(locates_ops) {
+  if (signature == nullptr) return;
+  if (!signature->obstacle.empty()) {
+    add_break(signature->obstacle, {});
+    signature_ = nullptr;
+    return;
+  }
+  trace = std::make_shared<Trace>();
+  trace->signature = signature->cells;
+  trace->epoch = program_epoch();
+  for (const Tensor& x : arguments) trace->pins.push_back(Trace::Pin::of(x));
+}
+
+Results Call::run(Body body) {
+  Results results;
+  {
+    const Recorder::Scope scope(*this);
+    if (trace) {
+      for (const Binding& input : signature_->bindings)
+        recorder->locate(input.storage, input.origin);
+    }
+    try {
+      results = body();
+    } catch (...) {
+      // Eager code would have run these ops, and would have raised their error first.
+      recorder->flush({});
+      throw;
+    }
+    note_foreign_cut();
+    finish(results);
+    recorder->flush({});
+  }
+  note_foreign_cut();
+  if (trace) complete_trace();
+  if (!summary.breaks.empty()) trace = nullptr;
+  return results;
+}
+
+// This thread's own flushes are noted as they happen.
+void Call::note_foreign_cut() {
+  if (was_cut_ && summary.breaks.empty()) add_break(Recorder::kOtherThread, {});
+}
+
+void Call::finish(const Results& results) {
+  const std::vector<Tensor> handles = handles_of(results.tensors);
+  const std::vector<Ref<Node>> nodes = collapse(handles, start_, caches_.regions);
+  summary.nodes = std::ssize(nodes);
+  summary.saved_bytes = bytes_kept_by(nodes);
+  if (!trace || !summary.breaks.empty()) return;
+  std::erase_if(trace->gradients, [](const GradientUse& use) {
+    return use.slot && use.slot->orphaned && use.port < 0;
+  });
+  trace->label = results.label;
+  trace->outcome =
+      Outcome({arguments_, results.tensors, handles, nodes, trace->gradients, start_}, *this);
+}
+
+void Call::complete_trace() {
+  if (!summary.breaks.empty()) return;
+  if (trace->epoch != program_epoch()) {
+    return add_break("a layer, an optimizer or a parameter's wiring changed while it ran", {});
+  }
+  std::vector<int> unnamed = routine_.result_ports;
+  for (const int buffer : trace->outcome.made_buffers) unnamed[~buffer] = -1;
+  if (std::ranges::any_of(unnamed, [](int port) { return port >= 0; })) {
+    return add_break("it keeps a tensor that it does not return", {});
+  }
+  // Each call brings these anew.
+  std::fill_n(routine_.inputs.begin(), signature_->bindings.size(), Binding{});
+  for (const Trace::Numbers& numbers : trace->numbers) routine_.inputs[numbers.port] = {};
+  for (const GradientUse& use : trace->gradients) {
+    if (use.port >= 0) routine_.inputs[use.port] = {};
+  }
+  trace->routine = std::move(routine_);
+  for (const auto& program : summary.programs) {
+    for (const auto& [port, count] : program->input_writes()) trace->written_ports.push_back(port);
+  }
+  trace->node_count = summary.nodes;
+  trace->saved_bytes = summary.saved_bytes;
+}
+
+void Call::run(Segment& segment, std::string_view reason) {
+  if (!reason.empty()) was_cut_ = true;
+  if (signature_ != nullptr && !was_cut_) routine_ = Routine(segment);
+  if (segment.op_count == 0) return;
+  std::shared_ptr<const Executable> program = caches_.programs.find(segment.tape);
+  if (!program) {
+    program = std::make_shared<Executable>(read_tape(segment.tape));
+    caches_.programs.insert(segment.tape, program);
+    ++summary.compiles;
+  }
+  summary.ops += program->op_count();
+  summary.kernels += program->kernel_count();
+  std::vector<std::shared_ptr<const Executable>>& programs = summary.programs;
+  if (programs.size() < Caches::kBound && std::ranges::find(programs, program) == programs.end()) {
+    programs.push_back(program);
+  }
+  program->run(segment.inputs, segment.results);
+}
+
+void Call::add_break(std::string_view reason, std::string location) {
+  Break entry{std::string(reason), std::move(location)};
+  std::vector<Break>& breaks = summary.breaks;
+  if (std::ranges::find(breaks, entry) == breaks.end()) breaks.push_back(std::move(entry));
+}
+
+void Call::note_break(std::string_view reason) { add_break(reason, source_location()); }
+
+// Only the first counts: it may be the cause of others.
+void Call::note_effect(std::string_view reason) {
+  if (trace && summary.breaks.empty()) note_break(reason);
+}
+
+void Call::note_op() {
+  if (locates_ops_) op_locations.push_back(source_location());
+}
+
+void Call::note_gradient(GradSlot& slot) {
+  if (!trace || std::exchange(known_slots_[&slot], 0) == 0) return;
+  GradientUse& use = trace->gradients.emplace_back();
+  const auto is_its_leaf = [&](const Tensor& x) {
+    return x.defined() && x.impl().grad_slot.get() == &slot;
+  };
+  slots_.push_back(Ref<GradSlot>::share(&slot));
+  if (const auto leaf = std::ranges::find_if(arguments_, is_its_leaf); leaf != arguments_.end()) {
+    use.argument = static_cast<int>(leaf - arguments_.begin());
+  } else {
+    use.slot = slots_.back();
+  }
+  Tensor gradient;
+  {
+    const GradientLock lock(slot);
+    use.handovers = slot.handovers;
+    put_gradient_state(use.before, slot.grad, slot.cleared);
+    gradient = slot.grad;
+  }
+  if (!gradient.defined()) return;
+  if (gradient.is_selected_rows() || requires_grad(gradient)) {
+    return note_effect("it found a gradient that is row-sparse, or has a graph of its own");
+  }
+  const int known = recorder->input_count();
+  use.port = recorder->locate(gradient.impl().storage, origin_of(gradient.impl())).buffer;
+  if (use.port < known) note_effect("it also reaches a leaf's gradient in another way");
+}
+
+void Call::note_numbers(const Tensor& numbers, const std::function<Tensor()>& remake) {
+  if (trace) trace->numbers.push_back({recorder->locate(numbers.impl().storage, 0).buffer, remake});
+}
+
+void Call::note_pass(bool is_backward, uint64_t oldest) {
+  if (!trace) return;
+  if (oldest <= start_) note_effect("it ran backward through a graph that it did not build");
+  trace->has_pass = true;
+  trace->backward_count += is_backward ? 1 : 0;
+}
+
+}  // namespace oarlock::jit

@@ -1,0 +1,75 @@
+// One call of a static function that runs the function.
+#pragma once
+
+#include "core/function_ref.h"
+#include "jit/trace.h"
+#include "oarlock/jit.h"
+
+namespace oarlock::jit {
+
+struct Results {
+  std::vector<Tensor> tensors;
+  int64_t label = 0;  // The caller's name for the rest.
+};
+using Body = FunctionRef<Results()>;
+
+struct Caches {
+  static constexpr size_t kBound = 64;
+
+  BoundedCache<Executable> programs{kBound};
+  BoundedCache<Region> regions{kBound};
+};
+
+// What explain() says about a call.
+struct Summary {
+  std::vector<std::shared_ptr<const Executable>> programs;  // Without repeats.
+  int64_t compiles = 0;
+  int64_t ops = 0;
+  int64_t kernels = 0;
+  int64_t nodes = 0;
+  int64_t saved_bytes = 0;
+  std::vector<Break> breaks;
+};
+
+// Names the line of the user's program that is running.
+void set_source_locator(std::string (*locate)());
+
+class Call : private Recording {
+ public:
+  // With a signature it traces too, and with `locates_ops` it notes the line of each op.
+  Call(Caches& caches, const std::vector<Tensor>& arguments, const Signature* signature,
+       bool locates_ops);
+
+  Results run(Body body);
+
+  Summary summary;
+  std::shared_ptr<Trace> trace;  // Null unless the call can be repeated.
+  std::vector<std::string> op_locations;
+
+ private:
+  void run(Segment& segment, std::string_view reason) override;
+  void note_break(std::string_view reason) override;
+  void note_effect(std::string_view reason) override;
+  void note_op() override;
+  void note_gradient(GradSlot& slot) override;
+  void note_numbers(const Tensor& numbers, const std::function<Tensor()>& remake) override;
+  void note_pass(bool is_backward, uint64_t oldest) override;
+
+  void note_foreign_cut();
+  void finish(const Results& results);
+  void complete_trace();
+  void add_break(std::string_view reason, std::string location);
+
+  Caches& caches_;
+  const std::vector<Tensor>& arguments_;
+  const Signature* signature_;
+  bool locates_ops_;
+  uint64_t start_ = latest_sequence();
+  PointerIndex known_slots_;
+  std::vector<Ref<GradSlot>> slots_;  // Held, so that no address is used twice.
+  // Only these and the summary's counts are written by a flush, which another thread may make.
+  std::atomic<bool> was_cut_ = false;
+  Routine routine_;
+};
+
+}  // namespace oarlock::jit

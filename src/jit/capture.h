@@ -1,0 +1,41 @@
+// The state of a static function, apart from the function: its programs, traces and counts.
+#pragma once
+
+#include "jit/call.h"
+
+namespace oarlock::jit {
+
+class Capture {
+ public:
+  explicit Capture(const Options& options) : full_graph_(options.full_graph) {}
+
+  // Calls with another `variant` never share a trace. With kUnrepeatable, `body` always runs.
+  static constexpr int64_t kUnrepeatable = -1;
+  Results call(int64_t variant, const std::vector<Tensor>& arguments, Body body);
+
+  Report explain() const;
+
+ private:
+  using Traces = SmallVector<std::shared_ptr<const Trace>, 4>;
+
+  Traces traces_for(const Signature& signature) const;
+  Results run_body(const std::vector<Tensor>& arguments, const Signature* signature,
+                   const Trace* expected, Body body);
+  void learn(const std::shared_ptr<Trace>& trace, const Signature& signature, Summary& summary);
+  bool takes_a_rest();
+  void count(Summary summary);
+
+  bool full_graph_;
+  Caches caches_;
+
+  // mutex_of(this) guards the rest.
+  std::vector<std::shared_ptr<const Trace>> traces_;  // The latest is last.
+  Report counts_;
+  Summary latest_;
+  std::shared_ptr<const Trace> latest_trace_;  // If the latest call repeated it.
+  int misses_in_a_row_ = 0;
+  int64_t eager_calls_left_ = 0;
+  int64_t next_rest_ = 64;
+};
+
+}  // namespace oarlock::jit

@@ -1,0 +1,215 @@
+#include "jit/executable.h"
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "core/allocator.h"
+#include "core/locks.h"
+#include "dispatch/execute.h"
+#include "jit/passes.h"
+
+namespace oarlock::jit {
+namespace {
+
+using Kind = Buffer::Kind;
+
+std::vector<std::pair<int, int>> input_writes_of(const Listing& listing) {
+  std::map<int, int> counts;
+  for (const Instruction& instruction : listing.instructions) {
+    instruction.for_each_write([&](const Value& value) {
+      const Buffer& buffer = listing.buffers[value.buffer];
+      if (buffer.kind == Kind::kInput) ++counts[buffer.port];
+    });
+  }
+  return {counts.begin(), counts.end()};
+}
+
+Listing simplified(Listing listing) {
+  simplify(listing);
+  return listing;
+}
+
+void* address_of(const Storage& storage, int64_t origin) {
+  return origin == 0 ? storage.handle : static_cast<char*>(storage.handle) + origin;
+}
+
+Tensors tensors_of(const std::vector<Value>& values, Storage* buffers) {
+  Tensors tensors;
+  for (const Value& value : values) {
+    tensors.push_back(make_meta(value));
+    if (!value.defined()) continue;
+    TensorImpl& impl = tensors.back().impl();
+    impl.storage = Ref<Storage>::share(&buffers[value.buffer]);
+    impl.place = impl.storage->place;
+  }
+  return tensors;
+}
+
+struct PreparedCall {
+  PreparedCall(const Instruction& instruction, Storage* buffers)
+      : operands(tensors_of(instruction.inputs, buffers)),
+        references(operands.begin(), operands.end()),
+        call(*instruction.op, references, instruction.attrs) {
+    call.set_kernel_dtype(instruction.dtype);
+    call.place = instruction.place;
+    call.outputs = tensors_of(instruction.outputs, buffers);
+  }
+
+  Tensors operands;
+  TensorRefs references;
+  OpCall call;
+};
+
+}  // namespace
+
+// What one run needs to itself. Its tensors are made once, on storages that only point to memory.
+struct Executable::Scope {
+  struct alignas(64) Line {
+    std::array<char, 64> bytes;
+  };
+
+  Scope(const Listing& listing, const Plan& plan)
+      : buffers(listing.buffers.size()), small(plan.small.bytes / sizeof(Line) + 1) {
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      const Buffer& buffer = listing.buffers[i];
+      buffers[i].place = buffer.place;
+      if (buffer.constant) buffers[i].handle = address_of(*buffer.constant, buffer.origin);
+    }
+    place(plan.small, reinterpret_cast<char*>(small.data()));
+    for (const Launch& launch : plan.launches) {
+      if (!launch.is_fused) calls.emplace_back(launch.instructions[0], buffers.data());
+    }
+  }
+
+  void place(const Arena& arena, char* memory) {
+    for (const auto& [buffer, offset] : arena.placements) buffers[buffer].handle = memory + offset;
+  }
+
+  std::vector<Storage> buffers;
+  std::vector<Line> small;
+  std::deque<PreparedCall> calls;
+};
+
+Executable::Executable(Listing listing)
+    : op_count_(static_cast<int>(listing.instructions.size())),
+      input_writes_(input_writes_of(listing)),
+      listing_(simplified(std::move(listing))),
+      plan_(listing_),
+      steps_(plan_.launches.size()) {
+  int64_t elements = 0;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Launch& launch = plan_.launches[i];
+    if (launch.is_fused) steps_[i].fused = fuse(launch.instructions, plan_.is_inner);
+    for (const Instruction& instruction : launch.instructions) {
+      instruction.for_each_write([&](const Value& value) {
+        elements += std::min(value.numel(), 4 * kLongKernelElements);
+      });
+    }
+  }
+  is_long_ = elements >= 4 * kLongKernelElements;
+  for (int i = 0; i < static_cast<int>(listing_.buffers.size()); ++i) {
+    const Buffer& buffer = listing_.buffers[i];
+    const Lifetime& life = plan_.lifetimes[i];
+    if (buffer.kind == Kind::kResult) results_.push_back(i);
+    if (life.first < 0) continue;
+    if (buffer.kind == Kind::kResult) steps_[life.first].births.push_back(i);
+    if (buffer.kind != Kind::kInput) continue;
+    used_inputs_.push_back(i);
+    steps_[life.last].deaths.push_back(buffer.port);
+  }
+}
+
+Executable::~Executable() = default;
+
+std::vector<Ref<Storage>> Executable::make_results() const {
+  std::vector<Ref<Storage>> results;
+  results.reserve(results_.size());
+  for (const int i : results_) {
+    results.push_back(storage_for_later(listing_.buffers[i].bytes, listing_.buffers[i].place));
+  }
+  return results;
+}
+
+std::unique_ptr<Executable::Scope> Executable::take_scope() const {
+  {
+    const std::lock_guard lock(mutex_of(this));
+    if (!idle_scopes_.empty()) {
+      std::unique_ptr<Scope> scope = std::move(idle_scopes_.back());
+      idle_scopes_.pop_back();
+      return scope;
+    }
+  }
+  return std::make_unique<Scope>(listing_, plan_);
+}
+
+void Executable::run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const {
+  std::unique_ptr<Scope> scope = take_scope();
+  // From the allocator's cache, so that idle programs hold no memory and share it.
+  std::optional<Scratch<char>> arena;
+  if (plan_.large.bytes > 0) scope->place(plan_.large, arena.emplace(plan_.large.bytes).data());
+  {
+    std::optional<LongKernelScope> unlocked;
+    if (is_long_) unlocked.emplace();
+    run_in(*scope, inputs, results);
+  }
+  const std::lock_guard lock(mutex_of(this));
+  idle_scopes_.push_back(std::move(scope));
+}
+
+void Executable::run_in(Scope& scope, std::span<Binding> inputs,
+                        std::span<const Ref<Storage>> results) const {
+  for (const int i : used_inputs_) {
+    const Binding& input = inputs[listing_.buffers[i].port];
+    scope.buffers[i].handle = address_of(*input.storage, input.origin);
+  }
+  auto call = scope.calls.begin();
+  size_t done = 0;
+  try {
+    for (; done < steps_.size(); ++done) {
+      const Step& step = steps_[done];
+      for (const int i : step.births) {
+        Storage& storage = *results[listing_.buffers[i].port];
+        give_memory(storage);
+        scope.buffers[i].handle = storage.handle;
+      }
+      if (step.fused) {
+        step.fused->run(scope.buffers.data());
+      } else {
+        execute((call++)->call);
+      }
+      for (const int port : step.deaths) {
+        Ref<Storage>& storage = inputs[port].storage;
+        if (storage->owner == Storage::Owner::kAllocator && storage->unique()) storage = {};
+      }
+    }
+    for (const Ref<Storage>& storage : results) give_memory(*storage);  // Those of empty().
+  } catch (...) {
+    for (const int i : results_) {
+      if (plan_.lifetimes[i].last_write >= static_cast<int>(done)) continue;
+      Storage& storage = *results[listing_.buffers[i].port];
+      give_memory(storage);
+      storage.writer = nullptr;
+    }
+    try {
+      throw;
+    } catch (Error& error) {
+      if (done < steps_.size()) error.blame(plan_.launches[done].instructions[0].op->name);
+      throw;
+    }
+  }
+}
+
+std::string Executable::describe() const {
+  std::string text;
+  for (const Launch& launch : plan_.launches) {
+    const bool is_group = launch.instructions.size() > 1;
+    if (is_group) text += "fused:\n";
+    for (const Instruction& instruction : launch.instructions) {
+      text += (is_group ? "  " : "") + listing_.describe(instruction) + "\n";
+    }
+  }
+  return text;
+}
+
+}  // namespace oarlock::jit

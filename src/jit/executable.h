@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "dispatch/fusion.h"
+#include "jit/plan.h"
+
+namespace oarlock::jit {
+
+// A compiled program. Any number of threads may run it at once.
+class Executable {
+ public:
+  explicit Executable(Listing listing);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  ~Executable();
+
+  // Storages for the results, with no memory yet.
+  std::vector<Ref<Storage>> make_results() const;
+  // Gives each result its memory just in time, and drops a large input that nobody else holds after
+  // its last use. If a kernel fails, the results that are complete lose their writer.
+  void run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const;
+
+  int op_count() const { return op_count_; }
+  int kernel_count() const { return static_cast<int>(steps_.size()); }
+  // How many ops write each input, for those that any does.
+  const std::vector<std::pair<int, int>>& input_writes() const { return input_writes_; }
+  // One line per instruction.
+  std::string describe() const;
+
+ private:
+  struct Step {
+    std::unique_ptr<FusedKernel> fused;
+    std::vector<int> births;  // Results, as buffers.
+    std::vector<int> deaths;  // Inputs, as ports.
+  };
+  struct Scope;
+
+  std::unique_ptr<Scope> take_scope() const;
+  void run_in(Scope& scope, std::span<Binding> inputs, std::span<const Ref<Storage>> results) const;
+
+  int op_count_;
+  std::vector<std::pair<int, int>> input_writes_;
+  Listing listing_;
+  Plan plan_;
+  std::vector<Step> steps_;  // One per launch.
+  std::vector<int> used_inputs_;
+  std::vector<int> results_;
+  bool is_long_ = false;
+  mutable std::vector<std::unique_ptr<Scope>> idle_scopes_;  // mutex_of(this) guards it.
+};
+
+}  // namespace oarlock::jit

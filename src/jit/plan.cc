@@ -1,0 +1,173 @@
+#include "jit/plan.h"
+
+#include <algorithm>
+#include <map>
+
+#include "dispatch/fusion.h"
+
+namespace oarlock::jit {
+namespace {
+
+constexpr int64_t kAlignment = 64;
+constexpr int64_t kMostSmallBytes = 256;
+
+template <class Visit>
+void for_each_use(const Instruction& instruction, const Visit& visit) {
+  for (const std::vector<Value>* values : {&instruction.inputs, &instruction.outputs}) {
+    for (const Value& value : *values) {
+      if (value.defined()) visit(value, values == &instruction.outputs);
+    }
+  }
+}
+
+std::vector<Launch> launches_of(const Listing& listing) {
+  const auto is_on_host = [&](const Instruction& instruction) {
+    return std::ranges::all_of(instruction.inputs, [&](const Value& value) {
+      return !value.defined() || listing.buffers[value.buffer].place.is_cpu();
+    });
+  };
+  std::vector<Launch> launches;
+  for (std::span rest(listing.instructions); !rest.empty();) {
+    const std::span fusable = rest.first(fusable_prefix(rest));
+    const size_t count = std::ranges::find_if_not(fusable, is_on_host) - fusable.begin();
+    launches.push_back({rest.first(std::max<size_t>(count, 1)), count > 0});
+    rest = rest.subspan(launches.back().instructions.size());
+  }
+  return launches;
+}
+
+// A span of memory, with the temporaries that take it over from one another.
+struct Block {
+  int first;
+  int last;
+  int64_t bytes;
+  std::vector<int> buffers;
+  int64_t offset = 0;
+};
+
+// Largest first, each in the lowest gap among those that it lives with. Quadratic, and tight.
+void place_by_size(std::vector<Block>& blocks) {
+  std::ranges::stable_sort(blocks, std::greater(), &Block::bytes);
+  std::vector<const Block*> placed;  // By offset.
+  for (Block& block : blocks) {
+    for (const Block* other : placed) {
+      if (other->first > block.last || other->last < block.first) continue;
+      if (other->offset >= block.offset + block.bytes) break;
+      block.offset = std::max(block.offset, other->offset + other->bytes);
+    }
+    placed.insert(std::ranges::upper_bound(placed, block.offset, {}, &Block::offset), &block);
+  }
+}
+
+// Each takes the place of a dead one of its size. Long programs repeat their sizes.
+void place_in_order(std::vector<Block>& blocks) {
+  std::multimap<int, const Block*> alive;  // By last use.
+  std::map<int64_t, std::vector<int64_t>> vacant;
+  int64_t end = 0;
+  for (Block& block : blocks) {
+    for (; !alive.empty() && alive.begin()->first < block.first; alive.erase(alive.begin())) {
+      vacant[alive.begin()->second->bytes].push_back(alive.begin()->second->offset);
+    }
+    std::vector<int64_t>& offsets = vacant[block.bytes];
+    if (offsets.empty()) offsets.push_back(std::exchange(end, checked_add(end, block.bytes)));
+    block.offset = offsets.back();
+    offsets.pop_back();
+    alive.emplace(block.last, &block);
+  }
+}
+
+Arena arena_of(std::vector<Block> blocks) {
+  constexpr size_t kMostPlacedBySize = 1024;
+  if (blocks.size() <= kMostPlacedBySize) {
+    place_by_size(blocks);
+  } else {
+    place_in_order(blocks);
+  }
+  Arena arena;
+  for (const Block& block : blocks) {
+    for (const int buffer : block.buffers) arena.placements.push_back({buffer, block.offset});
+    arena.bytes = std::max(arena.bytes, checked_add(block.offset, block.bytes));
+  }
+  return arena;
+}
+
+// In the order of their first use. A fused kernel writes a result over an operand that it has read
+// for the last time, if all of its tiles read that operand at the same positions.
+std::vector<Block> blocks_of(const Listing& listing, const Plan& plan,
+                             const std::vector<const Instruction*>& last_user) {
+  std::vector<Block> blocks;
+  std::vector<int> block_of(listing.buffers.size(), -1);
+  for (const Launch& launch : plan.launches) {
+    const auto can_give_way = [&](const Value& old, const Value& out, const Instruction& writer) {
+      if (block_of[old.buffer] < 0 || last_user[old.buffer] != &writer ||
+          listing.buffers[old.buffer].bytes != listing.buffers[out.buffer].bytes) {
+        return false;
+      }
+      bool is_alike = true;
+      for (const Instruction& instruction : launch.instructions) {
+        for_each_use(instruction, [&](const Value& value, bool /*is_output*/) {
+          is_alike &= value.buffer != old.buffer || value.lies_like(out);
+        });
+      }
+      return is_alike;
+    };
+    for (const Instruction& instruction : launch.instructions) {
+      for_each_use(instruction, [&](const Value& value, bool is_output) {
+        const Buffer& buffer = listing.buffers[value.buffer];
+        int& index = block_of[value.buffer];
+        if (buffer.kind != Buffer::Kind::kTemporary || plan.is_inner[value.buffer] || index >= 0) {
+          return;
+        }
+        if (launch.is_fused && is_output && !instruction.overwrites &&
+            buffer.bytes > kMostSmallBytes) {
+          for (const Value& old : instruction.inputs) {
+            if (index < 0 && can_give_way(old, value, instruction)) index = block_of[old.buffer];
+          }
+        }
+        const Lifetime& life = plan.lifetimes[value.buffer];
+        if (index < 0) {
+          index = static_cast<int>(blocks.size());
+          const int64_t padded = checked_add(buffer.bytes, kAlignment - 1);
+          blocks.push_back({life.first, life.last, padded - padded % kAlignment, {}});
+        }
+        blocks[index].last = life.last;
+        blocks[index].buffers.push_back(value.buffer);
+      });
+    }
+  }
+  return blocks;
+}
+
+}  // namespace
+
+Plan::Plan(const Listing& listing)
+    : launches(launches_of(listing)),
+      lifetimes(listing.buffers.size()),
+      is_inner(listing.buffers.size()) {
+  std::vector<const Instruction*> last_user(listing.buffers.size());
+  for (int at = 0; at < static_cast<int>(launches.size()); ++at) {
+    for (const Instruction& instruction : launches[at].instructions) {
+      for_each_use(instruction, [&](const Value& value, bool is_output) {
+        Lifetime& life = lifetimes[value.buffer];
+        if (life.first < 0) {
+          life.first = at;
+          is_inner[value.buffer] = is_output && launches[at].is_fused &&
+                                   listing.buffers[value.buffer].kind == Buffer::Kind::kTemporary;
+        }
+        life.last = at;
+        if (life.first != at) is_inner[value.buffer] = false;
+        last_user[value.buffer] = &instruction;
+      });
+      instruction.for_each_write(
+          [&](const Value& value) { lifetimes[value.buffer].last_write = at; });
+    }
+  }
+  std::array<std::vector<Block>, 2> by_size;
+  for (Block& block : blocks_of(listing, *this, last_user)) {
+    by_size[block.bytes > kMostSmallBytes ? 1 : 0].push_back(std::move(block));
+  }
+  small = arena_of(std::move(by_size[0]));
+  large = arena_of(std::move(by_size[1]));
+}
+
+}  // namespace oarlock::jit

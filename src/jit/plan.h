@@ -1,0 +1,42 @@
+// The kernels of a program, and where its temporaries lie.
+#pragma once
+
+#include <span>
+
+#include "dispatch/listing.h"
+
+namespace oarlock::jit {
+
+// One kernel, and the instructions that it runs.
+struct Launch {
+  std::span<const Instruction> instructions;
+  bool is_fused;
+};
+
+struct Lifetime {
+  int first = -1;  // The launches of its first and last use.
+  int last = -1;
+  int last_write = -1;
+};
+
+// Temporaries that are never alive together share memory.
+struct Arena {
+  struct Placement {
+    int buffer;
+    int64_t offset;
+  };
+  std::vector<Placement> placements;
+  int64_t bytes = 0;
+};
+
+struct Plan {
+  explicit Plan(const Listing& listing);
+
+  std::vector<Launch> launches;
+  std::vector<Lifetime> lifetimes;  // By buffer.
+  std::vector<bool> is_inner;       // It lives in the registers of one fused kernel.
+  Arena small;                      // Of the sizes that the allocator would not be asked for.
+  Arena large;
+};
+
+}  // namespace oarlock::jit
