@@ -398,6 +398,45 @@ def test_a_layer_decides_what_its_modes_mean(tmp_path):
     assert_same(loaded(x), model.train()(x))
 
 
+@pytest.mark.parametrize("full_graph", [False, True])
+def test_static_functions_and_layers_are_saved(tmp_path, full_graph):
+    static = paddle.jit.to_static(input_spec=[ROWS], full_graph=full_graph)
+
+    class Decorated(nn.Linear):
+        @static
+        def forward(self, x):
+            return F.dropout(super().forward(x), training=self.training)
+
+    inner, x = Decorated(4, 4).eval(), paddle.randn([6, 4])
+    branching = static(lambda x: cond(x.sum() > 0, lambda: inner(x), lambda: inner(-x)))
+    for model in (branching, static(mlp()), Decorated(4, 2).eval(), static(shrink)):
+        for _ in range(2):  # Before it has been compiled, and after.
+            paddle.jit.save(model, tmp_path / "model")
+            want = [model(x) for _ in range(4)][-1]
+            got = paddle.jit.load(tmp_path / "model")(x)
+            for a, b in zip(checks.as_list(got), checks.as_list(want), strict=True):
+                np.testing.assert_allclose(a.numpy(), b.numpy(), atol=1e-6)
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+def test_a_static_function_can_run_and_save_a_program(tmp_path, full_graph):
+    model, loaded = mlp(), round_trip(tmp_path, shrink, ROWS)
+    static = paddle.jit.to_static(lambda x: loaded(x)[1] + 1, full_graph=full_graph)
+    for scale in (1, 1, 1, 1, 50):
+        x = paddle.randn([3, 4]) * scale
+        np.testing.assert_allclose(static(x).numpy(), shrink(x)[1].numpy() + 1, atol=1e-6)
+
+    @paddle.jit.to_static(full_graph=full_graph)
+    def step():
+        with paddle.no_grad():
+            model[0].bias.add_(1)
+        paddle.jit.save(model, tmp_path / "step", [ROWS])
+
+    for count in range(1, 6):
+        step()
+        assert paddle.jit.load(tmp_path / "step").state_dict()["0.bias"].tolist() == [count] * 8
+
+
 def test_inference_frees_what_is_no_longer_read(tmp_path):
     def chain(x):
         for _ in range(30):

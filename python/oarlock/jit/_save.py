@@ -19,6 +19,7 @@ from oarlock.jit._save_nests import leaves, map_sorted
 from oarlock.jit._save_recorder import Origins
 from oarlock.jit._save_refusal import Line, current_line, refusal
 from oarlock.jit._save_state import TensorTable, attributes_restored, state_of
+from oarlock.jit._static import not_to_static
 from oarlock.nn import Layer
 from oarlock.static import InputSpec
 
@@ -32,9 +33,10 @@ def save(
     """Writes a layer or a function, with its weights, to the file ``path + ".oarlock"``.
 
     ``input_spec`` has one entry per positional argument: an ``InputSpec`` or an example tensor, a
-    nest of those, or any other value, which is then fixed. A function that cannot be saved is a
-    RuntimeError that names the line. The model does not change, and a failure leaves an existing
-    file as it was.
+    nest of those, or any other value, which is then fixed. It defaults to that of ``to_static``.
+
+    A function that cannot be saved is a RuntimeError that names the line. The model does not
+    change, and a failure leaves an existing file as it was.
     """
     if configs:
         raise NotImplementedError(f"jit.save: {', '.join(configs)} is not supported")
@@ -45,10 +47,15 @@ def save(
     prefix = os.fsencode(path)
     if not os.path.basename(prefix):
         raise ValueError(f"jit.save: {path!r} names no file; give a path such as 'folder/model'")
-    if isinstance(layer, TranslatedLayer) and input_spec is None:
-        definition, tensors = layer._contents()
+    _write(layer, prefix, input_spec)
+
+
+@not_to_static
+def _write(target: Any, prefix: bytes, input_spec: Sequence[Any] | None) -> None:
+    if isinstance(target, TranslatedLayer) and input_spec is None:
+        definition, tensors = target._contents()
     else:
-        definition, tensors = _record(layer, input_spec)
+        definition, tensors = _record(target, input_spec)
     text = json.dumps(definition, separators=(",", ":"), allow_nan=False)
     _C.SavedProgram(text).save(tensors, prefix)
 

@@ -16,6 +16,8 @@ from oarlock.jit._save_state import dtype_name
 
 # A loop need not end on made-up inputs.
 _MOST_TURNS = 256
+# How the names start under which Python and to_static keep things for themselves.
+_CACHES = ("__", "_static_methods")
 
 
 def _cell_contents(function: Any) -> dict[str, Any]:
@@ -139,7 +141,7 @@ class FlowRecorder(Recorder):
         for old, new in zip(before, scopes(), strict=True):
             for name, value in new.items():
                 is_same = name in old and old[name] is value
-                if not (is_same or name.startswith("__") or self._is_out_of_reach(value)):
+                if not (is_same or name.startswith(_CACHES) or self._is_out_of_reach(value)):
                     self.refuse(f"assigns '{name}' inside a branch or loop. Return it instead")
 
     def _is_out_of_reach(self, nest: Any) -> bool:

@@ -132,6 +132,7 @@ def attributes_restored(layers: Mapping[str, Layer]) -> Iterator[None]:
             parameter.stop_gradient = stop_gradient
         for container, contents in snapshots:
             _refill(container, contents)
+        _C.advance_program_epoch()
 
 
 def _refill(container: Any, contents: Any) -> None:
