@@ -16,16 +16,24 @@ def adding(a: Any, b: Any) -> Run:
     return run
 
 
-def training(forward: Callable[[], Any], update: Callable, clear: Callable) -> Run:
+def calling(step: Callable, *arguments: Any) -> Run:
     def run(steps: int) -> Any:
         for _ in range(steps):
-            loss = forward()
-            loss.backward()
-            update()
-            clear()
-        return loss.detach()
+            result = step(*arguments)
+        return result.detach()
 
     return run
+
+
+def training_step(forward: Callable[[], Any], update: Callable, clear: Callable) -> Callable:
+    def step() -> Any:
+        loss = forward()
+        loss.backward()
+        update()
+        clear()
+        return loss
+
+    return step
 
 
 def derivatives(grad: Callable, net: Callable, x: Any, t: Any) -> tuple:

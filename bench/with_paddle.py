@@ -1,18 +1,25 @@
 """Oarlock and Paddle: one source, given either module."""
 
+import operator
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType, SimpleNamespace
 
-from eager import Run, adding, derivatives, training
+from eager import Run, adding, calling, derivatives, training_step
 from workloads import LEARNING_RATE, Problem
 
 
-def prepare(paddle: ModuleType, problem: Problem) -> Run:
+def prepare(paddle: ModuleType, problem: Problem, mode: str = "eager") -> Run:
+    def wrap(step: Callable) -> Callable:
+        return (
+            step if mode == "eager" else paddle.jit.to_static(step, full_graph=mode == "full_graph")
+        )
+
     data = [
         paddle.to_tensor(a, stop_gradient=not problem.differentiates_data) for a in problem.data
     ]
     if not problem.weights:
-        return adding(*data)
+        return adding(*data) if mode == "eager" else calling(wrap(operator.add), *data)
 
     F = paddle.nn.functional
     ops = SimpleNamespace(
@@ -38,4 +45,6 @@ def prepare(paddle: ModuleType, problem: Problem) -> Run:
     }
     adam = paddle.optimizer.Adam(LEARNING_RATE, parameters=list(weights.values()))
     clear = partial(adam.clear_grad, set_to_zero=False)
-    return training(partial(problem.loss, ops, weights, *data), adam.step, clear)
+    return calling(
+        wrap(training_step(partial(problem.loss, ops, weights, *data), adam.step, clear))
+    )

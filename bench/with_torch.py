@@ -1,4 +1,7 @@
-"""PyTorch, eager, with its fused Adam and channels-last convolutions."""
+"""PyTorch, with its fused Adam and channels-last convolutions.
+
+The mode "compile" compiles the loss and its backward.
+"""
 
 from functools import partial
 from types import ModuleType, SimpleNamespace
@@ -6,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from eager import Run, adding, derivatives, training
+from eager import Run, adding, calling, derivatives, training_step
 from workloads import LEARNING_RATE, Problem
 
 
-def prepare(torch: ModuleType, problem: Problem) -> Run:
+def prepare(torch: ModuleType, problem: Problem, mode: str = "eager") -> Run:
     data = [torch.tensor(a, requires_grad=problem.differentiates_data) for a in problem.data]
     if not problem.weights:
-        return adding(*data)
+        return (
+            adding(*data) if mode == "eager" else calling(torch.compile(lambda a, b: a + b), *data)
+        )
 
     F = torch.nn.functional
 
@@ -37,4 +42,5 @@ def prepare(torch: ModuleType, problem: Problem) -> Run:
     )
     weights = {name: parameter(name, array) for name, array in problem.weights.items()}
     adam = torch.optim.Adam(weights.values(), LEARNING_RATE, fused=True)
-    return training(partial(problem.loss, ops, weights, *data), adam.step, adam.zero_grad)
+    loss = problem.loss if mode == "eager" else torch.compile(problem.loss)
+    return calling(training_step(partial(loss, ops, weights, *data), adam.step, adam.zero_grad))

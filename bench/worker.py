@@ -1,4 +1,4 @@
-"""Runs one workload in one framework: `worker.py MODULE WORKLOAD`.
+"""Runs one workload in one framework: `worker.py MODULE WORKLOAD MODE`.
 
 It reports once it is ready, then answers each line of standard input: `time SECONDS` or
 `steps COUNT`. Every report is one line of JSON.
@@ -56,7 +56,7 @@ def give_paddle_all_cores() -> None:
     os.environ.setdefault("FLAGS_paddle_num_threads", threads)
 
 
-def main(module_name: str, workload: str) -> None:
+def main(module_name: str, workload: str, mode: str) -> None:
     # Frameworks print notices; keep them out of the reports.
     reports = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
@@ -67,8 +67,20 @@ def main(module_name: str, workload: str) -> None:
     module = importlib.import_module(module_name)
     imported = time.perf_counter() - start
     adapter = importlib.import_module("with_" + ADAPTERS[module_name])
-    run = adapter.prepare(module, WORKLOADS[workload](np.random.default_rng(0)))
-    ready = {"version": module.__version__, "import": imported, "loss": float(run(6).sum())}
+    options = {} if mode == "eager" else {"mode": mode}
+    run = adapter.prepare(module, WORKLOADS[workload](np.random.default_rng(0)), **options)
+    if module_name == "oarlock":
+        module.device.reset_peak_memory()
+    try:
+        first_steps = 3 * seconds_per_step(run, 3)
+    except RuntimeError as error:
+        # torch.compile cannot run nested gradients.
+        if (module_name, mode) != ("torch", "compile"):
+            raise
+        print(json.dumps({"failure": str(error).partition("\n")[0]}), file=reports)
+        return
+    ready = {"version": module.__version__, "import": imported, "first_steps": first_steps}
+    ready["loss"] = float(run(3).sum())
     print(json.dumps(ready), file=reports)
 
     for line in sys.stdin:

@@ -57,8 +57,10 @@ def train(model: Solution, steps: int, points: int = 512) -> None:
     optimizer = paddle.optimizer.Adam(
         schedule, beta2=0.99, parameters=model.parameters(), grad_clip=nn.ClipGradByGlobalNorm(1.0)
     )
-    progress = trange(steps, desc="training", unit="step")
-    for _ in progress:
+
+    # One program: the draws, both derivatives, backward, clipping and the update.
+    @paddle.jit.to_static(full_graph=True)
+    def step() -> Tensor:
         # Fresh points each step, crowded towards the front.
         even = paddle.uniform([points, 1], min=-1, max=1)
         x = 0.2 * even + 0.8 * even**3
@@ -66,8 +68,15 @@ def train(model: Solution, steps: int, points: int = 512) -> None:
         loss.backward()
         optimizer.step()
         optimizer.clear_grad()
+        return loss
+
+    progress = trange(steps, desc="training", unit="step")
+    for _ in progress:
+        loss = step()
         schedule.step()
         progress.set_postfix_str(f"loss {float(loss):.1e}", refresh=False)
+    report = paddle.jit.explain(step)
+    print(f"{report.ops} ops in {report.kernels} kernels; steps without Python: {report.skips}")
 
 
 def exact(x: np.ndarray, t: np.ndarray) -> np.ndarray:

@@ -102,13 +102,18 @@ def train(model: nn.Layer, images: Tensor, labels: Tensor) -> None:
     starts = range(0, len(order), BATCH)
     schedule = Triangle(PEAK_RATE, len(starts))
     optimizer = oarlock.optimizer.Adam(schedule, parameters=model.parameters())
-    progress = tqdm(starts, desc="training", unit="step")
-    for start in progress:
-        batch = order[start : start + BATCH]
+
+    @oarlock.jit.to_static(full_graph=True)
+    def step(batch: Tensor) -> Tensor:
         loss = nn.functional.cross_entropy(model(standardized(images[batch])), labels[batch])
         loss.backward()
         optimizer.step()
         optimizer.clear_grad()
+        return loss
+
+    progress = tqdm(starts, desc="training", unit="step")
+    for start in progress:
+        loss = step(order[start : start + BATCH])
         schedule.step()
         progress.set_postfix_str(f"loss {float(loss):.3f}", refresh=False)
 

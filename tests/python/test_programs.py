@@ -102,6 +102,7 @@ def test_burgers_pinn_approaches_the_solution(tmp_path):
     output = python(ROOT / "examples/burgers_pinn.py", "--steps=400", "--plot", plot)
     # Keeping the initial wave unchanged has an error of 0.59.
     assert last_figure(output, "relative L2 error") < 0.3
+    assert "steps without Python: 397\n" in output
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
