@@ -104,3 +104,13 @@ def vjp():
 
 def jvp():
     yield from _products(paddle.incubate.autograd.jvp)
+
+
+def batched_jacobian_of_one_value():
+    x = leaf(sample(2, 3))
+    y = (x * x).sum(1)
+    yield "third index", attempt(lambda: paddle.autograd.jacobian(y, x, batch_axis=0)[:, 0, 1])
+    yield (
+        "other batch size",
+        attempt(lambda: paddle.autograd.jacobian(y[:1], x, batch_axis=0).shape),
+    )

@@ -1,0 +1,100 @@
+"""Worker processes that take turns at one workload, and tables of their results."""
+
+import json
+import math
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+LOSS_TOLERANCE = 1e-3
+MEGABYTE = 1 << 20
+
+
+class Entrant(NamedTuple):
+    python: str
+    module: str
+    mode: str = "eager"
+
+
+@dataclass
+class Result:
+    """Of one workload in one framework. `steps` holds each turn's median, in seconds."""
+
+    ready: dict
+    steps: list[float] = field(default_factory=list)
+    peak: int = 0
+    tensor_peak: int = 0
+
+
+class Worker:
+    """A worker.py process, which ends with `stack`."""
+
+    def __init__(self, stack: ExitStack, entrant: Entrant, workload: str) -> None:
+        python, module, mode = entrant
+        self.name = f"{workload} in {module} ({mode})"
+        self.log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
+        command = [python, Path(__file__).with_name("worker.py"), module, workload, mode]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.log}
+        self.process = stack.enter_context(subprocess.Popen(command, text=True, **pipes))
+        self.ready = self.report()
+
+    def report(self) -> dict:
+        line = self.process.stdout.readline()
+        if not line:
+            status = self.process.wait()
+            self.log.seek(0)
+            sys.exit(f"{self.log.read()}\n{self.name} failed with status {status}")
+        return json.loads(line)
+
+    def ask(self, command: str) -> dict:
+        print(command, file=self.process.stdin, flush=True)
+        return self.report()
+
+
+def check_losses(workload: str, losses: dict[str, float]) -> None:
+    if not all(math.isclose(x, losses["oarlock"], rel_tol=LOSS_TOLERANCE) for x in losses.values()):
+        sys.exit(f"{workload}: the losses after six steps disagree: {losses}")
+
+
+def measure(
+    workload: str, entrants: dict[str, Entrant], turns: int, seconds: float
+) -> dict[str, Result]:
+    with ExitStack() as stack:
+        workers = {name: Worker(stack, entrant, workload) for name, entrant in entrants.items()}
+        for name in [name for name, worker in workers.items() if "failure" in worker.ready]:
+            failed = workers.pop(name)
+            print(f"{failed.name} fails: {failed.ready['failure']}")
+        check_losses(workload, {name: worker.ready["loss"] for name, worker in workers.items()})
+        results = {name: Result(worker.ready) for name, worker in workers.items()}
+        for _ in range(turns):
+            for name, worker in workers.items():
+                report = worker.ask(f"time {seconds}")
+                results[name].steps.append(report["step"])
+                results[name].peak = report["peak"]
+                results[name].tensor_peak = report.get("peak_allocated_bytes", 0)
+        return results
+
+
+def speedup(results: dict[str, Result], peers: Iterable[str], ours: str = "oarlock") -> str:
+    """Over the fastest of `peers`: the median and range of the turns' ratios."""
+    rivals = [results[name].steps for name in peers if name in results]
+    if not rivals:
+        return "-"
+    pairs = zip(min(rivals, key=median), results[ours].steps, strict=True)
+    ratios = [theirs / own for theirs, own in pairs]
+    return f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+
+
+def microseconds(seconds: float) -> str:
+    return f"{seconds * 1e6:,.{3 if seconds < 1e-4 else 0}f}"
+
+
+def print_row(label: object, cells: Iterable[str], wide: Iterable[str] = ()) -> None:
+    columns = [f"{cell:>11}" for cell in cells] + [f"{cell:>22}" for cell in wide]
+    print(f"{label:<9}" + "".join(columns), flush=True)
