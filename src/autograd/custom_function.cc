@@ -7,6 +7,7 @@
 #include <typeinfo>
 
 #include "autograd/hooks.h"
+#include "autograd/recorded_rules.h"
 #include "autograd/saved_tensor.h"
 #include "dispatch/recording.h"
 #include "oarlock/row_sparse.h"
@@ -51,7 +52,10 @@ class CustomRule : public NodeRule {
 
   void run(Vjp& c) override {
     const std::string_view name = c.node().name();
-    std::vector<Tensor> results = function_->backward(context_for(c));
+    const BackwardContext context = context_for(c);
+    const bool has_history = std::ranges::any_of(
+        context.grads, [](const Tensor& g) { return g.defined() && requires_grad(g); });
+    std::vector<Tensor> results = function_->backward(context);
     check(static_cast<int>(results.size()) == c.input_count(), name,
           "backward returned {} gradients for {} inputs", results.size(), c.input_count());
     for (int i = 0; i < c.input_count(); ++i) {
@@ -61,6 +65,7 @@ class CustomRule : public NodeRule {
             "backward returned a gradient of shape {} for input {}, which has the shape {}",
             gradient.shape(), i, c.shape(i));
       if (c.recording() || !c.node().inputs()[i].edge.node->leaf) gradient = to_dense(gradient);
+      if (has_history) check_recorded(gradient, name);
       c.set(i, !c.recording() && requires_grad(gradient) ? gradient.detach() : std::move(gradient));
     }
   }

@@ -1,5 +1,6 @@
 #include "autograd/hooks.h"
 
+#include "autograd/recorded_rules.h"
 #include "dispatch/recording.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
@@ -128,6 +129,7 @@ void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients,
     }
     if (Tensor result = hook->on_gradient(gradient); result.defined()) {
       check_hook_result(result, gradient, node);
+      if (requires_grad(gradient)) check_recorded(result, node.name());
       // No rule reads a row-sparse gradient.
       gradient = create_graph || !node.leaf ? to_dense(result) : std::move(result);
     }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "autograd/recorded_rules.h"
 #include "oarlock/autograd/derivatives.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
@@ -109,9 +110,15 @@ JacobianProduct jvp(const TensorsFunction& function, const std::vector<Tensor>& 
   std::vector<Tensor> seeds;
   seeds.reserve(outputs.size());
   for (const Tensor& y : outputs) {
-    seeds.push_back(zeros_like(y).set_stop_gradient(!is_inexact(y.dtype())));
+    // Any values would do. Uneven ones show a rule that leaves the graph, even behind a softmax.
+    const Tensor values = reshape_exactly(cos(arange(y.numel())), y.shape()).to(y.place());
+    seeds.push_back(cast(values, y.dtype()).set_stop_gradient(!is_inexact(y.dtype())));
   }
-  const std::vector<Tensor> gradients = pull_back(outputs, variables, seeds, /*create_graph=*/true);
+  std::vector<Tensor> gradients;
+  {
+    const RequireRecordedRules required;
+    gradients = pull_back(outputs, variables, seeds, /*create_graph=*/true);
+  }
   return finish({outputs, pull_back(gradients, seeds, directions, recorded)}, recorded);
 }
 

@@ -10,6 +10,7 @@ import pytest
 import oarlock as paddle
 from oarlock.autograd import gradcheck, hessian, jacobian
 from oarlock.incubate.autograd import jvp, vjp
+from test_py_layer import layer
 
 
 def leaf(values):
@@ -311,3 +312,19 @@ def test_cumprod_after_a_zero_does_not_overflow(dtype):
 def test_cumprod_of_integers_is_exact():
     assert paddle.to_tensor([3] * 39).cumprod(0)[-1].item() == 3**39
     assert paddle.cumprod(paddle.to_tensor([2, 3]), dtype="float64").dtype == paddle.float64
+
+
+def test_jvp_refuses_a_rule_or_hook_that_leaves_the_graph():
+    def through_numpy(g):
+        return paddle.to_tensor(g.numpy() * 2)
+
+    def hooked(x):
+        x.register_hook(through_numpy)
+        return x * 1
+
+    x = paddle.to_tensor([1.0, 2.0])
+    for function in (layer(lambda ctx, x: x * 2, lambda ctx, g: through_numpy(g)), hooked):
+        with pytest.raises(RuntimeError, match=r"jvp: .*no history"):
+            jvp(lambda x, function=function: paddle.nn.functional.softmax(function(x)), x)
+    flat = layer(lambda ctx, x: x.round(), lambda ctx, g: paddle.zeros_like(g))
+    assert jvp(lambda x: flat(x) + x, x)[1].tolist() == [1, 1]
