@@ -18,6 +18,9 @@ struct Value {
 
   bool defined() const { return buffer != kAbsent; }
   int64_t numel() const { return product(geometry.shape, 0, geometry.shape.size()); }
+  bool is_contiguous() const {
+    return same_strides(geometry.shape, geometry.strides, contiguous_strides(geometry.shape));
+  }
   // Whether both name the same elements in the same order, if their buffers begin at one address.
   bool lies_like(const Value& other) const {
     return dtype == other.dtype && geometry.offset == other.geometry.offset &&
@@ -39,6 +42,16 @@ struct Instruction {
   bool may_fail = false;    // On some values.
   std::vector<Value> inputs;
   std::vector<Value> outputs;
+
+  // Calls visit(value, is_output).
+  template <class Visit>
+  void for_each_use(const Visit& visit) const {
+    for (const std::vector<Value>* values : {&inputs, &outputs}) {
+      for (const Value& value : *values) {
+        if (value.defined()) visit(value, values == &outputs);
+      }
+    }
+  }
 
   template <class Visit>
   void for_each_write(const Visit& visit) const {

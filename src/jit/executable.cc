@@ -78,7 +78,8 @@ struct Executable::Scope {
     }
     place(plan.small, reinterpret_cast<char*>(small.data()));
     for (const Launch& launch : plan.launches) {
-      if (!launch.is_fused) calls.emplace_back(launch.instructions[0], buffers.data());
+      if (launch.kind == Launch::Kind::kChain) continue;
+      calls.emplace_back(launch.instructions[0], buffers.data());
     }
   }
 
@@ -100,7 +101,11 @@ Executable::Executable(Listing listing)
   int64_t elements = 0;
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Launch& launch = plan_.launches[i];
-    if (launch.is_fused) steps_[i].fused = fuse(launch.instructions, plan_.is_inner);
+    if (launch.kind == Launch::Kind::kChain) {
+      steps_[i].fused = fuse(launch.instructions, plan_.is_inner);
+    } else if (launch.kind == Launch::Kind::kProduct) {
+      steps_[i].epilogue = fuse_epilogue(launch.instructions.subspan(1), plan_.is_inner);
+    }
     for (const Instruction& instruction : launch.instructions) {
       instruction.for_each_write([&](const Value& value) {
         elements += std::min(value.numel(), 4 * kLongKernelElements);
@@ -175,6 +180,8 @@ void Executable::run_in(Scope& scope, std::span<Binding> inputs,
       }
       if (step.fused) {
         step.fused->run(scope.buffers.data());
+      } else if (step.epilogue) {
+        step.epilogue->run((call++)->call, scope.buffers.data());
       } else {
         execute((call++)->call);
       }

@@ -32,6 +32,7 @@ class Executable {
  private:
   struct Step {
     std::unique_ptr<FusedKernel> fused;
+    std::unique_ptr<Epilogue> epilogue;
     std::vector<int> births;  // Results, as buffers.
     std::vector<int> deaths;  // Inputs, as ports.
   };

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "dispatch/execute.h"
+#include "dispatch/fusion.h"
 #include "dispatch/tape.h"
 
 namespace oarlock::jit {
@@ -216,6 +217,50 @@ void share_subexpressions(Listing& listing) {
   });
 }
 
+// Finds the kernels of the public op, which take matmul's attributes too.
+const OpDef kLinear{.name = "linear"};
+
+// Whether a linear kernel can stand for both, with the same bits: 16-bit floats are rounded in
+// between, and a product with one column may be summed in another order.
+bool adds_bias(const Instruction& product, const Instruction& add, const Value& bias) {
+  const Value& out = add.outputs[0];
+  const Shape& factor = product.inputs[1].geometry.shape;
+  const Geometry& row = bias.geometry;
+  return factor.size() == 2 && (product.inputs.size() == 2 || !product.inputs[2].defined()) &&
+         !product.overwrites && !add.overwrites && add.place.is_cpu() &&
+         out.lies_like(product.outputs[0]) && bias.dtype == out.dtype && bias.numel() > 1 &&
+         bias.numel() == out.geometry.shape.back() && bias.numel() == row.shape.back() &&
+         row.strides.back() == 1;
+}
+
+// A product, and the addition of a row that is its only use, become one linear kernel.
+void fold_biases(Listing& listing) {
+  std::vector<int> uses(listing.buffers.size());
+  for (const Instruction& instruction : listing.instructions) {
+    instruction.for_each_use([&](const Value& value, bool /*is_output*/) { ++uses[value.buffer]; });
+  }
+  const Instruction* last = &listing.instructions.back();
+  filter(listing, [&](Instruction& product) {
+    if (&product == last || !takes_epilogue(product)) return true;
+    Instruction& add = *(&product + 1);
+    const Value& made = product.outputs[0];
+    if (!is_named(add, "add") || uses[made.buffer] != 2 ||
+        listing.buffers[made.buffer].kind != Kind::kTemporary) {
+      return true;
+    }
+    const int side = add.inputs[0] == made ? 0 : 1;
+    Value bias = add.inputs[1 - side];
+    if (add.inputs[side] != made || !adds_bias(product, add, bias)) return true;
+    bias.geometry = {{bias.numel()}, {1}, bias.geometry.offset};
+    product.op = &kLinear;
+    product.inputs.resize(3);
+    product.inputs[2] = std::move(bias);
+    product.outputs = add.outputs;
+    add = std::move(product);
+    return false;
+  });
+}
+
 // An allocation goes too: a buffer gets its memory before its first use.
 void drop_dead_code(Listing& listing) {
   std::vector<bool> is_read(listing.buffers.size());
@@ -247,6 +292,7 @@ void simplify(Listing& listing) {
   fold_constants(listing);
   share_subexpressions(listing);
   drop_dead_code(listing);
+  if (!listing.instructions.empty()) fold_biases(listing);
 }
 
 }  // namespace oarlock::jit

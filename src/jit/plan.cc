@@ -11,31 +11,6 @@ namespace {
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kMostSmallBytes = 256;
 
-template <class Visit>
-void for_each_use(const Instruction& instruction, const Visit& visit) {
-  for (const std::vector<Value>* values : {&instruction.inputs, &instruction.outputs}) {
-    for (const Value& value : *values) {
-      if (value.defined()) visit(value, values == &instruction.outputs);
-    }
-  }
-}
-
-std::vector<Launch> launches_of(const Listing& listing) {
-  const auto is_on_host = [&](const Instruction& instruction) {
-    return std::ranges::all_of(instruction.inputs, [&](const Value& value) {
-      return !value.defined() || listing.buffers[value.buffer].place.is_cpu();
-    });
-  };
-  std::vector<Launch> launches;
-  for (std::span rest(listing.instructions); !rest.empty();) {
-    const std::span fusable = rest.first(fusable_prefix(rest));
-    const size_t count = std::ranges::find_if_not(fusable, is_on_host) - fusable.begin();
-    launches.push_back({rest.first(std::max<size_t>(count, 1)), count > 0});
-    rest = rest.subspan(launches.back().instructions.size());
-  }
-  return launches;
-}
-
 // A span of memory, with the temporaries that take it over from one another.
 struct Block {
   int first;
@@ -105,20 +80,20 @@ std::vector<Block> blocks_of(const Listing& listing, const Plan& plan,
       }
       bool is_alike = true;
       for (const Instruction& instruction : launch.instructions) {
-        for_each_use(instruction, [&](const Value& value, bool /*is_output*/) {
+        instruction.for_each_use([&](const Value& value, bool /*is_output*/) {
           is_alike &= value.buffer != old.buffer || value.lies_like(out);
         });
       }
       return is_alike;
     };
     for (const Instruction& instruction : launch.instructions) {
-      for_each_use(instruction, [&](const Value& value, bool is_output) {
+      instruction.for_each_use([&](const Value& value, bool is_output) {
         const Buffer& buffer = listing.buffers[value.buffer];
         int& index = block_of[value.buffer];
         if (buffer.kind != Buffer::Kind::kTemporary || plan.is_inner[value.buffer] || index >= 0) {
           return;
         }
-        if (launch.is_fused && is_output && !instruction.overwrites &&
+        if (launch.kind == Launch::Kind::kChain && is_output && !instruction.overwrites &&
             buffer.bytes > kMostSmallBytes) {
           for (const Value& old : instruction.inputs) {
             if (index < 0 && can_give_way(old, value, instruction)) index = block_of[old.buffer];
@@ -140,18 +115,22 @@ std::vector<Block> blocks_of(const Listing& listing, const Plan& plan,
 
 }  // namespace
 
-Plan::Plan(const Listing& listing)
-    : launches(launches_of(listing)),
+Plan::Plan(Listing& listing)
+    : launches(group_into_launches(listing)),
       lifetimes(listing.buffers.size()),
       is_inner(listing.buffers.size()) {
   std::vector<const Instruction*> last_user(listing.buffers.size());
   for (int at = 0; at < static_cast<int>(launches.size()); ++at) {
-    for (const Instruction& instruction : launches[at].instructions) {
-      for_each_use(instruction, [&](const Value& value, bool is_output) {
+    const Launch& launch = launches[at];
+    for (const Instruction& instruction : launch.instructions) {
+      const bool is_tiled = launch.kind == Launch::Kind::kChain
+                                ? !is_sum(instruction)
+                                : &instruction != launch.instructions.data();
+      instruction.for_each_use([&](const Value& value, bool is_output) {
         Lifetime& life = lifetimes[value.buffer];
         if (life.first < 0) {
           life.first = at;
-          is_inner[value.buffer] = is_output && launches[at].is_fused &&
+          is_inner[value.buffer] = is_output && is_tiled &&
                                    listing.buffers[value.buffer].kind == Buffer::Kind::kTemporary;
         }
         life.last = at;

@@ -1,17 +1,9 @@
 // The kernels of a program, and where its temporaries lie.
 #pragma once
 
-#include <span>
-
-#include "dispatch/listing.h"
+#include "jit/launches.h"
 
 namespace oarlock::jit {
-
-// One kernel, and the instructions that it runs.
-struct Launch {
-  std::span<const Instruction> instructions;
-  bool is_fused;
-};
 
 struct Lifetime {
   int first = -1;  // The launches of its first and last use.
@@ -30,7 +22,7 @@ struct Arena {
 };
 
 struct Plan {
-  explicit Plan(const Listing& listing);
+  explicit Plan(Listing& listing);
 
   std::vector<Launch> launches;
   std::vector<Lifetime> lifetimes;  // By buffer.

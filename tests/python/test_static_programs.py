@@ -33,7 +33,7 @@ def listed(function, op):
 def test_dead_code_and_repeats_are_dropped():
     function = warmed(lambda x: (x.cumsum(0), x @ x + x @ x)[1], [4, 4])
     report = explain(function)
-    assert (report.ops, report.kernels) == (4, 2)
+    assert (report.ops, report.kernels) == (4, 1)
     assert (listed(function, "matmul"), listed(function, "cumsum")) == (1, 0)
 
 

@@ -1,10 +1,16 @@
-// Choosing the instructions of a micro-program, and running it tile by tile.
+// Choosing the instructions of a micro-program, and running it alone or after a matrix product.
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 #include <unordered_map>
 
-#include "backends/cpu/micro_program.h"
+#include "backends/cpu/fused_sum.h"
+#include "backends/cpu/matmul.h"
+#include "backends/cpu/tile_runner.h"
+#include "core/flags.h"
 #include "core/parallel.h"
+#include "dispatch/attrs/linalg.h"
+#include "dispatch/execute.h"
 #include "dispatch/fusion.h"
 
 namespace oarlock {
@@ -13,101 +19,65 @@ namespace {
 
 class TiledKernel : public FusedKernel {
  public:
-  explicit TiledKernel(MicroProgram program) : program_(std::move(program)) {
-    const int registers = std::max(program_.register_count, 1);
-    const int64_t room = std::min<int64_t>(MicroProgram::kRegisterFileBytes / registers,
-                                           registers <= 4 ? 4096 : 2048);
-    register_bytes_ = room - room % (room >= 64 ? 64 : 16);
-    const int64_t elements = register_bytes_ / program_.widest_item;
-    const Dims& axes = program_.axes;
-    tile_columns_ = std::min(axes[0], elements);
-    if (axes[0] < MicroProgram::kLongRow) tile_rows_ = std::min(axes[1], elements / tile_columns_);
-    tiles_ = axes;
-    tiles_[0] = ceil_div(axes[0], tile_columns_);
-    tiles_[1] = ceil_div(axes[1], tile_rows_);
-    tile_count_ = product(tiles_, 0, tiles_.size());
-  }
+  explicit TiledKernel(MicroProgram program)
+      : program_(std::move(program)),
+        elements_(product(program_.axes, 0, program_.axes.size())),
+        tile_(program_.tile_rows * program_.tile_columns),
+        tile_count_(ceil_div(elements_, tile_)) {}
 
   void run(const Storage* buffers) const override {
-    parallel_for(tile_count_, tile_rows_ * tile_columns_ * program_.cost,
-                 [&](int64_t begin, int64_t end) { run_tiles(buffers, begin, end); });
+    parallel_for(tile_count_, tile_ * program_.cost, [&](int64_t begin, int64_t end) {
+      TileRunner(program_, buffers).run(begin * tile_, std::min(end * tile_, elements_));
+    });
+  }
+
+  const MicroProgram& program() const { return program_; }
+
+ private:
+  MicroProgram program_;
+  int64_t elements_;
+  int64_t tile_;
+  int64_t tile_count_;
+};
+
+class TiledEpilogue : public Epilogue {
+ public:
+  explicit TiledEpilogue(MicroProgram program) : chain_(std::move(program)) {}
+
+  void run(OpCall& product, const Storage* buffers) const override {
+    if (!runs_plain_kernel(product)) {
+      execute(product);
+      return chain_.run(buffers);
+    }
+    std::optional<LongKernelScope> unlocked;
+    if (std::max({product.in(0).numel(), product.in(1).numel(), product.out().numel()}) >=
+        kLongKernelElements) {
+      unlocked.emplace();
+    }
+    const char* origin = host_data<char>(product.out());
+    const int64_t item = item_size(product.dtype);
+    multiply_and_finish(product,
+                        [&](const void* corner, int64_t rows, int64_t columns, int64_t stride) {
+                          const int64_t first = (static_cast<const char*>(corner) - origin) / item;
+                          TileRunner runner(chain_.program(), buffers);
+                          if (columns == stride) return runner.run(first, first + rows * columns);
+                          for (int64_t row = 0; row < rows; ++row) {
+                            runner.run(first + row * stride, first + row * stride + columns);
+                          }
+                        });
   }
 
  private:
-  struct Tile {
-    int64_t rows;
-    int64_t columns;
-    bool operator==(const Tile&) const = default;
-  };
-
-  void run_tiles(const Storage* buffers, int64_t begin, int64_t end) const {
-    alignas(64) std::array<char, MicroProgram::kRegisterFileBytes> registers;
-    std::array<char*, MicroProgram::kMostSlots> slots;
-    std::array<bool, MicroProgram::kMostSlots> moved;
-    const size_t operands = program_.operands.size();
-    for (int i = 0; i < program_.register_count; ++i) {
-      slots[operands + i] = registers.data() + i * register_bytes_;
-    }
-    Tile previous{};
-    for (int64_t index = begin; index < end; ++index) {
-      std::array<int64_t, kMaxRank> corner;
-      const int rank = index == 0 ? 0 : tiles_.size();
-      for (int64_t axis = 0, rest = index; axis < rank; rest /= tiles_[axis++]) {
-        corner[axis] = rest % tiles_[axis] *
-                       (axis == 0   ? tile_columns_
-                        : axis == 1 ? tile_rows_
-                                    : 1);
-      }
-      const Dims& axes = program_.axes;
-      const Tile tile = rank == 0 ? Tile{tile_rows_, tile_columns_}
-                                  : Tile{std::min(tile_rows_, axes[1] - corner[1]),
-                                         std::min(tile_columns_, axes[0] - corner[0])};
-      const bool is_new_size = std::exchange(previous, tile) != tile;
-      for (size_t k = 0; k < operands; ++k) {
-        const MicroProgram::Operand& operand = program_.operands[k];
-        int64_t offset = 0;
-        for (int axis = 0; axis < rank; ++axis) offset += corner[axis] * operand.strides[axis];
-        char* first = static_cast<char*>(buffers[operand.buffer].handle) + operand.offset +
-                      offset * operand.item_size;
-        moved[k] = is_new_size || slots[k] != first;
-        slots[k] = first;
-      }
-      run_steps(tile, slots.data(), moved.data());
-    }
+  // Whether execute() would hand the call, as it is, to the kernel that yields blocks.
+  static bool runs_plain_kernel(const OpCall& product) {
+    return flags::use_autotune.load(std::memory_order_relaxed) == 0 &&
+           flags::use_stride_kernel.load(std::memory_order_relaxed) != 0 &&
+           (product.inputs.size() < 3 || !product.in(2).defined() ||
+            product.in(2).is_contiguous()) &&
+           find_kernel(product).library == Library::kPlain;
   }
 
-  void run_steps(Tile tile, char* const* slots, const bool* moved) const {
-    using Kind = MicroProgram::Step::Kind;
-    const int64_t count = tile.rows * tile.columns;
-    const auto dense = [&](int slot) { return Patch{slots[slot], tile.columns, 1}; };
-    const auto strided = [&](int slot) {
-      const Dims& strides = program_.operands[slot].strides;
-      return Patch{slots[slot], strides[1], strides[0]};
-    };
-    for (const MicroProgram::Step& step : program_.steps) {
-      const int source = step.in[0];
-      if (step.kind == Kind::kLoop) {
-        const std::array<const void*, 3> in = {slots[source], slots[step.in[1]], slots[step.in[2]]};
-        step.loop(slots[step.out], in.data(), count);
-      } else if (step.kind == Kind::kConvert) {
-        step.convert(dense(step.out), dense(source), 1, count);
-      } else if (step.kind == Kind::kStore) {
-        step.convert(strided(step.out), dense(source), tile.rows, tile.columns);
-      } else if (step.kind == Kind::kLoad || moved[source]) {
-        const Patch from = strided(source);
-        const bool is_constant = from.row_stride == 0 && from.column_stride == 0;
-        step.convert(dense(step.out), from, is_constant ? 1 : tile.rows,
-                     is_constant ? count : tile.columns);
-      }
-    }
-  }
-
-  MicroProgram program_;
-  int64_t register_bytes_;
-  int64_t tile_columns_;
-  int64_t tile_rows_ = 1;
-  Dims tiles_;  // Along each axis.
-  int64_t tile_count_;
+  TiledKernel chain_;
 };
 
 // The axis along which elements lie closest, or -1 if they are all one.
@@ -168,7 +138,25 @@ size_t fusable_prefix(std::span<const Instruction> instructions) {
 
 std::unique_ptr<FusedKernel> fuse(std::span<const Instruction> instructions,
                                   const std::vector<bool>& is_inner) {
+  if (is_sum(instructions.back())) {
+    return cpu::fuse_sum(instructions, is_inner);
+  }
   return std::make_unique<cpu::TiledKernel>(cpu::MicroProgram(instructions, is_inner));
+}
+
+bool takes_epilogue(const Instruction& instruction) {
+  const std::string_view name = instruction.op->name;
+  if (name != "linear" && name != "matmul") return false;
+  const bool sums_batch =
+      !instruction.attrs.empty() && Attrs(instruction.attrs).as<MatmulAttrs>().sum_batch != 0;
+  // The matrices of a batch may be too small to be worth a visit each.
+  return instruction.place.is_cpu() && contains(kFloats, instruction.dtype) && !sums_batch &&
+         instruction.inputs[1].geometry.shape.size() <= 2;
+}
+
+std::unique_ptr<Epilogue> fuse_epilogue(std::span<const Instruction> chain,
+                                        const std::vector<bool>& is_inner) {
+  return std::make_unique<cpu::TiledEpilogue>(cpu::MicroProgram(chain, is_inner));
 }
 
 }  // namespace oarlock

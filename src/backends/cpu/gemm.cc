@@ -51,10 +51,8 @@ Gemm<T> slice_of(const Gemm<T>& whole, int64_t first, int64_t depth) {
   slice.k = std::min(depth, whole.k - first);
   slice.a = whole.a.from(0, first);
   slice.b = whole.b.from(first, 0);
-  if (first > 0) {
-    slice.accumulate = true;
-    slice.bias = nullptr;
-  }
+  if (first > 0) slice.accumulate = true;
+  if (first + depth < whole.k) slice.bias = nullptr;
   return slice;
 }
 
@@ -74,9 +72,8 @@ HWY_NOINLINE int64_t run_tiles(const Panel<T>& panel, int64_t row) {
     Vec<T> sums[kRows][kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
-      const Vec<T> start = p.bias ? load(p.bias + v * kLanes<T>) : splat(T{0});
 #pragma GCC unroll 8
-      for (int r = 0; r < kRows; ++r) sums[r][v] = start;
+      for (int r = 0; r < kRows; ++r) sums[r][v] = splat(T{0});
     }
     const T* a = p.a.data + row * p.a.row_stride;
     const T* b = p.b.data;
@@ -112,7 +109,8 @@ HWY_NOINLINE int64_t run_tiles(const Panel<T>& panel, int64_t row) {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
         T* target = c + v * kLanes<T>;
-        store<T>(p.accumulate ? hn::Add(sums[r][v], load(target)) : sums[r][v], target);
+        const Vec<T> total = p.accumulate ? hn::Add(sums[r][v], load(target)) : sums[r][v];
+        store<T>(p.bias ? hn::Add(total, load(p.bias + v * kLanes<T>)) : total, target);
       }
     }
   }
@@ -158,10 +156,11 @@ void run_ragged_panel(const Gemm<T>& panel) {
   for (int64_t row = 0; row < panel.m; row += kRows) {
     const int64_t rows = std::min(kRows, panel.m - row);
     run_panel<T>({{rows, width, panel.k, panel.a.from(row, 0), panel.b, results, width, false,
-                   panel.bias ? bias : nullptr}});
+                   panel.bias && !panel.accumulate ? bias : nullptr}});
     for (int64_t r = 0; r < rows; ++r) {
-      write_row(results + r * width, panel.c + (row + r) * panel.c_row_stride, panel.n,
-                panel.accumulate);
+      T* c = panel.c + (row + r) * panel.c_row_stride;
+      write_row(results + r * width, c, panel.n, panel.accumulate);
+      if (panel.bias && panel.accumulate) write_row(bias, c, panel.n, true);
     }
   }
 }
@@ -223,7 +222,12 @@ bool is_wide(const Gemm<T>& problem) {
 }
 
 template <class T>
-void multiply_by_tiles(const Gemm<T>& problem, int64_t depth) {
+void hand_over(const Gemm<T>& part, const FinishBlock* finish) {
+  if (finish != nullptr) (*finish)(part.c, part.m, part.n, part.c_row_stride);
+}
+
+template <class T>
+void multiply_by_tiles(const Gemm<T>& problem, int64_t depth, const FinishBlock* finish) {
   // Short sums are bound by the writes to `c`, which are quickest along a few whole rows.
   const bool writes_rows = problem.k <= 16 && problem.b.column_stride == 1 && is_wide(problem);
   const int64_t rows = piece_size(problem.m, writes_rows ? 12 : kBlockRows<T>, 12);
@@ -232,6 +236,7 @@ void multiply_by_tiles(const Gemm<T>& problem, int64_t depth) {
     for (int64_t first = 0; first < problem.k; first += depth) {
       run_block_packing_a(slice_of(strip, first, depth));
     }
+    hand_over(strip, finish);
   }
 }
 
@@ -301,8 +306,8 @@ HWY_NOINLINE void run_dots(const Gemm<T>& problem) {
       T* c = p.c + (row + r) * p.c_row_stride + column;
       for (int j = 0; j < kColumns && column + j < p.n; ++j) {
         T total = totals[r * kColumns + j];
-        if (p.bias) total += p.bias[column + j];
-        c[j] = p.accumulate ? c[j] + total : total;
+        if (p.accumulate) total += c[j];
+        c[j] = p.bias ? total + p.bias[column + j] : total;
       }
     }
   };
@@ -381,10 +386,18 @@ void write_empty_sums(const Gemm<T>& p) {
 }
 
 template <class T>
-void multiply(Gemm<T> p) {
+void multiply(Gemm<T> p, const FinishBlock* finish) {
   if (p.m == 0 || p.n == 0) return;
-  if (p.k == 0) return write_empty_sums(p);
-  if (prefers_dots(p)) return share_out<T>(p, [](const Gemm<T>& part) { multiply_by_dots(part); });
+  if (p.k == 0) {
+    write_empty_sums(p);
+    return hand_over(p, finish);
+  }
+  if (prefers_dots(p)) {
+    return share_out<T>(p, [&](const Gemm<T>& part) {
+      multiply_by_dots(part);
+      hand_over(part, finish);
+    });
+  }
   if (p.n == 1 && p.a.row_stride == 1 && p.c_row_stride == 1 && !p.bias) {
     p = {1, p.m, p.k, p.b.transposed(), p.a.transposed(), p.c, p.m, p.accumulate};
   }
@@ -392,13 +405,17 @@ void multiply(Gemm<T> p) {
   // A wide `b` that is read only once goes by in few enough rows for the prefetcher to follow.
   const bool streams = p.m <= 6 && p.b.column_stride == 1 && is_wide(p);
   const int64_t depth = piece_size(p.k, streams ? 16 : kBlockDepth, 16);
-  share_out<T>(p, [&](const Gemm<T>& part) { multiply_by_tiles(part, depth); });
+  share_out<T>(p, [&](const Gemm<T>& part) { multiply_by_tiles(part, depth, finish); });
 }
 
 }  // namespace
 
-void gemm_float(const Gemm<float>& problem) { multiply(problem); }
-void gemm_double(const Gemm<double>& problem) { multiply(problem); }
+void gemm_float(const Gemm<float>& problem, const FinishBlock* finish) {
+  multiply(problem, finish);
+}
+void gemm_double(const Gemm<double>& problem, const FinishBlock* finish) {
+  multiply(problem, finish);
+}
 
 }  // namespace oarlock::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -409,9 +426,17 @@ namespace oarlock::cpu {
 HWY_EXPORT(gemm_float);
 HWY_EXPORT(gemm_double);
 
-void gemm(const Gemm<float>& problem) { HWY_DYNAMIC_DISPATCH(gemm_float)(problem); }
+void gemm(const Gemm<float>& problem) { HWY_DYNAMIC_DISPATCH(gemm_float)(problem, nullptr); }
 
-void gemm(const Gemm<double>& problem) { HWY_DYNAMIC_DISPATCH(gemm_double)(problem); }
+void gemm(const Gemm<double>& problem) { HWY_DYNAMIC_DISPATCH(gemm_double)(problem, nullptr); }
+
+void gemm(const Gemm<float>& problem, FinishBlock finish) {
+  HWY_DYNAMIC_DISPATCH(gemm_float)(problem, &finish);
+}
+
+void gemm(const Gemm<double>& problem, FinishBlock finish) {
+  HWY_DYNAMIC_DISPATCH(gemm_double)(problem, &finish);
+}
 
 }  // namespace oarlock::cpu
 #endif

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "core/function_ref.h"
+
 namespace oarlock::cpu {
 
 // Element (i, j) is data[i * row_stride + j * column_stride]. Any strides are allowed.
@@ -18,7 +20,8 @@ struct MatrixView {
   }
 };
 
-// c[m, n] = a[m, k] b[k, n], plus the old c if `accumulate`, plus `bias` on every row.
+// c[m, n] = a[m, k] b[k, n], plus the old c if `accumulate`, plus `bias` on every row. The bias
+// comes last, so the result is that of a product and an addition, bit for bit.
 template <class T>
 struct Gemm {
   int64_t m;
@@ -35,5 +38,11 @@ struct Gemm {
 // Uses threads when the work is large, and only the caller's inside parallel_for.
 void gemm(const Gemm<float>& problem);
 void gemm(const Gemm<double>& problem);
+
+// Gets each rectangle of `c` once, as soon as it is complete, on the thread that computed it.
+using FinishBlock =
+    FunctionRef<void(const void* corner, int64_t rows, int64_t columns, int64_t row_stride)>;
+void gemm(const Gemm<float>& problem, FinishBlock finish);
+void gemm(const Gemm<double>& problem, FinishBlock finish);
 
 }  // namespace oarlock::cpu

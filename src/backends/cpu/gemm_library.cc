@@ -10,6 +10,7 @@
 #include "backends/onednn/loader.h"
 #include "core/allocator.h"
 #include "core/check.h"
+#include "core/parallel.h"
 #include "core/shape.h"
 
 namespace oarlock::cpu {
@@ -46,15 +47,16 @@ class BlasOperand {
   std::unique_ptr<Scratch<T>> copy_;
 };
 
-// BLAS has no bias, so it goes into `c` first. Returns the factor of what `c` then holds.
+// BLAS has none.
 template <class T>
-T start_from_bias(const Gemm<T>& p) {
-  if (p.bias == nullptr) return p.accumulate ? 1 : 0;
-  for (int64_t i = 0; i < p.m; ++i) {
-    T* row = p.c + i * p.c_row_stride;
-    for (int64_t j = 0; j < p.n; ++j) row[j] = p.accumulate ? row[j] + p.bias[j] : p.bias[j];
-  }
-  return 1;
+void add_bias(const Gemm<T>& p) {
+  if (p.bias == nullptr) return;
+  parallel_for(p.m, p.n, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      T* row = p.c + i * p.c_row_stride;
+      for (int64_t j = 0; j < p.n; ++j) row[j] += p.bias[j];
+    }
+  });
 }
 
 using Dgemm = void (*)(int order, int transpose_a, int transpose_b, int m, int n, int k,
@@ -89,10 +91,11 @@ void gemm_by_library(const Gemm<float>& p) {
   const LibraryCall inside;
   const int status =
       sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', p.m, p.n, p.k, 1, a.data, a.stride,
-            b.data, b.stride, start_from_bias(p), p.c, p.c_row_stride);
+            b.data, b.stride, p.accumulate ? 1 : 0, p.c, p.c_row_stride);
   if (status != 0) {
     fail(ErrorKind::kExternal, {}, "oneDNN's matrix product failed with status {}", status);
   }
+  add_bias(p);
 }
 
 void gemm_by_library(const Gemm<double>& p) {
@@ -106,7 +109,8 @@ void gemm_by_library(const Gemm<double>& p) {
   const LibraryCall inside;
   dgemm(kRowMajor, a.transposed ? kTransposed : kAsIs, b.transposed ? kTransposed : kAsIs,
         narrow(p.m), narrow(p.n), narrow(p.k), 1, a.data, narrow(a.stride), b.data,
-        narrow(b.stride), start_from_bias(p), p.c, narrow(p.c_row_stride));
+        narrow(b.stride), p.accumulate ? 1 : 0, p.c, narrow(p.c_row_stride));
+  add_bias(p);
 }
 
 }  // namespace oarlock::cpu

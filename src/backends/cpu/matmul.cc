@@ -1,8 +1,9 @@
 // The kernels of matmul and linear: they find the matrices in strided batches, for gemm().
+#include "backends/cpu/matmul.h"
+
 #include <algorithm>
 #include <complex>
 
-#include "backends/cpu/gemm.h"
 #include "backends/cpu/gemm_library.h"
 #include "backends/cpu/strided_copy.h"
 #include "core/allocator.h"
@@ -143,12 +144,10 @@ Gemm<T> product_of(const Batch& x, const Batch& y, T* out, const T* bias) {
           out,         y.rows.size, false,        bias};
 }
 
-template <class T>
-using Multiply = void (*)(const Gemm<T>&);
-
 // Every product of two batches broadcast to `shape`, either side by side or summed.
-template <class T, Multiply<T> kMultiply>
-void multiply_each(const Batch& x, const Batch& y, const Shape& shape, bool sum, Gemm<T> first) {
+template <class T, class Run>
+void multiply_each(const Batch& x, const Batch& y, const Shape& shape, bool sum, Gemm<T> first,
+                   const Run& run_one) {
   const int64_t count = product(shape, 0, shape.size());
   const auto run = [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
@@ -157,7 +156,7 @@ void multiply_each(const Batch& x, const Batch& y, const Shape& shape, bool sum,
       p.b.data += y.offset_of(i, shape);
       p.accumulate = sum && i > 0;
       if (!sum) p.c += i * p.m * p.n;
-      kMultiply(p);
+      run_one(p);
     }
   };
   // Threads share out the batch, unless it divides unevenly and each product is worth splitting.
@@ -175,8 +174,8 @@ MatmulAttrs attrs_of(const OpCall& call) {
   return call.attrs.size() == 0 ? MatmulAttrs{} : call.attrs.as<MatmulAttrs>();
 }
 
-template <class T, Multiply<T> kMultiply = multiply>
-void run_product(const OpCall& call) {
+template <class T, class Run>
+void run_product_with(const OpCall& call, const Run& run_one) {
   const MatmulAttrs attrs = attrs_of(call);
   const T* bias = call.inputs.size() > 2 ? call.input<T>(2) : nullptr;
   Batch x(call.in(0), !attrs.transpose_x);
@@ -187,13 +186,13 @@ void run_product(const OpCall& call) {
   };
   const auto multiply_batches = [&] {
     const Shape shape = broadcast_shapes(batch_of(call.in(0)), batch_of(call.in(1)));
-    multiply_each<T, kMultiply>(x, y, shape, attrs.sum_batch, product_of(x, y, out, bias));
+    multiply_each(x, y, shape, attrs.sum_batch, product_of(x, y, out, bias), run_one);
   };
   Tensor x_copy;
   Tensor y_copy;
   if (call.in(0).numel() == 0) {
     const int64_t n = y.rows.size;
-    multiply(Gemm<T>{call.out().numel() / n, n, 0, {out, 0, 0}, {out, 0, 0}, out, n, false, bias});
+    run_one(Gemm<T>{call.out().numel() / n, n, 0, {out, 0, 0}, {out, 0, 0}, out, n, false, bias});
   } else if (attrs.sum_batch) {
     Batch long_x = x;
     Batch long_y = y;
@@ -201,12 +200,17 @@ void run_product(const OpCall& call) {
         !long_y.fold_or_copy_into(&Batch::terms, y_copy)) {
       return multiply_batches();
     }
-    kMultiply(product_of(long_x, long_y, out, bias));
+    run_one(product_of(long_x, long_y, out, bias));
   } else if (y.count() == 1 && x.fold_or_copy_into(&Batch::rows, x_copy)) {
-    kMultiply(product_of(x, y, out, bias));
+    run_one(product_of(x, y, out, bias));
   } else {
     multiply_batches();
   }
+}
+
+template <class T, void (*kMultiply)(const Gemm<T>&) = multiply>
+void run_product(const OpCall& call) {
+  run_product_with<T>(call, [](const Gemm<T>& problem) { kMultiply(problem); });
 }
 
 void run_plain_product(const OpCall& call) {
@@ -274,4 +278,11 @@ const RegisterKernels kKernels{
 };
 
 }  // namespace
+
+void multiply_and_finish(const OpCall& call, FinishBlock finish) {
+  visit_float(call.dtype, [&]<class T>(T /*type*/) {
+    run_product_with<T>(call, [&](const Gemm<T>& problem) { gemm(problem, finish); });
+  });
+}
+
 }  // namespace oarlock::cpu

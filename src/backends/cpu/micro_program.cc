@@ -13,8 +13,8 @@ using Step = MicroProgram::Step;
 // Turns instructions into steps on unlimited registers, which it numbers ~0, ~1 and so on.
 class Translator {
  public:
-  Translator(MicroProgram& program, const std::vector<bool>& is_inner)
-      : program_(program), is_inner_(is_inner) {}
+  Translator(MicroProgram& program, const std::vector<bool>& is_inner, int exposed)
+      : program_(program), is_inner_(is_inner), exposed_(exposed) {}
 
   void list_operands(std::span<const Instruction> instructions) {
     for (const Instruction& instruction : instructions) {
@@ -30,7 +30,8 @@ class Translator {
     program_.cost += loop != nullptr ? loop->cost : 1;
     if (loop == nullptr) {
       const Value& source = instruction.inputs[0];
-      return write(out, converting(read(source), source.dtype, out.dtype));
+      return write(out, converting(read(source), source.dtype, out.dtype),
+                   source.dtype == out.dtype);
     }
     Step step{.kind = Step::Kind::kLoop, .in = {0, 0, 0}, .loop = loop->run};
     for (size_t i = 0; i < instruction.inputs.size(); ++i) {
@@ -59,7 +60,9 @@ class Translator {
       if (entry.value->lies_like(value)) return entry;
     }
     widen(value.dtype);
-    if (is_inner_[value.buffer]) return entries.emplace_back(Entry{&value});
+    if (is_inner_[value.buffer] && value.buffer != exposed_) {
+      return entries.emplace_back(Entry{&value});
+    }
     const int64_t item = item_size(value.dtype);
     program_.operands.push_back({value.buffer, value.geometry.offset * item, item, {}});
     geometries_.push_back(&value.geometry);
@@ -115,13 +118,15 @@ class Translator {
     return entry.slot.emplace(to_register(load));
   }
 
-  void write(const Value& value, Step step) {
+  void write(const Value& value, Step step, bool is_plain_copy = false) {
     Entry& entry = entry_of(value);
     if (entry.operand >= 0 && is_direct(entry.operand)) {
       entry.slot = step.out = entry.operand;
       return program_.steps.push_back(step);
     }
-    const int slot = entry.slot.emplace(to_register(step));
+    // No register is written twice, so a copy of one is that one.
+    const int slot =
+        entry.slot.emplace(is_plain_copy && step.in[0] < 0 ? step.in[0] : to_register(step));
     if (entry.operand < 0) return;
     Step store = converting(slot, value.dtype, value.dtype);
     store.kind = Step::Kind::kStore;
@@ -147,6 +152,7 @@ class Translator {
 
   MicroProgram& program_;
   const std::vector<bool>& is_inner_;
+  int exposed_;
   std::unordered_map<int, std::vector<Entry>> entries_;  // By buffer.
   std::vector<const Geometry*> geometries_;              // By operand.
   int register_count_ = 0;
@@ -183,6 +189,18 @@ void assign_registers(MicroProgram& program, int count) {
   }
 }
 
+void choose_tile(MicroProgram& program) {
+  const int registers = std::max(program.register_count, 1);
+  const int64_t room =
+      std::min<int64_t>(MicroProgram::kRegisterFileBytes / registers, registers <= 4 ? 4096 : 2048);
+  program.register_bytes = room - room % (room >= 64 ? 64 : 16);
+  const int64_t elements = program.register_bytes / program.widest_item;
+  program.tile_columns = std::min(program.axes[0], elements);
+  if (program.axes[0] < MicroProgram::kLongRow) {
+    program.tile_rows = std::min(program.axes[1], elements / program.tile_columns);
+  }
+}
+
 }  // namespace
 
 const Loop* loop_of(const Instruction& instruction) {
@@ -198,11 +216,12 @@ bool is_copy(const Instruction& instruction) {
 }
 
 MicroProgram::MicroProgram(std::span<const Instruction> instructions,
-                           const std::vector<bool>& is_inner) {
-  Translator translator(*this, is_inner);
+                           const std::vector<bool>& is_inner, int exposed) {
+  Translator translator(*this, is_inner, exposed);
   translator.list_operands(instructions);
   for (const Instruction& instruction : instructions) translator.translate(instruction);
   assign_registers(*this, translator.register_count());
+  choose_tile(*this);
 }
 
 }  // namespace oarlock::cpu

@@ -41,7 +41,9 @@ struct MicroProgram {
     ConvertPatch convert = nullptr;
   };
 
-  MicroProgram(std::span<const Instruction> instructions, const std::vector<bool>& is_inner);
+  // The buffer `exposed` is an operand even if it is inner.
+  MicroProgram(std::span<const Instruction> instructions, const std::vector<bool>& is_inner,
+               int exposed = Value::kAbsent);
 
   Dims axes;  // Their lengths, innermost first: columns, rows, then the rest.
   std::vector<Operand> operands;
@@ -49,6 +51,9 @@ struct MicroProgram {
   int register_count = 0;
   int64_t widest_item = 1;
   int64_t cost = 0;  // Work per element.
+  int64_t register_bytes;
+  int64_t tile_columns;
+  int64_t tile_rows = 1;
 };
 
 }  // namespace oarlock::cpu

@@ -1,6 +1,8 @@
 // Sums, products and extrema over any axes. A reduction is a series of passes, each of which folds
 // short runs of one axis. The runs form a tree, so long sums stay accurate, and the result depends
 // on neither the thread count nor the instruction set.
+#include "backends/cpu/reduce.h"
+
 #include <algorithm>
 #include <array>
 #include <complex>
@@ -23,17 +25,6 @@ namespace {
 
 enum class Fold { kSum, kProduct, kMax, kMin };
 
-// Folds [outer, length, inner] into [outer, ceil(length / run), inner].
-struct FoldPass {
-  const void* in;
-  void* out;
-  int64_t outer;
-  int64_t length;
-  int64_t inner;
-  int64_t run;
-};
-using RunPass = void (*)(const FoldPass&);
-
 }  // namespace
 }  // namespace oarlock::cpu
 #endif
@@ -55,6 +46,17 @@ HWY_INLINE T combine(T a, T b) {
 template <Fold kFold, class T>
 HWY_INLINE void fold_into(T* HWY_RESTRICT totals, const T* HWY_RESTRICT values, int64_t count) {
   for (int64_t i = 0; i < count; ++i) totals[i] = combine<kFold>(totals[i], values[i]);
+}
+
+// Four rows in their order, for one load and store of the totals.
+template <Fold kFold, class T>
+HWY_INLINE void fold_four_into(T* HWY_RESTRICT totals, const T* HWY_RESTRICT values, int64_t stride,
+                               int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    T total = totals[i];
+    for (int row = 0; row < 4; ++row) total = combine<kFold>(total, values[row * stride + i]);
+    totals[i] = total;
+  }
 }
 
 template <Fold kFold, int64_t kWidth, class T>
@@ -98,13 +100,16 @@ void run_pass(const FoldPass& pass) {
       const T* in =
           static_cast<const T*>(pass.in) + (outer * pass.length + first) * pass.inner + column;
       T* out = static_cast<T*>(pass.out) + line * pass.inner + column;
-      if (pass.inner == 1) {
+      if (pass.inner == 1 && !pass.continues) {
         *out = fold_row < kFold, kIsComplex<T> ? 8 : 64 > (in, count);
         continue;
       }
       const int64_t width = std::min(kColumnsAtOnce, pass.inner - column);
-      std::copy_n(in, width, out);
-      for (int64_t row = 1; row < count; ++row) fold_into<kFold>(out, in + row * pass.inner, width);
+      if (!pass.continues) std::copy_n(in, width, out);
+      int64_t row = pass.continues ? 0 : 1;
+      for (; row + 4 <= count; row += 4)
+        fold_four_into<kFold>(out, in + row * pass.inner, pass.inner, width);
+      for (; row < count; ++row) fold_into<kFold>(out, in + row * pass.inner, width);
     }
   });
 }
@@ -150,8 +155,6 @@ struct Group {
 using Groups = SmallVector<Group, 6>;
 
 Tensor fold_groups(Tensor values, Groups groups, RunPass run_pass) {
-  constexpr int64_t kRowRun = 4096;
-  constexpr int64_t kColumnRun = 128;
   while (true) {
     // The longest axis first, which leaves the least for later passes.
     Group* longest = std::max_element(groups.begin(), groups.end(), [](Group a, Group b) {
@@ -162,7 +165,7 @@ Tensor fold_groups(Tensor values, Groups groups, RunPass run_pass) {
     for (const Group& group : groups) {
       if (&group != longest) (&group < longest ? pass.outer : pass.inner) *= group.size;
     }
-    pass.run = pass.inner == 1 ? kRowRun : kColumnRun;
+    pass.run = run_length(pass.inner);
     longest->size = ceil_div(pass.length, pass.run);
     Tensor folded = make_host_tensor({pass.outer * longest->size * pass.inner}, values.dtype());
     pass.out = host_data(folded);
@@ -224,13 +227,7 @@ void mean_kernel(const OpCall& call) {
   const DType dtype = compute_dtype(out.dtype());
   const Tensor totals = dtype == out.dtype() ? out : make_host_tensor(out.shape(), dtype);
   copy_strided(totals, reduce(call, Fold::kSum));
-  visit_dtype(dtype, [&]<class T>(T /*type*/) {
-    if constexpr (sizeof(T) >= 4) {
-      using Divisor = decltype(std::abs(T{}));
-      T* values = host_data<T>(totals);
-      for (int64_t i = 0, n = out.numel(); i < n; ++i) values[i] /= static_cast<Divisor>(count);
-    }
-  });
+  divide_sums(host_data(totals), out.numel(), dtype, count);
   if (!totals.is_same(out)) copy_strided(out, totals);
 }
 
@@ -246,5 +243,18 @@ const RegisterKernels kKernels{
 };
 
 }  // namespace
+
+RunPass sum_pass(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_pass)(Fold::kSum, dtype); }
+
+void divide_sums(void* sums, int64_t count, DType dtype, int64_t terms) {
+  visit_dtype(dtype, [&]<class T>(T /*type*/) {
+    if constexpr (sizeof(T) >= 4) {
+      using Divisor = decltype(std::abs(T{}));
+      T* values = static_cast<T*>(sums);
+      for (int64_t i = 0; i < count; ++i) values[i] /= static_cast<Divisor>(terms);
+    }
+  });
+}
+
 }  // namespace oarlock::cpu
 #endif
