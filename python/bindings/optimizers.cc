@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "core/check.h"
+#include "dispatch/recording.h"
 #include "oarlock/optim.h"
 #include "tensor_caster.h"
 
@@ -14,6 +15,8 @@ namespace oarlock::python {
 namespace {
 
 using State = std::map<std::string, Tensor>;
+using Ratios = std::optional<std::vector<double>>;
+using Decays = std::optional<std::vector<bool>>;
 
 // Fills `fields` from the items of a tuple.
 template <class... Fields>
@@ -92,6 +95,14 @@ optim::ParameterOptions options_of_parameter(nb::handle parameter) {
   return options;
 }
 
+optim::ParameterOptions options_at(size_t i, const nb::list& parameters, const Ratios& ratios,
+                                   const Decays& decays) {
+  optim::ParameterOptions own = options_of_parameter(parameters[i]);
+  if (ratios) own.learning_rate_scale *= ratios->at(i);
+  if (decays) own.decay = decays->at(i);
+  return own;
+}
+
 template <class Algorithm>
 class Engine : public Algorithm {
  public:
@@ -100,14 +111,10 @@ class Engine : public Algorithm {
   // `clip_each` is None or a function of one gradient.
   // `ratios` scales each parameter's learning rate, and `decays` says which ones decay.
   void run(const nb::list& parameters, const nb::tuple& options, nb::handle clip_each,
-           const std::optional<std::vector<double>>& ratios,
-           const std::optional<std::vector<bool>>& decays) {
+           const Ratios& ratios, const Decays& decays) {
     refresh(parameters, options);
     for (size_t i = 0; i < entries_.size(); ++i) {
-      optim::ParameterOptions& own = entries_[i].options;
-      own = options_of_parameter(parameters[i]);
-      if (ratios) own.learning_rate_scale *= ratios->at(i);
-      if (decays) own.decay = decays->at(i);
+      entries_[i].options = options_at(i, parameters, ratios, decays);
     }
     // Borrowed: every call sets it anew.
     this->set_clip_each(nullptr);
@@ -117,6 +124,22 @@ class Engine : public Algorithm {
     this->step();
   }
 
+  // Comes before a static function that steps, and may be skipped. Its program holds the
+  // parameters' options, so a change to those ends it.
+  void prepare(const nb::list& parameters, const nb::tuple& options, const Ratios& ratios,
+               const Decays& decays) {
+    configure(*this, options);
+    std::vector<Setting> settings;
+    settings.reserve(parameters.size());
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      const optim::ParameterOptions own = options_at(i, parameters, ratios, decays);
+      settings.emplace_back(parameters[i].ptr(), own.learning_rate_scale, own.l2_decay, own.decay,
+                            own.need_clip);
+    }
+    if (prepared_ && *prepared_ != settings) advance_program_epoch();
+    prepared_ = std::move(settings);
+  }
+
   void load(const nb::list& parameters, const nb::tuple& options, const State& state) {
     refresh(parameters, options);
     this->set_state_dict(state);
@@ -124,6 +147,9 @@ class Engine : public Algorithm {
 
  private:
   using Algorithm::entries_;
+  using Setting = std::tuple<const void*, double, std::optional<double>, bool, bool>;
+
+  std::optional<std::vector<Setting>> prepared_;
 
   void refresh(const nb::list& parameters, const nb::tuple& options) {
     configure(*this, options);
@@ -155,7 +181,8 @@ void bind_engine(nb::module_& module, const char* name) {
       .def("step", &Bound::run, nb::arg("parameters"), nb::arg("options"),
            nb::arg("clip_each").none(), nb::arg("ratios") = nb::none(),
            nb::arg("decays") = nb::none())
-      .def("configure", [](Bound& engine, const nb::tuple& values) { configure(engine, values); })
+      .def("prepare", &Bound::prepare, nb::arg("parameters"), nb::arg("options"),
+           nb::arg("ratios") = nb::none(), nb::arg("decays") = nb::none())
       .def("load", &Bound::load)
       .def("state", [](const Bound& engine) { return engine.state_dict(); });
 }

@@ -34,6 +34,13 @@ Tensor sum_with_rows(const Tensor& x, const Tensor& y, bool may_write) {
   return dense;
 }
 
+// A static function must learn of a gradient that is not there yet, too.
+bool has_grad_slot(const Tensor& x) {
+  const TensorImpl& impl = x.impl();
+  if (thread_mode.recording != nullptr && !impl.node && impl.storage->buffer >= 0) grad_slot_of(x);
+  return static_cast<bool>(impl.grad_slot);
+}
+
 }  // namespace
 
 Tensor conform(Tensor gradient, const Shape& shape, DType dtype, Place place) {
@@ -86,7 +93,10 @@ void accumulate_into_leaf(GradSlot& slot, Tensor gradient) {
   }
 }
 
-bool Tensor::stop_gradient() const { return !requires_grad(*this); }
+bool Tensor::stop_gradient() const {
+  if (Recording* recording = thread_mode.recording) recording->note_wiring(*this);
+  return !requires_grad(*this);
+}
 
 const Tensor& Tensor::set_stop_gradient(bool stop) const {
   if (stop == stop_gradient()) return *this;
@@ -101,7 +111,7 @@ const Tensor& Tensor::set_stop_gradient(bool stop) const {
 bool Tensor::is_leaf() const { return !requires_grad(*this) || !impl().node; }
 
 Tensor Tensor::grad() const {
-  if (!impl().grad_slot) return {};
+  if (!has_grad_slot(*this)) return {};
   GradSlot& slot = *impl().grad_slot;
   {
     const GradientLock lock(slot);
@@ -131,7 +141,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
 // The buffer is dropped instead of zeroed, and zeros are made only if someone reads them. A
 // row-sparse gradient leaves none, since they would be as large as the table.
 void Tensor::clear_gradient(bool set_to_zero) const {
-  if (!impl().grad_slot) return;
+  if (!has_grad_slot(*this)) return;
   GradSlot& slot = *impl().grad_slot;
   Tensor old;
   {

@@ -68,7 +68,12 @@ class Pass {
       for (const int i : reached) results[i] = pending.gradients[targets[i].slot];
       if (runs) run_rule(pending, &pruning);
     }
-    if (Recording* recording = thread_mode.recording) recording->note_pass(false, oldest_run_);
+    if (Recording* recording = thread_mode.recording) {
+      recording->note_pass(false, oldest_run_);
+      for (const Edge& target : targets) {
+        if (target.node) recording->note_target(*target.node, target.slot);
+      }
+    }
     return results;
   }
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "core/row_block.h"
 #include "dispatch/execute.h"
 #include "dispatch/kernel.h"
 
@@ -47,6 +48,11 @@ bool check_ahead(const OpCall& call) {
 }
 
 }  // namespace
+
+bool is_lost(const Tensor& x) {
+  if (x.is_selected_rows()) return is_lost(row_block(x).rows) || is_lost(row_block(x).values);
+  return x.impl().storage->writer == nobody();
+}
 
 uint64_t program_epoch() { return epoch.load(std::memory_order_relaxed); }
 void advance_program_epoch() { epoch.fetch_add(1, std::memory_order_relaxed); }

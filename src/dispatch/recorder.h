@@ -81,6 +81,9 @@ class Recorder {
 
 using detail::Recorder;
 
+// Whether the op that makes `x` never ran, since an earlier one failed.
+bool is_lost(const Tensor& x);
+
 inline void wait_to_read(const Tensor& x) {
   Storage& storage = *x.impl().storage;
   if (storage.writer.load(std::memory_order_acquire) != nullptr) [[unlikely]] {

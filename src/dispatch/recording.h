@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string_view>
+#include <utility>
 
 #include "dispatch/mode.h"
 #include "oarlock/tensor.h"
@@ -26,6 +27,10 @@ class Recording {
   virtual void note_op() {}
   // Comes before a read or write of a leaf's gradient.
   virtual void note_gradient(detail::GradSlot& /*slot*/) {}
+  // What the function does may depend on whether `x` wants a gradient.
+  virtual void note_wiring(const Tensor& /*x*/) {}
+  // A pass looks for the gradient of this output.
+  virtual void note_target(detail::Node& /*node*/, uint32_t /*slot*/) {}
   // `numbers` is a host tensor that `remake` must give anew for each call.
   virtual void note_numbers(const Tensor& /*numbers*/, const std::function<Tensor()>& /*remake*/) {}
   // A pass has finished. `oldest` is the sequence of the oldest node whose rule it ran.
@@ -39,6 +44,18 @@ inline void note_effect(std::string_view reason) {
     recording->note_effect(reason);
   }
 }
+
+// For as long as this lives, ops run at once, and a static function does not learn of them.
+class Unrecorded {
+ public:
+  Unrecorded() = default;
+  Unrecorded(const Unrecorded&) = delete;
+  Unrecorded& operator=(const Unrecorded&) = delete;
+  ~Unrecorded() { thread_mode.recording = suspended_; }
+
+ private:
+  Recording* suspended_ = std::exchange(thread_mode.recording, nullptr);
+};
 
 // Counts changes to what a skipped function may have read: layers, optimizers, parameters.
 uint64_t program_epoch();

@@ -8,6 +8,10 @@
 namespace oarlock::jit {
 namespace {
 
+// Whether that graph leads to the tensor may differ from call to call.
+constexpr std::string_view kHiddenPath =
+    "it took a gradient by a tensor that may lie in an argument's graph";
+
 std::string (*source_locator)() = nullptr;
 
 std::string source_location() { return source_locator != nullptr ? source_locator() : ""; }
@@ -45,6 +49,28 @@ Call::Call(Caches& caches, const std::vector<Tensor>& arguments, const Signature
 }
 
 Results Call::run(Body body) {
+  try {
+    return record(body);
+  } catch (...) {
+    forget_lost_gradients();
+    throw;
+  }
+}
+
+// Eager code would not have come as far as storing them. After several passes, one that is lost may
+// hold the share of an earlier pass, so it stays and using it is an error.
+void Call::forget_lost_gradients() {
+  if (backward_count_ > 1) return;
+  for (const auto& [slot, was_empty, was_cleared] : slots_) {
+    Tensor lost;  // Freed after the lock.
+    const GradientLock lock(*slot);
+    if (!was_empty || !slot->grad.defined() || !is_lost(slot->grad)) continue;
+    lost = std::move(slot->grad);
+    slot->cleared = was_cleared;
+  }
+}
+
+Results Call::record(Body body) {
   Results results;
   {
     const Recorder::Scope scope(*this);
@@ -83,7 +109,10 @@ void Call::finish(const Results& results) {
   std::erase_if(trace->gradients, [](const GradientUse& use) {
     return use.slot && use.slot->orphaned && use.port < 0;
   });
+  const auto lives_on = [](const Ref<GradSlot>& slot) { return !slot->orphaned; };
+  if (std::ranges::any_of(leaf_targets_, lives_on)) return add_break(kHiddenPath, {});
   trace->label = results.label;
+  trace->backward_count = backward_count_;
   trace->outcome =
       Outcome({arguments_, results.tensors, handles, nodes, trace->gradients, start_}, *this);
 }
@@ -149,31 +178,59 @@ void Call::note_op() {
 }
 
 void Call::note_gradient(GradSlot& slot) {
-  if (!trace || std::exchange(known_slots_[&slot], 0) == 0) return;
-  GradientUse& use = trace->gradients.emplace_back();
-  const auto is_its_leaf = [&](const Tensor& x) {
-    return x.defined() && x.impl().grad_slot.get() == &slot;
-  };
-  slots_.push_back(Ref<GradSlot>::share(&slot));
-  if (const auto leaf = std::ranges::find_if(arguments_, is_its_leaf); leaf != arguments_.end()) {
-    use.argument = static_cast<int>(leaf - arguments_.begin());
-  } else {
-    use.slot = slots_.back();
-  }
+  if (std::exchange(known_[&slot], 0) == 0) return;
+  GradientUse* use = trace ? &trace->gradients.emplace_back() : nullptr;
   Tensor gradient;
   {
     const GradientLock lock(slot);
-    use.handovers = slot.handovers;
-    put_gradient_state(use.before, slot.grad, slot.cleared);
+    slots_.push_back(
+        {Ref<GradSlot>::share(&slot), !slot.grad.defined() || slot.cleared, slot.cleared});
+    if (use == nullptr) return;
+    use->handovers = slot.handovers;
+    put_gradient_state(use->before, slot.grad, slot.cleared);
     gradient = slot.grad;
+  }
+  const auto is_its_leaf = [&](const Tensor& x) {
+    return x.defined() && x.impl().grad_slot.get() == &slot;
+  };
+  if (const auto leaf = std::ranges::find_if(arguments_, is_its_leaf); leaf != arguments_.end()) {
+    use->argument = static_cast<int>(leaf - arguments_.begin());
+  } else {
+    use->slot = slots_.back().slot;
   }
   if (!gradient.defined()) return;
   if (gradient.is_selected_rows() || requires_grad(gradient)) {
     return note_effect("it found a gradient that is row-sparse, or has a graph of its own");
   }
   const int known = recorder->input_count();
-  use.port = recorder->locate(gradient.impl().storage, origin_of(gradient.impl())).buffer;
-  if (use.port < known) note_effect("it also reaches a leaf's gradient in another way");
+  use->port = recorder->locate(gradient.impl().storage, origin_of(gradient.impl())).buffer;
+  if (use->port < known) note_effect("it also reaches a leaf's gradient in another way");
+}
+
+void Call::note_wiring(const Tensor& x) {
+  const Ref<Storage>& storage = x.impl().storage;
+  if (!trace || storage->buffer < 0) return;
+  const auto is_its = [&](const Binding& input) { return input.storage.get() == storage.get(); };
+  if (std::ranges::any_of(signature_->bindings, is_its)) return;
+  if (std::exchange(known_[storage.get()], 0) != 0) trace->wired.push_back(storage);
+}
+
+// Whether some argument comes with a graph, and is not that output itself.
+bool Call::has_other_history(const Node& node, uint32_t slot) const {
+  return std::ranges::any_of(arguments_, [&](const Tensor& x) {
+    if (!x.defined() || !x.impl().node || !x.impl().requires_grad) return false;
+    return x.impl().node.get() != &node || x.impl().slot != slot;
+  });
+}
+
+// A leaf that the function made is gone by its end.
+void Call::note_target(Node& node, uint32_t slot) {
+  if (!trace || !has_other_history(node, slot)) return;
+  if (node.leaf) {
+    leaf_targets_.push_back(node.leaf);
+  } else if (node.sequence <= start_) {
+    note_effect(kHiddenPath);
+  }
 }
 
 void Call::note_numbers(const Tensor& numbers, const std::function<Tensor()>& remake) {
@@ -181,10 +238,10 @@ void Call::note_numbers(const Tensor& numbers, const std::function<Tensor()>& re
 }
 
 void Call::note_pass(bool is_backward, uint64_t oldest) {
+  backward_count_ += is_backward ? 1 : 0;
   if (!trace) return;
   if (oldest <= start_) note_effect("it ran backward through a graph that it did not build");
   trace->has_pass = true;
-  trace->backward_count += is_backward ? 1 : 0;
 }
 
 }  // namespace oarlock::jit

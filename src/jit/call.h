@@ -52,9 +52,14 @@ class Call : private Recording {
   void note_effect(std::string_view reason) override;
   void note_op() override;
   void note_gradient(GradSlot& slot) override;
+  void note_wiring(const Tensor& x) override;
+  void note_target(Node& node, uint32_t slot) override;
   void note_numbers(const Tensor& numbers, const std::function<Tensor()>& remake) override;
   void note_pass(bool is_backward, uint64_t oldest) override;
 
+  Results record(Body body);
+  void forget_lost_gradients();
+  bool has_other_history(const Node& node, uint32_t slot) const;
   void note_foreign_cut();
   void finish(const Results& results);
   void complete_trace();
@@ -65,8 +70,15 @@ class Call : private Recording {
   const Signature* signature_;
   bool locates_ops_;
   uint64_t start_ = latest_sequence();
-  PointerIndex known_slots_;
-  std::vector<Ref<GradSlot>> slots_;  // Held, so that no address is used twice.
+  struct UsedSlot {
+    Ref<GradSlot> slot;  // Held, so that no address is used twice.
+    bool was_empty;
+    bool was_cleared;
+  };
+  PointerIndex known_;  // The slots, and the storages whose wiring was noted.
+  std::vector<UsedSlot> slots_;
+  std::vector<Ref<GradSlot>> leaf_targets_;  // Those to which an argument's graph could lead.
+  int backward_count_ = 0;
   // Only these and the summary's counts are written by a flush, which another thread may make.
   std::atomic<bool> was_cut_ = false;
   Routine routine_;

@@ -80,7 +80,11 @@ void Capture::learn(const std::shared_ptr<Trace>& trace, const Signature& signat
   for (const std::shared_ptr<const Trace>& earlier : traces_for(signature)) {
     if (trace->competes_with(*earlier)) replaced = earlier;
   }
-  if (replaced) {
+  if (replaced && replaced->epoch != trace->epoch) {
+    // A layer's new tensor with the old one's values would pass for a constant.
+    summary.breaks.push_back(
+        {"a layer, an optimizer or a parameter changed since the call before", {}});
+  } else if (replaced) {
     const std::string difference = trace->difference_from(*replaced, {});
     if (difference.empty()) {
       trace->confirm(*replaced);

@@ -115,6 +115,10 @@ class Writer {
     const int view =
         find_argument([&](const TensorImpl& other) { return other.base.get() == &impl; });
     cells_.insert(cells_.end(), {same, same < 0 ? view : -1});
+    const auto is_it = [&](const Tensor& result) { return result.defined() && result.is_same(x); };
+    if (same < 0 && view >= 0 && position_in(call_.results, is_it) >= 0) {
+      recording_.note_effect("it returns a tensor that it did not compute");
+    }
     if (same >= 0 || view >= 0) return;
     const int buffer = put_tensor(x);
     const auto shares = [&](const TensorImpl& other) {

@@ -140,6 +140,7 @@ void Trace::confirm(const Trace& earlier) {
     is_constant[i] = storage != earlier.routine.inputs[i].storage.get();
     if (storage != nullptr) storage->watched = true;
   }
+  for (const Ref<Storage>& storage : std::exchange(wired, {})) storage->watched = true;
   const bool has_same_constants = earlier.is_confirmed() && is_constant == earlier.constant_ports;
   if (has_same_constants) {
     routine.executable = earlier.routine.executable;

@@ -36,7 +36,7 @@ struct Trace {
   // What this one did differently, or nothing. `locations` has one entry per op, or none.
   std::string difference_from(const Trace& earlier,
                               const std::vector<std::string>& locations) const;
-  // Makes this one ready to be repeated. There must be no difference.
+  // Makes this one ready to be repeated. Both must be of one epoch, with no difference.
   void confirm(const Trace& earlier);
   bool is_confirmed() const { return routine.executable != nullptr; }
 
@@ -53,6 +53,7 @@ struct Trace {
   std::vector<Pin> pins;  // One per argument; a null field is free.
   std::vector<GradientUse> gradients;
   std::vector<Numbers> numbers;
+  std::vector<Ref<Storage>> wired;  // Of the tensors that it asked whether they want gradients.
   Routine routine;
   std::vector<int> written_ports;
   std::vector<bool> constant_ports;  // Those that each call made anew, with the same contents.

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dispatch/recording.h"
+#include "dispatch/recorder.h"
 #include "ops/common.h"
 #include "ops/row_sparse.h"
 #include "optim/rule.h"
@@ -128,7 +128,9 @@ void Optimizer::update(Entry& entry, const Tensor& gradient, const Rule& rule,
                        const Tensor& numbers) {
   const Tensor& parameter = entry.parameter;
   const DType dtype = working_dtype(parameter);
+  // New state is made at once, so that it has its values even if a deferred op fails.
   if (entry.state.size() != rule.slot_count) {
+    const Unrecorded at_once;
     const std::vector<Slot> wanted = slots();
     entry.state.resize(wanted.size());
     for (size_t i = 0; i < wanted.size(); ++i) {
@@ -141,6 +143,8 @@ void Optimizer::update(Entry& entry, const Tensor& gradient, const Rule& rule,
   if (!common_.multi_precision || !is_half(parameter.dtype())) {
     entry.master = {};
   } else if (!entry.master.defined()) {
+    if (parameter.impl().storage->writer != nullptr) break_recording("it made a master weight");
+    const Unrecorded at_once;
     entry.master = contiguous(cast(parameter, dtype));
   }
   const Tensor& source = entry.master.defined() ? entry.master : parameter;

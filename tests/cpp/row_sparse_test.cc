@@ -108,7 +108,7 @@ TEST(RowSparse, AReplayFollowsIdsThatRepeatDifferently) {
       [&](const std::vector<Tensor>& batch) { return traced.step(batch); }, {.full_graph = true});
   for (const std::vector<Tensor>& batch : batches) step(batch);
   EXPECT_EQ(traced.weight.to_vector<float>(), eager.weight.to_vector<float>());
-  EXPECT_EQ(step.explain().skips, 1);
+  EXPECT_EQ(step.explain().skips, 2);
 }
 
 TEST(RowSparse, WorksOnADeviceAndReturnsToThePlaceOfTheLeaf) {

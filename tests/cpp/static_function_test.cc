@@ -37,7 +37,7 @@ TEST(StaticFunction, AWholeStepEqualsEager) {
   jit::Report report;
   const std::vector<float> eager = train(std::nullopt, &report);
   EXPECT_EQ(train(jit::Options{}, &report), eager);
-  EXPECT_EQ(report.replays, 13);
+  EXPECT_EQ(report.replays, 14);
   EXPECT_EQ(train(jit::Options{.full_graph = true}, &report), eager);
   EXPECT_GT(report.skips, 4);
   EXPECT_NE((std::ostringstream() << report).str().find("adam_update"), std::string::npos);

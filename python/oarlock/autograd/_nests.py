@@ -10,11 +10,11 @@ from oarlock import _C
 from oarlock._C import Tensor
 
 
-def map_nest(function: Callable[[Any], Any], value: Any) -> Any:
+def map_nest(function: Callable[[Any], Any], value: Any, copies_all: bool = False) -> Any:
     """Applies ``function`` to all that is no container.
 
     Plain lists and dicts are always copied, since their owner may change them later. Any other
-    container is kept if its items are.
+    container is kept if its items are, except with ``copies_all``.
     """
     if isinstance(value, dict):
         keys: Any = value.keys()
@@ -22,9 +22,9 @@ def map_nest(function: Callable[[Any], Any], value: Any) -> Any:
         keys = range(len(value))
     else:
         return function(value)
-    items = [map_nest(function, value[key]) for key in keys]
+    items = [map_nest(function, value[key], copies_all) for key in keys]
     is_same = all(item is value[key] for key, item in zip(keys, items, strict=True))
-    if is_same and type(value) not in (list, dict):
+    if is_same and not copies_all and type(value) not in (list, dict):
         return value
     if isinstance(value, tuple):
         return getattr(value, "_make", type(value))(items)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
+import enum
 import itertools
 import struct
 import weakref
 from collections.abc import Hashable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -35,10 +38,11 @@ class _Identity:
         return isinstance(other, _Identity) and value is not None and value is other._reference()
 
 
-def key_of(value: Any, tensors: list[Tensor]) -> Hashable:
+def key_of(value: Any, tensors: list[Tensor], any_object: bool = True) -> Hashable:
     """All that matters of ``value`` but its tensors, which it appends to ``tensors``.
 
-    Numbers count by type and bits, so 1, 1.0 and True differ, and so do 0.0 and -0.0.
+    Numbers count by type and bits, so 1, 1.0 and True differ, and so do 0.0 and -0.0. Without
+    ``any_object``, an object that may hold tensors has no key.
     """
     kind: Any = type(value)
     if isinstance(value, Tensor):
@@ -49,14 +53,21 @@ def key_of(value: Any, tensors: list[Tensor]) -> Hashable:
     if kind in (float, complex):
         return kind, struct.pack("dd", value.real, value.imag)
     if isinstance(value, (list, tuple)):
-        return kind, *(key_of(item, tensors) for item in value)
+        return kind, *(key_of(item, tensors, any_object) for item in value)
     if isinstance(value, dict):
-        return kind, *(key_of(item, tensors) for item in value.items())
+        return kind, *(key_of(item, tensors, any_object) for item in value.items())
     if kind is slice:
-        return kind, key_of((value.start, value.stop, value.step), tensors)
+        return kind, key_of((value.start, value.stop, value.step), tensors, any_object)
     if isinstance(value, np.generic):
         return kind, value.tobytes()
+    if any_object and kind is SimpleNamespace:
+        return kind, key_of(vars(value), tensors)
+    if any_object and hasattr(kind, "__dataclass_fields__"):
+        fields = [getattr(value, field.name, None) for field in dataclasses.fields(kind)]
+        return kind, key_of(fields, tensors)
     if isinstance(value, (np.ndarray, set)) or not kind.__weakrefoffset__:
+        raise NoKey(kind.__name__)
+    if not any_object and not isinstance(value, (enum.Enum, type)):
         raise NoKey(kind.__name__)
     return _Identity(value)
 

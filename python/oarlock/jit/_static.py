@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import threading
 import types
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 from oarlock import _C
@@ -52,12 +53,28 @@ class _Shape:
 
     def __init__(self, result: Any, order: list[int]) -> None:
         places = map(_Place, order)
-        self._nest = map_nest(lambda x: next(places) if isinstance(x, Tensor) else x, result)
+        self._nest = map_nest(
+            lambda x: next(places) if isinstance(x, Tensor) else x, result, copies_all=True
+        )
 
     def fill(self, tensors: list[Tensor]) -> Any:
         if type(self._nest) is _Place:
             return tensors[self._nest.index]
-        return map_nest(lambda x: tensors[x.index] if type(x) is _Place else x, self._nest)
+        return map_nest(
+            lambda x: tensors[x.index] if type(x) is _Place else x, self._nest, copies_all=True
+        )
+
+
+def _key_or_obstacle(
+    args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Tensor]
+) -> tuple[Hashable, str | None]:
+    try:
+        return key_of((args, kwargs), tensors), None
+    except NoKey as error:
+        return None, f"an argument is a {error}"
+    except RecursionError:
+        tensors.clear()
+        return None, "an argument holds itself"
 
 
 class StaticFunction:
@@ -93,13 +110,11 @@ class StaticFunction:
 
     def _call_or_repeat(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         tensors = [x for x in args if isinstance(x, Tensor)]
-        variant, obstacle = _ONLY_TENSORS, None
+        variant, key, obstacle = _ONLY_TENSORS, None, None
         if kwargs or len(tensors) < len(args):
             tensors.clear()
-            try:
-                variant = self._variants[key_of((args, kwargs), tensors)]
-            except NoKey as error:
-                variant, obstacle = self._variants[NoKey], f"an argument is a {error}"
+            key, obstacle = _key_or_obstacle(args, kwargs, tensors)
+            variant = self._variants[key]
         for reference in self._optimizers:
             if (optimizer := reference()) is not None:
                 optimizer._configure()
@@ -110,6 +125,11 @@ class StaticFunction:
                 _C.note_effect(obstacle)
             with stepped_optimizers() as stepped:
                 results.append(self.dygraph_function(*args, **kwargs))
+            if key is not None:
+                after: list[Tensor] = []
+                key_after, _ = _key_or_obstacle(args, kwargs, after)
+                if key_after != key or any(map(operator.is_not, after, tensors)):
+                    _C.note_effect("it changed a container among its arguments")
             known = [reference for reference in self._optimizers if reference() is not None]
             self._optimizers = list({*known, *map(weakref.ref, stepped)})
             return self._describe(results[0], tensors)
@@ -121,12 +141,14 @@ class StaticFunction:
         """The tensors in ``result`` that are no arguments, and a number for the rest of it."""
         found: list[Tensor] = []
         try:
-            key = key_of(result, found)
+            key = key_of(result, found, any_object=False)
         except NoKey as error:
             _C.note_effect(f"it returns a {error}")
             return split_nest(result)[0], 0
         indices = {id(x): i for i, x in enumerate(arguments)}
         outputs = list({id(x): x for x in found if id(x) not in indices}.values())
+        if any(type(x) is not Tensor or x._name is not None or vars(x) for x in outputs):
+            _C.note_effect("it returns a tensor with a name, an attribute or a class of its own")
         indices |= {id(x): i for i, x in enumerate(outputs, len(arguments))}
         order = [indices[id(x)] for x in found]
         label = self._labels[(key, *order)]

@@ -136,7 +136,10 @@ class Optimizer:
 
     def _current_rate(self) -> float:
         rate = self._learning_rate
-        return float(rate() if isinstance(rate, LRScheduler) else rate)
+        if not isinstance(rate, LRScheduler):
+            return float(rate)
+        # Calling it would keep a static step from being skipped.
+        return float(rate.last_lr if type(rate).__call__ is LRScheduler.__call__ else rate())
 
     def set_lr(self, value: float) -> None:
         """Changes the learning rate, which must not come from a scheduler."""

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from oarlock._C import Tensor, is_recording
+from oarlock._C import Tensor, advance_program_epoch, is_recording
 from oarlock._conversion import to_tensor
 from oarlock.nn._clip import ClipGradByGlobalNorm
 from oarlock.optimizer._base import SCHEDULER_KEY, Group, Optimizer
@@ -40,6 +40,7 @@ class NativeOptimizer(Optimizer):
 
     _engine_type: ClassVar[type]
     _multi_precision = False
+    _fixed: list[Any] | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -82,8 +83,17 @@ class NativeOptimizer(Optimizer):
         return zip(groups, self._engines, strict=False)
 
     def _configure(self) -> None:
+        """Hands a skipped step its numbers. Any other change makes its Python run again."""
+        fixed: list[Any] = []
         for group, engine in self._groups_and_engines():
-            engine.configure(self._options(group))
+            parameters, options = group["params"], self._options(group)
+            engine.prepare(parameters, options, *self._parameter_rules(parameters))
+            fixed += [option for option in options if type(option) is bool]
+            if (clip := group.get("grad_clip", self._grad_clip)) is not None:
+                fixed += clip, *vars(clip).values()
+        if self._fixed is not None and fixed != self._fixed:
+            advance_program_epoch()
+        self._fixed = fixed
 
     def step(self) -> None:
         """Updates each parameter that has a gradient."""

@@ -37,6 +37,7 @@ class LRScheduler:
 
     def __call__(self) -> float:
         """The current rate."""
+        note_effect("it read a learning rate")
         return self.last_lr
 
     def get_lr(self) -> float:
