@@ -130,14 +130,16 @@ class SumKernel : public FusedKernel {
            value.geometry.offset * item_size(value.dtype);
   }
 
+  int64_t work_for(int64_t elements) const { return elements * program_.cost + elements / 2; }
+
   // Rows are cut to fit the window, and to occupy every thread. Columns are summed apart, so that
   // changes no result.
   int64_t strip_width() const {
     constexpr int64_t kNarrowest = 64;
     const auto [outer, length, inner] = sides_;
     int64_t strips = ceil_div(inner, kWindow);
-    const int64_t threads = std::min<int64_t>(
-        available_threads(), outer * length * inner / kWorkPerThread * (program_.cost + 1));
+    const int64_t threads =
+        std::min<int64_t>(available_threads(), work_for(outer * length * inner) / kWorkPerThread);
     if (threads > 1 && outer * runs_ < 4 * threads) strips = ceil_div(strips, threads) * threads;
     return std::min(inner, ceil_div(ceil_div(inner, strips), kNarrowest) * kNarrowest);
   }
@@ -151,8 +153,7 @@ class SumKernel : public FusedKernel {
     const int64_t runs_at_once = std::max<int64_t>(rows_at_once / run_, 1);
     const int64_t tasks_per_slab = ceil_div(runs_, runs_at_once);
     const int64_t tasks_per_strip = ceil_div(sides.outer, slabs) * tasks_per_slab;
-    const int64_t work =
-        slabs * std::min(runs_at_once * run_, sides.length) * width * (program_.cost + 1);
+    const int64_t work = work_for(slabs * std::min(runs_at_once * run_, sides.length) * width);
     const int64_t tasks = ceil_div(sides.inner, width) * tasks_per_strip;
     parallel_for(tasks, work, [&](int64_t begin, int64_t end) {
       Terms terms(*this, buffers);

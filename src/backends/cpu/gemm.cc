@@ -63,6 +63,15 @@ struct Panel : Gemm<T> {
   MatrixView<T> next_b = {};
 };
 
+template <class T, int kRows, int kVectors>
+HWY_INLINE void add_rows(Vec<T> (&sums)[kRows][kVectors], const T* rows, int64_t stride) {
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r, rows += stride) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Add(sums[r][v], load(rows + v * kLanes<T>));
+  }
+}
+
 // Computes tiles of a panel from `row` on, while whole ones fit, and returns the next row.
 template <class T, int kRows, int kVectors>
 HWY_NOINLINE int64_t run_tiles(const Panel<T>& panel, int64_t row) {
@@ -104,14 +113,12 @@ HWY_NOINLINE int64_t run_tiles(const Panel<T>& panel, int64_t row) {
       a += p.a.column_stride;
       b += p.b.row_stride;
     } while (--left > 0);
+    if (p.accumulate) add_rows(sums, c, p.c_row_stride);
+    if (p.bias) add_rows(sums, p.bias, 0);
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r, c += p.c_row_stride) {
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
-        T* target = c + v * kLanes<T>;
-        const Vec<T> total = p.accumulate ? hn::Add(sums[r][v], load(target)) : sums[r][v];
-        store<T>(p.bias ? hn::Add(total, load(p.bias + v * kLanes<T>)) : total, target);
-      }
+      for (int v = 0; v < kVectors; ++v) store<T>(sums[r][v], c + v * kLanes<T>);
     }
   }
   return row;
