@@ -99,6 +99,8 @@ bool Tensor::stop_gradient() const {
 }
 
 const Tensor& Tensor::set_stop_gradient(bool stop) const {
+  // New data comes this way, and a static function that noted it would hold on to it.
+  if (stop && !impl().grad_slot && !requires_grad(*this)) return *this;
   if (stop == stop_gradient()) return *this;
   check_dense(*this, "stop_gradient");
   note_rewiring(*this);

@@ -153,15 +153,31 @@ bool Recorder::defer(OpCall& call, bool overwrites) {
   }
   const bool may_fail = check_ahead(call);
   recording_->note_op();
-  const Lock lock(*this);
-  const size_t length = segment_.tape.size();
-  try {
-    append(call, overwrites, may_fail);
-  } catch (...) {
-    segment_.tape.resize(length);
-    throw;
+  {
+    const Lock lock(*this);
+    const size_t length = segment_.tape.size();
+    try {
+      append(call, overwrites, may_fail);
+    } catch (...) {
+      segment_.tape.resize(length);
+      throw;
+    }
+    if (!holds_much_data()) return true;
   }
+  flush("it loaded much data, which eager code would have freed by now");
   return true;
+}
+
+// A loop over batches must not keep them all.
+bool Recorder::holds_much_data() {
+  constexpr int64_t kMostBytes = 32 << 20;
+  if (new_input_bytes_ < kMostBytes) return false;
+  new_input_bytes_ = 0;
+  int64_t bytes = 0;
+  for (const Binding& input : segment_.inputs) {
+    if (input.storage->unique()) bytes += input.storage->bytes;
+  }
+  return bytes >= kMostBytes;
 }
 
 void Recorder::append(OpCall& call, bool overwrites, bool may_fail) {
@@ -212,6 +228,7 @@ Recorder::Location Recorder::locate_locked(const Ref<Storage>& storage, int64_t 
     inputs.push_back({storage, origin});
     number = static_cast<int>(inputs.size()) - 1;
     ++storage->readers;
+    new_input_bytes_ += storage->bytes;
   }
   return {number, inputs[number].origin};
 }
@@ -285,6 +302,7 @@ void Recorder::clear() {
   segment_.op_count = 0;
   made_.clear();
   input_numbers_.clear();
+  new_input_bytes_ = 0;
 }
 
 Listing read_tape(const Cells& tape) {

@@ -62,6 +62,7 @@ class Recorder {
   Location locate_locked(const Ref<Storage>& storage, int64_t origin);
   void append(OpCall& call, bool overwrites, bool may_fail);
   void append(const Tensor& x, bool is_written);
+  bool holds_much_data();
   void flush_locked(std::string_view reason);
   void close_tape();
   // Using a result whose op never ran is an error.
@@ -73,6 +74,7 @@ class Recorder {
   Segment segment_;
   std::vector<Ref<Storage>> made_;
   PointerIndex input_numbers_;
+  int64_t new_input_bytes_ = 0;  // Since holds_much_data() last looked.
   Recorder* next_ = nullptr;  // Recorders are never freed, since other threads may point to them.
   std::atomic<bool> taken_ = true;
 };

@@ -209,7 +209,7 @@ void Call::note_gradient(GradSlot& slot) {
 
 void Call::note_wiring(const Tensor& x) {
   const Ref<Storage>& storage = x.impl().storage;
-  if (!trace || storage->buffer < 0) return;
+  if (!trace || !summary.breaks.empty() || storage->buffer < 0) return;
   const auto is_its = [&](const Binding& input) { return input.storage.get() == storage.get(); };
   if (std::ranges::any_of(signature_->bindings, is_its)) return;
   if (std::exchange(known_[storage.get()], 0) != 0) trace->wired.push_back(storage);

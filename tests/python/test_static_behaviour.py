@@ -1,5 +1,6 @@
 """Static functions give what eager ones do. With full_graph they skip Python, or say why not."""
 
+import copy
 import threading
 
 import numpy as np
@@ -330,6 +331,48 @@ def test_not_to_static(wrap):
     for i in STEPS:
         x = data(i, grad=True)
         yield paddle.grad(function(x), x)
+
+
+def test_a_layer_marked_not_to_static_stays_a_layer():
+    original = nn.Sequential(not_to_static(nn.Linear(1, 1)))
+    net = to_static(copy.deepcopy(original))
+    assert len(net.parameters()) == 2
+    net[0].bias.set_value(paddle.full([1], 3.0))
+    assert net(paddle.zeros([1])).item() == 3
+    assert "not_to_static" in explain(net).breaks[0].reason
+
+
+@both_modes
+def test_class_and_static_methods_in_either_order(full_graph):
+    static = to_static(full_graph=full_graph)
+
+    class Base:
+        factor = 2
+        inner = classmethod(static(lambda cls, x: x * cls.factor))
+        outer = static(classmethod(lambda cls, x: x * cls.factor))
+        plain = static(staticmethod(lambda x: x + 1))
+        eager = not_to_static(staticmethod(lambda x: x + 1))
+
+    class Derived(Base):
+        factor = 3
+
+    x = paddle.ones([])
+    for owner in [Base, Base(), Derived, Derived()] * 3:
+        assert owner.inner(x).item() == owner.outer(x).item() == owner.factor
+        assert owner.plain(x).item() == owner.eager(x).item() == 2
+    assert explain(Base.outer).replays > 0
+
+
+@both_modes
+def test_a_loop_over_batches_does_not_keep_them_all(full_graph):
+    batch = np.ones(2**20, "float32")
+    total = to_static(
+        lambda: sum(paddle.to_tensor(batch).mean() for _ in range(40)), full_graph=full_graph
+    )
+    paddle.device.reset_peak_memory()
+    before = paddle.device.memory_stats()["peak_allocated_bytes"]
+    assert total().item() == 40
+    assert paddle.device.memory_stats()["peak_allocated_bytes"] - before < 20 * batch.nbytes
 
 
 @like_eager(reason="another thread")

@@ -164,7 +164,7 @@ class StaticFunction:
         """Each instance has programs of its own, which go when it does."""
         if instance is None:
             return self
-        if not hasattr(instance, "__dict__"):
+        if not isinstance(getattr(instance, "__dict__", None), dict):
             return types.MethodType(self, instance)
         methods = vars(instance).setdefault("_static_methods", _BoundMethods())
         bound = methods.get(self)
@@ -225,6 +225,8 @@ def to_static(
         if isinstance(target, Layer):
             target.forward = convert(target.forward)  # type: ignore[method-assign]
             return target
+        if isinstance(target, staticmethod | classmethod):
+            return type(target)(convert(target.__func__))
         if isinstance(target, StaticFunction):
             target = target.dygraph_function
         return StaticFunction(
@@ -234,15 +236,25 @@ def to_static(
     return convert if function is None else convert(function)
 
 
+def _call_eagerly(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    with eagerly():
+        return _C.call_not_to_static(functools.partial(function, *args, **kwargs))
+
+
 def not_to_static(func: Any = None) -> Any:
-    """Makes a function run eagerly also when a static function calls it."""
+    """Makes a function, or a Layer's ``forward``, run eagerly also inside a static function."""
     if func is None:
         return not_to_static
+    if isinstance(func, Layer):
+        # Unlike a closure, this follows the layer into a copy.
+        func.forward = functools.partial(_call_eagerly, func.forward)  # type: ignore[method-assign]
+        return func
+    if isinstance(func, staticmethod | classmethod):
+        return type(func)(not_to_static(func.__func__))
 
     @functools.wraps(checked_callable(func, "not_to_static's argument"))
     def call(*args: Any, **kwargs: Any) -> Any:
-        with eagerly():
-            return _C.call_not_to_static(functools.partial(func, *args, **kwargs))
+        return _call_eagerly(func, *args, **kwargs)
 
     return call
 
