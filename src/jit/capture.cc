@@ -93,7 +93,10 @@ void Capture::learn(const std::shared_ptr<Trace>& trace, const Signature& signat
     }
   }
   const std::lock_guard lock(mutex_of(this));
-  if (!replaced && traces_.size() >= kMostTraces) replaced = traces_.front();
+  if (!replaced && traces_.size() >= kMostTraces) {
+    replaced = traces_.front();
+    summary.breaks.push_back({"its arguments keep differing in shape, value or identity", {}});
+  }
   std::erase(traces_, replaced);
   traces_.push_back(trace);
 }

@@ -195,13 +195,20 @@ class Reader {
     if (buffer < 0) storage.version.store(reader_.number(), std::memory_order_relaxed);
   }
 
+  // The function may have stopped its gradient after using it.
+  static Edge edge_to(const Tensor& argument) {
+    const TensorImpl& impl = argument.impl();
+    if (impl.node) return {impl.node, impl.slot};
+    return {accumulator_of(grad_slot_of(argument)), 0};
+  }
+
   Edge read_edge() {
     const int64_t target = reader_.number();
     const int64_t which = reader_.number();
     const auto slot = static_cast<uint32_t>(reader_.number());
     switch (target) {
       case kArgument:
-        return gradient_edge(arguments_[which]);
+        return edge_to(arguments_[which]);
       case kProgramNode:
         return {nodes_[which], slot};
       case kFreedNode:

@@ -68,6 +68,21 @@ def test_a_computed_argument_may_be_differentiated_by(wrap):
         yield function(data(i, grad=True) * 2)
 
 
+@like_eager()
+def test_an_arguments_gradient_may_be_stopped_after_its_use(wrap):
+    def function(x, h):
+        x.stop_gradient = False
+        y = (x * h).sin().sum()
+        x.stop_gradient = h.stop_gradient = True
+        return y
+
+    function = wrap(function)
+    for i in STEPS:
+        x, w = data(i), data(i + 9, grad=True)
+        function(x, w * 2).backward()
+        yield x, x.grad, w.grad
+
+
 @like_eager(reason="did not compute")
 def test_returning_the_tensor_that_an_argument_views(wrap):
     table = data(0, 2, 3)
@@ -98,6 +113,13 @@ def test_new_records_share_a_trace(wrap):
     function = wrap(lambda batch, more: batch.x * more.x)
     for i in STEPS:
         yield function(Batch(data(i)), types.SimpleNamespace(x=data(i + 9)))
+
+
+@like_eager(reason="keep differing")
+def test_an_argument_that_is_new_on_each_call(wrap):
+    function = wrap(lambda x, step: x * step)
+    for i in range(40):
+        yield function(data(i), i)
 
 
 @like_eager(reason="holds itself")
