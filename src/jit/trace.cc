@@ -10,12 +10,12 @@
 namespace oarlock::jit {
 namespace {
 
-bool has_hooks(const TensorImpl& x) {
-  return (x.node && x.node->extras.find() != nullptr &&
-          !hooks_in(*x.node->extras.find()).empty()) ||
-         (x.grad_slot && x.grad_slot->extras.find() != nullptr &&
-          !hooks_in(*x.grad_slot->extras.find()).empty());
+template <class Owner>
+bool has_hooks(const Ref<Owner>& owner) {
+  return owner && owner->extras.find() != nullptr && !hooks_in(*owner->extras.find()).empty();
 }
+
+bool has_hooks(const TensorImpl& x) { return has_hooks(x.node) || has_hooks(x.grad_slot); }
 
 // The same memory, or memory that was made anew with the same contents.
 bool is_alike(const Binding& a, const Binding& b, bool is_written) {
@@ -159,6 +159,13 @@ std::optional<Trace::Bound> Trace::bind(const Signature& call,
     if (pin.storage != nullptr && (pin.storage != now.storage || pin.offset != now.offset)) {
       return std::nullopt;
     }
+  }
+  // A leaf whose memory an argument shares is not watched, so its new hook starts no epoch.
+  const auto is_pinned = [](const Pin& pin) { return pin.storage != nullptr; };
+  const auto is_hooked = [](const GradientUse& use) { return has_hooks(use.slot); };
+  if (backward_count > 0 && any_hook_exists() && std::ranges::any_of(pins, is_pinned) &&
+      std::ranges::any_of(gradients, is_hooked)) {
+    return std::nullopt;
   }
   Bound bound{{}, Frame(routine)};
   std::vector<Binding>& inputs = bound.frame.inputs;

@@ -83,6 +83,17 @@ def test_an_arguments_gradient_may_be_stopped_after_its_use(wrap):
         yield x, x.grad, w.grad
 
 
+@like_eager()
+def test_a_new_hook_on_a_leaf_that_an_argument_aliases(wrap):
+    w = data(0, grad=True)
+    function = wrap(lambda x: (x * w).sum().backward())
+    for i in STEPS:
+        if i == 6:
+            w.register_hook(lambda g: g * 2)
+        function(w.detach())
+        yield w.grad
+
+
 @like_eager(reason="did not compute")
 def test_returning_the_tensor_that_an_argument_views(wrap):
     table = data(0, 2, 3)
