@@ -126,6 +126,7 @@ class Pass {
     if (std::find(needed.begin(), needed.end(), true) != needed.end() &&
         (std::ranges::any_of(pending.gradients, &Tensor::defined) || node.has_own_rule())) {
       Vjp context(node, pending.gradients.data(), needed.data(), results.data(), create_graph_);
+      context.frees_node = !retain_graph_;
       node.op->vjp(context);
     }
     pending.gradients.clear();  // A result that passes one on may then be its sole owner.

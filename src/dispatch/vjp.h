@@ -39,6 +39,7 @@ class Vjp {
   bool recording() const { return recording_; }
 
   const Attrs attrs;
+  bool frees_node = false;  // The pass lets go of the node once the rule has run.
 
  private:
   Tensor read(const SavedValue& saved) const;

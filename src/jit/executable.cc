@@ -70,25 +70,30 @@ struct Executable::Scope {
   };
 
   Scope(const Listing& listing, const Plan& plan)
-      : buffers(listing.buffers.size()), small(plan.small.bytes / sizeof(Line) + 1) {
+      : buffers(listing.buffers.size()),
+        small(plan.small_bytes / sizeof(Line) + 1),
+        large(plan.large.size()) {
     for (size_t i = 0; i < buffers.size(); ++i) {
       const Buffer& buffer = listing.buffers[i];
       buffers[i].place = buffer.place;
       if (buffer.constant) buffers[i].handle = address_of(*buffer.constant, buffer.origin);
     }
-    place(plan.small, reinterpret_cast<char*>(small.data()));
+    for (const Block& block : plan.small) {
+      place(block, reinterpret_cast<char*>(small.data()) + block.offset);
+    }
     for (const Launch& launch : plan.launches) {
       if (launch.kind == Launch::Kind::kChain) continue;
       calls.emplace_back(launch.instructions[0], buffers.data());
     }
   }
 
-  void place(const Arena& arena, char* memory) {
-    for (const auto& [buffer, offset] : arena.placements) buffers[buffer].handle = memory + offset;
+  void place(const Block& block, char* memory) {
+    for (const int buffer : block.buffers) buffers[buffer].handle = memory;
   }
 
   std::vector<Storage> buffers;
   std::vector<Line> small;
+  std::vector<std::optional<Scratch<char>>> large;
   std::deque<PreparedCall> calls;
 };
 
@@ -113,6 +118,10 @@ Executable::Executable(Listing listing)
     }
   }
   is_long_ = elements >= 4 * kLongKernelElements;
+  for (int i = 0; i < static_cast<int>(plan_.large.size()); ++i) {
+    steps_[plan_.large[i].first].first_uses.push_back(i);
+    steps_[plan_.large[i].last].last_uses.push_back(i);
+  }
   for (int i = 0; i < static_cast<int>(listing_.buffers.size()); ++i) {
     const Buffer& buffer = listing_.buffers[i];
     const Lifetime& life = plan_.lifetimes[i];
@@ -150,9 +159,6 @@ std::unique_ptr<Executable::Scope> Executable::take_scope() const {
 
 void Executable::run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const {
   std::unique_ptr<Scope> scope = take_scope();
-  // From the allocator's cache, so that idle programs hold no memory and share it.
-  std::optional<Scratch<char>> arena;
-  if (plan_.large.bytes > 0) scope->place(plan_.large, arena.emplace(plan_.large.bytes).data());
   {
     std::optional<LongKernelScope> unlocked;
     if (is_long_) unlocked.emplace();
@@ -178,6 +184,9 @@ void Executable::run_in(Scope& scope, std::span<Binding> inputs,
         give_memory(storage);
         scope.buffers[i].handle = storage.handle;
       }
+      for (const int i : step.first_uses) {
+        scope.place(plan_.large[i], scope.large[i].emplace(plan_.large[i].bytes).data());
+      }
       if (step.fused) {
         step.fused->run(scope.buffers.data());
       } else if (step.epilogue) {
@@ -185,6 +194,7 @@ void Executable::run_in(Scope& scope, std::span<Binding> inputs,
       } else {
         execute((call++)->call);
       }
+      for (const int i : step.last_uses) scope.large[i].reset();
       for (const int port : step.deaths) {
         Ref<Storage>& storage = inputs[port].storage;
         if (storage->owner == Storage::Owner::kAllocator && storage->unique()) storage = {};

@@ -33,8 +33,10 @@ class Executable {
   struct Step {
     std::unique_ptr<FusedKernel> fused;
     std::unique_ptr<Epilogue> epilogue;
-    std::vector<int> births;  // Results, as buffers.
-    std::vector<int> deaths;  // Inputs, as ports.
+    std::vector<int> births;      // Results, as buffers.
+    std::vector<int> deaths;      // Inputs, as ports.
+    std::vector<int> first_uses;  // Large blocks.
+    std::vector<int> last_uses;
   };
   struct Scope;
 

@@ -11,31 +11,8 @@ namespace {
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kMostSmallBytes = 256;
 
-// A span of memory, with the temporaries that take it over from one another.
-struct Block {
-  int first;
-  int last;
-  int64_t bytes;
-  std::vector<int> buffers;
-  int64_t offset = 0;
-};
-
-// Largest first, each in the lowest gap among those that it lives with. Quadratic, and tight.
-void place_by_size(std::vector<Block>& blocks) {
-  std::ranges::stable_sort(blocks, std::greater(), &Block::bytes);
-  std::vector<const Block*> placed;  // By offset.
-  for (Block& block : blocks) {
-    for (const Block* other : placed) {
-      if (other->first > block.last || other->last < block.first) continue;
-      if (other->offset >= block.offset + block.bytes) break;
-      block.offset = std::max(block.offset, other->offset + other->bytes);
-    }
-    placed.insert(std::ranges::upper_bound(placed, block.offset, {}, &Block::offset), &block);
-  }
-}
-
 // Each takes the place of a dead one of its size. Long programs repeat their sizes.
-void place_in_order(std::vector<Block>& blocks) {
+int64_t place_in_order(std::vector<Block>& blocks) {
   std::multimap<int, const Block*> alive;  // By last use.
   std::map<int64_t, std::vector<int64_t>> vacant;
   int64_t end = 0;
@@ -49,21 +26,26 @@ void place_in_order(std::vector<Block>& blocks) {
     offsets.pop_back();
     alive.emplace(block.last, &block);
   }
+  return end;
 }
 
-Arena arena_of(std::vector<Block> blocks) {
-  constexpr size_t kMostPlacedBySize = 1024;
-  if (blocks.size() <= kMostPlacedBySize) {
-    place_by_size(blocks);
-  } else {
-    place_in_order(blocks);
+// A block that is born right after one of its size died takes that one over.
+std::vector<Block> handed_on(std::vector<Block> blocks) {
+  std::vector<Block> joined;
+  std::multimap<std::pair<int, int64_t>, size_t> by_end;  // Last use and size.
+  for (Block& block : blocks) {
+    size_t index = joined.size();
+    if (const auto dead = by_end.find({block.first - 1, block.bytes}); dead != by_end.end()) {
+      index = dead->second;
+      by_end.erase(dead);
+      joined[index].last = block.last;
+      std::ranges::copy(block.buffers, std::back_inserter(joined[index].buffers));
+    } else {
+      joined.push_back(std::move(block));
+    }
+    by_end.emplace(std::pair(joined[index].last, joined[index].bytes), index);
   }
-  Arena arena;
-  for (const Block& block : blocks) {
-    for (const int buffer : block.buffers) arena.placements.push_back({buffer, block.offset});
-    arena.bytes = std::max(arena.bytes, checked_add(block.offset, block.bytes));
-  }
-  return arena;
+  return joined;
 }
 
 // In the order of their first use. A fused kernel writes a result over an operand that it has read
@@ -141,12 +123,11 @@ Plan::Plan(Listing& listing)
           [&](const Value& value) { lifetimes[value.buffer].last_write = at; });
     }
   }
-  std::array<std::vector<Block>, 2> by_size;
   for (Block& block : blocks_of(listing, *this, last_user)) {
-    by_size[block.bytes > kMostSmallBytes ? 1 : 0].push_back(std::move(block));
+    (block.bytes > kMostSmallBytes ? large : small).push_back(std::move(block));
   }
-  small = arena_of(std::move(by_size[0]));
-  large = arena_of(std::move(by_size[1]));
+  small_bytes = place_in_order(small);
+  large = handed_on(std::move(large));
 }
 
 }  // namespace oarlock::jit

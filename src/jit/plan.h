@@ -11,14 +11,13 @@ struct Lifetime {
   int last_write = -1;
 };
 
-// Temporaries that are never alive together share memory.
-struct Arena {
-  struct Placement {
-    int buffer;
-    int64_t offset;
-  };
-  std::vector<Placement> placements;
-  int64_t bytes = 0;
+// A span of memory, with the temporaries that take it over from one another.
+struct Block {
+  int first;
+  int last;
+  int64_t bytes;
+  std::vector<int> buffers;
+  int64_t offset = 0;  // Of a small one.
 };
 
 struct Plan {
@@ -27,8 +26,11 @@ struct Plan {
   std::vector<Launch> launches;
   std::vector<Lifetime> lifetimes;  // By buffer.
   std::vector<bool> is_inner;       // It lives in the registers of one fused kernel.
-  Arena small;                      // Of the sizes that the allocator would not be asked for.
-  Arena large;
+  // Those of a few bytes share one span. A large one is taken from the allocator's cache for its
+  // launches only, since it could otherwise not make room for a result.
+  std::vector<Block> small;
+  int64_t small_bytes = 0;
+  std::vector<Block> large;
 };
 
 }  // namespace oarlock::jit

@@ -106,6 +106,16 @@ class Subgraph {
   std::vector<Member> members_;
 };
 
+// Leaves the program as the only holder of what it reads, so that it frees each value after its
+// last use, as the separate nodes would have.
+void let_go(Vjp& c, std::vector<Kept>& kept) {
+  for (int i = 0; i < c.node().output_count; ++i) c.take_g(i);
+  uint32_t only_this_pass = 1;
+  if (c.frees_node && c.node().users.compare_exchange_strong(only_this_pass, 1 | Node::kReleased)) {
+    kept.clear();
+  }
+}
+
 }  // namespace
 
 class Region::BackwardRecording : public Recording {
@@ -139,9 +149,8 @@ std::vector<Tensor> Region::run_rules(const Vjp& c, const std::vector<Kept>& kep
   return Subgraph(cells_, c, kept).run();
 }
 
-std::vector<Tensor> Region::record_rules(const Vjp& c, const std::vector<Kept>& kept,
-                                         const std::vector<Binding>& inputs,
-                                         Backward& backward) const {
+std::vector<Tensor> Region::record_rules(Vjp& c, std::vector<Kept>& kept,
+                                         std::vector<Binding> inputs, Backward& backward) const {
   BackwardRecording recording(backward.routine, inputs.size());
   const Recorder::Scope scope(recording);
   Recorder& recorder = *recording.recorder;
@@ -151,14 +160,17 @@ std::vector<Tensor> Region::record_rules(const Vjp& c, const std::vector<Kept>& 
     if (gradient.defined() && gradient.is_selected_rows()) {
       recording.note_effect({});
     } else {
-      put_located(backward.gradients, gradient, recorder);
+      const int buffer = put_located(backward.gradients, gradient, recorder);
+      if (gradient.defined() && buffer >= 0) backward.passed_on.push_back(buffer);
     }
   }
+  inputs.clear();
+  let_go(c, kept);
   recorder.flush({});
   return gradients;
 }
 
-void Region::run(Vjp& c, const std::vector<Kept>& kept) const {
+void Region::run(Vjp& c, std::vector<Kept>& kept) const {
   const auto deliver = [&](std::vector<Tensor> gradients) {
     for (int i = 0; i < c.input_count(); ++i) c.set(i, std::move(gradients[i]));
   };
@@ -179,12 +191,15 @@ void Region::run(Vjp& c, const std::vector<Kept>& kept) const {
   const std::shared_ptr<const Backward> backward = backwards_.find(key);
   if (!backward) {
     auto recorded = std::make_shared<Backward>();
-    deliver(record_rules(c, kept, inputs, *recorded));
+    deliver(record_rules(c, kept, std::move(inputs), *recorded));
     return backwards_.insert(std::move(key), std::move(recorded));
   }
   if (!backward->routine.executable) return deliver(run_rules(c, kept));
   Frame frame(backward->routine);
   std::ranges::move(inputs, frame.inputs.begin());
+  SmallVector<Ref<Storage>, 4> held;
+  for (const int port : backward->passed_on) held.push_back(frame.inputs[port].storage);
+  let_go(c, kept);
   frame.run();
   CellReader reader(backward->gradients);
   for (int i = 0; i < c.input_count(); ++i) c.set(i, frame.tensor(reader.value()));

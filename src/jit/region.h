@@ -24,18 +24,20 @@ class Region : public std::enable_shared_from_this<Region> {
   // each output. See Collapse::put_node.
   explicit Region(Cells cells) : cells_(std::move(cells)) {}
 
-  void run(Vjp& c, const std::vector<Kept>& kept) const;
+  // May empty `kept`, if the pass frees the node.
+  void run(Vjp& c, std::vector<Kept>& kept) const;
 
  private:
   struct Backward {
-    Routine routine;  // With no executable, the rules must run each time.
-    Cells gradients;  // A Value for each input of the node.
+    Routine routine;             // With no executable, the rules must run each time.
+    Cells gradients;             // A Value for each input of the node.
+    std::vector<int> passed_on;  // The routine's inputs among those.
   };
   class BackwardRecording;
 
   std::vector<Tensor> run_rules(const Vjp& c, const std::vector<Kept>& kept) const;
-  std::vector<Tensor> record_rules(const Vjp& c, const std::vector<Kept>& kept,
-                                   const std::vector<Binding>& inputs, Backward& backward) const;
+  std::vector<Tensor> record_rules(Vjp& c, std::vector<Kept>& kept, std::vector<Binding> inputs,
+                                   Backward& backward) const;
 
   Cells cells_;
   // By which gradients are wanted, and which arrive in what layout.

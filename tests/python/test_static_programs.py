@@ -77,7 +77,7 @@ def test_a_fused_chain_equals_eager_bit_for_bit(shape, dtype):
 
 
 @both_modes
-def test_a_steady_call_allocates_its_result_and_one_arena(full_graph):
+def test_a_steady_call_reuses_its_buffers(full_graph):
     def function(x):
         for _ in range(10):
             x = (x.cumsum(0) / SIZE).tanh()
@@ -88,10 +88,45 @@ def test_a_steady_call_allocates_its_result_and_one_arena(full_graph):
     before = paddle.device.memory_stats()
     static(x)
     after = paddle.device.memory_stats()
-    assert after["allocations"] - before["allocations"] == 2
+    assert after["allocations"] - before["allocations"] <= 3
     assert after["system_allocations"] == before["system_allocations"]
     assert after["peak_allocated_bytes"] - before["allocated_bytes"] <= 3 * BYTES
     assert after["allocated_bytes"] == before["allocated_bytes"]
+
+
+@both_modes
+@pytest.mark.parametrize("whole_step", [False, True])
+def test_the_peak_of_training_is_no_higher_than_eager(full_graph, whole_step):
+    def peak(wrap):
+        layers = [layer for _ in range(6) for layer in (nn.Linear(100, 100), nn.Tanh())]
+        net, x = nn.Sequential(*layers), paddle.ones([100, 100])
+        sgd = paddle.optimizer.SGD(0.1, parameters=net.parameters())
+        forward = net.forward if whole_step else wrap(net.forward)
+
+        def train():
+            forward(x).mean().backward()
+            sgd.step()
+            sgd.clear_grad()
+
+        step = wrap(train) if whole_step else train
+        gc.collect()
+        paddle.device.reset_peak_memory()
+        before = paddle.device.memory_stats()["allocated_bytes"]
+        for _ in range(6):
+            step()
+        return paddle.device.memory_stats()["peak_allocated_bytes"] - before
+
+    assert peak(lambda f: to_static(f, full_graph=full_graph)) <= peak(lambda f: f)
+
+
+@both_modes
+def test_a_gradient_may_pass_through_and_be_read_too(full_graph):
+    static = to_static(lambda a, b: a + b.sin(), full_graph=full_graph)
+    for seed in range(5):
+        a, b, scale = data(0, SIZE, grad=True), data(1, SIZE, grad=True), data(seed, SIZE)
+        (static(a, b) * scale).sum().backward()
+        assert (a.grad == scale).all()
+        assert (b.grad == scale * b.cos()).all()
 
 
 @both_modes
