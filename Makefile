@@ -62,6 +62,7 @@ format: .venv/ready
 
 bench: build
 	$(BIN)/python bench/run.py $(ARGS)
+	@$(if $(ARGS),,build/oarlock_bench_add)
 
 wheel: .venv/ready
 	$(BIN)/pip wheel --no-deps --no-build-isolation -w dist .

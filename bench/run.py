@@ -5,6 +5,7 @@ losses after six steps must agree. A full run takes about ten minutes.
 """
 
 import argparse
+import importlib
 import math
 import os
 import platform
@@ -12,15 +13,22 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
 
-import compiled
-from turns import MEGABYTE, Entrant, Worker, measure, microseconds, print_row, speedup
+import steps
+import sweep
+from models import MODELS
+from turns import MEGABYTE, Entrant, microseconds, print_row
 from workloads import WORKLOADS
 
 # Module names, with the packages that provide them.
 PEERS = {"torch": "torch", "paddle": "paddlepaddle", "jax": "jax"}
-EAGER_PEERS = ("torch", "paddle")
+OPTIONS_OF = {
+    "models": ["turns", "seconds"],
+    "sweep": ["shown"],
+    "small": ["shown"],
+    "scaling": [],
+    "engine": [],
+}
 
 
 def find_interpreters(peers: list[str]) -> dict[str, str]:
@@ -52,38 +60,14 @@ def processor() -> str:
     return f"{next(models, platform.machine())}, {len(os.sched_getaffinity(0))} logical cores"
 
 
-def compare(workloads: list[str], pythons: dict, turns: int, seconds: float) -> None:
-    print(f"\nMicroseconds a step, and Oarlock's speed-up: median (range) of {turns} turns")
-    print_row("", pythons, ["over best eager", "over jax.jit"])
-    entrants = {name: Entrant(python, name) for name, python in pythons.items()}
-    table = {}
-    for workload in workloads:
-        results = table[workload] = measure(workload, entrants, turns, seconds)
-        times = [microseconds(median(result.steps)) for result in results.values()]
-        print_row(workload, times, [speedup(results, EAGER_PEERS), speedup(results, ["jax"])])
-
-    print("\nPeak resident memory, MB")
-    for workload, results in table.items():
-        print_row(workload, [f"{result.peak / MEGABYTE:.0f}" for result in results.values()])
-    print("\nLoss after six steps")
-    for workload, results in table.items():
-        print_row(workload, [f"{result.ready['loss']:.5g}" for result in results.values()])
-    print("\nImport beyond NumPy's, ms")
-    imports = [median(row[name].ready["import"] for row in table.values()) for name in pythons]
-    print_row("import", [f"{1000 * duration:.0f}" for duration in imports])
-
-    versions = [f"{name} {result.ready['version']}" for name, result in table[workloads[0]].items()]
-    print(f"\n{processor()}\nPython {platform.python_version()}, {', '.join(versions)}")
-
-
-def soak(workload: str, steps: int) -> None:
+def soak(workload: str, total: int) -> None:
     print(f"\n{workload}: memory in MB, and the buffers that the allocator took from the system")
     print_row("steps", ["resident", "allocated", "cached", "buffers", "us a step"])
-    stretch = math.ceil(steps / 10)
+    stretch = math.ceil(total / 10)
     with ExitStack() as stack:
-        worker = Worker(stack, Entrant(sys.executable, "oarlock"), workload)
-        for done in range(0, steps, stretch):
-            count = min(stretch, steps - done)
+        worker = Entrant(sys.executable, "oarlock").start(stack, workload)
+        for done in range(0, total, stretch):
+            count = min(stretch, total - done)
             report = worker.ask(f"steps {count}")
             sizes = [report[key] for key in ("resident", "allocated_bytes", "cached_bytes")]
             cells = [f"{size / MEGABYTE:.2f}" for size in sizes]
@@ -91,38 +75,70 @@ def soak(workload: str, steps: int) -> None:
             print_row(done + count, cells)
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; default: all")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--turns", type=int, default=5, help="for each framework (default 5)")
-    parser.add_argument("--seconds", type=float, default=0.75, help="in a turn (default 0.75)")
-    parser.add_argument("--only", choices=["eager", "compiled"], help="default: both")
-    parser.add_argument("--soak", action="store_true", help="follow Oarlock's memory instead")
-    parser.add_argument("--steps", type=int, default=10_000, help="of a soak (default 10000)")
-    parser.add_argument("--engine", action="store_true", help="check how backward scales instead")
+    add = parser.add_argument
+    add("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; default: all")
+    add("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    add("--turns", type=int, default=5, help="for each framework (default 5)")
+    add("--seconds", type=float, default=0.75, help="in a turn (default 0.75)")
+    add("--only", choices=["eager", "compiled"], help="eager, or with every mode (the default)")
+    add("--chart", metavar="FILE", help="also draw the times")
+    add("--steps", type=int, default=10_000, help="of a soak (default 10000)")
+    add("--shown", type=int, default=30, help="the worst calls of a sweep (default 30)")
+    add = (
+        parser.add_argument_group("instead of the workloads")
+        .add_mutually_exclusive_group()
+        .add_argument
+    )
+    add("--models", action="store_true", help=f"{' and '.join(MODELS)}, beside PyTorch")
+    add("--sweep", nargs="?", const="", metavar="PATTERN", help="single ops, beside PyTorch")
+    add("--small", action="store_true", help="everyday calls on small tensors, beside PyTorch")
+    add("--soak", action="store_true", help="follow Oarlock's memory")
+    add("--scaling", action="store_true", help="threads, batches, floors and fusion")
+    add("--engine", action="store_true", help="how backward scales")
     options = parser.parse_args()
     if unknown := [name for name in options.workloads if name not in WORKLOADS]:
         parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
-    if min(options.turns, options.seconds, options.steps) <= 0:
-        parser.error("--turns, --seconds and --steps must be positive")
+    if min(options.turns, options.seconds, options.steps, options.shown) <= 0:
+        parser.error("--turns, --seconds, --steps and --shown must be positive")
+    given = {name for name, value in vars(options).items() if value != parser.get_default(name)}
+    given -= set() if options.workloads else {"workloads"}
+    for part, taken in OPTIONS_OF.items():
+        if part in given and (others := given - {part, *taken}):
+            parser.error(f"--{part} does not take {', '.join(sorted(others))}")
+    return options
 
-    if options.engine:
-        if vars(options) != vars(parser.parse_args(["--engine"])):
-            parser.error("--engine takes no other argument")
-        print(processor(), flush=True)
-        os.execv(sys.executable, [sys.executable, Path(__file__).with_name("engine.py")])
 
+def with_torch() -> dict[str, str]:
+    pythons = find_interpreters(["torch"])
+    if "torch" not in pythons:
+        sys.exit("This comparison needs PyTorch.")
+    return pythons
+
+
+def main() -> None:
+    options = parse_options()
     workloads = options.workloads or list(WORKLOADS)
-    if options.soak:
+    print(f"{processor()}, Python {platform.python_version()}", flush=True)
+    if options.engine or options.scaling:
+        script = Path(__file__).with_name("engine.py" if options.engine else "scaling.py")
+        os.execv(sys.executable, [sys.executable, script])
+    elif options.soak:
         for workload in workloads:
             soak(workload, options.steps)
+    elif options.small or options.sweep is not None:
+        cases = "small_cases" if options.small else "op_cases"
+        sys.exit(not sweep.compare(cases, with_torch(), options.sweep or "", options.shown))
+    elif options.models:
+        entrants = steps.entrants_of(with_torch(), only_eager=False)
+        del entrants["t.compile"]
+        steps.compare(list(MODELS), entrants, options.turns, options.seconds)
     else:
-        pythons = find_interpreters(options.peers)
-        if options.only != "compiled":
-            compare(workloads, pythons, options.turns, options.seconds)
-        if options.only != "eager":
-            compiled.compare(workloads, pythons, options.turns, options.seconds)
+        entrants = steps.entrants_of(find_interpreters(options.peers), options.only == "eager")
+        table = steps.compare(workloads, entrants, options.turns, options.seconds)
+        if options.chart:
+            importlib.import_module("chart").draw(table, options.chart)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,10 @@ class Entrant(NamedTuple):
     module: str
     mode: str = "eager"
 
+    def start(self, stack: ExitStack, workload: str) -> "Worker":
+        command = [self.python, "worker.py", self.module, workload, self.mode]
+        return Worker(stack, f"{workload} in {self.module} ({self.mode})", command)
+
 
 @dataclass
 class Result:
@@ -33,13 +37,13 @@ class Result:
 
 
 class Worker:
-    """A worker.py process, which ends with `stack`."""
+    """A process that answers lines with JSON, and ends with `stack`. Its script lies here."""
 
-    def __init__(self, stack: ExitStack, entrant: Entrant, workload: str) -> None:
-        python, module, mode = entrant
-        self.name = f"{workload} in {module} ({mode})"
+    def __init__(self, stack: ExitStack, name: str, command: list[str]) -> None:
+        python, script, *arguments = command
+        self.name = name
         self.log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
-        command = [python, Path(__file__).with_name("worker.py"), module, workload, mode]
+        command = [python, str(Path(__file__).with_name(script)), *arguments]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.log}
         self.process = stack.enter_context(subprocess.Popen(command, text=True, **pipes))
         self.ready = self.report()
@@ -66,7 +70,7 @@ def measure(
     workload: str, entrants: dict[str, Entrant], turns: int, seconds: float
 ) -> dict[str, Result]:
     with ExitStack() as stack:
-        workers = {name: Worker(stack, entrant, workload) for name, entrant in entrants.items()}
+        workers = {name: entrant.start(stack, workload) for name, entrant in entrants.items()}
         for name in [name for name, worker in workers.items() if "failure" in worker.ready]:
             failed = workers.pop(name)
             print(f"{failed.name} fails: {failed.ready['failure']}")
@@ -81,14 +85,13 @@ def measure(
         return results
 
 
-def speedup(results: dict[str, Result], peers: Iterable[str], ours: str = "oarlock") -> str:
-    """Over the fastest of `peers`: the median and range of the turns' ratios."""
-    rivals = [results[name].steps for name in peers if name in results]
-    if not rivals:
-        return "-"
+def speedups(results: dict[str, Result], ours: str, others: Iterable[str]) -> list[float]:
+    """Over the fastest of `others`, in each turn. None if either side did not run."""
+    rivals = [results[name].steps for name in others if name in results]
+    if not rivals or ours not in results:
+        return []
     pairs = zip(min(rivals, key=median), results[ours].steps, strict=True)
-    ratios = [theirs / own for theirs, own in pairs]
-    return f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+    return [theirs / own for theirs, own in pairs]
 
 
 def microseconds(seconds: float) -> str:
@@ -96,5 +99,5 @@ def microseconds(seconds: float) -> str:
 
 
 def print_row(label: object, cells: Iterable[str], wide: Iterable[str] = ()) -> None:
-    columns = [f"{cell:>11}" for cell in cells] + [f"{cell:>22}" for cell in wide]
+    columns = [f"{cell:>11}" for cell in cells] + [f"{cell:>24}" for cell in wide]
     print(f"{label:<9}" + "".join(columns), flush=True)

@@ -3,12 +3,14 @@
 The mode "compile" compiles the loss and its backward.
 """
 
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+import models
 from eager import Run, adding, calling, derivatives, training_step
 from workloads import LEARNING_RATE, Problem
 
@@ -44,3 +46,26 @@ def prepare(torch: ModuleType, problem: Problem, mode: str = "eager") -> Run:
     adam = torch.optim.Adam(weights.values(), LEARNING_RATE, fused=True)
     loss = problem.loss if mode == "eager" else torch.compile(problem.loss)
     return calling(training_step(partial(loss, ops, weights, *data), adam.step, adam.zero_grad))
+
+
+def prepare_model(torch: ModuleType, make: Callable, rng: np.random.Generator) -> Run:
+    F = torch.nn.functional
+    nn = SimpleNamespace(
+        Conv=partial(torch.nn.Conv2d, bias=False),
+        Linear=torch.nn.Linear,
+        LSTM=partial(torch.nn.LSTM, batch_first=True),
+        Norm=torch.nn.BatchNorm2d,
+        max_pool2d=F.max_pool2d,
+        relu=partial(F.relu, inplace=True),
+    )
+    model = make(nn, rng)
+    layers = torch.nn.ModuleList(model.layers).to(memory_format=torch.channels_last)
+    for weight in layers.parameters():
+        weight.data.copy_(torch.tensor(models.starting_value(rng, weight.shape)))
+    x, labels = torch.tensor(model.inputs), torch.tensor(model.labels)
+    if x.ndim == 4:
+        x = x.to(memory_format=torch.channels_last)
+    sgd = torch.optim.SGD(layers.parameters(), models.LEARNING_RATE, 0.9, fused=True)
+    return calling(
+        training_step(lambda: F.cross_entropy(model.forward(x), labels), sgd.step, sgd.zero_grad)
+    )

@@ -12,10 +12,12 @@ import sys
 import time
 from pathlib import Path
 from types import ModuleType
+from typing import TextIO
 
 import numpy as np
 
 from eager import Run
+from models import MODELS
 from workloads import WORKLOADS
 
 ADAPTERS = {"oarlock": "paddle", "paddle": "paddle", "torch": "torch", "jax": "jax"}
@@ -56,11 +58,15 @@ def give_paddle_all_cores() -> None:
     os.environ.setdefault("FLAGS_paddle_num_threads", threads)
 
 
-def main(module_name: str, workload: str, mode: str) -> None:
-    # Frameworks print notices; keep them out of the reports.
+def open_reports() -> TextIO:
+    """Standard output, for reports alone: frameworks print notices."""
     reports = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
+    return reports
 
+
+def main(module_name: str, workload: str, mode: str) -> None:
+    reports = open_reports()
     if module_name == "paddle":
         give_paddle_all_cores()
     start = time.perf_counter()
@@ -68,16 +74,20 @@ def main(module_name: str, workload: str, mode: str) -> None:
     imported = time.perf_counter() - start
     adapter = importlib.import_module("with_" + ADAPTERS[module_name])
     options = {} if mode == "eager" else {"mode": mode}
-    run = adapter.prepare(module, WORKLOADS[workload](np.random.default_rng(0)), **options)
+    rng = np.random.default_rng(0)
+    if workload in MODELS:
+        run = adapter.prepare_model(module, MODELS[workload], rng, **options)
+    else:
+        run = adapter.prepare(module, WORKLOADS[workload](rng), **options)
     if module_name == "oarlock":
         module.device.reset_peak_memory()
     try:
         first_steps = 3 * seconds_per_step(run, 3)
-    except RuntimeError as error:
-        # torch.compile cannot run nested gradients.
-        if (module_name, mode) != ("torch", "compile"):
+    except Exception as error:
+        # The peers' compilers cannot run everything.
+        if module_name == "oarlock" or mode == "eager":
             raise
-        print(json.dumps({"failure": str(error).partition("\n")[0]}), file=reports)
+        print(json.dumps({"failure": str(error).strip().partition("\n")[0][:80]}), file=reports)
         return
     ready = {"version": module.__version__, "import": imported, "first_steps": first_steps}
     ready["loss"] = float(run(3).sum())

@@ -2,6 +2,7 @@
 
 Each draws its weights and data with NumPy, and gives a loss in terms of `ops`, the functions that
 a `with_<framework>.py` binds. A step is that loss, its gradients, Adam, and clearing the gradients.
+`scale` multiplies the batch.
 """
 
 from collections.abc import Callable
@@ -56,17 +57,17 @@ def chain(rng: np.random.Generator) -> Problem:
     return Problem(loss, weights, [normal(rng, 16)])
 
 
-def mlp(rng: np.random.Generator) -> Problem:
+def mlp(rng: np.random.Generator, scale: int = 1) -> Problem:
     def loss(ops: Any, w: dict, x: Any, labels: Any) -> Any:
         x = ops.relu(ops.linear(x, w["linear0"], w["bias0"]))
         x = ops.relu(ops.linear(x, w["linear1"], w["bias1"]))
         return ops.cross_entropy(ops.linear(x, w["linear2"], w["bias2"]), labels)
 
-    data = [normal(rng, 64, 784), rng.integers(10, size=64)]
+    data = [normal(rng, 64 * scale, 784), rng.integers(10, size=64 * scale)]
     return Problem(loss, dense_weights(rng, 784, 256, 128, 10), data)
 
 
-def pinn(rng: np.random.Generator) -> Problem:
+def pinn(rng: np.random.Generator, scale: int = 1) -> Problem:
     def loss(ops: Any, w: dict, x: Any, t: Any) -> Any:
         def net(x: Any, t: Any) -> Any:
             h = ops.tanh(ops.linear(ops.concat([x, t], 1), w["linear0"], w["bias0"]))
@@ -78,11 +79,11 @@ def pinn(rng: np.random.Generator) -> Problem:
         residual = u_t + u * u_x - 0.01 * u_xx
         return (residual * residual).mean()
 
-    data = [rng.uniform(low, 1, (256, 1)).astype("float32") for low in (-1, 0)]
+    data = [rng.uniform(low, 1, (256 * scale, 1)).astype("float32") for low in (-1, 0)]
     return Problem(loss, dense_weights(rng, 2, 32, 32, 32, 1), data, differentiates_data=True)
 
 
-def lstm(rng: np.random.Generator) -> Problem:
+def lstm(rng: np.random.Generator, scale: int = 1) -> Problem:
     def loss(ops: Any, w: dict, h: Any, c: Any, target: Any, *inputs: Any) -> Any:
         linear, sigmoid, tanh = ops.linear, ops.sigmoid, ops.tanh
         for x in inputs:
@@ -94,10 +95,11 @@ def lstm(rng: np.random.Generator) -> Problem:
         return (error * error).mean()
 
     weights = linear_weights(rng, "_x", 32, 256) | linear_weights(rng, "_h", 64, 256)
-    return Problem(loss, weights, [*normal(rng, 3, 8, 64, std=0.5), *normal(rng, 32, 8, 32)])
+    data = [*normal(rng, 3, 8 * scale, 64, std=0.5), *normal(rng, 32, 8 * scale, 32)]
+    return Problem(loss, weights, data)
 
 
-def cnn(rng: np.random.Generator) -> Problem:
+def cnn(rng: np.random.Generator, scale: int = 1) -> Problem:
     def loss(ops: Any, w: dict, x: Any, labels: Any) -> Any:
         x = ops.max_pool2d(ops.relu(ops.conv2d(x, w["conv0"], w["shift0"], padding=1)), 2)
         x = ops.max_pool2d(ops.relu(ops.conv2d(x, w["conv1"], w["shift1"], padding=1)), 2)
@@ -108,11 +110,12 @@ def cnn(rng: np.random.Generator) -> Problem:
     for i, (size_in, size_out) in enumerate([(1, 32), (32, 64)]):
         weights[f"conv{i}"] = normal(rng, size_out, size_in, 3, 3, std=(9 * size_in) ** -0.5)
         weights[f"shift{i}"] = normal(rng, size_out, std=0.02)
-    return Problem(loss, weights, [normal(rng, 64, 1, 28, 28), rng.integers(10, size=64)])
+    data = [normal(rng, 64 * scale, 1, 28, 28), rng.integers(10, size=64 * scale)]
+    return Problem(loss, weights, data)
 
 
-def gpt(rng: np.random.Generator) -> Problem:
-    blocks, width, heads, tokens, batch, length = 4, 128, 4, 65, 12, 64
+def gpt(rng: np.random.Generator, scale: int = 1) -> Problem:
+    blocks, width, heads, tokens, batch, length = 4, 128, 4, 65, 12 * scale, 64
 
     def loss(ops: Any, w: dict, ids: Any, labels: Any) -> Any:
         def linear(x: Any, name: str) -> Any:
