@@ -23,11 +23,7 @@ nb::dlpack::dtype dlpack_dtype(DType dtype) {
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * item_size(dtype)), 1};
 }
 
-// NumPy has no bfloat16, so Paddle carries its bits as uint16.
-constexpr nb::dlpack::dtype kUInt16{static_cast<uint8_t>(Code::UInt), 16, 1};
-
-DType dtype_from(nb::dlpack::dtype foreign, bool uint16_is_bfloat16) {
-  if (uint16_is_bfloat16 && foreign == kUInt16) return kBFloat16;
+DType dtype_from(nb::dlpack::dtype foreign) {
   for (int i = 0; i < kDTypeCount; ++i) {
     if (dlpack_dtype(static_cast<DType>(i)) == foreign) return static_cast<DType>(i);
   }
@@ -38,10 +34,10 @@ DType dtype_from(nb::dlpack::dtype foreign, bool uint16_is_bfloat16) {
 
 // A tensor over the array's memory, which it keeps alive.
 template <class Array>
-Tensor borrow(const Array& array, bool uint16_is_bfloat16) {
+Tensor borrow(const Array& array) {
   check(array.device_type() == nb::device::cpu::value, "from_dlpack",
         "the array is on DLPack device type {}, not the CPU", array.device_type());
-  const DType dtype = dtype_from(array.dtype(), uint16_is_bfloat16);
+  const DType dtype = dtype_from(array.dtype());
   Geometry geometry;
   for (size_t axis = 0; axis < array.ndim(); ++axis) {
     geometry.shape.push_back(static_cast<int64_t>(array.shape(axis)));
@@ -79,19 +75,17 @@ nb::ndarray<nb::array_api> to_dlpack(const Tensor& x) {
           x.strides().data(), dlpack_dtype(x.dtype()),       nb::device::cpu::value};
 }
 
-// No deferred op writes memory that an array shares, so there is nothing to wait for.
-Tensor copy_of(const Tensor& borrowed, DType dtype) { return contiguous_copy(borrowed, dtype); }
-
 Tensor from_dlpack(nb::handle source, bool may_copy) {
   nb::ndarray<> writable;
-  if (nb::try_cast(source, writable, /*convert=*/false)) return borrow(writable, false);
+  if (nb::try_cast(source, writable, /*convert=*/false)) return borrow(writable);
   nb::ndarray<nb::ro> read_only;
   check_type(nb::try_cast(source, read_only, /*convert=*/false), "from_dlpack",
              "a {} is neither an unused DLPack capsule nor gives one",
              Py_TYPE(source.ptr())->tp_name);
   check(may_copy, "from_dlpack", "the array is read-only, so it must be copied, and copy=False");
-  const Tensor borrowed = borrow(read_only, false);
-  return copy_of(borrowed, borrowed.dtype());
+  const Tensor borrowed = borrow(read_only);
+  // No deferred op writes memory that an array shares, so there is nothing to wait for.
+  return contiguous_copy(borrowed, borrowed.dtype());
 }
 
 }  // namespace
@@ -99,21 +93,6 @@ Tensor from_dlpack(nb::handle source, bool may_copy) {
 void bind_arrays(nb::module_& module) {
   module.def("from_dlpack", from_dlpack);
   module.def("to_dlpack", to_dlpack, nb::sig("def to_dlpack(x: Tensor, /) -> Any"));
-  module.def(
-      "copy_from_numpy",
-      [](const nb::ndarray<nb::ro>& array, DType dtype) {
-        const nb::object tensor = nb::cast(copy_of(borrow(array, true), dtype));
-        return is_recording() ? nb::steal(record("constant", tensor)) : tensor;
-      },
-      nb::sig("def copy_from_numpy(array: Any, dtype: DTypeLike, /) -> Tensor"));
-  module.def(
-      "copy_to_numpy",
-      [](const Tensor& x, const nb::ndarray<nb::c_contig>& array) {
-        check(static_cast<int64_t>(array.nbytes()) == x.numel() * item_size(x.dtype()), "numpy",
-              "the array has another size");
-        x.copy_to_host(array.data(), x.dtype());
-      },
-      nb::sig("def copy_to_numpy(x: Tensor, array: Any, /) -> None"));
 }
 
 }  // namespace oarlock::python

@@ -78,6 +78,8 @@ void bind_dtypes(nb::module_& module);
 void bind_tensor(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_arrays(nb::module_& module);
+void bind_numpy(nb::module_& module);
+PyObject* numpy_method(PyObject* self, PyObject* no_arguments);
 void bind_autograd(nb::module_& module);
 void bind_jit(nb::module_& module);
 void bind_derivatives(nb::module_& module);

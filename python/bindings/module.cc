@@ -67,6 +67,7 @@ NB_MODULE(_C, module) {
   bind_tensor(module);
   bind_tensor_helpers(module);
   bind_arrays(module);
+  bind_numpy(module);
   bind_autograd(module);
   bind_jit(module);
   bind_derivatives(module);

@@ -306,6 +306,9 @@ PyMethodDef methods[] = {
     {"item", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(item)), METH_FASTCALL,
      "item($self, /, *args)\n--\n\nOne element as a Python number: the only one, or that at a flat "
      "index or at coordinates."},
+    {"numpy", numpy_method, METH_NOARGS,
+     "numpy($self, /)\n--\n\nA copy as a NumPy array. bfloat16 gives its bits, as uint16. A "
+     "row-sparse gradient gives only the rows that it stores."},
     {},
 };
 

@@ -94,9 +94,10 @@ def _array_and_dtype(data: Any) -> tuple[np.ndarray[Any, Any], DTypeLike | None]
 
 def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     """A copy of data that is not a tensor."""
-    array, natural = (data, None) if type(data) is np.ndarray else _array_and_dtype(data)
-    if not (array.dtype.isnative and array.flags.aligned and array.flags.forc):
-        array = array.astype(array.dtype.newbyteorder("="), order="C")
+    if (tensor := _C.copy_from_data(data, dtype)) is not None:
+        return tensor
+    array, natural = _array_and_dtype(data)
+    array = np.require(array, array.dtype.newbyteorder("="), "CAE")
     stored = _TENSOR_DTYPES.get(array.dtype)
     target = natural if dtype is None else _C.to_dtype(dtype)
     if stored is None or (array.dtype == np.uint16 and dtype is not None):
@@ -111,9 +112,9 @@ def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
                 if target != _C.to_dtype("bfloat16")
                 else "float64"
             )
-    if array.dtype.kind == "b":  # Kernels need true to be 1; in an image's pixels it may be 255.
-        array = np.asarray(array.view("uint8") != 0)
-    return _C.copy_from_numpy(array, target or stored or "float32")
+    tensor = _C.copy_from_data(array, target)
+    assert tensor is not None
+    return tensor
 
 
 def to_tensor(
@@ -132,7 +133,8 @@ def to_tensor(
         tensor = data.detach().clone().astype(data.dtype if dtype is None else dtype)
     else:
         tensor = as_tensor(data, dtype)
-    tensor.stop_gradient = stop_gradient
+    if stop_gradient is not True:
+        tensor.stop_gradient = stop_gradient
     return tensor
 
 

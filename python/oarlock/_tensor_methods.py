@@ -91,15 +91,6 @@ class TensorMethods:
             return None
         return grad.numpy() if grad.is_dense() else (grad.numpy(), _C.rows_of(grad).numpy())
 
-    def numpy(self: Any) -> np.ndarray[Any, Any]:
-        """A copy as a NumPy array. bfloat16 gives its bits, as uint16.
-
-        A row-sparse gradient gives only the rows that it stores.
-        """
-        array = np.empty(self.shape, _conversion.NUMPY_DTYPES[self.dtype])
-        _C.copy_to_numpy(self.values() if _C.is_selected_rows(self) else self, array)
-        return array
-
     def tolist(self: Any) -> Any:
         """The values as nested lists of Python numbers."""
         return _values(self).tolist()

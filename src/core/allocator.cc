@@ -16,7 +16,11 @@
 namespace oarlock {
 namespace {
 
-constexpr size_t kAlignment = 64;
+using detail::BlockList;
+using detail::FreeBlock;
+using detail::kAlignment;
+using detail::kBlockClasses;
+using detail::thread_blocks;
 
 [[noreturn]] void fail_to_allocate(int64_t bytes) {
   fail(ErrorKind::kResourceExhausted, {}, "cannot allocate {} bytes ({:.1f} GiB)", bytes,
@@ -25,12 +29,7 @@ constexpr size_t kAlignment = 64;
 
 // ---- Blocks
 
-constexpr size_t kBlockClasses = 16;
 constexpr int kBlocksKeptPerClass = 4096;
-
-struct FreeBlock {
-  FreeBlock* next;
-};
 
 // A thread's full list, hung from one more block. The cache keeps these as it does buffers, or a
 // large graph would fault its pages in again on every step.
@@ -45,17 +44,6 @@ constexpr int64_t batch_bytes(size_t block_class) {
 void free_all(FreeBlock* first) {
   while (first != nullptr) std::free(std::exchange(first, first->next));
 }
-
-struct BlockList {
-  FreeBlock* first = nullptr;
-  int room = 0;  // Also zero until the thread's first allocation, and once it is ending.
-};
-
-struct ThreadBlocks {
-  std::array<BlockList, kBlockClasses> lists;
-  bool opened = false;
-};
-constinit thread_local ThreadBlocks thread_blocks;
 
 // Apart from ThreadBlocks, so that the fast path needs no check that it was constructed.
 struct ThreadBlocksCloser {
@@ -208,7 +196,12 @@ constinit BufferCache cache;
   pthread_atfork([] { cache.mutex.lock(); }, unlock, unlock);
 }
 
-[[gnu::noinline]] void* allocate_new_block(size_t index) {
+}  // namespace
+
+[[gnu::tls_model(
+    "initial-exec")]] constinit thread_local detail::ThreadBlocks detail::thread_blocks;
+
+void* detail::allocate_new_block(size_t index) {
 #ifndef __SANITIZE_ADDRESS__  // Reuse would hide uses after free.
   if (!std::exchange(thread_blocks.opened, true)) {
     thread_local const ThreadBlocksCloser closer;
@@ -227,39 +220,12 @@ constinit BufferCache cache;
   return block;
 }
 
-[[gnu::noinline]] void free_spare_block(void* block, size_t index) {
+void detail::free_spare_block(void* block, size_t index) noexcept {
   if (index >= kBlockClasses || thread_blocks.lists[index].first == nullptr)
     return std::free(block);
   BlockList& list = thread_blocks.lists[index];
   cache.keep_batch(index, block, list.first);
   list = {nullptr, kBlocksKeptPerClass};
-}
-
-}  // namespace
-
-void* allocate_block(size_t bytes) {
-  const size_t index = (bytes - 1) / kAlignment;
-  if (index < kBlockClasses) {
-    BlockList& list = thread_blocks.lists[index];
-    if (list.first != nullptr) [[likely]] {
-      ++list.room;
-      return std::exchange(list.first, list.first->next);
-    }
-  }
-  return allocate_new_block(index);
-}
-
-void free_block(void* block, size_t bytes) noexcept {
-  const size_t index = (bytes - 1) / kAlignment;
-  if (index < kBlockClasses) {
-    BlockList& list = thread_blocks.lists[index];
-    if (list.room > 0) [[likely]] {
-      --list.room;
-      list.first = new (block) FreeBlock{list.first};
-      return;
-    }
-  }
-  free_spare_block(block, index);
 }
 
 void* allocate_buffer(int64_t bytes) { return cache.allocate(bytes); }

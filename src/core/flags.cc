@@ -13,6 +13,7 @@ namespace oarlock {
 
 std::atomic<int64_t> flags::use_onednn = 1;
 std::atomic<int64_t> flags::use_autotune = 0;
+std::atomic<int64_t> flags::cpu_deterministic = 0;
 std::atomic<int64_t> flags::check_static = 0;
 std::atomic<int64_t> flags::use_stride_kernel = 1;
 std::atomic<int64_t> flags::enable_api_kernel_fallback = 1;
@@ -35,6 +36,7 @@ constexpr std::array kFlags = {
     Flag{"FLAGS_use_onednn", &flags::use_onednn},
     Flag{"FLAGS_use_autotune", &flags::use_autotune},
     Flag{"FLAGS_use_accuracy_compatible_kernel", &use_accuracy_compatible_kernel},
+    Flag{"FLAGS_cpu_deterministic", &flags::cpu_deterministic},
     Flag{"FLAGS_check_static", &flags::check_static},
     Flag{"FLAGS_use_stride_kernel", &flags::use_stride_kernel},
     Flag{"FLAGS_enable_api_kernel_fallback", &flags::enable_api_kernel_fallback},

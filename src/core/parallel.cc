@@ -8,6 +8,7 @@
 #include <exception>
 
 #include "core/check.h"
+#include "core/flags.h"
 #include "oarlock/runtime.h"
 
 namespace oarlock {
@@ -38,6 +39,11 @@ void set_num_threads(int count) {
 }
 
 int available_threads() { return omp_in_parallel() != 0 ? 1 : get_num_threads(); }
+
+int planned_threads() {
+  constexpr int kEverywhere = 16;
+  return flags::cpu_deterministic != 0 ? kEverywhere : available_threads();
+}
 
 void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body) {
   const auto wanted = std::min<int64_t>({available_threads(), count, work / kWorkPerThread});

@@ -13,6 +13,9 @@ inline constexpr int64_t kWorkPerThread = 16384;
 
 // The threads that parallel_for may use now: 1 inside a parallel region and in a forked child.
 int available_threads();
+// The threads to plan for, where the plan changes how a sum is rounded. Under
+// FLAGS_cpu_deterministic it is the same everywhere.
+int planned_threads();
 
 void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body);
 

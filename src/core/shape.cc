@@ -104,6 +104,18 @@ bool same_strides(const Shape& shape, const Dims& a, const Dims& b) {
   return true;
 }
 
+bool is_dense(const Shape& shape, const Dims& strides) {
+  // Each axis must step over all that lie further in.
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    int64_t inner = 1;
+    for (int other = 0; other < shape.size(); ++other) {
+      if (std::pair(strides[other], other) < std::pair(strides[axis], axis)) inner *= shape[other];
+    }
+    if (shape[axis] != 1 && strides[axis] != inner) return false;
+  }
+  return true;
+}
+
 Extent extent_of(const Shape& shape, const Dims& strides) {
   Extent extent{0, 1};
   for (int axis = 0; axis < shape.size(); ++axis) {

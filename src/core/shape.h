@@ -45,6 +45,9 @@ Dims channels_last_strides(const Shape& shape);
 // Whether two stride lists address `shape` alike; axes of length 1 do not count.
 bool same_strides(const Shape& shape, const Dims& a, const Dims& b);
 
+// Whether the elements fill a span of memory from the first on, with the axes in any order.
+bool is_dense(const Shape& shape, const Dims& strides);
+
 // The lowest and one past the highest element offset, relative to the first element.
 struct Extent {
   int64_t begin = 0;

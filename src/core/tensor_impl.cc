@@ -13,7 +13,8 @@ constexpr int64_t kMostInlineBytes = 256;
 constexpr int64_t kStorageHeader = 64;
 static_assert(sizeof(Storage) <= kStorageHeader && sizeof(TensorImpl) <= 200);
 
-Ref<Storage> make_storage(Storage::Owner owner, void* handle, int64_t bytes) {
+[[gnu::always_inline]] inline Ref<Storage> make_storage(Storage::Owner owner, void* handle,
+                                                        int64_t bytes) {
   const int64_t payload = owner == Storage::Owner::kInline ? bytes : 0;
   char* block = static_cast<char*>(allocate_block(kStorageHeader + payload));
   auto* storage = new (block) Storage;
@@ -29,7 +30,7 @@ Tensor make_impl(DType dtype) {
   return Tensor(Ref<TensorImpl>::adopt(impl));
 }
 
-Tensor make_impl_like(const TensorImpl& model, DType dtype) {
+[[gnu::always_inline]] inline Tensor make_impl_like(const TensorImpl& model, DType dtype) {
   Tensor result = make_impl(dtype);
   TensorImpl& impl = result.impl();
   impl.contiguous = model.contiguous;
@@ -150,6 +151,14 @@ void allocate_later(const Tensor& meta, Place place) {
 }
 
 void allocate(const Tensor& meta, Place place) {
+  TensorImpl& impl = meta.impl();
+  const int64_t bytes = impl.numel * item_size(impl.dtype);
+  if (impl.contiguous && place.is_cpu() && bytes <= kMostInlineBytes) {
+    impl.storage = make_storage(Storage::Owner::kInline, nullptr, bytes);
+    impl.offset = 0;
+    impl.place = place;
+    return;
+  }
   allocate_later(meta, place);
   give_memory(*meta.impl().storage);
 }

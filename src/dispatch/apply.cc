@@ -2,6 +2,7 @@
 
 #include "dispatch/apply_to_rows.h"
 #include "dispatch/execute.h"
+#include "dispatch/kernel.h"
 #include "dispatch/mode.h"
 #include "dispatch/node.h"
 #include "dispatch/recorder.h"
@@ -9,14 +10,14 @@
 
 namespace oarlock {
 
-constinit thread_local Mode thread_mode;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Mode thread_mode;
 
 bool is_grad_enabled() { return thread_mode.grad_enabled; }
 void set_grad_enabled(bool enabled) { thread_mode.grad_enabled = enabled; }
 
 namespace {
 
-bool any_requires_grad(Inputs inputs) {
+[[gnu::always_inline]] inline bool any_requires_grad(Inputs inputs) {
   for (int i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].defined()) continue;
     const TensorImpl& impl = inputs[i].impl();
@@ -26,7 +27,7 @@ bool any_requires_grad(Inputs inputs) {
 }
 
 // False, with nothing inferred, if an operand is row-sparse.
-bool infer(OpCall& call) {
+[[gnu::always_inline]] inline bool infer(OpCall& call) {
   for (int i = 0; i < call.inputs.size(); ++i) {
     if (!call.in(i).defined()) continue;
     const TensorImpl& x = call.in(i).impl();
@@ -63,6 +64,29 @@ void execute_or_defer(OpCall& call, Recording* recording, bool overwrites) {
   execute(call);
 }
 
+// Most calls have one result, and small contiguous operands on the CPU whose values are there.
+// False for any other, or if choosing its kernel takes more than the dtype.
+bool execute_simply(OpCall& call) {
+  const auto kernel = kernels_of(call.op).unconditional[static_cast<int>(call.dtype)];
+  if (kernel == nullptr || call.outputs.size() != 1 || !call.out().defined() ||
+      !call.place.is_cpu())
+    return false;
+  const auto is_simple = [](const TensorImpl& x) {
+    return x.contiguous && x.numel < kLongKernelElements;
+  };
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    if (!call.in(i).defined()) continue;
+    const TensorImpl& x = call.in(i).impl();
+    if (!is_simple(x) || !x.place.is_cpu() ||
+        x.storage->writer.load(std::memory_order_acquire) != nullptr)
+      return false;
+  }
+  if (!is_simple(call.out().impl())) return false;
+  allocate(call.out(), Place{});
+  kernel(call);
+  return true;
+}
+
 void run(OpCall& call) try {
   const Mode mode = thread_mode;
   if (!infer(call)) [[unlikely]] {
@@ -71,7 +95,9 @@ void run(OpCall& call) try {
   const bool is_view = call.op.kind == OpKind::kView;
   if (!is_view) {
     if (call.op.writes != 0) begin_writes(call);
-    execute_or_defer(call, mode.recording, /*overwrites=*/false);
+    if (mode.recording != nullptr || !execute_simply(call)) {
+      execute_or_defer(call, mode.recording, /*overwrites=*/false);
+    }
   }
   const bool differentiable = call.op.vjp != nullptr && any_requires_grad(call.inputs);
   if (differentiable && mode.grad_enabled) record_node(call);

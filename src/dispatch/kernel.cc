@@ -20,7 +20,10 @@ KernelTable& table() {
 bool is_usable(const Kernel& kernel, Place place, DType dtype) {
   const bool takes_dtype =
       contains(kernel.dtypes, dtype) || (kernel.widens_halves && is_half(dtype));
-  return takes_dtype && kernel.place == place && kernel.layout == Layout::kDense &&
+  if (!takes_dtype || kernel.place != place || kernel.layout != Layout::kDense) return false;
+  if (kernel.library == Library::kPlain) return true;
+  // The libraries cut their sums by the number of threads.
+  return !(place.is_cpu() && flags::cpu_deterministic != 0) &&
          (kernel.library != Library::kOneDnn || flags::use_onednn != 0);
 }
 
@@ -38,11 +41,19 @@ const Kernel* find_on(Place place, const OpCall& call) {
   return nullptr;
 }
 
-[[gnu::noinline]] const KernelList& look_up(const OpDef& op) {
-  const std::lock_guard lock(mutex_of(&table()));
-  const KernelList& list = table()[op.name];
-  op.kernels.store(&list, std::memory_order_release);
-  return list;
+void list_unconditional(KernelList& list) {
+  list.unconditional = {};
+  if (list.has_several_libraries()) return;
+  for (auto at = list.kernels.rbegin(); at != list.kernels.rend(); ++at) {
+    const Kernel& kernel = *at;
+    if (!kernel.place.is_cpu() || kernel.layout != Layout::kDense) continue;
+    const bool is_simple = kernel.library == Library::kPlain && kernel.accepts == nullptr &&
+                           kernel.expects_to_win == nullptr;
+    for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
+      if (contains(kernel.dtypes, static_cast<DType>(dtype)))
+        list.unconditional[dtype] = is_simple ? kernel.run : nullptr;
+    }
+  }
 }
 
 }  // namespace
@@ -52,9 +63,11 @@ const char* library_name(Library library) {
   return kNames[static_cast<size_t>(library)];
 }
 
-const KernelList& kernels_of(const OpDef& op) {
-  const KernelList* list = op.kernels.load(std::memory_order_acquire);
-  return list != nullptr ? *list : look_up(op);
+const KernelList& look_up_kernels(const OpDef& op) {
+  const std::lock_guard lock(mutex_of(&table()));
+  const KernelList& list = table()[op.name];
+  op.kernels.store(&list, std::memory_order_release);
+  return list;
 }
 
 void register_kernel(const Kernel& kernel) {
@@ -62,6 +75,7 @@ void register_kernel(const Kernel& kernel) {
   std::vector<Kernel>& kernels = table()[kernel.op].kernels;
   const auto is_preferred = [](const Kernel& a, const Kernel& b) { return a.library < b.library; };
   kernels.insert(std::upper_bound(kernels.begin(), kernels.end(), kernel, is_preferred), kernel);
+  list_unconditional(table()[kernel.op]);
 }
 
 const Kernel& find_kernel(const OpCall& call) {

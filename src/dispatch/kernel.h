@@ -60,12 +60,18 @@ inline constexpr ValueSet kAllInputs = inputs_from(0);
 
 struct KernelList {
   std::vector<Kernel> kernels;  // The most preferred first.
+  // By dtype: the CPU's kernel, if it has no rival and takes operands as they are.
+  std::array<void (*)(const OpCall&), kDTypeCount> unconditional = {};
 
   bool has_several_libraries() const {
     return !kernels.empty() && kernels.front().library != kernels.back().library;
   }
 };
-const KernelList& kernels_of(const OpDef& op);
+const KernelList& look_up_kernels(const OpDef& op);
+inline const KernelList& kernels_of(const OpDef& op) {
+  const KernelList* list = op.kernels.load(std::memory_order_acquire);
+  return list != nullptr ? *list : look_up_kernels(op);
+}
 
 // Kernels are registered before their op first runs, usually by a static RegisterKernels.
 void register_kernel(const Kernel& kernel);

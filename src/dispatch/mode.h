@@ -10,6 +10,8 @@ struct Mode {
   bool packs_saved_values = false;
   Recording* recording = nullptr;
 };
-extern constinit thread_local Mode thread_mode;
+// Like libgomp's, these variables lie at a fixed offset: the general way costs a tenth of a small
+// op.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local Mode thread_mode;
 
 }  // namespace oarlock

@@ -110,7 +110,7 @@ void detail::release(Node* node) noexcept {
     Node* first = nullptr;
     bool busy = false;
   };
-  static constinit thread_local Graveyard thread_graveyard;
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local Graveyard thread_graveyard;
   Graveyard& graveyard = thread_graveyard;
   node->next_dead = std::exchange(graveyard.first, node);
   if (std::exchange(graveyard.busy, true)) return;

@@ -30,6 +30,18 @@ const OpDef kSigmoidGrad{
       if (c.needs(1)) c.set(1, c.g() * c.in(0) * (1 - c.in(1) * 2));
     }};
 
+// In the dtype of the first operand. The last is the slope, a number.
+extern const OpDef kLeakyReluGrad;
+const OpDef kLeakyReluGrad{
+    "leaky_relu_grad", kElementwise, infer_unary, {input(1) | input(2)}, [](Vjp& c) {
+      if (c.needs(0)) c.set(0, apply(kLeakyReluGrad, {c.g(), c.in(1), c.in(2)}));
+    }};
+
+const OpDef kLeakyRelu{
+    "leaky_relu", kElementwise, infer_floating_unary, {input(0) | input(1)}, [](Vjp& c) {
+      c.set(0, apply(kLeakyReluGrad, {c.g(), c.in(0).detach(), c.in(1)}));
+    }};
+
 const OpDef kRelu{"relu", kElementwise, infer_unary, {output()}, [](Vjp& c) {
                     c.set(0, apply(kReluGrad, {c.g(), c.out()}));
                   }};
@@ -102,7 +114,8 @@ Tensor gelu(const Tensor& x, bool approximate) {
 }
 
 Tensor leaky_relu(const Tensor& x, double negative_slope) {
-  return where(x < 0, x * negative_slope, is_inexact(x.dtype()) ? x : cast(x, kFloat32));
+  const OperandPair pair(x, negative_slope);
+  return apply(kLeakyRelu, {x, pair.y()});
 }
 
 }  // namespace oarlock

@@ -54,16 +54,50 @@ const OpDef kRemainder{"remainder", kElementwise, infer_promoted, {0, kBoth}, []
                        }};
 
 // x^0 is flat in x, and 0^y in y: the special cases are selected, as 0 * inf would be NaN.
-const OpDef kPow{"pow", kElementwise, infer_promoted, {kBoth, kBoth}, [](Vjp& c) {
-                   const Tensor x = promoted_input(c, 0);
-                   const Tensor y = promoted_input(c, 1);
-                   if (c.needs(0))
-                     c.set(0, c.g() * conj(y * pow(where((y == 0) & (x == 0), 1, x), y - 1)));
-                   if (c.needs(1)) {
-                     const Tensor flat = (x == 0) & (real(y) >= 0);
-                     c.set(1, c.g() * conj(pow(x, y) * log(where(flat, 1, x))));
-                   }
-                 }};
+void power_rule(Vjp& c) {
+  const Tensor x = promoted_input(c, 0);
+  const Tensor y = promoted_input(c, 1);
+  const Tensor is_zero = x == 0;
+  if (c.needs(0)) c.set(0, c.g() * conj(y * pow(where((y == 0) & is_zero, 1, x), y - 1)));
+  if (!c.needs(1)) return;
+  // The logarithm has the shape of x, which is often a number.
+  const Tensor logarithm = log(where(is_zero, 1, x));
+  c.set(1, c.g() * conj(c.out() * where(is_zero & (real(y) < 0), -HUGE_VAL, logarithm)));
+}
+const OpDef kPow{"pow", kElementwise, infer_promoted, {kBoth, kBoth | output()}, power_rule};
+
+const OpDef kCube{"cube", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
+                    c.set(0, c.g() * square(c.in(0)) * 3);
+                  }};
+
+extern const OpDef kHalfPower;
+const OpDef kHalfPower{"half_power", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
+                         c.set(0, c.g() * (0.5 / apply(kHalfPower, {c.in(0)})));
+                       }};
+
+// Undefined unless the exponent is one that needs no logarithm.
+Tensor simple_power(const Tensor& x, double exponent) {
+  if (exponent == 2) return square(x);
+  if (exponent == 3) return apply(kCube, {x});
+  if (exponent == 0.5) return apply(kHalfPower, {x});
+  if (exponent == -1) return 1 / x;
+  if (is_half(x.dtype())) return {};  // The rest would round twice.
+  if (exponent == -0.5) return 1 / apply(kHalfPower, {x});
+  return exponent == -2 ? square(1 / x) : Tensor();
+}
+
+// From g, x and the clipped x. A value on a bound keeps its whole gradient.
+extern const OpDef kClipGrad;
+const OpDef kClipGrad{"clip_grad", kElementwise, infer_unary, {input(1) | input(2)}, [](Vjp& c) {
+                        c.set(0, apply(kClipGrad, {c.g(), c.in(1), c.in(2)}));
+                      }};
+
+// The bounds are numbers.
+extern const OpDef kClip;
+const OpDef kClip{"clip", kElementwise, infer_unary, {inputs_from(0)}, [](Vjp& c) {
+                    const Tensor x = c.in(0).detach();
+                    c.set(0, apply(kClipGrad, {c.g(), x, apply(kClip, {x, c.in(1), c.in(2)})}));
+                  }};
 
 void infer_angle(OpCall& call) {
   const DType dtype = promoted_dtype(call.in(0), call.in(1));
@@ -105,8 +139,10 @@ void infer_real_result(OpCall& call) {
 
 const OpDef kAbs{"abs", kElementwise, infer_real_result, {input(0)}, [](Vjp& c) {
                    const Tensor x = c.in(0);
-                   c.set(0,
-                         c.g() * (is_complex(x.dtype()) ? x / where(x == 0, 1, abs(x)) : sign(x)));
+                   if (!is_complex(x.dtype())) return c.set(0, c.g() * sign(x));
+                   const Tensor radius = abs(x);
+                   const Tensor divisor = where(radius == 0, 1, radius);
+                   c.set(0, complex(real(x) / divisor * c.g(), imag(x) / divisor * c.g()));
                  }};
 
 const OpDef kConj{"conj", kElementwise, infer_unary, {}, [](Vjp& c) { c.set(0, conj(c.g())); }};
@@ -231,8 +267,8 @@ Tensor complex(const Tensor& real, const Tensor& imag) { return apply(kComplex, 
 Tensor pow(const Operand& x, const Operand& y) {
   if (x.is_tensor() && is_floating(x.tensor().dtype()) && !y.is_tensor() &&
       !is_complex(y.scalar().dtype())) {
-    if (y.scalar().to_double() == 2) return square(x.tensor());
-    if (y.scalar().to_double() == 3 && !is_half(x.tensor().dtype())) return square(x.tensor()) * x;
+    if (Tensor power = simple_power(x.tensor(), y.scalar().to_double()); power.defined())
+      return power;
   }
   return apply_binary(kPow, x, y);
 }
@@ -243,6 +279,14 @@ Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optio
           "min={} is above max={}", min->scalar().to_double(), max->scalar().to_double());
   }
   if (!min && !max) return clone(x);
+  const auto is_real_number = [](const std::optional<Operand>& bound) {
+    return !bound || (!bound->is_tensor() && !is_complex(bound->scalar().dtype()));
+  };
+  if (is_floating(x.dtype()) && !is_half(x.dtype()) && is_real_number(min) && is_real_number(max)) {
+    const OperandPair low(x, min.value_or(-HUGE_VAL));
+    const OperandPair high(x, max.value_or(HUGE_VAL));
+    return apply(kClip, {x, low.y(), high.y()});
+  }
   // A value on a bound keeps its whole gradient, so where gradients flow, this selects.
   const auto tracked = [&](const Tensor& value, const Operand& bound) {
     return wants_grad({value, bound.is_tensor() ? bound.tensor() : value});

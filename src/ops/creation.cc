@@ -24,6 +24,7 @@ void infer_created(OpCall& call) {
 const OpDef kEmpty{"empty", OpKind::kAllocation, infer_created};
 const OpDef kFill{"fill", OpKind::kGeneral, infer_created};
 const OpDef kIota{"iota", OpKind::kGeneral, infer_created};
+const OpDef kRamp{"ramp", OpKind::kGeneral, infer_created};
 
 Tensor filled(const Shape& shape, const Scalar& value, DType dtype, Place place) {
   return create(kFill, {number_for(value, dtype, "full")}, shape, dtype, place);
@@ -31,16 +32,23 @@ Tensor filled(const Shape& shape, const Scalar& value, DType dtype, Place place)
 
 Tensor iota(int64_t count) { return create(kIota, {}, {count}, kInt64, {}); }
 
-// Column minus row, for each element of a matrix.
-Tensor diagonal_numbers(int64_t rows, int64_t columns) {
-  checked_numel({rows, columns});
-  return iota(columns) - unsqueeze(iota(rows), {1});
+// start + i * step, computed in double.
+Tensor ramp(int64_t count, double start, double step, DType dtype) {
+  const std::array numbers = {start, step};
+  const DType computed = dtype == kFloat32 ? kFloat32 : kFloat64;
+  return cast(create(kRamp, {from_host(numbers.data(), {2}, kFloat64)}, {count}, computed, {}),
+              dtype);
 }
 
 Tensor triangle(const Tensor& x, bool lower, int64_t diagonal) {
   check(x.ndim() >= 2, lower ? "tril" : "triu", "the shape {} is not that of a matrix", x.shape());
-  const Tensor numbers = diagonal_numbers(x.shape(-2), x.shape(-1));
-  return where(lower ? numbers <= diagonal : numbers >= diagonal, x, false);
+  if (x.numel() == 0) return clone(x);
+  // Each row of the mask is a window on one line, which has an entry for each diagonal.
+  const int64_t rows = x.shape(-2);
+  const int64_t columns = x.shape(-1);
+  const Tensor numbers = iota(rows + columns - 1) - (rows - 1);
+  const Tensor line = lower ? numbers <= diagonal : numbers >= diagonal;
+  return where(make_alias(line, {{rows, columns}, {-1, 1}, rows - 1}), x, false);
 }
 
 Tensor integer_range(int64_t start, int64_t end, int64_t step) {
@@ -60,8 +68,7 @@ Tensor floating_range(double start, double end, double step, DType dtype) {
                                                    : (end - start) / step);
   check(std::isfinite(step) && count < 0x1p62, "arange",
         "cannot count from {} to {} in steps of {}", start, end, step);
-  const Tensor steps = cast(iota(count > 0 ? static_cast<int64_t>(count) : 0), kFloat64);
-  return cast(steps * step + start, dtype);
+  return ramp(count > 0 ? static_cast<int64_t>(count) : 0, start, step, dtype);
 }
 
 #define OARLOCK_PLACEMENT "device=None, requires_grad=False, pin_memory=False"
@@ -165,9 +172,9 @@ Tensor arange(const Scalar& start, const std::optional<Scalar>& end, const Scala
 Tensor linspace(double start, double stop, int64_t num, std::optional<DType> dtype) {
   check(num >= 0, "linspace", "num={} is negative", num);
   const double step = num > 1 ? (stop - start) / static_cast<double>(num - 1) : 0;
-  const Tensor values = cast(iota(num), kFloat64) * step + start;
-  if (num > 1) narrow(values, 0, num - 1, 1).copy_(stop);
-  return cast(values, dtype.value_or(get_default_dtype()));
+  Tensor values = ramp(num, start, step, dtype.value_or(get_default_dtype()));
+  if (num > 1) narrow(values, 0, num - 1, 1).copy_(make_scalar(stop, kFloat64));
+  return values;
 }
 
 Tensor eye(int64_t num_rows, std::optional<int64_t> num_columns, std::optional<DType> dtype) {

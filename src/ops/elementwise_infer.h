@@ -6,8 +6,10 @@
 
 namespace oarlock {
 
-// An output of the operands' broadcast shape. It is channels-last if an operand of that shape is,
-// so that a network keeps that layout from one convolution to the next.
+// A row-major output. It is channels-last if an operand of its shape is, so that a network keeps
+// that layout from one convolution to the next.
+void add_copied_output(OpCall& call, const Shape& shape, DType dtype);
+// The same, of the operands' broadcast shape. If they are all transposed alike, it is too.
 void add_elementwise_output(OpCall& call, DType dtype);
 
 // The result has the operand's dtype.

@@ -102,6 +102,24 @@ const OpDef kIndexPut{.name = "index_put",
                       .vjp = index_put_rule,
                       .writes = input(0)};
 
+// Each is the adjoint of the other. Both operands have one shape, but for the axis of "take_along".
+extern const OpDef kAddAlong;
+
+void infer_take_along(OpCall& call) { call.add_output(call.in(1).shape(), call.in(0).dtype()); }
+const OpDef kTakeAlong{"take_along", OpKind::kGeneral, infer_take_along, {input(1)}, [](Vjp& c) {
+                         c.set(0, apply(kAddAlong, {c.g(), c.in(1)}, c.attrs));
+                       }};
+
+void infer_add_along(OpCall& call) {
+  const auto& [axis, length] = call.attrs.as<AlongAttrs>();
+  Shape shape = call.in(0).shape();
+  shape[axis] = length;
+  call.add_output(shape, call.in(0).dtype());
+}
+const OpDef kAddAlong{"add_along", OpKind::kGeneral, infer_add_along, {input(1)}, [](Vjp& c) {
+                        c.set(0, apply(kTakeAlong, {c.g(), c.in(1)}, c.attrs));
+                      }};
+
 // The attribute is the number of true elements.
 const OpDef kFlatNonzero{"flat_nonzero", OpKind::kGeneral,
                          [](OpCall& call) { call.add_output({call.attrs[0]}, kInt64); }};
@@ -219,18 +237,24 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, boo
   const int along = indexed_axis(x, axis, kOp);
   check(indices.ndim() == x.ndim(), kOp, "indices of shape {} do not match the shape {}",
         indices.shape(), x.shape());
-  Tensors coordinates;
+  check_type(is_integer(indices.dtype()), kOp, "indices are integers, not {}", indices.dtype());
+  Tensor source = x;
+  Shape shape = indices.shape();
   for (int other = 0; other < x.ndim(); ++other) {
+    if (other == along) continue;
     const int64_t size = x.shape()[other];
-    const int64_t wanted = indices.shape()[other];
-    check(
-        other == along || (broadcast ? wanted == size || wanted == 1 || size == 1 : wanted <= size),
-        kOp, "indices of shape {} do not match the shape {}", indices.shape(), x.shape());
-    coordinates.push_back(other == along ? indices
-                                         : unsqueeze(arange(broadcast ? size : wanted),
-                                                     Dims(x.ndim() - other - 1, -1)));
+    const int64_t wanted = shape[other];
+    check(broadcast ? wanted == size || wanted == 1 || size == 1 : wanted <= size, kOp,
+          "indices of shape {} do not match the shape {}", indices.shape(), x.shape());
+    if (broadcast && wanted == 1) shape[other] = size;
+    if (!broadcast && wanted < size) source = narrow(source, other, 0, wanted);
   }
-  return gather_slices(x, coordinates, {0});
+  const auto expanded = [](const Tensor& y, const Shape& to) {
+    return y.shape() == to ? y : expand(y, to);
+  };
+  const Tensor positions = expanded(cast(indices, kInt64), shape);
+  shape[along] = x.shape()[along];
+  return apply(kTakeAlong, {expanded(source, shape), positions}, AlongAttrs{along, shape[along]});
 }
 
 Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& updates, bool overwrite) {

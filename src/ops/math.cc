@@ -29,7 +29,7 @@ const OpDef kLog10 = function_of_one(
 const OpDef kSqrt =
     function_of_one("sqrt", output(), [](Vjp& c) { c.set(0, c.g() / conj(c.out() * 2)); });
 const OpDef kRsqrt = function_of_one(
-    "rsqrt", output(), [](Vjp& c) { c.set(0, c.g() * conj(c.out() * square(c.out()) * -0.5)); });
+    "rsqrt", output(), [](Vjp& c) { c.set(0, c.g() * conj(pow(c.out(), 3) * -0.5)); });
 const OpDef kReciprocal = function_of_one("reciprocal", output(),
                                           [](Vjp& c) { c.set(0, -c.g() * conj(square(c.out()))); });
 const OpDef kSin =

@@ -1,6 +1,7 @@
 #include "dispatch/attrs/reduction.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "ops/common.h"
@@ -94,22 +95,41 @@ Tensor product_of_others(const Tensor& rows) {
   return narrow(reshape_exactly(others, {count, 2 * half}), 1, 0, length);
 }
 
-const OpDef kProd{"prod", OpKind::kGeneral, infer_reduction, {input(0)}, [](Vjp& c) {
-                    const int64_t axes = c.attrs.as<ReduceAttrs>().axes;
-                    Dims perm;
-                    for (const bool reduced : {false, true}) {
-                      for (int axis = 0; axis < c.shape(0).size(); ++axis) {
-                        if (has_axis(axes, axis) == reduced) perm.push_back(axis);
-                      }
-                    }
-                    Dims inverse = perm;
-                    for (int axis = 0; axis < perm.size(); ++axis) inverse[perm[axis]] = axis;
-                    const Tensor x = transpose(c.in(0), perm);
-                    const Tensor others = product_of_others(
-                        reshape_exactly(x, {c.g().numel(), reduced_count(c.shape(0), axes)}));
-                    c.set(0, with_kept_axes(c, c.g()) *
-                                 conj(transpose(reshape_exactly(others, x.shape()), inverse)));
-                  }};
+void infer_scan(OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); }
+
+// The same in one kernel, for the first order.
+const OpDef kProductOfOthers{"product_of_others", OpKind::kGeneral, infer_scan};
+
+void product_rule(Vjp& c) {
+  const int64_t axes = c.attrs.as<ReduceAttrs>().axes;
+  const bool has_kernel = !c.recording() && is_floating(c.dtype(0));
+  if (has_kernel && std::has_single_bit<uint64_t>(axes)) {
+    const AxisAttrs along{std::countr_zero<uint64_t>(axes)};
+    return c.set(0, with_kept_axes(c, c.g()) * apply(kProductOfOthers, {c.in(0)}, along));
+  }
+  Dims perm;
+  for (const bool reduced : {false, true}) {
+    for (int axis = 0; axis < c.shape(0).size(); ++axis) {
+      if (has_axis(axes, axis) == reduced) perm.push_back(axis);
+    }
+  }
+  Dims inverse = perm;
+  for (int axis = 0; axis < perm.size(); ++axis) inverse[perm[axis]] = axis;
+  const Tensor x = transpose(c.in(0), perm);
+  const Tensor rows = reshape_exactly(x, {c.g().numel(), reduced_count(c.shape(0), axes)});
+  const Tensor others =
+      has_kernel ? apply(kProductOfOthers, {rows}, AxisAttrs{1}) : product_of_others(rows);
+  c.set(0, with_kept_axes(c, c.g()) * conj(transpose(reshape_exactly(others, x.shape()), inverse)));
+}
+const OpDef kProd{"prod", OpKind::kGeneral, infer_reduction, {input(0)}, product_rule};
+
+// The Euclidean one, of real numbers. At zero its gradient is taken as zero.
+const OpDef kNorm{
+    "norm", OpKind::kGeneral, infer_reduction, {input(0) | output()}, [](Vjp& c) {
+      const Tensor length = with_kept_axes(c, c.out());
+      const Tensor is_zero = length == 0;
+      c.set(0, c.in(0) / where(is_zero, 1, length) * where(is_zero, 0, with_kept_axes(c, c.g())));
+    }};
 
 void infer_position(OpCall& call) {
   const Tensor& x = call.in(0);
@@ -130,11 +150,10 @@ Tensor find_position(const OpDef& op, const Tensor& x, std::optional<int64_t> ax
                  : positions;
 }
 
-void infer_scan(OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); }
-
+extern const OpDef kCumsum;
 const OpDef kCumsum{"cumsum", OpKind::kGeneral, infer_scan, {}, [](Vjp& c) {
-                      const int64_t axis = c.attrs.as<AxisAttrs>().axis;
-                      c.set(0, flip(cumsum(flip(c.g(), {axis}), axis), {axis}));
+                      const auto& [axis, reverse] = c.attrs.as<AxisAttrs>();
+                      c.set(0, apply(kCumsum, {c.g()}, AxisAttrs{axis, 1 - reverse}));
                     }};
 
 // Drops the first or the last element along an axis that is not empty.
@@ -148,9 +167,8 @@ Tensor without_last(const Tensor& x, int64_t axis) { return narrow(x, axis, 0, x
 extern const OpDef kRecurrence;
 
 void recurrence_rule(Vjp& c) {
-  const auto& [axis, reverse] = c.attrs.as<RecurrenceAttrs>();
-  const Tensor flow =
-      apply(kRecurrence, {c.g(), conj(c.in(1))}, RecurrenceAttrs{axis, 1 - reverse});
+  const auto& [axis, reverse] = c.attrs.as<AxisAttrs>();
+  const Tensor flow = apply(kRecurrence, {c.g(), conj(c.in(1))}, AxisAttrs{axis, 1 - reverse});
   if (c.needs(0)) c.set(0, flow);
   if (!c.needs(1)) return;
   const Tensor h = conj(c.out());
@@ -169,7 +187,7 @@ void cumprod_rule(Vjp& c) {
   const DType wide = is_complex(c.dtype(0)) ? kComplex128 : kFloat64;
   const Tensor x = conj(cast(c.in(0), wide));
   const Tensor flow =
-      apply(kRecurrence, {cast(c.g(), wide), without_first(x, axis)}, RecurrenceAttrs{axis, 1});
+      apply(kRecurrence, {cast(c.g(), wide), without_first(x, axis)}, AxisAttrs{axis, 1});
   const Dims none(x.ndim(), 0);
   Dims one = none;
   one[axis] = 1;
@@ -357,6 +375,10 @@ Tensor norm(const Tensor& x, double p, const Dims& axes, bool keepdim) {
   if (p == 1 || (p > 0 && reduces_nothing(x, axes, "norm")))
     return finish(sum(abs(wide), axes, true), x, axes, keepdim);
   if (std::isinf(p)) return finish((p > 0 ? max : min)(abs(wide), axes, true), x, axes, keepdim);
+  if (p == 2 && !is_complex(x.dtype())) {
+    const bool is_single = reduced_count(x.shape(), axis_mask(axes, x.ndim(), "norm")) == 1;
+    return finish(is_single ? abs(wide) : reduce(kNorm, wide, axes, true), x, axes, keepdim);
+  }
   // Scaled by the extreme element, so that the powers neither overflow nor vanish.
   const Tensor extreme = (p > 0 ? max : min)(abs(wide.detach()), axes, true);
   const Tensor is_zero = extreme == 0;

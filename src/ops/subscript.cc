@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/gather.h"
+#include "ops/in_place.h"
 #include "ops/slicing.h"
 
 namespace oarlock {
@@ -152,6 +153,14 @@ Tensor get_item(const Tensor& x, std::span<const Index> indices) {
 }
 
 void set_item(const Tensor& x, std::span<const Index> indices, const Operand& value) {
+  // One number under a mask needs no list of positions, whose length would depend on the data.
+  if (indices.size() == 1 && is_mask(indices[0]) && !value.is_tensor() &&
+      indices[0].tensor.shape() == x.shape()) {
+    const Tensor number = number_for(value.scalar(), x.dtype(), kOp);
+    begin_recorded_write(x, number, "index_put");
+    x.copy_(where(indices[0].tensor, number, x));
+    return;
+  }
   const Subscript subscript(x, indices);
   const Tensor values = value.is_tensor() ? without_leading_ones(value.tensor())
                                           : number_for(value.scalar(), x.dtype(), kOp);

@@ -33,6 +33,9 @@ HWY_INLINE auto wrapping(T value) {
 // branches out of the loops.
 // NOLINTBEGIN(misc-redundant-expression)
 // clang-format off
+template <class T> HWY_INLINE T maximum(T x, T y) { return (x > y) | (x != x) ? x : y; }
+template <class T> HWY_INLINE T minimum(T x, T y) { return (x < y) | (x != x) ? x : y; }
+
 void register_arithmetic() {
   Numbers::binary("add", []<class T>(T x, T y) { return T(wrapping(x) + wrapping(y)); });
   Numbers::binary("subtract", []<class T>(T x, T y) { return T(wrapping(x) - wrapping(y)); });
@@ -42,12 +45,17 @@ void register_arithmetic() {
   Floats::binary("divide", [](auto x, auto y) { return x / y; });
   Numbers::unary("neg", []<class T>(T x) { return T(-wrapping(x)); });
   Numbers::unary("square", []<class T>(T x) { return T(wrapping(x) * wrapping(x)); });
+  Floats::unary("cube", [](auto x) { return x * x * x; });
   Floats::unary("reciprocal", [](auto x) { return 1 / x; });
   Floats::unary("abs", [](auto x) { return std::fabs(x); });
   Integers::unary("abs", []<class T>(T x) { return x < 0 ? T(-wrapping(x)) : x; });
   Numbers::unary("sign", []<class T>(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x; });
-  Ordered::binary("maximum", [](auto x, auto y) { return (x > y) | (x != x) ? x : y; });
-  Ordered::binary("minimum", [](auto x, auto y) { return (x < y) | (x != x) ? x : y; });
+  Ordered::binary("maximum", [](auto x, auto y) { return maximum(x, y); });
+  Ordered::binary("minimum", [](auto x, auto y) { return minimum(x, y); });
+  Floats::ternary("clip", [](auto x, auto low, auto high) { return minimum(maximum(x, low), high); });
+  Floats::ternary("clip_grad", []<class T>(T g, T x, T y) { return (x == y) | (x != x) ? g : T(0); });
+  Floats::binary("leaky_relu", [](auto x, auto slope) { return x < 0 ? x * slope : x; });
+  Floats::ternary("leaky_relu_grad", [](auto g, auto x, auto slope) { return x < 0 ? g * slope : g; });
   Numbers::unary("relu", []<class T>(T x) { return x <= 0 ? T(0) : x; });
   Floats::binary("relu_grad", []<class T>(T g, T y) { return y <= 0 ? T(0) : g; });
   Floats::binary("tanh_grad", [](auto g, auto y) { return g * ((1 - y) * (1 + y)); });

@@ -31,7 +31,7 @@ constexpr T kHidden = -std::numeric_limits<T>::infinity();
 template <class T>
 HWY_INLINE Vec<T> weight_of(Vec<T> x) {
   const auto negligible = hn::Lt(x, splat<T>(sizeof(T) == 4 ? -60 : -600));
-  return hn::IfThenZeroElse(negligible, vector_exp(hn::IfThenZeroElse(negligible, x)));
+  return hn::IfThenZeroElse(negligible, moderate_exp(hn::IfThenZeroElse(negligible, x)));
 }
 
 // One head of a [batch, sequence, heads, dim] tensor, from the position `first` on.

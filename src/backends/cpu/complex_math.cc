@@ -24,6 +24,12 @@ T power(T base, T exponent) {
   return exponent.real() < 0 ? T(1) / result : result;
 }
 
+// As in NumPy, with no second try for infinities, which would keep the loop from being vectorised.
+template <class R>
+std::complex<R> times(std::complex<R> x, std::complex<R> y) {
+  return {x.real() * y.real() - x.imag() * y.imag(), x.real() * y.imag() + x.imag() * y.real()};
+}
+
 // exp(x) - 1 and log(1 + x) without cancellation near zero.
 template <class R>
 std::complex<R> exp_minus_one(std::complex<R> x) {
@@ -45,10 +51,10 @@ std::complex<R> log_one_plus(std::complex<R> x) {
   Cheap::unary("imag", [](auto x) { return x.imag(); });
   Cheap::unary("conj", [](auto x) { return std::conj(x); });
   Cheap::unary("neg", [](auto x) { return -x; });
-  Cheap::unary("square", [](auto x) { return x * x; });
+  Cheap::unary("square", [](auto x) { return times(x, x); });
   Cheap::binary("add", [](auto x, auto y) { return x + y; });
   Cheap::binary("subtract", [](auto x, auto y) { return x - y; });
-  Cheap::binary("multiply", [](auto x, auto y) { return x * y; });
+  Cheap::binary("multiply", [](auto x, auto y) { return times(x, y); });
   Cheap::binary("equal", [](auto x, auto y) { return x == y; });
   Cheap::binary("not_equal", [](auto x, auto y) { return x != y; });
   Cheap::select("where", [](bool condition, auto x, auto y) { return condition ? x : y; });

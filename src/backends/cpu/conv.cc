@@ -170,7 +170,7 @@ class WeightGradient {
   int64_t choose_shards() const {
     constexpr int64_t kPixelsPerShard = 1 << 16;
     constexpr int64_t kMostSums = 1 << 21;
-    const int64_t threads = available_threads();
+    const int64_t threads = planned_threads();
     const int64_t wanted = threads * ceil_div(tiling_.pixels, threads * kPixelsPerShard);
     return std::clamp<int64_t>(std::min(wanted, kMostSums / size_), 1, tiling_.count);
   }

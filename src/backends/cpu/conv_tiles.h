@@ -68,7 +68,7 @@ struct Tiling {
     constexpr int64_t kMostPixels = 1024;
     pixels = checked_numel({results.sizes.begin(), results.sizes.end()});
     const int64_t fitting = kTileBytes / kItem / (source.channels + results.channels);
-    const int64_t share = pixels / available_threads() / 4;
+    const int64_t share = pixels / planned_threads() / 4;
     int64_t room = std::clamp(std::min(fitting, share), kFewestPixels, kMostPixels);
     // Pixels a large power of two apart would compete for a few cache sets.
     staged_size = source.channels + (source.channels * kItem % 256 == 0 ? 64 / kItem : 0);

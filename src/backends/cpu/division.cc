@@ -1,5 +1,4 @@
-// Floor division, remainders and integer powers, as Python and NumPy define them.
-#include <cmath>
+// Floor division, remainders and powers of integers, as Python and NumPy define them.
 #include <span>
 #include <utility>
 
@@ -12,25 +11,12 @@ namespace {
 // The remainder has the sign of the divisor.
 template <class T>
 std::pair<T, T> divide_with_remainder(T x, T y) {
-  if constexpr (std::is_integral_v<T>) {
-    check(y != 0, {}, "integer division by zero");
-    // The lowest integer over -1 would trap; it wraps instead.
-    if (y == -1) return {static_cast<T>(-static_cast<std::make_unsigned_t<T>>(x)), 0};
-    const T rest = x % y;
-    if (rest != 0 && (rest < 0) != (y < 0)) return {x / y - 1, rest + y};
-    return {x / y, rest};
-  } else {
-    T rest = std::fmod(x, y);
-    if (y == 0) return {x / y, rest};
-    T quotient = std::round((x - rest) / y);
-    if (rest == 0) {
-      rest = std::copysign(T(0), y);
-    } else if ((rest < 0) != (y < 0)) {
-      rest += y;
-      quotient -= 1;
-    }
-    return {quotient == 0 ? std::copysign(T(0), x / y) : quotient, rest};
-  }
+  check(y != 0, {}, "integer division by zero");
+  // The lowest integer over -1 would trap; it wraps instead.
+  if (y == -1) return {static_cast<T>(-static_cast<std::make_unsigned_t<T>>(x)), 0};
+  const T rest = x % y;
+  if (rest != 0 && (rest < 0) != (y < 0)) return {x / y - 1, rest + y};
+  return {x / y, rest};
 }
 
 template <class T>
@@ -79,9 +65,6 @@ void register_integer_kernels() {
 }
 
 [[maybe_unused]] const bool kRegistered = [] {
-  using Floats = ScalarKernels<16, float, double>;
-  Floats::binary("floor_divide", [](auto x, auto y) { return quotient(x, y); });
-  Floats::binary("remainder", [](auto x, auto y) { return rest(x, y); });
   register_integer_kernels<int32_t>();
   register_integer_kernels<int64_t>();
   return true;

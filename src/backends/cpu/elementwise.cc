@@ -26,7 +26,9 @@ class Stage {
   const void* load(const Tiling::Tile& tile, const Patch& patch) {
     if (suits(tile, patch)) return patch.data;
     // A broadcast operand gives the same tile again and again.
-    if (patch.data != loaded_ || tile.columns != loaded_columns_ || tile.rows > loaded_rows_) {
+    const bool fits = tile.rows == 1 ? tile.columns <= loaded_columns_
+                                     : tile.columns == loaded_columns_ && tile.rows <= loaded_rows_;
+    if (patch.data != loaded_ || !fits) {
       const bool is_constant = patch.row_stride == 0 && patch.column_stride == 0;
       patch_converter(to_, from_)({buffer(), tile.columns, 1}, patch, is_constant ? 1 : tile.rows,
                                   is_constant ? tile.rows * tile.columns : tile.columns);
@@ -79,21 +81,31 @@ void run_tiled(const OpCall& call, const Loop& loop) {
   });
 }
 
-}  // namespace
-
-void run_elementwise(const OpCall& call, const Loop& loop) {
+// Few elements that lie in order, beside numbers. False if the call is not of that kind.
+bool run_in_one_tile(const OpCall& call, const Loop& loop) {
   const TensorImpl& out = call.out().impl();
-  if (out.numel == 0) return;
-  bool direct =
-      out.contiguous && out.dtype == loop.result && out.numel * loop.cost < kWorkPerThread;
+  if (!out.contiguous || out.dtype != loop.result || out.numel * loop.cost >= kWorkPerThread)
+    return false;
+  alignas(64) std::array<std::array<char, kTileBytes>, 3> numbers;
   std::array<const void*, 3> in = {};
   for (int i = 0; i < call.inputs.size(); ++i) {
     const TensorImpl& x = call.in(i).impl();
-    direct = direct && x.contiguous && x.numel == out.numel && x.dtype == loop.operands[i];
+    if (!x.contiguous || x.dtype != loop.operands[i]) return false;
     in[i] = host_data(call.in(i));
+    if (x.numel == out.numel) continue;
+    if (x.numel != 1 || out.numel * item_size(x.dtype) > kTileBytes) return false;
+    patch_converter(x.dtype, x.dtype)({numbers[i].data(), 0, 1},
+                                      {host_data<char>(call.in(i)), 0, 0}, 1, out.numel);
+    in[i] = numbers[i].data();
   }
-  if (direct) return loop.run(host_data(call.out()), in.data(), out.numel);
-  run_tiled(call, loop);
+  loop.run(host_data(call.out()), in.data(), out.numel);
+  return true;
+}
+
+}  // namespace
+
+void run_elementwise(const OpCall& call, const Loop& loop) {
+  if (call.out().numel() > 0 && !run_in_one_tile(call, loop)) run_tiled(call, loop);
 }
 
 }  // namespace oarlock::cpu

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <span>
 
+#include "backends/cpu/labels.h"
 #include "core/allocator.h"
 #include "core/element.h"
 #include "core/parallel.h"
@@ -28,6 +29,7 @@ void list_offsets(const Tensor& x, int64_t first, int64_t last, int64_t* offsets
 // Each row picked from a table beyond this size would wait for memory, unless asked for early.
 constexpr int64_t kCachedBytes = 1 << 22;
 constexpr int64_t kPicksAhead = 16;
+constexpr int64_t kLongRun = 256;
 
 // The hardware follows a longer run by itself.
 void prefetch(const void* first, size_t bytes) {
@@ -36,23 +38,13 @@ void prefetch(const void* first, size_t bytes) {
   }
 }
 
-// Counted from the start of its axis.
-int64_t checked_index(int64_t index, int64_t size, const IndexAttrs& attrs) {
-  const int64_t lowest = attrs.wrap_negative != 0 ? -size : 0;
-  if (index < lowest || index >= size) {
-    fail(ErrorKind::kOutOfRange, {}, "index {} is outside [{}, {}), for an axis of length {}",
-         index, lowest, size, size);
-  }
-  return index < 0 ? index + size : index;
-}
-
 template <int kFirstIndex>
 void check_indices(const OpCall& call) {
   const auto& attrs = call.attrs.as<IndexAttrs>();
   for (int i = kFirstIndex; i < call.inputs.size(); ++i) {
     const int64_t size = call.in(0).shape()[attrs.axis + i - kFirstIndex];
     for (const int64_t index : std::span(call.input<int64_t>(i), call.in(i).numel())) {
-      checked_index(index, size, attrs);
+      checked_index(index, size, attrs.wrap_negative != 0);
     }
   }
 }
@@ -92,21 +84,36 @@ class Selection {
 
     T* data = host_data<T>(x_);
     const bool is_large = x_.numel() * item_size(x_.dtype()) > kCachedBytes;
-    const int64_t group = disjoint ? picks_ : 1;
-    const int64_t work = group * runs * (run + 4);
-    parallel_for(outer * picks_ / group, work, [&](int64_t begin, int64_t end) {
-      int64_t block = begin * group / picks_;
-      int64_t pick = begin * group % picks_;
-      for (int64_t slice = begin * group; slice < end * group; ++slice) {
-        T* first = data + offsets[block] + pick_offsets_[pick];
-        if (is_large && pick + kPicksAhead < picks_) {
-          prefetch(data + offsets[block] + pick_offsets_[pick + kPicksAhead], run * sizeof(T));
+    // Threads share out the picks, or if those may collide, the runs' elements.
+    const bool is_cut = outer < available_threads() && (!disjoint || run >= kLongRun);
+    const int64_t parts = is_cut ? available_threads() : 1;
+    const int64_t work = picks_ * runs * (run + 4) / parts;
+    parallel_for(outer * parts, work, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t block = task / parts;
+        const auto cut = [&](int64_t total, bool is_shared) {
+          const int64_t part = task % parts;
+          return is_shared ? std::pair(total * part / parts, total * (part + 1) / parts)
+                           : std::pair(int64_t{0}, total);
+        };
+        const auto [first_pick, last_pick] = cut(picks_, !disjoint);
+        const auto [first, last] = cut(run, disjoint);
+        const int64_t* picked = pick_offsets_.data();
+        T* slices = data + offsets[block] + first;
+        const Visit own_visit = visit;  // A copy that the stores cannot alias.
+        int64_t at = (block * picks_ + first_pick) * runs * run + first;
+        if (runs * run == 1 && !(is_large && outer == 1)) {
+          for (int64_t pick = first_pick; pick < last_pick; ++pick)
+            own_visit(slices + picked[pick], at++, 1);
+          continue;
         }
-        for (int64_t i = 0; i < runs; ++i)
-          visit(first + offsets[outer + i], (slice * runs + i) * run, run);
-        if (++pick == picks_) {
-          pick = 0;
-          ++block;
+        for (int64_t pick = first_pick; pick < last_pick; ++pick) {
+          if (is_large && pick + kPicksAhead < picks_) {
+            prefetch(slices + picked[pick + kPicksAhead], (last - first) * sizeof(T));
+          }
+          for (int64_t i = 0; i < runs; ++i, at += run) {
+            own_visit(slices + picked[pick] + offsets[outer + i], at, last - first);
+          }
         }
       }
     });
@@ -117,7 +124,7 @@ class Selection {
     const int64_t size = x_.shape()[axis];
     const int64_t stride = x_.strides()[axis];
     for (int64_t i = 0; i < picks_; ++i) {
-      pick_offsets_[i] += checked_index(indices[i], size, attrs_) * stride;
+      pick_offsets_[i] += checked_index(indices[i], size, attrs_.wrap_negative != 0) * stride;
     }
   }
 
@@ -142,7 +149,7 @@ void index_kernel(const OpCall& call) {
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
     T* out = call.output<T>();
     selection.for_each_run<T>(
-        false, [&](const T* x, int64_t at, int64_t count) { copy_run(out + at, x, count); });
+        false, [out](const T* x, int64_t at, int64_t count) { copy_run(out + at, x, count); });
   });
 }
 
@@ -162,7 +169,7 @@ void index_put_kernel(const OpCall& call) {
   const bool accumulate = call.attrs.as<IndexAttrs>().accumulate != 0;
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
     const T* values = call.input<T>(1);
-    selection.for_each_run<T>(true, [&](T* x, int64_t at, int64_t count) {
+    selection.for_each_run<T>(true, [=](T* x, int64_t at, int64_t count) {
       if (!accumulate) return copy_run(x, values + at, count);
       for (int64_t i = 0; i < count; ++i) x[i] = add_elements(x[i], values[at + i]);
     });

@@ -120,7 +120,7 @@ void layer_norm_grad(const OpCall& call) {
   T* dx = call.output<T>(0);
   const bool for_parameters = call.out(1).defined();
   const int64_t blocks = ceil_div(rows, kBlockRows);
-  const int64_t parts = std::clamp<int64_t>(blocks, 1, available_threads());
+  const int64_t parts = std::clamp<int64_t>(blocks, 1, planned_threads());
   const Scratch<double> totals(for_parameters ? parts * 2 * length : 0);
   parallel_for(parts, 3 * rows * length / parts, [&](int64_t first, int64_t last) HWY_ATTR {
     for (int64_t part = first; part < last; ++part) {

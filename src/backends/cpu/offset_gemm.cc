@@ -53,13 +53,7 @@ HWY_INLINE void add_products(const T* const (&rows)[kRows], Offsets terms, const
 // Out of line, so that the unrolled tile stays small.
 template <class T>
 HWY_NOINLINE void store_partial_sum(Vec<T> sum, const T* addend, T* to, int64_t count) {
-#if HWY_MEM_OPS_MIGHT_FAULT
-  T lanes[kLanes<T>];
-  store<T>(sum, lanes);
-  for (int64_t j = 0; j < std::min(count, kLanes<T>); ++j) to[j] = lanes[j] + addend[j];
-#else
   store_first<T>(sum + load_first(addend, count), to, count);
-#endif
 }
 
 template <class T, int kVectors, bool kColumnwise>

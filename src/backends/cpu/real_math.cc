@@ -75,6 +75,43 @@ HWY_INLINE V power(V x, V y) {
   return hn::IfThenElse(overflows, exact, result);
 }
 
+// x^0.5, which is not the root of -0 or of -infinity.
+template <class V>
+HWY_INLINE V half_power(V x) {
+  const V infinity = constant(x, HUGE_VAL);
+  return hn::IfThenElse(hn::Eq(x, hn::Neg(infinity)), infinity, hn::Sqrt(x) + constant(x, 0));
+}
+
+// As std::fmod. A quotient that is whole and small enough is right or one too large, and what a
+// fused multiply-add leaves of it is exact.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V truncated_rest(V x, V y) {
+  const V dividend = hn::Abs(x);
+  const V divisor = hn::Abs(y);
+  const V quotient = hn::Trunc(dividend / divisor);
+  const auto is_plain = hn::And(hn::Lt(quotient, splat(T{0.5} / std::numeric_limits<T>::epsilon())),
+                                hn::Le(divisor, splat(std::numeric_limits<T>::max())));
+  if (!HWY_NATIVE_FMA || HWY_UNLIKELY(!hn::AllTrue(Tag<T>(), is_plain))) {
+    return lane_by_lane([](T a, T b) { return std::fmod(a, b); }, x, y);
+  }
+  const V rest = hn::NegMulAdd(quotient, divisor, dividend);
+  return hn::CopySign(rest + hn::IfThenElseZero(hn::Lt(rest, splat(T{0})), divisor), x);
+}
+
+// Floor division as Python and NumPy define it: the remainder has the sign of the divisor.
+template <bool kQuotient, class V>
+HWY_INLINE V floor_division(V x, V y) {
+  const V zero = constant(x, 0);
+  const V one = constant(x, 1);
+  const V rest = truncated_rest(x, y);
+  const auto wraps = hn::AndNot(hn::Eq(rest, zero), hn::Xor(hn::Lt(rest, zero), hn::Lt(y, zero)));
+  if constexpr (!kQuotient) return hn::CopySign(hn::IfThenElse(wraps, rest + y, rest), y);
+  const V nearly_whole = (x - rest) / y - hn::IfThenElseZero(wraps, one);
+  const V below = hn::Floor(nearly_whole);
+  const V whole = below + hn::IfThenElseZero(hn::Gt(nearly_whole - below, constant(x, 0.5)), one);
+  return hn::IfThenElse(hn::Eq(y, zero), x / y, hn::CopySign(whole, x / y));
+}
+
 // The one-lane fallback loses the sign of a zero result.
 #define OARLOCK_ROUNDING(name, function) \
   register_vector<1>(name, [](auto x) HWY_ATTR { return hn::CopySign(hn::function(x), x); })
@@ -107,10 +144,15 @@ bool register_kernels() {
   OARLOCK_UNIT_SLOPE("asinh", sleef_asinh);
   OARLOCK_MATH("acosh", sleef_acosh);
   OARLOCK_MATH("atanh", sleef_atanh);
-  OARLOCK_MATH("erf", sleef_erf);
+  OARLOCK_MATH("erf", vector_erf);
   OARLOCK_MATH("sigmoid", vector_sigmoid);
   register_vector<1>("rsqrt", [](auto x) HWY_ATTR { return constant(x, 1) / hn::Sqrt(x); });
   register_vector<2>("pow", [](auto x, auto y) HWY_ATTR { return power(x, y); });
+  OARLOCK_MATH("half_power", half_power);
+  register_vector<2>("floor_divide",
+                     [](auto x, auto y) HWY_ATTR { return floor_division<true>(x, y); });
+  register_vector<2>("remainder",
+                     [](auto x, auto y) HWY_ATTR { return floor_division<false>(x, y); });
   register_vector<2>("atan2", [](auto y, auto x) HWY_ATTR { return sleef_atan2(y, x); });
 
   register_vector<1>("silu", [](auto x) HWY_ATTR { return gated(x, vector_sigmoid(x)); });

@@ -16,73 +16,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/reduce.cc"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
 
-#ifndef OARLOCK_REDUCE_TYPES
-#define OARLOCK_REDUCE_TYPES
-namespace oarlock::cpu {
-namespace {
-
-enum class Fold { kSum, kProduct, kMax, kMin };
-
-}  // namespace
-}  // namespace oarlock::cpu
-#endif
+#include "backends/cpu/fold-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
-
-template <Fold kFold, class T>
-HWY_INLINE T combine(T a, T b) {
-  // NOLINTBEGIN(misc-redundant-expression): a NaN wins.
-  if constexpr (kFold == Fold::kMax) return (a > b) | (a != a) ? a : b;
-  if constexpr (kFold == Fold::kMin) return (a < b) | (a != a) ? a : b;
-  // NOLINTEND(misc-redundant-expression)
-  if constexpr (kFold == Fold::kSum) return a + b;
-  if constexpr (kFold == Fold::kProduct) return a * b;
-}
-
-template <Fold kFold, class T>
-HWY_INLINE void fold_into(T* HWY_RESTRICT totals, const T* HWY_RESTRICT values, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) totals[i] = combine<kFold>(totals[i], values[i]);
-}
-
-// Four rows in their order, for one load and store of the totals.
-template <Fold kFold, class T>
-HWY_INLINE void fold_four_into(T* HWY_RESTRICT totals, const T* HWY_RESTRICT values, int64_t stride,
-                               int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    T total = totals[i];
-    for (int row = 0; row < 4; ++row) total = combine<kFold>(total, values[row * stride + i]);
-    totals[i] = total;
-  }
-}
-
-template <Fold kFold, int64_t kWidth, class T>
-HWY_INLINE T fold_halves(T* lanes) {
-  if constexpr (kWidth == 1) {
-    return lanes[0];
-  } else {
-    fold_into<kFold>(lanes, lanes + kWidth / 2, kWidth / 2);
-    return fold_halves<kFold, kWidth / 2>(lanes);
-  }
-}
-
-// Keeps kWidth totals going at once, which the compiler turns into vectors.
-template <Fold kFold, int64_t kWidth, class T>
-HWY_INLINE T fold_row(const T* values, int64_t count) {
-  if constexpr (kWidth > 1) {
-    if (count < kWidth) return fold_row<kFold, kWidth / 8>(values, count);
-  }
-  T lanes[std::max<size_t>(kWidth,
-                           128 / sizeof(T))];  // Any less, and GCC warns of its own vectors.
-  std::copy_n(values, kWidth, lanes);
-  int64_t i = kWidth;
-  for (; i + kWidth <= count; i += kWidth) fold_into<kFold>(lanes, values + i, kWidth);
-  fold_into<kFold>(lanes, values + i, count % kWidth);
-  return fold_halves<kFold, kWidth>(lanes);
-}
 
 template <Fold kFold, class T>
 void run_pass(const FoldPass& pass) {
@@ -90,26 +29,23 @@ void run_pass(const FoldPass& pass) {
   const int64_t runs = ceil_div(pass.length, pass.run);
   const int64_t strips = ceil_div(pass.inner, kColumnsAtOnce);
   const int64_t work = std::min(pass.run, pass.length) * std::min(pass.inner, kColumnsAtOnce);
-  parallel_for(pass.outer * runs * strips, work / 2 + 4, [&](int64_t begin, int64_t end) HWY_ATTR {
+  parallel_for(pass.outer * runs * strips, work / 2 + 16, [&](int64_t begin, int64_t end) HWY_ATTR {
+    const FoldPass p = pass;  // A copy that the stores cannot alias.
+    const Folder<kFold, T> folder(p.scale);
     for (int64_t task = begin; task < end; ++task) {
       const int64_t line = strips == 1 ? task : task / strips;
       const int64_t column = (task - line * strips) * kColumnsAtOnce;
       const int64_t outer = runs == 1 ? line : line / runs;
-      const int64_t first = (line - outer * runs) * pass.run;
-      const int64_t count = std::min(pass.run, pass.length - first);
-      const T* in =
-          static_cast<const T*>(pass.in) + (outer * pass.length + first) * pass.inner + column;
-      T* out = static_cast<T*>(pass.out) + line * pass.inner + column;
-      if (pass.inner == 1 && !pass.continues) {
-        *out = fold_row < kFold, kIsComplex<T> ? 8 : 64 > (in, count);
-        continue;
+      const int64_t first = (line - outer * runs) * p.run;
+      const int64_t count = std::min(p.run, p.length - first);
+      const T* in = static_cast<const T*>(p.in) + (outer * p.length + first) * p.inner + column;
+      T* out = static_cast<T*>(p.out) + line * p.inner + column;
+      if (p.inner == 1 && !p.continues) {
+        *out = folder.fold_row(in, count);
+      } else {
+        folder.fold_rows(in, count, p.inner, std::min(kColumnsAtOnce, p.inner - column), out,
+                         p.continues);
       }
-      const int64_t width = std::min(kColumnsAtOnce, pass.inner - column);
-      if (!pass.continues) std::copy_n(in, width, out);
-      int64_t row = pass.continues ? 0 : 1;
-      for (; row + 4 <= count; row += 4)
-        fold_four_into<kFold>(out, in + row * pass.inner, pass.inner, width);
-      for (; row < count; ++row) fold_into<kFold>(out, in + row * pass.inner, width);
     }
   });
 }
@@ -118,7 +54,9 @@ template <Fold kFold>
 RunPass pass_for(DType dtype) {
   if (dtype == kFloat32) return run_pass<kFold, float>;
   if (dtype == kFloat64) return run_pass<kFold, double>;
-  if constexpr (kFold == Fold::kMax || kFold == Fold::kMin) {
+  if constexpr (kFold == Fold::kSquares) {
+    return nullptr;
+  } else if constexpr (kFold == Fold::kMax || kFold == Fold::kMin) {
     return dtype == kBool ? run_pass<kFold, uint8_t> : run_pass<kFold, int64_t>;
   } else {
     if (dtype == kComplex64) return run_pass<kFold, std::complex<float>>;
@@ -129,6 +67,7 @@ RunPass pass_for(DType dtype) {
 
 RunPass find_pass(Fold fold, DType dtype) {
   if (fold == Fold::kSum) return pass_for<Fold::kSum>(dtype);
+  if (fold == Fold::kSquares) return pass_for<Fold::kSquares>(dtype);
   if (fold == Fold::kProduct) return pass_for<Fold::kProduct>(dtype);
   return fold == Fold::kMax ? pass_for<Fold::kMax>(dtype) : pass_for<Fold::kMin>(dtype);
 }
@@ -154,7 +93,7 @@ struct Group {
 };
 using Groups = SmallVector<Group, 6>;
 
-Tensor fold_groups(Tensor values, Groups groups, RunPass run_pass) {
+Tensor fold_groups(Tensor values, Groups groups, Fold fold, double scale) {
   while (true) {
     // The longest axis first, which leaves the least for later passes.
     Group* longest = std::max_element(groups.begin(), groups.end(), [](Group a, Group b) {
@@ -169,13 +108,15 @@ Tensor fold_groups(Tensor values, Groups groups, RunPass run_pass) {
     longest->size = ceil_div(pass.length, pass.run);
     Tensor folded = make_host_tensor({pass.outer * longest->size * pass.inner}, values.dtype());
     pass.out = host_data(folded);
-    run_pass(pass);
+    pass.scale = scale;
+    HWY_DYNAMIC_DISPATCH(find_pass)(fold, values.dtype())(pass);
+    if (fold == Fold::kSquares) fold = Fold::kSum;
     values = std::move(folded);
   }
 }
 
 // The result in the compute dtype, with the shape of the output and any strides.
-Tensor reduce(const OpCall& call, Fold fold) {
+Tensor reduce(const OpCall& call, Fold fold, double scale = 1) {
   const auto& attrs = call.attrs.as<ReduceAttrs>();
   const DType dtype = compute_dtype(call.out().dtype());
   const Tensor& x = call.in(0);
@@ -209,8 +150,7 @@ Tensor reduce(const OpCall& call, Fold fold) {
   for (int axis = x.ndim() - 1; axis >= 0 && attrs.keepdim == 0; --axis) {
     if (has_axis(attrs.axes, axis)) result_strides.erase_at(axis);
   }
-  const Tensor folded = fold_groups(with_layout(x, dense_strides, dtype), groups,
-                                    HWY_DYNAMIC_DISPATCH(find_pass)(fold, dtype));
+  const Tensor folded = fold_groups(with_layout(x, dense_strides, dtype), groups, fold, scale);
   return make_alias(folded, {call.out().shape(), result_strides, folded.impl().offset});
 }
 
@@ -231,12 +171,38 @@ void mean_kernel(const OpCall& call) {
   if (!totals.is_same(out)) copy_strided(out, totals);
 }
 
+// Where the squares overflow or vanish, they are summed again, scaled by a power of two. At least
+// two elements go into each result.
+template <class T>
+void norm_kernel(const OpCall& call) {
+  constexpr bool kIsFloat = sizeof(T) == 4;
+  constexpr T kSmallestSum = kIsFloat ? 0x1p-80 : 0x1p-900;
+  constexpr std::array kScales = {1.0, kIsFloat ? 0x1p-76 : 0x1p-600, kIsFloat ? 0x1p100 : 0x1p700};
+  std::array<Tensor, kScales.size()> sums;
+  const auto sums_at = [&](int level) {
+    if (!sums[level].defined()) {
+      sums[level] = make_host_tensor(call.out().shape(), call.dtype);
+      copy_strided(sums[level], reduce(call, Fold::kSquares, kScales[level]));
+    }
+    return host_data<T>(sums[level]);
+  };
+  const T* plain = sums_at(0);
+  T* out = call.output<T>();
+  for (int64_t i = 0, count = call.out().numel(); i < count; ++i) {
+    const int level = std::isinf(plain[i]) ? 1 : plain[i] < kSmallestSum ? 2 : 0;
+    out[i] = level == 0 ? std::sqrt(plain[i])
+                        : static_cast<T>(std::sqrt(sums_at(level)[i]) / kScales[level]);
+  }
+}
+
 constexpr DTypeSet kNumbers = kAllDTypes & ~dtypes(kBool);
 constexpr DTypeSet kOrdered = kAllDTypes & ~kComplexes;
 
 const RegisterKernels kKernels{
     {.op = "sum", .dtypes = kNumbers, .run = reduce_kernel<Fold::kSum>, .strided = kAllInputs},
     {.op = "mean", .dtypes = kNumbers, .run = mean_kernel, .strided = kAllInputs},
+    {.op = "norm", .dtypes = dtypes(kFloat32), .run = norm_kernel<float>, .strided = kAllInputs},
+    {.op = "norm", .dtypes = dtypes(kFloat64), .run = norm_kernel<double>, .strided = kAllInputs},
     {.op = "prod", .dtypes = kNumbers, .run = reduce_kernel<Fold::kProduct>, .strided = kAllInputs},
     {.op = "max", .dtypes = kOrdered, .run = reduce_kernel<Fold::kMax>, .strided = kAllInputs},
     {.op = "min", .dtypes = kOrdered, .run = reduce_kernel<Fold::kMin>, .strided = kAllInputs},

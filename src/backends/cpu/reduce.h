@@ -7,6 +7,9 @@
 
 namespace oarlock::cpu {
 
+// kSquares is a sum whose terms are scaled and squared first.
+enum class Fold : uint8_t { kSum, kSquares, kProduct, kMax, kMin };
+
 inline constexpr int64_t kRowRun = 4096;
 // How many elements of the reduced axis one pass folds into one.
 constexpr int64_t run_length(int64_t inner) { return inner == 1 ? kRowRun : 128; }
@@ -20,6 +23,7 @@ struct FoldPass {
   int64_t inner;
   int64_t run;
   bool continues = false;  // `out` holds the fold of the run's earlier rows.
+  double scale = 1;        // Of the terms of a sum of squares.
 };
 using RunPass = void (*)(const FoldPass&);
 

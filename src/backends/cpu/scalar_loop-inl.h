@@ -49,6 +49,12 @@ struct ScalarKernels {
      ...);
   }
   template <class Function>
+  static void ternary(const char* op, Function /*function*/) {
+    (register_loop<ScalarLoop<Function, kCost, Types, Types, Types>::kLoop>(op,
+                                                                            computed_as<Types>()),
+     ...);
+  }
+  template <class Function>
   static void select(const char* op, Function /*function*/) {
     (register_loop<ScalarLoop<Function, kCost, bool, Types, Types>::kLoop>(op,
                                                                            computed_as<Types>()),

@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 
+#include "core/allocator.h"
 #include "core/element.h"
 #include "core/parallel.h"
 #include "dispatch/attrs/reduction.h"
@@ -13,16 +14,23 @@ namespace {
 
 constexpr int64_t kStripWidth = 64;
 
+using One = std::integral_constant<int64_t, 1>;
+
 // Neighbouring lines along the axis, which are walked together.
+template <class Count>
 struct Strip {
+  template <class T>
+  using PerLine = std::array<T, std::is_same_v<Count, One> ? 1 : kStripWidth>;
+
   int64_t start;          // Of the first line, in the input.
   int64_t reduced_start;  // The same in a tensor without the axis.
-  int64_t width;
+  Count width;
   int64_t length;
-  int64_t stride;
+  Count stride;
 };
 
-void for_each_strip(const OpCall& call, int64_t axis, FunctionRef<void(const Strip&)> body) {
+template <class Body>
+void for_each_strip(const OpCall& call, int64_t axis, const Body& body) {
   const Shape& shape = call.in(0).shape();
   if (call.in(0).numel() == 0) return;
   const int64_t length = shape[axis];
@@ -30,26 +38,43 @@ void for_each_strip(const OpCall& call, int64_t axis, FunctionRef<void(const Str
   const int64_t strips = ceil_div(inner, kStripWidth);
   const int64_t work = 4 * length * std::min(inner, kStripWidth);
   parallel_for(product(shape, 0, axis) * strips, work, [&](int64_t begin, int64_t end) {
+    // Apart, so that the compiler keeps the totals of single lines in registers.
+    if (inner == 1) {
+      for (int64_t line = begin; line < end; ++line)
+        body(Strip<One>{line * length, line, {}, length, {}});
+      return;
+    }
     for (int64_t task = begin; task < end; ++task) {
       const int64_t outer = task / strips;
       const int64_t column = task % strips * kStripWidth;
-      body({outer * length * inner + column, outer * inner + column,
-            std::min(kStripWidth, inner - column), length, inner});
+      body(Strip<int64_t>{outer * length * inner + column, outer * inner + column,
+                          std::min(kStripWidth, inner - column), length, inner});
     }
   });
 }
 
 // The first extreme element, or the first NaN.
-template <bool kLargest, class T>
-void find_extremes(const T* in, int64_t* out, const Strip& strip) {
+template <bool kLargest, class T, class Count>
+void find_extremes(const T* in, int64_t* out, const Strip<Count>& strip) {
+  constexpr int64_t kBlock = 32;
+  const auto beats = [](T value, T best) { return !(kLargest ? value <= best : value >= best); };
   for (int64_t column = 0; column < strip.width; ++column) {
     T best = in[column];
     int64_t position = 0;
-    for (int64_t i = 1; i < strip.length && !std::isnan(best); ++i) {
-      const T value = in[i * strip.stride + column];
-      if (!(kLargest ? value <= best : value >= best)) {
-        best = value;
-        position = i;
+    for (int64_t i = 1; i < strip.length && !std::isnan(best);) {
+      const int64_t end = std::min(i + kBlock, strip.length);
+      // Few blocks of a long line hold a new extreme, and this test is vectorised.
+      if (std::is_same_v<Count, One> && end == i + kBlock) {
+        int winners = 0;
+#pragma omp simd reduction(+ : winners)
+        for (int64_t j = 0; j < kBlock; ++j) winners += beats(in[i + j], best) ? 1 : 0;
+        if (winners == 0) i = end;
+      }
+      for (; i < end && !std::isnan(best); ++i) {
+        if (const T value = in[i * strip.stride + column]; beats(value, best)) {
+          best = value;
+          position = i;
+        }
       }
     }
     out[column] = position;
@@ -60,7 +85,7 @@ template <bool kLargest>
 void arg_extreme_kernel(const OpCall& call) {
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
     if constexpr (std::is_arithmetic_v<T>) {
-      for_each_strip(call, call.attrs.as<AxisAttrs>().axis, [&](const Strip& strip) {
+      for_each_strip(call, call.attrs.as<AxisAttrs>().axis, [&](const auto& strip) {
         find_extremes<kLargest>(call.input<T>(0) + strip.start,
                                 call.output<int64_t>() + strip.reduced_start, strip);
       });
@@ -70,21 +95,48 @@ void arg_extreme_kernel(const OpCall& call) {
 
 template <class Combine, class T, class Total>
 void accumulate(const OpCall& call) {
-  for_each_strip(call, call.attrs.as<AxisAttrs>().axis, [&](const Strip& strip) {
-    const T* in = call.input<T>(0) + strip.start;
-    T* out = call.output<T>() + strip.start;
-    std::array<Total, kStripWidth> totals;
-    std::copy_n(in, strip.width, totals.begin());
-    std::copy_n(in, strip.width, out);
+  const AxisAttrs attrs = call.attrs.as<AxisAttrs>();
+  const T* in = call.input<T>(0);
+  T* out = call.output<T>();
+  for_each_strip(call, attrs.axis, [=]<class Count>(const Strip<Count>& strip) {
+    const int64_t step = attrs.reverse != 0 ? -strip.stride : +strip.stride;
+    int64_t at = strip.start + attrs.reverse * (strip.length - 1) * strip.stride;
+    typename Strip<Count>::template PerLine<Total> totals;
+    for (int64_t column = 0; column < strip.width; ++column)
+      totals[column] = out[at + column] = in[at + column];
     for (int64_t i = 1; i < strip.length; ++i) {
-      in += strip.stride;
-      out += strip.stride;
+      at += step;
       for (int64_t column = 0; column < strip.width; ++column) {
-        totals[column] = Combine{}(totals[column], static_cast<Total>(in[column]));
-        out[column] = static_cast<T>(totals[column]);
+        totals[column] = Combine{}(totals[column], static_cast<Total>(in[at + column]));
+        out[at + column] = static_cast<T>(totals[column]);
       }
     }
   });
+}
+
+// The product of the elements before each, times that of those after it.
+template <class T>
+void product_of_others_kernel(const OpCall& call) {
+  const Scratch<double> scratch(call.in(0).numel());
+  for_each_strip(
+      call, call.attrs.as<AxisAttrs>().axis, [&]<class Count>(const Strip<Count>& strip) {
+        const T* in = call.input<T>(0) + strip.start;
+        T* out = call.output<T>() + strip.start;
+        double* before = scratch.data() + strip.start;
+        const auto walk = [&](int64_t at, int64_t step, const auto& visit) {
+          typename Strip<Count>::template PerLine<double> products;
+          products.fill(1);
+          for (int64_t i = 0; i < strip.length; ++i, at += step) {
+            for (int64_t column = 0; column < strip.width; ++column) {
+              visit(at + column, products[column]);
+              products[column] *= in[at + column];
+            }
+          }
+        };
+        walk(0, strip.stride, [=](int64_t at, double product) { before[at] = product; });
+        walk((strip.length - 1) * strip.stride, -strip.stride,
+             [=](int64_t at, double product) { out[at] = static_cast<T>(before[at] * product); });
+      });
 }
 
 using WideComplex = std::complex<double>;
@@ -99,17 +151,17 @@ void running_total_kernel(const OpCall& call) {
 
 template <class T>
 void recurrence_kernel(const OpCall& call) {
-  const auto& attrs = call.attrs.as<RecurrenceAttrs>();
+  const auto& attrs = call.attrs.as<AxisAttrs>();
   const bool reverse = attrs.reverse != 0;
-  for_each_strip(call, attrs.axis, [&](const Strip& strip) {
+  for_each_strip(call, attrs.axis, [&](const auto& strip) {
     const T* terms = call.input<T>(0) + strip.start;
     T* out = call.output<T>() + strip.start;
     // Every earlier line of links is one shorter.
     const int64_t first_link = strip.start - strip.reduced_start / strip.stride * strip.stride;
     const T* links = call.input<T>(1);
-    const int64_t step = reverse ? -strip.stride : strip.stride;
+    const int64_t step = reverse ? -strip.stride : +strip.stride;
     int64_t from = reverse ? (strip.length - 1) * strip.stride : 0;
-    std::copy_n(terms + from, strip.width, out + from);
+    std::copy_n(terms + from, +strip.width, out + from);
     for (int64_t i = 1; i < strip.length; ++i, from += step) {
       const int64_t to = from + step;
       const T* link = links + first_link + std::min(from, to);
@@ -137,6 +189,13 @@ const RegisterKernels kKernels{
      .dtypes = kTotals,
      .run = running_total_kernel<std::multiplies<>>,
      .widens_halves = true},
+    {.op = "product_of_others",
+     .dtypes = dtypes(kFloat32),
+     .run = product_of_others_kernel<float>,
+     .widens_halves = true},
+    {.op = "product_of_others",
+     .dtypes = dtypes(kFloat64),
+     .run = product_of_others_kernel<double>},
     {.op = "recurrence", .dtypes = dtypes(kFloat64), .run = recurrence_kernel<double>},
     {.op = "recurrence", .dtypes = dtypes(kComplex128), .run = recurrence_kernel<WideComplex>},
 };

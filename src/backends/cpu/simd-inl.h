@@ -50,28 +50,52 @@ HWY_INLINE void store(Vec<T> value, T* to) {
   hn::StoreU(value, Tag<T>(), to);
 }
 
+// Some processors may fault on a lane that a mask leaves out, if it lies in another page.
+template <class T>
+HWY_INLINE bool can_mask([[maybe_unused]] const T* address) {
+#if HWY_TARGET == HWY_AVX2 && !HWY_IS_ASAN
+  return reinterpret_cast<uintptr_t>(address) % 4096 <= 4096 - sizeof(Vec<T>);
+#else
+  return !HWY_MEM_OPS_MIGHT_FAULT;
+#endif
+}
+
 // The first `count` lanes, then zeros. Touches no memory beyond them.
 template <class T>
 HWY_INLINE Vec<T> load_first(const T* from, int64_t count) {
-#if HWY_MEM_OPS_MIGHT_FAULT
+  if (HWY_LIKELY(can_mask(from)))
+    return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), from);
   T lanes[kLanes<T>] = {};
-  std::memcpy(lanes, from, count * sizeof(T));
+  // A call of memcpy would push the caller's vectors out of their registers.
+  for (int64_t i = 0; i < kLanes<T>; ++i) {
+    if (i < count) lanes[i] = from[i];
+  }
   return load(lanes);
-#else
-  return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), from);
-#endif
 }
 // The first `count` lanes, then `padding`.
 template <class T>
 HWY_INLINE Vec<T> load_first(const T* from, int64_t count, T padding) {
   return hn::IfThenElse(hn::FirstN(Tag<T>(), count), load_first(from, count), splat(padding));
 }
+
+// `count` is below the number of lanes. It stores one half of them, or none, and so on.
+template <class D, class V>
+HWY_INLINE void store_in_halves(D /*tag*/, [[maybe_unused]] V value,
+                                [[maybe_unused]] hn::TFromD<D>* to,
+                                [[maybe_unused]] int64_t count) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (constexpr int64_t kHalf = hn::MaxLanes(D()) / 2; kHalf > 0) {
+    const hn::Half<D> half;
+    if (count < kHalf) return store_in_halves(half, hn::LowerHalf(half, value), to, count);
+    hn::StoreU(hn::LowerHalf(half, value), half, to);
+    store_in_halves(half, hn::UpperHalf(half, value), to + kHalf, count - kHalf);
+  }
+#endif
+}
 template <class T>
 HWY_INLINE void store_first(Vec<T> value, T* to, int64_t count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
-  T lanes[kLanes<T>];
-  store(value, lanes);
-  std::memcpy(to, lanes, count * sizeof(T));
+  count < kLanes<T> ? store_in_halves(Tag<T>(), value, to, count) : store<T>(value, to);
 #else
   hn::BlendedStore(value, hn::FirstN(Tag<T>(), count), Tag<T>(), to);
 #endif

@@ -1,4 +1,4 @@
-// SLEEF's functions on Highway's vectors: sleef_exp(v) and so on. The prototypes are declared here
+// SLEEF's functions on Highway's vectors: sleef_log(v) and so on. The prototypes are declared here
 // because sleef.h shows only those of the instruction set that the compiler's flags name. The
 // fallback calls the C library instead.
 #if defined(OARLOCK_SLEEF_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -82,7 +82,6 @@ HWY_INLINE V beyond_limit(V result, V x, hn::TFromV<V> limit, const Function& fu
   OARLOCK_BINARY_FOR(float, name, ulp) OARLOCK_BINARY_FOR(double, name, ulp)
 // NOLINTEND(bugprone-macro-parentheses)
 
-OARLOCK_LIMITED_UNARY(exp, u10, 88.0F, 709.0)
 OARLOCK_LIMITED_UNARY(expm1, u10, 88.0F, 709.0)
 OARLOCK_UNARY(log, u10)
 OARLOCK_UNARY(log2, u10)
@@ -96,12 +95,9 @@ OARLOCK_UNARY(acos, u10)
 OARLOCK_UNARY(atan, u10)
 OARLOCK_LIMITED_UNARY(sinh, u10, 88.0F, 709.0)
 OARLOCK_LIMITED_UNARY(cosh, u10, 88.0F, 709.0)
-OARLOCK_UNARY(tanh, u10)
 OARLOCK_LIMITED_UNARY(asinh, u10, 1e18F, 1e153)
 OARLOCK_LIMITED_UNARY(acosh, u10, 1e18F, 1e153)
 OARLOCK_UNARY(atanh, u10)
-OARLOCK_UNARY(erf, u10)
-OARLOCK_LIMITED_UNARY(erfc, u15, 9.0F, 26.0)
 OARLOCK_BINARY(pow, u10)
 OARLOCK_BINARY(atan2, u10)
 

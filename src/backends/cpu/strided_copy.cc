@@ -1,63 +1,56 @@
 #include "backends/cpu/strided_copy.h"
 
-#include <algorithm>
-#include <cstring>
-
 #include "backends/cpu/tiling.h"
-#include "core/element.h"
 #include "core/parallel.h"
 #include "dispatch/kernel.h"
 
 namespace oarlock::cpu {
 namespace {
 
-template <class To, class From>
-void convert_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    To* out = reinterpret_cast<To*>(to.data) + row * to.row_stride;
-    const From* in = reinterpret_cast<const From*>(from.data) + row * from.row_stride;
-    if (to.column_stride == 1 && from.column_stride == 0) {
-      std::fill_n(out, columns, convert<To>(*in));
-    } else if (to.column_stride != 1 || from.column_stride != 1) {
-      for (int64_t i = 0; i < columns; ++i) {
-        out[i * to.column_stride] = convert<To>(in[i * from.column_stride]);
-      }
-    } else if (std::is_same_v<To, From> && columns >= 16) {
-      std::memmove(static_cast<void*>(out), in, columns * sizeof(To));
-    } else {
-      for (int64_t i = 0; i < columns; ++i) out[i] = convert<To>(in[i]);
-    }
-  }
+void copy_kernel(const OpCall& call) { copy_strided(call.out(), call.in(0)); }
+
+void iota_kernel(const OpCall& call) {
+  parallel_for(call.out().numel(), 1, [out = call.output<int64_t>()](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) out[i] = i;
+  });
 }
 
-void copy_kernel(const OpCall& call) { copy_strided(call.out(), call.in(0)); }
+void ramp_kernel(const OpCall& call) {
+  const double start = call.input<double>(0)[0];
+  const double step = call.input<double>(0)[1];
+  visit_float(call.dtype, [&]<class T>(T /*type*/) {
+    parallel_for(call.out().numel(), 2, [=, out = call.output<T>()](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i)
+        out[i] = static_cast<T>(static_cast<double>(i) * step + start);
+    });
+  });
+}
 
 const RegisterKernels kKernels{
     {.op = "copy", .dtypes = kAllDTypes, .run = copy_kernel, .strided = kAllInputs},
     {.op = "fill", .dtypes = kAllDTypes, .run = copy_kernel, .strided = kAllInputs},
-    {.op = "iota",
-     .dtypes = dtypes(kInt64),
-     .run =
-         [](const OpCall& call) {
-           auto* out = call.output<int64_t>();
-           for (int64_t i = 0, count = call.out().numel(); i < count; ++i) out[i] = i;
-         }},
+    {.op = "iota", .dtypes = dtypes(kInt64), .run = iota_kernel},
+    {.op = "ramp", .dtypes = kFloats, .run = ramp_kernel},
 };
 
 }  // namespace
 
-ConvertPatch patch_converter(DType to, DType from) {
-  return visit_dtype(to, [&]<class To>(To /*type*/) {
-    return visit_dtype(from, []<class From>(From /*type*/) { return &convert_patch<To, From>; });
-  });
-}
-
 void copy_strided(const Tensor& destination, const Tensor& source) {
-  if (destination.numel() == 0) return;
   constexpr int64_t kTileElements = 4096;
+  const int64_t count = destination.numel();
+  if (count == 0) return;
+  const ConvertPatch convert = patch_converter(destination.dtype(), source.dtype());
+  if (destination.is_contiguous() && source.is_contiguous() &&
+      (source.numel() == count || source.numel() == 1)) {
+    const int64_t step = source.numel() == count ? 1 : 0;
+    return parallel_for(count, 1, [&](int64_t begin, int64_t end) {
+      convert({host_data<char>(destination) + begin * item_size(destination.dtype()), 0, 1},
+              {host_data<char>(source) + begin * step * item_size(source.dtype()), 0, step}, 1,
+              end - begin);
+    });
+  }
   const std::array operands = {&destination, &source};
   const Tiling tiling(operands.data(), 2, kTileElements);
-  const ConvertPatch convert = patch_converter(destination.dtype(), source.dtype());
   parallel_for(tiling.tile_count(), tiling.elements_per_tile(), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const Tiling::Tile tile = tiling.tile(i);

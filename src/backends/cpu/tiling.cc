@@ -63,9 +63,14 @@ void Tiling::choose_tile(int64_t tile_elements) {
     most_columns = std::max(kTransposedColumns, tile_elements / axes_[1].size);
   }
   tile_columns_ = std::min(axes_[0].size, most_columns);
-  if (axes_[0].size > tile_columns_) tiles_across_ = ceil_div(axes_[0].size, tile_columns_);
+  if (axes_[0].size > tile_columns_) {
+    // Near-equal widths, in whole cache lines.
+    tiles_across_ = ceil_div(axes_[0].size, tile_columns_);
+    tile_columns_ = std::min(tile_columns_, ceil_div(axes_[0].size, 16 * tiles_across_) * 16);
+    tiles_across_ = ceil_div(axes_[0].size, tile_columns_);
+  }
   // A single long row needs no gathering.
-  if (axes_[1].size > 1 && (transposed || tile_columns_ < kLongRow)) {
+  if (axes_[1].size > 1 && (transposed || axes_[0].size < kLongRow)) {
     tile_rows_ = std::min(axes_[1].size, tile_elements / tile_columns_);
   }
   if (axes_[1].size > tile_rows_) tiles_down_ = ceil_div(axes_[1].size, tile_rows_);

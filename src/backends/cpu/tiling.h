@@ -13,6 +13,12 @@ struct Patch {
   char* data;
   int64_t row_stride;
   int64_t column_stride;
+
+  template <class T>
+  T* row(int64_t i) const {
+    return reinterpret_cast<T*>(data) + i * row_stride;
+  }
+  Patch transposed() const { return {data, column_stride, row_stride}; }
 };
 
 // Copies a rectangle, converting its elements.

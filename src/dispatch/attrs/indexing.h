@@ -12,4 +12,10 @@ struct IndexAttrs {
   int64_t accumulate = 0;     // For index_put: add, where otherwise the last write wins.
 };
 
+// "take_along" takes (x, indices), and its adjoint "add_along" (values, indices).
+struct AlongAttrs {
+  int64_t axis;
+  int64_t length;  // Of that axis in x.
+};
+
 }  // namespace oarlock

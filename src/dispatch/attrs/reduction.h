@@ -9,14 +9,10 @@ struct ReduceAttrs {
   int64_t keepdim;
 };
 
-// For argmax, argmin, cumsum and cumprod.
+// For the kernels that go along one axis in order.
 struct AxisAttrs {
   int64_t axis;
-};
-
-struct RecurrenceAttrs {
-  int64_t axis;
-  int64_t reverse;
+  int64_t reverse = 0;  // For cumsum and recurrence: from the last element on.
 };
 
 }  // namespace oarlock

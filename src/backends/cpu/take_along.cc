@@ -1,0 +1,84 @@
+// Picking one element for each index along an axis, and the adjoint of that.
+#include <span>
+
+#include "backends/cpu/labels.h"
+#include "backends/cpu/strided_copy.h"
+#include "backends/cpu/tiling.h"
+#include "core/element.h"
+#include "core/parallel.h"
+#include "dispatch/attrs/indexing.h"
+#include "dispatch/kernel.h"
+
+namespace oarlock::cpu {
+namespace {
+
+// Calls visit(element of `dense`, element of `table` that its index picks).
+template <class T, class Visit>
+void for_each_pick(const OpCall& call, const Tensor& dense, const Tensor& table, bool on_threads,
+                   const Visit& visit) {
+  if (dense.numel() == 0) return;
+  constexpr int64_t kTileElements = 4096;
+  const AlongAttrs attrs = call.attrs.as<AlongAttrs>();
+  const int64_t step = table.strides()[attrs.axis];
+  Geometry line_starts = geometry_of(table);
+  line_starts.shape[attrs.axis] = 1;
+  const Tensor starts = make_alias(table, line_starts);
+  const std::array operands = {&dense, &call.in(1), &starts};
+  const Tiling tiling(operands.data(), 3, kTileElements);
+  const int64_t work = on_threads ? 4 * tiling.elements_per_tile() : 0;
+  parallel_for(tiling.tile_count(), work, [=, &tiling](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const auto [rows, columns, patches] = tiling.tile(index);
+      for (int64_t row = 0; row < rows; ++row) {
+        T* value = patches[0].row<T>(row);
+        const auto* position = patches[1].row<int64_t>(row);
+        T* line = patches[2].row<T>(row);
+        for (int64_t i = 0; i < columns; ++i) {
+          const int64_t at = checked_index(position[i * patches[1].column_stride], attrs.length);
+          visit(value[i * patches[0].column_stride],
+                line[i * patches[2].column_stride + at * step]);
+        }
+      }
+    }
+  });
+}
+
+void take_along_kernel(const OpCall& call) {
+  visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+    for_each_pick<T>(call, call.out(), call.in(0), true, [](T& out, T x) { out = x; });
+  });
+}
+
+void add_along_kernel(const OpCall& call) {
+  copy_strided(call.out(), make_scalar(0, call.dtype));
+  visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+    if constexpr (std::is_floating_point_v<T> || kIsComplex<T>) {
+      for_each_pick<T>(call, call.in(0), call.out(), false, [](T g, T& total) { total += g; });
+    }
+  });
+}
+
+void check_positions(const OpCall& call) {
+  for (const int64_t index : std::span(call.input<int64_t>(1), call.in(1).numel())) {
+    checked_index(index, call.attrs.as<AlongAttrs>().length);
+  }
+}
+
+const RegisterKernels kKernels{
+    {.op = "take_along",
+     .dtypes = kAllDTypes,
+     .run = take_along_kernel,
+     .strided = kAllInputs,
+     .check_values = check_positions,
+     .checked = input(1)},
+    {.op = "add_along",
+     .dtypes = kFloats | kComplexes,
+     .run = add_along_kernel,
+     .strided = kAllInputs,
+     .widens_halves = true,
+     .check_values = check_positions,
+     .checked = input(1)},
+};
+
+}  // namespace
+}  // namespace oarlock::cpu
