@@ -6,6 +6,23 @@ Tensor make_meta(const Value& value) {
   return value.defined() ? make_meta(value.geometry, value.dtype) : Tensor();
 }
 
+std::vector<int> Listing::write_counts() const {
+  std::vector<int> counts(buffers.size());
+  for (const Instruction& instruction : instructions) {
+    instruction.for_each_write([&](const Value& value) { ++counts[value.buffer]; });
+  }
+  return counts;
+}
+
+std::vector<int> Listing::use_counts() const {
+  std::vector<int> counts(buffers.size());
+  for (const Instruction& instruction : instructions) {
+    instruction.for_each_use(
+        [&](const Value& value, bool /*is_output*/) { ++counts[value.buffer]; });
+  }
+  return counts;
+}
+
 std::string Listing::describe(const Instruction& instruction) const {
   const auto list = [&](const std::vector<Value>& values, bool with_dtype) {
     std::string text;

@@ -43,6 +43,8 @@ struct Instruction {
   std::vector<Value> inputs;
   std::vector<Value> outputs;
 
+  bool is_named(std::string_view name) const { return op->name == name; }
+
   // Calls visit(value, is_output).
   template <class Visit>
   void for_each_use(const Visit& visit) const {
@@ -79,6 +81,9 @@ struct Listing {
   std::vector<Buffer> buffers;
   std::vector<Instruction> instructions;
 
+  // By buffer. Writing is a use too.
+  std::vector<int> write_counts() const;
+  std::vector<int> use_counts() const;
   // As in "t3:float32[8, 4] = add(in0[8, 4], t2[4])".
   std::string describe(const Instruction& instruction) const;
 };

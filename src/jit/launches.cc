@@ -11,9 +11,7 @@ using Instructions = std::span<Instruction>;
 
 class Grouper {
  public:
-  explicit Grouper(const Listing& listing) : listing_(listing), uses_(listing.buffers.size()) {
-    count_uses(listing.instructions, 1);
-  }
+  explicit Grouper(const Listing& listing) : listing_(listing), uses_(listing.use_counts()) {}
 
   Launch first_launch(Instructions rest) {
     if (const size_t count = chain_length(rest); count > 0) {

@@ -8,23 +8,12 @@
 #include "dispatch/execute.h"
 #include "dispatch/fusion.h"
 #include "dispatch/tape.h"
+#include "jit/pool_first.h"
 
 namespace oarlock::jit {
 namespace {
 
 using Kind = Buffer::Kind;
-
-bool is_named(const Instruction& instruction, std::string_view name) {
-  return instruction.op->name == name;
-}
-
-std::vector<int> write_counts(const Listing& listing) {
-  std::vector<int> counts(listing.buffers.size());
-  for (const Instruction& instruction : listing.instructions) {
-    instruction.for_each_write([&](const Value& value) { ++counts[value.buffer]; });
-  }
-  return counts;
-}
 
 // Whether the instruction only makes temporaries, which nothing changes afterwards.
 bool is_pure(const Listing& listing, const Instruction& instruction,
@@ -100,10 +89,10 @@ void merge_constants(Listing& listing) {
 
 // An element-wise op reads the number that a tensor was filled with, and not the tensor.
 void forward_fills(Listing& listing) {
-  const std::vector<int> writes = write_counts(listing);
+  const std::vector<int> writes = listing.write_counts();
   std::vector<const Value*> numbers(listing.buffers.size());
   for (Instruction& instruction : listing.instructions) {
-    if (is_named(instruction, "fill") && instruction.place.is_cpu()) {
+    if (instruction.is_named("fill") && instruction.place.is_cpu()) {
       const Value& number = instruction.inputs[0];
       const Value& out = instruction.outputs[0];
       if (writes[out.buffer] == 1 && writes[number.buffer] == 0 && number.dtype == out.dtype) {
@@ -141,7 +130,7 @@ void run_on_constants(Listing& listing, const Instruction& instruction) {
 // Masks and position tables are computed once. They then stay in memory, so there is a budget.
 void fold_constants(Listing& listing) {
   int64_t budget = 1 << 20;
-  const std::vector<int> writes = write_counts(listing);
+  const std::vector<int> writes = listing.write_counts();
   filter(listing, [&](const Instruction& instruction) {
     if (instruction.may_fail || !is_pure(listing, instruction, writes)) return true;
     bool repeats_one_number = !instruction.inputs.empty();
@@ -164,7 +153,7 @@ void fold_constants(Listing& listing) {
 // Reuses a result only if it is small, or about to be alive anyway: memory must not grow.
 void share_subexpressions(Listing& listing) {
   constexpr int kNear = 8;
-  const std::vector<int> writes = write_counts(listing);
+  const std::vector<int> writes = listing.write_counts();
   std::vector<int> last_use(listing.buffers.size());
   int position = 0;
   for (const Instruction& instruction : listing.instructions) {
@@ -235,16 +224,13 @@ bool adds_bias(const Instruction& product, const Instruction& add, const Value& 
 
 // A product, and the addition of a row that is its only use, become one linear kernel.
 void fold_biases(Listing& listing) {
-  std::vector<int> uses(listing.buffers.size());
-  for (const Instruction& instruction : listing.instructions) {
-    instruction.for_each_use([&](const Value& value, bool /*is_output*/) { ++uses[value.buffer]; });
-  }
+  const std::vector<int> uses = listing.use_counts();
   const Instruction* last = &listing.instructions.back();
   filter(listing, [&](Instruction& product) {
     if (&product == last || !takes_epilogue(product)) return true;
     Instruction& add = *(&product + 1);
     const Value& made = product.outputs[0];
-    if (!is_named(add, "add") || uses[made.buffer] != 2 ||
+    if (!add.is_named("add") || uses[made.buffer] != 2 ||
         listing.buffers[made.buffer].kind != Kind::kTemporary) {
       return true;
     }
@@ -292,6 +278,7 @@ void simplify(Listing& listing) {
   fold_constants(listing);
   share_subexpressions(listing);
   drop_dead_code(listing);
+  pool_before_relu(listing);
   if (!listing.instructions.empty()) fold_biases(listing);
 }
 

@@ -364,7 +364,7 @@ Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
   const auto count =
       static_cast<double>(reduced_count(x.shape(), axis_mask(axes, x.ndim(), "var")));
   const Tensor centred = wide - mean(wide, axes, true);
-  const Tensor squares = real(centred * conj(centred));
+  const Tensor squares = is_complex(x.dtype()) ? real(centred * conj(centred)) : square(centred);
   return finish(sum(squares, axes, true) / std::max(count - correction, 0.0), x, axes, keepdim);
 }
 

@@ -150,7 +150,7 @@ def test_functions_of_two_arguments(name, dtype):
 
 
 @each_dtype
-@pytest.mark.parametrize("exponent", [0, 1, 2, 3, 4, -1, -2, 1.5, -2.5])
+@pytest.mark.parametrize("exponent", [0, 1, 2, 3, 4, -1, -2, 0.5, -0.5, 1.5, -2.5])
 def test_powers_with_a_python_exponent(exponent, dtype):
     x = whole_domain(dtype)
     got = (oarlock.to_tensor(x) ** exponent).numpy()
@@ -169,3 +169,36 @@ def test_exact_arithmetic(name, dtype):
 def test_extrema_propagate_nan(name, dtype):
     x, y = pairs(dtype)
     np.testing.assert_array_equal(compute(name, x, y), getattr(np, name)(x, y))
+
+
+@each_dtype
+@pytest.mark.parametrize(("low", "high"), [(-1, 2), (0.5, None), (None, 0.5), (np.nan, 1)])
+def test_clipping_propagates_nan(low, high, dtype):
+    x = whole_domain(dtype)
+    got = oarlock.clip(oarlock.to_tensor(x), low, high).numpy()
+    np.testing.assert_array_equal(got, np.clip(x, low, high), strict=True)
+
+
+@each_dtype
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_norm_neither_overflows_nor_vanishes(axis, dtype):
+    info = np.finfo(dtype)
+    units = np.array(
+        [info.smallest_subnormal, info.tiny, 1, info.max / 8, 0, np.inf, np.nan], dtype
+    )
+    x = np.stack([3 * units, -4 * units], axis)
+    got = oarlock.norm(oarlock.to_tensor(x), 2, axis).numpy()
+    np.testing.assert_allclose(got, 5 * units, rtol=2 * info.eps)
+
+
+@each_dtype
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+@pytest.mark.parametrize("shape", [(3, 500), (70, 130), (500, 3)])
+def test_the_first_extreme_or_nan_is_found(name, shape, dtype):
+    rng = np.random.default_rng(0)
+    x = rng.integers(-20, 20, shape).astype(dtype)
+    for special in (np.nan, np.inf, -np.inf):
+        x[rng.random(shape) < 0.01] = special
+    for axis in (0, 1):
+        got = getattr(oarlock, name)(oarlock.to_tensor(x), axis).numpy()
+        np.testing.assert_array_equal(got, getattr(np, name)(x, axis))

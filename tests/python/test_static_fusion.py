@@ -1,5 +1,7 @@
 """Biases and activations that run with a matrix product, and sums that run with a chain."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -10,13 +12,6 @@ from static_cases import both_modes, data
 
 FLOATS = ["float32", "float64"]
 HALVES = ["float16", "bfloat16"]
-
-
-@pytest.fixture
-def set_threads():
-    before = paddle.get_num_threads()
-    yield paddle.set_num_threads
-    paddle.set_num_threads(before)
 
 
 def operands(dtype, *shapes):
@@ -227,3 +222,49 @@ def test_an_error_stops_between_fused_kernels(full_graph):
     with pytest.raises((IndexError, ValueError), match="101"):
         static(x, paddle.to_tensor([100]), before, after)
     assert_identical((before, after), want)
+
+
+def pooled_and_gradients(pool):
+    def function(x, bias):
+        x, bias = x.detach(), bias.detach()
+        x.stop_gradient = bias.stop_gradient = False
+        y = pool(F.relu(x + bias))
+        return (y.detach(), *paddle.grad(y, [x, bias], y.detach().sign() * 2 + 1))
+
+    return function
+
+
+def relu_sizes(report):
+    return set(re.findall(r"\[([\d, ]+)\] = relu(?:_grad)?\(", str(report)))
+
+
+def images(dtype, channels_last):
+    """Whole numbers, which sum exactly in any order, with ties, dead windows and a NaN."""
+    x = np.random.default_rng(0).integers(-4, 3, (2, 6, 6, 3)).astype("float32")
+    x[0, :3, :3, 0], x[1, 2, 2, 1] = -1, np.nan
+    x = paddle.to_tensor(x).astype(dtype).transpose([0, 3, 1, 2])
+    return x if channels_last else x.contiguous(), paddle.zeros([3, 1, 1], dtype)
+
+
+@pytest.mark.parametrize("dtype", FLOATS + HALVES)
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("window", [(2,), (3, 2, 1)])
+def test_relu_runs_after_the_pooling_that_follows_it(window, channels_last, dtype):
+    function = pooled_and_gradients(lambda x: F.max_pool2d(x, *window))
+    assert relu_sizes(compiled(function, *images(dtype, channels_last))) == {"2, 3, 3, 3"}
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, b: tuple(F.max_pool2d(F.relu(x), 2, return_mask=True)),
+        lambda x, b: (y := F.relu(x), F.max_pool2d(y, 2)),
+        lambda x, b: F.max_pool2d(y := F.relu(x), 2) + y.mean(),
+        lambda x, b: F.max_pool2d(F.relu(x)[..., 1:], 2),
+        lambda x, b: F.max_pool2d(F.relu(x), 2, 2, 2),
+        pooled_and_gradients(lambda x: F.max_pool2d(x, 2).scale_(-1)),
+        pooled_and_gradients(lambda x: F.max_pool2d(x, 2) + x[..., :3, :3]),
+    ],
+)
+def test_pooling_first_changes_no_result(function):
+    compiled(function, *images("float32", False))

@@ -52,7 +52,6 @@ void register_arithmetic() {
   Numbers::unary("sign", []<class T>(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x; });
   Ordered::binary("maximum", [](auto x, auto y) { return maximum(x, y); });
   Ordered::binary("minimum", [](auto x, auto y) { return minimum(x, y); });
-  Floats::ternary("clip", [](auto x, auto low, auto high) { return minimum(maximum(x, low), high); });
   Floats::ternary("clip_grad", []<class T>(T g, T x, T y) { return (x == y) | (x != x) ? g : T(0); });
   Floats::binary("leaky_relu", [](auto x, auto slope) { return x < 0 ? x * slope : x; });
   Floats::ternary("leaky_relu_grad", [](auto g, auto x, auto slope) { return x < 0 ? g * slope : g; });

@@ -145,8 +145,7 @@ std::unique_ptr<FusedKernel> fuse(std::span<const Instruction> instructions,
 }
 
 bool takes_epilogue(const Instruction& instruction) {
-  const std::string_view name = instruction.op->name;
-  if (name != "linear" && name != "matmul") return false;
+  if (!instruction.is_named("linear") && !instruction.is_named("matmul")) return false;
   const bool sums_batch =
       !instruction.attrs.empty() && Attrs(instruction.attrs).as<MatmulAttrs>().sum_batch != 0;
   // The matrices of a batch may be too small to be worth a visit each.

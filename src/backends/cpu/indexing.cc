@@ -29,7 +29,7 @@ void list_offsets(const Tensor& x, int64_t first, int64_t last, int64_t* offsets
 // Each row picked from a table beyond this size would wait for memory, unless asked for early.
 constexpr int64_t kCachedBytes = 1 << 22;
 constexpr int64_t kPicksAhead = 16;
-constexpr int64_t kLongRun = 256;
+constexpr int64_t kLongRun = 32;
 
 // The hardware follows a longer run by itself.
 void prefetch(const void* first, size_t bytes) {
@@ -84,35 +84,41 @@ class Selection {
 
     T* data = host_data<T>(x_);
     const bool is_large = x_.numel() * item_size(x_.dtype()) > kCachedBytes;
-    // Threads share out the picks, or if those may collide, the runs' elements.
-    const bool is_cut = outer < available_threads() && (!disjoint || run >= kLongRun);
+    // Threads share out the picks, or if those may collide, the slices that they pick.
+    const bool is_cut = outer < available_threads() && (!disjoint || runs * run >= kLongRun);
     const int64_t parts = is_cut ? available_threads() : 1;
+    const int64_t* picked = pick_offsets_.data();
+    const auto [lowest, highest] =
+        std::ranges::minmax(std::span(picked, disjoint && is_cut ? picks_ : 1));
     const int64_t work = picks_ * runs * (run + 4) / parts;
     parallel_for(outer * parts, work, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
         const int64_t block = task / parts;
-        const auto cut = [&](int64_t total, bool is_shared) {
+        const auto share = [&](int64_t total) {
           const int64_t part = task % parts;
-          return is_shared ? std::pair(total * part / parts, total * (part + 1) / parts)
-                           : std::pair(int64_t{0}, total);
+          return std::pair(total * part / parts, total * (part + 1) / parts);
         };
-        const auto [first_pick, last_pick] = cut(picks_, !disjoint);
-        const auto [first, last] = cut(run, disjoint);
-        const int64_t* picked = pick_offsets_.data();
-        T* slices = data + offsets[block] + first;
+        const auto [first_pick, last_pick] =
+            disjoint ? std::pair(int64_t{0}, picks_) : share(picks_);
+        const auto [first_slice, last_slice] = share(highest - lowest + 1);
+        T* slices = data + offsets[block];
         const Visit own_visit = visit;  // A copy that the stores cannot alias.
-        int64_t at = (block * picks_ + first_pick) * runs * run + first;
         if (runs * run == 1 && !(is_large && outer == 1)) {
           for (int64_t pick = first_pick; pick < last_pick; ++pick)
-            own_visit(slices + picked[pick], at++, 1);
+            own_visit(slices + picked[pick], block * picks_ + pick, 1);
           continue;
         }
+        const auto is_own = [&](int64_t pick) {
+          const int64_t slice = picked[pick] - lowest;
+          return !(disjoint && is_cut) || (slice >= first_slice && slice < last_slice);
+        };
         for (int64_t pick = first_pick; pick < last_pick; ++pick) {
-          if (is_large && pick + kPicksAhead < picks_) {
-            prefetch(slices + picked[pick + kPicksAhead], (last - first) * sizeof(T));
+          if (is_large && pick + kPicksAhead < picks_ && is_own(pick + kPicksAhead)) {
+            prefetch(slices + picked[pick + kPicksAhead], run * sizeof(T));
           }
-          for (int64_t i = 0; i < runs; ++i, at += run) {
-            own_visit(slices + picked[pick] + offsets[outer + i], at, last - first);
+          if (!is_own(pick)) continue;
+          for (int64_t i = 0, at = (block * picks_ + pick) * runs * run; i < runs; ++i, at += run) {
+            own_visit(slices + picked[pick] + offsets[outer + i], at, run);
           }
         }
       }

@@ -211,8 +211,7 @@ const Loop* loop_of(const Instruction& instruction) {
 }
 
 bool is_copy(const Instruction& instruction) {
-  const std::string_view name = instruction.op->name;
-  return name == "copy" || name == "fill";
+  return instruction.is_named("copy") || instruction.is_named("fill");
 }
 
 MicroProgram::MicroProgram(std::span<const Instruction> instructions,

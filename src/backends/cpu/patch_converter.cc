@@ -79,12 +79,15 @@ template <class T>
 HWY_INLINE void copy_row(T* out, const T* in, int64_t step, int64_t count) {
   if (step == 1 && count * sizeof(T) > 256) {
     std::memmove(out, in, count * sizeof(T));
-  } else if (step == -1) {
-    for (int64_t i = 0; i < count; ++i) std::memcpy(out + i, in - i, sizeof(T));
-  } else if ((step == 0 || step == 1) && count >= kLanes<T>) {
+  } else if (step >= (sizeof(T) > 1 ? -1 : 0) && step <= 1 && count >= kLanes<T>) {
     T first;
     std::memcpy(&first, in, sizeof(T));
-    const auto at = [&](int64_t i) HWY_ATTR { return step == 0 ? splat(first) : load(in + i); };
+    const auto at = [&](int64_t i) HWY_ATTR {
+      if constexpr (sizeof(T) > 1) {
+        if (step == -1) return hn::Reverse(Tag<T>(), load(in - i - (kLanes<T> - 1)));
+      }
+      return step == 0 ? splat(first) : load(in + i);
+    };
     const int64_t last = count - kLanes<T>;
     for (int64_t i = 0; i < last; i += kLanes<T>) store<T>(at(i), out + i);
     store<T>(at(last), out + last);

@@ -21,11 +21,15 @@ struct VectorLoop {
     const auto* x = static_cast<const T*>(in[0]);
     if constexpr (kArity == 1) {
       map_vectors(static_cast<T*>(out), count, Function{}, x);
-    } else {
+    } else if constexpr (kArity == 2) {
       map_vectors(static_cast<T*>(out), count, Function{}, x, static_cast<const T*>(in[1]));
+    } else {
+      map_vectors(static_cast<T*>(out), count, Function{}, x, static_cast<const T*>(in[1]),
+                  static_cast<const T*>(in[2]));
     }
   }
-  static constexpr Loop kLoop{run, dtype_of<T>(), {dtype_of<T>(), dtype_of<T>()}, sizeof(T)};
+  static constexpr DType kType = dtype_of<T>();
+  static constexpr Loop kLoop{run, kType, {kType, kType, kType}, sizeof(T)};
 };
 
 template <int kArity, class Function>
@@ -112,6 +116,13 @@ HWY_INLINE V floor_division(V x, V y) {
   return hn::IfThenElse(hn::Eq(y, zero), x / y, hn::CopySign(whole, x / y));
 }
 
+// As minimum(maximum(x, low), high), which the compiler does not vectorise.
+template <class V>
+HWY_INLINE V clipped(V x, V low, V high) {
+  const V raised = hn::IfThenElse(hn::Or(hn::Gt(x, low), hn::IsNaN(x)), x, low);
+  return hn::IfThenElse(hn::Or(hn::Lt(raised, high), hn::IsNaN(raised)), raised, high);
+}
+
 // The one-lane fallback loses the sign of a zero result.
 #define OARLOCK_ROUNDING(name, function) \
   register_vector<1>(name, [](auto x) HWY_ATTR { return hn::CopySign(hn::function(x), x); })
@@ -154,6 +165,8 @@ bool register_kernels() {
   register_vector<2>("remainder",
                      [](auto x, auto y) HWY_ATTR { return floor_division<false>(x, y); });
   register_vector<2>("atan2", [](auto y, auto x) HWY_ATTR { return sleef_atan2(y, x); });
+  register_vector<3>("clip",
+                     [](auto x, auto low, auto high) HWY_ATTR { return clipped(x, low, high); });
 
   register_vector<1>("silu", [](auto x) HWY_ATTR { return gated(x, vector_sigmoid(x)); });
   register_vector<2>("silu_grad", [](auto g, auto x) HWY_ATTR { return g * gate_slope(x, x); });

@@ -53,31 +53,66 @@ void for_each_strip(const OpCall& call, int64_t axis, const Body& body) {
   });
 }
 
+// A NaN beats every number.
+template <bool kLargest, class T>
+bool beats(T value, T best) {
+  return !(kLargest ? value <= best : value >= best);
+}
+
 // The first extreme element, or the first NaN.
-template <bool kLargest, class T, class Count>
-void find_extremes(const T* in, int64_t* out, const Strip<Count>& strip) {
+template <bool kLargest, class T>
+void find_extremes(const T* in, int64_t* out, const Strip<One>& strip) {
   constexpr int64_t kBlock = 32;
-  const auto beats = [](T value, T best) { return !(kLargest ? value <= best : value >= best); };
-  for (int64_t column = 0; column < strip.width; ++column) {
-    T best = in[column];
-    int64_t position = 0;
-    for (int64_t i = 1; i < strip.length && !std::isnan(best);) {
-      const int64_t end = std::min(i + kBlock, strip.length);
-      // Few blocks of a long line hold a new extreme, and this test is vectorised.
-      if (std::is_same_v<Count, One> && end == i + kBlock) {
-        int winners = 0;
+  T best = in[0];
+  int64_t position = 0;
+  for (int64_t i = 1; i < strip.length && !std::isnan(best); i += kBlock) {
+    const int64_t end = std::min(i + kBlock, strip.length);
+    // Few blocks of a long line hold a new extreme, and this test is vectorised.
+    if (end == i + kBlock) {
+      int winners = 0;
 #pragma omp simd reduction(+ : winners)
-        for (int64_t j = 0; j < kBlock; ++j) winners += beats(in[i + j], best) ? 1 : 0;
-        if (winners == 0) i = end;
-      }
-      for (; i < end && !std::isnan(best); ++i) {
-        if (const T value = in[i * strip.stride + column]; beats(value, best)) {
-          best = value;
-          position = i;
-        }
+      for (int64_t j = 0; j < kBlock; ++j) winners += beats<kLargest>(in[i + j], best) ? 1 : 0;
+      if (winners == 0) continue;
+    }
+    for (int64_t j = i; j < end; ++j) {
+      const T value = in[j];
+      if (std::isnan(value)) return static_cast<void>(*out = j);
+      // Without a branch, which short lines would mispredict.
+      position += (j - position) & -static_cast<int64_t>(beats<kLargest>(value, best));
+      best = kLargest ? std::max(best, value) : std::min(best, value);
+    }
+  }
+  *out = position;
+}
+
+// Row by row, with positions as wide as the values so that the loop is vectorised.
+template <bool kLargest, class T>
+void find_extremes(const T* in, int64_t* out, const Strip<int64_t>& strip) {
+  constexpr int64_t kBlock = 1 << 20;  // A float counts this far.
+  using Row = std::conditional_t<std::is_floating_point_v<T>, T, int32_t>;
+  std::array<T, kStripWidth> best;
+  std::array<Row, kStripWidth> rows;
+  std::copy_n(in, strip.width, best.begin());
+  std::fill_n(out, strip.width, 0);
+  for (int64_t first = 1; first < strip.length; first += kBlock) {
+    rows.fill(-1);
+    for (int64_t i = first; i < std::min(first + kBlock, strip.length); ++i) {
+      const T* values = in + i * strip.stride;
+      const auto row = static_cast<Row>(i - first);
+#pragma omp simd
+      for (int64_t column = 0; column < strip.width; ++column) {
+        const T old = best[column];
+        const Row old_row = rows[column];
+        const T value = std::isnan(old) ? old : values[column];
+        const Row new_row = std::isnan(old) ? old_row : row;
+        const bool wins = beats<kLargest>(value, old);
+        best[column] = wins ? value : old;
+        rows[column] = wins ? new_row : old_row;
       }
     }
-    out[column] = position;
+    for (int64_t column = 0; column < strip.width; ++column) {
+      if (rows[column] >= 0) out[column] = first + static_cast<int64_t>(rows[column]);
+    }
   }
 }
 

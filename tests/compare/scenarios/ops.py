@@ -93,6 +93,11 @@ def layout_of_a_convolution():
     yield "is_contiguous", y.is_contiguous()
 
 
+def layout_of_transposed_operands():
+    x = constant(sample(3, 4)).T
+    yield "is_contiguous", (x * x).is_contiguous()
+
+
 def cross_entropy():
     labels = constant([1, 2, 2], "int64")
     far_apart = constant([[200, 0, 0]] * 3, "float32")
