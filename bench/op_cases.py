@@ -8,6 +8,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 MATRICES = [(7, 9), (129, 257), (1021, 1031)]
+# Paddle's copies are row-major, where PyTorch's keep the order in memory.
+ROW_MAJOR_COPY = "clone(memory_format=P.contiguous_format)"
 CUBES = [(3, 5, 7), (17, 33, 65), (63, 129, 131)]
 
 
@@ -71,11 +73,16 @@ def calls(names: str, arguments: str, module: str = "P") -> list[str]:
 UNARY = [
     *calls("abs acos asin asinh atan atanh ceil cos cosh erf exp expm1 floor log log10", "x"),
     *calls("log1p log2 neg reciprocal round rsqrt sigmoid sign sin sinh sqrt square tan", "x"),
-    *calls("tanh trunc isfinite isinf isnan clone tril triu zeros_like ones_like", "x"),
+    *calls("tanh trunc isfinite isinf isnan tril triu zeros_like ones_like", "x"),
     *calls("gelu leaky_relu relu silu", "x", "F"),
     *("P.acosh(x + 1)", "P.clip(x, 0.3, 0.7)", "P.full_like(x, 2)", "x.contiguous()"),
     *("x * 2.0", "1.0 - x", "2.0 / x", "x ** 2", "x ** 3", "x ** 0.5", "x ** 1.7", "2.0 ** x"),
-    *("x > 0.5", "x % 0.3", "P.scale(x, 2.0, 1.0) | x * 2.0 + 1.0", "P.assign(x) | x.clone()"),
+    *(
+        "x > 0.5",
+        "x % 0.3",
+        "P.scale(x, 2.0, 1.0) | x * 2.0 + 1.0",
+    ),
+    *(f"P.{name}(x) | x.{ROW_MAJOR_COPY}" for name in ("assign", "clone")),
     "F.gelu(x, approximate=True) | F.gelu(x, approximate='tanh')",
     *(
         f"P.cast(x, '{to}') | x.to(P.{to}, copy=True)"
@@ -163,7 +170,7 @@ MANIPULATIONS = [
     *("P.moveaxis(x, 0, 2)", "P.narrow(x, 1, 1, 2)", "x[1]", "x[:, 1:-1]", "x[..., ::2]"),
     *("P.swapaxes(x, 0, 1).contiguous()", "P.swapaxes(x, 1, 2).contiguous()"),
     # Paddle's are copies.
-    "P.expand(x, [2, *x.shape]) | x.expand([2, *x.shape]).clone()",
+    f"P.expand(x, [2, *x.shape]) | x.expand([2, *x.shape]).{ROW_MAJOR_COPY}",
     "P.tile(x, [1, 2, 1])",
 ]
 
@@ -174,12 +181,11 @@ def manipulation() -> Iterator[Case]:
         for axis, size in enumerate(x.shape):
             for code in calls("concat stack", f"[x, y], {axis}"):
                 yield case(code, x=x, y=x)
-            yield from (
-                case(f"P.{code}", x=x) for code in (f"flip(x, [{axis}])", f"unbind(x, {axis})")
-            )
+            yield case(f"P.flip(x, [{axis}]) | P.flip(x, [{axis}]).contiguous()", x=x)
+            yield case(f"P.unbind(x, {axis})", x=x)
             parts = f"x, [1, {size - 1}], {axis}"
             yield case(f"P.split({parts}) | P.split_with_sizes_copy({parts})", x=x)
-        yield case("P.chunk(x[1:], 2) | [t.clone() for t in P.chunk(x[1:], 2)]", x=x)
+        yield case(f"P.chunk(x[1:], 2) | [t.{ROW_MAJOR_COPY} for t in P.chunk(x[1:], 2)]", x=x)
 
 
 def indexing() -> Iterator[Case]:

@@ -7,6 +7,7 @@ each. The answer has, for each case, a fingerprint and the time of each of its p
 import functools
 import importlib
 import json
+import re
 import sys
 import timeit
 from types import ModuleType
@@ -18,6 +19,9 @@ from op_cases import Array, Case
 from worker import open_reports
 
 BATCHES = 5
+PASSES_GRADIENT_ON = (
+    r"assign|clone|concat|stack|flatten|reshape|squeeze|axis\(x, 0|axes|transpose|%"
+)
 BACKWARD = """
 P.autograd.backward(y, g, retain_graph=True)
 for leaf in leaves:
@@ -94,6 +98,9 @@ def time_case(P: ModuleType, case: Case, seconds: float) -> dict:
     names = names_for(grad=True)
     outputs = [y for y in tensors_in(P, eval(code, names)) if wants_grad(y)]
     if outputs and names["leaves"]:
+        # PyTorch would store the caller's own starting gradient in the leaf, where Oarlock copies.
+        if re.search(PASSES_GRADIENT_ON, case.ours):
+            outputs = [-y for y in outputs]
         # The starting gradients lie in memory as the results do.
         names |= {"y": outputs, "g": [y.detach() * 0 + 1 for y in outputs]}
         report["backward"] = seconds_of(BACKWARD, names, seconds)

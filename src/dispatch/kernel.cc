@@ -72,10 +72,12 @@ const KernelList& look_up_kernels(const OpDef& op) {
 
 void register_kernel(const Kernel& kernel) {
   const std::lock_guard lock(mutex_of(&table()));
-  std::vector<Kernel>& kernels = table()[kernel.op].kernels;
+  KernelList& list = table()[kernel.op];
+  list.checks_values |= kernel.check_values != nullptr;
+  std::vector<Kernel>& kernels = list.kernels;
   const auto is_preferred = [](const Kernel& a, const Kernel& b) { return a.library < b.library; };
   kernels.insert(std::upper_bound(kernels.begin(), kernels.end(), kernel, is_preferred), kernel);
-  list_unconditional(table()[kernel.op]);
+  list_unconditional(list);
 }
 
 const Kernel& find_kernel(const OpCall& call) {

@@ -62,6 +62,7 @@ struct KernelList {
   std::vector<Kernel> kernels;  // The most preferred first.
   // By dtype: the CPU's kernel, if it has no rival and takes operands as they are.
   std::array<void (*)(const OpCall&), kDTypeCount> unconditional = {};
+  bool checks_values = false;  // Some kernel does.
 
   bool has_several_libraries() const {
     return !kernels.empty() && kernels.front().library != kernels.back().library;

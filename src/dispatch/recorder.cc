@@ -35,6 +35,11 @@ void for_each_operand(const OpCall& call, bool overwrites, const Visit& visit) {
 // Raises now what the kernel would raise later, as far as the values that it checks are there.
 bool check_ahead(const OpCall& call) {
   if (call.op.kind == OpKind::kAllocation) return false;
+  const KernelList& list = kernels_of(call.op);
+  if (!list.checks_values && call.place.is_cpu() &&
+      list.unconditional[static_cast<int>(call.dtype)] != nullptr) {
+    return false;
+  }
   const Kernel& kernel = find_kernel(call);
   if (kernel.check_values == nullptr) return false;
   bool are_there = true;
@@ -202,7 +207,7 @@ void Recorder::append(OpCall& call, bool overwrites, bool may_fail) {
   ++segment_.op_count;
 }
 
-void Recorder::append(const Tensor& x, bool is_written) {
+[[gnu::always_inline]] inline void Recorder::append(const Tensor& x, bool is_written) {
   if (!x.defined()) return put_absent_value(segment_.tape);
   const TensorImpl& impl = x.impl();
   const Location location = locate_locked(impl.storage, origin_of(impl));
@@ -218,19 +223,23 @@ Recorder::Location Recorder::locate(const Ref<Storage>& storage, int64_t origin)
   return locate_locked(storage, origin);
 }
 
-Recorder::Location Recorder::locate_locked(const Ref<Storage>& storage, int64_t origin) {
+[[gnu::always_inline]] inline Recorder::Location Recorder::locate_locked(
+    const Ref<Storage>& storage, int64_t origin) {
   if (storage->buffer < 0 && storage->writer.load(std::memory_order_relaxed) == this) {
     return {storage->buffer, 0};
   }
-  std::vector<Binding>& inputs = segment_.inputs;
+  const int number = input_numbers_.find(storage.get());
+  return number >= 0 ? Location{number, segment_.inputs[number].origin}
+                     : add_input(storage, origin);
+}
+
+Recorder::Location Recorder::add_input(const Ref<Storage>& storage, int64_t origin) {
   int& number = input_numbers_[storage.get()];
-  if (number == PointerIndex::kMissing) {
-    inputs.push_back({storage, origin});
-    number = static_cast<int>(inputs.size()) - 1;
-    ++storage->readers;
-    new_input_bytes_ += storage->bytes;
-  }
-  return {number, inputs[number].origin};
+  segment_.inputs.push_back({storage, origin});
+  number = static_cast<int>(segment_.inputs.size()) - 1;
+  ++storage->readers;
+  new_input_bytes_ += storage->bytes;
+  return {number, origin};
 }
 
 int Recorder::input_count() {

@@ -60,6 +60,7 @@ class Recorder {
   class Lock;
 
   Location locate_locked(const Ref<Storage>& storage, int64_t origin);
+  Location add_input(const Ref<Storage>& storage, int64_t origin);
   void append(OpCall& call, bool overwrites, bool may_fail);
   void append(const Tensor& x, bool is_written);
   bool holds_much_data();

@@ -19,10 +19,11 @@ inline void put(Cells& cells, Attrs list) {
 }
 
 // Reads back as a Value. `origin` is in bytes.
-inline void put(Cells& cells, const TensorImpl& x, int buffer, int64_t origin) {
+[[gnu::always_inline]] inline void put(Cells& cells, const TensorImpl& x, int buffer,
+                                       int64_t origin) {
   cells.push_back(int64_t{buffer} * (int64_t{1} << 32) + (x.shape.size() << 16) +
                   (static_cast<int>(x.dtype) << 8) + (x.contiguous ? 1 : 0));
-  cells.push_back(x.offset - (origin >> std::countr_zero<uint64_t>(item_size(x.dtype))));
+  cells.push_back(origin == 0 ? x.offset : x.offset - origin / item_size(x.dtype));
   for (const int64_t size : x.shape) cells.push_back(size);
   if (x.contiguous) return;
   for (const int64_t stride : x.strides) cells.push_back(stride);

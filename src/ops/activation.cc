@@ -8,7 +8,8 @@ namespace {
 
 constexpr OpKind kElementwise = OpKind::kElementwise;
 
-// These three gradients are functions of (g, y), linear in g, and differentiable themselves.
+// The gradients of relu, tanh and sigmoid are functions of (g, y), linear in g, and differentiable
+// themselves.
 
 extern const OpDef kReluGrad;
 const OpDef kReluGrad{"relu_grad", kElementwise, infer_promoted, {input(1)}, [](Vjp& c) {
@@ -16,11 +17,26 @@ const OpDef kReluGrad{"relu_grad", kElementwise, infer_promoted, {input(1)}, [](
                         if (c.needs(1)) c.set(1, zeros_like(c.g()));
                       }};
 
+// -2 a b c, of three operands in one shape. It is one pass where second derivatives would take
+// three.
+extern const OpDef kTanhCurvature;
+const OpDef kTanhCurvature{
+    "tanh_curvature",
+    kElementwise,
+    infer_unary,
+    {input(1) | input(2), input(0) | input(2), input(0) | input(1)},
+    [](Vjp& c) {
+      for (int i = 0; i < 3; ++i) {
+        if (c.needs(i))
+          c.set(i, apply(kTanhCurvature, {c.g(), c.in((i + 1) % 3), c.in((i + 2) % 3)}));
+      }
+    }};
+
 extern const OpDef kTanhGrad;
 const OpDef kTanhGrad{
     "tanh_grad", kElementwise, infer_promoted, {input(1), input(0) | input(1)}, [](Vjp& c) {
       if (c.needs(0)) c.set(0, apply(kTanhGrad, {c.g(), c.in(1)}));
-      if (c.needs(1)) c.set(1, c.g() * c.in(0) * (c.in(1) * -2));
+      if (c.needs(1)) c.set(1, apply(kTanhCurvature, {c.g(), c.in(0), c.in(1)}));
     }};
 
 extern const OpDef kSigmoidGrad;

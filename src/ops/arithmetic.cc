@@ -18,7 +18,7 @@ Tensor promoted_input(const Vjp& c, int i) {
 
 void zero_rule(Vjp& c) {
   for (int i = 0; i < c.input_count(); ++i) {
-    if (c.needs(i)) c.set(i, zeros_like(c.g()));
+    if (c.needs(i)) c.set(i, broadcast_zeros(c.g()));
   }
 }
 

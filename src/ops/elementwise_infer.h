@@ -30,4 +30,9 @@ inline Tensor apply_binary(const OpDef& op, const Operand& x, const Operand& y) 
 inline constexpr const char* kUnaryParameters = "x, name=None, *, out=None";
 inline constexpr const char* kBinaryParameters = "x, y, name=None, *, out=None";
 
+// The gradient of a step function. Having no layout, it suits any that it meets.
+inline Tensor broadcast_zeros(const Tensor& like) {
+  return expand(zeros({}, like.dtype()).to(like.place()), like.shape());
+}
+
 }  // namespace oarlock

@@ -99,6 +99,11 @@ std::optional<DType> promoted_dtype(DType x, DType y) {
   return std::nullopt;
 }
 
+bool is_tracked_transpose(const Tensor& x) {
+  return !x.is_contiguous() && x.ndim() == 2 && x.strides()[0] == 1 &&
+         x.strides()[1] == x.shape()[0] && wants_grad({x});
+}
+
 const Exports kExports{
     {"matmul", &matmul, "x, y, transpose_x=False, transpose_y=False, name=None, *, out=None",
      kFunction | kMethod,
@@ -115,6 +120,9 @@ const Exports kExports{
 }  // namespace
 
 Tensor matmul(const Tensor& x, const Tensor& y, bool transpose_x, bool transpose_y) {
+  // The gradient of a transposed matrix is then made in its own order in memory.
+  if (is_tracked_transpose(x)) return matmul(transpose(x, {1, 0}), y, !transpose_x, transpose_y);
+  if (is_tracked_transpose(y)) return matmul(x, transpose(y, {1, 0}), transpose_x, !transpose_y);
   const MatmulAttrs attrs{transpose_x, transpose_y};
   if (const std::optional<DType> dtype = promoted_dtype(x.dtype(), y.dtype())) {
     return multiply_matrices(cast(x, *dtype), cast(y, *dtype), attrs);

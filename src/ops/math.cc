@@ -58,7 +58,7 @@ const OpDef kErf = function_of_one("erf", input(0), [](Vjp& c) {
   c.set(0, c.g() * exp(-square(c.in(0))) * (2 * std::numbers::inv_sqrtpi));
 });
 
-void step_rule(Vjp& c) { c.set(0, zeros_like(c.g())); }
+void step_rule(Vjp& c) { c.set(0, broadcast_zeros(c.g())); }
 
 const OpDef kFloor = function_of_one("floor", 0, step_rule);
 const OpDef kCeil = function_of_one("ceil", 0, step_rule);

@@ -131,6 +131,13 @@ const OpDef kNorm{
       c.set(0, c.in(0) / where(is_zero, 1, length) * where(is_zero, 0, with_kept_axes(c, c.g())));
     }};
 
+// The sum of the squares of input 1, which is input 0 less its mean. Those sum to zero, so nothing
+// flows through the mean.
+const OpDef kSquaredDeviations{
+    .name = "squared_deviations", .saves = {input(1)}, .vjp = [](Vjp& c) {
+      if (c.needs(0)) c.set(0, c.in(1) * (c.g() * 2));
+    }};
+
 void infer_position(OpCall& call) {
   const Tensor& x = call.in(0);
   const int64_t axis = call.attrs.as<AxisAttrs>().axis;
@@ -364,8 +371,11 @@ Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
   const auto count =
       static_cast<double>(reduced_count(x.shape(), axis_mask(axes, x.ndim(), "var")));
   const Tensor centred = wide - mean(wide, axes, true);
-  const Tensor squares = is_complex(x.dtype()) ? real(centred * conj(centred)) : square(centred);
-  return finish(sum(squares, axes, true) / std::max(count - correction, 0.0), x, axes, keepdim);
+  const Tensor fixed = centred.detach();
+  const Tensor total =
+      sum(is_complex(x.dtype()) ? real(fixed * conj(fixed)) : square(fixed), axes, true);
+  attach_rule(kSquaredDeviations, {wide, centred}, {}, total);
+  return finish(total / std::max(count - correction, 0.0), x, axes, keepdim);
 }
 
 Tensor norm(const Tensor& x, double p, const Dims& axes, bool keepdim) {

@@ -16,6 +16,10 @@ bool is_mask(const Index& index) {
   return index.kind == Kind::kTensor && index.tensor.dtype() == kBool;
 }
 
+bool masks_all_of(const Tensor& x, std::span<const Index> indices) {
+  return indices.size() == 1 && is_mask(indices[0]) && indices[0].tensor.shape() == x.shape();
+}
+
 int axes_taken_by(const Index& index) {
   if (index.kind == Kind::kNewAxis || index.kind == Kind::kEllipsis) return 0;
   return is_mask(index) ? index.tensor.ndim() : 1;
@@ -147,6 +151,10 @@ Tensor without_leading_ones(const Tensor& value) {
 }  // namespace
 
 Tensor get_item(const Tensor& x, std::span<const Index> indices) {
+  // Flat positions spare a division for each axis.
+  if (masks_all_of(x, indices) && x.ndim() > 1) {
+    return gather_slices(flatten(x), {flatten(nonzero(flatten(indices[0].tensor)))}, {0});
+  }
   const Subscript subscript(x, indices);
   if (subscript.indices().empty()) return subscript.view();
   return gather_slices(subscript.view(), subscript.indices(), {subscript.axis()});
@@ -154,8 +162,7 @@ Tensor get_item(const Tensor& x, std::span<const Index> indices) {
 
 void set_item(const Tensor& x, std::span<const Index> indices, const Operand& value) {
   // One number under a mask needs no list of positions, whose length would depend on the data.
-  if (indices.size() == 1 && is_mask(indices[0]) && !value.is_tensor() &&
-      indices[0].tensor.shape() == x.shape()) {
+  if (masks_all_of(x, indices) && !value.is_tensor()) {
     const Tensor number = number_for(value.scalar(), x.dtype(), kOp);
     begin_recorded_write(x, number, "index_put");
     x.copy_(where(indices[0].tensor, number, x));

@@ -58,6 +58,7 @@ void register_arithmetic() {
   Numbers::unary("relu", []<class T>(T x) { return x <= 0 ? T(0) : x; });
   Floats::binary("relu_grad", []<class T>(T g, T y) { return y <= 0 ? T(0) : g; });
   Floats::binary("tanh_grad", [](auto g, auto y) { return g * ((1 - y) * (1 + y)); });
+  Floats::ternary("tanh_curvature", [](auto a, auto b, auto c) { return a * b * (c * -2); });
   Floats::binary("sigmoid_grad", [](auto g, auto y) { return g * (y * (1 - y)); });
 }
 

@@ -88,6 +88,17 @@ class Folder<kFold, T> {
     return fold_lanes(totals[0]);
   }
 
+  // The same for up to four elements, without the lanes that hold none.
+  template <int kCount>
+  HWY_INLINE T fold_short_row(const T* values) const {
+    const hn::CappedTag<T, 1> one;
+    const auto term = [&](int i) HWY_ATTR { return term_of(hn::LoadU(one, values + i)); };
+    const auto with_partner = [&](int i) HWY_ATTR {
+      return i + 2 < kCount ? combine(term(i), term(i + 2)) : term(i);
+    };
+    return hn::GetLane(combine(with_partner(0), with_partner(1)));
+  }
+
   // Folds the rows in their order, several for each load and store of the totals.
   HWY_INLINE void fold_rows(const T* in, int64_t rows, int64_t stride, int64_t width, T* out,
                             bool continues) const {
@@ -123,18 +134,27 @@ class Folder<kFold, T> {
 
   template <class V>
   static HWY_INLINE V combine(V a, V b) {
-    // A NaN wins.
-    if constexpr (kFold == Fold::kMax)
-      return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
-    if constexpr (kFold == Fold::kMin)
-      return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+    if constexpr (kFold == Fold::kMax || kFold == Fold::kMin) {
+      // A NaN wins, and `a` on a tie. That is what x86 does with its second operand.
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+      const V best = kFold == Fold::kMax ? hn::Max(b, a) : hn::Min(b, a);
+#else
+      const V best = hn::IfThenElse(kFold == Fold::kMax ? hn::Gt(b, a) : hn::Lt(b, a), b, a);
+#endif
+      return hn::IfThenElse(hn::Eq(b, b), best, b);
+    }
     return kFold == Fold::kProduct ? a * b : a + b;
   }
 
+  template <class V>
+  HWY_INLINE V term_of(V value) const {
+    if constexpr (kFold != Fold::kSquares) return value;
+    const V scaled = value * hn::Set(hn::DFromV<V>(), scale_);
+    return scaled * scaled;
+  }
+
   HWY_INLINE Vec<T> add_term(Vec<T> total, Vec<T> value) const {
-    if constexpr (kFold != Fold::kSquares) return combine(total, value);
-    const Vec<T> scaled = value * splat(scale_);
-    return total + scaled * scaled;
+    return combine(total, term_of(value));
   }
 
   template <class V>

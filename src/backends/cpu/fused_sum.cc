@@ -65,7 +65,7 @@ class SumKernel : public FusedKernel {
         run_(run_length(sides_.inner)),
         runs_(ceil_div(sides_.length, run_)),
         dtype_(is_half(result_.dtype) ? kFloat32 : result_.dtype),
-        is_mean_(std::string_view(sum.op->name) == "mean") {
+        is_mean_(sum.is_named("mean")) {
     if (!is_inner[terms_.buffer]) return;
     const auto& operands = program_.operands;
     diverted_ = static_cast<int>(
@@ -140,7 +140,11 @@ class SumKernel : public FusedKernel {
     int64_t strips = ceil_div(inner, kWindow);
     const int64_t threads =
         std::min<int64_t>(available_threads(), work_for(outer * length * inner) / kWorkPerThread);
-    if (threads > 1 && outer * runs_ < 4 * threads) strips = ceil_div(strips, threads) * threads;
+    // Whole rows are better, since other kernels give each thread those.
+    const int64_t runs = outer * length / run_;
+    const bool rows_divide =
+        runs >= 4 * threads || (runs > 0 && runs % std::max<int64_t>(threads, 1) == 0);
+    if (threads > 1 && !rows_divide) strips = ceil_div(strips, threads) * threads;
     return std::min(inner, ceil_div(ceil_div(inner, strips), kNarrowest) * kNarrowest);
   }
 
@@ -201,8 +205,7 @@ std::unique_ptr<FusedKernel> fuse_sum(std::span<const Instruction> instructions,
 }  // namespace cpu
 
 bool is_sum(const Instruction& instruction) {
-  const std::string_view name = instruction.op->name;
-  return name == "sum" || name == "mean";
+  return instruction.is_named("sum") || instruction.is_named("mean");
 }
 
 bool can_end_with(std::span<const Instruction> chain, const Instruction& sum) {

@@ -4,6 +4,9 @@
 #include "backends/cpu/gemm.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
+#include <span>
 
 #include "core/allocator.h"
 #include "core/parallel.h"
@@ -354,16 +357,27 @@ bool prefers_dots(const Gemm<T>& p) {
          p.n == 1;
 }
 
-// Gives each thread one rectangle of `c`, as near to square as the count allows.
 template <class T>
-void share_out(const Gemm<T>& p, FunctionRef<void(const Gemm<T>&)> multiply) {
+double work_of(const Gemm<T>& p) {
   const auto m = static_cast<double>(p.m);
   const auto n = static_cast<double>(p.n);
   const auto k = static_cast<double>(p.k);
-  const double work = m * n * k / (2 * kLanes<T>)+(m * k + k * n + m * n) / 4;
-  if (work < 2 * kWorkPerThread) return multiply(p);
-  const auto threads =
-      static_cast<int64_t>(std::min<double>(available_threads(), work / kWorkPerThread));
+  return m * n * k / (2 * kLanes<T>)+(m * k + k * n + m * n) / 4;
+}
+
+// Gives each thread one rectangle of one of the products, as near to square as the count allows.
+// The products have the same rows and columns.
+template <class T>
+void share_out(std::span<const Gemm<T>> products, FunctionRef<void(const Gemm<T>&)> multiply) {
+  const Gemm<T>& p = products[0];
+  const auto count = std::ssize(products);
+  const double worth = work_of(p) * static_cast<double>(count) / kWorkPerThread;
+  if (worth < 2) {
+    for (const Gemm<T>& product : products) multiply(product);
+    return;
+  }
+  const auto all_threads = static_cast<int64_t>(std::min<double>(available_threads(), worth));
+  const int64_t threads = all_threads / std::gcd(all_threads, count);
   int64_t rows = p.m;
   int64_t columns = p.n;
   for (int64_t across = 1; across <= threads; ++across) {
@@ -377,42 +391,90 @@ void share_out(const Gemm<T>& p, FunctionRef<void(const Gemm<T>&)> multiply) {
     }
   }
   const int64_t across = ceil_div(p.n, columns);
-  parallel_for(ceil_div(p.m, rows) * across, kWorkPerThread, [&](int64_t begin, int64_t end) {
+  const int64_t each = ceil_div(p.m, rows) * across;
+  parallel_for(count * each, kWorkPerThread, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      multiply(part_of(p, i / across * rows, rows, i % across * columns, columns));
+      multiply(part_of(products[i / each], i % each / across * rows, rows, i % across * columns,
+                       columns));
     }
   });
 }
 
+// Where the sums are the longest side, threads take half of the terms each. That is also how other
+// kernels cut the operands, so only the result moves between the cores' caches.
 template <class T>
-void write_empty_sums(const Gemm<T>& p) {
+bool prefers_halves(const Gemm<T>& p) {
+  constexpr int64_t kLargestResult = 1 << 18;
+  return p.k >= 128 && p.k > std::max(p.m, p.n) && p.m * p.n <= kLargestResult &&
+         work_of(p) >= 2 * kWorkPerThread;
+}
+
+template <class T>
+void multiply_in_halves(const Gemm<T>& p, FunctionRef<void(const Gemm<T>&)> multiply,
+                        const FinishBlock* finish) {
+  const Scratch<T> second(p.m * p.n);
+  const int64_t half = ceil_div(p.k, 2);
+  std::array halves = {slice_of(p, 0, half), slice_of(p, half, half)};
+  halves[1].c = second.data();
+  halves[1].c_row_stride = p.n;
+  halves[1].accumulate = false;
+  halves[1].bias = nullptr;
+  share_out<T>(halves, multiply);
+  parallel_for(p.m, 2 * p.n, [&](int64_t begin, int64_t end) HWY_ATTR {
+    const auto add = [](auto x, auto y) HWY_ATTR { return hn::Add(x, y); };
+    for (int64_t row = begin; row < end; ++row) {
+      T* c = p.c + row * p.c_row_stride;
+      map_vectors(c, p.n, add, c, second.data() + row * p.n);
+      if (p.bias) map_vectors(c, p.n, add, c, p.bias);
+    }
+    hand_over(part_of(p, begin, end - begin, 0, p.n), finish);
+  });
+}
+
+// For so few terms that setting up a tile would take longer.
+template <class T>
+void multiply_by_elements(const Gemm<T> p) {
+  const hn::CappedTag<T, 1> one;
   for (int64_t i = 0; i < p.m; ++i) {
     T* c = p.c + i * p.c_row_stride;
-    for (int64_t j = 0; j < p.n; ++j) c[j] = (p.accumulate ? c[j] : 0) + (p.bias ? p.bias[j] : 0);
+    for (int64_t j = 0; j < p.n; ++j) {
+      auto sum = hn::Zero(one);
+      for (int64_t term = 0; term < p.k; ++term) {
+        sum = hn::MulAdd(hn::LoadU(one, p.a.from(i, term).data),
+                         hn::LoadU(one, p.b.from(term, j).data), sum);
+      }
+      const T total = p.accumulate ? hn::GetLane(sum) + c[j] : hn::GetLane(sum);
+      c[j] = p.bias ? total + p.bias[j] : total;
+    }
   }
 }
 
 template <class T>
 void multiply(Gemm<T> p, const FinishBlock* finish) {
   if (p.m == 0 || p.n == 0) return;
-  if (p.k == 0) {
-    write_empty_sums(p);
+  if (p.k == 0 || (p.k <= 4 && p.m * p.n <= 16)) {
+    multiply_by_elements(p);
     return hand_over(p, finish);
   }
-  if (prefers_dots(p)) {
-    return share_out<T>(p, [&](const Gemm<T>& part) {
-      multiply_by_dots(part);
-      hand_over(part, finish);
-    });
-  }
-  if (p.n == 1 && p.a.row_stride == 1 && p.c_row_stride == 1 && !p.bias) {
+  const bool by_dots = prefers_dots(p);
+  if (!by_dots && p.n == 1 && p.a.row_stride == 1 && p.c_row_stride == 1 && !p.bias) {
     p = {1, p.m, p.k, p.b.transposed(), p.a.transposed(), p.c, p.m, p.accumulate};
   }
   if (p.n == 1) p.b.column_stride = 1;
   // A wide `b` that is read only once goes by in few enough rows for the prefetcher to follow.
   const bool streams = p.m <= 6 && p.b.column_stride == 1 && is_wide(p);
-  const int64_t depth = piece_size(p.k, streams ? 16 : kBlockDepth, 16);
-  share_out<T>(p, [&](const Gemm<T>& part) { multiply_by_tiles(part, depth, finish); });
+  const bool in_halves = !by_dots && prefers_halves(p);
+  const FinishBlock* finish_part = in_halves ? nullptr : finish;
+  const auto multiply_part = [=](const Gemm<T>& part) {
+    if (!by_dots) {
+      return multiply_by_tiles(part, piece_size(part.k, streams ? 16 : kBlockDepth, 16),
+                               finish_part);
+    }
+    multiply_by_dots(part);
+    hand_over(part, finish_part);
+  };
+  in_halves ? multiply_in_halves<T>(p, multiply_part, finish)
+            : share_out<T>({&p, 1}, multiply_part);
 }
 
 }  // namespace

@@ -30,6 +30,12 @@ class Translator {
     program_.cost += loop != nullptr ? loop->cost : 1;
     if (loop == nullptr) {
       const Value& source = instruction.inputs[0];
+      if (const Entry& from = entry_of(source);
+          !from.slot && !is_direct(from.operand) && is_written_directly(entry_of(out))) {
+        Step load = converting(from.operand, source.dtype, out.dtype);
+        load.kind = Step::Kind::kLoad;
+        return write(out, load);
+      }
       return write(out, converting(read(source), source.dtype, out.dtype),
                    source.dtype == out.dtype);
     }
@@ -108,6 +114,10 @@ class Translator {
     return (strides[0] == 1 || axes[0] == 1) && (!spans_rows || strides[1] == axes[0]);
   }
 
+  bool is_written_directly(const Entry& entry) const {
+    return entry.operand >= 0 && is_direct(entry.operand);
+  }
+
   int read(const Value& value) {
     Entry& entry = entry_of(value);
     if (entry.slot) return *entry.slot;
@@ -120,7 +130,7 @@ class Translator {
 
   void write(const Value& value, Step step, bool is_plain_copy = false) {
     Entry& entry = entry_of(value);
-    if (entry.operand >= 0 && is_direct(entry.operand)) {
+    if (is_written_directly(entry)) {
       entry.slot = step.out = entry.operand;
       return program_.steps.push_back(step);
     }

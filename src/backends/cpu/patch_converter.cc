@@ -101,6 +101,10 @@ void copy_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
   if (to.column_stride != 1 && to.row_stride == 1 && rows > 1) {
     return copy_patch<T>(to.transposed(), from.transposed(), columns, rows);
   }
+  if (from.row_stride == -1 && std::abs(from.column_stride) > 1) {
+    to = {reinterpret_cast<char*>(to.row<T>(rows - 1)), -to.row_stride, to.column_stride};
+    from = {reinterpret_cast<char*>(from.row<T>(rows - 1)), 1, from.column_stride};
+  }
   if constexpr (std::is_floating_point_v<T>) {
     if (to.column_stride == 1 && from.row_stride == 1 && std::abs(from.column_stride) > 1 &&
         std::min(rows, columns) >= kLanes<T>) {

@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class Function, class T, int kArity>
+template <class Function, class T, int kArity, bool kIsCheap>
 struct VectorLoop {
   static void run(void* out, const void* const* in, int64_t count) {
     const auto* x = static_cast<const T*>(in[0]);
@@ -29,13 +29,13 @@ struct VectorLoop {
     }
   }
   static constexpr DType kType = dtype_of<T>();
-  static constexpr Loop kLoop{run, kType, {kType, kType, kType}, sizeof(T)};
+  static constexpr Loop kLoop{run, kType, {kType, kType, kType}, kIsCheap ? 1 : int{sizeof(T)}};
 };
 
-template <int kArity, class Function>
+template <int kArity, bool kIsCheap = false, class Function>
 void register_vector(const char* op, Function /*function*/) {
-  register_loop<VectorLoop<Function, float, kArity>::kLoop>(op, computed_as<float>());
-  register_loop<VectorLoop<Function, double, kArity>::kLoop>(op, computed_as<double>());
+  register_loop<VectorLoop<Function, float, kArity, kIsCheap>::kLoop>(op, computed_as<float>());
+  register_loop<VectorLoop<Function, double, kArity, kIsCheap>::kLoop>(op, computed_as<double>());
 }
 
 template <class V>
@@ -125,7 +125,7 @@ HWY_INLINE V clipped(V x, V low, V high) {
 
 // The one-lane fallback loses the sign of a zero result.
 #define OARLOCK_ROUNDING(name, function) \
-  register_vector<1>(name, [](auto x) HWY_ATTR { return hn::CopySign(hn::function(x), x); })
+  register_vector<1, true>(name, [](auto x) HWY_ATTR { return hn::CopySign(hn::function(x), x); })
 #define OARLOCK_MATH(name, function) \
   register_vector<1>(name, [](auto x) HWY_ATTR { return function(x); })
 #define OARLOCK_UNIT_SLOPE(name, function) \
@@ -165,8 +165,8 @@ bool register_kernels() {
   register_vector<2>("remainder",
                      [](auto x, auto y) HWY_ATTR { return floor_division<false>(x, y); });
   register_vector<2>("atan2", [](auto y, auto x) HWY_ATTR { return sleef_atan2(y, x); });
-  register_vector<3>("clip",
-                     [](auto x, auto low, auto high) HWY_ATTR { return clipped(x, low, high); });
+  register_vector<3, true>(
+      "clip", [](auto x, auto low, auto high) HWY_ATTR { return clipped(x, low, high); });
 
   register_vector<1>("silu", [](auto x) HWY_ATTR { return gated(x, vector_sigmoid(x)); });
   register_vector<2>("silu_grad", [](auto g, auto x) HWY_ATTR { return g * gate_slope(x, x); });

@@ -23,31 +23,52 @@ HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
 
+template <Fold kFold, class T, int kLength>
+void run_short_rows(const FoldPass& pass) {
+  parallel_for(pass.outer, kLength, [&](int64_t begin, int64_t end) HWY_ATTR {
+    const Folder<kFold, T> folder(pass.scale);
+    const auto* in = static_cast<const T*>(pass.in);
+    T* out = static_cast<T*>(pass.out);
+    for (int64_t i = begin; i < end; ++i)
+      out[i] = folder.template fold_short_row<kLength>(in + i * kLength);
+  });
+}
+
 template <Fold kFold, class T>
 void run_pass(const FoldPass& pass) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (pass.inner == 1 && !pass.continues) {
+      if (pass.length == 2) return run_short_rows<kFold, T, 2>(pass);
+      if (pass.length == 3) return run_short_rows<kFold, T, 3>(pass);
+      if (pass.length == 4) return run_short_rows<kFold, T, 4>(pass);
+    }
+  }
   constexpr int64_t kColumnsAtOnce = 1024;
   const int64_t runs = ceil_div(pass.length, pass.run);
   const int64_t strips = ceil_div(pass.inner, kColumnsAtOnce);
   const int64_t work = std::min(pass.run, pass.length) * std::min(pass.inner, kColumnsAtOnce);
-  parallel_for(pass.outer * runs * strips, work / 2 + 16, [&](int64_t begin, int64_t end) HWY_ATTR {
-    const FoldPass p = pass;  // A copy that the stores cannot alias.
-    const Folder<kFold, T> folder(p.scale);
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t line = strips == 1 ? task : task / strips;
-      const int64_t column = (task - line * strips) * kColumnsAtOnce;
-      const int64_t outer = runs == 1 ? line : line / runs;
-      const int64_t first = (line - outer * runs) * p.run;
-      const int64_t count = std::min(p.run, p.length - first);
-      const T* in = static_cast<const T*>(p.in) + (outer * p.length + first) * p.inner + column;
-      T* out = static_cast<T*>(p.out) + line * p.inner + column;
-      if (p.inner == 1 && !p.continues) {
-        *out = folder.fold_row(in, count);
-      } else {
-        folder.fold_rows(in, count, p.inner, std::min(kColumnsAtOnce, p.inner - column), out,
-                         p.continues);
-      }
-    }
-  });
+  // As dear as an element-wise op, so that both use threads from one size on, and on the same data.
+  parallel_for(pass.outer * runs * strips, std::max<int64_t>(work, 16),
+               [&](int64_t begin, int64_t end) HWY_ATTR {
+                 const FoldPass p = pass;  // A copy that the stores cannot alias.
+                 const Folder<kFold, T> folder(p.scale);
+                 for (int64_t task = begin; task < end; ++task) {
+                   const int64_t line = strips == 1 ? task : task / strips;
+                   const int64_t column = (task - line * strips) * kColumnsAtOnce;
+                   const int64_t outer = runs == 1 ? line : line / runs;
+                   const int64_t first = (line - outer * runs) * p.run;
+                   const int64_t count = std::min(p.run, p.length - first);
+                   const T* in =
+                       static_cast<const T*>(p.in) + (outer * p.length + first) * p.inner + column;
+                   T* out = static_cast<T*>(p.out) + line * p.inner + column;
+                   if (p.inner == 1 && !p.continues) {
+                     *out = folder.fold_row(in, count);
+                   } else {
+                     folder.fold_rows(in, count, p.inner,
+                                      std::min(kColumnsAtOnce, p.inner - column), out, p.continues);
+                   }
+                 }
+               });
 }
 
 template <Fold kFold>
