@@ -8,8 +8,8 @@
 namespace oarlock {
 
 // Work is counted in cheap element operations, about a quarter of a nanosecond each. Below this
-// much per thread, waking another one costs more than it saves.
-inline constexpr int64_t kWorkPerThread = 16384;
+// much per thread, waking another one and moving the data to its cache cost more than it saves.
+inline constexpr int64_t kWorkPerThread = 32768;
 
 // The threads that parallel_for may use now: 1 inside a parallel region and in a forked child.
 int available_threads();

@@ -57,6 +57,22 @@ def test_skinny_and_blocked_products(m, n, k, dtype):
     check_product(m, n, k, dtype)
 
 
+@pytest.mark.parametrize("threads", [1, 2, 3, 4])
+@pytest.mark.parametrize(("m", "n", "k"), [(17, 33, 9001), (64, 100, 777), (1, 530, 2001)])
+def test_long_sums_are_shared_among_threads(m, n, k, threads, set_threads):
+    set_threads(threads)
+    check_product(m, n, k, "float32")
+
+
+def test_the_gradient_of_a_transposed_matrix_is_made_in_its_order():
+    x, w = (oarlock.to_tensor(integers(*shape), stop_gradient=False) for shape in [(4, 3), (5, 4)])
+    g = integers(3, 5)
+    gradients = oarlock.grad(x.T @ w.T, [x, w], oarlock.to_tensor(g))
+    assert all(gradient.is_contiguous() for gradient in gradients)
+    np.testing.assert_array_equal(gradients[0].numpy(), (g @ w.numpy()).T)
+    np.testing.assert_array_equal(gradients[1].numpy(), (x.numpy() @ g).T)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("transposed", [False, True])
 def test_products_large_enough_for_a_library(dtype, transposed):

@@ -119,11 +119,15 @@ LOSSES = {
 }
 
 
-def test_benchmark_reaches_the_losses_of_other_frameworks():
-    output = python(BENCH, "--turns=1", "--seconds=0.001", "--peers")
-    table = output.partition("Loss after six steps\n")[2].partition("\n\n")[0]
-    losses = {name: float(loss) for name, loss in map(str.split, table.splitlines())}
-    assert losses == pytest.approx(LOSSES, rel=1e-3)
+def test_benchmark_reaches_the_losses_of_other_frameworks(tmp_path):
+    chart = tmp_path / "chart.svg"
+    output = python(BENCH, "--turns=1", "--seconds=0.001", "--chart", chart, "--peers")
+    modes, *rows = output.partition("Loss after six steps\n")[2].partition("\n\n")[0].splitlines()
+    assert modes.split() == ["oarlock", "default", "full_graph"]
+    for column in range(3):
+        losses = {name: float(cells[column]) for name, *cells in map(str.split, rows)}
+        assert losses == pytest.approx(LOSSES, rel=1e-3)
+    assert all(name in chart.read_text() for name in LOSSES)
 
 
 @pytest.mark.parametrize("bias", [0, 1])

@@ -26,7 +26,7 @@ class TiledKernel : public FusedKernel {
         tile_count_(ceil_div(elements_, tile_)) {}
 
   void run(const Storage* buffers) const override {
-    parallel_for(tile_count_, tile_ * program_.cost, [&](int64_t begin, int64_t end) {
+    parallel_for(tile_count_, tile_ * program_.work_per_element(), [&](int64_t begin, int64_t end) {
       TileRunner(program_, buffers).run(begin * tile_, std::min(end * tile_, elements_));
     });
   }

@@ -130,7 +130,7 @@ class SumKernel : public FusedKernel {
            value.geometry.offset * item_size(value.dtype);
   }
 
-  int64_t work_for(int64_t elements) const { return elements * program_.cost + elements / 2; }
+  int64_t work_for(int64_t elements) const { return elements * program_.work_per_element(); }
 
   // Rows are cut to fit the window, and to occupy every thread. Columns are summed apart, so that
   // changes no result.

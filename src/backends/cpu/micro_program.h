@@ -45,12 +45,15 @@ struct MicroProgram {
   MicroProgram(std::span<const Instruction> instructions, const std::vector<bool>& is_inner,
                int exposed = Value::kAbsent);
 
+  // Steps on tiles in the cache take a fraction of the time.
+  int64_t work_per_element() const { return 1 + cost / 3; }
+
   Dims axes;  // Their lengths, innermost first: columns, rows, then the rest.
   std::vector<Operand> operands;
   std::vector<Step> steps;
   int register_count = 0;
   int64_t widest_item = 1;
-  int64_t cost = 0;  // Work per element.
+  int64_t cost = 0;  // Of the instructions as separate kernels.
   int64_t register_bytes;
   int64_t tile_columns;
   int64_t tile_rows = 1;

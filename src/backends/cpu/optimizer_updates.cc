@@ -72,7 +72,7 @@ template <class T, class Rule, class... State>
 void update_all(const OpCall& call, const Step& step, bool flush, const Rule& rule,
                 State*... state) {
   const int64_t count = call.in(0).numel();
-  constexpr int64_t kWork = kBlock * (1 + 2 * sizeof...(State));
+  constexpr int64_t kWork = kBlock * (1 + sizeof...(State));
   parallel_for(ceil_div(count, kBlock), kWork, [&](int64_t begin, int64_t end) HWY_ATTR {
     const FlushSubnormals mode(flush);
     update_range<T>(rule, step, begin * kBlock, std::min(end * kBlock, count), call.input<T>(1),

@@ -101,6 +101,11 @@ void copy_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
   if (to.column_stride != 1 && to.row_stride == 1 && rows > 1) {
     return copy_patch<T>(to.transposed(), from.transposed(), columns, rows);
   }
+  if (to.column_stride == -1) {
+    to = {to.data - (columns - 1) * sizeof(T), to.row_stride, 1};
+    from = {reinterpret_cast<char*>(from.transposed().row<T>(columns - 1)), from.row_stride,
+            -from.column_stride};
+  }
   if (from.row_stride == -1 && std::abs(from.column_stride) > 1) {
     to = {reinterpret_cast<char*>(to.row<T>(rows - 1)), -to.row_stride, to.column_stride};
     from = {reinterpret_cast<char*>(from.row<T>(rows - 1)), 1, from.column_stride};
