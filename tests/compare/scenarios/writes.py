@@ -49,6 +49,13 @@ def overwritten_value_that_no_gradient_reads():
     yield "gradient", attempt(paddle.grad, y, x)
 
 
+def overwritten_result():
+    functions = {name: getattr(paddle, name) for name in ("tan", "asinh", "acosh")}
+    for name, function in (functions | {"pow": lambda x: x**x}).items():
+        x = leaf([1.25, 2])
+        yield name, attempt(paddle.grad, function(x).scale_(2.0), x)
+
+
 def leaf_is_protected():
     x = leaf([1, 2])
     yield "op", attempt(x.add_, constant([1, 1]))
