@@ -85,7 +85,7 @@ UNARY = [
     *(f"P.{name}(x) | x.{ROW_MAJOR_COPY}" for name in ("assign", "clone")),
     "F.gelu(x, approximate=True) | F.gelu(x, approximate='tanh')",
     *(
-        f"P.cast(x, '{to}') | x.to(P.{to}, copy=True)"
+        f"P.cast(x, '{to}') | x.to(P.{to}, copy=True, memory_format=P.contiguous_format)"
         for to in ("float64", "float16", "bfloat16", "int64")
     ),
 ]

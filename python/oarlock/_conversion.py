@@ -97,7 +97,7 @@ def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     if (tensor := _C.copy_from_data(data, dtype)) is not None:
         return tensor
     array, natural = _array_and_dtype(data)
-    array = np.require(array, array.dtype.newbyteorder("="), "CAE")
+    array = np.require(np.asarray(array), array.dtype.newbyteorder("="), ["C", "A"])
     stored = _TENSOR_DTYPES.get(array.dtype)
     target = natural if dtype is None else _C.to_dtype(dtype)
     if stored is None or (array.dtype == np.uint16 and dtype is not None):

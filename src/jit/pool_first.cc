@@ -80,6 +80,7 @@ class Swapper {
     const Value gated = new_temporary_like(pooled);
     const Value gradient = gate->outputs[0];
     gate->inputs = {unpool->inputs[0], pooled};
+    ++uses_[pooled.buffer];
     gate->outputs[0] = unpool->inputs[0] = gated;
     unpool->outputs[0] = gradient;
     std::swap(*unpool, *gate);

@@ -18,9 +18,9 @@ void infer_copy(OpCall& call) {
   const auto dtype = static_cast<DType>(attrs.dtype);
   if (attrs.place != kSamePlace) call.place = {static_cast<uint8_t>(attrs.place)};
   if (attrs.row_major != 0) return call.add_output(call.in(0).shape(), dtype);
-  // Programs clone a tensor to write to it, perhaps through a reshape.
+  // Programs clone or cast a tensor to write to it, perhaps through a reshape.
   const Tensor& x = call.in(0);
-  if (dtype == x.dtype() && !x.is_contiguous()) return add_copied_output(call, x.shape(), dtype);
+  if (!x.is_contiguous()) return add_copied_output(call, x.shape(), dtype);
   add_elementwise_output(call, dtype);
 }
 

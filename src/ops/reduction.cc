@@ -131,11 +131,12 @@ const OpDef kNorm{
       c.set(0, c.in(0) / where(is_zero, 1, length) * where(is_zero, 0, with_kept_axes(c, c.g())));
     }};
 
-// The sum of the squares of input 1, which is input 0 less its mean. Those sum to zero, so nothing
-// flows through the mean.
+// The sum of the squares of input 1, which is input 0 less its mean, over the axes in the
+// attributes. Only the rounding of that mean flows through it, which matters where the spread is
+// small.
 const OpDef kSquaredDeviations{
     .name = "squared_deviations", .saves = {input(1)}, .vjp = [](Vjp& c) {
-      if (c.needs(0)) c.set(0, c.in(1) * (c.g() * 2));
+      if (c.needs(0)) c.set(0, (c.in(1) - apply(kMean, {c.in(1)}, c.attrs)) * (c.g() * 2));
     }};
 
 void infer_position(OpCall& call) {
@@ -374,7 +375,8 @@ Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
   const Tensor fixed = centred.detach();
   const Tensor total =
       sum(is_complex(x.dtype()) ? real(fixed * conj(fixed)) : square(fixed), axes, true);
-  attach_rule(kSquaredDeviations, {wide, centred}, {}, total);
+  attach_rule(kSquaredDeviations, {wide, centred}, ReduceAttrs{axis_mask(axes, x.ndim(), "var"), 1},
+              total);
   return finish(total / std::max(count - correction, 0.0), x, axes, keepdim);
 }
 

@@ -202,3 +202,11 @@ def test_the_first_extreme_or_nan_is_found(name, shape, dtype):
     for axis in (0, 1):
         got = getattr(oarlock, name)(oarlock.to_tensor(x), axis).numpy()
         np.testing.assert_array_equal(got, getattr(np, name)(x, axis))
+
+
+def test_the_gradient_of_a_small_variance_survives_a_large_mean():
+    values = np.random.default_rng(0).normal(1e4, 0.01, 1000).astype("float32")
+    x = oarlock.to_tensor(values, stop_gradient=False)
+    want = 2 * (values - values.mean(dtype="float64")) / 999
+    got = oarlock.grad(x.var(), x)[0].numpy()
+    np.testing.assert_allclose(got, want, rtol=0, atol=1e-6 * np.abs(want).max())

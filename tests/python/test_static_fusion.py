@@ -36,6 +36,9 @@ def compiled(function, *arguments):
         assert_identical(static(*arguments), want)
     report = explain(static)
     assert report.skips > 0
+    # Memory that nothing wrote may hold the right values by chance.
+    written = set(re.findall(r"\b(t\d+):", str(report)))
+    assert set(re.findall(r"\b(t\d+)\[", str(report))) <= written
     return report
 
 
@@ -234,6 +237,13 @@ def pooled_and_gradients(pool):
     return function
 
 
+def pooled_twice(x, bias):
+    x = x.detach()
+    x.stop_gradient = False
+    y = F.max_pool2d(F.relu(x), 2)
+    return F.max_pool2d(y.detach(), 2), paddle.grad(y, x)[0]
+
+
 def relu_sizes(report):
     return set(re.findall(r"\[([\d, ]+)\] = relu(?:_grad)?\(", str(report)))
 
@@ -264,6 +274,8 @@ def test_relu_runs_after_the_pooling_that_follows_it(window, channels_last, dtyp
         lambda x, b: F.max_pool2d(F.relu(x), 2, 2, 2),
         pooled_and_gradients(lambda x: F.max_pool2d(x, 2).scale_(-1)),
         pooled_and_gradients(lambda x: F.max_pool2d(x, 2) + x[..., :3, :3]),
+        pooled_and_gradients(lambda x: F.max_pool2d(F.max_pool2d(x, 2, 1), 2)),
+        pooled_twice,
     ],
 )
 def test_pooling_first_changes_no_result(function):

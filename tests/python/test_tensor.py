@@ -178,3 +178,10 @@ def test_help_shows_signature_and_docstring():
     assert list(inspect.signature(paddle.ones([1]).max).parameters)[:2] == ["axis", "keepdim"]
     text = pydoc.render_doc(paddle.logsumexp, renderer=pydoc.plaintext)
     assert "logsumexp(x, axis=None, keepdim=False" in text and "without overflow" in text
+
+
+@pytest.mark.parametrize("copy", [lambda x: x.clone(), lambda x: x.astype("float64")])
+def test_a_copy_of_a_transposed_tensor_can_be_written_through_a_reshape(copy):
+    y = copy(paddle.zeros([2, 3]).T)
+    y.reshape([-1])[1] = 1
+    assert y.tolist() == [[0, 1], [0, 0], [0, 0]]
