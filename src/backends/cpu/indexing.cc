@@ -88,8 +88,8 @@ class Selection {
     const bool is_cut = outer < available_threads() && (!disjoint || runs * run >= kLongRun);
     const int64_t parts = is_cut ? available_threads() : 1;
     const int64_t* picked = pick_offsets_.data();
-    const auto [lowest, highest] =
-        std::ranges::minmax(std::span(picked, disjoint && is_cut ? picks_ : 1));
+    const bool owns_slices = disjoint && is_cut;
+    const auto reach = std::ranges::minmax(std::span(picked, owns_slices ? picks_ : 1));
     const int64_t work = picks_ * runs * (run + 4) / parts;
     parallel_for(outer * parts, work, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
@@ -100,7 +100,7 @@ class Selection {
         };
         const auto [first_pick, last_pick] =
             disjoint ? std::pair(int64_t{0}, picks_) : share(picks_);
-        const auto [first_slice, last_slice] = share(highest - lowest + 1);
+        const std::pair owned = share(reach.max - reach.min + 1);
         T* slices = data + offsets[block];
         const Visit own_visit = visit;  // A copy that the stores cannot alias.
         if (runs * run == 1 && !(is_large && outer == 1)) {
@@ -109,8 +109,8 @@ class Selection {
           continue;
         }
         const auto is_own = [&](int64_t pick) {
-          const int64_t slice = picked[pick] - lowest;
-          return !(disjoint && is_cut) || (slice >= first_slice && slice < last_slice);
+          const int64_t slice = picked[pick] - reach.min;
+          return !owns_slices || (slice >= owned.first && slice < owned.second);
         };
         for (int64_t pick = first_pick; pick < last_pick; ++pick) {
           if (is_large && pick + kPicksAhead < picks_ && is_own(pick + kPicksAhead)) {

@@ -141,7 +141,7 @@ ConvertPatch converter_for() {
     } else {
       return copy_patch<hwy::UnsignedFromSize<sizeof(To)>>;
     }
-  } else if constexpr (HWY_TARGET == HWY_STATIC_TARGET ||
+  } else if constexpr (HWY_TARGET == HWY_STATIC_TARGET ||  // NOLINT(misc-redundant-expression)
                        (std::is_floating_point_v<To> && kIsCommon<From>) ||
                        (std::is_floating_point_v<From> && kIsCommon<To>)) {
     return convert_patch<To, From>;
