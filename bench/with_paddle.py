@@ -48,8 +48,11 @@ def prepare(paddle: ModuleType, problem: Problem, mode: str = "eager") -> Run:
     adam = paddle.optimizer.Adam(LEARNING_RATE, parameters=list(weights.values()))
     clear = partial(adam.clear_grad, set_to_zero=False)
     if mode == "static_loss":  # Paddle's to_static cannot hold a backward pass.
-        loss = wrap(problem.loss)
-        return calling(training_step(partial(loss, ops, weights, *data), adam.step, clear))
+
+        def loss(ops: SimpleNamespace, weights: dict, data: list) -> object:
+            return problem.loss(ops, weights, *data)
+
+        return calling(training_step(partial(wrap(loss), ops, weights, data), adam.step, clear))
     return calling(
         wrap(training_step(partial(problem.loss, ops, weights, *data), adam.step, clear))
     )

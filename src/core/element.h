@@ -60,9 +60,11 @@ inline constexpr bool kIsComplex<std::complex<T>> = true;
 // Rounds to odd, so that rounding the result again to 16 bits equals rounding once.
 inline float narrow_for_half(double value) {
   const auto nearest = static_cast<float>(value);
-  if (static_cast<double>(nearest) == value || std::isnan(value)) return nearest;
+  // Both are false for NaN. With no branch, loops over this are vectorised.
   const uint32_t overshoot = std::fabs(static_cast<double>(nearest)) > std::fabs(value) ? 1 : 0;
-  return std::bit_cast<float>((std::bit_cast<uint32_t>(nearest) - overshoot) | 1U);
+  const uint32_t undershoot = std::fabs(static_cast<double>(nearest)) < std::fabs(value) ? 1 : 0;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(nearest) - overshoot) | overshoot |
+                              undershoot);
 }
 
 // A cast that is defined for every value, and alike on every processor. Complex to real drops the

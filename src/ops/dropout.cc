@@ -1,19 +1,35 @@
 #include "dispatch/attrs/random.h"
-#include "ops/common.h"
+#include "ops/elementwise_infer.h"
 #include "ops/generator.h"
 
 namespace oarlock {
 namespace {
 
-// No mask is kept: the same stream drops the same elements of the gradient.
+// From g, the mask of survivors, and their scale, which is a number.
+extern const OpDef kDropoutGrad;
+const OpDef kDropoutGrad{
+    "dropout_grad", OpKind::kElementwise, infer_unary, {input(1) | input(2)}, [](Vjp& c) {
+      c.set(0, apply(kDropoutGrad, {c.g(), c.in(1), c.in(2)}));
+    }};
+
+void infer_dropout(OpCall& call) {
+  const Shape& shape = call.in(0).shape();
+  call.add_output(shape, call.in(0).dtype());
+  call.add_output(call.attrs.as<DropoutAttrs>().with_mask != 0 ? make_meta(shape, kBool)
+                                                               : Tensor());
+}
+
 const OpDef kDropout{
     .name = "dropout",
-    .infer = [](OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); },
-    .saves = {input(1)},
+    .infer = infer_dropout,
+    .saves = {output(1)},
     .vjp =
         [](Vjp& c) {
-          c.set(0, apply(kDropout, {c.g(), c.in(1)}, c.attrs));
+          const Tensor g = c.g();
+          const OperandPair scale(g, c.attrs.as<DropoutAttrs>().scale);
+          c.set(0, apply(kDropoutGrad, {g, c.out(1), scale.y()}));
         },
+    .first_auxiliary_output = 1,
 };
 
 }  // namespace
@@ -26,7 +42,7 @@ Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
   if (!options.training) return options.upscale_in_train ? x : x * (1 - p);
 
   const double factor = options.upscale_in_train ? 1 / (1 - p) : 1;
-  const DropoutAttrs attrs{p, p < 1 ? factor : 0};
+  const DropoutAttrs attrs{p, p < 1 ? factor : 0, options.axes.empty() && wants_grad({x})};
   if (options.axes.empty()) return apply(kDropout, {x, next_random_stream()}, attrs);
   Shape mask_shape = x.shape();
   for (int axis = 0; axis < x.ndim(); ++axis) {

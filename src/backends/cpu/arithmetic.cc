@@ -55,6 +55,7 @@ void register_arithmetic() {
   Floats::ternary("clip_grad", []<class T>(T g, T x, T y) { return (x == y) | (x != x) ? g : T(0); });
   Floats::binary("leaky_relu", [](auto x, auto slope) { return x < 0 ? x * slope : x; });
   Floats::ternary("leaky_relu_grad", [](auto g, auto x, auto slope) { return x < 0 ? g * slope : g; });
+  Floats::ternary("dropout_grad", []<class T>(T g, T survives, T scale) { return (survives != 0 ? g : T(0)) * scale; });
   Numbers::unary("relu", []<class T>(T x) { return x <= 0 ? T(0) : x; });
   Floats::binary("relu_grad", []<class T>(T g, T y) { return y <= 0 ? T(0) : g; });
   Floats::binary("tanh_grad", [](auto g, auto y) { return g * ((1 - y) * (1 + y)); });

@@ -63,7 +63,7 @@ void run_tiled(const OpCall& call, const Loop& loop) {
     widest = std::max(widest, item_size(loop.operands[i]));
   }
   const Tiling tiling(operands.data(), inputs + 1, kTileBytes / widest);
-  const int64_t work = tiling.elements_per_tile() * loop.cost;
+  const int64_t work = tiling.work_per_tile(loop.cost);
   parallel_for(tiling.tile_count(), work, [&](int64_t begin, int64_t end) {
     std::array<Stage, Tiling::kMostOperands> stages;
     stages[0].set_conversion(call.out().dtype(), loop.result);

@@ -28,6 +28,12 @@ HWY_INLINE int64_t convert_by_hardware([[maybe_unused]] To* out, [[maybe_unused]
       hn::StoreU(hn::DemoteTo(halves, load(in + i)), halves,
                  reinterpret_cast<hwy::float16_t*>(out + i));
     }
+  } else if constexpr (std::is_same_v<To, Float16> && std::is_same_v<From, double>) {
+    constexpr int64_t kBatch = 64;
+    for (float narrowed[kBatch]; i + kBatch <= count; i += kBatch) {
+      for (int64_t j = 0; j < kBatch; ++j) narrowed[j] = narrow_for_half(in[i + j]);
+      convert_by_hardware(out + i, narrowed, kBatch);
+    }
   } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Float16>) {
     for (; i + kLanes<float> <= count; i += kLanes<float>) {
       store<float>(

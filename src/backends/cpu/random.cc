@@ -129,6 +129,14 @@ void dropout(const OpCall& call) {
       const Vec<T> value = i + kLanes<T> <= count ? load(x + i) : load_first(x + i, count - i);
       store_up_to<T>(hn::IfThenZeroElse(dropped, hn::Mul(value, scale)), out, i, count);
     }
+    if (uint8_t* mask = call.output<uint8_t>(1)) {
+      const auto least = static_cast<int32_t>(threshold);
+      for (int64_t i = 0; i < count; ++i) {
+        int32_t word = 0;
+        std::memcpy(&word, words + i, sizeof(word));  // They were written as another type.
+        mask[first + i] = word >= least ? 1 : 0;
+      }
+    }
   };
   draw_in_parallel<int32_t>(*call.input<RandomStream>(1), call.out().numel(), 3, batch);
 }

@@ -40,10 +40,11 @@ void copy_strided(const Tensor& destination, const Tensor& source) {
   const int64_t count = destination.numel();
   if (count == 0) return;
   const ConvertPatch convert = patch_converter(destination.dtype(), source.dtype());
+  const int64_t cost = is_half(destination.dtype()) && source.dtype() == kFloat64 ? 3 : 1;
   if (destination.is_contiguous() && source.is_contiguous() &&
       (source.numel() == count || source.numel() == 1)) {
     const int64_t step = source.numel() == count ? 1 : 0;
-    return parallel_for(count, 1, [&](int64_t begin, int64_t end) {
+    return parallel_for(count, cost, [&](int64_t begin, int64_t end) {
       convert({host_data<char>(destination) + begin * item_size(destination.dtype()), 0, 1},
               {host_data<char>(source) + begin * step * item_size(source.dtype()), 0, step}, 1,
               end - begin);
@@ -51,7 +52,7 @@ void copy_strided(const Tensor& destination, const Tensor& source) {
   }
   const std::array operands = {&destination, &source};
   const Tiling tiling(operands.data(), 2, kTileElements);
-  parallel_for(tiling.tile_count(), tiling.elements_per_tile(), [&](int64_t begin, int64_t end) {
+  parallel_for(tiling.tile_count(), tiling.work_per_tile(cost), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const Tiling::Tile tile = tiling.tile(i);
       convert(tile.patches[0], tile.patches[1], tile.rows, tile.columns);

@@ -14,8 +14,8 @@ namespace {
 
 // Calls visit(element of `dense`, element of `table` that its index picks).
 template <class T, class Visit>
-void for_each_pick(const OpCall& call, const Tensor& dense, const Tensor& table, bool on_threads,
-                   const Visit& visit) {
+void for_each_pick(const OpCall& call, const Tensor& dense, const Tensor& indices,
+                   const Tensor& table, bool on_threads, const Visit& visit) {
   if (dense.numel() == 0) return;
   constexpr int64_t kTileElements = 4096;
   const AlongAttrs attrs = call.attrs.as<AlongAttrs>();
@@ -23,7 +23,7 @@ void for_each_pick(const OpCall& call, const Tensor& dense, const Tensor& table,
   Geometry line_starts = geometry_of(table);
   line_starts.shape[attrs.axis] = 1;
   const Tensor starts = make_alias(table, line_starts);
-  const std::array operands = {&dense, &call.in(1), &starts};
+  const std::array operands = {&dense, &indices, &starts};
   const Tiling tiling(operands.data(), 3, kTileElements);
   const int64_t work = on_threads ? 4 * tiling.elements_per_tile() : 0;
   parallel_for(tiling.tile_count(), work, [=, &tiling](int64_t begin, int64_t end) {
@@ -45,17 +45,44 @@ void for_each_pick(const OpCall& call, const Tensor& dense, const Tensor& table,
 
 void take_along_kernel(const OpCall& call) {
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
-    for_each_pick<T>(call, call.out(), call.in(0), true, [](T& out, T x) { out = x; });
+    for_each_pick<T>(call, call.out(), call.in(1), call.in(0), true, [](T& out, T x) { out = x; });
   });
 }
 
+// The positions [begin, end) on the axis `from_end` before the last, unless `x` is broadcast on it.
+Tensor part_of(const Tensor& x, int from_end, int64_t begin, int64_t end) {
+  const int axis = x.ndim() - 1 - from_end;
+  if (axis < 0 || x.shape()[axis] == 1) return x;
+  Geometry part = geometry_of(x);
+  part.shape[axis] = end - begin;
+  part.offset += begin * part.strides[axis];
+  return make_alias(x, part);
+}
+
 void add_along_kernel(const OpCall& call) {
-  copy_strided(call.out(), make_scalar(0, call.dtype));
-  visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
-    if constexpr (std::is_floating_point_v<T> || kIsComplex<T>) {
-      for_each_pick<T>(call, call.in(0), call.out(), false, [](T g, T& total) { total += g; });
-    }
-  });
+  const Tensor& g = call.in(0);
+  const Tensor& totals = call.out();
+  copy_strided(totals, make_scalar(0, call.dtype));
+  const auto add = [&](const Tensor& terms, const Tensor& indices, const Tensor& table) {
+    visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+      if constexpr (std::is_floating_point_v<T> || kIsComplex<T>) {
+        for_each_pick<T>(call, terms, indices, table, false,
+                         [](T term, T& total) { total += term; });
+      }
+    });
+  };
+  // Threads cut another axis than the picked one, so they never share a total.
+  for (int axis = 0; axis < g.ndim() && g.numel() >= kWorkPerThread; ++axis) {
+    const int64_t size = totals.shape()[axis];
+    if (axis == call.attrs.as<AlongAttrs>().axis || size < 16 || size != g.shape()[axis]) continue;
+    return parallel_for(size, 4 * g.numel() / size, [&](int64_t begin, int64_t end) {
+      const auto part = [&](const Tensor& x) {
+        return part_of(x, g.ndim() - 1 - axis, begin, end);
+      };
+      add(part(g), part(call.in(1)), part(totals));
+    });
+  }
+  add(g, call.in(1), totals);
 }
 
 void check_positions(const OpCall& call) {

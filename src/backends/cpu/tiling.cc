@@ -51,15 +51,14 @@ void Tiling::choose_tile(int64_t tile_elements) {
   constexpr int64_t kTransposedColumns = 32;
   constexpr int64_t kLongRow = 256;
   int64_t most_columns = tile_elements;
-  bool transposed = false;
   // A source that runs along another axis is read in square tiles, so its cache lines are used up.
-  for (int k = 1; k < count_ && !transposed; ++k) {
-    for (int i = 1; i < rank_ && !transposed && std::abs(axes_[0].strides[k]) > 1; ++i) {
-      transposed = std::abs(axes_[i].strides[k]) == 1;
-      if (transposed) std::swap(axes_[1], axes_[i]);
+  for (int k = 1; k < count_ && !transposes_; ++k) {
+    for (int i = 1; i < rank_ && !transposes_ && std::abs(axes_[0].strides[k]) > 1; ++i) {
+      transposes_ = std::abs(axes_[i].strides[k]) == 1;
+      if (transposes_) std::swap(axes_[1], axes_[i]);
     }
   }
-  if (transposed) {
+  if (transposes_) {
     most_columns = std::max(kTransposedColumns, tile_elements / axes_[1].size);
   }
   tile_columns_ = std::min(axes_[0].size, most_columns);
@@ -70,7 +69,7 @@ void Tiling::choose_tile(int64_t tile_elements) {
     tiles_across_ = ceil_div(axes_[0].size, tile_columns_);
   }
   // A single long row needs no gathering.
-  if (axes_[1].size > 1 && (transposed || axes_[0].size < kLongRow)) {
+  if (axes_[1].size > 1 && (transposes_ || axes_[0].size < kLongRow)) {
     tile_rows_ = std::min(axes_[1].size, tile_elements / tile_columns_);
   }
   if (axes_[1].size > tile_rows_) tiles_down_ = ceil_div(axes_[1].size, tile_rows_);

@@ -42,6 +42,10 @@ class Tiling {
 
   int64_t tile_count() const { return tile_count_; }
   int64_t elements_per_tile() const { return tile_rows_ * tile_columns_; }
+  // For parallel_for, if an element costs this much where all operands lie alike.
+  int64_t work_per_tile(int64_t cost) const {
+    return elements_per_tile() * (transposes_ ? cost + 3 : cost);
+  }
   Tile tile(int64_t index) const;
 
  private:
@@ -55,6 +59,7 @@ class Tiling {
 
   int count_;
   int rank_ = 0;
+  bool transposes_ = false;
   std::array<Axis, kMaxRank> axes_;  // The innermost first: columns, rows, then the rest.
   std::array<char*, kMostOperands> data_;
   std::array<int64_t, kMostOperands> item_sizes_;

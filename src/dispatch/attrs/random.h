@@ -35,7 +35,8 @@ struct RandintAttrs {
 
 struct DropoutAttrs {
   double probability;
-  double scale;  // Of the survivors.
+  double scale;       // Of the survivors.
+  int64_t with_mask;  // Which those are is a second result.
 };
 
 }  // namespace oarlock
