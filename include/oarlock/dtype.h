@@ -24,10 +24,12 @@ enum class DType : uint8_t {
 using enum DType;
 inline constexpr int kDTypeCount = 12;
 
-constexpr int64_t item_size(DType dtype) {
-  constexpr uint8_t kSizes[kDTypeCount] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
-  return kSizes[static_cast<int>(dtype)];
-}
+namespace detail {
+// Inside the function, it would be built on the stack in every call.
+inline constexpr uint8_t kItemSizes[kDTypeCount] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+}  // namespace detail
+
+constexpr int64_t item_size(DType dtype) { return detail::kItemSizes[static_cast<int>(dtype)]; }
 constexpr bool is_integer(DType dtype) { return dtype >= kUInt8 && dtype <= kInt64; }
 constexpr bool is_floating(DType dtype) { return dtype >= kFloat16 && dtype <= kFloat64; }
 constexpr bool is_half(DType dtype) { return dtype == kFloat16 || dtype == kBFloat16; }

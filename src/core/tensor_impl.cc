@@ -24,7 +24,7 @@ static_assert(sizeof(Storage) <= kStorageHeader && sizeof(TensorImpl) <= 200);
   return Ref<Storage>::adopt(storage);
 }
 
-Tensor make_impl(DType dtype) {
+[[gnu::always_inline]] inline Tensor make_impl(DType dtype) {
   auto* impl = new (allocate_block(sizeof(TensorImpl))) TensorImpl;
   impl->dtype = dtype;
   return Tensor(Ref<TensorImpl>::adopt(impl));

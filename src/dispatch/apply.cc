@@ -48,13 +48,13 @@ void begin_write(const Tensor& x) {
   bump_version(x);
 }
 
-void begin_writes(const OpCall& call) {
+[[gnu::noinline]] void begin_writes(const OpCall& call) {
   for (int i = 0; i < call.inputs.size() && i < kFirstOutputBit; ++i) {
     if (has_axis(call.op.writes, i) && call.in(i).defined()) begin_write(call.in(i));
   }
 }
 
-void execute_or_defer(OpCall& call, Recording* recording, bool overwrites) {
+[[gnu::noinline]] void execute_or_defer(OpCall& call, Recording* recording, bool overwrites) {
   if (recording != nullptr && recording->recorder->defer(call, overwrites)) [[unlikely]] {
     return;
   }
@@ -66,7 +66,7 @@ void execute_or_defer(OpCall& call, Recording* recording, bool overwrites) {
 
 // Most calls have one result, and small contiguous operands on the CPU whose values are there.
 // False for any other, or if choosing its kernel takes more than the dtype.
-bool execute_simply(OpCall& call) {
+[[gnu::always_inline]] inline bool execute_simply(OpCall& call) {
   const auto kernel = kernels_of(call.op).unconditional[static_cast<int>(call.dtype)];
   if (kernel == nullptr || call.outputs.size() != 1 || !call.out().defined() ||
       !call.place.is_cpu())
@@ -87,7 +87,7 @@ bool execute_simply(OpCall& call) {
   return true;
 }
 
-void run(OpCall& call) try {
+[[gnu::always_inline]] inline void run(OpCall& call) try {
   const Mode mode = thread_mode;
   if (!infer(call)) [[unlikely]] {
     return call.add_output(apply_to_rows(call.op, call.inputs, call.attrs));
