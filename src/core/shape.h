@@ -45,6 +45,14 @@ Dims channels_last_strides(const Shape& shape);
 // Whether two stride lists address `shape` alike; axes of length 1 do not count.
 bool same_strides(const Shape& shape, const Dims& a, const Dims& b);
 
+// The position on the innermost axis, of that length. `index` is left counting along the others.
+inline int64_t take_coordinate(int64_t& index, int64_t length) {
+  const int64_t outer = index < length ? 0 : index / length;  // Dividing is slow.
+  const int64_t position = index - outer * length;
+  index = outer;
+  return position;
+}
+
 // Whether the elements fill a span of memory from the first on, with the axes in any order.
 bool is_dense(const Shape& shape, const Dims& strides);
 

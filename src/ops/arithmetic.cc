@@ -16,12 +16,6 @@ Tensor promoted_input(const Vjp& c, int i) {
   return x.impl().weak ? x : cast(x, c.g().dtype());
 }
 
-void zero_rule(Vjp& c) {
-  for (int i = 0; i < c.input_count(); ++i) {
-    if (c.needs(i)) c.set(i, broadcast_zeros(c.g()));
-  }
-}
-
 const OpDef kAdd{"add", kElementwise, infer_promoted, {}, [](Vjp& c) {
                    if (c.needs(0)) c.set(0, c.g());
                    if (c.needs(1)) c.set(1, c.g());

@@ -30,9 +30,12 @@ inline Tensor apply_binary(const OpDef& op, const Operand& x, const Operand& y) 
 inline constexpr const char* kUnaryParameters = "x, name=None, *, out=None";
 inline constexpr const char* kBinaryParameters = "x, y, name=None, *, out=None";
 
-// The gradient of a step function. Having no layout, it suits any that it meets.
-inline Tensor broadcast_zeros(const Tensor& like) {
-  return expand(zeros({}, like.dtype()).to(like.place()), like.shape());
+// The rule of a step function. Having no layout, its zeros suit any that they meet.
+inline void zero_rule(Vjp& c) {
+  const Tensor& g = c.g();
+  for (int i = 0; i < c.input_count(); ++i) {
+    if (c.needs(i)) c.set(i, expand(zeros({}, g.dtype()).to(g.place()), g.shape()));
+  }
 }
 
 }  // namespace oarlock

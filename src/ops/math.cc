@@ -58,12 +58,10 @@ const OpDef kErf = function_of_one("erf", input(0), [](Vjp& c) {
   c.set(0, c.g() * exp(-square(c.in(0))) * (2 * std::numbers::inv_sqrtpi));
 });
 
-void step_rule(Vjp& c) { c.set(0, broadcast_zeros(c.g())); }
-
-const OpDef kFloor = function_of_one("floor", 0, step_rule);
-const OpDef kCeil = function_of_one("ceil", 0, step_rule);
-const OpDef kRound = function_of_one("round", 0, step_rule);
-const OpDef kTrunc = function_of_one("trunc", 0, step_rule);
+const OpDef kFloor = function_of_one("floor", 0, zero_rule);
+const OpDef kCeil = function_of_one("ceil", 0, zero_rule);
+const OpDef kRound = function_of_one("round", 0, zero_rule);
+const OpDef kTrunc = function_of_one("trunc", 0, zero_rule);
 
 Tensor apply_rounding(const OpDef& op, const Tensor& x) {
   return is_inexact(x.dtype()) ? apply(op, {x}) : clone(x);

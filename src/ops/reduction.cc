@@ -369,14 +369,13 @@ Tensor logsumexp(const Tensor& x, const Dims& axes, bool keepdim) {
 
 Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
   const Tensor wide = widened(x, "var");
-  const auto count =
-      static_cast<double>(reduced_count(x.shape(), axis_mask(axes, x.ndim(), "var")));
+  const ReduceAttrs attrs{axis_mask(axes, x.ndim(), "var"), 1};
+  const auto count = static_cast<double>(reduced_count(x.shape(), attrs.axes));
   const Tensor centred = wide - mean(wide, axes, true);
   const Tensor fixed = centred.detach();
   const Tensor total =
       sum(is_complex(x.dtype()) ? real(fixed * conj(fixed)) : square(fixed), axes, true);
-  attach_rule(kSquaredDeviations, {wide, centred}, ReduceAttrs{axis_mask(axes, x.ndim(), "var"), 1},
-              total);
+  attach_rule(kSquaredDeviations, {wide, centred}, attrs, total);
   return finish(total / std::max(count - correction, 0.0), x, axes, keepdim);
 }
 

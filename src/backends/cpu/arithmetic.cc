@@ -33,9 +33,6 @@ HWY_INLINE auto wrapping(T value) {
 // branches out of the loops.
 // NOLINTBEGIN(misc-redundant-expression)
 // clang-format off
-template <class T> HWY_INLINE T maximum(T x, T y) { return (x > y) | (x != x) ? x : y; }
-template <class T> HWY_INLINE T minimum(T x, T y) { return (x < y) | (x != x) ? x : y; }
-
 void register_arithmetic() {
   Numbers::binary("add", []<class T>(T x, T y) { return T(wrapping(x) + wrapping(y)); });
   Numbers::binary("subtract", []<class T>(T x, T y) { return T(wrapping(x) - wrapping(y)); });
@@ -50,8 +47,8 @@ void register_arithmetic() {
   Floats::unary("abs", [](auto x) { return std::fabs(x); });
   Integers::unary("abs", []<class T>(T x) { return x < 0 ? T(-wrapping(x)) : x; });
   Numbers::unary("sign", []<class T>(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x; });
-  Ordered::binary("maximum", [](auto x, auto y) { return maximum(x, y); });
-  Ordered::binary("minimum", [](auto x, auto y) { return minimum(x, y); });
+  Ordered::binary("maximum", [](auto x, auto y) { return (x > y) | (x != x) ? x : y; });
+  Ordered::binary("minimum", [](auto x, auto y) { return (x < y) | (x != x) ? x : y; });
   Floats::ternary("clip_grad", []<class T>(T g, T x, T y) { return (x == y) | (x != x) ? g : T(0); });
   Floats::binary("leaky_relu", [](auto x, auto slope) { return x < 0 ? x * slope : x; });
   Floats::ternary("leaky_relu_grad", [](auto g, auto x, auto slope) { return x < 0 ? g * slope : g; });

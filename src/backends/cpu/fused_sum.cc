@@ -15,17 +15,13 @@ namespace oarlock {
 namespace cpu {
 namespace {
 
-// The axes longer than 1, innermost first, if the elements fill a span of memory.
-std::optional<Dims> dense_order(const Geometry& x) {
+// The axes longer than 1, innermost first.
+Dims memory_order(const Geometry& x) {
   Dims order;
   for (int axis = 0; axis < x.shape.size(); ++axis) {
     if (x.shape[axis] != 1) order.push_back(axis);
   }
   std::ranges::sort(order, {}, [&](int64_t axis) { return x.strides[axis]; });
-  int64_t stride = 1;
-  for (const int64_t axis : order) {
-    if (x.strides[axis] != std::exchange(stride, stride * x.shape[axis])) return std::nullopt;
-  }
   return order;
 }
 
@@ -40,9 +36,10 @@ struct Sides {
 Sides sides_of(const Instruction& sum) {
   const Geometry& x = sum.inputs[0].geometry;
   const int64_t axes = Attrs(sum.attrs).as<ReduceAttrs>().axes;
+  if (!is_dense(x.shape, x.strides)) return {};
   Sides sides;
   int64_t last_kept = kMaxRank;
-  for (const int64_t axis : dense_order(x).value_or(Dims())) {
+  for (const int64_t axis : memory_order(x)) {
     if (has_axis(axes, axis)) {
       if (sides.outer > 1) return {};
       sides.length *= x.shape[axis];
@@ -142,9 +139,9 @@ class SumKernel : public FusedKernel {
         std::min<int64_t>(available_threads(), work_for(outer * length * inner) / kWorkPerThread);
     // Whole rows are better, since other kernels give each thread those.
     const int64_t runs = outer * length / run_;
-    const bool rows_divide =
-        runs >= 4 * threads || (runs > 0 && runs % std::max<int64_t>(threads, 1) == 0);
-    if (threads > 1 && !rows_divide) strips = ceil_div(strips, threads) * threads;
+    if (threads > 1 && runs < 4 * threads && (runs == 0 || runs % threads != 0)) {
+      strips = ceil_div(strips, threads) * threads;
+    }
     return std::min(inner, ceil_div(ceil_div(inner, strips), kNarrowest) * kNarrowest);
   }
 
@@ -221,7 +218,7 @@ bool can_end_with(std::span<const Instruction> chain, const Instruction& sum) {
   const Geometry& order = chain[0].outputs[0].geometry;
   return contains(kFloats | kHalves, terms.dtype) && terms.dtype == sum.outputs[0].dtype &&
          terms.dtype == written.dtype && terms.numel() == written.numel() &&
-         terms.geometry.offset == written.geometry.offset && cpu::dense_order(order) &&
+         terms.geometry.offset == written.geometry.offset && is_dense(order.shape, order.strides) &&
          same_strides(order.shape, order.strides, written.geometry.strides) &&
          sum.outputs[0].is_contiguous() && cpu::sides_of(sum).length > 1;
 }

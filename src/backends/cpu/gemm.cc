@@ -456,25 +456,26 @@ void multiply(Gemm<T> p, const FinishBlock* finish) {
     multiply_by_elements(p);
     return hand_over(p, finish);
   }
-  const bool by_dots = prefers_dots(p);
-  if (!by_dots && p.n == 1 && p.a.row_stride == 1 && p.c_row_stride == 1 && !p.bias) {
+  if (prefers_dots(p)) {
+    return share_out<T>({&p, 1}, [&](const Gemm<T>& part) {
+      multiply_by_dots(part);
+      hand_over(part, finish);
+    });
+  }
+  if (p.n == 1 && p.a.row_stride == 1 && p.c_row_stride == 1 && !p.bias) {
     p = {1, p.m, p.k, p.b.transposed(), p.a.transposed(), p.c, p.m, p.accumulate};
   }
   if (p.n == 1) p.b.column_stride = 1;
   // A wide `b` that is read only once goes by in few enough rows for the prefetcher to follow.
   const bool streams = p.m <= 6 && p.b.column_stride == 1 && is_wide(p);
-  const bool in_halves = !by_dots && prefers_halves(p);
-  const FinishBlock* finish_part = in_halves ? nullptr : finish;
-  const auto multiply_part = [=](const Gemm<T>& part) {
-    if (!by_dots) {
-      return multiply_by_tiles(part, piece_size(part.k, streams ? 16 : kBlockDepth, 16),
-                               finish_part);
-    }
-    multiply_by_dots(part);
-    hand_over(part, finish_part);
+  const auto by_tiles = [streams](const Gemm<T>& part, const FinishBlock* then) {
+    multiply_by_tiles(part, piece_size(part.k, streams ? 16 : kBlockDepth, 16), then);
   };
-  in_halves ? multiply_in_halves<T>(p, multiply_part, finish)
-            : share_out<T>({&p, 1}, multiply_part);
+  if (prefers_halves(p)) {
+    return multiply_in_halves<T>(
+        p, [&](const Gemm<T>& part) { by_tiles(part, nullptr); }, finish);
+  }
+  share_out<T>({&p, 1}, [&](const Gemm<T>& part) { by_tiles(part, finish); });
 }
 
 }  // namespace

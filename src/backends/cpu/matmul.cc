@@ -89,8 +89,7 @@ class Batch {
   int64_t offset_of(int64_t index, const Shape& shape) const {
     int64_t offset = 0;
     for (int axis = rank_ - 1, outer = shape.size() - 1; axis >= 0; --axis, --outer) {
-      const int64_t rest = index < shape[outer] ? 0 : index / shape[outer];
-      const int64_t position = std::exchange(index, rest) - rest * shape[outer];
+      const int64_t position = take_coordinate(index, shape[outer]);
       if (tensor_->shape()[axis] != 1) offset += position * tensor_->strides()[axis];
     }
     return offset;

@@ -49,10 +49,8 @@ void take_along_kernel(const OpCall& call) {
   });
 }
 
-// The positions [begin, end) on the axis `from_end` before the last, unless `x` is broadcast on it.
-Tensor part_of(const Tensor& x, int from_end, int64_t begin, int64_t end) {
-  const int axis = x.ndim() - 1 - from_end;
-  if (axis < 0 || x.shape()[axis] == 1) return x;
+// The positions [begin, end) on `axis`.
+Tensor part_of(const Tensor& x, int axis, int64_t begin, int64_t end) {
   Geometry part = geometry_of(x);
   part.shape[axis] = end - begin;
   part.offset += begin * part.strides[axis];
@@ -74,11 +72,9 @@ void add_along_kernel(const OpCall& call) {
   // Threads cut another axis than the picked one, so they never share a total.
   for (int axis = 0; axis < g.ndim() && g.numel() >= kWorkPerThread; ++axis) {
     const int64_t size = totals.shape()[axis];
-    if (axis == call.attrs.as<AlongAttrs>().axis || size < 16 || size != g.shape()[axis]) continue;
+    if (axis == call.attrs.as<AlongAttrs>().axis || size < 16) continue;
     return parallel_for(size, 4 * g.numel() / size, [&](int64_t begin, int64_t end) {
-      const auto part = [&](const Tensor& x) {
-        return part_of(x, g.ndim() - 1 - axis, begin, end);
-      };
+      const auto part = [&](const Tensor& x) { return part_of(x, axis, begin, end); };
       add(part(g), part(call.in(1)), part(totals));
     });
   }

@@ -17,8 +17,7 @@ void TileRunner::run(int64_t begin, int64_t end, int diverted, char* window) {
   const int operands = static_cast<int>(program_.operands.size());
   std::array<int64_t, kMaxRank> corner;
   for (int64_t axis = 0, rest = begin; axis < rank; ++axis) {
-    const int64_t outer = rest < axes[axis] ? 0 : rest / axes[axis];
-    corner[axis] = std::exchange(rest, outer) - outer * axes[axis];
+    corner[axis] = take_coordinate(rest, axes[axis]);
   }
   for (int64_t at = begin; at < end;) {
     Tile tile{1, std::min({program_.tile_columns, axes[0] - corner[0], end - at})};
