@@ -41,6 +41,7 @@ target_link_options(oarlock PRIVATE -Wl,-Bsymbolic-functions)
 set_source_files_properties(src/core/version.cc PROPERTIES
   COMPILE_DEFINITIONS OARLOCK_VERSION="${PROJECT_VERSION}")
 
+include(cmake/Debug.cmake)
 include(cmake/Install.cmake)
 if(OARLOCK_ONEDNN)
   include(cmake/OneDnn.cmake)

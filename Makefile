@@ -37,7 +37,9 @@ demo: build
 	@$(if $(DATA),,scripts/install-packages dataset-fashion-mnist)
 	@$(BIN)/python -m oarlock demo $(if $(DATA),--data "$(DATA)")
 
+# The tests read graph dumps with Graphviz, and open their page in Chromium.
 test: build
+	@scripts/install-packages graphviz chromium chromium-driver
 	build/tests/cpp/oarlock_tests --gtest_brief=1
 	$(BIN)/python -m pytest -q
 

@@ -102,6 +102,8 @@ def main(extension: str, directory: str) -> None:
     for name, value in list(vars(module).items()):
         if is_exported(value):
             ours += function_stub(vars(module).pop(name))
+    del module.forward_of  # A plain C function has no types to read.
+    ours += "def forward_of(layer: Any, /) -> Any: ...\n"
     generator = StubGen(module, quiet=True)
     generator.put(module)
     imports = HEADER + "from typing_extensions import Self\n"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "oarlock/tensor.h"
@@ -31,6 +32,9 @@ struct BackwardOptions {
   std::vector<Tensor> grad_outputs = {};
   bool retain_graph = false;
   bool create_graph = false;  // Records the pass itself, and retains the graph.
+  // A directory for the graph, its gradients' statistics and its call stacks. They are written
+  // also if the pass fails.
+  std::string dump_backward_graph_path = {};
 };
 
 // Adds the gradient of `outputs` to every leaf that they depend on.
@@ -41,6 +45,7 @@ struct GradOptions {
   bool create_graph = false;
   bool allow_unused = false;              // An unreached input gives an undefined Tensor.
   std::vector<Tensor> no_grad_vars = {};  // No gradient flows into these.
+  std::string dump_backward_graph_path = {};
 };
 
 // The gradients of `outputs` with respect to `inputs`. Changes no leaf and frees no graph.

@@ -34,6 +34,8 @@ class Error : public std::exception {
   void blame(std::string_view op);
   // Names the function that the user called, keeping an inner op's name beside it.
   void called_from(std::string_view function);
+  // Appends lines to the message.
+  void add_note(std::string_view note);
 
  private:
   void compose();

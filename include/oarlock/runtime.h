@@ -33,6 +33,10 @@ using FlagValue = std::variant<bool, int64_t>;
 FlagValue get_flag(std::string_view name);
 void set_flag(std::string_view name, FlagValue value);
 std::vector<std::string> flag_names();
+// The few that hold text, such as a path, are apart from those.
+std::string get_text_flag(std::string_view name);
+void set_text_flag(std::string_view name, std::string_view value);
+std::vector<std::string> text_flag_names();
 
 // Host buffers above 256 bytes; smaller ones live inside their tensor and are not counted.
 struct MemoryStats {

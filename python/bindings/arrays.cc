@@ -69,7 +69,7 @@ nb::ndarray<nb::array_api> to_dlpack(const Tensor& x) {
   x.impl().storage->exported = true;
   std::array<size_t, kMaxRank> shape = {};
   std::copy(x.shape().begin(), x.shape().end(), shape.begin());
-  const nb::capsule owner(new Tensor(x.detach()),
+  const nb::capsule owner(new Tensor(make_alias(x)),
                           [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   return {host_data(x),       static_cast<size_t>(x.ndim()), shape.data(),          owner,
           x.strides().data(), dlpack_dtype(x.dtype()),       nb::device::cpu::value};

@@ -18,12 +18,15 @@ void bind_passes(nb::module_& module) {
   module.def("is_grad_enabled", is_grad_enabled, "Whether this thread records ops for backward.");
   module.def("set_grad_enabled", set_grad_enabled);
   module.def("backward", [](const Tensors& outputs, const OptionalTensors& seeds, bool retain_graph,
-                            bool create_graph) {
-    backward(outputs, {with_gaps(seeds), retain_graph, create_graph});
+                            bool create_graph, const nb::bytes& dump_directory) {
+    backward(outputs, {with_gaps(seeds), retain_graph, create_graph, path_of(dump_directory)});
   });
   module.def("grad", [](const Tensors& outputs, const Tensors& inputs, const OptionalTensors& seeds,
-                        bool create_graph, bool allow_unused, const Tensors& no_grad_vars) {
-    return grad(outputs, inputs, {with_gaps(seeds), create_graph, allow_unused, no_grad_vars});
+                        bool create_graph, bool allow_unused, const Tensors& no_grad_vars,
+                        const nb::bytes& dump_directory) {
+    return grad(
+        outputs, inputs,
+        {with_gaps(seeds), create_graph, allow_unused, no_grad_vars, path_of(dump_directory)});
   });
   module.def("clear_gradient",
              [](const Tensor& x, bool set_to_zero) { x.clear_gradient(set_to_zero); });

@@ -67,6 +67,11 @@ std::optional<DType> read_dtype(PyObject* object);
 std::optional<Operand> read_operand(PyObject* object, Tensor& converted);
 Tensor tensor_from_data(PyObject* array_or_list);
 
+// UTF-8, with escapes for what has none.
+std::string text_of(nb::handle string);
+// A string, bytes or a path-like object, as the system spells it.
+std::string path_of(nb::handle path);
+
 PyObject* number_object(const Scalar& value);
 nb::handle dtype_object(DType dtype);
 
@@ -82,6 +87,8 @@ void bind_numpy(nb::module_& module);
 PyObject* numpy_method(PyObject* self, PyObject* no_arguments);
 void bind_autograd(nb::module_& module);
 void bind_jit(nb::module_& module);
+void bind_debug(nb::module_& module);
+void bind_profiler(nb::module_& module);
 void bind_derivatives(nb::module_& module);
 void bind_autotune(nb::module_& module);
 void bind_row_sparse(nb::module_& module);

@@ -7,6 +7,8 @@ namespace oarlock::python {
 
 // Lets other threads run during long kernels and backward passes, and Ctrl-C end a pass.
 void share_interpreter();
+// Lets the library name the lines of Python that are running.
+void share_stack();
 
 // Whether some thread is in a kernel, where it may copy and drop handles without the lock.
 bool any_thread_runs_unlocked();

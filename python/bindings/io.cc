@@ -8,11 +8,6 @@
 namespace oarlock::python {
 namespace {
 
-std::string file_name(nb::handle path) {
-  const nb::bytes name(nb::module_::import_("os").attr("fsencode")(path));
-  return {name.c_str(), name.size()};
-}
-
 void save(const nb::dict& state, nb::handle path) {
   StateDict tensors;
   for (const auto& [key, value] : state) {
@@ -22,12 +17,12 @@ void save(const nb::dict& state, nb::handle path) {
                Py_TYPE(value.ptr())->tp_name);
     tensors.emplace(std::move(name), unwrap(value.ptr()));
   }
-  save_safetensors(tensors, file_name(path));
+  save_safetensors(tensors, path_of(path));
 }
 
 nb::dict load(nb::handle path) {
   nb::dict state;
-  for (const auto& [name, tensor] : load_safetensors(file_name(path))) {
+  for (const auto& [name, tensor] : load_safetensors(path_of(path))) {
     state[nb::cast(name)] = tensor;
   }
   return state;

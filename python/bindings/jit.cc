@@ -14,21 +14,6 @@ namespace {
 
 using Labelled = std::pair<std::vector<Tensor>, int64_t>;
 
-// The innermost frame that is not the package's own.
-std::string source_location() {
-  if (Py_IsInitialized() == 0 || PyGILState_Check() == 0) return {};
-  nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
-  for (; frame.is_valid() && !frame.is_none(); frame = frame.attr("f_back")) {
-    const nb::object name = frame.attr("f_globals").attr("get")("__name__");
-    const std::string module = nb::str(nb::handle(name)).c_str();
-    if (module == "oarlock" || module.starts_with("oarlock.")) continue;
-    const nb::bytes file(
-        frame.attr("f_code").attr("co_filename").attr("encode")("utf-8", "replace"));
-    return fmt::format("{}:{}", file.c_str(), nb::cast<int>(frame.attr("f_lineno")));
-  }
-  return {};
-}
-
 void bind_report(nb::module_& module) {
   using jit::Break;
   using jit::Report;
@@ -54,7 +39,6 @@ void bind_report(nb::module_& module) {
 }  // namespace
 
 void bind_jit(nb::module_& module) {
-  jit::set_source_locator(source_location);
   bind_report(module);
   nb::class_<jit::Capture>(module, "Capture")
       .def("__init__",

@@ -40,6 +40,13 @@ void bind_runtime(nb::module_& module) {
              "Sets how many threads large kernels use.");
   module.def("get_flag", get_flag);
   module.def("set_flag", set_flag);
+  module.def("get_text_flag", [](std::string_view name) {
+    const std::string value = get_text_flag(name);
+    return nb::bytes(value.data(), value.size());
+  });
+  module.def("set_text_flag",
+             [](std::string_view name, nb::handle value) { set_text_flag(name, path_of(value)); });
+  module.def("text_flag_names", text_flag_names);
   module.def(
       "get_default_dtype", [] { return dtype_name(get_default_dtype()); },
       "The name of the floating dtype of tensors made without one.");
@@ -70,6 +77,8 @@ NB_MODULE(_C, module) {
   bind_numpy(module);
   bind_autograd(module);
   bind_jit(module);
+  bind_debug(module);
+  bind_profiler(module);
   bind_derivatives(module);
   bind_autotune(module);
   bind_row_sparse(module);
@@ -80,4 +89,5 @@ NB_MODULE(_C, module) {
   bind_functions(module);
   bind_optimizers(module);
   share_interpreter();
+  share_stack();
 }

@@ -114,6 +114,18 @@ std::optional<Operand> read_operand(PyObject* object, Tensor& converted) {
   return Operand(converted);
 }
 
+std::string text_of(nb::handle string) {
+  const nb::bytes bytes = nb::steal<nb::bytes>(
+      checked(PyUnicode_AsEncodedString(string.ptr(), "utf-8", "backslashreplace")));
+  return {bytes.c_str(), bytes.size()};
+}
+
+std::string path_of(nb::handle path) {
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(path.ptr(), &encoded) == 0) throw nb::python_error();
+  return nb::steal<nb::bytes>(encoded).c_str();
+}
+
 PyObject* number_object(const Scalar& value) {
   if (value.dtype() == kBool) return PyBool_FromLong(value.to_int());
   if (value.dtype() == kInt64) return PyLong_FromLongLong(value.to_int());

@@ -14,6 +14,7 @@ from oarlock import _tensor_methods
 # isort: on
 from oarlock import (
     _C,
+    amp,
     autograd,
     base,
     device,
@@ -24,8 +25,10 @@ from oarlock import (
     linalg,
     nn,
     optimizer,
+    profiler,
     regularizer,
     static,
+    utils,
 )
 from oarlock._C import (
     Tensor,

@@ -10,6 +10,7 @@ import oarlock
 from oarlock._arguments import to_sizes
 from oarlock._C import Tensor, to_dtype
 from oarlock._initializer import Constant, Initializer, XavierUniform
+from oarlock._model_names import add_parameter
 from oarlock._names import unique_name
 
 if TYPE_CHECKING:
@@ -78,7 +79,9 @@ class Parameter(Tensor):
     do_model_average = True
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
-        return super().__new__(cls, oarlock.zeros([0]) if data is None else data)
+        parameter = super().__new__(cls, oarlock.zeros([0]) if data is None else data)
+        add_parameter(parameter)
+        return parameter
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         self.stop_gradient = not requires_grad

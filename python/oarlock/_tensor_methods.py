@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -105,16 +106,17 @@ class TensorMethods:
         retain_graph: bool | None = False,
         create_graph: bool = False,
         *,
-        dump_backward_graph_path: str | None = None,
+        dump_backward_graph_path: str | os.PathLike[str] | None = None,
     ) -> None:
         """Adds this tensor's gradient to ``.grad`` of every leaf that it depends on.
 
         ``grad_tensor`` is the starting gradient, all ones by default. The graph is freed unless
         ``retain_graph`` is set. With ``create_graph``, each ``.grad`` can be differentiated again.
+        ``dump_backward_graph_path`` is a directory for pictures of the graph and its gradients.
         """
         path = dump_backward_graph_path
         if grad_tensor is None and retain_graph is create_graph is False and path is None:
-            _C.backward([self], [], False, False)
+            _C.backward([self], [], False, False, b"")
         else:
             retain = False if retain_graph is None else retain_graph
             autograd.backward(

@@ -1,6 +1,7 @@
 // Summing gradients, and the gradient that a leaf keeps.
 #include "autograd/accumulate.h"
 
+#include "dispatch/observer.h"
 #include "ops/common.h"
 #include "ops/row_sparse.h"
 
@@ -93,6 +94,14 @@ void accumulate_into_leaf(GradSlot& slot, Tensor gradient) {
   }
 }
 
+// This one is the user's, and a dump may blame it for a missing gradient. Ops use make_alias().
+Tensor Tensor::detach() const {
+  if (is_on(kOpByOp)) [[unlikely]] {
+    observer->see_cut(*this);
+  }
+  return make_alias(*this);
+}
+
 bool Tensor::stop_gradient() const {
   if (Recording* recording = thread_mode.recording) recording->note_wiring(*this);
   return !requires_grad(*this);
@@ -104,6 +113,7 @@ const Tensor& Tensor::set_stop_gradient(bool stop) const {
   if (stop == stop_gradient()) return *this;
   check_dense(*this, "stop_gradient");
   note_rewiring(*this);
+  if (stop && is_on(kOpByOp)) observer->see_cut(*this);
   impl().requires_grad = !stop;
   impl().base = {};                // Its history is no longer that of its base.
   if (!stop) grad_slot_of(*this);  // Made now, before threads can race to.

@@ -1,14 +1,12 @@
 #include "autograd/custom_function.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <typeinfo>
 
 #include "autograd/hooks.h"
 #include "autograd/recorded_rules.h"
 #include "autograd/saved_tensor.h"
+#include "core/stack.h"
 #include "dispatch/recording.h"
 #include "oarlock/row_sparse.h"
 #include "ops/in_place.h"
@@ -177,12 +175,7 @@ std::vector<Tensor> record_call(const Ref<Node>& node, std::unique_ptr<CustomFun
 
 }  // namespace
 
-std::string CustomFunction::name() const {
-  const char* mangled = typeid(*this).name();
-  const std::unique_ptr<char, decltype(&std::free)> readable(
-      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
-  return readable ? readable.get() : mangled;
-}
+std::string CustomFunction::name() const { return type_name(typeid(*this)); }
 
 const CustomFunction* custom_function_of(const NodeRule& rule) {
   const auto* custom = dynamic_cast<const CustomRule*>(&rule);

@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "autograd/failure.h"
 #include "autograd/hooks.h"
 #include "autograd/node_use.h"
 #include "autograd/pruning.h"
 #include "autograd/schedule.h"
+#include "core/log.h"
 #include "dispatch/autotune.h"
+#include "dispatch/observer.h"
 #include "dispatch/recording.h"
 #include "ops/common.h"
 #include "ops/promotion.h"
@@ -27,8 +30,9 @@ DType dtype_along(const Edge& edge, const Tensor& gradient, DType dtype) {
 
 class Pass {
  public:
-  Pass(bool create_graph, bool retain_graph)
-      : create_graph_(create_graph),
+  Pass(bool create_graph, bool retain_graph, PassObserver* observer)
+      : observer_(observer),
+        create_graph_(create_graph),
         retain_graph_(retain_graph),
         records_hooks_(create_graph || is_grad_enabled()),
         mode_(create_graph) {}
@@ -37,21 +41,17 @@ class Pass {
   void run_to_leaves(const std::vector<Edge>& roots, std::vector<Tensor> seeds) {
     if (any_hook_exists()) schedule_.hasten_leaves(roots);
     start(roots, std::move(seeds));
-    while (!schedule_.empty()) {
-      Pending pending = next();
+    for_each_turn([&](Pending& pending) {
       const Hooks hooks = apply_hooks(pending);
-      if (!pending.node->leaf) {
-        run_rule(pending, nullptr);
-        continue;
-      }
+      if (!pending.node->leaf) return run_rule(pending, nullptr);
       if (Tensor& gradient = pending.gradients[0]; gradient.defined()) {
-        accumulate_into_leaf(*pending.node->leaf, std::move(gradient));
+        as_rule(pending, [&] { accumulate_into_leaf(*pending.node->leaf, std::move(gradient)); });
       }
       if (!hooks.empty()) {
         const GradMode mode(records_hooks_);
         run_reduce_hooks(hooks);
       }
-    }
+    });
     if (Recording* recording = thread_mode.recording) recording->note_pass(true, oldest_run_);
   }
 
@@ -60,14 +60,16 @@ class Pass {
                                      const std::vector<Edge>& targets, const Pruning& pruning) {
     start(roots, std::move(seeds));
     std::vector<Tensor> results(targets.size());
-    while (!schedule_.empty()) {
-      Pending pending = next();
+    for_each_turn([&](Pending& pending) {
       const bool runs = pruning.runs(*pending.node);
       const SmallVector<int, 4> reached = pruning.targets_at(*pending.node);
       if (!pending.node->leaf && (runs || !reached.empty())) apply_hooks(pending);
-      for (const int i : reached) results[i] = pending.gradients[targets[i].slot];
+      for (const int i : reached) {
+        results[i] = pending.gradients[targets[i].slot];
+        if (observer_ != nullptr) observer_->see_target(*pending.node, results[i]);
+      }
       if (runs) run_rule(pending, &pruning);
-    }
+    });
     if (Recording* recording = thread_mode.recording) {
       recording->note_pass(false, oldest_run_);
       for (const Edge& target : targets) {
@@ -82,6 +84,37 @@ class Pass {
     for (size_t i = 0; i < roots.size(); ++i) {
       if (roots[i].node) schedule_.deliver(roots[i], std::move(seeds[i]));
     }
+  }
+
+  template <class Turn>
+  void for_each_turn(const Turn& turn) {
+    while (!schedule_.empty()) {
+      Pending pending = next();
+      try {
+        if (observer_ != nullptr) [[unlikely]] {
+          observer_->run_node(*pending.node, [&] { turn(pending); });
+        } else {
+          turn(pending);
+        }
+      } catch (Error& error) {
+        // That of a freed node has it already, since it may also come before the node's turn.
+        const std::string note = describe_failed(*pending.node);
+        if (!std::string_view(error.what()).ends_with(note)) error.add_note(note);
+        throw;
+      } catch (const std::exception&) {
+        // The user's own exception stays as it is.
+        write_log(describe_failed(*pending.node));
+        throw;
+      }
+    }
+  }
+
+  template <class Rule>
+  void as_rule(const Pending& pending, const Rule& rule) const {
+    if (observer_ == nullptr) [[likely]] {
+      return rule();
+    }
+    observer_->run_rule(*pending.node, {pending.gradients.begin(), pending.gradients.end()}, rule);
   }
 
   Pending next() {
@@ -127,7 +160,7 @@ class Pass {
         (std::ranges::any_of(pending.gradients, &Tensor::defined) || node.has_own_rule())) {
       Vjp context(node, pending.gradients.data(), needed.data(), results.data(), create_graph_);
       context.frees_node = !retain_graph_;
-      node.op->vjp(context);
+      as_rule(pending, [&] { node.op->vjp(context); });
     }
     pending.gradients.clear();  // A result that passes one on may then be its sole owner.
     for (int i = 0; i < node.input_count; ++i) {
@@ -137,12 +170,14 @@ class Pass {
       if (gradient.defined()) {
         const DType dtype = dtype_along(input.edge, gradient, input.dtype);
         gradient = conform(std::move(gradient), input.shape, dtype, input.place);
+        if (observer_ != nullptr) observer_->see_result(node, i, gradient);
       }
       schedule_.deliver(input.edge, std::move(gradient));
     }
     if (!retain_graph_) use.release();
   }
 
+  PassObserver* observer_;
   bool create_graph_;
   bool retain_graph_;
   bool records_hooks_;  // Hooks see the caller's mode, and so may build graphs of their own.
@@ -192,12 +227,24 @@ std::vector<Tensor> starting_gradients(const std::vector<Tensor>& outputs,
   return seeds;
 }
 
-std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs,
-                                 const std::vector<Tensor>& inputs, const GradOptions& options) {
+// Calls body(observer), with null if nothing watches the pass.
+template <class Body>
+void with_observer(const std::vector<Edge>& roots, const std::string& dump_directory,
+                   bool to_leaves, const Body& body) {
+  if (dump_directory.empty() && !is_on(kAnyTool)) [[likely]] {
+    return body(nullptr);
+  }
+  const std::unique_ptr<PassObserver> watcher =
+      observer->observe_pass(roots, dump_directory, to_leaves);
+  watcher->run_pass([&] { body(watcher.get()); });
+}
+
+std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs, const std::vector<Edge>& roots,
+                                 const std::vector<Tensor>& inputs, const GradOptions& options,
+                                 PassObserver* observer) {
   check_distinct(inputs, "inputs", "grad");
-  const std::vector<Edge> roots = edges_of(outputs);
   const std::vector<Edge> targets = edges_of(inputs);
-  Pass pass(options.create_graph, /*retain_graph=*/true);
+  Pass pass(options.create_graph, /*retain_graph=*/true, observer);
   std::vector<Tensor> results =
       pass.run_to_targets(roots, starting_gradients(outputs, options.grad_outputs, "grad"), targets,
                           Pruning(roots, targets, edges_of(options.no_grad_vars)));
@@ -225,9 +272,11 @@ void check_interrupt() {
 }
 
 void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options) {
-  Pass(options.create_graph, options.retain_graph || options.create_graph)
-      .run_to_leaves(edges_of(outputs),
-                     starting_gradients(outputs, options.grad_outputs, "backward"));
+  const std::vector<Edge> roots = edges_of(outputs);
+  with_observer(roots, options.dump_backward_graph_path, true, [&](PassObserver* watcher) {
+    Pass(options.create_graph, options.retain_graph || options.create_graph, watcher)
+        .run_to_leaves(roots, starting_gradients(outputs, options.grad_outputs, "backward"));
+  });
   advance_autotune_step();
   run_final_hooks();
 }
@@ -238,7 +287,11 @@ void Tensor::backward(const Tensor& gradient, bool retain_graph) const {
 
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                          const GradOptions& options) {
-  std::vector<Tensor> results = gradients_of(outputs, inputs, options);
+  std::vector<Tensor> results;
+  const std::vector<Edge> roots = edges_of(outputs);
+  with_observer(roots, options.dump_backward_graph_path, false, [&](PassObserver* watcher) {
+    results = gradients_of(outputs, roots, inputs, options, watcher);
+  });
   run_final_hooks();
   return results;
 }

@@ -2,12 +2,15 @@
 
 #include <queue>
 
+#include "autograd/failure.h"
+
 namespace oarlock {
 
 void NodeUse::fail_released(const Node& node) {
   fail(ErrorKind::kFatal, node.name(),
        "an earlier backward pass freed this part of the graph; call that one with "
-       "retain_graph=True");
+       "retain_graph=True\n{}",
+       describe_failed(node));
 }
 
 NodesInUse nodes_under(const std::vector<Edge>& roots, FunctionRef<bool(const Edge&)> follows) {

@@ -1,6 +1,7 @@
 // Reading a graph that another pass may be freeing.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/function_ref.h"
@@ -12,10 +13,11 @@ namespace oarlock {
 class NodeUse {
  public:
   explicit NodeUse(Node& node) : node_(&node) {
-    uint32_t users = node.users.load(std::memory_order_relaxed);
-    do {
-      if ((users & Node::kReleased) != 0) fail_released(node);
-    } while (!node.users.compare_exchange_weak(users, users + 1));
+    if (!enter(node)) fail_released(node);
+  }
+  static std::optional<NodeUse> unless_released(Node& node) {
+    if (!enter(node)) return std::nullopt;
+    return NodeUse(&node);
   }
   NodeUse(NodeUse&& other) noexcept
       : node_(std::exchange(other.node_, nullptr)), release_(other.release_) {}
@@ -31,6 +33,15 @@ class NodeUse {
   void release() { release_ = Node::kReleased; }
 
  private:
+  explicit NodeUse(Node* entered) : node_(entered) {}
+
+  static bool enter(Node& node) {
+    uint32_t users = node.users.load(std::memory_order_relaxed);
+    do {
+      if ((users & Node::kReleased) != 0) return false;
+    } while (!node.users.compare_exchange_weak(users, users + 1));
+    return true;
+  }
   [[noreturn]] static void fail_released(const Node& node);
 
   Node* node_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autograd/failure.h"
 #include "autograd/node_use.h"
 
 namespace oarlock {
@@ -28,11 +29,11 @@ detail::LeafUse use_of(const Node& target) {
 void check_hides_no_target(const Node& freed, const std::vector<Edge>& targets) {
   for (size_t i = 0; i < targets.size(); ++i) {
     if (!targets[i].node || !use_of(*targets[i].node).covers(freed.sequence)) continue;
-    fail(
-        ErrorKind::kFatal, freed.name(),
-        "an earlier backward pass freed this part of the graph, and input {} may lie behind it; "
-        "call that pass with retain_graph=True, or detach this result if it is meant as a constant",
-        i);
+    fail(ErrorKind::kFatal, freed.name(),
+         "an earlier backward pass freed this part of the graph, and input {} may lie behind it; "
+         "call that pass with retain_graph=True, or detach this result if it is meant as a constant"
+         "\n{}",
+         i, describe_failed(freed));
   }
 }
 

@@ -110,6 +110,7 @@ class BufferCache {
     if (buffer == nullptr) fail_to_allocate(bytes);
     stats.allocated_bytes += size.bytes;
     stats.peak_allocated_bytes = std::max(stats.peak_allocated_bytes, stats.allocated_bytes);
+    note_reserved();
     return buffer;
   }
 
@@ -140,6 +141,7 @@ class BufferCache {
     Bin& bin = bins_[kBufferClasses + block_class];
     bin = {new (head) Batch{{bin.first}, blocks}, batch_bytes(block_class), stats.allocations};
     stats.cached_bytes += bin.bytes;
+    note_reserved();
     shrink_to(cache_bound());
   }
 
@@ -155,6 +157,7 @@ class BufferCache {
 
   std::mutex mutex;
   MemoryStats stats;
+  int64_t peak_reserved = 0;
 
  private:
   static constexpr size_t kBufferClasses = size_t{48} * kClassesPerOctave;
@@ -164,6 +167,10 @@ class BufferCache {
     int64_t bytes = 0;
     int64_t last_used = 0;
   };
+
+  void note_reserved() {
+    peak_reserved = std::max(peak_reserved, stats.allocated_bytes + stats.cached_bytes);
+  }
 
   FreeBlock* pop(Bin& bin) {
     stats.cached_bytes -= bin.bytes;
@@ -237,9 +244,15 @@ MemoryStats memory_stats() {
   return cache.stats;
 }
 
+int64_t peak_reserved_bytes() {
+  const std::lock_guard lock(cache.mutex);
+  return cache.peak_reserved;
+}
+
 void reset_peak_memory() {
   const std::lock_guard lock(cache.mutex);
   cache.stats.peak_allocated_bytes = cache.stats.allocated_bytes;
+  cache.peak_reserved = cache.stats.allocated_bytes + cache.stats.cached_bytes;
 }
 
 void empty_cache() {

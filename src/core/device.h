@@ -20,6 +20,8 @@ class Device {
   // Both are done with the host memory when they return.
   virtual void upload(void* handle, int64_t offset, const void* source, int64_t bytes) = 0;
   virtual void download(void* destination, void* handle, int64_t offset, int64_t bytes) = 0;
+  // Waits for all queued work, and raises its errors.
+  virtual void synchronize() = 0;
 };
 
 // A device lives as long as the process. Later places outrank earlier ones, and all the CPU.

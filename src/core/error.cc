@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/flags.h"
+#include "core/stack.h"
 
 namespace oarlock {
 
@@ -22,6 +24,11 @@ void Error::called_from(std::string_view function) {
   compose();
 }
 
+void Error::add_note(std::string_view note) {
+  detail_ += fmt::format("\n{}", note);
+  compose();
+}
+
 void Error::compose() {
   static constexpr std::array kNames = {
       "InvalidArgument",  "InvalidType", "OutOfRange",      "Unimplemented", "ResourceExhausted",
@@ -33,7 +40,12 @@ void Error::compose() {
 
 void throw_error(ErrorKind kind, std::string_view op, fmt::string_view format,
                  fmt::format_args args) {
-  throw Error(kind, op, fmt::vformat(format, args));
+  std::string detail = fmt::vformat(format, args);
+  if (flags::call_stack_level == 2) {
+    detail += "\nC++ stack (most recent call last):" +
+              format_stack(native_stack(kDeepestStack, /*with_own_frames=*/true));
+  }
+  throw Error(kind, op, std::move(detail));
 }
 
 std::string to_string(const Dims& dims) {

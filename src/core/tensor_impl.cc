@@ -234,6 +234,4 @@ int64_t Tensor::shape(int64_t axis) const {
   return shape()[normalize_axis(axis, ndim(), "shape")];
 }
 
-Tensor Tensor::detach() const { return make_alias(*this); }
-
 }  // namespace oarlock

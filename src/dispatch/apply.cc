@@ -5,6 +5,7 @@
 #include "dispatch/kernel.h"
 #include "dispatch/mode.h"
 #include "dispatch/node.h"
+#include "dispatch/observed_op.h"
 #include "dispatch/recorder.h"
 #include "oarlock/autograd.h"
 
@@ -87,20 +88,39 @@ void begin_write(const Tensor& x) {
   return true;
 }
 
+// What stands in for an ObservedOp while no tool is on.
+struct UnobservedOp {
+  explicit UnobservedOp(const OpCall& /*call*/) {}
+  void end_inference() {}
+  template <class Kernel>
+  [[gnu::always_inline]] void run_kernel(bool /*overwrites*/, const Kernel& kernel) {
+    kernel();
+  }
+  [[gnu::always_inline]] static void record(const OpCall& call) { record_node(call); }
+};
+
+template <class Op>
 [[gnu::always_inline]] inline void run(OpCall& call) try {
+  Op op(call);
   const Mode mode = thread_mode;
-  if (!infer(call)) [[unlikely]] {
+  const bool is_dense = infer(call);
+  op.end_inference();
+  if (!is_dense) [[unlikely]] {
     return call.add_output(apply_to_rows(call.op, call.inputs, call.attrs));
   }
   const bool is_view = call.op.kind == OpKind::kView;
   if (!is_view) {
     if (call.op.writes != 0) begin_writes(call);
-    if (mode.recording != nullptr || !execute_simply(call)) {
-      execute_or_defer(call, mode.recording, /*overwrites=*/false);
-    }
+    op.run_kernel(/*overwrites=*/false, [&]() __attribute__((always_inline)) {
+      // Only the long way can say which kernel it chose.
+      const bool may_be_short = std::is_same_v<Op, UnobservedOp> || !is_on(kLog);
+      if (mode.recording != nullptr || !may_be_short || !execute_simply(call)) {
+        execute_or_defer(call, mode.recording, /*overwrites=*/false);
+      }
+    });
   }
   const bool differentiable = call.op.vjp != nullptr && any_requires_grad(call.inputs);
-  if (differentiable && mode.grad_enabled) record_node(call);
+  if (differentiable && mode.grad_enabled) op.record(call);
   // A view that is cut off from its source's graph acts as a detached tensor.
   if (is_view && (mode.grad_enabled || !differentiable)) {
     for (const Tensor& view : call.outputs) track_view(view, call.in(0));
@@ -110,28 +130,28 @@ void begin_write(const Tensor& x) {
   throw;
 }
 
-bool is_same_elements(const Tensor& a, const Tensor& b) {
+[[gnu::noinline]] Tensors run_observed(const OpDef& op, Inputs inputs, Attrs attrs) {
+  OpCall call(op, inputs, attrs);
+  run<ObservedOp>(call);
+  return std::move(call.outputs);
+}
+
+[[gnu::always_inline]] inline bool is_same_elements(const Tensor& a, const Tensor& b) {
   return a.impl().storage.get() == b.impl().storage.get() && a.impl().offset == b.impl().offset &&
          a.shape() == b.shape() && same_strides(a.shape(), a.strides(), b.strides());
 }
 
-}  // namespace
+const OpDef kCopyBack{.name = "copy", .kind = OpKind::kElementwise, .infer = [](OpCall& copy) {
+                        copy.add_output(copy.in(0).shape(), copy.in(0).dtype());
+                      }};
 
-Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs) {
+template <class Op>
+void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) try {
   OpCall call(op, inputs, attrs);
-  run(call);
-  return std::move(call.outputs[0]);
-}
-
-Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs) {
-  OpCall call(op, inputs, attrs);
-  run(call);
-  return std::move(call.outputs);
-}
-
-void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) try {
-  OpCall call(op, inputs, attrs);
-  if (destination.is_selected_rows() || !infer(call)) [[unlikely]] {
+  Op observed(call);
+  const bool is_dense = !destination.is_selected_rows() && infer(call);
+  observed.end_inference();
+  if (!is_dense) [[unlikely]] {
     return apply_into_rows(op, destination, inputs, attrs);
   }
   check(broadcasts_to(call.out().shape(), destination.shape()), {},
@@ -141,20 +161,44 @@ void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs
     if (may_share_memory(inputs[i], destination) && !is_same_elements(inputs[i], destination)) {
       // The kernel would read elements that it has overwritten, so it runs apart first.
       const NoGrad no_grad;
-      static const OpDef kCopyBack{
-          .name = "copy", .kind = OpKind::kElementwise, .infer = [](OpCall& copy) {
-            copy.add_output(copy.in(0).shape(), copy.in(0).dtype());
-          }};
       return apply_into(kCopyBack, destination, {apply(op, inputs, attrs)});
     }
   }
   call.outputs[0] = destination;
   call.place = destination.place();
   begin_write(destination);
-  execute_or_defer(call, thread_mode.recording, /*overwrites=*/true);
+  observed.run_kernel(/*overwrites=*/true,
+                      [&] { execute_or_defer(call, thread_mode.recording, /*overwrites=*/true); });
 } catch (Error& error) {
   error.blame(op.name);
   throw;
+}
+
+}  // namespace
+
+Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs) {
+  if (observes_ops()) [[unlikely]] {
+    return std::move(run_observed(op, inputs, attrs)[0]);
+  }
+  OpCall call(op, inputs, attrs);
+  run<UnobservedOp>(call);
+  return std::move(call.outputs[0]);
+}
+
+Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs) {
+  if (observes_ops()) [[unlikely]] {
+    return run_observed(op, inputs, attrs);
+  }
+  OpCall call(op, inputs, attrs);
+  run<UnobservedOp>(call);
+  return std::move(call.outputs);
+}
+
+void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) {
+  if (observes_ops()) [[unlikely]] {
+    return run_into<ObservedOp>(op, destination, inputs, attrs);
+  }
+  run_into<UnobservedOp>(op, destination, inputs, attrs);
 }
 
 bool wants_grad(Inputs inputs) { return thread_mode.grad_enabled && any_requires_grad(inputs); }
@@ -163,7 +207,7 @@ void attach_rule(const OpDef& op, Inputs inputs, Attrs attrs, const Tensor& resu
   if (!wants_grad(inputs)) return;
   OpCall call(op, inputs, attrs);
   call.outputs.push_back(result);
-  record_node(call);
+  show_node(record_node(call));
 }
 
 }  // namespace oarlock

@@ -5,9 +5,12 @@
 
 #include "core/device.h"
 #include "core/flags.h"
+#include "core/log.h"
+#include "core/tools.h"
 #include "dispatch/apply.h"
 #include "dispatch/autotune.h"
 #include "dispatch/kernel.h"
+#include "dispatch/origin.h"
 
 namespace oarlock {
 namespace {
@@ -160,14 +163,26 @@ double time_trial(const Kernel& kernel, const OpCall& call) {
   return seconds_for(kernel, [&] { execute_with(kernel, trial.call); });
 }
 
-[[gnu::noinline]] const Kernel& find_tuned_kernel(const OpCall& call) {
+[[gnu::noinline]] const Kernel* find_tuned_kernel(const OpCall& call) {
   // One scope for all trials, or waiting for the interpreter would be timed with them.
   std::optional<LongKernelScope> scope;
-  const Kernel* winner = tuned_kernel(call, [&](const Kernel& kernel) {
+  return tuned_kernel(call, [&](const Kernel& kernel) {
     if (!scope) scope.emplace();
     return time_trial(kernel, call);
   });
-  return winner != nullptr ? *winner : find_kernel(call);
+}
+
+[[gnu::noinline, gnu::cold]] void wait_for_device(Place place) {
+  const LongKernelScope scope;
+  device_at(place).synchronize();
+}
+
+[[gnu::noinline, gnu::cold]] void log_choice(const OpCall& call, const Kernel& kernel,
+                                             bool was_timed) {
+  if (!is_logged(Topic::kKernels, kLogSteps) || current_activity().is_hidden) return;
+  write_log(fmt::format("kernel {}{}: {}", call.op.name,
+                        &call.op == &kConversion ? " (to convert an operand or result)" : "",
+                        explain_choice(call, kernel, was_timed)));
 }
 
 }  // namespace
@@ -178,12 +193,19 @@ void execute(OpCall& call) {
     return;
   }
   const bool tunes = flags::use_autotune.load(std::memory_order_relaxed) != 0;
-  const Kernel& kernel = tunes ? find_tuned_kernel(call) : find_kernel(call);
+  const Kernel* winner = tunes ? find_tuned_kernel(call) : nullptr;
+  const Kernel& kernel = winner != nullptr ? *winner : find_kernel(call);
+  if (is_on(kLog)) [[unlikely]] {
+    log_choice(call, kernel, winner != nullptr);
+  }
   if (kernel.place != call.place) [[unlikely]] {
     ++fallbacks;
     return execute_on(kernel.place, call);
   }
   execute_with(kernel, call);
+  if (!call.place.is_cpu() && flags::benchmark != 0) [[unlikely]] {
+    wait_for_device(call.place);
+  }
 }
 
 void check_values(const Kernel& kernel, const OpCall& call) {

@@ -17,14 +17,22 @@ KernelTable& table() {
   return *instance;
 }
 
-bool is_usable(const Kernel& kernel, Place place, DType dtype) {
-  const bool takes_dtype =
-      contains(kernel.dtypes, dtype) || (kernel.widens_halves && is_half(dtype));
-  if (!takes_dtype || kernel.place != place || kernel.layout != Layout::kDense) return false;
-  if (kernel.library == Library::kPlain) return true;
+// Null if the kernel can be used.
+const char* obstacle_to(const Kernel& kernel, Place place, DType dtype) {
+  if (kernel.place != place || kernel.layout != Layout::kDense) return "it is for another place";
+  if (!contains(kernel.dtypes, dtype) && !(kernel.widens_halves && is_half(dtype))) {
+    return "it does not take this dtype";
+  }
+  if (kernel.library == Library::kPlain) return nullptr;
   // The libraries cut their sums by the number of threads.
-  return !(place.is_cpu() && flags::cpu_deterministic != 0) &&
-         (kernel.library != Library::kOneDnn || flags::use_onednn != 0);
+  if (place.is_cpu() && flags::cpu_deterministic != 0) return "FLAGS_cpu_deterministic is on";
+  if (kernel.library == Library::kOneDnn && flags::use_onednn == 0)
+    return "FLAGS_use_onednn is off";
+  return nullptr;
+}
+
+bool is_usable(const Kernel& kernel, Place place, DType dtype) {
+  return obstacle_to(kernel, place, dtype) == nullptr;
 }
 
 bool passes(bool (*test)(const OpCall&), const OpCall& call) {
@@ -100,6 +108,35 @@ const Kernel* find_kernel_of(Library library, const OpCall& call) {
     }
   }
   return nullptr;
+}
+
+std::string explain_choice(const OpCall& call, const Kernel& chosen, bool was_timed) {
+  std::string text =
+      fmt::format("{} on {} for {}", library_name(chosen.library), chosen.place.name(), call.dtype);
+  if (!contains(chosen.dtypes, call.dtype)) text += ", widened to float32";
+  if (was_timed) return text + "; autotuning found it the fastest";
+  const size_t length = text.size();
+  if (chosen.place != call.place) {
+    text += fmt::format("; falls back, as no kernel on {} takes the call", call.place.name());
+  }
+  for (const Kernel& rival : kernels_of(call.op).kernels) {
+    if (rival.place != chosen.place || rival.library >= chosen.library) continue;
+    const char* reason = obstacle_to(rival, chosen.place, call.dtype);
+    if (reason == nullptr) {
+      reason = passes(rival.expects_to_win, call)
+                   ? "it is not installed, or declines these operands"
+                   : "it is expected to be slower on these shapes";
+    }
+    text += fmt::format("; not {}, as {}", library_name(rival.library), reason);
+  }
+  if (chosen.library != Library::kPlain) return text + "; it is expected to be the fastest";
+  return text.size() > length ? text : text + "; there is no other";
+}
+
+bool has_kernels(std::string_view op) {
+  const std::lock_guard lock(mutex_of(&table()));
+  const auto found = table().find(op);
+  return found != table().end() && !found->second.kernels.empty();
 }
 
 }  // namespace oarlock

@@ -86,6 +86,9 @@ struct RegisterKernels {
 const Kernel& find_kernel(const OpCall& call);
 // That library's kernel on the call's place, whether it expects to win or not. Null if it has none.
 const Kernel* find_kernel_of(Library library, const OpCall& call);
+// Which kernel `chosen` is, and why each that ranks before it did not get the call.
+std::string explain_choice(const OpCall& call, const Kernel& chosen, bool was_timed);
+bool has_kernels(std::string_view op);
 
 // Calls body(T{}) with T = float or double.
 template <class Body>

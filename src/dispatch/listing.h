@@ -40,6 +40,7 @@ struct Instruction {
   Place place;
   bool overwrites = false;  // Its output is an operand's, or a part of one: no new buffer.
   bool may_fail = false;    // On some values.
+  OriginId origin = 0;      // Known under the profiler.
   std::vector<Value> inputs;
   std::vector<Value> outputs;
 

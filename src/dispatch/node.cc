@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "core/allocator.h"
+#include "dispatch/observer.h"
 #include "dispatch/vjp.h"
 
 namespace oarlock {
@@ -134,10 +135,10 @@ void detail::orphan(GradSlot* slot) noexcept {
   gradient = std::move(slot->grad);
 }
 
-void record_node(const OpCall& call) {
+Node* record_node(const OpCall& call) {
   const OpDef& op = call.op;
   const int differentiable_outputs = std::min(call.outputs.size(), op.first_auxiliary_output);
-  if (!is_inexact(call.out().dtype())) return;
+  if (!is_inexact(call.out().dtype())) return nullptr;
 
   ValueSet may_save = 0;
   for (const ValueSet set : op.saves) may_save |= set;
@@ -168,7 +169,15 @@ void record_node(const OpCall& call) {
   for (uint32_t i = 1; static_cast<int>(i) < differentiable_outputs; ++i) {
     if (call.out(i).defined()) set_history(call.out(i), {node, i});
   }
+  Node* made = node.get();
   set_history(call.out(), {std::move(node), 0});
+  return made;
+}
+
+void show_node(Node* node, std::optional<OriginId> origin) {
+  if (node == nullptr || !observes_ops()) return;
+  node->origin = origin ? *origin : current_origin();
+  observer->see_node(*node);
 }
 
 Ref<Node> begin_node(Inputs inputs) {
@@ -186,6 +195,7 @@ void finish_node(Node& node, std::string name, std::unique_ptr<NodeRule> rule, i
   node.op = &kOwnRule;
   node.output_count = output_count;
   node.sequence = next_sequence();
+  show_node(&node);
 }
 
 void set_history(const Tensor& x, Edge edge) {
@@ -196,9 +206,9 @@ void set_history(const Tensor& x, Edge edge) {
 }
 
 void clear_node(Node& node) noexcept {
-  for (int i = 0; i < node.input_count; ++i) {
-    node.inputs()[i].edge = {};
-    node.inputs()[i].saved = {};
+  for (NodeInput& input : std::span(node.inputs(), node.input_count)) {
+    input.edge = {};
+    input.saved = {};
   }
   std::fill_n(node.saved_outputs(), node.saved_output_count, SavedValue{});
   if (Extras* extras = node.extras.find()) [[unlikely]] {

@@ -6,10 +6,12 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "core/locks.h"
 #include "dispatch/op.h"
+#include "dispatch/origin.h"
 #include "dispatch/saved_value.h"
 
 namespace oarlock {
@@ -36,12 +38,14 @@ struct NodeRule {
 };
 
 struct HookList;
+struct Marks;
 
 // What few nodes and leaves have.
 struct Extras {
   std::shared_ptr<HookList> hooks;  // mutex_of() these extras guards the pointer.
   std::unique_ptr<NodeRule> rule;
-  std::string name;  // Of the rule.
+  std::string name;                    // Of the rule.
+  std::shared_ptr<const Marks> marks;  // Of the debugging guards under which the node was made.
 };
 
 class LazyExtras {
@@ -66,11 +70,12 @@ struct Node : Counted {
   LazyExtras extras;
   int input_count = 0;
   int output_count = 0;
-  int saved_output_count = 0;
   int attr_count = 0;
+  OriginId origin = 0;
   // The passes that are reading this node, plus kReleased once one has asked to free it.
   std::atomic<uint32_t> users{0};
   static constexpr uint32_t kReleased = 1U << 31;
+  int16_t saved_output_count = 0;
   bool takes_any_dtype = false;  // Gradients are not cast to the dtypes of the outputs.
 
   bool has_own_rule() const;
@@ -79,6 +84,7 @@ struct Node : Counted {
   SavedValue* saved_outputs() { return reinterpret_cast<SavedValue*>(inputs() + input_count); }
   void* attr_cells() { return saved_outputs() + saved_output_count; }
 };
+static_assert(sizeof(Node) <= 64, "the header takes one cache line");
 
 // When a leaf had an accumulator, in node numbers. Only a node made then can lead to the leaf,
 // which is all that is known of a node whose edges were freed. Older spells merge into one.
@@ -108,6 +114,10 @@ struct GradSlot : Counted {
   // The static call that touched the gradient last, if any, and how often that changed.
   const void* holder = nullptr;
   uint32_t handovers = 0;
+  // For the debugging tools: where the leaf was last used, and where the result was then detached.
+  OriginId last_use = 0;
+  OriginId cut = 0;
+  bool last_use_was_recorded = false;
   bool cleared = false;   // Reads as zeros, and the next gradient replaces it.
   bool orphaned = false;  // The leaf is gone.
 };
@@ -121,8 +131,8 @@ using detail::Node;
 using detail::NodeInput;
 using detail::NodeRule;
 
-// Makes the node of an executed call, and points the outputs at it.
-void record_node(const OpCall& call);
+// Makes the node of an executed call, and points the outputs at it. Null if they are not floats.
+Node* record_node(const OpCall& call);
 // A node with room for these, and nothing else set.
 Ref<Node> make_node(int inputs, int saved_outputs, Attrs attrs);
 // The number for a node whose edges are in place, and the last that was given out.
@@ -131,6 +141,8 @@ uint64_t latest_sequence();
 // A node with edges to `inputs`, which finish_node() makes ready for use.
 Ref<Node> begin_node(Inputs inputs);
 void finish_node(Node& node, std::string name, std::unique_ptr<NodeRule> rule, int output_count);
+// Lets the debugging tools see a node that is ready. Without `origin`, they find it out.
+void show_node(Node* node, std::optional<OriginId> origin = {});
 // Makes gradients that reach `x` go along `edge`.
 void set_history(const Tensor& x, Edge edge);
 // Frees the saved values, edges, hooks and rule.

@@ -19,6 +19,7 @@ struct KernelList;
 struct OpDef;
 class Vjp;
 
+using OriginId = uint32_t;  // See origin.h.
 using Tensors = SmallVector<Tensor, 4>;
 
 // A borrowed operand. An undefined tensor stands for an absent optional one.
@@ -124,6 +125,7 @@ struct OpCall {
   DType dtype = kFloat32;  // The kernel key.
   bool has_dtype = false;
   Place place;  // The highest-ranking place among the inputs; an infer function may change it.
+  OriginId origin = 0;
 };
 
 enum class OpKind : uint8_t {

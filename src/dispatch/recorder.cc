@@ -190,7 +190,7 @@ void Recorder::append(OpCall& call, bool overwrites, bool may_fail) {
   put(tape, &call.op);
   tape.push_back((int64_t{call.inputs.size()} << 32) + (call.place.id << 16) +
                  (static_cast<int>(call.dtype) << 8) + (may_fail ? 2 : 0) + (overwrites ? 1 : 0));
-  tape.push_back(call.outputs.size());
+  tape.push_back((int64_t{call.origin} << 32) + call.outputs.size());
   put(tape, call.attrs);
   for (int i = 0; i < call.inputs.size(); ++i) {
     append(call.in(i), i < kFirstOutputBit && has_axis(call.op.writes, i));
@@ -326,7 +326,9 @@ Listing read_tape(const Cells& tape) {
     instruction.may_fail = (head & 2) != 0;
     instruction.overwrites = (head & 1) != 0;
     instruction.inputs.resize(head >> 32);
-    instruction.outputs.resize(reader.number());
+    const int64_t tail = reader.number();
+    instruction.origin = static_cast<OriginId>(tail >> 32);
+    instruction.outputs.resize(static_cast<uint32_t>(tail));
     instruction.attrs = reader.list();
     for (Value& value : instruction.inputs) value = reader.value();
     for (Value& value : instruction.outputs) value = reader.value();

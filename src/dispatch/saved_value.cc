@@ -2,6 +2,8 @@
 
 #include "core/check.h"
 #include "core/tensor_impl.h"
+#include "core/tools.h"
+#include "dispatch/origin.h"
 #include "dispatch/recording.h"
 #include "oarlock/autograd.h"
 
@@ -74,10 +76,13 @@ SavedValue SavedValue::packed(const Tensor& x) {
 Tensor SavedValue::read(std::string_view reader) const {
   if (packed_) return unpack(reader);
   if (tensor_.defined() && tensor_.inplace_version() != version_) {
+    // A note from before the tools were last turned off may be of an older write.
+    const OriginId write = is_on(kOpByOp) ? tensor_.impl().storage->last_write.load() : 0;
     fail(ErrorKind::kPreconditionNotMet, reader,
          "a {} tensor of shape {} that its gradient needs was changed in place: it was saved at "
-         "version {} and is now at version {}. Clone it before changing it",
-         tensor_.dtype(), tensor_.shape(), version_, tensor_.inplace_version());
+         "version {} and is now at version {}. Clone it before changing it{}",
+         tensor_.dtype(), tensor_.shape(), version_, tensor_.inplace_version(),
+         write == 0 ? "" : "\nIt was last changed here:" + describe_briefly(origin_at(write)));
   }
   return tensor_;
 }

@@ -48,6 +48,14 @@ void InputFile::read(void* destination, int64_t count) {
   fail(ErrorKind::kInvalidArgument, "", "'{}' ends too early", path_);
 }
 
+void append_to_file(const std::string& path, const std::string& text) {
+  check_regular_or_absent(path);
+  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "abe"));
+  check_system(file != nullptr, "open", path);
+  std::setvbuf(file.get(), nullptr, _IONBF, 0);
+  check_system(std::fwrite(text.data(), 1, text.size(), file.get()) == text.size(), "write", path);
+}
+
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   check_regular_or_absent(path_);
   check(fs::path(path_).has_filename(), "", "'{}' has no file name", path_);

@@ -26,6 +26,9 @@ class InputFile {
   int64_t size_ = 0;
 };
 
+// In one write, so that threads do not mix theirs.
+void append_to_file(const std::string& path, const std::string& text);
+
 // Writes beside `path`, which changes only in commit().
 class AtomicFile {
  public:

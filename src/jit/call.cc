@@ -12,9 +12,10 @@ namespace {
 constexpr std::string_view kHiddenPath =
     "it took a gradient by a tensor that may lie in an argument's graph";
 
-std::string (*source_locator)() = nullptr;
-
-std::string source_location() { return source_locator != nullptr ? source_locator() : ""; }
+std::string source_location() {
+  Stack stack;
+  return read_interpreter_stack(1, stack) && !stack.empty() ? location_of(*stack.front()) : "";
+}
 
 int64_t bytes_kept_by(const std::vector<Ref<Node>>& nodes) {
   PointerIndex counted;
@@ -30,8 +31,6 @@ int64_t bytes_kept_by(const std::vector<Ref<Node>>& nodes) {
 }
 
 }  // namespace
-
-void set_source_locator(std::string (*locate)()) { source_locator = locate; }
 
 Call::Call(Caches& caches, const std::vector<Tensor>& arguments, const Signature* signature,
            bool locates_ops)

@@ -31,9 +31,6 @@ struct Summary {
   std::vector<Break> breaks;
 };
 
-// Names the line of the user's program that is running.
-void set_source_locator(std::string (*locate)());
-
 class Call : private Recording {
  public:
   // With a signature it traces too, and with `locates_ops` it notes the line of each op.

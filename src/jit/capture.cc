@@ -4,6 +4,8 @@
 #include <ostream>
 
 #include "core/flags.h"
+#include "dispatch/observer.h"
+#include "dispatch/timeline.h"
 
 namespace oarlock::jit {
 namespace {
@@ -23,6 +25,17 @@ std::atomic<bool> is_enabled = true;
 Results Capture::call(int64_t variant, const std::vector<Tensor>& arguments, Body body) {
   // Inside another static function, its ops join that one's program.
   if (thread_mode.recording != nullptr || !is_enabled) return body();
+  if (!observes_ops()) [[likely]] {
+    return call_compiled(variant, arguments, body, nullptr);
+  }
+  Span span(Event::Kind::kStaticCall, "to_static", current_origin());
+  if (!is_on(kOpByOp)) return call_compiled(variant, arguments, body, &span);
+  keep_as_latest({.breaks = {{std::string(kToolIsOn), {}}}});
+  return body();
+}
+
+Results Capture::call_compiled(int64_t variant, const std::vector<Tensor>& arguments, Body body,
+                               Span* span) {
   if (!full_graph_ || variant == kUnrepeatable) {
     return takes_a_rest() ? body() : run_body(arguments, nullptr, nullptr, body);
   }
@@ -35,6 +48,7 @@ Results Capture::call(int64_t variant, const std::vector<Tensor>& arguments, Bod
       bound.reset();
       return run_body(arguments, &signature, trace.get(), body);
     }
+    if (span != nullptr) span->name = "to_static, function skipped";
     Results results{trace->repeat(std::move(*bound), arguments), trace->label};
     const std::lock_guard lock(mutex_of(this));
     ++counts_.replays;
@@ -110,17 +124,25 @@ bool Capture::takes_a_rest() {
 }
 
 void Capture::count(Summary summary) {
+  {
+    const std::lock_guard lock(mutex_of(this));
+    counts_.compiles += summary.compiles;
+    if (summary.compiles == 0) {
+      ++counts_.replays;
+      misses_in_a_row_ = 0;
+    } else if (++misses_in_a_row_ == kMostMisses) {
+      misses_in_a_row_ = 0;
+      eager_calls_left_ = std::exchange(next_rest_, std::min<int64_t>(2 * next_rest_, 4096));
+      summary.breaks.push_back(
+          {"every call needs a new program, so the next ones run eagerly", {}});
+    }
+  }
+  keep_as_latest(std::move(summary));
+}
+
+void Capture::keep_as_latest(Summary summary) {
   std::shared_ptr<const Trace> previous;  // Freed after the lock, as is the previous summary.
   const std::lock_guard lock(mutex_of(this));
-  counts_.compiles += summary.compiles;
-  if (summary.compiles == 0) {
-    ++counts_.replays;
-    misses_in_a_row_ = 0;
-  } else if (++misses_in_a_row_ == kMostMisses) {
-    misses_in_a_row_ = 0;
-    eager_calls_left_ = std::exchange(next_rest_, std::min<int64_t>(2 * next_rest_, 4096));
-    summary.breaks.push_back({"every call needs a new program, so the next ones run eagerly", {}});
-  }
   std::swap(latest_, summary);
   previous.swap(latest_trace_);
 }

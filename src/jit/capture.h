@@ -1,6 +1,7 @@
 // The state of a static function, apart from the function: its programs, traces and counts.
 #pragma once
 
+#include "dispatch/timeline.h"
 #include "jit/call.h"
 
 namespace oarlock::jit {
@@ -18,12 +19,15 @@ class Capture {
  private:
   using Traces = SmallVector<std::shared_ptr<const Trace>, 4>;
 
+  Results call_compiled(int64_t variant, const std::vector<Tensor>& arguments, Body body,
+                        Span* span);
   Traces traces_for(const Signature& signature) const;
   Results run_body(const std::vector<Tensor>& arguments, const Signature* signature,
                    const Trace* expected, Body body);
   void learn(const std::shared_ptr<Trace>& trace, const Signature& signature, Summary& summary);
   bool takes_a_rest();
   void count(Summary summary);
+  void keep_as_latest(Summary summary);
 
   bool full_graph_;
   Caches caches_;

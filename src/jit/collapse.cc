@@ -173,7 +173,8 @@ class Collapse {
     Node& node = *member.node;
     put(cells_, node.op);
     put(cells_, Attrs(node.attr_cells(), node.attr_count));
-    cells_.insert(cells_.end(), {node.input_count, node.saved_output_count, node.output_count});
+    cells_.insert(cells_.end(),
+                  {node.input_count, node.saved_output_count, node.output_count, node.origin});
     for (const NodeInput& input : std::span(node.inputs(), node.input_count)) {
       const Member* source = member_of(input.edge.node.get());
       if (source != nullptr && source->group == member.group) {

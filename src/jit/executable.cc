@@ -6,6 +6,7 @@
 
 #include "core/allocator.h"
 #include "core/locks.h"
+#include "core/tools.h"
 #include "dispatch/execute.h"
 #include "jit/passes.h"
 
@@ -44,6 +45,26 @@ Tensors tensors_of(const std::vector<Value>& values, Storage* buffers) {
     impl.place = impl.storage->place;
   }
   return tensors;
+}
+
+std::string fused_name(const Launch& launch) {
+  constexpr size_t kMostNames = 4;
+  const size_t count = launch.instructions.size();
+  std::string name = launch.instructions[0].op->name;
+  for (size_t i = 1; i < std::min(count, kMostNames); ++i) {
+    name += fmt::format("+{}", launch.instructions[i].op->name);
+  }
+  return count > kMostNames ? fmt::format("{}+{} more", name, count - kMostNames) : name;
+}
+
+std::string sources_of(const Launch& launch) {
+  std::string text;
+  for (const Instruction& instruction : launch.instructions) {
+    const std::string location = location_of(origin_at(instruction.origin));
+    text += fmt::format("{}{}{}{}", text.empty() ? "" : "\n", instruction.op->name,
+                        location.empty() ? "" : " at ", location);
+  }
+  return text;
 }
 
 struct PreparedCall {
@@ -111,6 +132,10 @@ Executable::Executable(Listing listing)
     } else if (launch.kind == Launch::Kind::kProduct) {
       steps_[i].epilogue = fuse_epilogue(launch.instructions.subspan(1), plan_.is_inner);
     }
+    if (launch.instructions.size() > 1 && is_on(kProfiler)) {
+      steps_[i].name = fused_name(launch);
+      steps_[i].sources = sources_of(launch);
+    }
     for (const Instruction& instruction : launch.instructions) {
       instruction.for_each_write([&](const Value& value) {
         elements += std::min(value.numel(), 4 * kLongKernelElements);
@@ -168,6 +193,17 @@ void Executable::run(std::span<Binding> inputs, std::span<const Ref<Storage>> re
   idle_scopes_.push_back(std::move(scope));
 }
 
+// A fused kernel counts for the Layer and line of its first op, and lists those of all.
+void Executable::begin_span(std::optional<Span>& span, size_t index) const {
+  const Step& step = steps_[index];
+  const Instruction& first = plan_.launches[index].instructions[0];
+  span.emplace(Event::Kind::kProgramKernel,
+               step.name.empty() ? first.op->name : std::string_view(step.name), first.origin);
+  span->detail = step.sources;
+  for (const int i : step.births) span->event.bytes += listing_.buffers[i].bytes;
+  for (const int i : step.first_uses) span->event.bytes += plan_.large[i].bytes;
+}
+
 void Executable::run_in(Scope& scope, std::span<Binding> inputs,
                         std::span<const Ref<Storage>> results) const {
   for (const int i : used_inputs_) {
@@ -175,10 +211,15 @@ void Executable::run_in(Scope& scope, std::span<Binding> inputs,
     scope.buffers[i].handle = address_of(*input.storage, input.origin);
   }
   auto call = scope.calls.begin();
+  const bool is_profiled = is_on(kProfiler);
   size_t done = 0;
   try {
     for (; done < steps_.size(); ++done) {
       const Step& step = steps_[done];
+      std::optional<Span> span;
+      if (is_profiled) [[unlikely]] {
+        begin_span(span, done);
+      }
       for (const int i : step.births) {
         Storage& storage = *results[listing_.buffers[i].port];
         give_memory(storage);

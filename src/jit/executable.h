@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "dispatch/fusion.h"
+#include "dispatch/timeline.h"
 #include "jit/plan.h"
 
 namespace oarlock::jit {
@@ -37,10 +39,13 @@ class Executable {
     std::vector<int> deaths;      // Inputs, as ports.
     std::vector<int> first_uses;  // Large blocks.
     std::vector<int> last_uses;
+    std::string name;  // These two are for the profiler, and only of several ops.
+    std::string sources;
   };
   struct Scope;
 
   std::unique_ptr<Scope> take_scope() const;
+  void begin_span(std::optional<Span>& span, size_t index) const;
   void run_in(Scope& scope, std::span<Binding> inputs, std::span<const Ref<Storage>> results) const;
 
   int op_count_;

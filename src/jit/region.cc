@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/accumulate.h"
+#include "core/tools.h"
 #include "dispatch/vjp.h"
 #include "oarlock/autograd.h"
 
@@ -31,6 +32,8 @@ class Subgraph {
       if (!member.leads_to_need || std::ranges::none_of(member.gradients, &Tensor::defined))
         continue;
       Node& node = *member.node;
+      std::optional<RuleScope> scope;
+      if (is_on(kOpTools)) scope.emplace(&node);
       Tensors results(node.input_count);
       Vjp context(node, member.gradients.data(), member.needed.data(), results.data(),
                   outer_.recording());
@@ -64,6 +67,7 @@ class Subgraph {
     Node& node = *member.node;
     node.op = op;
     node.output_count = reader_.index();
+    node.origin = static_cast<OriginId>(reader_.number());
     member.gradients.resize(node.output_count);
     for (NodeInput& input : std::span(node.inputs(), inputs)) {
       const int source = reader_.index();
@@ -177,14 +181,14 @@ void Region::run(Vjp& c, std::vector<Kept>& kept) const {
   // Only the rules know whether they read what was changed, and which op to name then.
   const bool is_changed = std::ranges::any_of(
       kept, [](const Kept& value) { return value.binding.storage->version != value.version; });
-  if (is_changed || c.recording() || thread_mode.recording != nullptr) {
+  if (is_changed || c.recording() || thread_mode.recording != nullptr || is_on(kOpByOp)) {
     return deliver(run_rules(c, kept));
   }
 
   std::vector<Binding> inputs;
   inputs.reserve(kept.size() + c.node().output_count);
   for (const Kept& value : kept) inputs.push_back(value.binding);
-  Cells key;
+  Cells key = {is_on(kProfiler) ? 1 : 0};
   for (int i = 0; i < c.input_count(); ++i) key.push_back(c.needs(i) ? 1 : 0);
   for (int i = 0; i < c.node().output_count; ++i) put_bound(key, c.g(i), inputs);
 

@@ -4,7 +4,10 @@
 #include <unordered_set>
 
 #include "core/check.h"
+#include "debug/observed_layer.h"
+#include "dispatch/observer.h"
 #include "dispatch/recording.h"
+#include "nn/live_layers.h"
 
 namespace oarlock::nn {
 namespace {
@@ -21,14 +24,40 @@ struct CallScope {
 
 }  // namespace
 
+struct Layer::Observed::Scope : debug::ObservedLayer {
+  using ObservedLayer::ObservedLayer;
+};
+
+Layer::Observed::Observed(const Layer& layer)
+    : scope_(observes_ops() ? std::make_unique<Scope>(LiveLayers::path_of(layer)) : nullptr) {}
+
+Layer::Observed::~Observed() = default;
+
+Layer::Layer() = default;
+
+Layer::Layer(Layer&& other) noexcept : training_(other.training_) {
+  const std::lock_guard lock(LiveLayers::mutex());
+  parameters_.swap(other.parameters_);
+  buffers_.swap(other.buffers_);
+  sublayers_.swap(other.sublayers_);
+  for (const auto& [name, sublayer] : sublayers_) sublayer->parent_ = this;
+  LiveLayers::replace(other, *this);
+}
+
+Layer::~Layer() {
+  const std::lock_guard lock(LiveLayers::mutex());
+  LiveLayers::remove(*this);
+}
+
 Tensor Layer::operator()(const Tensor& x) {
-  if (call_depth > 0 && !adopted_) {
+  if (call_depth > 0 && parent_ == nullptr) {
     fail(ErrorKind::kPreconditionNotMet, "Layer",
          "a layer was called inside another, but belongs to none, so it would not be trained or "
          "saved. Declare it as `nn::Linear& fc = add(\"fc\", nn::Linear(...));`, or call its "
          "forward() to use it as it is");
   }
   const CallScope scope;
+  const Observed observed(*this);
   return forward(x);
 }
 
@@ -84,6 +113,8 @@ Tensor Layer::add_parameter(const std::string& name, const Tensor& value) {
              value.dtype());
   Tensor parameter = value.is_leaf() ? value : value.detach();
   parameter.set_stop_gradient(false);
+  const std::lock_guard lock(LiveLayers::mutex());
+  LiveLayers::add(*this);
   parameters_.emplace_back(name, parameter);
   return parameter;
 }
@@ -95,7 +126,10 @@ Tensor Layer::add_buffer(const std::string& name, const Tensor& value) {
 
 Layer& Layer::adopt(const std::string& name, std::unique_ptr<Layer> sublayer) {
   check_new_name(name);
-  sublayer->adopted_ = true;
+  const std::lock_guard lock(LiveLayers::mutex());
+  LiveLayers::add(*this);
+  LiveLayers::remove(*sublayer);
+  sublayer->parent_ = this;
   return *sublayers_.emplace_back(name, std::move(sublayer)).second;
 }
 

@@ -55,7 +55,7 @@ const OpDef kLeakyReluGrad{
 
 const OpDef kLeakyRelu{
     "leaky_relu", kElementwise, infer_floating_unary, {input(0) | input(1)}, [](Vjp& c) {
-      c.set(0, apply(kLeakyReluGrad, {c.g(), c.in(0).detach(), c.in(1)}));
+      c.set(0, apply(kLeakyReluGrad, {c.g(), make_alias(c.in(0)), c.in(1)}));
     }};
 
 const OpDef kRelu{"relu", kElementwise, infer_unary, {output()}, [](Vjp& c) {

@@ -89,7 +89,7 @@ const OpDef kClipGrad{"clip_grad", kElementwise, infer_unary, {input(1) | input(
 // The bounds are numbers.
 extern const OpDef kClip;
 const OpDef kClip{"clip", kElementwise, infer_unary, {inputs_from(0)}, [](Vjp& c) {
-                    const Tensor x = c.in(0).detach();
+                    const Tensor x = make_alias(c.in(0));
                     c.set(0, apply(kClipGrad, {c.g(), x, apply(kClip, {x, c.in(1), c.in(2)})}));
                   }};
 
@@ -177,7 +177,7 @@ Tensor divide_and_round(const Operand& x, const Operand& y, std::optional<std::s
   if (*mode == "floor") return floor_divide(x, y);
   check(*mode == "trunc", "divide", "rounding_mode is 'floor', 'trunc' or None, not '{}'", *mode);
   const Tensor floored = floor_divide(x, y);
-  if (is_inexact(floored.dtype())) return trunc(divide(x, y).detach());
+  if (is_inexact(floored.dtype())) return trunc(make_alias(divide(x, y)));
   return where((floored < 0) & (remainder(x, y) != 0), floored + 1, floored);
 }
 

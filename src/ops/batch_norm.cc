@@ -116,13 +116,13 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
                   const Tensor& weight, const Tensor& bias, const BatchNormOptions& options) {
   if (!options.training || x.numel() == 0) {
     // Copies, so that a training step may update the statistics before this call's backward pass.
-    const Tensor mean = clone(running_mean.detach());
-    const Tensor variance = clone(running_var.detach());
+    const Tensor mean = clone(make_alias(running_mean));
+    const Tensor variance = clone(make_alias(running_var));
     return apply(kBatchNorm, {x, weight, bias, mean, variance}, BatchNormAttrs{options.epsilon, 0});
   }
   check_per_channel("running_mean", running_mean, x);
   check_per_channel("running_var", running_var, x);
-  const Tensors moments = apply_all(kMoments, {x.detach()});
+  const Tensors moments = apply_all(kMoments, {make_alias(x)});
   Tensor y = apply(kBatchNorm, {x, weight, bias, moments[0], moments[1]},
                    BatchNormAttrs{options.epsilon, 1});
   // A lone value has no spread. Paddle lets it through, and keeps the statistics.

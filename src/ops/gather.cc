@@ -206,7 +206,7 @@ void put_slices(const Tensor& x, const Tensors& indices, const Tensor& values, I
     apply_all(kIndexPut, operands, attrs);
   }
   if (!recorded) return;
-  const Tensor result = x.impl().base ? x.detach() : x;
+  const Tensor result = x.impl().base ? make_alias(x) : x;
   attach_rule(kIndexPut, operands, attrs, result);
   if (x.impl().base) take_history(x, result);
 }

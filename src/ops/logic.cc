@@ -85,12 +85,12 @@ Tensor isnan(const Tensor& x) { return not_equal(x, x); }
 
 Tensor isinf(const Tensor& x) {
   if (is_complex(x.dtype())) return isinf(real(x)) | isinf(imag(x));
-  return is_floating(x.dtype()) ? abs(x.detach()) == HUGE_VAL : zeros_like(x, kBool);
+  return is_floating(x.dtype()) ? (x == HUGE_VAL) | (x == -HUGE_VAL) : zeros_like(x, kBool);
 }
 
 Tensor isfinite(const Tensor& x) {
   if (is_complex(x.dtype())) return isfinite(real(x)) & isfinite(imag(x));
-  return is_floating(x.dtype()) ? abs(x.detach()) < HUGE_VAL : ones_like(x, kBool);
+  return is_floating(x.dtype()) ? (x < HUGE_VAL) & (x > -HUGE_VAL) : ones_like(x, kBool);
 }
 
 Tensor where(const Tensor& condition, const Operand& x, const Operand& y) {

@@ -73,7 +73,7 @@ const OpDef kMean{"mean", OpKind::kGeneral, infer_mean, {}, [](Vjp& c) {
 
 void extremum_rule(Vjp& c) {
   const Tensor x = c.in(0);
-  const Tensor extreme = with_kept_axes(c, c.out().detach());
+  const Tensor extreme = with_kept_axes(c, make_alias(c.out()));
   const Tensor chosen = (x == extreme) | isnan(x);
   const DType wide = is_half(x.dtype()) ? kFloat32 : x.dtype();
   const Tensor ties = cast(sum_to(chosen, extreme.shape()), wide);
@@ -152,7 +152,7 @@ const OpDef kArgmin{"argmin", OpKind::kGeneral, infer_position};
 Tensor find_position(const OpDef& op, const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
   const int along = axis ? normalize_axis(*axis, x.ndim(), op.name) : 0;
   const bool is_flat = !axis || x.ndim() == 0;
-  const Tensor positions = apply(op, {is_flat ? flatten(x.detach()) : x}, AxisAttrs{along});
+  const Tensor positions = apply(op, {is_flat ? flatten(make_alias(x)) : x}, AxisAttrs{along});
   return keepdim ? reshape_exactly(
                        positions, reduced_shape(x.shape(), {is_flat ? -1 : int64_t{1} << along, 1}))
                  : positions;
@@ -362,7 +362,7 @@ Tensor logsumexp(const Tensor& x, const Dims& axes, bool keepdim) {
   if (!is_inexact(x.dtype())) return logsumexp(cast(x, kFloat32), axes, keepdim);
   const Tensor wide = widened(x, "logsumexp");
   if (reduces_nothing(x, axes, "logsumexp")) return sum(x, axes, keepdim) - HUGE_VAL;
-  const Tensor largest = max(wide.detach(), axes, true);
+  const Tensor largest = max(make_alias(wide), axes, true);
   const Tensor shift = where(isfinite(largest), largest, 0);
   return finish(log(sum(exp(wide - shift), axes, true)) + shift, x, axes, keepdim);
 }
@@ -372,7 +372,7 @@ Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
   const ReduceAttrs attrs{axis_mask(axes, x.ndim(), "var"), 1};
   const auto count = static_cast<double>(reduced_count(x.shape(), attrs.axes));
   const Tensor centred = wide - mean(wide, axes, true);
-  const Tensor fixed = centred.detach();
+  const Tensor fixed = make_alias(centred);
   const Tensor total =
       sum(is_complex(x.dtype()) ? real(fixed * conj(fixed)) : square(fixed), axes, true);
   attach_rule(kSquaredDeviations, {wide, centred}, attrs, total);
@@ -391,7 +391,7 @@ Tensor norm(const Tensor& x, double p, const Dims& axes, bool keepdim) {
     return finish(is_single ? abs(wide) : reduce(kNorm, wide, axes, true), x, axes, keepdim);
   }
   // Scaled by the extreme element, so that the powers neither overflow nor vanish.
-  const Tensor extreme = (p > 0 ? max : min)(abs(wide.detach()), axes, true);
+  const Tensor extreme = (p > 0 ? max : min)(abs(make_alias(wide)), axes, true);
   const Tensor is_zero = extreme == 0;
   const Tensor unit = where(isfinite(extreme) & ~is_zero, extreme, 1);
   const Tensor scaled = wide / unit;

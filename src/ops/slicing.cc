@@ -42,7 +42,7 @@ Tensor embed(const Tensor& part, const Shape& shape, const AxisRanges& ranges,
              const Scalar& filler) {
   Tensor whole = empty_on(part.place(), shape, part.dtype());
   if (part.numel() < whole.numel()) whole.copy_(filler);
-  slice_view(whole, ranges).copy_(part.detach());
+  slice_view(whole, ranges).copy_(make_alias(part));
   attach_rule(kEmbed, {part}, attrs_of(ranges), whole);
   return whole;
 }

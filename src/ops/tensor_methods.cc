@@ -44,7 +44,7 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
     print_values(stream, rows_of(tensor));
     stream << ", ";
   }
-  print_values(stream, tensor.is_selected_rows() ? values_of(tensor) : tensor.detach());
+  print_values(stream, tensor.is_selected_rows() ? values_of(tensor) : make_alias(tensor));
   return stream << ')';
 }
 

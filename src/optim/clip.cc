@@ -28,7 +28,9 @@ void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm)
     apply_all(kAddSquares, {nonzero_part(gradient), squares});
   }
   const Tensor length = sqrt(squares);
-  Tensor factor = where(length <= clip_norm, ones_like(length), clip_norm / length);
+  // A division by zero would be selected away, but FLAGS_check_nan_inf would see it.
+  const Tensor is_short = length <= clip_norm;
+  Tensor factor = where(is_short, 1.0, clip_norm / where(is_short, 1.0, length));
   Tensor converted = factor;
   for (const Tensor& gradient : gradients) {
     // The factor itself may be too small for 16 bits.

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "debug/observed_step.h"
+#include "dispatch/observer.h"
 #include "dispatch/recorder.h"
 #include "ops/common.h"
 #include "ops/row_sparse.h"
@@ -78,6 +80,8 @@ void Optimizer::clear_grad(bool set_to_zero) {
 
 void Optimizer::step() {
   const NoGrad no_grad;
+  std::optional<debug::ObservedStep> observed;
+  if (observes_ops()) observed.emplace(name_);
   const Rule now = rule();
   SmallVector<std::pair<Entry*, Tensor>, 16> pending;
   std::vector<Tensor> clipped;
@@ -97,6 +101,7 @@ void Optimizer::step() {
            "AdamW, or an embedding with sparse=False",
            listed.owner);
     }
+    if (observed) observed->check_gradient(entry.parameter, gradient);
     if (clip_each_ && options.need_clip) gradient = clip_each_(gradient);
     if (common_.clip_norm && options.need_clip) {
       // Its norm needs the merged rows, and the update can use them too.
@@ -112,7 +117,11 @@ void Optimizer::step() {
     is_recorded_ = true;
     recording->note_numbers(numbers, [this] { return step_numbers(); });
   }
-  for (const auto& [entry, gradient] : pending) update(*entry, gradient, now, numbers);
+  for (const auto& [entry, gradient] : pending) {
+    std::optional<ParameterScope> scope;
+    if (observed) scope.emplace(&entry->parameter);
+    update(*entry, gradient, now, numbers);
+  }
 }
 
 Tensor Optimizer::step_numbers() const {

@@ -98,7 +98,7 @@ void write_file(const Contents& contents, const std::string& prefix) {
   StateDict state;
   for (size_t i = 0; i < contents.tensors.size(); ++i) {
     const std::string& name = definition.tensors[i].names[0];
-    state[name] = storable(contents.tensors[i].detach());
+    state[name] = storable(make_alias(contents.tensors[i]));
     metadata["crc32:" + name] = checksum(state[name]);
   }
   write_safetensors(state, metadata, prefix + kSuffix);

@@ -7,3 +7,5 @@ target_compile_definitions(oarlock_tests PRIVATE OARLOCK_TEST_DATA="${PROJECT_SO
 # Tests gain nothing from optimisation, and take three times as long to compile with it.
 target_compile_options(oarlock_tests PRIVATE -O0)
 add_test(NAME oarlock_tests COMMAND oarlock_tests)
+set_source_files_properties(debug_test.cc PROPERTIES
+  COMPILE_OPTIONS -g COMPILE_DEFINITIONS $<$<BOOL:${OARLOCK_BACKTRACE_HEADER}>:OARLOCK_HAS_NATIVE_LINES>)

@@ -51,6 +51,7 @@ class OpaqueDevice : public Device {
     finish();
     std::memcpy(destination, buffers_.at(handle).data() + offset, bytes);
   }
+  void synchronize() override { finish(); }
 
   void finish() {
     for (const auto& work : std::exchange(queue_, {})) work();

@@ -88,6 +88,7 @@ struct Storage : Counted {
   void* foreign_context = nullptr;
   std::atomic<Recorder*> writer{nullptr};  // Whose deferred ops write it.
   std::atomic<uint32_t> readers{0};        // The recorders that hold it as an input.
+  std::atomic<uint32_t> last_write{0};     // Its origin, if a debugging tool noted that.
 };
 
 struct TensorImpl : Counted {

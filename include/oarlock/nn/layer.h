@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -23,9 +24,9 @@ namespace oarlock::nn {
 // A layer owns its sublayers, and they stay in place when it is moved. It cannot be copied.
 class Layer {
  public:
-  Layer() = default;
-  Layer(Layer&&) = default;
-  virtual ~Layer() = default;
+  Layer();
+  Layer(Layer&& other) noexcept;
+  virtual ~Layer();
 
   // Runs forward(). Inside another layer's call, a layer that did not come from add() is refused:
   // it would be silently left out of training and checkpoints. If that is the intent, as for a
@@ -47,6 +48,20 @@ class Layer {
   void set_state_dict(const StateDict& state);
 
  protected:
+  // Lets the debugging tools and the profiler count the ops that run while it lives for a layer.
+  // Make one first in an operator() of your own.
+  class Observed {
+   public:
+    explicit Observed(const Layer& layer);
+    Observed(const Observed&) = delete;
+    Observed& operator=(const Observed&) = delete;
+    ~Observed();
+
+   private:
+    struct Scope;
+    std::unique_ptr<Scope> scope_;
+  };
+
   template <class L>
   L& add(const std::string& name, L sublayer) {
     static_assert(std::is_base_of_v<Layer, L>, "add() takes a layer; see also add_parameter()");
@@ -58,6 +73,8 @@ class Layer {
   Tensor add_buffer(const std::string& name, const Tensor& value);
 
  private:
+  friend class LiveLayers;
+
   template <class T>
   using Named = std::vector<std::pair<std::string, T>>;
 
@@ -69,7 +86,8 @@ class Layer {
   Named<Tensor> buffers_;
   Named<std::unique_ptr<Layer>> sublayers_;
   bool training_ = true;
-  bool adopted_ = false;
+  Layer* parent_ = nullptr;
+  const std::type_info* type_ = nullptr;  // Known once it has a part.
 };
 
 }  // namespace oarlock::nn

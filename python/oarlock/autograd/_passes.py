@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._debugging import dump_directory
 
 
 # Paddle reports these mistakes as AssertionError, and programs may catch that.
@@ -31,25 +33,20 @@ def _starting_gradients(given: Any, outputs: list[Tensor], role: str) -> list[Te
     return seeds
 
 
-def _refuse_dump(path: str | None) -> None:
-    if path is not None:
-        raise NotImplementedError("dump_backward_graph_path is not supported")
-
-
 def backward(
     tensors: Tensor | Sequence[Tensor],
     grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool = False,
     create_graph: bool = False,
     *,
-    dump_backward_graph_path: str | None = None,
+    dump_backward_graph_path: str | os.PathLike[str] | None = None,
 ) -> None:
     """Adds the gradient of ``tensors`` to ``.grad`` of every leaf that they depend on.
 
     A missing starting gradient is all ones. The graph is freed unless ``retain_graph`` is set.
     With ``create_graph`` the graph stays too, and each ``.grad`` can be differentiated again.
+    ``dump_backward_graph_path`` is a directory for pictures of the graph and its gradients.
     """
-    _refuse_dump(dump_backward_graph_path)
     outputs = _tensors(tensors, "the outputs")
     _require(len(set(map(id, outputs))) == len(outputs), "an output is given twice")
     seeds = _starting_gradients(grad_tensors, outputs, "grad_tensors")
@@ -62,7 +59,9 @@ def backward(
         isinstance(retain_graph, bool) and isinstance(create_graph, bool),
         "retain_graph and create_graph must be True or False",
     )
-    _C.backward(outputs, seeds, retain_graph, create_graph)
+    path = dump_backward_graph_path
+    directory = b"" if path is None else dump_directory(path)
+    _C.backward(outputs, seeds, retain_graph, create_graph, directory)
 
 
 def grad(
@@ -75,7 +74,7 @@ def grad(
     allow_unused: bool = False,
     no_grad_vars: Tensor | Iterable[Tensor] | None = None,
     *,
-    dump_backward_graph_path: str | None = None,
+    dump_backward_graph_path: str | os.PathLike[str] | None = None,
 ) -> list[Tensor]:
     """The gradients of ``outputs`` with respect to each of ``inputs``. No ``.grad`` changes.
 
@@ -83,7 +82,6 @@ def grad(
     that the outputs do not depend on gets None. No gradient flows into ``no_grad_vars``. As in
     Paddle, the graph stays usable whatever ``retain_graph`` says.
     """
-    _refuse_dump(dump_backward_graph_path)
     roots, targets = _tensors(outputs, "outputs"), _tensors(inputs, "inputs")
     _require(len(targets) > 0, "inputs is empty")
     switches = (False if retain_graph is None else retain_graph, create_graph, allow_unused)
@@ -94,6 +92,10 @@ def grad(
     _require(only_inputs is True, "only_inputs=False is not supported")
     seeds = _starting_gradients(grad_outputs, roots, "grad_outputs")
     cuts = [] if no_grad_vars is None else _tensors(no_grad_vars, "no_grad_vars")
-    recorder = _C.recorder()
-    native = _C.grad if recorder is None else recorder.grad
-    return native(roots, targets, seeds, create_graph, allow_unused, cuts)
+    path = dump_backward_graph_path
+    if (recorder := _C.recorder()) is not None:
+        if path is not None:
+            recorder.refuse("dumps a backward graph")
+        return recorder.grad(roots, targets, seeds, create_graph, allow_unused, cuts)
+    directory = b"" if path is None else dump_directory(path)
+    return _C.grad(roots, targets, seeds, create_graph, allow_unused, cuts, directory)

@@ -1,3 +1,3 @@
 """Paddle's internal names that programs use."""
 
-from oarlock.base import core
+from oarlock.base import core, framework

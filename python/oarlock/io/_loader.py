@@ -13,6 +13,7 @@ from oarlock._C import Tensor
 from oarlock.device import check_device
 from oarlock.io._dataset import TensorDataset
 from oarlock.io._sampler import BatchSampler
+from oarlock.profiler._timer import timed_batches
 
 
 def _collate(samples: Sequence[Any]) -> Any:
@@ -126,6 +127,9 @@ class DataLoader:
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
+        return timed_batches(self._batches())
+
+    def _batches(self) -> Iterator[Any]:
         dataset, collate = self.dataset, self.collate_fn
         if self.batch_sampler is None:
             for position in range(len(dataset)):

@@ -342,7 +342,7 @@ class Recorder:
         def record() -> list[Tensor]:
             names = ["outputs", "inputs", "grad_outputs", "create_graph", "allow_unused"]
             args = self._encoded(**dict(zip([*names, "no_grad_vars"], given, strict=True)))
-            return self.add("autograd.grad", args, self.attempt(_C.grad, *given))
+            return self.add("autograd.grad", args, self.attempt(_C.grad, *given, b""))
 
         return unrecorded(record)
 

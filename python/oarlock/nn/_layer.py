@@ -6,14 +6,14 @@ well. So the class needs no ``__getattr__``, which would slow down every read in
 
 from __future__ import annotations
 
-import operator
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import oarlock
-from oarlock._C import Tensor, advance_program_epoch
+from oarlock._C import Tensor, advance_program_epoch, forward_of
+from oarlock._model_names import add_layer
 from oarlock._names import snake_case, unique_name
 from oarlock._parameter import (
     InitializerLike,
@@ -36,7 +36,7 @@ class _CallForward(property):
 
     def __call__(self, layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
         """Runs ``forward``."""
-        return layer.forward(*inputs, **kwargs)
+        return forward_of(layer)(*inputs, **kwargs)
 
 
 def _join(prefix: str, name: str) -> str:
@@ -88,6 +88,14 @@ class Layer:
             _sub_layers={},
             _saved_buffers=set(),
         )
+        add_layer(self)
+
+    def __setstate__(self, state: Any) -> None:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        vars(self).update(attributes or {})
+        for name, value in slots.items():
+            setattr(self, name, value)
+        add_layer(self)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         """The layer's computation, which calling the layer runs."""
@@ -98,7 +106,7 @@ class Layer:
         def __call__(self, *inputs: Any, **kwargs: Any) -> Any: ...
 
     else:
-        __call__ = _CallForward(operator.attrgetter("forward"))
+        __call__ = _CallForward(forward_of)
 
     def full_name(self) -> str:
         """The layer's unique name, such as ``linear_0``."""

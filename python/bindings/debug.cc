@@ -1,0 +1,85 @@
+// The debugging tools' guards, and what they need to know of Python's layers.
+#include "oarlock/debug.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "debug/observed_layer.h"
+#include "debug/parameters.h"
+#include "dispatch/kernel.h"
+#include "dispatch/observer.h"
+#include "dispatch/recording.h"
+#include "interpreter.h"
+
+namespace oarlock::python {
+namespace {
+
+// From oarlock/_model_names.py.
+PyObject* observed_forward = nullptr;
+PyObject* named_parameters = nullptr;
+
+PyObject* forward_name = nullptr;
+
+// Every call of a layer comes this way, so it is a plain C function.
+PyObject* forward_of(PyObject* /*module*/, PyObject* layer) {
+  if (!observes_ops()) [[likely]] {
+    return PyObject_GetAttr(layer, forward_name);
+  }
+  return guarded([&] {
+    const std::string* outer = current_activity().layer;
+    return HeldObject(observed_forward)(nb::handle(layer), outer != nullptr ? *outer : "")
+        .release()
+        .ptr();
+  });
+}
+
+PyMethodDef forward_of_definition = {"forward_of", forward_of, METH_O,
+                                     "forward_of(layer, /)\n--\n\nWhat calling the layer runs."};
+
+void list_parameters(std::vector<debug::NamedParameter>& found) {
+  if (named_parameters == nullptr || Py_IsInitialized() == 0 || PyGILState_Check() == 0) return;
+  for (const nb::handle entry : HeldObject(named_parameters)()) {
+    const nb::object parameter = entry[1];
+    if (is_tensor(parameter.ptr())) found.emplace_back(text_of(entry[0]), unwrap(parameter.ptr()));
+  }
+}
+
+const debug::ParameterSource kSource(list_parameters);
+
+struct OpenGuard {
+  std::shared_ptr<void> guard;
+};
+
+template <class Guard, class... Args>
+OpenGuard open_guard(Args... args) {
+  return {std::make_shared<Guard>(args...)};
+}
+
+}  // namespace
+
+void bind_debug(nb::module_& module) {
+  forward_name = checked(PyUnicode_InternFromString("forward"));
+  module.attr("forward_of") = nb::steal(checked(PyCFunction_New(&forward_of_definition, nullptr)));
+  module.def("set_model_hooks", [](nb::object forward, nb::object parameters) {
+    observed_forward = forward.release().ptr();
+    named_parameters = parameters.release().ptr();
+  });
+  module.def("call_in_layer", [](const nb::str& path, nb::handle function) {
+    const debug::ObservedLayer layer(text_of(path));
+    return HeldObject(function)();
+  });
+  module.def("program_epoch", program_epoch);
+  module.def("has_kernels", has_kernels);
+
+  nb::class_<OpenGuard>(module, "OpenGuard").def("close", [](OpenGuard& self) {
+    self.guard.reset();
+  });
+  module.def("capture_backward_subgraph", [](const nb::bytes& directory, bool with_values) {
+    return open_guard<debug::CaptureBackwardSubgraph>(path_of(directory), with_values);
+  });
+  module.def("vlog_guard", open_guard<debug::VlogGuard, std::map<std::string, int>>);
+  module.def("backward_vlog_guard", open_guard<debug::BackwardVlogGuard, int>);
+}
+
+}  // namespace oarlock::python

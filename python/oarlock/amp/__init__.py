@@ -1,0 +1,3 @@
+"""Checks of numerical values."""
+
+from oarlock.amp import debugging

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "dispatch/node.h"
+
+namespace oarlock {
+
+// Names the node in whose turn a pass failed, and its forward call or the way to learn that.
+std::string describe_failed(const Node& node);
+
+}  // namespace oarlock

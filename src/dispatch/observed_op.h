@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "dispatch/observer.h"
+#include "dispatch/recording.h"
+#include "dispatch/timeline.h"
+
+namespace oarlock {
+
+// Lets the debugging tools and the profiler follow one op through its steps.
+class ObservedOp {
+ public:
+  explicit ObservedOp(OpCall& call);
+
+  void end_inference();
+  void run_kernel(bool overwrites, Work kernel);
+  static void record(const OpCall& call);
+
+ private:
+  const OpCall& call_;
+  std::optional<Unrecorded> at_once_;
+  std::string shapes_;
+  std::optional<Span> whole_;
+  std::optional<Span> inference_;
+};
+
+// As in "float32[2, 3], float32[3]".
+std::string describe_operands(const OpCall& call);
+
+}  // namespace oarlock
