@@ -28,6 +28,7 @@ OPTIONS_OF = {
     "small": ["shown"],
     "scaling": [],
     "engine": [],
+    "tools": [],
 }
 
 
@@ -97,6 +98,7 @@ def parse_options() -> argparse.Namespace:
     add("--soak", action="store_true", help="follow Oarlock's memory")
     add("--scaling", action="store_true", help="threads, batches, floors and fusion")
     add("--engine", action="store_true", help="how backward scales")
+    add("--tools", action="store_true", help="the cost of the debugging tools")
     options = parser.parse_args()
     if unknown := [name for name in options.workloads if name not in WORKLOADS]:
         parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
@@ -121,8 +123,8 @@ def main() -> None:
     options = parse_options()
     workloads = options.workloads or list(WORKLOADS)
     print(f"{processor()}, Python {platform.python_version()}", flush=True)
-    if options.engine or options.scaling:
-        script = Path(__file__).with_name("engine.py" if options.engine else "scaling.py")
+    if own := [name for name in ("engine", "scaling", "tools") if getattr(options, name)]:
+        script = Path(__file__).with_name(f"{own[0]}.py")
         os.execv(sys.executable, [sys.executable, script])
     elif options.soak:
         for workload in workloads:

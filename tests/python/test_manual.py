@@ -10,8 +10,11 @@ from graphs import run_alone
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["autograd.md", "derivatives.md", "programs.md", "to_static.md"])
-def test_the_code_of_a_page_runs(page):
+@pytest.mark.parametrize(
+    "page", ["autograd.md", "debugging.md", "derivatives.md", "programs.md", "to_static.md"]
+)
+def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert blocks
     run_alone("\n".join(blocks))

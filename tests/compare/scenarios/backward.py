@@ -1,7 +1,5 @@
 """`backward`: its arguments, its roots, and the freeing of the graph."""
 
-import tempfile
-
 import paddle
 
 from . import attempt, constant, leaf, mentions, sample
@@ -62,11 +60,6 @@ def create_graph():
     x = leaf([1, 2])
     yield "method", attempt((x**3).backward, create_graph=True)
     yield "function", attempt(paddle.autograd.backward, x**3, create_graph=True)
-
-
-def graph_dump():
-    with tempfile.TemporaryDirectory() as folder:
-        yield "accepted", attempt((leaf([1]) * 2).backward, dump_backward_graph_path=folder)
 
 
 def roots_without_history():
