@@ -17,6 +17,7 @@ nb::object call_with_recorder(nb::handle object, nb::handle function) {
   const RecorderScope scope(object.is_none() ? nullptr : object.ptr());
   const std::vector<RandomStream> none;
   const ReplayDraws apart_from_the_generator(none);
+  const HiddenOps made_up_values;  // A NaN among them is none of the user's.
   return function();
 }
 
@@ -56,6 +57,7 @@ void bind_recording(nb::module_& module) {
       "recorder", [] { return is_recording() ? nb::borrow(recorder) : nb::none(); },
       nb::sig("def recorder() -> Any"));
   module.def("new_handle", [](const Tensor& x) { return x; });
+  module.def("alias", [](const Tensor& x) { return make_alias(x); });
   module.def("has_hooks", has_hooks);
   module.def("may_share_memory", may_share_memory);
 }

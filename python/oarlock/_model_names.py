@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 
 class _Entry(weakref.ref[Any]):
-    __slots__ = ("parent", "root_name")
+    __slots__ = ("is_linked", "parent", "root_name")
+    is_linked: bool
     parent: tuple[_Entry, str] | None
     root_name: str | None
 
@@ -32,14 +33,12 @@ _linked_at = -1  # The program epoch, which every change to a layer advances.
 def _enlist(registry: dict[int, _Entry], member: object) -> _Entry:
     key = id(member)
     entry = _Entry(member, lambda _: registry.pop(key, None))
-    entry.parent = entry.root_name = None
+    entry.is_linked, entry.parent, entry.root_name = False, None, None
     return registry.setdefault(key, entry)
 
 
 def add_layer(layer: Layer) -> None:
     """Lists a new layer."""
-    global _linked_at
-    _linked_at = -1
     _enlist(_layers, layer)
 
 
@@ -66,7 +65,7 @@ def _link_layers() -> None:
 
     def link(key: int, parent: tuple[_Entry, str] | None) -> None:
         if (entry := entries.pop(key, None)) is not None:
-            entry.parent = parent
+            entry.is_linked, entry.parent = True, parent
             for name, child in children[key]:
                 link(child, (entry, name))
 
@@ -89,11 +88,12 @@ def _path_of(entry: _Entry) -> str:
 def _observed_forward(layer: Layer, outer_path: str) -> Callable[..., Any]:
     if id(layer) not in _layers:
         add_layer(layer)
-    # A model that assigns to its layers as it runs is not searched again for each of them.
-    if _linked_at < 0 or (not outer_path and _linked_at != _C.program_epoch()):
-        _link_layers()
     entry = _layers[id(layer)]
     is_bare = not (_members(layer, "_parameters") or _members(layer, "_sub_layers"))
+    # A model that makes layers or assigns to them as it runs is not searched again for each.
+    is_stale = not outer_path and _linked_at != _C.program_epoch()
+    if is_stale or not (entry.is_linked or (outer_path and is_bare)):
+        _link_layers()
     if outer_path and entry.parent is None and is_bare:
         path = f"{outer_path}.{type(layer).__name__}"  # As in nn.ReLU()(x).
     else:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import oarlock
 from oarlock._arguments import to_sizes
-from oarlock._C import Tensor, to_dtype
+from oarlock._C import Tensor, alias, to_dtype
 from oarlock._initializer import Constant, Initializer, XavierUniform
 from oarlock._model_names import add_parameter
 from oarlock._names import unique_name
@@ -103,12 +103,12 @@ class Parameter(Tensor):
     def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
         # Optimizers key their state by name, so the copy needs one of its own.
         name = self.name + unique_name("_deepcopy")
-        twin = memo[id(self)] = _restore(type(self), self.detach().clone(), name, self.trainable)
+        twin = memo[id(self)] = _restore(type(self), alias(self).clone(), name, self.trainable)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (type(self), self.detach(), self.name, self.trainable), vars(self)
+        return _restore, (type(self), alias(self), self.name, self.trainable), vars(self)
 
 
 def _restore(cls: type[Parameter], data: Tensor, name: str, trainable: bool) -> Parameter:

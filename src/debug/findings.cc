@@ -15,19 +15,42 @@ std::string at_line(OriginId id) {
   return fmt::format(" at {}{}{}", location_of(origin), text.empty() ? "" : ": ", text);
 }
 
-std::string why_outside(const Tensor& parameter, bool are_uses_noted) {
+// What of the graph bears on why a parameter is not in it.
+struct Doubts {
+  explicit Doubts(const Graph& graph) {
+    bool has_ops = false;
+    for (const Graph::Vertex& vertex : graph.vertices()) {
+      has_ops |= !vertex.node->leaf;
+      has_freed_nodes |= vertex.was_freed;
+      has_own_rules |= vertex.node->has_own_rule() && vertex.name != "program";
+    }
+    are_uses_noted = is_on(kStacks | kNanCheck) && (graph.has_origins() || !has_ops);
+  }
+
+  bool are_uses_noted = false;
+  bool has_freed_nodes = false;
+  bool has_own_rules = false;
+};
+
+std::string why_outside(const Tensor& parameter, const Doubts& doubts) {
   if (!parameter.impl().requires_grad) return "It is frozen: stop_gradient is True.";
+  if (doubts.has_freed_nodes) return "It may lie behind a node that an earlier pass freed.";
+  bool has_gradient = false;
   OriginId use = 0;
   OriginId cut = 0;
   bool was_recorded = false;
   if (GradSlot* slot = parameter.impl().grad_slot.get()) {
     const std::lock_guard lock(mutex_of(slot));
+    has_gradient = slot->grad.defined();
     use = slot->last_use;
     cut = slot->cut;
     was_recorded = slot->last_use_was_recorded;
   }
+  if (has_gradient && doubts.has_own_rules) {
+    return "It is not in this graph, but has a gradient: a PyLayer may have run a pass of its own.";
+  }
   const std::string head = "It is not in the graph. ";
-  if (!are_uses_noted)
+  if (!doubts.are_uses_noted)
     return head + "To learn why, set FLAGS_call_stack_level=3 before the forward pass.";
   if (cut != 0) return head + "It, or a result of it, was detached" + at_line(cut);
   if (use == 0) return head + "No op used it.";
@@ -56,8 +79,7 @@ std::vector<Finding> about_parameters(const Graph& graph,
     if (vertex.node->leaf) leaves[vertex.node->leaf.get()] = i;
     ++i;
   }
-  const bool are_uses_noted = is_on(kStacks | kNanCheck) &&
-                              (graph.has_origins() || leaves.size() == graph.vertices().size());
+  const Doubts doubts(graph);
   std::vector<Finding> found;
   std::vector<Finding> frozen;
   std::set<std::string_view> reached_models;
@@ -65,7 +87,7 @@ std::vector<Finding> about_parameters(const Graph& graph,
     const auto leaf = leaves.find(parameter.impl().grad_slot.get());
     if (leaf == leaves.end()) {
       (parameter.impl().requires_grad ? found : frozen)
-          .push_back({name, why_outside(parameter, are_uses_noted), Health::kNoGradient});
+          .push_back({name, why_outside(parameter, doubts), Health::kNoGradient});
       continue;
     }
     reached_models.insert(model_of(name));
@@ -96,8 +118,19 @@ Findings::Findings(const Graph& graph, const std::vector<NamedParameter>& parame
                        *error, Health::kFailed, vertex});
   }
   if (const int vertex = graph.first_source(); vertex >= 0) {
-    of_pass.push_back(
-        {"The first NaN or Inf came from " + place_of(vertex), "", Health::kSource, vertex});
+    const std::string place = place_of(vertex);
+    Finding& finding = of_pass.emplace_back(Finding{.health = Health::kSource, .vertex = vertex});
+    if (!graph.vertices()[vertex].incoming.is_finite()) {
+      finding.subject = "The first NaN or Inf came into " + place;
+      finding.text =
+          "It is from a starting gradient, a hook, or a sum of gradients that overflowed.";
+    } else if (graph.source_read_bad_values()) {
+      finding.subject =
+          "The forward pass left NaN or Inf, which first reached a gradient in " + place;
+      finding.text = "FLAGS_check_nan_inf=1 finds the op that made it.";
+    } else {
+      finding.subject = "The first NaN or Inf came from " + place;
+    }
   }
   if (graph.vertices().empty()) {
     of_pass.push_back(

@@ -23,6 +23,15 @@ void merge(Statistics& total, const Statistics& part) {
   total.norm = std::hypot(total.norm, part.norm);
 }
 
+bool saved_bad_values(Node& node) {
+  const auto is_bad = [](const SavedValue& saved) {
+    return !saved.is_packed() && !is_all_finite(saved.tensor());
+  };
+  return std::ranges::any_of(std::span(node.inputs(), node.input_count), is_bad,
+                             &NodeInput::saved) ||
+         std::ranges::any_of(std::span(node.saved_outputs(), node.saved_output_count), is_bad);
+}
+
 }  // namespace
 
 Health health_of(const Statistics& gradient) {
@@ -70,6 +79,7 @@ void Graph::begin_turn(const Node& node) {
 
 void Graph::add_incoming(const Tensor& gradient) {
   if (gradient.defined()) merge(vertices_[running_].incoming, statistics_of(gradient));
+  if (first_source_ < 0 && !vertices_[running_].incoming.is_finite()) first_source_ = running_;
 }
 
 const Graph::Link& Graph::add_result(int input, const Tensor& gradient) {
@@ -77,8 +87,9 @@ const Graph::Link& Graph::add_result(int input, const Tensor& gradient) {
   const std::span<Link> own(links_.data() + vertex.first_link, vertex.link_count);
   Link& link = *std::ranges::lower_bound(own, input, {}, &Link::input);
   link.gradient = statistics_of(gradient);
-  if (first_source_ < 0 && vertex.incoming.is_finite() && !link.gradient.is_finite()) {
+  if (first_source_ < 0 && !link.gradient.is_finite()) {
     first_source_ = running_;
+    source_read_bad_values_ = saved_bad_values(*vertex.node);
   }
   return link;
 }

@@ -47,9 +47,11 @@ class Graph {
   std::span<const Link> links_of(int vertex) const;
   bool goes_to_leaves() const { return to_leaves_; }
   bool has_origins() const;
-  // The vertex whose turn did not end, and the first that made a NaN or Inf. Else -1.
+  // The vertex whose turn did not end, and the first with a NaN or Inf. Else -1.
   int failed() const { return running_; }
   int first_source() const { return first_source_; }
+  // Whether the values that this one saved in forward held any already.
+  bool source_read_bad_values() const { return source_read_bad_values_; }
   Health health(int vertex) const;
   // "tanh (0x55d0c8a4e2c0)"
   std::string title(int vertex) const;
@@ -62,6 +64,7 @@ class Graph {
   std::unordered_map<const Node*, int> indices_;
   int running_ = -1;
   int first_source_ = -1;
+  bool source_read_bad_values_ = false;
 };
 
 // Which vertices a dump shows.

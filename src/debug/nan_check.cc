@@ -94,8 +94,14 @@ void sound(const Alarm& alarm) {
   if (!alarm.cause.empty()) report += "\n  " + alarm.cause;
   std::string line = "[PRECISION] [ERROR] " + precision_line(alarm.op, alarm.role, values);
   const bool raises = flags::check_nan_inf_level == kRaise;
-  // When it goes on, every later op passes the values on. Those get their line alone.
-  if (!raises && alarm.cause.empty()) line += fmt::format("{}: {}\n", alarm.op, report);
+  // When it goes on, every later op passes the values on. Those say only where they are.
+  if (!raises && alarm.cause.empty()) {
+    line += fmt::format("{}: {}\n", alarm.op, report);
+  } else if (!raises) {
+    const Origin& origin = origin_at(alarm.origin);
+    line += fmt::format("  passed on at {}{}{}, first at index {}\n", location_of(origin),
+                        origin.layer.empty() ? "" : " in ", origin.layer, alarm.first_bad);
+  }
   print(line);
   if (raises) fail(ErrorKind::kPreconditionNotMet, alarm.op, "{}", report);
 }
@@ -117,8 +123,7 @@ class OpCheck {
             {});
     }
     for (int i = 0; i < call_.inputs.size(); ++i) {
-      if (is_written(i))
-        check(call_.in(i), fmt::format("the new value of input {}", i), inputs_[i]);
+      if (is_written(i)) check(call_.in(i), "the new value of " + input_name(i), inputs_[i]);
     }
   }
 
@@ -141,10 +146,10 @@ class OpCheck {
     if (unexpected.is_finite()) return mention(alarm.op, role, values);
 
     alarm.first_bad = unexpected.first_bad;
-    alarm.direction = direction();
+    alarm.direction = direction(call_.op.writes != 0 ? call_.in(0) : x);
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!inputs[i].is_defined) continue;
-      alarm.inputs.emplace_back(fmt::format("input {}", i), inputs[i]);
+      alarm.inputs.emplace_back(input_name(static_cast<int>(i)), inputs[i]);
       if (alarm.cause.empty() && inputs[i].nans + inputs[i].positive_infs > 0) {
         alarm.cause = fmt::format(
             "Input {} held such values already: they came with the data, or from an op that was "
@@ -163,7 +168,10 @@ class OpCheck {
       const Statistics& values = inputs[i];
       if (values.infs() == 0 || is_complex(values.dtype)) continue;
       const Tensor& input = inputs_[i];
-      const bool is_number = input.ndim() == 0;
+      const std::string_view op = call_.op.name;
+      // masked_fill and assignment make a 0-d tensor of their number.
+      const bool is_placed = op == "fill" || op == "where" || op == "index_put";
+      const bool is_number = input.impl().weak || (is_placed && input.ndim() == 0);
       if (!is_number && values.negative_infs == 0) continue;
       Tensor is_deliberate = is_number ? isinf(x) : x == -INFINITY;
       if (call_.op.kind == OpKind::kElementwise) is_deliberate = is_deliberate & isinf(input);
@@ -172,11 +180,21 @@ class OpCheck {
     return x;
   }
 
-  static std::string direction() {
+  std::string input_name(int i) const {
+    if (!std::string_view(call_.op.name).ends_with("_update")) return fmt::format("input {}", i);
+    constexpr std::array kNames = {"the parameter", "the gradient", "the optimizer's settings"};
+    return i < std::ssize(kNames) ? kNames[i] : fmt::format("state {}", i - kNames.size());
+  }
+
+  static std::string direction(const Tensor& checked) {
     const Activity& activity = current_activity();
     if (activity.kind == Activity::Kind::kForward) return "forward";
     if (activity.parameter == nullptr) return "optimizer step";
-    return "optimizer step of " + describe_leaf(activity.parameter->impl().grad_slot.get());
+    const Tensor& parameter = *activity.parameter;
+    const bool is_part =
+        checked.ndim() == parameter.ndim() && !(checked.shape() == parameter.shape());
+    return "optimizer step of " + describe_leaf(parameter.impl().grad_slot.get()) +
+           (is_part ? "; indices count the rows that its sparse gradient lists" : "");
   }
 
   const OpCall& call_;

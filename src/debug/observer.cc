@@ -36,6 +36,8 @@ void note_use(const Tensor& x, OriginId origin) {
   if (!impl.grad_slot || impl.node) return;
   GradSlot& slot = *impl.grad_slot;
   const std::lock_guard lock(mutex_of(&slot));
+  // A look at it under no_grad, as for a log, says less than a cut does.
+  if (slot.cut != 0 && !thread_mode.grad_enabled) return;
   slot.last_use = origin;
   slot.last_use_was_recorded = thread_mode.grad_enabled;
   slot.cut = 0;

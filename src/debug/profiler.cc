@@ -1,6 +1,8 @@
 // When the profiler records.
 #include "oarlock/profiler.h"
 
+#include <pthread.h>
+
 #include <optional>
 
 #include "core/tools.h"
@@ -10,6 +12,10 @@ namespace oarlock::profiler {
 namespace {
 
 std::atomic<bool> is_any_started = false;
+
+[[gnu::constructor]] void guard_forks() {
+  pthread_atfork(nullptr, nullptr, [] { is_any_started = false; });
+}
 
 bool records(State state) { return state >= State::kRecord; }
 

@@ -1,5 +1,6 @@
 """The files that a pass writes about its graph."""
 
+import copy
 import gc
 import os
 import re
@@ -123,7 +124,11 @@ def test_why_a_parameter_got_no_gradient(tmp_path, set_flags):
 
     model, loose = Cases(), paddle.create_parameter([1], "float32", name="loose")
     set_flags(call_stack_level=3)
-    model().backward(dump_backward_graph_path=tmp_path)
+    loss = model()
+    copy.deepcopy(model)
+    with paddle.no_grad():
+        model.stopped.norm()
+    loss.backward(dump_backward_graph_path=tmp_path)
     dump = Dump(tmp_path)
     assert "# Cases.fine" not in dump.stacks
     assert "No op used it" in dump.finding("Cases.unused")
@@ -133,6 +138,36 @@ def test_why_a_parameter_got_no_gradient(tmp_path, set_flags):
     for name, words in [("off", "were off"), ("dropped", "do not depend"), ("stopped", "detached")]:
         finding = dump.finding(f"Cases.{name}:")
         assert words in finding and names_line(finding, name)
+
+
+def test_no_cause_is_named_where_the_graph_is_not_all_known(tmp_path):
+    class Reentrant(paddle.autograd.PyLayer):
+        @staticmethod
+        def forward(ctx, x):
+            return inner(x)
+
+        @staticmethod
+        def backward(ctx, gradient):
+            with paddle.enable_grad():
+                inner(batch()).backward(gradient)
+            return gradient
+
+    inner = type("Inner", (nn.Linear,), {})(2, 2)
+    y = Reentrant.apply(leaf(batch()).astype("float32"))
+    y.backward(dump_backward_graph_path=tmp_path / "first")
+    assert "a pass of its own" in Dump(tmp_path / "first").finding("Inner.weight")
+    with pytest.raises(RuntimeError):
+        y.backward(dump_backward_graph_path=tmp_path / "second")
+    assert "may lie behind" in Dump(tmp_path / "second").finding("Inner.weight")
+
+
+def test_a_node_is_not_blamed_for_a_nan_that_it_was_given(tmp_path):
+    (leaf([-1.0]).log() * leaf([1.0])).backward(dump_backward_graph_path=tmp_path / "forward")
+    assert "FLAGS_check_nan_inf" in Dump(tmp_path / "forward").finding("The forward pass left NaN")
+    y = leaf([1.0]).exp()
+    y.register_hook(lambda gradient: gradient / 0)
+    y.sin().backward(dump_backward_graph_path=tmp_path / "hook")
+    assert "a hook" in Dump(tmp_path / "hook").finding("came into exp")
 
 
 def chain_with_region(x, directory, with_values=False):

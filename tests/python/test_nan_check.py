@@ -164,7 +164,7 @@ def test_levels_above_zero_print_and_go_on(level, mentioned, set_flags, capfd):
     x = paddle.to_tensor([0.0, 1.0])
     set_flags(check_nan_inf_level=level)
     bad = x / x  # made
-    bad + 1
+    bad + 1  # passed
     (x * 1e6).tanh()
     out = capfd.readouterr().out
     ops = [
@@ -172,7 +172,7 @@ def test_levels_above_zero_print_and_go_on(level, mentioned, set_flags, capfd):
     ]
     assert ops == mentioned
     assert out.count("[PRECISION] [ERROR]") == 2 and "num_nan=1, num_inf=0" in out
-    assert names_line(out, "made") and out.count("Direction") == 1
+    assert names_line(out, "passed") and names_line(out, "made") and out.count("Direction") == 1
 
 
 def test_level_zero_prints_paddles_line(capfd):
@@ -221,7 +221,7 @@ def test_tensor_checker_config():
     Config.current_step_id = 0
     steps = Config(True, debug_step=[1, 3])
     assert [is_alarm(steps, paddle.log) for _ in range(4)] == [False, True, True, False]
-    with pytest.raises(ValueError, match="no op 'lgo'"):
+    with pytest.warns(UserWarning, match="'lgo' is no op"):
         Config(True, checked_op_list=["lgo"])
     with pytest.raises(NotImplementedError, match="output_dir"):
         Config(True, output_dir="out")
@@ -315,3 +315,25 @@ def test_training_is_the_same_with_the_check(optimizer, set_flags):
     checked = train()
     set_flags(check_nan_inf=False)
     assert checked == train()
+
+
+def test_only_a_number_makes_a_positive_inf_deliberate():
+    masked = paddle.to_tensor([0.0, -INF])
+    assert paddle.ones([2]).masked_fill(masked < 0, INF).min() == 1
+    with alarm("neg"):
+        -masked[1]
+    with alarm("multiply"):
+        paddle.ones([2]) * paddle.to_tensor([INF, 1.0])[0]
+
+
+def test_an_update_of_some_rows_says_what_its_indices_count():
+    table = nn.Embedding(100, 2, sparse=True)
+    (table(paddle.to_tensor([77])).sum() * 1e30).backward()
+    with alarm("(?s)the new value of the parameter.*indices count the rows.*the gradient: "):
+        paddle.optimizer.SGD(1e30, parameters=table.parameters()).step()
+
+
+def test_the_made_up_inputs_of_jit_save_are_not_checked(tmp_path):
+    paddle.jit.save(Model(paddle.log), str(tmp_path / "m"), [paddle.static.InputSpec([None, 2])])
+    with alarm("log"):
+        paddle.jit.load(str(tmp_path / "m"))(paddle.concat([batch(), -batch()]))

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import re
 import threading
 import time
@@ -358,3 +359,17 @@ def test_a_handler_that_raises_leaves_the_profiler_usable():
         assert rows(recorded, "ops")["fill"].calls == 1
     with quiet():
         pass
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_profile_itself():
+    with quiet():
+        if (child := os.fork()) == 0:
+            status = 1
+            try:
+                with quiet() as own:
+                    paddle.ones([1])
+                status = int([row.name for row in own.rows("ops")] != ["fill"])
+            finally:
+                os._exit(status)
+    assert os.waitpid(child, 0)[1] == 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import warnings
 from collections.abc import Sequence
 
 from oarlock import _C
@@ -60,8 +61,10 @@ class TensorCheckerConfig:
         # A misspelt name would check nothing, and so pass for a clean run.
         for name in self.checked_op_list:
             if not _C.has_kernels(name.removesuffix("_grad")):
-                raise ValueError(
-                    f"TensorCheckerConfig: there is no op {name!r}; vlog_guard(3) shows their names"
+                warnings.warn(
+                    f"TensorCheckerConfig: {name!r} is no op with a kernel, and checks nothing "
+                    "unless it names a backward node or an optimizer",
+                    stacklevel=2,
                 )
 
 
