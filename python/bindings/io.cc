@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include "io/file_kind.h"
 #include "tensor_caster.h"
 
 namespace oarlock::python {
@@ -20,9 +21,9 @@ void save(const nb::dict& state, nb::handle path) {
   save_safetensors(tensors, path_of(path));
 }
 
-nb::dict load(nb::handle path) {
+nb::dict load(nb::handle path, bool mmap) {
   nb::dict state;
-  for (const auto& [name, tensor] : load_safetensors(path_of(path))) {
+  for (const auto& [name, tensor] : (mmap ? map_safetensors : load_safetensors)(path_of(path))) {
     state[nb::cast(name)] = tensor;
   }
   return state;
@@ -36,9 +37,15 @@ void bind_io(nb::module_& module) {
                      "os.PathLike[str]) -> None"),
              "Writes tensors by name. Missing directories are created, and a failure leaves an "
              "existing file as it was.");
-  module.def("load_safetensors", load, nb::arg("path"),
-             nb::sig("def load_safetensors(path: str | os.PathLike[str]) -> dict[str, Tensor]"),
-             "The tensors of a safetensors file, by name. A damaged file is a ValueError.");
+  module.def("load_safetensors", load, nb::arg("path"), nb::kw_only(), nb::arg("mmap") = false,
+             nb::sig("def load_safetensors(path: str | os.PathLike[str], *, mmap: bool = False) -> "
+                     "dict[str, Tensor]"),
+             "The tensors of a safetensors file, by name. A damaged file is a ValueError. "
+             "With `mmap` they lie in the file's pages, which are read on first use; the file must "
+             "then not be changed in place.");
+  module.def("guess_file_kind", [](const nb::bytes& head) {
+    return std::string(guess_file_kind({head.c_str(), head.size()}));
+  });
 }
 
 }  // namespace oarlock::python

@@ -19,6 +19,7 @@ from oarlock import (
     base,
     device,
     distributed,
+    framework,
     incubate,
     io,
     jit,
@@ -29,7 +30,9 @@ from oarlock import (
     regularizer,
     static,
     utils,
+    version,
 )
+from oarlock._as_paddle import install_as_paddle
 from oarlock._C import (
     Tensor,
     __version__,
@@ -49,7 +52,17 @@ from oarlock._parameter import ParamAttr, create_parameter
 from oarlock._settings import get_flags, set_default_dtype, set_flags
 from oarlock._typing import Size
 from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
-from oarlock.device import CPUPlace, get_device, set_device
+from oarlock.device import (
+    CPUPlace,
+    CUDAPlace,
+    get_device,
+    is_compiled_with_cuda,
+    is_compiled_with_custom_device,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+    set_device,
+)
+from oarlock.framework import disable_signal_handler, disable_static, enable_static, in_dynamic_mode
 
 bool = _C.to_dtype("bool")
 uint8 = _C.to_dtype("uint8")

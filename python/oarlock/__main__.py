@@ -1,10 +1,11 @@
-"""The command line: `python -m oarlock info` and `python -m oarlock demo`."""
+"""The command line: `python -m oarlock run`, `info` and `demo`."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from oarlock import _C, _demo
+from oarlock import _C
+from oarlock._run import run
 
 
 def _print_info() -> None:
@@ -15,8 +16,11 @@ def _print_info() -> None:
 
 
 def _main() -> None:
+    from oarlock import _demo
+
     parser = argparse.ArgumentParser(prog="python -m oarlock")
     commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("run", help="run a Paddle script, or -m and a module, on Oarlock")
     commands.add_parser("info", help="show the version, instruction set, threads and backends")
     demo = commands.add_parser("demo", help="train a small CNN on Fashion-MNIST")
     demo.add_argument(
@@ -37,4 +41,8 @@ def _main() -> None:
 
 
 if __name__ == "__main__":
-    _main()
+    # All that follows is the program's own, so argparse must not see it.
+    if sys.argv[1:2] == ["run"]:
+        run(sys.argv[2:])
+    else:
+        _main()

@@ -9,7 +9,7 @@ import stat
 from collections.abc import Iterator
 from typing import IO, Any
 
-from oarlock._C import load_safetensors, save_safetensors
+from oarlock._C import guess_file_kind, load_safetensors, save_safetensors
 
 
 @contextlib.contextmanager
@@ -83,13 +83,18 @@ def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
 
     ``return_numpy=True`` gives arrays instead of tensors, ``keep_name_table=True`` keeps a state
     dict's table of tensor names, and ``safetensors=True`` reads that format. A file that is
-    absent or damaged, or that holds anything but data, is a ValueError.
+    absent or damaged, or that holds anything but data, is a ValueError. With ``trusted=True`` it
+    may hold any object, and **may run any code**.
     """
     from oarlock._pickle_layouts import read
+    from oarlock._unpickle import NotData
 
     return_numpy = configs.pop("return_numpy", False)
     keep_name_table = configs.pop("keep_name_table", False)
     safetensors = configs.pop("safetensors", False)
+    trusted = configs.pop("trusted", False)
+    if not isinstance(trusted, bool):
+        raise TypeError(f"load: trusted must be True or False, got {trusted!r}")
     _refuse_options("load", configs, {"model_filename", "params_filename"})
     if safetensors:
         state = load_safetensors(_file_name("load", path))
@@ -101,9 +106,15 @@ def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
             stream = cleanup.enter_context(open(name, "rb"))
         else:
             raise ValueError(f"load: there is no file {name!r}")
+        start = stream.tell()
+        kind = guess_file_kind(stream.read(512))
+        stream.seek(start)
         try:
-            return read(stream, return_numpy, keep_name_table)
+            if "old PyTorch" in kind:  # Its first pickle would load, as a number.
+                raise ValueError("it is not in Paddle's format")
+            return read(stream, return_numpy, keep_name_table, trusted)
         except (MemoryError, OSError):
             raise
         except Exception as error:  # A damaged pickle can fail in any way at all.
-            raise ValueError(f"load: cannot read {path}: {error}") from error
+            seems = f", which seems to be {kind}" if kind and not isinstance(error, NotData) else ""
+            raise ValueError(f"load: cannot read {path}{seems}: {error}") from error

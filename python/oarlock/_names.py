@@ -6,13 +6,22 @@ Optimizer checkpoints are keyed by these names, so they have to count exactly as
 import itertools
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-_counters: dict[str, Iterator[int]] = {}
+
+class Scope(NamedTuple):
+    """Where names are drawn from."""
+
+    prefix: str
+    counters: dict[str, Iterator[int]]
+
+
+scope = Scope("", {})
 
 
 def unique_name(stem: str) -> str:
     """``stem_0``, then ``stem_1``, and so on."""
-    return f"{stem}_{next(_counters.setdefault(stem, itertools.count()))}"
+    return f"{scope.prefix}{stem}_{next(scope.counters.setdefault(stem, itertools.count()))}"
 
 
 def snake_case(class_name: str) -> str:

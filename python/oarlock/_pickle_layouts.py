@@ -75,7 +75,7 @@ class _Pickler(pickle.Pickler):
         if isinstance(obj, Size):
             return tuple, (tuple(obj),)
         if culprit := _refused_by_load(obj):
-            message = f"load will refuse this checkpoint, because it refers to {culprit}"
+            message = f"load will need trusted=True for this file, because it refers to {culprit}"
             warnings.warn(message, stacklevel=4)
         return NotImplemented
 
@@ -99,9 +99,9 @@ def _is_named_array(node: Any) -> bool:
     )
 
 
-def read(stream: IO[bytes], return_numpy: bool, keep_name_table: bool) -> Any:
+def read(stream: IO[bytes], return_numpy: bool, keep_name_table: bool, trusted: bool) -> Any:
     def revive(array: np.ndarray, name: str | None = None) -> Any:
-        no_such_dtype = array.dtype.kind in "SU" or array.dtype in (np.uint32, np.uint64)
+        no_such_dtype = array.dtype.kind not in "biufc" or array.dtype in (np.uint32, np.uint64)
         if return_numpy or no_such_dtype:
             return array
         tensor = oarlock.to_tensor(array)
@@ -109,7 +109,7 @@ def read(stream: IO[bytes], return_numpy: bool, keep_name_table: bool) -> Any:
             tensor.name = name
         return tensor
 
-    obj = unpickle_data(stream)
+    obj = pickle.load(stream, encoding="latin1") if trusted else unpickle_data(stream)
     if isinstance(obj, dict):
         _join_large_arrays(obj)
         if _NAME_TABLE in obj:

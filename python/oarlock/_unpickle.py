@@ -17,12 +17,22 @@ import numpy as np
 ARRAY_KINDS = "biufcSU"
 
 
+class NotData(ValueError):
+    """The file may be sound, but Python's own loader would let it run code."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} is not allowed: a checkpoint may hold only data. If you trust where the file "
+            "came from, pass trusted=True, which lets it run any code"
+        )
+
+
 class PickledDType:
     """What ``numpy.dtype`` builds: a number or string type, never one that holds objects."""
 
     def __init__(self, code: str, *flags: object) -> None:
         if not re.fullmatch(rf"[{ARRAY_KINDS}]\d+", code):
-            raise ValueError(f"arrays of dtype {code!r} are not allowed")
+            raise NotData(f"an array of dtype {code!r}")
         self.value = np.dtype(code)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -63,7 +73,7 @@ def _latin1_bytes(text: str, encoding: str) -> bytes:
 def _static_graph_data(expression: str, variables: dict[str, Any]) -> Any:
     # Paddle spells a static-graph tensor as eval("data", {"data": array}).
     if expression != "data":
-        raise ValueError("builtins.eval is not allowed")
+        raise NotData("builtins.eval")
     return variables["data"]
 
 
@@ -99,7 +109,7 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         stand_in = STAND_INS.get(module, {}).get(name)
         if stand_in is None:
-            raise ValueError(f"{module}.{name} is not allowed: a checkpoint may hold only data")
+            raise NotData(f"{module}.{name}")
         # A pickle can set attributes on whatever it is handed, so it gets a throwaway.
         return lambda *arguments: stand_in(*arguments)
 
@@ -107,13 +117,14 @@ class _Unpickler(pickle.Unpickler):
 def substitute(tree: Any, convert: Callable[[Any], Any]) -> Any:
     """Rebuilds nested dicts, lists and tuples with ``convert`` applied from the top down.
 
-    Whatever ``convert`` replaces is not entered. Containers that were shared stay shared.
+    Whatever ``convert`` replaces is not entered, nor is a subclass of the user's. Containers that
+    were shared stay shared.
     """
     rebuilt: dict[int, Any] = {}
 
     def visit(node: Any) -> Any:
         converted = convert(node)
-        if converted is not node or not isinstance(node, dict | list | tuple):
+        if converted is not node or type(node) not in (dict, OrderedDict, list, tuple):
             return converted
         if id(node) not in rebuilt:
             if isinstance(node, dict):
@@ -130,7 +141,7 @@ def unpickle_data(stream: IO[bytes]) -> Any:
 
     def finish(node: Any) -> Any:
         if callable(node):
-            raise ValueError("a class or function is not allowed: a checkpoint may hold only data")
+            raise NotData("a class or function")
         return node.value if isinstance(node, PickledArray | PickledDType) else node
 
     return substitute(_Unpickler(stream, encoding="latin1").load(), finish)

@@ -1,5 +1,6 @@
 #include "io/file.h"
 
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,6 +47,21 @@ void InputFile::read(void* destination, int64_t count) {
   if (count == 0 || std::fread(destination, count, 1, file_.get()) == 1) return;
   check_system(std::ferror(file_.get()) == 0, "read", path_);
   fail(ErrorKind::kInvalidArgument, "", "'{}' ends too early", path_);
+}
+
+std::string InputFile::head(size_t count) const {
+  std::string bytes(count, '\0');
+  const ssize_t length = pread(fileno(file_.get()), bytes.data(), count, 0);
+  check_system(length >= 0, "read", path_);
+  bytes.resize(length);
+  return bytes;
+}
+
+std::shared_ptr<char> InputFile::map() const {
+  void* pages = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+                     fileno(file_.get()), 0);
+  check_system(pages != MAP_FAILED, "map", path_);
+  return {static_cast<char*>(pages), [size = size_](char* first) { munmap(first, size); }};
 }
 
 void append_to_file(const std::string& path, const std::string& text) {

@@ -19,6 +19,10 @@ class InputFile {
   int64_t size() const { return size_; }
   // Reads exactly the next `count` bytes.
   void read(void* destination, int64_t count);
+  // Up to `count` bytes from the start, wherever read() has come to.
+  std::string head(size_t count) const;
+  // All of it. Writes to these pages never reach the file.
+  std::shared_ptr<char> map() const;
 
  private:
   std::string path_;

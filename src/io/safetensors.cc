@@ -11,7 +11,9 @@
 
 #include "core/check.h"
 #include "core/shape.h"
+#include "core/tensor_impl.h"
 #include "io/file.h"
+#include "io/file_kind.h"
 #include "oarlock/io.h"
 #include "oarlock/ops/creation.h"
 
@@ -159,6 +161,40 @@ std::vector<Entry> read_header(InputFile& file, FunctionRef<void(Metadata)> insp
   return entries;
 }
 
+std::vector<Entry> checked_header(InputFile& file, const std::string& path,
+                                  FunctionRef<void(Metadata)> inspect) try {
+  return read_header(file, inspect);
+} catch (Error& error) {
+  if (error.kind() != ErrorKind::kInvalidArgument) throw;
+  const std::string_view kind = guess_file_kind(file.head(kTellingBytes));
+  const bool is_pickle = kind.starts_with("a pickle");
+  error.add_note(kind.empty() || kind == "a safetensors file"
+                     ? fmt::format("The file is '{}'.", path)
+                     : fmt::format("'{}' seems to be {}.", path,
+                                   is_pickle ? "a pickle, which paddle.load reads" : kind));
+  throw;
+}
+
+// Kernels count on every bool being 0 or 1.
+void normalise_bools(const Entry& entry, uint8_t* bytes) {
+  if (entry.dtype != kBool) return;
+  for (int64_t i = 0; i < entry.end - entry.begin; ++i) {
+    if (bytes[i] > 1) bytes[i] = 1;
+  }
+}
+
+Tensor tensor_in(const std::shared_ptr<char>& pages, int64_t offset, const Entry& entry) {
+  auto* bytes = reinterpret_cast<uint8_t*>(pages.get() + offset);
+  normalise_bools(entry, bytes);
+  if (offset % item_size(entry.dtype) != 0) return from_host(bytes, entry.shape, entry.dtype);
+  using Owner = std::shared_ptr<char>;
+  Tensor tensor = make_meta(entry.shape, entry.dtype);
+  tensor.impl().storage = foreign_storage(
+      bytes, entry.end - entry.begin, [](void* owner) { delete static_cast<Owner*>(owner); },
+      new Owner(pages));
+  return tensor;
+}
+
 std::vector<uint8_t> staging_buffer(const std::vector<Entry>& entries) {
   int64_t largest = 1;
   for (const Entry& entry : entries) largest = std::max(largest, entry.end - entry.begin);
@@ -188,15 +224,13 @@ void write_safetensors(const StateDict& state, const Metadata& metadata, const s
 
 StateDict read_safetensors(const std::string& path, FunctionRef<void(Metadata)> inspect) {
   InputFile file(path);
-  const std::vector<Entry> entries = read_header(file, inspect);
+  const std::vector<Entry> entries = checked_header(file, path, inspect);
   std::vector<uint8_t> bytes = staging_buffer(entries);
   StateDict state;
   for (const Entry& entry : entries) {
     const int64_t count = entry.end - entry.begin;
     file.read(bytes.data(), count);
-    if (entry.dtype == kBool) {  // Kernels count on every bool being 0 or 1.
-      for (int64_t i = 0; i < count; ++i) bytes[i] = bytes[i] != 0 ? 1 : 0;
-    }
+    normalise_bools(entry, bytes.data());
     state.emplace(entry.name, from_host(bytes.data(), entry.shape, entry.dtype));
   }
   return state;
@@ -213,6 +247,21 @@ StateDict load_safetensors(const std::string& path) try {
   return read_safetensors(path, [](const Metadata& /*unused*/) {});
 } catch (Error& error) {
   error.called_from("load_safetensors");
+  throw;
+}
+
+StateDict map_safetensors(const std::string& path) try {
+  InputFile file(path);
+  const std::vector<Entry> entries = checked_header(file, path, [](const Metadata& /*unused*/) {});
+  const std::shared_ptr<char> pages = file.map();
+  StateDict state;
+  for (const Entry& entry : entries) {
+    state.emplace(entry.name,
+                  tensor_in(pages, file.size() - entries.back().end + entry.begin, entry));
+  }
+  return state;
+} catch (Error& error) {
+  error.called_from("map_safetensors");
   throw;
 }
 

@@ -11,6 +11,9 @@ DIFFERENTIABLE = [row for row in ROWS if any(spec.grad for spec in row.inputs)]
 WITHOUT_ROWS = {
     *("to_tensor", "from_dlpack", "is_tensor", "create_parameter"),
     *("grad", "no_grad", "enable_grad", "is_grad_enabled"),
+    *("install_as_paddle", "in_dynamic_mode", "enable_static", "disable_static"),
+    *(f"is_compiled_with_{name}" for name in ("cuda", "rocm", "xpu", "custom_device")),
+    "disable_signal_handler",
     *("save", "load", "save_safetensors", "load_safetensors"),
     *("get_device", "set_device", "get_default_dtype", "set_default_dtype"),
     *("get_flags", "set_flags", "get_num_threads", "set_num_threads"),

@@ -5,15 +5,22 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from oarlock._C import empty_cache, memory_stats, reset_peak_memory
+from oarlock.device import cuda
 
 if TYPE_CHECKING:
     from oarlock._C import Tensor
 
 __all__ = [
     "CPUPlace",
+    "CUDAPlace",
     "Place",
+    "cuda",
     "empty_cache",
     "get_device",
+    "is_compiled_with_cuda",
+    "is_compiled_with_custom_device",
+    "is_compiled_with_rocm",
+    "is_compiled_with_xpu",
     "memory_stats",
     "reset_peak_memory",
     "set_device",
@@ -45,6 +52,13 @@ class CPUPlace(Place):
     """The host's memory."""
 
 
+class CUDAPlace(Place):
+    """A GPU's memory. Making one is an error, as in Paddle's builds for the CPU."""
+
+    def __init__(self, device_id: int, /) -> None:
+        check_device(f"gpu:{device_id}")
+
+
 def check_device(device: object, pin_memory: bool = False) -> None:
     """Refuses every device but the CPU."""
     if not (device is None or isinstance(device, Place) or device in ("cpu", "cpu:0")):
@@ -62,3 +76,23 @@ def set_device(device: Place | str) -> Place:
 def get_device(input: Tensor | None = None) -> str | int:
     """The name of the current device; or the device number of a tensor, which is -1 on the CPU."""
     return "cpu" if input is None else -1
+
+
+def is_compiled_with_cuda() -> bool:
+    """Whether an NVIDIA GPU can be used, which is never."""
+    return False
+
+
+def is_compiled_with_rocm() -> bool:
+    """Whether an AMD GPU can be used, which is never."""
+    return False
+
+
+def is_compiled_with_xpu() -> bool:
+    """Whether a Kunlun XPU can be used, which is never."""
+    return False
+
+
+def is_compiled_with_custom_device(device_type: str) -> bool:
+    """Whether one of Paddle's plug-in devices can be used, which is never."""
+    return False
