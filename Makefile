@@ -44,8 +44,9 @@ test: build
 	$(BIN)/python -m pytest -q
 
 compare: build $(if $(filter .venv-paddle/%,$(PADDLE_PYTHON)),.venv-paddle/ready)
-	$(BIN)/python -m pytest -q tests/compare
+	PADDLE_PYTHON="$(PADDLE_PYTHON)" $(BIN)/python -m pytest -q tests/compare
 	$(BIN)/python tests/compare/run.py "$(PADDLE_PYTHON)" $(ARGS)
+	$(if $(ARGS),,$(BIN)/python tests/compare/doc_examples.py "$(PADDLE_PYTHON)")
 
 # clang-tidy sees each SIMD kernel for one instruction set, not once for each.
 lint: build

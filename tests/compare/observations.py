@@ -1,6 +1,7 @@
 """What a case saw, in a form that belongs to neither framework, and whether two such agree."""
 
 import enum
+import inspect
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +38,57 @@ class Failure:
         return self.text
 
 
+@dataclass(frozen=True)
+class Signature:
+    """Of a function or class. A parameter is its name and its default as text, or None."""
+
+    positional: tuple = ()
+    keywords: tuple = ()
+    takes_more: bool = False  # It has *args or **kwargs, or its parameters cannot be read.
+
+    @classmethod
+    def of(cls, member, is_method):
+        try:
+            parameters = list(inspect.signature(member).parameters.values())
+        except (TypeError, ValueError):
+            return cls(takes_more=True)
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+        def text(default):
+            if isinstance(default, list | tuple):
+                return repr(list(default))
+            if isinstance(default, int | float):
+                return repr(float(default))
+            return repr(default) if isinstance(default, str | None) else type(default).__name__
+
+        def describe(group):
+            return tuple((p.name, None if p.default is p.empty else text(p.default)) for p in group)
+
+        return cls(
+            describe(p for p in named if p.kind != p.KEYWORD_ONLY)[is_method:],
+            describe(p for p in named if p.kind == p.KEYWORD_ONLY),
+            len(named) < len(parameters),
+        )
+
+    def serves(self, other):
+        """Whether every call that `other` spells out means the same here."""
+        own = dict(self.positional + self.keywords)
+        wanted = dict(other.positional + other.keywords)
+        order = [name for name, _ in other.positional]
+        return (
+            [name for name, _ in self.positional[: len(order)]] == order
+            and all(
+                name in own and default in (None, own[name]) for name, default in wanted.items()
+            )
+            and (other.takes_more or all(own[name] is not None for name in own.keys() - wanted))
+        )
+
+    def __repr__(self):
+        parameters = [*self.positional, *[("*", None)] * bool(self.keywords), *self.keywords]
+        parts = [name if default is None else f"{name}={default}" for name, default in parameters]
+        return f"({', '.join(parts + ['...'] * self.takes_more)})"
+
+
 class Kind(enum.Enum):
     """How an observation differs. Each value is a heading of docs/paddle.md."""
 
@@ -50,7 +102,9 @@ class Kind(enum.Enum):
 
 def snapshot(value):
     """A copy of `value` that later writes do not reach, and that another process can load."""
-    if value is None or isinstance(value, bool | int | str | Failure):
+    if value is None or isinstance(value, bool | int | str | Failure | Signature):
+        return value
+    if isinstance(value, Values):
         return value
     if isinstance(value, float | np.ndarray | np.generic):
         return Values(np.asarray(value).dtype.name, np.array(value))
@@ -76,6 +130,8 @@ def agree(paddle, oarlock):
     if isinstance(paddle, Failure):
         # Whoever catches Paddle's exception must catch Oarlock's.
         return bool(paddle.classes) and set(paddle.classes) <= set(oarlock.classes)
+    if isinstance(paddle, Signature):
+        return oarlock.serves(paddle)
     if isinstance(paddle, Values):
         return close(paddle, oarlock)
     if isinstance(paddle, list | tuple):

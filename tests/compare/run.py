@@ -100,7 +100,8 @@ def main():
     for problem in problems:
         print(problem)
     print(
-        f"{len(oarlock['scenarios'])} scenarios and {len(oarlock['op_cases'])} calls of ops gave "
+        f"{len(oarlock['scenarios'])} scenarios, {len(oarlock['names'])} names and "
+        f"{len(oarlock['op_cases'])} calls of ops gave "
         f"{len(compared)} observations: {len(compared) - len(differences)} agree, and "
         f"{len(differences)} differ. Problems: {len(problems)}."
     )

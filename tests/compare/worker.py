@@ -17,11 +17,12 @@ def is_chosen(name, patterns):
 
 def main(framework, output, *patterns):
     # Cases say `import paddle`, whichever of the two they get.
-    paddle = sys.modules["paddle"] = importlib.import_module(framework)
-    if framework == "paddle":
-        paddle.disable_signal_handler()  # It takes seconds to print the stack of a crash.
+    if framework == "oarlock":
+        importlib.import_module("oarlock").install_as_paddle()
+    paddle = importlib.import_module("paddle")
+    paddle.disable_signal_handler()  # It takes seconds to print the stack of a crash.
 
-    outcomes = {"scenarios": {}, "op_cases": {}}
+    outcomes = {"scenarios": {}, "op_cases": {}, "names": {}}
     for source, found in outcomes.items():
         for batch in importlib.import_module(source).batches():
             if chosen := {name: case for name, case in batch.items() if is_chosen(name, patterns)}:
