@@ -5,8 +5,10 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "dispatch/recording.h"
 #include "interpreter.h"
 #include "oarlock/runtime.h"
+#include "ops/in_place.h"
 
 namespace oarlock::python {
 
@@ -16,7 +18,20 @@ void bind_recording(nb::module_& module);
 
 namespace {
 
+// Makes a Python object stand for a view of the tensor that it stood for.
+void rebind(nb::handle object, const Tensor& view) {
+  check_type(is_tensor(object.ptr()), "rebind", "needs a Tensor");
+  Tensor& tensor = reinterpret_cast<PyTensor*>(object.ptr())->tensor;
+  note_rewiring(tensor);
+  if (tensor.impl().storage->buffer >= 0) {
+    note_effect("it changed the shape of a tensor that it did not compute");
+  }
+  tensor = view;
+}
+
 void bind_tensor_helpers(nb::module_& module) {
+  module.def("rebind", rebind);
+  module.def("replace_data", replace_data);
   module.def("is_contiguous", [](const Tensor& x) { return x.is_contiguous(); });
 }
 

@@ -207,7 +207,9 @@ bool is_sole_owner(const Tensor& x) {
     return impl.unique() && storage.unique() && is_sole_owner(row_block(x).values);
   }
   // A view holds its base, which holds the storage too.
-  const uint32_t own_references = impl.base && impl.base->unique() ? 2 : 1;
+  const bool owns_base =
+      impl.base && impl.base->unique() && impl.base->storage.get() == impl.storage.get();
+  const uint32_t own_references = owns_base ? 2 : 1;
   return impl.unique() && has_holders(storage, own_references) &&
          storage.owner != Storage::Owner::kForeign &&
          storage.bytes == impl.numel * item_size(impl.dtype) &&

@@ -1,5 +1,7 @@
 #include "ops/in_place.h"
 
+#include "core/row_block.h"
+#include "dispatch/recorder.h"
 #include "dispatch/recording.h"
 #include "ops/promotion.h"
 
@@ -99,8 +101,19 @@ Tensor write_window(const Tensor& x, const Operand& value, const Window& window)
   return result;
 }
 
+// False once the base was given other memory, by replace_data.
+bool lies_in_base(const TensorImpl& view) {
+  const TensorImpl& base = *view.base;
+  if (view.storage.get() != base.storage.get()) return false;
+  const Extent inner = extent_of(view.shape, view.strides);
+  const Extent outer = extent_of(base.shape, base.strides);
+  return view.numel == 0 || (view.offset + inner.begin >= base.offset + outer.begin &&
+                             view.offset + inner.end <= base.offset + outer.end);
+}
+
 [[maybe_unused]] const bool kRegistered = [] {
   rebuild_view_history = [](const Tensor& view) {
+    if (!lies_in_base(view.impl())) return;
     const GradMode recording(true);
     attach_rule(kReadView, {Tensor(view.impl().base)}, Window::of(view.impl()).encode(), view);
   };
@@ -120,6 +133,10 @@ void check_fits(const Tensor& x, const Tensor& result, std::string_view op) {
 bool begin_recorded_write(const Tensor& destination, const Tensor& value, std::string_view op) {
   const Tensor base = destination.impl().base ? Tensor(destination.impl().base) : destination;
   if (!is_inexact(destination.dtype()) || !wants_grad({base, value})) return false;
+  if (destination.impl().base && !lies_in_base(destination.impl())) {
+    destination.impl().base = {};
+    return begin_recorded_write(destination, value, op);
+  }
   check(base.stop_gradient() || !base.is_leaf(), op,
         "a leaf with stop_gradient=False, or a view of one, cannot be changed in place while "
         "gradients are recorded; do it under no_grad()");
@@ -155,6 +172,34 @@ void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other) {
 void store_result(const Tensor& x, const Tensor& result, std::string_view op) {
   check_fits(x, result, op);
   x.copy_(result);
+}
+
+void replace_data(const Tensor& x, const Tensor& data) {
+  check_dense(x, "data");
+  check_dense(data, "data");
+  const bool fits = data.shape() == x.shape() && data.dtype() == x.dtype();
+  const bool is_leaf = x.is_leaf();
+  check(fits || is_leaf, "data",
+        "a computed {} tensor of shape {} cannot take {} data of shape {}; detach it first",
+        x.dtype(), x.shape(), data.dtype(), data.shape());
+  break_recording("it replaced a tensor's data");
+  note_effect("it replaced a tensor's data");
+  note_rewiring(x);
+  TensorImpl& impl = x.impl();
+  const TensorImpl& source = data.impl();
+  if (!fits) {
+    x.clear_gradient(/*set_to_zero=*/false);
+    impl.node = {};
+  }
+  impl.base = {};
+  impl.storage = source.storage;
+  impl.place = source.place;
+  impl.dtype = source.dtype;
+  impl.shape = source.shape;
+  impl.strides = source.strides;
+  impl.offset = source.offset;
+  impl.numel = source.numel;
+  impl.contiguous = source.contiguous;
 }
 
 }  // namespace oarlock

@@ -18,4 +18,8 @@ void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other);
 // Stores what a function computed from `x` over `x`, whose shape and kind of dtype must stay.
 void store_result(const Tensor& x, const Tensor& result, std::string_view op);
 
+// Makes `x`, through every handle, show the memory of `data`. It keeps its history, and its earlier
+// views keep the old memory. Only a leaf may change its shape or dtype, which drops its gradient.
+void replace_data(const Tensor& x, const Tensor& data);
+
 }  // namespace oarlock

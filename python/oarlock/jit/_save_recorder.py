@@ -346,6 +346,14 @@ class Recorder:
 
         return unrecorded(record)
 
+    def rebind(self, x: Tensor, view: Tensor) -> None:
+        """From here on, ``x`` stands for the value that ``view`` is."""
+        origin, view_origin = self.origins.find(x), self.origins.find(view)
+        if origin is None or view_origin is None or origin.steps is not self._open[-1]:
+            self.refuse("changes the shape of a tensor from outside the function, branch or loop")
+        unrecorded(_C.rebind, x, view)
+        self.origins.add(x, view_origin)
+
     # Sizes.
 
     def _size(self, x: Tensor, axis: int | None, value: int) -> Any:
