@@ -17,3 +17,4 @@
 #include "oarlock/ops/reduction.h"
 #include "oarlock/ops/rnn.h"
 #include "oarlock/ops/softmax.h"
+#include "oarlock/ops/sorting.h"

@@ -15,11 +15,11 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"eps", "epsilon"},       {"target", "label"},
     {"dims", "repeat_times"}, {"end", "stop"},
     {"steps", "num"},         {"n", "num_rows"},
-    {"m", "num_columns"},
+    {"m", "num_columns"},     {"dims", "axis"},
 };
 
 // PyTorch's functions of these names mean something else, so its keywords must not pass for ours.
-constexpr std::string_view kWithoutAliases[] = {"max", "min", "split"};
+constexpr std::string_view kWithoutAliases[] = {"max", "min", "sort", "split"};
 
 PyObject* parse_default(std::string_view text) {
   if (text == "None") return Py_None;

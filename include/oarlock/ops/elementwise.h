@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "oarlock/tensor.h"
 
@@ -39,6 +40,10 @@ Tensor asinh(const Tensor& x);
 Tensor acosh(const Tensor& x);
 Tensor atanh(const Tensor& x);
 Tensor erf(const Tensor& x);
+Tensor lgamma(const Tensor& x);
+Tensor digamma(const Tensor& x);
+// The nth derivative of digamma.
+Tensor polygamma(const Tensor& x, int64_t n);
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 Tensor round(const Tensor& x);
@@ -81,6 +86,21 @@ Tensor bitwise_and(const Operand& x, const Operand& y);
 Tensor bitwise_or(const Operand& x, const Operand& y);
 Tensor bitwise_xor(const Operand& x, const Operand& y);
 Tensor complex(const Tensor& real, const Tensor& imag);
+// As maximum and minimum, but a number wins over NaN.
+Tensor fmax(const Tensor& x, const Tensor& y);
+Tensor fmin(const Tensor& x, const Tensor& y);
+// x + weight * (y - x)
+Tensor lerp(const Tensor& x, const Tensor& y, const Operand& weight);
+// log(x / (1 - x)), after clipping x to [epsilon, 1 - epsilon].
+Tensor logit(const Tensor& x, std::optional<double> epsilon = {});
+// 1 where x is positive, y where it is zero, and 0 elsewhere.
+Tensor heaviside(const Tensor& x, const Tensor& y);
+
+// These take operands of one shape and dtype.
+Tensor add_n(const std::vector<Tensor>& terms);
+// |x - y| <= atol + rtol * |y|
+Tensor isclose(const Tensor& x, const Tensor& y, double rtol = 1e-5, double atol = 1e-8,
+               bool equal_nan = false);
 
 Tensor where(const Tensor& condition, const Operand& x, const Operand& y);
 Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);

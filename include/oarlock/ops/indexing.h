@@ -24,6 +24,19 @@ Tensor index_add(const Tensor& x, const Tensor& index, int64_t axis, const Tenso
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, bool broadcast = true);
 // A copy of `x` with rows `index` replaced by `updates`; without `overwrite`, repeats are summed.
 Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& updates, bool overwrite = true);
+// The last axis of `index` holds coordinates in the leading axes of `x`.
+Tensor gather_nd(const Tensor& x, const Tensor& index);
+// The adjoint of gather_nd: a copy of `x` with `updates` added.
+Tensor scatter_nd_add(const Tensor& x, const Tensor& index, const Tensor& updates);
+// take_along_axis for the rows of two matrices.
+Tensor index_sample(const Tensor& x, const Tensor& index);
+// A vector of the elements where `mask` holds. The two broadcast.
+Tensor masked_select(const Tensor& x, const Tensor& mask);
+// A copy, with the diagonal as the last axis. A positive offset lies above the main one.
+Tensor diagonal(const Tensor& x, int64_t offset = 0, int64_t first_axis = 0,
+                int64_t second_axis = 1);
+// The diagonal of a matrix, or the square matrix with a vector as its diagonal.
+Tensor diag(const Tensor& x, int64_t offset = 0, const Scalar& padding = 0);
 // The coordinates of the non-zero elements: [count, x.ndim()].
 Tensor nonzero(const Tensor& x);
 

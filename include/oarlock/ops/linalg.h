@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,16 @@ namespace oarlock {
 Tensor matmul(const Tensor& x, const Tensor& y, bool transpose_x = false, bool transpose_y = false);
 // [b, m, k] times [b, k, n], without broadcasting.
 Tensor bmm(const Tensor& x, const Tensor& y);
+// Of two vectors, or of each row of two matrices. Nothing is conjugated.
+Tensor dot(const Tensor& x, const Tensor& y);
+Tensor mv(const Tensor& matrix, const Tensor& vector);
+// Sums over the last axes of both; the other axes of `y` follow those of `x`.
+Tensor inner(const Tensor& x, const Tensor& y);
+// Of the flattened operands.
+Tensor outer(const Tensor& x, const Tensor& y);
+Tensor kron(const Tensor& x, const Tensor& y);
+// Along an axis of length 3; by default the first such.
+Tensor cross(const Tensor& x, const Tensor& y, std::optional<int64_t> axis = {});
 // x @ weight + bias, with `weight` of shape [in, out].
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 // Einstein summation, such as "ij,jk->ik". As in Paddle, labels ignore case.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "oarlock/tensor.h"
@@ -20,6 +21,10 @@ Tensor moveaxis(const Tensor& x, int64_t source, int64_t destination);
 Tensor expand(const Tensor& x, const Shape& shape);
 // `length` elements along `axis`, from `start`.
 Tensor narrow(const Tensor& x, int64_t axis, int64_t start, int64_t length);
+// Python's start:end and start:end:step, on each of `axes`.
+Tensor slice(const Tensor& x, const Dims& axes, const Dims& starts, const Dims& ends);
+Tensor strided_slice(const Tensor& x, const Dims& axes, const Dims& starts, const Dims& ends,
+                     const Dims& steps);
 // `count` equal pieces.
 std::vector<Tensor> split(const Tensor& x, int64_t count, int64_t axis = 0);
 // Pieces of the given lengths, one of which may be -1.
@@ -34,5 +39,18 @@ Tensor tile(const Tensor& x, const Dims& repeats);
 Tensor flip(const Tensor& x, const Dims& axes);
 // Adds before[i] and after[i] elements of `value` to the two ends of each axis i.
 Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Scalar& value = 0);
+// `repeats` is a count, or a vector with one for each slice. Without an axis, `x` is flattened.
+Tensor repeat_interleave(const Tensor& x, const Operand& repeats, std::optional<int64_t> axis = {});
+// Without axes, one shift applies to the elements in row-major order.
+Tensor roll(const Tensor& x, const Dims& shifts, const Dims& axes = {});
+// Quarter turns, from the first axis towards the second.
+Tensor rot90(const Tensor& x, int64_t turns = 1, const Dims& axes = {0, 1});
+// Vector i runs along axis i of the grid; `cartesian` exchanges the first two axes.
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, bool cartesian = false);
+// Between complex numbers and a last axis of their two parts.
+Tensor as_complex(const Tensor& x);
+Tensor as_real(const Tensor& x);
+// The same bytes as another dtype, to which the last axis adapts; `x` itself if it has that one.
+Tensor bit_cast(const Tensor& x, DType dtype);
 
 }  // namespace oarlock

@@ -19,5 +19,9 @@ Tensor normal(const Shape& shape, double mean, double std, std::optional<DType> 
 // In [low, high).
 Tensor randint(int64_t low, int64_t high, const Shape& shape, DType dtype = kInt64);
 Tensor randperm(int64_t n, DType dtype = kInt64);
+// 1 with each probability, else 0.
+Tensor bernoulli(const Tensor& probabilities);
+// `count` positions in each row, drawn in proportion to the weights there.
+Tensor multinomial(const Tensor& weights, int64_t count = 1, bool replacement = false);
 
 }  // namespace oarlock

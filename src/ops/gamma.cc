@@ -1,0 +1,39 @@
+// The logarithm of the gamma function, and its derivatives.
+#include "ops/common.h"
+
+namespace oarlock {
+namespace {
+
+void infer_like_input(OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); }
+
+const OpDef kLgamma{"lgamma", OpKind::kGeneral, infer_like_input, {input(0)}, [](Vjp& c) {
+                      c.set(0, c.g() * digamma(c.in(0)));
+                    }};
+// The attribute is the order.
+const OpDef kPolygamma{"polygamma", OpKind::kGeneral, infer_like_input, {input(0)}, [](Vjp& c) {
+                         c.set(0, c.g() * polygamma(c.in(0), c.attrs[0] + 1));
+                       }};
+
+Tensor as_floating(const Tensor& x) { return is_inexact(x.dtype()) ? x : cast(x, kFloat32); }
+
+constexpr uint32_t kEverywhere = kFunction | kMethod | kInPlace;
+
+const Exports kExports{
+    {"lgamma", &lgamma, "x, name=None", kEverywhere, "log |gamma(x)|."},
+    {"digamma", &digamma, "x, name=None", kEverywhere, "The derivative of lgamma."},
+    {"polygamma", &polygamma, "x, n, name=None", kEverywhere, "The nth derivative of digamma."},
+};
+
+}  // namespace
+
+Tensor lgamma(const Tensor& x) { return apply(kLgamma, {as_floating(x)}); }
+Tensor digamma(const Tensor& x) { return polygamma(x, 0); }
+
+Tensor polygamma(const Tensor& x, int64_t n) {
+  constexpr int64_t kLargestFactorial = 170;  // In float64.
+  check(n >= 0 && n <= kLargestFactorial, "polygamma", "n={} is outside [0, {}]", n,
+        kLargestFactorial);
+  return apply(kPolygamma, {as_floating(x)}, Dims{n});
+}
+
+}  // namespace oarlock

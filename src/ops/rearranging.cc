@@ -1,0 +1,226 @@
+// Repeating, rotating and reinterpreting elements: composites of views and copies.
+#include <algorithm>
+
+#include "dispatch/host_read.h"
+#include "ops/common.h"
+
+namespace oarlock {
+namespace {
+
+// The attribute is the result's dtype.
+void infer_bit_cast(OpCall& call) {
+  const Tensor& x = call.in(0);
+  const auto dtype = static_cast<DType>(call.attrs[0]);
+  Shape shape = x.shape();
+  const int64_t bytes = item_size(x.dtype()) * (x.ndim() > 0 ? x.shape(-1) : 1);
+  check(x.ndim() > 0 ? bytes % item_size(dtype) == 0 : bytes == item_size(dtype), {},
+        "the last axis of a {} tensor of shape {} holds no whole number of {}", x.dtype(), shape,
+        dtype);
+  if (x.ndim() > 0) shape[x.ndim() - 1] = bytes / item_size(dtype);
+  call.add_output(shape, dtype);
+}
+
+const OpDef kBitCast{.name = "bit_cast", .infer = infer_bit_cast};
+
+Tensor repeat_evenly(const Tensor& x, int64_t repeats, int axis) {
+  check(repeats >= 0, "repeat_interleave", "repeats={} is negative", repeats);
+  Shape spread = x.shape();
+  spread.insert_at(axis + 1, repeats);
+  Shape shape = x.shape();
+  shape[axis] = checked_multiply(shape[axis], repeats, "repeat_interleave");
+  return reshape_exactly(clone(expand(unsqueeze(x, {axis + 1}), spread)), shape);
+}
+
+Tensor repeat_each(const Tensor& x, const Tensor& repeats, int axis) {
+  constexpr std::string_view kOp = "repeat_interleave";
+  check(repeats.shape() == Shape{x.shape(axis)}, kOp,
+        "repeats of shape {} do not match an axis of length {}", repeats.shape(), x.shape(axis));
+  int64_t total = 0;
+  for (const int64_t count : repeats.to_vector<int64_t>()) {
+    check(count >= 0, kOp, "the repeats hold the negative number {}", count);
+    total = checked_add(total, count, kOp);
+  }
+  return take(x, searchsorted(cumsum(cast(repeats, kInt64)), arange(total), /*right=*/true), axis);
+}
+
+Tensor repeat_to_size(const Tensor& x, const Operand& repeats, std::optional<int64_t> axis,
+                      std::optional<int64_t> output_size) {
+  Tensor result = repeat_interleave(x, repeats, axis);
+  const int64_t size = result.shape(axis.value_or(0));
+  check(output_size.value_or(size) == size, {}, "output_size={}, but the repeats give {}",
+        output_size.value_or(size), size);
+  return result;
+}
+
+Tensor reshape_without_copy(const Tensor& x, const Shape& shape) {
+  Tensor result = reshape(x, shape);
+  check(result.impl().storage.get() == x.impl().storage.get(), "view",
+        "the shape {} with strides {} has no view of shape {}; use reshape", x.shape(), x.strides(),
+        shape);
+  return result;
+}
+
+Tensor transpose_matrix(const Tensor& x) {
+  check(x.ndim() <= 2, "t", "the shape {} has more than two axes; use transpose", x.shape());
+  return x.ndim() < 2 ? x : swapaxes(x, 0, 1);
+}
+
+// The copy is an op, which a static function can repeat without running its code.
+Tensor shape_as_tensor(const Tensor& x) {
+  return clone(from_host(x.shape().data(), {x.ndim()}, kInt64));
+}
+
+std::vector<Tensor> broadcast_together(const std::vector<Tensor>& tensors) {
+  check(!tensors.empty(), {}, "needs at least one tensor");
+  Shape shape;
+  for (const Tensor& x : tensors) shape = broadcast_shapes(shape, x.shape());
+  std::vector<Tensor> copies = tensors;
+  for (Tensor& x : copies) x = clone(expand(x, shape));
+  return copies;
+}
+
+std::vector<Tensor> unstack(const Tensor& x, int64_t axis, std::optional<int64_t> count) {
+  std::vector<Tensor> slices = unbind(x, axis);
+  check(!count || *count == std::ssize(slices), {}, "num={}, but the axis has the length {}",
+        count.value_or(0), slices.size());
+  for (Tensor& part : slices) part = clone(part);
+  return slices;
+}
+
+// Adds leading axes up to `rank`.
+std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank) {
+  std::vector<Tensor> raised = tensors;
+  for (Tensor& x : raised) {
+    if (x.ndim() < rank) x = unsqueeze(x, Dims(rank - x.ndim(), 0));
+  }
+  return raised;
+}
+
+Tensor hstack(const std::vector<Tensor>& tensors) {
+  return concat(with_rank(tensors, 1), !tensors.empty() && tensors[0].ndim() > 1 ? 1 : 0);
+}
+
+constexpr uint32_t kBothWays = kFunction | kMethod;
+
+const Exports kExports{
+    {"repeat_interleave", &repeat_to_size, "x, repeats, axis=None, name=None, *, output_size=None",
+     kBothWays,
+     "Repeats each slice along `axis` (each element if None) a number of times, or as often as a "
+     "vector says."},
+    {"roll", &roll, "x, shifts, axis=None, name=None", kBothWays,
+     "Shifts elements along axes, wrapping around. Without axes, in row-major order."},
+    {"meshgrid",
+     +[](const std::vector<Tensor>& vectors, std::string_view indexing) {
+       check(indexing == "ij" || indexing == "xy", {}, "indexing is 'ij' or 'xy', not '{}'",
+             indexing);
+       return meshgrid(vectors, indexing == "xy");
+     },
+     "x, indexing='ij'", kInternal, "Each vector, repeated over the grid that they all span."},
+    {"expand_as", +[](const Tensor& x, const Tensor& y) { return clone(expand(x, y.shape())); },
+     "x, y, name=None", kBothWays, "A copy of x broadcast to the shape of y."},
+    {"broadcast_to", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
+     "x, shape, name=None", kBothWays, "A copy of x broadcast to `shape`, where -1 keeps an axis."},
+    {"broadcast_tensors", &broadcast_together, "input, name=None", kFunction,
+     "Copies of the tensors, broadcast to their common shape."},
+    {"unstack", &unstack, "x, axis=0, num=None", kBothWays, "Copies of the slices along `axis`."},
+    {"hstack", &hstack, "x, name=None", kFunction, "Joins along axis 1, or vectors end to end."},
+    {"vstack", +[](const std::vector<Tensor>& x) { return concat(with_rank(x, 2)); },
+     "x, name=None", kFunction, "Joins along axis 0, with vectors as rows."},
+    {"rot90", &rot90, "x, k, axes", kInternal, "k quarter turns in the plane of two axes."},
+    {"rank", +[](const Tensor& x) { return full({}, x.ndim(), kInt32); }, "input", kBothWays,
+     "The number of axes, as a 0-d int32 tensor."},
+    {"is_empty", +[](const Tensor& x) { return full({}, x.numel() == 0, kBool); }, "x, name=None",
+     kBothWays, "Whether x has no elements, as a 0-d tensor."},
+    {"t", &transpose_matrix, "input, name=None", kBothWays,
+     "A transposed view of a matrix. Anything with fewer axes stays as it is."},
+    {"shape", &shape_as_tensor, "input", kFunction, "The shape, as an int64 vector."},
+    {"view_shape", &reshape_without_copy, "x, shape", kInternal, "As reshape, but never a copy."},
+    {"bit_cast", &bit_cast, "x, dtype", kInternal, "A copy of the bytes, read as another dtype."},
+    {"as_complex", &as_complex, "x, name=None", kBothWays,
+     "Complex numbers from a last axis of real and imaginary parts. A copy."},
+    {"as_real", &as_real, "x, name=None", kBothWays,
+     "Real and imaginary parts along a new last axis. A copy."},
+};
+
+}  // namespace
+
+Tensor repeat_interleave(const Tensor& x, const Operand& repeats, std::optional<int64_t> axis) {
+  const DType dtype = repeats.is_tensor() ? repeats.tensor().dtype() : repeats.scalar().dtype();
+  check_type(is_integer(dtype), "repeat_interleave", "repeats are integers, not {}", dtype);
+  const Tensor source = axis && x.ndim() > 0 ? x : flatten(x);
+  const int along = normalize_axis(axis.value_or(0), source.ndim(), "repeat_interleave");
+  if (!repeats.is_tensor()) return repeat_evenly(source, repeats.scalar().to_int(), along);
+  const Tensor& counts = repeats.tensor();
+  return counts.numel() == 1 ? repeat_evenly(source, read_scalar(counts).to_int(), along)
+                             : repeat_each(source, counts, along);
+}
+
+Tensor roll(const Tensor& x, const Dims& shifts, const Dims& axes) {
+  check(shifts.size() == std::max<int64_t>(axes.size(), 1), "roll",
+        "the shifts {} do not match the axes {}", shifts, axes);
+  if (axes.empty() || x.ndim() == 0) {
+    return reshape_exactly(roll(flatten(x), shifts, axes.empty() ? Dims{0} : axes), x.shape());
+  }
+  Tensor result = x;
+  for (int i = 0; i < axes.size(); ++i) {
+    const int axis = normalize_axis(axes[i], x.ndim(), "roll");
+    const int64_t length = x.shape(axis);
+    const int64_t shift = length == 0 ? 0 : (shifts[i] % length + length) % length;
+    if (shift == 0) continue;
+    const std::vector<Tensor> parts = split_sections(result, {length - shift, shift}, axis);
+    result = concat({parts[1], parts[0]}, axis);
+  }
+  return result.is_same(x) ? clone(x) : result;
+}
+
+Tensor rot90(const Tensor& x, int64_t turns, const Dims& axes) {
+  check(axes.size() == 2 && x.ndim() >= 2, "rot90", "{} are not two axes of the shape {}", axes,
+        x.shape());
+  axis_mask(axes, x.ndim(), "rot90");
+  const int64_t quarters = (turns % 4 + 4) % 4;
+  if (quarters % 2 == 0) return quarters == 0 ? clone(x) : flip(x, axes);
+  return flip(swapaxes(x, axes[0], axes[1]), {axes[quarters == 1 ? 0 : 1]});
+}
+
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, bool cartesian) {
+  check(!vectors.empty(), "meshgrid", "needs at least one vector");
+  const int rank = static_cast<int>(vectors.size());
+  const auto axis_of = [&](int i) { return cartesian && rank > 1 && i < 2 ? 1 - i : i; };
+  Shape grid(rank, 1);
+  for (int i = 0; i < rank; ++i) {
+    check(vectors[i].ndim() <= 1, "meshgrid", "input {} has the shape {}, and is not a vector", i,
+          vectors[i].shape());
+    grid[axis_of(i)] = vectors[i].numel();
+  }
+  std::vector<Tensor> grids;
+  grids.reserve(rank);
+  for (int i = 0; i < rank; ++i) {
+    Shape line(rank, 1);
+    line[axis_of(i)] = vectors[i].numel();
+    grids.push_back(clone(expand(reshape_exactly(vectors[i], line), grid)));
+  }
+  return grids;
+}
+
+Tensor bit_cast(const Tensor& x, DType dtype) {
+  if (dtype == x.dtype()) return x;
+  // A bool may hold only 0 or 1.
+  const DType stored = dtype == kBool ? kUInt8 : dtype;
+  return cast(apply(kBitCast, {make_alias(x)}, Dims{static_cast<int64_t>(stored)}), dtype);
+}
+
+Tensor as_complex(const Tensor& x) {
+  check_type(x.dtype() == kFloat32 || x.dtype() == kFloat64, "as_complex",
+             "the parts are float32 or float64, not {}", x.dtype());
+  check(x.ndim() > 0 && x.shape(-1) == 2, "as_complex", "the shape {} does not end in 2",
+        x.shape());
+  const std::vector<Tensor> parts = unbind(x, -1);
+  return complex(parts[0], parts[1]);
+}
+
+Tensor as_real(const Tensor& x) {
+  check_type(is_complex(x.dtype()), "as_real", "needs complex numbers, not {}", x.dtype());
+  return stack({real(x), imag(x)}, -1);
+}
+
+}  // namespace oarlock
