@@ -27,6 +27,18 @@ def keyword_alias(alias: str, name: str) -> Callable[[_Function], _Function]:
     return decorate
 
 
+def spread_sizes(function: _Function) -> _Function:
+    """Lets a function of a tensor and a shape take the sizes as separate arguments too."""
+
+    @functools.wraps(function)
+    def with_sizes(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > 2 and not isinstance(args[2], (str, type(None))):
+            return function(args[0], args[1:], **kwargs)
+        return function(*args, **kwargs)
+
+    return cast(_Function, with_sizes)
+
+
 def to_sizes(caller: str, sizes: Any) -> list[int]:
     """The entries of a shape, as Python's integers."""
     try:

@@ -138,6 +138,39 @@ def to_tensor(
     return tensor
 
 
+def is_dtype(value: Any) -> bool:
+    """Whether ``value`` names a dtype."""
+    if isinstance(value, str):
+        return value in _NAMES or value in ("bfloat16", "uint16")
+    return isinstance(value, (_C.dtype, np.dtype, type))
+
+
+def destination_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[DTypeLike | None, bool]:
+    """The dtype that a call of Tensor.to asks for, and whether it insists on a copy."""
+    if not args and not kwargs:
+        raise TypeError("to: needs a device, a dtype or a tensor")
+    if args and isinstance(args[0], Tensor):
+        names = ["other", "blocking", "copy"]
+    else:
+        names = ["device", "dtype", "blocking", "copy"][bool(args and is_dtype(args[0])) :]
+    if len(args) > len(names):
+        raise TypeError(f"to: takes at most {names} by position, not {len(args)} arguments")
+    given = dict(zip(names, args, strict=False))
+    for name, value in kwargs.items():
+        if name not in ("device", "dtype", "other", "blocking", "non_blocking", "copy"):
+            raise TypeError(f"to: there is no parameter '{name}'")
+        if name in given:
+            raise TypeError(f"to: '{name}' is given twice")
+        given[name] = value
+    check_device(given.get("device"))
+    other, dtype = given.get("other"), given.get("dtype")
+    if other is not None and (dtype is not None or not isinstance(other, Tensor)):
+        raise TypeError("to: 'other' must be a Tensor, and takes the place of 'dtype'")
+    # Paddle copies whenever the dtype is a string, so programs may write to the result.
+    copies = bool(given.get("copy")) or isinstance(dtype, str)
+    return dtype if other is None else other.dtype, copies
+
+
 def from_dlpack(
     dlpack: Any, *, device: Place | str | None = None, copy: bool | None = None
 ) -> Tensor:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import keyword_alias, spread_sizes
 from oarlock._C import Tensor
-from oarlock._conversion import to_tensor
-from oarlock._typing import DTypeLike, TensorLike
+from oarlock._conversion import is_dtype, to_tensor
+from oarlock._typing import DTypeLike, IntLike, TensorLike
 
 
 def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> Any:
@@ -99,5 +99,150 @@ def is_tensor(x: object) -> bool:
     return isinstance(x, Tensor)
 
 
-for _method in (nonzero, where, norm):
+def _kind_of(x: Tensor, caller: str) -> str:
+    if not isinstance(x, Tensor):
+        raise TypeError(f"{caller}: 'x' must be a Tensor, not {type(x).__name__}")
+    return x.dtype.name.lower().rstrip("0123456789")
+
+
+@keyword_alias("input", "x")
+def is_floating_point(x: Tensor) -> bool:
+    """Whether ``x`` holds real floats."""
+    return _kind_of(x, "is_floating_point") in ("float", "bfloat")
+
+
+@keyword_alias("input", "x")
+def is_complex(x: Tensor) -> bool:
+    """Whether ``x`` holds complex numbers."""
+    return _kind_of(x, "is_complex") == "complex"
+
+
+def is_integer(x: Tensor) -> bool:
+    """Whether ``x`` holds integers. Bools do not count."""
+    return _kind_of(x, "is_integer") in ("int", "uint")
+
+
+def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
+    """Adds ``value`` to a tensor of one element, in place."""
+    step = int(value) if is_integer(x) else value
+    if x.size != 1:
+        raise ValueError(f"increment: needs one element, and x has the shape {x.shape}")
+    return x.add_(step)
+
+
+def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
+    """The sum of tensors of one shape and dtype."""
+    return _C.add_n([inputs] if isinstance(inputs, Tensor) else inputs)
+
+
+def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
+    """Each vector, repeated over the grid that all span. ``indexing='xy'`` swaps its first axes."""
+    kwargs.pop("name", None)
+    indexing = kwargs.pop("indexing", None)
+    is_listed = len(args) == 1 and isinstance(args[0], (list, tuple))
+    return _C.meshgrid(args[0] if is_listed else args, indexing or "ij", **kwargs)
+
+
+@spread_sizes
+@keyword_alias("size", "shape_or_dtype")
+@keyword_alias("dtype", "shape_or_dtype")
+def view(x: Tensor, shape_or_dtype: Any, name: str | None = None) -> Tensor:
+    """The same memory in another shape; or a copy of its bytes, read as another dtype."""
+    if is_dtype(shape_or_dtype):
+        return _C.bit_cast(x, shape_or_dtype)
+    return _C.view_shape(x, shape_or_dtype)
+
+
+def rot90(
+    x: Tensor,
+    k: int = 1,
+    axes: Sequence[int] = [0, 1],
+    name: str | None = None,
+) -> Tensor:
+    """A copy of ``x`` after ``k`` quarter turns, from the first of ``axes`` towards the second."""
+    return _C.rot90(x, k, axes)
+
+
+def tolist(x: Tensor) -> Any:
+    """The values as nested lists of Python numbers."""
+    return Tensor.tolist(x)
+
+
+class Ranked(NamedTuple):
+    """Values, and their positions along an axis."""
+
+    values: Tensor
+    indices: Tensor
+
+
+@keyword_alias("input", "x")
+@keyword_alias("dim", "axis")
+def topk(
+    x: Tensor,
+    k: IntLike,
+    axis: int | None = None,
+    largest: bool = True,
+    sorted: bool = True,
+    name: str | None = None,
+    *,
+    out: tuple[Tensor, Tensor] | None = None,
+) -> Ranked:
+    """The ``k`` largest or smallest values along ``axis`` (the last if None), always in order."""
+    found = _C.topk(x, k, axis, largest)
+    if out is None:
+        return Ranked(*found)
+    if not isinstance(out, (list, tuple)) or len(out) != len(found):
+        raise TypeError("topk: 'out' must be a pair of Tensors")
+    return Ranked(*map(assign, found, out))
+
+
+def kthvalue(
+    x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, name: str | None = None
+) -> Ranked:
+    """The ``k``th smallest value along ``axis`` (the last if None), and its position."""
+    return Ranked(*_C.kthvalue(x, k, axis, keepdim))
+
+
+def _chosen(results: list[Tensor], *wanted: bool) -> Any:
+    extras = [result for result, is_wanted in zip(results[1:], wanted, strict=True) if is_wanted]
+    return (results[0], *extras) if extras else results[0]
+
+
+@keyword_alias("input", "x")
+@keyword_alias("dim", "axis")
+def unique(
+    x: Tensor,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    sorted: bool = True,
+    name: str | None = None,
+) -> Any:
+    """The distinct elements, or slices along ``axis``, always in ascending order.
+
+    On request also where each first occurs, which of them each element is, and their counts.
+    """
+    return _chosen(_C.unique(x, axis, dtype), return_index, return_inverse, return_counts)
+
+
+@keyword_alias("input", "x")
+@keyword_alias("dim", "axis")
+def unique_consecutive(
+    x: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Any:
+    """As ``unique``, but merges only equal neighbours, and does not sort."""
+    return _chosen(_C.unique_consecutive(x, axis, dtype), False, return_inverse, return_counts)
+
+
+for _method in (
+    *(nonzero, where, norm, is_tensor, is_floating_point, is_complex, is_integer, increment),
+    *(add_n, view, rot90, topk, kthvalue, unique, unique_consecutive),
+):
     setattr(Tensor, _method.__name__, _method)

@@ -88,15 +88,6 @@ class Parameter(Tensor):
         self.name = unique_name("parameter")
         self.optimize_attr = {"learning_rate": 1.0}
 
-    @property
-    def trainable(self) -> bool:
-        """The opposite of ``stop_gradient``."""
-        return not self.stop_gradient
-
-    @trainable.setter
-    def trainable(self, value: bool) -> None:
-        self.stop_gradient = not value
-
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
 

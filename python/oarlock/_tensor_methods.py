@@ -66,6 +66,47 @@ class TensorMethods:
         """A view with the axes in reverse order."""
         return _C.transpose(self, range(self.ndim - 1, -1, -1))
 
+    @property
+    def data(self: Any) -> Tensor:
+        """The same memory, outside the graph. Setting it shares the new value's memory instead."""
+        return self.detach()
+
+    @data.setter
+    def data(self: Any, value: Tensor) -> None:
+        if not isinstance(value, _C.Tensor):
+            raise TypeError(f"data must be a Tensor, not {type(value).__name__}")
+        if (recorder := _C.recorder()) is not None:
+            recorder.refuse("sets a tensor's data")
+        _C.replace_data(self, value)
+
+    @property
+    def trainable(self: Any) -> bool:
+        """The opposite of ``stop_gradient``."""
+        return not self.stop_gradient
+
+    @trainable.setter
+    def trainable(self: Any, value: bool) -> None:
+        self.stop_gradient = not value
+
+    def to(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+        """This tensor on a ``device``, in a ``dtype``, or as an ``other`` tensor is.
+
+        It is itself if nothing changes, unless ``copy=True`` or the dtype is a string.
+        A copy on the CPU always blocks.
+        """
+        dtype, copies = _conversion.destination_of(args, kwargs)
+        if dtype is not None and _C.to_dtype(dtype) != self.dtype:
+            return self.astype(dtype)
+        return self.clone() if copies else self
+
+    def cuda(self, device_id: int | None = None, blocking: bool = True) -> Tensor:
+        """Raises ValueError, since there is no GPU."""
+        raise ValueError("cuda: no GPU is available; there is only 'cpu'")
+
+    def element_size(self: Any) -> int:
+        """The bytes that one element takes."""
+        return _conversion.NUMPY_DTYPES[self.dtype].itemsize
+
     def dim(self: Any) -> int:
         """The number of axes."""
         return self.ndim

@@ -16,6 +16,8 @@ OPS = Path(__file__).parents[2] / "src" / "ops"
 WITH_FIXED_INPUTS = {
     # Differences cannot see through rounding. The rows "cast" and "cast/real" check the same op.
     *(f"cast/{dtype}" for dtype in FLOAT | COMPLEX),
+    # As in Paddle, these give no gradient.
+    *("unique", "unique/axis", "unique_consecutive", "unique_consecutive/axis"),
     "empty_like",  # Reads only the shape.
     "F.batch_norm",  # The running statistics are constants.
     "F.layer_norm/bias_alone",  # Other rows differentiate x.

@@ -18,6 +18,8 @@ WITHOUT_ROWS = {
     *("get_device", "set_device", "get_default_dtype", "set_default_dtype"),
     *("get_flags", "set_flags", "get_num_threads", "set_num_threads"),
     *("seed", "rand", "randn", "randint", "randperm", "uniform", "normal"),
+    *("bernoulli", "multinomial", "is_floating_point", "is_complex", "is_integer"),
+    *("reshape_", "squeeze_", "unsqueeze_", "flatten_", "t_", "tolist"),
 }
 
 
