@@ -47,8 +47,28 @@ from oarlock._checkpoint import load, save
 from oarlock._conversion import from_dlpack, to_tensor
 from oarlock._einsum import einsum
 from oarlock._functions import *  # noqa: F403
-from oarlock._overloads import assign, is_tensor, nonzero, norm, where
+from oarlock._overloads import (
+    add_n,
+    assign,
+    increment,
+    is_complex,
+    is_floating_point,
+    is_integer,
+    is_tensor,
+    kthvalue,
+    meshgrid,
+    nonzero,
+    norm,
+    rot90,
+    tolist,
+    topk,
+    unique,
+    unique_consecutive,
+    view,
+    where,
+)
 from oarlock._parameter import ParamAttr, create_parameter
+from oarlock._reshaping import flatten_, reshape_, squeeze_, t_, unsqueeze_
 from oarlock._settings import get_flags, set_default_dtype, set_flags
 from oarlock._typing import Size
 from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
