@@ -19,16 +19,33 @@ namespace {
 PyObject* observed_forward = nullptr;
 PyObject* named_parameters = nullptr;
 
+// From oarlock/nn/_forward_hooks.py, once any layer has had a hook.
+PyObject* hooked_call = nullptr;
+
 PyObject* forward_name = nullptr;
+PyObject* hooks_name = nullptr;
+
+// The layer's `forward`, inside its hooks if it has any.
+PyObject* forward_with_hooks(PyObject* layer) {
+  if (hooked_call != nullptr) [[unlikely]] {
+    const nb::object hooks = nb::steal(PyObject_GetAttr(layer, hooks_name));
+    if (!hooks.is_valid()) return nullptr;
+    if (PyList_Check(hooks.ptr()) && PyList_GET_SIZE(hooks.ptr()) > 0) {
+      return PyMethod_New(hooked_call, layer);
+    }
+  }
+  return PyObject_GetAttr(layer, forward_name);
+}
 
 // Every call of a layer comes this way, so it is a plain C function.
 PyObject* forward_of(PyObject* /*module*/, PyObject* layer) {
   if (!observes_ops()) [[likely]] {
-    return PyObject_GetAttr(layer, forward_name);
+    return forward_with_hooks(layer);
   }
   return guarded([&] {
+    const nb::object forward = nb::steal(checked(forward_with_hooks(layer)));
     const std::string* outer = current_activity().layer;
-    return HeldObject(observed_forward)(nb::handle(layer), outer != nullptr ? *outer : "")
+    return HeldObject(observed_forward)(nb::handle(layer), forward, outer != nullptr ? *outer : "")
         .release()
         .ptr();
   });
@@ -60,10 +77,14 @@ OpenGuard open_guard(Args... args) {
 
 void bind_debug(nb::module_& module) {
   forward_name = checked(PyUnicode_InternFromString("forward"));
+  hooks_name = checked(PyUnicode_InternFromString("_call_hooks"));
   module.attr("forward_of") = nb::steal(checked(PyCFunction_New(&forward_of_definition, nullptr)));
   module.def("set_model_hooks", [](nb::object forward, nb::object parameters) {
     observed_forward = forward.release().ptr();
     named_parameters = parameters.release().ptr();
+  });
+  module.def("set_hooked_call", [](nb::object call) {
+    if (hooked_call == nullptr) hooked_call = call.release().ptr();
   });
   module.def("call_in_layer", [](const nb::str& path, nb::handle function) {
     const debug::ObservedLayer layer(text_of(path));

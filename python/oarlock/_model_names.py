@@ -85,7 +85,9 @@ def _path_of(entry: _Entry) -> str:
     return entry.root_name
 
 
-def _observed_forward(layer: Layer, outer_path: str) -> Callable[..., Any]:
+def _observed_forward(
+    layer: Layer, forward: Callable[..., Any], outer_path: str
+) -> Callable[..., Any]:
     if id(layer) not in _layers:
         add_layer(layer)
     entry = _layers[id(layer)]
@@ -98,7 +100,6 @@ def _observed_forward(layer: Layer, outer_path: str) -> Callable[..., Any]:
         path = f"{outer_path}.{type(layer).__name__}"  # As in nn.ReLU()(x).
     else:
         path = _path_of(entry)
-    forward = layer.forward
     return lambda *args, **kwargs: _C.call_in_layer(
         path, functools.partial(forward, *args, **kwargs)
     )

@@ -23,6 +23,7 @@ from oarlock._parameter import (
     to_param_attr,
 )
 from oarlock.device import check_device
+from oarlock.nn._forward_hooks import ForwardHook, HookRemoveHelper, add_hook, look_for_hooks
 
 if TYPE_CHECKING:
     from oarlock._typing import DTypeLike
@@ -76,6 +77,7 @@ class Layer:
     _buffers: dict[str, Tensor | None]
     _sub_layers: dict[str, Layer | None]
     _saved_buffers: set[str]
+    _call_hooks: Sequence[ForwardHook] = ()
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike = "float32") -> None:
         scope = snake_case(type(self).__name__) if name_scope is None else name_scope
@@ -95,6 +97,8 @@ class Layer:
         vars(self).update(attributes or {})
         for name, value in slots.items():
             setattr(self, name, value)
+        if "_call_hooks" in vars(self):
+            look_for_hooks()
         add_layer(self)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
@@ -107,6 +111,29 @@ class Layer:
 
     else:
         __call__ = _CallForward(forward_of)
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> HookRemoveHelper:
+        """Calls ``hook(layer, inputs)`` before ``forward``. Any result but None replaces them.
+
+        ``with_kwargs``, it is ``hook(layer, inputs, kwargs)``, and returns None or both.
+        """
+        return add_hook(self, ForwardHook(hook, True, with_kwargs, False), prepend)
+
+    def register_forward_post_hook(
+        self,
+        hook: Callable[..., Any],
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> HookRemoveHelper:
+        """Calls ``hook(layer, inputs, output)`` after ``forward``. Any result but None replaces it.
+
+        ``with_kwargs`` passes them before ``output``. ``always_call`` runs it after an error too.
+        """
+        return add_hook(self, ForwardHook(hook, False, with_kwargs, always_call), prepend)
 
     def full_name(self) -> str:
         """The layer's unique name, such as ``linear_0``."""
@@ -354,6 +381,8 @@ class Layer:
         for target, value in writes:
             target.set_value(value)
         return missing, [key for key in state_dict if key not in matched]
+
+    load_dict = set_dict = set_state_dict
 
     def extra_repr(self) -> str:
         """The settings that ``repr`` shows between the parentheses."""
