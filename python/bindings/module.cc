@@ -13,6 +13,7 @@
 namespace oarlock::python {
 
 void bind_io(nb::module_& module);
+void bind_layers(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_recording(nb::module_& module);
 
@@ -93,6 +94,7 @@ NB_MODULE(_C, module) {
   bind_autograd(module);
   bind_jit(module);
   bind_debug(module);
+  bind_layers(module);
   bind_profiler(module);
   bind_derivatives(module);
   bind_autotune(module);

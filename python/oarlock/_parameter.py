@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from oarlock._typing import DTypeLike
     from oarlock.regularizer import L2Decay
 
+FLOATING_DTYPES = tuple(map(to_dtype, ("float16", "bfloat16", "float32", "float64")))
+
 InitializerLike: TypeAlias = Callable[[Tensor], object]
 # False stands for "no such parameter", and a string for its name.
 ParamAttrLike: TypeAlias = "ParamAttr | InitializerLike | L2Decay | str | bool | None"
@@ -122,7 +124,7 @@ def new_parameter(
     dtype = to_dtype(oarlock.get_default_dtype() if dtype is None else dtype)
     initializer = attr.initializer or default_initializer
     if initializer is None:
-        if dtype not in (oarlock.float16, oarlock.bfloat16, oarlock.float32, oarlock.float64):
+        if dtype not in FLOATING_DTYPES:
             raise TypeError(f"create_parameter: a parameter of {dtype} needs an initializer")
         initializer = Constant() if is_bias else XavierUniform()
     if isinstance(initializer, Initializer) and not initializer._is_overridden():

@@ -1,12 +1,13 @@
-"""Layers that hold a list of other layers."""
+"""Layers that hold other layers, or parameters."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, TypeVar
 
 from oarlock._C import advance_program_epoch
+from oarlock._parameter import Parameter
 from oarlock.nn._layer import Layer
 
 _Self = TypeVar("_Self", bound="_LayerSequence")
@@ -147,3 +148,98 @@ class Sequential(_LayerSequence):
 
     def _of(self, layers: list[Layer]) -> Sequential:
         return Sequential(*layers)
+
+
+class LayerDict(Layer):
+    """An ordered dict whose layers are registered under their keys."""
+
+    def __init__(
+        self, sublayers: LayerDict | Mapping[str, Layer] | Iterable[tuple[str, Layer]] | None = None
+    ) -> None:
+        super().__init__()
+        if sublayers is not None:
+            self.update(sublayers)
+
+    def __len__(self) -> int:
+        return len(self._sub_layers)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sub_layers)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._sub_layers
+
+    def __getitem__(self, key: str) -> Any:
+        return self._sub_layers[key]
+
+    def __setitem__(self, key: str, sublayer: Layer) -> None:
+        self.add_sublayer(key, sublayer)
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def pop(self, key: str) -> Any:
+        """Removes and returns the layer of that key."""
+        removed = self._sub_layers.pop(key)
+        vars(self).pop(key, None)
+        advance_program_epoch()
+        return removed
+
+    def clear(self) -> None:
+        """Removes every layer."""
+        for key in list(self):
+            self.pop(key)
+
+    def keys(self) -> KeysView[str]:
+        """The keys, in order."""
+        return self._sub_layers.keys()
+
+    def values(self) -> ValuesView[Any]:
+        """The layers, in order."""
+        return self._sub_layers.values()
+
+    def items(self) -> ItemsView[str, Any]:
+        """The pairs of key and layer, in order."""
+        return self._sub_layers.items()
+
+    def update(
+        self, sublayers: LayerDict | Mapping[str, Layer] | Iterable[tuple[str, Layer]]
+    ) -> None:
+        """Adds or replaces layers, from a dict or from pairs."""
+        pairs = sublayers.items() if isinstance(sublayers, LayerDict | Mapping) else sublayers
+        for key, sublayer in list(pairs):
+            self.add_sublayer(key, sublayer)
+
+
+class ParameterList(Layer):
+    """A list whose parameters are registered, under the names "0", "1", and so on."""
+
+    def __init__(self, parameters: Iterable[Parameter] | None = None) -> None:
+        super().__init__()
+        for parameter in () if parameters is None else parameters:
+            self.append(parameter)
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._parameters.values())
+
+    def __getitem__(self, idx: int | str) -> Any:
+        return self._parameters[self._name_at(idx)]
+
+    def __setitem__(self, idx: int | str, param: Parameter) -> None:
+        self.add_parameter(str(idx) if idx == len(self) else self._name_at(idx), param)
+
+    def append(self, parameter: Parameter) -> ParameterList:
+        """Adds a parameter at the end."""
+        self.add_parameter(str(len(self)), parameter)
+        return self
+
+    def _name_at(self, index: int | str) -> str:
+        if isinstance(index, str):
+            return index
+        position = operator.index(index)
+        if not -len(self) <= position < len(self):
+            raise IndexError(f"index {position} is outside {len(self)} parameters")
+        return str(position % len(self))

@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import oarlock
-from oarlock._C import Tensor, advance_program_epoch, forward_of
+from oarlock._C import Tensor, advance_program_epoch, change_dtype, forward_of, to_dtype
 from oarlock._model_names import add_layer
 from oarlock._names import snake_case, unique_name
 from oarlock._parameter import (
+    FLOATING_DTYPES,
     InitializerLike,
     ParamAttrLike,
     Parameter,
@@ -157,6 +158,51 @@ class Layer:
             child.apply(fn)
         fn(self)
         return self
+
+    def to(
+        self: _Self,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+        blocking: bool | None = None,
+        non_blocking: bool | None = None,
+    ) -> _Self:
+        """Casts every parameter, gradient and buffer in place, integer ones too.
+
+        A tensor that changes loses its gradient hooks and its optimizer state. The only device is
+        the CPU, where there is no copy to wait for.
+        """
+        check_device(device)
+        for name, value in (("blocking", blocking), ("non_blocking", non_blocking)):
+            if not isinstance(value, bool | None):
+                raise TypeError(f"to: {name} must be True, False or None, got {value!r}")
+        if dtype is not None:
+            for layer in self.sublayers(include_self=True):
+                layer._cast_own(dtype, only_floating=False)
+        return self
+
+    def astype(self: _Self, dtype: DTypeLike | None = None) -> _Self:
+        """The same as ``to(dtype=dtype)``."""
+        if dtype is None:
+            raise ValueError("astype: give a dtype")
+        return Layer.to(self, dtype=dtype)
+
+    def float(
+        self: _Self, excluded_layers: type[Layer] | Sequence[type[Layer]] | None = None
+    ) -> _Self:
+        """Casts floating parameters and buffers to float32, except in layers of these classes."""
+        excluded = excluded_layers or ()
+        classes = (excluded,) if isinstance(excluded, type) else tuple(excluded)
+        for layer in self.sublayers(include_self=True):
+            if not isinstance(layer, classes):
+                layer._cast_own("float32", only_floating=True)
+        return self
+
+    def _cast_own(self, dtype: DTypeLike, only_floating: bool) -> None:
+        target = to_dtype(dtype)
+        for _, tensor in (*_present(self._parameters), *_present(self._buffers)):
+            if not only_floating or tensor.dtype in FLOATING_DTYPES:
+                change_dtype(tensor, target)
+        self._dtype = dtype
 
     def create_parameter(
         self,
