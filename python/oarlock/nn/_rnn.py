@@ -1,44 +1,139 @@
-"""Recurrent layers. The recurrence itself is in src/ops/rnn.cc."""
+"""Stacks of built-in recurrent cells. The recurrence itself is in src/ops/rnn.cc."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock._initializer import Constant, Uniform
-from oarlock._parameter import ParamAttr, ParamAttrLike
-from oarlock.nn._layer import Layer
+from oarlock._parameter import ParamAttrLike
+from oarlock.nn._containers import LayerList
+from oarlock.nn._rnn_cells import WEIGHT_NAMES, GatedCell, GRUCell, LSTMCell, SimpleRNNCell
+from oarlock.nn._rnn_loops import RNN, BiRNN
 
 
-class _LSTMCell(Layer):
-    """The weights of one direction of one layer."""
+class _Stack(LayerList):
+    """Its sublayers only hold the weights: one call runs them all."""
 
     def __init__(
-        self, input_size: int, hidden_size: int, proj_size: int, attrs: dict[str, ParamAttrLike]
+        self,
+        make_cell: Callable[[int], GatedCell],
+        input_size: int,
+        hidden_size: int,
+        num_layers: int,
+        direction: str,
+        time_major: bool,
+        dropout: float,
+        attrs: Sequence[ParamAttrLike],
+        proj_size: int = 0,
     ) -> None:
-        super().__init__("lstm_cell")
-        gates = 4 * hidden_size
-        shapes = {
-            "weight_ih": [gates, input_size],
-            "weight_hh": [gates, proj_size or hidden_size],
-            "bias_ih": [gates],
-            "bias_hh": [gates],
-        }
-        if proj_size:
-            shapes["weight_ho"] = [hidden_size, proj_size]
-        limit = 1 / math.sqrt(hidden_size)
-        for name, shape in shapes.items():
-            is_bias = name.startswith("bias")
-            attr = attrs.get(name, attrs["weight_hh"])
-            if attr is False:  # Paddle keeps such a tensor, constant.
-                attr = ParamAttr(initializer=Constant(0 if is_bias else 1), trainable=False)
-            parameter = self.create_parameter(shape, attr, None, is_bias, Uniform(-limit, limit))
-            self.add_parameter(name, parameter)
+        super().__init__()
+        owner = type(self).__name__
+        if direction not in ("forward", "bidirect", "bidirectional"):
+            raise ValueError(f"{owner}: direction is 'forward' or 'bidirect', got {direction!r}")
+        if hidden_size <= 0 or num_layers <= 0:
+            raise ValueError(f"{owner}: cannot have {num_layers} layers of size {hidden_size}")
+        self.input_size = input_size
+        self.hidden_size = hidden_size
+        self.num_layers = num_layers
+        self.num_directions = 1 if direction == "forward" else 2
+        self.time_major = time_major
+        self.dropout = dropout
+        self.proj_size = proj_size
+        self._cells: list[GatedCell] = []
+        for depth in range(num_layers):
+            features = self.num_directions * (proj_size or hidden_size) if depth else input_size
+            cells = [make_cell(features) for _ in range(self.num_directions)]
+            if direction == "forward":
+                self.append(RNN(cells[0], False, time_major))
+            else:
+                self.append(BiRNN(cells[0], cells[1], time_major))
+            self._cells += cells
+            for cell, suffix in zip(cells, ("", "_reverse"), strict=False):
+                for key, attr in zip(WEIGHT_NAMES, attrs, strict=True):
+                    if attr is not False or key.startswith("weight"):
+                        self.add_parameter(f"{key}_l{depth}{suffix}", getattr(cell, key))
+
+    def forward(
+        self, inputs: Tensor, initial_states: Any = None, sequence_length: Tensor | None = None
+    ) -> tuple[Tensor, Any]:
+        """Returns the last layer's result at each step, and the final states.
+
+        States are ``[num_layers * directions, batch, size]``, and start at zero unless given. Steps
+        past a sequence's ``sequence_length`` give zeros and leave its state alone.
+        """
+        if isinstance(initial_states, list | tuple):
+            (initial_states,) = initial_states
+        kind, options = self._cells[0]._kind, self._options()
+        outputs, h = _C.rnn(
+            inputs, self._weights(), kind, initial_states, sequence_length, *options
+        )
+        return outputs, h
+
+    def flatten_parameters(self) -> None:
+        """Does nothing, since the weights are read where they lie. Programs call it for cuDNN."""
+
+    def _weights(self) -> list[Tensor]:
+        return [weight for cell in self._cells for weight in cell._weights()]
+
+    def _options(self) -> tuple[bool, bool, float]:
+        return self.num_directions == 2, self.time_major, self.dropout if self.training else 0.0
+
+    def extra_repr(self) -> str:
+        defaults = {"num_layers": 1, "time_major": False, "dropout": 0}
+        changed = (name for name, value in defaults.items() if getattr(self, name) != value)
+        options = "".join(f", {name}={getattr(self, name)}" for name in changed)
+        return f"{self.input_size}, {self.hidden_size}{options}"
 
 
-class LSTM(Layer):
+class SimpleRNN(_Stack):
+    """Stacked ``SimpleRNNCell``s. It is like ``LSTM``, but its state is one tensor."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        direction: str = "forward",
+        time_major: bool = False,
+        dropout: float = 0.0,
+        activation: str = "tanh",
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        options = input_size, hidden_size, num_layers, direction, time_major, dropout, attrs
+        super().__init__(lambda n: SimpleRNNCell(n, hidden_size, activation, *attrs), *options)
+        self.activation = activation
+
+
+class GRU(_Stack):
+    """Stacked ``GRUCell``s. It is like ``LSTM``, but its state is one tensor."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        direction: str = "forward",
+        time_major: bool = False,
+        dropout: float = 0.0,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        options = input_size, hidden_size, num_layers, direction, time_major, dropout, attrs
+        super().__init__(lambda n: GRUCell(n, hidden_size, *attrs), *options)
+
+
+class LSTM(_Stack):
     """Stacked long short-term memory, run ``"forward"`` or ``"bidirect"``.
 
     Sequences are ``[batch, steps, features]``, or with ``time_major`` ``[steps, batch, features]``.
@@ -64,39 +159,9 @@ class LSTM(Layer):
         proj_size: int = 0,
         name: str | None = None,
     ) -> None:
-        super().__init__()
-        if direction not in ("forward", "bidirect", "bidirectional"):
-            raise ValueError(f"LSTM: direction is 'forward' or 'bidirect', got {direction!r}")
-        if hidden_size <= 0 or num_layers <= 0:
-            raise ValueError(f"LSTM: cannot have {num_layers} layers of size {hidden_size}")
-        if not 0 <= proj_size < hidden_size:
-            raise ValueError(f"LSTM: proj_size must be in [0, {hidden_size}), got {proj_size}")
-        self.input_size = input_size
-        self.hidden_size = hidden_size
-        self.num_layers = num_layers
-        self.num_directions = 1 if direction == "forward" else 2
-        self.time_major = time_major
-        self.dropout = dropout
-        self.proj_size = proj_size
-        attrs = {
-            "weight_ih": weight_ih_attr,
-            "weight_hh": weight_hh_attr,
-            "bias_ih": bias_ih_attr,
-            "bias_hh": bias_hh_attr,
-        }
-        suffixes = (
-            {"cell": ""} if direction == "forward" else {"cell_fw": "", "cell_bw": "_reverse"}
-        )
-        self._cells = []
-        for depth in range(num_layers):
-            features = self.num_directions * (proj_size or hidden_size) if depth else input_size
-            level = self.add_sublayer(str(depth), Layer("rnn"))
-            for cell_name, suffix in suffixes.items():
-                cell = _LSTMCell(features, hidden_size, proj_size, attrs)
-                self._cells.append(level.add_sublayer(cell_name, cell))
-                for key, attr in attrs.items():
-                    if attr is not False or key.startswith("weight"):
-                        self.add_parameter(f"{key}_l{depth}{suffix}", getattr(cell, key))
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        options = input_size, hidden_size, num_layers, direction, time_major, dropout, attrs
+        super().__init__(lambda n: LSTMCell(n, hidden_size, *attrs, proj_size), *options, proj_size)
 
     def forward(
         self,
@@ -109,21 +174,8 @@ class LSTM(Layer):
         States are ``[num_layers * directions, batch, size]``, and start at zero unless given. Steps
         past a sequence's ``sequence_length`` give zeros and leave its state alone.
         """
-        initial_h, initial_c = (None, None) if initial_states is None else initial_states
+        h, c = (None, None) if initial_states is None else initial_states
         outputs, h, c = _C.lstm(
-            inputs,
-            [w for cell in self._cells for w in cell._parameters.values() if w is not None],
-            self.proj_size > 0,
-            initial_h,
-            initial_c,
-            sequence_length,
-            self.num_directions == 2,
-            self.time_major,
-            self.dropout if self.training else 0.0,
+            inputs, self._weights(), self.proj_size > 0, h, c, sequence_length, *self._options()
         )
         return outputs, (h, c)
-
-    def __repr__(self) -> str:
-        direction = "forward" if self.num_directions == 1 else "bidirect"
-        sizes = f"{self.input_size}, {self.hidden_size}, num_layers={self.num_layers}"
-        return f"{type(self).__name__}({sizes}, direction={direction})"

@@ -1,0 +1,112 @@
+"""Layers that run any cell over a sequence, by calling it once for each step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import oarlock
+from oarlock._C import Tensor
+from oarlock.autograd._nests import map_nest
+from oarlock.nn._layer import Layer
+
+
+def _tensors_in(nest: Any) -> list[Tensor]:
+    leaves: list[Any] = []
+    map_nest(leaves.append, nest)
+    return [x for x in leaves if isinstance(x, Tensor)]
+
+
+def _zip_nests(combine: Callable[[Sequence[Tensor]], Tensor], nests: Sequence[Any]) -> Any:
+    """Makes one nest of several like ones, by combining the tensors in the same place."""
+    groups = zip(*map(_tensors_in, nests), strict=True)
+    return map_nest(lambda x: combine(next(groups)) if isinstance(x, Tensor) else x, nests[0])
+
+
+def _advanced(active: Tensor, new_states: Any, old_states: Any) -> Any:
+    def choose(pair: Sequence[Tensor]) -> Tensor:
+        new, old = pair
+        return oarlock.where(active.reshape([0] + [1] * (new.ndim - 1)), new, old)
+
+    return _zip_nests(choose, [new_states, old_states])
+
+
+def _run(
+    cell: Any,
+    inputs: Any,
+    states: Any,
+    is_reverse: bool,
+    time_major: bool,
+    sequence_length: Tensor | None,
+    kwargs: dict[str, Any],
+) -> tuple[Any, Any]:
+    axis = 0 if time_major else 1
+    sequences = [oarlock.unbind(x, axis) for x in _tensors_in(inputs)]
+    steps = list(zip(*sequences, strict=True))
+    if not steps:
+        raise ValueError("RNN: the input must be tensors with at least one step")
+    if states is None:
+        states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1 - axis)
+
+    def input_at(t: int) -> Any:
+        parts = iter(steps[t])
+        return map_nest(lambda x: next(parts) if isinstance(x, Tensor) else x, inputs)
+
+    outputs: list[Any] = [None] * len(steps)
+    for t in range(len(steps))[:: -1 if is_reverse else 1]:
+        outputs[t], new_states = cell(input_at(t), states, **kwargs)
+        if sequence_length is not None:
+            new_states = _advanced(sequence_length > t, new_states, states)
+        states = new_states
+    return _zip_nests(lambda parts: oarlock.stack(parts, axis), outputs), states
+
+
+class RNN(Layer):
+    """Runs ``cell`` over ``[batch, steps, ...]``, or if ``time_major`` ``[steps, batch, ...]``."""
+
+    def __init__(self, cell: Any, is_reverse: bool = False, time_major: bool = False) -> None:
+        super().__init__()
+        self.cell = cell
+        self.is_reverse = is_reverse
+        self.time_major = time_major
+
+    def forward(
+        self,
+        inputs: Any,
+        initial_states: Any = None,
+        sequence_length: Tensor | None = None,
+        **kwargs: Any,
+    ) -> tuple[Any, Any]:
+        """Returns each step's outputs and the final states. ``kwargs`` go to the cell.
+
+        Steps past a sequence's ``sequence_length`` leave its state alone, but still give outputs.
+        """
+        options = self.is_reverse, self.time_major, sequence_length, kwargs
+        return _run(self.cell, inputs, initial_states, *options)
+
+
+class BiRNN(Layer):
+    """Runs one cell forward and one backward, and joins their outputs on the last axis."""
+
+    def __init__(self, cell_fw: Any, cell_bw: Any, time_major: bool = False) -> None:
+        super().__init__()
+        if cell_fw.input_size != cell_bw.input_size:
+            sizes = f"{cell_fw.input_size} and {cell_bw.input_size}"
+            raise ValueError(f"BiRNN: the cells must have one input size, got {sizes}")
+        self.cell_fw = cell_fw
+        self.cell_bw = cell_bw
+        self.time_major = time_major
+
+    def forward(
+        self,
+        inputs: Any,
+        initial_states: Sequence[Any] | None = None,
+        sequence_length: Tensor | None = None,
+        **kwargs: Any,
+    ) -> tuple[Any, tuple[Any, Any]]:
+        """Like ``RNN``. The states are a pair: the forward cell's and the backward cell's."""
+        first, second = (None, None) if initial_states is None else initial_states
+        options = self.time_major, sequence_length, kwargs
+        ahead, first = _run(self.cell_fw, inputs, first, False, *options)
+        back, second = _run(self.cell_bw, inputs, second, True, *options)
+        return _zip_nests(lambda pair: oarlock.concat(pair, -1), [ahead, back]), (first, second)
