@@ -68,5 +68,6 @@ def test_buffers_of_a_step(workload, set_threads):
 def test_the_sweep_covers_the_op_table():
     swept = {word for case in SWEEP_CASES for word in re.findall(r"\w+", case.ours)}
     functions = {row.function.rpartition(".")[2] for row in all_rows()}
-    # Operators run the functions' code, and LSTM is timed as a whole model.
-    assert {name for name in functions - swept if not name.startswith("__")} == {"lstm"}
+    # Operators run the functions' code, and the recurrences' shared code is timed as a whole LSTM.
+    unswept = {name for name in functions - swept if not name.startswith("__")}
+    assert unswept == {"lstm", "rnn", "rnn_cell"}
