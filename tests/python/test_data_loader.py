@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
+from oarlock import io
 from oarlock.io import BatchSampler, DataLoader, Dataset, RandomSampler, TensorDataset
 
 
@@ -16,6 +17,11 @@ class Computed(Dataset):
 
     def __len__(self):
         return 5
+
+
+class Stream(io.IterableDataset):
+    def __iter__(self):
+        return iter(range(3))
 
 
 def contents(loader):
@@ -35,7 +41,7 @@ def test_shuffling_follows_numpys_seed():
     np.random.seed(3)
     expected = [np.random.permutation(5).tolist() for _ in range(2)]
     np.random.seed(3)
-    loader = DataLoader(Computed(int), batch_size=5, shuffle=True, num_workers=2)
+    loader = DataLoader(Computed(int), batch_size=5, shuffle=True)
     assert [batch.tolist() for _ in range(2) for batch in loader] == expected
 
 
@@ -101,7 +107,15 @@ def test_samplers():
         (AssertionError, lambda: TensorDataset([paddle.ones([2]), paddle.ones([3])])),
         (AssertionError, lambda: DataLoader([1], batch_size=0)),
         (AssertionError, lambda: DataLoader([1], batch_sampler=[[0]], shuffle=True)),
-        (NotImplementedError, lambda: DataLoader([1], num_workers=1, worker_init_fn=print)),
+        (AssertionError, lambda: DataLoader([1], timeout=-1)),
+        (AssertionError, lambda: DataLoader([1], prefetch_factor=0)),
+        (ValueError, lambda: DataLoader(Stream(), shuffle=True)),
+        (ValueError, lambda: [len(DataLoader(Stream()))]),
+        (AssertionError, lambda: io.DistributedBatchSampler([1], 1, num_replicas=2, rank=2)),
+        (AssertionError, lambda: io.ConcatDataset([Stream()])),
+        (AssertionError, lambda: io.WeightedRandomSampler([1, -1], 2)),
+        (ValueError, lambda: io.random_split(range(7), [3, 3])),
+        (ValueError, lambda: io.random_split(range(7), [8, -1])),
         (ValueError, lambda: DataLoader([1], places=["gpu:0"])),
         (TypeError, lambda: DataLoader([None])),
         (RuntimeError, lambda: DataLoader([[1], [1, 2]], batch_size=2)),
@@ -117,3 +131,36 @@ def test_bad_input(error, make):
 def test_ragged_samples_are_named():
     with pytest.raises(ValueError, match=r"DataLoader.*\(1,\), \(2,\)"):
         list(DataLoader([np.ones(1), np.ones(2)], batch_size=2))
+
+
+def test_a_stream_is_batched_as_it_comes():
+    twice = io.ChainDataset([Stream(), Stream()])
+    assert list(twice) == list(DataLoader(twice, batch_size=None)) == [0, 1, 2, 0, 1, 2]
+    assert [b.tolist() for b in DataLoader(twice, batch_size=4)] == [[0, 1, 2, 0], [1, 2]]
+    assert len(list(DataLoader(twice, batch_size=4, drop_last=True))) == 1
+
+
+def test_datasets_made_of_datasets():
+    joined = io.ConcatDataset([[5, 6], [], [7]])
+    assert [joined[at] for at in range(-3, len(joined))] == [5, 6, 7] * 2
+    assert io.ComposeDataset([[(1, 2)], [3]])[0] == (1, 2, 3)
+    parts = io.random_split(range(50, 99), [0.5, 0.5])
+    assert [len(part) for part in parts] == [25, 24]
+    assert [*parts[0], *parts[1]] != sorted([*parts[0], *parts[1]]) == list(range(50, 99))
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_replicas_share_out_every_sample(shuffle):
+    samplers = [io.DistributedBatchSampler(range(20), 4, 3, rank, shuffle) for rank in range(3)]
+    first, second = ([list(sampler) for sampler in samplers] for _ in range(2))
+    assert [[len(batch) for batch in share] for share in first] == [[4, 3]] * 3
+    assert len(samplers[0]) == 2
+    assert sorted(at for share in first for batch in share for at in batch) == [0, *range(20)]
+    assert (first != second) == shuffle
+    samplers[1].set_epoch(0)
+    assert list(samplers[1]) == first[1]
+
+
+def test_samplers_of_some_positions():
+    assert set(io.WeightedRandomSampler([0, 2, 0, 1], 99)) == {1, 3}
+    assert sorted(io.SubsetRandomSampler([7, 3, 5])) == [3, 5, 7]

@@ -1,71 +1,25 @@
-"""Turning samples into batches of tensors."""
+"""The loader: which batches are made, and in which process."""
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-import oarlock
 from oarlock._C import Tensor
 from oarlock.device import check_device
-from oarlock.io._dataset import TensorDataset
-from oarlock.io._sampler import BatchSampler
+from oarlock.io._dataset import IterableDataset
+from oarlock.io._fetch import Fetcher, to_tensors
+from oarlock.io._sampler import BatchSampler, check_positive
 from oarlock.profiler._timer import timed_batches
 
-
-def _collate(samples: Sequence[Any]) -> Any:
-    """Stacks the matching leaves of samples that share one structure."""
-    first = samples[0]
-    if isinstance(first, Tensor):
-        return oarlock.stack([sample.detach() for sample in samples])
-    if isinstance(first, np.ndarray):
-        if len(shapes := {np.shape(sample) for sample in samples}) > 1:
-            raise ValueError(f"DataLoader: samples differ in shape: {sorted(shapes)}")
-        return np.stack(samples)
-    if isinstance(first, numbers.Number | np.bool_):
-        return np.array(samples)
-    if isinstance(first, str | bytes):
-        return list(samples)
-    if isinstance(first, Mapping):
-        return {key: _collate([sample[key] for sample in samples]) for key in first}
-    if isinstance(first, Sequence):
-        lengths = {len(sample) for sample in samples}
-        if len(lengths) > 1:
-            raise RuntimeError(f"DataLoader: samples differ in length: {sorted(lengths)}")
-        return [_collate(field) for field in zip(*samples, strict=True)]
-    raise TypeError(f"DataLoader cannot batch a {type(first).__name__}; pass a collate_fn")
+if TYPE_CHECKING:
+    from oarlock.io._pool import WorkerPool
 
 
-def _to_tensors(batch: Any) -> Any:
-    if isinstance(batch, Tensor):
-        return batch.detach()
-    if isinstance(batch, np.ndarray):
-        return oarlock.to_tensor(batch)
-    if isinstance(batch, Mapping):
-        return {key: _to_tensors(field) for key, field in batch.items()}
-    if isinstance(batch, list | tuple):
-        return [_to_tensors(field) for field in batch]
-    return batch
-
-
-def _is_plain_columns(dataset: Any) -> bool:
-    """Whether indexing each column once gives what collating the samples would."""
-    return getattr(type(dataset), "__getitem__", None) is TensorDataset.__getitem__ and all(
-        isinstance(column, Tensor) or (type(column) is np.ndarray and column.dtype.kind in "biufc")
-        for column in dataset.tensors
-    )
-
-
-def _take_rows(columns: Sequence[Any], positions: Sequence[int]) -> list[Tensor]:
-    rows = np.asarray(positions)
-    index = oarlock.to_tensor(rows)
-    return [
-        column.detach()[index] if isinstance(column, Tensor) else oarlock.to_tensor(column[rows])
-        for column in columns
-    ]
+class _NoLength(ValueError, TypeError):
+    """Paddle raises the first, and ``list(loader)`` goes on only after the second."""
 
 
 class DataLoader:
@@ -76,10 +30,13 @@ class DataLoader:
     ``batch_sampler`` yields lists of positions, and replaces ``batch_size``, ``shuffle`` and
     ``drop_last``. Shuffling draws from NumPy's global generator.
 
-    Every batch is loaded in the calling process when it is asked for, whatever ``num_workers`` is.
-    The batches and their order are those that workers would give, so the options that tune workers
-    and buffers change nothing, and ``worker_init_fn`` with workers is refused. ``feed_list`` and
-    ``return_list`` have no effect on eager programs, here as in Paddle.
+    ``num_workers`` forked processes each load up to ``prefetch_factor`` batches ahead, and the
+    order stays the same. Each seeds Python's, NumPy's and Oarlock's generators differently, then
+    calls ``worker_init_fn`` with its number. They end with the pass, or if ``persistent_workers``
+    with the loader. A worker's death, or a wait of over ``timeout`` seconds, is a RuntimeError.
+
+    Batches come through pipes, so the options for shared memory and the device's buffer change
+    nothing. ``feed_list`` and ``return_list`` have no effect on eager programs, here as in Paddle.
     """
 
     def __init__(
@@ -106,15 +63,21 @@ class DataLoader:
             check_device(place)
         if num_workers < 0:
             raise AssertionError(f"num_workers cannot be negative, got {num_workers}")
-        if num_workers > 0 and worker_init_fn is not None:
-            raise NotImplementedError("DataLoader: worker_init_fn needs worker processes")
-        if batch_sampler is not None:
+        if timeout < 0:
+            raise AssertionError(f"timeout cannot be negative, got {timeout}")
+        check_positive("prefetch_factor", prefetch_factor)
+        if isinstance(dataset, IterableDataset):
+            if shuffle or batch_sampler is not None:
+                raise ValueError("DataLoader: an IterableDataset takes no shuffle or batch_sampler")
+            if batch_size is not None:
+                check_positive("batch_size", batch_size)
+        elif batch_sampler is not None:
             if batch_size != 1 or shuffle or drop_last:
                 raise AssertionError("batch_sampler replaces batch_size, shuffle and drop_last")
             batch_size = None
         elif batch_size is not None:
             batch_sampler = BatchSampler(dataset, None, shuffle, batch_size, drop_last)
-        elif shuffle or drop_last:
+        if batch_size is None and (shuffle or drop_last):
             raise ValueError("DataLoader: shuffle and drop_last need a batch_size, not None")
         self.dataset = dataset
         self.batch_sampler = batch_sampler
@@ -122,27 +85,55 @@ class DataLoader:
         self.drop_last = drop_last
         self.collate_fn = collate_fn
         self.num_workers = num_workers
+        self.prefetch_factor = prefetch_factor
+        self.timeout = timeout
+        self.worker_init_fn = worker_init_fn
+        self._persistent_workers = persistent_workers
+        self._idle_pool: WorkerPool | None = None
 
     def __len__(self) -> int:
+        if isinstance(self.dataset, IterableDataset):
+            raise _NoLength("DataLoader: an IterableDataset has no length")
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        return timed_batches(self._batches())
-
-    def _batches(self) -> Iterator[Any]:
-        dataset, collate = self.dataset, self.collate_fn
-        if self.batch_sampler is None:
-            for position in range(len(dataset)):
-                sample = dataset[position]
-                yield _to_tensors(sample if collate is None else collate(sample))
-        elif collate is None and _is_plain_columns(dataset):
-            for positions in self.batch_sampler:
-                yield _take_rows(dataset.tensors, positions)
-        else:
-            for positions in self.batch_sampler:
-                samples = [dataset[position] for position in positions]
-                yield _to_tensors((collate or _collate)(samples))
+        return timed_batches(self._from_workers() if self.num_workers else self._from_here())
 
     def __call__(self) -> Iterator[Any]:
         """The same as iterating over the loader."""
         return iter(self)
+
+    def _tasks(self) -> Iterator[Any]:
+        if isinstance(self.dataset, IterableDataset):
+            return itertools.repeat(None)
+        return iter(range(len(self.dataset)) if self.batch_sampler is None else self.batch_sampler)
+
+    def _fetcher(self) -> Fetcher:
+        batched = self.batch_sampler is not None or self.batch_size is not None
+        return Fetcher(self.dataset, self.collate_fn, batched, self.batch_size, self.drop_last)
+
+    def _from_here(self) -> Iterator[Any]:
+        for batch in self._fetcher().batches(self._tasks()):
+            yield to_tensors(batch)
+
+    def _from_workers(self) -> Iterator[Any]:
+        from oarlock.io._pool import WorkerPool  # Keeps multiprocessing out of the import time.
+
+        # A pass takes the pool for itself, so one that overlaps it starts another.
+        pool, self._idle_pool = self._idle_pool, None
+        if pool is None or pool.owner != os.getpid():
+            fetch = self._fetcher().batches
+            pool = WorkerPool(self.num_workers, self.dataset, fetch, self.worker_init_fn)
+        keep = False
+        try:
+            for batch in pool.run(self._tasks(), self.prefetch_factor, self.timeout):
+                yield to_tensors(batch)
+            keep = self._persistent_workers
+        except GeneratorExit:
+            keep = self._persistent_workers
+            raise
+        finally:
+            if keep:
+                self._idle_pool = pool
+            else:
+                pool.close()

@@ -3,12 +3,28 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+import oarlock
+from oarlock.io._dataset import IterableDataset
+
 _Index = TypeVar("_Index")
+
+
+def check_positive(name: str, value: object) -> None:
+    """Refuses all but positive integers, with Paddle's class of exception."""
+    if not isinstance(value, int | np.integer) or value <= 0:
+        raise AssertionError(f"{name} must be a positive integer, got {value!r}")
+
+
+def in_batches(items: Iterable[_Index], size: int, drop_last: bool) -> Iterator[list[_Index]]:
+    """Lists of ``size`` items, and a shorter last one unless that is dropped."""
+    rest = iter(items)
+    while len(batch := list(itertools.islice(rest, size))) >= (size if drop_last else 1):
+        yield batch
 
 
 class Sampler(Generic[_Index]):
@@ -77,6 +93,43 @@ class RandomSampler(Sampler[int]):
         return self.num_samples
 
 
+class SubsetRandomSampler(Sampler[int]):
+    """``indices`` in a random order, which ``oarlock.seed`` fixes."""
+
+    def __init__(self, indices: Sequence[int]) -> None:
+        if len(indices) == 0:
+            raise ValueError("SubsetRandomSampler: indices is empty")
+        self.indices = indices
+
+    def __iter__(self) -> Iterator[int]:
+        return (self.indices[at] for at in oarlock.randperm(len(self)).tolist())
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class WeightedRandomSampler(Sampler[int]):
+    """Positions drawn in proportion to ``weights``, from NumPy's global generator."""
+
+    def __init__(self, weights: Any, num_samples: int, replacement: bool = True) -> None:
+        if not isinstance(num_samples, int) or num_samples <= 0:
+            raise ValueError(f"num_samples must be a positive integer, got {num_samples!r}")
+        self.weights = weights
+        self.num_samples = num_samples
+        self.replacement = replacement
+
+    def __iter__(self) -> Iterator[int]:
+        weights = np.asarray(self.weights, np.float64)
+        if weights.ndim != 1 or not (weights >= 0).all() or not 0 < weights.sum() < np.inf:
+            raise AssertionError("weights must be a row of finite numbers >= 0, not all of them 0")
+        chances = weights / weights.sum()
+        drawn = np.random.choice(len(chances), self.num_samples, self.replacement, chances)
+        return iter(drawn.tolist())
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
 class BatchSampler(Sampler[list[int]]):
     """Lists of ``batch_size`` positions, from ``sampler`` or else from all of ``dataset``.
 
@@ -95,8 +148,9 @@ class BatchSampler(Sampler[list[int]]):
             raise AssertionError("BatchSampler needs either a dataset or a sampler")
         if shuffle and sampler is not None:
             raise AssertionError("shuffle=True cannot be combined with a sampler")
-        if not isinstance(batch_size, int | np.integer) or batch_size <= 0:
-            raise AssertionError(f"batch_size must be a positive integer, got {batch_size!r}")
+        if isinstance(dataset, IterableDataset):
+            raise AssertionError("BatchSampler needs positions, and an IterableDataset has none")
+        check_positive("batch_size", batch_size)
         if sampler is None:
             sampler = RandomSampler(dataset) if shuffle else SequenceSampler(dataset)
         self.sampler = sampler
@@ -105,11 +159,59 @@ class BatchSampler(Sampler[list[int]]):
         self.drop_last = drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
-        positions = iter(self.sampler)
-        shortest = self.batch_size if self.drop_last else 1
-        while len(batch := list(itertools.islice(positions, self.batch_size))) >= shortest:
-            yield batch
+        yield from in_batches(self.sampler, self.batch_size, self.drop_last)
 
     def __len__(self) -> int:
         full, rest = divmod(len(self.sampler), self.batch_size)
+        return full + 1 if rest and not self.drop_last else full
+
+
+class DistributedBatchSampler(BatchSampler):
+    """The batches of one of ``num_replicas`` processes, by default the only one.
+
+    The first positions are repeated so that all get equally many. The shuffled order depends only
+    on ``epoch``, which each pass advances.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int,
+        num_replicas: int | None = None,
+        rank: int | None = None,
+        shuffle: bool = False,
+        drop_last: bool = False,
+    ) -> None:
+        self.nranks = 1 if num_replicas is None else num_replicas
+        self.local_rank = 0 if rank is None else rank
+        check_positive("batch_size", batch_size)
+        check_positive("num_replicas", self.nranks)
+        if not isinstance(self.local_rank, int) or not 0 <= self.local_rank < self.nranks:
+            raise AssertionError(f"rank must be from 0 to {self.nranks - 1}, got {rank!r}")
+        self.dataset = dataset
+        self.batch_size = int(batch_size)
+        self.shuffle = shuffle
+        self.drop_last = drop_last
+        self.epoch = 0
+        self.num_samples = -(-len(dataset) // self.nranks)
+        self.total_size = self.num_samples * self.nranks
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the order of the next pass."""
+        self.epoch = epoch
+
+    def __iter__(self) -> Iterator[list[int]]:
+        order = np.resize(np.arange(len(self.dataset)), self.total_size)
+        if self.shuffle:
+            np.random.RandomState(self.epoch).shuffle(order)
+            self.epoch += 1
+        # Whole batches are dealt out in turn, and what remains in equal runs.
+        whole = self.total_size - self.total_size % (self.batch_size * self.nranks)
+        rounds = order[:whole].reshape(-1, self.nranks, self.batch_size)
+        yield from rounds[:, self.local_rank].tolist()
+        if whole < self.total_size and not self.drop_last:
+            yield order[whole:].reshape(self.nranks, -1)[self.local_rank].tolist()
+
+    def __len__(self) -> int:
+        full, rest = divmod(self.num_samples, self.batch_size)
         return full + 1 if rest and not self.drop_last else full

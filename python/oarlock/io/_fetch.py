@@ -1,0 +1,95 @@
+"""Turning samples into batches."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import oarlock
+from oarlock._C import Tensor
+from oarlock.io._dataset import IterableDataset, TensorDataset
+from oarlock.io._sampler import in_batches
+
+
+def _collate(samples: Sequence[Any]) -> Any:
+    """Stacks the matching leaves of samples that share one structure."""
+    first = samples[0]
+    if isinstance(first, Tensor):
+        return oarlock.stack([sample.detach() for sample in samples])
+    if isinstance(first, np.ndarray):
+        if len(shapes := {np.shape(sample) for sample in samples}) > 1:
+            raise ValueError(f"DataLoader: samples differ in shape: {sorted(shapes)}")
+        return np.stack(samples)
+    if isinstance(first, numbers.Number | np.bool_):
+        return np.array(samples)
+    if isinstance(first, str | bytes):
+        return list(samples)
+    if isinstance(first, Mapping):
+        return {key: _collate([sample[key] for sample in samples]) for key in first}
+    if isinstance(first, Sequence):
+        lengths = {len(sample) for sample in samples}
+        if len(lengths) > 1:
+            raise RuntimeError(f"DataLoader: samples differ in length: {sorted(lengths)}")
+        return [_collate(field) for field in zip(*samples, strict=True)]
+    raise TypeError(f"DataLoader cannot batch a {type(first).__name__}; pass a collate_fn")
+
+
+def to_tensors(batch: Any) -> Any:
+    """The batch with tensors for its arrays."""
+    if isinstance(batch, Tensor):
+        return batch.detach()
+    if isinstance(batch, np.ndarray):
+        return oarlock.to_tensor(batch)
+    if isinstance(batch, Mapping):
+        return {key: to_tensors(field) for key, field in batch.items()}
+    if isinstance(batch, list | tuple):
+        return [to_tensors(field) for field in batch]
+    return batch
+
+
+def _is_plain_columns(dataset: Any) -> bool:
+    """Whether indexing each column once gives what collating the samples would."""
+    return getattr(type(dataset), "__getitem__", None) is TensorDataset.__getitem__ and all(
+        isinstance(column, Tensor) or (type(column) is np.ndarray and column.dtype.kind in "biufc")
+        for column in dataset.tensors
+    )
+
+
+def _take_rows(columns: Sequence[Any], positions: Sequence[int]) -> list[Tensor]:
+    rows = np.asarray(positions)
+    index = oarlock.to_tensor(rows)
+    return [
+        column.detach()[index] if isinstance(column, Tensor) else oarlock.to_tensor(column[rows])
+        for column in columns
+    ]
+
+
+class Fetcher(NamedTuple):
+    """How batches are made, in the calling process or in a worker."""
+
+    dataset: Any
+    collate_fn: Callable[[Any], Any] | None
+    batched: bool
+    batch_size: int | None
+    drop_last: bool
+
+    def batches(self, tasks: Iterable[Any]) -> Iterator[Any]:
+        """One batch for each position or list of positions. A stream does not need them."""
+        dataset, collate = self.dataset, self.collate_fn
+        items: Iterator[Any]
+        if isinstance(dataset, IterableDataset):
+            items = iter(dataset)
+            if self.batch_size is not None:
+                items = in_batches(items, self.batch_size, self.drop_last)
+        elif not self.batched:
+            items = (dataset[position] for position in tasks)
+        elif collate is None and _is_plain_columns(dataset):
+            return (_take_rows(dataset.tensors, positions) for positions in tasks)
+        else:
+            items = ([dataset[position] for position in positions] for positions in tasks)
+        if collate is None:
+            return (_collate(item) for item in items) if self.batched else items
+        return (collate(item) for item in items)
