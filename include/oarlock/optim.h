@@ -176,6 +176,18 @@ class AdamW : public Adam {
       : Adam(parameters, options, true) {}
 };
 
+struct LbfgsDirection {
+  Tensor direction;
+  double slope;                 // Its dot product with the gradient.
+  std::vector<double> weights;  // Of each change of the gradient, in the first loop.
+};
+// The direction in which L-BFGS goes from a flat `gradient`. The history is oldest first: the
+// `steps`, the `changes` of the gradient along them, and in `rho` one over the dot product of each
+// pair. The inverse Hessian starts as `scale` times the identity.
+LbfgsDirection lbfgs_direction(const Tensor& gradient, const std::vector<Tensor>& steps,
+                               const std::vector<Tensor>& changes, const std::vector<Tensor>& rho,
+                               double scale);
+
 // Scales the gradients down together, in place, until their joint 2-norm is at most `clip_norm`.
 void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm);
 // A copy of `gradient`, scaled down until its 2-norm is at most `clip_norm`.

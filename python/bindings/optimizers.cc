@@ -4,6 +4,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "core/check.h"
@@ -194,6 +195,12 @@ void bind_optimizers(nb::module_& module) {
   bind_engine<optim::Momentum>(module, "Momentum");
   bind_engine<optim::Adam>(module, "Adam");
   bind_engine<optim::AdamW>(module, "AdamW");
+  module.def("lbfgs_direction", [](const Tensor& gradient, const std::vector<Tensor>& steps,
+                                   const std::vector<Tensor>& changes,
+                                   const std::vector<Tensor>& rho, double scale) {
+    optim::LbfgsDirection found = optim::lbfgs_direction(gradient, steps, changes, rho, scale);
+    return std::tuple(found.direction, found.slope, std::move(found.weights));
+  });
   module.def("clip_by_global_norm", &optim::clip_by_global_norm);
   module.def("clip_by_norm", &optim::clip_by_norm);
   module.def("clip_by_value", &optim::clip_by_value);

@@ -21,6 +21,18 @@ void infer_update(OpCall& call) {
   call.set_kernel_dtype(parameter.dtype());
 }
 
+void infer_add_then_dot(OpCall& call) {
+  const Tensor& x = call.in(0);
+  check_type(!is_half(x.dtype()), {}, "expected float32 or float64, got {}", x.dtype());
+  for (const int i : {1, 2}) {
+    const Tensor& other = call.in(i);
+    check(other.shape() == x.shape() && other.dtype() == x.dtype(), {},
+          "a vector of {} {} does not fit one of {} {}", other.dtype(), other.shape(), x.dtype(),
+          x.shape());
+  }
+  call.set_kernel_dtype(x.dtype());
+}
+
 }  // namespace
 
 const OpDef kSgdUpdate{.name = "sgd_update", .infer = infer_update<0>, .writes = input(0)};
@@ -39,5 +51,8 @@ const OpDef kAddSquares{
     .infer = [](OpCall& call) { call.set_kernel_dtype(call.in(0).dtype()); },
     .writes = input(1),
 };
+
+const OpDef kAddThenDot{
+    .name = "add_then_dot", .infer = infer_add_then_dot, .writes = input(0) | input(3)};
 
 }  // namespace oarlock

@@ -15,5 +15,7 @@ extern const OpDef kAdamUpdate;
 
 // Takes x and a float64 number, to which it adds the sum of the squares of x.
 extern const OpDef kAddSquares;
+// Takes x, y, z and a float64 number. Adds that multiple of y to x, then sets the number to x . z.
+extern const OpDef kAddThenDot;
 
 }  // namespace oarlock

@@ -3,5 +3,6 @@
 from oarlock.optimizer import lr
 from oarlock.optimizer._algorithms import SGD, Adam, AdamW, Momentum
 from oarlock.optimizer._base import Optimizer
+from oarlock.optimizer._lbfgs import LBFGS
 
-__all__ = ["SGD", "Adam", "AdamW", "Momentum", "Optimizer", "lr"]
+__all__ = ["LBFGS", "SGD", "Adam", "AdamW", "Momentum", "Optimizer", "lr"]

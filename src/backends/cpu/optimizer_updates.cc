@@ -165,18 +165,55 @@ double sum_of_squares(const T* x, int64_t count) {
   return total;
 }
 
-template <class T>
-void add_squares(const OpCall& call) {
+// Adds up sum_of(first, size) over parts that do not depend on the number of threads.
+template <class Function>
+double sum_in_parts(int64_t count, const Function& sum_of) {
   constexpr int64_t kPart = 8 * kBlock;
-  const T* x = call.input<T>(0);
-  const int64_t count = call.in(0).numel();
   SmallVector<double, 32> sums(ceil_div(count, kPart));
   parallel_for(sums.size(), kPart, [&](int64_t begin, int64_t end) HWY_ATTR {
     for (int64_t part = begin; part < end; ++part) {
-      sums[part] = sum_of_squares(x + part * kPart, std::min(kPart, count - part * kPart));
+      sums[part] = sum_of(part * kPart, std::min(kPart, count - part * kPart));
     }
   });
-  *call.written<double>(1) += std::accumulate(sums.begin(), sums.end(), 0.0);
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
+
+template <class T>
+double squared_norm(const T* x, int64_t count) {
+  return sum_in_parts(
+      count, [=](int64_t first, int64_t size) HWY_ATTR { return sum_of_squares(x + first, size); });
+}
+
+template <class T>
+void add_squares(const OpCall& call) {
+  *call.written<double>(1) += squared_norm(call.input<T>(0), call.in(0).numel());
+}
+
+template <class T>
+double add_then_dot_part(T* x, T factor, const T* y, const T* z, int64_t count) {
+  Vec<T> sum = splat<T>(0);
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) {
+    const Vec<T> value = hn::MulAdd(splat(factor), load(y + i), load(x + i));
+    store<T>(value, x + i);
+    sum = hn::MulAdd(value, load(z + i), sum);
+  }
+  double total = sum_of_lanes(sum);
+  for (; i < count; ++i) {
+    x[i] += factor * y[i];
+    total += double{x[i]} * z[i];
+  }
+  return total;
+}
+
+template <class T>
+void add_then_dot(const OpCall& call) {
+  double& number = *call.written<double>(3);
+  const T factor = number;
+  number = sum_in_parts(call.in(0).numel(), [&](int64_t first, int64_t size) HWY_ATTR {
+    return add_then_dot_part(call.written<T>(0) + first, factor, call.input<T>(1) + first,
+                             call.input<T>(2) + first, size);
+  });
 }
 
 }  // namespace
@@ -185,6 +222,7 @@ OARLOCK_DEFINE_FLOAT_KERNEL(sgd_update, call.in(0))
 OARLOCK_DEFINE_FLOAT_KERNEL(momentum_update, call.in(0))
 OARLOCK_DEFINE_FLOAT_KERNEL(adam_update, call.in(0))
 OARLOCK_DEFINE_FLOAT_KERNEL(add_squares, call.in(0))
+OARLOCK_DEFINE_FLOAT_KERNEL(add_then_dot, call.in(0))
 
 }  // namespace oarlock::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -197,12 +235,12 @@ HWY_EXPORT(sgd_update_kernel);
 HWY_EXPORT(momentum_update_kernel);
 HWY_EXPORT(adam_update_kernel);
 HWY_EXPORT(add_squares_kernel);
+HWY_EXPORT(add_then_dot_kernel);
 
 const RegisterKernels kKernels{
-    OARLOCK_FLOAT_KERNEL(sgd_update),
-    OARLOCK_FLOAT_KERNEL(momentum_update),
-    OARLOCK_FLOAT_KERNEL(adam_update),
-    OARLOCK_FLOAT_KERNEL(add_squares),
+    OARLOCK_FLOAT_KERNEL(sgd_update),   OARLOCK_FLOAT_KERNEL(momentum_update),
+    OARLOCK_FLOAT_KERNEL(adam_update),  OARLOCK_FLOAT_KERNEL(add_squares),
+    OARLOCK_FLOAT_KERNEL(add_then_dot),
 };
 
 }  // namespace
