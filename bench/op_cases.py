@@ -280,5 +280,8 @@ def windows() -> Iterator[Case]:
 
 
 def all_cases() -> list[Case]:
-    families = (elementwise, creation, reductions, manipulation, indexing, products, windows)
+    from op_cases_tensors import composites  # Here, since it imports this module.
+
+    families = [elementwise, creation, reductions, manipulation, indexing, products, windows]
+    families += [composites]
     return list({each.label: each for family in families for each in family()}.values())

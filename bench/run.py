@@ -14,6 +14,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import libraries
 import steps
 import sweep
 from models import MODELS
@@ -24,6 +25,7 @@ from workloads import WORKLOADS
 PEERS = {"torch": "torch", "paddle": "paddlepaddle", "jax": "jax"}
 OPTIONS_OF = {
     "models": ["turns", "seconds"],
+    "deepxde": ["turns"],
     "sweep": ["shown"],
     "small": ["shown"],
     "scaling": [],
@@ -93,6 +95,7 @@ def parse_options() -> argparse.Namespace:
         .add_argument
     )
     add("--models", action="store_true", help=f"{' and '.join(MODELS)}, beside PyTorch")
+    add("--deepxde", action="store_true", help="that library, beside PyTorch and Paddle")
     add("--sweep", nargs="?", const="", metavar="PATTERN", help="single ops, beside PyTorch")
     add("--small", action="store_true", help="everyday calls on small tensors, beside PyTorch")
     add("--soak", action="store_true", help="follow Oarlock's memory")
@@ -126,6 +129,8 @@ def main() -> None:
     if own := [name for name in ("engine", "scaling", "tools") if getattr(options, name)]:
         script = Path(__file__).with_name(f"{own[0]}.py")
         os.execv(sys.executable, [sys.executable, script])
+    elif options.deepxde:
+        libraries.compare(find_interpreters(["paddle", "torch"]), options.turns)
     elif options.soak:
         for workload in workloads:
             soak(workload, options.steps)

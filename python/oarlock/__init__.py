@@ -17,13 +17,16 @@ from oarlock import (
     amp,
     autograd,
     base,
+    callbacks,
     device,
     distributed,
     framework,
+    hapi,
     incubate,
     io,
     jit,
     linalg,
+    metric,
     nn,
     optimizer,
     profiler,
@@ -83,6 +86,7 @@ from oarlock.device import (
     set_device,
 )
 from oarlock.framework import disable_signal_handler, disable_static, enable_static, in_dynamic_mode
+from oarlock.hapi import Model, summary
 
 bool = _C.to_dtype("bool")
 uint8 = _C.to_dtype("uint8")

@@ -9,12 +9,13 @@ import numpy as np
 import oarlock as paddle
 
 with mock.patch.object(sys, "path", [str(Path(__file__).parents[2] / "bench"), *sys.path]):
+    import libraries  # noqa: F401
     import op_cases
     import with_paddle
     from models import MODELS
     from workloads import WORKLOADS
 
-SWEEP_CASES = op_cases.all_cases()
+    SWEEP_CASES = op_cases.all_cases()
 
 
 def start(workload, mode, **options):
