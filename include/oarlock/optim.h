@@ -6,12 +6,12 @@
 //   adam.clear_grad();
 //
 // Three options are common to all. `weight_decay` adds that multiple of a parameter to its
-// gradient, except in AdamW. `clip_norm` first scales the gradients down, in place, until their
-// joint 2-norm is at most that. `multi_precision` keeps a float32 master copy of each 16-bit
+// gradient, except in AdamW and Lamb. `clip_norm` first scales the gradients down, in place, until
+// their joint 2-norm is at most that. `multi_precision` keeps a float32 master copy of each 16-bit
 // parameter, so that small updates add up.
 //
 // A row-sparse gradient (oarlock/row_sparse.h) gives the result of its dense form, unless Adam's
-// `lazy_mode` is set. That, and SGD without decay, touch only the rows that it lists.
+// `lazy_mode` is set. That, and SGD and Adagrad without decay, touch only the rows that it lists.
 #pragma once
 
 #include <functional>
@@ -31,6 +31,8 @@ struct ParameterOptions {
   // Adds this multiple of it to its gradient, in place of what the optimizer would add.
   std::optional<double> l2_decay = {};
   bool need_clip = true;  // False leaves its gradient out of clipping, and out of the norm.
+  // As l2_decay, but a multiple of its sign.
+  std::optional<double> l1_decay = {};
 };
 
 class Optimizer {
@@ -174,6 +176,126 @@ class AdamW : public Adam {
  public:
   explicit AdamW(const std::vector<Tensor>& parameters, const AdamOptions& options = {})
       : Adam(parameters, options, true) {}
+};
+
+struct AdagradOptions {
+  double learning_rate = 1e-3;
+  double epsilon = 1e-6;
+  double initial_accumulator_value = 0;
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// Divides the gradient by the root of the sum of its squares so far.
+class Adagrad : public Optimizer {
+ public:
+  explicit Adagrad(const std::vector<Tensor>& parameters, const AdagradOptions& options = {});
+  void set_options(const AdagradOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Rule rule() const override;
+
+ private:
+  AdagradOptions options_;
+};
+
+struct AdadeltaOptions {
+  double learning_rate = 1e-3;
+  double epsilon = 1e-6;
+  double rho = 0.95;
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// Scales the gradient by the running RMS of the updates, over that of the gradients.
+class Adadelta : public Optimizer {
+ public:
+  explicit Adadelta(const std::vector<Tensor>& parameters, const AdadeltaOptions& options = {});
+  void set_options(const AdadeltaOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Rule rule() const override;
+
+ private:
+  AdadeltaOptions options_;
+};
+
+struct AdamaxOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// Adam that divides by a decaying maximum of the gradient's magnitude.
+class Adamax : public Optimizer {
+ public:
+  explicit Adamax(const std::vector<Tensor>& parameters, const AdamaxOptions& options = {});
+  void set_options(const AdamaxOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Rule rule() const override;
+
+ private:
+  AdamaxOptions options_;
+};
+
+struct RMSPropOptions {
+  double learning_rate = 1e-3;
+  double rho = 0.95;
+  double epsilon = 1e-6;
+  double momentum = 0;
+  bool centered = false;  // Divides by the standard deviation instead.
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// Divides the gradient by its running RMS. As in Paddle, epsilon is under the root.
+class RMSProp : public Optimizer {
+ public:
+  explicit RMSProp(const std::vector<Tensor>& parameters, const RMSPropOptions& options = {});
+  void set_options(const RMSPropOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Rule rule() const override;
+
+ private:
+  RMSPropOptions options_;
+};
+
+struct LambOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-6;
+  bool always_adapt = false;  // Scales the steps of parameters that do not decay, too.
+  double weight_decay = 0.01;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// AdamW whose step, if the parameter decays, is as long as learning_rate times the parameter.
+class Lamb : public Optimizer {
+ public:
+  explicit Lamb(const std::vector<Tensor>& parameters, const LambOptions& options = {});
+  void set_options(const LambOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Rule rule() const override;
+
+ private:
+  LambOptions options_;
 };
 
 struct LbfgsDirection {

@@ -19,10 +19,13 @@ using State = std::map<std::string, Tensor>;
 using Ratios = std::optional<std::vector<double>>;
 using Decays = std::optional<std::vector<bool>>;
 
-// Fills `fields` from the items of a tuple.
+// The first item of the options is the coefficient of the optimizer's L1Decay, or None.
+using L1Decay = std::optional<double>;
+
+// Fills `fields` from the other items.
 template <class... Fields>
 void unpack(const nb::tuple& values, Fields&... fields) {
-  size_t i = 0;
+  size_t i = 1;
   ((fields = nb::cast<Fields>(values[i++])), ...);
 }
 
@@ -52,6 +55,37 @@ void configure(optim::Adam& optimizer, const nb::tuple& values) {
   optimizer.set_options(options);
 }
 
+void configure(optim::Adagrad& optimizer, const nb::tuple& values) {
+  optim::AdagradOptions options;
+  unpack_options(values, options, options.epsilon, options.initial_accumulator_value);
+  optimizer.set_options(options);
+}
+
+void configure(optim::Adadelta& optimizer, const nb::tuple& values) {
+  optim::AdadeltaOptions options;
+  unpack_options(values, options, options.epsilon, options.rho);
+  optimizer.set_options(options);
+}
+
+void configure(optim::Adamax& optimizer, const nb::tuple& values) {
+  optim::AdamaxOptions options;
+  unpack_options(values, options, options.beta1, options.beta2, options.epsilon);
+  optimizer.set_options(options);
+}
+
+void configure(optim::RMSProp& optimizer, const nb::tuple& values) {
+  optim::RMSPropOptions options;
+  unpack_options(values, options, options.rho, options.epsilon, options.momentum, options.centered);
+  optimizer.set_options(options);
+}
+
+void configure(optim::Lamb& optimizer, const nb::tuple& values) {
+  optim::LambOptions options;
+  unpack_options(values, options, options.beta1, options.beta2, options.epsilon,
+                 options.always_adapt);
+  optimizer.set_options(options);
+}
+
 nb::handle interned(const char* text) { return PyUnicode_InternFromString(text); }
 
 // None if there is no such attribute, as on a plain tensor. Raising and clearing an AttributeError
@@ -78,17 +112,19 @@ optim::ParameterOptions options_of_parameter(nb::handle parameter) {
   static const nb::handle kLearningRate = interned("learning_rate");
   static const nb::handle kRegularizer = interned("regularizer");
   static const nb::handle kCoefficient = interned("_coeff");
+  static const nb::handle kOrder = interned("_order");
   static const nb::handle kNeedClip = interned("need_clip");
   optim::ParameterOptions options;
   if (const nb::object table = attribute_or_none(parameter, kOptimizeAttr); !table.is_none()) {
     options.learning_rate_scale = to_double(table[kLearningRate]);
   }
   if (const nb::object decay = attribute_or_none(parameter, kRegularizer); !decay.is_none()) {
-    const nb::object coefficient = attribute_or_none(decay, kCoefficient);
-    check_type(!coefficient.is_none(), "step",
-               "a parameter's regularizer must be an L2Decay, got {}",
+    const nb::object order = attribute_or_none(decay, kOrder);
+    check_type(!order.is_none(), "step",
+               "a parameter's regularizer must be an L1Decay or an L2Decay, got {}",
                Py_TYPE(decay.ptr())->tp_name);
-    options.l2_decay = to_double(coefficient);
+    (to_double(order) == 1 ? options.l1_decay : options.l2_decay) =
+        to_double(decay.attr(kCoefficient));
   }
   if (const nb::object clip = attribute_or_none(parameter, kNeedClip); !clip.is_none()) {
     options.need_clip = static_cast<bool>(nb::bool_(clip));
@@ -97,8 +133,9 @@ optim::ParameterOptions options_of_parameter(nb::handle parameter) {
 }
 
 optim::ParameterOptions options_at(size_t i, const nb::list& parameters, const Ratios& ratios,
-                                   const Decays& decays) {
+                                   const Decays& decays, L1Decay l1_decay) {
   optim::ParameterOptions own = options_of_parameter(parameters[i]);
+  if (!own.l1_decay && !own.l2_decay) own.l1_decay = l1_decay;
   if (ratios) own.learning_rate_scale *= ratios->at(i);
   if (decays) own.decay = decays->at(i);
   return own;
@@ -114,8 +151,9 @@ class Engine : public Algorithm {
   void run(const nb::list& parameters, const nb::tuple& options, nb::handle clip_each,
            const Ratios& ratios, const Decays& decays) {
     refresh(parameters, options);
+    const auto l1_decay = nb::cast<L1Decay>(options[0]);
     for (size_t i = 0; i < entries_.size(); ++i) {
-      entries_[i].options = options_at(i, parameters, ratios, decays);
+      entries_[i].options = options_at(i, parameters, ratios, decays, l1_decay);
     }
     // Borrowed: every call sets it anew.
     this->set_clip_each(nullptr);
@@ -130,12 +168,13 @@ class Engine : public Algorithm {
   void prepare(const nb::list& parameters, const nb::tuple& options, const Ratios& ratios,
                const Decays& decays) {
     configure(*this, options);
+    const auto l1_decay = nb::cast<L1Decay>(options[0]);
     std::vector<Setting> settings;
     settings.reserve(parameters.size());
     for (size_t i = 0; i < parameters.size(); ++i) {
-      const optim::ParameterOptions own = options_at(i, parameters, ratios, decays);
-      settings.emplace_back(parameters[i].ptr(), own.learning_rate_scale, own.l2_decay, own.decay,
-                            own.need_clip);
+      const optim::ParameterOptions own = options_at(i, parameters, ratios, decays, l1_decay);
+      settings.emplace_back(parameters[i].ptr(), own.learning_rate_scale, own.l1_decay,
+                            own.l2_decay, own.decay, own.need_clip);
     }
     if (prepared_ && *prepared_ != settings) advance_program_epoch();
     prepared_ = std::move(settings);
@@ -148,7 +187,7 @@ class Engine : public Algorithm {
 
  private:
   using Algorithm::entries_;
-  using Setting = std::tuple<const void*, double, std::optional<double>, bool, bool>;
+  using Setting = std::tuple<const void*, double, L1Decay, std::optional<double>, bool, bool>;
 
   std::optional<std::vector<Setting>> prepared_;
 
@@ -195,6 +234,11 @@ void bind_optimizers(nb::module_& module) {
   bind_engine<optim::Momentum>(module, "Momentum");
   bind_engine<optim::Adam>(module, "Adam");
   bind_engine<optim::AdamW>(module, "AdamW");
+  bind_engine<optim::Adagrad>(module, "Adagrad");
+  bind_engine<optim::Adadelta>(module, "Adadelta");
+  bind_engine<optim::Adamax>(module, "Adamax");
+  bind_engine<optim::RMSProp>(module, "RMSProp");
+  bind_engine<optim::Lamb>(module, "Lamb");
   module.def("lbfgs_direction", [](const Tensor& gradient, const std::vector<Tensor>& steps,
                                    const std::vector<Tensor>& changes,
                                    const std::vector<Tensor>& rho, double scale) {

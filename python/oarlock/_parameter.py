@@ -15,13 +15,15 @@ from oarlock._names import unique_name
 
 if TYPE_CHECKING:
     from oarlock._typing import DTypeLike
-    from oarlock.regularizer import L2Decay
+    from oarlock.regularizer import WeightDecayRegularizer
 
 FLOATING_DTYPES = tuple(map(to_dtype, ("float16", "bfloat16", "float32", "float64")))
 
 InitializerLike: TypeAlias = Callable[[Tensor], object]
 # False stands for "no such parameter", and a string for its name.
-ParamAttrLike: TypeAlias = "ParamAttr | InitializerLike | L2Decay | str | bool | None"
+ParamAttrLike: TypeAlias = (
+    "ParamAttr | InitializerLike | WeightDecayRegularizer | str | bool | None"
+)
 
 
 class ParamAttr:
@@ -36,7 +38,7 @@ class ParamAttr:
         name: str | None = None,
         initializer: InitializerLike | None = None,
         learning_rate: float = 1.0,
-        regularizer: L2Decay | None = None,
+        regularizer: WeightDecayRegularizer | None = None,
         trainable: bool = True,
         do_model_average: bool = True,
         need_clip: bool = True,
@@ -64,7 +66,7 @@ def to_param_attr(attr: ParamAttrLike) -> ParamAttr:
         return ParamAttr(name=attr)
     if isinstance(attr, Initializer):
         return ParamAttr(initializer=attr)
-    if isinstance(attr, oarlock.regularizer.L2Decay):
+    if isinstance(attr, oarlock.regularizer.WeightDecayRegularizer):
         return ParamAttr(regularizer=attr)
     raise TypeError(f"expected a ParamAttr, an initializer, a regularizer or a name, got {attr!r}")
 
@@ -76,7 +78,7 @@ class Parameter(Tensor):
     """
 
     optimize_attr: dict[str, float]
-    regularizer: L2Decay | None = None
+    regularizer: WeightDecayRegularizer | None = None
     need_clip = True
     do_model_average = True
 

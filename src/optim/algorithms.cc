@@ -15,7 +15,7 @@ void SGD::set_options(const SGDOptions& options) {
 
 std::vector<Optimizer::Slot> SGD::slots() const { return {}; }
 
-Optimizer::Rule SGD::rule() const { return {.op = kSgdUpdate, .skips_unlisted_rows = true}; }
+Optimizer::Rule SGD::rule() const { return {.op = &kSgdUpdate, .skips_unlisted_rows = true}; }
 
 Momentum::Momentum(const std::vector<Tensor>& parameters, const MomentumOptions& options)
     : Optimizer("Momentum", parameters) {
@@ -31,7 +31,7 @@ void Momentum::set_options(const MomentumOptions& options) {
 std::vector<Optimizer::Slot> Momentum::slots() const { return {{"velocity"}}; }
 
 Optimizer::Rule Momentum::rule() const {
-  return {.op = kMomentumUpdate,
+  return {.op = &kMomentumUpdate,
           .slot_count = 1,
           .numbers = {.beta1 = options_.momentum, .gradient_scale = options_.rescale_grad},
           .use_nesterov = options_.use_nesterov};
@@ -62,7 +62,7 @@ std::vector<Optimizer::Slot> Adam::slots() const {
 
 Optimizer::Rule Adam::rule() const {
   return {
-      .op = kAdamUpdate,
+      .op = &kAdamUpdate,
       .slot_count = options_.amsgrad ? 5U : 4U,
       .numbers = {.beta1 = options_.beta1, .beta2 = options_.beta2, .epsilon = options_.epsilon},
       .decoupled_decay = decoupled_,

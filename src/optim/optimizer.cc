@@ -1,6 +1,7 @@
 // What all optimizers share: clipping, decay, master weights and the keeping of state.
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 
 #include "debug/observed_step.h"
 #include "dispatch/observer.h"
@@ -18,14 +19,44 @@ std::string state_key(size_t position, const char* slot) {
   return fmt::format("{}.{}", position, slot);
 }
 
+bool has_own_decay(const ParameterOptions& options) { return options.l1_decay || options.l2_decay; }
+
 UpdateAttrs update_attrs(const ParameterOptions& options, bool decoupled_decay, bool use_nesterov) {
   return {
       .learning_rate_scale = options.learning_rate_scale,
       .own_l2_decay = options.l2_decay.value_or(0),
-      .l2_share = options.decay && !decoupled_decay && !options.l2_decay ? 1.0 : 0.0,
+      .l2_share = options.decay && !decoupled_decay && !has_own_decay(options) ? 1.0 : 0.0,
       .decoupled_share = options.decay && decoupled_decay ? 1.0 : 0.0,
       .use_nesterov = use_nesterov,
   };
+}
+
+// Does for a composite rule what the kernels do with their numbers and attributes.
+Update composite_update(const Tensor& parameter, const Tensor& gradient,
+                        const std::vector<Tensor>& state, const Tensor& numbers,
+                        const UpdateAttrs& attrs, bool has_weight_decay) {
+  const Tensor converted = cast(numbers, parameter.dtype()).to(parameter.place());
+  const auto number = [&](size_t offset) {
+    return converted[static_cast<int64_t>(offset / sizeof(double))];
+  };
+  Update update{.parameter = parameter,
+                .gradient = gradient,
+                .state = state,
+                .learning_rate = number(offsetof(StepNumbers, learning_rate)),
+                .beta1 = number(offsetof(StepNumbers, beta1)),
+                .beta2 = number(offsetof(StepNumbers, beta2)),
+                .epsilon = number(offsetof(StepNumbers, epsilon)),
+                .decoupled_decay = {}};
+  if (attrs.learning_rate_scale != 1) {
+    update.learning_rate = update.learning_rate * attrs.learning_rate_scale;
+  }
+  if (attrs.own_l2_decay != 0) update.gradient = gradient + parameter * attrs.own_l2_decay;
+  if (has_weight_decay) {
+    const Tensor decay = number(offsetof(StepNumbers, weight_decay));
+    if (attrs.l2_share != 0) update.gradient = gradient + parameter * decay;
+    if (attrs.decoupled_share != 0) update.decoupled_decay = decay;
+  }
+  return update;
 }
 
 }  // namespace
@@ -95,7 +126,7 @@ void Optimizer::step() {
                entry.parameter.dtype());
     const ParameterOptions& options = entry.options;
     if (gradient.is_selected_rows() && now.refuses_sparse_decay && common_.weight_decay != 0 &&
-        options.decay && !options.l2_decay) {
+        options.decay && !has_own_decay(options)) {
       fail(ErrorKind::kPreconditionNotMet, name_,
            "weight_decay is not supported for parameter {}, whose gradient is row-sparse; use "
            "AdamW, or an embedding with sparse=False",
@@ -160,12 +191,20 @@ void Optimizer::update(Entry& entry, const Tensor& gradient, const Rule& rule,
   const UpdateAttrs attrs = update_attrs(entry.options, rule.decoupled_decay, rule.use_nesterov);
   const auto run = [&](const Tensor& working, const Tensor& dense_gradient,
                        const std::vector<Tensor>& state) {
+    if (rule.composite != nullptr) {
+      rule.composite(composite_update(working, dense_gradient, state, numbers, attrs,
+                                      common_.weight_decay != 0));
+      return;
+    }
     TensorRefs inputs{working, dense_gradient, numbers};
     inputs.append(state.begin(), state.end());
-    apply_all(rule.op, inputs, attrs);
+    apply_all(*rule.op, inputs, attrs);
   };
 
-  const Tensor wide = cast(gradient, dtype);
+  Tensor wide = cast(gradient, dtype);
+  if (const double l1_decay = entry.options.l1_decay.value_or(0); l1_decay != 0) {
+    wide = to_dense(wide) + sign(cast(source, dtype)) * l1_decay;
+  }
   const bool has_l2_decay = attrs.own_l2_decay + attrs.l2_share * common_.weight_decay != 0;
   if (!wide.is_selected_rows() || !rule.skips_unlisted_rows || has_l2_decay) {
     const Tensor working = contiguous(cast(source, dtype));

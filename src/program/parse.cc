@@ -231,7 +231,7 @@ class GraphParser {
 
 StoredTensor stored_tensor(const Json& json) {
   allow_only(json, {"names", "role", "stop_gradient", "shape", "dtype", "learning_rate",
-                    "need_clip", "l2_decay"});
+                    "need_clip", "l1_decay", "l2_decay"});
   StoredTensor tensor;
   for (const Json& name : list(field(json, "names"))) tensor.names.push_back(text(name));
   check(!tensor.names.empty(), {}, "a tensor has no name");
@@ -242,7 +242,7 @@ StoredTensor stored_tensor(const Json& json) {
   tensor.stop_gradient = field(json, "stop_gradient").get<bool>();
   tensor.shape = shape(field(json, "shape"), 0);
   tensor.dtype = dtype_from_name(text(field(json, "dtype")));
-  for (const char* option : {"learning_rate", "l2_decay"}) {
+  for (const char* option : {"learning_rate", "l1_decay", "l2_decay"}) {
     check(!json.contains(option) || json[option].is_number(), {}, "'{}' is no number", option);
   }
   return tensor;

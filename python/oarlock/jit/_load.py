@@ -16,7 +16,7 @@ from oarlock._parameter import Parameter
 from oarlock.jit._save_nests import leaves
 from oarlock.jit._save_state import Stored
 from oarlock.nn import Layer
-from oarlock.regularizer import L2Decay
+from oarlock.regularizer import L1Decay, L2Decay
 
 
 def load(path: str | os.PathLike[str], **configs: Any) -> TranslatedLayer:
@@ -34,7 +34,9 @@ def _restored(entry: dict[str, Any], tensor: Tensor) -> Tensor:
         tensor = parameter = Parameter(tensor, requires_grad=False)
         parameter.optimize_attr["learning_rate"] = entry.get("learning_rate", 1.0)
         parameter.need_clip = bool(entry.get("need_clip", True))
-        parameter.regularizer = L2Decay(entry["l2_decay"]) if "l2_decay" in entry else None
+        for key, kind in (("l1_decay", L1Decay), ("l2_decay", L2Decay)):
+            if key in entry:
+                parameter.regularizer = kind(entry[key])
     tensor.stop_gradient = entry["stop_gradient"]
     return tensor
 

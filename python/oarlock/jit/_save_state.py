@@ -30,7 +30,7 @@ def parameter_options(tensor: Tensor) -> dict[str, Any]:
     if not tensor.need_clip:
         options["need_clip"] = False
     if tensor.regularizer is not None:
-        options["l2_decay"] = tensor.regularizer._coeff
+        options[f"l{tensor.regularizer._order}_decay"] = tensor.regularizer._coeff
     return options
 
 

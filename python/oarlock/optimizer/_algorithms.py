@@ -16,7 +16,7 @@ from oarlock.nn._clip import GradientClip
 from oarlock.optimizer._base import Group, ParametersLike
 from oarlock.optimizer._native import NativeOptimizer
 from oarlock.optimizer.lr import LRScheduler
-from oarlock.regularizer import L2Decay
+from oarlock.regularizer import WeightDecayRegularizer
 
 
 class SGD(NativeOptimizer):
@@ -28,7 +28,7 @@ class SGD(NativeOptimizer):
         self,
         learning_rate: float | LRScheduler = 0.001,
         parameters: ParametersLike = None,
-        weight_decay: float | L2Decay | None = None,
+        weight_decay: float | WeightDecayRegularizer | None = None,
         grad_clip: GradientClip | None = None,
         multi_precision: bool = False,
         name: str | None = None,
@@ -52,7 +52,7 @@ class Momentum(NativeOptimizer):
         momentum: float = 0.9,
         parameters: ParametersLike = None,
         use_nesterov: bool = False,
-        weight_decay: float | L2Decay | None = None,
+        weight_decay: float | WeightDecayRegularizer | None = None,
         grad_clip: GradientClip | None = None,
         multi_precision: bool = False,
         rescale_grad: float = 1.0,
@@ -118,7 +118,7 @@ class Adam(_AdamFamily):
         beta2: float | Tensor = 0.999,
         epsilon: float | Tensor = 1e-8,
         parameters: ParametersLike = None,
-        weight_decay: float | L2Decay | None = None,
+        weight_decay: float | WeightDecayRegularizer | None = None,
         grad_clip: GradientClip | None = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
@@ -179,7 +179,8 @@ class AdamW(_AdamFamily):
     def _weight_decay_of(self, group: Group) -> float:
         return float(group.get("weight_decay", self._weight_decay))
 
-    def _parameter_rules(self, parameters: list[Tensor]) -> tuple[Any, ...]:
+    def _parameter_rules(self, group: Group) -> tuple[Any, ...]:
+        parameters = group["params"]
         ratio, decays = self._lr_ratio, self._apply_decay_param_fun
         return (
             None if ratio is None else [float(ratio(p)) for p in parameters],

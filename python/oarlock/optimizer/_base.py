@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from oarlock._C import Tensor, advance_program_epoch, clear_gradients, note_effect
 from oarlock.nn._clip import GradientClip
 from oarlock.optimizer.lr import LRScheduler
-from oarlock.regularizer import L2Decay
+from oarlock.regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 
 Group: TypeAlias = dict[str, Any]
 ParametersLike: TypeAlias = Iterable[Tensor] | Iterable[Group] | None
@@ -17,11 +17,15 @@ ParametersLike: TypeAlias = Iterable[Tensor] | Iterable[Group] | None
 SCHEDULER_KEY = "LR_Scheduler"
 
 
-def _to_regularizer(weight_decay: float | L2Decay | None) -> L2Decay | None:
-    if weight_decay is None or isinstance(weight_decay, L2Decay):
+def _to_regularizer(
+    weight_decay: float | WeightDecayRegularizer | None,
+) -> WeightDecayRegularizer | None:
+    if weight_decay is None or isinstance(weight_decay, L1Decay | L2Decay):
         return weight_decay
     if not isinstance(weight_decay, numbers.Real):
-        raise TypeError(f"weight_decay must be a number or an L2Decay, got {weight_decay!r}")
+        raise TypeError(
+            f"weight_decay must be a number, an L1Decay or an L2Decay, got {weight_decay!r}"
+        )
     return L2Decay(weight_decay)
 
 
@@ -42,6 +46,22 @@ def _checked_tensors(parameters: Iterable[Any]) -> list[Tensor]:
     return tensors
 
 
+def _keys(items: Iterable[Tensor | str]) -> set[int | str]:
+    return {item if isinstance(item, str) else id(item) for item in items}
+
+
+def _partition(
+    tensors: list[Tensor], wanted: Iterable[Tensor | str]
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Those that are in ``wanted``, themselves or by name, and the others."""
+    keys = _keys(wanted)
+    inside: list[Tensor] = []
+    outside: list[Tensor] = []
+    for tensor in tensors:
+        (inside if id(tensor) in keys or tensor.name in keys else outside).append(tensor)
+    return inside, outside
+
+
 class Optimizer:
     """The base of optimizers.
 
@@ -49,8 +69,8 @@ class Optimizer:
     any of the optimizer's options that differ for it. Its ``learning_rate`` multiplies the
     optimizer's, and its gradients are clipped apart from those of other groups.
 
-    ``weight_decay`` adds that multiple of each parameter to its gradient, unless the parameter has
-    a ``regularizer`` of its own.
+    ``weight_decay`` adds that multiple of each parameter to its gradient, or as an ``L1Decay`` of
+    its sign, unless the parameter has a ``regularizer`` of its own.
 
     A subclass defines ``step``. It finds the tensors, or the groups, in ``_parameter_list``, the
     rate in ``get_lr()``, and the other two options in ``regularization`` and ``_grad_clip``.
@@ -60,7 +80,7 @@ class Optimizer:
         self,
         learning_rate: float | LRScheduler,
         parameters: ParametersLike = None,
-        weight_decay: float | L2Decay | None = None,
+        weight_decay: float | WeightDecayRegularizer | None = None,
         grad_clip: GradientClip | None = None,
         name: str | None = None,
     ) -> None:
@@ -124,10 +144,49 @@ class Optimizer:
         """Updates each parameter that has a gradient."""
         raise NotImplementedError(f"{type(self).__name__} must define step")
 
+    def minimize(
+        self,
+        loss: Tensor,
+        startup_program: None = None,
+        parameters: Iterable[Tensor | str] | None = None,
+        no_grad_set: Iterable[Tensor | str] | None = None,
+    ) -> tuple[list[Any], list[tuple[Tensor, Tensor]]]:
+        """Takes a step. As in Paddle's eager mode, call ``loss.backward()`` first.
+
+        Only ``parameters`` change, if given, and none of ``no_grad_set``; both hold tensors or
+        their names. Returns an empty list, and each updated parameter with its gradient.
+        """
+        if not isinstance(loss, Tensor):
+            raise AssertionError(f"minimize: the loss must be a tensor, got {type(loss).__name__}")
+        if startup_program is not None:
+            raise NotImplementedError("minimize: startup_program belongs to the static graph")
+        trained = [p for group in self._groups() for p in group["params"] if not p.stop_gradient]
+        chosen = trained
+        if parameters is not None and (listed := list(parameters)):
+            own = [p for group in self._groups() for p in group["params"]]
+            known = _keys(own) | {p.name for p in own}
+            if strangers := [x for x in listed if not _keys([x]) <= known]:
+                name = getattr(strangers[0], "name", strangers[0])
+                raise ValueError(f"minimize: {name!r} is not among this optimizer's parameters")
+            chosen = _partition(chosen, listed)[0]
+        if no_grad_set is not None:
+            chosen = _partition(chosen, no_grad_set)[1]
+        spared = [] if chosen is trained else _partition(trained, chosen)[1]
+        try:
+            for parameter in spared:
+                parameter.stop_gradient = True
+            self.step()
+        finally:
+            for parameter in spared:
+                parameter.stop_gradient = False
+        return [], [(p, gradient) for p in chosen if (gradient := p.grad) is not None]
+
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Zeroes the gradients of the parameters, or with ``set_to_zero=False`` frees them."""
         for group in self._groups():
             clear_gradients(group["params"], bool(set_to_zero))
+
+    clear_gradients = clear_grad
 
     def get_lr(self) -> float:
         """The learning rate of the next step."""

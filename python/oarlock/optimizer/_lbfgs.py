@@ -13,7 +13,7 @@ from oarlock._C import Tensor, lbfgs_direction, note_effect
 from oarlock.nn._clip import GradientClip
 from oarlock.optimizer._base import Optimizer, ParametersLike
 from oarlock.optimizer._line_search import Point, strong_wolfe
-from oarlock.regularizer import L2Decay
+from oarlock.regularizer import WeightDecayRegularizer
 
 # A step along which the gradient changed less than this says nothing reliable about curvature.
 _LEAST_CURVATURE = 1e-10
@@ -107,7 +107,7 @@ class LBFGS(Optimizer):
         history_size: int = 100,
         line_search_fn: str | None = None,
         parameters: ParametersLike = None,
-        weight_decay: float | L2Decay | None = None,
+        weight_decay: float | WeightDecayRegularizer | None = None,
         grad_clip: GradientClip | None = None,
         name: str | None = None,
     ) -> None:

@@ -51,19 +51,22 @@ class NativeOptimizer(Optimizer):
         return ()
 
     def _own_options(self, group: Group) -> tuple[Any, ...]:
-        """The options that follow the common four, in the order of the binding."""
+        """The options that follow the common five, in the order of the binding."""
         return ()
 
     def _weight_decay_of(self, group: Group) -> float:
-        return 0.0 if self.regularization is None else self.regularization._coeff
+        decay = self.regularization
+        return 0.0 if decay is None or decay._order == 1 else decay._coeff
 
-    def _parameter_rules(self, parameters: list[Tensor]) -> tuple[Any, ...]:
+    def _parameter_rules(self, group: Group) -> tuple[Any, ...]:
         """Each parameter's factor on the learning rate, and whether it decays, if they differ."""
         return ()
 
     def _options(self, group: Group) -> tuple[Any, ...]:
         clip = group.get("grad_clip", self._grad_clip)
+        decay = self.regularization
         return (
+            decay._coeff if decay is not None and decay._order == 1 else None,
             self._current_rate() if type(self).get_lr is Optimizer.get_lr else self.get_lr(),
             self._weight_decay_of(group),
             clip.clip_norm if isinstance(clip, ClipGradByGlobalNorm) else None,
@@ -87,7 +90,7 @@ class NativeOptimizer(Optimizer):
         fixed: list[Any] = []
         for group, engine in self._groups_and_engines():
             parameters, options = group["params"], self._options(group)
-            engine.prepare(parameters, options, *self._parameter_rules(parameters))
+            engine.prepare(parameters, options, *self._parameter_rules(group))
             fixed += [option for option in options if type(option) is bool]
             if (clip := group.get("grad_clip", self._grad_clip)) is not None:
                 fixed += clip, *vars(clip).values()
@@ -103,9 +106,7 @@ class NativeOptimizer(Optimizer):
         for group, engine in self._groups_and_engines():
             parameters = group["params"]
             clip_each = getattr(group.get("grad_clip", self._grad_clip), "_clip_one", None)
-            engine.step(
-                parameters, self._options(group), clip_each, *self._parameter_rules(parameters)
-            )
+            engine.step(parameters, self._options(group), clip_each, *self._parameter_rules(group))
 
     def _stem(self, parameter: Tensor, slot: str, mastered: bool) -> str:
         """A key of the state, up to the counter that ends it."""
