@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 #include <oarlock/oarlock.h>
 
+#include "opaque_device.h"
+
 namespace oarlock {
 namespace {
 
@@ -31,6 +33,30 @@ TEST(Optimizers, EachFindsTheMinimumOfABowl) {
   EXPECT_LT(distance_after_training(optim::SGD({weight}, {.learning_rate = 0.1})), 1e-4);
   EXPECT_LT(distance_after_training(optim::Momentum({weight}, {.learning_rate = 0.1})), 1e-4);
   EXPECT_LT(distance_after_training(optim::Adam({weight}, {.learning_rate = 0.1})), 1e-4);
+}
+
+template <class Algorithm>
+class Composites : public testing::Test {};
+using CompositeAlgorithms =
+    testing::Types<optim::Adagrad, optim::Adadelta, optim::Adamax, optim::RMSProp, optim::Lamb>;
+TYPED_TEST_SUITE(Composites, CompositeAlgorithms);
+
+TYPED_TEST(Composites, StepOnADeviceAsOnTheHost) {
+  const auto trained = [](Place place) {
+    const Tensor weight = to_tensor({3.0F, -2.0F}).to(place).set_stop_gradient(false);
+    TypeParam optimizer({weight}, {.learning_rate = 0.5, .weight_decay = 0.1});
+    optimizer.options_of(weight).l1_decay = 0.25;
+    for (int i = 0; i < 3; ++i) {
+      sum(square(weight)).backward();
+      optimizer.step();
+      optimizer.clear_grad();
+    }
+    for (const auto& [key, state] : optimizer.state_dict()) EXPECT_EQ(state.place(), place) << key;
+    return weight.to_vector<float>();
+  };
+  const std::vector<float> on_host = trained(ones({}).place());
+  EXPECT_LT(on_host[0], 3);
+  EXPECT_EQ(trained(OpaqueDevice::instance().place), on_host);
 }
 
 TEST(Optimizers, OnlyAdamWDecaysByDefault) {

@@ -2,8 +2,6 @@
 
 import paddle
 
-from observations import Failure
-
 from . import attempt, constant, sample
 
 
@@ -164,9 +162,4 @@ def lazy_adamw():
 
 def other_optimizers():
     for name in ("Adagrad", "RMSProp", "Lamb"):
-        yield (
-            name,
-            attempt(_steps, name)
-            if hasattr(paddle.optimizer, name)
-            else Failure.of(AttributeError(name)),
-        )
+        yield name, attempt(_steps, name)
