@@ -107,6 +107,9 @@ def main(framework, phase, folder):
             else:
                 for path, part in parts.items():
                     part.set_state_dict(paddle.load(path))
+                if run.is_lbfgs and framework == "paddle":
+                    # Paddle's set_state_dict drops the history, even that of its own files.
+                    run.optimizer.state.update(paddle.load(f"{stem}.pdopt")["state"])
             losses[name] = [run.step(SAVED_AFTER + at) for at in range(COMPARED)]
     Path(folder, f"{phase}.json").write_text(json.dumps(losses))
 

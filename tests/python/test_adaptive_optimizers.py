@@ -299,3 +299,14 @@ def test_minimize_refusals():
         optimizer.minimize(p.sum(), object())
     with pytest.raises(ValueError, match="stranger"):
         optimizer.minimize(p.sum(), parameters=[parameter([1], "stranger")])
+
+
+def test_a_scheduler_may_come_later():
+    p = parameter([8])
+    optimizer = SGD(RATE, [p])
+    optimizer.set_lr_scheduler(Halving(2))
+    step(optimizer, (p, [1]))
+    optimizer.clear_gradients()
+    assert (p.item(), p.grad.item()) == (6, 0)
+    with pytest.raises(TypeError, match="LRScheduler"):
+        optimizer.set_lr_scheduler(0.1)

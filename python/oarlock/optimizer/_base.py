@@ -186,7 +186,9 @@ class Optimizer:
         for group in self._groups():
             clear_gradients(group["params"], bool(set_to_zero))
 
-    clear_gradients = clear_grad
+    def clear_gradients(self, set_to_zero: bool = True) -> None:
+        """An older name of ``clear_grad``."""
+        self.clear_grad(set_to_zero)
 
     def get_lr(self) -> float:
         """The learning rate of the next step."""
@@ -208,6 +210,13 @@ class Optimizer:
             raise RuntimeError("set_lr: this optimizer takes its learning rate from a scheduler")
         note_effect("it set a learning rate")
         self._learning_rate = value
+
+    def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
+        """Takes the learning rate from ``scheduler`` from now on."""
+        if not isinstance(scheduler, LRScheduler):
+            raise TypeError(f"set_lr_scheduler: expected an LRScheduler, got {scheduler!r}")
+        note_effect("it set a learning rate")
+        self._learning_rate = scheduler
 
     def state_dict(self) -> dict[str, Any]:
         """What is needed to resume training, apart from the parameters themselves."""
