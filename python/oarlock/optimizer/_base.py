@@ -26,7 +26,7 @@ def _to_regularizer(
         raise TypeError(
             f"weight_decay must be a number, an L1Decay or an L2Decay, got {weight_decay!r}"
         )
-    return L2Decay(weight_decay)
+    return L2Decay(float(weight_decay))
 
 
 def _checked_clip(grad_clip: GradientClip | None) -> GradientClip | None:
