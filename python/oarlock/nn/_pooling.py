@@ -6,7 +6,14 @@ from typing import Any
 
 from oarlock._C import Tensor
 from oarlock.nn._layer import Layer
-from oarlock.nn.functional._pooling import avg_pool2d, max_pool2d
+from oarlock.nn.functional._pooling import (
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
 from oarlock.nn.functional._window import Padding, Sizes
 
 
@@ -76,3 +83,88 @@ class AvgPool2D(_Pool):
         return avg_pool2d(
             x, *window, self.ceil_mode, self.exclusive, self.divisor, self.data_format
         )
+
+
+class MaxPool3D(_Pool):
+    """The largest value in each window: ``functional.max_pool3d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format, name)
+        self.return_mask = return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        window = self.ksize, self.stride, self.padding
+        return max_pool3d(x, *window, self.return_mask, self.ceil_mode, self.data_format)
+
+
+class AvgPool3D(_Pool):
+    """The mean of each window: ``functional.avg_pool3d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format, name)
+        self.exclusive = exclusive
+        self.divisor = divisor_override
+
+    def forward(self, x: Tensor) -> Tensor:
+        window = self.ksize, self.stride, self.padding
+        return avg_pool3d(
+            x, *window, self.ceil_mode, self.exclusive, self.divisor, self.data_format
+        )
+
+
+class MaxPool1D(_Pool):
+    """The largest value in each window: ``functional.max_pool1d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, "NCL", name)
+        self.return_mask = return_mask
+
+    def forward(self, input: Tensor) -> Any:
+        window = self.ksize, self.stride, self.padding
+        return max_pool1d(input, *window, self.return_mask, self.ceil_mode)
+
+
+class AvgPool1D(_Pool):
+    """The mean of each window: ``functional.avg_pool1d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        exclusive: bool = True,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, "NCL", name)
+        self.exclusive = exclusive
+
+    def forward(self, x: Tensor) -> Tensor:
+        return avg_pool1d(x, self.ksize, self.stride, self.padding, self.exclusive, self.ceil_mode)

@@ -17,11 +17,11 @@ from oarlock.nn.functional._window import (
 
 
 def _prepare(
-    caller: str, x: Tensor, padding: Padding, ceil_mode: bool, data_format: str
+    caller: str, x: Tensor, padding: Padding, ceil_mode: bool, data_format: str, axes: int = 2
 ) -> tuple[Tensor, Sizes, bool, bool]:
     """``x`` with channels first, the parsed padding, and whether the channels were last."""
-    channels_last = is_channels_last(caller, data_format, 2)
-    sizes, same = parse_padding(caller, padding, 2, channels_last)
+    channels_last = is_channels_last(caller, data_format, axes)
+    sizes, same = parse_padding(caller, padding, axes, channels_last)
     if ceil_mode and isinstance(padding, str) and not same:
         raise ValueError(f"{caller}: padding={padding!r} does not go with ceil_mode=True")
     return to_channels_first(x) if channels_last else x, sizes, same, channels_last
@@ -69,4 +69,68 @@ def avg_pool2d(
     """
     x, sizes, same, channels_last = _prepare("avg_pool2d", x, padding, ceil_mode, data_format)
     y = _C.avg_pool2d(x, kernel_size, stride, sizes, same, ceil_mode, exclusive, divisor_override)
+    return to_channels_last(y) if channels_last else y
+
+
+def max_pool1d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Any:
+    """``max_pool2d`` for sequences, ``[batch, channels, length]``."""
+    x, sizes, same, _ = _prepare("max_pool1d", x, padding, ceil_mode, "NCL", 1)
+    results = _C.max_pool(x, 1, kernel_size, stride, sizes, same, ceil_mode, return_mask)
+    return tuple(results) if return_mask else results[0]
+
+
+def max_pool3d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Any:
+    """``max_pool2d`` for volumes. The mask counts a volume's elements in row-major order."""
+    x, sizes, same, channels_last = _prepare("max_pool3d", x, padding, ceil_mode, data_format, 3)
+    results = _C.max_pool(x, 3, kernel_size, stride, sizes, same, ceil_mode, return_mask)
+    if channels_last:
+        results = [to_channels_last(result) for result in results]
+    return tuple(results) if return_mask else results[0]
+
+
+def avg_pool1d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    exclusive: bool = True,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """``avg_pool2d`` for sequences, ``[batch, channels, length]``."""
+    x, sizes, same, _ = _prepare("avg_pool1d", x, padding, ceil_mode, "NCL", 1)
+    return _C.avg_pool(x, 1, kernel_size, stride, sizes, same, ceil_mode, exclusive)
+
+
+def avg_pool3d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: float | None = None,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
+    """``avg_pool2d`` for volumes."""
+    x, sizes, same, channels_last = _prepare("avg_pool3d", x, padding, ceil_mode, data_format, 3)
+    y = _C.avg_pool(x, 3, kernel_size, stride, sizes, same, ceil_mode, exclusive, divisor_override)
     return to_channels_last(y) if channels_last else y

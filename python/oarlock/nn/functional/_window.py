@@ -12,7 +12,7 @@ Sizes: TypeAlias = int | Sequence[int]
 Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
 
 # By the number of spatial axes: the format with channels first, and the one with channels last.
-_FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC")}
+_FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
 def is_channels_last(caller: str, data_format: str, axes: int) -> bool:
