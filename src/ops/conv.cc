@@ -1,5 +1,7 @@
 // Convolution and its two adjoints. Each is linear in both operands, and its gradients are the
 // other two, so the three give derivatives of any order.
+#include <algorithm>
+
 #include "ops/common.h"
 #include "ops/window.h"
 
@@ -116,6 +118,59 @@ Tensor conv(std::string_view op, int rank, const Tensor& x, const Tensor& weight
   return convolve(x, weight, bias.defined() && bias.ndim() > 1 ? flatten(bias) : bias, attrs);
 }
 
+Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+              const ConvOptions& options) {
+  return conv("conv3d", 5, x, weight, bias, options);
+}
+
+// The gradient by its input of a convolution whose result has the shape of `x`. With a stride,
+// inputs of several sizes give that shape; `output_padding` or `output_size` picks one.
+Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t axes,
+                      const Dims& stride, const Dims& padding, bool same_padding,
+                      const Dims& dilation, int64_t groups, const Dims& output_padding,
+                      const Dims& output_size) {
+  check(axes >= 1 && axes <= kWindowAxes && x.ndim() == axes + 2 && weight.ndim() == x.ndim(), {},
+        "x {} and weight {} must have {} spatial axes", x.shape(), weight.shape(), axes);
+  const int count = x.ndim() - 2;
+  const int ends = padding.size() == 2 * count ? 2 : 1;
+  const Dims kernel = expand_setting(
+      {}, "kernel size", Dims(weight.shape().begin() + 2, weight.shape().end()), count, 1);
+  const Dims steps = expand_setting({}, "stride", stride, count, 1);
+  const Dims gaps = expand_setting({}, "dilation", dilation, count, 1);
+  const Dims cut = expand_setting({}, "padding", padding, ends * count, 0);
+  const Dims extra = expand_setting({}, "output_padding", output_padding, count, 0);
+  const Dims wanted =
+      output_size.empty() ? Dims() : expand_setting({}, "output_size", output_size, count, 1);
+  ConvAttrs attrs{.groups = groups};
+  for (int64_t i = 0; i < count; ++i) {
+    WindowAxis& axis = attrs.window[kWindowAxes - count + i];
+    axis = {0, x.shape(2 + i), kernel[i], steps[i], gaps[i], cut[ends * i]};
+    check(axis.output > 0 && axis.output <= INT32_MAX, {}, "x {} has a spatial axis of length {}",
+          x.shape(), axis.output);
+    int64_t both_ends = axis.before + cut[ends * i + ends - 1];
+    if (same_padding) {
+      // Paddle cuts off what a convolution of x itself would add.
+      both_ends = std::max<int64_t>(axis.span(ceil_div(axis.output, axis.stride)) - axis.output, 0);
+      axis.before = both_ends / 2;
+    }
+    const int64_t least = axis.span(axis.output) - both_ends;
+    axis.input = wanted.empty() ? least + extra[i] : wanted[i];
+    check(axis.input > 0, {}, "the padding {} leaves no result for x {}", padding, x.shape());
+    check(axis.input >= least && axis.input - least < axis.stride, {},
+          "{} gives spatial axis {} the length {}, but a stride of {} allows only {} to {}",
+          wanted.empty() ? "output_padding" : "output_size", i, axis.input, axis.stride, least,
+          least + axis.stride - 1);
+  }
+  check(x.shape(1) == weight.shape(0), {}, "x {} has {} channels, but weight {} takes {}",
+        x.shape(), x.shape(1), weight.shape(), weight.shape(0));
+  Tensor y = input_gradient(x, weight, attrs);
+  if (!bias.defined()) return y;
+  check(bias.numel() == y.shape(1) && bias.dtype() == y.dtype(), {},
+        "a {} bias {} does not fit {} channels of {}", bias.dtype(), bias.shape(), y.shape(1),
+        y.dtype());
+  return y + unsqueeze(flatten(bias), Dims(count, -1));
+}
+
 template <auto kFunction>
 Tensor with_flat_options(const Tensor& x, const Tensor& weight, const Tensor& bias,
                          const Dims& stride, const Dims& padding, bool same_padding,
@@ -128,6 +183,11 @@ constexpr const char* kParameters =
 const Exports kExports{
     {"conv1d", &with_flat_options<conv1d>, kParameters, kInternal, "Convolves [N, C, L]."},
     {"conv2d", &with_flat_options<conv2d>, kParameters, kInternal, "Convolves [N, C, H, W]."},
+    {"conv3d", &with_flat_options<conv3d>, kParameters, kInternal, "Convolves [N, C, D, H, W]."},
+    {"conv_transpose", &conv_transpose,
+     "x, weight, bias, axes, stride=1, padding=0, same_padding=False, dilation=1, groups=1, "
+     "output_padding=0, output_size=None",
+     kInternal, "The transposed convolution of [N, C, ...], over 1 to 3 spatial axes."},
 };
 
 }  // namespace

@@ -171,23 +171,6 @@ std::vector<Tensor> adaptive_max_pool(const Tensor& x, const Dims& sizes, bool r
   return listed(result);
 }
 
-const Exports kExports{
-    {"max_pool", &max_pool,
-     "x, axes, kernel_size, stride=None, padding=0, same_padding=False, ceil_mode=False, "
-     "return_mask=False",
-     kInternal, "As max_pool2d, over 1 to 3 spatial axes."},
-    {"avg_pool", &avg_pool,
-     "x, axes, kernel_size, stride=None, padding=0, same_padding=False, ceil_mode=False, "
-     "exclusive=True, divisor_override=None",
-     kInternal, "As avg_pool2d, over 1 to 3 spatial axes."},
-    {"adaptive_max_pool", &adaptive_max_pool, "x, output_size, return_mask=False", kInternal,
-     "The maxima of windows that cover [N, C, ...], then their positions if asked for."},
-    {"adaptive_avg_pool", &adaptive_avg_pool, "x, output_size", kInternal,
-     "The means of windows that cover [N, C, ...]."},
-};
-
-}  // namespace
-
 Tensor adaptive_avg_pool(const Tensor& x, const Dims& sizes) {
   const Shape shape = check_adaptive(x, sizes);
   if (checked_numel(shape) == 0) return empty_result(x, shape);
@@ -214,4 +197,20 @@ Tensor adaptive_avg_pool(const Tensor& x, const Dims& sizes) {
   return cast(correction.defined() ? means * correction : means, x.dtype());
 }
 
+const Exports kExports{
+    {"max_pool", &max_pool,
+     "x, axes, kernel_size, stride=None, padding=0, same_padding=False, ceil_mode=False, "
+     "return_mask=False",
+     kInternal, "As max_pool2d, over 1 to 3 spatial axes."},
+    {"avg_pool", &avg_pool,
+     "x, axes, kernel_size, stride=None, padding=0, same_padding=False, ceil_mode=False, "
+     "exclusive=True, divisor_override=None",
+     kInternal, "As avg_pool2d, over 1 to 3 spatial axes."},
+    {"adaptive_max_pool", &adaptive_max_pool, "x, output_size, return_mask=False", kInternal,
+     "The maxima of windows that cover [N, C, ...], then their positions if asked for."},
+    {"adaptive_avg_pool", &adaptive_avg_pool, "x, output_size", kInternal,
+     "The means of windows that cover [N, C, ...]."},
+};
+
+}  // namespace
 }  // namespace oarlock

@@ -35,7 +35,4 @@ inline int64_t overhang(const WindowAxis& axis) {
   return std::max<int64_t>(axis.span(axis.output) - axis.before - axis.input, 0);
 }
 
-// The mean of each of `sizes` windows that cover the spatial axes.
-Tensor adaptive_avg_pool(const Tensor& x, const Dims& sizes);
-
 }  // namespace oarlock

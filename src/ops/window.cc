@@ -11,6 +11,8 @@ namespace {
 // Small enough that the kernels' sums and products of settings cannot overflow.
 constexpr int64_t kLargestSetting = INT32_MAX;
 
+}  // namespace
+
 Dims expand_setting(std::string_view op, std::string_view name, const Dims& values, int count,
                     int64_t least) {
   check(values.size() == 1 || values.size() == count, op, "{} {} does not fit {} spatial axes",
@@ -21,8 +23,6 @@ Dims expand_setting(std::string_view op, std::string_view name, const Dims& valu
   }
   return values.size() == 1 ? Dims(count, values[0]) : values;
 }
-
-}  // namespace
 
 Window make_window(std::string_view op, const Shape& shape, const WindowSettings& settings) {
   const int count = shape.size() - 2;

@@ -18,6 +18,10 @@ struct WindowSettings {
   bool ceil_mode = false;
 };
 
+// One value for each of `count` axes, none of them below `least`.
+Dims expand_setting(std::string_view op, std::string_view name, const Dims& values, int count,
+                    int64_t least);
+
 // Checks the settings, and places the window on a tensor of shape [N, C, ...].
 Window make_window(std::string_view op, const Shape& shape, const WindowSettings& settings);
 

@@ -5,38 +5,25 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import oarlock
 from oarlock._arguments import keyword_alias
 from oarlock._C import Tensor
 from oarlock._initializer import Normal
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn._layer import Layer
-from oarlock.nn.functional._conv import convolve
+from oarlock.nn.functional._conv import convolve, convolve_transposed
+from oarlock.nn.functional._padding import pad
 from oarlock.nn.functional._window import Padding, Sizes, is_channels_last, parse_padding, per_axis
 
 if TYPE_CHECKING:
-    from oarlock._typing import DTypeLike
+    from oarlock._typing import DTypeLike, IntsLike
 
 _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
 
-def _extend(x: Tensor, axis: int, width: int, mode: str) -> Tensor:
-    """``x`` with ``width`` of its own elements added to both ends of an axis."""
-    size = x.shape[axis]
-    if size < {"reflect": width + 1, "circular": width, "replicate": 1}[mode]:
-        raise ValueError(f"axis {axis} of {list(x.shape)} is too short for {mode} padding {width}")
-    if mode == "reflect":
-        ends = [x.narrow(axis, start, width).flip(axis) for start in (1, size - 1 - width)]
-    elif mode == "circular":
-        ends = [x.narrow(axis, start, width) for start in (size - width, 0)]
-    else:
-        shape = [width if i == axis else -1 for i in range(x.ndim)]
-        ends = [x.narrow(axis, start, 1).expand(shape) for start in (0, size - 1)]
-    return oarlock.concat([ends[0], x, ends[1]], axis)
-
-
 class _Conv(Layer):
     _axes: ClassVar[int]
+    _is_transposed: ClassVar[bool] = False
+    output_padding: Sizes = 0
 
     def _place_window(
         self,
@@ -86,6 +73,8 @@ class _Conv(Layer):
         self._out_channels = outputs
         self._groups = groups
         shape = [outputs, inputs // groups, *self._kernel_size]
+        if self._is_transposed:
+            shape[:2] = inputs, outputs // groups
         normal = Normal(0, math.sqrt(2 / (inputs * math.prod(self._kernel_size))))
         self.weight = self.create_parameter(shape, weight_attr, dtype, False, normal, device)
         self.bias = self.create_parameter([outputs], bias_attr, dtype, is_bias=True)
@@ -95,8 +84,8 @@ class _Conv(Layer):
         padding = self._padding
         if self._padding_mode != "zeros" and x.ndim == self._axes + 2:
             padding = 0
-            for axis, width in enumerate(self._borders, 1 if self._channels_last else 2):
-                x = _extend(x, axis, width, self._padding_mode)
+            widths = [width for width in reversed(self._borders) for _ in range(2)]
+            x = pad(x, widths, self._padding_mode, data_format=self._data_format)
         window = self._stride, padding, self._dilation
         return convolve(
             self._axes, x, self.weight, self.bias, *window, self._groups, self._data_format
@@ -109,6 +98,7 @@ class _Conv(Layer):
             ("stride", self._stride, ones),
             ("padding", self._padding, 0),
             ("padding_mode", self._padding_mode, "zeros"),
+            ("output_padding", self.output_padding, 0),
             ("dilation", self._dilation, ones),
             ("groups", self._groups, 1),
             ("data_format", self._data_format, None),
@@ -178,3 +168,118 @@ class Conv2D(_Conv):
         self._place_window(kernel_size, stride, padding, dilation, padding_mode, data_format)
         bias_attr = bias_attr if bias else False
         self._make_filters(in_channels, out_channels, groups, weight_attr, bias_attr, dtype, device)
+
+
+class Conv3D(_Conv):
+    """``functional.conv3d`` with a weight and a bias of its own. See ``Conv2D``."""
+
+    _axes = 3
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCDHW",
+    ) -> None:
+        super().__init__()
+        self._place_window(kernel_size, stride, padding, dilation, padding_mode, data_format)
+        bias_attr = bias_attr if bias else False
+        self._make_filters(in_channels, out_channels, groups, weight_attr, bias_attr, dtype, device)
+
+
+class _ConvTranspose(_Conv):
+    _is_transposed = True
+
+    def forward(self, x: Tensor, output_size: IntsLike | None = None) -> Tensor:
+        window = self._stride, self._padding, self._dilation
+        ends = self.output_padding if output_size is None else 0, output_size
+        return convolve_transposed(
+            self._axes, x, self.weight, self.bias, *window, self._groups, self._data_format, *ends
+        )
+
+
+class Conv1DTranspose(_ConvTranspose):
+    """``functional.conv1d_transpose`` with a weight and a bias that start as ``Conv2D``'s do."""
+
+    _axes = 1
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        dilation: Sizes = 1,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCL",
+    ) -> None:
+        super().__init__()
+        self.output_padding = output_padding
+        self._place_window(kernel_size, stride, padding, dilation, "zeros", data_format)
+        self._make_filters(in_channels, out_channels, groups, weight_attr, bias_attr, None, None)
+
+
+class Conv2DTranspose(_ConvTranspose):
+    """``functional.conv2d_transpose`` with a weight and a bias that start as ``Conv2D``'s do."""
+
+    _axes = 2
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        output_padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCHW",
+    ) -> None:
+        super().__init__()
+        self.output_padding = output_padding
+        self._place_window(kernel_size, stride, padding, dilation, "zeros", data_format)
+        self._make_filters(in_channels, out_channels, groups, weight_attr, bias_attr, None, None)
+
+
+class Conv3DTranspose(_ConvTranspose):
+    """``functional.conv3d_transpose`` with a weight and a bias that start as ``Conv2D``'s do."""
+
+    _axes = 3
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        output_padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCDHW",
+    ) -> None:
+        super().__init__()
+        self.output_padding = output_padding
+        self._place_window(kernel_size, stride, padding, dilation, "zeros", data_format)
+        self._make_filters(in_channels, out_channels, groups, weight_attr, bias_attr, None, None)

@@ -12,12 +12,12 @@ Sizes: TypeAlias = int | Sequence[int]
 Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
 
 # By the number of spatial axes: the format with channels first, and the one with channels last.
-_FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
 def is_channels_last(caller: str, data_format: str, axes: int) -> bool:
-    if data_format not in _FORMATS[axes]:
-        raise ValueError(f"{caller}: data_format must be in {_FORMATS[axes]}, got {data_format!r}")
+    if data_format not in FORMATS[axes]:
+        raise ValueError(f"{caller}: data_format must be in {FORMATS[axes]}, got {data_format!r}")
     return data_format[-1] == "C"
 
 
