@@ -125,7 +125,7 @@ Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
 
 // The gradient by its input of a convolution whose result has the shape of `x`. With a stride,
 // inputs of several sizes give that shape; `output_padding` or `output_size` picks one.
-Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t axes,
+Tensor conv_transpose(const Tensor& x, const Tensor& weight, int64_t axes, const Tensor& bias,
                       const Dims& stride, const Dims& padding, bool same_padding,
                       const Dims& dilation, int64_t groups, const Dims& output_padding,
                       const Dims& output_size) {
@@ -185,7 +185,7 @@ const Exports kExports{
     {"conv2d", &with_flat_options<conv2d>, kParameters, kInternal, "Convolves [N, C, H, W]."},
     {"conv3d", &with_flat_options<conv3d>, kParameters, kInternal, "Convolves [N, C, D, H, W]."},
     {"conv_transpose", &conv_transpose,
-     "x, weight, bias, axes, stride=1, padding=0, same_padding=False, dilation=1, groups=1, "
+     "x, weight, axes, bias=None, stride=1, padding=0, same_padding=False, dilation=1, groups=1, "
      "output_padding=0, output_size=None",
      kInternal, "The transposed convolution of [N, C, ...], over 1 to 3 spatial axes."},
 };

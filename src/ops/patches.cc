@@ -46,7 +46,8 @@ Tensor unfold(const Tensor& x, const Dims& kernel, const Dims& stride, const Dim
 Tensor fold(const Tensor& x, const Dims& sizes, const Dims& kernel, const Dims& stride,
             const Dims& padding, const Dims& dilation) {
   check(x.ndim() == 3, {}, "x {} must have 3 axes", x.shape());
-  check_type(is_floating(x.dtype()), {}, "needs floating-point numbers, not {}", x.dtype());
+  check_type(is_floating(x.dtype()) || is_complex(x.dtype()), {},
+             "needs floating-point or complex numbers, not {}", x.dtype());
   check(sizes.size() == 2 && sizes[0] > 0 && sizes[1] > 0, {},
         "output_sizes {} must be two positive numbers", sizes);
   const Patches patches({1, 1, sizes[0], sizes[1]}, {kernel, stride, padding, dilation});

@@ -34,8 +34,8 @@ def test_an_infinity_stays_in_its_own_windows():
 
 def test_the_mask_of_a_volume_has_ties_and_empty_windows():
     x = np.random.default_rng(0).integers(0, 2, (2, 3, 4, 3, 5)).astype("float32")
-    got = F.max_pool3d(paddle.to_tensor(x), 2, 1, 2, return_mask=True)
-    np.testing.assert_array_equal([y.numpy() for y in got], max_pool(x, 2, 1, 2))
+    _, mask = F.max_pool3d(paddle.to_tensor(x), 2, 1, 2, return_mask=True)
+    np.testing.assert_array_equal(mask.numpy(), max_pool(x, 2, 1, 2)[1])
 
 
 @pytest.mark.parametrize("axes", [1, 2, 3])

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from oarlock._C import Tensor
 from oarlock.nn._layer import Layer
 from oarlock.nn.functional._padding import pad
+from oarlock.nn.functional._window import is_listed
 
 if TYPE_CHECKING:
     from oarlock._typing import IntsLike
@@ -18,8 +18,7 @@ class _Pad(Layer):
         self, axes: int, padding: Any, mode: str, value: float, data_format: str, name: str | None
     ) -> None:
         super().__init__()
-        is_listed = isinstance(padding, Sequence) or getattr(padding, "ndim", 0)
-        self._pad = padding if is_listed else [padding] * (2 * axes)
+        self._pad = padding if is_listed(padding) else [padding] * (2 * axes)
         self._mode = mode
         self._value = value
         self._data_format = data_format

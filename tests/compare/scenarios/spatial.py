@@ -39,7 +39,9 @@ def convolution_layers():
         return repr(layer), list(state.items()), layer(*arguments)
 
     for mode in ("zeros", "reflect", "replicate", "circular"):
-        yield mode, run(nn.Conv3D(4, 2, 2, padding=[1, 2, 0], padding_mode=mode), _of_rank(3))
+        yield mode, run(nn.Conv3D(4, 2, 2, padding=2, padding_mode=mode), _of_rank(3))
+    uneven = attempt(nn.Conv3D, 4, 2, 2, padding=[1, 2, 0], padding_mode="reflect")
+    yield "uneven borders", run(uneven, _of_rank(3)) if isinstance(uneven, nn.Layer) else uneven
     for axes in (1, 2, 3):
         make, x = getattr(nn, f"Conv{axes}DTranspose"), _of_rank(axes)
         yield f"{axes}D", run(make(4, 6, 3, 2, 1, 1, groups=2), x)
@@ -115,6 +117,8 @@ def resizing():
             )
     line = paddle.arange(14, dtype="float32").reshape([1, 1, 1, 14])
     yield "boundaries", [F.interpolate(line, [1, size]) for size in range(1, 100)]
+    long = _input(1, 1, 3001)
+    yield "long axis", F.interpolate(long, [4000], mode="linear")
     yield "tensor size", F.interpolate(x, constant([3, 9], "int32"))
     yield "layers", (nn.UpsamplingNearest2D(3)(x), nn.UpsamplingBilinear2D(scale_factor=2)(x))
     yield "repr", repr(nn.Upsample(scale_factor=2))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from . import ALL, FLOAT, Row, data, same
+from . import ALL, COMPLEX, FLOAT, Row, data, same
 from .rows_windows import channels_last, conv_row, windows
 
 
@@ -113,7 +113,7 @@ def unfold(x, kernel, stride=1, padding=0, dilation=1):
 def fold(x, sizes, *window):
     places = unfold(np.arange(1, math.prod(sizes) + 1).reshape(1, 1, *sizes), *window)[0]
     columns = x.reshape(len(x), -1, *places.shape)
-    sums = np.zeros((*columns.shape[:2], math.prod(sizes) + 1))
+    sums = np.zeros((*columns.shape[:2], math.prod(sizes) + 1), x.dtype)
     np.add.at(sums, (..., places), columns)
     return sums[..., 1:].reshape(*sums.shape[:2], *sizes)
 
@@ -380,7 +380,7 @@ ROWS = [
         "F.fold",
         lambda x: fold(x, [4, 5], [2, 3], [2, 1], 1),
         [data(2, 12, 15)],
-        FLOAT,
+        FLOAT | COMPLEX,
         kwargs={"output_sizes": [4, 5], "kernel_sizes": [2, 3], "strides": [2, 1], "paddings": 1},
     ),
     row("pixel_shuffle", lambda x: pixel_shuffle(x, 2), (2, 8, 3, 2), ALL, upscale_factor=2),

@@ -8,7 +8,12 @@ from typing import Any, TypeAlias
 from oarlock import _C
 from oarlock._arguments import keyword_alias
 from oarlock._C import Tensor
-from oarlock.nn.functional._window import is_channels_last, to_channels_first, to_channels_last
+from oarlock.nn.functional._window import (
+    is_channels_last,
+    is_listed,
+    to_channels_first,
+    to_channels_last,
+)
 
 OutputSize: TypeAlias = int | Sequence[int | None]
 
@@ -16,8 +21,7 @@ OutputSize: TypeAlias = int | Sequence[int | None]
 def _sizes(caller: str, x: Tensor, output_size: Any, axes: int) -> list[int]:
     if x.ndim != axes + 2:
         raise ValueError(f"{caller}: x must have {axes + 2} axes, got the shape {list(x.shape)}")
-    is_listed = isinstance(output_size, Sequence) or getattr(output_size, "ndim", 0)
-    sizes = list(output_size) if is_listed else [output_size] * axes
+    sizes = list(output_size) if is_listed(output_size) else [output_size] * axes
     if len(sizes) != axes:
         raise ValueError(f"{caller}: output_size must be an integer or {axes} of them, got {sizes}")
     return [x.shape[axis] if size is None else size for axis, size in enumerate(sizes, 2)]

@@ -119,7 +119,7 @@ def convolve_transposed(
     if channels_last:
         x = to_channels_first(x)
     window = stride, sizes, same, 1 if same else dilation
-    y = _C.conv_transpose(x, weight, bias, axes, *window, groups, output_padding, output_size)
+    y = _C.conv_transpose(x, weight, axes, bias, *window, groups, output_padding, output_size)
     return to_channels_last(y) if channels_last else y
 
 

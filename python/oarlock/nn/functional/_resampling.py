@@ -13,6 +13,7 @@ from oarlock.nn.functional._window import (
     FORMATS,
     Sizes,
     is_channels_last,
+    is_listed,
     to_channels_first,
     to_channels_last,
 )
@@ -35,8 +36,7 @@ _FORMATS = FORMATS | {1: ("NCW", "NWC")}
 
 
 def _for_each_axis(name: str, setting: Any, axes: int) -> list[Any]:
-    is_listed = isinstance(setting, Sequence) or getattr(setting, "ndim", 0)
-    listed = list(setting) if is_listed else [setting] * axes
+    listed = list(setting) if is_listed(setting) else [setting] * axes
     if len(listed) != axes:
         raise ValueError(f"interpolate: {name} must be a number or {axes} of them, got {setting}")
     return listed

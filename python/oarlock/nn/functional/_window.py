@@ -29,9 +29,13 @@ def to_channels_last(x: Tensor) -> Tensor:
     return x.moveaxis(1, -1) if x.ndim > 2 else x
 
 
+def is_listed(setting: Any) -> bool:
+    return isinstance(setting, Sequence) or getattr(setting, "ndim", 0) > 0
+
+
 def per_axis(caller: str, name: str, sizes: Any, axes: int) -> list[int]:
     """One integer for each spatial axis."""
-    listed = list(sizes) if getattr(sizes, "ndim", 0) or isinstance(sizes, Sequence) else None
+    listed = list(sizes) if is_listed(sizes) else None
     if listed is not None and len(listed) != axes:
         raise ValueError(f"{caller}: {name} must be an integer or {axes} of them, got {sizes}")
     return [operator.index(size) for size in listed or [sizes] * axes]
