@@ -280,8 +280,10 @@ def windows() -> Iterator[Case]:
 
 
 def all_cases() -> list[Case]:
-    from op_cases_tensors import composites  # Here, since it imports this module.
+    # Here, since they import this module.
+    from op_cases_spatial import spatial
+    from op_cases_tensors import composites
 
     families = [elementwise, creation, reductions, manipulation, indexing, products, windows]
-    families += [composites]
+    families += [composites, spatial]
     return list({each.label: each for family in families for each in family()}.values())

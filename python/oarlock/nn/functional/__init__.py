@@ -17,31 +17,84 @@ from oarlock._C import (
     tanh,
 )
 from oarlock.nn.functional._activation import gelu
+from oarlock.nn.functional._adaptive_pooling import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+)
 from oarlock.nn.functional._batch_norm import batch_norm
-from oarlock.nn.functional._conv import conv1d, conv2d
+from oarlock.nn.functional._conv import (
+    conv1d,
+    conv1d_transpose,
+    conv2d,
+    conv2d_transpose,
+    conv3d,
+    conv3d_transpose,
+)
 from oarlock.nn.functional._embedding import embedding
-from oarlock.nn.functional._pooling import avg_pool2d, max_pool2d
+from oarlock.nn.functional._padding import pad, zeropad2d
+from oarlock.nn.functional._pooling import (
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
+from oarlock.nn.functional._resampling import (
+    fold,
+    interpolate,
+    pixel_shuffle,
+    pixel_unshuffle,
+    unfold,
+    upsample,
+)
 
 __all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
+    "avg_pool1d",
     "avg_pool2d",
+    "avg_pool3d",
     "batch_norm",
     "conv1d",
+    "conv1d_transpose",
     "conv2d",
+    "conv2d_transpose",
+    "conv3d",
+    "conv3d_transpose",
     "cross_entropy",
     "dropout",
     "embedding",
+    "fold",
     "gelu",
+    "interpolate",
     "layer_norm",
     "leaky_relu",
     "linear",
     "log_softmax",
+    "max_pool1d",
     "max_pool2d",
+    "max_pool3d",
     "mse_loss",
     "one_hot",
+    "pad",
+    "pixel_shuffle",
+    "pixel_unshuffle",
     "relu",
     "scaled_dot_product_attention",
     "sigmoid",
     "silu",
     "softmax",
     "tanh",
+    "unfold",
+    "upsample",
+    "zeropad2d",
 ]
