@@ -1,0 +1,49 @@
+"""The parameters of a distribution, and the values that it is asked about, as tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import oarlock
+from oarlock._C import Tensor
+
+
+def _as_array(caller: str, value: Any) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"{caller}: expected numbers, an array or a tensor, got {value!r}")
+    if isinstance(value, np.ndarray) and array.dtype.char in "fdFD":
+        return array
+    return array.astype("complex64" if array.dtype.kind == "c" else "float32")
+
+
+def parameter(caller: str, value: Any) -> Tensor:
+    """Floating tensors and arrays keep their dtype. All else gets single precision."""
+    if not isinstance(value, Tensor):
+        return oarlock.to_tensor(_as_array(caller, value))
+    is_inexact = oarlock.is_floating_point(value) or oarlock.is_complex(value)
+    return value if is_inexact else value.astype("float32")
+
+
+def parameter_pair(caller: str, first: Any, second: Any) -> tuple[Tensor, Tensor, tuple[int, ...]]:
+    """Both as tensors, and the shape that they broadcast to.
+
+    Tensors stay the same objects, so the distribution follows an optimizer's updates to them.
+    """
+    a, b = parameter(caller, first), parameter(caller, second)
+    try:
+        shape = np.broadcast_shapes(tuple(a.shape), tuple(b.shape))
+    except ValueError:
+        raise ValueError(f"{caller}: the shapes {a.shape} and {b.shape} do not broadcast") from None
+    if not isinstance(first, Tensor) and not isinstance(second, Tensor):
+        a, b = a.expand(shape), b.expand(shape)
+    return a, b, shape
+
+
+def like(value: Any, model: Tensor) -> Tensor:
+    """``value`` in the dtype of ``model``."""
+    if not isinstance(value, Tensor):
+        return oarlock.to_tensor(value, model.dtype)
+    return value if value.dtype == model.dtype else value.astype(model.dtype)

@@ -1,0 +1,117 @@
+"""Distributions with a density."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import oarlock
+from oarlock._C import Tensor
+from oarlock.distribution._arguments import like, parameter_pair
+from oarlock.distribution._base import Distribution
+
+
+class Normal(Distribution):
+    """The Gaussian. With a complex ``loc``, the two parts share the variance ``scale ** 2``.
+
+    As in Paddle, gradients flow through ``sample`` as they do through ``rsample``.
+    """
+
+    def __init__(self, loc: Any, scale: Any, name: str | None = None) -> None:
+        self.loc, self.scale, shape = parameter_pair("Normal", loc, scale)
+        if oarlock.is_complex(self.scale):
+            raise TypeError("Normal: scale must be real")
+        self._is_complex = oarlock.is_complex(self.loc)
+        if not isinstance(loc, Tensor) and isinstance(scale, Tensor) and not self._is_complex:
+            self.loc = like(self.loc, self.scale)
+        self.scale = like(self.scale, self.loc.real() if self._is_complex else self.loc)
+        # Half the number of real dimensions, which is all that the formulas differ in.
+        self._half = 1.0 if self._is_complex else 0.5
+        self.name = name or "Normal"
+        self.dtype = self.loc.dtype
+        super().__init__(shape)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale.square()
+
+    def sample(self, shape: Sequence[int] = (), seed: int = 0) -> Tensor:
+        """A ``seed`` other than 0 is used in place of the generator."""
+        full = self._extend_shape(shape)
+        noise = self._seeded_noise(full, seed) if seed else oarlock.randn(full, self.dtype)
+        return self.loc + self.scale * noise
+
+    def rsample(self, shape: Sequence[int] = ()) -> Tensor:
+        return self.loc + self.scale * oarlock.randn(self._extend_shape(shape), self.dtype)
+
+    def entropy(self) -> Tensor:
+        entropy = self._half + self._log_normalizer()
+        return entropy.expand(self.batch_shape)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        distance = self._squared((like(value, self.loc) - self.loc) / self.scale)
+        return -self._half * distance - self._log_normalizer()
+
+    def probs(self, value: Tensor) -> Tensor:
+        """The same as ``prob``."""
+        return self.prob(value)
+
+    def _log_normalizer(self) -> Tensor:
+        return 2 * self._half * self.scale.log() + self._half * math.log(math.pi / self._half)
+
+    def _squared(self, x: Tensor) -> Tensor:
+        return x * x.conj() if self._is_complex else x.square()
+
+    def _seeded_noise(self, shape: tuple[int, ...], seed: int) -> Tensor:
+        # Box and Muller's method, since only `uniform` takes a seed.
+        first, second = oarlock.uniform([2, *shape], "float64", 0.0, 1.0, seed).unbind()
+        radius, angle = (-oarlock.log1p(-first) / self._half).sqrt(), 2 * math.pi * second
+        noise = radius * angle.cos()
+        if self._is_complex:
+            noise = oarlock.complex(noise, radius * angle.sin())
+        return noise.astype(self.dtype)
+
+
+def normal_kl(p: Normal, q: Normal) -> Tensor:
+    if p._is_complex != q._is_complex:
+        raise ValueError("kl_divergence: one Normal is complex and the other is real")
+    ratio = (p.scale / q.scale).square()
+    return p._half * (ratio - 1 - ratio.log() + p._squared((p.loc - q.loc) / q.scale))
+
+
+class Uniform(Distribution):
+    """Even between ``low`` and ``high``. As in Paddle, the density at both ends is zero."""
+
+    def __init__(self, low: Any, high: Any, name: str | None = None) -> None:
+        self.low, self.high, shape = parameter_pair("Uniform", low, high)
+        if oarlock.is_complex(self.low) or oarlock.is_complex(self.high):
+            raise TypeError("Uniform: the bounds must be real")
+        wider = self.high if self.high.dtype == oarlock.float64 else self.low
+        self.low, self.high = like(self.low, wider), like(self.high, wider)
+        self.name = name or "Uniform"
+        self.dtype = wider.dtype
+        super().__init__(shape)
+
+    def sample(self, shape: Sequence[int] = (), seed: int = 0) -> Tensor:
+        """A ``seed`` other than 0 is used in place of the generator."""
+        fraction = oarlock.uniform(self._extend_shape(shape), self.dtype, 0.0, 1.0, seed)
+        return self.low + fraction * (self.high - self.low)
+
+    def entropy(self) -> Tensor:
+        return (self.high - self.low).log()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self._inside(value).log() - self.entropy()
+
+    def probs(self, value: Tensor) -> Tensor:
+        """The same as ``prob``."""
+        return self._inside(value) / (self.high - self.low)
+
+    def _inside(self, value: Tensor) -> Tensor:
+        value = like(value, self.low)
+        return ((self.low < value) & (value < self.high)).astype(self.dtype)
