@@ -1,0 +1,104 @@
+"""Probability distributions. Draws are seen only through their shapes and dtypes."""
+
+import numpy as np
+import paddle
+
+from . import attempt, constant, leaf, sample
+
+D = paddle.distribution
+
+
+def _with_gradients(result, *leaves):
+    weighted = (result * constant(sample(*result.shape, seed=9))).sum()
+    return [result, *paddle.grad(weighted, leaves, retain_graph=True, allow_unused=True)]
+
+
+def _form(draws):
+    return paddle.zeros_like(draws), draws.stop_gradient
+
+
+def parameters():
+    pairs = {
+        "numbers": (0, 2),
+        "lists": ([0.0], [[2.0], [3.0]]),
+        "arrays": (np.zeros(2), np.full(2, 2.0)),
+        "array and number": (np.zeros(2), 2.0),
+        "list and array": ([0.0, 0.25], np.full(2, 2.0)),
+        "integers": (np.zeros(2, int), np.ones(2, int)),
+        "tensors": (leaf([0.0, 0.25]), leaf([2.0, 3.0])),
+    }
+    for kind in (D.Normal, D.Uniform):
+        for label, pair in pairs.items():
+            d, value = kind(*pair), constant([0.5], "float32")
+            seen = d.batch_shape, _form(d.sample([3])), d.entropy(), d.log_prob(value)
+            yield f"{kind.__name__} of {label}", seen
+    yield "text", attempt(D.Normal, "a", 1.0)
+    yield "shapes", attempt(D.Normal, [1.0, 2.0], [1.0, 2.0, 3.0])
+    yield "number as the shape", attempt(D.Normal(0.0, 1.0).sample, 3)
+    yield "tensor and number", attempt(lambda: D.Normal(constant([1.0]), 2.0).entropy())
+    yield "broadcast batch", D.Normal(constant([1.0]), constant([1.0, 2.0])).batch_shape
+
+
+def normal():
+    loc, scale, value = leaf(sample(2, 3)), leaf(sample(3, seed=1) + 2), leaf(sample(4, 1, 3))
+    d, other = D.Normal(loc, scale), D.Normal(leaf(0.5), leaf([1.0, 2.0, 3.0]))
+    yield "moments", (d.mean, d.variance)
+    yield "entropy", _with_gradients(d.entropy(), scale)
+    for name in ("log_prob", "probs", "prob"):
+        yield name, _with_gradients(getattr(d, name)(value), loc, scale, value)
+    yield "divergence", _with_gradients(d.kl_divergence(other), loc, scale, other.loc, other.scale)
+    yield "rsample", _form(d.rsample([5]))
+    joint = D.Independent(d, 1)
+    yield "independent", (joint.batch_shape, joint.event_shape, joint.log_prob(value))
+    d = D.Normal(1 + 1j, 2.0)
+    yield (
+        "complex",
+        (d.entropy(), d.log_prob(constant([2 + 3j], "complex64")), _form(d.sample([2]))),
+    )
+    yield "complex divergence", d.kl_divergence(D.Normal(2 + 2j, 3.0))
+
+
+def uniform():
+    low, high, value = leaf([0.0]), leaf([2.0]), constant([-1, 0, 1, 2])
+    yield "log_prob", D.Uniform(low, high).log_prob(value)
+    yield "probs", _with_gradients(D.Uniform(low, high).probs(value), low, high)
+
+
+def categorical():
+    for shape in ([3], [2, 3], [4, 2, 3]):
+        logits, others = leaf(sample(*shape) + 2), leaf(sample(*shape, seed=1))
+        d, rank = D.Categorical(logits), len(shape)
+        yield f"{rank} sample", (_form(d.sample([5, 1])), _form(d.sample([])))
+        yield f"{rank} entropy", _with_gradients(d.entropy(), logits)
+        divergence = D.kl_divergence(d, D.Categorical(others))
+        yield f"{rank} divergence", _with_gradients(divergence, logits, others)
+        yield f"{rank} shared", _with_gradients(d.probs(constant([2, 0], "int64")), logits)
+        each = constant(np.arange(np.prod(shape[:-1])).reshape(*shape[:-1], 1) % 3, "int64")
+        yield f"{rank} by row", _with_gradients(d.log_prob(each), logits)
+        yield f"{rank} from the end", d.probs(-1 - each)
+        yield f"{rank} too large", attempt(d.probs, each + 3)
+    yield "masked", D.Categorical([0.0, 0.0, -np.inf]).entropy()
+
+
+def multinomial():
+    weights, counts = leaf(sample(2, 3) + 2), constant([[[1, 0, 3]], [[2, 1, 1]]])
+    d = D.Multinomial(4, weights)
+    yield "attributes", (d.batch_shape, d.event_shape, d.probs, d.mean, d.variance)
+    yield "sample", _form(d.sample([5]))
+    yield "log_prob", _with_gradients(d.log_prob(counts), weights)
+    yield "prob", d.prob(counts)
+    yield "entropy", _with_gradients(d.entropy(), weights)
+    yield "no draws", attempt(D.Multinomial, 0, weights)
+    yield "no categories", attempt(D.Multinomial, 1, constant(1.0))
+    yield "impossible category", D.Multinomial(4, constant([1.0, 0.0, 5.0])).entropy()
+
+
+def bernoulli():
+    p, value = leaf([0.1, 0.3, 0.8]), constant([[0.0], [1.0]])
+    d = D.Bernoulli(p)
+    yield "attributes", (d.mean, d.variance, d.logits, d.cdf(value))
+    yield "draws", (_form(d.sample([2])), _form(d.rsample([2])))
+    yield "log_prob", _with_gradients(d.log_prob(value), p)
+    yield "entropy", _with_gradients(d.entropy(), p)
+    yield "divergence", _with_gradients(d.kl_divergence(D.Bernoulli(constant([0.5]))), p)
+    yield "certain", D.Bernoulli(constant([0.0, 1.0], "float32")).logits
