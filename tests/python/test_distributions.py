@@ -120,6 +120,12 @@ def test_bernoulli():
     assert_allclose(d.entropy().numpy(), twin.entropy().numpy())
 
 
+def test_the_slope_of_the_entropy_of_a_coin():
+    p = tensor(0.2, True)
+    D.Bernoulli(p).entropy().backward()
+    assert_allclose(p.grad.item(), math.log(4))
+
+
 def test_no_draws():
     assert D.Categorical([[1.0, 2.0]]).sample([0]).shape == [0, 1]
     assert D.Multinomial(2, tensor([1, 2])).sample([0]).shape == [0, 2]

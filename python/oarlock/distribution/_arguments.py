@@ -33,6 +33,11 @@ def parameter_pair(caller: str, first: Any, second: Any) -> tuple[Tensor, Tensor
     Tensors stay the same objects, so the distribution follows an optimizer's updates to them.
     """
     a, b = parameter(caller, first), parameter(caller, second)
+    # A number beside a tensor takes its dtype, without passing through single precision.
+    if isinstance(first, Tensor) and isinstance(second, int | float):
+        b = like(second, a.real())
+    elif isinstance(second, Tensor) and isinstance(first, int | float):
+        a = like(first, b)
     try:
         shape = np.broadcast_shapes(tuple(a.shape), tuple(b.shape))
     except ValueError:

@@ -23,8 +23,6 @@ class Normal(Distribution):
         if oarlock.is_complex(self.scale):
             raise TypeError("Normal: scale must be real")
         self._is_complex = oarlock.is_complex(self.loc)
-        if not isinstance(loc, Tensor) and isinstance(scale, Tensor) and not self._is_complex:
-            self.loc = like(self.loc, self.scale)
         self.scale = like(self.scale, self.loc.real() if self._is_complex else self.loc)
         # Half the number of real dimensions, which is all that the formulas differ in.
         self._half = 1.0 if self._is_complex else 0.5

@@ -81,7 +81,7 @@ def categorical():
 
 
 def multinomial():
-    weights, counts = leaf(sample(2, 3) + 2), constant([[[1, 0, 3]], [[2, 1, 1]]])
+    weights, counts = leaf(sample(2, 3) + 2), leaf([[[1, 0, 3]], [[2, 1, 1]]])
     d = D.Multinomial(4, weights)
     yield "attributes", (d.batch_shape, d.event_shape, d.probs, d.mean, d.variance)
     yield "sample", _form(d.sample([5]))
@@ -94,11 +94,11 @@ def multinomial():
 
 
 def bernoulli():
-    p, value = leaf([0.1, 0.3, 0.8]), constant([[0.0], [1.0]])
+    p, value = leaf([0.1, 0.3, 0.8]), leaf([0.0, 1.0, 1.0])
     d = D.Bernoulli(p)
     yield "attributes", (d.mean, d.variance, d.logits, d.cdf(value))
     yield "draws", (_form(d.sample([2])), _form(d.rsample([2])))
-    yield "log_prob", _with_gradients(d.log_prob(value), p)
+    yield "log_prob", d.log_prob(value)  # Paddle crashes in `grad` of it.
     yield "entropy", _with_gradients(d.entropy(), p)
-    yield "divergence", _with_gradients(d.kl_divergence(D.Bernoulli(constant([0.5]))), p)
+    yield "divergence", _with_gradients(d.kl_divergence(D.Bernoulli(leaf([0.5]))), p)
     yield "certain", D.Bernoulli(constant([0.0, 1.0], "float32")).logits
