@@ -99,6 +99,13 @@ def test_resize(kind):
     assert values(T.RandomResizedCrop((3, 4))(image)).shape == (3, 4, 3)
 
 
+@pytest.mark.parametrize("method", ["bilinear", "bicubic"])
+def test_a_tensor_of_bytes_keeps_its_levels(method):
+    edge = oarlock.to_tensor([[[0] * 6 + [255] * 6]], "uint8")
+    row = T.resize(edge, (1, 37), method).numpy()[0, 0]
+    assert (row.dtype, set(row[:17]), set(row[20:])) == (np.uint8, {0}, {255})
+
+
 def test_random_boxes_keep_their_bounds():
     np.random.seed(0)
     transform = T.RandomResizedCrop(4, (0.2, 0.4), (1, 2))
@@ -110,7 +117,8 @@ def test_random_boxes_keep_their_bounds():
 
 
 def test_gradients_pass_through_a_batch():
-    x = oarlock.ones([2, 3, 4, 4]).requires_grad_()
+    x = oarlock.ones([2, 3, 4, 4])
+    x.stop_gradient = False
     T.Compose([T.Pad(1), T.CenterCrop((2, 6)), T.Normalize(0.0, 2.0)])(x).sum().backward()
     assert_array_equal(x.grad.numpy(), np.broadcast_to([[0], [0.5], [0.5], [0]], x.shape))
 

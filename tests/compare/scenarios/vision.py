@@ -84,6 +84,7 @@ def tensors():
     }
     for label, transform in transforms.items():
         yield label, _runs(transform, _tensor(), 4)
+    yield "symmetric", attempt(T.pad, _tensor(), 2, padding_mode="symmetric")
     yield "crop of a batch", T.crop(_tensor()[None], 1, 2, 3, 4)
     yield "to_rgb", T.normalize(_tensor(), [0.0] * 3, [1.0] * 3, to_rgb=True)
 
@@ -91,6 +92,7 @@ def tensors():
 def resized_tensors():
     for method in ("nearest", "bilinear", "bicubic", "area"):
         yield method, T.Resize(4, method)(_tensor())
+    yield "bytes", T.Resize(4)(_tensor().astype("uint8"))
     yield "random box", _runs(T.RandomResizedCrop(5), _tensor(), 3)
 
 

@@ -16,7 +16,7 @@ FilePath = str | os.PathLike[str]
 _CHUNK = 1 << 20
 
 
-def _md5(stream: IO[bytes], copy: IO[bytes] | None = None) -> str:
+def _md5(stream: Any, copy: IO[bytes] | None = None) -> str:
     digest = hashlib.md5(usedforsecurity=False)
     while chunk := stream.read(_CHUNK):
         digest.update(chunk)

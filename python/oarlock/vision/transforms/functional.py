@@ -88,11 +88,7 @@ def resize(img: Any, size: Any, interpolation: str = "bilinear") -> Any:
     if isinstance(size, Integral):
         height, width = height * old_height // shorter, width * old_width // shorter
     if kind == "tensor":
-        batch = img if img.ndim == 4 else img.unsqueeze(0)
-        batch = oarlock.nn.functional.interpolate(
-            batch, [height, width], mode=interpolation.lower()
-        )
-        return batch if img.ndim == 4 else batch.squeeze(0)
+        return _resize_tensor(img, [height, width], interpolation.lower())
     known = _PILLOW_FILTERS if kind == "pil" else tuple(_OPENCV_FILTERS)
     if interpolation not in known:
         raise KeyError(f"resize: the interpolation {interpolation!r} is not one of {known}")
@@ -102,6 +98,17 @@ def resize(img: Any, size: Any, interpolation: str = "bilinear") -> Any:
     method = getattr(cv2, _OPENCV_FILTERS[interpolation])
     resized = cv2.resize(img, (width, height), interpolation=method)
     return resized.reshape(height, width, *img.shape[2:])
+
+
+def _resize_tensor(img: Tensor, size: list[int], mode: str) -> Tensor:
+    if img.ndim == 3:
+        return _resize_tensor(img.unsqueeze(0), size, mode).squeeze(0)
+    if oarlock.is_floating_point(img):
+        return oarlock.nn.functional.interpolate(img, size, mode=mode)
+    # Fractions are cut off, as in Paddle. The margin keeps a flat area from dropping a level.
+    exact = _resize_tensor(img.astype("float64"), size, mode)
+    exact = exact + 1e-9 * exact.sign()
+    return (exact.clip(0, 255) if img.dtype == oarlock.uint8 else exact).astype(img.dtype)
 
 
 def crop(img: Any, top: int, left: int, height: int, width: int) -> Any:
