@@ -7,6 +7,9 @@
 [2.0, 4.0]
 """
 
+import importlib as _importlib
+import typing as _typing_module
+
 # isort: off
 # First, since it completes the Tensor type that all other modules use.
 from oarlock import _tensor_methods
@@ -100,3 +103,13 @@ float32 = _C.to_dtype("float32")
 float64 = _C.to_dtype("float64")
 complex64 = _C.to_dtype("complex64")
 complex128 = _C.to_dtype("complex128")
+
+if _typing_module.TYPE_CHECKING:
+    from oarlock import distribution, vision
+else:
+
+    def __getattr__(name: str) -> object:
+        """Packages that few programs use are imported on first use."""
+        if name in ("distribution", "vision"):
+            return _importlib.import_module(f"oarlock.{name}")
+        raise AttributeError(f"module 'oarlock' has no attribute {name!r}", name=name)
