@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "dispatch/attrs/normalization.h"
-#include "ops/common.h"
+#include "ops/loss_reduction.h"
 
 namespace oarlock {
 namespace {
@@ -61,11 +61,6 @@ const OpDef kCheckedLabels{
     .name = "checked_labels",
     .infer = [](OpCall& call) { call.add_output(call.in(0).shape(), kInt64); },
 };
-
-Tensor reduce(const Tensor& losses, LossReduction reduction) {
-  if (reduction == LossReduction::kNone) return losses;
-  return reduction == LossReduction::kSum ? sum(losses) : mean(losses);
-}
 
 // The loss of each sample, before weighting, and what a mean divides by the sum of.
 struct Samples {
@@ -134,13 +129,6 @@ Samples hard_samples(const Tensor& x, const Tensor& label, int64_t axis,
     samples.weights = cast(labels != ignore_index, x.dtype());
   }
   return samples;
-}
-
-LossReduction parse_reduction(std::string_view name, std::string_view op) {
-  if (name == "mean") return LossReduction::kMean;
-  if (name == "sum") return LossReduction::kSum;
-  check(name == "none", op, "reduction must be 'mean', 'sum' or 'none', got '{}'", name);
-  return LossReduction::kNone;
 }
 
 const Exports kExports{

@@ -1,0 +1,32 @@
+// Losses that compare each prediction with its own label. As in Paddle, labels get a gradient only
+// from l1_loss and smooth_l1_loss.
+#pragma once
+
+#include "oarlock/ops/loss.h"
+
+namespace oarlock {
+
+// The operands broadcast.
+Tensor l1_loss(const Tensor& input, const Tensor& label,
+               LossReduction reduction = LossReduction::kMean);
+// d^2 / 2 for distances d up to `delta`, then linear. Unless `is_huber`, it is divided by `delta`.
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& label,
+                      LossReduction reduction = LossReduction::kMean, double delta = 1,
+                      bool is_huber = true);
+// `input` holds probabilities, whose logarithms count as -100 at least.
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& label, const Tensor& weight = {},
+                            LossReduction reduction = LossReduction::kMean);
+// `pos_weight` scales the loss of the positive class. A label of -100 has no loss.
+Tensor binary_cross_entropy_with_logits(const Tensor& logit, const Tensor& label,
+                                        const Tensor& weight = {},
+                                        LossReduction reduction = LossReduction::kMean,
+                                        const Tensor& pos_weight = {});
+// label * (log(label) - input), where `input` holds log-probabilities, and with `log_target` so
+// does `label`.
+Tensor kl_div(const Tensor& input, const Tensor& label,
+              LossReduction reduction = LossReduction::kMean, bool log_target = false);
+// `input` is [N, C, ...] and holds log-probabilities; `label` is [N, ...], and `weight` [C].
+Tensor nll_loss(const Tensor& input, const Tensor& label, const Tensor& weight = {},
+                int64_t ignore_index = -100, LossReduction reduction = LossReduction::kMean);
+
+}  // namespace oarlock
