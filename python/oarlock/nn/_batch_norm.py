@@ -106,3 +106,26 @@ class BatchNorm2D(_BatchNorm):
 
     _ranks = (4,)
     _formats = ("NCHW", "NHWC")
+
+
+class BatchNorm3D(_BatchNorm):
+    """As ``BatchNorm2D``, for volumes in the format "NCDHW" or "NDHWC"."""
+
+    _ranks = (5,)
+    _formats = ("NCDHW", "NDHWC", "NCHW", "NHWC")
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCDHW",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_attr, bias_attr
+        super().__init__(
+            num_features, momentum, epsilon, *attrs, data_format, use_global_stats, name
+        )
