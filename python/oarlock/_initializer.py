@@ -118,12 +118,58 @@ class Normal(Initializer):
         return oarlock.randn(shape, dtype) * self._std + self._mean
 
 
-class XavierUniform(Initializer):
-    """Uniform within ``gain * sqrt(6 / (fan_in + fan_out))`` of zero.
+def _truncated_normal(count: int, low: float, high: float) -> Tensor:
+    """A vector of standard normal draws within [low, high], by rejection."""
+    if high < -low:
+        return -_truncated_normal(count, -high, -low)
+    dtype = "float64"
+    peak = max(low, 0.0)
+    # Beyond this, the density is below exp(-40) of its peak.
+    reach = math.hypot(peak, 9)
+    kept, missing = [], count
+    while missing > 0:
+        if low <= 0 and high - low >= 2:
+            draws = oarlock.randn([missing], dtype)
+            accepted = (draws >= low) & (draws <= high)
+        else:  # Few normal draws would land inside.
+            draws = oarlock.uniform([missing], dtype, low, min(high, reach))
+            accepted = oarlock.rand([missing], dtype) < ((peak - draws) * (peak + draws) / 2).exp()
+        kept.append(draws.masked_select(accepted))
+        missing -= kept[-1].shape[0]
+    return oarlock.concat(kept)
 
-    A fan that is not given is read from the parameter's shape.
-    """
 
+class TruncatedNormal(Initializer):
+    """``Normal``, given that it lies in ``[a, b]``. The bounds are values, not deviations."""
+
+    def __init__(
+        self,
+        mean: float = 0.0,
+        std: float = 1.0,
+        a: float = -2.0,
+        b: float = 2.0,
+        name: str | None = None,
+    ) -> None:
+        if not (a <= b and a < math.inf and b > -math.inf):
+            raise ValueError(f"TruncatedNormal: no number lies between a={a} and b={b}")
+        if not (math.isfinite(mean) and 0 <= std < math.inf):
+            raise ValueError(f"TruncatedNormal: mean={mean} and std={std} make no distribution")
+        self._mean = mean
+        self._std = std
+        self._a = a
+        self._b = b
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        mean, std, a, b = self._mean, self._std, self._a, self._b
+        nearest = min(max(mean, a), b)
+        # So far out in a tail, all the mass is at the bound.
+        if a == b or 0 in shape or abs(nearest - mean) >= std * 1e7:
+            return oarlock.full(shape, nearest, dtype)
+        draws = _truncated_normal(math.prod(shape), (a - mean) / std, (b - mean) / std)
+        return (draws * std + mean).clip(a, b).astype(dtype).reshape(shape)
+
+
+class _Xavier(Initializer):
     def __init__(
         self,
         fan_in: float | None = None,
@@ -135,11 +181,31 @@ class XavierUniform(Initializer):
         self._fan_out = fan_out
         self._gain = gain
 
-    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+    def _std(self, shape: Sequence[int]) -> float:
         shape_in, shape_out = _fans(shape)
         fan_in = shape_in if self._fan_in is None else self._fan_in
         fan_out = shape_out if self._fan_out is None else self._fan_out
-        return _centered_uniform(shape, dtype, _per_root(self._gain, (fan_in + fan_out) / 2))
+        return _per_root(self._gain, (fan_in + fan_out) / 2)
+
+
+class XavierNormal(_Xavier):
+    """Gaussian with standard deviation ``gain * sqrt(2 / (fan_in + fan_out))``.
+
+    A fan that is not given is read from the parameter's shape.
+    """
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return oarlock.randn(shape, dtype) * self._std(shape)
+
+
+class XavierUniform(_Xavier):
+    """Uniform within ``gain * sqrt(6 / (fan_in + fan_out))`` of zero.
+
+    A fan that is not given is read from the parameter's shape.
+    """
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return _centered_uniform(shape, dtype, self._std(shape))
 
 
 class _Kaiming(Initializer):

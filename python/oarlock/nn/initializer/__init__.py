@@ -6,7 +6,9 @@ from oarlock._initializer import (
     KaimingNormal,
     KaimingUniform,
     Normal,
+    TruncatedNormal,
     Uniform,
+    XavierNormal,
     XavierUniform,
 )
 
@@ -16,6 +18,8 @@ __all__ = [
     "KaimingNormal",
     "KaimingUniform",
     "Normal",
+    "TruncatedNormal",
     "Uniform",
+    "XavierNormal",
     "XavierUniform",
 ]
