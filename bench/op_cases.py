@@ -281,9 +281,10 @@ def windows() -> Iterator[Case]:
 
 def all_cases() -> list[Case]:
     # Here, since they import this module.
+    from op_cases_activations import activations_and_losses
     from op_cases_spatial import spatial
     from op_cases_tensors import composites
 
     families = [elementwise, creation, reductions, manipulation, indexing, products, windows]
-    families += [composites, spatial]
+    families += [composites, spatial, activations_and_losses]
     return list({each.label: each for family in families for each in family()}.values())

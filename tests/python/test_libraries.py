@@ -28,7 +28,9 @@ def test_einops_passes_its_own_tests(tmp_path):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "paddle served oarlock" in done.stdout
-    passed = [case.get("name") for case in ElementTree.parse(report).iter("testcase") if not len(case)]
+    passed = [
+        case.get("name") for case in ElementTree.parse(report).iter("testcase") if not len(case)
+    ]
     assert len(passed) >= 55
     assert {"test_gradients_imperatives", "test_reduce_imperative"} <= set(passed)
 

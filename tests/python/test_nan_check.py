@@ -61,6 +61,8 @@ def test_an_op_is_an_alarm_just_if_its_results_are_not_finite(row, set_flags):
 def may_be_masked(row):
     """Norms and recurrences turn it into +Inf on their way, which is an alarm."""
     takes_floats = "float32" in row.dtypes and row.inputs and not row.inputs[0].dtype
+    if row.function == "nn.functional.binary_cross_entropy":  # It takes only probabilities.
+        return False
     return takes_floats and not row.name.startswith(("norm", "_C.lstm", "_C.rnn"))
 
 

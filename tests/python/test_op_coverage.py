@@ -18,6 +18,13 @@ WITH_FIXED_INPUTS = {
     *(f"cast/{dtype}" for dtype in FLOAT | COMPLEX),
     # As in Paddle, these give no gradient.
     *("unique", "unique/axis", "unique_consecutive", "unique_consecutive/axis"),
+    # Nor do the labels of these losses, or their weights of classes.
+    *(
+        f"F.binary_cross_entropy{x}"
+        for x in ("", "/weight", "_with_logits", "_with_logits/weights")
+    ),
+    *("F.kl_div", "F.kl_div/batchmean", "F.kl_div/log_target", "F.log_loss", "F.nll_loss/weight"),
+    *("F.sigmoid_focal_loss", "F.sigmoid_focal_loss/options"),
     "empty_like",  # Reads only the shape.
     "F.batch_norm",  # The running statistics are constants.
     "F.layer_norm/bias_alone",  # Other rows differentiate x.

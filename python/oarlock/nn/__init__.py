@@ -1,8 +1,35 @@
 """Layers, and the pieces that they are made of."""
 
 from oarlock._parameter import Parameter
-from oarlock.nn import functional, initializer
-from oarlock.nn._activation import GELU, ReLU, Sigmoid, Softmax, Tanh
+from oarlock.nn import functional, initializer, loss
+from oarlock.nn._activation import (
+    CELU,
+    ELU,
+    GELU,
+    GLU,
+    SELU,
+    Hardshrink,
+    Hardsigmoid,
+    Hardswish,
+    Hardtanh,
+    LeakyReLU,
+    LogSigmoid,
+    LogSoftmax,
+    Mish,
+    PReLU,
+    ReLU,
+    ReLU6,
+    Sigmoid,
+    Silu,
+    Softmax,
+    Softplus,
+    Softshrink,
+    Softsign,
+    Swish,
+    Tanh,
+    Tanhshrink,
+    ThresholdedReLU,
+)
 from oarlock.nn._adaptive_pooling import (
     AdaptiveAvgPool1D,
     AdaptiveAvgPool2D,
@@ -12,7 +39,8 @@ from oarlock.nn._adaptive_pooling import (
     AdaptiveMaxPool3D,
 )
 from oarlock.nn._attention import MultiHeadAttention
-from oarlock.nn._batch_norm import BatchNorm1D, BatchNorm2D
+from oarlock.nn._batch_norm import BatchNorm1D, BatchNorm2D, BatchNorm3D
+from oarlock.nn._channel_dropout import Dropout2D, Dropout3D
 from oarlock.nn._clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from oarlock.nn._common import Dropout, Embedding, Flatten, Identity, LayerNorm, Linear
 from oarlock.nn._containers import LayerDict, LayerList, ParameterList, Sequential
@@ -24,8 +52,19 @@ from oarlock.nn._conv import (
     Conv3D,
     Conv3DTranspose,
 )
+from oarlock.nn._group_norm import GroupNorm, InstanceNorm1D, InstanceNorm2D, InstanceNorm3D
 from oarlock.nn._layer import Layer
-from oarlock.nn._loss import CrossEntropyLoss, MSELoss
+from oarlock.nn._legacy_batch_norm import BatchNorm
+from oarlock.nn._loss import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    KLDivLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+    SmoothL1Loss,
+)
 from oarlock.nn._padding import Pad1D, Pad2D, Pad3D, ZeroPad1D, ZeroPad2D, ZeroPad3D
 from oarlock.nn._pooling import AvgPool1D, AvgPool2D, AvgPool3D, MaxPool1D, MaxPool2D, MaxPool3D
 from oarlock.nn._resampling import (
@@ -49,10 +88,14 @@ from oarlock.nn._transformer import (
 )
 
 __all__ = [
+    "CELU",
+    "ELU",
     "GELU",
+    "GLU",
     "GRU",
     "LSTM",
     "RNN",
+    "SELU",
     "AdaptiveAvgPool1D",
     "AdaptiveAvgPool2D",
     "AdaptiveAvgPool3D",
@@ -62,8 +105,12 @@ __all__ = [
     "AvgPool1D",
     "AvgPool2D",
     "AvgPool3D",
+    "BCELoss",
+    "BCEWithLogitsLoss",
+    "BatchNorm",
     "BatchNorm1D",
     "BatchNorm2D",
+    "BatchNorm3D",
     "BiRNN",
     "ClipGradByGlobalNorm",
     "ClipGradByNorm",
@@ -76,22 +123,40 @@ __all__ = [
     "Conv3DTranspose",
     "CrossEntropyLoss",
     "Dropout",
+    "Dropout2D",
+    "Dropout3D",
     "Embedding",
     "Flatten",
     "Fold",
     "GRUCell",
+    "GroupNorm",
+    "Hardshrink",
+    "Hardsigmoid",
+    "Hardswish",
+    "Hardtanh",
     "Identity",
+    "InstanceNorm1D",
+    "InstanceNorm2D",
+    "InstanceNorm3D",
+    "KLDivLoss",
+    "L1Loss",
     "LSTMCell",
     "Layer",
     "LayerDict",
     "LayerList",
     "LayerNorm",
+    "LeakyReLU",
     "Linear",
+    "LogSigmoid",
+    "LogSoftmax",
     "MSELoss",
     "MaxPool1D",
     "MaxPool2D",
     "MaxPool3D",
+    "Mish",
     "MultiHeadAttention",
+    "NLLLoss",
+    "PReLU",
     "Pad1D",
     "Pad2D",
     "Pad3D",
@@ -101,12 +166,21 @@ __all__ = [
     "PixelUnshuffle",
     "RNNCellBase",
     "ReLU",
+    "ReLU6",
     "Sequential",
     "Sigmoid",
+    "Silu",
     "SimpleRNN",
     "SimpleRNNCell",
+    "SmoothL1Loss",
     "Softmax",
+    "Softplus",
+    "Softshrink",
+    "Softsign",
+    "Swish",
     "Tanh",
+    "Tanhshrink",
+    "ThresholdedReLU",
     "Transformer",
     "TransformerDecoder",
     "TransformerDecoderLayer",
@@ -121,4 +195,5 @@ __all__ = [
     "ZeroPad3D",
     "functional",
     "initializer",
+    "loss",
 ]
