@@ -163,4 +163,5 @@ def test_summary_of_several_inputs():
 def test_summary_counts_sublayers_that_are_read_but_not_called():
     lstm = nn.LSTM(6, 3)
     assert summary(lstm, (2, 5, 6))["total_params"] == 132
+    assert summary(lstm, input=paddle.ones([2, 5, 6]))["total_params"] == 132
     assert summary(nn.Sequential(nn.Linear(1, 6), lstm), (2, 5, 1))["total_params"] == 144

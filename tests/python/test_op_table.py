@@ -13,7 +13,7 @@ WITHOUT_ROWS = {
     *("grad", "no_grad", "enable_grad", "is_grad_enabled"),
     *("install_as_paddle", "in_dynamic_mode", "enable_static", "disable_static"),
     *(f"is_compiled_with_{name}" for name in ("cuda", "rocm", "xpu", "custom_device")),
-    "disable_signal_handler",
+    *("disable_signal_handler", "summary"),
     *("save", "load", "save_safetensors", "load_safetensors"),
     *("get_device", "set_device", "get_default_dtype", "set_default_dtype"),
     *("get_flags", "set_flags", "get_num_threads", "set_num_threads"),

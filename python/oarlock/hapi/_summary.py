@@ -83,7 +83,8 @@ def _observe(net: Layer, arguments: list[Any]) -> list[_Row]:
 
     with contextlib.ExitStack() as cleanup, evaluating(net), oarlock.no_grad():
         for layer in net.sublayers(include_self=True):
-            if not isinstance(layer, Sequential | LayerList):
+            # LSTM and its kin are lists too, but have a forward of their own.
+            if type(layer).forward not in (Sequential.forward, LayerList.forward):
                 cleanup.callback(layer.register_forward_post_hook(note).remove)
         net(*arguments)
     return list(rows.values())
