@@ -59,5 +59,5 @@ def test_float_skips_integers_and_excluded_layers():
 def test_bad_arguments():
     with pytest.raises(ValueError, match="gpu"):
         nn.Linear(1, 1).to("gpu")
-    with pytest.raises(TypeError, match="blocking"):
+    with pytest.raises(AssertionError, match="blocking"):
         nn.Linear(1, 1).to(blocking=1)

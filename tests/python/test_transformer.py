@@ -85,12 +85,17 @@ def test_an_encoder_is_copied_compiled_and_saved(tmp_path):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: nn.MultiHeadAttention(3, 2), "into 2 heads"),
         (lambda: nn.MultiHeadAttention(2, 2)(paddle.ones([2, 2])), "2 axes"),
         (lambda: nn.TransformerEncoderLayer(2, 1, 2, activation="none"), "activation"),
-        (lambda: nn.TransformerDecoderLayer(2, 1, 2, bias_attr=[None, False]), "expected 3"),
     ],
 )
 def test_bad_arguments(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_what_paddle_asserts_is_an_assertion_error():
+    with pytest.raises(AssertionError, match="into 2 heads"):
+        nn.MultiHeadAttention(3, 2)
+    with pytest.raises(AssertionError, match="expected 3"):
+        nn.TransformerDecoderLayer(2, 1, 2, bias_attr=[None, False])

@@ -93,7 +93,7 @@ class _Mailbox:
 def _seed_generators(info: WorkerInfo) -> None:
     random.seed(info.seed + info.id)
     oarlock.seed((info.seed + info.id) % 2**63)
-    np.random.seed(np.random.SeedSequence([info.seed, info.id]).generate_state(4))
+    np.random.seed(np.random.SeedSequence([info.id, info.seed]).generate_state(4))
 
 
 def serve(

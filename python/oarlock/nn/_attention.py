@@ -60,7 +60,7 @@ class MultiHeadAttention(Layer):
     ) -> None:
         super().__init__()
         if embed_dim <= 0 or num_heads <= 0 or embed_dim % num_heads:
-            raise ValueError(f"cannot cut an embed_dim of {embed_dim} into {num_heads} heads")
+            raise AssertionError(f"cannot cut an embed_dim of {embed_dim} into {num_heads} heads")
         self.embed_dim = embed_dim
         self.kdim = embed_dim if kdim is None else kdim
         self.vdim = embed_dim if vdim is None else vdim

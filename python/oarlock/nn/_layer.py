@@ -174,7 +174,7 @@ class Layer:
         check_device(device)
         for name, value in (("blocking", blocking), ("non_blocking", non_blocking)):
             if not isinstance(value, bool | None):
-                raise TypeError(f"to: {name} must be True, False or None, got {value!r}")
+                raise AssertionError(f"to: {name} must be True, False or None, got {value!r}")
         if dtype is not None:
             for layer in self.sublayers(include_self=True):
                 layer._cast_own(dtype, only_floating=False)

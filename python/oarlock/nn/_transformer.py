@@ -22,7 +22,7 @@ Attrs: TypeAlias = "ParamAttrLike | Sequence[ParamAttrLike]"
 def _for_each(attr: Any, parts: int) -> list[ParamAttrLike]:
     attrs = list(attr) if isinstance(attr, list | tuple) else [attr] * parts
     if len(attrs) != parts:
-        raise ValueError(f"expected {parts} attrs, one for each part, got {len(attrs)}")
+        raise AssertionError(f"expected {parts} attrs, one for each part, got {len(attrs)}")
     return attrs
 
 
