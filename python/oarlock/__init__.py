@@ -35,6 +35,7 @@ from oarlock import (
     profiler,
     regularizer,
     static,
+    tensor,
     utils,
     version,
 )

@@ -10,6 +10,7 @@ from oarlock import _C
 from oarlock._arguments import keyword_alias, spread_sizes
 from oarlock._C import Tensor
 from oarlock._conversion import is_dtype, to_tensor
+from oarlock._reshaping import become
 from oarlock._typing import DTypeLike, IntLike, TensorLike
 
 
@@ -79,14 +80,23 @@ def norm(
         raise ValueError(f"norm: p={p!r} is no vector norm")
     else:
         result = _C.vector_norm(x, p, axis, keepdim)
-    return result if out is None else assign(result, out)
+    return result if out is None else _store(result, out)
 
 
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
-    """A copy of ``x`` that gradients flow through, written to ``output`` if that is given."""
+    """A copy of ``x`` that gradients flow through, written to ``output`` if that is given.
+
+    An ``output`` of another shape gets new memory, with the shape and dtype of ``x``.
+    """
     value = x if isinstance(x, Tensor) else to_tensor(x)
     if output is None:
         return value.clone()
+    if isinstance(output, Tensor) and output.shape != value.shape:
+        return become(output, "assign", value.clone)
+    return _store(value, output)
+
+
+def _store(value: Tensor, output: Tensor) -> Tensor:
     if not isinstance(output, Tensor):
         raise TypeError(f"assign: 'output' must be a Tensor, not {type(output).__name__}")
     if output.shape != value.shape:
@@ -193,7 +203,7 @@ def topk(
         return Ranked(*found)
     if not isinstance(out, (list, tuple)) or len(out) != len(found):
         raise TypeError("topk: 'out' must be a pair of Tensors")
-    return Ranked(*map(assign, found, out))
+    return Ranked(*map(_store, found, out))
 
 
 def kthvalue(

@@ -12,20 +12,25 @@ from oarlock._typing import IntsLike
 from oarlock.autograd import enable_grad
 
 
-def _become(x: Tensor, rearrange: Callable[..., Tensor], *args: Any) -> Tensor:
+def become(x: Tensor, caller: str, make: Callable[[], Tensor]) -> Tensor:
+    """Makes the object ``x`` stand for the result of ``make``."""
     if (recorder := _C.recorder()) is not None:
-        recorder.rebind(x, rearrange(x, *args))
+        recorder.rebind(x, make())
     elif isinstance(x, Tensor) and x.is_leaf and not x.stop_gradient:
         if _C.is_grad_enabled():
             raise ValueError(
-                f"{rearrange.__name__}_: a leaf with stop_gradient=False cannot be changed in "
+                f"{caller}: a leaf with stop_gradient=False cannot be changed in "
                 "place while gradients are recorded; do it under no_grad()"
             )
-        _C.replace_data(x, rearrange(x, *args))  # Optimizers and hooks know it by its record.
+        _C.replace_data(x, make())  # Optimizers and hooks know it by its record.
     else:
         with enable_grad():  # Under no_grad too, it keeps its history.
-            _C.rebind(x, rearrange(x, *args))
+            _C.rebind(x, make())
     return x
+
+
+def _become(x: Tensor, rearrange: Callable[..., Tensor], *args: Any) -> Tensor:
+    return become(x, f"{rearrange.__name__}_", lambda: rearrange(x, *args))
 
 
 @spread_sizes

@@ -131,3 +131,11 @@ def test_what_cannot_be_had_is_refused():
         oarlock.CUDAPlace(1)
     with pytest.raises(ValueError, match="gpu"), oarlock.base.dygraph.guard("gpu"):
         pass
+
+
+def test_functions_are_also_in_the_tensor_module():
+    from oarlock.tensor import triu
+
+    assert (triu, oarlock.tensor.where) == (oarlock.triu, oarlock.where)
+    with pytest.raises(AttributeError, match=r"tensor' has no attribute 'nn'"):
+        _ = oarlock.tensor.nn

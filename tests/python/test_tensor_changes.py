@@ -156,3 +156,17 @@ def test_kinds_of_dtype():
     }.items():
         x = paddle.zeros([1], name)
         assert "i" * x.is_integer() + "f" * x.is_floating_point() + "c" * x.is_complex() == kinds
+
+
+def test_assign_gives_an_output_of_another_shape_new_memory():
+    x, output = leaf([1, 2]), paddle.zeros([3], "int64")
+    view = output[:2]
+    assert paddle.assign(x, output) is output
+    (output * output).sum().backward()
+    assert (output.dtype, output.tolist(), x.grad.tolist()) == (paddle.float32, [1, 2], [2, 4])
+    output[0] = 7
+    assert (x.tolist(), view.tolist()) == ([1, 2], [0, 0])
+    with pytest.raises(ValueError, match=r"assign.*no_grad"):
+        paddle.assign(paddle.ones([3]), x)
+    with pytest.raises(ValueError, match="does not fit"):
+        paddle.norm(x, out=paddle.ones([3]))
