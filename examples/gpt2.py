@@ -94,7 +94,8 @@ def locate(model: str) -> Path:
     if not folder.is_dir():
         from huggingface_hub import hf_hub_download
 
-        folder = [Path(hf_hub_download(model, name)) for name in FILES][0].parent
+        for name in FILES:
+            folder = Path(hf_hub_download(model, name)).parent
     if absent := [name for name in FILES if not (folder / name).is_file()]:
         raise ValueError(f"{folder} has no {', '.join(absent)}")
     return folder
@@ -200,6 +201,8 @@ def main() -> None:
     except (OSError, ValueError) as error:
         parser.error(f"cannot load {options.model}: {error}")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    if hasattr(tokenizer, "compile"):  # Since tokenizers 1.0, only a compiled one encodes.
+        tokenizer = tokenizer.compile()
     prompt = tokenizer.encode(options.prompt).ids
     if not prompt or len(prompt) + options.tokens > model.context:
         parser.error(f"the prompt must not be empty, and with --tokens must fit {model.context}")
