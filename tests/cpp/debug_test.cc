@@ -15,14 +15,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// ccache's base_dir makes source paths relative to where the compiler ran, which is above the
+// program. A stack can quote such a file only from there.
+void enter_compilers_directory() {
+  fs::path at = fs::read_symlink("/proc/self/exe").parent_path();
+  while (at.has_relative_path() && !fs::exists(at / __FILE__)) at = at.parent_path();
+  fs::current_path(at);
+}
+
 class DebugTest : public testing::Test {
  protected:
-  void SetUp() override { fs::remove_all(directory_); }
+  void SetUp() override {
+    fs::remove_all(directory_);
+    if (fs::path(__FILE__).is_relative()) enter_compilers_directory();
+  }
   void TearDown() override {
     set_flag("FLAGS_call_stack_level", int64_t{1});
     set_flag("FLAGS_check_nan_inf", false);
     set_flag("FLAGS_benchmark", false);
     fs::remove_all(directory_);
+    fs::current_path(start_);
   }
 
   std::string read(const std::string& suffix) const {
@@ -33,6 +45,7 @@ class DebugTest : public testing::Test {
     return text.str();
   }
 
+  const fs::path start_ = fs::current_path();
   const std::string directory_ = testing::TempDir() + "oarlock_debug_" + std::to_string(getpid());
 };
 
