@@ -74,3 +74,22 @@ def test_a_saved_gru_takes_any_length(tmp_path):
 def test_bad_arguments(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", [nn.SimpleRNN, nn.GRU])
+def test_gradients_both_ways_from_a_state_with_lengths(kind):
+    layer, lengths = kind(2, 3, 1, "bidirect").astype("float64"), paddle.to_tensor([4, 2])
+    x, h = paddle.randn([2, 4, 2], "float64"), paddle.randn([2, 2, 3], "float64")
+
+    def loss():
+        return sum(result.sin().sum() for result in layer(x, h, lengths))
+
+    loss().backward()
+    for parameter in layer.parameters():
+        start, direction = parameter.numpy(), paddle.randn(parameter.shape, "float64")
+        ends = []
+        for step in (1e-6, -1e-6, 0):
+            parameter.set_value(start + step * direction.numpy())
+            ends.append(loss().item())
+        slope = (parameter.grad * direction).sum().item()
+        assert slope == pytest.approx((ends[0] - ends[1]) / 2e-6, abs=1e-6)

@@ -353,5 +353,8 @@ def test_every_function_is_right_or_refuses(weight):
             if isinstance(want, paddle.Tensor):
                 got, want = [got], [want]
             for x, y in zip(got, want, strict=True):
-                np.testing.assert_array_equal(x.to_dense().numpy(), y.numpy(), name)
+                if name in ("deg2rad", "rad2deg"):  # Repeated rows are rounded before they add up.
+                    np.testing.assert_array_max_ulp(x.to_dense().numpy(), y.numpy(), 1)
+                else:
+                    np.testing.assert_array_equal(x.to_dense().numpy(), y.numpy(), name)
     assert refused > 200
