@@ -17,14 +17,34 @@ Tensors coordinates_in(const Tensor& x, const Tensor& index, std::string_view op
   return coordinates;
 }
 
-// The rows and columns of a diagonal.
-Tensors diagonal_of(int64_t rows, int64_t columns, int64_t offset) {
-  offset = std::clamp(offset, -rows, columns);
+// A diagonal of the last two axes. The attribute is its offset.
+void infer_diagonal(OpCall& call) {
+  const Geometry matrices = geometry_of(call.in(0));
+  const int last = matrices.shape.size() - 2;
+  const int64_t rows = matrices.shape[last];
+  const int64_t columns = matrices.shape[last + 1];
+  const int64_t offset = std::clamp(call.attrs[0], -rows, columns);
   const int64_t row = std::max<int64_t>(-offset, 0);
   const int64_t column = std::max<int64_t>(offset, 0);
   const int64_t length = std::min(rows - row, columns - column);
-  return {arange(row, row + length), arange(column, column + length)};
+  const int64_t down = matrices.strides[last];
+  const int64_t across = matrices.strides[last + 1];
+  Geometry view{.offset = matrices.offset + (length > 0 ? row * down + column * across : 0)};
+  view.shape.append(matrices.shape.begin(), matrices.shape.begin() + last);
+  view.strides.append(matrices.strides.begin(), matrices.strides.begin() + last);
+  view.shape.push_back(length);
+  view.strides.push_back(down + across);
+  call.add_view(view);
 }
+
+Tensor with_diagonal(Tensor matrices, int64_t offset, const Tensor& values) {
+  diagonal(matrices, offset, -2, -1).copy_(values);
+  return matrices;
+}
+
+const OpDef kDiagonal{"diagonal", OpKind::kView, infer_diagonal, {}, [](Vjp& c) {
+                        c.set(0, with_diagonal(zeros(c.shape(0), c.dtype(0)), c.attrs[0], c.g()));
+                      }};
 
 constexpr uint32_t kBothWays = kFunction | kMethod;
 
@@ -46,7 +66,7 @@ const Exports kExports{
     {"diagflat", +[](const Tensor& x, int64_t offset) { return diag(flatten(x), offset); },
      "x, offset=0, name=None", kBothWays, "A square matrix with all of x on one diagonal."},
     {"diagonal", &diagonal, "x, offset=0, axis1=0, axis2=1, name=None", kBothWays,
-     "A copy of a diagonal of two axes, as the last axis."},
+     "A view of a diagonal of two axes, as the last axis."},
     {"trace",
      +[](const Tensor& x, int64_t offset, int64_t first, int64_t second) {
        return cast(sum(diagonal(x, offset, first, second), {-1}), x.dtype());
@@ -116,18 +136,15 @@ Tensor diagonal(const Tensor& x, int64_t offset, int64_t first_axis, int64_t sec
   check(first != second, "diagonal", "{} and {} are not two axes of the shape {}", first_axis,
         second_axis, x.shape());
   const Tensor matrices = moveaxis(moveaxis(x, first, -1), second - (second > first ? 1 : 0), -1);
-  return gather_slices(matrices, diagonal_of(x.shape(first), x.shape(second), offset),
-                       {x.ndim() - 2});
+  return apply(kDiagonal, {matrices}, Dims{offset});
 }
 
 Tensor diag(const Tensor& x, int64_t offset, const Scalar& padding) {
   check(x.ndim() <= 2, "diag", "the shape {} is neither a vector nor a matrix", x.shape());
-  if (x.ndim() == 2) return diagonal(x, offset);
+  if (x.ndim() == 2) return clone(diagonal(x, offset));
   const int64_t side =
       checked_add(x.numel(), offset < 0 ? checked_multiply(offset, -1, "diag") : offset, "diag");
-  Tensor result = full({side, side}, padding, x.dtype());
-  put_slices(result, diagonal_of(side, side, offset), x, {0});
-  return result;
+  return with_diagonal(full({side, side}, padding, x.dtype()), offset, x);
 }
 
 }  // namespace oarlock

@@ -134,6 +134,24 @@ def test_to_and_trainable():
     assert x.stop_gradient and not x.trainable
 
 
+@pytest.mark.parametrize("offset", [-9, -1, 0, 2, 9])
+def test_a_write_to_a_diagonal_reaches_its_source_and_the_gradients(offset):
+    on_it = np.eye(4, 3, offset).T[:, None, :].repeat(2, 1)
+    x = paddle.to_tensor(np.ones((3, 2, 4)), stop_gradient=False)
+    y = x * 1
+    y.diagonal(offset, 2, 0).scale_(5)
+    (y * y).sum().backward()
+    np.testing.assert_array_equal(y.numpy(), 1 + 4 * on_it)
+    np.testing.assert_array_equal(x.grad.numpy(), 2 + 48 * on_it)
+
+
+def test_diag_and_trace_are_copies():
+    x = paddle.ones([1, 1])
+    x.diag().zero_()
+    x.trace().zero_()
+    assert x.item() == 1
+
+
 def test_view_as_another_dtype():
     array = np.random.default_rng(0).normal(size=(3, 4)).astype("float32")
     x = paddle.to_tensor(array)

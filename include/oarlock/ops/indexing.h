@@ -32,7 +32,7 @@ Tensor scatter_nd_add(const Tensor& x, const Tensor& index, const Tensor& update
 Tensor index_sample(const Tensor& x, const Tensor& index);
 // A vector of the elements where `mask` holds. The two broadcast.
 Tensor masked_select(const Tensor& x, const Tensor& mask);
-// A copy, with the diagonal as the last axis. A positive offset lies above the main one.
+// A view, with the diagonal as the last axis. A positive offset lies above the main one.
 Tensor diagonal(const Tensor& x, int64_t offset = 0, int64_t first_axis = 0,
                 int64_t second_axis = 1);
 // The diagonal of a matrix, or the square matrix with a vector as its diagonal.
