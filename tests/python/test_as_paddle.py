@@ -49,6 +49,27 @@ def test_a_script_gets_its_arguments_folder_and_exit_status(run):
     assert (done.returncode, done.stderr) == (3, "")
 
 
+@pytest.mark.parametrize("target", [["app/__main__.py"], ["app"], ["-m", "app"]])
+def test_a_program_sees_and_shows_what_it_would_under_python(run, target):
+    script = """
+        import atexit, os, pickle, sys
+
+        class State: ...
+
+        def fail(x: int):
+            print(__file__, sys.argv, sys.path[0], type(__builtins__), fail.__annotations__)
+            os.chdir("..")
+            raise KeyError(x)
+
+        atexit.register(lambda: print(pickle.dumps(State())))
+        fail(1)
+    """
+    plain = run(*target, "-x", __main__=script)
+    assert "State" in plain.stdout and plain.stderr.endswith("KeyError: 1\n")
+    done = run("-m", "oarlock", "run", *target, "-x")
+    assert (done.returncode, done.stdout, done.stderr) == (1, plain.stdout, plain.stderr)
+
+
 def test_a_module(run):
     script = "import sys, paddle; from . import beside; print(sys.argv[1:], paddle.__version__)"
     done = run("-m", "oarlock", "run", "-m", "app.main", "-x", main=script, beside="")
