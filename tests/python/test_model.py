@@ -47,6 +47,37 @@ def test_fit_takes_the_steps_of_a_plain_loop(every, workers, capsys):
     assert net.weight.tolist() == twin.weight.tolist()
 
 
+def test_a_stream_applies_its_last_accumulated_gradients():
+    class Stream(paddle.io.IterableDataset):
+        def __iter__(self):
+            return zip(X, Y, strict=True)
+
+    weights = []
+    for data in (DATA, Stream()):
+        model, net, _ = make()
+        model._optimizer = paddle.optimizer.SGD(0.1, parameters=net.parameters())
+        model.fit(data, batch_size=4, epochs=2, shuffle=False, verbose=0, accumulate_grad_batches=2)
+        weights.append(net.weight.tolist())
+    assert weights[0] == weights[1]
+
+
+def test_fit_does_not_pass_over_epochs_without_batches():
+    model, _, _ = make()
+    with pytest.raises(ValueError, match="no batches in epoch 1"):
+        model.fit(DATA, batch_size=11, drop_last=True, verbose=0)
+    with pytest.raises(ValueError, match="no batches in epoch 2"):
+        model.fit(iter([(X, Y)]), epochs=2, verbose=0)
+
+
+def test_fit_explains_data_that_leaves_no_labels():
+    model, _, _ = make()
+    with pytest.raises(AssertionError, match="Dataset or a DataLoader, got ndarray"):
+        model.fit(X, Y)
+    model.network.forward = lambda x, mask=None: x
+    with pytest.raises(TypeError, match="all 2 fields of the batch as inputs"):
+        model.fit(DATA, verbose=0)
+
+
 def test_num_iters_counts_across_epochs():
     model, _, optimizer = make()
     model.fit(DATA, batch_size=4, num_iters=7, verbose=0)

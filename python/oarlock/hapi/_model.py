@@ -35,7 +35,7 @@ def _batches(
     if isinstance(data, Dataset):
         sampler = DistributedBatchSampler(data, batch_size, shuffle=shuffle, drop_last=drop_last)
         return DataLoader(data, batch_sampler=sampler, num_workers=num_workers)
-    if not isinstance(data, Iterable):
+    if not isinstance(data, Iterable) or isinstance(data, np.ndarray | Tensor):
         raise AssertionError(f"expected a Dataset or a DataLoader, got {type(data).__name__}")
     return data
 
@@ -148,10 +148,13 @@ class Model:
         losses, scores = self._score("train", inputs, labels)
         sum(losses[1:], losses[0]).backward()
         if update:
-            self._optimizer.step()
-            self._optimizer.clear_grad()
-            self.network.clear_gradients()
+            self._update()
         return self._result(losses, scores)
+
+    def _update(self) -> None:
+        self._optimizer.step()
+        self._optimizer.clear_grad()
+        self.network.clear_gradients()
 
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
         """The losses and the metrics' results of a batch, as from ``train_batch``."""
@@ -190,7 +193,15 @@ class Model:
         for step, batch in enumerate(itertools.islice(batches, limit)):
             fields = leaves(batch)
             events(f"{mode}_batch_begin", step, logs)
-            result = run(step, fields[:inputs], fields[inputs:])
+            try:
+                result = run(step, fields[:inputs], fields[inputs:])
+            except TypeError as error:
+                if mode == "predict" or len(fields) > inputs:
+                    raise
+                raise TypeError(
+                    f"{error}. The Model took all {len(fields)} fields of the batch as inputs, and "
+                    "none as labels; if that is wrong, give it `inputs`"
+                ) from error
             if mode != "predict":
                 self._log_scores(logs, result)
             shape = getattr(fields[0], "shape", [])
@@ -262,8 +273,15 @@ class Model:
         for epoch in range(epochs):
             events("epoch_begin", epoch, None)
             logs = self._run_pass("train", batches, events, train, num_iters)
+            if not logs:
+                raise ValueError(
+                    f"fit: train_data gave no batches in epoch {epoch + 1}; it is empty, smaller "
+                    "than a batch with drop_last, or an iterator that is used up"
+                )
             if num_iters is not None:
-                num_iters -= logs.get("step", -1) + 1
+                num_iters -= logs["step"] + 1
+            if length is None and num_iters != 0 and (logs["step"] + 1) % accumulate_grad_batches:
+                self._update()  # A stream's last batch is known only afterwards.
             events("epoch_end", epoch, logs)
             if held_out is not None and epoch % eval_freq == 0:
                 logs = self._evaluate(held_out, events)
