@@ -117,4 +117,5 @@ def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
             raise
         except Exception as error:  # A damaged pickle can fail in any way at all.
             seems = f", which seems to be {kind}" if kind and not isinstance(error, NotData) else ""
-            raise ValueError(f"load: cannot read {path}{seems}: {error}") from error
+            cause = "pass safetensors=True" if kind == "a safetensors file" else error
+            raise ValueError(f"load: cannot read {path}{seems}: {cause}") from error

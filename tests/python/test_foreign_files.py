@@ -60,7 +60,7 @@ def test_each_format_recognises_the_other_and_its_own_cut_files(tmp_path):
     state = {"w": paddle.ones([100])}
     paddle.save(state, tmp_path / "pickle")
     paddle.save_safetensors(state, tmp_path / "safe")
-    assert "a safetensors file" in message_of(paddle.load, tmp_path / "safe")
+    assert "a safetensors file: pass safetensors=True" in message_of(paddle.load, tmp_path / "safe")
     assert "paddle.load reads" in message_of(paddle.load_safetensors, tmp_path / "pickle")
     for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes()[:-50])
