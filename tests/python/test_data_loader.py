@@ -164,3 +164,9 @@ def test_replicas_share_out_every_sample(shuffle):
 def test_samplers_of_some_positions():
     assert set(io.WeightedRandomSampler([0, 2, 0, 1], 99)) == {1, 3}
     assert sorted(io.SubsetRandomSampler([7, 3, 5])) == [3, 5, 7]
+
+
+def test_a_pass_has_the_length_of_its_loader():
+    batches = DataLoader(range(5), batch_size=2)()
+    assert (len(batches), next(batches).tolist()) == (3, [0, 1])
+    assert [batch.tolist() for batch in batches] == [[2, 3], [4]]

@@ -22,6 +22,22 @@ class _NoLength(ValueError, TypeError):
     """Paddle raises the first, and ``list(loader)`` goes on only after the second."""
 
 
+class _Pass:
+    """An iterator over batches that, as in Paddle, has the length of its loader."""
+
+    def __init__(self, loader: DataLoader, batches: Iterator[Any]) -> None:
+        self._loader, self._batches = loader, batches
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._batches)
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+
 class DataLoader:
     """Iterates over a dataset in batches of tensors.
 
@@ -97,7 +113,8 @@ class DataLoader:
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        return timed_batches(self._from_workers() if self.num_workers else self._from_here())
+        batches = self._from_workers() if self.num_workers else self._from_here()
+        return _Pass(self, timed_batches(batches))
 
     def __call__(self) -> Iterator[Any]:
         """The same as iterating over the loader."""
