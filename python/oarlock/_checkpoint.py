@@ -116,6 +116,8 @@ def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
         except (MemoryError, OSError):
             raise
         except Exception as error:  # A damaged pickle can fail in any way at all.
-            seems = f", which seems to be {kind}" if kind and not isinstance(error, NotData) else ""
+            # Lines of text can spell a pickle's request for a class.
+            is_sound = isinstance(error, NotData) and kind != "text"
+            seems = f", which seems to be {kind}" if kind and not is_sound else ""
             cause = "pass safetensors=True" if kind == "a safetensors file" else error
             raise ValueError(f"load: cannot read {path}{seems}: {cause}") from error

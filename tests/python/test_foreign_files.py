@@ -69,6 +69,11 @@ def test_each_format_recognises_the_other_and_its_own_cut_files(tmp_path):
         assert "describes 400 bytes" in message_of(LOADERS[loader], tmp_path / "safe")
 
 
+def test_text_that_reads_as_a_request_for_a_class_is_still_called_text(tmp_path):
+    (tmp_path / "model").write_text("connection refused\ntry again\n")
+    assert "seems to be text" in message_of(paddle.load, tmp_path / "model")
+
+
 Point = collections.namedtuple("Point", "x y")
 
 
