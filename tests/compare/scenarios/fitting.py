@@ -54,6 +54,22 @@ def _fitted(rate=0.1, **options):
     return model
 
 
+def odd_passes():
+    class Stream(paddle.io.IterableDataset):
+        def __iter__(self):
+            return ((x.numpy(), y.numpy()) for x, y in map(_data().__getitem__, range(7)))
+
+    def trained(data, **options):
+        model = _model()
+        model.fit(data, verbose=0, **options)
+        return model.parameters()
+
+    stream = paddle.io.DataLoader(Stream(), batch_size=2)
+    yield "no batches", attempt(lambda: trained(_data(), batch_size=8, drop_last=True))
+    yield "accumulated stream", attempt(lambda: trained(stream, accumulate_grad_batches=3))
+    yield "length", len(paddle.io.DataLoader(_data(), batch_size=2)())
+
+
 def fit():
     class Halving(paddle.optimizer.lr.LRScheduler):
         def get_lr(self):

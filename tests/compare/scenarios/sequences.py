@@ -50,6 +50,11 @@ def stacked_rnns():
     yield "activation", attempt(nn.SimpleRNN, 2, 3, activation="gelu")
 
 
+def projected_stack():
+    state = nn.LSTM(3, 4, 2, proj_size=2).state_dict()
+    yield "names", list(state["weight_ih_l1"].shape)
+
+
 def cells():
     for kind in (nn.SimpleRNNCell, nn.GRUCell, nn.LSTMCell):
         cell, name = kind(2, 3), kind.__name__
