@@ -43,6 +43,7 @@ set_source_files_properties(src/core/version.cc PROPERTIES
 
 include(cmake/Debug.cmake)
 include(cmake/Install.cmake)
+include(cmake/Plugins.cmake)
 if(OARLOCK_ONEDNN)
   include(cmake/OneDnn.cmake)
 endif()

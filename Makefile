@@ -6,10 +6,11 @@ JOBS ?= $(shell nproc)
 PADDLE_PYTHON ?= .venv-paddle/bin/python
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libhwy-dev libsleef-dev \
-	libfmt-dev nlohmann-json3-dev libdnnl-dev libopenblas-openmp-dev libgtest-dev
-CXX_FILES = $(shell find include src python tests bench examples -name '*.cc' -o -name '*.h')
+	libfmt-dev nlohmann-json3-dev libdnnl-dev libopenblas-openmp-dev libgtest-dev \
+	ocl-icd-opencl-dev libclblast-dev
+CXX_FILES = $(shell find include src plugins python tests bench examples -name '*.cc' -o -name '*.[ch]')
 
-.PHONY: build packages demo test compare lint format bench wheel clean
+.PHONY: build packages demo test cuda-check gpu-check compare lint format bench wheel clean
 
 build: build/build.ninja
 	cmake --build build -j $(JOBS)
@@ -37,11 +38,22 @@ demo: build
 	@$(if $(DATA),,scripts/install-packages dataset-fashion-mnist)
 	@$(BIN)/python -m oarlock demo $(if $(DATA),--data "$(DATA)")
 
-# The tests read graph dumps with Graphviz, and open their page in Chromium.
+# The tests read graph dumps with Graphviz, and open their page in Chromium. Those of devices run
+# on PoCL and Oclgrind, and leave every kernel that they used in build/kernels.
 test: build
-	@scripts/install-packages graphviz chromium chromium-driver
+	@scripts/install-packages graphviz chromium chromium-driver pocl-opencl-icd oclgrind
 	build/tests/cpp/oarlock_tests --gtest_brief=1
 	$(BIN)/python -m pytest -q
+	@rm -rf build/kernels
+	OARLOCK_KERNEL_CACHE="$(CURDIR)/build/kernels" $(BIN)/python -m pytest -q -n $(JOBS) tests/devices
+
+# After `make test`. It needs the CUDA toolkit, but no GPU.
+cuda-check: build
+	$(BIN)/python tests/devices/compile_for_cuda.py build/kernels
+
+gpu-check: build
+	OARLOCK_TEST_DEVICE=gpu:0 $(BIN)/python -m pytest -q -n $(JOBS) tests/devices
+	$(BIN)/python bench/run.py --device gpu:0 --turns 3 --seconds 0.3
 
 compare: build $(if $(filter .venv-paddle/%,$(PADDLE_PYTHON)),.venv-paddle/ready)
 	PADDLE_PYTHON="$(PADDLE_PYTHON)" $(BIN)/python -m pytest -q tests/compare

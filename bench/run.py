@@ -14,6 +14,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import accelerator
 import libraries
 import steps
 import sweep
@@ -26,6 +27,7 @@ PEERS = {"torch": "torch", "paddle": "paddlepaddle", "jax": "jax"}
 OPTIONS_OF = {
     "models": ["turns", "seconds"],
     "deepxde": ["turns"],
+    "device": ["workloads", "turns", "seconds"],
     "sweep": ["shown"],
     "small": ["shown"],
     "scaling": [],
@@ -96,6 +98,7 @@ def parse_options() -> argparse.Namespace:
     )
     add("--models", action="store_true", help=f"{' and '.join(MODELS)}, beside PyTorch")
     add("--deepxde", action="store_true", help="that library, beside PyTorch and Paddle")
+    add("--device", metavar="NAME", help="the workloads on an accelerator, such as gpu:0")
     add("--sweep", nargs="?", const="", metavar="PATTERN", help="single ops, beside PyTorch")
     add("--small", action="store_true", help="everyday calls on small tensors, beside PyTorch")
     add("--soak", action="store_true", help="follow Oarlock's memory")
@@ -131,6 +134,9 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, script])
     elif options.deepxde:
         libraries.compare(find_interpreters(["paddle", "torch"]), options.turns)
+    elif options.device:
+        pythons = find_interpreters(["torch"] if options.device.startswith("gpu") else [])
+        accelerator.compare(workloads, pythons, options.device, options.turns, options.seconds)
     elif options.soak:
         for workload in workloads:
             soak(workload, options.steps)

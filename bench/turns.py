@@ -20,9 +20,10 @@ class Entrant(NamedTuple):
     python: str
     module: str
     mode: str = "eager"
+    device: str = "cpu"
 
     def start(self, stack: ExitStack, workload: str) -> "Worker":
-        command = [self.python, "worker.py", self.module, workload, self.mode]
+        command = [self.python, "worker.py", self.module, workload, self.mode, self.device]
         return Worker(stack, f"{workload} in {self.module} ({self.mode})", command)
 
 

@@ -12,6 +12,8 @@ from workloads import LEARNING_RATE, Problem
 
 
 def in_mode(paddle: ModuleType, mode: str, step: Callable) -> Callable:
+    if mode == "device_graph":
+        return paddle.jit.to_static(step, full_graph=True, device_graph=True)
     return step if mode == "eager" else paddle.jit.to_static(step, full_graph=mode == "full_graph")
 
 

@@ -1,4 +1,4 @@
-"""Runs one workload in one framework: `worker.py MODULE WORKLOAD MODE`.
+"""Runs one workload in one framework: `worker.py MODULE WORKLOAD MODE DEVICE`.
 
 It reports once it is ready, then answers each line of standard input: `time SECONDS` or
 `steps COUNT`. Every report is one line of JSON.
@@ -10,9 +10,10 @@ import os
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -65,7 +66,26 @@ def open_reports() -> TextIO:
     return reports
 
 
-def main(module_name: str, workload: str, mode: str) -> None:
+def choose_device(module: ModuleType, device: str) -> Callable[[], None]:
+    """Returns what waits for its work."""
+    if module.__name__ == "torch":
+        module.set_default_device(device.replace("gpu", "cuda"))
+        return module.cuda.synchronize
+    module.set_device(device)
+    module.set_flags({"FLAGS_enable_api_kernel_fallback": False})
+    return module.device.synchronize
+
+
+def waiting(run: Run, wait: Callable[[], None]) -> Run:
+    def run_and_wait(steps: int) -> Any:
+        result = run(steps)
+        wait()
+        return result
+
+    return run_and_wait
+
+
+def main(module_name: str, workload: str, mode: str, device: str) -> None:
     reports = open_reports()
     if module_name == "paddle":
         give_paddle_all_cores()
@@ -74,11 +94,14 @@ def main(module_name: str, workload: str, mode: str) -> None:
     imported = time.perf_counter() - start
     adapter = importlib.import_module("with_" + ADAPTERS[module_name])
     options = {} if mode == "eager" else {"mode": mode}
+    wait = None if device == "cpu" else choose_device(module, device)
     rng = np.random.default_rng(0)
     if workload in MODELS:
         run = adapter.prepare_model(module, MODELS[workload], rng, **options)
     else:
         run = adapter.prepare(module, WORKLOADS[workload](rng), **options)
+    if wait is not None:
+        run = waiting(run, wait)
     if module_name == "oarlock":
         module.device.reset_peak_memory()
     try:

@@ -22,6 +22,8 @@ struct Options {
   // Skips the function once two calls were alike. It must then depend on nothing but its arguments
   // and the values in tensors, and do nothing but compute, differentiate and step optimizers.
   bool full_graph = false;
+  // Once a program has run, its work on an accelerator is captured, and then replayed as one graph.
+  bool device_graph = false;
 };
 
 // Where a program had to end, or with full_graph why the function cannot be skipped.

@@ -8,6 +8,7 @@
 #include "oarlock/autograd/saved_tensors.h"
 #include "oarlock/autotune.h"
 #include "oarlock/debug.h"
+#include "oarlock/device.h"
 #include "oarlock/io.h"
 #include "oarlock/jit.h"
 #include "oarlock/nn.h"

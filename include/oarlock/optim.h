@@ -16,6 +16,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -97,6 +98,7 @@ class Optimizer {
 
   std::function<Tensor(const Tensor&)> clip_each_;
   bool is_recorded_ = false;  // A static function may call step_numbers().
+  std::shared_ptr<char> lifetime_ = std::make_shared<char>();  // A graph may outlive this.
 };
 
 struct SGDOptions {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/device.h"
+#include "oarlock/device.h"
 #include "ops/in_place.h"
 #include "recording.h"
 #include "second_forms.h"
@@ -152,6 +154,18 @@ void replace_by_copies(const Signature& signature, Signature::Arguments& argumen
   }
 }
 
+// Where the tensors among the arguments are; without any, the current device.
+Place place_among(const Signature& signature, const Signature::Arguments& arguments) {
+  int highest = -1;
+  for (const int i : signature.passed) {
+    PyObject* x = arguments[i];
+    if ((PyList_Check(x) || PyTuple_Check(x)) && Py_SIZE(x) > 0) x = PySequence_Fast_GET_ITEM(x, 0);
+    if (is_tensor(x)) highest = std::max<int>(highest, unwrap(x).place().id);
+  }
+  // A size that is a tensor says nothing of where a new one belongs.
+  return highest < 0 || signature.device >= 0 ? get_device() : Place{static_cast<uint8_t>(highest)};
+}
+
 PyObject* invoke(const Function& function, PyObject* const* args, Py_ssize_t count,
                  PyObject* keywords) {
   const Signature& signature = function.signature;
@@ -164,10 +178,15 @@ PyObject* invoke(const Function& function, PyObject* const* args, Py_ssize_t cou
   const auto is_set = [&](int i) {
     return given(i) && static_cast<bool>(nb::bool_(nb::handle(arguments[i])));
   };
+  std::optional<Place> asked;
   if (given(signature.device) || given(signature.pin_memory)) {
-    nb::handle(hooks.check_device)(nb::handle(arguments[signature.device]),
-                                   is_set(signature.pin_memory));
+    const nb::object id = nb::handle(hooks.place_id)(nb::handle(arguments[signature.device]),
+                                                     is_set(signature.pin_memory));
+    asked = Place{nb::cast<uint8_t>(id)};
   }
+  const PlaceScope constants(!has_devices() ? Place{}
+                             : asked        ? *asked
+                                            : place_among(signature, arguments));
   PyObject* target = given(signature.out) ? arguments[signature.out] : nullptr;
   if (function.in_place) {
     check_type(target == nullptr, {}, "an in-place method takes no 'out'");
@@ -178,6 +197,7 @@ PyObject* invoke(const Function& function, PyObject* const* args, Py_ssize_t cou
 
   PythonCall call(signature, arguments);
   function.row(call);
+  if (asked && call.result.defined()) call.result = call.result.to(*asked);
   if (target != nullptr) store_in_out(target, call.result);
   if (is_set(signature.requires_grad)) {
     (target != nullptr ? unwrap(target) : call.result).set_stop_gradient(false);

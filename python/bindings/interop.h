@@ -32,9 +32,9 @@ PyObject* wrap(Tensor tensor, PyTypeObject* type = tensor_type);
 // What the Python half of the package supplies at import.
 struct PackageHooks {
   PyObject* size_type = nullptr;
-  PyObject* as_tensor = nullptr;     // (array or list) -> Tensor
-  PyObject* dtype_name = nullptr;    // (anything that NumPy takes as a dtype) -> str
-  PyObject* check_device = nullptr;  // (device, pin_memory) -> None
+  PyObject* as_tensor = nullptr;   // (array or list) -> Tensor
+  PyObject* dtype_name = nullptr;  // (anything that NumPy takes as a dtype) -> str
+  PyObject* place_id = nullptr;    // (device, pin_memory) -> int
 };
 extern PackageHooks hooks;
 

@@ -42,7 +42,9 @@ void bind_jit(nb::module_& module) {
   bind_report(module);
   nb::class_<jit::Capture>(module, "Capture")
       .def("__init__",
-           [](jit::Capture* self, bool full_graph) { new (self) jit::Capture({full_graph}); })
+           [](jit::Capture* self, bool full_graph, bool device_graph) {
+             new (self) jit::Capture({full_graph, device_graph});
+           })
       .def("call",
            [](jit::Capture& self, int64_t variant, const std::vector<Tensor>& arguments,
               nb::handle body) {

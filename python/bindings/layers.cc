@@ -7,12 +7,13 @@ namespace oarlock::python {
 namespace {
 
 // The Python object stays, since optimizers and other layers hold it. Graphs keep the old tensor.
-void change_dtype(nb::handle object, DType dtype) {
-  if (!is_tensor(object.ptr())) throw nb::type_error("change_dtype: expected a Tensor");
+void convert_in_place(nb::handle object, DType dtype, uint8_t place_id) {
+  if (!is_tensor(object.ptr())) throw nb::type_error("convert_in_place: expected a Tensor");
   const Tensor old = unwrap(object.ptr());
-  if (old.dtype() == dtype) return;
-  note_effect("it changed the dtype of a layer");
-  Tensor fresh = cast(old.detach(), dtype);
+  const Place place{place_id};
+  if (old.dtype() == dtype && old.place() == place) return;
+  note_effect("it changed the dtype or the device of a layer");
+  Tensor fresh = cast(old.detach(), dtype).to(place);
   if (!old.stop_gradient() && (is_floating(dtype) || is_complex(dtype))) {
     fresh.set_stop_gradient(false);
     const Tensor gradient = old.is_leaf() ? old.grad() : Tensor();
@@ -24,6 +25,6 @@ void change_dtype(nb::handle object, DType dtype) {
 
 }  // namespace
 
-void bind_layers(nb::module_& module) { module.def("change_dtype", change_dtype); }
+void bind_layers(nb::module_& module) { module.def("convert_in_place", convert_in_place); }
 
 }  // namespace oarlock::python

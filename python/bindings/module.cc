@@ -12,6 +12,7 @@
 
 namespace oarlock::python {
 
+void bind_devices(nb::module_& module);
 void bind_io(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_programs(nb::module_& module);
@@ -36,17 +37,6 @@ void bind_tensor_helpers(nb::module_& module) {
   module.def("is_contiguous", [](const Tensor& x) { return x.is_contiguous(); });
 }
 
-nb::dict memory_stats_by_name() {
-  const MemoryStats stats = memory_stats();
-  nb::dict result;
-  result["allocated_bytes"] = stats.allocated_bytes;
-  result["peak_allocated_bytes"] = stats.peak_allocated_bytes;
-  result["cached_bytes"] = stats.cached_bytes;
-  result["allocations"] = stats.allocations;
-  result["system_allocations"] = stats.system_allocations;
-  return result;
-}
-
 void bind_runtime(nb::module_& module) {
   module.attr("__version__") = version();
   module.def("instruction_set", instruction_set);
@@ -67,15 +57,10 @@ void bind_runtime(nb::module_& module) {
       "get_default_dtype", [] { return dtype_name(get_default_dtype()); },
       "The name of the floating dtype of tensors made without one.");
   module.def("set_default_dtype", set_default_dtype);
-  module.def("memory_stats", memory_stats_by_name, nb::sig("def memory_stats() -> dict[str, int]"),
-             "Counts of the host allocator, for buffers above 256 bytes: allocated_bytes, "
-             "peak_allocated_bytes, cached_bytes, allocations and system_allocations.");
-  module.def("reset_peak_memory", reset_peak_memory, "Sets the peak to what is allocated now.");
-  module.def("empty_cache", empty_cache, "Returns cached buffers to the system.");
   module.def("set_hooks", [](nb::object size_type, nb::object as_tensor, nb::object dtype_name,
-                             nb::object check_device) {
+                             nb::object place_id) {
     hooks = {size_type.release().ptr(), as_tensor.release().ptr(), dtype_name.release().ptr(),
-             check_device.release().ptr()};
+             place_id.release().ptr()};
   });
 }
 
@@ -100,6 +85,7 @@ NB_MODULE(_C, module) {
   bind_autotune(module);
   bind_row_sparse(module);
   bind_runtime(module);
+  bind_devices(module);
   bind_io(module);
   bind_programs(module);
   bind_recording(module);

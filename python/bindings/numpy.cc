@@ -4,6 +4,7 @@
 
 #include "core/tensor_impl.h"
 #include "dispatch/execute.h"
+#include "dispatch/host_read.h"
 #include "oarlock/ops.h"
 #include "oarlock/row_sparse.h"
 #include "tensor_caster.h"
@@ -135,6 +136,7 @@ nb::object copy_from_data(nb::handle data, nb::handle dtype_or_none) {
 PyObject* numpy_method(PyObject* self, PyObject* /*no_arguments*/) {
   return guarded([&] {
     refuse_if_recording("reads a tensor's value");
+    refuse_read_in_capture(unwrap(self), "numpy");
     load_numpy();
     const Tensor x = unwrap(self).is_selected_rows() ? values_of(unwrap(self)) : unwrap(self);
     nb::object array = nb::steal(checked(

@@ -1,6 +1,7 @@
 // Tensor.__getitem__ and __setitem__.
 #include "subscript.h"
 
+#include "core/device.h"
 #include "dispatch/host_read.h"
 #include "oarlock/ops.h"
 #include "recording.h"
@@ -62,6 +63,7 @@ PyObject* get_subscript(PyObject* self, PyObject* key) noexcept {
   return guarded([&] {
     if (is_recording()) return record("get_item", self, key);
     const Indices indices = read_indices(key);
+    const PlaceScope constants(unwrap(self).place());
     return wrap(get_item(unwrap(self), {indices.begin(), indices.end()}));
   });
 }
@@ -74,6 +76,7 @@ int set_subscript(PyObject* self, PyObject* key, PyObject* value) noexcept {
       return 0;
     }
     const Indices indices = read_indices(key);
+    const PlaceScope constants(unwrap(self).place());
     Tensor converted;
     std::optional<Operand> operand = read_operand(value, converted);
     if (!operand) {

@@ -162,6 +162,7 @@ constexpr const char* kReadsValue = "reads a tensor's value";
 Scalar only_element(const Tensor& x, const char* op) {
   refuse_if_recording(kReadsValue);
   check(x.numel() == 1, op, "one number is needed, and this tensor has the shape {}", x.shape());
+  refuse_read_in_capture(x, op);
   return read_scalar(x);
 }
 

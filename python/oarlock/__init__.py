@@ -82,6 +82,7 @@ from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_gr
 from oarlock.device import (
     CPUPlace,
     CUDAPlace,
+    CustomPlace,
     get_device,
     is_compiled_with_cuda,
     is_compiled_with_custom_device,

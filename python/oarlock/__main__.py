@@ -6,6 +6,7 @@ from pathlib import Path
 
 from oarlock import _C
 from oarlock._run import run
+from oarlock.device import set_device
 
 
 def _print_info() -> None:
@@ -13,6 +14,9 @@ def _print_info() -> None:
     print(f"instruction set: {_C.instruction_set()}")
     print(f"threads: {_C.get_num_threads()}")
     print(f"backends: {', '.join(_C.backends())}")
+    for plugin in _C.plugins():
+        found = plugin.error or f"{plugin.device_count} found"
+        print(f"plug-in {plugin.type or plugin.path}: {found}")
 
 
 def _main() -> None:
@@ -21,7 +25,9 @@ def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m oarlock")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("run", help="run a Paddle script, or -m and a module, on Oarlock")
-    commands.add_parser("info", help="show the version, instruction set, threads and backends")
+    commands.add_parser(
+        "info", help="show the version, instruction set, threads, backends and plug-ins"
+    )
     demo = commands.add_parser("demo", help="train a small CNN on Fashion-MNIST")
     demo.add_argument(
         "--data",
@@ -30,10 +36,15 @@ def _main() -> None:
         metavar="DIR",
         help="the folder with the four IDX files, zipped or not (default: %(default)s)",
     )
+    demo.add_argument("--device", default="cpu", help="such as gpu:0 (default: %(default)s)")
     options = parser.parse_args()
     if options.command == "info":
         _print_info()
         return
+    try:
+        set_device(options.device)
+    except ValueError as error:
+        sys.exit(f"error: {error}")
     try:
         _demo.run(options.data)
     except _demo.DataError as error:

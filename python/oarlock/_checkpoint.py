@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from oarlock._C import guess_file_kind, load_safetensors, save_safetensors
+from oarlock.device._places import moved, place_id
 
 
 @contextlib.contextmanager
@@ -98,7 +99,9 @@ def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
     _refuse_options("load", configs, {"model_filename", "params_filename"})
     if safetensors:
         state = load_safetensors(_file_name("load", path))
-        return {key: tensor.numpy() for key, tensor in state.items()} if return_numpy else state
+        if return_numpy:
+            return {key: tensor.numpy() for key, tensor in state.items()}
+        return {key: moved(tensor, place_id(None)) for key, tensor in state.items()}
     with contextlib.ExitStack() as cleanup:
         if isinstance(path, io.BytesIO):
             stream: IO[bytes] = path

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._typing import DTypeLike
-from oarlock.device import Place, check_device
+from oarlock.device._places import Place, moved, place_id
 
 _NAMES = [
     "bool",
@@ -126,13 +126,14 @@ def to_tensor(
     """A new leaf tensor with a copy of ``data``: a number, nested lists, an array or a tensor.
 
     Arrays and tensors keep their dtype. Python floats get the default dtype, and integers int64.
+    Without ``place``, it is on the current device.
     """
-    if place is not None:
-        check_device(place)
     if isinstance(data, Tensor):
         tensor = data.detach().clone().astype(data.dtype if dtype is None else dtype)
     else:
         tensor = as_tensor(data, dtype)
+    if place is not None or _C.has_devices():
+        tensor = moved(tensor, place_id(place))
     if stop_gradient is not True:
         tensor.stop_gradient = stop_gradient
     return tensor
@@ -145,8 +146,10 @@ def is_dtype(value: Any) -> bool:
     return isinstance(value, (_C.dtype, np.dtype, type))
 
 
-def destination_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[DTypeLike | None, bool]:
-    """The dtype that a call of Tensor.to asks for, and whether it insists on a copy."""
+def destination_of(
+    args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, DTypeLike | None, bool]:
+    """The device and dtype that a call of Tensor.to asks for, and whether it insists on a copy."""
     if not args and not kwargs:
         raise TypeError("to: needs a device, a dtype or a tensor")
     if args and isinstance(args[0], Tensor):
@@ -162,13 +165,15 @@ def destination_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[DType
         if name in given:
             raise TypeError(f"to: '{name}' is given twice")
         given[name] = value
-    check_device(given.get("device"))
     other, dtype = given.get("other"), given.get("dtype")
     if other is not None and (dtype is not None or not isinstance(other, Tensor)):
         raise TypeError("to: 'other' must be a Tensor, and takes the place of 'dtype'")
     # Paddle copies whenever the dtype is a string, so programs may write to the result.
     copies = bool(given.get("copy")) or isinstance(dtype, str)
-    return dtype if other is None else other.dtype, copies
+    device = given.get("device")
+    if other is None:
+        return device, dtype, copies
+    return other.place if device is None else device, other.dtype, copies
 
 
 def from_dlpack(
@@ -179,9 +184,12 @@ def from_dlpack(
     Read-only memory is copied, unless ``copy=False`` makes that an error. Writes made by the other
     library are not counted in ``inplace_version``, so backward cannot notice them.
     """
-    check_device(device)
     if isinstance(dlpack, Tensor) and dlpack.stop_gradient:
         tensor = dlpack.detach()  # Shares the count of writes as well.
     else:
         tensor = _C.from_dlpack(dlpack, copy is not False)
+    if device is not None and place_id(device) != _C.place_of(tensor):
+        if copy is False:
+            raise ValueError(f"from_dlpack: the memory is not on {device!r}, and copy=False")
+        return moved(tensor, place_id(device))
     return tensor.clone() if copy else tensor

@@ -103,7 +103,7 @@ def train(model: nn.Layer, images: Tensor, labels: Tensor) -> None:
     schedule = Triangle(PEAK_RATE, len(starts))
     optimizer = oarlock.optimizer.Adam(schedule, parameters=model.parameters())
 
-    @oarlock.jit.to_static(full_graph=True)
+    @oarlock.jit.to_static(full_graph=True, device_graph=True)
     def step(batch: Tensor) -> Tensor:
         loss = nn.functional.cross_entropy(model(standardized(images[batch])), labels[batch])
         loss.backward()

@@ -15,7 +15,7 @@ from oarlock._conversion import whole_array
 from oarlock._printing import format_values
 from oarlock._typing import ElementCount, Size
 from oarlock.autograd._hooks import HookHandle, checked_callable
-from oarlock.device import CPUPlace, Place, check_device
+from oarlock.device._places import CUDAPlace, Place, moved, place_at, place_id
 
 if TYPE_CHECKING:
     from oarlock._C import Tensor
@@ -51,7 +51,7 @@ class TensorMethods:
     @property
     def place(self) -> Place:
         """Where the memory is."""
-        return CPUPlace()
+        return place_at(_C.place_of(self))
 
     @property
     def size(self: Any) -> ElementCount:
@@ -92,16 +92,19 @@ class TensorMethods:
         """This tensor on a ``device``, in a ``dtype``, or as an ``other`` tensor is.
 
         It is itself if nothing changes, unless ``copy=True`` or the dtype is a string.
-        A copy on the CPU always blocks.
+        Later ops always wait for the copy, whether it is ``blocking`` or not.
         """
-        dtype, copies = _conversion.destination_of(args, kwargs)
+        device, dtype, copies = _conversion.destination_of(args, kwargs)
+        result = self if device is None else moved(self, place_id(device))
         if dtype is not None and _C.to_dtype(dtype) != self.dtype:
-            return self.astype(dtype)
-        return self.clone() if copies else self
+            return result.astype(dtype)
+        return self.clone() if copies and result is self else result
 
-    def cuda(self, device_id: int | None = None, blocking: bool = True) -> Tensor:
-        """Raises ValueError, since there is no GPU."""
-        raise ValueError("cuda: no GPU is available; there is only 'cpu'")
+    def cuda(self: Any, device_id: int | None = None, blocking: bool = True) -> Tensor:
+        """This tensor on a GPU: by default the current one, or else the first."""
+        current = place_at(_C.get_device())
+        is_current = device_id is None and current.is_gpu_place()
+        return moved(self, place_id(current if is_current else CUDAPlace(device_id or 0)))
 
     def element_size(self: Any) -> int:
         """The bytes that one element takes."""
@@ -232,7 +235,7 @@ class TensorMethods:
         )
 
     def __deepcopy__(self: Any, memo: dict[int, Any]) -> Tensor:
-        twin = memo[id(self)] = _conversion.to_tensor(self, stop_gradient=self.stop_gradient)
+        twin = memo[id(self)] = _conversion.to_tensor(self, None, self.place, self.stop_gradient)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
@@ -247,4 +250,4 @@ class TensorMethods:
 for _name, _member in vars(TensorMethods).items():
     if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
         setattr(_C.Tensor, _name, _member)
-_C.set_hooks(Size, _conversion.as_tensor, _conversion.dtype_name, check_device)
+_C.set_hooks(Size, _conversion.as_tensor, _conversion.dtype_name, place_id)

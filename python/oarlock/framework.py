@@ -15,14 +15,15 @@ from oarlock.base import core as core
 from oarlock.base.framework import in_dygraph_mode
 from oarlock.device import CPUPlace as CPUPlace
 from oarlock.device import CUDAPlace as CUDAPlace
-from oarlock.device import check_device
+from oarlock.device import set_device
 
 in_dynamic_mode = in_dygraph_mode
 
 
 def disable_static(place: Any = None) -> None:
-    """Chooses eager mode, the only one."""
-    check_device(place)
+    """Chooses eager mode, the only one, and the device if one is given."""
+    if place is not None:
+        set_device(place)
 
 
 def enable_static() -> None:

@@ -10,6 +10,7 @@
 #include "autograd/node_use.h"
 #include "autograd/pruning.h"
 #include "autograd/schedule.h"
+#include "core/device.h"
 #include "core/log.h"
 #include "dispatch/autotune.h"
 #include "dispatch/observer.h"
@@ -227,6 +228,10 @@ std::vector<Tensor> starting_gradients(const std::vector<Tensor>& outputs,
   return seeds;
 }
 
+Place place_of(const std::vector<Tensor>& outputs) {
+  return outputs.empty() ? Place{} : outputs[0].place();
+}
+
 // Calls body(observer), with null if nothing watches the pass.
 template <class Body>
 void with_observer(const std::vector<Edge>& roots, const std::string& dump_directory,
@@ -242,6 +247,7 @@ void with_observer(const std::vector<Edge>& roots, const std::string& dump_direc
 std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs, const std::vector<Edge>& roots,
                                  const std::vector<Tensor>& inputs, const GradOptions& options,
                                  PassObserver* observer) {
+  const PlaceScope constants(place_of(outputs));
   check_distinct(inputs, "inputs", "grad");
   const std::vector<Edge> targets = edges_of(inputs);
   Pass pass(options.create_graph, /*retain_graph=*/true, observer);
@@ -274,6 +280,7 @@ void check_interrupt() {
 void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options) {
   const std::vector<Edge> roots = edges_of(outputs);
   with_observer(roots, options.dump_backward_graph_path, true, [&](PassObserver* watcher) {
+    const PlaceScope constants(place_of(outputs));
     Pass(options.create_graph, options.retain_graph || options.create_graph, watcher)
         .run_to_leaves(roots, starting_gradients(outputs, options.grad_outputs, "backward"));
   });

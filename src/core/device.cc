@@ -1,10 +1,13 @@
 #include "core/device.h"
 
+#include <pthread.h>
+
+#include <algorithm>
 #include <array>
-#include <atomic>
 
 #include "core/check.h"
 #include "core/tensor_impl.h"
+#include "oarlock/device.h"
 
 namespace oarlock {
 namespace {
@@ -12,13 +15,43 @@ namespace {
 constexpr int kMostPlaces = 256;
 std::array<std::atomic<Device*>, kMostPlaces> devices;
 std::atomic<int> next_place = 1;
+std::atomic<uint8_t> chosen_place = 0;
+constexpr int kNoScope = -1;
+constinit thread_local int scope_place = kNoScope;
+
+// No driver survives a fork.
+[[maybe_unused]] const int kGuardsForks =
+    pthread_atfork(nullptr, nullptr, [] { chosen_place = 0; });
 
 }  // namespace
+
+constinit std::atomic<bool> detail::has_devices = false;
+
+Place get_device() { return {chosen_place}; }
+
+void set_device(Place place) {
+  if (!place.is_cpu()) device_at(place);
+  chosen_place = place.id;
+}
+
+Place detail::scoped_place() {
+  return scope_place == kNoScope ? get_device() : Place{static_cast<uint8_t>(scope_place)};
+}
+
+int detail::set_scoped_place(int id) { return std::exchange(scope_place, id); }
+
+bool is_host_number(const Tensor& x) {
+  constexpr int64_t kMostNumbers = 8;
+  if (!x.place().is_cpu() || is_complex(x.dtype()) || x.numel() == 0) return false;
+  const Extent extent = extent_of(x.shape(), x.strides());
+  return extent.begin == 0 && extent.end <= kMostNumbers;
+}
 
 Place register_device(std::unique_ptr<Device> device) {
   const int id = next_place++;
   check(id < kMostPlaces, "register_device", "there are {} places already", kMostPlaces);
   devices[id] = device.release();
+  detail::has_devices = true;
   return {static_cast<uint8_t>(id)};
 }
 

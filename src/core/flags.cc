@@ -44,6 +44,9 @@ namespace {
 
 // Nothing reads it: it asks for the order of backward that the engine always has.
 std::atomic<int64_t> use_accuracy_compatible_kernel = 0;
+// The CUDA plug-in asks for these by name.
+std::atomic<int64_t> cudnn_deterministic = 0;
+std::atomic<int64_t> cudnn_exhaustive_search = 0;
 
 struct Flag {
   const char* name;
@@ -69,6 +72,8 @@ constexpr std::array kFlags = {
     Flag{"FLAGS_v", &flags::log_level, 100},
     Flag{"FLAGS_log_memory_stats", &flags::log_memory_stats},
     Flag{"FLAGS_benchmark", &flags::benchmark},
+    Flag{"FLAGS_cudnn_deterministic", &cudnn_deterministic},
+    Flag{"FLAGS_cudnn_exhaustive_search", &cudnn_exhaustive_search},
 };
 
 struct TextFlag {

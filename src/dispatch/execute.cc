@@ -5,18 +5,24 @@
 
 #include "core/device.h"
 #include "core/flags.h"
+#include "core/locks.h"
 #include "core/log.h"
 #include "core/tools.h"
 #include "dispatch/apply.h"
 #include "dispatch/autotune.h"
+#include "dispatch/device_work.h"
 #include "dispatch/kernel.h"
 #include "dispatch/origin.h"
+#include "dispatch/timeline.h"
+#include "oarlock/device.h"
 
 namespace oarlock {
 namespace {
 
 LongKernelHooks long_kernel_hooks;
 std::atomic<int64_t> fallbacks = 0;
+// mutex_of(&fallbacks) guards it. Never destroyed: ops may run while the process exits.
+auto* const fallbacks_by_op = new std::map<std::string, int64_t>;
 
 // Finds the kernels of the public copy op, which lives in a higher layer.
 const OpDef kConversion{.name = "copy", .kind = OpKind::kElementwise};
@@ -84,6 +90,11 @@ struct StandIn {
   OpCall call;
 };
 
+bool may_stay_on_host(const OpCall& call, int i, Place place) {
+  return !place.is_cpu() && is_host_number(call.in(i)) && !has_input(call.op.writes, i) &&
+         device_at(place).takes_host_numbers();
+}
+
 // Runs the call on `place`, moving whatever lies elsewhere there and back.
 void execute_on(Place place, OpCall& call) {
   const auto moved = [&](const Tensor& x) {
@@ -92,7 +103,10 @@ void execute_on(Place place, OpCall& call) {
     return call.place == place ? x : make_meta(geometry_of(x), x.dtype());
   };
   Tensors operands;
-  for (int i = 0; i < call.inputs.size(); ++i) operands.push_back(moved(call.in(i)));
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    const bool stays = !call.in(i).defined() || may_stay_on_host(call, i, place);
+    operands.push_back(stays ? call.in(i) : moved(call.in(i)));
+  }
   StandIn stand_in(call, std::move(operands));
   for (const Tensor& result : call.outputs) stand_in.call.outputs.push_back(moved(result));
   stand_in.call.place = place;
@@ -134,7 +148,7 @@ void execute_converted(const Kernel& kernel, OpCall& call) {
     const Tensor& x = call.in(i);
     if (!x.defined()) continue;
     if (x.place() != call.place) [[unlikely]] {
-      return execute_on(call.place, call);
+      if (!may_stay_on_host(call, i, call.place)) return execute_on(call.place, call);
     }
     ready = ready && (x.is_contiguous() || has_input(strided_inputs(kernel), i));
   }
@@ -172,9 +186,39 @@ double time_trial(const Kernel& kernel, const OpCall& call) {
   });
 }
 
-[[gnu::noinline, gnu::cold]] void wait_for_device(Place place) {
-  const LongKernelScope scope;
-  device_at(place).synchronize();
+// A copy to another place that changes nothing else needs no kernel.
+[[gnu::noinline]] bool moves_plainly(OpCall& call) {
+  if (std::string_view(call.op.name) != kConversion.name) return false;
+  const Tensor& x = call.in(0);
+  const Tensor& out = call.out();
+  if (x.place() == call.place || x.dtype() != out.dtype() || x.shape() != out.shape() ||
+      !is_dense(x.shape(), x.strides()) || !same_strides(x.shape(), x.strides(), out.strides())) {
+    return false;
+  }
+  // As a kernel's argument, a number does not wait for the device's queue.
+  if (may_stay_on_host(call, 0, call.place) && device_at(call.place).find_kernel(call) != nullptr) {
+    return false;
+  }
+  if (!out.impl().storage) allocate(out, call.place);
+  transfer_into(out, x);
+  return true;
+}
+
+[[gnu::noinline]] void fall_back(OpCall& call) {
+  if (is_capturing()) {
+    fail(ErrorKind::kPreconditionNotMet, call.op.name,
+         "{} has no kernel for this call in {}, and a graph cannot capture work on the CPU",
+         call.place.name(), call.dtype);
+  }
+  ++fallbacks;
+  {
+    const std::lock_guard lock(mutex_of(&fallbacks));
+    ++(*fallbacks_by_op)[call.op.name];
+  }
+  const std::string name = fmt::format("CPU fallback: {}", call.op.name);
+  std::optional<Span> span;
+  if (is_on(kProfiler)) span.emplace(Event::Kind::kUser, name, call.origin);
+  execute_on(Place{}, call);
 }
 
 [[gnu::noinline, gnu::cold]] void log_choice(const OpCall& call, const Kernel& kernel,
@@ -192,6 +236,9 @@ void execute(OpCall& call) {
     if (!call.out().impl().storage) allocate(call.out(), call.place);
     return;
   }
+  if (has_devices() && moves_plainly(call)) [[unlikely]] {
+    return;
+  }
   const bool tunes = flags::use_autotune.load(std::memory_order_relaxed) != 0;
   const Kernel* winner = tunes ? find_tuned_kernel(call) : nullptr;
   const Kernel& kernel = winner != nullptr ? *winner : find_kernel(call);
@@ -199,13 +246,18 @@ void execute(OpCall& call) {
     log_choice(call, kernel, winner != nullptr);
   }
   if (kernel.place != call.place) [[unlikely]] {
-    ++fallbacks;
-    return execute_on(kernel.place, call);
+    return fall_back(call);
   }
   execute_with(kernel, call);
-  if (!call.place.is_cpu() && flags::benchmark != 0) [[unlikely]] {
-    wait_for_device(call.place);
+  if (!call.place.is_cpu()) [[unlikely]] {
+    wait_if_benchmarking(call.place);
   }
+}
+
+void wait_if_benchmarking(Place place) {
+  if (flags::benchmark == 0 || is_capturing()) return;
+  const LongKernelScope scope;
+  device_at(place).synchronize();
 }
 
 void check_values(const Kernel& kernel, const OpCall& call) {
@@ -235,6 +287,11 @@ Tensor contiguous_copy(const Tensor& x, DType dtype) {
 }
 
 int64_t fallback_count() { return fallbacks; }
+
+std::map<std::string, int64_t> fallback_counts() {
+  const std::lock_guard lock(mutex_of(&fallbacks));
+  return *fallbacks_by_op;
+}
 
 void set_long_kernel_hooks(LongKernelHooks hooks) { long_kernel_hooks = hooks; }
 

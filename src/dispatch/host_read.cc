@@ -5,6 +5,7 @@
 #include "core/device.h"
 #include "core/element.h"
 #include "core/row_block.h"
+#include "dispatch/device_work.h"
 #include "dispatch/execute.h"
 #include "dispatch/recorder.h"
 
@@ -18,16 +19,22 @@ Tensor readable(const Tensor& x, DType dtype) {
   return host.is_contiguous() && host.dtype() == dtype ? host : contiguous_copy(host, dtype);
 }
 
+void refuse_read_in_capture(const Tensor& x, std::string_view op) {
+  if (!x.place().is_cpu()) refuse_in_capture(op, "the host cannot read a tensor before the replay");
+}
+
 Scalar read_scalar(const Tensor& x) {
   check(x.numel() == 1, {}, "one number is needed, and this tensor has the shape {}", x.shape());
   return load_scalar(host_data(readable(x, x.dtype())), x.dtype());
 }
 
 void Tensor::read_item(void* destination, DType dtype) const {
+  refuse_read_in_capture(*this, "item");
   store_scalar(read_scalar(*this), destination, dtype);
 }
 
 void Tensor::copy_to_host(void* destination, DType dtype) const {
+  refuse_read_in_capture(*this, "to_vector");
   const Tensor host = readable(*this, dtype);
   if (numel() > 0) std::memcpy(destination, host_data(host), numel() * item_size(dtype));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/device.h"
 #include "core/flags.h"
 #include "core/locks.h"
 
@@ -90,12 +91,15 @@ void register_kernel(const Kernel& kernel) {
 
 const Kernel& find_kernel(const OpCall& call) {
   const Kernel* kernel = find_on(call.place, call);
+  if (kernel == nullptr && !call.place.is_cpu()) kernel = device_at(call.place).find_kernel(call);
   if (kernel != nullptr) return *kernel;
   const bool may_fall_back = !call.place.is_cpu() && flags::enable_api_kernel_fallback != 0;
   if (may_fall_back) kernel = find_on(Place{}, call);
   if (kernel == nullptr) {
-    fail(ErrorKind::kNotFound, call.op.name, "no kernel has the key ({}, dense, {})",
-         call.place.name(), call.dtype);
+    const bool is_barred = !call.place.is_cpu() && find_on(Place{}, call) != nullptr;
+    fail(ErrorKind::kNotFound, call.op.name, "no kernel has the key ({}, dense, {}){}",
+         call.place.name(), call.dtype,
+         is_barred ? "; the CPU has one, but FLAGS_enable_api_kernel_fallback is off" : "");
   }
   return *kernel;
 }
@@ -111,6 +115,10 @@ const Kernel* find_kernel_of(Library library, const OpCall& call) {
 }
 
 std::string explain_choice(const OpCall& call, const Kernel& chosen, bool was_timed) {
+  if (!chosen.place.is_cpu()) {
+    std::string own = device_at(chosen.place).explain_kernel(call);
+    if (!own.empty()) return own;
+  }
   std::string text =
       fmt::format("{} on {} for {}", library_name(chosen.library), chosen.place.name(), call.dtype);
   if (!contains(chosen.dtypes, call.dtype)) text += ", widened to float32";

@@ -41,7 +41,8 @@ bool check_ahead(const OpCall& call) {
     return false;
   }
   const Kernel& kernel = find_kernel(call);
-  if (kernel.check_values == nullptr) return false;
+  // A device checks the values itself, and tells of them later.
+  if (kernel.check_values == nullptr) return !kernel.place.is_cpu() && list.checks_values;
   bool are_there = true;
   for (int i = 0; i < call.inputs.size(); ++i) {
     if (!call.in(i).defined() || !has_axis(kernel.checked, std::min(i, kFirstOutputBit - 1)))
@@ -282,8 +283,7 @@ void Recorder::close_tape() {
   tape.push_back(static_cast<int64_t>(segment_.inputs.size()));
   for (const Binding& input : segment_.inputs) tape.push_back(input.storage->place.id);
   for (Ref<Storage>& storage : made_) {
-    // Only host memory is planned.
-    const bool is_result = !storage->unique() || !storage->place.is_cpu();
+    const bool is_result = !storage->unique();
     tape.push_back(storage->bytes);
     tape.push_back(storage->place.id * 2 + (is_result ? 1 : 0));
     if (is_result) segment_.results.push_back(std::move(storage));

@@ -31,10 +31,8 @@ inline void put(Cells& cells, Attrs list) {
 
 inline void put_absent_value(Cells& cells) { cells.push_back(INT64_MIN); }
 
-// The first element of `x`, where its buffer is said to begin. A device's handle cannot be moved.
-inline int64_t origin_of(const TensorImpl& x) {
-  return x.place.is_cpu() ? x.offset * item_size(x.dtype) : 0;
-}
+// The first element of `x`, where its buffer is said to begin.
+inline int64_t origin_of(const TensorImpl& x) { return x.offset * item_size(x.dtype); }
 
 // A tensor with no history on the memory of `binding`.
 Tensor make_tensor(const Value& value, const Binding& binding);

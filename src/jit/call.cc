@@ -101,7 +101,8 @@ void Call::note_foreign_cut() {
 
 void Call::finish(const Results& results) {
   const std::vector<Tensor> handles = handles_of(results.tensors);
-  const std::vector<Ref<Node>> nodes = collapse(handles, start_, caches_.regions);
+  const std::vector<Ref<Node>> nodes =
+      collapse(handles, start_, caches_.regions, caches_.options.device_graph);
   summary.nodes = std::ssize(nodes);
   summary.saved_bytes = bytes_kept_by(nodes);
   if (!trace || !summary.breaks.empty()) return;
@@ -141,12 +142,15 @@ void Call::complete_trace() {
 }
 
 void Call::run(Segment& segment, std::string_view reason) {
+  const Options& options = caches_.options;
   if (!reason.empty()) was_cut_ = true;
-  if (signature_ != nullptr && !was_cut_) routine_ = Routine(segment);
+  if (signature_ != nullptr && !was_cut_) routine_ = Routine(segment, options.device_graph);
   if (segment.op_count == 0) return;
   std::shared_ptr<const Executable> program = caches_.programs.find(segment.tape);
   if (!program) {
-    program = std::make_shared<Executable>(read_tape(segment.tape));
+    // A trace has a program of its own, so this one needs a graph only if no trace takes over.
+    const int warm_ups = !options.device_graph ? 0 : options.full_graph ? 3 : 1;
+    program = std::make_shared<Executable>(read_tape(segment.tape), warm_ups);
     caches_.programs.insert(segment.tape, program);
     ++summary.compiles;
   }

@@ -16,6 +16,7 @@ using Body = FunctionRef<Results()>;
 struct Caches {
   static constexpr size_t kBound = 64;
 
+  Options options;
   BoundedCache<Executable> programs{kBound};
   BoundedCache<Region> regions{kBound};
 };

@@ -36,7 +36,7 @@ Results Capture::call(int64_t variant, const std::vector<Tensor>& arguments, Bod
 
 Results Capture::call_compiled(int64_t variant, const std::vector<Tensor>& arguments, Body body,
                                Span* span) {
-  if (!full_graph_ || variant == kUnrepeatable) {
+  if (!caches_.options.full_graph || variant == kUnrepeatable) {
     return takes_a_rest() ? body() : run_body(arguments, nullptr, nullptr, body);
   }
   const Signature signature(variant, arguments);

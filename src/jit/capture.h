@@ -8,7 +8,7 @@ namespace oarlock::jit {
 
 class Capture {
  public:
-  explicit Capture(const Options& options) : full_graph_(options.full_graph) {}
+  explicit Capture(const Options& options) : caches_{options} {}
 
   // Calls with another `variant` never share a trace. With kUnrepeatable, `body` always runs.
   static constexpr int64_t kUnrepeatable = -1;
@@ -29,7 +29,6 @@ class Capture {
   void count(Summary summary);
   void keep_as_latest(Summary summary);
 
-  bool full_graph_;
   Caches caches_;
 
   // mutex_of(this) guards the rest.

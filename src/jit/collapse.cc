@@ -32,7 +32,8 @@ bool is_unobserved(const Node& node) {
 
 class Collapse {
  public:
-  Collapse(const std::vector<Tensor>& handles, uint64_t start) : handles_(handles), start_(start) {
+  Collapse(const std::vector<Tensor>& handles, uint64_t start, bool device_graph)
+      : handles_(handles), start_(start), device_graph_(device_graph) {
     find_members();
     find_outputs();
   }
@@ -162,7 +163,7 @@ class Collapse {
     }
     rule_->region = regions.find(cells_);
     if (!rule_->region) {
-      rule_->region = std::make_shared<Region>(cells_);
+      rule_->region = std::make_shared<Region>(cells_, device_graph_);
       regions.insert(cells_, rule_->region);
     }
     return make_program_node(std::move(rule_), outer_inputs_,
@@ -216,6 +217,7 @@ class Collapse {
 
   const std::vector<Tensor>& handles_;
   uint64_t start_;
+  bool device_graph_;
   std::vector<Member> members_;
   std::vector<Group> groups_;
 
@@ -246,12 +248,12 @@ std::vector<Tensor> handles_of(const std::vector<Tensor>& results) {
 }
 
 std::vector<Ref<Node>> collapse(const std::vector<Tensor>& handles, uint64_t start,
-                                BoundedCache<Region>& regions) {
+                                BoundedCache<Region>& regions, bool device_graph) {
   const auto is_new = [&](const Tensor& x) {
     return x.impl().node && x.impl().node->sequence > start;
   };
   if (std::ranges::none_of(handles, is_new)) return {};
-  return Collapse(handles, start).run(regions);
+  return Collapse(handles, start, device_graph).run(regions);
 }
 
 }  // namespace oarlock::jit

@@ -12,6 +12,6 @@ std::vector<Tensor> handles_of(const std::vector<Tensor>& results);
 // oldest first. Nodes that the same handles lead to become one, so a pass runs and frees just what
 // it would have before. A node that anything else refers to stays, and so do those under it.
 std::vector<Ref<Node>> collapse(const std::vector<Tensor>& handles, uint64_t start,
-                                BoundedCache<Region>& regions);
+                                BoundedCache<Region>& regions, bool device_graph);
 
 }  // namespace oarlock::jit

@@ -4,10 +4,11 @@
 #include <map>
 #include <optional>
 
-#include "core/allocator.h"
 #include "core/locks.h"
 #include "core/tools.h"
+#include "dispatch/device_work.h"
 #include "dispatch/execute.h"
+#include "jit/device_replay.h"
 #include "jit/passes.h"
 
 namespace oarlock::jit {
@@ -114,21 +115,23 @@ struct Executable::Scope {
 
   std::vector<Storage> buffers;
   std::vector<Line> small;
-  std::vector<std::optional<Scratch<char>>> large;
+  std::vector<Ref<Storage>> large;
   std::deque<PreparedCall> calls;
 };
 
-Executable::Executable(Listing listing)
+Executable::Executable(Listing listing, int warm_ups)
     : op_count_(static_cast<int>(listing.instructions.size())),
       input_writes_(input_writes_of(listing)),
       listing_(simplified(std::move(listing))),
+      replay_(warm_ups > 0 ? DeviceReplay::of(listing_, warm_ups) : nullptr),
       plan_(listing_),
       steps_(plan_.launches.size()) {
   int64_t elements = 0;
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Launch& launch = plan_.launches[i];
     if (launch.kind == Launch::Kind::kChain) {
-      steps_[i].fused = fuse(launch.instructions, plan_.is_inner);
+      const bool is_on_host = launch.instructions[0].place.is_cpu();
+      steps_[i].fused = (is_on_host ? fuse : fuse_for_device)(launch.instructions, plan_.is_inner);
     } else if (launch.kind == Launch::Kind::kProduct) {
       steps_[i].epilogue = fuse_epilogue(launch.instructions.subspan(1), plan_.is_inner);
     }
@@ -183,6 +186,7 @@ std::unique_ptr<Executable::Scope> Executable::take_scope() const {
 }
 
 void Executable::run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const {
+  if (replay_ && replay_->run(inputs, results)) return;
   std::unique_ptr<Scope> scope = take_scope();
   {
     std::optional<LongKernelScope> unlocked;
@@ -226,7 +230,9 @@ void Executable::run_in(Scope& scope, std::span<Binding> inputs,
         scope.buffers[i].handle = storage.handle;
       }
       for (const int i : step.first_uses) {
-        scope.place(plan_.large[i], scope.large[i].emplace(plan_.large[i].bytes).data());
+        const Block& block = plan_.large[i];
+        scope.large[i] = allocate_storage(block.bytes, block.place);
+        scope.place(block, static_cast<char*>(scope.large[i]->handle));
       }
       if (step.fused) {
         step.fused->run(scope.buffers.data());
@@ -235,10 +241,12 @@ void Executable::run_in(Scope& scope, std::span<Binding> inputs,
       } else {
         execute((call++)->call);
       }
-      for (const int i : step.last_uses) scope.large[i].reset();
+      for (const int i : step.last_uses) scope.large[i] = {};
       for (const int port : step.deaths) {
         Ref<Storage>& storage = inputs[port].storage;
-        if (storage->owner == Storage::Owner::kAllocator && storage->unique()) storage = {};
+        const bool is_large = storage->owner == Storage::Owner::kAllocator ||
+                              storage->owner == Storage::Owner::kDevice;
+        if (is_large && storage->unique()) storage = {};
       }
     }
     for (const Ref<Storage>& storage : results) give_memory(*storage);  // Those of empty().

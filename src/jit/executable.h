@@ -10,10 +10,13 @@
 
 namespace oarlock::jit {
 
+class DeviceReplay;
+
 // A compiled program. Any number of threads may run it at once.
 class Executable {
  public:
-  explicit Executable(Listing listing);
+  // After `warm_ups` runs, its device work is replayed as a graph; with 0 never.
+  explicit Executable(Listing listing, int warm_ups = 0);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable();
@@ -51,6 +54,7 @@ class Executable {
   int op_count_;
   std::vector<std::pair<int, int>> input_writes_;
   Listing listing_;
+  std::unique_ptr<DeviceReplay> replay_;
   Plan plan_;
   std::vector<Step> steps_;  // One per launch.
   std::vector<int> used_inputs_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dispatch/fusion.h"
+#include "dispatch/device_work.h"
 
 namespace oarlock::jit {
 namespace {
@@ -14,6 +14,11 @@ class Grouper {
   explicit Grouper(const Listing& listing) : listing_(listing), uses_(listing.use_counts()) {}
 
   Launch first_launch(Instructions rest) {
+    if (!rest[0].place.is_cpu()) {
+      const size_t count = fusable_device_prefix(rest, listing_.buffers);
+      return {rest.first(std::max<size_t>(count, 1)),
+              count > 0 ? Launch::Kind::kChain : Launch::Kind::kCall};
+    }
     if (const size_t count = chain_length(rest); count > 0) {
       return {rest.first(count + (bring_up_sum(rest, count) ? 1 : 0)), Launch::Kind::kChain};
     }

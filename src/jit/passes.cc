@@ -5,8 +5,8 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "dispatch/device_work.h"
 #include "dispatch/execute.h"
-#include "dispatch/fusion.h"
 #include "dispatch/tape.h"
 #include "jit/pool_first.h"
 
@@ -79,7 +79,10 @@ void merge_constants(Listing& listing) {
   std::map<std::string_view, int> seen;
   for (int i = 0; i < static_cast<int>(listing.buffers.size()); ++i) {
     const Buffer& buffer = listing.buffers[i];
-    if (!buffer.constant || buffer.origin != 0 || buffer.constant->bytes > kLargestNumber) continue;
+    if (!buffer.constant || !buffer.place.is_cpu() || buffer.origin != 0 ||
+        buffer.constant->bytes > kLargestNumber) {
+      continue;
+    }
     const std::string_view bytes(static_cast<char*>(buffer.constant->handle),
                                  buffer.constant->bytes);
     renaming.set(i, seen.try_emplace(bytes, i).first->second);
@@ -92,7 +95,7 @@ void forward_fills(Listing& listing) {
   const std::vector<int> writes = listing.write_counts();
   std::vector<const Value*> numbers(listing.buffers.size());
   for (Instruction& instruction : listing.instructions) {
-    if (instruction.is_named("fill") && instruction.place.is_cpu()) {
+    if (instruction.is_named("fill")) {
       const Value& number = instruction.inputs[0];
       const Value& out = instruction.outputs[0];
       if (writes[out.buffer] == 1 && writes[number.buffer] == 0 && number.dtype == out.dtype) {
@@ -123,6 +126,7 @@ void run_on_constants(Listing& listing, const Instruction& instruction) {
   const TensorRefs references(operands.begin(), operands.end());
   OpCall call(*instruction.op, references, instruction.attrs);
   call.set_kernel_dtype(instruction.dtype);
+  call.place = instruction.place;
   for (const Value& value : instruction.outputs) call.add_output(tensor_of(value));
   execute(call);
 }
@@ -133,6 +137,7 @@ void fold_constants(Listing& listing) {
   const std::vector<int> writes = listing.write_counts();
   filter(listing, [&](const Instruction& instruction) {
     if (instruction.may_fail || !is_pure(listing, instruction, writes)) return true;
+    if (!instruction.place.is_cpu() && is_capturing()) return true;  // It would not run yet.
     bool repeats_one_number = !instruction.inputs.empty();
     for (const Value& value : instruction.inputs) {
       if (!value.defined()) continue;
@@ -164,7 +169,7 @@ void share_subexpressions(Listing& listing) {
   }
   std::vector<int> writes_so_far(listing.buffers.size());
   const auto key_of = [&](const Instruction& instruction) {
-    Cells key = {static_cast<int64_t>(instruction.dtype)};
+    Cells key = {static_cast<int64_t>(instruction.dtype), instruction.place.id};
     put(key, instruction.op);
     put(key, instruction.attrs);
     for (const std::vector<Value>* values : {&instruction.inputs, &instruction.outputs}) {

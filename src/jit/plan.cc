@@ -32,10 +32,11 @@ int64_t place_in_order(std::vector<Block>& blocks) {
 // A block that is born right after one of its size died takes that one over.
 std::vector<Block> handed_on(std::vector<Block> blocks) {
   std::vector<Block> joined;
-  std::multimap<std::pair<int, int64_t>, size_t> by_end;  // Last use and size.
+  std::multimap<std::tuple<int, int64_t, int>, size_t> by_end;  // Last use, size and place.
   for (Block& block : blocks) {
     size_t index = joined.size();
-    if (const auto dead = by_end.find({block.first - 1, block.bytes}); dead != by_end.end()) {
+    if (const auto dead = by_end.find({block.first - 1, block.bytes, block.place.id});
+        dead != by_end.end()) {
       index = dead->second;
       by_end.erase(dead);
       joined[index].last = block.last;
@@ -43,7 +44,8 @@ std::vector<Block> handed_on(std::vector<Block> blocks) {
     } else {
       joined.push_back(std::move(block));
     }
-    by_end.emplace(std::pair(joined[index].last, joined[index].bytes), index);
+    by_end.emplace(std::tuple(joined[index].last, joined[index].bytes, joined[index].place.id),
+                   index);
   }
   return joined;
 }
@@ -57,7 +59,8 @@ std::vector<Block> blocks_of(const Listing& listing, const Plan& plan,
   for (const Launch& launch : plan.launches) {
     const auto can_give_way = [&](const Value& old, const Value& out, const Instruction& writer) {
       if (block_of[old.buffer] < 0 || last_user[old.buffer] != &writer ||
-          listing.buffers[old.buffer].bytes != listing.buffers[out.buffer].bytes) {
+          listing.buffers[old.buffer].bytes != listing.buffers[out.buffer].bytes ||
+          listing.buffers[old.buffer].place != listing.buffers[out.buffer].place) {
         return false;
       }
       bool is_alike = true;
@@ -85,7 +88,7 @@ std::vector<Block> blocks_of(const Listing& listing, const Plan& plan,
         if (index < 0) {
           index = static_cast<int>(blocks.size());
           const int64_t padded = checked_add(buffer.bytes, kAlignment - 1);
-          blocks.push_back({life.first, life.last, padded - padded % kAlignment, {}});
+          blocks.push_back({life.first, life.last, padded - padded % kAlignment, buffer.place, {}});
         }
         blocks[index].last = life.last;
         blocks[index].buffers.push_back(value.buffer);
@@ -124,7 +127,8 @@ Plan::Plan(Listing& listing)
     }
   }
   for (Block& block : blocks_of(listing, *this, last_user)) {
-    (block.bytes > kMostSmallBytes ? large : small).push_back(std::move(block));
+    (block.bytes > kMostSmallBytes || !block.place.is_cpu() ? large : small)
+        .push_back(std::move(block));
   }
   small_bytes = place_in_order(small);
   large = handed_on(std::move(large));

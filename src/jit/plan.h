@@ -16,6 +16,7 @@ struct Block {
   int first;
   int last;
   int64_t bytes;
+  Place place;
   std::vector<int> buffers;
   int64_t offset = 0;  // Of a small one.
 };
@@ -26,8 +27,8 @@ struct Plan {
   std::vector<Launch> launches;
   std::vector<Lifetime> lifetimes;  // By buffer.
   std::vector<bool> is_inner;       // It lives in the registers of one fused kernel.
-  // Those of a few bytes share one span. A large one is taken from the allocator's cache for its
-  // launches only, since it could otherwise not make room for a result.
+  // Those of a few bytes on the host share one span. A large one is taken from the allocator's
+  // cache for its launches only, since it could otherwise not make room for a result.
   std::vector<Block> small;
   int64_t small_bytes = 0;
   std::vector<Block> large;

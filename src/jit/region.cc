@@ -124,8 +124,8 @@ void let_go(Vjp& c, std::vector<Kept>& kept) {
 
 class Region::BackwardRecording : public Recording {
  public:
-  BackwardRecording(Routine& routine, size_t variable_inputs)
-      : routine_(routine), variable_inputs_(variable_inputs) {}
+  BackwardRecording(Routine& routine, size_t variable_inputs, bool device_graph)
+      : routine_(routine), variable_inputs_(variable_inputs), device_graph_(device_graph) {}
 
   void note_effect(std::string_view /*reason*/) override { is_repeatable_ = false; }
 
@@ -135,7 +135,7 @@ class Region::BackwardRecording : public Recording {
       return Executable(read_tape(segment.tape)).run(segment.inputs, segment.results);
     }
     // Any other input is a number that a rule made.
-    routine_ = Routine(segment);
+    routine_ = Routine(segment, device_graph_);
     std::vector<bool> is_constant(routine_.inputs.size(), true);
     std::fill_n(is_constant.begin(), variable_inputs_, false);
     std::fill_n(routine_.inputs.begin(), variable_inputs_, Binding{});
@@ -146,6 +146,7 @@ class Region::BackwardRecording : public Recording {
  private:
   Routine& routine_;
   size_t variable_inputs_;
+  bool device_graph_;
   std::atomic<bool> is_repeatable_ = true;
 };
 
@@ -155,7 +156,7 @@ std::vector<Tensor> Region::run_rules(const Vjp& c, const std::vector<Kept>& kep
 
 std::vector<Tensor> Region::record_rules(Vjp& c, std::vector<Kept>& kept,
                                          std::vector<Binding> inputs, Backward& backward) const {
-  BackwardRecording recording(backward.routine, inputs.size());
+  BackwardRecording recording(backward.routine, inputs.size(), device_graph_);
   const Recorder::Scope scope(recording);
   Recorder& recorder = *recording.recorder;
   for (const Binding& input : inputs) recorder.locate(input.storage, input.origin);

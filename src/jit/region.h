@@ -22,7 +22,7 @@ class Region : public std::enable_shared_from_this<Region> {
 
   // The cells are the count of nodes, the nodes from the oldest on, and a (node, slot) pair for
   // each output. See Collapse::put_node.
-  explicit Region(Cells cells) : cells_(std::move(cells)) {}
+  Region(Cells cells, bool device_graph) : cells_(std::move(cells)), device_graph_(device_graph) {}
 
   // May empty `kept`, if the pass frees the node.
   void run(Vjp& c, std::vector<Kept>& kept) const;
@@ -40,6 +40,7 @@ class Region : public std::enable_shared_from_this<Region> {
                                    Backward& backward) const;
 
   Cells cells_;
+  bool device_graph_;
   // By which gradients are wanted, and which arrive in what layout.
   mutable BoundedCache<Backward> backwards_{8};
 };

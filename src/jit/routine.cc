@@ -4,7 +4,8 @@
 
 namespace oarlock::jit {
 
-Routine::Routine(const Segment& segment) : tape(segment.tape), inputs(segment.inputs) {
+Routine::Routine(const Segment& segment, bool device_graph)
+    : tape(segment.tape), device_graph(device_graph), inputs(segment.inputs) {
   for (int port = 0; const Ref<Storage>& result : segment.results) {
     result_ports.resize(~result->buffer, -1);
     result_ports.push_back(port++);
@@ -19,7 +20,7 @@ void Routine::compile(const std::vector<bool>& is_constant) {
     buffer = {
         .kind = Buffer::Kind::kConstant, .origin = inputs[i].origin, .constant = inputs[i].storage};
   }
-  executable = std::make_shared<Executable>(std::move(listing));
+  executable = std::make_shared<Executable>(std::move(listing), device_graph ? 1 : 0);
 }
 
 void Frame::run() {

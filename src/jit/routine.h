@@ -9,12 +9,13 @@ namespace oarlock::jit {
 struct Routine {
   Routine() = default;
   // Call it while the segment is being flushed.
-  explicit Routine(const Segment& segment);
+  Routine(const Segment& segment, bool device_graph);
 
   // The inputs for which `is_constant` holds never change.
   void compile(const std::vector<bool>& is_constant);
 
   Cells tape;
+  bool device_graph = false;
   std::vector<Binding> inputs;    // The caller fills in those that are empty.
   std::vector<int> result_ports;  // For each buffer that the ops made; -1 if it is no result.
   std::shared_ptr<const Executable> executable;

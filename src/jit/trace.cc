@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "autograd/hooks.h"
+#include "core/device.h"
 #include "core/tools.h"
 #include "dispatch/autotune.h"
 #include "oarlock/autograd.h"
@@ -56,7 +57,7 @@ Signature::Signature(int64_t variant, const std::vector<Tensor>& arguments) {
   cells.reserve(4 + 8 * arguments.size());
   bindings.reserve(arguments.size());
   // The profiler needs programs whose ops know their origins.
-  cells.insert(cells.end(), {variant, static_cast<int64_t>(get_default_dtype()),
+  cells.insert(cells.end(), {variant, static_cast<int64_t>(get_default_dtype()), default_place().id,
                              (is_on(kProfiler) ? 4 : 0) + (is_grad_enabled() ? 2 : 0) +
                                  (thread_mode.packs_saved_values ? 1 : 0)});
   for (const Tensor& x : arguments) {

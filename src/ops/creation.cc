@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/device.h"
 #include "core/element.h"
 #include "ops/common.h"
 #include "ops/promotion.h"
@@ -30,14 +31,15 @@ Tensor filled(const Shape& shape, const Scalar& value, DType dtype, Place place)
   return create(kFill, {number_for(value, dtype, "full")}, shape, dtype, place);
 }
 
-Tensor iota(int64_t count) { return create(kIota, {}, {count}, kInt64, {}); }
+Tensor iota(int64_t count, Place place) { return create(kIota, {}, {count}, kInt64, place); }
 
 // start + i * step, computed in double.
 Tensor ramp(int64_t count, double start, double step, DType dtype) {
   const std::array numbers = {start, step};
   const DType computed = dtype == kFloat32 ? kFloat32 : kFloat64;
-  return cast(create(kRamp, {from_host(numbers.data(), {2}, kFloat64)}, {count}, computed, {}),
-              dtype);
+  return cast(
+      create(kRamp, {from_host(numbers.data(), {2}, kFloat64)}, {count}, computed, default_place()),
+      dtype);
 }
 
 Tensor triangle(const Tensor& x, bool lower, int64_t diagonal) {
@@ -46,7 +48,7 @@ Tensor triangle(const Tensor& x, bool lower, int64_t diagonal) {
   // Each row of the mask is a window on one line, which has an entry for each diagonal.
   const int64_t rows = x.shape(-2);
   const int64_t columns = x.shape(-1);
-  const Tensor numbers = iota(rows + columns - 1) - (rows - 1);
+  const Tensor numbers = iota(rows + columns - 1, x.place()) - (rows - 1);
   const Tensor line = lower ? numbers <= diagonal : numbers >= diagonal;
   return where(make_alias(line, {{rows, columns}, {-1, 1}, rows - 1}), x, false);
 }
@@ -57,7 +59,7 @@ Tensor integer_range(int64_t start, int64_t end, int64_t step) {
   const uint64_t stride = step > 0 ? step : -static_cast<uint64_t>(step);
   const uint64_t count = (step > 0 ? start < end : start > end) ? (span - 1) / stride + 1 : 0;
   check(count <= INT64_MAX, "arange", "the range from {} to {} has too many elements", start, end);
-  const Tensor steps = iota(static_cast<int64_t>(count));
+  const Tensor steps = iota(static_cast<int64_t>(count), default_place());
   return start == 0 && step == 1 ? steps : steps * step + start;
 }
 
@@ -134,7 +136,7 @@ Tensor empty_on(Place place, const Shape& shape, DType dtype) {
 }
 
 Tensor empty(const Shape& shape, std::optional<DType> dtype) {
-  return empty_on({}, shape, dtype.value_or(get_default_dtype()));
+  return empty_on(default_place(), shape, dtype.value_or(get_default_dtype()));
 }
 Tensor zeros(const Shape& shape, std::optional<DType> dtype) { return full(shape, 0, dtype); }
 Tensor ones(const Shape& shape, std::optional<DType> dtype) { return full(shape, 1, dtype); }
@@ -142,7 +144,7 @@ Tensor ones(const Shape& shape, std::optional<DType> dtype) { return full(shape,
 Tensor full(const Shape& shape, const Scalar& value, std::optional<DType> dtype) {
   const bool is_real_number = value.dtype() == kInt64 || value.dtype() == kFloat64;
   return filled(shape, value, dtype.value_or(is_real_number ? get_default_dtype() : value.dtype()),
-                {});
+                default_place());
 }
 
 Tensor empty_like(const Tensor& x, std::optional<DType> dtype) {

@@ -7,8 +7,10 @@
 #include <numbers>
 #include <random>
 
+#include "core/device.h"
 #include "core/function_ref.h"
 #include "core/locks.h"
+#include "dispatch/device_work.h"
 #include "dispatch/recording.h"
 #include "ops/common.h"
 #include "ops/generator.h"
@@ -53,10 +55,12 @@ Tensor to_host_tensor(RandomStream stream) {
   return tensor;
 }
 
+// The place and then the shape follow the header.
 template <class Header>
 void infer_draw(OpCall& call) {
   constexpr int kCells = sizeof(Header) / 8;
-  call.add_output(call.attrs.dims(kCells, call.attrs.size() - kCells),
+  call.place = {static_cast<uint8_t>(call.attrs[kCells])};
+  call.add_output(call.attrs.dims(kCells + 1, call.attrs.size() - kCells - 1),
                   static_cast<DType>(call.attrs.as<Header>().dtype));
 }
 
@@ -70,6 +74,7 @@ template <class Header>
 Tensor draw(const OpDef& op, const Header& header, const Shape& shape, const Tensor& stream) {
   const auto first = std::bit_cast<std::array<int64_t, sizeof(Header) / 8>>(header);
   SmallVector<int64_t, 12> cells(first.begin(), first.end());
+  cells.push_back(default_place().id);
   cells.append(shape.begin(), shape.end());
   return apply(op, {stream}, {cells.data(), cells.size()});
 }
@@ -158,6 +163,7 @@ Tensor next_random_stream() {
   Tensor stream = to_host_tensor(next_from(thread_source));
   if (Recording* recording = thread_mode.recording)
     recording->note_numbers(stream, next_random_stream);
+  if (is_capturing()) refresh_in_replays(stream, next_random_stream);
   return stream;
 }
 
@@ -209,7 +215,9 @@ Tensor randperm(int64_t n, DType dtype) {
     check(n - 1 <= int64_t{1} << FloatFormat::of(dtype).digits, "randperm",
           "{} cannot hold all of [0, {})", dtype, n);
   }
-  return cast(apply(kRandperm, {next_random_stream()}, Dims{n}), dtype);
+  // A shuffle goes step by step, so the host does it, which a graph cannot repeat.
+  refuse_in_capture("randperm", "it would give the same order in every replay");
+  return cast(apply(kRandperm, {next_random_stream()}, Dims{n}), dtype).to(default_place());
 }
 
 namespace {

@@ -23,7 +23,7 @@ void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm)
   check_norm(clip_norm, "clip_by_global_norm");
   if (gradients.empty()) return;
   const NoGrad no_grad;
-  const Tensor squares = zeros({}, kFloat64).to(gradients[0].place());
+  const Tensor squares = empty_on(gradients[0].place(), {}, kFloat64).copy_(0);
   for (const Tensor& gradient : gradients) {
     apply_all(kAddSquares, {nonzero_part(gradient), squares});
   }

@@ -3,7 +3,9 @@
 #include <cmath>
 #include <cstddef>
 
+#include "core/device.h"
 #include "debug/observed_step.h"
+#include "dispatch/device_work.h"
 #include "dispatch/observer.h"
 #include "dispatch/recorder.h"
 #include "ops/common.h"
@@ -161,6 +163,11 @@ Tensor Optimizer::step_numbers() const {
   numbers.weight_decay = common_.weight_decay;
   Tensor tensor = make_host_tensor({sizeof(StepNumbers) / sizeof(double)}, kFloat64);
   *host_data<StepNumbers>(tensor) = numbers;
+  if (is_capturing()) {
+    refresh_in_replays(tensor, [this, life = std::weak_ptr(lifetime_)] {
+      return life.expired() ? Tensor() : step_numbers();
+    });
+  }
   return tensor;
 }
 
@@ -168,22 +175,36 @@ void Optimizer::update(Entry& entry, const Tensor& gradient, const Rule& rule,
                        const Tensor& numbers) {
   const Tensor& parameter = entry.parameter;
   const DType dtype = working_dtype(parameter);
+  const PlaceScope constants(parameter.place());
+  constexpr std::string_view kNewState =
+      "each replay would start its state anew; take a step first";
   // New state is made at once, so that it has its values even if a deferred op fails.
   if (entry.state.size() != rule.slot_count) {
+    refuse_in_capture(name_, kNewState);
     const Unrecorded at_once;
     const std::vector<Slot> wanted = slots();
     entry.state.resize(wanted.size());
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (entry.state[i].defined()) continue;
       const Shape shape = wanted[i].is_single ? Shape{1} : parameter.shape();
-      entry.state[i] = full(shape, wanted[i].initial, dtype).to(parameter.place());
+      entry.state[i] = full(shape, wanted[i].initial, dtype);
     }
   }
+  // State follows a parameter that has moved to another device.
+  const auto follow = [&](Tensor& state) {
+    if (!state.defined() || state.place() == parameter.place()) return;
+    refuse_in_capture(name_, kNewState);
+    const Unrecorded at_once;
+    state = state.to(parameter.place());
+  };
+  std::ranges::for_each(entry.state, follow);
+  follow(entry.master);
 
   if (!common_.multi_precision || !is_half(parameter.dtype())) {
     entry.master = {};
   } else if (!entry.master.defined()) {
     if (parameter.impl().storage->writer != nullptr) break_recording("it made a master weight");
+    refuse_in_capture(name_, kNewState);
     const Unrecorded at_once;
     entry.master = contiguous(cast(parameter, dtype));
   }

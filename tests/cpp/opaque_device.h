@@ -2,6 +2,7 @@
 // run only when a result is read.
 #pragma once
 
+#include <bit>
 #include <cstring>
 #include <functional>
 #include <map>
@@ -34,22 +35,22 @@ class OpaqueDevice : public Device {
 
   std::string name() const override { return "opaque:0"; }
   void* allocate(int64_t bytes) override {
-    void* handle = reinterpret_cast<void*>(++last_handle_);  // NOLINT(performance-no-int-to-ptr)
-    buffers_[handle].resize(bytes);
-    return handle;
+    buffers_[++last_buffer_].resize(bytes);
+    return std::bit_cast<void*>(last_buffer_ * kSpacing);
   }
   void free(void* handle) noexcept override {
-    queue_.emplace_back([this, handle] { buffers_.erase(handle); });
+    queue_.emplace_back(
+        [this, handle] { buffers_.erase(std::bit_cast<uintptr_t>(handle) / kSpacing); });
   }
   void upload(void* handle, int64_t offset, const void* source, int64_t bytes) override {
     queue_.emplace_back(
         [this, handle, offset, data = std::string(static_cast<const char*>(source), bytes)] {
-          std::memcpy(buffers_.at(handle).data() + offset, data.data(), data.size());
+          std::memcpy(memory_of(handle) + offset, data.data(), data.size());
         });
   }
   void download(void* destination, void* handle, int64_t offset, int64_t bytes) override {
     finish();
-    std::memcpy(destination, buffers_.at(handle).data() + offset, bytes);
+    std::memcpy(destination, memory_of(handle) + offset, bytes);
   }
   void synchronize() override { finish(); }
 
@@ -62,10 +63,17 @@ class OpaqueDevice : public Device {
   int products_run = 0;
 
  private:
+  static constexpr uintptr_t kSpacing = uintptr_t{1} << 32;
+
+  char* memory_of(void* handle) {
+    const auto number = std::bit_cast<uintptr_t>(handle);
+    return buffers_.at(number / kSpacing).data() + number % kSpacing;
+  }
+
   void queue_multiply(const OpCall& call) {
     const auto locate = [this](const Tensor& x) {
       return [this, handle = x.impl().storage->handle, offset = x.impl().offset] {
-        return reinterpret_cast<float*>(buffers_.at(handle).data()) + offset;
+        return reinterpret_cast<float*>(memory_of(handle)) + offset;
       };
     };
     queue_.emplace_back([this, x = locate(call.in(0)), y = locate(call.in(1)),
@@ -75,8 +83,8 @@ class OpaqueDevice : public Device {
     });
   }
 
-  uintptr_t last_handle_ = 0;
-  std::map<void*, std::vector<char>> buffers_;
+  uintptr_t last_buffer_ = 0;
+  std::map<uintptr_t, std::vector<char>> buffers_;
   std::vector<std::function<void()>> queue_;
 };
 

@@ -8,13 +8,12 @@ from typing import Any
 
 from oarlock.autograd import grad as grad
 from oarlock.autograd import no_grad as no_grad
-from oarlock.device import check_device
+from oarlock.device import device_guard, get_device
 from oarlock.utils import unique_name
 
 
 @contextlib.contextmanager
 def guard(place: Any = None) -> Iterator[None]:
     """Inside, the names of layers and parameters count from 0 again, as in Paddle."""
-    check_device(place)
-    with unique_name.guard():
+    with device_guard(get_device() if place is None else place), unique_name.guard():
         yield

@@ -1,90 +1,111 @@
-"""Where tensors live, and how much memory they take. The only place is the CPU."""
+"""Where tensors live: the CPU, or an accelerator that a plug-in drives."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import contextlib
+from collections.abc import Iterator
 
-from oarlock._C import empty_cache, memory_stats, reset_peak_memory
+from oarlock import _C
+from oarlock._C import Tensor, fallback_counts, plugins
 from oarlock.device import cuda
-
-if TYPE_CHECKING:
-    from oarlock._C import Tensor
+from oarlock.device._memory import (
+    counts,
+    empty_cache,
+    get_device_name,
+    get_device_properties,
+    max_memory_allocated,
+    memory_allocated,
+    memory_reserved,
+    memory_stats,
+    reset_peak_memory,
+)
+from oarlock.device._places import (
+    CPUPlace,
+    CUDAPlace,
+    CustomPlace,
+    DeviceLike,
+    Place,
+    place_at,
+    place_id,
+)
+from oarlock.device._streams import (
+    Event,
+    Stream,
+    current_stream,
+    set_stream,
+    stream_guard,
+    synchronize,
+)
 
 __all__ = [
     "CPUPlace",
     "CUDAPlace",
+    "CustomPlace",
+    "Event",
     "Place",
+    "Stream",
+    "counts",
     "cuda",
+    "current_stream",
+    "device_guard",
     "empty_cache",
+    "fallback_counts",
+    "get_available_device",
     "get_device",
+    "get_device_name",
+    "get_device_properties",
     "is_compiled_with_cuda",
     "is_compiled_with_custom_device",
     "is_compiled_with_rocm",
     "is_compiled_with_xpu",
+    "max_memory_allocated",
+    "memory_allocated",
+    "memory_reserved",
     "memory_stats",
+    "plugins",
     "reset_peak_memory",
     "set_device",
+    "set_stream",
+    "stream_guard",
+    "synchronize",
 ]
 
 
-class Place:
-    """Where a tensor's memory is."""
-
-    def is_cpu_place(self) -> bool:
-        """Whether this is the CPU."""
-        return True
-
-    def is_gpu_place(self) -> bool:
-        """Whether this is a GPU."""
-        return False
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Place)
-
-    def __hash__(self) -> int:
-        return hash("cpu")
-
-    def __repr__(self) -> str:
-        return "Place(cpu)"
-
-
-class CPUPlace(Place):
-    """The host's memory."""
-
-
-class CUDAPlace(Place):
-    """A GPU's memory. Making one is an error, as in Paddle's builds for the CPU."""
-
-    def __init__(self, device_id: int, /) -> None:
-        check_device(f"gpu:{device_id}")
-
-
-def check_device(device: object, pin_memory: bool = False) -> None:
-    """Refuses every device but the CPU."""
-    if not (device is None or isinstance(device, Place) or device in ("cpu", "cpu:0")):
-        raise ValueError(f"the device {device!r} is not available; there is only 'cpu'")
-    if pin_memory:
-        raise NotImplementedError("pin_memory=True needs a GPU, and there is only 'cpu'")
-
-
-def set_device(device: Place | str) -> Place:
-    """Chooses where new tensors are made, and returns that place."""
-    check_device(device)
-    return CPUPlace()
+def set_device(device: DeviceLike) -> Place:
+    """Chooses where new tensors are made, in all threads, and returns that place."""
+    id = place_id(device)
+    _C.set_device(id)
+    return place_at(id)
 
 
 def get_device(input: Tensor | None = None) -> str | int:
     """The name of the current device; or the device number of a tensor, which is -1 on the CPU."""
-    return "cpu" if input is None else -1
+    return _C.place_name(_C.get_device()) if input is None else input.place.get_device_id()
+
+
+@contextlib.contextmanager
+def device_guard(device: DeviceLike) -> Iterator[None]:
+    """Inside, it is the current device."""
+    previous = _C.get_device()
+    set_device(device)
+    try:
+        yield
+    finally:
+        _C.set_device(previous)
+
+
+def get_available_device() -> list[str]:
+    """The names of all accelerators."""
+    return [f"{plugin.type}:{i}" for plugin in plugins() for i in range(plugin.device_count)]
 
 
 def is_compiled_with_cuda() -> bool:
-    """Whether an NVIDIA GPU can be used, which is never."""
-    return False
+    """Whether an NVIDIA GPU can be used, which is what programs want to know by it."""
+    return cuda.device_count() > 0
 
 
 def is_compiled_with_rocm() -> bool:
-    """Whether an AMD GPU can be used, which is never."""
+    """Whether an AMD GPU can be used through ROCm, which is never."""
     return False
 
 
@@ -94,5 +115,5 @@ def is_compiled_with_xpu() -> bool:
 
 
 def is_compiled_with_custom_device(device_type: str) -> bool:
-    """Whether one of Paddle's plug-in devices can be used, which is never."""
-    return False
+    """Whether a plug-in has a device of that type, such as "opencl"."""
+    return device_type != "gpu" and _C.device_count(device_type) > 0

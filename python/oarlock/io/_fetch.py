@@ -10,6 +10,7 @@ import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
+from oarlock.device._places import moved, place_id
 from oarlock.io._dataset import IterableDataset, TensorDataset
 from oarlock.io._sampler import in_batches
 
@@ -37,16 +38,16 @@ def _collate(samples: Sequence[Any]) -> Any:
     raise TypeError(f"DataLoader cannot batch a {type(first).__name__}; pass a collate_fn")
 
 
-def to_tensors(batch: Any) -> Any:
-    """The batch with tensors for its arrays."""
+def to_tensors(batch: Any, place: Any) -> Any:
+    """The batch with tensors for its arrays, on that device or else the current one."""
     if isinstance(batch, Tensor):
-        return batch.detach()
+        return moved(batch.detach(), place_id(place))
     if isinstance(batch, np.ndarray):
-        return oarlock.to_tensor(batch)
+        return oarlock.to_tensor(batch, place=place)
     if isinstance(batch, Mapping):
-        return {key: to_tensors(field) for key, field in batch.items()}
+        return {key: to_tensors(field, place) for key, field in batch.items()}
     if isinstance(batch, list | tuple):
-        return [to_tensors(field) for field in batch]
+        return [to_tensors(field, place) for field in batch]
     return batch
 
 
@@ -60,7 +61,7 @@ def _is_plain_columns(dataset: Any) -> bool:
 
 def _take_rows(columns: Sequence[Any], positions: Sequence[int]) -> list[Tensor]:
     rows = np.asarray(positions)
-    index = oarlock.to_tensor(rows)
+    index = oarlock.to_tensor(rows, place="cpu")
     return [
         column.detach()[index] if isinstance(column, Tensor) else oarlock.to_tensor(column[rows])
         for column in columns

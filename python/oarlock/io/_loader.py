@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from oarlock._C import Tensor
-from oarlock.device import check_device
+from oarlock.device._places import place_id
 from oarlock.io._dataset import IterableDataset
 from oarlock.io._fetch import Fetcher, to_tensors
 from oarlock.io._sampler import BatchSampler, check_positive
@@ -75,8 +75,10 @@ class DataLoader:
         worker_init_fn: Callable[[int], None] | None = None,
         persistent_workers: bool = False,
     ) -> None:
-        for place in places if isinstance(places, list | tuple) else [places]:
-            check_device(place)
+        listed = places if isinstance(places, list | tuple) else [places]
+        if len({place_id(place) for place in listed}) > 1:
+            raise NotImplementedError("DataLoader: places must name one device")
+        self._place = listed[0] if listed else None
         if num_workers < 0:
             raise AssertionError(f"num_workers cannot be negative, got {num_workers}")
         if timeout < 0:
@@ -131,7 +133,7 @@ class DataLoader:
 
     def _from_here(self) -> Iterator[Any]:
         for batch in self._fetcher().batches(self._tasks()):
-            yield to_tensors(batch)
+            yield to_tensors(batch, self._place)
 
     def _from_workers(self) -> Iterator[Any]:
         from oarlock.io._pool import WorkerPool  # Keeps multiprocessing out of the import time.
@@ -144,7 +146,7 @@ class DataLoader:
         keep = False
         try:
             for batch in pool.run(self._tasks(), self.prefetch_factor, self.timeout):
-                yield to_tensors(batch)
+                yield to_tensors(batch, self._place)
             keep = self._persistent_workers
         except GeneratorExit:
             keep = self._persistent_workers

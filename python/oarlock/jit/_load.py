@@ -13,6 +13,7 @@ from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._conversion import as_tensor
 from oarlock._parameter import Parameter
+from oarlock.device._places import moved, place_id
 from oarlock.jit._save_nests import leaves
 from oarlock.jit._save_state import Stored
 from oarlock.nn import Layer
@@ -30,6 +31,7 @@ def load(path: str | os.PathLike[str], **configs: Any) -> TranslatedLayer:
 
 
 def _restored(entry: dict[str, Any], tensor: Tensor) -> Tensor:
+    tensor = moved(tensor, place_id(None))
     if entry["role"] == "parameter":
         tensor = parameter = Parameter(tensor, requires_grad=False)
         parameter.optimize_attr["learning_rate"] = entry.get("learning_rate", 1.0)

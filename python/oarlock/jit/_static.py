@@ -81,13 +81,18 @@ class StaticFunction:
     """What ``to_static`` makes of a function. ``dygraph_function`` is the original."""
 
     def __init__(
-        self, function: Callable[..., Any], input_spec: Any = None, full_graph: bool = False
+        self,
+        function: Callable[..., Any],
+        input_spec: Any = None,
+        full_graph: bool = False,
+        device_graph: bool = False,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self.dygraph_function = function
         self.input_spec = input_spec
         self._full_graph = full_graph
-        self._capture = _C.Capture(full_graph)
+        self._device_graph = device_graph
+        self._capture = _C.Capture(full_graph, device_graph)
         self._variants = Numbering()
         self._labels = Numbering()
         self._shapes: dict[int, _Shape] = {}
@@ -170,11 +175,14 @@ class StaticFunction:
         bound = methods.get(self)
         if bound is None or bound.dygraph_function.__self__ is not instance:
             method = types.MethodType(self.dygraph_function, instance)
-            bound = methods[self] = StaticFunction(method, self.input_spec, self._full_graph)
+            bound = methods[self] = StaticFunction(method, *self._options())
         return bound
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StaticFunction, (self.dygraph_function, self.input_spec, self._full_graph)
+        return StaticFunction, (self.dygraph_function, *self._options())
+
+    def _options(self) -> tuple[Any, bool, bool]:
+        return self.input_spec, self._full_graph, self._device_graph
 
 
 class _BoundMethods(dict[StaticFunction, Any]):
@@ -191,6 +199,7 @@ def to_static(
     build_strategy: None = ...,
     backend: str | None = ...,
     full_graph: bool = ...,
+    device_graph: bool = ...,
 ) -> _Layer: ...
 @overload
 def to_static(
@@ -199,6 +208,7 @@ def to_static(
     build_strategy: None = ...,
     backend: str | None = ...,
     full_graph: bool = ...,
+    device_graph: bool = ...,
 ) -> Any: ...
 def to_static(
     function: Any = None,
@@ -206,20 +216,23 @@ def to_static(
     build_strategy: None = None,
     backend: str | None = "CINN",
     full_graph: bool = False,
+    device_graph: bool = False,
 ) -> Any:
     """Makes a function, or a Layer's ``forward``, run its ops as one compiled program.
 
     By default the Python runs on every call, so all behaves as in eager mode. With ``full_graph``
     it is skipped once two calls were alike; it must then depend only on its arguments, on layers
     and on the values in tensors, and have no effect outside tensors. ``input_spec`` is for
-    ``jit.save``. Both of Paddle's backends stand for the one compiler there is.
+    ``jit.save``. Both of Paddle's backends stand for the one compiler there is. With
+    ``device_graph``, a program's work on an accelerator is captured and replayed as one graph.
     """
     if build_strategy is not None:
         raise NotImplementedError("to_static: build_strategy is not supported")
     if backend not in ("CINN", None):
         raise ValueError(f"to_static: backend must be 'CINN' or None, not {backend!r}")
-    if not isinstance(full_graph, bool):
-        raise TypeError(f"to_static: full_graph must be True or False, not {full_graph!r}")
+    for name, value in (("full_graph", full_graph), ("device_graph", device_graph)):
+        if not isinstance(value, bool):
+            raise TypeError(f"to_static: {name} must be True or False, not {value!r}")
 
     def convert(target: Any) -> Any:
         if isinstance(target, Layer):
@@ -230,7 +243,7 @@ def to_static(
         if isinstance(target, StaticFunction):
             target = target.dygraph_function
         return StaticFunction(
-            checked_callable(target, "to_static's argument"), input_spec, full_graph
+            checked_callable(target, "to_static's argument"), input_spec, full_graph, device_graph
         )
 
     return convert if function is None else convert(function)

@@ -12,7 +12,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import oarlock
-from oarlock._C import Tensor, advance_program_epoch, change_dtype, forward_of, to_dtype
+from oarlock._C import (
+    Tensor,
+    advance_program_epoch,
+    convert_in_place,
+    forward_of,
+    place_of,
+    to_dtype,
+)
 from oarlock._model_names import add_layer
 from oarlock._names import snake_case, unique_name
 from oarlock._parameter import (
@@ -23,7 +30,7 @@ from oarlock._parameter import (
     new_parameter,
     to_param_attr,
 )
-from oarlock.device import check_device
+from oarlock.device._places import place_id
 from oarlock.nn._forward_hooks import ForwardHook, HookRemoveHelper, add_hook, look_for_hooks
 
 if TYPE_CHECKING:
@@ -166,18 +173,21 @@ class Layer:
         blocking: bool | None = None,
         non_blocking: bool | None = None,
     ) -> _Self:
-        """Casts every parameter, gradient and buffer in place, integer ones too.
+        """Moves or casts every parameter, gradient and buffer in place, integer ones too.
 
-        A tensor that changes loses its gradient hooks and its optimizer state. The only device is
-        the CPU, where there is no copy to wait for.
+        A tensor that changes loses its gradient hooks and its optimizer state. Later ops
+        always wait for the copy, whether it is ``blocking`` or not.
         """
-        check_device(device)
+        place = None if device is None else place_id(device)
         for name, value in (("blocking", blocking), ("non_blocking", non_blocking)):
             if not isinstance(value, bool | None):
                 raise AssertionError(f"to: {name} must be True, False or None, got {value!r}")
-        if dtype is not None:
-            for layer in self.sublayers(include_self=True):
+        for layer in self.sublayers(include_self=True):
+            if dtype is not None:
                 layer._cast_own(dtype, only_floating=False)
+            if place is not None:
+                for _, tensor in (*_present(layer._parameters), *_present(layer._buffers)):
+                    convert_in_place(tensor, tensor.dtype, place)
         return self
 
     def astype(self: _Self, dtype: DTypeLike | None = None) -> _Self:
@@ -201,7 +211,7 @@ class Layer:
         target = to_dtype(dtype)
         for _, tensor in (*_present(self._parameters), *_present(self._buffers)):
             if not only_floating or tensor.dtype in FLOATING_DTYPES:
-                change_dtype(tensor, target)
+                convert_in_place(tensor, target, place_of(tensor))
         self._dtype = dtype
 
     def create_parameter(
@@ -218,11 +228,14 @@ class Layer:
         Assign it to an attribute to register it. Without an initializer, a bias is zero and a
         weight is Xavier uniform.
         """
-        check_device(device)
+        place = place_id(device)
         if attr is False:
             return None
         options = to_param_attr(attr)
-        return new_parameter(self._full_name, shape, dtype, options, is_bias, default_initializer)
+        made = new_parameter(self._full_name, shape, dtype, options, is_bias, default_initializer)
+        if device is not None:
+            convert_in_place(made, made.dtype, place)
+        return made
 
     def add_parameter(self, name: str, parameter: _Member) -> _Member:
         """Registers ``parameter`` under ``name``, and returns it."""

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from oarlock._C import Tensor, advance_program_epoch, is_recording
+from oarlock._C import Tensor, advance_program_epoch
 from oarlock._conversion import to_tensor
 from oarlock.nn._clip import ClipGradByGlobalNorm
 from oarlock.optimizer._base import SCHEDULER_KEY, Group, Optimizer
@@ -26,7 +26,7 @@ _thread = _Thread()
 
 @contextlib.contextmanager
 def stepped_optimizers() -> Iterator[list[NativeOptimizer]]:
-    """Collects the optimizers that a static function steps: a skipped call needs their options."""
+    """Collects the optimizers that step inside: a replay of that code needs their options."""
     outer = _thread.collectors
     _thread.collectors = (*outer, [])
     try:
@@ -100,9 +100,8 @@ class NativeOptimizer(Optimizer):
 
     def step(self) -> None:
         """Updates each parameter that has a gradient."""
-        if is_recording():
-            for stepped in _thread.collectors:
-                stepped.append(self)
+        for stepped in _thread.collectors:
+            stepped.append(self)
         for group, engine in self._groups_and_engines():
             parameters = group["params"]
             clip_each = getattr(group.get("grad_clip", self._grad_clip), "_clip_one", None)

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <optional>
-#include <unordered_map>
 
 #include "backends/cpu/fused_sum.h"
 #include "backends/cpu/matmul.h"
@@ -10,6 +9,7 @@
 #include "core/flags.h"
 #include "core/parallel.h"
 #include "dispatch/attrs/linalg.h"
+#include "dispatch/chain_uses.h"
 #include "dispatch/execute.h"
 #include "dispatch/fusion.h"
 
@@ -106,19 +106,7 @@ bool transposes(const Instruction& instruction, const Geometry& order) {
 }  // namespace cpu
 
 size_t fusable_prefix(std::span<const Instruction> instructions) {
-  // Where a buffer is written, every use must name the same elements: tiles run one after another.
-  struct Use {
-    const Value* first;
-    bool is_uniform = true;
-    bool is_written = false;
-  };
-  std::unordered_map<int, Use> uses;
-  const auto is_safe = [&](const Value& value, bool writes) {
-    Use& use = uses.try_emplace(value.buffer, Use{&value}).first->second;
-    use.is_uniform &= use.first->lies_like(value);
-    use.is_written |= writes;
-    return use.is_uniform || !use.is_written;
-  };
+  ChainUses uses;
   size_t count = 0;
   for (const Instruction& instruction : instructions) {
     if (!instruction.place.is_cpu() || instruction.may_fail) break;
@@ -128,9 +116,7 @@ size_t fusable_prefix(std::span<const Instruction> instructions) {
     // More would leave too few elements in a tile.
     const size_t most = out.numel() <= 256 ? cpu::MicroProgram::kMostInstructions : 64;
     if (count == most || out.numel() == 0 || !(out.geometry.shape == first.shape)) break;
-    const auto reads_safely = [&](const Value& value) { return is_safe(value, false); };
-    if (!std::ranges::all_of(instruction.inputs, reads_safely) || !is_safe(out, true)) break;
-    if (cpu::transposes(instruction, first)) break;
+    if (!uses.add(instruction) || cpu::transposes(instruction, first)) break;
     ++count;
   }
   return count;

@@ -112,8 +112,7 @@ template <class T>
 void dropout(const OpCall& call) {
   using Signed = hwy::MakeSigned<T>;
   const auto& attrs = call.attrs.as<DropoutAttrs>();
-  const auto threshold = static_cast<Signed>(
-      std::min<int64_t>(static_cast<int64_t>(attrs.probability * 0x1p32) + INT32_MIN, INT32_MAX));
+  const auto threshold = static_cast<Signed>(attrs.threshold());
   const auto batch = [&](const int32_t* words, int64_t first, int64_t count) HWY_ATTR {
     const Vec<T> scale = splat<T>(attrs.scale);
     const T* x = call.input<T>(0) + first;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace oarlock {
@@ -37,6 +38,11 @@ struct DropoutAttrs {
   double probability;
   double scale;       // Of the survivors.
   int64_t with_mask;  // Which those are is a second result.
+
+  // An element survives if its 32 random bits, as a signed number, reach this.
+  int64_t threshold() const {
+    return std::min<int64_t>(static_cast<int64_t>(probability * 0x1p32) + INT32_MIN, INT32_MAX);
+  }
 };
 
 }  // namespace oarlock
