@@ -1,6 +1,7 @@
 // The whole C++ API.
 #pragma once
 
+#include "oarlock/amp.h"
 #include "oarlock/autograd.h"
 #include "oarlock/autograd/custom_function.h"
 #include "oarlock/autograd/derivatives.h"

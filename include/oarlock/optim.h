@@ -45,6 +45,7 @@ class Optimizer {
   // Updates each parameter that has a gradient.
   void step();
   void clear_grad(bool set_to_zero = true);
+  std::vector<Tensor> parameters() const;
 
   double get_lr() const { return common_.learning_rate; }
   void set_lr(double learning_rate);

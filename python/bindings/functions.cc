@@ -7,6 +7,7 @@
 
 #include "core/device.h"
 #include "oarlock/device.h"
+#include "dispatch/autocast.h"
 #include "ops/in_place.h"
 #include "recording.h"
 #include "second_forms.h"
@@ -195,6 +196,8 @@ PyObject* invoke(const Function& function, PyObject* const* args, Py_ssize_t cou
   std::optional<nb::list> copies;
   if (target != nullptr) replace_by_copies(signature, arguments, target, copies.emplace());
 
+  std::optional<AutoCastOff> no_casts;  // What is changed in place keeps its precision.
+  if (is_on(kAutoCast) && function.name.ends_with('_')) no_casts.emplace();
   PythonCall call(signature, arguments);
   function.row(call);
   if (asked && call.result.defined()) call.result = call.result.to(*asked);

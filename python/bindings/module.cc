@@ -13,6 +13,7 @@
 namespace oarlock::python {
 
 void bind_devices(nb::module_& module);
+void bind_amp(nb::module_& module);
 void bind_io(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_programs(nb::module_& module);
@@ -86,6 +87,7 @@ NB_MODULE(_C, module) {
   bind_row_sparse(module);
   bind_runtime(module);
   bind_devices(module);
+  bind_amp(module);
   bind_io(module);
   bind_programs(module);
   bind_recording(module);

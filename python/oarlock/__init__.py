@@ -78,6 +78,7 @@ from oarlock._parameter import ParamAttr, create_parameter
 from oarlock._reshaping import flatten_, reshape_, squeeze_, t_, unsqueeze_
 from oarlock._settings import get_flags, set_default_dtype, set_flags
 from oarlock._typing import Size
+from oarlock.amp import get_autocast_dtype, is_autocast_enabled
 from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from oarlock.device import (
     CPUPlace,

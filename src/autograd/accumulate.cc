@@ -73,6 +73,7 @@ void add_gradient(Tensor& total, Tensor addend) {
 
 void accumulate_into_leaf(GradSlot& slot, Tensor gradient) {
   if (!is_grad_enabled() && requires_grad(gradient)) gradient = gradient.detach();
+  if (slot.is_wide && is_half(gradient.dtype())) gradient = cast(gradient, kFloat32);
   // Another thread may store a gradient while this one adds; that one is then added too.
   for (bool is_owned = false;; is_owned = true) {
     if (Tensor stored = take_gradient(slot); !stored.defined()) {
@@ -92,6 +93,14 @@ void accumulate_into_leaf(GradSlot& slot, Tensor gradient) {
       return;
     }
   }
+}
+
+void keep_gradient_wide(const Tensor& leaf) {
+  if (!is_half(leaf.dtype())) return;
+  const Tensor gradient = leaf.grad();
+  grad_slot_of(leaf).is_wide = true;
+  if (gradient.defined()) leaf.set_grad(gradient);
+  advance_program_epoch();
 }
 
 // This one is the user's, and a dump may blame it for a missing gradient. Ops use make_alias().
@@ -129,7 +138,7 @@ Tensor Tensor::grad() const {
     const GradientLock lock(slot);
     if (slot.grad.defined() || !slot.cleared) return slot.grad;
   }
-  const Tensor zeros = zeros_like(*this);
+  const Tensor zeros = slot.is_wide ? zeros_like(*this, kFloat32) : zeros_like(*this);
   const GradientLock lock(slot);
   if (!slot.grad.defined() && slot.cleared) slot.grad = zeros;
   return slot.grad;
@@ -139,10 +148,11 @@ void Tensor::set_grad(const Tensor& gradient) const {
   Tensor stored;
   if (gradient.defined()) {
     check(is_leaf(), "grad", "only a leaf keeps a gradient");
-    check(gradient.shape() == shape() && gradient.dtype() == dtype(), "grad",
-          "a {} tensor of shape {} cannot have a {} gradient of shape {}", dtype(), shape(),
+    const DType kept = impl().grad_slot && impl().grad_slot->is_wide ? kFloat32 : dtype();
+    check(gradient.shape() == shape() && (gradient.dtype() == dtype() || gradient.dtype() == kept),
+          "grad", "a {} tensor of shape {} cannot have a {} gradient of shape {}", dtype(), shape(),
           gradient.dtype(), gradient.shape());
-    stored = owned(gradient.detach().to(place()));
+    stored = owned(cast(gradient.detach().to(place()), kept));
   }
   GradSlot& slot = grad_slot_of(*this);
   const GradientLock lock(slot);

@@ -29,4 +29,7 @@ void add_gradient(Tensor& total, Tensor addend);
 // Adds a pass's summed gradient to a leaf.
 void accumulate_into_leaf(GradSlot& slot, Tensor gradient);
 
+// Makes a 16-bit leaf keep and sum its gradient in float32. Other leaves stay as they are.
+void keep_gradient_wide(const Tensor& leaf);
+
 }  // namespace oarlock

@@ -7,6 +7,7 @@
 #include "autograd/recorded_rules.h"
 #include "autograd/saved_tensor.h"
 #include "core/stack.h"
+#include "dispatch/autocast.h"
 #include "dispatch/recording.h"
 #include "oarlock/row_sparse.h"
 #include "ops/in_place.h"
@@ -53,7 +54,11 @@ class CustomRule : public NodeRule {
     const BackwardContext context = context_for(c);
     const bool has_history = std::ranges::any_of(
         context.grads, [](const Tensor& g) { return g.defined() && requires_grad(g); });
-    std::vector<Tensor> results = function_->backward(context);
+    std::vector<Tensor> results;
+    {
+      const CastPolicyScope casts(cast_policy_);
+      results = function_->backward(context);
+    }
     check(static_cast<int>(results.size()) == c.input_count(), name,
           "backward returned {} gradients for {} inputs", results.size(), c.input_count());
     for (int i = 0; i < c.input_count(); ++i) {
@@ -101,6 +106,7 @@ class CustomRule : public NodeRule {
 
   std::unique_ptr<CustomFunction> function_;
   bool materialize_grads_;
+  const CastPolicy* cast_policy_ = current_cast_policy();  // That of forward.
   std::vector<Output> outputs_;
   std::vector<Saved> saved_;
 };

@@ -12,6 +12,7 @@
 #include "autograd/schedule.h"
 #include "core/device.h"
 #include "core/log.h"
+#include "dispatch/autocast.h"
 #include "dispatch/autotune.h"
 #include "dispatch/observer.h"
 #include "dispatch/recording.h"
@@ -183,6 +184,7 @@ class Pass {
   bool retain_graph_;
   bool records_hooks_;  // Hooks see the caller's mode, and so may build graphs of their own.
   GradMode mode_;
+  AutoCastOff no_casts_;
   Schedule schedule_;
   int64_t unchecked_work_ = 0;
   uint64_t oldest_run_ = UINT64_MAX;

@@ -5,6 +5,7 @@
 
 #include "autograd/hooks.h"
 #include "autograd/saved_tensor.h"
+#include "dispatch/autocast.h"
 #include "oarlock/autograd/saved_tensors.h"
 #include "ops/common.h"
 #include "ops/generator.h"
@@ -78,6 +79,7 @@ class Segment : public std::enable_shared_from_this<Segment> {
     for (const SavedTensor& input : inputs_) inputs.push_back(input.read("recompute"));
     std::vector<SavedValue> values;
     const GradMode recording(true);
+    const CastPolicyScope casts(cast_policy_);
     const TemporaryHooks hooks;  // The first call's are in place.
     std::optional<ReplayDraws> replay;
     if (preserve_rng_state_) replay.emplace(draws_);
@@ -118,6 +120,7 @@ class Segment : public std::enable_shared_from_this<Segment> {
 
   RecomputedFunction function_;
   bool preserve_rng_state_;
+  const CastPolicy* cast_policy_ = current_cast_policy();
   std::vector<SavedTensor> inputs_;
   std::vector<RandomStream> draws_;
   std::vector<Expected> expected_;

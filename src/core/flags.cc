@@ -47,6 +47,8 @@ std::atomic<int64_t> use_accuracy_compatible_kernel = 0;
 // The CUDA plug-in asks for these by name.
 std::atomic<int64_t> cudnn_deterministic = 0;
 std::atomic<int64_t> cudnn_exhaustive_search = 0;
+// Only Python reads it.
+std::atomic<int64_t> amp_on_cpu = 0;
 
 struct Flag {
   const char* name;
@@ -61,6 +63,7 @@ constexpr std::array kFlags = {
     Flag{"FLAGS_use_autotune", &flags::use_autotune},
     Flag{"FLAGS_use_accuracy_compatible_kernel", &use_accuracy_compatible_kernel},
     Flag{"FLAGS_cpu_deterministic", &flags::cpu_deterministic},
+    Flag{"FLAGS_amp_on_cpu", &amp_on_cpu},
     Flag{"FLAGS_check_static", &flags::check_static},
     Flag{"FLAGS_use_stride_kernel", &flags::use_stride_kernel},
     Flag{"FLAGS_enable_api_kernel_fallback", &flags::enable_api_kernel_fallback},

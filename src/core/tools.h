@@ -15,6 +15,7 @@ enum Tool : ToolSet {
   kMarking = 1 << 4,  // A guard marks the nodes that are made.
   kProfiler = 1 << 5,
   kMarkedNodes = 1 << 6,  // Some still exist.
+  kAutoCast = 1 << 7,     // No tool, but apply() tests it with them. Some thread casts operands.
 };
 // These need each op's values or node, so static functions run op by op under them.
 inline constexpr ToolSet kOpByOp = kStacks | kNanCheck | kLog | kMemoryLog | kMarking;

@@ -1,6 +1,7 @@
 #include "dispatch/apply.h"
 
 #include "dispatch/apply_to_rows.h"
+#include "dispatch/autocast.h"
 #include "dispatch/execute.h"
 #include "dispatch/kernel.h"
 #include "dispatch/mode.h"
@@ -136,6 +137,15 @@ template <class Op>
   return std::move(call.outputs);
 }
 
+// The word of tools is the process's, so this thread may have nothing on.
+[[gnu::noinline]] Tensors run_with_tools(const OpDef& op, Inputs inputs, Attrs attrs) {
+  if (autocasts()) return apply_with_casts(op, inputs, attrs);
+  if (observes_ops()) return run_observed(op, inputs, attrs);
+  OpCall call(op, inputs, attrs);
+  run<UnobservedOp>(call);
+  return std::move(call.outputs);
+}
+
 [[gnu::always_inline]] inline bool is_same_elements(const Tensor& a, const Tensor& b) {
   return a.impl().storage.get() == b.impl().storage.get() && a.impl().offset == b.impl().offset &&
          a.shape() == b.shape() && same_strides(a.shape(), a.strides(), b.strides());
@@ -161,6 +171,7 @@ void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs a
     if (may_share_memory(inputs[i], destination) && !is_same_elements(inputs[i], destination)) {
       // The kernel would read elements that it has overwritten, so it runs apart first.
       const NoGrad no_grad;
+      const AutoCastOff off;
       return apply_into(kCopyBack, destination, {apply(op, inputs, attrs)});
     }
   }
@@ -177,8 +188,8 @@ void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs a
 }  // namespace
 
 Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs) {
-  if (observes_ops()) [[unlikely]] {
-    return std::move(run_observed(op, inputs, attrs)[0]);
+  if (is_on(kOpTools | kAutoCast)) [[unlikely]] {
+    return std::move(run_with_tools(op, inputs, attrs)[0]);
   }
   OpCall call(op, inputs, attrs);
   run<UnobservedOp>(call);
@@ -186,8 +197,8 @@ Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs) {
 }
 
 Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs) {
-  if (observes_ops()) [[unlikely]] {
-    return run_observed(op, inputs, attrs);
+  if (is_on(kOpTools | kAutoCast)) [[unlikely]] {
+    return run_with_tools(op, inputs, attrs);
   }
   OpCall call(op, inputs, attrs);
   run<UnobservedOp>(call);

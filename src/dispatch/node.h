@@ -120,6 +120,7 @@ struct GradSlot : Counted {
   bool last_use_was_recorded = false;
   bool cleared = false;   // Reads as zeros, and the next gradient replaces it.
   bool orphaned = false;  // The leaf is gone.
+  bool is_wide = false;   // The leaf has 16 bits, but its gradient is kept in float32.
 };
 
 }  // namespace detail

@@ -6,6 +6,7 @@
 #include "autograd/hooks.h"
 #include "core/device.h"
 #include "core/tools.h"
+#include "dispatch/autocast.h"
 #include "dispatch/autotune.h"
 #include "oarlock/autograd.h"
 
@@ -54,12 +55,13 @@ size_t first_other_op(const Listing& now, const Listing& before,
 }  // namespace
 
 Signature::Signature(int64_t variant, const std::vector<Tensor>& arguments) {
-  cells.reserve(4 + 8 * arguments.size());
+  cells.reserve(5 + 8 * arguments.size());
   bindings.reserve(arguments.size());
   // The profiler needs programs whose ops know their origins.
   cells.insert(cells.end(), {variant, static_cast<int64_t>(get_default_dtype()), default_place().id,
                              (is_on(kProfiler) ? 4 : 0) + (is_grad_enabled() ? 2 : 0) +
                                  (thread_mode.packs_saved_values ? 1 : 0)});
+  cells.push_back(reinterpret_cast<intptr_t>(current_cast_policy()));
   for (const Tensor& x : arguments) {
     if (x.defined() && x.is_selected_rows()) {
       obstacle = "an argument is row-sparse";

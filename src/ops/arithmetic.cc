@@ -1,6 +1,7 @@
 // Arithmetic, extrema of two operands, and the parts of complex numbers.
 #include <cmath>
 
+#include "ops/autocast.h"
 #include "ops/elementwise_infer.h"
 #include "ops/in_place.h"
 
@@ -261,6 +262,10 @@ Tensor complex(const Tensor& real, const Tensor& imag) { return apply(kComplex, 
 Tensor pow(const Operand& x, const Operand& y) {
   if (x.is_tensor() && is_floating(x.tensor().dtype()) && !y.is_tensor() &&
       !is_complex(y.scalar().dtype())) {
+    if (autocasts()) {
+      const OperandCasts cast("pow", {x.tensor()});
+      return pow(cast(x.tensor()), y);
+    }
     if (Tensor power = simple_power(x.tensor(), y.scalar().to_double()); power.defined())
       return power;
   }
@@ -268,6 +273,7 @@ Tensor pow(const Operand& x, const Operand& y) {
 }
 
 Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
+  if (autocasts()) return autocast("clip", clip, x, min, max);
   if (min && max && !min->is_tensor() && !max->is_tensor()) {
     check(!(min->scalar().to_double() > max->scalar().to_double()), "clip",
           "min={} is above max={}", min->scalar().to_double(), max->scalar().to_double());
@@ -299,6 +305,7 @@ Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optio
 }
 
 Tensor scale(const Tensor& x, const Operand& scale, const Scalar& bias, bool bias_after_scale) {
+  if (autocasts()) return autocast("scale", scale, x, scale, bias, bias_after_scale);
   const Tensor wide = is_half(x.dtype()) ? cast(x, kFloat32) : x;
   // A tensor factor of one element scales like a number.
   const Tensor factor = scale.is_tensor() ? reshape_exactly(scale.tensor(), {}) : Tensor();

@@ -6,6 +6,7 @@
 #include "dispatch/attrs/linalg.h"
 #include "oarlock/ops/dropout.h"
 #include "oarlock/ops/softmax.h"
+#include "ops/autocast.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -23,7 +24,7 @@ Shape score_shape(const Tensor& query, const Tensor& key) {
   return {query.shape(0), query.shape(2), query.shape(1), key.shape(1)};
 }
 
-void check_operands(const Tensor& query, const Tensor& key, const Tensor& value) {
+void check_shapes(const Tensor& query, const Tensor& key, const Tensor& value) {
   const Shape& q = query.shape();
   const Shape& k = key.shape();
   const Shape& v = value.shape();
@@ -38,6 +39,10 @@ void check_operands(const Tensor& query, const Tensor& key, const Tensor& value)
           "key and value must have the same sequence length and heads");
   require(k[rank - 2] > 0 && q[rank - 2] % k[rank - 2] == 0,
           "the heads of query must be a multiple of those of key");
+}
+
+void check_operands(const Tensor& query, const Tensor& key, const Tensor& value) {
+  check_shapes(query, key, value);
   check_type(
       is_floating(query.dtype()) && key.dtype() == query.dtype() && value.dtype() == query.dtype(),
       kOp, "query, key and value must have one floating dtype, but have {}, {} and {}",
@@ -159,7 +164,7 @@ Tensor attention_for_python(const Tensor& query, const Tensor& key, const Tensor
     fail(ErrorKind::kUnimplemented, kOp, "backend must be None, but is '{}'", *backend);
   }
   if (!enable_gqa) {
-    check_operands(query, key, value);
+    check_shapes(query, key, value);
     check(query.shape(-2) == key.shape(-2), kOp,
           "query has {} heads and key has {}, but enable_gqa is False", query.shape(-2),
           key.shape(-2));
@@ -185,6 +190,8 @@ const Exports kExports{
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
+  if (autocasts())
+    return autocast("attention", scaled_dot_product_attention, query, key, value, options);
   check_operands(query, key, value);
   check(options.dropout_p >= 0 && options.dropout_p <= 1, kOp,
         "dropout_p must lie in [0, 1], but is {}", options.dropout_p);

@@ -1,6 +1,7 @@
 // Batch normalisation. One op measures the batch, and another normalises by given statistics.
 #include "dispatch/attrs/batch_norm.h"
 
+#include "ops/autocast.h"
 #include "ops/common.h"
 #include "ops/window.h"
 
@@ -114,6 +115,13 @@ const Exports kExports{
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const Tensor& weight, const Tensor& bias, const BatchNormOptions& options) {
+  if (autocasts()) {
+    const OperandCasts cast(kName, {x});
+    // The statistics are written in place, so beside 16-bit ones x must stay as it is.
+    const Tensor input = is_half(running_mean.dtype()) ? x : cast(x);
+    return batch_norm(input, running_mean, running_var, cast.unless_wide(weight),
+                      cast.unless_wide(bias), options);
+  }
   if (!options.training || x.numel() == 0) {
     // Copies, so that a training step may update the statistics before this call's backward pass.
     const Tensor mean = clone(make_alias(running_mean));

@@ -2,6 +2,7 @@
 // other two, so the three give derivatives of any order.
 #include <algorithm>
 
+#include "ops/autocast.h"
 #include "ops/common.h"
 #include "ops/window.h"
 
@@ -129,6 +130,9 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, int64_t axes, const
                       const Dims& stride, const Dims& padding, bool same_padding,
                       const Dims& dilation, int64_t groups, const Dims& output_padding,
                       const Dims& output_size) {
+  if (autocasts())
+    return autocast("conv_transpose", conv_transpose, x, weight, axes, bias, stride, padding,
+                    same_padding, dilation, groups, output_padding, output_size);
   check(axes >= 1 && axes <= kWindowAxes && x.ndim() == axes + 2 && weight.ndim() == x.ndim(), {},
         "x {} and weight {} must have {} spatial axes", x.shape(), weight.shape(), axes);
   const int count = x.ndim() - 2;

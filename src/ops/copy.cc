@@ -1,4 +1,5 @@
 // Copies: casts, clones, moves between places, and the write that all other writes build on.
+#include "ops/autocast.h"
 #include "ops/elementwise_infer.h"
 #include "ops/in_place.h"
 
@@ -56,6 +57,12 @@ const Exports kExports{
 
 Tensor cast(const Tensor& x, DType dtype) {
   return x.dtype() == dtype ? x : apply(kCopy, {x}, as_dtype(dtype));
+}
+
+Tensor cast_with_values(const Tensor& x, const Tensor& values) {
+  Tensor result = make_alias(values);
+  attach_rule(kCopy, {x}, as_dtype(values.dtype()), result);
+  return result;
 }
 
 Tensor clone(const Tensor& x) { return apply(kCopy, {x}, as_dtype(x.dtype())); }

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "ops/autocast.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -271,6 +272,7 @@ const Exports kExports{
 }  // namespace
 
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
+  if (autocasts()) return autocast("einsum", einsum, equation, operands);
   Equation parsed(equation, operands);
   for (Term& term : parsed.terms) term = drop_broadcast_axes(take_diagonals(term), parsed);
   while (parsed.terms.size() > 1) contract_best_pair(parsed);

@@ -1,6 +1,8 @@
 // Short formulas over element-wise ops and sums.
 #include "ops/formulas.h"
 
+#include "ops/autocast.h"
+
 #include <algorithm>
 #include <numbers>
 
@@ -60,6 +62,7 @@ const Exports kExports{
 }  // namespace
 
 Tensor add_n(const std::vector<Tensor>& terms) {
+  if (autocasts()) return autocast("add_n", add_n, terms);
   check(!terms.empty(), "add_n", "needs at least one tensor");
   if (terms.size() == 1) return clone(terms[0]);
   Tensor total = without_halves(terms[0]);
@@ -71,6 +74,7 @@ Tensor add_n(const std::vector<Tensor>& terms) {
 }
 
 Tensor isclose(const Tensor& x, const Tensor& y, double rtol, double atol, bool equal_nan) {
+  if (autocasts()) return autocast("isclose", isclose, x, y, rtol, atol, equal_nan);
   check_alike(x, y, "isclose");
   const DType dtype = is_inexact(x.dtype()) ? std::max(x.dtype(), kFloat32) : kFloat64;
   const Tensor a = cast(make_alias(x), dtype);
@@ -99,6 +103,7 @@ Tensor fmax(const Tensor& x, const Tensor& y) { return where((x >= y) | isnan(y)
 Tensor fmin(const Tensor& x, const Tensor& y) { return where((x <= y) | isnan(y), x, y); }
 
 Tensor lerp(const Tensor& x, const Tensor& y, const Operand& weight) {
+  if (autocasts()) return autocast("lerp", lerp, x, y, weight);
   check_type(is_inexact(x.dtype()) && y.dtype() == x.dtype(), "lerp",
              "needs floats of one dtype, not {} and {}", x.dtype(), y.dtype());
   const Tensor start = without_halves(x);
@@ -106,6 +111,7 @@ Tensor lerp(const Tensor& x, const Tensor& y, const Operand& weight) {
 }
 
 Tensor logit(const Tensor& x, std::optional<double> epsilon) {
+  if (autocasts()) return autocast("logit", logit, x, epsilon);
   check_type(!is_complex(x.dtype()), "logit", "needs real numbers, not {}", x.dtype());
   const DType dtype = is_floating(x.dtype()) ? x.dtype() : kFloat32;
   const Tensor wide = cast(x, std::max(dtype, kFloat32));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dispatch/host_read.h"
+#include "ops/autocast.h"
 #include "ops/in_place.h"
 #include "ops/row_sparse.h"
 
@@ -225,6 +226,7 @@ Tensor gather(const Tensor& x, const Tensor& index, int64_t axis) {
 }
 
 Tensor index_add(const Tensor& x, const Tensor& index, int64_t axis, const Tensor& values) {
+  if (autocasts()) return autocast("index_add", index_add, x, index, axis, values);
   const int along = indexed_axis(x, axis, "index_add");
   check_values(x, values, selected_shape(x.shape(), along, 1, index.shape()), "index_add");
   const Tensor result = wide_copy(x);
@@ -258,6 +260,7 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, boo
 }
 
 Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& updates, bool overwrite) {
+  if (autocasts()) return autocast("scatter", scatter, x, index, updates, overwrite);
   const Tensor rows = as_vector(index, "scatter");
   const Shape shape = selected_shape(x.shape(), indexed_axis(x, 0, "scatter"), 1, rows.shape());
   // Rows of `updates` beyond the last index are not used.
@@ -287,6 +290,11 @@ Tensor nonzero(const Tensor& x) {
 
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx,
                  bool sparse) {
+  if (autocasts()) {
+    // Casting the rows is cheaper than casting the table, and keeps a gradient sparse.
+    const OperandCasts cast("embedding", {weight});
+    return cast(embedding(ids, weight, padding_idx, sparse));
+  }
   check(weight.ndim() == 2, "embedding", "the weight has the shape {}, not [rows, width]",
         weight.shape());
   const int64_t rows = weight.shape(0);

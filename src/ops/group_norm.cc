@@ -1,6 +1,7 @@
 // Normalisations within one sample, composed from layer_norm and norm.
 #include "oarlock/ops/group_norm.h"
 
+#include "ops/autocast.h"
 #include "ops/floating.h"
 
 namespace oarlock {
@@ -13,6 +14,11 @@ int64_t channels_of(const Tensor& x, std::string_view op) {
 
 Tensor in_groups(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
                  double epsilon, std::string_view op) {
+  if (autocasts()) {
+    const OperandCasts cast(op, {x});
+    return in_groups(cast(x), groups, cast.unless_wide(weight), cast.unless_wide(bias), epsilon,
+                     op);
+  }
   const Tensor wide = wide_floats(x, op);
   const int64_t channels = channels_of(x, op);
   check(groups > 0 && channels % groups == 0, op, "{} channels do not make {} equal groups",
@@ -56,6 +62,7 @@ Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, 
 }
 
 Tensor normalize(const Tensor& x, double p, int64_t axis, double epsilon) {
+  if (autocasts()) return autocast("norm", normalize, x, p, axis, epsilon);
   const Tensor wide = wide_floats(x, "normalize");
   const int along = normalize_axis(axis, x.ndim(), "normalize");
   return cast(wide / clip(norm(wide, p, {along}, true), epsilon, {}), x.dtype());

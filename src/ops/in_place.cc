@@ -1,6 +1,7 @@
 #include "ops/in_place.h"
 
 #include "core/row_block.h"
+#include "dispatch/autocast.h"
 #include "dispatch/recorder.h"
 #include "dispatch/recording.h"
 #include "ops/promotion.h"
@@ -161,6 +162,7 @@ void take_history(const Tensor& destination, const Tensor& value) {
 void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other) {
   const bool keeps_dtype = other.dtype() == x.dtype() && is_inexact(x.dtype());
   if (keeps_dtype && !begin_recorded_write(x, other, op.name)) return apply_into(op, x, {x, other});
+  const AutoCastOff off;
   // What the rule saves must outlive the write.
   const bool saves = wants_grad({x, other}) && (op.saves[0] | op.saves[1]) != 0;
   const auto kept = [&](const Tensor& value) {

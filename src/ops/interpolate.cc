@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "ops/autocast.h"
 #include "ops/spatial.h"
 
 namespace oarlock {
@@ -88,6 +89,9 @@ Tensor weighted_sum(const Tensor& x, const std::vector<Tap>& taps, int axis) {
 Tensor interpolate(const Tensor& x, const Dims& sizes, std::string_view mode, bool align_corners,
                    int64_t align_mode, bool antialias, double first_scale, double second_scale,
                    double third_scale) {
+  if (autocasts())
+    return autocast("interpolate", interpolate, x, sizes, mode, align_corners, align_mode,
+                    antialias, first_scale, second_scale, third_scale);
   const bool is_nearest = mode == "nearest";
   const bool is_cubic = mode == "bicubic";
   check(is_nearest || is_cubic || mode.ends_with("linear"), {}, "there is no mode '{}'", mode);

@@ -1,4 +1,5 @@
 #include "dispatch/attrs/normalization.h"
+#include "ops/autocast.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -113,6 +114,11 @@ const Exports kExports{
 
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                   const Tensor& bias, double epsilon) {
+  if (autocasts()) {
+    const OperandCasts cast("layer_norm", {x});
+    return layer_norm(cast(x), normalized_shape, cast.unless_wide(weight), cast.unless_wide(bias),
+                      epsilon);
+  }
   const LayerNormAttrs attrs{x.ndim() - normalized_shape.size(), epsilon};
   check(!normalized_shape.empty() && attrs.first_axis >= 0 &&
             normalized_shape_of(x, attrs) == normalized_shape,

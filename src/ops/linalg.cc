@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "dispatch/attrs/linalg.h"
+#include "ops/autocast.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -138,6 +139,7 @@ Tensor bmm(const Tensor& x, const Tensor& y) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  if (autocasts()) return autocast("linear", linear, x, weight, bias);
   const bool fits =
       !bias.defined() || (weight.ndim() == 2 && bias.ndim() == 1 &&
                           bias.numel() == weight.shape()[1] && bias.dtype() == weight.dtype());

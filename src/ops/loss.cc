@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "dispatch/attrs/normalization.h"
+#include "ops/autocast.h"
 #include "ops/loss_reduction.h"
 
 namespace oarlock {
@@ -161,6 +162,7 @@ const Exports kExports{
 }  // namespace
 
 Tensor cross_entropy(const Tensor& input, const Tensor& label, const CrossEntropyOptions& options) {
+  if (autocasts()) return autocast("cross_entropy", cross_entropy, input, label, options);
   check_type(is_floating(input.dtype()), kName, "needs a floating input, got {}", input.dtype());
   check_type(!is_complex(label.dtype()), kName, "needs real labels, got {}", label.dtype());
   check(input.ndim() > 0, kName, "the input must have an axis of classes, but it is 0-d");

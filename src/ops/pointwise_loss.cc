@@ -5,6 +5,7 @@
 
 #include "dispatch/attrs/binary_loss.h"
 #include "oarlock/ops/rectifiers.h"
+#include "ops/autocast.h"
 #include "ops/elementwise_infer.h"
 #include "ops/floating.h"
 #include "ops/loss_reduction.h"
@@ -55,6 +56,7 @@ Tensor weighted(const Tensor& losses, const Tensor& weight, std::string_view op)
 }
 
 Tensor log_loss(const Tensor& input, const Tensor& label, double epsilon) {
+  if (autocasts()) return autocast("log_loss", log_loss, input, label, epsilon);
   const Tensor p = wide_floats(input, "log_loss");
   const Tensor y = constant_label(input, label, "log_loss");
   return cast((y - 1) * log(1 - p + epsilon) - y * log(p + epsilon), input.dtype());
@@ -69,6 +71,9 @@ Tensor focus(const Tensor& miss, double gamma) {
 
 Tensor sigmoid_focal_loss(const Tensor& logit, const Tensor& label, const Tensor& normalizer,
                           double alpha, double gamma, std::string_view reduction) {
+  if (autocasts())
+    return autocast("logistic_loss", sigmoid_focal_loss, logit, label, normalizer, alpha, gamma,
+                    reduction);
   constexpr const char* kName = "sigmoid_focal_loss";
   const LossReduction how = parse_reduction(reduction, kName);
   const Tensor x = wide_floats(logit, kName);
@@ -86,6 +91,7 @@ Tensor sigmoid_focal_loss(const Tensor& logit, const Tensor& label, const Tensor
 
 Tensor kl_div_by_name(const Tensor& input, const Tensor& label, std::string_view reduction,
                       bool log_target) {
+  if (autocasts()) return autocast("kl_div", kl_div_by_name, input, label, reduction, log_target);
   if (reduction != "batchmean") {
     check(reduction == "mean" || reduction == "sum" || reduction == "none", "kl_div",
           "reduction must be 'mean', 'batchmean', 'sum' or 'none', got '{}'", reduction);
@@ -165,6 +171,8 @@ Tensor l1_loss(const Tensor& input, const Tensor& label, LossReduction reduction
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& label, LossReduction reduction,
                       double delta, bool is_huber) {
+  if (autocasts())
+    return autocast("smooth_l1_loss", smooth_l1_loss, input, label, reduction, delta, is_huber);
   constexpr const char* kName = "smooth_l1_loss";
   check(delta > 0 || (delta == 0 && is_huber), kName, "delta must be positive, got {}", delta);
   check_floating(input, kName);
@@ -176,6 +184,8 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& label, LossReduction re
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& label, const Tensor& weight,
                             LossReduction reduction) {
+  if (autocasts())
+    return autocast("binary_cross_entropy", binary_cross_entropy, input, label, weight, reduction);
   constexpr const char* kName = "binary_cross_entropy";
   const Tensor p = apply(kCheckedProbabilities, {wide_floats(input, kName)});
   const Tensor losses = apply(kBinaryCrossEntropy, {p, constant_label(input, label, kName)});
@@ -185,6 +195,9 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& label, const Tens
 Tensor binary_cross_entropy_with_logits(const Tensor& logit, const Tensor& label,
                                         const Tensor& weight, LossReduction reduction,
                                         const Tensor& pos_weight) {
+  if (autocasts())
+    return autocast("logistic_loss", binary_cross_entropy_with_logits, logit, label, weight,
+                    reduction, pos_weight);
   constexpr const char* kName = "binary_cross_entropy_with_logits";
   const Tensor x = wide_floats(logit, kName);
   const Tensor y = constant_label(logit, label, kName);
@@ -197,6 +210,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logit, const Tensor& label
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& label, LossReduction reduction, bool log_target) {
+  if (autocasts()) return autocast("kl_div", kl_div, input, label, reduction, log_target);
   const Tensor x = wide_floats(input, "kl_div");
   const Tensor target = wide_floats(make_alias(label), "kl_div");
   check(x.shape() == target.shape(), "kl_div", "the input has shape {}, but the label {}",
@@ -211,6 +225,8 @@ Tensor kl_div(const Tensor& input, const Tensor& label, LossReduction reduction,
 
 Tensor nll_loss(const Tensor& input, const Tensor& label, const Tensor& weight,
                 int64_t ignore_index, LossReduction reduction) {
+  if (autocasts())
+    return autocast("nll_loss", nll_loss, input, label, weight, ignore_index, reduction);
   constexpr const char* kName = "nll_loss";
   check_floating(input, kName);
   check(input.ndim() >= 2, kName, "the input must be [N, C, ...], got {}", input.shape());

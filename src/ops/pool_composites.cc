@@ -1,4 +1,5 @@
 // Pooling over one or three axes, and adaptive pooling, all made of two-dimensional pooling.
+#include "ops/autocast.h"
 #include "ops/spatial.h"
 
 namespace oarlock {
@@ -29,6 +30,9 @@ Pooled pool_images(const Tensor& x, const WindowAxis& rows, const WindowAxis& co
 
 // Each plane by itself, then across the planes. The first of tied maxima still wins.
 Pooled pool_volumes(const Tensor& x, const Window& window, const Pooling& how) {
+  if (autocasts()) {
+    return autocast(how.is_max ? "max_pool2d" : "avg_pool2d", pool_volumes, x, window, how);
+  }
   const auto& [depth, rows, columns] = window;
   // The planes join whichever axis they can without a copy.
   const bool joins_batch = has_channels_innermost(x);
@@ -172,6 +176,7 @@ std::vector<Tensor> adaptive_max_pool(const Tensor& x, const Dims& sizes, bool r
 }
 
 Tensor adaptive_avg_pool(const Tensor& x, const Dims& sizes) {
+  if (autocasts()) return autocast("avg_pool2d", adaptive_avg_pool, x, sizes);
   const Shape shape = check_adaptive(x, sizes);
   if (checked_numel(shape) == 0) return empty_result(x, shape);
   if (std::ranges::max(sizes) == 1) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/autocast.h"
 #include "ops/elementwise_infer.h"
 #include "ops/floating.h"
 
@@ -109,12 +110,14 @@ Tensor hardshrink(const Tensor& x, double threshold) {
 }
 
 Tensor softshrink(const Tensor& x, double threshold) {
+  if (autocasts()) return autocast("softshrink", softshrink, x, threshold);
   check(threshold >= 0, "softshrink", "threshold must not be negative, got {}", threshold);
   const Tensor wide = wide_floats(x, "softshrink");
   return cast(wide - clip(wide, -threshold, threshold), x.dtype());
 }
 
 Tensor tanhshrink(const Tensor& x) {
+  if (autocasts()) return autocast("tanhshrink", tanhshrink, x);
   const Tensor wide = wide_floats(x, "tanhshrink");
   return cast(wide - tanh(wide), x.dtype());
 }
@@ -169,6 +172,7 @@ Tensor elu(const Tensor& x, double alpha) {
 }
 
 Tensor celu(const Tensor& x, double alpha) {
+  if (autocasts()) return autocast("celu", celu, x, alpha);
   check(alpha != 0, "celu", "alpha must not be 0");
   const Tensor wide = wide_floats(x, "celu");
   if (alpha == 1) return elu(x);
@@ -180,6 +184,7 @@ Tensor celu(const Tensor& x, double alpha) {
 }
 
 Tensor selu(const Tensor& x, double scale, double alpha) {
+  if (autocasts()) return autocast("selu", selu, x, scale, alpha);
   check(scale > 1, "selu", "scale must be above 1, got {}", scale);
   check(alpha >= 0, "selu", "alpha must not be negative, got {}", alpha);
   return cast(elu(wide_floats(x, "selu"), alpha) * scale, x.dtype());
@@ -204,10 +209,12 @@ Tensor hardtanh(const Tensor& x, double min, double max) {
 }
 
 Tensor hardsigmoid(const Tensor& x, double slope, double offset) {
+  if (autocasts()) return autocast("hardsigmoid", hardsigmoid, x, slope, offset);
   return cast(hardtanh(wide_floats(x, "hardsigmoid") * slope + offset, 0, 1), x.dtype());
 }
 
 Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
+  if (autocasts()) return autocast("prelu", prelu, x, weight, channel_axis);
   check_floating(x, "prelu");
   check(weight.dtype() == x.dtype(), "prelu", "the weight is {}, but x is {}", weight.dtype(),
         x.dtype());
@@ -223,6 +230,7 @@ Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
 }
 
 Tensor glu(const Tensor& x, int64_t axis) {
+  if (autocasts()) return autocast("glu", glu, x, axis);
   const Tensor wide = wide_floats(x, "glu");
   check(axis >= -x.ndim() && axis < x.ndim(), "glu", "x of shape {} has no axis {}", x.shape(),
         axis);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ops/autocast.h"
 #include "ops/common.h"
 #include "ops/promotion.h"
 
@@ -248,6 +249,11 @@ constexpr uint32_t kBothWays = kFunction | kMethod;
 constexpr const char* kReduceParameters = "x, axis=None, keepdim=False, name=None, *, out=None";
 constexpr const char* kPositionParameters = "x, axis=None, keepdim=False, dtype='int64', name=None";
 
+Tensor deviation(const Tensor& x, const Dims& axes, bool unbiased, bool keepdim) {
+  if (autocasts()) return autocast("var", deviation, x, axes, unbiased, keepdim);
+  return cast(sqrt(var(widened(x, "std"), axes, keepdim, unbiased ? 1 : 0)), real_dtype(x.dtype()));
+}
+
 const Exports kExports{
     {"sum", &sum_as, "x, axis=None, dtype=None, keepdim=False, name=None, *, out=None", kBothWays,
      "The sum over the given axes, or all. Bools and integers sum to int64."},
@@ -288,12 +294,7 @@ const Exports kExports{
      "x, axis=None, unbiased=None, keepdim=False, name=None, *, correction=1, out=None", kBothWays,
      "The variance over the given axes, or all, with the element count minus `correction` as "
      "divisor."},
-    {"std",
-     +[](const Tensor& x, const Dims& axes, bool unbiased, bool keepdim) {
-       return cast(sqrt(var(widened(x, "std"), axes, keepdim, unbiased ? 1 : 0)),
-                   real_dtype(x.dtype()));
-     },
-     "x, axis=None, unbiased=True, keepdim=False, name=None", kBothWays,
+    {"std", &deviation, "x, axis=None, unbiased=True, keepdim=False, name=None", kBothWays,
      "The standard deviation over the given axes, or all."},
     {"vector_norm", &norm, "x, p=2.0, axis=None, keepdim=False", kInternal,
      "The p-norm of the elements along the axes."},
@@ -359,6 +360,7 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
 }
 
 Tensor logsumexp(const Tensor& x, const Dims& axes, bool keepdim) {
+  if (autocasts()) return autocast("logsumexp", logsumexp, x, axes, keepdim);
   if (!is_inexact(x.dtype())) return logsumexp(cast(x, kFloat32), axes, keepdim);
   const Tensor wide = widened(x, "logsumexp");
   if (reduces_nothing(x, axes, "logsumexp")) return sum(x, axes, keepdim) - HUGE_VAL;
@@ -368,6 +370,7 @@ Tensor logsumexp(const Tensor& x, const Dims& axes, bool keepdim) {
 }
 
 Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
+  if (autocasts()) return autocast("var", var, x, axes, keepdim, correction);
   const Tensor wide = widened(x, "var");
   const ReduceAttrs attrs{axis_mask(axes, x.ndim(), "var"), 1};
   const auto count = static_cast<double>(reduced_count(x.shape(), attrs.axes));
@@ -380,6 +383,7 @@ Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
 }
 
 Tensor norm(const Tensor& x, double p, const Dims& axes, bool keepdim) {
+  if (autocasts()) return autocast("norm", norm, x, p, axes, keepdim);
   check(!std::isnan(p), "norm", "p is NaN");
   const Tensor wide = widened(x, "norm");
   if (p == 0) return finish(sum(sign(abs(wide)), axes, true), x, axes, keepdim);

@@ -1,4 +1,5 @@
 // Recurrent layers, composed of other ops, which gives them gradients of any order.
+#include "ops/autocast.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -137,6 +138,19 @@ Tensor active_steps(const char* op, const Tensor& lengths, int64_t steps, int64_
   return (step.unsqueeze(1) < lengths.astype(kInt64)).unsqueeze(2);
 }
 
+// Under autocast a recurrence is one op, so that its state keeps one dtype.
+TensorRefs operands_of(const Tensor& x, const Tensor& h, const Tensor& c,
+                       std::span<const RnnWeights> cells) {
+  TensorRefs operands{x, h, c};
+  for (const RnnWeights& cell : cells) operands.push_back(cell.weight_ih);
+  return operands;
+}
+
+RnnWeights cast_cell(const OperandCasts& cast, const RnnWeights& cell) {
+  return {cast(cell.weight_ih), cast(cell.weight_hh), cast(cell.bias_ih), cast(cell.bias_hh),
+          cast(cell.weight_ho)};
+}
+
 // Bindings name the kind, pass each cell's tensors in a row, and take the result as a list.
 
 RnnKind kind_named(std::string_view name) {
@@ -208,6 +222,15 @@ const Exports kExports{
 
 RnnResult rnn(RnnKind kind, const Tensor& x, const std::vector<RnnWeights>& cells,
               const RnnOptions& options) {
+  if (autocasts()) {
+    const OperandCasts cast("rnn", operands_of(x, options.initial_h, options.initial_c, cells));
+    std::vector<RnnWeights> cast_cells = cells;
+    for (RnnWeights& cell : cast_cells) cell = cast_cell(cast, cell);
+    RnnOptions cast_options = options;
+    cast_options.initial_h = cast(options.initial_h);
+    cast_options.initial_c = cast(options.initial_c);
+    return rnn(kind, cast(x), cast_cells, cast_options);
+  }
   const char* op = Recurrence::op_of(kind);
   const int64_t directions = options.bidirectional ? 2 : 1;
   const int64_t cell_count = std::ssize(cells);
@@ -245,6 +268,10 @@ RnnResult rnn(RnnKind kind, const Tensor& x, const std::vector<RnnWeights>& cell
 }
 
 RnnState rnn_cell(RnnKind kind, const Tensor& x, const RnnWeights& cell, const RnnState& state) {
+  if (autocasts()) {
+    const OperandCasts cast("rnn", operands_of(x, state.h, state.c, {&cell, 1}));
+    return rnn_cell(kind, cast(x), cast_cell(cast, cell), {cast(state.h), cast(state.c)});
+  }
   check(x.ndim() == 2, Recurrence::op_of(kind), "a cell's input must have 2 axes, got shape {}",
         x.shape());
   const Recurrence recurrence(kind, x, cell.weight_hh);

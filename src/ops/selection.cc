@@ -1,6 +1,7 @@
 // Picking elements by coordinates, masks, ranges and diagonals: composites of indexing.
 #include <algorithm>
 
+#include "ops/autocast.h"
 #include "ops/gather.h"
 
 namespace oarlock {
@@ -85,6 +86,7 @@ Tensor gather_nd(const Tensor& x, const Tensor& index) {
 }
 
 Tensor scatter_nd_add(const Tensor& x, const Tensor& index, const Tensor& updates) {
+  if (autocasts()) return autocast("scatter_nd_add", scatter_nd_add, x, index, updates);
   constexpr std::string_view kOp = "scatter_nd_add";
   const Tensors coordinates = coordinates_in(x, index, kOp);
   Shape shape(index.shape().begin(), index.shape().end() - 1);

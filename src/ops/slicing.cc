@@ -1,6 +1,8 @@
 // Taking parts of a tensor, and putting parts together.
 #include "ops/slicing.h"
 
+#include "ops/autocast.h"
+
 namespace oarlock {
 namespace {
 
@@ -181,6 +183,7 @@ std::vector<Tensor> unbind(const Tensor& x, int64_t axis) {
 }
 
 Tensor concat(const std::vector<Tensor>& tensors, int64_t axis) {
+  if (autocasts()) return autocast("concat", concat, tensors, axis);
   check(!tensors.empty(), "concat", "the list of tensors is empty");
   const Tensor& first = tensors[0];
   const int along = existing_axis(first, axis, "concat");

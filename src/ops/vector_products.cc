@@ -1,6 +1,7 @@
 // Products other than matmul: composites of it, or of multiplying and summing.
 #include <algorithm>
 
+#include "ops/autocast.h"
 #include "ops/formulas.h"
 
 namespace oarlock {
@@ -38,6 +39,7 @@ const Exports kExports{
 }  // namespace
 
 Tensor dot(const Tensor& x, const Tensor& y) {
+  if (autocasts()) return autocast("dot", dot, x, y);
   check(x.ndim() == 1 || x.ndim() == 2, "dot", "the shape {} is neither a vector nor a matrix",
         x.shape());
   check_alike(x, y, "dot");
@@ -81,6 +83,7 @@ Tensor kron(const Tensor& x, const Tensor& y) {
 }
 
 Tensor cross(const Tensor& x, const Tensor& y, std::optional<int64_t> axis) {
+  if (autocasts()) return autocast("cross", cross, x, y, axis);
   check_alike(x, y, "cross");
   const Shape& shape = x.shape();
   const int64_t along = axis ? normalize_axis(*axis, x.ndim(), "cross")

@@ -1,5 +1,6 @@
 // Gradient clipping. None of it is linear, so the repeated rows of a row-sparse gradient are summed
 // first.
+#include "dispatch/autocast.h"
 #include "ops/common.h"
 #include "ops/row_sparse.h"
 #include "optim/rule.h"
@@ -20,6 +21,7 @@ void check_norm(double clip_norm, std::string_view op) {
 }  // namespace
 
 void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm) {
+  const AutoCastOff off;
   check_norm(clip_norm, "clip_by_global_norm");
   if (gradients.empty()) return;
   const NoGrad no_grad;
@@ -53,6 +55,7 @@ Tensor clip_by_norm(const Tensor& gradient, double clip_norm) {
 }
 
 Tensor clip_by_value(const Tensor& gradient, double min, double max) {
+  const AutoCastOff off;
   check(min <= max, "clip_by_value", "min must not exceed max, got {} and {}", min, max);
   const NoGrad no_grad;
   const bool keeps_zeros = min <= 0 && max >= 0;

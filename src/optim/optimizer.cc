@@ -6,6 +6,7 @@
 #include "core/device.h"
 #include "debug/observed_step.h"
 #include "dispatch/device_work.h"
+#include "dispatch/autocast.h"
 #include "dispatch/observer.h"
 #include "dispatch/recorder.h"
 #include "ops/common.h"
@@ -107,11 +108,19 @@ ParameterOptions& Optimizer::options_of(const Tensor& parameter) {
        parameter.shape());
 }
 
+std::vector<Tensor> Optimizer::parameters() const {
+  std::vector<Tensor> tensors;
+  tensors.reserve(entries_.size());
+  for (const Entry& entry : entries_) tensors.push_back(entry.parameter);
+  return tensors;
+}
+
 void Optimizer::clear_grad(bool set_to_zero) {
   for (const Entry& entry : entries_) entry.parameter.clear_gradient(set_to_zero);
 }
 
 void Optimizer::step() {
+  const AutoCastOff off;
   const NoGrad no_grad;
   std::optional<debug::ObservedStep> observed;
   if (observes_ops()) observed.emplace(name_);

@@ -44,6 +44,11 @@ def save(
         raise TypeError(f"jit.save: expected a Layer or a function, not {type(layer).__name__}")
     if (recorder := _C.recorder()) is not None:
         recorder.refuse("calls jit.save")
+    if _C.current_cast_policy() is not None:
+        raise RuntimeError(
+            "jit.save: a saved program holds no automatic casts. Save it outside auto_cast, and "
+            "call the loaded program inside"
+        )
     prefix = os.fsencode(path)
     if not os.path.basename(prefix):
         raise ValueError(f"jit.save: {path!r} names no file; give a path such as 'folder/model'")

@@ -109,7 +109,7 @@ def _check_apart(kept: list[Stored]) -> None:
 def state_of(layers: Mapping[str, Layer]) -> dict[str, Tensor]:
     state: dict[str, Tensor] = {}
     for name, layer in layers.items():
-        Layer.state_dict(layer, state, structured_name_prefix=name and f"{name}.")
+        Layer.state_dict(layer, state, structured_name_prefix=name and f"{name}.", use_hook=False)
     return state
 
 

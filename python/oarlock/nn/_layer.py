@@ -71,6 +71,14 @@ def _check_type(role: str, name: str, value: object, expected: type) -> None:
         )
 
 
+def _as_saved(tensor: Tensor, dtype: str) -> Tensor:
+    if tensor.dtype not in FLOATING_DTYPES or tensor.dtype == to_dtype(dtype):
+        return tensor
+    copy = tensor.detach().astype(dtype)
+    copy.name = tensor.name
+    return copy
+
+
 class Layer:
     """A piece of a model: subclass it, assign its parts in ``__init__`` and write ``forward``.
 
@@ -86,6 +94,7 @@ class Layer:
     _sub_layers: dict[str, Layer | None]
     _saved_buffers: set[str]
     _call_hooks: Sequence[ForwardHook] = ()
+    _save_dtype: str | None = None  # Set by amp.decorate.
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike = "float32") -> None:
         scope = snake_case(type(self).__name__) if name_scope is None else name_scope
@@ -397,7 +406,8 @@ class Layer:
         """The parameters and persistable buffers by dotted path. Nothing is copied.
 
         ``keep_vars=False`` detaches them. ``prefix`` is another name for
-        ``structured_name_prefix``. There are no state-dict hooks for ``use_hook`` to switch off.
+        ``structured_name_prefix``. The ``save_dtype`` of ``amp.decorate`` gives cast copies
+        instead, unless ``use_hook`` is false.
         """
         state: dict[str, Tensor] = OrderedDict() if destination is None else destination
         start = structured_name_prefix if prefix is None else prefix
@@ -407,6 +417,8 @@ class Layer:
         for path, layer in layers:
             saved = [item for item in _present(layer._buffers) if item[0] in layer._saved_buffers]
             for name, tensor in (*_present(layer._parameters), *saved):
+                if use_hook and layer._save_dtype is not None:
+                    tensor = _as_saved(tensor, layer._save_dtype)
                 state[start + _join(path, name)] = tensor if keep_vars else tensor.detach()
         return state
 
@@ -420,7 +432,7 @@ class Layer:
         ``use_structured_name=False`` the keys are tensor names instead of paths.
         """
         missing, matched, writes = [], set(), []
-        for path, target in Layer.state_dict(self).items():
+        for path, target in Layer.state_dict(self, use_hook=False).items():
             key = path if use_structured_name else target.name
             if key not in state_dict:
                 warnings.warn(f"{path} is not loaded: there is no key {key!r}", stacklevel=2)
@@ -433,6 +445,9 @@ class Layer:
                 warnings.warn(f"{path} is not loaded: {shapes}", stacklevel=2)
                 missing.append(key)
                 continue
+            was_cast = self._save_dtype is not None and value.dtype == to_dtype(self._save_dtype)
+            if was_cast and target.dtype in FLOATING_DTYPES:
+                value = value.astype(target.dtype)
             if value.dtype != target.dtype:
                 raise AssertionError(f"{path} has dtype {target.dtype}, not {value.dtype}")
             matched.add(key)

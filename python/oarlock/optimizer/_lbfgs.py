@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 import oarlock
-from oarlock._C import Tensor, lbfgs_direction, note_effect
+from oarlock._C import Tensor, current_cast_policy, lbfgs_direction, note_effect
+from oarlock._casting import casting
 from oarlock.nn._clip import GradientClip
 from oarlock.optimizer._base import Optimizer, ParametersLike
 from oarlock.optimizer._line_search import Point, strong_wolfe
@@ -163,7 +164,9 @@ class LBFGS(Optimizer):
         self.stop_reason = None
         self.state.setdefault("func_evals", 0)
         self.state.setdefault("n_iter", 0)
-        with oarlock.no_grad():
+        # Only the closure runs under the caller's auto_cast.
+        closure = casting(current_cast_policy())(closure)
+        with oarlock.no_grad(), casting(None):
             objective = _Objective(self._params, closure)
             try:
                 loss, gradient = objective.evaluate()

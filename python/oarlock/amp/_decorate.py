@@ -1,0 +1,100 @@
+"""Giving a model 16-bit parameters, and its optimizers float32 copies of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock import _C, nn
+from oarlock._typing import DTypeLike
+from oarlock.amp._support import half_dtype, name_of, takes_effect
+from oarlock.optimizer import Optimizer
+from oarlock.optimizer._native import NativeOptimizer
+
+_BATCH_NORMS = (nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D)
+_OTHER_NORMS = (nn.LayerNorm, nn.InstanceNorm1D, nn.InstanceNorm2D, nn.InstanceNorm3D)
+_KEPT_IN_FLOAT32 = {"float16": _BATCH_NORMS + _OTHER_NORMS, "bfloat16": _BATCH_NORMS}
+
+
+def _listed(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _checked(role: str, given: Any, kind: type) -> list[Any]:
+    items = _listed(given)
+    for item in items:
+        if not isinstance(item, kind):
+            raise TypeError(
+                f"decorate: {role} must be one {kind.__name__} or a list, got {type(item).__name__}"
+            )
+    return items
+
+
+def _layers_to_cast(layers: list[nn.Layer], dtype: str, excluded: Any) -> list[nn.Layer]:
+    classes: list[type] = list(_KEPT_IN_FLOAT32[dtype])
+    spared: set[int] = set()
+    for item in _listed(excluded):
+        if isinstance(item, nn.Layer):
+            spared.update(map(id, item.sublayers(include_self=True)))
+        elif isinstance(item, type) and issubclass(item, nn.Layer):
+            classes.append(item)
+        else:
+            raise TypeError(
+                f"decorate: excluded_layers holds layers or their classes, got {item!r}"
+            )
+    return [x for x in layers if id(x) not in spared and not isinstance(x, tuple(classes))]
+
+
+def decorate(
+    models: nn.Layer | Sequence[nn.Layer],
+    optimizers: Optimizer | Sequence[Optimizer] | None = None,
+    level: str = "O1",
+    dtype: DTypeLike = "float16",
+    master_weight: bool | None = None,
+    save_dtype: DTypeLike | None = None,
+    master_grad: bool = False,
+    excluded_layers: nn.Layer | type | Sequence[nn.Layer | type] | None = None,
+) -> Any:
+    """At level "O2", casts the models to ``dtype`` in place. At "O1" nothing changes.
+
+    Batch norms stay in float32, and with float16 so do layer and instance norms. So does a layer in
+    ``excluded_layers``, with its sublayers, and one of a class there, without them.
+
+    Unless ``master_weight`` is false, the optimizers update float32 copies of the parameters. With
+    ``master_grad``, gradients are kept in float32. ``state_dict`` gives tensors in ``save_dtype``.
+    Returns ``models``, or with ``optimizers`` both.
+    """
+    if level not in ("O1", "O2"):
+        raise ValueError(f"decorate: level must be 'O1' or 'O2', got {level!r}")
+    dtype = half_dtype(dtype, "decorate")
+    result = models if optimizers is None else (models, optimizers)
+    if level == "O1" or not takes_effect():
+        return result
+
+    saved_as = None if save_dtype is None else name_of(save_dtype)
+    if saved_as not in (None, "float16", "bfloat16", "float32", "float64"):
+        raise ValueError(f"decorate: save_dtype must be floating, got {save_dtype!r}")
+    roots = _checked("models", models, nn.Layer)
+    layers = [layer for root in roots for layer in root.sublayers(include_self=True)]
+    to_cast = _layers_to_cast(layers, dtype, excluded_layers)
+    native = []
+    for optimizer in _checked("optimizers", optimizers, Optimizer):
+        if isinstance(optimizer, NativeOptimizer):
+            native.append(optimizer)
+        elif master_weight:
+            raise NotImplementedError(
+                f"decorate: {type(optimizer).__name__} cannot keep master weights"
+            )
+
+    # An optimizer would take a parameter of another dtype for a new one, and drop its state.
+    states = [optimizer.__getstate__() for optimizer in native]
+    for layer in to_cast:
+        layer._cast_own(dtype, only_floating=True)
+    for optimizer, state in zip(native, states, strict=True):
+        optimizer.__setstate__(state | {"_multi_precision": master_weight is not False})
+    for layer in layers:
+        if saved_as is not None:
+            layer._save_dtype = saved_as
+        for parameter in layer.parameters(include_sublayers=False) if master_grad else ():
+            _C.keep_gradient_wide(parameter)
+    return result

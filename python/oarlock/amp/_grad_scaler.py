@@ -1,0 +1,190 @@
+"""Loss scaling."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from oarlock import _C
+from oarlock._C import Tensor
+from oarlock.amp._support import takes_effect, warn_of_no_effect
+from oarlock.optimizer import Optimizer
+
+# The keys of a state dict, in the order of the binding.
+_OPTIONS = {
+    "incr_ratio": float,
+    "decr_ratio": float,
+    "incr_every_n_steps": operator.index,
+    "decr_every_n_nan_or_inf": operator.index,
+    "use_dynamic_loss_scaling": bool,
+}
+
+
+def _parameters_of(optimizer: Optimizer) -> list[Tensor]:
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(f"GradScaler: expected an optimizer, got {type(optimizer).__name__}")
+    return [parameter for group in optimizer._groups() for parameter in group["params"]]
+
+
+class GradScaler:
+    """Scales a loss up so that its gradients survive in float16, and skips steps that overflow.
+
+    The scale grows by ``incr_ratio`` after ``incr_every_n_steps`` steps in a row without an Inf or
+    NaN, and shrinks by ``decr_ratio`` after ``decr_every_n_nan_or_inf`` in a row with one. A scaler
+    that is not enabled leaves the loss alone and takes every step.
+    """
+
+    def __init__(
+        self,
+        enable: bool = True,
+        init_loss_scaling: float = 65536.0,
+        incr_ratio: float = 2.0,
+        decr_ratio: float = 0.5,
+        incr_every_n_steps: int = 2000,
+        decr_every_n_nan_or_inf: int = 1,
+        use_dynamic_loss_scaling: bool = True,
+    ) -> None:
+        if enable and not takes_effect():
+            warn_of_no_effect("GradScaler", stacklevel=2)
+            enable = False
+        self._enable = bool(enable)
+        self._engine = _C.GradScaler()
+        self._init_loss_scaling = 1.0
+        self._options: dict[str, Any] = {
+            "incr_ratio": incr_ratio,
+            "decr_ratio": decr_ratio,
+            "incr_every_n_steps": incr_every_n_steps,
+            "decr_every_n_nan_or_inf": decr_every_n_nan_or_inf,
+            "use_dynamic_loss_scaling": self._enable and bool(use_dynamic_loss_scaling),
+        }
+        if enable:
+            self._change()
+            self.set_init_loss_scaling(init_loss_scaling)
+
+    def _change(self, **changes: Any) -> None:
+        options = self._options | changes
+        values: list[Any] = [convert(options[key]) for key, convert in _OPTIONS.items()]
+        try:
+            self._engine.set_options(*values)
+        except ValueError as error:
+            raise AssertionError(str(error)) from None  # Paddle's class.
+        self._options = options
+
+    def scale(self, var: Tensor) -> Tensor:
+        """The loss times the scale, in at least float32."""
+        if not self._enable:
+            return var
+        if not isinstance(var, Tensor):
+            raise TypeError(f"GradScaler: the loss must be a tensor, got {type(var).__name__}")
+        return self._engine.scale(var)
+
+    def unscale_(self, optimizer: Optimizer) -> None:
+        """Divides the gradients by the scale, in place. Needed only to use them before ``step``."""
+        if self._enable:
+            self._engine.unscale(optimizer, _parameters_of(optimizer))
+
+    def _allows_step(self, optimizer: Optimizer) -> bool:
+        return not self._enable or self._engine.allow_step(optimizer, _parameters_of(optimizer))
+
+    def step(self, optimizer: Optimizer) -> None:
+        """Unscales the gradients, and steps unless one of them holds an Inf or NaN."""
+        if self._allows_step(optimizer):
+            optimizer.step()
+
+    def update(self) -> None:
+        """Adjusts the scale. Call it after all optimizers have had their ``step``."""
+        if self._enable:
+            self._engine.update()
+
+    def minimize(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        """As ``step`` and ``update``, but through ``optimizer.minimize(*args, **kwargs)``.
+
+        Returns what that does, or two Nones for a step that is skipped.
+        """
+        try:
+            is_allowed = self._allows_step(optimizer)
+            return optimizer.minimize(*args, **kwargs) if is_allowed else (None, None)
+        finally:
+            self.update()
+
+    def is_enable(self) -> bool:
+        """Whether this scaler does anything."""
+        return self._enable
+
+    def is_use_dynamic_loss_scaling(self) -> bool:
+        """Whether ``update`` changes the scale."""
+        return bool(self._options["use_dynamic_loss_scaling"])
+
+    def get_init_loss_scaling(self) -> float:
+        """The scale that was last set. The current one is in ``state_dict``."""
+        return self._init_loss_scaling
+
+    def set_init_loss_scaling(self, new_init_loss_scaling: float) -> None:
+        """Sets the scale, from now on."""
+        self._engine.set_state(float(new_init_loss_scaling), *self._engine.state()[1:])
+        self._init_loss_scaling = new_init_loss_scaling
+
+    def get_incr_ratio(self) -> float:
+        """The factor by which the scale grows."""
+        return float(self._options["incr_ratio"])
+
+    def set_incr_ratio(self, new_incr_ratio: float) -> None:
+        """Sets the factor by which the scale grows, which must be above 1."""
+        self._change(incr_ratio=new_incr_ratio)
+
+    def get_decr_ratio(self) -> float:
+        """The factor by which the scale shrinks."""
+        return float(self._options["decr_ratio"])
+
+    def set_decr_ratio(self, new_decr_ratio: float) -> None:
+        """Sets the factor by which the scale shrinks, which must lie between 0 and 1."""
+        self._change(decr_ratio=new_decr_ratio)
+
+    def get_incr_every_n_steps(self) -> int:
+        """How many good steps in a row make the scale grow."""
+        return int(self._options["incr_every_n_steps"])
+
+    def set_incr_every_n_steps(self, new_incr_every_n_steps: int) -> None:
+        """Sets how many good steps in a row make the scale grow."""
+        self._change(incr_every_n_steps=new_incr_every_n_steps)
+
+    def get_decr_every_n_nan_or_inf(self) -> int:
+        """How many skipped steps in a row make the scale shrink."""
+        return int(self._options["decr_every_n_nan_or_inf"])
+
+    def set_decr_every_n_nan_or_inf(self, new_decr_every_n_nan_or_inf: int) -> None:
+        """Sets how many skipped steps in a row make the scale shrink."""
+        self._change(decr_every_n_nan_or_inf=new_decr_every_n_nan_or_inf)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The scale, the options and the counts of steps. It is empty unless enabled."""
+        if not self._enable:
+            return {}
+        scale, incr_count, decr_count = self._engine.state()
+        counts = {"incr_count": incr_count, "decr_count": decr_count}
+        return {"scale": np.array([scale], "float32"), **self._options, **counts}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Resumes from the result of ``state_dict``. If that does not fit, nothing changes."""
+        if not self._enable:
+            return
+        if not state_dict:
+            raise RuntimeError("GradScaler: the state is empty, as that of a disabled scaler is")
+        scale = float(np.asarray(state_dict["scale"]).item())
+        state = scale, int(state_dict["incr_count"]), int(state_dict["decr_count"])
+        _C.GradScaler().set_state(*state)  # Refuses a bad one before the options change.
+        self._change(**{key: state_dict[key] for key in _OPTIONS})
+        self._engine.set_state(*state)
+        self._init_loss_scaling = scale
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_engine": self._engine.state()}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes, _engine=_C.GradScaler())
+        self._engine.set_state(*attributes["_engine"])
+        if self._enable:
+            self._change()
