@@ -305,7 +305,7 @@ Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optio
 }
 
 Tensor scale(const Tensor& x, const Operand& scale, const Scalar& bias, bool bias_after_scale) {
-  if (autocasts()) return autocast("scale", scale, x, scale, bias, bias_after_scale);
+  if (autocasts()) return autocast("scale", oarlock::scale, x, scale, bias, bias_after_scale);
   const Tensor wide = is_half(x.dtype()) ? cast(x, kFloat32) : x;
   // A tensor factor of one element scales like a number.
   const Tensor factor = scale.is_tensor() ? reshape_exactly(scale.tensor(), {}) : Tensor();

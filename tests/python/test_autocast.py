@@ -251,10 +251,9 @@ def test_a_py_layer_sees_the_state_of_its_forward():
 
 def test_a_weight_is_cast_once_and_freed_at_the_end():
     w, x = leaf(64, 64), paddle.randn([1, 64]).astype("float16")
-    held = paddle.device.memory_stats()["allocated_bytes"]
     explicit = w.astype("float16")
     kernel_alone = allocations(lambda: x @ explicit)
-    del explicit
+    held = paddle.device.memory_stats()["allocated_bytes"]
     with auto_cast():
         assert allocations(lambda: x @ w) == kernel_alone + 1
         assert allocations(lambda: x @ w) == kernel_alone

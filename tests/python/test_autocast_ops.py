@@ -1,4 +1,4 @@
-"""The op table under autocast. A composite that should count as one op, and does not, fails here."""
+"""The op table under autocast. It finds a composite that should count as one op, but does not."""
 
 import itertools
 

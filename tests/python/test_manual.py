@@ -11,7 +11,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize(
-    "page", ["autograd.md", "debugging.md", "derivatives.md", "programs.md", "to_static.md"]
+    "page",
+    ["amp.md", "autograd.md", "debugging.md", "derivatives.md", "programs.md", "to_static.md"],
 )
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
