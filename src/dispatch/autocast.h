@@ -54,6 +54,14 @@ class CastPolicyScope {
   const CastPolicy* outer_;
 };
 
+// Lives while a static function's body runs, and then lets go of the weights that it has cast.
+struct RecordedCasts {
+  RecordedCasts() = default;
+  RecordedCasts(const RecordedCasts&) = delete;
+  RecordedCasts& operator=(const RecordedCasts&) = delete;
+  ~RecordedCasts();
+};
+
 // apply_all() on cast operands. It lies in a higher layer, since casts are ops.
 Tensors apply_with_casts(const OpDef& op, Inputs inputs, Attrs attrs);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/accumulate.h"
+#include "dispatch/autocast.h"
 #include "jit/collapse.h"
 
 namespace oarlock::jit {
@@ -78,6 +79,7 @@ Results Call::record(Body body) {
         recorder->locate(input.storage, input.origin);
     }
     try {
+      const RecordedCasts casts;
       results = body();
     } catch (...) {
       // Eager code would have run these ops, and would have raised their error first.

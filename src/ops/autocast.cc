@@ -23,9 +23,14 @@ class WeightCasts {
     if (elements_ > sweep_at_) sweep();
     Tensor source = make_alias(weight);
     Tensor values = cast(source, dtype);
-    entries_[&weight.impl()] = {weight, std::move(source), values, weight.inplace_version()};
+    entries_[&weight.impl()] = {weight, std::move(source), values, weight.inplace_version(),
+                                thread_mode.recording};
     elements_ += weight.numel() + 1;
     return values;
+  }
+
+  void forget_recorded() {
+    std::erase_if(entries_, [](const auto& item) { return item.second.recording != nullptr; });
   }
 
  private:
@@ -34,10 +39,12 @@ class WeightCasts {
     Tensor source;  // The memory that it had.
     Tensor values;
     int64_t version = 0;
+    // A static function must see the cast, or a skipped call would use the old values.
+    const Recording* recording = nullptr;
 
     bool is_current(DType dtype) const {
-      return values.dtype() == dtype && values.inplace_version() == 0 &&
-             weight.inplace_version() == version &&
+      return recording == thread_mode.recording && values.dtype() == dtype &&
+             values.inplace_version() == 0 && weight.inplace_version() == version &&
              weight.impl().storage.get() == source.impl().storage.get() &&
              weight.impl().offset == source.impl().offset && weight.shape() == source.shape() &&
              weight.strides() == source.strides();
@@ -64,12 +71,11 @@ struct Session {
 };
 thread_local std::unique_ptr<Session> session;
 
-// A static function must see the cast, and merges repeated ones itself. A write by another library
-// does not raise the version.
+// A write by another library does not raise the version.
 bool may_share_cast(const Tensor& x) {
   const TensorImpl& impl = x.impl();
-  return session && impl.grad_slot && !impl.node && thread_mode.recording == nullptr &&
-         !impl.storage->exported && impl.storage->owner != Storage::Owner::kForeign;
+  return session && impl.grad_slot && !impl.node && !impl.storage->exported &&
+         impl.storage->owner != Storage::Owner::kForeign;
 }
 
 bool is_castable(const Tensor& x) {
@@ -106,6 +112,10 @@ const CastPolicy* exchange_cast_policy(const CastPolicy* policy) {
     session = std::make_unique<Session>();
   }
   return outer;
+}
+
+RecordedCasts::~RecordedCasts() {
+  if (is_on(kAutoCast) && session) session->weights.forget_recorded();
 }
 
 amp::AutoCast::AutoCast(const AutoCastOptions& options)

@@ -117,8 +117,10 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
                   const Tensor& weight, const Tensor& bias, const BatchNormOptions& options) {
   if (autocasts()) {
     const OperandCasts cast(kName, {x});
-    // The statistics are written in place, so beside 16-bit ones x must stay as it is.
-    const Tensor input = is_half(running_mean.dtype()) ? x : cast(x);
+    // The statistics are written in place, so if they have 16 bits, x must too.
+    const DType kept = (is_half(running_mean.dtype()) ? running_mean : running_var).dtype();
+    const bool narrows = is_half(kept) && (x.dtype() == kFloat32 || x.dtype() == kept);
+    const Tensor input = narrows ? oarlock::cast(x, kept) : cast(x);
     return batch_norm(input, running_mean, running_var, cast.unless_wide(weight),
                       cast.unless_wide(bias), options);
   }

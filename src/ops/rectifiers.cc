@@ -106,6 +106,7 @@ Tensor swish(const Tensor& x) {
 }
 
 Tensor hardshrink(const Tensor& x, double threshold) {
+  if (autocasts()) return autocast("hardshrink", hardshrink, x, threshold);
   return where(abs(make_alias(wide_floats(x, "hardshrink"))) < threshold, 0, x);
 }
 

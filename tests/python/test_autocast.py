@@ -98,7 +98,7 @@ def test_views_casts_and_writes_are_left_alone():
         x.reshape([4])[0] = 2
         assert dtype_of(x.clone()) == dtype_of(x.astype("float16").astype("float32")) == "float32"
         x.scale_(fine)
-        x += paddle.zeros([2, 2], "float16")
+        x.add_(paddle.zeros([2, 2], "float16"))
     assert x.tolist() == [[2 * fine, fine], [fine, fine]]
 
 
@@ -332,9 +332,13 @@ def test_a_static_function_follows_the_state_of_each_call(full_graph):
 
 def test_a_static_function_casts_a_weight_once():
     w = leaf(4, 4)
-    static = to_static(auto_cast()(lambda x: x @ w @ w @ w))
-    static(paddle.ones([4, 4], "float16"))
-    assert explain(static).kernels == 4
+    static = to_static(lambda x: x @ w @ w @ w, full_graph=True)
+    with auto_cast():
+        for x in paddle.randn([5, 4, 4], "float16").unbind():
+            assert_same(x @ w @ w @ w, static(x))
+            assert explain(static).kernels == 4
+            w.set_value(paddle.randn([4, 4]))
+    assert explain(static).skips == 3
 
 
 def test_saved_programs_hold_no_casts_but_run_under_them(tmp_path):

@@ -60,7 +60,7 @@ def test_nothing_is_rounded_to_16_bits_twice(row):
 @each_row
 def test_any_mix_of_dtypes_works(row, setting):
     samples = draw(row, HALF)
-    if not samples or "random" in getattr(row.reference, "__module__", ""):
+    if not samples:
         return
     in_place = row.function.endswith("_") and not row.function.endswith("__")
     expected = run(row, widened(samples))[1]
@@ -69,7 +69,7 @@ def test_any_mix_of_dtypes_works(row, setting):
         with auto_cast(**SETTINGS[setting]):
             tensors, results = run(row, drawn, grad=not in_place)
         for y, want in zip(results, expected, strict=True):
-            assert_close(to_array(y), to_array(want), "bfloat16", row.name)
+            assert_close(to_array(y), rounded(to_array(want), dtype_of(y)), "bfloat16", row.name)
         if tracked := [y.sum() for y in results if not y.stop_gradient]:
             paddle.autograd.backward(tracked)
         assert all(x.grad is None or x.grad.dtype == x.dtype for x in tensors)

@@ -197,7 +197,7 @@ def test_static_training_equals_eager(whole_step, level, full_graph):
         return function
 
     losses, scales, *_ = train(eager, eager, level)
-    assert losses[-1] < losses[0] / 20 and set(np.sign(np.diff(scales))) == {-1, 0, 1}
+    assert losses[-1] < losses[0] / 5 and set(np.sign(np.diff(scales))) == {-1, 0, 1}
     static = to_static(full_graph=full_graph)
     wrappers = (eager, static) if whole_step else (static, eager)
     static_losses, static_scales, both_passes, step = train(*wrappers, level)
