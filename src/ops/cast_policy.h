@@ -20,7 +20,7 @@ class CastPolicy {
   // The dtype that `op` runs in, or nothing if it follows its operands.
   std::optional<DType> dtype_for(std::string_view op) const;
 
-  auto operator<=>(const CastPolicy&) const = default;
+  auto operator<=>(const CastPolicy&) const = default;  // NOLINT(modernize-use-nullptr)
 
  private:
   explicit CastPolicy(const amp::AutoCastOptions& options);
