@@ -94,12 +94,13 @@ class Optimizer {
   std::vector<Entry> entries_;
 
  private:
+  void outdate_recordings();
   Tensor step_numbers() const;
   void update(Entry& entry, const Tensor& gradient, const Rule& rule, const Tensor& numbers);
 
   std::function<Tensor(const Tensor&)> clip_each_;
-  bool is_recorded_ = false;  // A static function may call step_numbers().
-  std::shared_ptr<char> lifetime_ = std::make_shared<char>();  // A graph may outlive this.
+  bool is_recorded_ = false;                   // A static function may call step_numbers().
+  mutable std::shared_ptr<char> graph_token_;  // A graph may, for as long as this lives.
 };
 
 struct SGDOptions {

@@ -118,7 +118,8 @@ const Plan* plan_of(Cudnn& cudnn, const OarlockCall& call) {
 }
 
 int32_t has_plan(const OarlockCall* call) noexcept try {
-  if (call->inputs[3].rank >= 0 || call->attrs[1] != 0) return 0;
+  // Generation brings few queries and a new length at each step, and each length needs a plan.
+  if (call->inputs[3].rank >= 0 || call->attrs[1] != 0 || call->inputs[0].shape[1] < 64) return 0;
   for (int i = 0; i < 3; ++i) {
     const OarlockTensor& x = call->inputs[i];
     if (x.strides[3] != 1 || x.shape[3] % 8 != 0) return 0;

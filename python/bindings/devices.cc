@@ -87,9 +87,11 @@ void bind_work(nb::module_& module) {
 void bind_devices(nb::module_& module) {
   bind_places(module);
   bind_work(module);
-  module.def("memory_stats", memory_stats_by_name);
-  module.def("reset_peak_memory", [](uint8_t id) { reset_peak_memory({id}); });
-  module.def("empty_cache", [](uint8_t id) { empty_cache({id}); });
+  module.def("memory_stats", memory_stats_by_name, nb::arg("id") = 0);
+  module.def(
+      "reset_peak_memory", [](uint8_t id) { reset_peak_memory({id}); }, nb::arg("id") = 0);
+  module.def(
+      "empty_cache", [](uint8_t id) { empty_cache({id}); }, nb::arg("id") = 0);
   module.def("device_counts", counts_by_name);
   module.def("fallback_counts", fallback_counts,
              "By op: how many calls ran on the CPU because their device had no kernel.");

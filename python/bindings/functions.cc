@@ -6,8 +6,8 @@
 #include <deque>
 
 #include "core/device.h"
-#include "oarlock/device.h"
 #include "dispatch/autocast.h"
+#include "oarlock/device.h"
 #include "ops/in_place.h"
 #include "recording.h"
 #include "second_forms.h"

@@ -1,6 +1,7 @@
 // What nn.Layer does to tensors that no op can.
 #include "dispatch/recording.h"
 #include "oarlock/ops.h"
+#include "ops/in_place.h"
 #include "tensor_caster.h"
 
 namespace oarlock::python {
@@ -13,6 +14,12 @@ void convert_in_place(nb::handle object, DType dtype, uint8_t place_id) {
   const Place place{place_id};
   if (old.dtype() == dtype && old.place() == place) return;
   note_effect("it changed the dtype or the device of a layer");
+  if (old.dtype() == dtype && old.is_leaf()) {  // It stays the tensor that optimizers know.
+    const Tensor gradient = old.grad();
+    replace_data(old, old.detach().to(place));
+    if (gradient.defined()) old.set_grad(gradient);
+    return advance_program_epoch();
+  }
   Tensor fresh = cast(old.detach(), dtype).to(place);
   if (!old.stop_gradient() && (is_floating(dtype) || is_complex(dtype))) {
     fresh.set_stop_gradient(false);

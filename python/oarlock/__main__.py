@@ -14,9 +14,12 @@ def _print_info() -> None:
     print(f"instruction set: {_C.instruction_set()}")
     print(f"threads: {_C.get_num_threads()}")
     print(f"backends: {', '.join(_C.backends())}")
+
+
+def _print_devices() -> None:
     for plugin in _C.plugins():
         found = plugin.error or f"{plugin.device_count} found"
-        print(f"plug-in {plugin.type or plugin.path}: {found}")
+        print(f"{plugin.type or plugin.path}: {found}")
 
 
 def _main() -> None:
@@ -25,9 +28,8 @@ def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m oarlock")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("run", help="run a Paddle script, or -m and a module, on Oarlock")
-    commands.add_parser(
-        "info", help="show the version, instruction set, threads, backends and plug-ins"
-    )
+    commands.add_parser("info", help="show the version, instruction set, threads and backends")
+    commands.add_parser("devices", help="show each plug-in's devices, or why it has none")
     demo = commands.add_parser("demo", help="train a small CNN on Fashion-MNIST")
     demo.add_argument(
         "--data",
@@ -38,8 +40,8 @@ def _main() -> None:
     )
     demo.add_argument("--device", default="cpu", help="such as gpu:0 (default: %(default)s)")
     options = parser.parse_args()
-    if options.command == "info":
-        _print_info()
+    if options.command != "demo":
+        (_print_info if options.command == "info" else _print_devices)()
         return
     try:
         set_device(options.device)

@@ -2,6 +2,7 @@
 
 #include "dispatch/apply_to_rows.h"
 #include "dispatch/autocast.h"
+#include "dispatch/device_work.h"
 #include "dispatch/execute.h"
 #include "dispatch/kernel.h"
 #include "dispatch/mode.h"
@@ -48,6 +49,7 @@ void begin_write(const Tensor& x) {
       x.shape(), x.strides());
   if (thread_mode.recording == nullptr) wait_to_write(x);
   bump_version(x);
+  if (!x.place().is_cpu() && is_capturing()) note_write_in_capture(x);
 }
 
 [[gnu::noinline]] void begin_writes(const OpCall& call) {

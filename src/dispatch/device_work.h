@@ -12,8 +12,10 @@ namespace oarlock {
 bool is_capturing();
 void refuse_in_capture(std::string_view op, std::string_view reason);
 // `numbers` is a host tensor. Each replay of the graph that this thread is capturing takes them
-// from `remake`, or keeps the last ones if that gives an undefined tensor.
+// from `remake`.
 void refresh_in_replays(const Tensor& numbers, std::function<Tensor()> remake);
+// Each replay then counts as a write to `x`.
+void note_write_in_capture(const Tensor& x);
 
 // Under FLAGS_benchmark, waits for the device.
 void wait_if_benchmarking(Place place);

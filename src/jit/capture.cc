@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <ostream>
 
+#include "core/device.h"
 #include "core/flags.h"
+#include "dispatch/device_work.h"
 #include "dispatch/observer.h"
 #include "dispatch/timeline.h"
 
@@ -36,7 +38,9 @@ Results Capture::call(int64_t variant, const std::vector<Tensor>& arguments, Bod
 
 Results Capture::call_compiled(int64_t variant, const std::vector<Tensor>& arguments, Body body,
                                Span* span) {
-  if (!caches_.options.full_graph || variant == kUnrepeatable) {
+  // A graph of eager code learns of optimizers and writes only if the function runs.
+  if (!caches_.options.full_graph || variant == kUnrepeatable ||
+      (has_devices() && is_capturing())) {
     return takes_a_rest() ? body() : run_body(arguments, nullptr, nullptr, body);
   }
   const Signature signature(variant, arguments);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "dispatch/device_work.h"
 #include "dispatch/mode.h"
 #include "ops/cast_policy.h"
 #include "ops/common.h"
@@ -18,6 +19,8 @@ namespace {
 class WeightCasts {
  public:
   Tensor get(const Tensor& weight, DType dtype) {
+    // A graph must hold its own cast, whose values come only with a replay.
+    if (is_capturing()) return cast(make_alias(weight), dtype);
     const auto found = entries_.find(&weight.impl());
     if (found != entries_.end() && found->second.is_current(dtype)) return found->second.values;
     if (elements_ > sweep_at_) sweep();

@@ -163,7 +163,11 @@ Tensor next_random_stream() {
   Tensor stream = to_host_tensor(next_from(thread_source));
   if (Recording* recording = thread_mode.recording)
     recording->note_numbers(stream, next_random_stream);
-  if (is_capturing()) refresh_in_replays(stream, next_random_stream);
+  if (is_capturing()) {
+    if (thread_source != nullptr)
+      refuse_in_capture("recompute", "a replay could not repeat its random draws");
+    refresh_in_replays(stream, next_random_stream);
+  }
   return stream;
 }
 

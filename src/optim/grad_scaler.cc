@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "dispatch/autocast.h"
+#include "dispatch/device_work.h"
 #include "dispatch/recording.h"
 #include "oarlock/amp.h"
 #include "ops/formulas.h"
@@ -68,7 +69,9 @@ Tensor GradScaler::scale(const Tensor& loss) const {
   check_type(is_floating(loss.dtype()), kName, "the loss must be floating, got {}", loss.dtype());
   const AutoCastOff off;
   // A copy, since the graph saves it and may outlive an update.
-  return without_halves(loss) * clone(scale_);
+  if (loss.place().is_cpu()) return without_halves(loss) * clone(scale_);
+  if (is_capturing()) refresh_in_replays(scale_, [scale = scale_] { return scale; });
+  return without_halves(loss) * scale_.to(loss.place());
 }
 
 GradScaler::Turn* GradScaler::turn_of(const void* key) {

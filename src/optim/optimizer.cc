@@ -5,8 +5,8 @@
 
 #include "core/device.h"
 #include "debug/observed_step.h"
-#include "dispatch/device_work.h"
 #include "dispatch/autocast.h"
+#include "dispatch/device_work.h"
 #include "dispatch/observer.h"
 #include "dispatch/recorder.h"
 #include "ops/common.h"
@@ -38,7 +38,8 @@ UpdateAttrs update_attrs(const ParameterOptions& options, bool decoupled_decay, 
 Update composite_update(const Tensor& parameter, const Tensor& gradient,
                         const std::vector<Tensor>& state, const Tensor& numbers,
                         const UpdateAttrs& attrs, bool has_weight_decay) {
-  const Tensor converted = cast(numbers, parameter.dtype()).to(parameter.place());
+  // Moved first, so that a graph sees them change.
+  const Tensor converted = cast(numbers.to(parameter.place()), parameter.dtype());
   const auto number = [&](size_t offset) {
     return converted[static_cast<int64_t>(offset / sizeof(double))];
   };
@@ -68,8 +69,11 @@ Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters) : 
   for (const Tensor& parameter : parameters) add_parameter(parameter);
 }
 
-Optimizer::~Optimizer() {
+Optimizer::~Optimizer() { outdate_recordings(); }
+
+void Optimizer::outdate_recordings() {
   if (is_recorded_) advance_program_epoch();
+  graph_token_ = nullptr;
 }
 
 void Optimizer::add_parameter(const Tensor& parameter) {
@@ -88,7 +92,7 @@ void Optimizer::set_common(const Common& common) {
   const bool keeps_program = common.clip_norm == common_.clip_norm &&
                              common.multi_precision == common_.multi_precision &&
                              (common.weight_decay == 0) == (common_.weight_decay == 0);
-  if (is_recorded_ && !keeps_program) advance_program_epoch();
+  if (!keeps_program) outdate_recordings();
   common_ = common;
 }
 
@@ -100,7 +104,7 @@ void Optimizer::set_lr(double learning_rate) {
 }
 
 ParameterOptions& Optimizer::options_of(const Tensor& parameter) {
-  if (is_recorded_) advance_program_epoch();
+  outdate_recordings();
   for (Entry& entry : entries_) {
     if (entry.parameter.is_same(parameter)) return entry.options;
   }
@@ -173,8 +177,14 @@ Tensor Optimizer::step_numbers() const {
   Tensor tensor = make_host_tensor({sizeof(StepNumbers) / sizeof(double)}, kFloat64);
   *host_data<StepNumbers>(tensor) = numbers;
   if (is_capturing()) {
-    refresh_in_replays(tensor, [this, life = std::weak_ptr(lifetime_)] {
-      return life.expired() ? Tensor() : step_numbers();
+    if (!graph_token_) graph_token_ = std::make_shared<char>();
+    refresh_in_replays(tensor, [this, name = name_, token = std::weak_ptr(graph_token_)] {
+      if (token.expired()) {
+        fail(ErrorKind::kPreconditionNotMet, name,
+             "this graph steps an optimizer that is gone, or whose state or setup was replaced; "
+             "capture it again");
+      }
+      return step_numbers();
     });
   }
   return tensor;
@@ -312,7 +322,7 @@ void Optimizer::set_state_dict(const std::map<std::string, Tensor>& state) {
          unused.begin()->first);
   }
   entries_ = std::move(loaded);
-  if (is_recorded_) advance_program_epoch();
+  outdate_recordings();
 }
 
 }  // namespace oarlock::optim

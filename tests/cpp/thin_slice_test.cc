@@ -99,7 +99,10 @@ TEST(Dispatch, WithoutFallbackAMissingKernelNamesItsKey) {
     message = error.what();
   }
   set_flag("FLAGS_enable_api_kernel_fallback", true);
-  EXPECT_EQ(message, "(NotFound) tanh: no kernel has the key (opaque:0, dense, float32)");
+  EXPECT_EQ(
+      message,
+      "(NotFound) tanh: no kernel has the key (opaque:0, dense, float32); the CPU has one, but "
+      "FLAGS_enable_api_kernel_fallback is off");
 }
 
 }  // namespace

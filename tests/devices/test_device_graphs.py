@@ -8,6 +8,7 @@ import oarlock.nn.functional as F
 from device_cases import DEVICE, IS_THOROUGH, allow_fallback, counting, values
 from oarlock import device, nn
 from oarlock.device.cuda.graphs import CUDAGraph, is_cuda_graph_supported
+from oarlock.distributed.fleet.utils import recompute
 from oarlock.jit import explain, to_static
 from op_table import all_rows, checks
 from op_table.samples import draw
@@ -15,6 +16,7 @@ from test_static_ops import varied
 
 both_modes = pytest.mark.parametrize("full_graph", [False, True], ids=["default", "full_graph"])
 CALLS = 7
+ROWS = [row for row in all_rows() if row.name != "Tensor.cpu"]
 
 
 def replayed(function, full_graph=False):
@@ -26,7 +28,7 @@ def assert_equal(got, expected):
         np.testing.assert_array_equal(x.numpy(), y.numpy())
 
 
-@pytest.mark.parametrize("row", all_rows()[:: 1 if IS_THOROUGH else 12], ids=lambda row: row.name)
+@pytest.mark.parametrize("row", ROWS[:: 1 if IS_THOROUGH else 12], ids=lambda row: row.name)
 def test_an_op_and_its_gradient_replay_as_they_run(row):
     dtype = checks.usual_dtype(row)
 
@@ -34,13 +36,17 @@ def test_an_op_and_its_gradient_replay_as_they_run(row):
         return row(P, *tensors or [dtype])
 
     static, drawn = replayed(eager), draw(row, dtype)
-    try:
+    allow_fallback()
+    before = device.fallback_counts()
+    with counting() as eagerly:
         expected = [checks.both_passes(paddle, eager, varied(drawn, call)) for call in range(4)]
-        got = [checks.both_passes(paddle, static, varied(drawn, call)) for call in range(4)]
-    except RuntimeError as error:
-        is_on_host = row.name.startswith("Tensor.cpu") and "on the host" in str(error)
-        assert is_on_host or "fallback is off" in str(error)
+    if device.fallback_counts() != before:
+        with pytest.raises(RuntimeError, match="cannot capture work on the CPU"):
+            [checks.both_passes(paddle, static, drawn) for _ in range(2)]
         return
+    with counting() as counted:
+        got = [checks.both_passes(paddle, static, varied(drawn, call)) for call in range(4)]
+    assert counted["replays"] >= 3 or not eagerly["launches"] or not explain(static).kernels
     for call in range(4):
         checks.assert_all_close(got[call], expected[call], f"call {call}")
 
@@ -118,11 +124,14 @@ def test_writes_reach_an_input_that_starts_to_move():
     assert (first.tolist(), second.tolist()) == ([5, 0, 5, 0], [0, 2, 0, 2, 0, 0])
 
 
-def training(wrap):
+def training(wrap, optimizer):
     paddle.seed(0)
     net = nn.Sequential(nn.Linear(3, 4), nn.Dropout(), nn.BatchNorm1D(4), nn.Linear(4, 1))
     schedule = paddle.optimizer.lr.ExponentialDecay(0.1, 0.5)
-    adam, x = paddle.optimizer.Adam(schedule, parameters=net.parameters()), values(8, 3)
+    adam, x = (
+        getattr(paddle.optimizer, optimizer)(schedule, parameters=net.parameters()),
+        values(8, 3),
+    )
 
     def step():
         loss = net(x).square().mean()
@@ -165,17 +174,18 @@ WAYS = {
 }
 
 
+@pytest.mark.parametrize("optimizer", ["Adam", "RMSProp"])
 @pytest.mark.parametrize("way", WAYS)
-def test_replayed_steps_draw_anew_and_follow_the_schedule(way):
+def test_replayed_steps_draw_anew_and_follow_the_schedule(way, optimizer):
     def wrap(step):
         wrapped = WAYS[way](step)
         paddle.seed(1)  # A capture takes a draw too.
         return wrapped
 
     with counting() as counted:
-        got = training(wrap)
+        got = training(wrap, optimizer)
     assert counted["replays"] >= CALLS - 3
-    assert_equal(got, training(lambda step: paddle.seed(1) or step))
+    assert_equal(got, training(lambda step: paddle.seed(1) or step, optimizer))
 
 
 def test_a_value_that_python_reads_splits_the_work_into_two_graphs():
@@ -228,6 +238,7 @@ def test_an_eager_graph_runs_only_when_replayed_and_keeps_its_memory(tmp_path):
         (lambda x: x.cpu(), "cpu.*cannot read a tensor"),
         (lambda x: x.masked_select(x > 0), "masked_select.*cannot read a tensor"),
         (lambda x: paddle.randperm(3), "randperm.*same order"),
+        (lambda x: recompute(F.dropout, x), "recompute.*random draws"),
         (lambda x: device.synchronize(), "synchronize.*cannot be captured"),
         (lambda x: device.Event().record(), "record_event.*cannot be captured"),
         (lambda x: CUDAGraph().capture_begin(), "capturing another graph"),
@@ -256,3 +267,33 @@ def test_a_graph_is_used_in_order():
         with pytest.raises(RuntimeError, match="reset it first"):
             graph.capture_begin()
         graph.reset()
+
+
+def test_a_captured_static_step_follows_its_optimizer_until_that_is_reloaded():
+    weight = paddle.create_parameter([1], "float32", is_bias=True)
+    sgd = paddle.optimizer.Momentum(1.0, 0.0, parameters=[weight])
+
+    @to_static(full_graph=True)
+    def step():
+        weight.sum().backward()
+        sgd.step()
+        sgd.clear_grad()
+
+    for _ in range(5):
+        step()
+    replay = captured(step)
+    sgd.set_lr(0.25)
+    replay()
+    assert explain(step).skips > 0 and float(weight) == -5.25
+    sgd.set_state_dict(sgd.state_dict())
+    with pytest.raises(RuntimeError, match="capture it again"):
+        replay()
+
+
+def test_backward_notices_that_a_replay_changed_what_it_saved():
+    x, factor = values(3, grad=True), paddle.ones([3])
+    replay = captured(lambda: factor.add_(factor))
+    y = (x * factor).sum()
+    replay()
+    with pytest.raises(RuntimeError, match="in place"):
+        y.backward()

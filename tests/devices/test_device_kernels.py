@@ -184,7 +184,7 @@ def test_large_products_go_to_the_vendor(dtype):
 
     with counting() as counted:
         on_both(products)
-    assert counted["vendor_launches"] == 4
+    assert counted["vendor_launches"] == (4 if DEVICE.startswith("gpu") or "16" not in dtype else 0)
 
 
 def test_a_large_product_of_integers():

@@ -2,7 +2,9 @@
 
 import copy
 import pickle
+import re
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,20 +80,22 @@ def test_ops_on_the_cpus_tensors_stay_there():
     assert name_of(y) == name_of(x.grad) == "cpu" and not any(counted.values())
 
 
-def test_a_layer_moves_with_its_gradients_and_goes_on_training():
-    def train(place):
+def test_a_layer_moves_with_its_gradients_and_its_optimizers_state():
+    def train(*places):
         paddle.set_device("cpu")
         paddle.seed(0)
-        net = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1D(4)).to(place)
+        net = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1D(4))
         sgd = paddle.optimizer.Momentum(0.1, parameters=net.parameters())
-        net(values(5, 3)).square().sum().backward()
-        assert {name_of(x) for x in (*net.state_dict().values(), net[0].weight.grad)} == {place}
-        sgd.step()
-        net.to("cpu")
-        assert name_of(net[0].weight.grad) == "cpu"
+        for place in places:
+            (net(values(5, 3)) * values(5, 4)).sum().backward()
+            net.to(place)
+            assert {name_of(x) for x in (*net.state_dict().values(), net[0].weight.grad)} == {place}
+            sgd.step()
+            sgd.clear_grad()
+            assert name_of(net[0].weight.grad) == place
         return np.concatenate([x.numpy().ravel() for x in net.state_dict().values()])
 
-    np.testing.assert_allclose(train(DEVICE), train("cpu"), atol=1e-5)
+    np.testing.assert_allclose(train("cpu", DEVICE, DEVICE, "cpu"), train(*["cpu"] * 4), atol=1e-5)
 
 
 @pytest.mark.parametrize("suffix", ["pdparams", "safetensors"])
@@ -245,3 +249,11 @@ def test_the_check_for_nan_sees_the_devices_values():
     paddle.set_flags({"FLAGS_check_nan_inf": True})
     with pytest.raises(RuntimeError, match="log"):
         paddle.log(paddle.to_tensor([1.0, -1.0]))
+
+
+def test_the_code_of_the_manual_runs():
+    page = (Path(__file__).parents[2] / "docs/devices.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    with counting() as counted:
+        exec("\n".join(blocks).replace("opencl:0", DEVICE), {})
+    assert counted["captures"] == 2

@@ -177,6 +177,19 @@ def test_a_fault_that_nobody_read_is_shown_at_exit():
     assert "index 7 is outside" in run(code).stderr
 
 
+def test_a_child_of_a_process_that_only_listed_devices_is_refused_them():
+    code = f"""
+    import os
+    assert paddle.device.get_available_device()
+    if os.fork() == 0:
+        with pytest.raises(ValueError, match="forked"):
+            paddle.set_device("{DEVICE}")
+        os._exit(0)
+    assert os.wait()[1] == 0
+    """
+    run(code)
+
+
 def test_a_forked_child_works_on_the_cpu_and_is_refused_the_device():
     code = f"""
     import os
@@ -185,7 +198,7 @@ def test_a_forked_child_works_on_the_cpu_and_is_refused_the_device():
     if os.fork() == 0:
         assert paddle.ones([2]).place.is_cpu_place()
         for use in (lambda: x + 1, x.numpy, lambda: paddle.set_device("{DEVICE}")):
-            with pytest.raises(RuntimeError, match="forked"):
+            with pytest.raises((RuntimeError, ValueError), match="forked"):
                 use()
         del x
         os._exit(0)

@@ -127,8 +127,8 @@ def test_to_and_trainable():
     x = leaf([1.5])
     assert x.to("cpu") is x.to(x) is x and x.to(x.dtype, copy=True) is not x
     assert x.to("cpu", "int32").tolist() == x.to(np.int8, True).tolist() == [1]
-    for refused in (x.cuda, lambda: x.to("gpu:0")):
-        with pytest.raises(ValueError, match="only 'cpu'"):
+    for refused in (lambda: x.cuda(99), lambda: x.to("gpu:99")):
+        with pytest.raises(ValueError, match="'gpu:99' is not available"):
             refused()
     x.trainable = False
     assert x.stop_gradient and not x.trainable

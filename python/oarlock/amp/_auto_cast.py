@@ -9,7 +9,7 @@ from oarlock import _C
 from oarlock._casting import casting
 from oarlock._typing import DTypeLike
 from oarlock.amp._support import half_dtype, takes_effect, warn_of_no_effect
-from oarlock.device import Place, check_device
+from oarlock.device._places import Place, place_id
 
 _LEVELS = ("O0", "OD", "O1", "O2")  # In the order of C++'s enum.
 
@@ -58,12 +58,12 @@ def auto_cast(
 
 def is_autocast_enabled(device_type: Place | str | None = None) -> bool:
     """Whether this thread's ops cast their operands now. That holds for all devices or none."""
-    check_device(device_type)
+    place_id(device_type)
     return _C.current_cast_policy() is not None
 
 
 def get_autocast_dtype(device_type: Place | str | None = None) -> str:
     """The 16-bit dtype that this thread casts to; "float16" if it does not cast."""
-    check_device(device_type)
+    place_id(device_type)
     policy = _C.current_cast_policy()
     return "float16" if policy is None else policy.dtype

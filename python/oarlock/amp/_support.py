@@ -6,17 +6,12 @@ import warnings
 
 from oarlock import _C
 from oarlock._typing import DTypeLike
-from oarlock.device import Place, check_device, get_device
+from oarlock.device._places import Place, place_id
 
 
 def takes_effect(device: Place | str | None = None) -> bool:
     """As in Paddle, it has none on the CPU, where 16-bit arithmetic is slower than float32."""
-    check_device(device)
-    if isinstance(device, Place):
-        is_cpu = device.is_cpu_place()
-    else:
-        is_cpu = str(device or get_device()).startswith("cpu")
-    return not is_cpu or bool(_C.get_flag("FLAGS_amp_on_cpu"))
+    return place_id(device) != 0 or bool(_C.get_flag("FLAGS_amp_on_cpu"))
 
 
 def warn_of_no_effect(name: str, stacklevel: int) -> None:
@@ -43,5 +38,5 @@ def is_float16_supported(device: Place | str | None = None) -> bool:
 
 def is_bfloat16_supported(device: Place | str | None = None) -> bool:
     """Whether that device, or the current one, computes with bfloat16. All do."""
-    check_device(device)
+    place_id(device)
     return True

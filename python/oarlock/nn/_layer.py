@@ -184,7 +184,7 @@ class Layer:
     ) -> _Self:
         """Moves or casts every parameter, gradient and buffer in place, integer ones too.
 
-        A tensor that changes loses its gradient hooks and its optimizer state. Later ops
+        A tensor whose dtype changes loses its gradient hooks and its optimizer state. Later ops
         always wait for the copy, whether it is ``blocking`` or not.
         """
         place = None if device is None else place_id(device)

@@ -107,7 +107,7 @@ class Profiler:
             raise NotImplementedError(f"Profiler: {name} is not supported")
         for target in map(ProfilerTarget, targets or ()):
             if target is not ProfilerTarget.CPU:
-                warnings.warn(f"Profiler: there is no {target.name} to record", stacklevel=2)
+                warnings.warn(f"Profiler: it records the host, and no {target.name}", stacklevel=2)
         if on_trace_ready is not None and not callable(on_trace_ready):
             raise TypeError(f"Profiler: on_trace_ready must be callable, not {on_trace_ready!r}")
         self.scheduler = to_scheduler(scheduler)

@@ -30,6 +30,7 @@ struct Capture {
   // Those that it made and freed again, by size. Its later work can reuse them.
   std::map<int64_t, std::vector<int>> spare;
   std::vector<Numbers> numbers;
+  std::vector<detail::Ref<detail::Storage>> written;
   std::vector<const char*> kernel_names;
   bool may_raise = false;
 };

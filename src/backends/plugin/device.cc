@@ -47,9 +47,12 @@ std::string in_units(int64_t bytes) { return fmt::format("{:.1f} MiB", bytes / 0
 
 }  // namespace
 
-Place PluginDevice::open(const OarlockPlugin& table, int index) {
+void PluginDevice::note_driver_use() {
   static const int kGuardsForks = pthread_atfork(nullptr, nullptr, [] { was_forked = true; });
   static_cast<void>(kGuardsForks);
+}
+
+Place PluginDevice::open(const OarlockPlugin& table, int index) {
   auto owned = std::make_unique<PluginDevice>(table, index);
   PluginDevice& device = *owned;
   device.place = register_device(std::move(owned));
@@ -99,7 +102,7 @@ PluginDevice::PluginDevice(const OarlockPlugin& table, int index)
 PluginDevice::Lock PluginDevice::lock() {
   if (was_forked) {
     fail(ErrorKind::kUnavailable, {},
-         "{} cannot be used in a process that was forked after a device was opened; keep this "
+         "{} cannot be used in a process that was forked after a driver had started; keep this "
          "tensor on the CPU, or start the process with 'spawn'",
          name_);
   }

@@ -53,6 +53,7 @@ class PluginDevice final : public Device {
   static std::vector<PluginDevice*> all();
   // No driver survives a fork, so such a process can only forget what it has.
   static bool is_forked_child();
+  static void note_driver_use();
 
   PluginDevice(const OarlockPlugin& table, int index);
 

@@ -55,6 +55,17 @@ void refresh_in_replays(const Tensor& numbers, std::function<Tensor()> remake) {
   capture.numbers.push_back({numbers, mirror, std::move(remake)});
 }
 
+void note_write_in_capture(const Tensor& x) {
+  Capture& capture = *plugin::current_capture();
+  PluginDevice& device = *capture.device;
+  const Ref<Storage>& storage = x.impl().storage;
+  if (x.place() != device.place || storage->handle == nullptr) return;
+  const PluginDevice::Lock guard = device.lock();
+  // Holding what the capture made would keep it from reusing that.
+  if (device.blocks[plugin::block_of(storage->handle)].born_in != &capture)
+    capture.written.push_back(storage);
+}
+
 DeviceGraph::DeviceGraph(Place place) : place_(place) {
   if (!PluginDevice::at(place).can_capture()) {
     fail(ErrorKind::kUnimplemented, {}, "{} cannot capture graphs", place.name());
@@ -92,9 +103,9 @@ void DeviceGraph::replay() const {
   require_state(capture_ && capture_->graph != nullptr, "replay", "no graph has been captured");
   PluginDevice& device = *capture_->device;
   for (const Capture::Numbers& numbers : capture_->numbers) {
-    if (const Tensor fresh = numbers.remake(); fresh.defined())
-      transfer_into(numbers.mirror, fresh);
+    transfer_into(numbers.mirror, numbers.remake());
   }
+  for (const Ref<Storage>& storage : capture_->written) ++storage->version;
   const PluginDevice::Lock guard = device.lock();
   plugin::Context& context = device.context();
   for (const int number : capture_->pinned) device.use(plugin::handle_of(number), context);
@@ -113,6 +124,7 @@ void DeviceGraph::reset() {
   if (capture->graph != nullptr) device.table.destroy_graph(device.native, capture->graph);
   for (const int number : capture->pinned) device.blocks.unpin(number);
   capture->numbers.clear();
+  capture->written.clear();
 }
 
 std::string DeviceGraph::to_dot() const {

@@ -15,7 +15,10 @@ PluginStatus status_of(const plugin::Library& library) {
   if (!library.error.empty()) return {.path = library.path, .error = library.error};
   PluginStatus status{library.path, library.table.type};
   int32_t count = 0;
-  if (library.table.count_devices(&count) == OARLOCK_OK) {
+  PluginDevice::note_driver_use();
+  if (PluginDevice::is_forked_child()) {
+    status.error = "this process was forked after a driver had started; start it with 'spawn'";
+  } else if (library.table.count_devices(&count) == OARLOCK_OK) {
     status.device_count = count;
     if (count == 0) status.error = "it finds no device";
   } else {
