@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-from pathlib import Path
 from typing import Any
 
 from oarlock import _C
@@ -62,5 +61,6 @@ class CUDAGraph:
         if flags is not None:
             raise NotImplementedError("print_to_dot_files: flags is not supported")
         text = self._native.to_dot()
-        Path(dirname).mkdir(parents=True, exist_ok=True)
-        Path(dirname, "segment_0.dot").write_text(text)
+        os.makedirs(dirname, exist_ok=True)
+        with open(os.path.join(dirname, "segment_0.dot"), "w") as file:
+            file.write(text)
