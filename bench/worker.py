@@ -70,6 +70,7 @@ def choose_device(module: ModuleType, device: str) -> Callable[[], None]:
     """Returns what waits for its work."""
     if module.__name__ == "torch":
         module.set_default_device(device.replace("gpu", "cuda"))
+        module.backends.cudnn.allow_tf32 = False  # Or the losses would not agree.
         return module.cuda.synchronize
     module.set_device(device)
     module.set_flags({"FLAGS_enable_api_kernel_fallback": False})

@@ -54,9 +54,9 @@ void gemm(const OarlockCall* call) {
       cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*, const void*,
       cudaDataType, int, long long, const void*, cudaDataType, int, long long, const void*, void*,
       cudaDataType, int, long long, int, cublasComputeType_t, cublasGemmAlgo_t);
-  static_assert(sizeof(static_cast<Function*>(&cublasGemmStridedBatchedEx)) > 0);
+  using Declared = decltype(static_cast<Function*>(&cublasGemmStridedBatchedEx));
   static auto* const kGemm =
-      reinterpret_cast<Function*>(symbol_of(Library::kCublas, "cublasGemmStridedBatchedEx"));
+      reinterpret_cast<Declared>(symbol_of(Library::kCublas, "cublasGemmStridedBatchedEx"));
   require(kGemm(handle_for(*call), way(b), way(a), c.shape[2], c.shape[1], call->inputs[0].shape[2],
                 &one, address_of(call->inputs[1]), kType, b.lead, b.pitch,
                 address_of(call->inputs[0]), kType, a.lead, a.pitch, &kept, address_of(c), kType,

@@ -88,7 +88,7 @@ std::vector<cl_device_id> list_devices() {
       continue;
     devices.insert(devices.end(), ids.begin(), ids.begin() + std::min(found, kMost));
   }
-  std::ranges::stable_partition(devices, [](cl_device_id id) {
+  std::stable_partition(devices.begin(), devices.end(), [](cl_device_id id) {
     return (number_of<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
   });
   return devices;

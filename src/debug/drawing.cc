@@ -31,6 +31,7 @@ struct Key {
   std::string_view name;
   const void* mark = nullptr;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the comparison's 0 for a pointer.
   auto operator<=>(const Key&) const = default;
 };
 

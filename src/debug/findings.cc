@@ -97,8 +97,9 @@ std::vector<Finding> about_parameters(const Graph& graph,
     }
   }
   // A model that the pass did not touch at all may have nothing to do with it.
-  std::ranges::stable_partition(
-      found, [&](const Finding& x) { return reached_models.contains(model_of(x.subject)); });
+  std::stable_partition(found.begin(), found.end(), [&](const Finding& x) {
+    return reached_models.contains(model_of(x.subject));
+  });
   found.insert(found.end(), frozen.begin(), frozen.end());
   return found;
 }

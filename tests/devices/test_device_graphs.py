@@ -16,7 +16,8 @@ from test_static_ops import varied
 
 both_modes = pytest.mark.parametrize("full_graph", [False, True], ids=["default", "full_graph"])
 CALLS = 7
-ROWS = [row for row in all_rows() if row.name != "Tensor.cpu"]
+# These two give their result on the host.
+ROWS = [row for row in all_rows() if row.name not in ("Tensor.cpu", "shape")]
 
 
 def replayed(function, full_graph=False):

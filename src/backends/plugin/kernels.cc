@@ -108,7 +108,7 @@ const Kernels::Vendor& Kernels::vendor_of(const OpDef& op, DType dtype) {
   Entry& entry = entry_of(op);
   std::optional<Vendor>& known = entry.vendors[static_cast<int>(dtype)];
   if (known) return *known;
-  Vendor& vendor = known.emplace();
+  Vendor& vendor = known.emplace(Vendor{});
   if (entry.is_unsupported || device_.table.find_kernel == nullptr) return vendor;
   const OarlockKernel* own = device_.table.find_kernel(
       device_.native, op.name, OARLOCK_SCHEMA_VERSION, static_cast<int32_t>(dtype));

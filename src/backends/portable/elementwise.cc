@@ -186,7 +186,7 @@ void run_chain(Place place, const Chain& chain, std::span<const Operand> operand
     launch.operand((*kOperandNames)[k].c_str(), operands[k]).variant(chain.stored[k]);
   }
   if (raising_op != nullptr) launch.may_raise(raising_op);
-  launch.axes("walk", axes, has_one_shape);
+  launch.axes("walk", axes, has_one_shape ? Launch::Walk::kConstant : Launch::Walk::kShared);
   launch.for_each(axes.count, [&] { return Printer(chain, operands, wide).print(); });
 }
 

@@ -26,7 +26,11 @@ if (result < results) {
       JOIN
     }
   } else {
-    for (I64 r = part * lanes + lane; r < terms; r += parts * lanes) {
+    const I64 first = part * lanes + lane, pace = parts * lanes;
+    const I64 turns = over(terms - first + pace - 1, pace);
+#pragma unroll 4
+    for (I64 turn = 0; turn < turns; ++turn) {
+      const I64 r = first + turn * pace;
       I64 at[OPERANDS];
       for (int k = 0; k < OPERANDS; ++k) at[k] = base[k];
       folded(r, at);
@@ -96,7 +100,7 @@ void run_fold(Launch& launch, const Fold& fold, DType state, const Shape& shape,
       .text("JOIN", fold.join)
       .text("FINISH", fold.finish)
       .axes("kept", kept)
-      .axes("folded", folded)
+      .axes("folded", folded, Launch::Walk::kInALoop)
       .integer("results", results)
       .integer("terms", folded.count);
   run_stage(launch, results, lanes, along, parts, 0);

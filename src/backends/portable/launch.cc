@@ -41,10 +41,13 @@ std::string walk_declaration(const char* name, int rank, int operands,
   std::string text = fmt::format("#define {}(index, offsets) {{ I64 rest_ = (index);", name);
   for (int axis = 0; axis < rank; ++axis) {
     const int first = 1 + axis * (1 + operands);
-    text += fmt::format(
-        " \\\n  if ({0} < {1}) {{ const I64 next_ = {0} + 1 < {1} ? over(rest_, {2}) : 0, "
-        "here_ = rest_ - next_ * {2}; rest_ = next_;",
-        axis, number(0), number(first));
+    // The last takes all that is left, and if it is only padding, its strides are 0.
+    text += axis + 1 == rank ? " \\\n  { const I64 here_ = rest_;"
+                             : fmt::format(
+                                   " \\\n  if ({0} < {1}) {{ const I64 next_ = {0} + 1 < {1} ? "
+                                   "over(rest_, {2}) : 0, "
+                                   "here_ = rest_ - next_ * {2}; rest_ = next_;",
+                                   axis, number(0), number(first));
     for (int k = 0; k < operands; ++k) {
       text += fmt::format(" offsets[{}] += here_ * {};", k, number(first + 1 + k));
     }
@@ -134,8 +137,10 @@ Launch& Launch::variant(int64_t value) {
   return *this;
 }
 
-Launch& Launch::axes(const char* name, const Axes& axes, bool are_constant) {
-  const int rank = are_constant ? axes.rank() : std::max(axes.rank(), kUsualRank);
+Launch& Launch::axes(const char* name, const Axes& axes, Walk walk) {
+  const bool are_constant = walk == Walk::kConstant;
+  const int least_rank = walk == Walk::kInALoop && axes.rank() <= 1 ? 1 : kUsualRank;
+  const int rank = are_constant ? axes.rank() : std::max(axes.rank(), least_rank);
   add(are_constant ? Parameter::Kind::kConstantAxes : Parameter::Kind::kAxes, name,
       int64_t{axes.operand_count} << 8 | rank);
   const auto put = [&](int64_t value) {

@@ -50,7 +50,12 @@ class Launch {
   Launch& text(const char* name, const char* replacement);
   Launch& variant(int64_t value);
   // Gives name(index, offsets), which adds each operand's offset of that element to an array.
-  Launch& axes(const char* name, const Axes& axes, bool are_constant = false);
+  enum class Walk : uint8_t {
+    kShared,    // One kernel serves most shapes.
+    kInALoop,   // A single axis gets a kernel of its own, with no branch.
+    kConstant,  // The sizes and strides are compiled in.
+  };
+  Launch& axes(const char* name, const Axes& axes, Walk walk = Walk::kShared);
   // Lets the body use BAD_INDEX and its kin.
   Launch& may_raise(const char* op);
 

@@ -14,9 +14,11 @@ inline constexpr const char* kLineHelpers = R"(
   const int lane = LANE % (int)lanes; \
   const I64 line = GROUP * (LANES / (int)lanes) + LANE / (int)lanes; \
   const bool is_live = line < lines; \
+  const I64 turns = is_live ? over(size - lane + lanes - 1, lanes) : 0; \
   const I64 start = line + over(line, pitch) * (size - 1) * pitch
 #define EACH \
-  for (I64 k = lane, at = start + lane * pitch; is_live && k < size; k += lanes, at += lanes * pitch)
+  _Pragma("unroll 4") \
+  for (I64 turn = 0, k = lane, at = start + lane * pitch; turn < turns; ++turn, k += lanes, at += lanes * pitch)
 #define ACROSS(v, joined) \
   for (int gap = (int)lanes / 2; gap > 0; gap /= 2) { \
     board[LANE] = v; \
@@ -52,7 +54,10 @@ struct Lines {
 
   void run(Launch& launch) const {
     // Many lines that lie side by side are read best by one lane each.
-    const int64_t lanes = pitch > 1 && count >= 4096 ? 1 : power_of_two(size / 4);
+    // Otherwise many lines still fill a GPU with fewer lanes each, which meet at fewer barriers.
+    const bool are_many = count >= 4096;
+    const int64_t lanes =
+        pitch > 1 && are_many ? 1 : power_of_two(size / (are_many && size >= 512 ? 16 : 4));
     describe(launch).integer("lanes", lanes).run(ceil_div(count, kLanes / lanes));
   }
 
