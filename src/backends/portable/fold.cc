@@ -28,8 +28,7 @@ if (result < results) {
   } else {
     const I64 first = part * lanes + lane, pace = parts * lanes;
     const I64 turns = over(terms - first + pace - 1, pace);
-#pragma unroll 4
-    for (I64 turn = 0; turn < turns; ++turn) {
+    UNROLLED for (I64 turn = 0; turn < turns; ++turn) {
       const I64 r = first + turn * pace;
       I64 at[OPERANDS];
       for (int k = 0; k < OPERANDS; ++k) at[k] = base[k];

@@ -17,7 +17,7 @@ inline constexpr const char* kLineHelpers = R"(
   const I64 turns = is_live ? over(size - lane + lanes - 1, lanes) : 0; \
   const I64 start = line + over(line, pitch) * (size - 1) * pitch
 #define EACH \
-  _Pragma("unroll 4") \
+  UNROLLED \
   for (I64 turn = 0, k = lane, at = start + lane * pitch; turn < turns; ++turn, k += lanes, at += lanes * pitch)
 #define ACROSS(v, joined) \
   for (int gap = (int)lanes / 2; gap > 0; gap /= 2) { \

@@ -19,6 +19,7 @@ typedef unsigned long U64;
 #define LANE ((int)get_local_id(0))
 #define GROUP ((I64)get_group_id(0))
 #define EXCHANGE(address, value) atomic_xchg((volatile __global int*)(address), value)
+#define UNROLLED
 #else
 typedef long long I64;
 typedef unsigned long long U64;
@@ -31,6 +32,7 @@ typedef unsigned long long U64;
 #define LANE ((int)threadIdx.x)
 #define GROUP ((I64)blockIdx.x)
 #define EXCHANGE(address, value) atomicExch((int*)(address), value)
+#define UNROLLED _Pragma("unroll 4")
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
 #define as_double __longlong_as_double
