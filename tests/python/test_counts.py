@@ -30,6 +30,11 @@ BUFFERS = {
     "cnn": (47, 38),
     "gpt": (311, 274),
 }
+# Narrower vectors make more panels, so more matrix products pack an operand first.
+BUFFERS_BY_INSTRUCTION_SET = {
+    "AVX512": BUFFERS,
+    "AVX2": BUFFERS | {"mlp": (24, 18), "cnn": (59, 50), "gpt": (343, 306)},
+}
 
 
 @pytest.mark.parametrize("workload", OPS_AND_KERNELS)
@@ -60,9 +65,12 @@ def test_buffers_of_a_step(workload, set_threads):
     set_threads(1)
     eager, eager_peak = memory_of_a_step(workload, "eager")
     compiled, compiled_peak = memory_of_a_step(workload, "full_graph")
-    assert eager <= BUFFERS[workload][0]
-    assert compiled <= BUFFERS[workload][1]
     assert compiled_peak <= eager_peak
+    bounds = BUFFERS_BY_INSTRUCTION_SET.get(paddle._C.instruction_set())
+    if bounds is None:
+        pytest.skip("the buffers have not been counted for this instruction set")
+    assert eager <= bounds[workload][0]
+    assert compiled <= bounds[workload][1]
 
 
 def test_the_sweep_covers_the_op_table():
