@@ -7,7 +7,7 @@ PADDLE_PYTHON ?= .venv-paddle/bin/python
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libhwy-dev libsleef-dev \
 	libfmt-dev nlohmann-json3-dev libdnnl-dev libopenblas-openmp-dev libgtest-dev \
-	ocl-icd-opencl-dev libclblast-dev
+	ocl-icd-opencl-dev libclblast-dev libopenmpi-dev
 CXX_FILES = $(shell find include src plugins python tests bench examples -name '*.cc' -o -name '*.[ch]')
 
 .PHONY: build packages demo test cuda-check gpu-check compare lint format bench wheel clean
@@ -41,11 +41,12 @@ demo: build
 # The tests read graph dumps with Graphviz, and open their page in Chromium. Those of devices run
 # on PoCL and Oclgrind, and leave every kernel that they used in build/kernels.
 test: build
-	@scripts/install-packages graphviz chromium chromium-driver pocl-opencl-icd oclgrind
+	@scripts/install-packages graphviz chromium chromium-driver pocl-opencl-icd oclgrind iproute2
 	build/tests/cpp/oarlock_tests --gtest_brief=1
 	$(BIN)/python -m pytest -q
 	@rm -rf build/kernels
 	OARLOCK_KERNEL_CACHE="$(CURDIR)/build/kernels" $(BIN)/python -m pytest -q -n $(JOBS) tests/devices
+	$(BIN)/python -m pytest -q tests/distributed
 
 # After `make test`. It needs the CUDA toolkit, but no GPU.
 cuda-check: build
@@ -53,6 +54,7 @@ cuda-check: build
 
 gpu-check: build
 	OARLOCK_TEST_DEVICE=gpu:0 $(BIN)/python -m pytest -q -n $(JOBS) tests/devices
+	OARLOCK_TEST_DEVICE=gpu $(BIN)/python -m pytest -q tests/distributed -k test_on_a_device
 	$(BIN)/python bench/run.py --device gpu:0 --turns 3 --seconds 0.3
 
 compare: build $(if $(filter .venv-paddle/%,$(PADDLE_PYTHON)),.venv-paddle/ready)

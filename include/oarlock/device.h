@@ -12,7 +12,8 @@
 
 namespace oarlock {
 
-// "cpu", "gpu:0", "opencl:1"; a type alone means its device 0. The first use opens the device.
+// "cpu", "gpu:0", "opencl:1"; the first use opens the device. A type alone means its device 0, but
+// the ranks that a launcher starts on one host take its devices in turn.
 Place find_place(std::string_view name);
 
 // Where tensors are made that come from no other tensor, in all threads. It starts as the CPU.

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "oarlock/distributed/group.h"
 #include "oarlock/nn/layer.h"
 #include "oarlock/ops/conv.h"
 #include "oarlock/ops/elementwise.h"
@@ -107,6 +108,24 @@ class BatchNorm2D : public Layer {
  private:
   double momentum_;
   double epsilon_;
+};
+
+// As BatchNorm2D for [N, C, ...], but the batch is that of all ranks of `group` together.
+class SyncBatchNorm : public Layer {
+ public:
+  explicit SyncBatchNorm(int64_t num_features, double momentum = 0.9, double epsilon = 1e-5,
+                         distributed::Group group = {});
+  Tensor forward(const Tensor& x) override;
+
+  const Tensor weight;
+  const Tensor bias;
+  const Tensor running_mean;      // Saved as "_mean".
+  const Tensor running_variance;  // Saved as "_variance".
+
+ private:
+  double momentum_;
+  double epsilon_;
+  distributed::Group group_;
 };
 
 // In training, zeroes each element with probability `p` and scales the rest up to match.

@@ -10,6 +10,7 @@
 #include "oarlock/autotune.h"
 #include "oarlock/debug.h"
 #include "oarlock/device.h"
+#include "oarlock/distributed.h"
 #include "oarlock/io.h"
 #include "oarlock/jit.h"
 #include "oarlock/nn.h"

@@ -316,6 +316,10 @@ LbfgsDirection lbfgs_direction(const Tensor& gradient, const std::vector<Tensor>
 
 // Scales the gradients down together, in place, until their joint 2-norm is at most `clip_norm`.
 void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm);
+// The same, given each gradient's parameter. The norm then counts other ranks' parts of those that
+// are split (oarlock/distributed/model_parallel.h).
+void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm,
+                         const std::vector<Tensor>& parameters);
 // A copy of `gradient`, scaled down until its 2-norm is at most `clip_norm`.
 Tensor clip_by_norm(const Tensor& gradient, double clip_norm);
 // A copy with every element in [min, max]. A row-sparse one becomes dense if that excludes zero.

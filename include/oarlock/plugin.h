@@ -96,6 +96,40 @@ typedef struct OarlockKernel {
   int32_t can_be_captured;
 } OarlockKernel;
 
+// The collectives. With n ranks, "blocks" are n runs of `count` elements, in the ranks' order.
+enum {
+  OARLOCK_ALL_REDUCE,      // A block from each; a block to each.
+  OARLOCK_BROADCAST,       // A block from the peer; a block to each.
+  OARLOCK_REDUCE,          // A block from each; a block to the peer.
+  OARLOCK_ALL_GATHER,      // A block from each; blocks to each.
+  OARLOCK_REDUCE_SCATTER,  // Blocks from each; a block to each.
+  OARLOCK_SCATTER,         // Blocks from the peer; a block to each.
+  OARLOCK_ALL_TO_ALL,      // Blocks from each; blocks to each.
+  // Only transports (oarlock/transport.h) get these three.
+  OARLOCK_SEND,
+  OARLOCK_RECV,
+  OARLOCK_BARRIER
+};
+enum { OARLOCK_SUM, OARLOCK_MAX, OARLOCK_MIN, OARLOCK_PRODUCT };
+
+typedef struct OarlockCollective {
+  size_t size;
+  int32_t kind;
+  int32_t reduction;
+  int32_t peer;  // A rank of the communicator.
+  // Of a reduction: int32, int64, float32 or float64. Otherwise any.
+  int32_t dtype;
+  int64_t item_bytes;
+  int64_t count;  // Up to INT32_MAX. Only a send or recv may be empty.
+  // From allocate(), or for a transport addresses. Null where this rank gives or gets nothing.
+  void* input;
+  int64_t input_offset;
+  void* output;
+  int64_t output_offset;
+} OarlockCollective;
+
+#define OARLOCK_COMMUNICATOR_NAME_BYTES 128
+
 typedef struct OarlockPlugin {
   size_t size;
   uint32_t version;
@@ -156,6 +190,15 @@ typedef struct OarlockPlugin {
   OarlockStatus (*replay)(void* device, void* stream, void* graph);
   // A replay that is still queued must finish.
   void (*destroy_graph)(void* device, void* graph);
+
+  // Optional, all or none, and they need streams. Without them, collectives go through the host.
+  // One rank makes a name, and the host hands it to the others.
+  OarlockStatus (*name_communicator)(void* device, void* name);
+  // It may wait for the other ranks. Communicators are never destroyed. Concurrent.
+  OarlockStatus (*create_communicator)(void* device, const void* name, int32_t rank, int32_t size,
+                                       void** communicator);
+  OarlockStatus (*run_collective)(void* device, void* stream, void* communicator,
+                                  const OarlockCollective* collective);
 } OarlockPlugin;
 
 // Points `plugin` to a table that lives as long as the process. It should not touch a driver yet.

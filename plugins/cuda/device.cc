@@ -183,32 +183,22 @@ void quietly(void* device, void* object) {
   guarded<kFunction>(device, object);
 }
 
-constexpr OarlockPlugin kPlugin{
-    .size = sizeof(OarlockPlugin),
-    .version = OARLOCK_PLUGIN_VERSION,
-    .type = "gpu",
-    .last_error = last_error,
-    .count_devices = guarded<count_devices>,
-    .open_device = guarded<open_device>,
-    .allocate = guarded<allocate>,
-    .free = quietly<release>,
-    .upload = guarded<upload>,
-    .download = guarded<download>,
-    .synchronize = guarded<synchronize>,
-    .create_stream = guarded<create_stream>,
-    .record_event = guarded<record_event>,
-    .wait_event = guarded<wait_event>,
-    .query_event = guarded<query_event>,
-    .time_events = guarded<time_events>,
-    .destroy_event = quietly<destroy_event>,
-    .compile = guarded<compile>,
-    .load = guarded<load>,
-    .launch = guarded<launch>,
-    .find_kernel = find_kernel,
-    .begin_capture = guarded<begin_capture>,
-    .end_capture = guarded<end_capture>,
-    .replay = guarded<replay>,
-    .destroy_graph = quietly<destroy_graph>,
+constexpr OarlockPlugin kPlugin {
+  .size = sizeof(OarlockPlugin), .version = OARLOCK_PLUGIN_VERSION, .type = "gpu",
+  .last_error = last_error, .count_devices = guarded<count_devices>,
+  .open_device = guarded<open_device>, .allocate = guarded<allocate>, .free = quietly<release>,
+  .upload = guarded<upload>, .download = guarded<download>, .synchronize = guarded<synchronize>,
+  .create_stream = guarded<create_stream>, .record_event = guarded<record_event>,
+  .wait_event = guarded<wait_event>, .query_event = guarded<query_event>,
+  .time_events = guarded<time_events>, .destroy_event = quietly<destroy_event>,
+  .compile = guarded<compile>, .load = guarded<load>, .launch = guarded<launch>,
+  .find_kernel = find_kernel, .begin_capture = guarded<begin_capture>,
+  .end_capture = guarded<end_capture>, .replay = guarded<replay>,
+  .destroy_graph = quietly<destroy_graph>,
+#if __has_include(<nccl.h>)
+  .name_communicator = guarded<name_communicator>,
+  .create_communicator = guarded<create_communicator>, .run_collective = guarded<run_collective>,
+#endif
 };
 
 }  // namespace

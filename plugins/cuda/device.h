@@ -31,6 +31,13 @@ void* scratch_for(const OarlockCall& call, size_t bytes);
 std::string describe_compiler(int architecture);
 std::string compile_for(int architecture, const char* source);
 
+// collectives.cc
+void name_communicator(void* device, void* name);
+void create_communicator(void* device, const void* name, int32_t rank, int32_t size,
+                         void** communicator);
+void run_collective(void* device, void* queue, void* communicator,
+                    const OarlockCollective* collective);
+
 // Null if the library is not installed, or has no such kernel.
 const OarlockKernel* find_in_cublas(std::string_view op, int32_t dtype);
 const OarlockKernel* find_convolution(std::string_view op, int32_t dtype);

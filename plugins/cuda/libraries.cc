@@ -16,12 +16,13 @@ struct Opened {
 
 // The major versions are those of the headers.
 const Opened& open(Library library) {
-  static auto* const kAll = new std::array<Opened, 4>;
+  static auto* const kAll = new std::array<Opened, 5>;
   Opened& opened = (*kAll)[static_cast<size_t>(library)];
   std::call_once(opened.once, [&] {
     const std::string major = std::to_string(CUDA_VERSION / 1000);
-    const std::array<std::string, 4> names = {"libcuda.so.1", "libnvrtc.so." + major,
-                                              "libcublas.so." + major, "libcudnn.so.9"};
+    const std::array<std::string, 5> names = {"libcuda.so.1", "libnvrtc.so." + major,
+                                              "libcublas.so." + major, "libcudnn.so.9",
+                                              "libnccl.so.2"};
     opened.handle = dlopen(names[static_cast<size_t>(library)].c_str(), RTLD_NOW | RTLD_LOCAL);
     if (opened.handle == nullptr) opened.error = dlerror();
   });

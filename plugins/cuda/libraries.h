@@ -8,7 +8,7 @@
 
 namespace oarlock::plugins::cuda {
 
-enum class Library : uint8_t { kDriver, kNvrtc, kCublas, kCudnn };
+enum class Library : uint8_t { kDriver, kNvrtc, kCublas, kCudnn, kNccl };
 
 bool is_installed(Library library);
 void* symbol_of(Library library, const char* name);

@@ -1,4 +1,5 @@
 // What nn.Layer does to tensors that no op can.
+#include "dispatch/node.h"
 #include "dispatch/recording.h"
 #include "oarlock/ops.h"
 #include "ops/in_place.h"
@@ -23,6 +24,7 @@ void convert_in_place(nb::handle object, DType dtype, uint8_t place_id) {
   Tensor fresh = cast(old.detach(), dtype).to(place);
   if (!old.stop_gradient() && (is_floating(dtype) || is_complex(dtype))) {
     fresh.set_stop_gradient(false);
+    if (old.is_leaf()) grad_slot_of(fresh).shard_group = grad_slot_of(old).shard_group;
     const Tensor gradient = old.is_leaf() ? old.grad() : Tensor();
     if (gradient.defined()) fresh.set_grad(cast(gradient.detach(), dtype));
   }

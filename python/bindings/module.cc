@@ -13,6 +13,7 @@
 namespace oarlock::python {
 
 void bind_devices(nb::module_& module);
+void bind_distributed(nb::module_& module);
 void bind_amp(nb::module_& module);
 void bind_io(nb::module_& module);
 void bind_layers(nb::module_& module);
@@ -87,6 +88,7 @@ NB_MODULE(_C, module) {
   bind_row_sparse(module);
   bind_runtime(module);
   bind_devices(module);
+  bind_distributed(module);
   bind_amp(module);
   bind_io(module);
   bind_programs(module);

@@ -245,7 +245,9 @@ void bind_optimizers(nb::module_& module) {
     optim::LbfgsDirection found = optim::lbfgs_direction(gradient, steps, changes, rho, scale);
     return std::tuple(found.direction, found.slope, std::move(found.weights));
   });
-  module.def("clip_by_global_norm", &optim::clip_by_global_norm);
+  module.def("clip_by_global_norm",
+             nb::overload_cast<const std::vector<Tensor>&, double, const std::vector<Tensor>&>(
+                 &optim::clip_by_global_norm));
   module.def("clip_by_norm", &optim::clip_by_norm);
   module.def("clip_by_value", &optim::clip_by_value);
   module.def("clear_gradients", [](const nb::list& parameters, bool set_to_zero) {

@@ -91,6 +91,7 @@ from oarlock.device import (
     is_compiled_with_xpu,
     set_device,
 )
+from oarlock.distributed import DataParallel
 from oarlock.framework import disable_signal_handler, disable_static, enable_static, in_dynamic_mode
 from oarlock.hapi import Model, summary
 

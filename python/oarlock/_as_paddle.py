@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import oarlock
@@ -37,6 +37,12 @@ class _Submodules:
             raise ModuleNotFoundError(_lacks(name), name=name) from None
         loader: Any = self
         return ModuleSpec(name, loader, loader_state=module, is_package=hasattr(module, "__path__"))
+
+    def get_code(self, name: str) -> CodeType | None:
+        """For ``-m paddle.distributed.launch``."""
+        spec: Any = importlib.import_module(name.replace("paddle", "oarlock", 1)).__spec__
+        code: CodeType | None = spec.loader.get_code(spec.name)
+        return code
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

@@ -81,6 +81,8 @@ class Parameter(Tensor):
     regularizer: WeightDecayRegularizer | None = None
     need_clip = True
     do_model_average = True
+    is_distributed = False  # Whether other ranks hold other parts of it, along `split_axis`.
+    split_axis: int | None = None
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
         parameter = super().__new__(cls, oarlock.zeros([0]) if data is None else data)

@@ -14,6 +14,7 @@ using detail::HookList;
 std::atomic<int64_t> hook_count = 0;
 constinit thread_local std::vector<HookHandle>* temporary_handles = nullptr;
 thread_local std::vector<std::function<void()>> final_hooks;
+constinit thread_local BackwardScope* outermost_scope = nullptr;
 
 HookHandle add_hook(const Tensor& x, const Edge& edge, const std::shared_ptr<Hook>& hook) {
   note_effect("it registered a hook");
@@ -145,6 +146,23 @@ void run_reduce_hooks(const Hooks& hooks) {
 
 void run_final_hooks() {
   for (const std::function<void()>& hook : std::exchange(final_hooks, {})) hook();
+}
+
+BackwardScope::BackwardScope() {
+  if (outermost_scope == nullptr) outermost_scope = this;
+}
+
+BackwardScope::~BackwardScope() {
+  if (outermost_scope == this) outermost_scope = nullptr;
+  for (const auto& [order, hook] : hooks_) hook(false);
+}
+
+void BackwardScope::add_closing_hook(int64_t order, ClosingHook hook) {
+  outermost_scope->hooks_.emplace(order, std::move(hook));
+}
+
+void BackwardScope::close() {
+  while (!hooks_.empty()) hooks_.extract(hooks_.begin()).mapped()(true);
 }
 
 TemporaryHooks::TemporaryHooks() : outer_(std::exchange(temporary_handles, &handles_)) {}

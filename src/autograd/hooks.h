@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "dispatch/node.h"
@@ -44,6 +45,27 @@ Hooks hooks_in(const Extras& extras);
 void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients, bool create_graph);
 void run_reduce_hooks(const Hooks& hooks);
 void run_final_hooks();
+
+// Lives for each backward(). Those that a rule or hook starts count as part of the outermost.
+class BackwardScope {
+ public:
+  // It is told whether the pass succeeded, and may throw only if so.
+  using ClosingHook = std::function<void(bool has_succeeded)>;
+
+  BackwardScope();
+  BackwardScope(const BackwardScope&) = delete;
+  BackwardScope& operator=(const BackwardScope&) = delete;
+  ~BackwardScope();
+
+  // `hook` runs when this thread's outermost pass ends, before the final hooks. The hooks run by
+  // ascending `order`.
+  static void add_closing_hook(int64_t order, ClosingHook hook);
+  // Call once the pass has succeeded.
+  void close();
+
+ private:
+  std::multimap<int64_t, ClosingHook> hooks_;
+};
 
 // The same values in memory that nobody else can see, for user code.
 Tensor private_gradient(Tensor gradient);

@@ -28,6 +28,9 @@ std::atomic<int64_t> flags::check_nan_inf_level = 0;
 std::atomic<int64_t> flags::log_level = 0;
 std::atomic<int64_t> flags::log_memory_stats = 0;
 std::atomic<int64_t> flags::benchmark = 0;
+std::atomic<int64_t> flags::collective_timeout = 1800;
+std::atomic<int64_t> flags::check_collectives = 0;
+std::atomic<int64_t> flags::stage_collectives = 0;
 constinit flags::Text flags::forward_stack_path;
 constinit flags::Text flags::nan_inf_skipped_ops;
 constinit flags::Text flags::nan_inf_checked_ops;
@@ -75,6 +78,9 @@ constexpr std::array kFlags = {
     Flag{"FLAGS_v", &flags::log_level, 100},
     Flag{"FLAGS_log_memory_stats", &flags::log_memory_stats},
     Flag{"FLAGS_benchmark", &flags::benchmark},
+    Flag{"FLAGS_collective_timeout", &flags::collective_timeout, INT32_MAX},
+    Flag{"FLAGS_check_collectives", &flags::check_collectives},
+    Flag{"FLAGS_stage_collectives", &flags::stage_collectives},
     Flag{"FLAGS_cudnn_deterministic", &cudnn_deterministic},
     Flag{"FLAGS_cudnn_exhaustive_search", &cudnn_exhaustive_search},
 };

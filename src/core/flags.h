@@ -21,6 +21,9 @@ extern std::atomic<int64_t> check_nan_inf_level;
 extern std::atomic<int64_t> log_level;
 extern std::atomic<int64_t> log_memory_stats;
 extern std::atomic<int64_t> benchmark;
+extern std::atomic<int64_t> collective_timeout;
+extern std::atomic<int64_t> check_collectives;
+extern std::atomic<int64_t> stage_collectives;
 
 class Text {
  public:

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <exception>
 
 #include "core/check.h"
@@ -18,6 +19,7 @@ constexpr int kMostThreads = 1024;
 
 std::atomic<int> thread_count = 1;
 std::atomic<bool> forked = false;
+std::atomic<bool> was_chosen = false;
 
 [[gnu::constructor]] void start_threads() {
   thread_count = omp_get_max_threads();
@@ -36,6 +38,12 @@ void set_num_threads(int count) {
   check(count >= 1 && count <= kMostThreads, "set_num_threads", "{} is not from 1 to {}", count,
         kMostThreads);
   thread_count = count;
+  was_chosen = true;
+}
+
+void limit_default_threads(int count) {
+  if (was_chosen || std::getenv("OMP_NUM_THREADS") != nullptr) return;
+  thread_count = std::clamp(count, 1, thread_count.load());
 }
 
 int available_threads() { return omp_in_parallel() != 0 ? 1 : get_num_threads(); }

@@ -16,6 +16,8 @@ int available_threads();
 // The threads to plan for, where the plan changes how a sum is rounded. Under
 // FLAGS_cpu_deterministic it is the same everywhere.
 int planned_threads();
+// Lowers the number of threads to `count`, unless the program or its environment has chosen one.
+void limit_default_threads(int count);
 
 void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body);
 

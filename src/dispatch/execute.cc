@@ -39,14 +39,6 @@ bool needs_contiguous_output(const Kernel& kernel, const OpCall& call) {
   return kernel.strided == 0 && call.op.kind == OpKind::kElementwise;
 }
 
-void copy_into(const Tensor& destination, const Tensor& source) {
-  const TensorRefs inputs = {source};
-  OpCall call(kConversion, inputs, {});
-  call.add_output(destination);
-  call.place = destination.place();
-  execute(call);
-}
-
 void launch(const Kernel& kernel, OpCall& call) {
   int64_t largest = 0;
   for (const Tensor& result : call.outputs) {
@@ -245,7 +237,7 @@ void execute(OpCall& call) {
   if (is_on(kLog)) [[unlikely]] {
     log_choice(call, kernel, winner != nullptr);
   }
-  if (kernel.place != call.place) [[unlikely]] {
+  if (kernel.place != call.place && call.op.kind != OpKind::kCollective) [[unlikely]] {
     return fall_back(call);
   }
   execute_with(kernel, call);
@@ -277,6 +269,14 @@ LongKernelScope::LongKernelScope()
 
 LongKernelScope::~LongKernelScope() {
   if (long_kernel_hooks.leave != nullptr) long_kernel_hooks.leave(entered_);
+}
+
+void copy_into(const Tensor& destination, const Tensor& source) {
+  const TensorRefs inputs = {source};
+  OpCall call(kConversion, inputs, {});
+  call.add_output(destination);
+  call.place = destination.place();
+  execute(call);
 }
 
 Tensor contiguous_copy(const Tensor& x, DType dtype) {

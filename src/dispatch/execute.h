@@ -28,6 +28,9 @@ inline constexpr int64_t kLongKernelElements = 1 << 16;
 // A contiguous copy of `x` on its place, made at once and outside the graph.
 Tensor contiguous_copy(const Tensor& x, DType dtype);
 
+// Overwrites `destination`, likewise.
+void copy_into(const Tensor& destination, const Tensor& source);
+
 // How many calls have run on the CPU because their device had no kernel.
 int64_t fallback_count();
 

@@ -90,7 +90,7 @@ void register_kernel(const Kernel& kernel) {
 }
 
 const Kernel& find_kernel(const OpCall& call) {
-  const Kernel* kernel = find_on(call.place, call);
+  const Kernel* kernel = find_on(call.op.kind == OpKind::kCollective ? Place{} : call.place, call);
   if (kernel == nullptr && !call.place.is_cpu()) kernel = device_at(call.place).find_kernel(call);
   if (kernel != nullptr) return *kernel;
   const bool may_fall_back = !call.place.is_cpu() && flags::enable_api_kernel_fallback != 0;
@@ -115,6 +115,7 @@ const Kernel* find_kernel_of(Library library, const OpCall& call) {
 }
 
 std::string explain_choice(const OpCall& call, const Kernel& chosen, bool was_timed) {
+  if (call.op.kind == OpKind::kCollective) return "the communicator's, for " + call.place.name();
   if (!chosen.place.is_cpu()) {
     std::string own = device_at(chosen.place).explain_kernel(call);
     if (!own.empty()) return own;

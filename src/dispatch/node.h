@@ -117,6 +117,7 @@ struct GradSlot : Counted {
   // For the debugging tools: where the leaf was last used, and where the result was then detached.
   OriginId last_use = 0;
   OriginId cut = 0;
+  int32_t shard_group = -1;  // The communicator whose ranks hold the leaf's other parts, if any.
   bool last_use_was_recorded = false;
   bool cleared = false;   // Reads as zeros, and the next gradient replaces it.
   bool orphaned = false;  // The leaf is gone.

@@ -133,6 +133,9 @@ enum class OpKind : uint8_t {
   kElementwise,  // Result i depends on element i of each operand, so a result may replace one.
   kView,         // No kernel: the results alias input 0.
   kAllocation,   // No kernel: the result is fresh, uninitialised memory.
+  // Other ranks wait for it, so a program never drops, shares or moves it. Its one kernel serves
+  // every place.
+  kCollective,
 };
 
 // A set of an op's operands and results.

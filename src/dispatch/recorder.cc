@@ -35,6 +35,7 @@ void for_each_operand(const OpCall& call, bool overwrites, const Visit& visit) {
 // Raises now what the kernel would raise later, as far as the values that it checks are there.
 bool check_ahead(const OpCall& call) {
   if (call.op.kind == OpKind::kAllocation) return false;
+  if (call.op.kind == OpKind::kCollective) return true;
   const KernelList& list = kernels_of(call.op);
   if (!list.checks_values && call.place.is_cpu() &&
       list.unconditional[static_cast<int>(call.dtype)] != nullptr) {

@@ -39,6 +39,8 @@ class Collapse {
   }
 
   std::vector<Ref<Node>> run(BoundedCache<Region>& regions) {
+    // Ranks match collectives by their order, which only a single node is sure to keep.
+    if (has_collective_ && (groups_.size() > 1 || has_outsider_)) return {};
     // An edge leads to a node that at least the same roots reach.
     std::vector<Group*> order;
     order.reserve(groups_.size());
@@ -99,7 +101,11 @@ class Collapse {
       for (; !queue.empty() && queue.top().node == &node; queue.pop(), ++references) {
         reach |= queue.top().roots;
       }
-      if (node.references != references || !can_join_region(node)) continue;
+      if (node.references != references || !can_join_region(node)) {
+        has_outsider_ = true;
+        continue;
+      }
+      has_collective_ |= node.op->kind == OpKind::kCollective;
       add_member(node, reach);
       for (int i = 0; i < node.input_count; ++i) arrive(node.inputs()[i].edge.node, reach);
     }
@@ -220,6 +226,8 @@ class Collapse {
   bool device_graph_;
   std::vector<Member> members_;
   std::vector<Group> groups_;
+  bool has_collective_ = false;
+  bool has_outsider_ = false;  // A new node that stays as it is.
 
   // Of the region that is being built.
   Cells cells_;

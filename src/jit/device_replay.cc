@@ -31,6 +31,7 @@ std::vector<std::optional<Extent>> reach_of_device(const Listing& listing, Place
            "with device_graph=True, the work on {} is captured as one graph, but this op {}",
            place.name(), otherwise);
     };
+    require(instruction.op->kind != OpKind::kCollective, "communicates with other ranks");
     const bool is_on_host = instruction.place.is_cpu();
     instruction.for_each_write([&](const Value& value) {
       require(listing.buffers[value.buffer].place == instruction.place, "writes to another place");

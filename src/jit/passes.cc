@@ -20,6 +20,7 @@ bool is_pure(const Listing& listing, const Instruction& instruction,
              const std::vector<int>& writes) {
   return !instruction.overwrites && instruction.op->writes == 0 &&
          instruction.op->kind != OpKind::kAllocation &&
+         instruction.op->kind != OpKind::kCollective &&
          std::ranges::all_of(instruction.outputs, [&](const Value& value) {
            return !value.defined() || (writes[value.buffer] == 1 &&
                                        listing.buffers[value.buffer].kind == Kind::kTemporary);

@@ -2,6 +2,7 @@
 #include "dispatch/attrs/batch_norm.h"
 
 #include "ops/autocast.h"
+#include "ops/batch_norm.h"
 #include "ops/common.h"
 #include "ops/window.h"
 
@@ -35,13 +36,8 @@ void add_output_like_x(OpCall& call) {
 }
 
 void infer_batch_norm(OpCall& call) {
-  const Tensor& x = call.in(kX);
-  check_per_channel("running_mean", call.in(kMean), x);
-  check_per_channel("running_var", call.in(kVariance), x);
-  if (call.in(kWeight).defined()) check_per_channel("weight", call.in(kWeight), x);
-  if (call.in(kBias).defined()) check_per_channel("bias", call.in(kBias), x);
-  const double epsilon = call.attrs.as<BatchNormAttrs>().epsilon;
-  check(epsilon >= 0, {}, "epsilon must not be negative, got {}", epsilon);
+  check_batch_norm(call.in(kX), call.in(kMean), call.in(kVariance), call.in(kWeight),
+                   call.in(kBias), call.attrs.as<BatchNormAttrs>().epsilon);
   add_output_like_x(call);
 }
 
@@ -94,12 +90,6 @@ const OpDef kBatchNorm{.name = kName,
                        .saves = {kSaved, kSaved, kSaved},
                        .vjp = batch_norm_rule};
 
-void update_running(const Tensor& running, const Tensor& batch, double momentum) {
-  const NoGrad no_grad;
-  const Tensor blend = cast(running, batch.dtype()) * momentum + batch * (1 - momentum);
-  running.set_value(cast(blend, running.dtype()));
-}
-
 const Exports kExports{
     {kName,
      +[](const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
@@ -113,16 +103,38 @@ const Exports kExports{
 
 }  // namespace
 
+void check_batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                      const Tensor& weight, const Tensor& bias, double epsilon) {
+  check_per_channel("running_mean", running_mean, x);
+  check_per_channel("running_var", running_var, x);
+  if (weight.defined()) check_per_channel("weight", weight, x);
+  if (bias.defined()) check_per_channel("bias", bias, x);
+  check(epsilon >= 0, kName, "epsilon must not be negative, got {}", epsilon);
+}
+
+BatchNormOperands autocast_batch_norm(const Tensor& x, const Tensor& running_mean,
+                                      const Tensor& running_var, const Tensor& weight,
+                                      const Tensor& bias) {
+  const OperandCasts cast(kName, {x});
+  // The statistics are written in place, so if they have 16 bits, x must too.
+  const DType kept = (is_half(running_mean.dtype()) ? running_mean : running_var).dtype();
+  const bool narrows = is_half(kept) && (x.dtype() == kFloat32 || x.dtype() == kept);
+  return {narrows ? oarlock::cast(x, kept) : cast(x), cast.unless_wide(weight),
+          cast.unless_wide(bias)};
+}
+
+void update_running(const Tensor& running, const Tensor& batch, double momentum) {
+  const NoGrad no_grad;
+  const Tensor blend = cast(running, batch.dtype()) * momentum + batch * (1 - momentum);
+  running.set_value(cast(blend, running.dtype()));
+}
+
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const Tensor& weight, const Tensor& bias, const BatchNormOptions& options) {
   if (autocasts()) {
-    const OperandCasts cast(kName, {x});
-    // The statistics are written in place, so if they have 16 bits, x must too.
-    const DType kept = (is_half(running_mean.dtype()) ? running_mean : running_var).dtype();
-    const bool narrows = is_half(kept) && (x.dtype() == kFloat32 || x.dtype() == kept);
-    const Tensor input = narrows ? oarlock::cast(x, kept) : cast(x);
-    return batch_norm(input, running_mean, running_var, cast.unless_wide(weight),
-                      cast.unless_wide(bias), options);
+    const BatchNormOperands cast = autocast_batch_norm(x, running_mean, running_var, weight, bias);
+    const AutoCastOff off;
+    return batch_norm(cast.x, running_mean, running_var, cast.weight, cast.bias, options);
   }
   if (!options.training || x.numel() == 0) {
     // Copies, so that a training step may update the statistics before this call's backward pass.

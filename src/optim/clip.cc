@@ -1,6 +1,7 @@
 // Gradient clipping. None of it is linear, so the repeated rows of a row-sparse gradient are summed
 // first.
 #include "dispatch/autocast.h"
+#include "distributed/shards.h"
 #include "ops/common.h"
 #include "ops/row_sparse.h"
 #include "optim/rule.h"
@@ -21,15 +22,24 @@ void check_norm(double clip_norm, std::string_view op) {
 }  // namespace
 
 void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm) {
+  clip_by_global_norm(gradients, clip_norm, {});
+}
+
+void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm,
+                         const std::vector<Tensor>& parameters) {
   const AutoCastOff off;
   check_norm(clip_norm, "clip_by_global_norm");
+  check(parameters.empty() || parameters.size() == gradients.size(), "clip_by_global_norm",
+        "{} parameters were given for {} gradients", parameters.size(), gradients.size());
   if (gradients.empty()) return;
   const NoGrad no_grad;
-  const Tensor squares = empty_on(gradients[0].place(), {}, kFloat64).copy_(0);
-  for (const Tensor& gradient : gradients) {
-    apply_all(kAddSquares, {nonzero_part(gradient), squares});
+  distributed::ShardedSum squares;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    const Tensor parameter = parameters.empty() ? Tensor() : parameters[i];
+    apply_all(kAddSquares,
+              {nonzero_part(gradients[i]), squares.subtotal_for(parameter, gradients[i].place())});
   }
-  const Tensor length = sqrt(squares);
+  const Tensor length = sqrt(squares.total());
   // A division by zero would be selected away, but FLAGS_check_nan_inf would see it.
   const Tensor is_short = length <= clip_norm;
   Tensor factor = where(is_short, 1.0, clip_norm / where(is_short, 1.0, length));

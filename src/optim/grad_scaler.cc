@@ -7,6 +7,7 @@
 #include "dispatch/autocast.h"
 #include "dispatch/device_work.h"
 #include "dispatch/recording.h"
+#include "distributed/shards.h"
 #include "oarlock/amp.h"
 #include "ops/formulas.h"
 #include "ops/row_sparse.h"
@@ -87,11 +88,8 @@ void GradScaler::unscale(const void* key, const std::vector<Tensor>& parameters)
   note_effect(kEffect);
   const NoGrad no_grad;
   const AutoCastOff off;
-  struct OnPlace {
-    Tensor scale;
-    Tensor squares;
-  };
-  std::map<uint8_t, OnPlace> places;
+  std::map<uint8_t, Tensor> scales;  // By place.
+  distributed::ShardedSum squares;
   std::unordered_set<const TensorImpl*> seen;
   for (const Tensor& parameter : parameters) {
     if (parameter.stop_gradient() || !seen.insert(&parameter.impl()).second) continue;
@@ -100,22 +98,17 @@ void GradScaler::unscale(const void* key, const std::vector<Tensor>& parameters)
     check_type(is_floating(gradient.dtype()), kName, "gradients must be floating, got {}",
                gradient.dtype());
     if (gradient.is_selected_rows()) gradient = values_of(gradient);
-    OnPlace& here = places[gradient.place().id];
-    if (!here.scale.defined()) {
-      here = {scale_.to(gradient.place()), zeros({}, kFloat64).to(gradient.place())};
-    }
+    Tensor& scale = scales[gradient.place().id];
+    if (!scale.defined()) scale = scale_.to(gradient.place());
     if (is_half(gradient.dtype())) {  // The scale itself may be too large for 16 bits.
-      gradient.copy_(without_halves(gradient) / here.scale);
+      gradient.copy_(without_halves(gradient) / scale);
     } else {
-      gradient.divide_(here.scale);
+      gradient.divide_(scale);
     }
     // One pass and no temporary: any Inf or NaN shows in the sum.
-    apply_all(kAddSquares, {gradient, here.squares});
+    apply_all(kAddSquares, {gradient, squares.subtotal_for(parameter, gradient.place())});
   }
-  Tensor total;
-  for (const auto& [id, here] : places)
-    total = total.defined() ? total + here.squares : here.squares;
-  turns_.push_back({key, std::move(total)});
+  turns_.push_back({key, squares.total()});
 }
 
 bool GradScaler::Turn::read() {

@@ -131,6 +131,7 @@ void Optimizer::step() {
   const Rule now = rule();
   SmallVector<std::pair<Entry*, Tensor>, 16> pending;
   std::vector<Tensor> clipped;
+  std::vector<Tensor> clipped_parameters;
   for (const Entry& listed : entries_) {
     Entry& entry = entries_[listed.owner];
     if (entry.parameter.stop_gradient()) continue;
@@ -153,10 +154,11 @@ void Optimizer::step() {
       // Its norm needs the merged rows, and the update can use them too.
       if (gradient.is_selected_rows()) gradient = merge_rows(gradient);
       clipped.push_back(gradient);
+      clipped_parameters.push_back(entry.parameter);
     }
     pending.push_back({&entry, std::move(gradient)});
   }
-  if (common_.clip_norm) clip_by_global_norm(clipped, *common_.clip_norm);
+  if (common_.clip_norm) clip_by_global_norm(clipped, *common_.clip_norm, clipped_parameters);
 
   const Tensor numbers = step_numbers();
   if (Recording* recording = thread_mode.recording) {

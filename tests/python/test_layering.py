@@ -4,7 +4,19 @@ import re
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[2] / "src"
-LAYERS = ["core", "dispatch", "ops", "autograd", "jit", "io", "debug", "nn", "optim", "program"]
+LAYERS = [
+    "core",
+    "dispatch",
+    "ops",
+    "autograd",
+    "jit",
+    "io",
+    "debug",
+    "distributed",
+    "nn",
+    "optim",
+    "program",
+]
 ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)}
 ALLOWED["backends"] = {"core", "dispatch", "backends"}
 

@@ -11,7 +11,7 @@ from oarlock.amp._support import half_dtype, name_of, takes_effect
 from oarlock.optimizer import Optimizer
 from oarlock.optimizer._native import NativeOptimizer
 
-_BATCH_NORMS = (nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D)
+_BATCH_NORMS = (nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D, nn.SyncBatchNorm)
 _OTHER_NORMS = (nn.LayerNorm, nn.InstanceNorm1D, nn.InstanceNorm2D, nn.InstanceNorm3D)
 _KEPT_IN_FLOAT32 = {"float16": _BATCH_NORMS + _OTHER_NORMS, "bfloat16": _BATCH_NORMS}
 

@@ -14,7 +14,9 @@ import numpy as np
 import oarlock
 from oarlock._C import Tensor
 from oarlock.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
+from oarlock.distributed import DataParallel, get_rank, get_world_size
 from oarlock.hapi._events import Events
+from oarlock.hapi._job import any_rank, with_all_samples
 from oarlock.hapi._nests import as_list, leaves
 from oarlock.hapi._summary import evaluating, summary
 from oarlock.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
@@ -40,6 +42,11 @@ def _batches(
     return data
 
 
+def _all_batches(data: Any, batch_size: int, num_workers: int) -> Iterable[Any]:
+    batches: Iterable[Any] = with_all_samples(_batches(data, batch_size, num_workers))
+    return batches
+
+
 def _count_steps(batches: Any, limit: int | None = None) -> int | None:
     if limit is not None and limit < 1:
         raise AssertionError(f"num_iters must be at least 1, got {limit}")
@@ -50,6 +57,8 @@ def _count_steps(batches: Any, limit: int | None = None) -> int | None:
 
 
 def _argument_names(network: Layer) -> list[str]:
+    if isinstance(network, DataParallel):
+        network = network._layers
     forward = getattr(network.forward, "dygraph_function", network.forward)
     return [
         name
@@ -63,12 +72,15 @@ class Model:
 
     The first fields of a batch are inputs, and the rest are labels. There are as many inputs as
     ``inputs`` has ``InputSpec``s, or else as ``forward`` has arguments.
+
+    On several ranks, each trains on its share of a dataset, and only the first logs and saves.
     """
 
     def __init__(self, network: Layer, inputs: Any = None, labels: Any = None) -> None:
         if isinstance(inputs, Mapping):
             inputs = [inputs[name] for name in _argument_names(network)]
         self.network = network
+        self._parallel: DataParallel | None = None
         self.mode = "train"
         self.stop_training = False
         self._inputs = as_list(inputs)
@@ -94,6 +106,8 @@ class Model:
         if amp_configs not in (None, "O0", {"level": "O0"}):
             raise NotImplementedError(f"prepare: amp_configs={amp_configs!r} is not supported")
         self._optimizer, self._loss, self._metrics = optimizer, loss, as_list(metrics)
+        if get_world_size() > 1 and optimizer and not isinstance(self.network, DataParallel):
+            self._parallel = DataParallel(self.network, find_unused_parameters=True)
 
     def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:
         """The network's parameters."""
@@ -117,7 +131,7 @@ class Model:
             self._seen_inputs = [
                 InputSpec([None, *x.shape[1:]] if x.ndim else [], x.dtype) for x in tensors
             ]
-        return as_list(self.network(*tensors))
+        return as_list((self.network if self._parallel is None else self._parallel)(*tensors))
 
     def _score(self, mode: str, inputs: Any, labels: Any) -> tuple[list[Tensor], list[Any]]:
         fields = self._forward(mode, inputs) + _tensors(labels)
@@ -247,7 +261,7 @@ class Model:
             raise ValueError("fit: eval_freq and accumulate_grad_batches must be at least 1")
         sizes = as_list(batch_size)
         batches = _batches(train_data, sizes[0], num_workers, shuffle, drop_last)
-        held_out = None if eval_data is None else _batches(eval_data, sizes[-1], num_workers)
+        held_out = None if eval_data is None else _all_batches(eval_data, sizes[-1], num_workers)
         length, steps = _count_steps(batches), _count_steps(batches, num_iters)
         if num_iters is not None and length:
             epochs = -(-num_iters // length)
@@ -285,7 +299,7 @@ class Model:
             events("epoch_end", epoch, logs)
             if held_out is not None and epoch % eval_freq == 0:
                 logs = self._evaluate(held_out, events)
-            if self.stop_training or num_iters == 0:
+            if any_rank(self.stop_training) or num_iters == 0:
                 break
         events("train_end", logs)
 
@@ -302,7 +316,7 @@ class Model:
         """The metrics over all of the data, and, as in Paddle, the ``loss`` of its last batch."""
         names = self._metric_names()
         events = Events(self, as_list(callbacks), log_freq, verbose, metrics=names)
-        logs = self._evaluate(_batches(eval_data, batch_size, num_workers), events, num_iters)
+        logs = self._evaluate(_all_batches(eval_data, batch_size, num_workers), events, num_iters)
         if not logs:
             raise ValueError("evaluate: eval_data has no batches")
         return {name: logs[name] for name in names}
@@ -317,7 +331,7 @@ class Model:
         callbacks: Callback | Sequence[Callback] | None = None,
     ) -> list[Any]:
         """For each output, a tuple with an array per batch; or with ``stack_outputs`` one array."""
-        batches = _batches(test_data, batch_size, num_workers)
+        batches = _all_batches(test_data, batch_size, num_workers)
         events = Events(self, as_list(callbacks), 10, verbose, metrics=[])
         results: list[list[np.ndarray]] = []
         events("predict_begin", {"steps": _count_steps(batches)})
@@ -335,6 +349,8 @@ class Model:
         path = os.fspath(path)
         if not os.path.basename(path):
             raise AssertionError(f"save: {path!r} names no file; give a path like 'folder/model'")
+        if get_rank() > 0:
+            return
         if training:
             oarlock.save(self.network.state_dict(), f"{path}.pdparams")
             if self._optimizer is not None and (state := self._optimizer.state_dict()):

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 import oarlock
+from oarlock._C import get_rank, get_world_size
 from oarlock.io._dataset import IterableDataset
 
 _Index = TypeVar("_Index")
@@ -167,7 +168,7 @@ class BatchSampler(Sampler[list[int]]):
 
 
 class DistributedBatchSampler(BatchSampler):
-    """The batches of one of ``num_replicas`` processes, by default the only one.
+    """The batches of one of ``num_replicas`` processes; by default, of this rank of the job.
 
     The first positions are repeated so that all get equally many. The shuffled order depends only
     on ``epoch``, which each pass advances.
@@ -182,12 +183,14 @@ class DistributedBatchSampler(BatchSampler):
         shuffle: bool = False,
         drop_last: bool = False,
     ) -> None:
-        self.nranks = 1 if num_replicas is None else num_replicas
-        self.local_rank = 0 if rank is None else rank
+        self.nranks = get_world_size() if num_replicas is None else num_replicas
+        self.local_rank = get_rank() if rank is None else rank
         check_positive("batch_size", batch_size)
         check_positive("num_replicas", self.nranks)
         if not isinstance(self.local_rank, int) or not 0 <= self.local_rank < self.nranks:
-            raise AssertionError(f"rank must be from 0 to {self.nranks - 1}, got {rank!r}")
+            raise AssertionError(
+                f"rank must be from 0 to {self.nranks - 1}, got {self.local_rank!r}"
+            )
         self.dataset = dataset
         self.batch_size = int(batch_size)
         self.shuffle = shuffle

@@ -79,6 +79,7 @@ from oarlock.nn._resampling import (
 from oarlock.nn._rnn import GRU, LSTM, SimpleRNN
 from oarlock.nn._rnn_cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
 from oarlock.nn._rnn_loops import RNN, BiRNN
+from oarlock.nn._sync_batch_norm import SyncBatchNorm
 from oarlock.nn._transformer import (
     Transformer,
     TransformerDecoder,
@@ -178,6 +179,7 @@ __all__ = [
     "Softshrink",
     "Softsign",
     "Swish",
+    "SyncBatchNorm",
     "Tanh",
     "Tanhshrink",
     "ThresholdedReLU",

@@ -45,8 +45,10 @@ class ClipGradByGlobalNorm:
             for parameter, grad in params_grads
             if grad is not None
         ]
-        clipped = [grad for parameter, grad in pairs if _needs_clip(parameter)]
-        clip_by_global_norm(clipped, self.clip_norm)
+        clipped = [pair for pair in pairs if _needs_clip(pair[0])]
+        # Callers also pair gradients with names, or with nothing.
+        owners = [owner if isinstance(owner, Tensor) else grad for owner, grad in clipped]
+        clip_by_global_norm([grad for _, grad in clipped], self.clip_norm, owners)
         return pairs
 
     def __str__(self) -> str:

@@ -9,8 +9,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 import oarlock
-from oarlock._C import Tensor, current_cast_policy, lbfgs_direction, note_effect
+from oarlock._C import Tensor, current_cast_policy, is_shard, lbfgs_direction, note_effect
 from oarlock._casting import casting
+from oarlock.distributed import ReduceOp, all_reduce
+from oarlock.distributed._data_parallel import group_that_averages
 from oarlock.nn._clip import GradientClip
 from oarlock.optimizer._base import Optimizer, ParametersLike
 from oarlock.optimizer._line_search import Point, strong_wolfe
@@ -39,6 +41,7 @@ class _Objective:
             if not parameter.stop_gradient:
                 self._pieces.append((parameter, piece))
         self.evaluations = 0
+        self._group = group_that_averages(parameters)
 
     def _flat(self, tensors: list[Tensor]) -> Tensor:
         dtype = self._dtype
@@ -58,6 +61,11 @@ class _Objective:
             loss = self._closure()
         if loss is None:
             raise TypeError("LBFGS: the closure must return the loss")
+        if (
+            self._group is not None
+        ):  # The ranks must search one line, on the loss of these gradients.
+            loss = oarlock.to_tensor(loss).detach().clone()
+            all_reduce(loss, ReduceOp.AVG, self._group)
         self.evaluations += 1
         gradients = []
         for parameter in self._parameters:
@@ -144,6 +152,8 @@ class LBFGS(Optimizer):
                 f"LBFGS: line_search_fn must be None or 'strong_wolfe', got {self.line_search_fn!r}"
             )
         for group in self._groups():
+            if any(map(is_shard, group["params"])):
+                raise NotImplementedError("LBFGS: parameters cannot be split between ranks")
             decay = group.get("weight_decay", self.regularization)
             if getattr(decay, "_coeff", decay):
                 raise NotImplementedError(

@@ -65,6 +65,10 @@ const char* fault_in(const OarlockPlugin& t) {
       (has_all(t.replay) && !has_all(t.create_stream, t.launch))) {
     return "it has only some of the functions that graphs need";
   }
+  if (!has_all_or_none(t.name_communicator, t.create_communicator, t.run_collective) ||
+      (has_all(t.run_collective) && !has_all(t.create_stream))) {
+    return "it has only some of the functions that collectives need";
+  }
   return nullptr;
 }
 
@@ -125,6 +129,8 @@ std::vector<Library> open_all() {
 }
 
 }  // namespace
+
+std::string path_beside_library(std::string_view name) { return kOwnFolder / name; }
 
 const std::vector<Library>& libraries() {
   static const auto* const kLibraries = new std::vector<Library>(open_all());

@@ -14,6 +14,9 @@ struct Library {
   std::string error;         // Why it cannot be used.
 };
 
+// Where a file that comes with Oarlock is.
+std::string path_beside_library(std::string_view name);
+
 // In the order of the search. The first call loads them.
 const std::vector<Library>& libraries();
 

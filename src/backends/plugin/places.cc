@@ -4,6 +4,7 @@
 
 #include "backends/plugin/device.h"
 #include "backends/plugin/loader.h"
+#include "core/launcher.h"
 #include "dispatch/recorder.h"
 
 namespace oarlock {
@@ -72,6 +73,8 @@ Place find_place(std::string_view name) {
     const auto [end, error] = std::from_chars(name.begin() + colon + 1, name.end(), index);
     check(error == std::errc() && end == name.end() && index >= 0, {},
           "the device '{}' is not available; a name is a type and a number, as in 'gpu:0'", name);
+  } else if (const int rank = launched_as().local_rank; rank > 0) {
+    index = rank % std::max(device_count(type), 1);
   }
   const std::string full_name = fmt::format("{}:{}", type, index);
   static std::mutex opening;

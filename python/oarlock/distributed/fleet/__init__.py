@@ -1,4 +1,4 @@
-"""Where Paddle keeps ``recompute``."""
+"""Where Paddle keeps ``recompute`` and the model-parallel layers."""
 
-from oarlock.distributed.fleet import utils
+from oarlock.distributed.fleet import meta_parallel, utils
 from oarlock.distributed.fleet.utils import recompute

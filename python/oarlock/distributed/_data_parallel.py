@@ -1,0 +1,105 @@
+"""Each rank holds the whole model, and a part of the batch."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NoReturn
+
+from oarlock import _C
+from oarlock._C import Tensor
+from oarlock.distributed._group import Group, group_or_all
+from oarlock.nn._layer import Layer
+
+_live: weakref.WeakSet[DataParallel] = weakref.WeakSet()
+
+
+class DataParallel(Layer):
+    """Makes each ``backward`` leave the mean of all ranks' gradients in the parameters.
+
+    It starts by copying parameters and buffers from the group's first rank. Gradients travel during
+    the pass, in buckets of ``comm_buffer_size`` MiB; the last has ``last_comm_buffer_size``. A pass
+    that leaves out a trainable parameter is an error, unless ``find_unused_parameters``.
+    ``state_dict`` has the keys of ``layers``.
+    """
+
+    def __init__(
+        self,
+        layers: Layer,
+        strategy: None = None,
+        comm_buffer_size: float = 25,
+        last_comm_buffer_size: float = 1,
+        find_unused_parameters: bool = False,
+        group: Group | None = None,
+    ) -> None:
+        if not isinstance(layers, Layer):
+            raise TypeError(f"DataParallel: needs a Layer, got {type(layers).__name__}")
+        if strategy is not None:
+            raise NotImplementedError("DataParallel: strategy is not supported; give a group")
+        super().__init__(f"{layers.full_name()}_data_parallel")
+        self._layers = layers
+        self.training = layers.training
+        self.group = group_or_all(group)
+        self.find_unused_parameters = find_unused_parameters
+        self._watched: list[tuple[str, Tensor]] = list(layers.named_parameters())
+        self._native = _C.DataParallel(
+            self._watched,
+            list(layers.named_buffers()),
+            self.group._native,
+            math.ceil(comm_buffer_size * 2**20),
+            math.ceil(last_comm_buffer_size * 2**20),
+            bool(find_unused_parameters),
+        )
+        self._epoch = -1
+        _live.add(self)
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        if self._epoch != _C.program_epoch():
+            self._follow_changes()
+        return self._layers(*inputs, **kwargs)
+
+    def _follow_changes(self) -> None:
+        known = {id(parameter) for _, parameter in self._watched}
+        for name, parameter in self._layers.named_parameters():
+            if id(parameter) not in known and self.group.nranks > 1:
+                raise RuntimeError(
+                    f"DataParallel: the parameter {name!r} is new, so the ranks would not share "
+                    "it; wrap the model once it is complete"
+                )
+        self._native.follow_casts(self._watched)
+        vars(self)["_epoch"] = _C.program_epoch()  # An assignment would advance it.
+
+    @contextlib.contextmanager
+    def no_sync(self) -> Iterator[None]:
+        """Gradients of the passes inside add up on each rank, and join the next one outside."""
+        before = self._native.set_syncing(False)
+        try:
+            yield
+        finally:
+            self._native.set_syncing(before)
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        """That of the wrapped layer."""
+        return self._layers.state_dict(*args, **kwargs)
+
+    def set_state_dict(
+        self, state_dict: Mapping[str, Any], use_structured_name: bool = True
+    ) -> tuple[list[str], list[str]]:
+        """That of the wrapped layer."""
+        return self._layers.set_state_dict(state_dict, use_structured_name)
+
+    load_dict = set_dict = set_state_dict
+
+    def __reduce_ex__(self, protocol: Any) -> NoReturn:
+        raise TypeError("a DataParallel cannot be copied or pickled; use its `_layers`")
+
+
+def group_that_averages(parameters: Iterable[Tensor]) -> Group | None:
+    """That of a ``DataParallel`` of several ranks which holds one of them."""
+    wanted = set(map(id, parameters))
+    for model in _live:
+        if model.group.nranks > 1 and any(id(own) in wanted for _, own in model._watched):
+            return model.group
+    return None

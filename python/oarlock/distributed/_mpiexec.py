@@ -1,0 +1,47 @@
+"""The command that starts ranks on this machine."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+
+from oarlock import _C
+
+# The ranks are all here, so no network is opened, or probed.
+_OPEN_MPI_DEFAULTS = {
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+}
+
+
+def job(
+    count: int | None, program: Sequence[str], devices: str | None = None
+) -> tuple[list[str], dict[str, str]]:
+    """The command line and the environment. By default, each GPU gets a rank."""
+    environment = dict(os.environ)
+    if devices is not None:
+        environment["CUDA_VISIBLE_DEVICES"] = devices
+    if count is None:
+        count = len(devices.split(",")) if devices else max(_C.device_count("gpu"), 1)
+    if count < 1:
+        raise ValueError(f"the number of ranks must be at least 1, got {count}")
+    if _C.get_world_size() > 1:
+        raise RuntimeError("this process is a rank already, and cannot start others")
+    if count == 1:
+        return list(program), environment
+    mpiexec = shutil.which("mpiexec")
+    if mpiexec is None:
+        raise RuntimeError(
+            "several ranks need mpiexec; install it, as with `apt-get install openmpi-bin`"
+        )
+    version = subprocess.run([mpiexec, "--version"], capture_output=True, text=True).stdout
+    options = []
+    if "Open" in version:
+        # Unbound, each rank's threads may use its share of the cores.
+        options = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+        options += ["--host", f"localhost:{count}"]
+        environment = _OPEN_MPI_DEFAULTS | environment
+    return [mpiexec, *options, "-n", str(count), *program], environment

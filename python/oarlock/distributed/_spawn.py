@@ -1,0 +1,79 @@
+"""Running a function as several ranks."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+# What each rank runs. As in multiprocessing, it imports the parent's main module first.
+_RANK = """
+import multiprocessing.spawn, pickle, sys
+with open(sys.argv[1], "rb") as file:
+    multiprocessing.current_process()._inheriting = True
+    multiprocessing.spawn.prepare(pickle.load(file))
+    del multiprocessing.current_process()._inheriting
+    function, args = pickle.load(file)
+function(*args)
+"""
+
+
+class Job:
+    """Ranks that ``spawn`` has started."""
+
+    def __init__(self, process: Any, call: Any) -> None:
+        self._process = process
+        self._call = call  # The file goes when this does.
+
+    def join(self, timeout: float | None = None) -> bool:
+        """Whether the ranks have ended in time. If one failed, it raises RuntimeError."""
+        import subprocess
+
+        try:
+            status = self._process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return False
+        except BaseException:
+            self._process.terminate()
+            raise
+        self._call.close()
+        if status != 0:
+            raise RuntimeError(f"spawn: the job failed with status {status}; its output says why")
+        return True
+
+
+def spawn(
+    func: Callable[..., object],
+    args: Sequence[Any] = (),
+    nprocs: int = -1,
+    join: bool = True,
+    daemon: bool = False,
+    **options: Any,
+) -> Job:
+    """Calls ``func(*args)`` in ``nprocs`` new ranks on this machine; by default, one for each GPU.
+
+    Both are pickled, so call it under ``if __name__ == "__main__":``. The option ``gpus="0,1"``
+    chooses the GPUs. With ``join=False``, keep the result until its ``join`` has returned True.
+    """
+    import multiprocessing.spawn
+    import subprocess
+    import tempfile
+
+    from oarlock.distributed._mpiexec import job
+
+    devices = options.pop("gpus", None)
+    if unsupported := [*options, *(["daemon"] if daemon else [])]:
+        raise NotImplementedError(f"spawn: {unsupported[0]} is not supported")
+    preparation = multiprocessing.spawn.get_preparation_data("rank")
+    del preparation["authkey"]
+    call = tempfile.NamedTemporaryFile(prefix="oarlock-spawn-")  # noqa: SIM115
+    pickle.dump(preparation, call)
+    pickle.dump((func, tuple(args)), call)
+    call.flush()
+    program = [sys.executable, "-u", "-c", _RANK, call.name]
+    command, environment = job(None if nprocs == -1 else nprocs, program, devices)
+    started = Job(subprocess.Popen(command, env=environment), call)
+    if join:
+        started.join()
+    return started

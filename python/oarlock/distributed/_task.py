@@ -1,0 +1,49 @@
+"""Collectives that are under way."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+
+from oarlock import _C
+from oarlock._C import Tensor
+from oarlock.distributed._group import Group, group_or_all
+
+
+class Task:
+    """A collective. With ``sync_op=False``, its results are written only when it is waited for.
+
+    Dropping a task waits for it, unless it is a send.
+    """
+
+    def __init__(self, native: _C.Task, results: Sequence[Tensor]) -> None:
+        self._native = native
+        self._results = results
+
+    def wait(self) -> bool:
+        """Writes the results. On a device, later work waits for them instead of the host."""
+        self._native.wait()
+        return True
+
+    synchronize = wait
+
+    def is_completed(self) -> bool:
+        """Whether it has finished. If so, the results are written."""
+        return self._native.is_completed()
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        # A rank that has failed must not wait for others, which may be waiting for it.
+        if is_finalizing():
+            self._native.abandon()
+
+
+open_tasks: weakref.WeakValueDictionary[int, Task] = weakref.WeakValueDictionary()
+
+
+def wait(tensor: Tensor, group: Group | None = None, use_calc_stream: bool = True) -> None:
+    """Waits for the tasks that write ``tensor``, whichever group and stream they are on."""
+    group_or_all(group)
+    for task in list(open_tasks.values()):
+        if any(result is tensor for result in task._results):
+            task.wait()

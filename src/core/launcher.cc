@@ -1,0 +1,54 @@
+#include "core/launcher.h"
+
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+
+#include "core/check.h"
+
+namespace oarlock {
+namespace {
+
+struct Variables {
+  const char* rank;
+  const char* size;
+  const char* local_rank;
+};
+
+// Slurm comes last, since mpiexec may run inside one of its steps. A batch script has a
+// SLURM_PROCID too, but belongs to no step.
+constexpr std::array kLaunchers = {
+    Variables{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    Variables{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
+    Variables{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
+};
+
+bool is_set(const char* name) { return std::getenv(name) != nullptr; }
+
+int number_in(const char* name) {
+  const char* found = std::getenv(name);
+  const std::string_view text = found != nullptr ? found : "0";
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  check(error == std::errc() && end == text.end() && value >= 0, {},
+        "the launcher's {}='{}' is not a count", name, text);
+  return value;
+}
+
+}  // namespace
+
+LaunchedAs launched_as() {
+  for (const Variables& names : kLaunchers) {
+    if (!is_set(names.rank) || !is_set(names.size)) continue;
+    const LaunchedAs found{
+        number_in(names.rank), number_in(names.size),
+        number_in(is_set(names.local_rank) ? names.local_rank : "SLURM_LOCALID")};
+    check(found.rank < found.size, {}, "the launcher's {}={} is not below its {}={}", names.rank,
+          found.rank, names.size, found.size);
+    return found;
+  }
+  return {};
+}
+
+}  // namespace oarlock

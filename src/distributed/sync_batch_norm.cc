@@ -1,0 +1,60 @@
+// Batch normalisation over the batches of several ranks, from differentiable collectives.
+#include "distributed/launch.h"
+#include "oarlock/distributed/data_parallel.h"
+#include "oarlock/distributed/model_parallel.h"
+#include "ops/autocast.h"
+#include "ops/batch_norm.h"
+#include "ops/formulas.h"
+#include "ops/window.h"
+
+namespace oarlock::distributed {
+
+Tensor sync_batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                       const Tensor& weight, const Tensor& bias, const BatchNormOptions& options,
+                       const Group& group) {
+  if (!options.training || communicator_of(group, "sync_batch_norm").size() == 1) {
+    return batch_norm(x, running_mean, running_var, weight, bias, options);
+  }
+  if (autocasts()) {
+    const BatchNormOperands cast = autocast_batch_norm(x, running_mean, running_var, weight, bias);
+    const AutoCastOff off;
+    return sync_batch_norm(cast.x, running_mean, running_var, cast.weight, cast.bias, options,
+                           group);
+  }
+  check_type(is_floating(x.dtype()), "sync_batch_norm", "x must be floating, got {}", x.dtype());
+  check_batch_norm(x, running_mean, running_var, weight, bias, options.epsilon);
+  const Tensor wide = without_halves(x);
+  const int64_t channels = x.shape(1);
+  const Dims axes = axes_beside_channels(x.ndim());
+  Shape column(x.ndim(), 1);
+  column[1] = channels;
+  const auto per_channel = [&](const Tensor& values) {
+    return reshape_exactly(cast(values, wide.dtype()), column);
+  };
+
+  const int64_t own_count = x.shape(0) * product(x.shape(), 2, x.ndim());
+  const Tensor counted = empty_on(x.place(), {1}, wide.dtype()).copy_(own_count);
+  const Tensor sums = sum_over_ranks(concat({sum(wide, axes), counted}), group);
+  const Tensor count = make_alias(narrow(sums, 0, channels, 1));
+  const Tensor divisor = maximum(count, 1);
+  const Tensor mean = narrow(sums, 0, 0, channels) / divisor;
+  // A second collective, since a sum of squares would lose a small spread beside a large mean.
+  const Tensor centred = wide - per_channel(mean);
+  const Tensor variance = sum_over_ranks(sum(square(centred), axes), group) / divisor;
+  Tensor gain = rsqrt(variance + options.epsilon);
+  if (weight.defined()) gain = gain * cast(weight, wide.dtype());
+  Tensor y = centred * per_channel(gain);
+  if (bias.defined()) y = y + per_channel(bias);
+
+  const auto update = [&](const Tensor& running, const Tensor& batch) {
+    const NoGrad no_grad;
+    // A lone value has no spread.
+    update_running(running, where(count > 1, batch, cast(running, batch.dtype())),
+                   options.momentum);
+  };
+  update(running_mean, mean);
+  update(running_var, variance);
+  return cast(y, x.dtype());
+}
+
+}  // namespace oarlock::distributed
