@@ -16,6 +16,7 @@ from pathlib import Path
 
 import accelerator
 import libraries
+import ranks
 import steps
 import sweep
 from models import MODELS
@@ -28,6 +29,7 @@ OPTIONS_OF = {
     "models": ["turns", "seconds"],
     "deepxde": ["turns"],
     "device": ["workloads", "turns", "seconds"],
+    "ranks": ["workloads", "turns", "seconds"],
     "sweep": ["shown"],
     "small": ["shown"],
     "scaling": [],
@@ -99,6 +101,7 @@ def parse_options() -> argparse.Namespace:
     add("--models", action="store_true", help=f"{' and '.join(MODELS)}, beside PyTorch")
     add("--deepxde", action="store_true", help="that library, beside PyTorch and Paddle")
     add("--device", metavar="NAME", help="the workloads on an accelerator, such as gpu:0")
+    add("--ranks", action="store_true", help="cnn and gpt on two ranks, beside PyTorch")
     add("--sweep", nargs="?", const="", metavar="PATTERN", help="single ops, beside PyTorch")
     add("--small", action="store_true", help="everyday calls on small tensors, beside PyTorch")
     add("--soak", action="store_true", help="follow Oarlock's memory")
@@ -137,6 +140,9 @@ def main() -> None:
     elif options.device:
         pythons = find_interpreters(["torch"] if options.device.startswith("gpu") else [])
         accelerator.compare(workloads, pythons, options.device, options.turns, options.seconds)
+    elif options.ranks:
+        chosen = options.workloads or ["cnn", "gpt"]
+        ranks.compare(chosen, find_interpreters(["torch"]), options.turns, options.seconds)
     elif options.soak:
         for workload in workloads:
             soak(workload, options.steps)

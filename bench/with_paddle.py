@@ -55,9 +55,12 @@ def prepare(paddle: ModuleType, problem: Problem, mode: str = "eager") -> Run:
             return problem.loss(ops, weights, *data)
 
         return calling(training_step(partial(wrap(loss), ops, weights, data), adam.step, clear))
-    return calling(
-        wrap(training_step(partial(problem.loss, ops, weights, *data), adam.step, clear))
-    )
+    forward = partial(problem.loss, ops, weights, *data)
+    if mode == "data_parallel":
+        layer = paddle.nn.ParameterList(list(weights.values()))
+        layer.forward = forward
+        return calling(training_step(paddle.DataParallel(layer), adam.step, clear))
+    return calling(wrap(training_step(forward, adam.step, clear)))
 
 
 def prepare_model(

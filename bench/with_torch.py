@@ -32,7 +32,7 @@ def prepare(torch: ModuleType, problem: Problem, mode: str = "eager") -> Run:
         tensor = torch.tensor(array.T.copy() if name.startswith("linear") else array)
         if name.startswith("conv"):
             tensor = tensor.to(memory_format=torch.channels_last)
-        return tensor.requires_grad_()
+        return torch.nn.Parameter(tensor)
 
     shared = ["conv2d", "cross_entropy", "embedding", "gelu", "layer_norm", "linear", "max_pool2d"]
     ops = SimpleNamespace(
@@ -44,6 +44,12 @@ def prepare(torch: ModuleType, problem: Problem, mode: str = "eager") -> Run:
     )
     weights = {name: parameter(name, array) for name, array in problem.weights.items()}
     adam = torch.optim.Adam(weights.values(), LEARNING_RATE, fused=True)
+    if mode == "data_parallel":
+        module = torch.nn.Module()
+        module.weights = torch.nn.ParameterList(weights.values())
+        module.forward = partial(problem.loss, ops, weights, *data)
+        model = torch.nn.parallel.DistributedDataParallel(module, gradient_as_bucket_view=True)
+        return calling(training_step(model, adam.step, adam.zero_grad))
     loss = problem.loss if mode == "eager" else torch.compile(problem.loss)
     return calling(training_step(partial(loss, ops, weights, *data), adam.step, adam.zero_grad))
 
