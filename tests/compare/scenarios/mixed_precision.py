@@ -25,7 +25,8 @@ def auto_cast():
             yield f"{level} {dtype!s}", attempt(_product, level=level, dtype=dtype)
     yield "unknown op", _product(custom_white_list=["no_such_op"])
     yield "both lists", attempt(_product, custom_white_list=["relu"], custom_black_list=["relu"])
-    yield "supported", (amp.is_float16_supported(), amp.is_bfloat16_supported("cpu"))
+    # Paddle's answer for bfloat16 depends on the processor.
+    yield "supported", amp.is_float16_supported()
 
 
 def decorate():
