@@ -43,7 +43,7 @@ demo: build
 test: build
 	@scripts/install-packages graphviz chromium chromium-driver pocl-opencl-icd oclgrind iproute2
 	build/tests/cpp/oarlock_tests --gtest_brief=1
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n $(JOBS)
 	@rm -rf build/kernels
 	OARLOCK_KERNEL_CACHE="$(CURDIR)/build/kernels" $(BIN)/python -m pytest -q -n $(JOBS) tests/devices
 	$(BIN)/python -m pytest -q tests/distributed

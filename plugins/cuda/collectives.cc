@@ -36,12 +36,17 @@ void send_blocks(const Communicator& group, const OarlockCollective& c, const ch
   const int64_t bytes = c.count * c.item_bytes;
   const bool is_scatter = c.kind == OARLOCK_SCATTER;
   NCCL(ncclGroupStart);
-  for (int rank = 0; rank < group.size; ++rank) {
-    if (input != nullptr)
-      NCCL(ncclSend, input + rank * bytes, bytes, ncclInt8, rank, group.native, stream);
-    if (is_scatter && rank != c.peer) continue;
-    NCCL(ncclRecv, output + (is_scatter ? 0 : rank * bytes), bytes, ncclInt8, rank, group.native,
-         stream);
+  try {
+    for (int rank = 0; rank < group.size; ++rank) {
+      if (input != nullptr)
+        NCCL(ncclSend, input + rank * bytes, bytes, ncclInt8, rank, group.native, stream);
+      if (is_scatter && rank != c.peer) continue;
+      NCCL(ncclRecv, output + (is_scatter ? 0 : rank * bytes), bytes, ncclInt8, rank, group.native,
+           stream);
+    }
+  } catch (const Failure&) {
+    OARLOCK_FUNCTION(kNccl, ncclGroupEnd)();  // Or later calls would never start.
+    throw;
   }
   NCCL(ncclGroupEnd);
 }

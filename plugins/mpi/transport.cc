@@ -54,6 +54,8 @@ void start_mpi() {
   state.owns_mpi = is_started == 0;
   if (state.owns_mpi) {
     CALL(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
+    // Open MPI raises some errors of other communicators on this one.
+    CALL(MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   } else {
     CALL(MPI_Query_thread, &level);
   }

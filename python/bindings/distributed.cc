@@ -73,11 +73,12 @@ void bind_data_parallel(nb::module_& module) {
            [](DataParallel* self, const DataParallel::Named& parameters,
               const DataParallel::Named& buffers, const Group& group, int64_t bucket_bytes,
               int64_t last_bucket_bytes, bool find_unused_parameters) {
-             new (self)
-                 DataParallel(parameters, buffers,
-                              {group, bucket_bytes, last_bucket_bytes, find_unused_parameters});
+             new (self) DataParallel(parameters, buffers,
+                                     {group, bucket_bytes, last_bucket_bytes,
+                                      find_unused_parameters, /*needs_marks=*/true});
            })
       .def("set_syncing", &DataParallel::set_syncing)
+      .def("mark_forward", &DataParallel::mark_forward)
       .def("follow_casts", &DataParallel::follow_casts);
   module.def(
       "sync_batch_norm",

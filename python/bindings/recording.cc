@@ -1,5 +1,7 @@
 #include "recording.h"
 
+#include <algorithm>
+
 #include "autograd/hooks.h"
 #include "core/tensor_impl.h"
 #include "ops/generator.h"
@@ -23,7 +25,9 @@ nb::object call_with_recorder(nb::handle object, nb::handle function) {
 
 bool has_hooks(const Tensor& x) {
   const Extras* extras = x.impl().grad_slot ? x.impl().grad_slot->extras.find() : nullptr;
-  return extras != nullptr && !hooks_in(*extras).empty();
+  // Those of a DataParallel stay behind with it.
+  const auto is_users = [](const auto& hook) { return !hook->on_start; };
+  return extras != nullptr && std::ranges::any_of(hooks_in(*extras), is_users);
 }
 
 }  // namespace

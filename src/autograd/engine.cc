@@ -41,7 +41,10 @@ class Pass {
 
   // Accumulates into every leaf.
   void run_to_leaves(const std::vector<Edge>& roots, std::vector<Tensor> seeds) {
-    if (any_hook_exists()) schedule_.hasten_leaves(roots);
+    if (any_hook_exists()) {
+      schedule_.hasten_leaves(roots);
+      schedule_.for_each_leaf(run_start_hooks);
+    }
     start(roots, std::move(seeds));
     for_each_turn([&](Pending& pending) {
       const Hooks hooks = apply_hooks(pending);

@@ -77,11 +77,17 @@ HookHandle register_hook(const Tensor& x, GradientHook hook) {
 
 HookHandle register_reduce_hook(const Tensor& leaf, std::function<void()> hook) {
   check(static_cast<bool>(hook), "register_reduce_hook", "the hook is empty");
+  return watch_leaf(leaf, {}, std::move(hook));
+}
+
+HookHandle watch_leaf(const Tensor& leaf, std::function<void()> on_start,
+                      std::function<void()> on_reduce) {
   const Edge edge = gradient_edge(leaf);
   check(edge.node && edge.node->leaf, "register_reduce_hook",
         "needs a floating or complex leaf with stop_gradient=False");
   const auto entry = std::make_shared<Hook>();
-  entry->on_reduce = std::move(hook);
+  entry->on_start = std::move(on_start);
+  entry->on_reduce = std::move(on_reduce);
   return add_hook(leaf, edge, entry);
 }
 
@@ -141,6 +147,14 @@ void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients,
 void run_reduce_hooks(const Hooks& hooks) {
   for (const std::shared_ptr<Hook>& hook : hooks) {
     if (hook->on_reduce) hook->on_reduce();
+  }
+}
+
+void run_start_hooks(const Node& leaf) {
+  const Extras* extras = extras_of(leaf);
+  if (extras == nullptr) return;
+  for (const std::shared_ptr<Hook>& hook : hooks_in(*extras)) {
+    if (hook->on_start) hook->on_start();
   }
 }
 

@@ -9,7 +9,7 @@
 namespace oarlock {
 namespace detail {
 
-// Has one of the two functions.
+// Has `on_gradient`, or `on_reduce` and perhaps `on_start`.
 struct Hook {
   Hook();
   Hook(const Hook&) = delete;
@@ -19,6 +19,7 @@ struct Hook {
   uint32_t slot = 0;
   GradientHook on_gradient;
   std::function<void()> on_reduce;
+  std::function<void()> on_start;
 };
 
 // mutex_of() guards it.
@@ -44,7 +45,12 @@ Hooks hooks_in(const Extras& extras);
 // Passes the gradients of the outputs of `node` through `hooks`.
 void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients, bool create_graph);
 void run_reduce_hooks(const Hooks& hooks);
+void run_start_hooks(const Node& leaf);
 void run_final_hooks();
+
+// As register_reduce_hook. `on_start` runs first in each backward() that is going to reach `leaf`.
+HookHandle watch_leaf(const Tensor& leaf, std::function<void()> on_start,
+                      std::function<void()> on_reduce);
 
 // Lives for each backward(). Those that a rule or hook starts count as part of the outermost.
 class BackwardScope {

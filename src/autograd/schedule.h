@@ -22,6 +22,11 @@ class Schedule {
   // contribution anyway. One that an older graph kept alive would wait; this moves it up.
   void hasten_leaves(const std::vector<Edge>& roots);
 
+  // Those that it found, in no order. Call it before the pass frees any.
+  void for_each_leaf(void (*visit)(const Node&)) const {
+    for (const auto& [leaf, turn] : leaf_turns_) visit(*leaf);
+  }
+
   bool empty() const { return queue_.empty(); }
 
   // The node's hint says where its entry is. Another pass may have spoilt the hint; that costs a

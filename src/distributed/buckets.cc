@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "autograd/accumulate.h"
 #include "distributed/launch.h"
 #include "ops/formulas.h"
 #include "ops/row_sparse.h"
@@ -53,16 +52,19 @@ void Bucket::start(const std::vector<Tensor>& parameters, const Group& group) {
 void Bucket::finish(const std::vector<Tensor>& parameters, const std::vector<bool>& wanted,
                     int ranks) {
   task_.wait();
-  const Tensor sums = std::exchange(*sums_, {});
+  const Tensor means = std::exchange(*sums_, {}).divide_(ranks);
   for (int64_t first = 0; const int i : members) {
     const Tensor& parameter = parameters[i];
-    const Tensor sum =
-        narrow(sums, 0, std::exchange(first, first + parameter.numel()), parameter.numel());
+    const Tensor part =
+        narrow(means, 0, std::exchange(first, first + parameter.numel()), parameter.numel());
     if (!wanted[i]) continue;
-    parameter.clear_gradient(/*set_to_zero=*/false);
-    accumulate_into_leaf(
-        grad_slot_of(parameter),
-        as_gradient_of(parameter, reshape_exactly(sum, parameter.shape()) / ranks));
+    const Tensor mean = reshape_exactly(part, parameter.shape());
+    // In place, as the program may hold the gradient.
+    if (const Tensor own = parameter.grad(); own.defined() && !own.is_selected_rows()) {
+      own.copy_(mean);
+    } else {
+      parameter.set_grad(as_gradient_of(parameter, mean));
+    }
   }
 }
 

@@ -80,6 +80,10 @@ DataParallel::DataParallel(const Named& parameters, const Named& buffers,
 
 bool DataParallel::set_syncing(bool syncs) { return std::exchange(reducer_->syncs, syncs); }
 
+void DataParallel::mark_forward(const std::vector<Tensor>& outputs) {
+  reducer_->mark_forward(outputs);
+}
+
 void DataParallel::follow_casts(const Named& parameters) { reducer_->watch(parameters); }
 
 }  // namespace oarlock::distributed

@@ -4,7 +4,9 @@
 #include <span>
 
 #include "autograd/hooks.h"
+#include "core/log.h"
 #include "dispatch/autocast.h"
+#include "dispatch/recording.h"
 #include "distributed/launch.h"
 #include "ops/common.h"
 
@@ -40,18 +42,44 @@ void Reducer::watch(const DataParallel::Named& parameters) {
     // One that is frozen now may be trained later.
     const bool is_frozen = parameter.stop_gradient();
     parameter.set_stop_gradient(false);
-    entry.hook = register_reduce_hook(parameter, [weak = weak_from_this(), i] {
-      if (const std::shared_ptr<Reducer> self = weak.lock()) self->on_gradient(i);
-    });
+    entry.hook = watch_leaf(
+        parameter,
+        [weak = weak_from_this()] {
+          if (const auto self = weak.lock()) self->open_pass_if_due();
+        },
+        [weak = weak_from_this(), i] {
+          if (const auto self = weak.lock()) self->on_gradient(i);
+        });
     parameter.set_stop_gradient(is_frozen);
+  }
+}
+
+void Reducer::mark_forward(const std::vector<Tensor>& outputs) {
+  if (channel_.size() == 1 || !is_grad_enabled()) return;
+  note_effect("it called a DataParallel");
+  is_explained_ = true;
+  is_marked_ = syncs;
+  // Another pass may come between, and use the mark up.
+  for (const Tensor& output : outputs) {
+    if (!syncs || output.is_leaf()) continue;
+    register_hook(output, [weak = weak_from_this()](const Tensor& /*gradient*/) {
+      if (const auto self = weak.lock()) self->is_marked_ = true;
+      return Tensor();
+    });
   }
 }
 
 void Reducer::on_gradient(int index) {
   Entry& entry = entries_[index];
   if (entry.arrival == 0) entry.arrival = ++arrivals_;
-  if (!is_in_pass_ && !syncs) return;
-  if (!is_in_pass_) open_pass();
+  open_pass_if_due();
+  if (!is_in_pass_) {
+    if (syncs && !std::exchange(is_explained_, true)) {
+      write_log(
+          "DataParallel: these gradients are not averaged, since forward did not go through it");
+    }
+    return;
+  }
   if (const Tensor gradient = parameters_[index].grad();
       gradient.defined() && requires_grad(gradient)) {
     fail(
@@ -66,10 +94,11 @@ void Reducer::on_gradient(int index) {
   start_buckets(/*even_unfilled=*/false);
 }
 
-void Reducer::open_pass() {
+void Reducer::open_pass_if_due() {
+  if (is_in_pass_ || !(options_.needs_marks ? is_marked_ : syncs)) return;
   BackwardScope::add_closing_hook(channel_.communicator().number,
                                   [self = shared_from_this()](bool has_succeeded) {
-                                    self->is_in_pass_ = false;
+                                    self->is_in_pass_ = self->is_marked_ = false;
                                     has_succeeded ? self->close_pass() : self->give_up_pass();
                                   });
   is_in_pass_ = true;

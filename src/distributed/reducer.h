@@ -21,6 +21,8 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
   // Does nothing if it has these already.
   void watch(const DataParallel::Named& parameters);
 
+  void mark_forward(const std::vector<Tensor>& outputs);
+
   bool syncs = true;
 
  private:
@@ -35,8 +37,8 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
   // What any rank says of a parameter.
   enum Finding : uint8_t { kArrival, kIsDense, kIsLate, kMissedBy, kFindings };
 
+  void open_pass_if_due();
   void on_gradient(int index);
-  void open_pass();
   void start_buckets(bool even_unfilled);
   std::vector<int64_t> own_findings(bool has_failed) const;
   void close_pass();
@@ -49,6 +51,8 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
   std::vector<Entry> entries_;
   std::vector<Bucket> buckets_;
   int64_t arrivals_ = 0;
+  bool is_marked_ = false;     // The next pass belongs to a forward call that was to be averaged.
+  bool is_explained_ = false;  // The program has marked a call, or was told that it should.
 
   bool is_in_pass_ = false;
   std::vector<int> awaited_counts_;  // By bucket.

@@ -32,8 +32,11 @@ def test_a_rank_that_raises(tmp_path, fault, status):
     assert ("KeyError: 'oops'" in done.stdout) == (status == 1)
 
 
-def test_a_rank_that_raises_with_a_task_under_way(tmp_path):
-    fault = "task = dist.irecv(x, 0); raise KeyError"
+@pytest.mark.parametrize(
+    "fault",
+    ["task = dist.irecv(x, 0); raise KeyError", "(lambda task: sys.exit(3))(dist.irecv(x, 0))"],
+)
+def test_a_rank_that_raises_with_a_task_under_way(tmp_path, fault):
     assert "It has failed, and is in recv" in failure_of(with_fault(tmp_path, fault, timeout=0))
 
 
@@ -103,6 +106,11 @@ def test_the_flag_catches_calls_that_differ(tmp_path, other, named):
     output = failure_of(launch(tmp_path, 3, code, FLAGS_check_collectives="1"))
     assert re.search(r"rank 0, 2: all_reduce \(float32 \[2, 3\], sum\)", output)
     assert re.search(rf"rank 1: {named}", output)
+
+
+def test_sizes_that_mpi_finds_different_point_to_the_flag(tmp_path):
+    output = failure_of(launch(tmp_path, 2, "dist.broadcast(paddle.ones([9 - rank]), 0)"))
+    assert re.search(r"broadcast #1 .* failed on rank 1.*FLAGS_check_collectives", output)
 
 
 def test_a_forked_worker_is_no_rank_and_ends_with_the_job(tmp_path):

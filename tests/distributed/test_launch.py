@@ -116,3 +116,28 @@ def test_the_manuals_examples(tmp_path):
     assert len(blocks) >= 3
     (tmp_path / "manual.py").write_text("\n".join(blocks))
     output_of(run([*launcher(2), "manual.py"], tmp_path))
+
+
+def test_spawned_ranks_end_with_their_parent(tmp_path):
+    code = """
+    def work(parent):
+        dist.barrier()
+        os.kill(parent, signal.SIGKILL) if dist.get_rank() == 0 else None
+        time.sleep(1000)
+
+    if __name__ == "__main__":
+        dist.spawn(work, (os.getpid(),), nprocs=2)
+    """
+    done = run([sys.executable, script(tmp_path, code)], seconds=60, TMPDIR=str(tmp_path))
+    assert done.returncode == -9
+
+
+def test_tasks_that_never_join_fit_models_of_their_own(tmp_path):
+    code = """
+    model, x = paddle.Model(paddle.nn.Linear(1, 1, bias_attr=False)), paddle.ones([4, 1])
+    model.prepare(paddle.optimizer.SGD(0.5, model.parameters()), paddle.nn.MSELoss())
+    model.fit(paddle.io.TensorDataset([x, x * rank]), verbose=0)
+    model.save(f"task{rank}")
+    assert abs(paddle.load(f"task{rank}.pdparams")["weight"].item() - rank) < 1e-6
+    """
+    output_of(run([*MPIEXEC, "-n", 2, sys.executable, script(tmp_path, code)], tmp_path))

@@ -27,6 +27,8 @@ struct DataParallelOptions {
   int64_t last_bucket_bytes = 1 << 20;
   // Without it, a pass that leaves out a trainable parameter on some rank is an error.
   bool find_unused_parameters = false;
+  // Only passes that belong to a mark_forward() are averaged, so one rank can run others alone.
+  bool needs_marks = false;
 };
 
 // Copies a model's parameters and buffers from the group's first rank. For as long as it lives,
@@ -42,6 +44,8 @@ class DataParallel {
   // With false, gradients add up on each rank, and join the next pass that averages them. Returns
   // the setting before.
   bool set_syncing(bool syncs);
+  // Under `needs_marks`, call it after each forward. The setting of that moment then counts.
+  void mark_forward(const std::vector<Tensor>& outputs);
   // Call it on every rank once a cast has replaced parameters.
   void follow_casts(const Named& parameters);
 

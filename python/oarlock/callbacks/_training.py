@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 
-from oarlock._C import get_rank
+import oarlock
 from oarlock.callbacks._base import Callback, Logs
 from oarlock.optimizer import lr
 
@@ -23,7 +23,7 @@ class ModelCheckpoint(Callback):
         self.save_dir = save_dir
 
     def _save(self, name: str) -> None:
-        if self.save_dir and get_rank() == 0:
+        if self.save_dir and not oarlock.hapi._job.is_follower():
             path = os.path.join(self.save_dir, name)
             print(f"save checkpoint at {os.path.abspath(path)}")
             self.model.save(path)

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock.autograd import enable_grad
 from oarlock.distributed._group import Group, group_or_all
 from oarlock.nn._layer import Layer
 
@@ -17,7 +18,7 @@ _live: weakref.WeakSet[DataParallel] = weakref.WeakSet()
 
 
 class DataParallel(Layer):
-    """Makes each ``backward`` leave the mean of all ranks' gradients in the parameters.
+    """Makes the ``backward`` of its calls leave the mean of all ranks' gradients in ``layers``.
 
     It starts by copying parameters and buffers from the group's first rank. Gradients travel during
     the pass, in buckets of ``comm_buffer_size`` MiB; the last has ``last_comm_buffer_size``. A pass
@@ -53,17 +54,25 @@ class DataParallel(Layer):
             bool(find_unused_parameters),
         )
         self._epoch = -1
+        # Ranks collect garbage at different times, so an old wrapper must not wait for a pass.
+        for earlier in _holders_of(parameter for _, parameter in self._watched):
+            with earlier.no_sync(), enable_grad():
+                earlier._native.mark_forward([])
         _live.add(self)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        if self.group.nranks == 1 or _C.recorder() is not None:  # A saved program has one rank.
+            return self._layers(*inputs, **kwargs)
         if self._epoch != _C.program_epoch():
             self._follow_changes()
-        return self._layers(*inputs, **kwargs)
+        outputs = self._layers(*inputs, **kwargs)
+        self._native.mark_forward(list(_tensors_in(outputs)))
+        return outputs
 
     def _follow_changes(self) -> None:
         known = {id(parameter) for _, parameter in self._watched}
         for name, parameter in self._layers.named_parameters():
-            if id(parameter) not in known and self.group.nranks > 1:
+            if id(parameter) not in known:
                 raise RuntimeError(
                     f"DataParallel: the parameter {name!r} is new, so the ranks would not share "
                     "it; wrap the model once it is complete"
@@ -73,12 +82,19 @@ class DataParallel(Layer):
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
-        """Gradients of the passes inside add up on each rank, and join the next one outside."""
+        """Gradients of the calls inside add up on each rank, and join those of the next outside."""
         before = self._native.set_syncing(False)
         try:
             yield
         finally:
             self._native.set_syncing(before)
+
+    def scale_loss(self, loss: Tensor) -> Tensor:
+        """``loss`` itself. Old programs call it, but ``backward`` averages already."""
+        return loss
+
+    def apply_collective_grads(self) -> None:
+        """Nothing, for the same reason."""
 
     def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         """That of the wrapped layer."""
@@ -96,10 +112,19 @@ class DataParallel(Layer):
         raise TypeError("a DataParallel cannot be copied or pickled; use its `_layers`")
 
 
+def _tensors_in(nest: Any) -> Iterator[Tensor]:
+    if isinstance(nest, Tensor):
+        yield nest
+    elif isinstance(nest, Mapping | list | tuple):
+        for item in nest.values() if isinstance(nest, Mapping) else nest:
+            yield from _tensors_in(item)
+
+
+def _holders_of(parameters: Iterable[Tensor]) -> list[DataParallel]:
+    wanted = set(map(id, parameters))
+    return [model for model in _live if any(id(own) in wanted for _, own in model._watched)]
+
+
 def group_that_averages(parameters: Iterable[Tensor]) -> Group | None:
     """That of a ``DataParallel`` of several ranks which holds one of them."""
-    wanted = set(map(id, parameters))
-    for model in _live:
-        if model.group.nranks > 1 and any(id(own) in wanted for _, own in model._watched):
-            return model.group
-    return None
+    return next((m.group for m in _holders_of(parameters) if m.group.nranks > 1), None)

@@ -34,6 +34,9 @@ class Group:
         """The position of a rank of the job in this group, or -1."""
         return self.ranks.index(rank) if rank in self.ranks else -1
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return get_group, (self.id,)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Group:
         return self
 

@@ -21,7 +21,7 @@ def job(
     count: int | None, program: Sequence[str], devices: str | None = None
 ) -> tuple[list[str], dict[str, str]]:
     """The command line and the environment. By default, each GPU gets a rank."""
-    environment = dict(os.environ)
+    environment = os.environ | {"OARLOCK_LAUNCHED": "1"}  # For Model.
     if devices is not None:
         environment["CUDA_VISIBLE_DEVICES"] = devices
     if count is None:

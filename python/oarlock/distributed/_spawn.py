@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import pickle
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
-
-# What each rank runs. As in multiprocessing, it imports the parent's main module first.
-_RANK = """
-import multiprocessing.spawn, pickle, sys
-with open(sys.argv[1], "rb") as file:
-    multiprocessing.current_process()._inheriting = True
-    multiprocessing.spawn.prepare(pickle.load(file))
-    del multiprocessing.current_process()._inheriting
-    function, args = pickle.load(file)
-function(*args)
-"""
 
 
 class Job:
@@ -24,7 +14,10 @@ class Job:
 
     def __init__(self, process: Any, call: Any) -> None:
         self._process = process
-        self._call = call  # The file goes when this does.
+        self._call = call  # The ranks end once this file is closed.
+
+    def _outlast(self) -> None:
+        self._process.wait()
 
     def join(self, timeout: float | None = None) -> bool:
         """Whether the ranks have ended in time. If one failed, it raises RuntimeError."""
@@ -54,8 +47,9 @@ def spawn(
     """Calls ``func(*args)`` in ``nprocs`` new ranks on this machine; by default, one for each GPU.
 
     Both are pickled, so call it under ``if __name__ == "__main__":``. The option ``gpus="0,1"``
-    chooses the GPUs. With ``join=False``, keep the result until its ``join`` has returned True.
+    chooses the GPUs. With ``join=False``, this process waits for them at its exit at the latest.
     """
+    import fcntl
     import multiprocessing.spawn
     import subprocess
     import tempfile
@@ -71,9 +65,12 @@ def spawn(
     pickle.dump(preparation, call)
     pickle.dump((func, tuple(args)), call)
     call.flush()
-    program = [sys.executable, "-u", "-c", _RANK, call.name]
+    fcntl.flock(call, fcntl.LOCK_EX)
+    program = [sys.executable, "-u", "-m", "oarlock.distributed._spawned", call.name]
     command, environment = job(None if nprocs == -1 else nprocs, program, devices)
     started = Job(subprocess.Popen(command, env=environment), call)
     if join:
         started.join()
+    else:
+        atexit.register(started._outlast)
     return started

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable, Sequence
+from types import FrameType
 
 from oarlock import _C
 from oarlock._C import Tensor
@@ -32,9 +33,9 @@ class Task:
         """Whether it has finished. If so, the results are written."""
         return self._native.is_completed()
 
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        # A rank that has failed must not wait for others, which may be waiting for it.
-        if is_finalizing():
+    def __del__(self, frame: Callable[[], FrameType] = sys._getframe) -> None:
+        # With no caller, the program is over. If it has failed, it must not wait for other ranks.
+        if frame().f_back is None:
             self._native.abandon()
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock._C import get_rank
 from oarlock.callbacks import Callback, ProgBarLogger
+from oarlock.hapi._job import is_follower
 
 
 class Events:
@@ -16,7 +16,7 @@ class Events:
         self, model: Any, callbacks: Sequence[Callback], log_freq: int, verbose: int, **params: Any
     ) -> None:
         self._callbacks = list(callbacks)
-        if get_rank() > 0:
+        if is_follower():
             verbose = 0
         if verbose and not any(isinstance(given, ProgBarLogger) for given in callbacks):
             self._callbacks.insert(0, ProgBarLogger(log_freq, verbose))

@@ -14,9 +14,9 @@ import numpy as np
 import oarlock
 from oarlock._C import Tensor
 from oarlock.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
-from oarlock.distributed import DataParallel, get_rank, get_world_size
+from oarlock.distributed import DataParallel, barrier
+from oarlock.hapi import _job
 from oarlock.hapi._events import Events
-from oarlock.hapi._job import any_rank, with_all_samples
 from oarlock.hapi._nests import as_list, leaves
 from oarlock.hapi._summary import evaluating, summary
 from oarlock.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
@@ -35,7 +35,8 @@ def _batches(
     if isinstance(data, IterableDataset):
         return DataLoader(data, batch_size=batch_size, drop_last=drop_last, num_workers=num_workers)
     if isinstance(data, Dataset):
-        sampler = DistributedBatchSampler(data, batch_size, shuffle=shuffle, drop_last=drop_last)
+        ranks, rank = (None, None) if _job.is_shared() else (1, 0)
+        sampler = DistributedBatchSampler(data, batch_size, ranks, rank, shuffle, drop_last)
         return DataLoader(data, batch_sampler=sampler, num_workers=num_workers)
     if not isinstance(data, Iterable) or isinstance(data, np.ndarray | Tensor):
         raise AssertionError(f"expected a Dataset or a DataLoader, got {type(data).__name__}")
@@ -43,7 +44,7 @@ def _batches(
 
 
 def _all_batches(data: Any, batch_size: int, num_workers: int) -> Iterable[Any]:
-    batches: Iterable[Any] = with_all_samples(_batches(data, batch_size, num_workers))
+    batches: Iterable[Any] = _job.with_all_samples(_batches(data, batch_size, num_workers))
     return batches
 
 
@@ -106,7 +107,7 @@ class Model:
         if amp_configs not in (None, "O0", {"level": "O0"}):
             raise NotImplementedError(f"prepare: amp_configs={amp_configs!r} is not supported")
         self._optimizer, self._loss, self._metrics = optimizer, loss, as_list(metrics)
-        if get_world_size() > 1 and optimizer and not isinstance(self.network, DataParallel):
+        if _job.is_shared() and optimizer and not isinstance(self.network, DataParallel):
             self._parallel = DataParallel(self.network, find_unused_parameters=True)
 
     def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:
@@ -296,12 +297,15 @@ class Model:
                 num_iters -= logs["step"] + 1
             if length is None and num_iters != 0 and (logs["step"] + 1) % accumulate_grad_batches:
                 self._update()  # A stream's last batch is known only afterwards.
+            _job.share_statistics(self.network)
             events("epoch_end", epoch, logs)
             if held_out is not None and epoch % eval_freq == 0:
                 logs = self._evaluate(held_out, events)
-            if any_rank(self.stop_training) or num_iters == 0:
+            if _job.any_rank(self.stop_training) or num_iters == 0:
                 break
         events("train_end", logs)
+        if _job.is_shared():
+            barrier()  # The checkpoints are there when any rank returns.
 
     def evaluate(
         self,
@@ -349,7 +353,7 @@ class Model:
         path = os.fspath(path)
         if not os.path.basename(path):
             raise AssertionError(f"save: {path!r} names no file; give a path like 'folder/model'")
-        if get_rank() > 0:
+        if _job.is_follower():
             return
         if training:
             oarlock.save(self.network.state_dict(), f"{path}.pdparams")

@@ -12,6 +12,7 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock.distributed import DataParallel
 from oarlock.jit._load import TranslatedLayer
 from oarlock.jit._save_graph import GraphMaker, Input
 from oarlock.jit._save_merge import references_in
@@ -66,6 +67,9 @@ def _write(target: Any, prefix: bytes, input_spec: Sequence[Any] | None) -> None
 
 
 def _record(target: Any, input_spec: Sequence[Any] | None) -> tuple[dict[str, Any], list[Tensor]]:
+    if isinstance(target, DataParallel):  # The program gets the keys of its state_dict.
+        given = getattr(target.forward, "input_spec", None) if input_spec is None else input_spec
+        return _record(target._layers, given)
     entry = target.forward if isinstance(target, Layer) else target
     function = getattr(entry, "dygraph_function", entry)
     arguments = getattr(entry, "input_spec", None) if input_spec is None else input_spec

@@ -34,7 +34,8 @@ class SyncBatchNorm(_BatchNorm):
 
     def forward(self, x: Tensor) -> Tensor:
         uses_batch = self.training if self._use_global_stats is None else not self._use_global_stats
-        if not uses_batch or _C.get_world_size() == 1 or x.ndim not in self._ranks:
+        is_alone = _C.get_world_size() == 1 or _C.recorder() is not None  # As a saved program is.
+        if not uses_batch or is_alone or x.ndim not in self._ranks:
             return super().forward(x)
         channels_last = self._data_format[1] != "C"
         operands = self._mean, self._variance, self.weight, self.bias

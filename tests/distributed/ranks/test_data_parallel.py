@@ -126,6 +126,19 @@ def assert_mean_gradients(model, plain, loss_of, tolerance=1e-5):
                 assert_close(ours.grad.to_dense(), expected.grad.to_dense(), tolerance)
 
 
+class Custom(nn.LayerList):
+    def __init__(self, function, layers):
+        super().__init__(layers)
+        self.function = function
+
+    def forward(self, x, rank):
+        return self.function(self, x, rank)
+
+
+def called(model, x, rank):
+    return model(x, rank)
+
+
 def squares(model, x, _):
     return model(x.astype(model.parameters()[0].dtype)).square().sum()
 
@@ -171,13 +184,13 @@ def test_a_loss_with_second_derivatives():
 
 def test_ranks_that_use_layers_in_different_orders():
     def loss(layers, x, rank):
-        for layer in list(getattr(layers, "_layers", layers))[:: 1 if rank % 2 else -1]:
+        for layer in list(layers)[:: 1 if rank % 2 else -1]:
             x = layer(x).tanh()
         return x.sum()
 
     paddle.seed(0)
-    plain = nn.LayerList(nn.Linear(3, 3) for _ in range(6))
-    assert_mean_gradients(paddle.DataParallel(copy.deepcopy(plain), **BUCKETS), plain, loss)
+    plain = Custom(loss, [nn.Linear(3, 3) for _ in range(6)])
+    assert_mean_gradients(paddle.DataParallel(copy.deepcopy(plain), **BUCKETS), plain, called)
 
 
 def test_nested_passes_that_reach_a_parameter_twice():
@@ -204,16 +217,15 @@ def test_nested_passes_that_reach_a_parameter_twice():
 
 @pytest.mark.parametrize("dense_rank", [None, LAST])
 def test_a_table_that_some_ranks_skip_or_read_densely(dense_rank):
-    def loss(model, _, rank):
-        table = getattr(model, "_layers", model)
+    def loss(table, _, rank):
         rows = table[0](paddle.to_tensor([[rank, 5, 5][: rank + 1]])).square().sum()
         dense = table[0].weight.sum() if rank == dense_rank else 0
         return table[1].weight.sum() + dense + (rows if rank != 1 else 0)
 
     paddle.seed(0)
-    plain = nn.LayerList([nn.Embedding(9, 2, sparse=True), nn.Embedding(1, 1)])
+    plain = Custom(loss, [nn.Embedding(9, 2, sparse=True), nn.Embedding(1, 1)])
     model = paddle.DataParallel(copy.deepcopy(plain), find_unused_parameters=True)
-    assert_mean_gradients(model, plain, loss)
+    assert_mean_gradients(model, plain, called)
     gradient = model.parameters()[0].grad
     assert gradient.is_selected_rows() == (dense_rank is None)
     if dense_rank is None:
@@ -244,21 +256,73 @@ def test_a_group_of_some_ranks():
 @several_ranks
 def test_an_unused_parameter_is_named_on_every_rank():
     model, plain = small_model()
+    skip = model._layers[4].register_forward_post_hook(lambda _, x, y: x[0] if RANK == LAST else y)
     with pytest.raises(RuntimeError, match=rf"'4.weight' on rank {LAST}.*find_unused_parameters"):
-        (model._layers[:4] if RANK == LAST else model)(own(4, 3)).sum().backward()
+        model(own(4, 3)).sum().backward()
+    skip.remove()
     assert_mean_gradients(model, plain, squares)
+
+
+def with_gradient_hook(layer, hook):
+    return layer.register_forward_post_hook(lambda _, x, y: y.register_hook(hook) and None)
 
 
 @several_ranks
-def test_a_pass_that_fails_on_one_rank_fails_on_all_and_the_next_works():
+@pytest.mark.parametrize("failing", [1, 4])
+def test_a_pass_that_fails_on_one_rank_fails_on_all_and_the_next_works(failing):
     model, plain = small_model()
     assert_mean_gradients(model, plain, squares)
-    hidden = model._layers[:2](own(4, 3))
-    hidden.register_hook(lambda _: 1 / (LAST - RANK) and None)
+    fault = with_gradient_hook(model._layers[failing], lambda _: 1 / (LAST - RANK) and None)
     error = ZeroDivisionError if RANK == LAST else RuntimeError
     with pytest.raises(error, match=rf"division|failed on rank {LAST}"):
-        model._layers[2:](hidden).sum().backward()
+        model(own(4, 3)).sum().backward()
+    fault.remove()
     assert_mean_gradients(model, plain, squares)
+
+
+def test_only_the_passes_of_its_calls_are_averaged():
+    stale, plain = small_model()
+    stale(own(4, 3))
+    model = paddle.DataParallel(stale._layers)
+    if RANK == 0:
+        del stale
+        model._layers(own(4, 3)).sum().backward()
+    assert_mean_gradients(model, plain, squares)
+
+    held = model.parameters()[0].grad
+    first, second = (squares(model, own(4, 3), 0) for _ in range(2))
+    first.backward()
+    second.backward()
+    assert_close(held, plain[0].weight.grad * 3)
+
+
+def test_averaging_by_hand():
+    model, plain = small_model()
+    with model.no_sync():
+        loss = squares(model, own(4, 3), 0)
+    loss.backward()
+    gradient = model.parameters()[0].grad
+    assert_close(gradient, paddle.grad(squares(plain, own(4, 3), 0), plain[0].weight)[0])
+    dist.fleet.utils.hybrid_parallel_util.fused_allreduce_gradients(model.parameters(), None)
+    (squares(plain, paddle.to_tensor(all_values(4, 3)), 0) / SIZE).backward()
+    assert_close(gradient, plain[0].weight.grad)
+
+
+@several_ranks
+def test_a_wrapper_that_is_never_called_says_so(capfd):
+    model, _ = small_model()
+    for _ in range(2):
+        model._layers(own(4, 3)).sum().backward()
+    assert capfd.readouterr().err.count("not averaged") == 1
+
+
+def test_a_saved_program_runs_on_one_rank(tmp_path):
+    model = paddle.DataParallel(nn.Sequential(nn.Linear(3, 2), nn.SyncBatchNorm(2)))
+    model(own(4, 3)).sum().backward()
+    if RANK == 0:
+        paddle.jit.save(model, str(tmp_path / "net"), [paddle.static.InputSpec([None, 3])])
+        loaded = paddle.jit.load(str(tmp_path / "net"))
+        assert_close(loaded(own(5, 3)), model.eval()(own(5, 3)))
 
 
 @several_ranks
@@ -286,12 +350,11 @@ def test_a_trace_shows_buckets_starting_inside_backward(tmp_path):
         nn.Sequential(*(nn.Linear(256, 256) for _ in range(8))), comm_buffer_size=0.6
     )
     model(own(64, 256)).sum().backward()
-    hidden = model._layers[:1](own(64, 256))
     # The rest of the pass outlasts the thread that moves the buckets on.
-    hidden.register_hook(lambda _: np.linalg.norm(values_of(0, 10**7)) and None)
+    with_gradient_hook(model._layers[0], lambda _: np.linalg.norm(values_of(0, 10**7)) and None)
     path = tmp_path / "trace.json"
     with paddle.profiler.Profiler(on_trace_ready=lambda profiler: profiler.export(path)):
-        model._layers[1:](hidden).sum().backward()
+        model(own(64, 256)).sum().backward()
     events = json.loads(path.read_text())["traceEvents"]
     last_rule = max(e["ts"] for e in events if e["name"].startswith("Local_linear"))
     starts = [e for e in events if e["name"] == "distributed.all_reduce kernel launch"]
@@ -377,3 +440,14 @@ def test_a_model_fits_as_one_process_does(tmp_path):
     (predicted,) = model.predict(data, 5, stack_outputs=True, verbose=0)
     assert_close(predicted, plain(x))
     assert (tmp_path / "final.pdparams").exists() == (RANK == 0)
+
+
+def test_a_fitted_model_is_the_same_on_all_ranks_and_on_disk(tmp_path):
+    folders = [tmp_path]
+    dist.broadcast_object_list(folders, 0)
+    model = paddle.Model(nn.Sequential(nn.BatchNorm1D(3), nn.Linear(3, 3)))
+    model.prepare(paddle.optimizer.SGD(0.1, model.parameters()), nn.MSELoss())
+    data = paddle.io.TensorDataset([paddle.to_tensor(values_of(0, 24, 3))] * 2)
+    model.fit(data, batch_size=2, save_dir=folders[0], verbose=0)
+    model.load(folders[0] / "final") if RANK == LAST else None
+    assert_same_on_all_ranks(model.parameters())

@@ -1,6 +1,7 @@
 """Differentiable collectives, and split layers against whole ones."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -123,7 +124,7 @@ def test_a_split_block_equals_the_plain_one_on_any_device(mode):
     assert model.up.weight.shape == [6, 36 // SIZE]
     if mode == "static":
         model = paddle.jit.to_static(model, full_graph=True)
-    model = copy.deepcopy(model) if mode == "copy" else model
+    model = pickle.loads(pickle.dumps(copy.deepcopy(model))) if mode == "copy" else model
     assert_close(train(model), train(plain))
     assert_parts_of(model, plain)
     assert_same_on_all_ranks(model.norm.parameters())
@@ -170,7 +171,9 @@ def test_a_weight_is_assigned_whole_or_as_a_part():
 
 
 @several_ranks
-def test_refusals():
+def test_refusals(tmp_path):
+    with pytest.raises(NotImplementedError, match="RowParallelLinear needs other ranks"):
+        paddle.jit.save(split.RowParallelLinear(SIZE, 2), str(tmp_path / "net"), [own(1, SIZE)])
     with pytest.raises(ValueError, match=f"{SIZE + 1} cannot be split"):
         split.RowParallelLinear(SIZE + 1, 2)
     with pytest.raises(ValueError, match=r"sum_and_split.*cannot be split"):

@@ -22,6 +22,14 @@ class _Split(Layer):
             raise ValueError(f"{type(self).__name__}: this rank is no member of {group.name}")
         self.world_size, self.rank, self._name = group.nranks, group.rank, name
 
+    @property
+    def _group(self) -> _C.Group:
+        if _C.recorder() is not None:
+            raise NotImplementedError(
+                f"jit.save: a {type(self).__name__} needs other ranks, and a saved program has none"
+            )
+        return self.model_parallel_group._native
+
     def _create_part(
         self, shape: list[int], axis: int, attr: ParamAttrLike, is_bias: bool = False
     ) -> Parameter:
@@ -40,7 +48,7 @@ class _Split(Layer):
             )
         parameter.is_distributed = ranks > 1
         parameter.split_axis = axis
-        _C.mark_as_shard(parameter, self.model_parallel_group._native)
+        _C.mark_as_shard(parameter, self._group)
         return parameter
 
 
@@ -67,8 +75,7 @@ class ColumnParallelLinear(_Split):
         self.bias = self._create_part([out_features], 0, None, is_bias=True) if has_bias else None
 
     def forward(self, x: Tensor) -> Tensor:
-        group = self.model_parallel_group._native
-        return _C.column_parallel_linear(x, self.weight, self.bias, self.gather_output, group)
+        return _C.column_parallel_linear(x, self.weight, self.bias, self.gather_output, self._group)
 
 
 class RowParallelLinear(_Split):
@@ -95,8 +102,9 @@ class RowParallelLinear(_Split):
         self.bias = self.create_parameter([out_features], is_bias=True) if has_bias else None
 
     def forward(self, x: Tensor) -> Tensor:
-        group = self.model_parallel_group._native
-        return _C.row_parallel_linear(x, self.weight, self.bias, self.input_is_parallel, group)
+        return _C.row_parallel_linear(
+            x, self.weight, self.bias, self.input_is_parallel, self._group
+        )
 
 
 class VocabParallelEmbedding(_Split):
@@ -114,7 +122,7 @@ class VocabParallelEmbedding(_Split):
         self.weight = self._create_part([num_embeddings, embedding_dim], 0, weight_attr)
 
     def forward(self, x: Tensor) -> Tensor:
-        return _C.vocab_parallel_embedding(x, self.weight, self.model_parallel_group._native)
+        return _C.vocab_parallel_embedding(x, self.weight, self._group)
 
 
 class ParallelCrossEntropy(_Split):
@@ -130,5 +138,4 @@ class ParallelCrossEntropy(_Split):
         self.ignore_index = ignore_index
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        group = self.model_parallel_group._native
-        return _C.parallel_cross_entropy(input, label, self.ignore_index, group)
+        return _C.parallel_cross_entropy(input, label, self.ignore_index, self._group)

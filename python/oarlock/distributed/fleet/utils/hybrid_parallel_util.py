@@ -1,0 +1,18 @@
+"""Averaging gradients by hand, as Paddle programs do after ``recompute`` under ``no_sync``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from oarlock._C import Tensor
+from oarlock.distributed.stream import ReduceOp, all_reduce
+
+
+def fused_allreduce_gradients(parameter_list: Iterable[Tensor], hcg: None) -> None:
+    """Averages the gradients over all ranks, which must have them for the same parameters."""
+    if hcg is not None:
+        raise NotImplementedError("fused_allreduce_gradients: hcg must be None")
+    gradients = [p.grad for p in parameter_list if not p.stop_gradient and p.grad is not None]
+    tasks = [all_reduce(gradient, ReduceOp.AVG, sync_op=False) for gradient in gradients]
+    for task in filter(None, tasks):
+        task.wait()
