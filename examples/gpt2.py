@@ -102,7 +102,7 @@ def locate(model: str) -> Path:
 
 
 def load(folder: Path) -> GPT2:
-    config = json.loads((folder / "config.json").read_text("utf-8"))
+    config = json.loads((folder / "config.json").read_text("utf-8-sig"))
     for name, value in FIXED.items():
         if config.get(name, value) != value:
             raise ValueError(f"its {name} is {config[name]!r}, and only {value!r} is supported")
@@ -192,7 +192,7 @@ def main() -> None:
     if min(options.tokens, options.temperature) < 0:
         parser.error("--tokens and --temperature must not be negative")
     try:
-        text = options.fine_tune.read_text("utf-8") if options.fine_tune else None
+        text = options.fine_tune.read_text("utf-8-sig") if options.fine_tune else None
     except (OSError, UnicodeDecodeError) as error:
         parser.error(f"cannot read {options.fine_tune}: {error}")
     try:
@@ -200,7 +200,7 @@ def main() -> None:
         model = load(folder)
     except (OSError, ValueError) as error:
         parser.error(f"cannot load {options.model}: {error}")
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8-sig"))
     if hasattr(tokenizer, "compile"):  # Since tokenizers 1.0, only a compiled one encodes.
         tokenizer = tokenizer.compile()
     prompt = tokenizer.encode(options.prompt).ids

@@ -32,6 +32,11 @@ bool is_numpy(PyObject* object) {
   return !PyType_Check(object) && PyObject_HasAttrString(object, "__array_interface__") != 0;
 }
 
+// Having __array__ is not enough: other such objects may have operators and gradients of their own.
+bool is_pandas(PyObject* object) {
+  return nb::hasattr(nb::handle(object).type(), "__pandas_priority__");
+}
+
 // The Python value of a NumPy scalar or array.
 nb::object plain_value(PyObject* numpy_object) { return nb::handle(numpy_object).attr("tolist")(); }
 
@@ -105,7 +110,7 @@ Tensor tensor_from_data(PyObject* array_or_list) {
 std::optional<Operand> read_operand(PyObject* object, Tensor& converted) {
   if (is_tensor(object)) return Operand(unwrap(object));
   if (const std::optional<Scalar> number = read_plain_number(object)) return Operand(*number);
-  if (!is_numpy(object)) return std::nullopt;
+  if (!is_numpy(object) && !is_pandas(object)) return std::nullopt;
   if (PySequence_Check(object) == 0) {  // A NumPy scalar counts as a plain number.
     const std::optional<Scalar> number = read_number(object);
     return number ? std::optional(Operand(*number)) : std::nullopt;

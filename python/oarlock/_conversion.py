@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numbers
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,16 @@ NUMPY_DTYPES[_C.to_dtype("bfloat16")] = np.dtype("uint16")
 _TENSOR_DTYPES = {numpy: ours for ours, numpy in NUMPY_DTYPES.items()}
 _PLAIN = frozenset({bool, int, float, complex})
 _DEEPEST_LIST = 64
+
+
+def is_pandas(value: Any) -> bool:
+    """Whether it is a column, a table or an index of pandas, which is not imported to find out."""
+    return hasattr(type(value), "__pandas_priority__") and not isinstance(value, Tensor)
+
+
+def array_if_pandas(value: Any) -> Any:
+    """pandas looks rows up by their labels, and an array by their positions."""
+    return np.asarray(value) if is_pandas(value) else value
 
 
 def dtype_name(value: Any) -> str | None:
@@ -67,15 +79,45 @@ def _with_arrays_for_tensors(data: Any, found: list[Tensor], depth: int = 0) -> 
     return [_with_arrays_for_tensors(item, found, depth + 1) for item in data]
 
 
-def _array_and_dtype(data: Any) -> tuple[np.ndarray[Any, Any], DTypeLike | None]:
-    """The values, and the dtype that they get if that is not simply the array's."""
-    if hasattr(data, "__array__"):
-        return np.asarray(data), None
-    tensors: list[Tensor] = []
+def _numbers_in(objects: np.ndarray[Any, Any], dtype: DTypeLike | None) -> np.ndarray[Any, Any]:
+    """NumPy keeps as objects what it has no one type for: decimals, or a table's mixed columns."""
+    items = objects.ravel().tolist()
+    kinds = set(map(type, items))
+    if others := {kind for kind in kinds if not issubclass(kind, (numbers.Number, np.bool_))}:
+        at = next(i for i, item in enumerate(items) if type(item) in others)
+        position = [int(i) for i in np.unravel_index(at, objects.shape)]
+        where = f" at {position}" if position else ""
+        raise TypeError(f"to_tensor: {reprlib.repr(items[at])}{where} is not a number")
+    are_whole = all(issubclass(kind, (numbers.Integral, np.bool_)) for kind in kinds)
+    wants_whole = dtype is None or "INT" in _C.to_dtype(dtype).name
+    if any(issubclass(kind, (complex, np.complexfloating)) for kind in kinds):
+        common = "complex128"
+    elif kinds and are_whole and wants_whole:
+        common = "bool" if kinds <= {bool, np.bool_} else "int64"
+    else:
+        common = "float64"
     try:
-        array = np.array(_with_arrays_for_tensors(data, tensors))
-    except ValueError as error:
-        raise ValueError(f"to_tensor: the data is not rectangular: {error}") from None
+        return objects.astype(common)
+    except OverflowError:
+        raise ValueError(f"to_tensor: a number is too large for {common}") from None
+
+
+def _array_and_dtype(
+    data: Any, dtype: DTypeLike | None
+) -> tuple[np.ndarray[Any, Any], DTypeLike | None]:
+    """The values, and the dtype that they get if that is not simply the array's."""
+    tensors: list[Tensor] = []
+    if hasattr(data, "__array__"):
+        array = np.asarray(data)
+        if array.dtype != object:
+            return array, None
+    else:
+        try:
+            array = np.array(_with_arrays_for_tensors(data, tensors))
+        except ValueError as error:
+            raise ValueError(f"to_tensor: the data is not rectangular: {error}") from None
+    if array.dtype == object:
+        array = _numbers_in(array, dtype)
     dtypes = {tensor.dtype.name.lower() for tensor in tensors}
     if dtypes == {"bfloat16"} and array.dtype.kind == "f":
         return array, "bfloat16"
@@ -96,7 +138,7 @@ def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     """A copy of data that is not a tensor."""
     if (tensor := _C.copy_from_data(data, dtype)) is not None:
         return tensor
-    array, natural = _array_and_dtype(data)
+    array, natural = _array_and_dtype(data, dtype)
     array = np.require(np.asarray(array), array.dtype.newbyteorder("="), ["C", "A"])
     stored = _TENSOR_DTYPES.get(array.dtype)
     target = natural if dtype is None else _C.to_dtype(dtype)
@@ -176,14 +218,32 @@ def destination_of(
     return other.place if device is None else device, other.dtype, copies
 
 
+def _obstacle_to_sharing(array: np.ndarray[Any, Any]) -> str | None:
+    if not array.dtype.isnative:
+        return "is big-endian"
+    if not array.flags.aligned:
+        return "is not aligned"
+    steps = (stride for stride, size in zip(array.strides, array.shape, strict=True) if size > 1)
+    if array.size and array.itemsize and any(step % array.itemsize for step in steps):
+        return "has strides that are not whole elements"
+    return None
+
+
 def from_dlpack(
     dlpack: Any, *, device: Place | str | None = None, copy: bool | None = None
 ) -> Tensor:
     """A tensor on the memory of a DLPack capsule, or of an object that has ``__dlpack__``.
 
-    Read-only memory is copied, unless ``copy=False`` makes that an error. Writes made by the other
-    library are not counted in ``inplace_version``, so backward cannot notice them.
+    Read-only memory is copied, as is a big-endian or unaligned NumPy array, unless ``copy=False``
+    makes that an error. Writes made by the other library are not counted in ``inplace_version``,
+    so backward cannot notice them.
     """
+    if isinstance(dlpack, np.ndarray) and (obstacle := _obstacle_to_sharing(dlpack)):
+        if copy is False:
+            raise ValueError(
+                f"from_dlpack: the array {obstacle}, so it must be copied, and copy=False"
+            )
+        dlpack = dlpack.astype(dlpack.dtype.newbyteorder("="), order="C")
     if isinstance(dlpack, Tensor) and dlpack.stop_gradient:
         tensor = dlpack.detach()  # Shares the count of writes as well.
     else:

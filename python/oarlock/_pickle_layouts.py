@@ -74,6 +74,8 @@ class _Pickler(pickle.Pickler):
             raise ValueError("save: a Layer cannot be saved; save its state_dict()")
         if isinstance(obj, Size):
             return tuple, (tuple(obj),)
+        if isinstance(obj, np.memmap):  # Only the values are written, so it is a plain array.
+            return np.asarray(obj).__reduce__()
         if culprit := _refused_by_load(obj):
             message = f"load will need trusted=True for this file, because it refers to {culprit}"
             warnings.warn(message, stacklevel=4)

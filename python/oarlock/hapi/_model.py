@@ -13,6 +13,7 @@ import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
+from oarlock._conversion import is_pandas
 from oarlock.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
 from oarlock.distributed import DataParallel, barrier
 from oarlock.hapi import _job
@@ -38,7 +39,7 @@ def _batches(
         ranks, rank = (None, None) if _job.is_shared() else (1, 0)
         sampler = DistributedBatchSampler(data, batch_size, ranks, rank, shuffle, drop_last)
         return DataLoader(data, batch_sampler=sampler, num_workers=num_workers)
-    if not isinstance(data, Iterable) or isinstance(data, np.ndarray | Tensor):
+    if not isinstance(data, Iterable) or isinstance(data, np.ndarray | Tensor) or is_pandas(data):
         raise AssertionError(f"expected a Dataset or a DataLoader, got {type(data).__name__}")
     return data
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import oarlock
+from oarlock._conversion import array_if_pandas, is_pandas
 
 _Sample = TypeVar("_Sample")
 
@@ -50,7 +51,8 @@ class TensorDataset(Dataset[tuple[Any, ...]]):
         lengths = [len(tensor) for tensor in tensors]
         if len(set(lengths)) != 1:
             raise AssertionError(f"TensorDataset needs tensors of one length, got {lengths}")
-        self.tensors = tensors
+        has_pandas = any(map(is_pandas, tensors))
+        self.tensors = list(map(array_if_pandas, tensors)) if has_pandas else tensors
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         return tuple(tensor[index] for tensor in self.tensors)
@@ -64,7 +66,7 @@ class Subset(Dataset[_Sample]):
 
     def __init__(self, dataset: Dataset[_Sample], indices: Sequence[int]) -> None:
         self.dataset = dataset
-        self.indices = indices
+        self.indices: Sequence[int] = array_if_pandas(indices)
 
     def __getitem__(self, idx: int) -> _Sample:
         return self.dataset[self.indices[idx]]

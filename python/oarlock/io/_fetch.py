@@ -10,6 +10,7 @@ import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
+from oarlock._conversion import is_pandas
 from oarlock.device._places import moved, place_id
 from oarlock.io._dataset import IterableDataset, TensorDataset
 from oarlock.io._sampler import in_batches
@@ -20,7 +21,7 @@ def _collate(samples: Sequence[Any]) -> Any:
     first = samples[0]
     if isinstance(first, Tensor):
         return oarlock.stack([sample.detach() for sample in samples])
-    if isinstance(first, np.ndarray):
+    if isinstance(first, np.ndarray) or is_pandas(first):
         if len(shapes := {np.shape(sample) for sample in samples}) > 1:
             raise ValueError(f"DataLoader: samples differ in shape: {sorted(shapes)}")
         return np.stack(samples)

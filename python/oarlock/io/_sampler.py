@@ -10,6 +10,7 @@ import numpy as np
 
 import oarlock
 from oarlock._C import get_rank, get_world_size
+from oarlock._conversion import array_if_pandas
 from oarlock.io._dataset import IterableDataset
 
 _Index = TypeVar("_Index")
@@ -100,7 +101,7 @@ class SubsetRandomSampler(Sampler[int]):
     def __init__(self, indices: Sequence[int]) -> None:
         if len(indices) == 0:
             raise ValueError("SubsetRandomSampler: indices is empty")
-        self.indices = indices
+        self.indices: Sequence[int] = array_if_pandas(indices)
 
     def __iter__(self) -> Iterator[int]:
         return (self.indices[at] for at in oarlock.randperm(len(self)).tolist())

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from oarlock._C import Tensor, dtype
+from oarlock._conversion import is_pandas
 
 _BY_VALUE = (int, bool, str, bytes, type(None), type(...), range, dtype)
 _numbers = itertools.count(1)
@@ -65,7 +66,7 @@ def key_of(value: Any, tensors: list[Tensor], any_object: bool = True) -> Hashab
     if any_object and hasattr(kind, "__dataclass_fields__"):
         fields = [getattr(value, field.name, None) for field in dataclasses.fields(kind)]
         return kind, key_of(fields, tensors)
-    if isinstance(value, (np.ndarray, set)) or not kind.__weakrefoffset__:
+    if isinstance(value, (np.ndarray, set)) or is_pandas(value) or not kind.__weakrefoffset__:
         raise NoKey(kind.__name__)
     if not any_object and not isinstance(value, (enum.Enum, type)):
         raise NoKey(kind.__name__)

@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock._conversion import as_tensor
+from oarlock._conversion import as_tensor, is_pandas
 from oarlock._parameter import Parameter
 from oarlock.device._places import moved, place_id
 from oarlock.jit._save_nests import leaves
@@ -107,7 +107,7 @@ class TranslatedLayer(Layer):
             given.append(named.pop(missing["name"]))
         if named:
             raise TypeError(f"program: there is no further input '{next(iter(named))}'")
-        given = [as_tensor(x) if isinstance(x, np.ndarray) else x for x in given]
+        given = [as_tensor(x) if isinstance(x, np.ndarray) or is_pandas(x) else x for x in given]
         for x in given:
             if not isinstance(x, Tensor):
                 raise TypeError(f"program: an input must be a Tensor, not {type(x).__name__}")

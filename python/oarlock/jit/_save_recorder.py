@@ -18,7 +18,7 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock._conversion import as_tensor
+from oarlock._conversion import array_if_pandas, as_tensor
 from oarlock._typing import Size
 from oarlock.jit._save_nests import map_sorted, tensors_in, with_tensors
 from oarlock.jit._save_refusal import Line, Refusal, current_line, library_calls, refusal
@@ -224,10 +224,12 @@ class Recorder:
             raise
 
     def _operand(self, value: Any) -> Any:
+        value = array_if_pandas(value)
         return self.recorded(as_tensor, value) if isinstance(value, np.ndarray) else value
 
     def _index(self, key: Any) -> list[Any]:
         def entry(item: Any) -> Any:
+            item = array_if_pandas(item)
             if isinstance(item, (Sequence, np.ndarray, bool, np.bool_)) and type(item) is not str:
                 is_empty = not isinstance(item, (bool, np.bool_, np.ndarray)) and len(item) == 0
                 return self.recorded(as_tensor, item, "int64" if is_empty else None)

@@ -9,12 +9,15 @@ import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
+from oarlock._conversion import is_pandas
 
 
 def host_values(name: str, value: object) -> np.ndarray:
     """The numbers of a tensor or an array."""
     if isinstance(value, Tensor):
         return (value.astype("float32") if value.dtype == oarlock.bfloat16 else value).numpy()
+    if is_pandas(value):
+        return np.asarray(value)
     if not isinstance(value, np.ndarray):
         raise ValueError(f"{name} must be a Tensor or an array, got {type(value).__name__}")
     return value
