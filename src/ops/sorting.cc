@@ -55,7 +55,7 @@ Tensor pick(const Tensor& x, const Tensor& positions, int64_t axis) {
 
 // The order of a matrix's rows as words in a dictionary: stable sorts, from the last column on.
 Tensor dictionary_order(const Tensor& rows) {
-  if (rows.shape(1) == 0) return arange(rows.shape(0));
+  if (rows.numel() == 0) return arange(rows.shape(0));
   Tensor order = argsort(rows[{Slice(), -1}]);
   for (int64_t column = rows.shape(1) - 2; column >= 0; --column) {
     order = take(order, argsort(take(rows[{Slice(), column}], order)));

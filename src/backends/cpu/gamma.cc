@@ -39,15 +39,16 @@ double digamma(double x) {
   return total;
 }
 
-// The sum of (x + k)^-s over k = 0, 1, ... for x > 0: the first terms, then Euler-Maclaurin.
-double positive_zeta(double s, double x) {
+// The sum of ((x + k) / unit)^-s over k = 0, 1, ... for x > 0: some terms, then Euler-Maclaurin.
+double positive_zeta(double s, double x, double unit) {
   double total = 0;
   while (x < 10 + 2 * s) {
-    total += std::pow(x, -s);
+    total += std::pow(x / unit, -s);
     x += 1;
   }
-  total += std::pow(x, 1 - s) / (s - 1) + std::pow(x, -s) / 2;
-  double factor = std::pow(x, -s - 1) * s / 2;
+  const double term = std::pow(x / unit, -s);
+  total += std::pow(x / unit, 1 - s) * unit / (s - 1) + term / 2;
+  double factor = term / x * s / 2;
   double order = 2;
   for (const double number : kBernoulli) {
     total += number * factor;
@@ -57,13 +58,13 @@ double positive_zeta(double s, double x) {
   return total;
 }
 
-double zeta(int64_t whole_s, double x) {
+double zeta(int64_t whole_s, double x, double unit) {
   const auto s = static_cast<double>(whole_s);
-  if (x > 0 || std::isnan(x)) return positive_zeta(s, x);
+  if (x > 0 || std::isnan(x)) return positive_zeta(s, x, unit);
   if (x == std::floor(x)) return kInfinity;
   // The terms below zero, mirrored, are a difference of two sums above it.
-  const double mirrored = positive_zeta(s, std::ceil(x) - x) - positive_zeta(s, 1 - x);
-  return positive_zeta(s, x - std::floor(x)) + (whole_s % 2 == 0 ? mirrored : -mirrored);
+  const double mirrored = positive_zeta(s, std::ceil(x) - x, unit) - positive_zeta(s, 1 - x, unit);
+  return positive_zeta(s, x - std::floor(x), unit) + (whole_s % 2 == 0 ? mirrored : -mirrored);
 }
 
 template <class Function>
@@ -89,7 +90,11 @@ void polygamma_kernel(const OpCall& call) {
   if (n == 0) return map_in_double(call, digamma);
   double factor = -1;
   for (int64_t k = 1; k <= n; ++k) factor *= static_cast<double>(-k);
-  map_in_double(call, [&](double x) { return factor * zeta(n + 1, x); });
+  // The factorial goes inside the powers, which alone would underflow long before the result.
+  const auto s = static_cast<double>(n + 1);
+  const double unit = std::pow(std::abs(factor), 1 / s);
+  factor /= std::pow(unit, s);
+  map_in_double(call, [&](double x) { return factor * zeta(n + 1, x, unit); });
 }
 
 const RegisterKernels kKernels{
