@@ -31,6 +31,30 @@ struct PyFunction {
   const Function* function;
 };
 
+constexpr int kLongestQuote = 80;
+
+// Printing a large tensor, or lists that share their items, could take hours.
+bool is_quotable(PyObject* object, int& budget) {
+  if (--budget < 0 || is_tensor(object)) return false;
+  if (!PyList_Check(object) && !PyTuple_Check(object)) return true;
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); ++i) {
+    if (!is_quotable(PySequence_Fast_GET_ITEM(object, i), budget)) return false;
+  }
+  return true;
+}
+
+std::string quote(PyObject* object) {
+  if (is_tensor(object)) {
+    return fmt::format("a Tensor of shape {} and dtype {}", unwrap(object).shape(),
+                       unwrap(object).dtype());
+  }
+  if (int budget = kLongestQuote; is_quotable(object, budget)) {
+    std::string text = nb::repr(object).c_str();
+    if (text.size() <= kLongestQuote) return text;
+  }
+  return Py_TYPE(object)->tp_name;
+}
+
 class PythonCall final : public ForeignCall {
  public:
   PythonCall(const Signature& signature, const Signature::Arguments& arguments)
@@ -114,10 +138,7 @@ class PythonCall final : public ForeignCall {
   const std::string& name(int i) const { return signature_.parameters[signature_.passed[i]].name; }
 
   [[noreturn]] void refuse(int i, const char* wanted) const {
-    constexpr size_t kLongestQuote = 80;
-    const std::string given = nb::repr(object(i)).c_str();
-    fail(ErrorKind::kInvalidType, {}, "'{}' must be {}, not {}", name(i), wanted,
-         given.size() <= kLongestQuote ? given : Py_TYPE(object(i))->tp_name);
+    fail(ErrorKind::kInvalidType, {}, "'{}' must be {}, not {}", name(i), wanted, quote(object(i)));
   }
   template <class T>
   T required(std::optional<T> value, int i, const char* wanted) const {

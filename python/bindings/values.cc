@@ -40,6 +40,13 @@ bool is_pandas(PyObject* object) {
 // The Python value of a NumPy scalar or array.
 nb::object plain_value(PyObject* numpy_object) { return nb::handle(numpy_object).attr("tolist")(); }
 
+// A range or a view may stand for more integers than memory can list.
+void check_listable(int64_t count) {
+  constexpr int64_t kMostIntegers = 1 << 26;
+  check(count <= kMostIntegers, {}, "a list of {} integers is longer than the limit of {}", count,
+        kMostIntegers);
+}
+
 std::optional<Scalar> read_plain_number(PyObject* object) {
   if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
   if (PyBool_Check(object)) return object == Py_True;
@@ -80,9 +87,15 @@ std::optional<Dims> read_integers(PyObject* object) {
     return values;
   }
   if (PyLong_Check(object)) return Dims{checked_int64(object)};
-  if (PyRange_Check(object))
+  if (PyRange_Check(object)) {
+    check_listable(static_cast<int64_t>(nb::len(object)));
     return read_integers(nb::steal(checked(PySequence_List(object))).ptr());
+  }
   if (!is_tensor(object) && !is_numpy(object)) return std::nullopt;
+  const int rank = is_tensor(object) ? unwrap(object).ndim()
+                                     : nb::cast<int>(nb::getattr(object, "ndim", nb::int_(0)));
+  if (rank > 1) return std::nullopt;
+  if (rank == 1) check_listable(static_cast<int64_t>(nb::len(object)));
   // Not every NumPy value has a plain one: a long double gives itself.
   const nb::object plain = plain_value(object);
   if (!PyLong_Check(plain.ptr()) && !PyList_Check(plain.ptr())) return std::nullopt;

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from oarlock._C import Tensor
+
+MOST_AXES = 16
+TOO_DEEP = "the lists, tuples or dicts hold themselves, or nest past Python's recursion limit"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -39,12 +44,30 @@ def spread_sizes(function: _Function) -> _Function:
     return cast(_Function, with_sizes)
 
 
+def check_tensor(caller: str, x: object) -> None:
+    """For functions that look at ``x`` before C++ does."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"{caller}: 'x' must be a Tensor, not {type(x).__name__}")
+
+
+def check_text(caller: str, name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"{caller}: '{name}' must be a string, not {type(value).__name__}")
+
+
+def first_items(items: Any, wanted: int) -> list[Any]:
+    """Enough of them to tell if there are too many. A range may have billions."""
+    return list(itertools.islice(items, wanted + 1))
+
+
 def to_sizes(caller: str, sizes: Any) -> list[int]:
     """The entries of a shape, as Python's integers."""
     try:
-        listed = [operator.index(size) for size in sizes]
+        listed = [operator.index(size) for size in first_items(sizes, MOST_AXES)]
     except TypeError:
         raise TypeError(f"{caller}: expected a list of integer sizes, got {sizes!r}") from None
+    if len(listed) > MOST_AXES:
+        raise ValueError(f"{caller}: the sizes are more than the limit of {MOST_AXES} axes")
     if min(listed, default=0) < 0:
         raise ValueError(f"{caller}: sizes cannot be negative, got {listed}")
     return listed

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias, spread_sizes
+from oarlock._arguments import check_tensor, keyword_alias, spread_sizes
 from oarlock._C import Tensor
 from oarlock._conversion import is_dtype, to_tensor
 from oarlock._reshaping import become
@@ -70,6 +70,7 @@ def norm(
     ``p`` defaults to the root of the sum of squares, which is also called ``'fro'``. Over two axes,
     1 is the largest column sum and ``inf`` the largest row sum; their negatives are the smallest.
     """
+    check_tensor("norm", x)
     if dtype is not None:
         x = x.astype(dtype)
     if p is None or p == "fro":
@@ -110,8 +111,7 @@ def is_tensor(x: object) -> bool:
 
 
 def _kind_of(x: Tensor, caller: str) -> str:
-    if not isinstance(x, Tensor):
-        raise TypeError(f"{caller}: 'x' must be a Tensor, not {type(x).__name__}")
+    check_tensor(caller, x)
     return x.dtype.name.lower().rstrip("0123456789")
 
 
@@ -175,6 +175,7 @@ def rot90(
 
 def tolist(x: Tensor) -> Any:
     """The values as nested lists of Python numbers."""
+    check_tensor("tolist", x)
     return Tensor.tolist(x)
 
 

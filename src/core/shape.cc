@@ -31,7 +31,7 @@ int64_t checked_numel(const Shape& shape, std::string_view op) {
     empty |= size == 0;
     check(!__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) &&
               count <= kMostElements,
-          op, "the shape {} has too many elements", shape);
+          op, "the shape {} has too many elements; the limit is 2^58 - 1", shape);
   }
   return empty ? 0 : count;
 }

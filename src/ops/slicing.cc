@@ -149,7 +149,9 @@ Tensor narrow(const Tensor& x, int64_t axis, int64_t start, int64_t length) {
 std::vector<Tensor> split(const Tensor& x, int64_t count, int64_t axis) {
   constexpr int64_t kMostPieces = 1 << 26;
   const int64_t size = x.shape()[existing_axis(x, axis, "split")];
-  check(count > 0 && count <= kMostPieces && size % count == 0, "split",
+  check(count <= kMostPieces, "split", "{} pieces are more than the limit of {}", count,
+        kMostPieces);
+  check(count > 0 && size % count == 0, "split",
         "an axis of length {} does not split into {} equal pieces", size, count);
   return split_sections(x, Dims(count, size / count), axis);
 }

@@ -80,7 +80,11 @@ def set_device(device: DeviceLike) -> Place:
 
 def get_device(input: Tensor | None = None) -> str | int:
     """The name of the current device; or the device number of a tensor, which is -1 on the CPU."""
-    return _C.place_name(_C.get_device()) if input is None else input.place.get_device_id()
+    if input is None:
+        return _C.place_name(_C.get_device())
+    if not isinstance(input, _C.Tensor):
+        raise TypeError(f"get_device: 'input' must be a Tensor, not {type(input).__name__}")
+    return input.place.get_device_id()
 
 
 @contextlib.contextmanager

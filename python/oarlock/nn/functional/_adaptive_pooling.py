@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import check_tensor, first_items, keyword_alias
 from oarlock._C import Tensor
 from oarlock.nn.functional._window import (
     is_channels_last,
@@ -19,11 +19,14 @@ OutputSize: TypeAlias = int | Sequence[int | None]
 
 
 def _sizes(caller: str, x: Tensor, output_size: Any, axes: int) -> list[int]:
+    check_tensor(caller, x)
     if x.ndim != axes + 2:
         raise ValueError(f"{caller}: x must have {axes + 2} axes, got the shape {list(x.shape)}")
-    sizes = list(output_size) if is_listed(output_size) else [output_size] * axes
+    sizes = first_items(output_size, axes) if is_listed(output_size) else [output_size] * axes
     if len(sizes) != axes:
-        raise ValueError(f"{caller}: output_size must be an integer or {axes} of them, got {sizes}")
+        raise ValueError(
+            f"{caller}: output_size must be an integer or {axes} of them, got {output_size}"
+        )
     return [x.shape[axis] if size is None else size for axis, size in enumerate(sizes, 2)]
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from typing import TYPE_CHECKING, Any
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import MOST_AXES, check_tensor, check_text, keyword_alias
 from oarlock._C import Tensor
 from oarlock.nn.functional._window import FORMATS, to_channels_first, to_channels_last
 
@@ -13,9 +14,12 @@ if TYPE_CHECKING:
     from oarlock._typing import IntsLike, ScalarLike
 
 _MODES = ("constant", "reflect", "replicate", "circular")
+_MOST_WIDTHS = 2 * MOST_AXES
 
 
 def _pairs(widths: Any) -> list[list[Any]]:
+    if isinstance(widths, Sized) and len(widths) > _MOST_WIDTHS:
+        raise ValueError(f"pad: {len(widths)} widths are too many for any tensor")
     listed = widths.tolist() if getattr(widths, "ndim", 0) else list(widths)
     if len(listed) % 2:
         raise ValueError(f"pad: every axis needs two widths, got {listed}")
@@ -43,6 +47,7 @@ def pad(
     """
     if mode not in _MODES:
         raise AssertionError(f"pad: mode must be in {_MODES}, got {mode!r}")
+    check_tensor("pad", x)
     pairs, axes = _pairs(pad), x.ndim - 2
     is_spatial = axes in FORMATS and len(pairs) == axes
     if mode != "constant" and not is_spatial:
@@ -57,6 +62,7 @@ def pad(
         pairs.reverse()
     channels_last = False
     if is_spatial and data_format is not None:
+        check_text("pad", "data_format", data_format)
         if data_format.upper() not in FORMATS[axes]:
             raise AssertionError(
                 f"pad: data_format must be in {FORMATS[axes]}, got {data_format!r}"

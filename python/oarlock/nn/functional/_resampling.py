@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import check_tensor, check_text, first_items, keyword_alias
 from oarlock._C import Tensor
 from oarlock.nn.functional._window import (
     FORMATS,
@@ -36,7 +36,7 @@ _FORMATS = FORMATS | {1: ("NCW", "NWC")}
 
 
 def _for_each_axis(name: str, setting: Any, axes: int) -> list[Any]:
-    listed = list(setting) if is_listed(setting) else [setting] * axes
+    listed = first_items(setting, axes) if is_listed(setting) else [setting] * axes
     if len(listed) != axes:
         raise ValueError(f"interpolate: {name} must be a number or {axes} of them, got {setting}")
     return listed
@@ -82,13 +82,17 @@ def interpolate(
     ``align_mode=1``, the first centres alone. ``recompute_scale_factor`` samples by the ratio of
     the rounded sizes. ``antialias`` widens the two-dimensional kernels when shrinking.
     """
+    check_tensor("interpolate", x)
+    check_text("interpolate", "mode", mode)
     mode, axes = mode.lower(), x.ndim - 2
     if mode not in _MODES:
         raise ValueError(f"interpolate: mode must be in {tuple(_MODES)}, got {mode!r}")
     if axes not in _MODES[mode]:
         ranks = " or ".join(str(count + 2) for count in _MODES[mode])
         raise ValueError(f"interpolate: mode {mode!r} takes {ranks} axes, got {list(x.shape)}")
-    data_format = (data_format or _FORMATS[axes][0]).upper()
+    data_format = data_format or _FORMATS[axes][0]
+    check_text("interpolate", "data_format", data_format)
+    data_format = data_format.upper()
     if data_format not in _FORMATS[axes]:
         raise ValueError(
             f"interpolate: data_format must be in {_FORMATS[axes]}, got {data_format!r}"
@@ -147,6 +151,7 @@ def unfold(
 
     Four ``paddings`` are ``[top, left, bottom, right]``.
     """
+    check_tensor("unfold", x)
     if x.ndim != 4:
         raise AssertionError(f"unfold: x must have 4 axes, got the shape {list(x.shape)}")
     return _C.unfold_images(x, kernel_sizes, strides, _by_axis(paddings), dilations)

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from oarlock._arguments import first_items
 from oarlock._C import Tensor
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -22,7 +23,8 @@ def is_channels_last(caller: str, data_format: str, axes: int) -> bool:
 
 
 def to_channels_first(x: Tensor) -> Tensor:
-    return x.moveaxis(-1, 1) if x.ndim > 2 else x
+    # The op itself refuses what is no tensor.
+    return x.moveaxis(-1, 1) if isinstance(x, Tensor) and x.ndim > 2 else x
 
 
 def to_channels_last(x: Tensor) -> Tensor:
@@ -35,7 +37,7 @@ def is_listed(setting: Any) -> bool:
 
 def per_axis(caller: str, name: str, sizes: Any, axes: int) -> list[int]:
     """One integer for each spatial axis."""
-    listed = list(sizes) if is_listed(sizes) else None
+    listed = first_items(sizes, axes) if is_listed(sizes) else None
     if listed is not None and len(listed) != axes:
         raise ValueError(f"{caller}: {name} must be an integer or {axes} of them, got {sizes}")
     return [operator.index(size) for size in listed or [sizes] * axes]
@@ -51,10 +53,11 @@ def parse_padding(caller: str, padding: Any, axes: int, channels_last: bool) -> 
         return 0, padding.upper() == "SAME"
     if not isinstance(padding, Sequence):
         return padding, False
-    if not any(isinstance(item, Sequence) for item in padding):
-        if len(padding) in (axes, 2 * axes):
+    items = first_items(padding, 2 * axes + 1)
+    if not any(isinstance(item, Sequence) for item in items):
+        if len(items) in (axes, 2 * axes):
             return padding, False
-    elif [len(pair) if isinstance(pair, Sequence) else 0 for pair in padding] == [2] * (axes + 2):
+    elif [len(pair) if isinstance(pair, Sequence) else 0 for pair in items] == [2] * (axes + 2):
         batch, *pairs = padding
         channels = pairs.pop(-1 if channels_last else 0)
         if not any(batch) and not any(channels):
