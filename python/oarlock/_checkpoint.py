@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterator
 from typing import IO, Any
 
+from oarlock._arguments import TOO_DEEP
 from oarlock._C import guess_file_kind, load_safetensors, save_safetensors
 from oarlock.device._places import moved, place_id
 
@@ -70,13 +71,16 @@ def save(
     _refuse_options("save", configs, {"use_binary_format"})
     if not isinstance(protocol, int) or not 2 <= protocol <= 4:
         raise ValueError(f"save: protocol must be 2, 3 or 4, got {protocol!r}")
-    if safetensors:
-        save_safetensors(obj, _file_name("save", path))
-    elif isinstance(path, io.BytesIO):
-        write(obj, path, protocol)
-    else:
-        with _replacing(_file_name("save", path)) as stream:
-            write(obj, stream, protocol)
+    try:
+        if safetensors:
+            save_safetensors(obj, _file_name("save", path))
+        elif isinstance(path, io.BytesIO):
+            write(obj, path, protocol)
+        else:
+            with _replacing(_file_name("save", path)) as stream:
+                write(obj, stream, protocol)
+    except RecursionError:
+        raise RecursionError(f"save: {TOO_DEEP}") from None
 
 
 def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
@@ -118,6 +122,8 @@ def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
             return read(stream, return_numpy, keep_name_table, trusted)
         except (MemoryError, OSError):
             raise
+        except RecursionError:
+            raise ValueError(f"load: cannot read {path}: {TOO_DEEP}") from None
         except Exception as error:  # A damaged pickle can fail in any way at all.
             # Lines of text can spell a pickle's request for a class.
             is_sound = isinstance(error, NotData) and kind != "text"

@@ -21,17 +21,19 @@ _PIECE_TABLE = "UnpackBigParamInfor@@"
 _MAX_PIECE_BYTES = 2**30 - 1
 
 
-def _holds_tensor(node: Any) -> bool:
-    if isinstance(node, dict):
-        node = list(node.values())
-    if isinstance(node, list | tuple):
-        return any(_holds_tensor(item) for item in node)
-    return isinstance(node, Tensor)
+def _holds_tensor(node: Any, seen: set[int]) -> bool:
+    if not isinstance(node, dict | list | tuple):
+        return isinstance(node, Tensor)
+    if id(node) in seen:
+        return False
+    seen.add(id(node))
+    items = node.values() if isinstance(node, dict) else node
+    return any(_holds_tensor(item, seen) for item in items)
 
 
 def _is_state_dict(obj: Any) -> bool:
     return isinstance(obj, dict) and all(
-        isinstance(value, Tensor) or (isinstance(value, dict) and not _holds_tensor(value))
+        isinstance(value, Tensor) or (isinstance(value, dict) and not _holds_tensor(value, set()))
         for value in obj.values()
     )
 

@@ -14,6 +14,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from oarlock._pickle_scan import check_pickle
+
 ARRAY_KINDS = "biufcSU"
 
 
@@ -144,4 +146,5 @@ def unpickle_data(stream: IO[bytes]) -> Any:
             raise NotData("a class or function")
         return node.value if isinstance(node, PickledArray | PickledDType) else node
 
+    check_pickle(stream)
     return substitute(_Unpickler(stream, encoding="latin1").load(), finish)

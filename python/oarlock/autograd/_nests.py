@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oarlock import _C
+from oarlock._arguments import TOO_DEEP
 from oarlock._C import Tensor
 
 
@@ -68,4 +69,7 @@ def split_nest(value: Any) -> tuple[list[Tensor], Skeleton]:
             tensors.append(item)
         return gaps[id(item)]
 
-    return tensors, Skeleton(map_nest(take, value))
+    try:
+        return tensors, Skeleton(map_nest(take, value))
+    except RecursionError:
+        raise RecursionError(TOO_DEEP) from None

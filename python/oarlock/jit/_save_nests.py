@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+from oarlock._arguments import TOO_DEEP
 from oarlock._C import Tensor
 
 
@@ -24,7 +25,10 @@ def map_sorted(function: Callable[[Any], Any], nest: Any) -> Any:
 
 def leaves(nest: Any) -> list[Any]:
     found: list[Any] = []
-    map_sorted(found.append, nest)
+    try:
+        map_sorted(found.append, nest)
+    except RecursionError:
+        raise RecursionError(TOO_DEEP) from None
     return found
 
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 from oarlock import _C
+from oarlock._arguments import TOO_DEEP
 from oarlock._C import Report, Tensor
 from oarlock.autograd._hooks import checked_callable
 from oarlock.autograd._nests import map_nest, split_nest
@@ -150,6 +151,8 @@ class StaticFunction:
         except NoKey as error:
             _C.note_effect(f"it returns a {error}")
             return split_nest(result)[0], 0
+        except RecursionError:
+            raise RecursionError(TOO_DEEP) from None
         indices = {id(x): i for i, x in enumerate(arguments)}
         outputs = list({id(x): x for x in found if id(x) not in indices}.values())
         if any(type(x) is not Tensor or x._name is not None or vars(x) for x in outputs):
