@@ -1,0 +1,157 @@
+"""Valid calls of every public function and method."""
+
+import dataclasses
+import functools
+import inspect
+
+import numpy as np
+
+import oarlock
+from op_table import all_rows, checks, samples
+
+from . import MOST_STORED, Call, T, call, function_named, map_tensors, tensors_in
+
+# These change the process, use files or take no data.
+NO_OPS = {
+    *("install_as_paddle", "enable_static", "disable_static", "disable_signal_handler", "summary"),
+    *("set_device", "set_default_dtype", "set_flags", "set_num_threads", "no_grad", "enable_grad"),
+    *("save", "load", "save_safetensors", "load_safetensors", "Tensor.cuda", "grad"),
+    *(f"Tensor.__{name}__" for name in ("new", "getattribute", "setattr", "delattr", "delitem")),
+}
+
+X = T((2, 3))
+ONE = T((1,), "int64", (1,))
+ROWS = T((2, 3), layout="row_sparse")
+INDEX = T((2,), "int64", (1, 0))
+CHANCES = T((2, 3), values=(0.25, 0.5, 1))
+KEYS = [1, slice(0, 2, 1), (0, slice(1, None, -1)), (..., None, 1), INDEX, (INDEX, INDEX), [0, 1]]
+KEYS += [T((2, 3), "bool", (1, 0))]
+WITHOUT_ROWS = [
+    *(call(name, [2, 3]) for name in ("rand", "randn", "uniform")),
+    call("randint", 0, 5, [2, 3]),
+    call("randperm", 5),
+    call("normal", 0.0, 1.0, [2, 3]),
+    call("normal", X, CHANCES),
+    call("bernoulli", CHANCES),
+    call("multinomial", CHANCES, 2),
+    call("multinomial", CHANCES, 2, True),
+    call("seed", 1),
+    call("to_tensor", [[1, 2], [3, 4]]),
+    call("to_tensor", X, "float64"),
+    call("from_dlpack", INDEX),
+    call("create_parameter", [2, 3], "float32"),
+    call("Tensor.values", ROWS),
+    call("Tensor.rows", ROWS),
+    call("get_flags", ["FLAGS_v"]),
+    call("is_compiled_with_custom_device", "none"),
+    call("Tensor.backward", X, X),
+    call("Tensor.register_hook", X, abs),
+    call("Tensor.to", X, "float64"),
+    call("Tensor.item", X, 1),
+    call("Tensor.item", X, 1, 2),
+    call("Tensor.fill_", X, 2),
+    call("Tensor.__format__", ONE, "d"),
+    call("Tensor.__deepcopy__", X, {}),
+    call("Tensor.__matmul__", X, T((3, 2))),
+    call("Tensor.__rmatmul__", T((3, 2)), X),
+    *(call("Tensor.__getitem__", X, key) for key in KEYS),
+    *(call("Tensor.__setitem__", X, key, value) for key in KEYS for value in (2, T((1,)))),
+]
+
+
+def public_names():
+    """Every function once, and each method that is not also a function."""
+    found = {}
+    for path in ("", "nn.functional.", "linalg.", "Tensor."):
+        owner = function_named(path[:-1]) if path else oarlock
+        for name, value in vars(owner).items():
+            is_public = name.endswith("__") if name.startswith("_") else True
+            if is_public and callable(value) and not isinstance(value, type):
+                found.setdefault(value, path + name)
+    return [name for name in found.values() if name not in NO_OPS | {"__getattr__"}]
+
+
+@functools.cache
+def parameters_of(name):
+    try:
+        return inspect.signature(function_named(name)).parameters
+    except ValueError:
+        return {}
+
+
+def described(x):
+    values = samples.to_array(x).ravel()
+    values = values.round(2) if values.dtype.kind in "fc" else values
+    return T(tuple(x.shape), samples.dtype_of(x), tuple(values[:24].tolist()))
+
+
+class Spy:
+    """Stands for the package in a row, and notes the calls that the row makes through it."""
+
+    def __init__(self, calls, path=""):
+        self._calls, self._path = calls, path
+
+    def __getattr__(self, name):
+        path = self._path + name
+        value = function_named(path)
+        if inspect.ismodule(value):
+            return Spy(self._calls, path + ".")
+        if not callable(value) or isinstance(value, type):
+            return value
+
+        def noted(*args, **kwargs):
+            made = Call(path, *map_tensors(described, (args, kwargs), oarlock.Tensor))
+            result = value(*args, **kwargs)
+            self._calls.append((made, tensors_in((args, kwargs), oarlock.Tensor), result))
+            return result
+
+        return noted
+
+
+def calls_of(row):
+    """A call keeps its row if it is all that the row does."""
+    calls, dtype = [], checks.usual_dtype(row)
+    inputs = [samples.place(oarlock, sample) for sample in samples.draw(row, dtype)]
+    answer = row(Spy(calls), *inputs or [dtype])
+    for made, tensors, result in calls:
+        is_whole = len(calls) == 1 and result is answer
+        has_inputs = inputs and [*map(id, tensors)] == [*map(id, inputs)]
+        yield dataclasses.replace(made, row=row) if is_whole and has_inputs else made
+
+
+def instantiate(made):
+    """The arguments with tensors in them, and the leaves that those come from."""
+    leaves = []
+
+    def make(spec):
+        leaves.append(x := spec.tensor())
+        is_written = len(leaves) == 1 and made.name.endswith(("_", "increment"))
+        return x.clone() if is_written and spec.count <= MOST_STORED else x
+
+    return *map_tensors(make, (made.args, made.kwargs)), leaves
+
+
+def is_valid(made):
+    args, kwargs, _ = instantiate(made)
+    try:
+        return function_named(made.name)(*args, **kwargs) is not NotImplemented
+    except Exception:
+        return False
+
+
+@functools.cache
+def _known_calls():
+    known = {}
+    for made in [*(made for row in all_rows() for made in calls_of(row)), *WITHOUT_ROWS]:
+        known.setdefault(function_named(made.name), []).append(made)
+    return known
+
+
+def seeds_of(name):
+    """From the rows, also those of an in-place method's function; or else the plainest calls."""
+    known, plain = _known_calls(), name.rpartition(".")[2].removesuffix("_")
+    found = [dataclasses.replace(c, name=name) for c in known.get(function_named(name), [])]
+    for owner in (oarlock, oarlock.nn.functional) if name.endswith("_") else ():
+        found += [Call(name, c.args, c.kwargs) for c in known.get(getattr(owner, plain, 0), [])]
+    guesses = [(), (X,), (ONE,), (X, X), (INDEX, INDEX), (X, np.float32(2)), (X, "int32")]
+    return [*filter(is_valid, found)] or [*filter(is_valid, (call(name, *a) for a in guesses))]
