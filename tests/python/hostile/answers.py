@@ -13,6 +13,8 @@ def _shifted(function):
     """NumPy holds offsets in C ints. Beyond the longest axis, all are alike."""
 
     def shifted(x, offset, *axes):
+        if max(x.shape) > MOST_STORED:
+            return None
         return function(x, max(-max(x.shape), min(offset, max(x.shape))), *axes)
 
     return shifted
@@ -82,17 +84,18 @@ def _names(text):
     return frozenset(text.split())
 
 
-# The references of these spell out the sizes of their row's inputs, or overflow on longer ones.
+# The references of these spell out their row's sizes, overflow on longer inputs, or pad an empty
+# spatial axis, which the ops leave empty.
 FIXED_SIZES = _names("""
-    adaptive_avg_pool2d avg_pool2d avg_pool3d broadcast_to conv2d conv3d embedding gather_nd
-    max_pool2d max_pool3d prod reshape searchsorted squeeze take_along_axis unfold
-    unique_consecutive upsample
+    adaptive_avg_pool2d avg_pool1d avg_pool2d avg_pool3d broadcast_to conv1d conv2d conv3d embedding
+    gather_nd max_pool1d max_pool2d max_pool3d prod reshape searchsorted squeeze take_along_axis
+    unfold unique_consecutive upsample
 """)
 # The references of these hold only for ordinary values, such as those in the op's domain.
 ORDINARY_VALUES = _names("""
-    adaptive_max_pool2d adaptive_max_pool3d argsort atan2 binary_cross_entropy conv1d_transpose
-    conv2d_transpose conv3d_transpose kl_div max_pool1d max_pool2d max_pool3d polygamma rsqrt
-    thresholded_relu topk
+    adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d argsort atan2 binary_cross_entropy
+    conv1d_transpose conv2d_transpose conv3d_transpose kl_div max_pool1d max_pool2d max_pool3d
+    polygamma rsqrt searchsorted thresholded_relu topk unique
 """)
 
 

@@ -87,7 +87,7 @@ def judge(made):
     if isinstance(result, Exception):
         check_refusal(made, result)
         return "refused"
-    axis = made.kwargs.get("axis")
+    axis = None if made.op == "dropout" else made.kwargs.get("axis")  # Only training reads it.
     assert type(axis) is not int or abs(axis) < 2**31, "the axis is cut to 32 bits, or ignored"
     outputs, expected = tensors_in(result, oarlock.Tensor), None
     if outputs and is_comparable(made, outputs):
