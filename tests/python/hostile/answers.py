@@ -95,7 +95,7 @@ FIXED_SIZES = _names("""
 ORDINARY_VALUES = _names("""
     adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d argsort atan2 binary_cross_entropy
     conv1d_transpose conv2d_transpose conv3d_transpose kl_div max_pool1d max_pool2d max_pool3d
-    polygamma rsqrt searchsorted thresholded_relu topk unique
+    norm polygamma rsqrt searchsorted thresholded_relu topk unique
 """)
 
 
