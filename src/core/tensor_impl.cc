@@ -58,10 +58,10 @@ bool has_holders(const Storage& storage, uint32_t count) {
   return storage.references == count + before && (before == 0 || recorders() == before);
 }
 
-// The addresses of a tensor on the CPU, where two storages may wrap the same foreign memory.
-Extent byte_range(const TensorImpl& x) {
+// In bytes from `origin`.
+Extent byte_range(const TensorImpl& x, const void* origin) {
   const Extent extent = x.contiguous ? Extent{0, x.numel} : extent_of(x.shape, x.strides);
-  const int64_t start = x.place.is_cpu() ? reinterpret_cast<intptr_t>(x.storage->handle) : 0;
+  const auto start = reinterpret_cast<intptr_t>(origin);
   const int64_t item = item_size(x.dtype);
   return {start + (x.offset + extent.begin) * item, start + (x.offset + extent.end) * item};
 }
@@ -74,9 +74,9 @@ void detail::destroy(Storage* storage) noexcept {
     payload = storage->bytes;
   } else if (storage->owner == Storage::Owner::kForeign) {
     storage->foreign_deleter(storage->foreign_context);
-  } else if (storage->owner == Storage::Owner::kAllocator) {
+  } else if (storage->handle != nullptr && storage->owner == Storage::Owner::kAllocator) {
     free_buffer(storage->handle, storage->bytes);
-  } else if (storage->owner == Storage::Owner::kDevice) {
+  } else if (storage->handle != nullptr && storage->owner == Storage::Owner::kDevice) {
     device_at(storage->place).free(storage->handle);
   }
   free_block(storage, kStorageHeader + payload);
@@ -88,20 +88,20 @@ void detail::destroy(TensorImpl* impl) noexcept {
   free_block(impl, sizeof(TensorImpl));
 }
 
+// The owner is settled here, since other threads read it while a program gives the memory.
 Ref<Storage> storage_for_later(int64_t bytes, Place place) {
-  const bool is_inline = place.is_cpu() && bytes <= kMostInlineBytes;
-  Ref<Storage> storage = make_storage(
-      is_inline ? Storage::Owner::kInline : Storage::Owner::kNoMemoryYet, nullptr, bytes);
+  using enum Storage::Owner;
+  const Storage::Owner on_host = bytes <= kMostInlineBytes ? kInline : kAllocator;
+  Ref<Storage> storage = make_storage(place.is_cpu() ? on_host : kDevice, nullptr, bytes);
   storage->place = place;
   return storage;
 }
 
 void give_memory(Storage& storage) {
-  if (storage.owner != Storage::Owner::kNoMemoryYet || storage.bytes == 0) return;
+  if (storage.handle != nullptr || storage.bytes == 0) return;
   const Place place = storage.place;
   storage.handle =
       place.is_cpu() ? allocate_buffer(storage.bytes) : device_at(place).allocate(storage.bytes);
-  storage.owner = place.is_cpu() ? Storage::Owner::kAllocator : Storage::Owner::kDevice;
 }
 
 Ref<Storage> allocate_storage(int64_t bytes, Place place) {
@@ -219,11 +219,15 @@ bool is_sole_owner(const Tensor& x) {
 bool may_share_memory(const Tensor& a, const Tensor& b) {
   const TensorImpl& x = a.impl();
   const TensorImpl& y = b.impl();
-  const bool any_foreign =
-      x.storage->owner == Storage::Owner::kForeign || y.storage->owner == Storage::Owner::kForeign;
-  if (x.storage.get() != y.storage.get() && !(any_foreign && x.place == y.place)) return false;
-  const Extent first = byte_range(x);
-  const Extent second = byte_range(y);
+  // Two storages have the same memory only by way of another library. Any other may be getting its
+  // address on another thread.
+  const auto is_shared = [](const TensorImpl& z) {
+    return z.storage->exported || z.storage->owner == Storage::Owner::kForeign;
+  };
+  const bool is_one = x.storage.get() == y.storage.get();
+  if (!is_one && !(is_shared(x) && is_shared(y))) return false;
+  const Extent first = byte_range(x, is_one ? nullptr : x.storage->handle);
+  const Extent second = byte_range(y, is_one ? nullptr : y.storage->handle);
   return first.begin < second.end && second.begin < first.end;
 }
 

@@ -201,7 +201,7 @@ void Recorder::append(OpCall& call, bool overwrites, bool may_fail) {
     if (result.defined() && !overwrites) {
       allocate_later(result, call.place);
       Storage& storage = *made_.emplace_back(result.impl().storage);
-      storage.buffer = ~static_cast<int>(made_.size() - 1);
+      storage.buffer.store(~static_cast<int>(made_.size() - 1), std::memory_order_relaxed);
       storage.writer.store(this, std::memory_order_relaxed);
     }
     append(result, overwrites);
@@ -298,7 +298,7 @@ void Recorder::clear() {
     storage.writer.compare_exchange_strong(self, nullptr);
   };
   for (const Ref<Storage>& storage : segment_.results) {
-    storage->buffer = 0;
+    storage->buffer.store(0, std::memory_order_relaxed);
     disown(*storage);
   }
   for (const Binding& input : segment_.inputs) {

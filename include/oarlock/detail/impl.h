@@ -74,15 +74,16 @@ class Ref {
 
 // A buffer. `handle` is a host address only on the CPU; elsewhere only its device understands it.
 struct Storage : Counted {
-  enum class Owner : uint8_t { kInline, kAllocator, kDevice, kForeign, kNoMemoryYet };
+  enum class Owner : uint8_t { kInline, kAllocator, kDevice, kForeign };
 
   std::atomic<uint32_t> version{0};  // Raised by every write, through any view.
   Place place;
   Owner owner = Owner::kInline;
-  bool exported = false;  // Another library can see the memory.
-  bool watched = false;   // A static function reads it without running its code.
-  int32_t buffer = 0;     // Negative while the op that makes it is deferred: its recorder's number.
-  void* handle = nullptr;
+  bool exported = false;             // Another library can see the memory.
+  std::atomic<bool> watched{false};  // A static function reads it without running its code.
+  // Negative while the op that makes it is deferred: its recorder's number.
+  std::atomic<int32_t> buffer{0};
+  void* handle = nullptr;  // Null until a deferred op has run.
   int64_t bytes = 0;
   void (*foreign_deleter)(void* context) = nullptr;
   void* foreign_context = nullptr;

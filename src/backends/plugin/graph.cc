@@ -50,7 +50,6 @@ void refresh_in_replays(const Tensor& numbers, std::function<Tensor()> remake) {
   const PluginDevice::Lock guard = device.lock();
   Storage& storage = *mirror.impl().storage;
   storage.handle = device.allocate_outside_capture(storage.bytes);
-  storage.owner = Storage::Owner::kDevice;
   device.upload_at_once(storage.handle, host_data(numbers), storage.bytes);
   capture.numbers.push_back({numbers, mirror, std::move(remake)});
 }
