@@ -31,7 +31,7 @@ NUMPY_DTYPES = {_C.to_dtype(name): np.dtype(name) for name in _NAMES}
 NUMPY_DTYPES[_C.to_dtype("bfloat16")] = np.dtype("uint16")
 _TENSOR_DTYPES = {numpy: ours for ours, numpy in NUMPY_DTYPES.items()}
 _PLAIN = frozenset({bool, int, float, complex})
-_DEEPEST_LIST = 64
+_MOST_AXES = 16
 
 
 def is_pandas(value: Any) -> bool:
@@ -74,8 +74,8 @@ def _with_arrays_for_tensors(data: Any, found: list[Tensor], depth: int = 0) -> 
         )
     if not isinstance(data, (list, tuple)) or _PLAIN.issuperset(map(type, data)):
         return data
-    if depth > _DEEPEST_LIST:
-        raise ValueError(f"to_tensor: the lists are nested more than {_DEEPEST_LIST} deep")
+    if depth > _MOST_AXES:
+        raise ValueError(f"to_tensor: the lists are nested more than {_MOST_AXES} deep")
     return [_with_arrays_for_tensors(item, found, depth + 1) for item in data]
 
 
@@ -112,8 +112,9 @@ def _array_and_dtype(
         if array.dtype != object:
             return array, None
     else:
+        plain = _with_arrays_for_tensors(data, tensors)
         try:
-            array = np.array(_with_arrays_for_tensors(data, tensors))
+            array = np.array(plain)
         except ValueError as error:
             raise ValueError(f"to_tensor: the data is not rectangular: {error}") from None
     if array.dtype == object:

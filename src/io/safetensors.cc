@@ -14,6 +14,7 @@
 #include "core/tensor_impl.h"
 #include "io/file.h"
 #include "io/file_kind.h"
+#include "io/json_depth.h"
 #include "oarlock/io.h"
 #include "oarlock/ops/creation.h"
 
@@ -138,6 +139,7 @@ std::vector<Entry> read_header(InputFile& file, FunctionRef<void(Metadata)> insp
         static_cast<uint64_t>(length));
   std::string text(length, ' ');
   file.read(text.data(), length);
+  check_json_depth(text, "the header");
   const Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   check(header.is_object(), "", "the header is not a JSON object");
   inspect(read_metadata(header));

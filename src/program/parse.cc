@@ -6,6 +6,7 @@
 
 #include "core/check.h"
 #include "core/shape.h"
+#include "io/json_depth.h"
 #include "program/functions.h"
 
 namespace oarlock::program {
@@ -13,9 +14,6 @@ namespace {
 
 using Json = nlohmann::json;
 using Kind = Argument::Kind;
-
-// Parsing, running and walking layers recurse, so the text's depth and a name's are bounded.
-constexpr int kDeepestNest = 128;
 
 const Json* optional_field(const Json& object, const char* key) {
   check(object.is_object(), {}, "expected an object with '{}', not {}", key, object.type_name());
@@ -267,21 +265,14 @@ Places places_of(const std::vector<StoredTensor>& tensors) {
   return places;
 }
 
-// The library's own parser uses no stack.
-void check_depth(const Json& json, int depth) {
-  if (!json.is_structured()) return;
-  check(depth < kDeepestNest, {}, "the program is nested more than {} deep", kDeepestNest);
-  for (const Json& item : json) check_depth(item, depth + 1);
-}
-
 }  // namespace
 
 std::shared_ptr<const Definition> parse(std::string_view source) try {
   // This parser passes over a byte-order mark and stops at a null. Python's does neither.
   check(source.starts_with('{') && source.find('\0') == std::string_view::npos, {},
         "the program is not a JSON object");
+  check_json_depth(source, "the program");
   const Json json = Json::parse(source);
-  check_depth(json, 0);
   allow_only(json, {"tensors", "eval", "train"});
   auto definition = std::make_shared<Definition>();
   for (const Json& item : list(field(json, "tensors"))) {

@@ -146,6 +146,7 @@ PAST = {
     "static result": (lambda: static(nest(PAST_RECURSION)), RecursionError, TOO_DEEP),
     "static endless": (lambda: static(endless(), full_graph=True), RecursionError, TOO_DEEP),
     "recompute": (lambda: recomputed(endless()), RecursionError, TOO_DEEP),
+    "deep header": (lambda: safetensors({"x": nest(128)}), ValueError, "nested more than 128 deep"),
     "program": (lambda: program(128), ValueError, "nested more than 128 deep"),
     "deep program": (lambda: program(PAST_RECURSION), RecursionError, TOO_DEEP),
     "header": (

@@ -49,6 +49,12 @@ def test_a_strided_bfloat16_tensor(path):
     assert (paddle.load_safetensors(path)["x"] == tensor).numpy().all()
 
 
+def test_brackets_in_a_name_are_no_nesting(path):
+    name = '\\"' + "[" * 200
+    paddle.save_safetensors({name: paddle.ones([1])}, path)
+    assert list(paddle.load_safetensors(path)) == [name]
+
+
 def test_an_empty_state(path):
     paddle.save_safetensors({}, path)
     assert paddle.load_safetensors(path) == safetensors.numpy.load_file(path) == {}
