@@ -1,15 +1,12 @@
 """Trains a small convolutional network on Fashion-MNIST."""
 
-import gzip
-import math
-import struct
-import zlib
 from pathlib import Path
 
 import numpy as np
 
 import oarlock
 from oarlock import Tensor, nn
+from oarlock.vision.datasets._mnist import read_idx
 
 DEFAULT_DATA = Path("/usr/share/datasets/fashion-mnist")
 SIDE = 28
@@ -23,7 +20,7 @@ class DataError(Exception):
     """The data set is missing or damaged."""
 
 
-def read_idx(folder: Path, name: str, item_shape: tuple[int, ...]) -> np.ndarray:
+def read_items(folder: Path, name: str, item_shape: tuple[int, ...]) -> np.ndarray:
     """The bytes of the IDX file `name` or `name`.gz, as an array of items of the given shape."""
     path = next((p for p in (folder / name, folder / f"{name}.gz") if p.exists()), None)
     if path is None:
@@ -32,29 +29,18 @@ def read_idx(folder: Path, name: str, item_shape: tuple[int, ...]) -> np.ndarray
             " `sudo apt-get install dataset-fashion-mnist`, or name its folder with --data."
         )
     try:
-        content = path.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"cannot read {path}: {error}") from error
-
-    rank = 1 + len(item_shape)
-    header = struct.Struct(f">4x{rank}I")
-    if len(content) < header.size or not content.startswith(bytes([0, 0, 8, rank])):
-        raise DataError(f"{path} is not an IDX file of bytes with {rank} axes")
-    shape = header.unpack_from(content)
-    if shape[0] == 0 or shape[1:] != item_shape:
-        raise DataError(f"{path} has shape {shape}; expected one or more items of {item_shape}")
-    size = len(content) - header.size
-    if size != math.prod(shape):
-        raise DataError(f"{path} has {size} bytes of data, but its shape is {shape}")
-    return np.frombuffer(content, "uint8", offset=header.size).reshape(shape)
+        items = read_idx("demo", path, 1 + len(item_shape), "images" if item_shape else "labels")
+    except (OSError, ValueError) as error:
+        raise DataError(str(error)) from error
+    if len(items) == 0 or items.shape[1:] != item_shape:
+        raise DataError(f"{path} has shape {items.shape}; expected one or more of {item_shape}")
+    return items
 
 
 def load_split(folder: Path, prefix: str) -> tuple[Tensor, Tensor]:
     """Images as bytes, [count, 1, 28, 28], and their labels."""
-    images = read_idx(folder, f"{prefix}-images-idx3-ubyte", (SIDE, SIDE))
-    labels = read_idx(folder, f"{prefix}-labels-idx1-ubyte", ())
+    images = read_items(folder, f"{prefix}-images-idx3-ubyte", (SIDE, SIDE))
+    labels = read_items(folder, f"{prefix}-labels-idx1-ubyte", ())
     if len(images) != len(labels):
         raise DataError(f"{folder} has {len(images)} {prefix} images but {len(labels)} labels")
     if labels.max() >= CLASSES:

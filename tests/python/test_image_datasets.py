@@ -6,6 +6,7 @@ import hashlib
 import http.server
 import os
 import pickle
+import struct
 import threading
 from pathlib import Path
 
@@ -175,3 +176,11 @@ def test_folders(tmp_path):
     assert list(names) == [["3.png"], ["1.BMP"]]
     with pytest.raises(RuntimeError, match="no samples"):
         datasets.ImageFolder(tmp_path, extensions=[".jpg"])
+
+
+def test_an_idx_file_is_not_unzipped_past_its_claimed_size(tmp_path):
+    path = tmp_path / "images.gz"
+    header, zeros = gzip.compress(struct.pack(">4I", 0x803, 1, 2, 2)), gzip.compress(bytes(1 << 22))
+    path.write_bytes(header + zeros + b"never read")
+    with pytest.raises(ValueError, match="more than 4 bytes of data"):
+        datasets.MNIST(path, path)

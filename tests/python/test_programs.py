@@ -67,7 +67,7 @@ IMAGES, LABELS = "t10k-images-idx3-ubyte.gz", "train-labels-idx1-ubyte"
         (IMAGES, None, "apt-get install dataset-fashion-mnist"),
         (IMAGES, lambda content: content[:999], "cannot read"),
         (IMAGES, lambda content: idx(np.zeros((70, 28, 27))), "(70, 28, 27)"),
-        (LABELS, lambda content: b"", "not an IDX file"),
+        (LABELS, lambda content: b"", "no IDX file of labels"),
         (LABELS, lambda content: content[:-1], "399 bytes"),
         (LABELS, lambda content: idx(np.zeros(5)), "400 train images but 5 labels"),
         (LABELS, lambda content: content[:-1] + b"\x0a", "label of 10"),

@@ -12,15 +12,19 @@ from oarlock.vision.datasets._base import ImagesInMemory, Transform
 from oarlock.vision.datasets._files import FilePath, cached, opened
 
 
-def _read_idx(caller: str, path: FilePath, axes: int, what: str) -> np.ndarray:
+def read_idx(caller: str, path: FilePath, axes: int, what: str) -> np.ndarray:
     with opened(caller, path) as stream:
         header = stream.read(4 + 4 * axes)
         if len(header) < 4 + 4 * axes or header[:4] != bytes([0, 0, 8, axes]):
             raise ValueError(f"it is no IDX file of {what}")
         shape = struct.unpack(f">{axes}I", header[4:])
-        data = stream.read()
-        if len(data) != math.prod(shape):
-            raise ValueError(f"it has {len(data)} bytes of data for the shape {list(shape)}")
+        # In pieces, since neither the header nor the size of a zipped file can be trusted.
+        data, size = bytearray(), math.prod(shape)
+        while len(data) <= size and (piece := stream.read(1 << 20)):
+            data += piece
+        if len(data) != size:
+            amount = len(data) if len(data) < size else f"more than {size}"
+            raise ValueError(f"it has {amount} bytes of data for the shape {list(shape)}")
         return np.frombuffer(data, np.uint8).reshape(shape)
 
 
@@ -54,8 +58,8 @@ class MNIST(ImagesInMemory):
         caller = type(self).__name__
         self.image_path = self._cached("IMAGE", download) if image_path is None else image_path
         self.label_path = self._cached("LABEL", download) if label_path is None else label_path
-        images = _read_idx(caller, self.image_path, 3, "images")
-        labels = _read_idx(caller, self.label_path, 1, "labels")
+        images = read_idx(caller, self.image_path, 3, "images")
+        labels = read_idx(caller, self.label_path, 1, "labels")
         if len(images) != len(labels):
             raise ValueError(
                 f"{caller}: {self.image_path} has {len(images)} images, but {self.label_path} has "
