@@ -5,6 +5,7 @@ option(OARLOCK_PYTHON "Build the Python extension" OFF)
 option(OARLOCK_TESTS "Build the C++ tests and benchmarks" OFF)
 option(OARLOCK_ONEDNN "Use oneDNN if it is installed" ON)
 option(OARLOCK_WERROR "Treat warnings as errors" OFF)
+set(OARLOCK_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
@@ -16,6 +17,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+if(OARLOCK_SANITIZE)
+  include(cmake/Sanitizers.cmake)
+endif()
 
 # What code that includes src/ needs. Contraction is off so that results do not depend on where
 # the compiler chose to fuse. Vectors of unknown width cannot sit in arrays, which rules out SVE.
@@ -43,7 +47,11 @@ set_source_files_properties(src/core/version.cc PROPERTIES
 
 include(cmake/Debug.cmake)
 include(cmake/Install.cmake)
-include(cmake/Plugins.cmake)
+if(OARLOCK_SANITIZE)
+  oarlock_precompile_headers(oarlock)
+else()
+  include(cmake/Plugins.cmake)
+endif()
 if(OARLOCK_ONEDNN)
   include(cmake/OneDnn.cmake)
 endif()
@@ -53,6 +61,7 @@ endif()
 if(OARLOCK_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/fuzz)
   add_executable(oarlock_bench_add bench/add.cc)
   target_link_libraries(oarlock_bench_add PRIVATE oarlock)
 endif()

@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 JOBS ?= $(shell nproc)
+# For each reader, in `make fuzz`.
+SECONDS ?= 600
 # For `make compare`. Name another interpreter that has Paddle, and none is installed.
 PADDLE_PYTHON ?= .venv-paddle/bin/python
 
@@ -10,7 +12,7 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libhwy-d
 	ocl-icd-opencl-dev libclblast-dev libopenmpi-dev
 CXX_FILES = $(shell find include src plugins python tests bench examples -name '*.cc' -o -name '*.[ch]')
 
-.PHONY: build packages demo test cuda-check gpu-check compare lint format bench wheel clean
+.PHONY: build packages demo test sanitize fuzz cuda-check gpu-check compare lint format bench wheel clean
 
 build: build/build.ninja
 	cmake --build build -j $(JOBS)
@@ -41,12 +43,36 @@ demo: build
 # The tests read graph dumps with Graphviz, and open their page in Chromium. Those of devices run
 # on PoCL and Oclgrind, and leave every kernel that they used in build/kernels.
 test: build
-	@scripts/install-packages graphviz chromium chromium-driver pocl-opencl-icd oclgrind iproute2
+	@scripts/install-packages graphviz chromium chromium-driver pocl-opencl-icd oclgrind iproute2 \
+		universal-ctags
 	build/tests/cpp/oarlock_tests --gtest_brief=1
 	$(BIN)/python -m pytest -q -n $(JOBS)
 	@rm -rf build/kernels
 	OARLOCK_KERNEL_CACHE="$(CURDIR)/build/kernels" $(BIN)/python -m pytest -q -n $(JOBS) tests/devices
 	$(BIN)/python -m pytest -q tests/distributed
+
+# Clang has libFuzzer, but only GCC's ThreadSanitizer lets the tests replace operator new.
+SANITIZED = cmake -S . -B $@ -G Ninja -DCMAKE_BUILD_TYPE=None -DOARLOCK_TESTS=ON -DOARLOCK_ONEDNN=OFF
+build/address: | build/build.ninja
+	@scripts/install-packages clang libclang-rt-dev libomp-dev
+	CC=clang CXX=clang++ $(SANITIZED) -DOARLOCK_SANITIZE=address,undefined
+build/thread: | build/build.ninja
+	$(SANITIZED) -DOARLOCK_SANITIZE=thread
+
+# Their runtimes need addresses that are not randomised. OpenMP's is not instrumented.
+# Left out: the counts of reused records, and a test that takes minutes without optimisation.
+sanitize: build/address build/thread
+	cmake --build build/address -j $(JOBS)
+	setarch -R build/address/tests/cpp/oarlock_tests --gtest_brief=1 \
+		--gtest_filter='-Cost.*:Fork.ChildrenAndParent*'
+	cmake --build build/thread -j $(JOBS) --target oarlock_tests
+	OMP_NUM_THREADS=1 setarch -R build/thread/tests/cpp/oarlock_tests --gtest_brief=1 \
+		--gtest_filter='*Thread*:-Fork.*'
+
+fuzz: build build/address
+	cmake --build build/address -j $(JOBS)
+	$(BIN)/pip install -q atheris
+	setarch -R $(BIN)/python tests/fuzz/run.py build/address $(SECONDS) $(ARGS)
 
 # After `make test`. It needs the CUDA toolkit, but no GPU.
 cuda-check: build
@@ -81,8 +107,14 @@ bench: build
 	$(BIN)/python bench/run.py $(ARGS)
 	@$(if $(ARGS),,build/oarlock_bench_add)
 
+# These stay the system's: the optional libraries, and OpenMP, whose one pool they must share.
+SYSTEM_LIBRARIES := libgomp libdnnl libOpenCL libclblast libmpi
 wheel: .venv/ready
-	$(BIN)/pip wheel --no-deps --no-build-isolation -w dist .
+	$(BIN)/pip install -q auditwheel patchelf
+	rm -rf build/wheel
+	$(BIN)/pip wheel --no-deps --no-build-isolation -w build/wheel .
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair -w dist \
+		$(SYSTEM_LIBRARIES:%=--exclude '%.so*') build/wheel/*.whl
 
 clean:
 	rm -rf build dist python/oarlock/*.so python/oarlock/*.pyi

@@ -106,6 +106,8 @@ class Pass {
         const std::string note = describe_failed(*pending.node);
         if (!std::string_view(error.what()).ends_with(note)) error.add_note(note);
         throw;
+      } catch (const std::bad_alloc&) {
+        throw;
       } catch (const std::exception&) {
         // The user's own exception stays as it is.
         write_log(describe_failed(*pending.node));

@@ -13,6 +13,13 @@
 #include "core/flags.h"
 #include "oarlock/runtime.h"
 
+#ifdef OARLOCK_CHECKS_ADDRESSES
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, bytes)
+#endif
+
 namespace oarlock {
 namespace {
 
@@ -86,6 +93,7 @@ void* system_allocate(int64_t bytes) {
 }
 
 void system_free(void* memory, int64_t bytes) {
+  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
   if (bytes < kMappedFrom) {
     std::free(memory);
   } else {
@@ -108,6 +116,9 @@ class BufferCache {
     bin.last_used = ++stats.allocations;
     void* buffer = bin.first != nullptr ? pop(bin) : allocate_new(size.bytes);
     if (buffer == nullptr) fail_to_allocate(bytes);
+    // AddressSanitizer cannot see the cache, or the end of a request within its size class.
+    ASAN_POISON_MEMORY_REGION(buffer, size.bytes);
+    ASAN_UNPOISON_MEMORY_REGION(buffer, std::max<size_t>(bytes, sizeof(FreeBlock)));
     stats.allocated_bytes += size.bytes;
     stats.peak_allocated_bytes = std::max(stats.peak_allocated_bytes, stats.allocated_bytes);
     note_reserved();
@@ -124,6 +135,7 @@ class BufferCache {
     } else {
       Bin& bin = bins_[size.index];
       bin.first = new (buffer) FreeBlock{bin.first};
+      ASAN_POISON_MEMORY_REGION(bin.first + 1, size.bytes - sizeof(FreeBlock));
       stats.cached_bytes += size.bytes;
     }
     shrink_to(bound);
@@ -209,7 +221,7 @@ constinit BufferCache cache;
     "initial-exec")]] constinit thread_local detail::ThreadBlocks detail::thread_blocks;
 
 void* detail::allocate_new_block(size_t index) {
-#ifndef __SANITIZE_ADDRESS__  // Reuse would hide uses after free.
+#ifndef OARLOCK_CHECKS_ADDRESSES  // Reuse would hide uses after free.
   if (!std::exchange(thread_blocks.opened, true)) {
     thread_local const ThreadBlocksCloser closer;
     for (BlockList& list : thread_blocks.lists) list.room = kBlocksKeptPerClass;

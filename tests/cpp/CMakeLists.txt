@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB tests CONFIGURE_DEPENDS *_test.cc)
-add_executable(oarlock_tests ${tests})
+add_executable(oarlock_tests ${tests} heap.cc)
 target_link_libraries(oarlock_tests PRIVATE oarlock oarlock_internal GTest::gtest_main)
 target_compile_definitions(oarlock_tests PRIVATE OARLOCK_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 # Tests gain nothing from optimisation, and take three times as long to compile with it.
@@ -9,3 +9,7 @@ target_compile_options(oarlock_tests PRIVATE -O0)
 add_test(NAME oarlock_tests COMMAND oarlock_tests)
 set_source_files_properties(debug_test.cc PROPERTIES
   COMPILE_OPTIONS -g COMPILE_DEFINITIONS $<$<BOOL:${OARLOCK_BACKTRACE_HEADER}>:OARLOCK_HAS_NATIVE_LINES>)
+if(OARLOCK_SANITIZE)
+  oarlock_precompile_headers(oarlock_tests <gtest/gtest.h>)
+  set_source_files_properties(debug_test.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()

@@ -1,26 +1,9 @@
 // What small ops allocate, which decides their cost and does not depend on the clock.
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
 #include "core/allocator.h"
+#include "heap.h"
 #include "oarlock/oarlock.h"
-
-namespace {
-thread_local int64_t heap_calls = 0;
-}
-
-void* operator new(size_t bytes) {
-  ++heap_calls;
-  if (void* memory = std::malloc(bytes > 0 ? bytes : 1)) return memory;
-  throw std::bad_alloc();
-}
-void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  ++heap_calls;
-  return std::malloc(bytes > 0 ? bytes : 1);
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 
 namespace oarlock {
 namespace {
@@ -40,7 +23,7 @@ struct Cost {
 Cost so_far() {
   int64_t taken = 0;
   for (const detail::BlockList& list : detail::thread_blocks.lists) taken += list.room;
-  return {heap_calls, memory_stats().allocations, taken};
+  return {heap.calls, memory_stats().allocations, taken};
 }
 
 template <class Op>
