@@ -18,13 +18,15 @@ class SmallVector {
   using value_type = T;
 
   SmallVector() = default;
-  explicit SmallVector(size_t count, const T& value = T()) { resize(count, value); }
-  SmallVector(std::initializer_list<T> values) { append(values.begin(), values.end()); }
+  explicit SmallVector(size_t count, const T& value = T()) : SmallVector(Empty()) {
+    resize(count, value);
+  }
+  SmallVector(std::initializer_list<T> values) : SmallVector(values.begin(), values.end()) {}
   template <std::forward_iterator It>
-  SmallVector(It first, It last) {
+  SmallVector(It first, It last) : SmallVector(Empty()) {
     append(first, last);
   }
-  SmallVector(const SmallVector& other) { copy_from(other); }
+  SmallVector(const SmallVector& other) : SmallVector(Empty()) { copy_from(other); }
   SmallVector(SmallVector&& other) noexcept { take(other); }
   SmallVector& operator=(const SmallVector& other) {
     if (this != &other) {
@@ -68,7 +70,7 @@ class SmallVector {
   void resize(size_t count, const T& value = T()) {
     reserve(count);
     while (static_cast<size_t>(size_) > count) pop_back();
-    while (static_cast<size_t>(size_) < count) new (data_ + size_++) T(value);
+    for (; static_cast<size_t>(size_) < count; ++size_) new (data_ + size_) T(value);
   }
   template <class It>
   void append(It first, It last) {
@@ -97,6 +99,10 @@ class SmallVector {
   }
 
  private:
+  // A constructor that delegates is undone if it throws. The default one would zero the buffer.
+  struct Empty {};
+  explicit SmallVector(Empty /*tag*/) {}
+
   T* inline_data() { return reinterpret_cast<T*>(buffer_); }
   bool on_heap() const { return static_cast<size_t>(capacity_) > N; }
 
