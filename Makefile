@@ -52,16 +52,16 @@ test: build
 	$(BIN)/python -m pytest -q tests/distributed
 
 # Clang has libFuzzer, but only GCC's ThreadSanitizer lets the tests replace operator new.
-SANITIZED = cmake -S . -B $@ -G Ninja -DCMAKE_BUILD_TYPE=None -DOARLOCK_TESTS=ON -DOARLOCK_ONEDNN=OFF
-build/address: | build/build.ninja
+SANITIZED = cmake -S . -B $(@D) -G Ninja -DCMAKE_BUILD_TYPE=None -DOARLOCK_TESTS=ON -DOARLOCK_ONEDNN=OFF
+build/address/build.ninja: | build/build.ninja
 	@scripts/install-packages clang libclang-rt-dev libomp-dev
 	CC=clang CXX=clang++ $(SANITIZED) -DOARLOCK_SANITIZE=address,undefined
-build/thread: | build/build.ninja
+build/thread/build.ninja: | build/build.ninja
 	$(SANITIZED) -DOARLOCK_SANITIZE=thread
 
 # Their runtimes need addresses that are not randomised. OpenMP's is not instrumented.
 # Left out: the counts of reused records, and a test that takes minutes without optimisation.
-sanitize: build/address build/thread
+sanitize: build/address/build.ninja build/thread/build.ninja
 	cmake --build build/address -j $(JOBS)
 	setarch -R build/address/tests/cpp/oarlock_tests --gtest_brief=1 \
 		--gtest_filter='-Cost.*:Fork.ChildrenAndParent*'
@@ -69,7 +69,7 @@ sanitize: build/address build/thread
 	OMP_NUM_THREADS=1 setarch -R build/thread/tests/cpp/oarlock_tests --gtest_brief=1 \
 		--gtest_filter='*Thread*:-Fork.*'
 
-fuzz: build build/address
+fuzz: build build/address/build.ninja
 	cmake --build build/address -j $(JOBS)
 	$(BIN)/pip install -q atheris
 	setarch -R $(BIN)/python tests/fuzz/run.py build/address $(SECONDS) $(ARGS)

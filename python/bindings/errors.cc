@@ -1,3 +1,5 @@
+#include <cxxabi.h>
+
 #include <stdexcept>
 
 #include "interop.h"
@@ -50,6 +52,8 @@ void raise_in_python() noexcept {
 }
 
 void bind_errors(nb::module_& module) {
+  // A thread's first throw allocates its record of exceptions, and ends the process if that fails.
+  [[maybe_unused]] void* volatile record = abi::__cxa_get_globals();
   const nb::tuple bases =
       nb::make_tuple(nb::handle(PyExc_SystemError), nb::handle(PyExc_RuntimeError));
   fatal_error = checked(PyErr_NewException("oarlock._C.FatalError", bases.ptr(), nullptr));

@@ -35,7 +35,7 @@ constexpr int kLongestQuote = 80;
 
 // Printing a large tensor, or lists that share their items, could take hours.
 bool is_quotable(PyObject* object, int& budget) {
-  if (--budget < 0 || is_tensor(object)) return false;
+  if (--budget < 0 || is_tensor(object) || PyDict_Check(object)) return false;
   if (!PyList_Check(object) && !PyTuple_Check(object)) return true;
   for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); ++i) {
     if (!is_quotable(PySequence_Fast_GET_ITEM(object, i), budget)) return false;

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
+import reprlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -44,10 +45,10 @@ def spread_sizes(function: _Function) -> _Function:
     return cast(_Function, with_sizes)
 
 
-def check_tensor(caller: str, x: object) -> None:
+def check_tensor(caller: str, x: object, name: str = "x") -> None:
     """For functions that look at ``x`` before C++ does."""
     if not isinstance(x, Tensor):
-        raise TypeError(f"{caller}: 'x' must be a Tensor, not {type(x).__name__}")
+        raise TypeError(f"{caller}: '{name}' must be a Tensor, not {type(x).__name__}")
 
 
 def check_text(caller: str, name: str, value: object) -> None:
@@ -65,7 +66,8 @@ def to_sizes(caller: str, sizes: Any) -> list[int]:
     try:
         listed = [operator.index(size) for size in first_items(sizes, MOST_AXES)]
     except TypeError:
-        raise TypeError(f"{caller}: expected a list of integer sizes, got {sizes!r}") from None
+        given = reprlib.repr(sizes)
+        raise TypeError(f"{caller}: expected a list of integer sizes, got {given}") from None
     if len(listed) > MOST_AXES:
         raise ValueError(f"{caller}: the sizes are more than the limit of {MOST_AXES} axes")
     if min(listed, default=0) < 0:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import _C
+from oarlock._arguments import MOST_AXES
 from oarlock._C import Tensor
 from oarlock._typing import DTypeLike
 from oarlock.device._places import Place, moved, place_id
@@ -31,12 +32,11 @@ NUMPY_DTYPES = {_C.to_dtype(name): np.dtype(name) for name in _NAMES}
 NUMPY_DTYPES[_C.to_dtype("bfloat16")] = np.dtype("uint16")
 _TENSOR_DTYPES = {numpy: ours for ours, numpy in NUMPY_DTYPES.items()}
 _PLAIN = frozenset({bool, int, float, complex})
-_MOST_AXES = 16
 
 
 def is_pandas(value: Any) -> bool:
     """Whether it is a column, a table or an index of pandas, which is not imported to find out."""
-    return hasattr(type(value), "__pandas_priority__") and not isinstance(value, Tensor)
+    return hasattr(type(value), "__pandas_priority__")
 
 
 def array_if_pandas(value: Any) -> Any:
@@ -74,25 +74,29 @@ def _with_arrays_for_tensors(data: Any, found: list[Tensor], depth: int = 0) -> 
         )
     if not isinstance(data, (list, tuple)) or _PLAIN.issuperset(map(type, data)):
         return data
-    if depth > _MOST_AXES:
-        raise ValueError(f"to_tensor: the lists are nested more than {_MOST_AXES} deep")
+    if depth > MOST_AXES:
+        raise ValueError(f"to_tensor: the lists are nested more than {MOST_AXES} deep")
     return [_with_arrays_for_tensors(item, found, depth + 1) for item in data]
+
+
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, (numbers.Number, np.bool_)) and kind is not np.timedelta64
 
 
 def _numbers_in(objects: np.ndarray[Any, Any], dtype: DTypeLike | None) -> np.ndarray[Any, Any]:
     """NumPy keeps as objects what it has no one type for: decimals, or a table's mixed columns."""
     items = objects.ravel().tolist()
     kinds = set(map(type, items))
-    if others := {kind for kind in kinds if not issubclass(kind, (numbers.Number, np.bool_))}:
+    if others := {kind for kind in kinds if not _is_number(kind)}:
         at = next(i for i, item in enumerate(items) if type(item) in others)
         position = [int(i) for i in np.unravel_index(at, objects.shape)]
         where = f" at {position}" if position else ""
         raise TypeError(f"to_tensor: {reprlib.repr(items[at])}{where} is not a number")
     are_whole = all(issubclass(kind, (numbers.Integral, np.bool_)) for kind in kinds)
-    wants_whole = dtype is None or "INT" in _C.to_dtype(dtype).name
+    wants_whole = are_whole if dtype is None else "INT" in _C.to_dtype(dtype).name
     if any(issubclass(kind, (complex, np.complexfloating)) for kind in kinds):
         common = "complex128"
-    elif kinds and are_whole and wants_whole:
+    elif kinds and wants_whole:
         common = "bool" if kinds <= {bool, np.bool_} else "int64"
     else:
         common = "float64"
@@ -106,6 +110,8 @@ def _array_and_dtype(
     data: Any, dtype: DTypeLike | None
 ) -> tuple[np.ndarray[Any, Any], DTypeLike | None]:
     """The values, and the dtype that they get if that is not simply the array's."""
+    if isinstance(data, range) and data and max(abs(data.start), abs(data.stop)) < 2**62:
+        return np.fromiter(data, np.int64, len(data)), None  # Too long a one fails at once.
     tensors: list[Tensor] = []
     if hasattr(data, "__array__"):
         array = np.asarray(data)

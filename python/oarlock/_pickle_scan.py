@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import pickletools
-import sys
 from typing import IO, Any
 
 _OPCODES: dict[bytes, Any] = {op.code.encode("latin1"): op for op in pickletools.opcodes}
@@ -15,6 +14,7 @@ _LENGTH_BYTES = {
     pickletools.TAKEN_FROM_ARGUMENT4U: 4,
     pickletools.TAKEN_FROM_ARGUMENT8U: 8,
 }
+_DEEPEST = 20_000  # Hashing a tuple takes some 64 bytes of the C stack for each level.
 _PUTS = frozenset({"PUT", "BINPUT", "LONG_BINPUT", "MEMOIZE"})
 _GETS = frozenset({"GET", "BINGET", "LONG_BINGET"})
 _FILLS = frozenset({"APPEND", "APPENDS", "SETITEM", "SETITEMS", "ADDITEMS", "BUILD"})
@@ -49,7 +49,7 @@ class _Depths:
             del stack[first:]
             if fills:
                 depth = max(depth, stack.pop())
-            if depth > sys.getrecursionlimit():
+            if depth > _DEEPEST:
                 raise RecursionError
             stack += [depth] * len(op.stack_after)
 

@@ -34,7 +34,6 @@ class TensorMethods:
     _name: str | None
     # Makes `array + tensor` a tensor op.
     __array_priority__ = 1000
-    __pandas_priority__ = 5000  # Likewise for a column or a table.
 
     @property
     def name(self) -> str:

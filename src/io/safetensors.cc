@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <nlohmann/json.hpp>
 #include <utility>
 #include <vector>
 
@@ -14,7 +13,7 @@
 #include "core/tensor_impl.h"
 #include "io/file.h"
 #include "io/file_kind.h"
-#include "io/json_depth.h"
+#include "io/json_tree.h"
 #include "oarlock/io.h"
 #include "oarlock/ops/creation.h"
 
@@ -66,14 +65,21 @@ std::vector<Entry> lay_out(const StateDict& state) {
   return entries;
 }
 
+// The place comes first, so that a list is never left to its own destructor. See JsonTree.
+void fill(Json& place, const Dims& sizes) {
+  place = std::vector<int64_t>(sizes.begin(), sizes.end());
+}
+
 std::string write_header(const std::vector<Entry>& entries, const Metadata& metadata) {
-  Json header = Json::object();
+  JsonTree tree;
+  Json& header = tree.root;
   if (!metadata.empty()) header[kMetadataKey] = metadata;
   for (const Entry& entry : entries) {
-    Json& fields = header[entry.name];
+    // Not null at first: a null that fails to become an object cannot be destroyed.
+    Json& fields = header[entry.name] = Json::object();
     fields["dtype"] = kDTypeCodes[static_cast<size_t>(entry.dtype)];
-    fields["shape"] = std::vector<int64_t>(entry.shape.begin(), entry.shape.end());
-    fields["data_offsets"] = std::vector<int64_t>{entry.begin, entry.end};
+    fill(fields["shape"], entry.shape);
+    fill(fields["data_offsets"], {entry.begin, entry.end});
   }
   std::string text;
   try {
@@ -139,9 +145,8 @@ std::vector<Entry> read_header(InputFile& file, FunctionRef<void(Metadata)> insp
         static_cast<uint64_t>(length));
   std::string text(length, ' ');
   file.read(text.data(), length);
-  check_json_depth(text, "the header");
-  const Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  check(header.is_object(), "", "the header is not a JSON object");
+  const JsonTree tree(text, "the header");
+  const Json& header = tree.root;
   inspect(read_metadata(header));
 
   std::vector<Entry> entries;

@@ -1,12 +1,11 @@
 // From JSON to a Definition. Afterwards every name is known and every value is made before its use.
 #include <algorithm>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "core/check.h"
 #include "core/shape.h"
-#include "io/json_depth.h"
+#include "io/json_tree.h"
 #include "program/functions.h"
 
 namespace oarlock::program {
@@ -271,8 +270,8 @@ std::shared_ptr<const Definition> parse(std::string_view source) try {
   // This parser passes over a byte-order mark and stops at a null. Python's does neither.
   check(source.starts_with('{') && source.find('\0') == std::string_view::npos, {},
         "the program is not a JSON object");
-  check_json_depth(source, "the program");
-  const Json json = Json::parse(source);
+  const JsonTree tree(source, "the program");
+  const Json& json = tree.root;
   allow_only(json, {"tensors", "eval", "train"});
   auto definition = std::make_shared<Definition>();
   for (const Json& item : list(field(json, "tensors"))) {

@@ -8,7 +8,7 @@ from op_table import COMPLEX, all_rows, checks
 from op_table.samples import LAYOUTS, draw, row_major
 
 # With real operands, only these may run on the CPU.
-HOST_OPS = {"polygamma", "complex"}
+HOST_OPS = {"complex"} | {row.function.split(".")[-1] for row in all_rows() if row.host_only}
 IN_EVERY_DTYPE = {
     "add",
     "less_than",

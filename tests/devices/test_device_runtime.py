@@ -2,9 +2,7 @@
 
 import copy
 import pickle
-import re
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +10,7 @@ import pytest
 import oarlock as paddle
 import oarlock.nn.functional as F
 from device_cases import DEVICE, allow_fallback, counting, on_both, values
+from manual import blocks_of
 from oarlock import device, nn
 
 KIND = DEVICE.partition(":")[0]
@@ -252,8 +251,7 @@ def test_the_check_for_nan_sees_the_devices_values():
 
 
 def test_the_code_of_the_manual_runs():
-    page = (Path(__file__).parents[2] / "docs/devices.md").read_text()
-    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    blocks = blocks_of("devices.md", "python")
     with counting() as counted:
         exec("\n".join(blocks).replace("opencl:0", DEVICE), {})
     assert counted["captures"] == 2

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from jobs import MPIEXEC, ROOT, failure_of, launch, launcher, output_of, run, script
+from jobs import MPIEXEC, failure_of, launch, launcher, output_of, run, script
+from manual import blocks_of
 
 REPORT = """
 dist.init_parallel_env()
@@ -112,7 +113,7 @@ def test_bad_command_lines(arguments, words):
 
 
 def test_the_manuals_examples(tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/distributed.md").read_text(), re.S)
+    blocks = blocks_of("distributed.md", "python")
     assert len(blocks) >= 3
     (tmp_path / "manual.py").write_text("\n".join(blocks))
     output_of(run([*launcher(2), "manual.py"], tmp_path))

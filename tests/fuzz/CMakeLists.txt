@@ -1,4 +1,4 @@
-# With Clang and the sanitizers these are fuzzers. Otherwise they are only compiled.
+# With Clang and the sanitizers these are fuzzers. Otherwise they are targets for clang-tidy.
 foreach(reader einsum program safetensors)
   if(OARLOCK_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     add_executable(fuzz_${reader} ${reader}.cc)

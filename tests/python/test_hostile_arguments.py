@@ -14,6 +14,7 @@ import pytest
 import oarlock
 from confinement import allow_seconds, check_confined
 from hostile import T, call
+from hostile.answers import REFERENCES
 from hostile.judging import judge_all, run
 from hostile.mutations import mutated
 from hostile.seeds import public_names, seeds_of
@@ -57,6 +58,13 @@ def test_spoilt_calls(name):
     rng = random.Random(f"{SEED} {name}")
     _, faults = judge_all([mutated(rng, rng.choice(seeds)) for _ in range(CALLS)])
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_a_reference_takes_the_valid_calls(name):
+    """One that always raised would never be compared with."""
+    verdicts, _ = judge_all(seeds_of(name))
+    assert "right" in verdicts
 
 
 @pytest.mark.parametrize(("made", "words"), ONCE_FAILED, ids=[c.op for c, _ in ONCE_FAILED])

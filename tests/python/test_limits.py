@@ -1,11 +1,14 @@
 """The limits of docs/limits.md: what is at one works, and what is past it is refused at once."""
 
 import io
+import itertools
 import json
 import math
+import os
 import pickle
 import resource
 import struct
+import subprocess
 import sys
 
 import numpy as np
@@ -31,6 +34,11 @@ def nest(depth, leaf=1.0, wrap=lambda item: [item]):
 def shared(depth):
     """A few lists that stand for 2 ** depth numbers."""
     return nest(depth, wrap=lambda item: [item, item])
+
+
+def chain(length):
+    """Each link holds the one before, so it is deep, but nothing need recurse."""
+    return list(itertools.accumulate(range(length), lambda before, i: (i, before)))
 
 
 def endless():
@@ -104,6 +112,8 @@ AT = {
     "window": lambda: pooled(WINDOW).shape == [1, 1, 1, 1],
     "threads": lambda: with_threads(1024),
     "checkpoint": lambda: saved(nest(DEEP)) == nest(DEEP),
+    "checkpoint of a chain": lambda: len(saved(chain(1500))) == 1500,
+    "range": lambda: paddle.to_tensor(range(2**61, 2**61 - 3, -2)).tolist() == [2**61, 2**61 - 2],
     "checkpoint of shared lists": lambda: len(saved({"a": {"b": shared(60)}})["a"]["b"]) == 2,
     "static function": lambda: static(nest(DEEP), full_graph=True) == nest(DEEP),
     "recompute": lambda: recomputed(nest(DEEP)).tolist() == [2, 2],
@@ -120,6 +130,15 @@ PAST = {
     "endless lists": (lambda: paddle.to_tensor(endless()), ValueError, "nested more than"),
     "deep shape": (lambda: paddle.ones(nest(PAST_RECURSION)), TypeError, "list of integers"),
     "shared shape": (lambda: paddle.ones(shared(60)), TypeError, "list of integers"),
+    "shared in a dict": (lambda: paddle.ones({1: shared(60)}), TypeError, "list of integers"),
+    "shared sizes": (lambda: paddle.create_parameter(shared(60), "float32"), TypeError, "sizes"),
+    "shared padding": (
+        lambda: F.max_pool2d(paddle.ones([1, 1, 2, 2]), 2, padding=shared(60)),
+        ValueError,
+        "padding must be",
+    ),
+    "range": (lambda: paddle.to_tensor(range(2**40)), MemoryError, "8.00 TiB"),
+    "range as an index": (lambda: paddle.ones([2])[range(2**31)], MemoryError, "16.0 GiB"),
     "elements": (lambda: paddle.zeros([2**58, 0]), ValueError, r"limit is 2\^58 - 1"),
     "product": (lambda: paddle.zeros([2**32, 2**32]), ValueError, "too many elements"),
     "memory": (lambda: paddle.zeros([2**33]), MemoryError, "cannot allocate 34359738368 bytes"),
@@ -211,6 +230,25 @@ def test_the_longest_safetensors_header():
         assert list(paddle.load_safetensors("state")) == ["x"]
 
     check_confined(check, 8 * HEADER_BYTES)
+
+
+# A new process, since the first exception in one allocates too.
+SHORT_OF_MEMORY = """
+import oarlock as paddle
+from confinement import run_confined
+state = {f"t{i}": paddle.zeros([0]) for i in range(30_000)}
+paddle.save_safetensors(state, "state")
+calls = [lambda: paddle.load_safetensors("state"), lambda: paddle.save_safetensors(state, "copy")]
+for megabytes in [0, 1, 2, 4, 8, 16, 64]:
+    for _, fault in run_confined(lambda call: call() is None, calls, megabytes << 20):
+        print(str(fault).split(":")[0])
+"""
+
+
+def test_a_long_header_and_too_little_memory():
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    said = subprocess.check_output([sys.executable, "-c", SHORT_OF_MEMORY], env=environment)
+    assert set(said.decode().splitlines()) == {"MemoryError", "None"}
 
 
 @pytest.mark.parametrize("protocol", range(6))

@@ -112,7 +112,6 @@ DOORS = {
     "Tensor": paddle.Tensor,
     "assign": paddle.assign,
     "right operand": lambda data: paddle.ones([2, 3]) * data,
-    "left operand": lambda data: data * paddle.ones([2, 3]),
     "argument": lambda data: paddle.add(paddle.zeros([2, 3]), data),
     "matmul": lambda data: paddle.eye(2) @ data,
     "set_value": written_by(lambda tensor, data: tensor.set_value(data)),
@@ -132,6 +131,18 @@ def test_values_arrive(form, door):
     assert_holds(DOORS[door](FORMS[form](TABLE)), TABLE)
 
 
+@pytest.mark.parametrize("form", ARRAYS)
+def test_an_array_on_the_left_gives_a_tensor(form):
+    assert_holds(ARRAYS[form](TABLE) * paddle.ones([2, 3]), TABLE)
+    assert_holds(ARRAYS[form](TABLE[0]) < paddle.to_tensor(TABLE), TABLE[0] < TABLE)
+
+
+def test_a_table_on_the_left_gives_a_table():
+    table = pd.DataFrame({"a": [1.0, 3.0], "b": [4.0, 6.0]})
+    table -= paddle.to_tensor([2.0, 5.0])
+    assert table["a"].tolist() == [-1, 1]
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_indices_masks_and_comparisons(form):
     order, mask, row = map(FORMS[form], (ORDER, ORDER > 0, TABLE[0]))
@@ -139,7 +150,7 @@ def test_indices_masks_and_comparisons(form):
     assert_holds(x[:, order], TABLE[:, ORDER])
     assert_holds(x[:, mask], TABLE[:, ORDER > 0])
     assert_holds(x == row, TABLE[0] == TABLE)
-    assert_holds(row < x, TABLE[0] < TABLE)
+    assert_holds(x > row, TABLE[0] < TABLE)
     x[1, order] = row
     assert x[1].tolist() == [2, 3, 1]
 
@@ -208,6 +219,7 @@ def test_mixed_numbers(data, dtype, values):
 def test_a_dtype_that_is_asked_for_loses_no_digits_on_the_way():
     assert paddle.to_tensor([Decimal("0.1"), 2**70], "float64").tolist() == [0.1, 2**70]
     assert paddle.to_tensor([2**70], "float64").tolist() == [2**70]
+    assert paddle.to_tensor([Decimal(2**53 + 1), 2.5], "int64").tolist() == [2**53 + 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -218,6 +230,7 @@ def test_a_dtype_that_is_asked_for_loses_no_digits_on_the_way():
         (pd.Series([Decimal(1), "2"]), TypeError, "'2' at [1]"),
         (pd.Series([True, None], dtype="boolean"), TypeError, "<NA> at [1]"),
         (pd.Series(pd.to_datetime(["2020-01-01"])), ValueError, "datetime64"),
+        (np.array([1, np.timedelta64(1, "s")], object), TypeError, "at [1] is not a number"),
         ([1, 2**70], ValueError, "too large for int64"),
     ],
 )

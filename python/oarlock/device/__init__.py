@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from oarlock import _C
+from oarlock._arguments import check_tensor
 from oarlock._C import Tensor, fallback_counts, plugins
 from oarlock.device import cuda
 from oarlock.device._memory import (
@@ -82,8 +83,7 @@ def get_device(input: Tensor | None = None) -> str | int:
     """The name of the current device; or the device number of a tensor, which is -1 on the CPU."""
     if input is None:
         return _C.place_name(_C.get_device())
-    if not isinstance(input, _C.Tensor):
-        raise TypeError(f"get_device: 'input' must be a Tensor, not {type(input).__name__}")
+    check_tensor("get_device", input, "input")
     return input.place.get_device_id()
 
 

@@ -100,6 +100,7 @@ class Row:
     result: the result's dtype: a name or a rule, or a tuple with one for each output.
     also: more shapes for values, gradients and strides: 0-d, empty, large enough for threads.
         Each is a tuple, used for every input, or a list with one tuple per input.
+    host_only: the op has no kernel for devices, and may fall back to the CPU.
     """
 
     name: str
@@ -110,6 +111,7 @@ class Row:
     kwargs: dict | None = None
     result: object = same
     also: Sequence = ()
+    host_only: bool = False
 
     @property
     def function(self):

@@ -133,5 +133,6 @@ ROWS = [
         REAL,
         kwargs={"n": 2},
         result=floating,
+        host_only=True,
     ),
 ]

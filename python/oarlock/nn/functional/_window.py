@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import reprlib
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -39,7 +40,8 @@ def per_axis(caller: str, name: str, sizes: Any, axes: int) -> list[int]:
     """One integer for each spatial axis."""
     listed = first_items(sizes, axes) if is_listed(sizes) else None
     if listed is not None and len(listed) != axes:
-        raise ValueError(f"{caller}: {name} must be an integer or {axes} of them, got {sizes}")
+        given = reprlib.repr(sizes)
+        raise ValueError(f"{caller}: {name} must be an integer or {axes} of them, got {given}")
     return [operator.index(size) for size in listed or [sizes] * axes]
 
 
@@ -64,5 +66,5 @@ def parse_padding(caller: str, padding: Any, axes: int, channels_last: bool) -> 
             return [end for pair in pairs for end in pair], False
     raise ValueError(
         f"{caller}: padding must be an integer, {axes} or {2 * axes} of them, or a pair for each "
-        f"axis with zeros for the batch and the channels, got {padding}"
+        f"axis with zeros for the batch and the channels, got {reprlib.repr(padding)}"
     )
