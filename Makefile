@@ -88,15 +88,17 @@ compare: build $(if $(filter .venv-paddle/%,$(PADDLE_PYTHON)),.venv-paddle/ready
 	$(BIN)/python tests/compare/run.py "$(PADDLE_PYTHON)" $(ARGS)
 	$(if $(ARGS),,$(BIN)/python tests/compare/doc_examples.py "$(PADDLE_PYTHON)")
 
-# clang-tidy sees each SIMD kernel for one instruction set, not once for each.
+# clang-tidy sees each SIMD kernel for one instruction set, not once for each. Older versions
+# also search the system headers, which takes three times as long. It borrows GCC's omp.h.
 lint: build
-	@scripts/install-packages clang-format clang-tidy libomp-dev
+	@scripts/install-packages clang-format clang-tidy-22
 	@clang-format --dry-run -Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	@printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build \
-		--extra-arg=-DHWY_COMPILE_ONLY_STATIC --extra-arg=-w --extra-arg=-fno-caret-diagnostics
+	@printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p build \
+		--extra-arg=-DHWY_COMPILE_ONLY_STATIC --extra-arg=-w --extra-arg=-fno-caret-diagnostics \
+		--extra-arg=-idirafter"$$(g++ -print-file-name=include)"
 
 format: .venv/ready
 	@scripts/install-packages clang-format

@@ -69,7 +69,7 @@ struct OpenGuard {
 };
 
 template <class Guard, class... Args>
-OpenGuard open_guard(Args... args) {
+OpenGuard open_guard(const Args&... args) {
   return {std::make_shared<Guard>(args...)};
 }
 

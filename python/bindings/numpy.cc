@@ -121,8 +121,9 @@ class PlainNumbers {
 
 nb::object copy_from_data(nb::handle data, nb::handle dtype_or_none) {
   load_numpy();
-  std::optional<DType> dtype;
-  if (!dtype_or_none.is_none() && !(dtype = read_dtype(dtype_or_none.ptr()))) return nb::none();
+  const bool is_given = !dtype_or_none.is_none();
+  const std::optional<DType> dtype = is_given ? read_dtype(dtype_or_none.ptr()) : std::nullopt;
+  if (is_given && !dtype) return nb::none();
   Tensor copy = PyArray_CheckExact(data.ptr())
                     ? copy_array(reinterpret_cast<PyArrayObject*>(data.ptr()), dtype)
                     : PlainNumbers().copy(data.ptr(), dtype);

@@ -40,7 +40,7 @@ template <class... Args>
       return arg;
     }
   };
-  return call_recorder(method, nb::make_tuple(object(args)...));
+  return call_recorder(method, nb::make_tuple(object(std::move(args))...));
 }
 
 // `deed` completes "this line ...".

@@ -221,11 +221,8 @@ bool may_share_memory(const Tensor& a, const Tensor& b) {
   const TensorImpl& y = b.impl();
   // Two storages have the same memory only by way of another library. Any other may be getting its
   // address on another thread.
-  const auto is_shared = [](const TensorImpl& z) {
-    return z.storage->exported || z.storage->owner == Storage::Owner::kForeign;
-  };
   const bool is_one = x.storage.get() == y.storage.get();
-  if (!is_one && !(is_shared(x) && is_shared(y))) return false;
+  if (!is_one && !(x.storage->is_shared() && y.storage->is_shared())) return false;
   const Extent first = byte_range(x, is_one ? nullptr : x.storage->handle);
   const Extent second = byte_range(y, is_one ? nullptr : y.storage->handle);
   return first.begin < second.end && second.begin < first.end;

@@ -30,8 +30,9 @@ enum ExportFlag : uint32_t {
   kFunction = 1,    // oarlock.name
   kMethod = 2,      // Tensor.name
   kFunctional = 4,  // oarlock.nn.functional.name
-  kInPlace = 8,     // Tensor.name_ as well, which writes the result over the tensor.
-  kSpread = 16,     // The first list of integers may also be given as separate arguments.
+  kBothWays = kFunction | kMethod,
+  kInPlace = 8,  // Tensor.name_ as well, which writes the result over the tensor.
+  kSpread = 16,  // The first list of integers may also be given as separate arguments.
 };
 
 // A parameter that is one integer, or a list that means something else.

@@ -19,11 +19,6 @@ void mark_lost(Storage& storage) {
   storage.writer = nobody();
 }
 
-bool is_shared(const Tensor& x) {
-  const Storage& storage = *x.impl().storage;
-  return storage.exported || storage.owner == Storage::Owner::kForeign;
-}
-
 template <class Visit>
 void for_each_operand(const OpCall& call, bool overwrites, const Visit& visit) {
   for (int i = 0; i < call.inputs.size(); ++i) {
@@ -144,7 +139,7 @@ bool Recorder::defer(OpCall& call, bool overwrites) {
   bool any_shared = false;
   for_each_operand(call, overwrites, [&](const Tensor& x, bool is_written) {
     Storage& storage = *x.impl().storage;
-    any_shared |= is_shared(x);
+    any_shared |= x.impl().storage->is_shared();
     const Recorder* writer = storage.writer.load(std::memory_order_acquire);
     if (writer == this || (writer == nullptr && !is_written)) return;
     // Its own read does not count, or each optimizer step would wait for every other recorder.

@@ -57,6 +57,7 @@ SavedValue SavedValue::unpacked(Tensor x, uint32_t version) {
 
 SavedValue SavedValue::packed(const Tensor& x) {
   note_effect("it packed a saved tensor");
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the next line grows the list.
   const Packer pack = packers.back();
   const SavedTensorHooks none(nullptr);
   const NoGrad no_grad;

@@ -56,8 +56,10 @@ std::vector<std::string> all_gather_bytes(std::string_view bytes, const Group& g
   const Tensor own = padded_bytes(bytes, std::ranges::max(lengths));
   const Tensor all = result_of({Collective::kAllGather, own, own}, {group});
   std::vector<std::string> gathered;
-  for (int64_t i = 0; i < std::ssize(lengths); ++i)
+  gathered.reserve(lengths.size());
+  for (int64_t i = 0; i < std::ssize(lengths); ++i) {
     gathered.push_back(bytes_in(all[i], lengths[i]));
+  }
   return gathered;
 }
 

@@ -137,7 +137,7 @@ Metadata read_metadata(const Json& header) {
 }
 
 // The entries in file order, known to cover the rest of the file exactly.
-std::vector<Entry> read_header(InputFile& file, FunctionRef<void(Metadata)> inspect) {
+std::vector<Entry> read_header(InputFile& file, FunctionRef<void(Metadata&&)> inspect) {
   int64_t length = 0;
   file.read(&length, kLengthBytes);
   check(length >= 0 && length <= std::min(kMaxHeaderBytes, file.size() - kLengthBytes), "",
@@ -169,7 +169,7 @@ std::vector<Entry> read_header(InputFile& file, FunctionRef<void(Metadata)> insp
 }
 
 std::vector<Entry> checked_header(InputFile& file, const std::string& path,
-                                  FunctionRef<void(Metadata)> inspect) try {
+                                  FunctionRef<void(Metadata&&)> inspect) try {
   return read_header(file, inspect);
 } catch (Error& error) {
   if (error.kind() != ErrorKind::kInvalidArgument) throw;
@@ -229,7 +229,7 @@ void write_safetensors(const StateDict& state, const Metadata& metadata, const s
   file.commit();
 }
 
-StateDict read_safetensors(const std::string& path, FunctionRef<void(Metadata)> inspect) {
+StateDict read_safetensors(const std::string& path, FunctionRef<void(Metadata&&)> inspect) {
   InputFile file(path);
   const std::vector<Entry> entries = checked_header(file, path, inspect);
   std::vector<uint8_t> bytes = staging_buffer(entries);

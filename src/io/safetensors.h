@@ -13,6 +13,6 @@ using Metadata = std::map<std::string, std::string>;
 
 void write_safetensors(const StateDict& state, const Metadata& metadata, const std::string& path);
 // `inspect` gets the metadata before any tensor is looked at, and may throw.
-StateDict read_safetensors(const std::string& path, FunctionRef<void(Metadata)> inspect);
+StateDict read_safetensors(const std::string& path, FunctionRef<void(Metadata&&)> inspect);
 
 }  // namespace oarlock

@@ -192,7 +192,6 @@ Tensor scale_and_activate(const Tensor& x, const Operand& factor, const Scalar& 
   fail(ErrorKind::kUnimplemented, "scale", "act='{}' is not relu, tanh or sigmoid", *act);
 }
 
-constexpr uint32_t kBothWays = kFunction | kMethod;
 constexpr uint32_t kEverywhere = kBothWays | kInPlace;
 
 const Exports kExports{

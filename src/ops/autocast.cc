@@ -77,8 +77,7 @@ thread_local std::unique_ptr<Session> session;
 // A write by another library does not raise the version.
 bool may_share_cast(const Tensor& x) {
   const TensorImpl& impl = x.impl();
-  return session && impl.grad_slot && !impl.node && !impl.storage->exported &&
-         impl.storage->owner != Storage::Owner::kForeign;
+  return session && impl.grad_slot && !impl.node && !impl.storage->is_shared();
 }
 
 bool is_castable(const Tensor& x) {

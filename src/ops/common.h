@@ -20,6 +20,16 @@ Tensor number_for(const Scalar& value, DType dtype, std::string_view op);
 // As reshape, but every size is literal: 0 is an empty axis. Rules and composites use this one.
 Tensor reshape_exactly(const Tensor& x, const Shape& shape);
 
+// For an optional `dtype` argument.
+inline Tensor in_dtype(const Tensor& x, std::optional<DType> dtype) {
+  return cast(x, dtype.value_or(x.dtype()));
+}
+
+// One result with the shape and dtype of the first operand.
+inline void infer_like_input(OpCall& call) {
+  call.add_output(call.in(0).shape(), call.in(0).dtype());
+}
+
 // Sums `x` down to a shape that broadcasts to its own.
 Tensor sum_to(const Tensor& x, const Shape& shape);
 

@@ -17,7 +17,6 @@ Tensor difference_of_joined(const Tensor& x, int64_t n, int64_t axis, const Tens
 }
 
 constexpr double kDegree = std::numbers::pi / 180;
-constexpr uint32_t kBothWays = kFunction | kMethod;
 constexpr const char* kCloseParameters = "x, y, rtol=1e-05, atol=1e-08, equal_nan=False, name=None";
 constexpr const char* kExtremeParameters = "x, axis=None, keepdim=False, name=None, *, out=None";
 

@@ -4,8 +4,6 @@
 namespace oarlock {
 namespace {
 
-void infer_like_input(OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); }
-
 const OpDef kLgamma{"lgamma", OpKind::kGeneral, infer_like_input, {input(0)}, [](Vjp& c) {
                       c.set(0, c.g() * digamma(c.in(0)));
                     }};

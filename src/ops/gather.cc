@@ -146,8 +146,6 @@ void check_values(const Tensor& x, const Tensor& values, const Shape& shape, std
 // A copy of `x` to add into. 16-bit totals would stall after a few hundred repeats of an index.
 Tensor wide_copy(const Tensor& x) { return is_half(x.dtype()) ? cast(x, kFloat32) : clone(x); }
 
-constexpr uint32_t kBothWays = kFunction | kMethod;
-
 const Exports kExports{
     {"gather",
      +[](const Tensor& x, const Tensor& index, std::optional<int64_t> axis) {

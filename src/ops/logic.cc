@@ -31,8 +31,6 @@ Tensor truth(const Operand& x) {
   return x.is_tensor() ? cast(x.tensor(), kBool) : make_scalar(x.scalar(), kBool);
 }
 
-constexpr uint32_t kBothWays = kFunction | kMethod;
-
 const Exports kExports{
     {"equal", &equal, kBinaryParameters, kBothWays, "x == y, element by element."},
     {"not_equal", &not_equal, kBinaryParameters, kBothWays, "x != y, element by element."},

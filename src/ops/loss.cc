@@ -34,7 +34,7 @@ Tensor without_ignored(const Tensor& x, const Tensor& labels, int64_t axis, int6
 // Takes the logits, the labels and the gradient of the losses.
 const OpDef kCrossEntropyGrad{
     .name = "cross_entropy_grad",
-    .infer = [](OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); },
+    .infer = infer_like_input,
 };
 
 void cross_entropy_vjp(Vjp& c) {

@@ -16,17 +16,15 @@ namespace {
 constexpr OpKind kElementwise = OpKind::kElementwise;
 constexpr ValueSet kBoth = input(0) | input(1);
 
-void infer_copy(OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); }
-
 // Refuses values outside [0, 1].
 const OpDef kCheckedProbabilities{
     .name = "checked_probabilities",
-    .infer = infer_copy,
+    .infer = infer_like_input,
     .vjp = [](Vjp& c) { c.set(0, c.g()); },
 };
 
 // Refuses labels out of range, and turns ignored ones into 0.
-const OpDef kCheckedClasses{.name = "checked_classes", .infer = infer_copy};
+const OpDef kCheckedClasses{.name = "checked_classes", .infer = infer_like_input};
 
 // Both take a prediction and a constant label.
 const OpDef kBinaryCrossEntropy{

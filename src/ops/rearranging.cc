@@ -100,8 +100,6 @@ Tensor hstack(const std::vector<Tensor>& tensors) {
   return concat(with_rank(tensors, 1), !tensors.empty() && tensors[0].ndim() > 1 ? 1 : 0);
 }
 
-constexpr uint32_t kBothWays = kFunction | kMethod;
-
 const Exports kExports{
     {"repeat_interleave", &repeat_to_size, "x, repeats, axis=None, name=None, *, output_size=None",
      kBothWays,

@@ -96,10 +96,8 @@ Tensor product_of_others(const Tensor& rows) {
   return narrow(reshape_exactly(others, {count, 2 * half}), 1, 0, length);
 }
 
-void infer_scan(OpCall& call) { call.add_output(call.in(0).shape(), call.in(0).dtype()); }
-
 // The same in one kernel, for the first order.
-const OpDef kProductOfOthers{"product_of_others", OpKind::kGeneral, infer_scan};
+const OpDef kProductOfOthers{"product_of_others", OpKind::kGeneral, infer_like_input};
 
 void product_rule(Vjp& c) {
   const int64_t axes = c.attrs.as<ReduceAttrs>().axes;
@@ -159,59 +157,6 @@ Tensor find_position(const OpDef& op, const Tensor& x, std::optional<int64_t> ax
                  : positions;
 }
 
-extern const OpDef kCumsum;
-const OpDef kCumsum{"cumsum", OpKind::kGeneral, infer_scan, {}, [](Vjp& c) {
-                      const auto& [axis, reverse] = c.attrs.as<AxisAttrs>();
-                      c.set(0, apply(kCumsum, {c.g()}, AxisAttrs{axis, 1 - reverse}));
-                    }};
-
-// Drops the first or the last element along an axis that is not empty.
-Tensor without_first(const Tensor& x, int64_t axis) {
-  return narrow(x, axis, 1, x.shape(axis) - 1);
-}
-Tensor without_last(const Tensor& x, int64_t axis) { return narrow(x, axis, 0, x.shape(axis) - 1); }
-
-// From terms and links, which are one shorter, to h[i] = terms[i] + links[i - 1] * h[i - 1]. In
-// reverse, h[i] = terms[i] + links[i] * h[i + 1]. Each is the adjoint of the other.
-extern const OpDef kRecurrence;
-
-void recurrence_rule(Vjp& c) {
-  const auto& [axis, reverse] = c.attrs.as<AxisAttrs>();
-  const Tensor flow = apply(kRecurrence, {c.g(), conj(c.in(1))}, AxisAttrs{axis, 1 - reverse});
-  if (c.needs(0)) c.set(0, flow);
-  if (!c.needs(1)) return;
-  const Tensor h = conj(c.out());
-  c.set(1,
-        without_first(reverse != 0 ? h : flow, axis) * without_last(reverse != 0 ? flow : h, axis));
-}
-
-const OpDef kRecurrence{
-    "recurrence", OpKind::kGeneral, infer_scan, {input(1), input(1) | output()}, recurrence_rule};
-
-// The product of what comes before an element, times the gradient that flows back to it. There is
-// no division, so zeros are no special case. Either factor alone may overflow a narrow dtype.
-void cumprod_rule(Vjp& c) {
-  const int64_t axis = c.attrs.as<AxisAttrs>().axis;
-  if (c.g().numel() == 0) return c.set(0, c.g());
-  const DType wide = is_complex(c.dtype(0)) ? kComplex128 : kFloat64;
-  const Tensor x = conj(cast(c.in(0), wide));
-  const Tensor flow =
-      apply(kRecurrence, {cast(c.g(), wide), without_first(x, axis)}, AxisAttrs{axis, 1});
-  const Dims none(x.ndim(), 0);
-  Dims one = none;
-  one[axis] = 1;
-  c.set(0, flow * pad(cumprod(without_last(x, axis), axis), one, none, 1));
-}
-
-const OpDef kCumprod{"cumprod", OpKind::kGeneral, infer_scan, {input(0)}, cumprod_rule};
-
-Tensor scan(const OpDef& op, const Tensor& x, std::optional<int64_t> axis) {
-  const Tensor values = is_inexact(x.dtype()) ? x : cast(x, kInt64);
-  if (!axis) return apply(op, {flatten(values)}, AxisAttrs{0});
-  const int along = normalize_axis(*axis, x.ndim(), op.name);
-  return x.ndim() == 0 ? clone(values) : apply(op, {values}, AxisAttrs{along});
-}
-
 // Composites compute 16-bit floats in float32.
 Tensor widened(const Tensor& x, std::string_view op) {
   check_type(is_inexact(x.dtype()), op, "{} is not a floating dtype", x.dtype());
@@ -229,10 +174,6 @@ bool reduces_nothing(const Tensor& x, const Dims& axes, std::string_view op) {
 
 // ---- Python's forms
 
-Tensor in_dtype(const Tensor& x, std::optional<DType> dtype) {
-  return cast(x, dtype.value_or(x.dtype()));
-}
-
 Tensor sum_as(const Tensor& x, const Dims& axes, std::optional<DType> dtype, bool keepdim) {
   return in_dtype(sum(in_dtype(x, dtype), axes, keepdim), dtype);
 }
@@ -245,7 +186,6 @@ Tensor position_as(const Tensor& x, std::optional<int64_t> axis, bool keepdim, D
   return cast(kFind(x, axis, keepdim), dtype);
 }
 
-constexpr uint32_t kBothWays = kFunction | kMethod;
 constexpr const char* kReduceParameters = "x, axis=None, keepdim=False, name=None, *, out=None";
 constexpr const char* kPositionParameters = "x, axis=None, keepdim=False, dtype='int64', name=None";
 
@@ -304,18 +244,6 @@ const Exports kExports{
     {"argmin", &position_as<argmin>, kPositionParameters, kBothWays,
      "The position of the first smallest value, or first NaN, along `axis` or in the flattened "
      "tensor."},
-    {"cumsum",
-     +[](const Tensor& x, std::optional<int64_t> axis, std::optional<DType> dtype) {
-       return in_dtype(cumsum(in_dtype(x, dtype), axis), dtype);
-     },
-     "x, axis=None, dtype=None, name=None, *, out=None", kBothWays,
-     "Running sums along `axis`, or of the flattened tensor."},
-    {"cumprod",
-     +[](const Tensor& x, std::optional<int64_t> dim, std::optional<DType> dtype) {
-       return cumprod(in_dtype(x, dtype), dim);
-     },
-     "x, dim=None, dtype=None, name=None, *, out=None", kBothWays | kInPlace,
-     "Running products along `dim`, or of the flattened tensor."},
 };
 
 }  // namespace
@@ -411,12 +339,6 @@ Tensor argmax(const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
 }
 Tensor argmin(const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
   return find_position(kArgmin, x, axis, keepdim);
-}
-
-Tensor cumsum(const Tensor& x, std::optional<int64_t> axis) { return scan(kCumsum, x, axis); }
-
-Tensor cumprod(const Tensor& x, std::optional<int64_t> axis) {
-  return cast(scan(kCumprod, x, axis), x.dtype());
 }
 
 }  // namespace oarlock

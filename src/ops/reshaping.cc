@@ -100,8 +100,6 @@ Tensor move_axes(const Tensor& x, const Dims& sources, const Dims& destinations)
   return transpose(x, perm);
 }
 
-constexpr uint32_t kBothWays = kFunction | kMethod;
-
 const Exports kExports{
     {"reshape", &reshape, "x, shape, name=None", kBothWays | kSpread,
      "The same elements in another shape; a view if the strides allow it. One size may be -1, and "

@@ -47,8 +47,6 @@ const OpDef kDiagonal{"diagonal", OpKind::kView, infer_diagonal, {}, [](Vjp& c) 
                         c.set(0, with_diagonal(zeros(c.shape(0), c.dtype(0)), c.attrs[0], c.g()));
                       }};
 
-constexpr uint32_t kBothWays = kFunction | kMethod;
-
 const Exports kExports{
     {"gather_nd", &gather_nd, "x, index, name=None", kBothWays,
      "The elements or slices of x at the coordinates that the last axis of `index` holds."},

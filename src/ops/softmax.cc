@@ -43,7 +43,7 @@ Tensor apply_along(const OpDef& op, const Tensor& x, int64_t axis) {
 
 template <Tensor (*function)(const Tensor&, int64_t)>
 Tensor after_cast(const Tensor& x, int64_t axis, std::optional<DType> dtype) {
-  return function(dtype ? cast(x, *dtype) : x, axis);
+  return function(in_dtype(x, dtype), axis);
 }
 
 const Exports kExports{

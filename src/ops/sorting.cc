@@ -97,7 +97,6 @@ Tensor search(const Tensor& sorted, const Tensor& values, bool out_int32, bool r
   return cast(searchsorted(rows, values, right || side == "right"), out_int32 ? kInt32 : kInt64);
 }
 
-constexpr uint32_t kBothWays = kFunction | kMethod;
 constexpr const char* kSortParameters = "x, axis=-1, descending=False, stable=False, name=None";
 
 const Exports kExports{

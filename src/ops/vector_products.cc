@@ -15,8 +15,6 @@ Tensor addmm(const Tensor& input, const Tensor& x, const Tensor& y, double beta,
   return expand(input, result.shape()) * beta + result * alpha;
 }
 
-constexpr uint32_t kBothWays = kFunction | kMethod;
-
 const Exports kExports{
     {"dot", &dot, "x, y, name=None, *, out=None", kBothWays,
      "The sum of x * y for two vectors, or for each row of two matrices."},

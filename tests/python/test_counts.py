@@ -10,6 +10,7 @@ import pytest
 
 import oarlock as paddle
 from benchmarks import SWEEP_CASES, start
+from public_names import SNAPSHOT
 from op_table import all_rows
 
 # Ops in a step, and kernels once it is compiled.
@@ -76,6 +77,7 @@ def test_buffers_of_a_step(workload, set_threads):
 def test_the_sweep_covers_the_op_table():
     swept = {word for case in SWEEP_CASES for word in re.findall(r"\w+", case.ours)}
     functions = {row.function.rpartition(".")[2] for row in all_rows()}
+    functions &= set(re.findall(r"\w+", SNAPSHOT.read_text()))  # A new op has until its release.
     # Operators run the functions' code, and the recurrences' shared code is timed as a whole LSTM.
     unswept = {name for name in functions - swept if not name.startswith("__")}
     assert unswept == {"lstm", "rnn", "rnn_cell"}

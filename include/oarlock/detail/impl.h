@@ -90,6 +90,9 @@ struct Storage : Counted {
   std::atomic<Recorder*> writer{nullptr};  // Whose deferred ops write it.
   std::atomic<uint32_t> readers{0};        // The recorders that hold it as an input.
   std::atomic<uint32_t> last_write{0};     // Its origin, if a debugging tool noted that.
+
+  // With another library, in either direction.
+  bool is_shared() const { return exported || owner == Owner::kForeign; }
 };
 
 struct TensorImpl : Counted {
