@@ -97,7 +97,7 @@ def train(model: nn.Layer, images: Tensor, labels: Tensor) -> None:
         optimizer.clear_grad()
         return loss
 
-    progress = tqdm(starts, desc="training", unit="step")
+    progress = tqdm(starts, desc="training", unit="step", disable=None)  # Only on a terminal.
     for start in progress:
         loss = step(order[start : start + BATCH])
         schedule.step()
