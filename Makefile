@@ -105,7 +105,9 @@ format: .venv/ready
 	@clang-format -i $(CXX_FILES)
 	$(BIN)/ruff format
 
+# The peers were compiled to bytecode when they were installed.
 bench: build
+	@$(BIN)/python -m compileall -q python/oarlock
 	$(BIN)/python bench/run.py $(ARGS)
 	@$(if $(ARGS),,build/oarlock_bench_add)
 
