@@ -10,8 +10,8 @@ import pytest
 
 import oarlock as paddle
 from benchmarks import SWEEP_CASES, start
-from public_names import SNAPSHOT
 from op_table import all_rows
+from public_names import SNAPSHOT
 
 # Ops in a step, and kernels once it is compiled.
 OPS_AND_KERNELS = {
