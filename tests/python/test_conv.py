@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
+from confinement import check_confined
 from oarlock import nn
 from oarlock.nn import functional as F
 from op_table.rows_windows import convolve
@@ -46,7 +47,7 @@ def check_geometry(x_shape, weight_shape, stride, padding, dilation, dtype="floa
     settings = stride, padding, dilation, x_shape[1] // weight_shape[1]
     arrays = [rng.uniform(-1, 1, shape) for shape in (x_shape, weight_shape, weight_shape[:1])]
     tensors = [paddle.to_tensor(array.astype(dtype), stop_gradient=False) for array in arrays]
-    y = (F.conv1d if len(x_shape) == 3 else F.conv2d)(*tensors, *settings)
+    y = (F.conv1d, F.conv2d, F.conv3d)[len(x_shape) - 3](*tensors, *settings)
     g = rng.uniform(-1, 1, tuple(y.shape))
     results = [y, *paddle.grad(y, tensors[:2], paddle.to_tensor(g.astype(dtype)))]
     expected = [convolve(*arrays, *settings), *gradients(*arrays[:2], g, *settings)]
@@ -115,16 +116,66 @@ def test_onednn_loads_late_and_survives_a_fork():
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
-def test_vast_padding_is_refused_at_once():
-    script = """if True:
-        import oarlock, pytest
-        x, weight = oarlock.ones([2, 200, 4, 4]), oarlock.ones([200, 200, 3, 3])
+@pytest.mark.parametrize("x_shape", [(8192, 3, 10, 10), (2, 256, 10, 10)])
+@pytest.mark.parametrize("step", [64, 2**29, 2**31 - 1])
+def test_vast_steps(x_shape, step):
+    channels = x_shape[1]
+
+    def check():
+        for steps in [step, 1], [1, step]:
+            check_geometry(x_shape, (channels + 1, channels, 3, 3), steps, [0] * 4, [1, 1])
+            check_geometry(x_shape, (channels + 1, channels, 1, 1), [1, 1], [0] * 4, steps)
+
+    check_confined(check, spare_bytes=None)
+
+
+@pytest.mark.parametrize("channels", [2**20, 2**32])
+def test_vast_operands_are_refused(channels):
+    def check():
+        shapes = [2, channels, 40, 40], [256, channels, 3, 3]
+        operands = [paddle._C.broadcast_view(paddle.ones([]), shape) for shape in shapes]
+        with pytest.raises(MemoryError):
+            F.conv2d(*operands)
+
+    check_confined(check)
+
+
+@pytest.mark.parametrize(("option", "products"), [("stride", 9), ("dilation", 16)])
+def test_vast_padding_that_windows_skip_costs_nothing(option, products):
+    def check():
+        x, weight = paddle.ones([2, 200, 4, 4]), paddle.ones([200, 200, 3, 3])
         x.stop_gradient = weight.stop_gradient = False
-        for option in "stride", "dilation":
-            with pytest.raises(MemoryError, match="conv"):
-                oarlock.nn.functional.conv2d(x, weight, padding=2**20, **{option: 2**20}).backward()
-    """
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+        y = F.conv2d(x, weight, padding=2**20, **{option: 2**20})
+        y.backward()
+        for result in y, x.grad, weight.grad:
+            assert result.numpy().sum(dtype="float64") == 2 * 200 * 200 * products
+
+    check_confined(check)
+
+
+@pytest.mark.parametrize(("axes", "longest"), [(1, 3000), (2, 90), (3, 25)])
+def test_windows_that_skip_most_of_the_image(axes, longest, either_library):
+    rng = np.random.default_rng(axes)
+    for _ in range(20):
+        kernel = rng.integers(1, 4, axes)
+        stride, dilation = rng.choice([1, 2, 9, 23], (2, axes))
+        sizes = (kernel - 1) * dilation + rng.integers(1, longest, axes)
+        groups, inputs, outputs = rng.choice([1, 1, 3], 3)
+        shapes = (2, groups * inputs, *sizes), (groups * outputs, inputs, *kernel)
+        geometry = *shapes, stride, rng.integers(0, longest // 3, 2 * axes), dilation
+        check_geometry(*(np.array(part).tolist() for part in geometry))
+
+
+def test_wide_padding_in_three_dimensions_does_not_stall():
+    def check():
+        x, weight = paddle.ones([2, 32, 1, 13, 1]), paddle.ones([4, 16, 3, 1, 3])
+        x.stop_gradient = weight.stop_gradient = False
+        y = F.conv3d(x, weight, None, [1, 64, 7], [70, 500, 500, 0, 0, 500], [64, 1, 1], 2)
+        total = y.sum()
+        total.backward()
+        assert float(total) == float(x.grad.sum()) == float(weight.grad.sum())
+
+    check_confined(check)
 
 
 def test_weight_gradient_of_many_pixels_does_not_stall():

@@ -79,8 +79,15 @@ struct Tiling {
       counts[i] = ceil_div(size, tile[i]);
       count *= counts[i];
       room = std::max<int64_t>(1, room / tile[i]);
+      gathered[i] = axes[i].kernel > 0 && axes[i].span(tile[i]) / tile[i] / 2 > axes[i].kernel;
+      staged_axes[i] = axes[i];
+      if (gathered[i]) {
+        staged_axes[i].stride = axes[i].kernel;
+        staged_axes[i].dilation = 1;
+      }
       staged_strides[i] = staged_size;
-      staged_size = checked_multiply(staged_size, std::max<int64_t>(1, axes[i].span(tile[i])));
+      staged_size =
+          checked_multiply(staged_size, std::max<int64_t>(1, staged_axes[i].span(tile[i])));
     }
     terms = grid_offsets({axes[1].kernel, axes[2].kernel, axes[3].kernel, term_channels},
                          {step(1, &WindowAxis::dilation, axes[1].kernel),
@@ -90,7 +97,13 @@ struct Tiling {
 
   // The distance in the staged copy between `count` neighbouring windows or taps.
   int64_t step(int axis, int64_t WindowAxis::*setting, int64_t count) const {
-    return count > 1 ? axes[axis].*setting * staged_strides[axis] : 0;
+    return count > 1 ? staged_axes[axis].*setting * staged_strides[axis] : 0;
+  }
+  // How far a staged position lies from the tile's first, in the image.
+  int64_t distance(int axis, int64_t position) const {
+    if (!gathered[axis]) return position;
+    const WindowAxis& along = axes[axis];
+    return position / along.kernel * along.stride + position % along.kernel * along.dilation;
   }
   // The cost of one tile, for parallel_for.
   int64_t work_per_tile() const {
@@ -101,6 +114,9 @@ struct Tiling {
   Images<T> source;
   Images<T> results;
   std::array<WindowAxis, kWindowAxes + 1> axes;
+  // Where long strides or dilations skip most of an axis, only each window's taps are staged.
+  std::array<bool, kWindowAxes + 1> gathered;
+  std::array<WindowAxis, kWindowAxes + 1> staged_axes;
   int64_t pixels;
   Quad tile;
   Quad counts;
@@ -144,33 +160,53 @@ class Tile {
  private:
   void copy_source(const Quad& origin) const {
     const Images<T>& source = tiling_.source;
-    const int64_t pitch = tiling_.staged_strides[3];
     Quad start;
     Quad extent;
-    Quad first;  // The staged positions [first, last) are inside the image.
-    Quad last;
     for (int i = 0; i <= kWindowAxes; ++i) {
       start[i] = origin[i] * tiling_.axes[i].stride - tiling_.axes[i].before;
-      extent[i] = tiling_.axes[i].span(sizes_[i]);
-      first[i] = std::clamp<int64_t>(-start[i], 0, extent[i]);
-      last[i] = std::clamp(source.sizes[i] - start[i], first[i], extent[i]);
+      extent[i] = tiling_.staged_axes[i].span(sizes_[i]);
     }
     for (int64_t n = 0; n < extent[0]; ++n) {
       for (int64_t d = 0; d < extent[1]; ++d) {
+        const int64_t depth = start[1] + tiling_.distance(1, d);
         for (int64_t h = 0; h < extent[2]; ++h) {
+          const int64_t row = start[2] + tiling_.distance(2, h);
           T* line = staged_.data() + dot({n, d, h, 0}, tiling_.staged_strides);
-          if (d < first[1] || d >= last[1] || h < first[2] || h >= last[2] || first[3] == last[3]) {
-            std::fill_n(line, extent[3] * pitch, T{0});
+          if (!is_inside(1, depth) || !is_inside(2, row)) {
+            std::fill_n(line, extent[3] * tiling_.staged_strides[3], T{0});
             continue;
           }
-          const Quad from{start[0] + n, start[1] + d, start[2] + h, start[3] + first[3]};
-          std::fill_n(line, first[3] * pitch, T{0});
-          copy_pixels(source.data + dot(from, source.strides), last[3] - first[3],
-                      line + first[3] * pitch);
-          std::fill(line + last[3] * pitch, line + extent[3] * pitch, T{0});
+          const T* from = source.data + dot({start[0] + n, depth, row, 0}, source.strides);
+          copy_row(from, start[3], extent[3], line);
         }
       }
     }
+  }
+
+  bool is_inside(int axis, int64_t position) const {
+    return position >= 0 && position < tiling_.source.sizes[axis];
+  }
+
+  void copy_row(const T* row, int64_t start, int64_t extent, T* line) const {
+    const int64_t stride = tiling_.source.strides[3];
+    const int64_t pitch = tiling_.staged_strides[3];
+    if (tiling_.gathered[3]) {
+      for (int64_t w = 0; w < extent; ++w, line += pitch) {
+        if (const int64_t column = start + tiling_.distance(3, w); is_inside(3, column)) {
+          copy_pixels(row + column * stride, 1, line);
+        } else {
+          std::fill_n(line, pitch, T{0});
+        }
+      }
+      return;
+    }
+    // The staged positions [first, last) are inside the image.
+    const int64_t first = std::clamp<int64_t>(-start, 0, extent);
+    const int64_t last = std::clamp(tiling_.source.sizes[3] - start, first, extent);
+    std::fill_n(line, first * pitch, T{0});
+    if (first < last)
+      copy_pixels(row + (start + first) * stride, last - first, line + first * pitch);
+    std::fill(line + last * pitch, line + extent * pitch, T{0});
   }
 
   void copy_pixels(const T* from, int64_t count, T* to) const {

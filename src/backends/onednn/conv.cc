@@ -36,6 +36,17 @@ struct Roles {
   Convolution problem;
 };
 
+// oneDNN keeps sizes and offsets in 32 bits. Past them it crashes, or gives wrong gradients.
+bool has_small_offsets(const Roles& roles) {
+  constexpr int64_t kMostElements = INT32_MAX / sizeof(float);
+  constexpr int64_t kLongestStep = 64;
+  return std::max({roles.input.numel(), roles.weight.numel(), roles.output.numel()}) <=
+             kMostElements &&
+         std::ranges::all_of(roles.problem.window, [](const WindowAxis& axis) {
+           return std::max(axis.stride, axis.dilation) <= kLongestStep;
+         });
+}
+
 bool is_quick_to_plan(const Convolution& problem) {
   constexpr int64_t kLongestRow = 1024;
   constexpr int64_t kMostPadding = 4096;
@@ -80,7 +91,8 @@ int64_t plan(const Convolution& problem) {
 template <Pass kPass>
 bool accepts(const OpCall& call) {
   const Roles roles(call, kPass);
-  return !roles.is_empty() && is_quick_to_plan(roles.problem) && plan(roles.problem) >= 0;
+  return !roles.is_empty() && has_small_offsets(roles) && is_quick_to_plan(roles.problem) &&
+         plan(roles.problem) >= 0;
 }
 
 Tensor channels_last(const Tensor& x) {
