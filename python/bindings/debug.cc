@@ -55,7 +55,7 @@ PyMethodDef forward_of_definition = {"forward_of", forward_of, METH_O,
                                      "forward_of(layer, /)\n--\n\nWhat calling the layer runs."};
 
 void list_parameters(std::vector<debug::NamedParameter>& found) {
-  if (named_parameters == nullptr || Py_IsInitialized() == 0 || PyGILState_Check() == 0) return;
+  if (named_parameters == nullptr || !holds_lock()) return;
   for (const nb::handle entry : HeldObject(named_parameters)()) {
     const nb::object parameter = entry[1];
     if (is_tensor(parameter.ptr())) found.emplace_back(text_of(entry[0]), unwrap(parameter.ptr()));

@@ -11,8 +11,6 @@ namespace {
 
 int unlocked_threads = 0;  // Changes only under the lock.
 
-bool holds_lock() { return Py_IsInitialized() != 0 && PyGILState_Check() != 0; }
-
 // An exiting interpreter ends a daemon thread by unwinding it when it asks for the lock, which
 // would abort the process at the first noexcept frame. Such a thread sleeps instead.
 template <class Body>
@@ -53,6 +51,18 @@ int drop_reference(void* object) {
 }
 
 }  // namespace
+
+// PyGILState_Check always says yes once the process has made a subinterpreter. Before Python 3.12
+// the current state is that of whichever thread has the lock, so it must be compared.
+bool holds_lock() {
+  if (Py_IsInitialized() == 0) return false;
+#if PY_VERSION_HEX >= 0x030D0000
+  const PyThreadState* current = PyThreadState_GetUnchecked();
+#else
+  const PyThreadState* current = _PyThreadState_UncheckedGet();
+#endif
+  return current != nullptr && current == PyGILState_GetThisThreadState();
+}
 
 void share_interpreter() {
   set_long_kernel_hooks({release_lock, reacquire_lock});

@@ -10,6 +10,8 @@ void share_interpreter();
 // Lets the library name the lines of Python that are running.
 void share_stack();
 
+// Whether this thread has the interpreter's lock.
+bool holds_lock();
 // Whether some thread is in a kernel, where it may copy and drop handles without the lock.
 bool any_thread_runs_unlocked();
 

@@ -49,7 +49,7 @@ const SourceLine* line_of(nb::handle frame, Code& code) {
 }
 
 bool read_stack(size_t depth, Stack& stack) {
-  if (Py_IsInitialized() == 0 || PyGILState_Check() == 0) return false;
+  if (!holds_lock()) return false;
   nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
   while (frame.is_valid()) {
     if (const std::shared_ptr<Code> code = code_of(frame); !code->is_own)
