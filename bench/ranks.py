@@ -48,7 +48,7 @@ def compare(workloads: list[str], pythons: dict[str, str], turns: int, seconds: 
             for _ in range(turns)
         ]
         losses = {f"{module} {mode}": runs[0][module]["losses"][mode] for module, mode in columns}
-        check_losses(workload, losses | {"oarlock": losses["oarlock eager"]})
+        check_losses(workload, losses)
         times = [median(run[module][mode] for run in runs) for module, mode in columns]
         shares = [[run[m]["eager"] / run[m]["data_parallel"] for run in runs] for m in pythons]
         if "torch" in pythons:

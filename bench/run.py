@@ -9,6 +9,7 @@ import importlib
 import math
 import os
 import platform
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import accelerator
 import libraries
+import pairs
 import ranks
 import steps
 import sweep
@@ -30,6 +32,8 @@ OPTIONS_OF = {
     "deepxde": ["turns"],
     "device": ["workloads", "turns", "seconds"],
     "ranks": ["workloads", "turns", "seconds"],
+    "busy": ["workloads", "turns", "seconds", "only"],
+    "against": ["workloads", "turns", "seconds", "only"],
     "sweep": ["shown"],
     "small": ["shown"],
     "scaling": [],
@@ -102,6 +106,8 @@ def parse_options() -> argparse.Namespace:
     add("--deepxde", action="store_true", help="that library, beside PyTorch and Paddle")
     add("--device", metavar="NAME", help="the workloads on an accelerator, such as gpu:0")
     add("--ranks", action="store_true", help="cnn and gpt on two ranks, beside PyTorch")
+    add("--busy", type=int, nargs="+", metavar="N", help="threads beside N busy processes")
+    add("--against", metavar="PYTHON", help="the workloads beside that interpreter's Oarlock")
     add("--sweep", nargs="?", const="", metavar="PATTERN", help="single ops, beside PyTorch")
     add("--small", action="store_true", help="everyday calls on small tensors, beside PyTorch")
     add("--soak", action="store_true", help="follow Oarlock's memory")
@@ -111,8 +117,10 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := [name for name in options.workloads if name not in WORKLOADS]:
         parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
-    if min(options.turns, options.seconds, options.steps, options.shown) <= 0:
-        parser.error("--turns, --seconds, --steps and --shown must be positive")
+    if min(options.turns, options.seconds, options.steps, options.shown, *options.busy or []) <= 0:
+        parser.error("--turns, --seconds, --steps, --shown and --busy must be positive")
+    if options.against is not None and not shutil.which(options.against):
+        parser.error(f"--against: {options.against!r} is no program")
     given = {name for name, value in vars(options).items() if value != parser.get_default(name)}
     given -= set() if options.workloads else {"workloads"}
     for part, taken in OPTIONS_OF.items():
@@ -143,6 +151,13 @@ def main() -> None:
     elif options.ranks:
         chosen = options.workloads or ["cnn", "gpt"]
         ranks.compare(chosen, find_interpreters(["torch"]), options.turns, options.seconds)
+    elif options.busy or options.against:
+        modes = ["eager"] if options.only == "eager" else ["eager", "default", "full_graph"]
+        runs = workloads, modes, options.turns, options.seconds
+        if options.against:
+            sys.exit(not pairs.against(options.against, *runs))
+        reached = [pairs.beside_busy(count, *runs) for count in options.busy]
+        sys.exit(not all(reached))
     elif options.soak:
         for workload in workloads:
             soak(workload, options.steps)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,15 +22,17 @@ class Entrant(NamedTuple):
     module: str
     mode: str = "eager"
     device: str = "cpu"
+    threads: int | None = None
 
     def start(self, stack: ExitStack, workload: str) -> "Worker":
         command = [self.python, "worker.py", self.module, workload, self.mode, self.device]
-        return Worker(stack, f"{workload} in {self.module} ({self.mode})", command)
+        variables = {"OMP_NUM_THREADS": str(self.threads)} if self.threads else {}
+        return Worker(stack, f"{workload} in {self.module} ({self.mode})", command, **variables)
 
 
 @dataclass
 class Result:
-    """Of one workload in one framework. `steps` holds each turn's median, in seconds."""
+    """Of one workload in one framework. `steps` holds each turn's time a step, in seconds."""
 
     ready: dict
     steps: list[float] = field(default_factory=list)
@@ -40,13 +43,14 @@ class Result:
 class Worker:
     """A process that answers lines with JSON, and ends with `stack`. Its script lies here."""
 
-    def __init__(self, stack: ExitStack, name: str, command: list[str]) -> None:
+    def __init__(self, stack: ExitStack, name: str, command: list[str], **variables: str) -> None:
         python, script, *arguments = command
         self.name = name
         self.log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
         command = [python, str(Path(__file__).with_name(script)), *arguments]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.log}
-        self.process = stack.enter_context(subprocess.Popen(command, text=True, **pipes))
+        process = subprocess.Popen(command, text=True, env=os.environ | variables, **pipes)
+        self.process = stack.enter_context(process)
         self.ready = self.report()
 
     def report(self) -> dict:
@@ -63,12 +67,17 @@ class Worker:
 
 
 def check_losses(workload: str, losses: dict[str, float]) -> None:
-    if not all(math.isclose(x, losses["oarlock"], rel_tol=LOSS_TOLERANCE) for x in losses.values()):
+    first = next(iter(losses.values()))
+    if not all(math.isclose(x, first, rel_tol=LOSS_TOLERANCE) for x in losses.values()):
         sys.exit(f"{workload}: the losses after six steps disagree: {losses}")
 
 
 def measure(
-    workload: str, entrants: dict[str, Entrant], turns: int, seconds: float
+    workload: str,
+    entrants: dict[str, Entrant],
+    turns: int,
+    seconds: float,
+    statistic: str = "median",
 ) -> dict[str, Result]:
     with ExitStack() as stack:
         workers = {name: entrant.start(stack, workload) for name, entrant in entrants.items()}
@@ -79,7 +88,7 @@ def measure(
         results = {name: Result(worker.ready) for name, worker in workers.items()}
         for _ in range(turns):
             for name, worker in workers.items():
-                report = worker.ask(f"time {seconds}")
+                report = worker.ask(f"{statistic} {seconds}")
                 results[name].steps.append(report["step"])
                 results[name].peak = report["peak"]
                 results[name].tensor_peak = report.get("peak_allocated_bytes", 0)

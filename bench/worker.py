@@ -1,7 +1,7 @@
 """Runs one workload in one framework: `worker.py MODULE WORKLOAD MODE DEVICE`.
 
-It reports once it is ready, then answers each line of standard input: `time SECONDS` or
-`steps COUNT`. Every report is one line of JSON.
+It reports once it is ready, then answers each line of standard input: `median SECONDS`,
+`mean SECONDS` or `steps COUNT`. Every report is one line of JSON.
 """
 
 import importlib
@@ -32,7 +32,7 @@ def seconds_per_step(run: Run, steps: int) -> float:
     return (time.perf_counter() - start) / steps
 
 
-def median_step(run: Run, seconds: float) -> float:
+def time_batches(run: Run, seconds: float) -> list[float]:
     # The warm-up also outlasts the spinning threads of whoever had the last turn.
     steps, deadline = 1, time.perf_counter() + seconds / 3
     while time.perf_counter() < deadline:
@@ -40,7 +40,11 @@ def median_step(run: Run, seconds: float) -> float:
     times, deadline = [], time.perf_counter() + seconds
     while not times or time.perf_counter() < deadline:
         times.append(seconds_per_step(run, steps))
-    return statistics.median(times)
+    return times
+
+
+def median_step(run: Run, seconds: float) -> float:
+    return statistics.median(time_batches(run, seconds))
 
 
 def memory(module: ModuleType) -> dict:
@@ -119,8 +123,10 @@ def main(module_name: str, workload: str, mode: str, device: str) -> None:
 
     for line in sys.stdin:
         command, amount = line.split()
-        if command == "time":
+        if command == "median":
             step = median_step(run, float(amount))
+        elif command == "mean":
+            step = statistics.fmean(time_batches(run, float(amount)))
         else:
             step = seconds_per_step(run, int(amount))
         print(json.dumps({"step": step} | memory(module)), file=reports)
