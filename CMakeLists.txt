@@ -15,6 +15,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# A RUNPATH that is to change on installing gets padded with colons, and the loader takes an empty
+# entry for the working directory. So libraries are built with their final one.
+set(OARLOCK_FINAL_RUNPATH BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 if(OARLOCK_SANITIZE)
@@ -42,6 +46,9 @@ target_compile_features(oarlock PUBLIC cxx_std_20)
 target_link_libraries(oarlock PRIVATE
   $<BUILD_INTERFACE:oarlock_internal> OpenMP::OpenMP_CXX oarlock_system_libraries ${CMAKE_DL_LIBS})
 target_link_options(oarlock PRIVATE -Wl,-Bsymbolic-functions)
+# The pool's threads run its code for as long as the process lives.
+target_link_options(oarlock PRIVATE -Wl,-z,nodelete)
+set_target_properties(oarlock PROPERTIES ${OARLOCK_FINAL_RUNPATH})
 set_source_files_properties(src/core/version.cc PROPERTIES
   COMPILE_DEFINITIONS OARLOCK_VERSION="${PROJECT_VERSION}")
 

@@ -12,7 +12,7 @@ target_include_directories(oarlock_onednn SYSTEM PRIVATE ${OARLOCK_ONEDNN_INCLUD
 target_link_libraries(oarlock_onednn PRIVATE
   oarlock_internal OpenMP::OpenMP_CXX ${OARLOCK_ONEDNN_LIBRARY})
 set_target_properties(oarlock_onednn PROPERTIES
-  CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
+  CXX_VISIBILITY_PRESET hidden ${OARLOCK_FINAL_RUNPATH})
 add_dependencies(oarlock oarlock_onednn)
 
 install(TARGETS oarlock_onednn LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -9,7 +9,7 @@ function(oarlock_add_plugin kind name)
     -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${OARLOCK_WERROR}>:-Werror>)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES
-    CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
+    CXX_VISIBILITY_PRESET hidden ${OARLOCK_FINAL_RUNPATH})
   add_dependencies(oarlock ${target})
   install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   install(TARGETS ${target} LIBRARY DESTINATION oarlock COMPONENT python EXCLUDE_FROM_ALL)
@@ -36,8 +36,7 @@ if(OARLOCK_CUDNN_INCLUDE)
   target_include_directories(oarlock_plugin_cuda SYSTEM PRIVATE
     ${CUDAToolkit_INCLUDE_DIRS} ${OARLOCK_CUDNN_INCLUDE})
   # It opens NVIDIA's libraries on first use, and looks for them there too.
-  set_target_properties(oarlock_plugin_cuda PROPERTIES
-    BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR} INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
+  set_target_properties(oarlock_plugin_cuda PROPERTIES INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
 else()
   message(STATUS "Building without CUDA; it needs the toolkit, 12 or newer, and cuDNN 9.13 or newer")
 endif()

@@ -15,6 +15,8 @@ if(SKBUILD)
   set(package ${CMAKE_CURRENT_BINARY_DIR})
 else()
   set(package ${CMAKE_CURRENT_SOURCE_DIR}/oarlock)
+  set_target_properties(_C PROPERTIES
+    INSTALL_RPATH "$ORIGIN;${PROJECT_BINARY_DIR}" ${OARLOCK_FINAL_RUNPATH})
 endif()
 set_target_properties(_C PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
