@@ -59,14 +59,14 @@ build/address/build.ninja: | build/build.ninja
 build/thread/build.ninja: | build/build.ninja
 	$(SANITIZED) -DOARLOCK_SANITIZE=thread
 
-# Their runtimes need addresses that are not randomised. OpenMP's is not instrumented.
+# Their runtimes need addresses that are not randomised.
 # Left out: the counts of reused records, and a test that takes minutes without optimisation.
 sanitize: build/address/build.ninja build/thread/build.ninja
 	cmake --build build/address -j $(JOBS)
 	setarch -R build/address/tests/cpp/oarlock_tests --gtest_brief=1 \
 		--gtest_filter='-Cost.*:Fork.ChildrenAndParent*'
 	cmake --build build/thread -j $(JOBS) --target oarlock_tests
-	OMP_NUM_THREADS=1 setarch -R build/thread/tests/cpp/oarlock_tests --gtest_brief=1 \
+	setarch -R build/thread/tests/cpp/oarlock_tests --gtest_brief=1 \
 		--gtest_filter='*Thread*:-Fork.*'
 
 fuzz: build build/address/build.ninja
@@ -111,7 +111,7 @@ bench: build
 	$(BIN)/python bench/run.py $(ARGS)
 	@$(if $(ARGS),,build/oarlock_bench_add)
 
-# These stay the system's: the optional libraries, and OpenMP, whose one pool they must share.
+# These stay the system's: the optional libraries, and OpenMP, through which Oarlock limits them.
 SYSTEM_LIBRARIES := libgomp libdnnl libOpenCL libclblast libmpi
 wheel: .venv/ready
 	$(BIN)/pip install -q auditwheel patchelf

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "core/cores.h"
 #include "tensor_caster.h"
 
 namespace oarlock::python {
@@ -22,6 +23,7 @@ void bind_groups(nb::module_& module) {
   module.def("get_rank", get_rank);
   module.def("get_world_size", get_world_size);
   module.def("get_local_rank", get_local_rank);
+  module.def("allowed_cores", allowed_cores);
   nb::class_<Group>(module, "Group")
       .def(nb::init<>())
       .def_prop_ro("id", &Group::id)

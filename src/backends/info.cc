@@ -4,7 +4,7 @@
 namespace oarlock {
 
 std::vector<std::string> backends() {
-  std::vector<std::string> names = {"cpu (Highway, SLEEF, OpenMP)"};
+  std::vector<std::string> names = {"cpu (Highway, SLEEF)"};
   if (onednn::load() != nullptr) names.push_back("oneDNN " + onednn::version());
   return names;
 }

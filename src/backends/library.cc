@@ -7,8 +7,6 @@
 #include <chrono>
 #include <thread>
 
-#include "core/parallel.h"
-
 namespace oarlock {
 namespace {
 
@@ -57,7 +55,7 @@ void in_child() {
 
 LibraryCall::LibraryCall() : previous_threads_(omp_get_max_threads()) {
   enter(calls);
-  omp_set_num_threads(available_threads());
+  omp_set_num_threads(1);
 }
 
 LibraryCall::~LibraryCall() {

@@ -6,8 +6,9 @@
 
 namespace oarlock {
 
-// Lives around each call into a library, and limits that to available_threads() threads. While one
-// lives, the thread makes no other, loads no library and takes none of Oarlock's locks.
+// Lives around each call into a library, and keeps that on the calling thread: OpenMP's barriers
+// wait for threads that are not running. Kernels cut their work with parallel_for instead. While
+// one lives, the thread makes no other, loads no library and takes none of Oarlock's locks.
 class LibraryCall {
  public:
   LibraryCall();

@@ -1,5 +1,6 @@
 #include "core/launcher.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
@@ -14,14 +15,18 @@ struct Variables {
   const char* rank;
   const char* size;
   const char* local_rank;
+  const char* local_size;
 };
+
+constexpr const char* kSlurmLocalSizes = "SLURM_STEP_TASKS_PER_NODE";  // Such as "4(x2),3".
 
 // Slurm comes last, since mpiexec may run inside one of its steps. A batch script has a
 // SLURM_PROCID too, but belongs to no step.
 constexpr std::array kLaunchers = {
-    Variables{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
-    Variables{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
-    Variables{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
+    Variables{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+              "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    Variables{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+    Variables{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", kSlurmLocalSizes},
 };
 
 bool is_set(const char* name) { return std::getenv(name) != nullptr; }
@@ -36,14 +41,19 @@ int number_in(const char* name) {
   return value;
 }
 
+int local_size_in(const char* name) {
+  const char* text = std::getenv(is_set(name) ? name : kSlurmLocalSizes);
+  return text != nullptr ? std::max(std::atoi(text), 1) : 1;
+}
+
 }  // namespace
 
 LaunchedAs launched_as() {
   for (const Variables& names : kLaunchers) {
     if (!is_set(names.rank) || !is_set(names.size)) continue;
-    const LaunchedAs found{
-        number_in(names.rank), number_in(names.size),
-        number_in(is_set(names.local_rank) ? names.local_rank : "SLURM_LOCALID")};
+    const LaunchedAs found{number_in(names.rank), number_in(names.size),
+                           number_in(is_set(names.local_rank) ? names.local_rank : "SLURM_LOCALID"),
+                           local_size_in(names.local_size)};
     check(found.rank < found.size, {}, "the launcher's {}={} is not below its {}={}", names.rank,
           found.rank, names.size, found.size);
     return found;

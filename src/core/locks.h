@@ -1,4 +1,4 @@
-// Short locks that a forked child finds open.
+// Mutexes for short sections. A fork takes them all first, and releases them in both processes.
 #pragma once
 
 #include <mutex>

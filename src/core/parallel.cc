@@ -2,14 +2,19 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 #include <exception>
 
 #include "core/check.h"
+#include "core/cores.h"
 #include "core/flags.h"
+#include "core/locks.h"
+#include "core/thread_pool.h"
 #include "oarlock/runtime.h"
 
 namespace oarlock {
@@ -18,35 +23,61 @@ namespace {
 constexpr int kMostThreads = 1024;
 
 std::atomic<int> thread_count = 1;
-std::atomic<bool> forked = false;
 std::atomic<bool> was_chosen = false;
+ThreadPool* pool = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool is_in_part = false;
+
+// threadpoolctl limits a thread by changing its OpenMP setting. So that setting is a limit once it
+// differs from what it was at the start, or at the thread's last set_num_threads.
+int first_openmp_threads = 0;
+[[gnu::tls_model("initial-exec")]] constinit thread_local int known_openmp_threads = 0;
+
+ThreadPool* make_pool() {
+  const char* policy = std::getenv("OMP_WAIT_POLICY");
+  return new ThreadPool(policy == nullptr || strcasecmp(policy, "passive") != 0);
+}
 
 [[gnu::constructor]] void start_threads() {
-  thread_count = omp_get_max_threads();
-  // OpenMP's workers do not survive a fork, and a child that waited for them would hang.
+  first_openmp_threads = omp_get_max_threads();
+  thread_count = std::min({first_openmp_threads, omp_get_thread_limit(), kMostThreads});
+  limit_default_threads(static_cast<int>(std::min<double>(std::ceil(cpu_quota()), kMostThreads)));
+  bind_thread(0, 1);
+  pool = make_pool();
+  // Workers do not survive a fork. Children mostly come in numbers, so each starts with one thread.
   pthread_atfork(nullptr, nullptr, [] {
-    forked = true;
-    omp_set_num_threads(1);
+    pool = make_pool();
+    thread_count = 1;
+    unbind_thread();
   });
 }
 
 }  // namespace
 
-int get_num_threads() { return forked ? 1 : thread_count.load(); }
+int get_num_threads() {
+  const int count = thread_count.load(std::memory_order_relaxed);
+  if (count == 1) return 1;
+  const int limit = omp_get_max_threads();
+  const int known = known_openmp_threads != 0 ? known_openmp_threads : first_openmp_threads;
+  return limit == known ? count : std::min(count, limit);
+}
 
 void set_num_threads(int count) {
   check(count >= 1 && count <= kMostThreads, "set_num_threads", "{} is not from 1 to {}", count,
         kMostThreads);
   thread_count = count;
   was_chosen = true;
+  // Or a later limit that equals OpenMP's present setting would go unnoticed.
+  if (omp_get_max_threads() < count) omp_set_num_threads(count);
+  known_openmp_threads = omp_get_max_threads();
 }
 
 void limit_default_threads(int count) {
-  if (was_chosen || std::getenv("OMP_NUM_THREADS") != nullptr) return;
+  const char* chosen = std::getenv("OMP_NUM_THREADS");
+  if (was_chosen || (chosen != nullptr && *chosen != '\0')) return;
   thread_count = std::clamp(count, 1, thread_count.load());
 }
 
-int available_threads() { return omp_in_parallel() != 0 ? 1 : get_num_threads(); }
+int available_threads() { return is_in_part || omp_in_parallel() != 0 ? 1 : get_num_threads(); }
 
 int planned_threads() {
   constexpr int kEverywhere = 16;
@@ -54,29 +85,31 @@ int planned_threads() {
 }
 
 void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body) {
-  const auto wanted = std::min<int64_t>({available_threads(), count, work / kWorkPerThread});
-  if (wanted <= 1) return body(0, count);
+  constexpr int64_t kWorkOfALongPart = 1 << 26;
+  const auto parts = std::min<int64_t>({available_threads(), count, work / kWorkPerThread});
+  if (parts <= 1) return body(0, count);
 
-  std::exception_ptr error;
-  int64_t first_failed = wanted;
-#pragma omp parallel num_threads(wanted)
-  {
-    const int64_t threads = omp_get_num_threads();
-    const int64_t thread = omp_get_thread_num();
-    const auto start_of = [&](int64_t i) {
-      return count / threads * i + std::min(i, count % threads);
-    };
+  struct {
+    std::exception_ptr error;
+    int part = INT_MAX;
+  } first_failure;  // What a single thread would have met first.
+  const auto run_part = [=, &first_failure](int part) {
+    const auto start_of = [&](int64_t i) { return count / parts * i + std::min(i, count % parts); };
+    is_in_part = true;
     try {
-      body(start_of(thread), start_of(thread + 1));
+      body(start_of(part), start_of(part + 1));
     } catch (...) {
-#pragma omp critical(oarlock_parallel_error)
-      if (thread < first_failed) {  // Report what a single thread would have met first.
-        first_failed = thread;
-        error = std::current_exception();
+      std::exception_ptr error = std::current_exception();
+      const std::lock_guard lock(mutex_of(&first_failure));
+      if (part < first_failure.part) {
+        first_failure.part = part;
+        std::swap(first_failure.error, error);
       }
     }
-  }
-  if (error) std::rethrow_exception(error);
+    is_in_part = false;
+  };
+  pool->run(static_cast<int>(parts), work / parts >= kWorkOfALongPart, run_part);
+  if (first_failure.error) std::rethrow_exception(first_failure.error);
 }
 
 }  // namespace oarlock

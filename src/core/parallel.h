@@ -1,4 +1,4 @@
-// The one thread pool: OpenMP's, which oneDNN and OpenBLAS share.
+// Parallel loops, for all kernels. core/thread_pool.h says how their parts reach the threads.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@ namespace oarlock {
 // much per thread, waking another one and moving the data to its cache cost more than it saves.
 inline constexpr int64_t kWorkPerThread = 32768;
 
-// The threads that parallel_for may use now: 1 inside a parallel region and in a forked child.
+// The most parts that parallel_for makes now: 1 inside a part. Other load does not change it.
 int available_threads();
 // The threads to plan for, where the plan changes how a sum is rounded. Under
 // FLAGS_cpu_deterministic it is the same everywhere.
@@ -21,8 +21,8 @@ void limit_default_threads(int count);
 
 void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body);
 
-// Calls body(begin, end) once per thread, on ranges that partition [0, count). An exception from
-// any of them reaches the caller.
+// Calls body(begin, end) on ranges that partition [0, count), at most one for each thread. They may
+// run in any order, so none may wait for another. An exception from any reaches the caller.
 template <class Body>
 void parallel_for(int64_t count, int64_t work_per_item, const Body& body) {
   int64_t work = 0;

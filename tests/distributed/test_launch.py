@@ -39,7 +39,8 @@ def test_without_a_launcher_there_is_one_rank_and_no_mpi(tmp_path):
     assert lines_of(done) == ["0/1 1 []"]
 
 
-def test_a_paddle_script_and_paddles_command(tmp_path):
+def test_a_paddle_script_and_paddles_command(tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     path = tmp_path / "train.py"
     path.write_text("import os, paddle\nos.write(1, b'%d\\n' % paddle.distributed.get_rank())")
     as_paddle = [sys.executable, "-m", "oarlock", "run", "-m", "paddle.distributed.launch"]
@@ -78,6 +79,31 @@ def test_ranks_share_the_cores(tmp_path, monkeypatch, ranks, before, environment
     code = f"{before}\ndist.init_parallel_env()\nos.write(1, b'%d\\n' % paddle.get_num_threads())"
     share = max(len(os.sched_getaffinity(0)) // ranks, 1)
     assert lines_of(launch(tmp_path, ranks, code, **environment)) == [str(chosen or share)] * ranks
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+@pytest.mark.parametrize("spawns", [False, True])
+def test_bound_ranks_get_cores_of_their_own(tmp_path, spawns):
+    code = f"""
+    def report():
+        os.write(1, b"%r\\n" % os.sched_getaffinity(0))
+
+    if __name__ == "__main__":
+        before = os.sched_getaffinity(0)
+        dist.spawn(report, nprocs=2) if {spawns} else report()
+        assert os.sched_getaffinity(0) == before
+    """
+    command = [*([sys.executable] if spawns else launcher(2)), script(tmp_path, code)]
+    cores = lines_of(run(command, OMP_PROC_BIND="true"))
+    assert len(set(cores)) == 2 and all(re.fullmatch(r"\{\d+\}", line) for line in cores)
+
+
+def test_devices_are_chosen_from_the_visible_ones(tmp_path):
+    path = script(tmp_path, "print(os.environ['CUDA_VISIBLE_DEVICES'])")
+    command = [*launcher(1), "--devices"]
+    assert output_of(run([*command, "5", path], CUDA_VISIBLE_DEVICES="4,5")) == "5\n"
+    refused = failure_of(run([*command, "0", path], CUDA_VISIBLE_DEVICES="4,5"))
+    assert "GPU 0 is not among CUDA_VISIBLE_DEVICES='4,5'" in refused
 
 
 def test_spawn(tmp_path):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from oarlock import _C
 
@@ -17,13 +18,34 @@ _OPEN_MPI_DEFAULTS = {
 }
 
 
+@contextmanager
+def on_all_cores() -> Iterator[None]:
+    """For starting a job, which would inherit the one core that OMP_PROC_BIND pins a thread to."""
+    own = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, _C.allowed_cores())
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, own)
+
+
+def _visible(devices: str) -> str:
+    """As in Paddle, the devices are chosen by name from those that are visible already."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is not None and devices:
+        names = [name.strip() for name in visible.split(",")]
+        if hidden := [name for name in devices.split(",") if name.strip() not in names]:
+            raise ValueError(f"GPU {hidden[0]} is not among CUDA_VISIBLE_DEVICES={visible!r}")
+    return devices
+
+
 def job(
     count: int | None, program: Sequence[str], devices: str | None = None
 ) -> tuple[list[str], dict[str, str]]:
     """The command line and the environment. By default, each GPU gets a rank."""
     environment = os.environ | {"OARLOCK_LAUNCHED": "1"}  # For Model.
     if devices is not None:
-        environment["CUDA_VISIBLE_DEVICES"] = devices
+        environment["CUDA_VISIBLE_DEVICES"] = _visible(devices)
     if count is None:
         count = len(devices.split(",")) if devices else max(_C.device_count("gpu"), 1)
     if count < 1:

@@ -54,7 +54,7 @@ def spawn(
     import subprocess
     import tempfile
 
-    from oarlock.distributed._mpiexec import job
+    from oarlock.distributed._mpiexec import job, on_all_cores
 
     devices = options.pop("gpus", None)
     if unsupported := [*options, *(["daemon"] if daemon else [])]:
@@ -68,7 +68,8 @@ def spawn(
     fcntl.flock(call, fcntl.LOCK_EX)
     program = [sys.executable, "-u", "-m", "oarlock.distributed._spawned", call.name]
     command, environment = job(None if nprocs == -1 else nprocs, program, devices)
-    started = Job(subprocess.Popen(command, env=environment), call)
+    with on_all_cores():
+        started = Job(subprocess.Popen(command, env=environment), call)
     if join:
         started.join()
     else:

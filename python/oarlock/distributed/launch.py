@@ -7,7 +7,7 @@ import os
 import sys
 
 from oarlock._as_paddle import install_as_paddle
-from oarlock.distributed._mpiexec import job
+from oarlock.distributed._mpiexec import job, on_all_cores
 
 
 def launch() -> None:
@@ -41,7 +41,8 @@ def launch() -> None:
         command, environment = job(options.nproc_per_node, program, options.devices)
     except (RuntimeError, ValueError) as error:
         parser.error(str(error))
-    os.execve(command[0], command, environment)
+    with on_all_cores():
+        os.execve(command[0], command, environment)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@
 #include "backends/collectives/faults.h"
 #include "backends/collectives/progress.h"
 #include "backends/collectives/transport.h"
+#include "core/cores.h"
 #include "core/launcher.h"
 #include "core/locks.h"
 #include "core/parallel.h"
@@ -30,25 +31,25 @@ Channel& add_channel(Communicator description, void* native) {
   return channels->back();
 }
 
-// Each core counts for as many ranks as may run on it, so this holds however they are bound.
+// Each core counts for as many ranks as may run on it, so this holds however they are bound. The
+// ranks of a host are taken to share one CPU quota.
 void share_cores(const Channel& host) {
-  cpu_set_t own;
-  if (sched_getaffinity(0, sizeof(own), &own) != 0) std::memset(&own, 0xff, sizeof(own));
-  const Shape shape = {CPU_SETSIZE};
+  constexpr int kRanks = CPU_SETSIZE;  // The cell after those of the cores counts the ranks.
+  const std::vector<int> own = allowed_cores();
+  const Shape shape = {kRanks + 1};
   const Tensor uses = make_host_tensor(shape, kInt32);
   const Tensor users = make_host_tensor(shape, kInt32);
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    host_data<int32_t>(uses)[core] = CPU_ISSET(core, &own) ? 1 : 0;
-  }
+  std::fill_n(host_data<int32_t>(uses), kRanks, 0);
+  for (const int core : own) host_data<int32_t>(uses)[core] = 1;
+  host_data<int32_t>(uses)[kRanks] = 1;
   run_on_host({{.kind = Collective::kAllReduce,
                 .communicator = host.number,
                 .dtype = static_cast<int64_t>(kInt32)},
                shape},
               uses, users, "init_parallel_env");
   double share = 1e-6;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &own)) share += 1.0 / host_data<int32_t>(users)[core];
-  }
+  for (const int core : own) share += 1.0 / host_data<int32_t>(users)[core];
+  share = std::min(share, cpu_quota() / host_data<int32_t>(users)[kRanks]);
   limit_default_threads(static_cast<int>(share));
 }
 

@@ -392,7 +392,8 @@ void share_out(std::span<const Gemm<T>> products, FunctionRef<void(const Gemm<T>
   }
   const int64_t across = ceil_div(p.n, columns);
   const int64_t each = ceil_div(p.m, rows) * across;
-  parallel_for(count * each, kWorkPerThread, [=](int64_t begin, int64_t end) {
+  const auto work = static_cast<int64_t>(std::max<double>(work_of(p) / each, kWorkPerThread));
+  parallel_for(count * each, work, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       multiply(part_of(products[i / each], i % each / across * rows, rows, i % across * columns,
                        columns));

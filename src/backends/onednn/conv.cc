@@ -1,11 +1,14 @@
 // The convolution kernels that call oneDNN.
 #include <algorithm>
+#include <utility>
 
 #include "backends/cpu/strided_copy.h"
 #include "backends/library.h"
 #include "backends/onednn/loader.h"
+#include "backends/onednn/partition.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
+#include "core/shape.h"
 #include "dispatch/kernel.h"
 
 namespace oarlock::onednn {
@@ -20,11 +23,11 @@ struct Roles {
         bias(pass == Pass::kForward ? call.in(2) : Tensor()),
         problem{pass,
                 bias.defined(),
-                available_threads(),
                 input.shape(0),
                 input.shape(1),
                 output.shape(1),
                 call.attrs.as<ConvAttrs>().groups,
+                product(weight.shape(), 1, weight.ndim()),
                 call.attrs.as<ConvAttrs>().window} {}
 
   bool is_empty() const { return input.numel() == 0 || output.numel() == 0; }
@@ -91,29 +94,87 @@ int64_t plan(const Convolution& problem) {
 template <Pass kPass>
 bool accepts(const OpCall& call) {
   const Roles roles(call, kPass);
-  return !roles.is_empty() && has_small_offsets(roles) && is_quick_to_plan(roles.problem) &&
-         plan(roles.problem) >= 0;
+  if (roles.is_empty() || !has_small_offsets(roles) || !is_quick_to_plan(roles.problem)) {
+    return false;
+  }
+  const Partition pieces(roles.problem, available_threads());
+  for (int64_t i = 0; i < pieces.size(); ++i) {
+    if (plan(pieces[i].problem) < 0) return false;
+  }
+  return true;
 }
 
 Tensor channels_last(const Tensor& x) {
   return cpu::with_layout(x, channels_last_strides(x.shape()), x.dtype());
 }
 
-template <Pass kPass>
-void run(const OpCall& call) {
-  const Roles roles(call, kPass);
-  const Tensor input = channels_last(roles.input);
-  const Tensor output = channels_last(roles.output);
-  const Scratch<char> scratch(std::max<int64_t>(plan(roles.problem), 1));
-  const ConvolutionBuffers buffers{host_data(input), host_data(roles.weight), host_data(output),
-                                   roles.bias.defined() ? host_data(roles.bias) : nullptr,
-                                   scratch.data()};
+void convolve(const Convolution& problem, ConvolutionBuffers buffers, const Roles& roles) {
+  const Scratch<char> scratch(std::max<int64_t>(plan(problem), 1));
+  buffers.scratch = scratch.data();
   const Module* module = load();
   const LibraryCall inside;
-  if (!module->convolve(roles.problem, buffers)) {
+  if (!module->convolve(problem, buffers)) {
     fail(ErrorKind::kExternal, {}, "oneDNN failed on x {} and weight {}", roles.input.shape(),
          roles.weight.shape());
   }
+}
+
+void copy_pixels(float* to, int64_t to_stride, const float* from, int64_t from_stride,
+                 int64_t pixels, int64_t channels) {
+  for (int64_t i = 0; i < pixels; ++i) {
+    std::copy_n(from + i * from_stride, channels, to + i * to_stride);
+  }
+}
+
+// `weight` is the whole weight, or where the piece's region puts its gradient.
+void run_piece(const Piece& piece, const Roles& roles, float* weight) {
+  const Convolution& whole = roles.problem;
+  const Convolution& p = piece.problem;
+  const bool cuts_input = p.pass == Pass::kInputGradient;
+  const int64_t channel_stride =
+      cuts_input ? p.filter_stride / roles.weight.shape(1) : p.filter_stride;
+  ConvolutionBuffers buffers{
+      host_data<float>(roles.input) + piece.first_input_pixel * whole.input_channels,
+      weight + piece.first_channel * channel_stride,
+      host_data<float>(roles.output) + piece.first_output_pixel * whole.output_channels,
+      p.has_bias ? host_data<float>(roles.bias) + piece.first_channel : nullptr};
+  const int64_t channels = cuts_input ? p.input_channels : p.output_channels;
+  const int64_t all_channels = cuts_input ? whole.input_channels : whole.output_channels;
+  if (channels == all_channels) return convolve(p, buffers, roles);
+
+  const int64_t pixels = cuts_input ? input_pixels(p) : output_pixels(p);
+  const Scratch<float> dense(pixels * channels);
+  void* image = std::exchange(cuts_input ? buffers.input : buffers.output, dense.data());
+  float* own = static_cast<float*>(image) + piece.first_channel;
+  const bool is_read = p.pass == Pass::kWeightGradient;
+  if (is_read) copy_pixels(dense.data(), channels, own, all_channels, pixels, channels);
+  convolve(p, buffers, roles);
+  if (!is_read) copy_pixels(own, all_channels, dense.data(), channels, pixels, channels);
+}
+
+template <Pass kPass>
+void run(const OpCall& call) {
+  Roles roles(call, kPass);
+  roles.input = channels_last(roles.input);
+  roles.output = channels_last(roles.output);
+  const Partition pieces(roles.problem, available_threads());
+  auto* weight = host_data<float>(roles.weight);
+  const int64_t size = roles.weight.numel();
+  // The weight gradients of all regions but the first.
+  const int64_t terms = kPass == Pass::kWeightGradient ? pieces.regions() - 1 : 0;
+  const Scratch<float> gradients(terms * size);
+  parallel_for(pieces.size(), pieces.work_per_piece(), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Piece piece = pieces[i];
+      const bool is_term = terms > 0 && piece.region > 0;
+      run_piece(piece, roles, is_term ? &gradients[(piece.region - 1) * size] : weight);
+    }
+  });
+  parallel_for(size, 2 * terms, [&](int64_t begin, int64_t end) {
+    for (int64_t term = 0; term < terms; ++term) {
+      for (int64_t i = begin; i < end; ++i) weight[i] += gradients[term * size + i];
+    }
+  });
 }
 
 template <Pass kPass>

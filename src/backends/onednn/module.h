@@ -19,18 +19,18 @@ enum class Pass : uint8_t { kForward, kInputGradient, kWeightGradient };
 struct Convolution {
   Pass pass;
   bool has_bias;
-  int threads;  // A plan is made for one number of threads.
   int64_t batch;
   int64_t input_channels;
   int64_t output_channels;
   int64_t groups;
+  int64_t filter_stride;  // Between the weights of two output channels.
   Window window;
 
   friend bool operator==(const Convolution&, const Convolution&) = default;
 };
 
 // The pass writes one of the first three, which then stands for a gradient. Images are dense and
-// channels-last; the weight is contiguous.
+// channels-last; the weights of one output channel are contiguous.
 struct ConvolutionBuffers {
   void* input;
   void* weight;

@@ -15,7 +15,7 @@ namespace {
 using dnnl::memory;
 using Tag = memory::format_tag;
 
-constexpr size_t kCachedPlans = 256;
+constexpr size_t kCachedPlans = 512;
 constexpr int64_t kAlignment = 4096;
 
 // Never destroyed, as threads may still be at work when the process exits.
@@ -61,10 +61,15 @@ struct Layouts {
       after.push_back(std::max<int64_t>(axis.span(axis.output) - axis.input - axis.before, 0));
     }
     constexpr auto kFloat = memory::data_type::f32;
-    constexpr Tag kContiguous[] = {Tag::abcd, Tag::abcde, Tag::abcdef};
+    memory::dims weight_strides(weight_sizes.size(), 1);
+    const size_t filter_axis = problem.groups > 1 ? 1 : 0;
+    for (size_t i = weight_sizes.size() - 1; i-- > 0;) {
+      weight_strides[i] =
+          i == filter_axis ? problem.filter_stride : weight_strides[i + 1] * weight_sizes[i + 1];
+    }
     input = {input_sizes, kFloat, has_depth ? Tag::ndhwc : Tag::nhwc};
     output = {output_sizes, kFloat, has_depth ? Tag::ndhwc : Tag::nhwc};
-    weight = {weight_sizes, kFloat, kContiguous[weight_sizes.size() - 4]};
+    weight = {weight_sizes, kFloat, weight_strides};
     any_weight = {weight_sizes, kFloat, Tag::any};
     if (problem.has_bias) bias = {{problem.output_channels}, kFloat, Tag::a};
   }

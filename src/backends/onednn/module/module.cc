@@ -21,7 +21,7 @@ std::string describe(const dnnl_version_t& version) {
 }  // namespace
 
 const oarlock::onednn::Module* oarlock_onednn_module() {
-  // Any other runtime would bring a second thread pool to fight for the cores.
+  // LibraryCall can keep only OpenMP from starting threads.
   if (dnnl_version()->cpu_runtime != DNNL_RUNTIME_OMP) return nullptr;
   static const std::string version = describe(*dnnl_version());
   static const oarlock::onednn::Module module{
