@@ -108,9 +108,7 @@ Tensor channels_last(const Tensor& x) {
   return cpu::with_layout(x, channels_last_strides(x.shape()), x.dtype());
 }
 
-void convolve(const Convolution& problem, ConvolutionBuffers buffers, const Roles& roles) {
-  const Scratch<char> scratch(std::max<int64_t>(plan(problem), 1));
-  buffers.scratch = scratch.data();
+void convolve(const Convolution& problem, const ConvolutionBuffers& buffers, const Roles& roles) {
   const Module* module = load();
   const LibraryCall inside;
   if (!module->convolve(problem, buffers)) {
@@ -119,37 +117,63 @@ void convolve(const Convolution& problem, ConvolutionBuffers buffers, const Role
   }
 }
 
-void copy_pixels(float* to, int64_t to_stride, const float* from, int64_t from_stride,
-                 int64_t pixels, int64_t channels) {
-  for (int64_t i = 0; i < pixels; ++i) {
-    std::copy_n(from + i * from_stride, channels, to + i * to_stride);
-  }
+int64_t whole_pages(int64_t floats) {
+  constexpr int64_t kPage = 4096 / sizeof(float);
+  return ceil_div(floats, kPage) * kPage;
 }
 
+// Those that `piece` has of the image whose channels may be cut.
+struct Channels {
+  Channels(const Convolution& piece, const Convolution& whole)
+      : are_inputs(piece.pass == Pass::kInputGradient),
+        own(are_inputs ? piece.input_channels : piece.output_channels),
+        all(are_inputs ? whole.input_channels : whole.output_channels),
+        pixels(are_inputs ? input_pixels(piece) : output_pixels(piece)) {}
+
+  int64_t floats_of_copy() const { return own == all ? 0 : whole_pages(pixels * own); }
+
+  bool are_inputs;
+  int64_t own;
+  int64_t all;
+  int64_t pixels;
+};
+
 // `weight` is the whole weight, or where the piece's region puts its gradient.
-void run_piece(const Piece& piece, const Roles& roles, float* weight) {
+void run_piece(const Piece& piece, const Roles& roles, float* weight, float* scratch) {
   const Convolution& whole = roles.problem;
   const Convolution& p = piece.problem;
-  const bool cuts_input = p.pass == Pass::kInputGradient;
+  const Channels channels(p, whole);
   const int64_t channel_stride =
-      cuts_input ? p.filter_stride / roles.weight.shape(1) : p.filter_stride;
+      p.filter_stride / (channels.are_inputs ? roles.weight.shape(1) : 1);
   ConvolutionBuffers buffers{
       host_data<float>(roles.input) + piece.first_input_pixel * whole.input_channels,
       weight + piece.first_channel * channel_stride,
       host_data<float>(roles.output) + piece.first_output_pixel * whole.output_channels,
-      p.has_bias ? host_data<float>(roles.bias) + piece.first_channel : nullptr};
-  const int64_t channels = cuts_input ? p.input_channels : p.output_channels;
-  const int64_t all_channels = cuts_input ? whole.input_channels : whole.output_channels;
-  if (channels == all_channels) return convolve(p, buffers, roles);
+      p.has_bias ? host_data<float>(roles.bias) + piece.first_channel : nullptr,
+      scratch + channels.floats_of_copy()};
+  if (channels.own == channels.all) return convolve(p, buffers, roles);
 
-  const int64_t pixels = cuts_input ? input_pixels(p) : output_pixels(p);
-  const Scratch<float> dense(pixels * channels);
-  void* image = std::exchange(cuts_input ? buffers.input : buffers.output, dense.data());
-  float* own = static_cast<float*>(image) + piece.first_channel;
+  void* image = std::exchange(channels.are_inputs ? buffers.input : buffers.output, scratch);
+  float* strided = static_cast<float*>(image) + piece.first_channel;
+  const auto copy = [&](float* to, int64_t to_stride, const float* from, int64_t from_stride) {
+    for (int64_t i = 0; i < channels.pixels; ++i) {
+      std::copy_n(from + i * from_stride, channels.own, to + i * to_stride);
+    }
+  };
   const bool is_read = p.pass == Pass::kWeightGradient;
-  if (is_read) copy_pixels(dense.data(), channels, own, all_channels, pixels, channels);
+  if (is_read) copy(scratch, channels.own, strided, channels.all);
   convolve(p, buffers, roles);
-  if (!is_read) copy_pixels(own, all_channels, dense.data(), channels, pixels, channels);
+  if (!is_read) copy(strided, channels.all, scratch, channels.own);
+}
+
+int64_t scratch_floats(const Partition& pieces, const Convolution& whole) {
+  int64_t most = 0;
+  for (int64_t i = 0; i < pieces.size(); ++i) {
+    const Convolution piece = pieces[i].problem;
+    const int64_t for_library = whole_pages(ceil_div(plan(piece), sizeof(float)));
+    most = std::max(most, Channels(piece, whole).floats_of_copy() + for_library);
+  }
+  return most;
 }
 
 template <Pass kPass>
@@ -163,11 +187,15 @@ void run(const OpCall& call) {
   // The weight gradients of all regions but the first.
   const int64_t terms = kPass == Pass::kWeightGradient ? pieces.regions() - 1 : 0;
   const Scratch<float> gradients(terms * size);
+  // One buffer for all, so that each thread finds its own stretch in its cache the next time.
+  const int64_t stretch = scratch_floats(pieces, roles.problem);
+  const Scratch<float> scratch(pieces.size() * stretch);
   parallel_for(pieces.size(), pieces.work_per_piece(), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const Piece piece = pieces[i];
       const bool is_term = terms > 0 && piece.region > 0;
-      run_piece(piece, roles, is_term ? &gradients[(piece.region - 1) * size] : weight);
+      run_piece(piece, roles, is_term ? &gradients[(piece.region - 1) * size] : weight,
+                &scratch[begin * stretch]);
     }
   });
   parallel_for(size, 2 * terms, [&](int64_t begin, int64_t end) {
