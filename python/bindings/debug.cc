@@ -23,16 +23,14 @@ PyObject* named_parameters = nullptr;
 PyObject* hooked_call = nullptr;
 
 PyObject* forward_name = nullptr;
-PyObject* hooks_name = nullptr;
+PyObject* is_hooked_name = nullptr;
 
 // The layer's `forward`, inside its hooks if it has any.
 PyObject* forward_with_hooks(PyObject* layer) {
   if (hooked_call != nullptr) [[unlikely]] {
-    const nb::object hooks = nb::steal(PyObject_GetAttr(layer, hooks_name));
-    if (!hooks.is_valid()) return nullptr;
-    if (PyList_Check(hooks.ptr()) && PyList_GET_SIZE(hooks.ptr()) > 0) {
-      return PyMethod_New(hooked_call, layer);
-    }
+    const nb::object is_hooked = nb::steal(PyObject_GetAttr(layer, is_hooked_name));
+    if (!is_hooked.is_valid()) return nullptr;
+    if (is_hooked.ptr() == Py_True) return PyMethod_New(hooked_call, layer);
   }
   return PyObject_GetAttr(layer, forward_name);
 }
@@ -53,6 +51,17 @@ PyObject* forward_of(PyObject* /*module*/, PyObject* layer) {
 
 PyMethodDef forward_of_definition = {"forward_of", forward_of, METH_O,
                                      "forward_of(layer, /)\n--\n\nWhat calling the layer runs."};
+
+// Python reads every attribute the slow way if the class has a __getattr__. This turns that off for
+// one class, until its __getattr__ or __getattribute__ is assigned. Explicit calls still work.
+void skip_getattr(const nb::type_object& layer_class) {
+  auto* type = reinterpret_cast<PyTypeObject*>(layer_class.ptr());
+  if (!PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE)) {
+    throw nb::type_error("skip_getattr: expected a class that is written in Python");
+  }
+  type->tp_getattro = PyObject_GenericGetAttr;
+  PyType_Modified(type);
+}
 
 void list_parameters(std::vector<debug::NamedParameter>& found) {
   if (named_parameters == nullptr || !holds_lock()) return;
@@ -77,7 +86,7 @@ OpenGuard open_guard(const Args&... args) {
 
 void bind_debug(nb::module_& module) {
   forward_name = checked(PyUnicode_InternFromString("forward"));
-  hooks_name = checked(PyUnicode_InternFromString("_call_hooks"));
+  is_hooked_name = checked(PyUnicode_InternFromString("_is_hooked"));
   module.attr("forward_of") = nb::steal(checked(PyCFunction_New(&forward_of_definition, nullptr)));
   module.def("set_model_hooks", [](nb::object forward, nb::object parameters) {
     observed_forward = forward.release().ptr();
@@ -86,6 +95,7 @@ void bind_debug(nb::module_& module) {
   module.def("set_hooked_call", [](nb::object call) {
     if (hooked_call == nullptr) hooked_call = call.release().ptr();
   });
+  module.def("skip_getattr", skip_getattr);
   module.def("call_in_layer", [](const nb::str& path, nb::handle function) {
     const debug::ObservedLayer layer(text_of(path));
     return HeldObject(function)();

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, TypeVar
 
-from oarlock._C import advance_program_epoch
+from oarlock._overriding import is_overridden
 from oarlock._parameter import Parameter
 from oarlock.nn._layer import Layer
 
@@ -14,33 +15,41 @@ _Self = TypeVar("_Self", bound="_LayerSequence")
 
 
 class _LayerSequence(Layer):
+    """The methods that models call in ``forward`` read ``__dict__``, to skip a descriptor."""
+
     def __len__(self) -> int:
-        return len(self._sub_layers)
+        return len(self.__dict__["_sub_layers"])
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._sub_layers.values())
+        return iter(self.__dict__["_sub_layers"].values())
 
     def __getitem__(self, index: int | str | slice) -> Any:
         if isinstance(index, slice):
-            return self._of(list(self)[index])
-        return self._sub_layers[self._name_at(index)]
+            return self._of(list(self._sub_layers.values())[index])
+        return self.__dict__["_sub_layers"][self._name_at(index)]
 
     def __setitem__(self, index: int | str, sublayer: Layer) -> None:
         self.add_sublayer(index if isinstance(index, str) else self._name_at(index), sublayer)
 
     def append(self: _Self, sublayer: Layer) -> _Self:
         """Adds a layer at the end, under the next free number."""
-        number = len(self)
-        while str(number) in self._sub_layers:
-            number += 1
-        self.add_sublayer(str(number), sublayer)
+        self.add_sublayer(self._free_name(), sublayer)
         return self
 
     def extend(self: _Self, sublayers: Iterable[Layer]) -> _Self:
         """Appends each layer."""
         for sublayer in list(sublayers):
-            self.append(sublayer)
+            _LayerSequence.append(self, sublayer)
         return self
+
+    def _free_name(self) -> str:
+        layers = self._sub_layers
+        return next(name for name in map(str, itertools.count(len(layers))) if name not in layers)
+
+    def _class_of_slices(self, base: type) -> Any:
+        """A subclass that only fills itself may take other arguments, so ``base`` stands in."""
+        only_fills = is_overridden(self, base, "__init__") and type(self).forward is base.forward  # type: ignore[attr-defined]
+        return base if only_fills else type(self)
 
     def _of(self, layers: list[Layer]) -> _LayerSequence:
         raise NotImplementedError
@@ -51,21 +60,18 @@ class _LayerSequence(Layer):
         position = operator.index(index)
         if not -len(self) <= position < len(self):
             raise IndexError(f"index {position} is outside {len(self)} layers")
-        return list(self._sub_layers)[position]
+        return list(self.__dict__["_sub_layers"])[position]  # type: ignore[no-any-return]
 
     def _insert(self, index: int, sublayer: Layer) -> None:
         if not -len(self) <= index <= len(self):
             raise IndexError(f"cannot insert at {index} among {len(self)} layers")
-        *layers, added = self.append(sublayer)
+        *layers, added = _LayerSequence.append(self, sublayer)._sub_layers.values()
         layers.insert(index, added)
         self._renumber(layers)
 
     def _renumber(self, layers: list[Layer]) -> None:
-        for name in self._sub_layers:
-            vars(self).pop(name, None)
         self._sub_layers.clear()
-        advance_program_epoch()
-        self.extend(layers)
+        self._sub_layers.update((str(number), layer) for number, layer in enumerate(layers))
 
 
 class LayerList(_LayerSequence):
@@ -74,16 +80,27 @@ class LayerList(_LayerSequence):
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
         if sublayers is not None:
-            self.extend(sublayers)
+            _LayerSequence.extend(self, sublayers)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name in ("_get_abs_idx", "_get_abs_string_index"):
+            if hasattr(cls, name):
+                raise NotImplementedError(
+                    f"{cls.__name__}.{name} would never be called; override __getitem__ instead"
+                )
 
     def __getitem__(self, index: int | str | slice) -> Any:
         # Models index their lists in forward, and here the position is the name.
-        if type(index) is int and (layer := self._sub_layers.get(str(index))) is not None:
+        if (
+            type(index) is int
+            and (layer := self.__dict__["_sub_layers"].get(str(index))) is not None
+        ):
             return layer
         return super().__getitem__(index)
 
     def __delitem__(self, index: int | slice) -> None:
-        layers = list(self)
+        layers = list(self._sub_layers.values())
         del layers[index]
         self._renumber(layers)
 
@@ -104,7 +121,7 @@ class LayerList(_LayerSequence):
         return removed
 
     def _of(self, layers: list[Layer]) -> LayerList:
-        return LayerList(layers)
+        return self._class_of_slices(LayerList)(layers)  # type: ignore[no-any-return]
 
 
 class Sequential(_LayerSequence):
@@ -123,15 +140,13 @@ class Sequential(_LayerSequence):
             self.add_sublayer(name, layer)
 
     def forward(self, input: Any) -> Any:
-        for layer in self._sub_layers.values():
-            input = layer(input)  # type: ignore[misc]
+        for layer in self.__dict__["_sub_layers"].values():
+            input = layer(input)
         return input
 
     def __delitem__(self, name: int | str) -> None:
         """Removes the layer of that name or number. The others keep theirs."""
         del self._sub_layers[str(name)]
-        advance_program_epoch()
-        vars(self).pop(str(name), None)
 
     def append(self, module: Layer) -> Sequential:
         """Adds a layer at the end, under the next free number."""
@@ -139,7 +154,9 @@ class Sequential(_LayerSequence):
 
     def extend(self, sequential: Iterable[Layer]) -> Sequential:
         """Appends each layer."""
-        return super().extend(sequential)
+        for layer in list(sequential):
+            self.append(layer)
+        return self
 
     def insert(self, index: int, module: Layer) -> Sequential:
         """Puts a layer before position ``index``, and numbers all layers afresh."""
@@ -147,7 +164,7 @@ class Sequential(_LayerSequence):
         return self
 
     def _of(self, layers: list[Layer]) -> Sequential:
-        return Sequential(*layers)
+        return self._class_of_slices(Sequential)(*layers)  # type: ignore[no-any-return]
 
 
 class LayerDict(Layer):
@@ -170,25 +187,21 @@ class LayerDict(Layer):
         return key in self._sub_layers
 
     def __getitem__(self, key: str) -> Any:
-        return self._sub_layers[key]
+        return self.__dict__["_sub_layers"][key]
 
     def __setitem__(self, key: str, sublayer: Layer) -> None:
         self.add_sublayer(key, sublayer)
 
     def __delitem__(self, key: str) -> None:
-        self.pop(key)
+        del self._sub_layers[key]
 
     def pop(self, key: str) -> Any:
         """Removes and returns the layer of that key."""
-        removed = self._sub_layers.pop(key)
-        vars(self).pop(key, None)
-        advance_program_epoch()
-        return removed
+        return self._sub_layers.pop(key)
 
     def clear(self) -> None:
         """Removes every layer."""
-        for key in list(self):
-            self.pop(key)
+        self._sub_layers.clear()
 
     def keys(self) -> KeysView[str]:
         """The keys, in order."""
@@ -216,17 +229,17 @@ class ParameterList(Layer):
 
     def __init__(self, parameters: Iterable[Parameter] | None = None) -> None:
         super().__init__()
-        for parameter in () if parameters is None else parameters:
-            self.append(parameter)
+        for number, parameter in enumerate(() if parameters is None else parameters):
+            self.add_parameter(str(number), parameter)
 
     def __len__(self) -> int:
-        return len(self._parameters)
+        return len(self.__dict__["_parameters"])
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._parameters.values())
+        return iter(self.__dict__["_parameters"].values())
 
     def __getitem__(self, idx: int | str) -> Any:
-        return self._parameters[self._name_at(idx)]
+        return self.__dict__["_parameters"][self._name_at(idx)]
 
     def __setitem__(self, idx: int | str, param: Parameter) -> None:
         self.add_parameter(str(idx) if idx == len(self) else self._name_at(idx), param)

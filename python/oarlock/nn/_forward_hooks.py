@@ -1,98 +1,132 @@
 """Functions that run before and after a layer's ``forward``.
 
-Only a layer that has some is called through here; see ``forward_of`` in python/bindings/debug.cc.
+Only a layer whose ``_is_hooked`` is true is called through here; see ``forward_of`` in
+python/bindings/debug.cc.
 """
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from oarlock import _C
+from oarlock.nn._registry import Registry
 
 if TYPE_CHECKING:
     from oarlock.nn._layer import Layer
 
+_ids = itertools.count()
 
-class ForwardHook:
-    """One registration of a function."""
 
-    def __init__(
-        self, function: Callable[..., Any], is_pre: bool, with_kwargs: bool, always_call: bool
-    ) -> None:
-        if not callable(function):
-            raise TypeError(f"a hook must be callable, and {type(function).__name__} is not")
-        self.function = function
-        self.is_pre = is_pre
-        self.with_kwargs = with_kwargs
-        self.always_call = always_call
+class Hooks(Registry):
+    """A layer's hooks by id, or the ids of those that have an option."""
 
-    def before(self, layer: Layer, inputs: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        if not self.with_kwargs:
-            result = self.function(layer, inputs)
-            if result is None:
-                return inputs, kwargs
-            return (result if isinstance(result, tuple) else (result,)), kwargs
-        result = self.function(layer, inputs, kwargs)
-        if result is None:
-            return inputs, kwargs
-        if not (isinstance(result, tuple) and len(result) == 2):
-            raise RuntimeError(
-                f"a pre-hook with_kwargs must return None or (inputs, kwargs), got {result!r}"
-            )
-        return result
+    __slots__ = ()
 
-    def after(self, layer: Layer, inputs: Any, kwargs: dict[str, Any], output: Any) -> Any:
-        arguments = (inputs, kwargs) if self.with_kwargs else (inputs,)
-        result = self.function(layer, *arguments, output)
-        return output if result is None else result
+    def update_layer(self, layer: Layer, key: Any, old: object) -> None:
+        vars(layer)["_is_hooked"] = has_hooks(layer) or type(layer)._is_hooked
+        look_for_hooks()
 
 
 class HookRemoveHelper:
     """Removes a layer's hook. Dropping the handle leaves the hook in place."""
 
-    def __init__(self, hooks: list[ForwardHook], hook: ForwardHook) -> None:
-        self._hooks = hooks
-        self._hook = hook
+    def __init__(self, registries: Sequence[Registry], hook_id: int) -> None:
+        self._registries = registries
+        self._hook_id = hook_id
 
     def remove(self) -> None:
         """Removes the hook, if it is still there."""
-        with contextlib.suppress(ValueError):
-            self._hooks.remove(self._hook)
-            _C.advance_program_epoch()
+        for registry in self._registries:
+            registry.pop(self._hook_id, None)
 
 
-def add_hook(layer: Layer, hook: ForwardHook, prepend: bool) -> HookRemoveHelper:
-    """Puts ``hook`` first or last among the layer's."""
-    hooks = vars(layer).setdefault("_call_hooks", [])
-    hooks.insert(0 if prepend else len(hooks), hook)
-    look_for_hooks()
-    _C.advance_program_epoch()
-    return HookRemoveHelper(hooks, hook)
+def add_hook(
+    hook: Callable[..., Any], hooks: Registry, prepend: bool, *options: tuple[Registry, bool]
+) -> HookRemoveHelper:
+    """Puts ``hook`` first or last among ``hooks``, and its id in the registry of each option."""
+    if not callable(hook):
+        raise TypeError(f"a hook must be callable, and {type(hook).__name__} is not")
+    # Unpickled hooks have the ids of another process.
+    hook_id = next(key for key in _ids if key not in hooks)
+    chosen = [flags for flags, is_chosen in options if is_chosen]
+    for flags in chosen:
+        flags[hook_id] = True
+    hooks[hook_id] = hook
+    hooks.move_to_end(hook_id, last=not prepend)
+    return HookRemoveHelper([hooks, *chosen], hook_id)
+
+
+def has_hooks(layer: Layer) -> bool:
+    return bool(_entries(layer, "_forward_pre_hooks") or _entries(layer, "_forward_post_hooks"))
 
 
 def look_for_hooks() -> None:
     """Until this is called, calls of layers do not even check for hooks."""
-    _C.set_hooked_call(_call_with_hooks)
+    _C.set_hooked_call(_call_hooked)
 
 
-def _call_with_hooks(layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
-    hooks = list(layer._call_hooks)  # A hook may remove itself.
-    pending = (hook for hook in hooks if not hook.is_pre)
+def _entries(layer: Layer, registry: str) -> dict[Any, Any]:
+    """A copy, since a hook may remove itself."""
+    return dict(vars(layer).get(registry, ()))
+
+
+def _must_build(layer: Layer) -> bool:
+    return type(layer)._is_hooked and not layer._built
+
+
+def _call_hooked(layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
+    if has_hooks(layer) or _must_build(layer):
+        return layer._dygraph_call_func(*inputs, **kwargs)
+    return layer.forward(*inputs, **kwargs)
+
+
+def _run_pre_hooks(layer: Layer, inputs: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    with_kwargs = _entries(layer, "_forward_pre_hooks_with_kwargs_flag")
+    for hook_id, hook in _entries(layer, "_forward_pre_hooks").items():
+        if hook_id not in with_kwargs:
+            if (result := hook(layer, inputs)) is not None:
+                inputs = result if isinstance(result, tuple) else (result,)
+        elif (result := hook(layer, inputs, kwargs)) is not None:
+            if not (isinstance(result, tuple) and len(result) == 2):
+                raise RuntimeError(
+                    f"a pre-hook with_kwargs must return None or (inputs, kwargs), got {result!r}"
+                )
+            inputs, kwargs = result
+    return inputs, kwargs
+
+
+def _post_hooks(layer: Layer) -> Iterator[tuple[Callable[..., Any], bool, bool]]:
+    """Each hook, whether it takes the keywords, and whether it also runs after an error."""
+    with_kwargs = _entries(layer, "_forward_post_hooks_with_kwargs_flag")
+    always = _entries(layer, "_forward_post_hooks_always_called")
+    for hook_id, hook in _entries(layer, "_forward_post_hooks").items():
+        yield hook, hook_id in with_kwargs, hook_id in always
+
+
+def call_with_hooks(layer: Layer, inputs: Any, kwargs: dict[str, Any]) -> Any:
+    """Runs the pre-hooks, ``_build_once`` if it is due, ``forward`` and the post-hooks."""
     output = None
+
+    def after(hook: Callable[..., Any], with_kwargs: bool) -> Any:
+        result = hook(layer, inputs, *([kwargs] if with_kwargs else []), output)
+        return output if result is None else result
+
+    pending = _post_hooks(layer)
     try:
-        for hook in hooks:
-            if hook.is_pre:
-                inputs, kwargs = hook.before(layer, inputs, kwargs)
+        inputs, kwargs = _run_pre_hooks(layer, inputs, kwargs)
+        if _must_build(layer):
+            layer._build_once(*inputs, **kwargs)
+            layer._built = True
         output = layer.forward(*inputs, **kwargs)
-        for hook in pending:
-            output = hook.after(layer, inputs, kwargs, output)
+        for hook, with_kwargs, _ in pending:
+            output = after(hook, with_kwargs)
     except Exception:
-        for hook in (hook for hook in pending if hook.always_call):
+        for hook, with_kwargs, always in pending:
             try:
-                output = hook.after(layer, inputs, kwargs, output)
+                output = after(hook, with_kwargs) if always else output
             except Exception as error:
                 warnings.warn(f"a hook with always_call failed as well: {error!r}", stacklevel=2)
         raise

@@ -1,12 +1,13 @@
 """The base class of layers and models.
 
 Parameters, buffers and sublayers are listed in three registries, and are ordinary attributes as
-well. So the class needs no ``__getattr__``, which would slow down every read in ``forward``.
+well. So no read in ``forward`` goes through ``__getattr__``, which would slow down all of them.
 """
 
 from __future__ import annotations
 
 import warnings
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,10 +19,12 @@ from oarlock._C import (
     convert_in_place,
     forward_of,
     place_of,
+    skip_getattr,
     to_dtype,
 )
 from oarlock._model_names import add_layer
 from oarlock._names import snake_case, unique_name
+from oarlock._overriding import alias_of
 from oarlock._parameter import (
     FLOATING_DTYPES,
     InitializerLike,
@@ -31,7 +34,14 @@ from oarlock._parameter import (
     to_param_attr,
 )
 from oarlock.device._places import place_id
-from oarlock.nn._forward_hooks import ForwardHook, HookRemoveHelper, add_hook, look_for_hooks
+from oarlock.nn._forward_hooks import (
+    HookRemoveHelper,
+    Hooks,
+    add_hook,
+    call_with_hooks,
+    look_for_hooks,
+)
+from oarlock.nn._registry import MEMBERS, Registry, RegistryAttribute
 
 if TYPE_CHECKING:
     from oarlock._typing import DTypeLike
@@ -60,8 +70,8 @@ def _distinct(named: Iterable[tuple[str, _Member]]) -> Iterator[tuple[str, _Memb
             yield name, member
 
 
-def _present(registry: Mapping[str, _Member | None]) -> list[tuple[str, _Member]]:
-    return [(name, member) for name, member in registry.items() if member is not None]
+def _present(layer: Layer, registry: str) -> list[tuple[str, Any]]:
+    return [entry for entry in vars(layer)[registry].items() if entry[1] is not None]
 
 
 def _check_type(role: str, name: str, value: object, expected: type) -> None:
@@ -79,43 +89,110 @@ def _as_saved(tensor: Tensor, dtype: str) -> Tensor:
     return copy
 
 
+def _check_new_name(layer: Layer, role: str, name: str, registry: Registry) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"the name of a {role} must be a string, got {name!r}")
+    if not name or "." in name:
+        raise KeyError(f"the name of a {role} cannot be empty or hold a dot, got {name!r}")
+    if name not in registry and hasattr(layer, name):
+        raise KeyError(f"cannot add {role} {name!r}: the attribute exists already")
+
+
+def _register(layer: Layer, registry: Registry, name: str, value: object) -> None:
+    if name not in registry:
+        _unregister(layer, name)
+    registry[name] = value
+
+
+def _unregister(layer: Layer, name: str) -> None:
+    for kind in MEMBERS:
+        if name in vars(layer)[kind]:
+            del getattr(layer, kind)[name]
+    layer._non_persistable_buffer_names_set.discard(name)
+
+
+def _named_members(
+    root: Layer, registry: str, prefix: str, include_sublayers: bool, remove_duplicate: bool
+) -> Iterator[tuple[str, Any]]:
+    layers: Iterable[tuple[str, Layer]] = [(prefix, root)]
+    if include_sublayers:
+        layers = root.named_sublayers(
+            prefix=prefix, include_self=True, remove_duplicate=remove_duplicate
+        )
+    members = (
+        (_join(path, name), member)
+        for path, layer in layers
+        for name, member in _present(layer, registry)
+    )
+    return _distinct(members) if remove_duplicate else members
+
+
 class Layer:
     """A piece of a model: subclass it, assign its parts in ``__init__`` and write ``forward``.
 
     A Parameter or Layer that is assigned to an attribute is registered under that name. Any other
     tensor becomes a buffer that stays out of ``state_dict``.
+
+    Writes to the dicts ``_parameters``, ``_buffers`` and ``_sub_layers`` change those attributes
+    too. Assigning a new dict copies its entries.
     """
 
     training: bool
     _full_name: str
     _dtype: DTypeLike
-    _parameters: dict[str, Parameter | None]
-    _buffers: dict[str, Tensor | None]
-    _sub_layers: dict[str, Layer | None]
-    _saved_buffers: set[str]
-    _call_hooks: Sequence[ForwardHook] = ()
+    _parameters = RegistryAttribute()
+    _buffers = RegistryAttribute()
+    _sub_layers = RegistryAttribute()
+    _modules = alias_of("_sub_layers")
+    _non_persistable_buffer_names_set: set[str]
+    _non_persistent_buffers_set = alias_of("_non_persistable_buffer_names_set")
+    _saved_buffers: Any = property(lambda _: set())
+    _forward_pre_hooks = RegistryAttribute(Hooks)
+    _forward_pre_hooks_with_kwargs_flag = RegistryAttribute(Hooks)
+    _forward_post_hooks = RegistryAttribute(Hooks)
+    _forward_post_hooks_with_kwargs_flag = RegistryAttribute(Hooks)
+    _forward_post_hooks_always_called = RegistryAttribute(Hooks)
+    _is_hooked = False  # True for a layer with hooks, and for a class with its own `_build_once`.
+    _built = False
+    _cast_to_low_precision = True  # Read by amp.decorate.
     _save_dtype: str | None = None  # Set by amp.decorate.
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        lookup = cls.__getattr__, cls.__getattribute__  # type: ignore[attr-defined]
+        if lookup == (vars(Layer)["__getattr__"], object.__getattribute__):
+            skip_getattr(cls)
+        if cls._build_once is not Layer._build_once:
+            cls._is_hooked = True
+            look_for_hooks()
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike = "float32") -> None:
         scope = snake_case(type(self).__name__) if name_scope is None else name_scope
-        vars(self).update(
+        state = vars(self)
+        state.update(
             training=True,
             _full_name=unique_name(scope),
             _dtype=dtype,
-            _parameters={},
-            _buffers={},
-            _sub_layers={},
-            _saved_buffers=set(),
+            _non_persistable_buffer_names_set=set(),
         )
+        for kind in MEMBERS:
+            state[kind] = Registry()
+            state[kind].owners.append(weakref.ref(self))
         add_layer(self)
 
     def __setstate__(self, state: Any) -> None:
         attributes, slots = state if isinstance(state, tuple) else (state, {})
-        vars(self).update(attributes or {})
+        own = vars(self)
+        own.update(attributes or {})
+        if "_saved_buffers" in own:  # As version 0.1.0 pickled it.
+            own["_non_persistable_buffer_names_set"] = {*own["_buffers"]} - own.pop(
+                "_saved_buffers"
+            )
+        for name in list(own):
+            if isinstance(getattr(type(self), name, None), RegistryAttribute):
+                getattr(self, name)  # Attaches this layer.
         for name, value in slots.items():
             setattr(self, name, value)
-        if "_call_hooks" in vars(self):
-            look_for_hooks()
         add_layer(self)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
@@ -129,6 +206,23 @@ class Layer:
     else:
         __call__ = _CallForward(forward_of)
 
+        def __getattr__(self, name: str) -> Any:
+            """The member of that name. Python calls this only by way of a subclass's own."""
+            for kind in MEMBERS:
+                if name in vars(self).get(kind, ()):
+                    return vars(self)[kind][name]
+            return object.__getattribute__(self, name)
+
+    def _dygraph_call_func(self, /, *inputs: Any, **kwargs: Any) -> Any:
+        """What a call runs while the layer has hooks, or has yet to run ``_build_once``."""
+        return call_with_hooks(self, inputs, kwargs)
+
+    def _build_once(self, *inputs: Any, **kwargs: Any) -> None:
+        """A subclass's runs before the first ``forward``, with the same arguments."""
+
+    def _registry_changed(self, registry: Registry, key: Any) -> None:
+        """Runs after an entry of one of the layer's registries was set or deleted."""
+
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> HookRemoveHelper:
@@ -136,7 +230,8 @@ class Layer:
 
         ``with_kwargs``, it is ``hook(layer, inputs, kwargs)``, and returns None or both.
         """
-        return add_hook(self, ForwardHook(hook, True, with_kwargs, False), prepend)
+        option = self._forward_pre_hooks_with_kwargs_flag, with_kwargs
+        return add_hook(hook, self._forward_pre_hooks, prepend, option)
 
     def register_forward_post_hook(
         self,
@@ -150,7 +245,13 @@ class Layer:
 
         ``with_kwargs`` passes them before ``output``. ``always_call`` runs it after an error too.
         """
-        return add_hook(self, ForwardHook(hook, False, with_kwargs, always_call), prepend)
+        return add_hook(
+            hook,
+            self._forward_post_hooks,
+            prepend,
+            (self._forward_post_hooks_with_kwargs_flag, with_kwargs),
+            (self._forward_post_hooks_always_called, always_call),
+        )
 
     def full_name(self) -> str:
         """The layer's unique name, such as ``linear_0``."""
@@ -160,7 +261,7 @@ class Layer:
         """Sets ``training`` to ``mode``, here and in every sublayer."""
         if not isinstance(mode, bool):
             raise ValueError(f"train: mode must be True or False, got {mode!r}")
-        for layer in self.sublayers(include_self=True):
+        for layer in (self, *self.sublayers()):
             layer.training = mode
         return self
 
@@ -184,20 +285,11 @@ class Layer:
     ) -> _Self:
         """Moves or casts every parameter, gradient and buffer in place, integer ones too.
 
-        A tensor whose dtype changes loses its gradient hooks and its optimizer state. Later ops
-        always wait for the copy, whether it is ``blocking`` or not.
+        Later ops always wait for the copy, whether it is ``blocking`` or not.
         """
-        place = None if device is None else place_id(device)
-        for name, value in (("blocking", blocking), ("non_blocking", non_blocking)):
-            if not isinstance(value, bool | None):
-                raise AssertionError(f"to: {name} must be True, False or None, got {value!r}")
-        for layer in self.sublayers(include_self=True):
-            if dtype is not None:
-                layer._cast_own(dtype, only_floating=False)
-            if place is not None:
-                for _, tensor in (*_present(layer._parameters), *_present(layer._buffers)):
-                    convert_in_place(tensor, tensor.dtype, place)
-        return self
+        return self._to_impl(
+            device=device, dtype=dtype, blocking=blocking, non_blocking=non_blocking
+        )
 
     def astype(self: _Self, dtype: DTypeLike | None = None) -> _Self:
         """The same as ``to(dtype=dtype)``."""
@@ -217,11 +309,64 @@ class Layer:
         return self
 
     def _cast_own(self, dtype: DTypeLike, only_floating: bool) -> None:
-        target = to_dtype(dtype)
-        for _, tensor in (*_present(self._parameters), *_present(self._buffers)):
-            if not only_floating or tensor.dtype in FLOATING_DTYPES:
-                convert_in_place(tensor, target, place_of(tensor))
-        self._dtype = dtype
+        self._to_impl(dtype=dtype, include_sublayers=False, floating_only=only_floating)
+
+    def _to_impl(
+        self: _Self,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+        blocking: bool | None = None,
+        non_blocking: bool | None = None,
+        include_sublayers: bool = True,
+        floating_only: bool = False,
+    ) -> _Self:
+        """Every move and cast: it has ``_apply`` pass the tensors to ``_transform``."""
+        # A layer without tensors refuses a wrong device or dtype too.
+        if device is not None:
+            place_id(device)
+        if dtype is not None:
+            to_dtype(dtype)
+        for name, value in (("blocking", blocking), ("non_blocking", non_blocking)):
+            if not isinstance(value, bool | None):
+                raise AssertionError(f"to: {name} must be True, False or None, got {value!r}")
+
+        def convert(tensor: Tensor, *target: Any) -> Tensor:
+            is_kept = floating_only and tensor.dtype not in FLOATING_DTYPES
+            return tensor if is_kept else self._transform(tensor, *target)
+
+        waits = blocking is not False and not non_blocking
+        self._apply(convert, device, dtype, waits, include_sublayers)
+        return self
+
+    def _apply(
+        self,
+        func: Callable[..., Tensor | None],
+        device: Any,
+        dtype: DTypeLike | None,
+        blocking: bool | None,
+        include_sublayers: bool = True,
+    ) -> None:
+        """Calls ``func(tensor, device, dtype, blocking)``. Its result replaces a buffer."""
+        for child in self.children() if include_sublayers else ():
+            child._apply(func, device, dtype, blocking, include_sublayers)
+        with oarlock.no_grad():
+            for _, parameter in _present(self, "_parameters"):
+                func(parameter, device, dtype, blocking)
+        for name, buffer in _present(self, "_buffers"):
+            if (result := func(buffer, device, dtype, blocking)) is not None:
+                self._buffers[name] = result
+        if dtype is not None:
+            self._dtype = dtype
+
+    def _transform(
+        self, t: Tensor, device: Any, dtype: DTypeLike | None, blocking: bool | None
+    ) -> Tensor:
+        """Moves and casts ``t`` and its gradient in place, and returns it."""
+        if dtype is not None:
+            convert_in_place(t, to_dtype(dtype), place_of(t))
+        if device is not None:
+            convert_in_place(t, t.dtype, place_id(device))
+        return t
 
     def create_parameter(
         self,
@@ -248,82 +393,59 @@ class Layer:
 
     def add_parameter(self, name: str, parameter: _Member) -> _Member:
         """Registers ``parameter`` under ``name``, and returns it."""
-        self._check_new_name("parameter", name, self._parameters)
+        _check_new_name(self, "parameter", name, self._parameters)
         _check_type("parameter", name, parameter, Parameter)
-        self._register(self._parameters, name, parameter)
+        _register(self, self._parameters, name, parameter)
         return parameter
 
     def add_sublayer(self, name: str, sublayer: _Member) -> _Member:
         """Registers ``sublayer`` under ``name``, and returns it."""
         _check_type("sublayer", name, sublayer, Layer)
-        if isinstance(name, str) and not hasattr(type(self), name):
-            self._register(self._sub_layers, name, sublayer)
-        else:
-            # A sublayer that is called "apply" or "train" must not hide the method.
-            advance_program_epoch()
-            self._sub_layers[str(name)] = sublayer  # type: ignore[assignment]
+        _register(self, self._sub_layers, str(name), sublayer)
         return sublayer
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         """Registers state that is not trained. If ``persistable``, it is in ``state_dict``."""
-        self._check_new_name("buffer", name, self._buffers)
+        _check_new_name(self, "buffer", name, self._buffers)
         _check_type("buffer", name, tensor, Tensor)
-        self._register(self._buffers, name, tensor)
+        _register(self, self._buffers, name, tensor)
         if persistable:
-            self._saved_buffers.add(name)
+            self._non_persistable_buffer_names_set.discard(name)
         else:
-            self._saved_buffers.discard(name)
+            self._non_persistable_buffer_names_set.add(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         state = vars(self)
         if name not in state or state[name] is not value:
             advance_program_epoch()
         if isinstance(getattr(type(self), name, None), property):
-            object.__setattr__(self, name, value)
+            pass
         elif "_parameters" not in state:
             if isinstance(value, Parameter | Layer):
                 raise ValueError(f"call super().__init__() before assigning {name!r}")
-            state[name] = value
-        elif isinstance(value, Parameter) or name in self._parameters:
+        elif isinstance(value, Parameter) or name in state["_parameters"]:
             _check_type("parameter", name, value, Parameter)
-            self._register(self._parameters, name, value)
-        elif isinstance(value, Layer) or name in self._sub_layers:
+            _register(self, self._parameters, name, value)
+        elif isinstance(value, Layer) or name in state["_sub_layers"]:
             _check_type("sublayer", name, value, Layer)
-            self._register(self._sub_layers, name, value)
-        elif isinstance(value, Tensor) or name in self._buffers:
+            _register(self, self._sub_layers, name, value)
+        elif isinstance(value, Tensor) or name in state["_buffers"]:
             _check_type("buffer", name, value, Tensor)
-            state[name] = self._buffers[name] = value
-        else:
-            state[name] = value
+            if name not in state["_buffers"]:
+                self._non_persistable_buffer_names_set.add(name)
+            self._buffers[name] = value
+        object.__setattr__(self, name, value)
 
     def __delattr__(self, name: str) -> None:
-        object.__delattr__(self, name)
-        self._unregister(name)
-
-    def _register(self, registry: dict[str, Any], name: str, value: object) -> None:
-        if name not in registry:
-            self._unregister(name)
-        elif registry[name] is not value:
-            advance_program_epoch()
-        vars(self)[name] = registry[name] = value
-
-    def _unregister(self, name: str) -> None:
         advance_program_epoch()
-        for registry in (self._parameters, self._buffers, self._sub_layers):
-            registry.pop(name, None)
-        self._saved_buffers.discard(name)
-
-    def _check_new_name(self, role: str, name: str, registry: Mapping[str, object]) -> None:
-        if not isinstance(name, str):
-            raise TypeError(f"the name of a {role} must be a string, got {name!r}")
-        if not name or "." in name:
-            raise KeyError(f"the name of a {role} cannot be empty or hold a dot, got {name!r}")
-        if name not in registry and hasattr(self, name):
-            raise KeyError(f"cannot add {role} {name!r}: the attribute exists already")
+        if any(name in vars(self).get(kind, ()) for kind in MEMBERS):
+            _unregister(self, name)
+        else:
+            object.__delattr__(self, name)
 
     def named_children(self) -> Iterator[tuple[str, Layer]]:
         """Yields each direct sublayer once, with its name."""
-        return _distinct(_present(self._sub_layers))
+        return _distinct(_present(self, "_sub_layers"))
 
     def children(self) -> Iterator[Layer]:
         """Yields each direct sublayer once."""
@@ -347,31 +469,23 @@ class Layer:
             seen.add(self)
         if include_self:
             yield prefix, self
-        for name, child in _present(self._sub_layers):
-            yield from child.named_sublayers(_join(prefix, name), True, seen, remove_duplicate)
+        for name, child in _present(self, "_sub_layers"):
+            yield from child.named_sublayers(
+                prefix=_join(prefix, name),
+                include_self=True,
+                layers_set=seen,
+                remove_duplicate=remove_duplicate,
+            )
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
         """The sublayers at any depth, parents first."""
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
-    def _named_members(
-        self, registry: str, prefix: str, include_sublayers: bool, remove_duplicate: bool
-    ) -> Iterator[tuple[str, Any]]:
-        layers: Iterable[tuple[str, Layer]] = [(prefix, self)]
-        if include_sublayers:
-            layers = self.named_sublayers(prefix, True, remove_duplicate=remove_duplicate)
-        members = (
-            (_join(path, name), member)
-            for path, layer in layers
-            for name, member in _present(getattr(layer, registry))
-        )
-        return _distinct(members) if remove_duplicate else members
-
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """Yields the parameters, frozen ones too, with their dotted paths."""
-        return self._named_members("_parameters", prefix, include_sublayers, remove_duplicate)
+        return _named_members(self, "_parameters", prefix, include_sublayers, remove_duplicate)
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """The parameters, frozen ones too. One that is shared appears once."""
@@ -381,7 +495,7 @@ class Layer:
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """Yields the buffers with their dotted paths."""
-        return self._named_members("_buffers", prefix, include_sublayers, remove_duplicate)
+        return _named_members(self, "_buffers", prefix, include_sublayers, remove_duplicate)
 
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         """The buffers, persistable or not."""
@@ -409,17 +523,34 @@ class Layer:
         ``structured_name_prefix``. The ``save_dtype`` of ``amp.decorate`` gives cast copies
         instead, unless ``use_hook`` is false.
         """
+        return self._state_dict_impl(
+            destination=destination,
+            include_sublayers=include_sublayers,
+            structured_name_prefix=structured_name_prefix if prefix is None else prefix,
+            use_hook=use_hook,
+            keep_vars=keep_vars,
+        )
+
+    def _state_dict_impl(
+        self,
+        destination: dict[str, Tensor] | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        include_non_persistable_buffer: bool = False,
+        use_hook: bool = True,
+        keep_vars: bool = True,
+    ) -> dict[str, Tensor]:
+        """What ``state_dict`` and ``set_state_dict`` ask of this layer, and of each sublayer."""
         state: dict[str, Tensor] = OrderedDict() if destination is None else destination
-        start = structured_name_prefix if prefix is None else prefix
-        layers: Iterable[tuple[str, Layer]] = [("", self)]
-        if include_sublayers:
-            layers = self.named_sublayers(include_self=True, remove_duplicate=False)
-        for path, layer in layers:
-            saved = [item for item in _present(layer._buffers) if item[0] in layer._saved_buffers]
-            for name, tensor in (*_present(layer._parameters), *saved):
-                if use_hook and layer._save_dtype is not None:
-                    tensor = _as_saved(tensor, layer._save_dtype)
-                state[start + _join(path, name)] = tensor if keep_vars else tensor.detach()
+        unsaved = () if include_non_persistable_buffer else self._non_persistable_buffer_names_set
+        buffers = [entry for entry in _present(self, "_buffers") if entry[0] not in unsaved]
+        for name, tensor in (*_present(self, "_parameters"), *buffers):
+            if use_hook and self._save_dtype is not None:
+                tensor = _as_saved(tensor, self._save_dtype)
+            state[f"{structured_name_prefix}{name}"] = tensor if keep_vars else tensor.detach()
+        options = include_non_persistable_buffer, use_hook, keep_vars
+        for name, child in _present(self, "_sub_layers") if include_sublayers else ():
+            child._state_dict_impl(state, True, f"{structured_name_prefix}{name}.", *options)
         return state
 
     def set_state_dict(
@@ -432,7 +563,7 @@ class Layer:
         ``use_structured_name=False`` the keys are tensor names instead of paths.
         """
         missing, matched, writes = [], set(), []
-        for path, target in Layer.state_dict(self, use_hook=False).items():
+        for path, target in self._state_dict_impl(use_hook=False).items():
             key = path if use_structured_name else target.name
             if key not in state_dict:
                 warnings.warn(f"{path} is not loaded: there is no key {key!r}", stacklevel=2)
