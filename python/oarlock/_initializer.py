@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import oarlock
 from oarlock._C import Tensor
+from oarlock._overriding import alias_of, fixed_option, is_overridden
 
 if TYPE_CHECKING:
     from oarlock._typing import DTypeLike
@@ -49,26 +50,32 @@ def _per_root(value: float, fan: float) -> float:
     return value / math.sqrt(fan) if fan else 0.0
 
 
-def _centered_uniform(shape: Sequence[int], dtype: DTypeLike, std: float) -> Tensor:
-    limit = math.sqrt(3) * std
-    return oarlock.uniform(shape, dtype, -limit, limit)
-
-
 class Initializer:
     """Base of the initializers. Calling one on a tensor overwrites that tensor's values."""
+
+    _seed = fixed_option("seed", 0)
 
     def __call__(self, param: Tensor, block: None = None) -> None:
         self.forward(param, block)
 
     def forward(self, param: Tensor, block: None = None) -> None:
         """Overwrites the values of ``param``. A subclass may replace this."""
+        self._check_block(block)
+        param.set_value(self._values_for(param))
+
+    def _check_block(self, block: None) -> None:
         if block is not None:
             raise NotImplementedError("block belongs to static graphs and must be None")
-        param.set_value(self._values(param.shape, param.dtype))
+
+    def _compute_fans(self, var: Tensor) -> tuple[int, int]:
+        return _fans(var.shape)
 
     def _is_overridden(self) -> bool:
-        kind = type(self)
-        return kind.__call__ is not Initializer.__call__ or kind.forward is not Initializer.forward
+        methods = "__call__", "forward", "_check_block", "_compute_fans"
+        return any(is_overridden(self, Initializer, method) for method in methods)
+
+    def _values_for(self, param: Tensor) -> Tensor:
+        return self._values(param.shape, param.dtype)
 
     def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} does not define its values")
@@ -110,6 +117,8 @@ class Uniform(Initializer):
 class Normal(Initializer):
     """Gaussian, with the given mean and standard deviation."""
 
+    _std_dev = alias_of("_std")
+
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         self._mean = mean
         self._std = std
@@ -142,6 +151,8 @@ def _truncated_normal(count: int, low: float, high: float) -> Tensor:
 class TruncatedNormal(Initializer):
     """``Normal``, given that it lies in ``[a, b]``. The bounds are values, not deviations."""
 
+    _std_dev = alias_of("_std")
+
     def __init__(
         self,
         mean: float = 0.0,
@@ -169,7 +180,29 @@ class TruncatedNormal(Initializer):
         return (draws * std + mean).clip(a, b).astype(dtype).reshape(shape)
 
 
-class _Xavier(Initializer):
+class _ByFans(Initializer):
+    """Draws around zero, with a standard deviation that follows from the parameter's fans."""
+
+    _uniform = False
+
+    def _deviation(self, fan_in: float, fan_out: float) -> float:
+        raise NotImplementedError
+
+    def _draw(self, shape: Sequence[int], dtype: DTypeLike, fans: tuple[int, int]) -> Tensor:
+        std = self._deviation(*fans)
+        if not self._uniform:
+            return oarlock.randn(shape, dtype) * std
+        limit = math.sqrt(3) * std
+        return oarlock.uniform(shape, dtype, -limit, limit)
+
+    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return self._draw(shape, dtype, _fans(shape))
+
+    def _values_for(self, param: Tensor) -> Tensor:
+        return self._draw(param.shape, param.dtype, self._compute_fans(param))
+
+
+class _Xavier(_ByFans):
     def __init__(
         self,
         fan_in: float | None = None,
@@ -181,10 +214,9 @@ class _Xavier(Initializer):
         self._fan_out = fan_out
         self._gain = gain
 
-    def _std(self, shape: Sequence[int]) -> float:
-        shape_in, shape_out = _fans(shape)
-        fan_in = shape_in if self._fan_in is None else self._fan_in
-        fan_out = shape_out if self._fan_out is None else self._fan_out
+    def _deviation(self, fan_in: float, fan_out: float) -> float:
+        fan_in = fan_in if self._fan_in is None else self._fan_in
+        fan_out = fan_out if self._fan_out is None else self._fan_out
         return _per_root(self._gain, (fan_in + fan_out) / 2)
 
 
@@ -194,9 +226,6 @@ class XavierNormal(_Xavier):
     A fan that is not given is read from the parameter's shape.
     """
 
-    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
-        return oarlock.randn(shape, dtype) * self._std(shape)
-
 
 class XavierUniform(_Xavier):
     """Uniform within ``gain * sqrt(6 / (fan_in + fan_out))`` of zero.
@@ -204,11 +233,10 @@ class XavierUniform(_Xavier):
     A fan that is not given is read from the parameter's shape.
     """
 
-    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
-        return _centered_uniform(shape, dtype, self._std(shape))
+    _uniform = True
 
 
-class _Kaiming(Initializer):
+class _Kaiming(_ByFans):
     def __init__(
         self,
         fan_in: float | None = None,
@@ -222,23 +250,21 @@ class _Kaiming(Initializer):
             raise ValueError(f"mode='fan_out' has no use for fan_in={fan_in}")
         self._fan_in = fan_in
         self._mode = mode
-        self._gain = _gain(nonlinearity, negative_slope)
+        self._nonlinearity = nonlinearity
+        self._negative_slope = negative_slope
+        _gain(nonlinearity, negative_slope)  # Refuses an unknown nonlinearity.
 
-    def _std(self, shape: Sequence[int]) -> float:
-        fan_in, fan_out = _fans(shape)
+    def _deviation(self, fan_in: float, fan_out: float) -> float:
+        gain = _gain(self._nonlinearity, self._negative_slope)
         fan = fan_in if self._mode == "fan_in" else fan_out
-        return _per_root(self._gain, fan if self._fan_in is None else self._fan_in)
+        return _per_root(gain, fan if self._fan_in is None else self._fan_in)
 
 
 class KaimingNormal(_Kaiming):
     """Gaussian with standard deviation ``gain / sqrt(fan)``, for the nonlinearity's gain."""
 
-    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
-        return oarlock.randn(shape, dtype) * self._std(shape)
-
 
 class KaimingUniform(_Kaiming):
     """Uniform within ``gain * sqrt(3 / fan)`` of zero, for the nonlinearity's gain."""
 
-    def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
-        return _centered_uniform(shape, dtype, self._std(shape))
+    _uniform = True

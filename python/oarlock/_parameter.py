@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -63,7 +64,7 @@ def to_param_attr(attr: ParamAttrLike) -> ParamAttr:
     if isinstance(attr, ParamAttr):
         return attr
     if isinstance(attr, str):
-        return ParamAttr(name=attr)
+        return ParamAttr(name=attr or None)
     if isinstance(attr, Initializer):
         return ParamAttr(initializer=attr)
     if isinstance(attr, oarlock.regularizer.WeightDecayRegularizer):
@@ -115,6 +116,19 @@ def _restore(cls: type[Parameter], data: Tensor, name: str, trainable: bool) -> 
     return parameter
 
 
+def _initialize(parameter: Parameter, initializer: Callable[..., object]) -> None:
+    """Paddle passes a second argument, the block, which an initializer may or may not take."""
+    try:
+        inspect.signature(initializer).bind(parameter)
+        block = []
+    except ValueError:  # A function in C has no signature.
+        block = []
+    except TypeError:
+        block = [None]
+    with oarlock.no_grad():
+        initializer(parameter, *block)
+
+
 def new_parameter(
     owner: str,
     shape: Sequence[int],
@@ -131,17 +145,16 @@ def new_parameter(
         if dtype not in FLOATING_DTYPES:
             raise TypeError(f"create_parameter: a parameter of {dtype} needs an initializer")
         initializer = Constant() if is_bias else XavierUniform()
-    if isinstance(initializer, Initializer) and not initializer._is_overridden():
-        values = initializer._values(shape, dtype)
-    else:
-        values = oarlock.zeros(shape, dtype)
-        initializer(values)
+    is_plain = isinstance(initializer, Initializer) and not initializer._is_overridden()
+    values = initializer._values(shape, dtype) if is_plain else oarlock.zeros(shape, dtype)  # type: ignore[attr-defined]
     parameter = Parameter(values, attr.trainable)
     parameter.name = attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}")
     parameter.optimize_attr["learning_rate"] = attr.learning_rate
     parameter.regularizer = attr.regularizer
     parameter.need_clip = attr.need_clip
     parameter.do_model_average = attr.do_model_average
+    if not is_plain:
+        _initialize(parameter, initializer)
     return parameter
 
 

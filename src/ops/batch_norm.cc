@@ -90,6 +90,18 @@ const OpDef kBatchNorm{.name = kName,
                        .saves = {kSaved, kSaved, kSaved},
                        .vjp = batch_norm_rule};
 
+// A copy of x, through which the weight and the bias get gradients of zero, so that an optimizer
+// still applies its decay and momentum to them.
+Tensor pass_through(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const Tensor never = zeros(x.shape(), kBool).to(x.place());
+  Tensor y = clone(x);
+  for (const Tensor& operand : {weight, bias}) {
+    if (!operand.defined()) continue;
+    y = where(never, reshape_exactly(cast(operand, x.dtype()), x.shape()), y);
+  }
+  return y;
+}
+
 const Exports kExports{
     {kName,
      +[](const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
@@ -142,13 +154,12 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
     const Tensor variance = clone(make_alias(running_var));
     return apply(kBatchNorm, {x, weight, bias, mean, variance}, BatchNormAttrs{options.epsilon, 0});
   }
-  check_per_channel("running_mean", running_mean, x);
-  check_per_channel("running_var", running_var, x);
+  check_batch_norm(x, running_mean, running_var, weight, bias, options.epsilon);
+  // A lone value has no spread. Paddle lets it through, and keeps the statistics.
+  if (x.numel() == x.shape(1)) return pass_through(x, weight, bias);
   const Tensors moments = apply_all(kMoments, {make_alias(x)});
   Tensor y = apply(kBatchNorm, {x, weight, bias, moments[0], moments[1]},
                    BatchNormAttrs{options.epsilon, 1});
-  // A lone value has no spread. Paddle lets it through, and keeps the statistics.
-  if (x.numel() == x.shape(1)) return clone(x);
   update_running(running_mean, moments[0], options.momentum);
   update_running(running_var, moments[1], options.momentum);
   return y;

@@ -5,6 +5,12 @@
 namespace oarlock {
 namespace {
 
+Shape leading_axes(const Tensor& x) {
+  Shape leading;
+  for (int64_t axis = 0; axis + 1 < x.ndim(); ++axis) leading.push_back(x.shape(axis));
+  return leading;
+}
+
 // The kind and sizes that all cells of a call share.
 class Recurrence {
  public:
@@ -41,10 +47,11 @@ class Recurrence {
     check_operand("weight_ho", cell.weight_ho, {hidden_, output_});
   }
 
-  // The given state or zeros, with `leading` before the axis of features.
-  RnnState initial_state(const RnnState& given, const Shape& leading) const {
+  // The given state or zeros, with `leading` before the axis of features. A given state that
+  // `broadcasts` may have other axes there.
+  RnnState initial_state(const RnnState& given, const Shape& leading, bool broadcasts) const {
     const auto part = [&](const char* name, const Tensor& value, int64_t size) {
-      Shape shape = leading;
+      Shape shape = broadcasts && value.defined() ? leading_axes(value) : leading;
       shape.push_back(size);
       check_operand(name, value, shape);
       return value.defined() ? value : zeros(shape, x_.dtype()).to(x_.place());
@@ -68,7 +75,7 @@ class Recurrence {
     if (kind_ == RnnKind::kGru) return {gru_step(cell, projected, state.h)};
     const Tensor total = projected + matmul(state.h, cell.weight_hh, false, true);
     if (!is_lstm()) return {kind_ == RnnKind::kTanh ? tanh(total) : relu(total)};
-    const auto gate = split(total, gates(), 1);
+    const auto gate = split(total, gates(), -1);
     const Tensor c = sigmoid(gate[1]) * state.c + sigmoid(gate[0]) * tanh(gate[2]);
     const Tensor h = sigmoid(gate[3]) * tanh(c);
     return {cell.weight_ho.defined() ? matmul(h, cell.weight_ho) : h, c};
@@ -111,8 +118,8 @@ class Recurrence {
   Tensor gru_step(const RnnWeights& cell, const Tensor& projected, const Tensor& h) const {
     Tensor recurrent = matmul(h, cell.weight_hh, false, true);
     if (cell.bias_hh.defined()) recurrent = recurrent + cell.bias_hh;
-    const auto of_x = split(projected, gates(), 1);
-    const auto of_h = split(recurrent, gates(), 1);
+    const auto of_x = split(projected, gates(), -1);
+    const auto of_h = split(recurrent, gates(), -1);
     const Tensor candidate = tanh(of_x[2] + sigmoid(of_x[0] + of_h[0]) * of_h[2]);
     return (h - candidate) * sigmoid(of_x[1] + of_h[1]) + candidate;
   }
@@ -128,14 +135,15 @@ Tensor active_steps(const char* op, const Tensor& lengths, int64_t steps, int64_
   if (!lengths.defined()) return {};
   check_type(is_integer(lengths.dtype()), op, "sequence_length must hold integers, got {}",
              lengths.dtype());
-  check(lengths.shape() == Shape{batch}, op, "sequence_length must have shape {}, got {}",
-        Shape{batch}, lengths.shape());
+  check(lengths.ndim() > 0 && lengths.shape(0) == batch && lengths.numel() == batch, op,
+        "sequence_length must have shape {} or {}, got {}", Shape{batch}, Shape{batch, 1},
+        lengths.shape());
   for (const int64_t length : lengths.to_vector<int64_t>()) {
     check(length >= 0 && length <= steps, op,
           "sequence_length holds {}, but the input has {} steps", length, steps);
   }
   const Tensor step = arange(steps).to(lengths.place());
-  return (step.unsqueeze(1) < lengths.astype(kInt64)).unsqueeze(2);
+  return (step.unsqueeze(1) < reshape_exactly(lengths.astype(kInt64), {batch})).unsqueeze(2);
 }
 
 // Under autocast a recurrence is one op, so that its state keeps one dtype.
@@ -243,8 +251,8 @@ RnnResult rnn(RnnKind kind, const Tensor& x, const std::vector<RnnWeights>& cell
 
   Tensor sequence = options.time_major ? x : swapaxes(x, 0, 1);
   const int64_t batch = sequence.shape(1);
-  const RnnState initial =
-      recurrence.initial_state({options.initial_h, options.initial_c}, {cell_count, batch});
+  const RnnState initial = recurrence.initial_state({options.initial_h, options.initial_c},
+                                                    {cell_count, batch}, /*broadcasts=*/false);
   auto h = unbind(initial.h);
   auto c = recurrence.is_lstm() ? unbind(initial.c) : std::vector<Tensor>(cell_count);
   const Tensor active = active_steps(op, options.sequence_length, sequence.shape(0), batch);
@@ -272,11 +280,10 @@ RnnState rnn_cell(RnnKind kind, const Tensor& x, const RnnWeights& cell, const R
     const OperandCasts cast("rnn", operands_of(x, state.h, state.c, {&cell, 1}));
     return rnn_cell(kind, cast(x), cast_cell(cast, cell), {cast(state.h), cast(state.c)});
   }
-  check(x.ndim() == 2, Recurrence::op_of(kind), "a cell's input must have 2 axes, got shape {}",
-        x.shape());
+  check(x.ndim() > 0, Recurrence::op_of(kind), "a cell's input must have an axis of features");
   const Recurrence recurrence(kind, x, cell.weight_hh);
-  recurrence.check_cell(cell, x.shape(1));
-  const RnnState initial = recurrence.initial_state(state, {x.shape(0)});
+  recurrence.check_cell(cell, x.shape().back());
+  const RnnState initial = recurrence.initial_state(state, leading_axes(x), /*broadcasts=*/true);
   return recurrence.step(cell, recurrence.project(cell, x), initial);
 }
 

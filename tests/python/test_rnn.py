@@ -63,9 +63,9 @@ def test_a_saved_gru_takes_any_length(tmp_path):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: nn.GRUCell(2, 3)(paddle.ones([2])), "2 axes"),
+        (lambda: nn.GRUCell(2, 3)(paddle.ones([])), "axis of features"),
         (lambda: nn.GRUCell(2, 3)(paddle.ones([1, 3])), "3 features"),
-        (lambda: nn.GRUCell(2, 3)(paddle.ones([1, 2]), paddle.ones([2, 3])), "initial_h"),
+        (lambda: nn.GRUCell(2, 3)(paddle.ones([1, 2]), paddle.ones([1, 2])), "initial_h"),
         (lambda: nn.SimpleRNN(2, 3, activation="gru"), "'tanh' or 'relu'"),
         (lambda: nn.RNN(nn.GRUCell(2, 3))(paddle.ones([1, 0, 2])), "one step"),
         (lambda: nn.BiRNN(nn.GRUCell(2, 3), nn.GRUCell(1, 3)), "one input size"),

@@ -6,6 +6,7 @@ import oarlock
 from oarlock._arguments import keyword_alias
 from oarlock._C import Tensor, gelu
 from oarlock._initializer import Constant
+from oarlock._overriding import alias_of
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn import functional as F
 from oarlock.nn._layer import Layer
@@ -46,7 +47,7 @@ class GELU(Layer):
         self._approximate = is_tanh_approximation(approximate)
 
     def forward(self, x: Tensor) -> Tensor:
-        return gelu(x, self._approximate)
+        return gelu(x, self._approximate is not False and is_tanh_approximation(self._approximate))
 
     def extra_repr(self) -> str:
         return f"approximate={self._approximate}"
@@ -238,6 +239,8 @@ class Hardswish(_Activation):
 class Hardshrink(Layer):
     """0 where ``abs(x) < threshold``, else ``x``."""
 
+    lambd = alias_of("_threshold")
+
     @keyword_alias("lambd", "threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__()
@@ -253,6 +256,8 @@ class Hardshrink(Layer):
 
 class Softshrink(Layer):
     """Moves ``x`` towards 0 by at most ``threshold``."""
+
+    lambd = alias_of("_threshold")
 
     @keyword_alias("lambd", "threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
@@ -292,6 +297,8 @@ class ThresholdedReLU(Layer):
 class GLU(Layer):
     """The first half along ``axis``, times the sigmoid of the second."""
 
+    dim = alias_of("_axis")
+
     @keyword_alias("dim", "axis")
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
@@ -317,7 +324,9 @@ class PReLU(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=oarlock.get_default_dtype())
+        self._num_parameters = num_parameters
         self._init = init
+        self._weight_attr = weight_attr
         self._data_format = data_format
         self._weight = self.create_parameter(
             [num_parameters], weight_attr, default_initializer=Constant(init)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock._C import Tensor
+from oarlock._overriding import alias_of
 from oarlock.nn._layer import Layer
 from oarlock.nn.functional import _adaptive_pooling as pooling
 from oarlock.nn.functional._adaptive_pooling import OutputSize
@@ -23,12 +24,16 @@ class _AdaptivePool(Layer):
 class AdaptiveAvgPool1D(_AdaptivePool):
     """``functional.adaptive_avg_pool1d`` with a fixed size."""
 
+    output_size = alias_of("_output_size")
+
     def forward(self, input: Tensor) -> Tensor:
         return pooling.adaptive_avg_pool1d(input, self._output_size)
 
 
 class AdaptiveAvgPool2D(_AdaptivePool):
     """``functional.adaptive_avg_pool2d`` with a fixed size."""
+
+    output_size = alias_of("_output_size")
 
     def __init__(
         self, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
@@ -43,6 +48,8 @@ class AdaptiveAvgPool2D(_AdaptivePool):
 class AdaptiveAvgPool3D(_AdaptivePool):
     """``functional.adaptive_avg_pool3d`` with a fixed size."""
 
+    output_size = alias_of("_output_size")
+
     def __init__(
         self, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
     ) -> None:
@@ -54,6 +61,8 @@ class AdaptiveAvgPool3D(_AdaptivePool):
 
 
 class _AdaptiveMaxPool(_AdaptivePool):
+    return_indices = alias_of("_return_mask")
+
     def __init__(
         self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
     ) -> None:
@@ -66,6 +75,9 @@ class _AdaptiveMaxPool(_AdaptivePool):
 
 class AdaptiveMaxPool1D(_AdaptiveMaxPool):
     """``functional.adaptive_max_pool1d`` with a fixed size."""
+
+    output_size = alias_of("_output_size")
+    return_mask = alias_of("_return_mask")
 
     def forward(self, input: Tensor) -> Any:
         return pooling.adaptive_max_pool1d(input, self._output_size, self._return_mask)

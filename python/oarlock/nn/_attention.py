@@ -82,19 +82,32 @@ class MultiHeadAttention(Layer):
         """The projected keys and values, ``[batch, heads, steps, head_dim]``."""
         return self._heads(self.k_proj(key)), self._heads(self.v_proj(value))
 
+    def _prepare_qkv(self, query: Tensor, key: Tensor, value: Tensor, cache: Any = None) -> Any:
+        """The queries, keys and values by heads, and with a ``cache`` also the next one."""
+        q = self._heads(self.q_proj(query))
+        if isinstance(cache, self.StaticCache):
+            return q, cache.k, cache.v, cache
+        k, v = self.compute_kv(key, value)
+        if cache is None:
+            return q, k, v
+        if not isinstance(cache, self.Cache):
+            raise TypeError(f"cache must come from gen_cache, got {type(cache).__name__}")
+        k, v = oarlock.concat([cache.k, k], 2), oarlock.concat([cache.v, v], 2)
+        return q, k, v, self.Cache(k, v)
+
     def gen_cache(self, key: Tensor, value: Tensor | None = None, type: Any = Cache) -> Any:
         """A ``StaticCache`` of the projections, or a ``Cache`` of ``key`` and ``value`` as given.
 
         Without ``value``, the ``Cache`` is empty, and ``key`` gives only its batch size and dtype.
         """
-        if type is StaticCache:
-            return StaticCache(*self.compute_kv(key, key if value is None else value))
-        if type is not Cache:
+        if type in (StaticCache, self.StaticCache):
+            return self.StaticCache(*self.compute_kv(key, key if value is None else value))
+        if type not in (Cache, self.Cache):
             raise ValueError(f"gen_cache: type must be Cache or StaticCache, got {type!r}")
         if value is not None:
-            return Cache(key, value)
+            return self.Cache(key, value)
         shape = [key.shape[0], self.num_heads, 0, self.head_dim]
-        return Cache(oarlock.zeros(shape, key.dtype), oarlock.zeros(shape, key.dtype))
+        return self.Cache(oarlock.zeros(shape, key.dtype), oarlock.zeros(shape, key.dtype))
 
     def forward(
         self,
@@ -109,30 +122,23 @@ class MultiHeadAttention(Layer):
         ``key`` and ``value`` default to ``query``. ``attn_mask`` broadcasts to ``[batch, heads,
         queries, keys]``. Floats are added to the scores; False or an integer 0 hides a key.
         """
-        q = self._heads(self.q_proj(query))
-        if isinstance(cache, StaticCache):
-            k, v = cache
+        sources = query, query if key is None else key, query if value is None else value
+        if cache is None:
+            q, k, v = self._prepare_qkv(*sources, cache)
         else:
-            k, v = self.compute_kv(query if key is None else key, query if value is None else value)
-            if isinstance(cache, Cache):
-                k, v = cache = Cache(
-                    oarlock.concat([cache.k, k], 2), oarlock.concat([cache.v, v], 2)
-                )
-            elif cache is not None:
-                raise TypeError(f"cache must come from gen_cache, got {type(cache).__name__}")
+            q, k, v, cache = self._prepare_qkv(*sources, cache)
         mask = _additive(attn_mask, q.dtype)
+        dropout = self.dropout or 0.0
         extras: list[Any] = []
         if self.need_weights:
             scores = oarlock.matmul(q * self.head_dim**-0.5, k, transpose_y=True)
             weights = F.softmax(scores if mask is None else scores + mask)
-            extras.append(F.dropout(weights, self.dropout, training=self.training))
+            extras.append(F.dropout(weights, dropout, training=self.training))
             heads = oarlock.matmul(extras[0], v).transpose(_HEADS_FIRST)
         else:
             q, k, v = (x.transpose(_HEADS_FIRST) for x in (q, k, v))
-            heads = F.scaled_dot_product_attention(
-                q, k, v, mask, self.dropout, training=self.training
-            )
+            heads = F.scaled_dot_product_attention(q, k, v, mask, dropout, training=self.training)
         if cache is not None:
             extras.append(cache)
-        result = self.out_proj(heads.reshape([0, 0, self.embed_dim]))
+        result = self.out_proj(heads.flatten(2))
         return (result, *extras) if extras else result

@@ -7,9 +7,16 @@ from typing import ClassVar
 import oarlock
 from oarlock._C import Tensor
 from oarlock._initializer import Constant
+from oarlock._overriding import is_overridden
 from oarlock._parameter import ParamAttr, ParamAttrLike, Parameter
 from oarlock.nn._layer import Layer
 from oarlock.nn.functional._batch_norm import batch_norm
+
+
+def check_rank(layer: Layer, x: Tensor, ranks: tuple[int, ...]) -> None:
+    if x.ndim not in ranks:
+        allowed = " or ".join(map(str, ranks))
+        raise ValueError(f"{type(layer).__name__} takes {allowed} axes, got {list(x.shape)}")
 
 
 class _BatchNorm(Layer):
@@ -30,9 +37,10 @@ class _BatchNorm(Layer):
         # Sixteen bits are too few for slowly moving statistics.
         dtype = "float64" if oarlock.get_default_dtype() == "float64" else "float32"
         super().__init__(dtype=dtype)
-        if data_format not in self._formats:
-            caller = type(self).__name__
-            raise ValueError(f"{caller}: data_format {data_format!r} is not in {self._formats}")
+        if not is_overridden(self, _BatchNorm, "_check_data_format"):
+            self._check_data_format(data_format)
+        self._weight_attr = weight_attr
+        self._bias_attr = bias_attr
         self._num_features = num_features
         self._momentum = momentum
         self._epsilon = epsilon
@@ -49,10 +57,21 @@ class _BatchNorm(Layer):
         attr = ParamAttr(name, Constant(start), trainable=False)
         return self.create_parameter([self._num_features], attr, self._dtype)
 
+    def _check_data_format(self, input: str | None = None) -> None:
+        data_format = self._data_format if input is None else input
+        if data_format not in self._formats:
+            caller = type(self).__name__
+            raise ValueError(f"{caller}: data_format {data_format!r} is not in {self._formats}")
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        check_rank(self, input, self._ranks)
+
     def forward(self, input: Tensor) -> Tensor:
-        if input.ndim not in self._ranks:
-            ranks = " or ".join(map(str, self._ranks))
-            raise ValueError(f"{type(self).__name__} takes {ranks} axes, got {list(input.shape)}")
+        self._check_data_format(self._data_format)
+        self._check_input_dim(input)
+        return self._batch_norm(input)
+
+    def _batch_norm(self, input: Tensor) -> Tensor:
         return batch_norm(
             input,
             self._mean,

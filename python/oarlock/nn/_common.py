@@ -10,6 +10,7 @@ import oarlock
 from oarlock._arguments import keyword_alias, to_sizes
 from oarlock._C import Tensor
 from oarlock._initializer import Constant
+from oarlock._overriding import alias_of, fixed_option
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn import functional as F
 from oarlock.nn._layer import Layer
@@ -56,6 +57,8 @@ class Linear(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=oarlock.get_default_dtype())
+        self._weight_attr = weight_attr
+        self._bias_attr = bias_attr
         self.weight = self.create_parameter([in_features, out_features], weight_attr)
         self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
         self.name = name
@@ -78,6 +81,9 @@ class Embedding(Layer):
     """
 
     _sparse = False  # For a pickled layer that lacks it.
+    _max_norm = fixed_option("max_norm", None)
+    _scale_grad_by_freq = fixed_option("scale_grad_by_freq", False)
+    padding_idx = alias_of("_padding_idx")
 
     def __init__(
         self,
@@ -106,7 +112,8 @@ class Embedding(Layer):
         self._num_embeddings = num_embeddings
         self._embedding_dim = embedding_dim
         self._padding_idx = padding_idx
-        self._sparse = sparse
+        self._sparse = sparse or False
+        self._weight_attr = weight_attr
         if _weight is None:
             self.weight = self.create_parameter(shape, weight_attr, dtype, device=device)
         elif list(_weight.shape) == shape:
@@ -155,8 +162,8 @@ class LayerNorm(Layer):
         self._normalized_shape = to_sizes("LayerNorm", sizes)
         self._epsilon = epsilon
         flat = [math.prod(self._normalized_shape)]
-        weight_attr = weight_attr if elementwise_affine else False
-        bias_attr = bias_attr if elementwise_affine and bias else False
+        self._weight_attr = weight_attr = weight_attr if elementwise_affine else False
+        self._bias_attr = bias_attr = bias_attr if elementwise_affine and bias else False
         self.weight = self.create_parameter(flat, weight_attr, dtype, False, Constant(1), device)
         self.bias = self.create_parameter(flat, bias_attr, dtype, is_bias=True, device=device)
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from oarlock._arguments import keyword_alias
 from oarlock._C import Tensor
 from oarlock._initializer import Normal
+from oarlock._overriding import derived
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn._layer import Layer
 from oarlock.nn.functional._conv import convolve, convolve_transposed
@@ -25,6 +27,39 @@ class _Conv(Layer):
     _is_transposed: ClassVar[bool] = False
     output_padding: Sizes = 0
 
+    @derived
+    def _channel_dim(self) -> int:
+        return self._axes + 1 if self._data_format[-1] == "C" else 1
+
+    @derived
+    def _reversed_padding_repeated_twice(self) -> list[int]:
+        """The widths of a border that is not zeros, in the order of ``pad``."""
+        widths = per_axis(type(self).__name__, "padding", self._padding, self._axes)
+        return [width for width in reversed(widths) for _ in range(2)]
+
+    @property
+    def _updated_padding(self) -> Sequence[int]:
+        """The zeros that the convolution itself adds. Paddle's ``forward`` reads this."""
+        caller, padding = type(self).__name__, self._padding if self._padding_mode == "zeros" else 0
+        sizes, _ = parse_padding(caller, padding, self._axes, self._channel_dim > 1)
+        return tuple(sizes) if isinstance(sizes, Sequence) else (sizes,) * self._axes
+
+    @_updated_padding.setter
+    def _updated_padding(self, sizes: Sequence[int]) -> None:
+        if self._padding_mode == "zeros":
+            self._padding = sizes
+        elif any(sizes):
+            raise NotImplementedError(f"zeros cannot be added to {self._padding_mode} padding")
+
+    @property
+    def _padding_algorithm(self) -> str:
+        return self._padding.upper() if isinstance(self._padding, str) else "EXPLICIT"
+
+    @_padding_algorithm.setter
+    def _padding_algorithm(self, algorithm: str) -> None:
+        if algorithm != self._padding_algorithm:
+            self._padding = 0 if algorithm == "EXPLICIT" else algorithm
+
     def _place_window(
         self,
         kernel_size: Sizes,
@@ -36,7 +71,7 @@ class _Conv(Layer):
     ) -> None:
         caller = type(self).__name__
         self._data_format = data_format
-        self._channels_last = is_channels_last(caller, data_format, self._axes)
+        channels_last = is_channels_last(caller, data_format, self._axes)
         self._kernel_size = per_axis(caller, "kernel_size", kernel_size, self._axes)
         self._stride = per_axis(caller, "stride", stride, self._axes)
         self._dilation = per_axis(caller, "dilation", dilation, self._axes)
@@ -45,11 +80,11 @@ class _Conv(Layer):
         if padding_mode not in _PADDING_MODES:
             raise ValueError(f"{caller}: padding_mode {padding_mode!r} is not in {_PADDING_MODES}")
         if padding_mode == "zeros":
-            parse_padding(caller, padding, self._axes, self._channels_last)
+            parse_padding(caller, padding, self._axes, channels_last)
         elif isinstance(padding, str):
             raise TypeError(f"{caller}: {padding_mode} padding takes numbers, got {padding!r}")
         else:
-            self._borders = per_axis(caller, "padding", padding, self._axes)
+            per_axis(caller, "padding", padding, self._axes)
 
     def _make_filters(
         self,
@@ -73,10 +108,12 @@ class _Conv(Layer):
         self._out_channels = outputs
         self._groups = groups
         shape = [outputs, inputs // groups, *self._kernel_size]
+        start: Normal | None = Normal(0, math.sqrt(2 / (inputs * math.prod(self._kernel_size))))
         if self._is_transposed:
-            shape[:2] = inputs, outputs // groups
-        normal = Normal(0, math.sqrt(2 / (inputs * math.prod(self._kernel_size))))
-        self.weight = self.create_parameter(shape, weight_attr, dtype, False, normal, device)
+            shape[:2], start = (inputs, outputs // groups), None
+        self._param_attr = weight_attr
+        self._bias_attr = bias_attr
+        self.weight = self.create_parameter(shape, weight_attr, dtype, False, start, device)
         self.bias = self.create_parameter([outputs], bias_attr, dtype, is_bias=True)
 
     @keyword_alias("input", "x")
@@ -84,7 +121,7 @@ class _Conv(Layer):
         padding = self._padding
         if self._padding_mode != "zeros" and x.ndim == self._axes + 2:
             padding = 0
-            widths = [width for width in reversed(self._borders) for _ in range(2)]
+            widths = self._reversed_padding_repeated_twice
             x = pad(x, widths, self._padding_mode, data_format=self._data_format)
         window = self._stride, padding, self._dilation
         return convolve(
@@ -211,7 +248,7 @@ class _ConvTranspose(_Conv):
 
 
 class Conv1DTranspose(_ConvTranspose):
-    """``functional.conv1d_transpose`` with a weight and a bias that start as ``Conv2D``'s do."""
+    """``functional.conv1d_transpose`` with a Xavier uniform weight, and a bias of zeros."""
 
     _axes = 1
 
@@ -236,7 +273,7 @@ class Conv1DTranspose(_ConvTranspose):
 
 
 class Conv2DTranspose(_ConvTranspose):
-    """``functional.conv2d_transpose`` with a weight and a bias that start as ``Conv2D``'s do."""
+    """``functional.conv2d_transpose`` with a Xavier uniform weight, and a bias of zeros."""
 
     _axes = 2
 
@@ -261,7 +298,7 @@ class Conv2DTranspose(_ConvTranspose):
 
 
 class Conv3DTranspose(_ConvTranspose):
-    """``functional.conv3d_transpose`` with a weight and a bias that start as ``Conv2D``'s do."""
+    """``functional.conv3d_transpose`` with a Xavier uniform weight, and a bias of zeros."""
 
     _axes = 3
 

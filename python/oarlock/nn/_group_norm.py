@@ -10,6 +10,7 @@ from oarlock._C import Tensor
 from oarlock._initializer import Constant
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn import functional as F
+from oarlock.nn._batch_norm import check_rank
 from oarlock.nn._layer import Layer
 from oarlock.nn.functional._group_norm import has_channels_last
 
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
 
 
 class GroupNorm(Layer):
-    """``functional.group_norm``, with a learned ``weight`` and ``bias`` if ``affine``."""
+    """``functional.group_norm``, with a learned ``weight`` and ``bias`` if ``affine``.
+
+    As in Paddle, an attr whose ``learning_rate`` is 0 freezes its parameter.
+    """
 
     @keyword_alias("eps", "epsilon")
     def __init__(
@@ -43,9 +47,14 @@ class GroupNorm(Layer):
         self._data_format = data_format
         if not affine:
             weight_attr = bias_attr = False
+        self._weight_attr = weight_attr
+        self._bias_attr = bias_attr
         shape = [num_channels]
         self.weight = self.create_parameter(shape, weight_attr, dtype, False, Constant(1), device)
         self.bias = self.create_parameter(shape, bias_attr, dtype, is_bias=True, device=device)
+        for parameter, attr in ((self.weight, weight_attr), (self.bias, bias_attr)):
+            if getattr(attr, "learning_rate", None) == 0:
+                parameter.stop_gradient = True
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(
@@ -75,15 +84,19 @@ class _InstanceNorm(Layer):
             caller = type(self).__name__
             raise AssertionError(f"{caller}: if weight_attr or bias_attr is False, both must be")
         self._num_features = num_features
+        self._weight_attr = weight_attr
+        self._bias_attr = bias_attr
+        self._momentum = momentum
         self._epsilon = epsilon
         self._data_format = data_format
         self.scale = self.create_parameter([num_features], weight_attr, None, False, Constant(1))
         self.bias = self.create_parameter([num_features], bias_attr, is_bias=True)
 
+    def _check_input_dim(self, input: Tensor) -> None:
+        check_rank(self, input, self._ranks)
+
     def forward(self, input: Tensor) -> Tensor:
-        if input.ndim not in self._ranks:
-            ranks = " or ".join(map(str, self._ranks))
-            raise ValueError(f"{type(self).__name__} takes {ranks} axes, got {list(input.shape)}")
+        self._check_input_dim(input)
         return F.instance_norm(
             input,
             None,

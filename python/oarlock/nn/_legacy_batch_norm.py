@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     **{name: getattr(F, name) for name in ("elu", "gelu", "mish", "relu", "relu6", "selu")},
     **{name: getattr(F, name) for name in ("sigmoid", "silu", "softmax", "softsign", "swish")},
-    "tanh": F.tanh,
+    **{name: getattr(F, name) for name in ("celu", "softshrink", "thresholded_relu", "tanh")},
+    "log_softmax": F.log_softmax,
+    "logsigmoid": F.log_sigmoid,
+    "tanh_shrink": F.tanhshrink,
     "hard_sigmoid": functools.partial(F.hardsigmoid, slope=0.2),
     "hard_swish": F.hardswish,
 }
@@ -56,6 +59,9 @@ class BatchNorm(Layer):
         if act is not None and act not in _ACTIVATIONS:
             raise ValueError(f"BatchNorm: act must be one of {sorted(_ACTIVATIONS)}, got {act!r}")
         self._act = act
+        self._param_attr = param_attr
+        self._bias_attr = bias_attr
+        self._is_test = is_test
         self.training = not is_test
         self._momentum = momentum
         self._epsilon = epsilon

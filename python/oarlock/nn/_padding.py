@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from oarlock._C import Tensor
+from oarlock._overriding import alias_of
 from oarlock.nn._layer import Layer
 from oarlock.nn.functional._padding import pad
 from oarlock.nn.functional._window import is_listed
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 
 class _Pad(Layer):
+    padding = alias_of("_pad")
+    value = alias_of("_value")
+
     def __init__(
         self, axes: int, padding: Any, mode: str, value: float, data_format: str, name: str | None
     ) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock._C import Tensor
+from oarlock._overriding import alias_of
 from oarlock.nn._layer import Layer
 from oarlock.nn.functional._pooling import (
     avg_pool1d,
@@ -134,6 +135,8 @@ class AvgPool3D(_Pool):
 class MaxPool1D(_Pool):
     """The largest value in each window: ``functional.max_pool1d`` with fixed settings."""
 
+    kernel_size = alias_of("ksize")
+
     def __init__(
         self,
         kernel_size: Sizes,
@@ -153,6 +156,8 @@ class MaxPool1D(_Pool):
 
 class AvgPool1D(_Pool):
     """The mean of each window: ``functional.avg_pool1d`` with fixed settings."""
+
+    kernel_size = alias_of("ksize")
 
     def __init__(
         self,

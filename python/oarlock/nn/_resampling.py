@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from oarlock._C import Tensor
+from oarlock._overriding import alias_of
 from oarlock.nn._layer import Layer
 from oarlock.nn.functional._resampling import (
     Scales,
@@ -119,6 +120,12 @@ class Unfold(_Patches):
 
 class Fold(_Patches):
     """``functional.fold`` with fixed settings."""
+
+    output_size = alias_of("output_sizes")
+    kernel_size = alias_of("kernel_sizes")
+    dilation = alias_of("dilations")
+    padding = alias_of("paddings")
+    stride = alias_of("strides")
 
     def __init__(
         self,

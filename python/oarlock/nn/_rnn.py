@@ -2,19 +2,40 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
+import oarlock
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._parameter import ParamAttrLike
+from oarlock.nn import functional as F
 from oarlock.nn._containers import LayerList
+from oarlock.nn._forward_hooks import has_hooks
+from oarlock.nn._layer import Layer
+from oarlock.nn._registry import Registry
 from oarlock.nn._rnn_cells import WEIGHT_NAMES, GatedCell, GRUCell, LSTMCell, SimpleRNNCell
 from oarlock.nn._rnn_loops import RNN, BiRNN
 
+_WEIGHT_OF_CELL = re.compile(rf"({'|'.join(WEIGHT_NAMES)})_l(\d+)(_reverse)?")
+_MODES = {"tanh": "RNN_TANH", "relu": "RNN_RELU", "gru": "GRU", "lstm": "LSTM"}
+
+
+def _cells_of(loop: Any) -> list[Any]:
+    return [loop.cell_fw, loop.cell_bw] if isinstance(loop, BiRNN) else [loop.cell]
+
 
 class _Stack(LayerList):
-    """Its sublayers only hold the weights: one call runs them all."""
+    """One fused call runs all layers, unless the program has replaced or changed one of them.
+
+    As in Paddle, the hooks of sublayers run only if ``could_use_cudnn`` is false.
+    """
+
+    _cell_class: ClassVar[type[GatedCell]]
+    state_components = 1
+    could_use_cudnn = True
 
     def __init__(
         self,
@@ -41,7 +62,7 @@ class _Stack(LayerList):
         self.time_major = time_major
         self.dropout = dropout
         self.proj_size = proj_size
-        self._cells: list[GatedCell] = []
+        self.could_use_cudnn = not proj_size and attrs[2] is not False and attrs[3] is not False
         for depth in range(num_layers):
             features = self.num_directions * (proj_size or hidden_size) if depth else input_size
             cells = [make_cell(features) for _ in range(self.num_directions)]
@@ -49,7 +70,6 @@ class _Stack(LayerList):
                 self.append(RNN(cells[0], False, time_major))
             else:
                 self.append(BiRNN(cells[0], cells[1], time_major))
-            self._cells += cells
             for cell, suffix in zip(cells, ("", "_reverse"), strict=False):
                 for key, attr in zip(WEIGHT_NAMES, attrs, strict=True):
                     if attr is not False or key.startswith("weight"):
@@ -60,25 +80,103 @@ class _Stack(LayerList):
     ) -> tuple[Tensor, Any]:
         """Returns the last layer's result at each step, and the final states.
 
-        States are ``[num_layers * directions, batch, size]``, and start at zero unless given. Steps
-        past a sequence's ``sequence_length`` give zeros and leave its state alone.
+        States are ``[num_layers * directions, batch, size]``, and start at zero unless given. An
+        LSTM's are a pair, ``(h, c)``. Steps past a sequence's ``sequence_length`` give zeros and
+        leave its state alone.
         """
-        if isinstance(initial_states, list | tuple):
-            (initial_states,) = initial_states
-        kind, options = self._cells[0]._kind, self._options()
-        outputs, h = _C.rnn(
-            inputs, self._weights(), kind, initial_states, sequence_length, *options
-        )
-        return outputs, h
+        if self._fusable_cells():
+            return self._cudnn_impl(inputs, initial_states, sequence_length)
+        return self._run_layers(inputs, initial_states, sequence_length)
 
     def flatten_parameters(self) -> None:
         """Does nothing, since the weights are read where they lie. Programs call it for cuDNN."""
 
-    def _weights(self) -> list[Tensor]:
-        return [weight for cell in self._cells for weight in cell._weights()]
+    @property
+    def mode(self) -> str:
+        """The kind of the cells: "RNN_TANH", "RNN_RELU", "GRU" or "LSTM"."""
+        return _MODES[_cells_of(self[0])[0]._kind]
 
-    def _options(self) -> tuple[bool, bool, float]:
-        return self.num_directions == 2, self.time_major, self.dropout if self.training else 0.0
+    @mode.setter
+    def mode(self, mode: str) -> None:
+        if mode != self.mode:
+            raise NotImplementedError(f"the mode cannot change; make a new layer for {mode!r}")
+
+    def _registry_changed(self, registry: Registry, key: Any) -> None:
+        """A cell's weight has a second name here, under which it may be replaced too."""
+        found = _WEIGHT_OF_CELL.fullmatch(str(key))
+        if found and key in registry and found[2] in self._sub_layers:
+            cell = _cells_of(self._sub_layers[found[2]])[-1 if found[3] else 0]
+            cell._parameters[found[1]] = registry[key]
+
+    def _fusable_cells(self) -> list[GatedCell]:
+        """All cells in order, or none if the fused call would leave out something of a sublayer."""
+
+        def is_plain(layer: Layer, kind: type) -> bool:
+            skips_hooks = not self.could_use_cudnn and has_hooks(layer)
+            return type(layer) is kind and "forward" not in vars(layer) and not skips_hooks
+
+        cells: list[GatedCell] = []
+        for loop in self:
+            if not is_plain(loop, RNN if self.num_directions == 1 else BiRNN):
+                return []
+            if self.num_directions == 1 and loop.is_reverse:
+                return []
+            cells += _cells_of(loop)
+        for cell in cells:
+            if not (is_plain(cell, self._cell_class) and cell._is_fusable()):
+                return []
+            if (cell._kind, cell.state_shape) != (cells[0]._kind, cells[0].state_shape):
+                return []
+        return cells
+
+    def _split_states(self, states: Any) -> Sequence[Any]:
+        """The tensors h, or h and c."""
+        if states is None:
+            return [None] * self.state_components
+        is_listed = self.state_components == 2 or isinstance(states, list | tuple)
+        parts = list(states) if is_listed else [states]
+        if len(parts) != self.state_components:
+            wanted = self.state_components
+            raise ValueError(f"{type(self).__name__} takes {wanted} states, got {len(parts)}")
+        return parts
+
+    def _cudnn_impl(
+        self, inputs: Tensor, initial_states: Any, sequence_length: Tensor | None
+    ) -> tuple[Tensor, Any]:
+        """The fused call, under Paddle's name for it."""
+        cells = [cell for loop in self for cell in _cells_of(loop)]
+        weights = [weight for cell in cells for weight in cell._weights()]
+        states = self._split_states(initial_states)
+        dropout = self.dropout if self.training else 0.0
+        options = sequence_length, self.num_directions == 2, self.time_major, dropout
+        if self.state_components == 1:
+            outputs, h = _C.rnn(inputs, weights, cells[0]._kind, states[0], *options)
+            return outputs, h
+        outputs, h, c = _C.lstm(inputs, weights, self.proj_size > 0, states[0], states[1], *options)
+        return outputs, (h, c)
+
+    def _run_layers(self, x: Tensor, states: Any, lengths: Tensor | None) -> tuple[Tensor, Any]:
+        is_lstm, both_ways = self.state_components == 2, self.num_directions == 2
+        starts: Any = itertools.repeat(None)
+        if states is not None:
+            by_cell = [part.unbind() for part in self._split_states(states)]
+            starts = zip(*by_cell, strict=True) if is_lstm else iter(by_cell[0])
+        ends = []
+        for depth, loop in enumerate(self):
+            if depth:
+                x = F.dropout(x, self.dropout, training=self.training)
+            start = (next(starts), next(starts)) if both_ways else next(starts)
+            swaps = getattr(loop, "time_major", self.time_major) != self.time_major
+            x, end = loop(x.transpose([1, 0, 2]) if swaps else x, start, lengths)
+            x = x.transpose([1, 0, 2]) if swaps else x
+            ends += end if both_ways else [end]
+        if lengths is not None:
+            steps = oarlock.arange(x.shape[0 if self.time_major else 1]).astype(lengths.dtype)
+            is_past = steps >= lengths.reshape([-1, 1])
+            x = x.masked_fill((is_past.t() if self.time_major else is_past).unsqueeze(2), 0)
+        if is_lstm:
+            return x, tuple(oarlock.stack(parts) for parts in zip(*ends, strict=True))
+        return x, oarlock.stack(ends)
 
     def extra_repr(self) -> str:
         defaults = {"num_layers": 1, "time_major": False, "dropout": 0}
@@ -89,6 +187,8 @@ class _Stack(LayerList):
 
 class SimpleRNN(_Stack):
     """Stacked ``SimpleRNNCell``s. It is like ``LSTM``, but its state is one tensor."""
+
+    _cell_class = SimpleRNNCell
 
     def __init__(
         self,
@@ -113,6 +213,8 @@ class SimpleRNN(_Stack):
 
 class GRU(_Stack):
     """Stacked ``GRUCell``s. It is like ``LSTM``, but its state is one tensor."""
+
+    _cell_class = GRUCell
 
     def __init__(
         self,
@@ -144,6 +246,9 @@ class LSTM(_Stack):
     ``0.cell.weight_ih``. The gates are stacked in the order input, forget, cell, output.
     """
 
+    _cell_class = LSTMCell
+    state_components = 2
+
     def __init__(
         self,
         input_size: int,
@@ -162,20 +267,3 @@ class LSTM(_Stack):
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
         options = input_size, hidden_size, num_layers, direction, time_major, dropout, attrs
         super().__init__(lambda n: LSTMCell(n, hidden_size, *attrs, proj_size), *options, proj_size)
-
-    def forward(
-        self,
-        inputs: Tensor,
-        initial_states: Sequence[Tensor] | None = None,
-        sequence_length: Tensor | None = None,
-    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        """Returns ``outputs, (h, c)``: the last layer's result at each step, and the final states.
-
-        States are ``[num_layers * directions, batch, size]``, and start at zero unless given. Steps
-        past a sequence's ``sequence_length`` give zeros and leave its state alone.
-        """
-        h, c = (None, None) if initial_states is None else initial_states
-        outputs, h, c = _C.lstm(
-            inputs, self._weights(), self.proj_size > 0, h, c, sequence_length, *self._options()
-        )
-        return outputs, (h, c)

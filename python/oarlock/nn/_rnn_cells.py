@@ -10,8 +10,10 @@ import oarlock
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._initializer import Constant, Uniform
+from oarlock._overriding import derived, is_overridden
 from oarlock._parameter import ParamAttr, ParamAttrLike
 from oarlock.autograd._nests import split_nest
+from oarlock.nn import functional as F
 from oarlock.nn._layer import Layer
 
 if TYPE_CHECKING:
@@ -65,8 +67,11 @@ class GatedCell(RNNCellBase):
 
     weight_ih: Tensor
     weight_hh: Tensor
-    bias_ih: Tensor
-    bias_hh: Tensor
+    bias_ih: Tensor | None
+    bias_hh: Tensor | None
+    weight_ho: Tensor
+    _gate_activation = staticmethod(F.sigmoid)
+    _activation = staticmethod(F.tanh)
 
     def __init__(
         self,
@@ -102,6 +107,26 @@ class GatedCell(RNNCellBase):
     def _weights(self) -> list[Tensor]:
         return [getattr(self, name) for name in self._weight_names]
 
+    def _is_fusable(self) -> bool:
+        """Whether src/ops/rnn.cc computes this cell's step."""
+        has_biases = self.bias_ih is not None and self.bias_hh is not None
+        return has_biases and self._gate_activation is F.sigmoid and self._activation is F.tanh
+
+    def _given_states(self, inputs: Tensor, states: Any) -> Any:
+        """None stands for zeros, which the fused step makes itself."""
+        if states is None and (
+            is_overridden(self, RNNCellBase, "get_initial_states") or not self._is_fusable()
+        ):
+            return self.get_initial_states(inputs, self.state_shape)
+        return states
+
+    def _shares_of_gates(self, inputs: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
+        of_inputs = F.linear(inputs, self.weight_ih.t(), self.bias_ih)
+        return of_inputs, F.linear(h, self.weight_hh.t(), self.bias_hh)
+
+    def _unfused_step(self, inputs: Tensor, h: Tensor) -> Tensor:
+        raise NotImplementedError
+
     @property
     def state_shape(self) -> Any:
         return (self.hidden_size,)
@@ -112,7 +137,11 @@ class GatedCell(RNNCellBase):
 
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
         """Returns the next state twice, as the output and as the state. None stands for zeros."""
-        (h,) = _C.rnn_cell(inputs, self._weights(), self._kind, states)
+        h = self._given_states(inputs, states)
+        if self._is_fusable():
+            (h,) = _C.rnn_cell(inputs, self._weights(), self._kind, h)
+        else:
+            h = self._unfused_step(inputs, h)
         return h, h
 
     def extra_repr(self) -> str:
@@ -139,6 +168,16 @@ class SimpleRNNCell(GatedCell):
         super().__init__(activation, input_size, hidden_size, attrs)
         self.activation = activation
 
+    @derived
+    def _activation_fn(self) -> Any:
+        return getattr(F, self._kind)
+
+    def _is_fusable(self) -> bool:
+        return super()._is_fusable() and self._activation_fn is getattr(F, self._kind)
+
+    def _unfused_step(self, inputs: Tensor, h: Tensor) -> Tensor:
+        return self._activation_fn(oarlock.add(*self._shares_of_gates(inputs, h)))  # type: ignore[no-any-return]
+
     def extra_repr(self) -> str:
         return super().extra_repr() + ("" if self.activation == "tanh" else ", activation=relu")
 
@@ -158,6 +197,12 @@ class GRUCell(GatedCell):
     ) -> None:
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
         super().__init__("gru", input_size, hidden_size, attrs)
+
+    def _unfused_step(self, inputs: Tensor, h: Tensor) -> Tensor:
+        of_x, of_h = (share.split(3, -1) for share in self._shares_of_gates(inputs, h))
+        reset, update = (self._gate_activation(of_x[gate] + of_h[gate]) for gate in (0, 1))
+        candidate = self._activation(of_x[2] + reset * of_h[2])
+        return candidate + update * (h - candidate)
 
 
 class LSTMCell(GatedCell):
@@ -189,6 +234,16 @@ class LSTMCell(GatedCell):
         self, inputs: Tensor, states: Sequence[Tensor] | None = None
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """Takes the states ``(h, c)``, or None for zeros, and returns the next ``h, (h, c)``."""
+        states = self._given_states(inputs, states)
         h, c = (None, None) if states is None else states
-        h, c = _C.rnn_cell(inputs, self._weights(), self._kind, h, c)
+        if self._is_fusable():
+            h, c = _C.rnn_cell(inputs, self._weights(), self._kind, h, c)
+            return h, (h, c)
+        assert h is not None and c is not None
+        admit, keep, candidate, emit = oarlock.add(*self._shares_of_gates(inputs, h)).split(4, -1)
+        gate = self._gate_activation
+        c = gate(keep) * c + gate(admit) * self._activation(candidate)
+        h = gate(emit) * self._activation(c)
+        if self.proj_size:
+            h = h @ self.weight_ho
         return h, (h, c)

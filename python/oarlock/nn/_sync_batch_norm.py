@@ -31,12 +31,19 @@ class SyncBatchNorm(_BatchNorm):
     ) -> None:
         attrs = weight_attr, bias_attr
         super().__init__(num_features, momentum, epsilon, *attrs, data_format, None, name)
+        # Paddle's checkpoints hold these even so.
+        if weight_attr is False:
+            self.weight = self._create_statistic("weight", 1)
+        if bias_attr is False:
+            self.bias = self._create_statistic("bias", 0)
 
     def forward(self, x: Tensor) -> Tensor:
+        self._check_data_format()
+        self._check_input_dim(x)
         uses_batch = self.training if self._use_global_stats is None else not self._use_global_stats
         is_alone = _C.get_world_size() == 1 or _C.recorder() is not None  # As a saved program is.
-        if not uses_batch or is_alone or x.ndim not in self._ranks:
-            return super().forward(x)
+        if not uses_batch or is_alone:
+            return self._batch_norm(x)
         channels_last = self._data_format[1] != "C"
         operands = self._mean, self._variance, self.weight, self.bias
         y = _C.sync_batch_norm(

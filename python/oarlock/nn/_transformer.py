@@ -10,7 +10,7 @@ import oarlock
 from oarlock._C import Tensor
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn import functional as F
-from oarlock.nn._attention import MultiHeadAttention, StaticCache
+from oarlock.nn._attention import MultiHeadAttention
 from oarlock.nn._common import Dropout, LayerNorm, Linear
 from oarlock.nn._containers import LayerList
 from oarlock.nn._layer import Layer
@@ -118,7 +118,7 @@ class TransformerEncoderLayer(_Block):
 
     def gen_cache(self, src: Tensor) -> Any:
         """An empty cache for a batch like ``src``."""
-        return self.self_attn.gen_cache(src)
+        return self.self_attn.gen_cache(src, type=self.self_attn.Cache)
 
 
 class TransformerDecoderLayer(_Block):
@@ -149,8 +149,8 @@ class TransformerDecoderLayer(_Block):
     def gen_cache(self, memory: Tensor) -> Any:
         """An empty cache for self-attention, and the static one of ``memory``."""
         return (
-            self.self_attn.gen_cache(memory),
-            self.cross_attn.gen_cache(memory, memory, StaticCache),
+            self.self_attn.gen_cache(memory, type=self.self_attn.Cache),
+            self.cross_attn.gen_cache(memory, memory, type=self.cross_attn.StaticCache),
         )
 
 

@@ -12,7 +12,7 @@ Approximation: TypeAlias = Literal["tanh", "none"] | bool
 
 
 def is_tanh_approximation(approximate: Approximation) -> bool:
-    if approximate not in (False, True, "none", "tanh"):
+    if approximate not in (False, True, None, "none", "tanh"):
         raise ValueError(f"gelu: approximate is a bool, 'tanh' or 'none', got {approximate!r}")
     return approximate in (True, "tanh")
 

@@ -26,7 +26,7 @@ def embedding(
     """
     if max_norm is not None or scale_grad_by_freq:
         refuse_embedding_options(max_norm, scale_grad_by_freq)
-    return _C.embedding(x, weight, padding_idx, sparse)
+    return _C.embedding(x, weight, padding_idx, sparse or False)
 
 
 def refuse_embedding_options(max_norm: float | None, by_frequency: bool) -> None:

@@ -44,7 +44,7 @@ def max_pool2d(
     a pair whose second member holds ``row * width + column`` of each maximum, as int32.
     """
     x, sizes, same, channels_last = _prepare("max_pool2d", x, padding, ceil_mode, data_format)
-    results = _C.max_pool2d(x, kernel_size, stride, sizes, same, ceil_mode, return_mask)
+    results = _C.max_pool2d(x, kernel_size, stride, sizes, same, ceil_mode, return_mask or False)
     if channels_last:
         results = [to_channels_last(result) for result in results]
     return tuple(results) if return_mask else results[0]
@@ -83,7 +83,7 @@ def max_pool1d(
 ) -> Any:
     """``max_pool2d`` for sequences, ``[batch, channels, length]``."""
     x, sizes, same, _ = _prepare("max_pool1d", x, padding, ceil_mode, "NCL", 1)
-    results = _C.max_pool(x, 1, kernel_size, stride, sizes, same, ceil_mode, return_mask)
+    results = _C.max_pool(x, 1, kernel_size, stride, sizes, same, ceil_mode, return_mask or False)
     return tuple(results) if return_mask else results[0]
 
 
@@ -99,7 +99,7 @@ def max_pool3d(
 ) -> Any:
     """``max_pool2d`` for volumes. The mask counts a volume's elements in row-major order."""
     x, sizes, same, channels_last = _prepare("max_pool3d", x, padding, ceil_mode, data_format, 3)
-    results = _C.max_pool(x, 3, kernel_size, stride, sizes, same, ceil_mode, return_mask)
+    results = _C.max_pool(x, 3, kernel_size, stride, sizes, same, ceil_mode, return_mask or False)
     if channels_last:
         results = [to_channels_last(result) for result in results]
     return tuple(results) if return_mask else results[0]

@@ -3,6 +3,7 @@
 from oarlock._initializer import (
     Assign,
     Constant,
+    Initializer,
     KaimingNormal,
     KaimingUniform,
     Normal,
@@ -15,6 +16,7 @@ from oarlock._initializer import (
 __all__ = [
     "Assign",
     "Constant",
+    "Initializer",
     "KaimingNormal",
     "KaimingUniform",
     "Normal",

@@ -116,6 +116,8 @@ class ResNet(nn.Layer):
         self.num_classes = num_classes
         self.with_pool = with_pool
         self.inplanes = 64
+        self.dilation = 1
+        self._norm_layer: Callable[[int], nn.Layer] = nn.BatchNorm2D
         self.conv1, self.bn1 = _conv(3, 64, 7, 2), nn.BatchNorm2D(64)
         self.relu = nn.ReLU()
         self.maxpool = nn.MaxPool2D(3, 2, 1)
@@ -135,18 +137,28 @@ class ResNet(nn.Layer):
         return self.fc(x.flatten(1)) if self.num_classes > 0 else x
 
     def _make_layer(
-        self, block: type[BasicBlock | BottleneckBlock], planes: int, blocks: int, stride: int = 1
+        self,
+        block: type[BasicBlock | BottleneckBlock],
+        planes: int,
+        blocks: int,
+        stride: int = 1,
+        dilate: bool = False,
     ) -> nn.Sequential:
         inputs, outputs = self.inplanes, planes * block.expansion
+        norm, dilation = self._norm_layer, self.dilation
         self.inplanes = outputs
+        if dilate:  # As in Paddle, only the first block of the next stage is dilated.
+            self.dilation, stride = dilation * stride, 1
         shortcut = None
         if (inputs, stride) != (outputs, 1):
-            shortcut = nn.Sequential(_conv(inputs, outputs, 1, stride), nn.BatchNorm2D(outputs))
-        shared = self.groups, self.base_width
-        first = block(inputs, planes, stride, shortcut, *shared)
-        return nn.Sequential(
-            first, *(block(outputs, planes, 1, None, *shared) for _ in range(1, blocks))
+            shortcut = nn.Sequential(_conv(inputs, outputs, 1, stride), norm(outputs))
+        groups, width = self.groups, self.base_width
+        stage = nn.Sequential(
+            block(inputs, planes, stride, shortcut, groups, width, dilation, norm)
         )
+        for _ in range(1, blocks):
+            stage.append(block(outputs, planes, groups=groups, base_width=width, norm_layer=norm))
+        return stage
 
 
 def _resnet(depth: int, pretrained: bool, options: dict[str, Any]) -> ResNet:
