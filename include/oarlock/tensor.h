@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "oarlock/detail/impl.h"
@@ -14,6 +15,7 @@
 namespace oarlock {
 
 class Index;
+class IndexedTensor;
 class Operand;
 
 // A shared handle to an n-dimensional array. Copying the handle copies no data, and constness is
@@ -23,6 +25,12 @@ class Tensor {
  public:
   Tensor() = default;
   explicit Tensor(detail::Ref<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  // Assignment changes the handle, not the elements. On a temporary it would do nothing, so there
+  // it does not compile.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
 
   bool defined() const { return static_cast<bool>(impl_); }
   const Shape& shape() const { return impl().shape; }
@@ -70,9 +78,9 @@ class Tensor {
   // Whether only some rows are stored, as in a sparse embedding's gradient; see row_sparse.h.
   bool is_selected_rows() const { return impl().row_sparse; }
 
-  // NumPy's indexing: x[0], x[{Slice(1, 3), kEllipsis, rows}].
-  Tensor operator[](const Index& index) const;
-  Tensor operator[](std::initializer_list<Index> indices) const;
+  // NumPy's indexing: x[0], x[{Slice(1, 3), kEllipsis, rows}], x[mask] = 0.
+  IndexedTensor operator[](const Index& index) const;
+  IndexedTensor operator[](std::initializer_list<Index> indices) const;
   const Tensor& set(std::initializer_list<Index> indices, const Operand& value) const;
 
   const Tensor& copy_(const Operand& source) const;
@@ -166,5 +174,24 @@ class Index {
 };
 inline constexpr Index::Kind kNewAxis = Index::Kind::kNewAxis;
 inline constexpr Index::Kind kEllipsis = Index::Kind::kEllipsis;
+
+// What a subscript gives. Assigning to the subscript itself, as in `x[0] = 1.0`, writes to x. Once
+// it has a name, it is a handle like any other.
+class IndexedTensor : public Tensor {
+ public:
+  IndexedTensor(const Tensor& source, std::span<const Index> indices);
+  IndexedTensor(const IndexedTensor&) = default;
+  IndexedTensor(IndexedTensor&&) noexcept = default;
+  IndexedTensor& operator=(const IndexedTensor&) & = default;
+  IndexedTensor& operator=(IndexedTensor&&) & noexcept = default;
+  IndexedTensor& operator=(Tensor other) &;
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator): index tensors leave no view to return.
+  void operator=(const Operand& value) &&;
+
+ private:
+  // Only if there are index tensors, which make this a copy.
+  Tensor source_;
+  std::vector<Index> indices_;
+};
 
 }  // namespace oarlock

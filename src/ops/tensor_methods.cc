@@ -1,4 +1,5 @@
 // The methods of Tensor that are shorthands for functions, and printing.
+#include <algorithm>
 #include <ostream>
 
 #include "dispatch/host_read.h"
@@ -48,9 +49,28 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
   return stream << ')';
 }
 
-Tensor Tensor::operator[](const Index& index) const { return get_item(*this, {&index, 1}); }
-Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
-  return get_item(*this, indices);
+IndexedTensor::IndexedTensor(const Tensor& source, std::span<const Index> indices)
+    : Tensor(get_item(source, indices)) {
+  if (std::ranges::find(indices, Index::Kind::kTensor, &Index::kind) == indices.end()) return;
+  source_ = source;
+  indices_.assign(indices.begin(), indices.end());
+}
+
+IndexedTensor& IndexedTensor::operator=(Tensor other) & {
+  Tensor::operator=(std::move(other));
+  source_ = {};
+  indices_.clear();
+  return *this;
+}
+
+// NOLINTNEXTLINE(misc-unconventional-assign-operator)
+void IndexedTensor::operator=(const Operand& value) && {
+  set_item(source_.defined() ? source_ : *this, indices_, value);
+}
+
+IndexedTensor Tensor::operator[](const Index& index) const { return {*this, {&index, 1}}; }
+IndexedTensor Tensor::operator[](std::initializer_list<Index> indices) const {
+  return {*this, indices};
 }
 const Tensor& Tensor::set(std::initializer_list<Index> indices, const Operand& value) const {
   set_item(*this, indices, value);
