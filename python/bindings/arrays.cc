@@ -6,8 +6,7 @@
 
 #include "core/row_block.h"
 #include "core/tensor_impl.h"
-#include "dispatch/execute.h"
-#include "dispatch/recorder.h"
+#include "dispatch/shared_memory.h"
 #include "tensor_caster.h"
 
 namespace oarlock::python {
@@ -64,9 +63,7 @@ Tensor borrow(const Array& array) {
 nb::ndarray<nb::array_api> to_dlpack(const Tensor& x) {
   check_dense(x, "to_dlpack");
   check(x.place().is_cpu(), "to_dlpack", "the tensor is on {}, not the CPU", x.place().name());
-  break_recording("it shared a tensor with another library");
-  wait_to_write(x);
-  x.impl().storage->exported = true;
+  share_memory(x);
   std::array<size_t, kMaxRank> shape = {};
   std::copy(x.shape().begin(), x.shape().end(), shape.begin());
   const nb::capsule owner(new Tensor(make_alias(x)),
@@ -83,9 +80,7 @@ Tensor from_dlpack(nb::handle source, bool may_copy) {
              "a {} is neither an unused DLPack capsule nor gives one",
              Py_TYPE(source.ptr())->tp_name);
   check(may_copy, "from_dlpack", "the array is read-only, so it must be copied, and copy=False");
-  const Tensor borrowed = borrow(read_only);
-  // No deferred op writes memory that an array shares, so there is nothing to wait for.
-  return contiguous_copy(borrowed, borrowed.dtype());
+  return snapshot_of(borrow(read_only));
 }
 
 }  // namespace

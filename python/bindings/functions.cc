@@ -7,6 +7,7 @@
 
 #include "core/device.h"
 #include "dispatch/autocast.h"
+#include "dispatch/logical_layout.h"
 #include "oarlock/device.h"
 #include "ops/in_place.h"
 #include "recording.h"
@@ -152,10 +153,12 @@ class PythonCall final : public ForeignCall {
   SmallVector<Tensor, Signature::kMostParameters> converted_;  // Never grows, so never moves.
 };
 
-void store_in_out(PyObject* out, const Tensor& result) {
+void store_in_out(PyObject* out, const Tensor& result, bool in_place) {
   check_type(is_tensor(out) && result.defined(), {}, "'out' must be a Tensor, not {}",
              Py_TYPE(out)->tp_name);
-  store_result(unwrap(out), result, {});
+  if (in_place) return store_result(unwrap(out), result, {});
+  check_fits(unwrap(out), result, {});
+  assign(unwrap(out), result);
 }
 
 // The function may save its operand for backward, so it gets a copy of one that is to be replaced.
@@ -166,6 +169,7 @@ void replace_by_copies(const Signature& signature, Signature::Arguments& argumen
     return is_tensor(arguments[i]) && !unwrap(arguments[i]).stop_gradient();
   };
   if (std::none_of(signature.passed.begin(), signature.passed.end(), is_tracked)) return;
+  prepare_to_write(unwrap(target));
   for (const int i : signature.passed) {
     if (is_tensor(arguments[i]) &&
         unwrap(arguments[i]).impl().storage.get() == unwrap(target).impl().storage.get()) {
@@ -222,7 +226,7 @@ PyObject* invoke(const Function& function, PyObject* const* args, Py_ssize_t cou
   PythonCall call(signature, arguments);
   function.row(call);
   if (asked && call.result.defined()) call.result = call.result.to(*asked);
-  if (target != nullptr) store_in_out(target, call.result);
+  if (target != nullptr) store_in_out(target, call.result, function.in_place);
   if (is_set(signature.requires_grad)) {
     (target != nullptr ? unwrap(target) : call.result).set_stop_gradient(false);
   }

@@ -5,6 +5,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "dispatch/logical_layout.h"
 #include "dispatch/recording.h"
 #include "interpreter.h"
 #include "oarlock/runtime.h"
@@ -36,7 +37,11 @@ void rebind(nb::handle object, const Tensor& view) {
 void bind_tensor_helpers(nb::module_& module) {
   module.def("rebind", rebind);
   module.def("replace_data", replace_data);
-  module.def("is_contiguous", [](const Tensor& x) { return x.is_contiguous(); });
+  module.def("move_to_copy", move_to_copy);
+  module.def("is_contiguous", [](const Tensor& x) { return logical_alias(x).is_contiguous(); });
+  module.def("strides_in_memory", [](const Tensor& x) {
+    return std::vector<int64_t>(x.strides().begin(), x.strides().end());
+  });
 }
 
 void bind_runtime(nb::module_& module) {

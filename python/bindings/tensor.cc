@@ -8,6 +8,7 @@
 
 #include "callbacks.h"
 #include "dispatch/host_read.h"
+#include "dispatch/logical_layout.h"
 #include "oarlock/ops.h"
 #include "oarlock/row_sparse.h"
 #include "recording.h"
@@ -254,7 +255,9 @@ int setter(PyObject* self, PyObject* value, void* /*closure*/) {
 PyObject* shape_of(const Tensor& x) {
   return integer_list(stored_part(x).shape(), reinterpret_cast<PyTypeObject*>(hooks.size_type));
 }
-PyObject* strides_of(const Tensor& x) { return integer_list(x.strides(), &PyList_Type); }
+PyObject* strides_of(const Tensor& x) {
+  return integer_list(logical_alias(x).strides(), &PyList_Type);
+}
 PyObject* dtype_of_tensor(const Tensor& x) { return dtype_object(x.dtype()).inc_ref().ptr(); }
 PyObject* rank_of(const Tensor& x) { return PyLong_FromLong(x.ndim()); }
 PyObject* size_of(const Tensor& x) { return PyLong_FromLongLong(stored_part(x).numel()); }
@@ -347,7 +350,8 @@ void bind_tensor(nb::module_& module) {
       slot(Py_nb_xor, binary<bitwise_xor, "xor">),
       slot(Py_nb_power, power),
       slot(Py_nb_negative, unary<neg, "neg">),
-      slot(Py_nb_positive, unary<clone, "pos">),
+      slot(
+          Py_nb_positive, +[](PyObject* self) { return Py_NewRef(self); }),
       slot(Py_nb_absolute, unary<abs, "abs">),
       slot(Py_nb_invert, unary<bitwise_not, "invert">),
       slot(Py_nb_bool, truth),

@@ -102,7 +102,7 @@ def _store(value: Tensor, output: Tensor) -> Tensor:
         raise TypeError(f"assign: 'output' must be a Tensor, not {type(output).__name__}")
     if output.shape != value.shape:
         raise ValueError(f"assign: the shape {value.shape} does not fit {output.shape}")
-    return output.copy_(value)
+    return _C.copy_(output, value)
 
 
 def is_tensor(x: object) -> bool:
@@ -157,7 +157,7 @@ def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
 @keyword_alias("size", "shape_or_dtype")
 @keyword_alias("dtype", "shape_or_dtype")
 def view(x: Tensor, shape_or_dtype: Any, name: str | None = None) -> Tensor:
-    """The same memory in another shape; or a copy of its bytes, read as another dtype."""
+    """The same memory in another shape, or read as another dtype."""
     if is_dtype(shape_or_dtype):
         return _C.bit_cast(x, shape_or_dtype)
     return _C.view_shape(x, shape_or_dtype)

@@ -1,6 +1,7 @@
 // Summing gradients, and the gradient that a leaf keeps.
 #include "autograd/accumulate.h"
 
+#include "dispatch/logical_layout.h"
 #include "dispatch/observer.h"
 #include "ops/common.h"
 #include "ops/row_sparse.h"
@@ -20,6 +21,9 @@ Tensor take_gradient(GradSlot& slot) {
 // A leaf's gradient is contiguous and its own, since later passes add to it in place.
 Tensor owned(const Tensor& gradient) {
   if (!gradient.is_contiguous()) return contiguous(gradient);
+  if (has_logical_layout(gradient) && is_sole_owner(gradient) && !requires_grad(gradient)) {
+    return make_alias(gradient);
+  }
   if (requires_grad(gradient) || !is_sole_owner(gradient)) return clone(gradient);
   return gradient.impl().base ? gradient.detach() : gradient;
 }
@@ -108,7 +112,9 @@ Tensor Tensor::detach() const {
   if (is_on(kOpByOp)) [[unlikely]] {
     observer->see_cut(*this);
   }
-  return make_alias(*this);
+  Tensor alias = make_alias(*this);
+  if (has_logical_layout(*this)) join_alias_group(alias, *this, membership_of(*this).logical);
+  return alias;
 }
 
 bool Tensor::stop_gradient() const {

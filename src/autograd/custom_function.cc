@@ -43,7 +43,9 @@ class CustomRule : public NodeRule {
   const CustomFunction* function() const { return function_.get(); }
 
   // An output's history is the node that owns this rule, so no edge to it is kept.
-  void save_output(const Tensor& y, int slot) { saved_.push_back({{SavedValue::of(y), {}}, slot}); }
+  void save_output(const Tensor& y, int slot) {
+    saved_.push_back({{SavedValue::of(y), {}, logical_alias(y).is_contiguous()}, slot});
+  }
   void save(const Tensor& x) {
     const bool is_whole = is_trained_leaf(x) && !user_packs_saved_values();
     saved_.push_back({is_whole ? SavedTensor::whole(x) : SavedTensor::of(x), -1});

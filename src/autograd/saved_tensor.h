@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dispatch/logical_layout.h"
 #include "dispatch/node.h"
 
 namespace oarlock {
@@ -8,9 +9,11 @@ namespace oarlock {
 struct SavedTensor {
   SavedValue value;
   Edge history;
+  bool is_row_major = false;  // Logically; the alias that is saved has only the strides in memory.
 
   static SavedTensor of(const Tensor& x) {
-    return x.defined() ? SavedTensor{SavedValue::of(x), gradient_edge(x)} : SavedTensor{};
+    if (!x.defined()) return {};
+    return {SavedValue::of(x), gradient_edge(x), logical_alias(x).is_contiguous()};
   }
   // A leaf that needs a gradient comes back as itself, with its .grad.
   static SavedTensor whole(const Tensor& leaf) { return {SavedValue::unpacked(leaf), {}}; }
@@ -20,6 +23,7 @@ struct SavedTensor {
     Tensor x = value.read(reader);
     if (!x.defined() || requires_grad(x)) return x;
     x = make_alias(x);
+    if (is_row_major && !value.is_packed()) start_alias_group(x);
     if (edge.node) set_history(x, std::move(edge));
     return x;
   }

@@ -58,12 +58,10 @@ bool has_holders(const Storage& storage, uint32_t count) {
   return storage.references == count + before && (before == 0 || recorders() == before);
 }
 
-// In bytes from `origin`.
-Extent byte_range(const TensorImpl& x, const void* origin) {
-  const Extent extent = x.contiguous ? Extent{0, x.numel} : extent_of(x.shape, x.strides);
-  const auto start = reinterpret_cast<intptr_t>(origin);
-  const int64_t item = item_size(x.dtype);
-  return {start + (x.offset + extent.begin) * item, start + (x.offset + extent.end) * item};
+Extent addresses_of(const TensorImpl& x) {
+  const Extent bytes = byte_extent(x);
+  const auto start = reinterpret_cast<intptr_t>(x.storage->handle);
+  return {start + bytes.begin, start + bytes.end};
 }
 
 }  // namespace
@@ -83,6 +81,7 @@ void detail::destroy(Storage* storage) noexcept {
 }
 
 void detail::destroy(TensorImpl* impl) noexcept {
+  if (impl->has_logical_layout.load(std::memory_order_acquire)) leave_alias_group(*impl);
   if (impl->grad_slot) orphan(impl->grad_slot.get());
   impl->~TensorImpl();
   free_block(impl, sizeof(TensorImpl));
@@ -196,6 +195,13 @@ Tensor make_alias(const Tensor& x, const Geometry& geometry) {
   return result;
 }
 
+Tensor make_alias(const Tensor& x, const Geometry& geometry, DType dtype) {
+  Tensor result = make_alias(x, geometry);
+  result.impl().dtype = dtype;
+  if (dtype != x.dtype()) x.impl().storage->reinterpreted = true;
+  return result;
+}
+
 bool is_channels_last(const Tensor& x) {
   return x.ndim() >= 2 && same_strides(x.shape(), x.strides(), channels_last_strides(x.shape()));
 }
@@ -216,6 +222,12 @@ bool is_sole_owner(const Tensor& x) {
          (impl.contiguous || !may_overlap_itself(impl.shape, impl.strides));
 }
 
+Extent byte_extent(const TensorImpl& x) {
+  const Extent extent = x.contiguous ? Extent{0, x.numel} : extent_of(x.shape, x.strides);
+  const int64_t item = item_size(x.dtype);
+  return {(x.offset + extent.begin) * item, (x.offset + extent.end) * item};
+}
+
 bool may_share_memory(const Tensor& a, const Tensor& b) {
   const TensorImpl& x = a.impl();
   const TensorImpl& y = b.impl();
@@ -223,8 +235,8 @@ bool may_share_memory(const Tensor& a, const Tensor& b) {
   // address on another thread.
   const bool is_one = x.storage.get() == y.storage.get();
   if (!is_one && !(x.storage->is_shared() && y.storage->is_shared())) return false;
-  const Extent first = byte_range(x, is_one ? nullptr : x.storage->handle);
-  const Extent second = byte_range(y, is_one ? nullptr : y.storage->handle);
+  const Extent first = is_one ? byte_extent(x) : addresses_of(x);
+  const Extent second = is_one ? byte_extent(y) : addresses_of(y);
   return first.begin < second.end && second.begin < first.end;
 }
 

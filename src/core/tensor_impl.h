@@ -34,12 +34,16 @@ Tensor make_scalar(const Scalar& value, DType dtype);
 // Another handle on the memory of `x`, with no history.
 Tensor make_alias(const Tensor& x);
 Tensor make_alias(const Tensor& x, const Geometry& geometry);
+// The geometry counts elements of `dtype`.
+Tensor make_alias(const Tensor& x, const Geometry& geometry, DType dtype);
 
 inline Geometry geometry_of(const Tensor& x) { return {x.shape(), x.strides(), x.impl().offset}; }
 // Whether `x` is [N, C, ...] and dense with C innermost. It may be contiguous as well.
 bool is_channels_last(const Tensor& x);
 // Whether nobody else can see the memory of `x`, so that it may be overwritten or kept.
 bool is_sole_owner(const Tensor& x);
+// The bytes of its storage between which `x` lies.
+Extent byte_extent(const TensorImpl& x);
 // False only if a write to one cannot change the other.
 bool may_share_memory(const Tensor& a, const Tensor& b);
 

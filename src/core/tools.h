@@ -16,6 +16,7 @@ enum Tool : ToolSet {
   kProfiler = 1 << 5,
   kMarkedNodes = 1 << 6,  // Some still exist.
   kAutoCast = 1 << 7,     // No tool, but apply() tests it with them. Some thread casts operands.
+  kDependence = 1 << 8,   // Likewise. Some thread has a DependenceScope.
 };
 // These need each op's values or node, so static functions run op by op under them.
 inline constexpr ToolSet kOpByOp = kStacks | kNanCheck | kLog | kMemoryLog | kMarking;

@@ -5,6 +5,7 @@
 #include "dispatch/device_work.h"
 #include "dispatch/execute.h"
 #include "dispatch/kernel.h"
+#include "dispatch/logical_layout.h"
 #include "dispatch/mode.h"
 #include "dispatch/node.h"
 #include "dispatch/observed_op.h"
@@ -54,11 +55,16 @@ void begin_write(const Tensor& x) {
 
 [[gnu::noinline]] void begin_writes(const OpCall& call) {
   for (int i = 0; i < call.inputs.size() && i < kFirstOutputBit; ++i) {
-    if (has_axis(call.op.writes, i) && call.in(i).defined()) begin_write(call.in(i));
+    if (!has_axis(call.op.writes, i) || !call.in(i).defined()) continue;
+    prepare_to_write(call.in(i));
+    begin_write(call.in(i));
   }
 }
 
 [[gnu::noinline]] void execute_or_defer(OpCall& call, Recording* recording, bool overwrites) {
+  for (const Tensor& result : call.outputs) {
+    if (!overwrites && result.defined() && !result.is_contiguous()) start_alias_group(result);
+  }
   if (recording != nullptr && recording->recorder->defer(call, overwrites)) [[unlikely]] {
     return;
   }
@@ -128,6 +134,9 @@ template <class Op>
   if (is_view && (mode.grad_enabled || !differentiable)) {
     for (const Tensor& view : call.outputs) track_view(view, call.in(0));
   }
+  if (is_view && has_logical_layout(call.in(0))) [[unlikely]] {
+    join_alias_group(call);
+  }
 } catch (Error& error) {
   error.blame(call.op.name);
   throw;
@@ -150,7 +159,8 @@ template <class Op>
 
 [[gnu::always_inline]] inline bool is_same_elements(const Tensor& a, const Tensor& b) {
   return a.impl().storage.get() == b.impl().storage.get() && a.impl().offset == b.impl().offset &&
-         a.shape() == b.shape() && same_strides(a.shape(), a.strides(), b.strides());
+         a.dtype() == b.dtype() && a.shape() == b.shape() &&
+         same_strides(a.shape(), a.strides(), b.strides());
 }
 
 const OpDef kCopyBack{.name = "copy", .kind = OpKind::kElementwise, .infer = [](OpCall& copy) {
@@ -159,6 +169,7 @@ const OpDef kCopyBack{.name = "copy", .kind = OpKind::kElementwise, .infer = [](
 
 template <class Op>
 void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) try {
+  prepare_to_write(destination);
   OpCall call(op, inputs, attrs);
   Op observed(call);
   const bool is_dense = !destination.is_selected_rows() && infer(call);
@@ -174,7 +185,7 @@ void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs a
       // The kernel would read elements that it has overwritten, so it runs apart first.
       const NoGrad no_grad;
       const AutoCastOff off;
-      return apply_into(kCopyBack, destination, {apply(op, inputs, attrs)});
+      return copy_outside_graph(destination, apply(op, inputs, attrs));
     }
   }
   call.outputs[0] = destination;
@@ -212,6 +223,10 @@ void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs
     return run_into<ObservedOp>(op, destination, inputs, attrs);
   }
   run_into<UnobservedOp>(op, destination, inputs, attrs);
+}
+
+void copy_outside_graph(const Tensor& destination, const Tensor& source) {
+  apply_into(kCopyBack, destination, {source});
 }
 
 bool wants_grad(Inputs inputs) { return thread_mode.grad_enabled && any_requires_grad(inputs); }

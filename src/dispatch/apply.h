@@ -11,6 +11,8 @@ Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs = {});
 Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs = {});
 // Writes the result of an element-wise op over `destination`, outside the graph.
 void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs = {});
+// The same for a plain copy.
+void copy_outside_graph(const Tensor& destination, const Tensor& source);
 
 // Whether an op on these operands would be recorded for backward.
 bool wants_grad(Inputs inputs);

@@ -102,7 +102,7 @@ void execute_on(Place place, OpCall& call) {
   StandIn stand_in(call, std::move(operands));
   for (const Tensor& result : call.outputs) stand_in.call.outputs.push_back(moved(result));
   stand_in.call.place = place;
-  execute(stand_in.call);
+  execute_privately(stand_in.call);
   stand_in.write_back(call, transfer_into);
 }
 
@@ -221,9 +221,39 @@ double time_trial(const Kernel& kernel, const OpCall& call) {
                         explain_choice(call, kernel, was_timed)));
 }
 
+bool may_release_interpreter(const OpCall& call) {
+  const auto is_long = [](const Tensor& x) {
+    return x.defined() && (x.numel() >= kLongKernelElements || !x.place().is_cpu());
+  };
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    if (is_long(call.in(i))) return true;
+  }
+  return !call.place.is_cpu() || std::ranges::any_of(call.outputs, is_long) ||
+         call.op.kind == OpKind::kCollective ||
+         flags::use_autotune.load(std::memory_order_relaxed) != 0;
+}
+
+// While the interpreter's lock is released, another thread may give an operand other memory or
+// another shape. So the kernel gets handles that nobody else has.
+[[gnu::noinline]] void execute_on_aliases(OpCall& call) {
+  const auto pinned = [](const Tensor& x) {
+    return x.defined() && x.impl().storage ? make_alias(x) : x;
+  };
+  Tensors operands;
+  for (int i = 0; i < call.inputs.size(); ++i) operands.push_back(pinned(call.in(i)));
+  StandIn stand_in(call, std::move(operands));
+  stand_in.call.origin = call.origin;
+  for (const Tensor& result : call.outputs) stand_in.call.outputs.push_back(pinned(result));
+  execute_privately(stand_in.call);
+}
+
 }  // namespace
 
 void execute(OpCall& call) {
+  may_release_interpreter(call) ? execute_on_aliases(call) : execute_privately(call);
+}
+
+void execute_privately(OpCall& call) {
   if (call.op.kind == OpKind::kAllocation) {
     if (!call.out().impl().storage) allocate(call.out(), call.place);
     return;

@@ -7,6 +7,8 @@ namespace oarlock {
 
 // Runs an inferred call. Outputs that have no storage yet are allocated.
 void execute(OpCall& call);
+// The same, where no other thread has a handle of an operand.
+void execute_privately(OpCall& call);
 
 struct Kernel;
 // Raises what `kernel` would for the values of the operands that it checks.

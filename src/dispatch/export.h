@@ -91,6 +91,11 @@ OARLOCK_PYTHON_TYPE(Dims, "IntsLike");
 OARLOCK_PYTHON_TYPE(IntOrList, "IntsLike");
 #undef OARLOCK_PYTHON_TYPE
 
+// A composite may end in a view of its own temporary. Programs get a result of its own instead,
+// logically row-major as a kernel's would be.
+Tensor as_result(Tensor x);
+std::vector<Tensor> as_result(std::vector<Tensor> tensors);
+
 struct Export {
   using AnyFunction = void (*)();
 
@@ -128,7 +133,7 @@ struct Export {
     if constexpr (std::is_void_v<Result>) {
       invoke(std::index_sequence_for<Args...>{});
     } else {
-      call.give(invoke(std::index_sequence_for<Args...>{}));
+      call.give(as_result(invoke(std::index_sequence_for<Args...>{})));
     }
   }
 

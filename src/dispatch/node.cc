@@ -258,7 +258,10 @@ GradSlot& grad_slot_of(const Tensor& leaf) {
 
 void track_view(const Tensor& view, const Tensor& source) {
   TensorImpl& impl = view.impl();
-  impl.base = source.impl().base ? source.impl().base : Ref<TensorImpl>::share(&source.impl());
+  const Ref<TensorImpl>& base = source.impl().base;
+  // A base that was given other memory is no longer one.
+  const bool has_base = base && base->storage.get() == impl.storage.get();
+  impl.base = has_base ? base : Ref<TensorImpl>::share(&source.impl());
   impl.base_sequence = sequence_of(*impl.base);
 }
 

@@ -118,6 +118,8 @@ Recorder::Scope::~Scope() {
 }
 
 void Recorder::wait_for(Storage& storage, bool for_writing) {
+  // Its tensor may get other memory while this thread waits.
+  const Ref<Storage> held = Ref<Storage>::share(&storage);
   while (Recorder* writer = storage.writer.load(std::memory_order_acquire)) {
     if (writer == nobody()) {
       fail(ErrorKind::kPreconditionNotMet, {},

@@ -3,8 +3,10 @@
 #include "core/check.h"
 #include "core/tensor_impl.h"
 #include "core/tools.h"
+#include "dispatch/logical_layout.h"
 #include "dispatch/origin.h"
 #include "dispatch/recording.h"
+#include "dispatch/shared_memory.h"
 #include "oarlock/autograd.h"
 
 namespace oarlock {
@@ -40,6 +42,9 @@ SavedValue SavedValue::of(const Tensor& x) {
   if (thread_mode.packs_saved_values) [[unlikely]] {
     return packed(x);
   }
+  if (x.impl().storage->is_shared() && !x.is_selected_rows()) [[unlikely]] {
+    return unpacked(snapshot_of(x));
+  }
   return unpacked(make_alias(x));
 }
 
@@ -61,7 +66,9 @@ SavedValue SavedValue::packed(const Tensor& x) {
   const Packer pack = packers.back();
   const SavedTensorHooks none(nullptr);
   const NoGrad no_grad;
-  auto unpack = std::make_unique<UnpackTensor>((*pack)(make_alias(x)));
+  const Tensor alias = make_alias(x);
+  if (logical_alias(x).is_contiguous()) start_alias_group(alias);
+  auto unpack = std::make_unique<UnpackTensor>((*pack)(alias));
   check(static_cast<bool>(*unpack), {}, "the pack hook returned an empty function");
   SavedValue saved;
   saved.packed_ = true;
@@ -84,6 +91,9 @@ Tensor SavedValue::read(std::string_view reader) const {
          "version {} and is now at version {}. Clone it before changing it{}",
          tensor_.dtype(), tensor_.shape(), version_, tensor_.inplace_version(),
          write == 0 ? "" : "\nIt was last changed here:" + describe_briefly(origin_at(write)));
+  }
+  if (tensor_.defined() && tensor_.impl().storage->exported) [[unlikely]] {
+    check_unchanged_by_others(tensor_, reader);
   }
   return tensor_;
 }

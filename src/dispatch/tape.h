@@ -31,8 +31,15 @@ inline void put(Cells& cells, Attrs list) {
 
 inline void put_absent_value(Cells& cells) { cells.push_back(INT64_MIN); }
 
-// The first element of `x`, where its buffer is said to begin.
-inline int64_t origin_of(const TensorImpl& x) { return x.offset * item_size(x.dtype); }
+inline constexpr int64_t kWidestItem = 16;
+
+// The first element of `x`, where its buffer is said to begin. With views of several dtypes, that
+// must be the start of an element of each.
+inline int64_t origin_of(const TensorImpl& x) {
+  const int64_t first = x.offset * item_size(x.dtype);
+  const bool is_mixed = first != 0 && x.storage->reinterpreted.load(std::memory_order_relaxed);
+  return is_mixed ? first - first % kWidestItem : first;
+}
 
 // A tensor with no history on the memory of `binding`.
 Tensor make_tensor(const Value& value, const Binding& binding);

@@ -129,6 +129,9 @@ void Call::complete_trace() {
   if (std::ranges::any_of(unnamed, [](int port) { return port >= 0; })) {
     return add_break("it keeps a tensor that it does not return", {});
   }
+  trace->reinterprets = std::ranges::any_of(signature_->bindings, [](const Binding& input) {
+    return input.storage->reinterpreted.load();
+  });
   // Each call brings these anew.
   std::fill_n(routine_.inputs.begin(), signature_->bindings.size(), Binding{});
   for (const Trace::Numbers& numbers : trace->numbers) routine_.inputs[numbers.port] = {};

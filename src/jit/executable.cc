@@ -239,7 +239,7 @@ void Executable::run_in(Scope& scope, std::span<Binding> inputs,
       } else if (step.epilogue) {
         step.epilogue->run((call++)->call, scope.buffers.data());
       } else {
-        execute((call++)->call);
+        execute_privately((call++)->call);
       }
       for (const int i : step.last_uses) scope.large[i] = {};
       for (const int port : step.deaths) {

@@ -4,6 +4,7 @@
 
 #include "autograd/accumulate.h"
 #include "autograd/node_use.h"
+#include "dispatch/logical_layout.h"
 
 namespace oarlock::jit {
 namespace {
@@ -60,7 +61,7 @@ class Writer {
   void put_version(int buffer, const Storage& storage) {
     if (buffer >= 0) return;
     outcome_.made_buffers.push_back(buffer);
-    cells_.push_back(storage.version);
+    cells_.push_back(int64_t{storage.version} * 2 + (storage.reinterpreted ? 1 : 0));
   }
 
   void put_edge(const Ref<Node>& node, uint32_t slot) {
@@ -135,6 +136,28 @@ class Writer {
     cells_.push_back(impl.requires_grad ? 1 : 0);
     put_edge(impl.node, impl.slot);
     cells_.push_back(impl.base ? positions.find(impl.base.get()) : kNoBase);
+    put_membership(x);
+  }
+
+  // Its alias group is that of an argument, or of an earlier handle, or else new.
+  void put_membership(const Tensor& x) {
+    cells_.push_back(has_logical_layout(x) ? 1 : 0);
+    if (!has_logical_layout(x)) return;
+    const Membership own = membership_of(x);
+    const auto is_member = [&](const Tensor& other) {
+      return other.defined() && has_logical_layout(other) &&
+             membership_of(other).group == own.group;
+    };
+    const int argument = position_in(call_.arguments, is_member);
+    const int handle = position_in(call_.handles, is_member);
+    const auto count = std::ranges::count_if(call_.handles, is_member);
+    if (argument < 0 && count < own.group_size) {
+      recording_.note_effect("it returns a view of a tensor that it keeps or did not compute");
+    }
+    cells_.insert(cells_.end(), {argument, call_.handles[handle].is_same(x) ? -1 : handle,
+                                 own.group_bytes, std::bit_cast<int64_t>(own.refusal),
+                                 own.shares_history ? 1 : 0, own.logical.offset});
+    put(cells_, own.logical.strides);
   }
 
   void put_gradient(const GradientUse& use) {
@@ -192,7 +215,10 @@ class Reader {
   }
 
   void read_version(int buffer, Storage& storage) {
-    if (buffer < 0) storage.version.store(reader_.number(), std::memory_order_relaxed);
+    if (buffer >= 0) return;
+    const int64_t cell = reader_.number();
+    storage.version.store(cell / 2, std::memory_order_relaxed);
+    storage.reinterpreted.store(cell % 2 != 0, std::memory_order_relaxed);
   }
 
   // The function may have stopped its gradient after using it.
@@ -266,7 +292,23 @@ class Reader {
     set_history(x, read_edge());
     x.impl().requires_grad = requires_grad;
     if (const int64_t base = reader_.number(); base != kNoBase) track_view(x, handles_[base]);
+    if (reader_.number() != 0) read_membership(x);
     return x;
+  }
+
+  void read_membership(const Tensor& x) {
+    const int argument = reader_.index();
+    const int handle = reader_.index();
+    Membership own{.logical = {x.shape()}};
+    own.group_bytes = reader_.number();
+    own.refusal = std::bit_cast<const char*>(reader_.number());
+    own.shares_history = reader_.number() != 0;
+    own.logical.offset = reader_.number();
+    own.logical.strides = reader_.list();
+    restore_membership(x, own,
+                       argument >= 0 ? arguments_[argument]
+                       : handle >= 0 ? handles_[handle]
+                                     : Tensor());
   }
 
   CellReader reader_;

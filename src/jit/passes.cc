@@ -107,6 +107,7 @@ void forward_fills(Listing& listing) {
     for (Value& value : instruction.inputs) {
       if (!value.defined() || numbers[value.buffer] == nullptr) continue;
       const Value& number = *numbers[value.buffer];
+      if (number.dtype != value.dtype) continue;  // A view of the bits.
       value.buffer = number.buffer;
       value.geometry.offset = number.geometry.offset;
       std::ranges::fill(value.geometry.strides, 0);

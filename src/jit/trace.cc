@@ -8,6 +8,7 @@
 #include "core/tools.h"
 #include "dispatch/autocast.h"
 #include "dispatch/autotune.h"
+#include "dispatch/logical_layout.h"
 #include "oarlock/autograd.h"
 
 namespace oarlock::jit {
@@ -75,7 +76,13 @@ Signature::Signature(int64_t variant, const std::vector<Tensor>& arguments) {
       obstacle = "an argument is memory that another library shares";
     }
     cells.push_back((requires_grad(x) ? 1 : 0) + (impl.node ? 2 : 0) + (impl.base ? 4 : 0) +
-                    (any_hook_exists() && has_hooks(impl) ? 8 : 0));
+                    (any_hook_exists() && has_hooks(impl) ? 8 : 0) +
+                    (has_logical_layout(x) ? 16 : 0));
+    if (has_logical_layout(x)) {
+      const Membership member = membership_of(x);
+      cells.insert(cells.end(), {member.logical.offset, member.shares_history ? 1 : 0});
+      put(cells, member.logical.strides);
+    }
     if (bindings.size() > known) continue;
     // How it is related to the arguments whose memory it shares.
     for (const Tensor& other : arguments) {
@@ -181,6 +188,7 @@ std::optional<Trace::Bound> Trace::bind(const Signature& call,
   for (size_t i = 0; i < call.bindings.size(); ++i) {
     const Binding& binding = call.bindings[i];
     if (binding.storage->watched && is_bound(binding.storage.get())) return std::nullopt;
+    if (reinterprets && binding.origin % kWidestItem != 0) return std::nullopt;
     inputs[i] = binding;
   }
   for (const GradientUse& use : gradients) {

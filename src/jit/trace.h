@@ -61,6 +61,7 @@ struct Trace {
   int64_t label = 0;  // The caller's name for the results that are no tensors.
   int backward_count = 0;
   bool has_pass = false;
+  bool reinterprets = false;  // It views an argument as another dtype, which must then be aligned.
   int64_t node_count = 0;
   int64_t saved_bytes = 0;
 };

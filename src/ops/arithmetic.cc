@@ -228,8 +228,16 @@ const Exports kExports{
     {"abs", &abs, kUnaryParameters, kEverywhere, "The magnitude of each element."},
     {"conj", +[](const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : clone(x); },
      kUnaryParameters, kBothWays, "The complex conjugate."},
-    {"real", &real, kUnaryParameters, kBothWays, "The real part."},
-    {"imag", &imag, kUnaryParameters, kBothWays, "The imaginary part."},
+    {"real",
+     +[](const Tensor& x) -> Tensor {
+       return is_complex(x.dtype()) ? as_real(x)[{kEllipsis, 0}] : real(x);
+     },
+     kUnaryParameters, kBothWays, "A view of the real part."},
+    {"imag",
+     +[](const Tensor& x) -> Tensor {
+       return is_complex(x.dtype()) ? as_real(x)[{kEllipsis, 1}] : imag(x);
+     },
+     kUnaryParameters, kBothWays, "A view of the imaginary part."},
     {"complex", &complex, "real, imag, name=None, *, out=None", kFunction, "real + 1j * imag."},
     {"clip", &clip, "x, min=None, max=None, name=None, *, out=None", kEverywhere,
      "Limits x to [min, max]. Each bound is a number, a tensor or None."},

@@ -17,7 +17,8 @@ Tensor empty_on(Place place, const Shape& shape, DType dtype);
 // A number as a 0-d host tensor, to be stored in `dtype`. One that does not fit is an error.
 Tensor number_for(const Scalar& value, DType dtype, std::string_view op);
 
-// As reshape, but every size is literal: 0 is an empty axis. Rules and composites use this one.
+// As reshape, but every size is literal: 0 is an empty axis. Rules and composites use this one, and
+// must not write to its result: it goes by the strides in memory, not by the logical layout.
 Tensor reshape_exactly(const Tensor& x, const Shape& shape);
 
 // For an optional `dtype` argument.

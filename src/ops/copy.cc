@@ -1,7 +1,9 @@
 // Copies: casts, clones, moves between places, and the write that all other writes build on.
+#include "dispatch/logical_layout.h"
 #include "ops/autocast.h"
 #include "ops/elementwise_infer.h"
 #include "ops/in_place.h"
+#include "ops/views.h"
 
 namespace oarlock {
 namespace {
@@ -19,7 +21,6 @@ void infer_copy(OpCall& call) {
   const auto dtype = static_cast<DType>(attrs.dtype);
   if (attrs.place != kSamePlace) call.place = {static_cast<uint8_t>(attrs.place)};
   if (attrs.row_major != 0) return call.add_output(call.in(0).shape(), dtype);
-  // Programs clone or cast a tensor to write to it, perhaps through a reshape.
   const Tensor& x = call.in(0);
   if (!x.is_contiguous()) return add_copied_output(call, x.shape(), dtype);
   add_elementwise_output(call, dtype);
@@ -37,16 +38,17 @@ const Exports kExports{
     {"set_value", +[](const Tensor& x, const Tensor& value) { x.set_value(value); }, "x, value",
      kInternal, "Overwrites the values, outside the graph."},
     {"clone", &clone, "x, name=None", kFunction | kMethod, "A copy that gradients flow through."},
-    {"contiguous", &contiguous, "self", kMethod,
-     "This tensor if it is row-major, else a copy that is."},
+    {"contiguous",
+     +[](const Tensor& x) { return logical_alias(x).is_contiguous() ? x : row_major_copy(x); },
+     "self", kInternal, "This tensor if it is logically row-major, else a copy that is."},
     {"cpu", +[](const Tensor& x) { return x.to(Place{}); }, "self", kMethod,
      "This tensor on the CPU."},
     {"detach", +[](const Tensor& x) { return x.detach(); }, "self", kMethod,
      "The same memory, outside the graph."},
     {"copy_",
-     +[](const Tensor& x, const Operand& other, bool /*blocking*/) { return x.copy_(other); },
-     "self, other, blocking=True", kMethod,
-     "Overwrites the values with those of `other`. A copy on the CPU always blocks."},
+     +[](const Tensor& x, const Operand& other, bool /*blocking*/) { return assign(x, other); },
+     "self, other, blocking=True", kInternal,
+     "Overwrites the values with those of `other`, which gets their gradient."},
     {"fill_", +[](const Tensor& x, const Scalar& value) { return x.copy_(value); }, "x, value",
      kMethod, "Sets every element to `value`."},
     {"zero_", +[](const Tensor& x) { return x.copy_(0); }, "x", kMethod,
@@ -67,9 +69,11 @@ Tensor cast_with_values(const Tensor& x, const Tensor& values) {
 
 Tensor clone(const Tensor& x) { return apply(kCopy, {x}, as_dtype(x.dtype())); }
 
-Tensor contiguous(const Tensor& x) {
-  return x.is_contiguous() ? x : apply(kCopy, {x}, CopyAttrs{static_cast<int64_t>(x.dtype()), 1});
+Tensor row_major_copy(const Tensor& x) {
+  return apply(kCopy, {x}, CopyAttrs{static_cast<int64_t>(x.dtype()), 1});
 }
+
+Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : row_major_copy(x); }
 
 Tensor Tensor::to(Place target) const {
   if (place() == target) return *this;

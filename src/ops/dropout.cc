@@ -58,9 +58,10 @@ Tensor dropout_by_mode(const Tensor& x, double p, const Dims& axes, bool trainin
                        std::string_view mode) {
   check(mode == "upscale_in_train" || mode == "downscale_in_infer", "dropout",
         "mode must be 'upscale_in_train' or 'downscale_in_infer', got '{}'", mode);
-  Tensor result = dropout(x, p, {training, axes, mode == "upscale_in_train"});
-  if (!inplace || result.is_same(x)) return result;
-  return x.copy_(result);
+  const Tensor result = dropout(x, p, {training, axes, mode == "upscale_in_train"});
+  if (!result.is_same(x)) return inplace ? x.copy_(result) : result;
+  // Paddle copies in just these cases, and programs go on to write to the result.
+  return inplace || p == 0 || !axes.empty() ? x : clone(x);
 }
 
 const Exports kExports{

@@ -2,6 +2,7 @@
 
 #include "core/row_block.h"
 #include "dispatch/autocast.h"
+#include "dispatch/logical_layout.h"
 #include "dispatch/recorder.h"
 #include "dispatch/recording.h"
 #include "ops/promotion.h"
@@ -9,16 +10,22 @@
 namespace oarlock {
 namespace {
 
-// A view and its base, with offsets counted from the lowest element of the base.
+// A view and its base, each in its own elements, with offsets counted from just below the base.
+// The dtypes differ if one is complex and the other its parts.
 struct Window {
   Geometry base;
   Geometry view;
+  DType view_dtype;
 
   static Window of(const TensorImpl& view) {
     const TensorImpl& base = *view.base;
-    const int64_t lowest = base.offset + extent_of(base.shape, base.strides).begin;
-    return {{base.shape, base.strides, base.offset - lowest},
-            {view.shape, view.strides, view.offset - lowest}};
+    const int64_t base_item = item_size(base.dtype);
+    const int64_t view_item = item_size(view.dtype);
+    int64_t origin = (base.offset + extent_of(base.shape, base.strides).begin) * base_item;
+    origin -= origin % view_item;
+    return {{base.shape, base.strides, base.offset - origin / base_item},
+            {view.shape, view.strides, view.offset - origin / view_item},
+            view.dtype};
   }
 
   static Window decode(const Attrs& cells) {
@@ -28,7 +35,7 @@ struct Window {
       const int at = std::exchange(next, next + 2 + 2 * rank);
       return Geometry{cells.dims(at + 2, rank), cells.dims(at + 2 + rank, rank), cells[at + 1]};
     };
-    return {read(), read()};
+    return {read(), read(), static_cast<DType>(cells[cells.size() - 1])};
   }
 
   Dims encode() const {
@@ -39,13 +46,19 @@ struct Window {
       cells.append(geometry->shape.begin(), geometry->shape.end());
       cells.append(geometry->strides.begin(), geometry->strides.end());
     }
+    cells.push_back(static_cast<int64_t>(view_dtype));
     return cells;
   }
 
   // A copy of `x`, laid out as the base is, so that the view's geometry applies to it.
   Tensor lay_out(const Tensor& x) const {
     const Extent extent = extent_of(base.shape, base.strides);
-    return make_alias(empty_on(x.place(), {extent.end - extent.begin}, x.dtype()), base).copy_(x);
+    return make_alias(empty_on(x.place(), {base.offset + extent.end}, x.dtype()), base).copy_(x);
+  }
+
+  // A gradient may be wider than its tensor, and then keeps its dtype.
+  DType dtype_over(const Tensor& x) const {
+    return is_complex(x.dtype()) == is_complex(view_dtype) ? x.dtype() : view_dtype;
   }
 };
 
@@ -80,11 +93,13 @@ Tensor read_window(const Tensor& x, const Window& window) {
   Tensor result;
   {
     const NoGrad no_grad;
-    const bool is_laid_out = same_strides(x.shape(), x.strides(), window.base.strides);
+    const DType dtype = window.dtype_over(x);
+    const bool is_laid_out =
+        dtype == x.dtype() && same_strides(x.shape(), x.strides(), window.base.strides);
     const Tensor source = is_laid_out ? x : window.lay_out(x);
     Geometry view = window.view;
     view.offset += source.impl().offset - window.base.offset;
-    result = clone(make_alias(source, view));
+    result = clone(make_alias(source, view, dtype));
   }
   attach_rule(kReadView, {x}, window.encode(), result);
   return result;
@@ -95,7 +110,7 @@ Tensor write_window(const Tensor& x, const Operand& value, const Window& window)
   {
     const NoGrad no_grad;
     result = window.lay_out(x);
-    make_alias(result, window.view).copy_(value);
+    make_alias(result, window.view, window.dtype_over(x)).copy_(value);
   }
   attach_rule(kWriteView, {x, value.is_tensor() ? value.tensor() : Tensor()}, window.encode(),
               result);
@@ -106,10 +121,9 @@ Tensor write_window(const Tensor& x, const Operand& value, const Window& window)
 bool lies_in_base(const TensorImpl& view) {
   const TensorImpl& base = *view.base;
   if (view.storage.get() != base.storage.get()) return false;
-  const Extent inner = extent_of(view.shape, view.strides);
-  const Extent outer = extent_of(base.shape, base.strides);
-  return view.numel == 0 || (view.offset + inner.begin >= base.offset + outer.begin &&
-                             view.offset + inner.end <= base.offset + outer.end);
+  const Extent inner = byte_extent(view);
+  const Extent outer = byte_extent(base);
+  return view.numel == 0 || (inner.begin >= outer.begin && inner.end <= outer.end);
 }
 
 [[maybe_unused]] const bool kRegistered = [] {
@@ -121,18 +135,29 @@ bool lies_in_base(const TensorImpl& view) {
   return true;
 }();
 
-void check_fits(const Tensor& x, const Tensor& result, std::string_view op) {
-  check(result.shape() == x.shape(), op,
-        "a result of shape {} cannot be stored in place of the shape {}", result.shape(),
-        x.shape());
-  check_type(kind_of(result.dtype()) <= kind_of(x.dtype()), op,
-             "a {} result cannot be stored in place of {}", result.dtype(), x.dtype());
+Tensor base_of(const Tensor& x) { return x.impl().base ? Tensor(x.impl().base) : x; }
+
+void take_memory(const Tensor& x, const Tensor& data) {
+  TensorImpl& impl = x.impl();
+  const TensorImpl& source = data.impl();
+  if (has_logical_layout(x)) detail::leave_alias_group(impl);
+  // Freed last: memory from another library may run its code, and so let other threads in.
+  const Ref<TensorImpl> old_base = std::exchange(impl.base, {});
+  const Ref<Storage> old_storage = std::exchange(impl.storage, source.storage);
+  impl.place = source.place;
+  impl.dtype = source.dtype;
+  impl.shape = source.shape;
+  impl.strides = source.strides;
+  impl.offset = source.offset;
+  impl.numel = source.numel;
+  impl.contiguous = source.contiguous;
 }
 
 }  // namespace
 
 bool begin_recorded_write(const Tensor& destination, const Tensor& value, std::string_view op) {
-  const Tensor base = destination.impl().base ? Tensor(destination.impl().base) : destination;
+  prepare_to_write(destination);
+  const Tensor base = base_of(destination);
   if (!is_inexact(destination.dtype()) || !wants_grad({base, value})) return false;
   if (destination.impl().base && !lies_in_base(destination.impl())) {
     destination.impl().base = {};
@@ -160,6 +185,7 @@ void take_history(const Tensor& destination, const Tensor& value) {
 }
 
 void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other) {
+  prepare_to_write(x);
   const bool keeps_dtype = other.dtype() == x.dtype() && is_inexact(x.dtype());
   if (keeps_dtype && !begin_recorded_write(x, other, op.name)) return apply_into(op, x, {x, other});
   const AutoCastOff off;
@@ -171,9 +197,36 @@ void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other) {
   store_result(x, apply(op, {kept(x), kept(other)}), op.name);
 }
 
+void check_fits(const Tensor& x, const Tensor& result, std::string_view op) {
+  check(result.shape() == x.shape(), op,
+        "a result of shape {} cannot be stored in place of the shape {}", result.shape(),
+        x.shape());
+  check_type(kind_of(result.dtype()) <= kind_of(x.dtype()), op,
+             "a {} result cannot be stored in place of {}", result.dtype(), x.dtype());
+}
+
 void store_result(const Tensor& x, const Tensor& result, std::string_view op) {
   check_fits(x, result, op);
   x.copy_(result);
+}
+
+Tensor assign(const Tensor& x, const Operand& value) {
+  prepare_to_write(x);
+  const Tensor base = base_of(x);
+  if (!is_grad_enabled() || base.stop_gradient() || !base.is_leaf()) return x.copy_(value);
+  if (!value.is_tensor() || value.tensor().stop_gradient()) {
+    const NoGrad no_grad;
+    return x.copy_(value);
+  }
+  if (!base.is_same(x)) return x.copy_(value);  // Which refuses.
+  {
+    const NoGrad no_grad;
+    x.copy_(value);
+  }
+  if (x.is_same(value.tensor())) return x;
+  x.set_stop_gradient(true);
+  take_history(x, value.tensor());
+  return x;
 }
 
 void replace_data(const Tensor& x, const Tensor& data) {
@@ -187,21 +240,20 @@ void replace_data(const Tensor& x, const Tensor& data) {
   break_recording("it replaced a tensor's data");
   note_effect("it replaced a tensor's data");
   note_rewiring(x);
-  TensorImpl& impl = x.impl();
-  const TensorImpl& source = data.impl();
+  adopt_logical_layout(data);
   if (!fits) {
     x.clear_gradient(/*set_to_zero=*/false);
-    impl.node = {};
+    x.impl().node = {};
   }
-  impl.base = {};
-  impl.storage = source.storage;
-  impl.place = source.place;
-  impl.dtype = source.dtype;
-  impl.shape = source.shape;
-  impl.strides = source.strides;
-  impl.offset = source.offset;
-  impl.numel = source.numel;
-  impl.contiguous = source.contiguous;
+  take_memory(x, data);
+}
+
+// A static function needs no note: if `x` is older than the call, it holds memory that the call
+// made and did not return, so that call is not repeated.
+void move_to_copy(const Tensor& x, const Tensor& copy) {
+  requires_grad(x);  // Brings a view's history up to date.
+  if (thread_mode.recording == nullptr) note_rewiring(x);
+  take_memory(x, copy);
 }
 
 }  // namespace oarlock

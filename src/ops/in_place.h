@@ -15,11 +15,18 @@ void take_history(const Tensor& destination, const Tensor& value);
 // x = op(x, other), for an element-wise op.
 void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other);
 
-// Stores what a function computed from `x` over `x`, whose shape and kind of dtype must stay.
+// A result that is stored over `x` must leave its shape and kind of dtype.
+void check_fits(const Tensor& x, const Tensor& result, std::string_view op);
+// Stores what a function computed from `x` over `x`.
 void store_result(const Tensor& x, const Tensor& result, std::string_view op);
+
+// As x.copy_(value), but x may be a leaf that needs a gradient. It stays one if `value` needs none.
+Tensor assign(const Tensor& x, const Operand& value);
 
 // Makes `x`, through every handle, show the memory of `data`. It keeps its history, and its earlier
 // views keep the old memory. Only a leaf may change its shape or dtype, which drops its gradient.
 void replace_data(const Tensor& x, const Tensor& data);
+// The same for a copy of `x` that has just been made, and whose values are thus those of `x`.
+void move_to_copy(const Tensor& x, const Tensor& copy);
 
 }  // namespace oarlock

@@ -1,4 +1,4 @@
-// Repeating, rotating and reinterpreting elements: composites of views and copies.
+// Repeating and rotating elements: composites of views and copies.
 #include <algorithm>
 
 #include "dispatch/host_read.h"
@@ -6,21 +6,6 @@
 
 namespace oarlock {
 namespace {
-
-// The attribute is the result's dtype.
-void infer_bit_cast(OpCall& call) {
-  const Tensor& x = call.in(0);
-  const auto dtype = static_cast<DType>(call.attrs[0]);
-  Shape shape = x.shape();
-  const int64_t bytes = item_size(x.dtype()) * (x.ndim() > 0 ? x.shape(-1) : 1);
-  check(x.ndim() > 0 ? bytes % item_size(dtype) == 0 : bytes == item_size(dtype), {},
-        "the last axis of a {} tensor of shape {} holds no whole number of {}", x.dtype(), shape,
-        dtype);
-  if (x.ndim() > 0) shape[x.ndim() - 1] = bytes / item_size(dtype);
-  call.add_output(shape, dtype);
-}
-
-const OpDef kBitCast{.name = "bit_cast", .infer = infer_bit_cast};
 
 Tensor repeat_evenly(const Tensor& x, int64_t repeats, int axis) {
   check(repeats >= 0, "repeat_interleave", "repeats={} is negative", repeats);
@@ -49,14 +34,6 @@ Tensor repeat_to_size(const Tensor& x, const Operand& repeats, std::optional<int
   const int64_t size = result.shape(axis.value_or(0));
   check(output_size.value_or(size) == size, {}, "output_size={}, but the repeats give {}",
         output_size.value_or(size), size);
-  return result;
-}
-
-Tensor reshape_without_copy(const Tensor& x, const Shape& shape) {
-  Tensor result = reshape(x, shape);
-  check(result.impl().storage.get() == x.impl().storage.get(), "view",
-        "the shape {} with strides {} has no view of shape {}; use reshape", x.shape(), x.strides(),
-        shape);
   return result;
 }
 
@@ -132,12 +109,6 @@ const Exports kExports{
     {"t", &transpose_matrix, "input, name=None", kBothWays,
      "A transposed view of a matrix. Anything with fewer axes stays as it is."},
     {"shape", &shape_as_tensor, "input", kFunction, "The shape, as an int64 vector."},
-    {"view_shape", &reshape_without_copy, "x, shape", kInternal, "As reshape, but never a copy."},
-    {"bit_cast", &bit_cast, "x, dtype", kInternal, "A copy of the bytes, read as another dtype."},
-    {"as_complex", &as_complex, "x, name=None", kBothWays,
-     "Complex numbers from a last axis of real and imaginary parts. A copy."},
-    {"as_real", &as_real, "x, name=None", kBothWays,
-     "Real and imaginary parts along a new last axis. A copy."},
 };
 
 }  // namespace
@@ -176,7 +147,7 @@ Tensor rot90(const Tensor& x, int64_t turns, const Dims& axes) {
         x.shape());
   axis_mask(axes, x.ndim(), "rot90");
   const int64_t quarters = (turns % 4 + 4) % 4;
-  if (quarters % 2 == 0) return quarters == 0 ? clone(x) : flip(x, axes);
+  if (quarters % 2 == 0) return quarters == 0 ? x : flip(x, axes);
   return flip(swapaxes(x, axes[0], axes[1]), {axes[quarters == 1 ? 0 : 1]});
 }
 
@@ -198,27 +169,6 @@ std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, bool cartesian)
     grids.push_back(clone(expand(reshape_exactly(vectors[i], line), grid)));
   }
   return grids;
-}
-
-Tensor bit_cast(const Tensor& x, DType dtype) {
-  if (dtype == x.dtype()) return x;
-  // A bool may hold only 0 or 1.
-  const DType stored = dtype == kBool ? kUInt8 : dtype;
-  return cast(apply(kBitCast, {make_alias(x)}, Dims{static_cast<int64_t>(stored)}), dtype);
-}
-
-Tensor as_complex(const Tensor& x) {
-  check_type(x.dtype() == kFloat32 || x.dtype() == kFloat64, "as_complex",
-             "the parts are float32 or float64, not {}", x.dtype());
-  check(x.ndim() > 0 && x.shape(-1) == 2, "as_complex", "the shape {} does not end in 2",
-        x.shape());
-  const std::vector<Tensor> parts = unbind(x, -1);
-  return complex(parts[0], parts[1]);
-}
-
-Tensor as_real(const Tensor& x) {
-  check_type(is_complex(x.dtype()), "as_real", "needs complex numbers, not {}", x.dtype());
-  return stack({real(x), imag(x)}, -1);
 }
 
 }  // namespace oarlock

@@ -1,7 +1,9 @@
 // Views that rearrange a tensor's axes.
 #include <algorithm>
 
-#include "ops/common.h"
+#include "dispatch/logical_layout.h"
+#include "dispatch/node.h"
+#include "ops/views.h"
 
 namespace oarlock {
 namespace {
@@ -32,7 +34,9 @@ std::optional<Dims> strides_for(const Tensor& x, const Shape& shape) {
 void infer_reshape(OpCall& call) {
   const Tensor& x = call.in(0);
   const Shape shape = call.attrs.dims();
-  call.add_view({shape, strides_for(x, shape).value(), x.impl().offset});
+  if (auto strides = strides_for(x, shape)) {
+    call.add_view({shape, std::move(*strides), x.impl().offset});
+  }
 }
 
 const OpDef kReshape{"reshape", OpKind::kView, infer_reshape, {}, [](Vjp& c) {
@@ -100,44 +104,8 @@ Tensor move_axes(const Tensor& x, const Dims& sources, const Dims& destinations)
   return transpose(x, perm);
 }
 
-const Exports kExports{
-    {"reshape", &reshape, "x, shape, name=None", kBothWays | kSpread,
-     "The same elements in another shape; a view if the strides allow it. One size may be -1, and "
-     "0 copies that axis of x."},
-    {"flatten", &flatten, "x, start_axis=0, stop_axis=-1, name=None", kBothWays,
-     "Merges the axes from `start_axis` to `stop_axis`, both included."},
-    {"squeeze", &squeeze, "x, axis=None, name=None", kBothWays,
-     "A view without the given axes, or all axes, that have length 1."},
-    {"unsqueeze", &unsqueeze, "x, axis, name=None", kBothWays,
-     "A view with axes of length 1 inserted, one after another."},
-    {"transpose", &transpose, "x, perm, name=None", kBothWays,
-     "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes."},
-    {"transpose_two_dims", &swapaxes, "x, dim0, dim1, *, name=None", kInternal,
-     "The second form of transpose."},
-    {"swapaxes", &swapaxes, "x, axis1, axis2, name=None", kBothWays,
-     "A view with two axes exchanged."},
-    {"moveaxis", &move_axes, "x, source, destination, name=None", kBothWays,
-     "A view with axes moved to new positions."},
-    // Programs written for Paddle write to the result, and to x while they hold it.
-    {"expand", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
-     "x, shape, name=None", kBothWays | kSpread,
-     "A copy of x broadcast to `shape`, where -1 keeps an axis."},
-    {"broadcast_view", &expand, "x, shape", kInternal,
-     "As expand, but a view that repeats memory."},
-    {"tile", &tile, "x, repeat_times, name=None", kBothWays | kSpread,
-     "A copy of x repeated along its last axes."},
-};
-
-}  // namespace
-
-Tensor reshape_exactly(const Tensor& x, const Shape& shape) {
-  check(checked_numel(shape, "reshape") == x.numel(), "reshape",
-        "the shape {} does not hold the {} elements of the shape {}", shape, x.numel(), x.shape());
-  if (x.is_contiguous() || strides_for(x, shape)) return apply(kReshape, {x}, shape);
-  return apply(kReshape, {contiguous(x)}, shape);
-}
-
-Tensor reshape(const Tensor& x, const Shape& shape) {
+// Replaces 0 and -1 by the sizes that they stand for.
+Shape literal_sizes(const Tensor& x, const Shape& shape) {
   Shape sizes = shape;
   int open = -1;
   for (int axis = 0; axis < sizes.size(); ++axis) {
@@ -164,7 +132,122 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
           "no single size for the -1 in {} fits the shape {}", shape, x.shape());
     sizes[open] = total / known;
   }
-  return reshape_exactly(x, sizes);
+  return sizes;
+}
+
+void check_holds(const Shape& shape, const Tensor& x) {
+  check(checked_numel(shape, "reshape") == x.numel(), "reshape",
+        "the shape {} does not hold the {} elements of the shape {}", shape, x.numel(), x.shape());
+}
+
+// Aliases `x` exactly when its logical layout allows.
+Tensor reshape_logically(const Tensor& x, const Shape& shape) {
+  if (!has_logical_layout(x)) return reshape_exactly(x, shape);
+  check_holds(shape, x);
+  Tensor view = view_if_possible(kReshape, x, shape);
+  return view.defined() ? view : apply(kReshape, {row_major_copy(x)}, shape);
+}
+
+Tensor reshape_without_copy(const Tensor& x, const Shape& shape) {
+  const Shape sizes = literal_sizes(x, shape);
+  check_holds(sizes, x);
+  Tensor view = view_if_possible(kReshape, x, sizes);
+  if (!view.defined()) {
+    fail(ErrorKind::kInvalidArgument, "view",
+         "the shape {} with strides {} has no view of shape {}; use reshape", x.shape(),
+         logical_alias(x).strides(), shape);
+  }
+  return view;
+}
+
+// A view of `x` that is cut loose from it.
+Tensor detached_from_base(Tensor view) {
+  requires_grad(view);  // Brings its history up to date.
+  view.impl().base = {};
+  if (!view.is_contiguous() && !is_dense(view.shape(), view.strides())) return row_major_copy(view);
+  start_alias_group(view);
+  return view;
+}
+
+const Exports kExports{
+    {"reshape",
+     +[](const Tensor& x, const Shape& shape) {
+       return shape == x.shape() ? x : reshape(x, shape);
+     },
+     "x, shape, name=None", kBothWays | kSpread,
+     "The same elements in another shape; a view if the strides allow it. One size may be -1, and "
+     "0 copies that axis of x."},
+    {"view_shape", &reshape_without_copy, "x, shape", kInternal, "As reshape, but never a copy."},
+    {"as_result",
+     +[](const Tensor& x) { return detached_from_base(reshape_exactly(x, x.shape())); }, "x",
+     kInternal, "A view of a temporary, as a logically row-major tensor of its own."},
+    {"flatten",
+     +[](const Tensor& x, int64_t start_axis, int64_t stop_axis) {
+       const Tensor flat = flatten(x, start_axis, stop_axis);
+       return x.ndim() == 0 ? clone(flat) : flat;  // As in Paddle.
+     },
+     "x, start_axis=0, stop_axis=-1, name=None", kBothWays,
+     "Merges the axes from `start_axis` to `stop_axis`, both included."},
+    {"squeeze", &squeeze, "x, axis=None, name=None", kBothWays,
+     "A view without the given axes, or all axes, that have length 1."},
+    {"unsqueeze", &unsqueeze, "x, axis, name=None", kBothWays,
+     "A view with axes of length 1 inserted, one after another."},
+    {"transpose", &transpose, "x, perm, name=None", kBothWays,
+     "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes."},
+    {"transpose_two_dims", &swapaxes, "x, dim0, dim1, *, name=None", kInternal,
+     "The second form of transpose."},
+    {"swapaxes", &swapaxes, "x, axis1, axis2, name=None", kBothWays,
+     "A view with two axes exchanged."},
+    {"moveaxis", &move_axes, "x, source, destination, name=None", kBothWays,
+     "A view with axes moved to new positions."},
+    // Programs written for Paddle write to the result, and to x while they hold it.
+    {"expand", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
+     "x, shape, name=None", kBothWays | kSpread,
+     "A copy of x broadcast to `shape`, where -1 keeps an axis."},
+    {"broadcast_view", &expand, "x, shape", kInternal,
+     "As expand, but a view that repeats memory."},
+    {"tile", &tile, "x, repeat_times, name=None", kBothWays | kSpread,
+     "A copy of x repeated along its last axes."},
+};
+
+}  // namespace
+
+Tensor view_if_possible(const OpDef& op, const Tensor& x, Attrs attrs) {
+  const auto infer_on = [&](const Tensor& source) {
+    const TensorRefs inputs = {source};
+    OpCall call(op, inputs, attrs);
+    op.infer(call);
+    return call.outputs.empty() ? Tensor() : call.out();
+  };
+  const Tensor logical = infer_on(logical_alias(x));
+  if (!logical.defined()) return {};
+  if (!has_logical_layout(x) || infer_on(x).defined()) return apply(op, {x}, attrs);
+  Tensor copy = apply(op, {row_major_copy(x)}, attrs);
+  copy.impl().base = {};
+  join_alias_group(copy, x, geometry_of(logical), is_grad_enabled() || !requires_grad(x));
+  return copy;
+}
+
+Tensor as_result(Tensor x) {
+  const bool views_temporary =
+      x.defined() && x.impl().base && x.impl().base->unique() && x.impl().unique();
+  if (views_temporary) return detached_from_base(std::move(x));
+  return x;
+}
+
+std::vector<Tensor> as_result(std::vector<Tensor> tensors) {
+  for (Tensor& x : tensors) x = as_result(std::move(x));
+  return tensors;
+}
+
+Tensor reshape_exactly(const Tensor& x, const Shape& shape) {
+  check_holds(shape, x);
+  if (x.is_contiguous() || strides_for(x, shape)) return apply(kReshape, {x}, shape);
+  return apply(kReshape, {contiguous(x)}, shape);
+}
+
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  return reshape_logically(x, literal_sizes(x, shape));
 }
 
 Tensor flatten(const Tensor& x, int64_t start_axis, int64_t stop_axis) {
@@ -175,7 +258,7 @@ Tensor flatten(const Tensor& x, int64_t start_axis, int64_t stop_axis) {
   Shape shape(x.shape().begin(), x.shape().begin() + first);
   shape.push_back(product(x.shape(), first, last + 1));
   shape.append(x.shape().begin() + last + 1, x.shape().end());
-  return reshape_exactly(x, shape);
+  return reshape_logically(x, shape);
 }
 
 Tensor squeeze(const Tensor& x, const Dims& axes) {

@@ -3,7 +3,6 @@
 // and file.cc stores it beside its tensors.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -61,7 +60,6 @@ struct Graph {
   DType default_dtype = kFloat32;
   Block body;
   int slot_count = 0;
-  std::optional<std::string> refusal;  // Why it could not be saved. It is then empty.
 };
 
 struct StoredTensor {
@@ -74,20 +72,13 @@ struct StoredTensor {
   DType dtype = kFloat32;
 };
 
-struct Method {
-  Graph eval;
-  std::optional<Graph> train;  // Absent if it is the same.
-};
-
-inline constexpr std::string_view kForward = "forward";
-
 struct Definition {
   std::string text;
   std::vector<StoredTensor> tensors;
-  std::map<std::string, Method, std::less<>> methods;  // kForward is among them.
+  Graph eval;
+  std::optional<Graph> train;  // Absent if it is the same.
 
-  // Fails if there is no such method, or if this mode of it could not be saved.
-  const Graph& graph(std::string_view method, bool training) const;
+  const Graph& graph(bool training) const { return training && train ? *train : eval; }
 };
 
 // Refuses whatever the interpreter could not follow safely.
@@ -96,7 +87,7 @@ std::shared_ptr<const Definition> parse(std::string_view source);
 // Checks that `tensors` are those of the definition's table, in its order.
 void check_tensors(const Definition& definition, std::span<const Tensor> tensors);
 
-std::vector<Tensor> run(const Definition& definition, std::string_view method, bool training,
+std::vector<Tensor> run(const Definition& definition, bool training,
                         std::span<const Tensor> tensors, std::span<const Tensor> inputs);
 
 }  // namespace oarlock::program

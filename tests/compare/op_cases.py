@@ -1,4 +1,5 @@
-"""The op table as cases: each row in every dtype, and its other shapes in one."""
+"""The op table as cases: each row in every dtype, and its other shapes in one. The strides and
+sharing of results are observed for each row and each layer."""
 
 import math
 from functools import partial
@@ -6,7 +7,8 @@ from functools import partial
 import numpy as np
 import paddle
 
-from op_table import ALL, COMPLEX, FLOAT, all_rows
+from layer_calls import all_calls
+from op_table import ALL, COMPLEX, FLOAT, all_rows, layouts
 from op_table.samples import Sample, draw, dtype_of, place, uniform
 
 # Larger shapes are in the table to reach Oarlock's threads, and mean nothing new.
@@ -34,8 +36,25 @@ def observe(row, dtype, shapes=None):
         yield "gradient", [x.grad for x in leaves]
 
 
+def observe_memory(row, dtype, shapes, layout):
+    inputs = [place(paddle, sample, layout) for sample in draw(row, dtype, shapes)]
+    yield from layouts.describe(paddle, inputs, row(paddle, *inputs or [dtype]))
+
+
+def memory_cases(row, dtype):
+    """In the row's own shapes, and in four axes where all inputs share one shape."""
+    ranks = {"": None} | {" 4d": s for s in row.also if isinstance(s, tuple) and len(s) == 4}
+    return {
+        f"memory.{row.name}:{layout.__name__}{rank}": partial(
+            observe_memory, row, dtype, shapes, layout
+        )
+        for rank, shapes in ranks.items()
+        for layout in (layouts.OPERANDS if row.inputs else layouts.OPERANDS[:1])
+    }
+
+
 def cases_of(row):
-    """Named like `sum/first:int8`, or `sum/first:0x2x3` for another shape."""
+    """Named like `sum/first:int8`, `sum/first:0x2x3` or `memory.sum/first:transposed`."""
     cases = {f"{row.name}:{dtype}": partial(observe, row, dtype) for dtype in sorted(ALL)}
     usual = next(dtype for dtype in ("float32", "int64", *sorted(ALL)) if dtype in row.dtypes)
     for shapes in row.also:
@@ -43,8 +62,26 @@ def cases_of(row):
         if all(math.prod(shape) <= MOST_ELEMENTS for shape in listed):
             label = "+".join("x".join(map(str, shape)) or "0d" for shape in listed)
             cases[f"{row.name}:{label}"] = partial(observe, row, usual, shapes)
-    return cases
+    return cases | memory_cases(row, usual)
+
+
+def observe_layer(make, arrays, layout, mode):
+    layer = make(paddle.nn)
+    getattr(layer, mode)()
+    inputs = [layout(paddle, array, array.dtype.name) for array in arrays]
+    yield from layouts.describe(paddle, inputs, layer(*inputs))
+
+
+def layer_cases(label, make, arrays):
+    return {
+        f"memory.nn.{label}:{layout.__name__} {mode}": partial(
+            observe_layer, make, arrays, layout, mode
+        )
+        for layout in layouts.OPERANDS
+        for mode in ("train", "eval")
+    }
 
 
 def batches():
-    return map(cases_of, all_rows())
+    yield from map(cases_of, all_rows())
+    yield from (layer_cases(*call) for call in all_calls())

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <sstream>
+#include <thread>
 
 #include "oarlock/oarlock.h"
 
@@ -23,6 +24,57 @@ TEST(Tensor, ViewsShareMemoryAndVersion) {
   x.set({0, Slice({}, {}, -2)}, to_tensor({-1.0F, -2.0F}));
   EXPECT_EQ(x.to_vector<float>(), (Floats{-2, 11, -1, 3, 14, 5}));
   EXPECT_EQ(column.inplace_version(), 2);
+}
+
+TEST(Tensor, AssignmentToASubscriptWrites) {
+  const Tensor a = zeros({5});
+  a[Slice(1, 3)] = to_tensor({1.0F, 2.0F});
+  a[0] = 7.0;
+  a[4] = a[2];
+  EXPECT_EQ(a.to_vector<float>(), (Floats{7, 1, 2, 0, 2}));
+  a[a == 2] = -1;
+  a[arange(2)] = a[Slice(3, {})];
+  EXPECT_EQ(a.to_vector<float>(), (Floats{0, -1, -1, 0, -1}));
+  const Tensor m = zeros({2, 2});
+  m[1][0] = 3;
+  m[{0, Slice()}] = 4;
+  EXPECT_EQ(m.to_vector<float>(), (Floats{4, 4, 3, 0}));
+}
+
+TEST(Tensor, AssignmentToASubscriptPassesGradients) {
+  const Tensor x = ones({2}).set_stop_gradient(false);
+  const Tensor a = zeros({3});
+  a[Slice(1, 3)] = x * 2;
+  a.sum().backward();
+  EXPECT_EQ(x.grad().to_vector<float>(), (Floats{2, 2}));
+}
+
+TEST(Tensor, AssignmentToANameChangesOnlyTheHandle) {
+  const Tensor a = zeros({2});
+  auto first = a[0];
+  first = first + 1;
+  first = a[1];
+  EXPECT_EQ(a.to_vector<float>(), (Floats{0, 0}));
+  static_assert(!std::is_assignable_v<Tensor, Tensor>, "x.grad() = y would do nothing");
+}
+
+TEST(Tensor, WriteThroughAReshapeReachesAChannelsLastResult) {
+  const Tensor y = -ones({1, 2, 2, 2}).transpose({0, 3, 1, 2});
+  ASSERT_FALSE(y.is_contiguous());
+  y.flatten()[1] = 5;
+  EXPECT_EQ(y.to_vector<float>(), (Floats{-1, 5, -1, -1, -1, -1, -1, -1}));
+}
+
+TEST(Tensor, ThreadsReshapeAndDropOneResult) {
+  const Tensor y = -arange(24.0).reshape({2, 3, 4}).transpose({2, 0, 1});
+  const Floats values = y.to_vector<float>();
+  const auto read = [&] {
+    for (int i = 0; i < 200; ++i) {
+      EXPECT_EQ(y.detach()[Slice()].flatten().to_vector<float>(), values);
+    }
+  };
+  const std::jthread other(read);
+  read();
 }
 
 TEST(Tensor, Prints) {

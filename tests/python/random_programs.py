@@ -284,7 +284,7 @@ class Program:
                 (f"{a}.subtract_({b})", f"{a} - {b}"),
                 (f"{a}.multiply_({factor})", f"{a} * {b}"),
                 (f"{a}.divide_(P.exp({b} * 0.25))", f"{a} / np.exp({b} * 0.25)"),
-                (f"{a}.copy_({b})", f"np.array({b})"),
+                (f"P.assign({b}.expand_as({a}), {a})", f"np.array({b})"),
                 (f"P.multiply({a}, {factor}, out={a})", f"{a} * {b}"),
                 (f"{a}.scale_(0.5, 1.0)", f"{a} * 0.5 + 1"),
                 (f"HalveInPlace.apply({a})", f"{a} * 0.5"),

@@ -187,8 +187,10 @@ def test_weight_gradient_of_many_pixels_does_not_stall():
 
 def test_results_have_channels_innermost():
     x, weight = paddle.ones([2, 3, 5, 5]), paddle.ones([4, 3, 2, 2])
-    assert F.max_pool2d(F.relu(F.conv2d(x, weight)), 2).transpose([0, 2, 3, 1]).is_contiguous()
-    assert F.conv2d(x.transpose([0, 2, 3, 1]), weight, data_format="NHWC").is_contiguous()
+    pooled = F.max_pool2d(F.relu(F.conv2d(x, weight)), 2)
+    assert paddle._C.strides_in_memory(pooled) == [16, 1, 8, 4]
+    last = F.conv2d(x.transpose([0, 2, 3, 1]), weight, data_format="NHWC")
+    assert paddle._C.strides_in_memory(last) == last.strides == [64, 16, 4, 1]
 
 
 def test_nan_reaches_only_the_windows_that_hold_it():

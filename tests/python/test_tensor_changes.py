@@ -108,7 +108,7 @@ def test_an_earlier_view_leaves_new_data_alone():
     x, value = paddle.zeros([100]), leaf([1, 2])
     written, read = x[-2:], x[:2]
     x.data = paddle.zeros([1])
-    written.copy_(value)
+    written[...] = value
     assert x.stop_gradient and x.tolist() == [0]
     x.add_(value[:1])
     assert read.stop_gradient

@@ -86,10 +86,14 @@ struct Storage : Counted {
   void* handle = nullptr;  // Null until a deferred op has run.
   int64_t bytes = 0;
   void (*foreign_deleter)(void* context) = nullptr;
-  void* foreign_context = nullptr;
+  union {
+    void* foreign_context = nullptr;
+    uint64_t serial;  // If not foreign: zero, or a number that dispatch/dependence.h gave it.
+  };
   std::atomic<Recorder*> writer{nullptr};  // Whose deferred ops write it.
-  std::atomic<uint32_t> readers{0};        // The recorders that hold it as an input.
   std::atomic<uint32_t> last_write{0};     // Its origin, if a debugging tool noted that.
+  std::atomic<uint16_t> readers{0};        // The recorders that hold it as an input.
+  std::atomic<bool> reinterpreted{false};  // Its views differ in dtype.
 
   // With another library, in either direction.
   bool is_shared() const { return exported || owner == Owner::kForeign; }
@@ -103,7 +107,10 @@ struct TensorImpl : Counted {
   bool weak = false;  // Made from a Scalar: yields to the other operand in type promotion.
   // `storage` holds some rows and their indices, not elements.
   bool row_sparse = false;
-  uint32_t slot = 0;  // Which output of `node` this is.
+  // Programs see other strides than these; see dispatch/logical_layout.h.
+  std::atomic<bool> has_logical_layout{false};
+  bool detached = false;  // User code got it without history; see dispatch/dependence.h.
+  uint32_t slot = 0;      // Which output of `node` this is.
   int64_t numel = 1;
   int64_t offset = 0;  // In elements, as are the strides.
   Ref<Storage> storage;
@@ -117,6 +124,7 @@ struct TensorImpl : Counted {
 
 void destroy(Storage* storage) noexcept;
 void destroy(TensorImpl* impl) noexcept;
+void leave_alias_group(TensorImpl& impl) noexcept;
 
 inline void retain(Storage* storage) noexcept { storage->retain(); }
 inline void release(Storage* storage) noexcept {

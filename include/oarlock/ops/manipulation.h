@@ -30,6 +30,12 @@ std::vector<Tensor> split(const Tensor& x, int64_t count, int64_t axis = 0);
 // Pieces of the given lengths, one of which may be -1.
 std::vector<Tensor> split_sections(const Tensor& x, const Dims& sections, int64_t axis = 0);
 std::vector<Tensor> unbind(const Tensor& x, int64_t axis = 0);
+// Between complex numbers and a last axis of their two parts. as_complex copies only if the parts
+// do not lie as a complex number's do.
+Tensor as_complex(const Tensor& x);
+Tensor as_real(const Tensor& x);
+// The same bytes as another dtype, to which the last axis adapts; `x` itself if it has that one.
+Tensor bit_cast(const Tensor& x, DType dtype);
 
 // These copy.
 
@@ -47,10 +53,5 @@ Tensor roll(const Tensor& x, const Dims& shifts, const Dims& axes = {});
 Tensor rot90(const Tensor& x, int64_t turns = 1, const Dims& axes = {0, 1});
 // Vector i runs along axis i of the grid; `cartesian` exchanges the first two axes.
 std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, bool cartesian = false);
-// Between complex numbers and a last axis of their two parts.
-Tensor as_complex(const Tensor& x);
-Tensor as_real(const Tensor& x);
-// The same bytes as another dtype, to which the last axis adapts; `x` itself if it has that one.
-Tensor bit_cast(const Tensor& x, DType dtype);
 
 }  // namespace oarlock

@@ -33,13 +33,6 @@ const auto* const kCopyNames = [] {
   return names;
 }();
 
-void bit_cast_kernel(const OpCall& call) {
-  const int64_t bytes = call.out().numel() * item_size(call.dtype);
-  if (bytes == 0) return;
-  const Tensor x = resident(call.in(0), call.place);
-  copy_on_device(call.place, std::array{DeviceCopy{host_data(call.out()), host_data(x), bytes}});
-}
-
 void iota_kernel(const OpCall& call) {
   static constexpr Source kSource{"iota", "set_y(i, i);"};
   Launch(call.place, kSource).tensor("y", call.out()).for_each(call.out().numel());
@@ -54,7 +47,6 @@ void ramp_kernel(const OpCall& call) {
 }
 
 const RegisterPortable kKernels{
-    {"bit_cast", kReals, bit_cast_kernel},
     {"iota", dtypes(kInt64), iota_kernel},
     {"ramp", kFloats, ramp_kernel},
 };

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from oarlock._arguments import first_items
-from oarlock._C import Tensor
+from oarlock._C import Tensor, as_result
 
 Sizes: TypeAlias = int | Sequence[int]
 Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
@@ -29,7 +29,8 @@ def to_channels_first(x: Tensor) -> Tensor:
 
 
 def to_channels_last(x: Tensor) -> Tensor:
-    return x.moveaxis(1, -1) if x.ndim > 2 else x
+    """For a new result, which programs must find row-major in its final order of axes."""
+    return as_result(x.moveaxis(1, -1)) if x.ndim > 2 else x
 
 
 def is_listed(setting: Any) -> bool:
