@@ -1,6 +1,7 @@
 // Einstein summation, composed of views, sums and matrix products.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <string>
 
 #include "ops/autocast.h"
@@ -230,40 +231,90 @@ Term contract(Term x, Term y, const Labels& wanted) {
   return {shape == result.shape() ? result : reshape_exactly(result, shape), labels};
 }
 
-// Contracts the pair that shrinks the total size most, preferring pairs that share a label.
-void contract_best_pair(Equation& equation) {
-  std::vector<Term>& terms = equation.terms;
-  const auto wanted_beyond = [&](size_t i, size_t j) {
-    Labels wanted = equation.output;
-    for (size_t other = 0; other < terms.size(); ++other) {
-      if (other != i && other != j) wanted += terms[other].labels;
-    }
-    return wanted;
-  };
-  const auto cost_of = [&](size_t i, size_t j) {
-    const Labels wanted = wanted_beyond(i, j);
-    double size = 1;
-    for (const char label : those_of(terms[i].labels + terms[j].labels,
-                                     [&](char label) { return has(wanted, label); })) {
-      size *= static_cast<double>(equation.sizes[static_cast<uint8_t>(label)]);
-    }
-    return std::pair(terms[i].labels.find_first_of(terms[j].labels) == kAbsent,
-                     size - static_cast<double>(terms[i].value.numel()) -
-                         static_cast<double>(terms[j].value.numel()));
-  };
-  size_t left = 0;
-  size_t right = 1;
-  for (size_t j = 2; j < terms.size(); ++j) {
-    for (size_t i = 0; i < j; ++i) {
-      if (cost_of(i, j) < cost_of(left, right)) {
-        left = i;
-        right = j;
+// The label's bit in a set: letters take the upper half, and the axes under "..." the lower.
+uint64_t bit_of(char label) { return uint64_t{1} << (is_letter(label) ? 32 + label - 'a' : label); }
+
+// Contracts the terms pair by pair, greedily: next is the pair that shrinks the total size most,
+// and pairs that share a label come first.
+class Contraction {
+ public:
+  explicit Contraction(const Equation& equation) {
+    count_uses(equation.output, 1);
+    for (const Term& term : equation.terms) {
+      count_uses(term.labels, 1);
+      for (const char label : term.labels) {
+        sizes_[std::countr_zero(bit_of(label))] = static_cast<double>(term.size_of(label));
       }
     }
+    for (const Term& term : equation.terms) {
+      if (candidates_.size() == kMostCandidates) contract_best_pair();
+      candidates_.push_back({term, set_of(term.labels)});
+    }
+    while (candidates_.size() > 1) contract_best_pair();
   }
-  terms[left] = contract(terms[left], terms[right], wanted_beyond(left, right));
-  terms.erase(terms.begin() + static_cast<int64_t>(right));
-}
+
+  const Term& result() const { return candidates_[0].term; }
+
+ private:
+  // Later terms wait for room, so that planning takes time in proportion to their number.
+  static constexpr size_t kMostCandidates = 64;
+
+  struct Candidate {
+    Term term;
+    uint64_t labels;
+  };
+
+  static uint64_t set_of(const Labels& labels) {
+    uint64_t set = 0;
+    for (const char label : labels) set |= bit_of(label);
+    return set;
+  }
+
+  void count_uses(const Labels& labels, int64_t change) {
+    for (const char label : labels) uses_[std::countr_zero(bit_of(label))] += change;
+  }
+
+  // Whether the output or a third term has the label too.
+  bool survives(int bit, const Candidate& x, const Candidate& y) const {
+    return uses_[bit] > static_cast<int64_t>((x.labels >> bit & 1) + (y.labels >> bit & 1));
+  }
+
+  std::pair<bool, double> cost_of(const Candidate& x, const Candidate& y) const {
+    double size = 1;
+    for (uint64_t rest = x.labels | y.labels; rest != 0; rest &= rest - 1) {
+      if (const int bit = std::countr_zero(rest); survives(bit, x, y)) size *= sizes_[bit];
+    }
+    return {(x.labels & y.labels) == 0, size - static_cast<double>(x.term.value.numel()) -
+                                            static_cast<double>(y.term.value.numel())};
+  }
+
+  void contract_best_pair() {
+    auto left = candidates_.begin();
+    auto right = left + 1;
+    std::pair least = cost_of(*left, *right);
+    for (auto y = right + 1; y != candidates_.end(); ++y) {
+      for (auto x = candidates_.begin(); x != y; ++x) {
+        if (const std::pair cost = cost_of(*x, *y); cost < least) {
+          least = cost;
+          left = x;
+          right = y;
+        }
+      }
+    }
+    const Labels both = left->term.labels + right->term.labels;
+    const Labels wanted = those_of(
+        both, [&](char label) { return survives(std::countr_zero(bit_of(label)), *left, *right); });
+    const Term product = contract(left->term, right->term, wanted);
+    count_uses(both, -1);
+    count_uses(product.labels, 1);
+    *left = {product, set_of(product.labels)};
+    candidates_.erase(right);
+  }
+
+  std::vector<Candidate> candidates_;
+  std::array<int64_t, 64> uses_{};  // By bit, as are the sizes.
+  std::array<double, 64> sizes_{};
+};
 
 const Exports kExports{
     {"einsum", &einsum, "equation, operands", kInternal, "Einstein summation over a list."},
@@ -275,9 +326,9 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   if (autocasts()) return autocast("einsum", einsum, equation, operands);
   Equation parsed(equation, operands);
   for (Term& term : parsed.terms) term = drop_broadcast_axes(take_diagonals(term), parsed);
-  while (parsed.terms.size() > 1) contract_best_pair(parsed);
+  const Contraction contraction(parsed);
   const Tensor result =
-      spread_diagonals(sum_all_but(parsed.terms[0], parsed.output), parsed.output);
+      spread_diagonals(sum_all_but(contraction.result(), parsed.output), parsed.output);
   // As in Paddle, a write to the result never reaches an operand.
   return result.impl().storage.get() == operands[0].impl().storage.get() ? clone(result) : result;
 }
