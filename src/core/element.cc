@@ -5,6 +5,7 @@
 namespace oarlock {
 
 Scalar load_scalar(const void* address, DType dtype) {
+  if (dtype == kBool) return *static_cast<const uint8_t*>(address) != 0;  // Note [Bytes of bools]
   return visit_dtype(dtype, [&]<class T>(T value) -> Scalar {
     std::memcpy(&value, address, sizeof(T));
     if constexpr (kIsComplex<T>) {

@@ -53,14 +53,18 @@ Tensor triangle(const Tensor& x, bool lower, int64_t diagonal) {
   return where(make_alias(line, {{rows, columns}, {-1, 1}, rows - 1}), x, false);
 }
 
-Tensor integer_range(int64_t start, int64_t end, int64_t step) {
+Tensor integer_range(int64_t start, int64_t end, int64_t step, DType dtype) {
   const auto span =
       static_cast<uint64_t>(step > 0 ? end : start) - static_cast<uint64_t>(step > 0 ? start : end);
   const uint64_t stride = step > 0 ? step : -static_cast<uint64_t>(step);
   const uint64_t count = (step > 0 ? start < end : start > end) ? (span - 1) / stride + 1 : 0;
   check(count <= INT64_MAX, "arange", "the range from {} to {} has too many elements", start, end);
+  if (count > 0 && dtype != kInt64) {  // Refuses ends that would wrap around.
+    number_for(start, dtype, "arange");
+    number_for(static_cast<int64_t>(start + (count - 1) * step), dtype, "arange");
+  }
   const Tensor steps = iota(static_cast<int64_t>(count), default_place());
-  return start == 0 && step == 1 ? steps : steps * step + start;
+  return cast(start == 0 && step == 1 ? steps : steps * step + start, dtype);
 }
 
 Tensor floating_range(double start, double end, double step, DType dtype) {
@@ -168,7 +172,7 @@ Tensor arange(const Scalar& start, const std::optional<Scalar>& end, const Scala
     return floating_range(first.to_double(), last.to_double(), step.to_double(),
                           dtype.value_or(get_default_dtype()));
   }
-  return cast(integer_range(first.to_int(), last.to_int(), step.to_int()), dtype.value_or(kInt64));
+  return integer_range(first.to_int(), last.to_int(), step.to_int(), dtype.value_or(kInt64));
 }
 
 Tensor linspace(double start, double stop, int64_t num, std::optional<DType> dtype) {

@@ -181,7 +181,9 @@ Tensor sum_as(const Tensor& x, const Dims& axes, std::optional<DType> dtype, boo
 template <Tensor (*kFind)(const Tensor&, std::optional<int64_t>, bool)>
 Tensor position_as(const Tensor& x, std::optional<int64_t> axis, bool keepdim, DType dtype) {
   check(dtype == kInt32 || dtype == kInt64, {}, "positions are int32 or int64, not {}", dtype);
-  check(dtype == kInt64 || x.numel() <= INT32_MAX, {}, "positions in the shape {} overflow int32",
+  const int64_t length =
+      axis && x.ndim() > 0 ? x.shape()[normalize_axis(*axis, x.ndim(), {})] : x.numel();
+  check(dtype == kInt64 || length - 1 <= INT32_MAX, {}, "positions in the shape {} overflow int32",
         x.shape());
   return cast(kFind(x, axis, keepdim), dtype);
 }
@@ -271,7 +273,9 @@ Tensor any(const Tensor& x, const Dims& axes, bool keepdim) {
 }
 
 Tensor all(const Tensor& x, const Dims& axes, bool keepdim) {
-  return ~any(logical_not(x), axes, keepdim);
+  const Tensor truth = cast(x, kBool);
+  return reduces_nothing(x, axes, "all") ? sum(truth, axes, keepdim) == 0
+                                         : min(truth, axes, keepdim);
 }
 
 Tensor sum_to(const Tensor& x, const Shape& shape) {

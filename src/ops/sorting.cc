@@ -83,8 +83,17 @@ Distinct distinct(const Tensor& x, std::optional<int64_t> axis, bool sorts) {
 
 std::vector<Tensor> as_list(const Ranked& found) { return {found.values, found.indices}; }
 
-std::vector<Tensor> as_list(const Distinct& found, DType dtype) {
+// A position or a count along an axis of this length can be as large as the length.
+void check_position_dtype(DType dtype, int64_t length) {
   check_type(dtype == kInt32 || dtype == kInt64, {}, "dtype is int32 or int64, not {}", dtype);
+  check(dtype == kInt64 || length <= INT32_MAX, {}, "positions among {} elements overflow int32",
+        length);
+}
+
+template <bool kSorts>
+std::vector<Tensor> list_distinct(const Tensor& x, std::optional<int64_t> axis, DType dtype) {
+  check_position_dtype(dtype, axis ? length_of(x, *axis, "unique") : x.numel());
+  const Distinct found = distinct(x, axis, kSorts);
   return {found.values, cast(found.index, dtype), cast(found.inverse, dtype),
           cast(found.counts, dtype)};
 }
@@ -93,8 +102,10 @@ Tensor search(const Tensor& sorted, const Tensor& values, bool out_int32, bool r
               std::optional<std::string_view> side, const Tensor& sorter) {
   check(!side || side == "right" || (side == "left" && !right), {},
         "side='{}' is neither 'left' nor 'right', or contradicts right=True", side.value_or(""));
+  const DType dtype = out_int32 ? kInt32 : kInt64;
+  check_position_dtype(dtype, length_of(sorted, -1, "searchsorted"));
   const Tensor rows = sorter.defined() ? take_along_axis(sorted, sorter, -1) : sorted;
-  return cast(searchsorted(rows, values, right || side == "right"), out_int32 ? kInt32 : kInt64);
+  return cast(searchsorted(rows, values, right || side == "right"), dtype);
 }
 
 constexpr const char* kSortParameters = "x, axis=-1, descending=False, stable=False, name=None";
@@ -126,16 +137,10 @@ const Exports kExports{
      "sorted_sequence, values, out_int32=False, right=False, name=None, *, side=None, out=None, "
      "sorter=None",
      kFunction, "Where each value would go in its sorted row: before its equals, unless `right`."},
-    {"unique",
-     +[](const Tensor& x, std::optional<int64_t> axis, DType dtype) {
-       return as_list(unique(x, axis), dtype);
-     },
-     "x, axis=None, dtype='int64'", kInternal, "Values, first positions, inverse and counts."},
-    {"unique_consecutive",
-     +[](const Tensor& x, std::optional<int64_t> axis, DType dtype) {
-       return as_list(unique_consecutive(x, axis), dtype);
-     },
-     "x, axis=None, dtype='int64'", kInternal, "As unique, for runs of equal neighbours."},
+    {"unique", &list_distinct<true>, "x, axis=None, dtype='int64'", kInternal,
+     "Values, first positions, inverse and counts."},
+    {"unique_consecutive", &list_distinct<false>, "x, axis=None, dtype='int64'", kInternal,
+     "As unique, for runs of equal neighbours."},
     {"bincount", &bincount, "x, weights=None, minlength=0, name=None", kBothWays,
      "How often each of 0, 1, ... occurs in a vector, or the sum of its `weights`."},
 };

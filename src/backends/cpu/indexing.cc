@@ -4,8 +4,8 @@
 #include <span>
 
 #include "backends/cpu/labels.h"
+#include "backends/cpu/stored.h"
 #include "core/allocator.h"
-#include "core/element.h"
 #include "core/parallel.h"
 #include "dispatch/attrs/indexing.h"
 #include "dispatch/kernel.h"
@@ -144,7 +144,7 @@ class Selection {
 template <class T>
 void copy_run(T* to, const T* from, int64_t count) {
   if (count == 1) {
-    *to = *from;
+    std::memcpy(static_cast<void*>(to), from, sizeof(T));
   } else {
     std::memcpy(static_cast<void*>(to), from, count * sizeof(T));
   }
@@ -160,13 +160,11 @@ void index_kernel(const OpCall& call) {
 }
 
 template <class T>
-T add_elements(T a, T b) {
+T add_elements(NumberOf<T> a, NumberOf<T> b) {
   if constexpr (std::is_integral_v<T>) {
     return static_cast<T>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
-  } else if constexpr (kIsHalf<T>) {
-    return T::from(a.to_float() + b.to_float());
   } else {
-    return a + b;
+    return convert<T>(a + b);
   }
 }
 
@@ -177,7 +175,8 @@ void index_put_kernel(const OpCall& call) {
     const T* values = call.input<T>(1);
     selection.for_each_run<T>(true, [=](T* x, int64_t at, int64_t count) {
       if (!accumulate) return copy_run(x, values + at, count);
-      for (int64_t i = 0; i < count; ++i) x[i] = add_elements(x[i], values[at + i]);
+      for (int64_t i = 0; i < count; ++i)
+        x[i] = add_elements<T>(number_at(x + i), number_at(values + at + i));
     });
   });
 }
@@ -190,7 +189,7 @@ void flat_nonzero_kernel(const OpCall& call) {
   int64_t found = 0;
   for (int64_t i = 0, count = call.in(0).numel(); i < count && found < room; ++i) {
     out[found] = i;
-    found += mask[i] ? 1 : 0;
+    found += number_at(mask + i);
   }
   check(found == room, {}, "the mask changed while it was being read");
 }

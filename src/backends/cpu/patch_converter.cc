@@ -2,8 +2,8 @@
 // instruction set, and the other pairs of dtypes once.
 #include <algorithm>
 
+#include "backends/cpu/stored.h"
 #include "backends/cpu/tiling.h"
-#include "core/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/patch_converter.cc"
@@ -53,10 +53,10 @@ void convert_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
     const From* in = from.row<From>(row);
     if (to.column_stride == 1 && from.column_stride == 1) {
       for (int64_t i = convert_by_hardware(out, in, columns); i < columns; ++i)
-        out[i] = convert<To>(in[i]);
+        out[i] = convert<To>(number_at(in + i));
     } else {
       for (int64_t i = 0; i < columns; ++i) {
-        out[i * to.column_stride] = convert<To>(in[i * from.column_stride]);
+        out[i * to.column_stride] = convert<To>(number_at(in + i * from.column_stride));
       }
     }
   }
@@ -148,7 +148,8 @@ ConvertPatch converter_for() {
       return copy_patch<hwy::UnsignedFromSize<sizeof(To)>>;
     }
   } else if constexpr (HWY_TARGET == HWY_STATIC_TARGET ||  // NOLINT(misc-redundant-expression)
-                       (std::is_floating_point_v<To> && kIsCommon<From>) ||
+                       (std::is_floating_point_v<To> &&
+                        (kIsCommon<From> || std::is_same_v<From, bool>)) ||
                        (std::is_floating_point_v<From> && kIsCommon<To>)) {
     return convert_patch<To, From>;
   } else {
@@ -157,8 +158,6 @@ ConvertPatch converter_for() {
 }
 
 ConvertPatch find_converter(DType to, DType from) {
-  // A bool is 0 or 1, and the compiler vectorises no loads of it.
-  if (from == kBool && to != kBool) from = kUInt8;
   return visit_dtype(to, [&]<class To>(To /*type*/) {
     return visit_dtype(from, []<class From>(From /*type*/) { return converter_for<To, From>(); });
   });

@@ -8,6 +8,8 @@
 #include <complex>
 
 #include "backends/cpu/strided_copy.h"
+#include "backends/cpu/tiling.h"
+#include "core/allocator.h"
 #include "core/element.h"
 #include "core/parallel.h"
 #include "dispatch/attrs/reduction.h"
@@ -78,7 +80,10 @@ RunPass pass_for(DType dtype) {
   if constexpr (kFold == Fold::kSquares) {
     return nullptr;
   } else if constexpr (kFold == Fold::kMax || kFold == Fold::kMin) {
-    return dtype == kBool ? run_pass<kFold, uint8_t> : run_pass<kFold, int64_t>;
+    if (dtype == kInt64) return run_pass<kFold, int64_t>;
+    if (dtype == kInt32) return run_pass<kFold, int32_t>;
+    if (dtype == kInt16) return run_pass<kFold, int16_t>;
+    return dtype == kInt8 ? run_pass<kFold, int8_t> : run_pass<kFold, uint8_t>;
   } else {
     if (dtype == kComplex64) return run_pass<kFold, std::complex<float>>;
     if (dtype == kComplex128) return run_pass<kFold, std::complex<double>>;
@@ -103,8 +108,44 @@ namespace {
 
 HWY_EXPORT(find_pass);
 
-DType compute_dtype(DType result) {
-  return is_half(result) ? kFloat32 : is_integer(result) ? kInt64 : result;
+DType compute_dtype(DType result, Fold fold) {
+  if (is_half(result)) return kFloat32;
+  return is_integer(result) && fold != Fold::kMax && fold != Fold::kMin ? kInt64 : result;
+}
+
+// Runs a pass whose input has another dtype. The input is converted block by block, so it is never
+// copied whole. A block is some columns of one run, or several whole lines.
+void run_converting(RunPass fold, const FoldPass& pass, DType from, DType to) {
+  constexpr int64_t kBlock = 1 << 14;
+  const int64_t rows = std::min(pass.run, pass.length);
+  const int64_t runs = ceil_div(pass.length, pass.run);
+  const int64_t strips = ceil_div(pass.inner, kBlock / rows);
+  const int64_t lines = runs * strips == 1 ? kBlock / (rows * pass.inner) : 1;
+  const int64_t block = std::min(lines, pass.outer) * rows * ceil_div(pass.inner, strips);
+  const ConvertPatch convert = patch_converter(to, from);
+  parallel_for(ceil_div(pass.outer, lines) * runs * strips, block, [&](int64_t begin, int64_t end) {
+    const Scratch<char> buffer(block * item_size(to));
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t outer = task / strips / runs * lines;
+      const int64_t run = task / strips % runs;
+      // Strips are equally wide, since a lone column would be folded in another order.
+      const int64_t strip = task % strips;
+      const int64_t column = strip * (pass.inner / strips) + std::min(strip, pass.inner % strips);
+      FoldPass part = pass;
+      part.outer = std::min(lines, pass.outer - outer);
+      part.length = std::min(pass.run, pass.length - run * pass.run);
+      part.inner = pass.inner / strips + (strip < pass.inner % strips ? 1 : 0);
+      part.in = buffer.data();
+      part.out = static_cast<char*>(pass.out) +
+                 ((outer * runs + run) * pass.inner + column) * item_size(to);
+      const int64_t first = (outer * pass.length + run * pass.run) * pass.inner + column;
+      char* source = static_cast<char*>(const_cast<void*>(pass.in)) + first * item_size(from);
+      const int64_t width = strips == 1 ? part.outer * part.length * part.inner : part.inner;
+      convert({buffer.data(), width, 1}, {source, pass.inner, 1}, strips == 1 ? 1 : part.length,
+              width);
+      fold(part);
+    }
+  });
 }
 
 // The axes of a dense tensor, outermost first, with like neighbours merged.
@@ -114,7 +155,7 @@ struct Group {
 };
 using Groups = SmallVector<Group, 6>;
 
-Tensor fold_groups(Tensor values, Groups groups, Fold fold, double scale) {
+Tensor fold_groups(Tensor values, Groups groups, Fold fold, DType dtype, double scale) {
   while (true) {
     // The longest axis first, which leaves the least for later passes.
     Group* longest = std::max_element(groups.begin(), groups.end(), [](Group a, Group b) {
@@ -127,19 +168,23 @@ Tensor fold_groups(Tensor values, Groups groups, Fold fold, double scale) {
     }
     pass.run = run_length(pass.inner);
     longest->size = ceil_div(pass.length, pass.run);
-    Tensor folded = make_host_tensor({pass.outer * longest->size * pass.inner}, values.dtype());
+    Tensor folded = make_host_tensor({pass.outer * longest->size * pass.inner}, dtype);
     pass.out = host_data(folded);
     pass.scale = scale;
-    HWY_DYNAMIC_DISPATCH(find_pass)(fold, values.dtype())(pass);
+    const RunPass run = HWY_DYNAMIC_DISPATCH(find_pass)(fold, dtype);
+    if (values.dtype() == dtype) {
+      run(pass);
+    } else {
+      run_converting(run, pass, values.dtype(), dtype);
+    }
     if (fold == Fold::kSquares) fold = Fold::kSum;
     values = std::move(folded);
   }
 }
 
-// The result in the compute dtype, with the shape of the output and any strides.
-Tensor reduce(const OpCall& call, Fold fold, double scale = 1) {
+// The result, computed in `dtype`, with the shape of the output and any strides.
+Tensor reduce(const OpCall& call, Fold fold, DType dtype, double scale = 1) {
   const auto& attrs = call.attrs.as<ReduceAttrs>();
-  const DType dtype = compute_dtype(call.out().dtype());
   const Tensor& x = call.in(0);
   if (x.numel() == 0) return make_scalar(fold == Fold::kProduct ? 1 : 0, dtype);
 
@@ -171,13 +216,26 @@ Tensor reduce(const OpCall& call, Fold fold, double scale = 1) {
   for (int axis = x.ndim() - 1; axis >= 0 && attrs.keepdim == 0; --axis) {
     if (has_axis(attrs.axes, axis)) result_strides.erase_at(axis);
   }
-  const Tensor folded = fold_groups(with_layout(x, dense_strides, dtype), groups, fold, scale);
+  const Tensor folded =
+      fold_groups(with_layout(x, dense_strides, x.dtype()), groups, fold, dtype, scale);
   return make_alias(folded, {call.out().shape(), result_strides, folded.impl().offset});
 }
 
 template <Fold kFold>
 void reduce_kernel(const OpCall& call) {
-  copy_strided(call.out(), reduce(call, kFold));
+  copy_strided(call.out(), reduce(call, kFold, compute_dtype(call.out().dtype(), kFold)));
+}
+
+// Turns sums that wrapped around into exact means. The same sums in double tell how often they did.
+void divide_wrapped_sums(const OpCall& call, int64_t* sums, int64_t terms) {
+  __extension__ using Int128 = __int128;
+  const Tensor estimates = make_host_tensor(call.out().shape(), kFloat64);
+  copy_strided(estimates, reduce(call, Fold::kSum, kFloat64));
+  for (int64_t i = 0; i < estimates.numel(); ++i) {
+    const double lost = host_data<double>(estimates)[i] - static_cast<double>(sums[i]);
+    const Int128 sum = std::llround(lost * 0x1p-64) * (Int128{1} << 64) + sums[i];
+    sums[i] = static_cast<int64_t>(sum / terms);
+  }
 }
 
 // Divides before narrowing, so that the sum of 16-bit floats cannot overflow.
@@ -185,10 +243,14 @@ void mean_kernel(const OpCall& call) {
   const Tensor& out = call.out();
   if (out.numel() == 0) return;
   const int64_t count = call.in(0).numel() / out.numel();
-  const DType dtype = compute_dtype(out.dtype());
+  const DType dtype = compute_dtype(out.dtype(), Fold::kSum);
   const Tensor totals = dtype == out.dtype() ? out : make_host_tensor(out.shape(), dtype);
-  copy_strided(totals, reduce(call, Fold::kSum));
-  divide_sums(host_data(totals), out.numel(), dtype, count);
+  copy_strided(totals, reduce(call, Fold::kSum, dtype));
+  if (dtype == kInt64 && (out.dtype() == kInt64 || count > UINT32_MAX)) {
+    divide_wrapped_sums(call, host_data<int64_t>(totals), count);
+  } else {
+    divide_sums(host_data(totals), out.numel(), dtype, count);
+  }
   if (!totals.is_same(out)) copy_strided(out, totals);
 }
 
@@ -203,7 +265,7 @@ void norm_kernel(const OpCall& call) {
   const auto sums_at = [&](int level) {
     if (!sums[level].defined()) {
       sums[level] = make_host_tensor(call.out().shape(), call.dtype);
-      copy_strided(sums[level], reduce(call, Fold::kSquares, kScales[level]));
+      copy_strided(sums[level], reduce(call, Fold::kSquares, call.dtype, kScales[level]));
     }
     return host_data<T>(sums[level]);
   };

@@ -3,8 +3,8 @@
 #include <array>
 #include <functional>
 
+#include "backends/cpu/stored.h"
 #include "core/allocator.h"
-#include "core/element.h"
 #include "core/parallel.h"
 #include "dispatch/attrs/reduction.h"
 #include "dispatch/kernel.h"
@@ -63,7 +63,7 @@ bool beats(T value, T best) {
 template <bool kLargest, class T>
 void find_extremes(const T* in, int64_t* out, const Strip<One>& strip) {
   constexpr int64_t kBlock = 32;
-  T best = in[0];
+  auto best = number_at(in);
   int64_t position = 0;
   for (int64_t i = 1; i < strip.length && !std::isnan(best); i += kBlock) {
     const int64_t end = std::min(i + kBlock, strip.length);
@@ -71,11 +71,12 @@ void find_extremes(const T* in, int64_t* out, const Strip<One>& strip) {
     if (end == i + kBlock) {
       int winners = 0;
 #pragma omp simd reduction(+ : winners)
-      for (int64_t j = 0; j < kBlock; ++j) winners += beats<kLargest>(in[i + j], best) ? 1 : 0;
+      for (int64_t j = 0; j < kBlock; ++j)
+        winners += beats<kLargest>(number_at(in + i + j), best) ? 1 : 0;
       if (winners == 0) continue;
     }
     for (int64_t j = i; j < end; ++j) {
-      const T value = in[j];
+      const auto value = number_at(in + j);
       if (std::isnan(value)) return static_cast<void>(*out = j);
       // Without a branch, which short lines would mispredict.
       position += (j - position) & -static_cast<int64_t>(beats<kLargest>(value, best));
@@ -89,10 +90,11 @@ void find_extremes(const T* in, int64_t* out, const Strip<One>& strip) {
 template <bool kLargest, class T>
 void find_extremes(const T* in, int64_t* out, const Strip<int64_t>& strip) {
   constexpr int64_t kBlock = 1 << 20;  // A float counts this far.
-  using Row = std::conditional_t<std::is_floating_point_v<T>, T, int32_t>;
-  std::array<T, kStripWidth> best;
+  using Number = NumberOf<T>;
+  using Row = std::conditional_t<std::is_floating_point_v<Number>, Number, int32_t>;
+  std::array<Number, kStripWidth> best;
   std::array<Row, kStripWidth> rows;
-  std::copy_n(in, strip.width, best.begin());
+  for (int64_t column = 0; column < strip.width; ++column) best[column] = number_at(in + column);
   std::fill_n(out, strip.width, 0);
   for (int64_t first = 1; first < strip.length; first += kBlock) {
     rows.fill(-1);
@@ -101,9 +103,9 @@ void find_extremes(const T* in, int64_t* out, const Strip<int64_t>& strip) {
       const auto row = static_cast<Row>(i - first);
 #pragma omp simd
       for (int64_t column = 0; column < strip.width; ++column) {
-        const T old = best[column];
+        const Number old = best[column];
         const Row old_row = rows[column];
-        const T value = std::isnan(old) ? old : values[column];
+        const Number value = std::isnan(old) ? old : number_at(values + column);
         const Row new_row = std::isnan(old) ? old_row : row;
         const bool wins = beats<kLargest>(value, old);
         best[column] = wins ? value : old;
@@ -119,7 +121,7 @@ void find_extremes(const T* in, int64_t* out, const Strip<int64_t>& strip) {
 template <bool kLargest>
 void arg_extreme_kernel(const OpCall& call) {
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
-    if constexpr (std::is_arithmetic_v<T>) {
+    if constexpr (!kIsComplex<T>) {
       for_each_strip(call, call.attrs.as<AxisAttrs>().axis, [&](const auto& strip) {
         find_extremes<kLargest>(call.input<T>(0) + strip.start,
                                 call.output<int64_t>() + strip.reduced_start, strip);
@@ -207,15 +209,12 @@ void recurrence_kernel(const OpCall& call) {
   });
 }
 
-constexpr DTypeSet kPlainReals = kFloats | kIntegers | dtypes(kBool);
+constexpr DTypeSet kOrdered = kAllDTypes & ~kComplexes;
 constexpr DTypeSet kTotals = kFloats | kComplexes | dtypes(kInt64);
 
 const RegisterKernels kKernels{
-    {.op = "argmax", .dtypes = kPlainReals, .run = arg_extreme_kernel<true>, .widens_halves = true},
-    {.op = "argmin",
-     .dtypes = kPlainReals,
-     .run = arg_extreme_kernel<false>,
-     .widens_halves = true},
+    {.op = "argmax", .dtypes = kOrdered, .run = arg_extreme_kernel<true>},
+    {.op = "argmin", .dtypes = kOrdered, .run = arg_extreme_kernel<false>},
     {.op = "cumsum",
      .dtypes = kTotals,
      .run = running_total_kernel<std::plus<>>,

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "backends/cpu/stored.h"
 #include "core/allocator.h"
-#include "core/element.h"
 #include "core/parallel.h"
 #include "dispatch/kernel.h"
 
@@ -14,7 +14,8 @@ namespace {
 
 // Keys order as the values do. All NaNs share the largest, and the two zeros one.
 template <class T>
-int64_t key_of(T value) {
+int64_t key_of(const T& element) {
+  const auto value = number_at(&element);
   if constexpr (std::is_integral_v<T>) {
     return convert<int64_t>(value);
   } else {
@@ -76,7 +77,9 @@ void searchsorted_kernel(const OpCall& call) {
       for (int64_t i = begin; i < end; ++i) {
         const T* row = sorted + i / per_row * length;
         const int64_t key = key_of(values[i]);
-        const auto is_before = [&](T x) { return right ? key_of(x) <= key : key_of(x) < key; };
+        const auto is_before = [&](const T& x) {
+          return right ? key_of(x) <= key : key_of(x) < key;
+        };
         positions[i] = std::partition_point(row, row + length, is_before) - row;
       }
     });

@@ -44,7 +44,8 @@ void for_each_pick(const OpCall& call, const Tensor& dense, const Tensor& indice
 }
 
 void take_along_kernel(const OpCall& call) {
-  visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+  // See Note [Bytes of bools].
+  visit_dtype(call.dtype == kBool ? kUInt8 : call.dtype, [&]<class T>(T /*type*/) {
     for_each_pick<T>(call, call.out(), call.in(1), call.in(0), true, [](T& out, T x) { out = x; });
   });
 }

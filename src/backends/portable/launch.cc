@@ -31,7 +31,7 @@ std::string buffer_declarations(const char* name, DType dtype, int buffer, int c
       "#define {0}_load(s) {4}(s)\n#define {0}_store(v) {5}(v)\n"
       "#define {0}(i) {0}_load({0}_at[i])\n#define set_{0}(i, v) {0}_at[i] = {0}_store(v)\n",
       name, stored_type(dtype), buffer, cell,
-      converts ? fmt::format("from_{}", dtype) : fmt::format("({}_t)", name),
+      converts || dtype == kBool ? fmt::format("from_{}", dtype) : fmt::format("({}_t)", name),
       converts ? fmt::format("to_{}", dtype) : fmt::format("({}_s)", name));
 }
 

@@ -51,6 +51,8 @@ typedef unsigned int U32;
 // Of numbers that are not negative. Few need all 64 bits, which are slow to divide.
 FUNCTION I64 over(I64 a, I64 b) { return (a | b) >> 32 == 0 ? (I64)((U32)a / (U32)b) : a / b; }
 
+// See Note [Bytes of bools].
+FUNCTION I32 from_bool(U8 byte) { return byte != 0; }
 FUNCTION float from_float16(U16 bits) {
   const U32 size = bits & 0x7fffu;
   const U32 wide = size < 0x400u ? as_uint((float)size * 5.9604644775390625e-8f)

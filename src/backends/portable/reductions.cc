@@ -14,10 +14,21 @@ struct Folds {
   Fold of_integers;
 };
 constexpr const char* kWrappingSum = "s[0] = (S)((U64)s[0] + (U64)t[0]);";
-// A mean shares the sum's kernel.
-constexpr const char* kDivide = "set_y(base[1], averages ? s[0] / (S)terms : s[0]);";
-constexpr Folds kSum{{1, kFromZero, kElement, kAddStates, kDivide},
-                     {1, kFromZero, kElement, kWrappingSum, kDivide}};
+// A mean of floats shares the sum's kernel.
+constexpr Fold kRealSum{1, kFromZero, kElement, kAddStates,
+                        "set_y(base[1], averages ? s[0] / (S)terms : s[0]);"};
+constexpr Folds kSum{kRealSum, {1, kFromZero, kElement, kWrappingSum, kStore}};
+// The sum has 128 bits, low word first. Its magnitude is divided bit by bit.
+constexpr Fold kIntegerMean{
+    2, kFromZero, "t[0] = x(at[0]), t[1] = t[0] < 0 ? -1 : 0;",
+    "s[0] = (S)((U64)s[0] + (U64)t[0]), s[1] += t[1] + ((U64)s[0] < (U64)t[0]);", R"(
+    U64 low = s[1] < 0 ? -(U64)s[0] : (U64)s[0], high = s[1] < 0 ? ~(U64)s[1] + (low == 0) : (U64)s[1];
+    for (int bit = 0; bit < 64; ++bit) {
+      high = high << 1 | low >> 63, low <<= 1;
+      if (high >= (U64)terms) high -= (U64)terms, low |= 1;
+    }
+    set_y(base[1], (S)(s[1] < 0 ? -low : low));)"};
+constexpr Folds kMean{kRealSum, kIntegerMean};
 constexpr Folds kProduct{{1, "{1}", kElement, "s[0] *= t[0];", kStore},
                          {1, "{1}", kElement, "s[0] = (S)((U64)s[0] * (U64)t[0]);", kStore}};
 constexpr const char* kHigher = "if (t[0] > s[0] || t[0] != t[0]) s[0] = t[0];";
@@ -72,7 +83,7 @@ void position_kernel(const OpCall& call) {
 constexpr DTypeSet kNumbers = kAnyFloats | kIntegers;
 const RegisterPortable kKernels{
     {"sum", kNumbers, reduce_kernel<kSum>, kAllInputs},
-    {"mean", kNumbers, reduce_kernel<kSum, true>, kAllInputs},
+    {"mean", kNumbers, reduce_kernel<kMean, true>, kAllInputs},
     {"prod", kNumbers, reduce_kernel<kProduct>, kAllInputs},
     {"max", kReals, reduce_kernel<kMax>, kAllInputs},
     {"min", kReals, reduce_kernel<kMin>, kAllInputs},
