@@ -1,6 +1,7 @@
 // Copies between tensors and NumPy arrays or plain Python data.
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "core/tensor_impl.h"
 #include "dispatch/execute.h"
@@ -62,7 +63,7 @@ Tensor copy_array(PyArrayObject* array, std::optional<DType> dtype) {
     geometry.strides.push_back(PyArray_STRIDE(array, axis) / item_size(stored));
   }
   void* data = PyArray_DATA(array);
-  if (stored == kBool) {  // Kernels need true to be 1; in an image's pixels it may be 255.
+  if (stored == kBool) {  // In an image's pixels true may be 255, and files get these bytes.
     const Tensor truth = contiguous_copy(view_of(data, geometry, kUInt8), kBool);
     return wanted == kBool ? truth : contiguous_copy(truth, wanted);
   }
@@ -74,19 +75,28 @@ class PlainNumbers {
  public:
   // Undefined for any other data.
   Tensor copy(PyObject* data, std::optional<DType> dtype) {
+    int64_t count = 1;
     for (PyObject* part = data; is_list(part); part = PySequence_Fast_GET_ITEM(part, 0)) {
       if (PySequence_Fast_GET_SIZE(part) == 0 || shape_.size() == kMaxRank) return {};
       shape_.push_back(PySequence_Fast_GET_SIZE(part));
+      count *= PySequence_Fast_GET_SIZE(part);
+      if (count > kMostNumbers) return {};
     }
+    cells_.reserve(count);
     if (!read(data, 0)) return {};
     const Geometry geometry{shape_, contiguous_strides(shape_)};
-    return has_float_ ? contiguous_copy(view_of(floats_.data(), geometry, kFloat64),
-                                        dtype.value_or(get_default_dtype()))
-                      : contiguous_copy(view_of(integers_.data(), geometry, kInt64),
-                                        dtype.value_or(kInt64));
+    return has_float_
+               ? contiguous_copy(view_of(cells_.data(), geometry, kFloat64),
+                                 dtype.value_or(get_default_dtype()))
+               : contiguous_copy(view_of(cells_.data(), geometry, kInt64), dtype.value_or(kInt64));
   }
 
  private:
+  // Lists that hold each other many times over can stand for more; to_tensor looks for those.
+  static constexpr int64_t kMostNumbers = 1 << 27;
+
+  static int64_t float_cell(double value) { return std::bit_cast<int64_t>(value); }
+
   static bool is_list(PyObject* object) {
     return PyList_CheckExact(object) || PyTuple_CheckExact(object);
   }
@@ -102,20 +112,21 @@ class PlainNumbers {
 
   bool read_number(PyObject* number) {
     if (PyFloat_CheckExact(number)) {
-      has_float_ = true;
-      floats_.push_back(PyFloat_AS_DOUBLE(number));
+      if (!std::exchange(has_float_, true)) {
+        for (int64_t& cell : cells_) cell = float_cell(static_cast<double>(cell));
+      }
+      cells_.push_back(float_cell(PyFloat_AS_DOUBLE(number)));
       return true;
     }
     if (!PyLong_CheckExact(number)) return false;
     int overflow = 0;
-    integers_.push_back(PyLong_AsLongLongAndOverflow(number, &overflow));
-    floats_.push_back(static_cast<double>(integers_.back()));
+    const int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    cells_.push_back(has_float_ ? float_cell(static_cast<double>(value)) : value);
     return overflow == 0;
   }
 
   Shape shape_;
-  SmallVector<double, 32> floats_;
-  SmallVector<int64_t, 32> integers_;
+  SmallVector<int64_t, 32> cells_;  // Integers, or from the first float on, the bits of doubles.
   bool has_float_ = false;
 };
 

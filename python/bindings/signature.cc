@@ -1,6 +1,7 @@
 #include "signature.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace oarlock::python {
 namespace {
@@ -20,6 +21,37 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
 
 // PyTorch's functions of these names mean something else, so its keywords must not pass for ours.
 constexpr std::string_view kWithoutAliases[] = {"max", "min", "sort", "split"};
+
+// Each of these gives the usual spelling of an argument, or null if there is nothing to change.
+
+nb::object float_as_integer(PyObject* value) {
+  const bool is_whole = PyFloat_Check(value) && std::fmod(PyFloat_AS_DOUBLE(value), 1) == 0;
+  return is_whole ? nb::steal(checked(PyNumber_Long(value))) : nb::object();
+}
+
+nb::object data_as_tensors(PyObject* value) {
+  if (!PyList_Check(value) && !PyTuple_Check(value)) return {};
+  nb::list tensors;
+  for (const nb::handle item : nb::tuple(nb::handle(value))) {
+    tensors.append(is_tensor(item.ptr()) ? nb::borrow(item) : nb::handle(hooks.as_tensor)(item));
+  }
+  return tensors;
+}
+
+nb::object text_as_float(PyObject* value) {
+  return PyUnicode_Check(value) ? nb::steal(checked(PyFloat_FromString(value))) : nb::object();
+}
+
+// Parameters that Paddle reads more leniently than others of their type. One for each function.
+constexpr struct {
+  std::string_view function;
+  std::string_view parameter;
+  nb::object (*respell)(PyObject*);
+} kLenient[] = {
+    {"linspace", "num", float_as_integer}, {"topk", "k", float_as_integer},
+    {"full", "fill_value", text_as_float}, {"hstack", "x", data_as_tensors},
+    {"vstack", "x", data_as_tensors},
+};
 
 PyObject* parse_default(std::string_view text) {
   if (text == "None") return Py_None;
@@ -54,6 +86,11 @@ Signature::Signature(const Export& row)
                                             : nullptr;
     if (served != nullptr) *served = index;
     if (served == nullptr && name != "name") passed.push_back(index);
+    for (const auto& lenient : kLenient) {
+      if (lenient.function != row.name || lenient.parameter != name) continue;
+      lenient_ = index;
+      respell_ = lenient.respell;
+    }
   }
   if (positional_count_ < 0) positional_count_ = static_cast<int>(parameters.size());
   check(passed.size() + 1 == row.types.size() && parameters.size() <= kMostParameters, row.name,
@@ -83,15 +120,15 @@ int Signature::find(PyObject* keyword) const {
 }
 
 void Signature::bind(PyObject* const* args, Py_ssize_t count, PyObject* keywords,
-                     Arguments& arguments, nb::object& spread) const {
+                     Arguments& arguments, nb::object& made) const {
   arguments = {};
   if (spread_ >= 0 && count > spread_ + 1 && !PyList_Check(args[spread_]) &&
       read_integer(args[spread_ + 1])) {
     nb::list sizes;
     for (Py_ssize_t i = spread_; i < count; ++i) sizes.append(nb::handle(args[i]));
-    spread = std::move(sizes);
+    made = std::move(sizes);
     std::copy_n(args, spread_, arguments.begin());
-    arguments[spread_] = spread.ptr();
+    arguments[spread_] = made.ptr();
   } else {
     check_type(count <= positional_count_, {}, "takes at most {} positional arguments, not {}",
                positional_count_, count);
@@ -103,8 +140,18 @@ void Signature::bind(PyObject* const* args, Py_ssize_t count, PyObject* keywords
     arguments[index] = args[count + i];
   }
   for (size_t i = 0; i < parameters.size(); ++i) {
-    if (arguments[i] == nullptr) arguments[i] = parameters[i].default_value;
-    check_type(arguments[i] != nullptr, {}, "the argument '{}' is missing", parameters[i].name);
+    PyObject* default_value = parameters[i].default_value;
+    if (arguments[i] == nullptr) {
+      check_type(default_value != nullptr, {}, "the argument '{}' is missing", parameters[i].name);
+      arguments[i] = default_value;
+    } else if (arguments[i] == Py_None && (default_value == Py_True || default_value == Py_False)) {
+      arguments[i] = Py_False;  // As in Paddle.
+    }
+  }
+  if (respell_ == nullptr) return;
+  if (nb::object usual = respell_(arguments[lenient_]); usual.is_valid()) {
+    made = std::move(usual);
+    arguments[lenient_] = made.ptr();
   }
 }
 

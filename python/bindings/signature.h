@@ -24,9 +24,9 @@ class Signature {
 
   explicit Signature(const Export& row);
 
-  // `spread` keeps alive a list made of separate integers.
+  // `made` keeps alive an argument that is made here, such as a list of separate integers.
   void bind(PyObject* const* args, Py_ssize_t count, PyObject* keywords, Arguments& arguments,
-            nb::object& spread) const;
+            nb::object& made) const;
 
   std::vector<Parameter> parameters;
   std::vector<int> passed;  // The parameters that the C++ function takes.
@@ -42,6 +42,8 @@ class Signature {
   bool takes_aliases_;
   int positional_count_ = -1;
   int spread_ = -1;
+  int lenient_ = -1;  // The parameter that `respell_` reads first.
+  nb::object (*respell_)(PyObject*) = nullptr;
 };
 
 }  // namespace oarlock::python

@@ -4,6 +4,7 @@
 #include "core/device.h"
 #include "dispatch/host_read.h"
 #include "oarlock/ops.h"
+#include "quote.h"
 #include "recording.h"
 
 namespace oarlock::python {
@@ -12,6 +13,12 @@ namespace {
 // Bounds beyond 64 bits are cut to it, as Python cuts them to the length.
 std::optional<int64_t> read_bound(PyObject* bound) {
   if (bound == Py_None) return std::nullopt;
+  if (!PyLong_CheckExact(bound) && is_tensor(bound)) {  // It may have axes, unlike an index.
+    const Tensor& x = unwrap(bound);
+    check_type(is_integer(x.dtype()) && x.numel() == 1, "index",
+               "a slice's bound is an integer, not {}", quote(bound));
+    return read_scalar(x).to_int();
+  }
   const Py_ssize_t value = PyNumber_AsSsize_t(bound, nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return value;
@@ -33,14 +40,12 @@ Index read_index(PyObject* entry) {
   if (entry == Py_Ellipsis) return kEllipsis;
   if (is_tensor(entry)) return index_of(unwrap(entry));
   if (!PyLong_Check(entry) && PySequence_Check(entry) != 0 && !PyUnicode_Check(entry)) {
-    const Tensor indices = tensor_from_data(entry);
-    return indices.numel() == 0 && is_inexact(indices.dtype()) ? cast(indices, kInt64)
-                                                               : index_of(indices);
+    return index_of(tensor_from_data(entry));
   }
   const std::optional<Scalar> number = read_number(entry);
   if (!number || is_inexact(number->dtype())) {
     fail(ErrorKind::kOutOfRange, "index", "{} is not an integer, slice, tensor, list, None or ...",
-         nb::repr(entry).c_str());
+         quote(entry));
   }
   if (number->dtype() == kBool) return full({}, *number);
   return number->to_int();

@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "callbacks.h"
+#include "dispatch/autocast.h"
 #include "dispatch/host_read.h"
 #include "dispatch/logical_layout.h"
 #include "oarlock/ops.h"
 #include "oarlock/row_sparse.h"
+#include "quote.h"
 #include "recording.h"
 
 namespace oarlock::python {
@@ -44,15 +47,19 @@ namespace {
 
 PyObject* create(PyTypeObject* type, PyObject* args, PyObject* keywords) {
   return guarded([&] {
-    if (is_recording()) return record("new_tensor", nb::handle(&type->ob_base.ob_base), args);
     // A subclass may take more arguments, for its own __init__.
     const bool has_more =
         PyTuple_GET_SIZE(args) > 1 || (keywords != nullptr && PyDict_Size(keywords) > 0);
-    check_type(type != tensor_type || !has_more, "Tensor", "takes the data alone; see to_tensor");
+    const bool has_size = PyTuple_GET_SIZE(args) > 0 && PyLong_Check(PyTuple_GET_ITEM(args, 0));
+    if (type == tensor_type && (has_more || has_size)) {
+      return checked(
+          PyObject_Call(nb::getattr(nb::handle(type), "_construct").ptr(), args, keywords));
+    }
+    if (is_recording()) return record("new_tensor", nb::handle(&type->ob_base.ob_base), args);
     if (PyTuple_GET_SIZE(args) == 0) return wrap(zeros({0}), type);
     PyObject* data = PyTuple_GET_ITEM(args, 0);
     if (is_tensor(data)) return wrap(unwrap(data).detach(), type);
-    check_type(!PyLong_Check(data), "Tensor", "takes data, not a size; see zeros and to_tensor");
+    check_type(!has_size, "Tensor", "takes data, not a size; see zeros and to_tensor");
     const Tensor tensor = tensor_from_data(data);
     return wrap(PyList_Check(data) || PyTuple_Check(data) ? cast(tensor, kFloat32) : tensor, type);
   });
@@ -136,6 +143,33 @@ Tensor matrix_product(const Operand& x, const Operand& y) {
   return matmul(x.tensor(), y.tensor());
 }
 
+// Unlike matmul, `@` mixes widths. As in Paddle, floats get the dtype of the left tensor.
+PyObject* matrix_multiply(PyObject* left, PyObject* right) {
+  const auto product = binary<matrix_product, "matmul">;
+  if (is_tensor(left) && is_tensor(right) && unwrap(left).dtype() == unwrap(right).dtype()) {
+    return product(left, right);
+  }
+  return guarded([&] {
+    std::array operands = {nb::borrow(left), nb::borrow(right)};
+    for (nb::object& x : operands) {
+      if (is_tensor(x.ptr())) continue;
+      if (PySequence_Check(x.ptr()) == 0 || !nb::hasattr(x, "__array_interface__"))
+        return product(left, right);
+      x = nb::handle(hooks.as_tensor)(x);
+    }
+    const DType a = unwrap(operands[0].ptr()).dtype();
+    const DType b = unwrap(operands[1].ptr()).dtype();
+    const bool are_integers = is_integer(a) && is_integer(b);
+    const bool is_autocast = autocasts() && std::max(a, b) != kFloat64;
+    if (a != b && (are_integers || (is_floating(a) && is_floating(b) && !is_autocast))) {
+      const DType common = are_integers ? std::max(a, b) : is_tensor(left) ? a : b;
+      // Through the method, which jit.save records.
+      for (nb::object& x : operands) x = x.attr("astype")(dtype_object(common));
+    }
+    return product(operands[0].ptr(), operands[1].ptr());
+  });
+}
+
 PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
   return modulus == Py_None ? call_binary(pow, "pow", base, exponent)
                             : Py_NewRef(Py_NotImplemented);
@@ -180,13 +214,17 @@ PyObject* as_number(PyObject* self) {
   });
 }
 
+// Only a 0-d tensor is an index. NumPy asks this first, and would drop the axes of any other.
 PyObject* as_index(PyObject* self) {
   return guarded([&] {
     refuse_if_recording(kReadsValue);
     const Tensor& x = unwrap(self);
-    check_type(is_integer(x.dtype()) && x.numel() == 1, {},
-               "a {} tensor of shape {} is not an integer", x.dtype(), x.shape());
-    return PyLong_FromLongLong(read_scalar(x).to_int());
+    check_type(!is_complex(x.dtype()) && x.ndim() == 0, {},
+               "a {} tensor of shape {} is not an integer; see item()", x.dtype(), x.shape());
+    const Scalar value = read_scalar(x);
+    if (!is_floating(x.dtype())) return PyLong_FromLongLong(value.to_int());
+    check_type(std::fmod(value.to_double(), 1) == 0, {}, "{} is not an integer", value.to_double());
+    return PyLong_FromDouble(value.to_double());
   });
 }
 
@@ -202,6 +240,12 @@ Py_ssize_t length(PyObject* self) {
   return guarded<Py_ssize_t>(first_size, -1);
 }
 
+// NumPy takes a vector as a shape only if it is a sequence.
+PyObject* entry(PyObject* self, Py_ssize_t position) {
+  const nb::object key = nb::steal(PyLong_FromSsize_t(position));
+  return key.is_valid() ? get_subscript(self, key.ptr()) : nullptr;
+}
+
 PyObject* item(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   return guarded([&] {
     Tensor x = unwrap(self);
@@ -209,8 +253,7 @@ PyObject* item(PyObject* self, PyObject* const* args, Py_ssize_t count) {
     for (Py_ssize_t i = 0; i < count; ++i) {
       const std::optional<int64_t> index = read_integer(args[i]);
       if (!index)
-        fail(ErrorKind::kInvalidType, "item", "the index {} is not an integer",
-             nb::repr(args[i]).c_str());
+        fail(ErrorKind::kInvalidType, "item", "the index {} is not an integer", quote(args[i]));
       x = x[*index];
     }
     return number_object(only_element(x, "item"));
@@ -269,7 +312,7 @@ PyObject* gradient_of(const Tensor& x) { return wrap(x.grad()); }
 void set_stop_gradient(const Tensor& x, PyObject* value) {
   const std::optional<Scalar> flag = read_number(value);
   if (!flag || is_inexact(flag->dtype()))
-    fail(ErrorKind::kInvalidType, "stop_gradient", "{} is not a bool", nb::repr(value).c_str());
+    fail(ErrorKind::kInvalidType, "stop_gradient", "{} is not a bool", quote(value));
   x.set_stop_gradient(flag->to_int() != 0);
 }
 
@@ -338,10 +381,12 @@ void bind_tensor(nb::module_& module) {
       slot(Py_mp_length, length),
       slot(Py_mp_subscript, get_subscript),
       slot(Py_mp_ass_subscript, set_subscript),
+      slot(Py_sq_length, length),
+      slot(Py_sq_item, entry),
       slot(Py_nb_add, binary<add, "add">),
       slot(Py_nb_subtract, binary<subtract, "sub">),
       slot(Py_nb_multiply, binary<multiply, "mul">),
-      slot(Py_nb_matrix_multiply, binary<matrix_product, "matmul">),
+      slot(Py_nb_matrix_multiply, matrix_multiply),
       slot(Py_nb_true_divide, binary<divide, "truediv">),
       slot(Py_nb_floor_divide, binary<floor_divide, "floordiv">),
       slot(Py_nb_remainder, binary<remainder, "mod">),

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "dispatch/host_read.h"
-#include "interop.h"
+#include "quote.h"
 
 namespace oarlock::python {
 
@@ -62,8 +62,10 @@ std::optional<Scalar> read_plain_number(PyObject* object) {
 std::optional<Scalar> read_number(PyObject* object) {
   if (std::optional<Scalar> number = read_plain_number(object)) return number;
   if (is_tensor(object)) return read_scalar(unwrap(object));
-  if (is_numpy(object)) return read_plain_number(plain_value(object).ptr());
-  return std::nullopt;
+  // The size comes first, since a view may stand for more numbers than memory can list.
+  if (!is_numpy(object) || !nb::getattr(object, "size", nb::none()).equal(nb::int_(1)))
+    return std::nullopt;
+  return read_plain_number(plain_value(object).ptr());
 }
 
 std::optional<int64_t> read_integer(PyObject* object) {
@@ -176,7 +178,7 @@ void bind_dtypes(nb::module_& module) {
       "to_dtype",
       [](nb::handle value) {
         const std::optional<DType> dtype = read_dtype(value.ptr());
-        if (!dtype) fail(ErrorKind::kInvalidType, {}, "{} is not a dtype", nb::repr(value).c_str());
+        if (!dtype) fail(ErrorKind::kInvalidType, {}, "{} is not a dtype", quote(value.ptr()));
         return nb::borrow(dtype_object(*dtype));
       },
       nb::arg("value").none(), nb::sig("def to_dtype(value: DTypeLike) -> dtype"));

@@ -51,7 +51,7 @@ from oarlock._C import (
     set_num_threads,
 )
 from oarlock._checkpoint import load, save
-from oarlock._conversion import from_dlpack, to_tensor
+from oarlock._conversion import from_dlpack, to_dlpack, to_tensor
 from oarlock._einsum import einsum
 from oarlock._functions import *  # noqa: F403
 from oarlock._overloads import (

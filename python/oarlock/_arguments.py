@@ -15,6 +15,15 @@ MOST_AXES = 16
 TOO_DEEP = "the lists, tuples or dicts hold themselves, or nest past Python's recursion limit"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+_SHORT = reprlib.Repr()
+_SHORT.maxlevel, _SHORT.maxlist, _SHORT.maxtuple = 3, 8, 8
+_SHORT.maxstring = _SHORT.maxother = 200
+
+
+def quote(value: object) -> str:
+    """A short repr for an error message. A full one of lists that share items could take hours."""
+    return _SHORT.repr(value)
+
 
 def keyword_alias(alias: str, name: str) -> Callable[[_Function], _Function]:
     """Lets a function take its parameter ``name`` as ``alias=`` too."""
@@ -61,12 +70,19 @@ def first_items(items: Any, wanted: int) -> list[Any]:
     return list(itertools.islice(items, wanted + 1))
 
 
+def to_integer(value: Any) -> int:
+    """As ``operator.index``, but a tensor of one element may have axes."""
+    if isinstance(value, Tensor) and value.ndim > 0 and value.size == 1:
+        value = value.reshape([])
+    return operator.index(value)
+
+
 def to_sizes(caller: str, sizes: Any) -> list[int]:
     """The entries of a shape, as Python's integers."""
     try:
-        listed = [operator.index(size) for size in first_items(sizes, MOST_AXES)]
+        listed = [to_integer(size) for size in first_items(sizes, MOST_AXES)]
     except TypeError:
-        given = reprlib.repr(sizes)
+        given = quote(sizes)
         raise TypeError(f"{caller}: expected a list of integer sizes, got {given}") from None
     if len(listed) > MOST_AXES:
         raise ValueError(f"{caller}: the sizes are more than the limit of {MOST_AXES} axes")

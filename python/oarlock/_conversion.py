@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import array as array_module
 import numbers
-import reprlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock import _C
-from oarlock._arguments import MOST_AXES
+from oarlock._arguments import MOST_AXES, check_tensor, quote
 from oarlock._C import Tensor
 from oarlock._typing import DTypeLike
 from oarlock.device._places import Place, moved, place_id
@@ -32,6 +33,9 @@ NUMPY_DTYPES = {_C.to_dtype(name): np.dtype(name) for name in _NAMES}
 NUMPY_DTYPES[_C.to_dtype("bfloat16")] = np.dtype("uint16")
 _TENSOR_DTYPES = {numpy: ours for ours, numpy in NUMPY_DTYPES.items()}
 _PLAIN = frozenset({bool, int, float, complex})
+_MOST_REPEATS = 1 << 27
+# Sequences that NumPy reads as a whole.
+_FLAT = (str, bytes, bytearray, memoryview, array_module.array)
 
 
 def is_pandas(value: Any) -> bool:
@@ -46,13 +50,19 @@ def array_if_pandas(value: Any) -> Any:
 
 def dtype_name(value: Any) -> str | None:
     """Our name for whatever NumPy takes as a dtype."""
-    if value is None or isinstance(value, (Tensor, np.generic, np.ndarray)):
+    if value is None or isinstance(value, (Tensor, np.generic, np.ndarray, list, tuple, dict)):
         return None
     try:
         name = np.dtype(value).name
     except TypeError:
         return None
     return "bfloat16" if name == "uint16" else name
+
+
+def numbers_of(tensor: Tensor) -> np.ndarray[Any, Any]:
+    """As numpy(), but bfloat16 comes as numbers instead of bits."""
+    is_bfloat16 = tensor.dtype == _C.to_dtype("bfloat16")
+    return (tensor.astype("float32") if is_bfloat16 else tensor).numpy()
 
 
 def whole_array(tensor: Tensor) -> np.ndarray[Any, Any]:
@@ -64,19 +74,41 @@ def whole_array(tensor: Tensor) -> np.ndarray[Any, Any]:
     return tensor.numpy()
 
 
-def _with_arrays_for_tensors(data: Any, found: list[Tensor], depth: int = 0) -> Any:
-    if isinstance(data, Tensor):
-        found.append(data)
-        return (
-            data.astype("float32").numpy()
-            if data.dtype == _C.to_dtype("bfloat16")
-            else data.numpy()
-        )
-    if not isinstance(data, (list, tuple)) or _PLAIN.issuperset(map(type, data)):
-        return data
-    if depth > MOST_AXES:
-        raise ValueError(f"to_tensor: the lists are nested more than {MOST_AXES} deep")
-    return [_with_arrays_for_tensors(item, found, depth + 1) for item in data]
+class _Nest:
+    """Readies nested lists for NumPy, which visits a list once for each place where it occurs."""
+
+    def __init__(self) -> None:
+        self.tensors: list[Tensor] = []
+        self._known: dict[int, tuple[Any, int, Any]] = {}  # By id. Holds the list, to keep that.
+        self._repeats = 0
+
+    def read(self, data: Any, depth: int = 0) -> tuple[Any, int]:
+        """The data with arrays for its tensors, and how many items it holds at all depths."""
+        if isinstance(data, Tensor):
+            self.tensors.append(data)
+            return numbers_of(data), 0
+        if not isinstance(data, Sequence) or isinstance(data, _FLAT):
+            return data, 0
+        if known := self._known.get(id(data)):
+            plain, count, _ = known
+            self._repeats += count
+            if self._repeats > _MOST_REPEATS:
+                raise ValueError(
+                    "to_tensor: the lists share their items, and repeat more than the limit of "
+                    f"{_MOST_REPEATS}; use tile or expand"
+                )
+            return plain, count
+        plain, count = data, len(data)
+        if not isinstance(data, range) and not _PLAIN.issuperset(map(type, data)):
+            if depth > MOST_AXES:
+                raise ValueError(f"to_tensor: the lists are nested more than {MOST_AXES} deep")
+            plain = []
+            for item in data:
+                part, items = self.read(item, depth + 1)
+                plain.append(part)
+                count += items
+        self._known[id(data)] = plain, count, data
+        return plain, count
 
 
 def _is_number(kind: type) -> bool:
@@ -91,7 +123,7 @@ def _numbers_in(objects: np.ndarray[Any, Any], dtype: DTypeLike | None) -> np.nd
         at = next(i for i, item in enumerate(items) if type(item) in others)
         position = [int(i) for i in np.unravel_index(at, objects.shape)]
         where = f" at {position}" if position else ""
-        raise TypeError(f"to_tensor: {reprlib.repr(items[at])}{where} is not a number")
+        raise TypeError(f"to_tensor: {quote(items[at])}{where} is not a number")
     are_whole = all(issubclass(kind, (numbers.Integral, np.bool_)) for kind in kinds)
     wants_whole = are_whole if dtype is None else "INT" in _C.to_dtype(dtype).name
     if any(issubclass(kind, (complex, np.complexfloating)) for kind in kinds):
@@ -112,13 +144,14 @@ def _array_and_dtype(
     """The values, and the dtype that they get if that is not simply the array's."""
     if isinstance(data, range) and data and max(abs(data.start), abs(data.stop)) < 2**62:
         return np.fromiter(data, np.int64, len(data)), None  # Too long a one fails at once.
-    tensors: list[Tensor] = []
+    nest = _Nest()
+    tensors = nest.tensors
     if hasattr(data, "__array__"):
         array = np.asarray(data)
         if array.dtype != object:
             return array, None
     else:
-        plain = _with_arrays_for_tensors(data, tensors)
+        plain = nest.read(data)[0]
         try:
             array = np.array(plain)
         except ValueError as error:
@@ -184,7 +217,32 @@ def to_tensor(
     if place is not None or _C.has_devices():
         tensor = moved(tensor, place_id(place))
     if stop_gradient is not True:
-        tensor.stop_gradient = stop_gradient
+        tensor.stop_gradient = False if stop_gradient is None else stop_gradient
+    return tensor
+
+
+def construct(*args: Any, **kwargs: Any) -> Tensor:
+    """The forms of ``Tensor(...)`` with sizes or options."""
+    if args and all(isinstance(size, int) for size in args):
+        args = (_C.zeros(args, "float32"),)
+    return _with_options(*args, **kwargs)
+
+
+def _with_options(
+    value: Any = (),
+    place: Place | str | None = None,
+    persistable: bool = False,
+    *,
+    name: str | None = None,
+    stop_gradient: bool = True,
+    data: Any = None,
+    device: Place | str | None = None,
+) -> Tensor:
+    tensor = Tensor(value if data is None else data)
+    tensor = moved(tensor, place_id(place or device)) if place or device else tensor
+    tensor.stop_gradient, tensor.persistable = stop_gradient, persistable
+    if name is not None:
+        tensor.name = name
     return tensor
 
 
@@ -236,6 +294,22 @@ def _obstacle_to_sharing(array: np.ndarray[Any, Any]) -> str | None:
     return None
 
 
+def _capsule_of(source: Any) -> Any:
+    """Asks the producer here, so that its reason for a refusal reaches the caller."""
+    if not hasattr(source, "__dlpack__") or isinstance(source, np.ndarray):
+        return source  # Old versions of NumPy share read-only arrays only as buffers.
+    try:
+        return source.__dlpack__(max_version=(1, 0))
+    except TypeError:  # A producer from before DLPack 1.0.
+        return source.__dlpack__()
+
+
+def to_dlpack(x: Tensor) -> Any:
+    """A DLPack capsule on the memory of ``x``, which another library can take once."""
+    check_tensor("to_dlpack", x)
+    return x.detach().__dlpack__()
+
+
 def from_dlpack(
     dlpack: Any, *, device: Place | str | None = None, copy: bool | None = None
 ) -> Tensor:
@@ -254,7 +328,7 @@ def from_dlpack(
     if isinstance(dlpack, Tensor) and dlpack.stop_gradient:
         tensor = dlpack.detach()  # Shares the count of writes as well.
     else:
-        tensor = _C.from_dlpack(dlpack, copy is not False)
+        tensor = _C.from_dlpack(_capsule_of(dlpack), copy is not False)
     if device is not None and place_id(device) != _C.place_of(tensor):
         if copy is False:
             raise ValueError(f"from_dlpack: the memory is not on {device!r}, and copy=False")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from oarlock import _C
-from oarlock._arguments import check_tensor, keyword_alias, spread_sizes
+from oarlock._arguments import check_tensor, keyword_alias, quote, spread_sizes
 from oarlock._C import Tensor
 from oarlock._conversion import is_dtype, to_tensor
 from oarlock._reshaping import become
@@ -45,7 +45,7 @@ def _matrix_norm(x: Tensor, p: float | str, axes: Sequence[int], keepdim: bool) 
                 f"norm: p={p!r} over two axes needs singular values, which are not supported; "
                 "p='fro' gives the root of the sum of squares"
             )
-        raise ValueError(f"norm: p={p!r} is no matrix norm")
+        raise ValueError(f"norm: p={quote(p)} is no matrix norm")
     summed, compared = axes if p in (1, -1) else axes[::-1]
     totals = _C.vector_norm(x, 1, summed, True)
     extreme = totals.max(compared, True) if float(p) > 0 else totals.min(compared, True)

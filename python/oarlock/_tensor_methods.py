@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock import _C, _conversion, autograd
-from oarlock._conversion import whole_array
+from oarlock._conversion import numbers_of, whole_array
 from oarlock._printing import format_values
 from oarlock._typing import ElementCount, Size
 from oarlock.autograd._hooks import HookHandle, checked_callable
@@ -21,19 +21,37 @@ if TYPE_CHECKING:
     from oarlock._C import Tensor
 
 _DLPACK_CPU = (1, 0)
+_DLPACK_CUDA, _DLPACK_OTHER = 2, 12
+_ABSENT = (
+    *("block", "device", "grad_fn", "is_cuda", "itemsize", "layout", "mT", "offset", "type"),
+    *("num_shard", "placements", "process_mesh", "_local_shape", "_place_str", "_placements_str"),
+)
 _unnamed = itertools.count()
 
 
-def _values(tensor: Tensor) -> np.ndarray[Any, Any]:
-    """As numpy(), but bfloat16 comes as numbers instead of bits."""
-    is_bfloat16 = tensor.dtype == _C.to_dtype("bfloat16")
-    return (tensor.astype("float32") if is_bfloat16 else tensor).numpy()
+def _absent(name: str) -> property:
+    """Stands for a read-only property of Paddle's, so that assigning it fails as it does there."""
+
+    def refuse(tensor: Tensor, *value: object) -> None:
+        raise AttributeError(f"Tensor.{name} is not supported, and cannot be read or set")
+
+    return property(refuse, refuse)
+
+
+def _checked_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be a bool, not {type(value).__name__}")
+    return value
 
 
 class TensorMethods:
     _name: str | None
-    # Makes `array + tensor` a tensor op.
+    _persistable = False
+    # NumPy's ufuncs would drop gradients and read bfloat16 as bits, so they refuse tensors, and
+    # `array + tensor` is a tensor op. SciPy's sparse matrices go by the priority.
+    __array_ufunc__ = None
     __array_priority__ = 1000
+    _construct = staticmethod(_conversion.construct)
 
     @property
     def name(self) -> str:
@@ -88,6 +106,47 @@ class TensorMethods:
     def trainable(self: Any, value: bool) -> None:
         self.stop_gradient = not value
 
+    @property
+    def requires_grad(self: Any) -> bool:
+        """The opposite of ``stop_gradient``."""
+        return not self.stop_gradient
+
+    @requires_grad.setter
+    def requires_grad(self: Any, value: bool) -> None:
+        self.stop_gradient = not _checked_flag("requires_grad", value)
+
+    def requires_grad_(self: Any, requires_grad: bool = True) -> Tensor:
+        """Sets ``requires_grad``, and returns this tensor."""
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def grad_(self: Any) -> Tensor | None:
+        """As ``grad``, but a tensor that is assigned shares its memory instead of being copied."""
+        return self.grad
+
+    @grad_.setter
+    def grad_(self: Any, value: Tensor) -> None:
+        if not isinstance(value, _C.Tensor):
+            raise ValueError(f"grad_ must be a Tensor, not {type(value).__name__}")
+        if not value.is_contiguous() or value.place != self.place:
+            raise ValueError(
+                "grad_ must be contiguous and on the tensor's place; grad takes a copy"
+            )
+        self.grad = value  # Checks the shape and dtype.
+        if self.grad.dtype != value.dtype:
+            raise ValueError(f"grad_ must be {self.grad.dtype}; grad takes a converted copy")
+        self.grad.data = value
+
+    @property
+    def persistable(self) -> bool:
+        """A mark for the program's own use. As in Paddle's dygraph mode, no op or file reads it."""
+        return self._persistable
+
+    @persistable.setter
+    def persistable(self, value: bool | None) -> None:
+        self._persistable = value is not None and _checked_flag("persistable", value)
+
     def to(self: Any, *args: Any, **kwargs: Any) -> Tensor:
         """This tensor on a ``device``, in a ``dtype``, or as an ``other`` tensor is.
 
@@ -138,7 +197,7 @@ class TensorMethods:
 
     def tolist(self: Any) -> Any:
         """The values as nested lists of Python numbers."""
-        return _values(self).tolist()
+        return numbers_of(self).tolist()
 
     def set_value(self: Any, value: Any) -> None:
         """Overwrites the values, outside the graph. The shape and dtype must be the same."""
@@ -194,7 +253,7 @@ class TensorMethods:
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         if copy is False:
             raise ValueError("converting a tensor copies it; np.from_dlpack shares its memory")
-        return self.numpy() if dtype is None else _values(self).astype(dtype, copy=False)
+        return self.numpy() if dtype is None else numbers_of(self).astype(dtype, copy=False)
 
     def __dlpack__(
         self: Any,
@@ -206,12 +265,17 @@ class TensorMethods:
     ) -> Any:
         if not self.stop_gradient:
             raise BufferError("a tensor with stop_gradient=False is not shared; detach() it first")
+        if not self.place.is_cpu_place():
+            raise BufferError(f"a tensor on {self.place} is not shared; move it with cpu() first")
         if stream is not None or dl_device not in (None, _DLPACK_CPU):
             raise BufferError(f"a CPU tensor has no stream {stream} or device {dl_device}")
         return _C.to_dlpack(self.clone() if copy else self).__dlpack__(max_version=max_version)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU
+        place = self.place
+        if place.is_cpu_place():
+            return _DLPACK_CPU
+        return _DLPACK_CUDA if place.is_gpu_place() else _DLPACK_OTHER, place.get_device_id()
 
     def __iter__(self: Any) -> Iterator[Tensor]:
         return (self[i] for i in range(len(self)))
@@ -227,7 +291,7 @@ class TensorMethods:
 
     def __repr__(self: Any) -> str:
         indent = " " * len("Tensor(")
-        values = format_values(_values(self), indent)
+        values = format_values(numbers_of(self), indent)
         rows = "" if self.is_dense() else f", rows={self.rows()}"
         return (
             f"Tensor(shape={self.shape}, dtype={self.dtype.name.lower()}, place={self.place}, "
@@ -250,4 +314,6 @@ class TensorMethods:
 for _name, _member in vars(TensorMethods).items():
     if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
         setattr(_C.Tensor, _name, _member)
+for _name in _ABSENT:
+    setattr(_C.Tensor, _name, _absent(_name))
 _C.set_hooks(Size, _conversion.as_tensor, _conversion.dtype_name, place_id)

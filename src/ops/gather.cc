@@ -13,7 +13,9 @@ namespace {
 Tensors common_indices(const Tensors& indices) {
   Shape shape;
   for (const Tensor& index : indices) {
-    check_type(is_integer(index.dtype()), "index", "indices are integers, not {}", index.dtype());
+    // An empty list of positions makes a tensor of floats.
+    check_type(is_integer(index.dtype()) || (index.numel() == 0 && is_floating(index.dtype())),
+               "index", "indices are integers, not {}", index.dtype());
     shape = broadcast_shapes(shape, index.shape(), "index");
   }
   Tensors result;

@@ -9,6 +9,7 @@
 #include "ops/elementwise_infer.h"
 #include "ops/floating.h"
 #include "ops/loss_reduction.h"
+#include "ops/promotion.h"
 
 namespace oarlock {
 namespace {
@@ -174,6 +175,10 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& label, LossReduction re
   constexpr const char* kName = "smooth_l1_loss";
   check(delta > 0 || (delta == 0 && is_huber), kName, "delta must be positive, got {}", delta);
   check_floating(input, kName);
+  if (input.dtype() != label.dtype() && is_floating(label.dtype())) {
+    const DType dtype = promoted_dtype(input, label);
+    return smooth_l1_loss(cast(input, dtype), cast(label, dtype), reduction, delta, is_huber);
+  }
   check_alike(input, label, kName);
   const Tensor error = without_halves(input) - without_halves(label);
   const Tensor slope = clip(error, -delta, delta);

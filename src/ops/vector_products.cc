@@ -3,6 +3,7 @@
 
 #include "ops/autocast.h"
 #include "ops/formulas.h"
+#include "ops/promotion.h"
 
 namespace oarlock {
 namespace {
@@ -52,6 +53,8 @@ Tensor mv(const Tensor& matrix, const Tensor& vector) {
 
 Tensor inner(const Tensor& x, const Tensor& y) {
   if (x.ndim() == 0 || y.ndim() == 0) return x * y;
+  // As in Paddle, one element scales whatever it does not fit.
+  if ((x.numel() == 1 || y.numel() == 1) && x.shape(-1) != y.shape(-1)) return x * y;
   check(x.shape(-1) == y.shape(-1), "inner", "the shapes {} and {} differ in their last axes",
         x.shape(), y.shape());
   const auto as_matrix = [](const Tensor& z) {
@@ -82,6 +85,10 @@ Tensor kron(const Tensor& x, const Tensor& y) {
 
 Tensor cross(const Tensor& x, const Tensor& y, std::optional<int64_t> axis) {
   if (autocasts()) return autocast("cross", cross, x, y, axis);
+  if (x.dtype() != y.dtype() && is_floating(x.dtype()) && is_floating(y.dtype())) {
+    const DType dtype = promoted_dtype(x, y);
+    return cross(cast(x, dtype), cast(y, dtype), axis);
+  }
   check_alike(x, y, "cross");
   const Shape& shape = x.shape();
   const int64_t along = axis ? normalize_axis(*axis, x.ndim(), "cross")

@@ -10,7 +10,7 @@ DIFFERENTIABLE = [row for row in ROWS if any(spec.grad for spec in row.inputs)]
 # Public functions that do not map tensors to predictable tensors. Other files test them.
 WITHOUT_ROWS = {
     *("is_autocast_enabled", "get_autocast_dtype"),
-    *("to_tensor", "from_dlpack", "is_tensor", "create_parameter"),
+    *("to_tensor", "from_dlpack", "to_dlpack", "is_tensor", "create_parameter"),
     *("grad", "no_grad", "enable_grad", "is_grad_enabled"),
     *("install_as_paddle", "in_dynamic_mode", "enable_static", "disable_static"),
     *(f"is_compiled_with_{name}" for name in ("cuda", "rocm", "xpu", "custom_device")),

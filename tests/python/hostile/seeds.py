@@ -39,6 +39,8 @@ WITHOUT_ROWS = [
     call("to_tensor", [[1, 2], [3, 4]]),
     call("to_tensor", X, "float64"),
     call("from_dlpack", INDEX),
+    call("to_dlpack", INDEX),
+    call("Tensor.requires_grad_", X, False),
     call("create_parameter", [2, 3], "float32"),
     call("Tensor.values", ROWS),
     call("Tensor.rows", ROWS),
