@@ -5,6 +5,7 @@ import pickle
 import resource
 import signal
 import tempfile
+import traceback
 import warnings
 from pathlib import Path
 
@@ -23,24 +24,39 @@ def allow_seconds(seconds):
     signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
-def _confine(spare_bytes):
+def _prepare_child():
     oarlock.device.empty_cache()
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for number in (signal.SIGPROF, signal.SIGALRM):
         signal.signal(number, signal.SIG_DFL)
-    if spare_bytes is not None:
-        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        _, highest = resource.getrlimit(resource.RLIMIT_AS)
-        resource.setrlimit(resource.RLIMIT_AS, (mapped + spare_bytes, highest))
 
 
-def _work(function, jobs, file):
+def _lowered(limits, spare_bytes):
+    if spare_bytes is None:
+        return limits
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    wanted, highest = mapped + spare_bytes, limits[1]
+    return wanted if highest == resource.RLIM_INFINITY else min(wanted, highest), highest
+
+
+def _call_within(tight, usual, function, job):
+    """Only the job is short of memory. It may leave the heap full, and reporting allocates."""
+    resource.setrlimit(resource.RLIMIT_AS, tight)
+    try:
+        return function(job)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, usual)
+
+
+def _work(function, jobs, file, spare_bytes):
+    usual = resource.getrlimit(resource.RLIMIT_AS)
+    tight = _lowered(usual, spare_bytes)
     for job in jobs:
         allow_seconds(CPU_SECONDS)
         signal.alarm(CLOCK_SECONDS)
         try:
-            outcome = function(job), None
+            outcome = _call_within(tight, usual, function, job), None
         except BaseException as error:  # pytest's own failures are no Exceptions.
             outcome = None, f"{type(error).__name__}: {error}"
         file.write(pickle.dumps(outcome))
@@ -62,9 +78,11 @@ def run_confined(function, jobs, spare_bytes=SPARE_BYTES):
         with tempfile.TemporaryFile(buffering=0) as file:
             if (child := os.fork()) == 0:
                 try:
-                    _confine(spare_bytes)
-                    _work(function, jobs[len(outcomes) :], file)
+                    _prepare_child()
+                    _work(function, jobs[len(outcomes) :], file, spare_bytes)
                     os._exit(0)
+                except BaseException:  # A fault of this harness, and not of the job.
+                    traceback.print_exc()
                 finally:
                     os._exit(1)
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
