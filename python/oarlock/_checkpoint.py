@@ -5,38 +5,45 @@ from __future__ import annotations
 import contextlib
 import io
 import os
-import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
+import numpy as np
+
 from oarlock._arguments import TOO_DEEP
-from oarlock._C import guess_file_kind, load_safetensors, save_safetensors
+from oarlock._C import AtomicFile, guess_file_kind, load_safetensors, save_safetensors
 from oarlock.device._places import moved, place_id
 
 
 @contextlib.contextmanager
-def _replacing(path: str) -> Iterator[IO[bytes]]:
-    """A file that takes the place of ``path`` once it is complete and on disk."""
-    exists = os.path.exists(path)
-    if exists and not os.path.isfile(path):  # A pipe or a device must stay what it is.
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    path = os.path.realpath(path)
-    directory = os.path.dirname(path)
-    os.makedirs(directory, exist_ok=True)
-    temporary = os.path.join(directory, f".oarlock-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(temporary, "xb") as stream:
-            if exists:
-                os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(temporary, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(temporary)
+def replacing(*paths: str) -> Iterator[list[Any]]:
+    """Streams that take the place of ``paths`` once all are complete and on disk."""
+    with contextlib.ExitStack() as cleanup:
+        streams: list[Any] = []
+        for path in paths:
+            # A pipe or a device must stay what it is.
+            is_special = os.path.exists(path) and not os.path.isfile(path)
+            streams.append(open(path, "wb") if is_special else AtomicFile(path))  # noqa: SIM115
+            cleanup.callback(streams[-1].close)
+        yield streams
+        AtomicFile.commit_together([file for file in streams if isinstance(file, AtomicFile)])
+
+
+def save_together(objects: Mapping[str, Any]) -> None:
+    """Saves each object under its path. A failure leaves all of the files as they were."""
+    from oarlock._pickle_layouts import write
+
+    with replacing(*objects) as streams:
+        for obj, stream in zip(objects.values(), streams, strict=True):
+            write(obj, stream.write, 4)
+
+
+def _with_tensors_for_arrays(state: Any) -> Any:
+    from oarlock._stored_arrays import tensor_on
+
+    if not isinstance(state, dict):
+        return state
+    return {key: tensor_on(x) if isinstance(x, np.ndarray) else x for key, x in state.items()}
 
 
 def _file_name(function: str, path: object) -> str:
@@ -73,12 +80,12 @@ def save(
         raise ValueError(f"save: protocol must be 2, 3 or 4, got {protocol!r}")
     try:
         if safetensors:
-            save_safetensors(obj, _file_name("save", path))
+            save_safetensors(_with_tensors_for_arrays(obj), _file_name("save", path))
         elif isinstance(path, io.BytesIO):
-            write(obj, path, protocol)
+            write(obj, path.write, protocol)
         else:
-            with _replacing(_file_name("save", path)) as stream:
-                write(obj, stream, protocol)
+            with replacing(_file_name("save", path)) as (stream,):
+                write(obj, stream.write, protocol)
     except RecursionError:
         raise RecursionError(f"save: {TOO_DEEP}") from None
 
@@ -92,7 +99,7 @@ def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
     may hold any object, and **may run any code**.
     """
     from oarlock._pickle_layouts import read
-    from oarlock._unpickle import NotData
+    from oarlock._stored_arrays import NotData, array_on
 
     return_numpy = configs.pop("return_numpy", False)
     keep_name_table = configs.pop("keep_name_table", False)
@@ -104,8 +111,8 @@ def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
     if safetensors:
         state = load_safetensors(_file_name("load", path))
         if return_numpy:
-            return {key: tensor.numpy() for key, tensor in state.items()}
-        return {key: moved(tensor, place_id(None)) for key, tensor in state.items()}
+            return {key: array_on(tensor) for key, tensor in state.items()}
+        return {key: moved(state.pop(key), place_id(None)) for key in list(state)}
     with contextlib.ExitStack() as cleanup:
         if isinstance(path, io.BytesIO):
             stream: IO[bytes] = path

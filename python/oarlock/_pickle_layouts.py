@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import pickle
-import types
-import warnings
+from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
-from oarlock._conversion import whole_array
-from oarlock._typing import Size
-from oarlock._unpickle import ARRAY_KINDS, STAND_INS, substitute, unpickle_data
+from oarlock._pickle_machine import resolved
+from oarlock._pickle_writer import ArrayToWrite, Pickler
+from oarlock._stored_arrays import TENSOR_DTYPES, JoinedArray, StoredArray, tensor_on
+from oarlock._unpickle import substitute, unpickle
 
 _NAME_TABLE = "StructuredToParameterName@@"
 _PIECE_TABLE = "UnpackBigParamInfor@@"
@@ -32,8 +31,9 @@ def _holds_tensor(node: Any, seen: set[int]) -> bool:
 
 
 def _is_state_dict(obj: Any) -> bool:
+    seen: set[int] = set()
     return isinstance(obj, dict) and all(
-        isinstance(value, Tensor) or (isinstance(value, dict) and not _holds_tensor(value, set()))
+        isinstance(value, Tensor) or (isinstance(value, dict) and not _holds_tensor(value, seen))
         for value in obj.values()
     )
 
@@ -41,57 +41,48 @@ def _is_state_dict(obj: Any) -> bool:
 def _cut_large_arrays(flat: dict[Any, Any]) -> None:
     table = {}
     for key, array in list(flat.items()):
-        if isinstance(array, np.ndarray) and array.nbytes > _MAX_PIECE_BYTES:
-            length = _MAX_PIECE_BYTES // array.itemsize
-            elements = flat.pop(key).ravel()
-            starts = enumerate(range(0, array.size, length))
-            pieces = {f"{key}@@.{i}": elements[start : start + length] for i, start in starts}
+        if isinstance(array, ArrayToWrite) and array.size * array.dtype.itemsize > _MAX_PIECE_BYTES:
+            length = _MAX_PIECE_BYTES // array.dtype.itemsize
+            pieces = {
+                f"{key}@@.{i}": ArrayToWrite(array.source, [min(length, array.size - start)], start)
+                for i, start in enumerate(range(0, array.size, length))
+            }
             table[key] = {"OriginShape": array.shape, "slices": list(pieces)}
+            del flat[key]
             flat.update(pieces)
     if table:
         flat[_PIECE_TABLE] = table
 
 
-def _join_large_arrays(flat: dict[Any, Any]) -> None:
+def _join_large_arrays(flat: dict[Any, Any], trusted: bool) -> None:
     for key, cut in flat.pop(_PIECE_TABLE, {}).items():
-        pieces = [flat.pop(name) for name in cut["slices"]]
-        flat[key] = np.concatenate(pieces).reshape(cut["OriginShape"])
+        # Anything but a string could take long to hash.
+        pieces: list[Any] = [
+            flat.pop(name) if type(name) is str else None for name in cut["slices"]
+        ]
+        if all(isinstance(piece, StoredArray) for piece in pieces):
+            flat[key] = JoinedArray(pieces, cut["OriginShape"])
+        elif trusted:
+            flat[key] = np.concatenate(pieces).reshape(cut["OriginShape"])
+        else:
+            raise ValueError("a piece of an array is no array")
 
 
-def _refused_by_load(obj: Any) -> str | None:
-    if isinstance(obj, type | types.FunctionType | types.BuiltinFunctionType):
-        module, name = obj.__module__, obj.__qualname__
-        return None if name in STAND_INS.get(module, {}) else f"{module}.{name}"
-    if isinstance(obj, np.dtype):
-        return None if obj.kind in ARRAY_KINDS else f"NumPy's dtype {obj}"
-    # These are pickled by name, like functions.
-    return str(obj) if isinstance(obj, oarlock.dtype | np.ufunc) else None
-
-
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, Tensor):
-            return tuple, ((obj.name, whole_array(obj)),)
-        if isinstance(obj, oarlock.nn.Layer):
-            raise ValueError("save: a Layer cannot be saved; save its state_dict()")
-        if isinstance(obj, Size):
-            return tuple, (tuple(obj),)
-        if isinstance(obj, np.memmap):  # Only the values are written, so it is a plain array.
-            return np.asarray(obj).__reduce__()
-        if culprit := _refused_by_load(obj):
-            message = f"load will need trusted=True for this file, because it refers to {culprit}"
-            warnings.warn(message, stacklevel=4)
-        return NotImplemented
-
-
-def write(obj: Any, stream: IO[bytes], protocol: int) -> None:
+def write(obj: Any, write_bytes: Callable[[bytes], object], protocol: int) -> None:
     if _is_state_dict(obj):
         tensors = {key: value for key, value in obj.items() if isinstance(value, Tensor)}
-        obj = {**obj, **{key: whole_array(tensor) for key, tensor in tensors.items()}}
+        obj = {
+            **obj,
+            **{key: ArrayToWrite(tensor, tensor.shape) for key, tensor in tensors.items()},
+        }
         obj[_NAME_TABLE] = {key: tensor.name for key, tensor in tensors.items()}
         if protocol < 4:
             _cut_large_arrays(obj)
-    _Pickler(stream, protocol).dump(obj)
+    Pickler(write_bytes, protocol).dump(obj)
+
+
+def _is_array(node: Any) -> bool:
+    return isinstance(node, StoredArray | np.ndarray)
 
 
 def _is_named_array(node: Any) -> bool:
@@ -99,39 +90,52 @@ def _is_named_array(node: Any) -> bool:
         isinstance(node, tuple)
         and len(node) == 2
         and isinstance(node[0], str)
-        and isinstance(node[1], np.ndarray)
+        and _is_array(node[1])
     )
 
 
-def read(stream: IO[bytes], return_numpy: bool, keep_name_table: bool, trusted: bool) -> Any:
-    def revive(array: np.ndarray, name: str | None = None) -> Any:
-        no_such_dtype = array.dtype.kind not in "biufc" or array.dtype in (np.uint32, np.uint64)
-        if return_numpy or no_such_dtype:
-            return array
-        tensor = oarlock.to_tensor(array)
+class _Reviver:
+    """Turns a file's arrays into what ``load`` returns."""
+
+    def __init__(self, return_numpy: bool) -> None:
+        self._return_numpy = return_numpy
+        self.found_pair = False
+        self._taken: dict[int, Any] = {}
+
+    def array(self, array: Any, name: str | None = None) -> Any:
+        if not _is_array(array):
+            raise ValueError("a tensor has no data")
+        if self._return_numpy or array.dtype.newbyteorder("=") not in TENSOR_DTYPES:
+            return resolved(array)
+        if isinstance(array, StoredArray):
+            tensor = array.tensor()
+        elif name and id(array) not in self._taken:  # It was made for this tensor alone.
+            self._taken[id(array)] = array
+            tensor = tensor_on(array)
+        else:
+            tensor = oarlock.to_tensor(array)
         if name:
             tensor.name = name
         return tensor
 
-    obj = pickle.load(stream, encoding="latin1") if trusted else unpickle_data(stream)
+    def pair(self, node: Any) -> Any:
+        if not _is_named_array(node):
+            return node
+        self.found_pair = True
+        return self.array(node[1], node[0])
+
+    def bare(self, node: Any) -> Any:
+        return self.array(node) if _is_array(node) else node
+
+
+def read(stream: IO[bytes], return_numpy: bool, keep_name_table: bool, trusted: bool) -> Any:
+    obj, revive = unpickle(stream, trusted), _Reviver(return_numpy)
     if isinstance(obj, dict):
-        _join_large_arrays(obj)
+        _join_large_arrays(obj, trusted)
         if _NAME_TABLE in obj:
             names = obj[_NAME_TABLE] if keep_name_table else obj.pop(_NAME_TABLE)
             for key, name in names.items():
-                obj[key] = revive(obj[key], name)
-            return obj
-
-    found_pair = False
-
-    def revive_pair(node: Any) -> Any:
-        nonlocal found_pair
-        if not _is_named_array(node):
-            return node
-        found_pair = True
-        return revive(node[1], node[0])
-
-    obj = substitute(obj, revive_pair)
-    if found_pair:
-        return obj
-    return substitute(obj, lambda node: revive(node) if isinstance(node, np.ndarray) else node)
+                obj[key] = revive.array(obj[key], name)
+            return substitute(obj, resolved)
+    obj = substitute(obj, revive.pair)
+    return substitute(obj, resolved if revive.found_pair else revive.bare)

@@ -6,69 +6,112 @@ real thing. That goes for NumPy too, whose constructors can be made to treat byt
 
 from __future__ import annotations
 
+import copy
+import datetime
+import operator
+import pathlib
 import pickle
-import re
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
 
-from oarlock._pickle_scan import check_pickle
+from oarlock import _C
+from oarlock._C import Tensor
+from oarlock._conversion import to_tensor
+from oarlock._pickle_machine import Budget, Machine, Placeholder, Span, resolved
+from oarlock._stored_arrays import NotData, StoredArray, StoredDType, checked_shape
+from oarlock._typing import Size
 
-ARRAY_KINDS = "biufcSU"
-
-
-class NotData(ValueError):
-    """The file may be sound, but Python's own loader would let it run code."""
-
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"{what} is not allowed: a checkpoint may hold only data. If you trust where the file "
-            "came from, pass trusted=True, which lets it run any code"
-        )
-
-
-class PickledDType:
-    """What ``numpy.dtype`` builds: a number or string type, never one that holds objects."""
-
-    def __init__(self, code: str, *flags: object) -> None:
-        if not re.fullmatch(rf"[{ARRAY_KINDS}]\d+", code):
-            raise NotData(f"an array of dtype {code!r}")
-        self.value = np.dtype(code)
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.value = self.value.newbyteorder(state[1])
-
-
-class PickledArray:
-    """What NumPy's ``_reconstruct`` builds: it is created empty, and then given its contents."""
-
-    value: np.ndarray
-    __hash__ = None  # type: ignore[assignment]
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        _, shape, dtype, fortran_order, data = state
-        self.value = _elements(dtype, data).reshape(shape, order="F" if fortran_order else "C")
+# Paddle pickles a dtype as its number.
+DTYPE_NUMBERS = {
+    _C.to_dtype(name): number
+    for name, number in {
+        "bool": 1,
+        "uint8": 2,
+        "int8": 3,
+        "int16": 5,
+        "int32": 7,
+        "int64": 9,
+        "float32": 10,
+        "float64": 11,
+        "complex64": 12,
+        "complex128": 13,
+        "float16": 15,
+        "bfloat16": 16,
+    }.items()
+}
 
 
-def _elements(dtype: PickledDType, data: bytes | str) -> np.ndarray:
-    if not isinstance(dtype, PickledDType):
-        raise ValueError("an array has no dtype")
-    raw = data.encode("latin1") if isinstance(data, str) else data
-    if dtype.value.kind == "b":  # Kernels count on every bool being 0 or 1.
-        return np.frombuffer(raw, np.uint8) != 0
-    return np.frombuffer(raw, dtype.value).astype(dtype.value.newbyteorder("="))
+class _Global(Placeholder):
+    """A name in the file, which may be called but not kept."""
+
+    def __init__(self, stand_in: Any) -> None:
+        self.stand_in = stand_in
+
+    def value(self) -> Any:
+        raise NotData("a class or function")
 
 
-def _scalar(dtype: PickledDType, data: bytes | str) -> np.generic:
-    (value,) = _elements(dtype, data)
-    return value
+class _Attribute(Placeholder):
+    """An attribute of a pickled parameter. As in Paddle, a loaded tensor has none of them."""
+
+    def value(self) -> Any:
+        raise NotData("a regularizer")
 
 
-def _latin1_bytes(text: str, encoding: str) -> bytes:
+class _PaddleDType(Placeholder):
+    """``paddle.dtype(number)``. Paddle's own files give the number afterwards, as the state."""
+
+    def __new__(cls, number: int | None = None) -> Any:
+        made = super().__new__(cls)
+        if number is None:
+            return made
+        made.__setstate__(number)
+        return made.value()
+
+    def __setstate__(self, state: Any) -> None:
+        found = [dtype for dtype, number in DTYPE_NUMBERS.items() if number == state]
+        if not found:
+            raise ValueError("it names a dtype that Oarlock lacks")
+        self._dtype = found[0]
+
+    def value(self) -> Any:
+        return self._dtype
+
+
+class _PaddleSize(Placeholder):
+    """Paddle's ``Tensor.size``: an integer, with the shape as its state."""
+
+    def __new__(cls, count: int = 0) -> _PaddleSize:
+        made = super().__new__(cls)
+        made._count = operator.index(count)
+        return made
+
+    _count: int
+
+    def value(self) -> int:
+        return self._count
+
+
+def _of_plain_values(function: Callable[..., Any]) -> Callable[..., Any]:
+    plain = (int, float, str, bytes, type(None), datetime.timedelta, datetime.timezone)
+
+    def call(*arguments: Any) -> Any:
+        values = [resolved(argument) for argument in arguments]
+        if not all(isinstance(value, plain) for value in values):
+            raise ValueError(f"a {function.__name__} is made from more than numbers and strings")
+        return function(*values)
+
+    return call
+
+
+def _latin1_bytes(text: str | Span, encoding: str) -> bytes | Span:
     if encoding != "latin1":
-        raise ValueError(f"the encoding {encoding!r} is not allowed")
+        raise ValueError("an encoding other than latin1 is not allowed")
+    if isinstance(text, Span):
+        return Span(text.stream, text.start, text.size, bytes, text.encoding)
     return text.encode("latin1")
 
 
@@ -83,68 +126,153 @@ def _not_callable(*arguments: object) -> None:
     raise ValueError("calling numpy.ndarray is not allowed")
 
 
-_BUILTINS: dict[str, Callable[..., Any]] = {
+def _tuple(items: Any = ()) -> tuple[Any, ...]:
+    if not isinstance(items, list | tuple):
+        raise ValueError(f"a tuple is made from a {type(items).__name__}")
+    return tuple(items)
+
+
+def _tensor(array: Any, stop_gradient: Any) -> Tensor:
+    if not isinstance(array, StoredArray | np.ndarray):
+        raise ValueError("a tensor has no data")
+    tensor = array.tensor() if isinstance(array, StoredArray) else to_tensor(array)
+    tensor.stop_gradient = bool(stop_gradient)
+    return tensor
+
+
+def _parameter(kind: object, tensor: Any, name: Any, trainable: Any) -> Tensor:
+    if not isinstance(tensor, Tensor):
+        raise ValueError("a parameter has no data")
+    tensor.name, tensor.stop_gradient = resolved(name), not trainable
+    return tensor
+
+
+def _from_buffer(
+    array: StoredArray, data: Any, dtype: Any, shape: Any, order: str, axes: Any = None
+) -> Any:
+    array.__setstate__((1, shape, dtype, order == "F", data))
+    if order == "K" and axes is not None:
+        array.transpose(checked_shape(axes))
+    return array
+
+
+def _scalar(array: StoredArray, dtype: Any, data: Any) -> Any:
+    return _from_buffer(array, data, dtype, (), "C").value()[()]
+
+
+def _reconstruct(array: StoredArray, *arguments: object) -> StoredArray:
+    return array
+
+
+_BUILTINS = {
     "bytes": lambda: b"",
-    "complex": complex,
+    "complex": _of_plain_values(complex),
     "eval": _static_graph_data,
     "frozenset": frozenset,
+    "int": _of_plain_values(int),
+    "long": _of_plain_values(int),
     "set": set,
-    "tuple": tuple,
+    "slice": _of_plain_values(slice),
+    "tuple": _tuple,
 }
-_MULTIARRAY: dict[str, Callable[..., Any]] = {
-    "_reconstruct": lambda *arguments: PickledArray(),
-    "scalar": _scalar,
-}
-STAND_INS: dict[str, dict[str, Callable[..., Any]]] = {
+_MULTIARRAY = {"_reconstruct": _reconstruct, "scalar": _scalar}
+_PATHLIB = {"PosixPath": _of_plain_values(pathlib.PosixPath)}
+STAND_INS: dict[str, dict[str, Any]] = {
     "__builtin__": _BUILTINS,
     "_codecs": {"encode": _latin1_bytes},
     "builtins": _BUILTINS,
-    "collections": {"OrderedDict": OrderedDict},
-    "numpy": {"dtype": PickledDType, "ndarray": _not_callable},
+    "collections": {"Counter": Counter, "OrderedDict": OrderedDict},
+    "datetime": {
+        name: _of_plain_values(getattr(datetime, name))
+        for name in ("date", "datetime", "time", "timedelta", "timezone")
+    },
+    "numpy": {"dtype": StoredDType, "ndarray": _not_callable},
     "numpy._core.multiarray": _MULTIARRAY,
+    "numpy._core.numeric": {"_frombuffer": _from_buffer},
     "numpy.core.multiarray": _MULTIARRAY,
+    "numpy.core.numeric": {"_frombuffer": _from_buffer},
+    "oarlock._C": {dtype.__reduce__(): dtype for dtype in DTYPE_NUMBERS},
+    "oarlock._conversion": {"to_tensor": lambda array, dtype, place, stops: _tensor(array, stops)},
+    "oarlock._parameter": {"Parameter": None, "_restore": _parameter},
+    "oarlock._typing": {"Size": lambda: []},
+    "oarlock.regularizer": {"L1Decay": _Attribute, "L2Decay": _Attribute},
+    "paddle": {"dtype": _PaddleDType},
+    "paddle.base.dygraph.math_op_patch": {
+        "TensorSize": _PaddleSize,
+        "_rebuild_tensor": lambda array, dtype, place, trains: _tensor(array, not trains),
+    },
+    "paddle.base.libpaddle": {"Size": lambda sizes: Size(checked_shape(sizes))},
     "paddle.framework.io_utils": {"_reconstruct_dense_tensor_data": lambda data: data},
+    "pathlib": _PATHLIB,
+    "pathlib._local": _PATHLIB,
 }
 
 
-class _Unpickler(pickle.Unpickler):
+class _Unpickler(Machine):
+    def __init__(self, stream: IO[bytes]) -> None:
+        super().__init__(stream)
+        self._memory = Budget(self.size, 1 << 28)
+
     def find_class(self, module: str, name: str) -> Any:
-        stand_in = STAND_INS.get(module, {}).get(name)
-        if stand_in is None:
+        if name not in STAND_INS.get(module, {}):
             raise NotData(f"{module}.{name}")
-        # A pickle can set attributes on whatever it is handed, so it gets a throwaway.
-        return lambda *arguments: stand_in(*arguments)
+        stand_in = STAND_INS[module][name]
+        return stand_in if isinstance(stand_in, _C.dtype) else _Global(stand_in)
+
+    def call(self, function: Any, arguments: tuple[Any, ...]) -> Any:
+        if not isinstance(function, _Global):
+            raise ValueError(f"it calls a {type(function).__name__}")
+        if function.stand_in in (set, frozenset, Counter, OrderedDict):
+            return self.collection(function.stand_in, *arguments)
+        if function.stand_in in (_reconstruct, _scalar, _from_buffer):
+            arguments = (StoredArray(self._memory), *arguments)
+        return function.stand_in(*arguments)
 
 
-def substitute(tree: Any, convert: Callable[[Any], Any]) -> Any:
+class _TrustingUnpickler(pickle.Unpickler):
+    """Only Paddle's names get stand-ins, since Paddle need not be installed."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.partition(".")[0] == "paddle" and name in STAND_INS.get(module, {}):
+            return STAND_INS[module][name]
+        return super().find_class(module, name)
+
+
+_CONTAINERS = frozenset({dict, OrderedDict, Counter, list, tuple})
+
+
+def substitute(node: Any, convert: Callable[[Any], Any], done: dict[int, Any] | None = None) -> Any:
     """Rebuilds nested dicts, lists and tuples with ``convert`` applied from the top down.
 
     Whatever ``convert`` replaces is not entered, nor is a subclass of the user's. Containers that
     were shared stay shared.
     """
-    rebuilt: dict[int, Any] = {}
+    converted = convert(node)
+    if converted is not node or type(node) not in _CONTAINERS:
+        return converted
+    done = {} if done is None else done
+    if id(node) not in done:
+        done[id(node)] = None
+        if isinstance(node, dict):
+            twin = copy.copy(node)
+            for key, item in node.items():
+                twin[key] = substitute(item, convert, done)
+        else:
+            twin = type(node)([substitute(item, convert, done) for item in node])
+        done[id(node)] = twin
+    if done[id(node)] is None:  # It holds itself.
+        raise RecursionError
+    return done[id(node)]
 
-    def visit(node: Any) -> Any:
-        converted = convert(node)
-        if converted is not node or type(node) not in (dict, OrderedDict, list, tuple):
-            return converted
-        if id(node) not in rebuilt:
-            if isinstance(node, dict):
-                rebuilt[id(node)] = type(node)((key, visit(item)) for key, item in node.items())
-            else:
-                rebuilt[id(node)] = type(node)(visit(item) for item in node)
-        return rebuilt[id(node)]
 
-    return visit(tree)
+def unpickle(stream: IO[bytes], trusted: bool) -> Any:
+    """The pickle that starts here. Unless it is trusted, its arrays are ``StoredArray``s."""
+    unpickler = _TrustingUnpickler(stream, encoding="latin1") if trusted else _Unpickler(stream)
+    return substitute(
+        unpickler.load(), lambda node: node if isinstance(node, StoredArray) else resolved(node)
+    )
 
 
 def unpickle_data(stream: IO[bytes]) -> Any:
     """The containers, numbers, strings and NumPy arrays of the pickle that starts here."""
-
-    def finish(node: Any) -> Any:
-        if callable(node):
-            raise NotData("a class or function")
-        return node.value if isinstance(node, PickledArray | PickledDType) else node
-
-    check_pickle(stream)
-    return substitute(_Unpickler(stream, encoding="latin1").load(), finish)
+    return substitute(_Unpickler(stream).load(), resolved)

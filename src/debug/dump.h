@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "debug/graph.h"
-#include "io/file.h"
+#include "io/atomic_file.h"
 
 namespace oarlock::debug {
 

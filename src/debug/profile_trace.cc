@@ -6,7 +6,7 @@
 
 #include "debug/json.h"
 #include "dispatch/timeline.h"
-#include "io/file.h"
+#include "io/atomic_file.h"
 #include "oarlock/profiler.h"
 
 namespace oarlock::profiler {

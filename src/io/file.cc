@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
@@ -13,17 +12,16 @@
 #include "core/check.h"
 
 namespace oarlock {
-namespace {
 
 namespace fs = std::filesystem;
 
 void check_system(bool succeeded, const char* action, const std::string& path) {
   if (succeeded) return;
-  const std::string reason = std::generic_category().message(errno);
-  fail(ErrorKind::kExternal, "", "cannot {} '{}': {}", action, path, reason);
+  const int code = errno;
+  const std::string reason = std::generic_category().message(code);
+  throw SystemError(code, fmt::format("cannot {} '{}': {}", action, path, reason));
 }
 
-// Opening a pipe could block, and renaming over a device would remove it.
 void check_regular_or_absent(const std::string& path) {
   check(path.find('\0') == std::string::npos, "", "the path holds a null character");
   std::error_code ignored;
@@ -32,8 +30,6 @@ void check_regular_or_absent(const std::string& path) {
     fail(ErrorKind::kExternal, "", "'{}' is not a regular file", path);
   }
 }
-
-}  // namespace
 
 InputFile::InputFile(std::string path) : path_(std::move(path)) {
   check_regular_or_absent(path_);
@@ -70,40 +66,6 @@ void append_to_file(const std::string& path, const std::string& text) {
   check_system(file != nullptr, "open", path);
   std::setvbuf(file.get(), nullptr, _IONBF, 0);
   check_system(std::fwrite(text.data(), 1, text.size(), file.get()) == text.size(), "write", path);
-}
-
-AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
-  check_regular_or_absent(path_);
-  check(fs::path(path_).has_filename(), "", "'{}' has no file name", path_);
-  // Failures here surface in fopen. A symbolic link stays, and its target is replaced.
-  std::error_code ignored;
-  if (const fs::path target = fs::canonical(path_, ignored); !target.empty()) path_ = target;
-  const fs::path directory = fs::path(path_).parent_path();
-  fs::create_directories(directory, ignored);
-
-  static std::atomic<int64_t> attempts = 0;
-  do {
-    temporary_ = directory / fmt::format(".oarlock-{}-{}.tmp", getpid(), attempts++);
-    file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
-  } while (!file_ && errno == EEXIST);
-  check_system(file_ != nullptr, "create", path_);
-  if (const fs::file_status old = fs::status(path_, ignored); fs::exists(old)) {
-    fs::permissions(temporary_, old.permissions(), ignored);
-  }
-}
-
-AtomicFile::~AtomicFile() {
-  if (!temporary_.empty()) std::remove(temporary_.c_str());
-}
-
-void AtomicFile::write(const void* data, int64_t count) {
-  check_system(count == 0 || std::fwrite(data, count, 1, file_.get()) == 1, "write", path_);
-}
-
-void AtomicFile::commit() {
-  check_system(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0, "write", path_);
-  check_system(std::rename(temporary_.c_str(), path_.c_str()) == 0, "replace", path_);
-  temporary_.clear();
 }
 
 }  // namespace oarlock

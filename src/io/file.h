@@ -5,8 +5,28 @@
 #include <cstdio>
 #include <memory>
 #include <string>
+#include <utility>
+
+#include "oarlock/error.h"
 
 namespace oarlock {
+
+// A failed system call.
+class SystemError : public Error {
+ public:
+  SystemError(int code, std::string detail)
+      : Error(ErrorKind::kExternal, "", std::move(detail)), code_(code) {}
+
+  // The value of errno.
+  int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+void check_system(bool succeeded, const char* action, const std::string& path);
+// Opening a pipe could block, and renaming over a device would remove it.
+void check_regular_or_absent(const std::string& path);
 
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
@@ -32,22 +52,5 @@ class InputFile {
 
 // In one write, so that threads do not mix theirs.
 void append_to_file(const std::string& path, const std::string& text);
-
-// Writes beside `path`, which changes only in commit().
-class AtomicFile {
- public:
-  explicit AtomicFile(std::string path);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();
-
-  void write(const void* data, int64_t count);
-  void commit();
-
- private:
-  std::string path_;
-  std::string temporary_;
-  std::unique_ptr<std::FILE, CloseFile> file_;
-};
 
 }  // namespace oarlock

@@ -11,6 +11,8 @@
 #include "core/check.h"
 #include "core/shape.h"
 #include "core/tensor_impl.h"
+#include "io/atomic_file.h"
+#include "io/chunks.h"
 #include "io/file.h"
 #include "io/file_kind.h"
 #include "io/json_tree.h"
@@ -108,6 +110,7 @@ DType read_dtype(const std::string& name, const Json& fields) {
   const auto field = fields.find("dtype");
   check(field != fields.end() && field->is_string(), "", "'{}' has no dtype", name);
   const auto& code = field->get_ref<const std::string&>();
+  if (code == "U16") return kBFloat16;  // NumPy has no bfloat16, so Paddle writes its bits.
   const auto* known = std::find(kDTypeCodes.begin(), kDTypeCodes.end(), code);
   check(known != kDTypeCodes.end(), "", "'{}' has the unsupported dtype {}", name, code);
   return static_cast<DType>(known - kDTypeCodes.begin());
@@ -202,29 +205,22 @@ Tensor tensor_in(const std::shared_ptr<char>& pages, int64_t offset, const Entry
   return tensor;
 }
 
-std::vector<uint8_t> staging_buffer(const std::vector<Entry>& entries) {
-  int64_t largest = 1;
-  for (const Entry& entry : entries) largest = std::max(largest, entry.end - entry.begin);
-  try {
-    return std::vector<uint8_t>(largest);
-  } catch (const std::bad_alloc&) {
-    fail(ErrorKind::kResourceExhausted, "", "cannot allocate {} bytes", largest);
-  }
-}
-
 }  // namespace
 
 void write_safetensors(const StateDict& state, const Metadata& metadata, const std::string& path) {
   const std::vector<Entry> entries = lay_out(state);
   const std::string header = write_header(entries, metadata);
   const int64_t length = std::ssize(header);
-  std::vector<uint8_t> bytes = staging_buffer(entries);
   AtomicFile file(path);
   file.write(&length, kLengthBytes);
   file.write(header.data(), length);
   for (const Entry& entry : entries) {
-    state.at(entry.name).copy_to_host(bytes.data(), entry.dtype);
-    file.write(bytes.data(), entry.end - entry.begin);
+    const Tensor& tensor = state.at(entry.name);
+    for (int64_t done = 0; done < tensor.numel();) {
+      const Tensor chunk = read_chunk(tensor, done, tensor.numel());
+      file.write(host_data(chunk), chunk.numel() * item_size(entry.dtype));
+      done += chunk.numel();
+    }
   }
   file.commit();
 }
@@ -232,13 +228,12 @@ void write_safetensors(const StateDict& state, const Metadata& metadata, const s
 StateDict read_safetensors(const std::string& path, FunctionRef<void(Metadata&&)> inspect) {
   InputFile file(path);
   const std::vector<Entry> entries = checked_header(file, path, inspect);
-  std::vector<uint8_t> bytes = staging_buffer(entries);
   StateDict state;
   for (const Entry& entry : entries) {
-    const int64_t count = entry.end - entry.begin;
-    file.read(bytes.data(), count);
-    normalise_bools(entry, bytes.data());
-    state.emplace(entry.name, from_host(bytes.data(), entry.shape, entry.dtype));
+    Tensor tensor = make_host_tensor(entry.shape, entry.dtype);
+    file.read(host_data(tensor), entry.end - entry.begin);
+    normalise_bools(entry, host_data<uint8_t>(tensor));
+    state.emplace(entry.name, std::move(tensor));
   }
   return state;
 }

@@ -1,17 +1,18 @@
 """save and load, in Paddle's pickle format."""
 
 import argparse
+import datetime
 import io
 import os
 import pickle
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import oarlock as paddle
-from oarlock import _pickle_layouts, nn
+from oarlock import _pickle_layouts, _pickle_writer, _stored_arrays, nn
 from op_table import ALL
 
 NAMES = "StructuredToParameterName@@"
@@ -121,7 +122,6 @@ def test_loading_runs_no_code(tmp_path):
     ("item", "culprit"),
     [
         (argparse.Namespace(), "argparse.Namespace"),
-        (paddle.float32, "float32"),
         (np.array([None]), "dtype object"),
         (np.exp, "exp"),
     ],
@@ -135,6 +135,82 @@ def test_saving_what_will_not_load_warns(item, culprit):
 
 def test_a_shape_is_saved_as_plain_data():
     assert loaded(saved({"shape": paddle.ones([2, 3]).shape})) == {"shape": (2, 3)}
+
+
+PLAIN = [
+    paddle.ones([2, 3]).size,
+    *(getattr(paddle, name) for name in sorted(ALL)),
+    slice(1, None),
+    Counter("aab"),
+    datetime.datetime(2020, 1, 2, tzinfo=datetime.timezone.utc),
+    datetime.timedelta(3),
+    Path("runs/last"),
+    {"é" * 300: b"\xff" * 300, ("k" * 300, 2**70): {"v" * 300}, np.dtype("f4"): np.str_("")},
+]
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+@pytest.mark.parametrize("protocol", [2, 3, 4])
+def test_plain_data_survives(protocol, trusted):
+    assert loaded(saved(PLAIN, protocol=protocol), trusted=trusted) == PLAIN
+    assert loaded(pickle.dumps(PLAIN, protocol), trusted=trusted) == PLAIN
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+def test_paddles_own_sizes_and_dtypes(trusted):
+    shape = b"cpaddle.base.libpaddle\nSize\nK\2K\3\x86\x85R"
+    size = b"cpaddle.base.dygraph.math_op_patch\nTensorSize\nK\6\x85\x81}Vas_shape\n%bsb" % shape
+    dtype = b"cpaddle\ndtype\n)\x81K\x10b"
+    result = loaded(b"\x80\2(%b%b%bl." % (shape, size, dtype), trusted=trusted)
+    assert result == [[2, 3], 6, paddle.bfloat16]
+    array = pickle.dumps(np.float32([1, 2]), 2)[2:-1]
+    tensor = b"cpaddle.base.dygraph.math_op_patch\n_rebuild_tensor\n(%bVfloat32\nVcpu\n\x88tR."
+    result = loaded(tensor % array, trusted=trusted)
+    assert (result.tolist(), result.stop_gradient) == ([1, 2], False)
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_a_state_dict_that_pickle_wrote(protocol):
+    decay = paddle.regularizer.L2Decay(0.1) if protocol >= 2 else None
+    layer = nn.Linear(20, 30, paddle.ParamAttr(regularizer=decay))
+    state = {**layer.state_dict(), "mask": layer.bias > 0, "half": layer.bias.astype("bfloat16")}
+    result = loaded(pickle.dumps(state, protocol))
+    for key, tensor in state.items():
+        assert (result[key].dtype, result[key].tolist()) == (tensor.dtype, tensor.tolist())
+        assert result[key].stop_gradient == tensor.stop_gradient
+
+
+GRID = np.arange(-300, 300).reshape(4, 10, 15)
+ARRAYS = [
+    *(GRID.astype(dtype) for dtype in ("f4", ">f8", ">c8", "?", "u4", ">U4")),
+    *(GRID.T, GRID.transpose(1, 2, 0), GRID[::-2, :, 1], GRID[:0], np.array(1.5)),
+    np.broadcast_to(np.int8(-1), [500]),
+]
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_arrays_of_every_layout(protocol, monkeypatch):
+    for module in (_stored_arrays, _pickle_writer):
+        monkeypatch.setattr(module, "CHUNK_BYTES", 100)
+    ours = saved(ARRAYS, protocol=min(max(protocol, 2), 4))
+    theirs = pickle.dumps(ARRAYS, protocol)
+    for results in pickle.loads(ours), loaded(theirs), loaded(theirs, return_numpy=True):
+        assert [x.tolist() for x in results] == [array.tolist() for array in ARRAYS]
+
+
+def test_any_nonzero_byte_is_true():
+    flags = np.frombuffer(bytes([0, 7, 255]) * 100, bool)
+    assert loaded(pickle.dumps(flags)).sum().item() == 200
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_tensor_that_is_saved_twice_loads_as_two(trusted, dtype):
+    tensor = paddle.ones([50_000], dtype)
+    first, second = loaded(saved([tensor, tensor]), trusted=trusted)
+    first.zero_()
+    assert second.dtype == first.dtype == tensor.dtype
+    assert second.min().item() == 1
 
 
 def test_a_cut_file_is_a_value_error():

@@ -23,6 +23,8 @@ DEEP = 200
 PAST_RECURSION = 20 * sys.getrecursionlimit()
 HEADER_BYTES = 100_000_000
 WINDOW = 2**31 - 1
+REPEATS = "repeats its objects past the limit"
+SHARED_TUPLE = b")" + b"2\x86" * 60  # Each level is the one before, twice.
 
 
 def nest(depth, leaf=1.0, wrap=lambda item: [item]):
@@ -60,6 +62,23 @@ def unpickled(body):
 
 def claim(opcode, size, code="<Q"):
     return unpickled(opcode + struct.pack(code, size) + b"x")
+
+
+def called(name, arguments):
+    return unpickled(b"c%b\n(%btR" % (name, arguments))
+
+
+def shared_piece():
+    return b"}VUnpackBigParamInfor@@\n}Vw\n}Vslices\n]%basss" % SHARED_TUPLE
+
+
+def copies_of_a_list():
+    return b"cbuiltins\ntuple\n\x94(%bl\x85\x94(%bl" % (b"N" * 50_000, b"h\0h\1R" * 10_000)
+
+
+def equal_hashes():
+    keys = (pickle.dumps(i * sys.hash_info.modulus, 2)[2:-1] for i in range(50_000))
+    return b"(%b\x91" % b"".join(keys)
 
 
 def safetensors(header, claimed=None, file_size=0):
@@ -162,6 +181,26 @@ PAST = {
     "claimed text": (lambda: claim(b"X", 2**30, "<I"), ValueError, "claims 1073741824 more"),
     "claimed frame": (lambda: claim(b"\x95", 2**62), ValueError, f"claims {2**62} more"),
     "claimed objects": (lambda: claim(b"Nr", 2**26, "<I"), ValueError, "claims 67108864 objects"),
+    "shared key": (lambda: unpickled(b"}" + SHARED_TUPLE + b"Ns"), ValueError, REPEATS),
+    "shared member": (lambda: unpickled(b"(" + SHARED_TUPLE + b"\x91"), ValueError, REPEATS),
+    "shared in set()": (
+        lambda: called(b"builtins\nset", b"]%ba" % SHARED_TUPLE),
+        ValueError,
+        REPEATS,
+    ),
+    "shared encoding": (
+        lambda: called(b"_codecs\nencode", b"N" + SHARED_TUPLE),
+        ValueError,
+        "latin1",
+    ),
+    "shared piece": (lambda: unpickled(shared_piece()), ValueError, "cannot read"),
+    "copies of a list": (lambda: unpickled(copies_of_a_list()), ValueError, REPEATS),
+    "equal hashes": (lambda: unpickled(equal_hashes()), ValueError, REPEATS),
+    "long endless list": (
+        lambda: unpickled(b"]\x94(%bh\0e" % (b"N" * 10**5)),
+        ValueError,
+        TOO_DEEP,
+    ),
     "static result": (lambda: static(nest(PAST_RECURSION)), RecursionError, TOO_DEEP),
     "static endless": (lambda: static(endless(), full_graph=True), RecursionError, TOO_DEEP),
     "recompute": (lambda: recomputed(endless()), RecursionError, TOO_DEEP),
@@ -213,6 +252,16 @@ def test_past_a_limit(name, spare_bytes):
     check_confined(check, spare_bytes)
 
 
+def test_copies_of_one_tensor_in_a_checkpoint():
+    def check():
+        tensor = paddle.ones([1 << 20], "int8")
+        assert len(saved([tensor] * 64)) == 64
+        with pytest.raises(ValueError, match=REPEATS):
+            saved([tensor] * 10_000)
+
+    check_confined(check, 1 << 30)
+
+
 @pytest.mark.parametrize("x", [2, 100, 2000])
 def test_the_highest_order_of_polygamma(x):
     exact = -sum(math.factorial(170) / (x + k) ** 171 for k in range(1000))
@@ -245,8 +294,10 @@ for megabytes in [0, 1, 2, 4, 8, 16, 64]:
 """
 
 
-def test_a_long_header_and_too_little_memory():
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+# Without padding, glibc fills the address space to its last page.
+@pytest.mark.parametrize("malloc", [{}, {"MALLOC_TOP_PAD_": "0"}], ids=["usual", "unpadded"])
+def test_a_long_header_and_too_little_memory(malloc):
+    environment = os.environ | malloc | {"PYTHONPATH": os.pathsep.join(sys.path)}
     said = subprocess.check_output([sys.executable, "-c", SHORT_OF_MEMORY], env=environment)
     assert set(said.decode().splitlines()) == {"MemoryError", "None"}
 

@@ -49,6 +49,17 @@ def test_a_strided_bfloat16_tensor(path):
     assert (paddle.load_safetensors(path)["x"] == tensor).numpy().all()
 
 
+def test_arrays_are_saved_and_uint16_is_bfloat16(path):
+    bits = np.full(40_000, 0x3F80, "uint16")
+    safetensors.numpy.save_file({"x": bits}, path)
+    tensor = paddle.load(path, safetensors=True)["x"]
+    assert (tensor.dtype, tensor[0].item()) == (paddle.bfloat16, 1)
+    arrays = {"x": bits, "y": np.arange(40_000.0), "z": np.ones((0, 2), bool)}
+    paddle.save(arrays, path, safetensors=True)
+    for key, array in paddle.load(path, safetensors=True, return_numpy=True).items():
+        np.testing.assert_array_equal(array, arrays[key], strict=True)
+
+
 def test_brackets_in_a_name_are_no_nesting(path):
     name = '\\"' + "[" * 200
     paddle.save_safetensors({name: paddle.ones([1])}, path)

@@ -13,6 +13,7 @@ import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
+from oarlock._checkpoint import save_together
 from oarlock._conversion import is_pandas
 from oarlock.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
 from oarlock.distributed import DataParallel, barrier
@@ -349,7 +350,8 @@ class Model:
     def save(self, path: str, training: bool = True) -> None:
         """Writes ``path.pdparams``, and ``path.pdopt`` if the optimizer has state.
 
-        With ``training=False`` it writes a program for inference instead, as ``jit.save`` does.
+        A failure leaves both files as they were. With ``training=False`` it writes a program for
+        inference instead, as ``jit.save`` does.
         """
         path = os.fspath(path)
         if not os.path.basename(path):
@@ -357,9 +359,12 @@ class Model:
         if _job.is_follower():
             return
         if training:
-            oarlock.save(self.network.state_dict(), f"{path}.pdparams")
-            if self._optimizer is not None and (state := self._optimizer.state_dict()):
-                oarlock.save(state, f"{path}.pdopt")
+            files: dict[str, Any] = {f"{path}.pdparams": self.network.state_dict()}
+            if self._optimizer is not None:
+                state = self._optimizer.state_dict()
+                if state or os.path.exists(f"{path}.pdopt"):  # An older state must not stay.
+                    files[f"{path}.pdopt"] = state
+            save_together(files)
         elif specs := self._inputs or self._seen_inputs:
             with evaluating(self.network):
                 oarlock.jit.save(self.network, path, specs)
@@ -375,9 +380,11 @@ class Model:
         state = oarlock.load(f"{path}.pdparams")
         if not skip_mismatch and (faults := _mismatches(self.network.state_dict(), state)):
             raise ValueError(f"load: '{path}.pdparams' does not fit: {'; '.join(faults)}")
+        resumes = self._optimizer is not None and not reset_optimizer
+        # The optimizer comes first, since only it can still refuse.
+        if resumes and os.path.isfile(f"{path}.pdopt") and (slots := oarlock.load(f"{path}.pdopt")):
+            self._optimizer.set_state_dict(slots)
         self.network.set_state_dict(state)
-        if self._optimizer is not None and not reset_optimizer and os.path.isfile(f"{path}.pdopt"):
-            self._optimizer.set_state_dict(oarlock.load(f"{path}.pdopt"))
 
 
 def _mismatches(needed: Mapping[str, Tensor], found: Mapping[str, Tensor]) -> list[str]:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock._unpickle import NotData, unpickle_data
+from oarlock._stored_arrays import NotData
+from oarlock._unpickle import unpickle_data
 from oarlock.vision.datasets._base import ImagesInMemory, Transform
 from oarlock.vision.datasets._files import FilePath, cached, opened
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from oarlock._C import guess_file_kind
-from oarlock._checkpoint import _replacing
+from oarlock._checkpoint import replacing
 
 FilePath = str | os.PathLike[str]
 _CHUNK = 1 << 20
@@ -32,7 +32,7 @@ def _fetch(caller: str, url: str, md5: str, path: str) -> None:
     from tqdm import tqdm
 
     try:
-        with urllib.request.urlopen(url, timeout=60) as reply, _replacing(path) as file:
+        with urllib.request.urlopen(url, timeout=60) as reply, replacing(path) as (file,):
             name = os.path.basename(path)
             with tqdm.wrapattr(reply, "read", reply.length, desc=name, disable=None) as source:
                 found = _md5(source, file)
