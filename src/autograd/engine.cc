@@ -270,7 +270,7 @@ std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs, const std::
       continue;
     }
     // The caller may write to it, so it must alias no starting gradient or other result.
-    if (!is_sole_owner(result)) result = clone(result);
+    result = exclusive(std::move(result));
     if (options.create_graph) result.set_stop_gradient(false);
   }
   return results;

@@ -1,6 +1,7 @@
 #include "autograd/hooks.h"
 
 #include "autograd/recorded_rules.h"
+#include "dispatch/logical_layout.h"
 #include "dispatch/recording.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
@@ -122,7 +123,13 @@ Hooks hooks_in(const Extras& extras) {
 Tensor private_gradient(Tensor gradient) {
   if (!is_grad_enabled() && requires_grad(gradient)) gradient = gradient.detach();
   // A leaf's own handle, passed on under create_graph, is never the sole owner.
-  return is_sole_owner(gradient) ? std::move(gradient) : clone(gradient);
+  return exclusive(std::move(gradient));
+}
+
+Tensor exclusive(Tensor gradient) {
+  if (!is_sole_owner(gradient)) return clone(gradient);
+  start_alias_group(gradient);  // Rules transpose as they like.
+  return gradient;
 }
 
 void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients,

@@ -75,6 +75,8 @@ class BackwardScope {
 
 // The same values in memory that nobody else can see, for user code.
 Tensor private_gradient(Tensor gradient);
+// Itself or a copy, which is logically row-major and shares no memory.
+Tensor exclusive(Tensor gradient);
 
 // Takes back the hooks that this thread registers while it lives.
 class TemporaryHooks {

@@ -43,12 +43,12 @@ def observe_memory(row, dtype, shapes, layout):
 
 def memory_cases(row, dtype):
     """In the row's own shapes, and in four axes where all inputs share one shape."""
-    ranks = {"": None} | {" 4d": s for s in row.also if isinstance(s, tuple) and len(s) == 4}
+    ranks = [("", None), *((" 4d", s) for s in row.also if s == (2, 3, 4, 5))]
     return {
         f"memory.{row.name}:{layout.__name__}{rank}": partial(
             observe_memory, row, dtype, shapes, layout
         )
-        for rank, shapes in ranks.items()
+        for rank, shapes in ranks
         for layout in (layouts.OPERANDS if row.inputs else layouts.OPERANDS[:1])
     }
 

@@ -206,6 +206,22 @@ def test_data_shares_with_a_result():
     assert y[0, 0, 0, 1] == -1
 
 
+@pytest.mark.parametrize(
+    "row", [row for row in all_rows() if any(s.grad for s in row.inputs)], ids=lambda row: row.name
+)
+def test_no_rule_shows_its_strides(row):
+    inputs = [
+        place(paddle, s, grad=True) * 1 if s.grad else place(paddle, s)
+        for s in draw(row, checks.usual_dtype(row))
+    ]
+    wanted, seen = [x for x in inputs if not x.stop_gradient], []
+    for x in wanted:
+        x.register_hook(lambda gradient: seen.append(gradient.is_contiguous()))
+    outputs = [y for y in layouts.tensors_in(row(paddle, *inputs)) if not y.stop_gradient]
+    gradients = paddle.grad(outputs, wanted, allow_unused=True) if outputs else []
+    assert all(seen) and all(g is None or g.is_contiguous() for g in gradients)
+
+
 def test_gradients_can_be_viewed():
     seen = []
 
