@@ -20,7 +20,7 @@ std::optional<SchedulerTimes> scheduler_times() {
 }
 
 bool StarvationMeter::add_sample(SchedulerTimes times) {
-  constexpr auto kCapacity = 6ms;
+  constexpr auto kCapacity = 20ms;
   // The totals start again in a forked child.
   if (last_ && times.running >= last_->running) {
     level_ += times.waiting - last_->waiting - (times.running - last_->running) / 3;

@@ -22,7 +22,7 @@ struct SchedulerTimes {
 std::optional<SchedulerTimes> scheduler_times();
 
 // A leaky bucket, which waiting fills and running drains. It overflows if a thread keeps waiting
-// for over a quarter of its time, but not for a single preemption.
+// for over a quarter of its time, but not for a short burst of other work.
 class StarvationMeter {
  public:
   // Whether the thread has starved since the last time that this returned true.

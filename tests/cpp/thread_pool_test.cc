@@ -151,10 +151,10 @@ int reports_if_waiting(FunctionRef<std::chrono::microseconds(int)> wait_in_sampl
   return reports;
 }
 
-TEST(Contention, SharingACoreIsStarvationButAPreemptionIsNot) {
-  EXPECT_GT(reports_if_waiting([](int /*i*/) { return 2500us; }), 20);
+TEST(Contention, SharingACoreIsStarvationButABurstIsNot) {
+  EXPECT_GT(reports_if_waiting([](int /*i*/) { return 2500us; }), 5);
   EXPECT_EQ(reports_if_waiting([](int /*i*/) { return 1000us; }), 0);
-  EXPECT_EQ(reports_if_waiting([](int i) { return i % 10 == 0 ? 5ms : 0ms; }), 0);
+  EXPECT_EQ(reports_if_waiting([](int i) { return i % 20 < 3 ? 5ms : 0ms; }), 0);
 }
 
 TEST(Contention, TheLimitHalvesAndRecovers) {
