@@ -80,6 +80,7 @@ class Parameter(Tensor):
 
     optimize_attr: dict[str, float]
     regularizer: WeightDecayRegularizer | None = None
+    _persistable = True
     need_clip = True
     do_model_average = True
     is_distributed = False  # Whether other ranks hold other parts of it, along `split_axis`.

@@ -62,7 +62,7 @@ def item(self, x):
 
 @refused("reads a tensor's value")
 def through_numpy(self, x):
-    return paddle.to_tensor(np.sin(x))  # here
+    return paddle.to_tensor(np.sin(np.asarray(x)))  # here
 
 
 @refused("reads a tensor's value")

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import operator
 import reprlib
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from oarlock._arguments import first_items
+from oarlock._arguments import first_items, to_integer
 from oarlock._C import Tensor, as_result
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -43,7 +42,7 @@ def per_axis(caller: str, name: str, sizes: Any, axes: int) -> list[int]:
     if listed is not None and len(listed) != axes:
         given = reprlib.repr(sizes)
         raise ValueError(f"{caller}: {name} must be an integer or {axes} of them, got {given}")
-    return [operator.index(size) for size in listed or [sizes] * axes]
+    return [to_integer(size) for size in listed or [sizes] * axes]
 
 
 def parse_padding(caller: str, padding: Any, axes: int, channels_last: bool) -> tuple[Sizes, bool]:
