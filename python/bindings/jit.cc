@@ -6,6 +6,7 @@
 
 #include <sstream>
 
+#include "guards.h"
 #include "interpreter.h"
 #include "jit/capture.h"
 
@@ -13,6 +14,15 @@ namespace oarlock::python {
 namespace {
 
 using Labelled = std::pair<std::vector<Tensor>, int64_t>;
+
+// `body` returns its tensors, their label, the guards that cover the call or None, and an obstacle.
+jit::Results run_body(nb::handle body) {
+  const auto answer = nb::cast<nb::tuple>(HeldObject(body)());
+  jit::Results results{nb::cast<std::vector<Tensor>>(answer[0]), nb::cast<int64_t>(answer[1]),
+                       answer[2].is_none(), text_of(answer[3])};
+  if (!results.is_provisional) results.captured = nb::cast<const Guards&>(answer[2]).storages();
+  return results;
+}
 
 void bind_report(nb::module_& module) {
   using jit::Break;
@@ -40,18 +50,18 @@ void bind_report(nb::module_& module) {
 
 void bind_jit(nb::module_& module) {
   bind_report(module);
+  bind_guards(module);
+  bind_call_log(module);
   nb::class_<jit::Capture>(module, "Capture")
       .def("__init__",
            [](jit::Capture* self, bool full_graph, bool device_graph) {
              new (self) jit::Capture({full_graph, device_graph});
            })
       .def("call",
-           [](jit::Capture& self, int64_t variant, const std::vector<Tensor>& arguments,
-              nb::handle body) {
-             jit::Results results = self.call(variant, arguments, [&] {
-               auto [tensors, label] = nb::cast<Labelled>(HeldObject(body)());
-               return jit::Results{std::move(tensors), label};
-             });
+           [](jit::Capture& self, int64_t variant, int64_t version,
+              const std::vector<Tensor>& arguments, nb::handle body) {
+             jit::Results results =
+                 self.call(variant, version, arguments, [&] { return run_body(body); });
              return Labelled(std::move(results.tensors), results.label);
            })
       .def("explain", &jit::Capture::explain);

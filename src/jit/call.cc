@@ -45,6 +45,7 @@ Call::Call(Caches& caches, const std::vector<Tensor>& arguments, const Signature
   trace = std::make_shared<Trace>();
   trace->signature = signature->cells;
   trace->epoch = program_epoch();
+  trace->version = signature->version;
   for (const Tensor& x : arguments) trace->pins.push_back(Trace::Pin::of(x));
 }
 
@@ -123,6 +124,9 @@ void Call::complete_trace() {
   if (!summary.breaks.empty()) return;
   if (trace->epoch != program_epoch()) {
     return add_break("a layer, an optimizer or a parameter's wiring changed while it ran", {});
+  }
+  if (!signature_->has_current_modes()) {
+    return add_break("it left the gradient mode, or a default dtype or device, changed", {});
   }
   std::vector<int> unnamed = routine_.result_ports;
   for (const int buffer : trace->outcome.made_buffers) unnamed[~buffer] = -1;

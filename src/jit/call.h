@@ -10,6 +10,10 @@ namespace oarlock::jit {
 struct Results {
   std::vector<Tensor> tensors;
   int64_t label = 0;  // The caller's name for the rest.
+  // The rest is from a caller that guards the state that the function reads.
+  bool is_provisional = false;        // Its guards are not yet known to cover this call.
+  std::string obstacle;               // Why not, if there is more to say.
+  std::vector<const void*> captured;  // The storages in that state. They are no constants.
 };
 using Body = FunctionRef<Results()>;
 

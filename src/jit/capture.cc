@@ -24,28 +24,30 @@ std::atomic<bool> is_enabled = true;
 
 }  // namespace
 
-Results Capture::call(int64_t variant, const std::vector<Tensor>& arguments, Body body) {
+Results Capture::call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
+                      Body body) {
   // Inside another static function, its ops join that one's program.
   if (thread_mode.recording != nullptr || !is_enabled) return body();
   if (!observes_ops()) [[likely]] {
-    return call_compiled(variant, arguments, body, nullptr);
+    return call_compiled(variant, version, arguments, body, nullptr);
   }
   Span span(Event::Kind::kStaticCall, "to_static", current_origin());
-  if (!is_on(kOpByOp)) return call_compiled(variant, arguments, body, &span);
+  if (!is_on(kOpByOp)) return call_compiled(variant, version, arguments, body, &span);
   keep_as_latest({.breaks = {{std::string(kToolIsOn), {}}}});
   return body();
 }
 
-Results Capture::call_compiled(int64_t variant, const std::vector<Tensor>& arguments, Body body,
-                               Span* span) {
+Results Capture::call_compiled(int64_t variant, int64_t version,
+                               const std::vector<Tensor>& arguments, Body body, Span* span) {
   // A graph of eager code learns of optimizers and writes only if the function runs.
   if (!caches_.options.full_graph || variant == kUnrepeatable ||
       (has_devices() && is_capturing())) {
     return takes_a_rest() ? body() : run_body(arguments, nullptr, nullptr, body);
   }
-  const Signature signature(variant, arguments);
+  const Signature signature(variant, version, arguments);
   for (std::shared_ptr<const Trace>& trace : traces_for(signature)) {
-    if (!trace->is_confirmed() || trace->epoch != program_epoch()) continue;
+    if (!trace->is_confirmed() || trace->epoch != program_epoch() || trace->version != version)
+      continue;
     std::optional<Trace::Bound> bound = trace->bind(signature, arguments);
     if (!bound) continue;
     if (flags::check_static != 0) {
@@ -86,14 +88,15 @@ Results Capture::run_body(const std::vector<Tensor>& arguments, const Signature*
     const std::string difference = call.trace->difference_from(*expected, call.op_locations);
     if (!difference.empty()) fail_contract(difference);
   } else if (call.trace) {
-    learn(call.trace, *signature, call.summary);
+    learn(call.trace, *signature, results, call.summary);
   }
+  if (!results.obstacle.empty()) call.summary.breaks.push_back({results.obstacle, {}});
   count(std::move(call.summary));
   return results;
 }
 
 void Capture::learn(const std::shared_ptr<Trace>& trace, const Signature& signature,
-                    Summary& summary) {
+                    const Results& results, Summary& summary) {
   std::shared_ptr<const Trace> replaced;  // Freed after the lock.
   for (const std::shared_ptr<const Trace>& earlier : traces_for(signature)) {
     if (trace->competes_with(*earlier)) replaced = earlier;
@@ -104,10 +107,10 @@ void Capture::learn(const std::shared_ptr<Trace>& trace, const Signature& signat
         {"a layer, an optimizer or a parameter changed since the call before", {}});
   } else if (replaced) {
     const std::string difference = trace->difference_from(*replaced, {});
-    if (difference.empty()) {
-      trace->confirm(*replaced);
-    } else {
+    if (!difference.empty()) {
       summary.breaks.push_back({"it differs from the call before: " + difference, {}});
+    } else if (replaced->version == trace->version && !results.is_provisional) {
+      trace->confirm(*replaced, results.captured);
     }
   }
   const std::lock_guard lock(mutex_of(this));
@@ -196,7 +199,7 @@ StaticFunction::StaticFunction(Function function, const Options& options)
 }
 
 std::vector<Tensor> StaticFunction::operator()(const std::vector<Tensor>& inputs) const {
-  return capture_->call(0, inputs, [&] { return Results{function_(inputs)}; }).tensors;
+  return capture_->call(0, 0, inputs, [&] { return Results{function_(inputs)}; }).tensors;
 }
 
 Report StaticFunction::explain() const { return capture_->explain(); }

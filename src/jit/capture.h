@@ -11,20 +11,22 @@ class Capture {
   explicit Capture(const Options& options) : caches_{options} {}
 
   // Calls with another `variant` never share a trace. With kUnrepeatable, `body` always runs.
+  // `version` names the state that `body` reads: a trace of another one is out of date.
   static constexpr int64_t kUnrepeatable = -1;
-  Results call(int64_t variant, const std::vector<Tensor>& arguments, Body body);
+  Results call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments, Body body);
 
   Report explain() const;
 
  private:
   using Traces = SmallVector<std::shared_ptr<const Trace>, 4>;
 
-  Results call_compiled(int64_t variant, const std::vector<Tensor>& arguments, Body body,
-                        Span* span);
+  Results call_compiled(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
+                        Body body, Span* span);
   Traces traces_for(const Signature& signature) const;
   Results run_body(const std::vector<Tensor>& arguments, const Signature* signature,
                    const Trace* expected, Body body);
-  void learn(const std::shared_ptr<Trace>& trace, const Signature& signature, Summary& summary);
+  void learn(const std::shared_ptr<Trace>& trace, const Signature& signature,
+             const Results& results, Summary& summary);
   bool takes_a_rest();
   void count(Summary summary);
   void keep_as_latest(Summary summary);

@@ -55,7 +55,8 @@ size_t first_other_op(const Listing& now, const Listing& before,
 
 }  // namespace
 
-Signature::Signature(int64_t variant, const std::vector<Tensor>& arguments) {
+Signature::Signature(int64_t variant, int64_t version, const std::vector<Tensor>& arguments)
+    : version(version) {
   cells.reserve(5 + 8 * arguments.size());
   bindings.reserve(arguments.size());
   // The profiler needs programs whose ops know their origins.
@@ -93,6 +94,11 @@ Signature::Signature(int64_t variant, const std::vector<Tensor>& arguments) {
                       (impl.base.get() == base ? 8 : 0));
     }
   }
+}
+
+bool Signature::has_current_modes() const {
+  const Cells now = Signature(cells[0], version, {}).cells;
+  return std::equal(now.begin(), now.end(), cells.begin());
 }
 
 Trace::Pin Trace::Pin::of(const Tensor& x) {
@@ -140,7 +146,7 @@ std::string Trace::difference_from(const Trace& earlier,
   return {};
 }
 
-void Trace::confirm(const Trace& earlier) {
+void Trace::confirm(const Trace& earlier, const std::vector<const void*>& captured) {
   for (size_t i = 0; i < pins.size(); ++i) {
     const Pin& before = earlier.pins[i];
     if (pins[i].handle != before.handle) pins[i].handle = nullptr;
@@ -149,7 +155,8 @@ void Trace::confirm(const Trace& earlier) {
   std::vector<bool> is_constant(routine.inputs.size());
   for (size_t i = 0; i < is_constant.size(); ++i) {
     Storage* storage = routine.inputs[i].storage.get();
-    is_constant[i] = storage != earlier.routine.inputs[i].storage.get();
+    is_constant[i] = storage != earlier.routine.inputs[i].storage.get() &&
+                     std::ranges::find(captured, storage) == captured.end();
     if (storage != nullptr) storage->watched = true;
   }
   for (const Ref<Storage>& storage : std::exchange(wired, {})) storage->watched = true;

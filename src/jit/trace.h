@@ -9,8 +9,12 @@ namespace oarlock::jit {
 
 // What a trace assumes about the arguments and the modes of the thread.
 struct Signature {
-  Signature(int64_t variant, const std::vector<Tensor>& arguments);
+  Signature(int64_t variant, int64_t version, const std::vector<Tensor>& arguments);
 
+  // Whether the modes of the thread are still those of the cells.
+  bool has_current_modes() const;
+
+  int64_t version;
   Cells cells;
   std::vector<Binding> bindings;  // The first inputs of the program.
   std::string_view obstacle;      // Why no call like this can be skipped, if none can.
@@ -36,8 +40,8 @@ struct Trace {
   // What this one did differently, or nothing. `locations` has one entry per op, or none.
   std::string difference_from(const Trace& earlier,
                               const std::vector<std::string>& locations) const;
-  // Makes this one ready to be repeated. Both must be of one epoch, with no difference.
-  void confirm(const Trace& earlier);
+  // Makes this one ready to be repeated. Both must be of one epoch and version, with no difference.
+  void confirm(const Trace& earlier, const std::vector<const void*>& captured);
   bool is_confirmed() const { return routine.executable != nullptr; }
 
   struct Bound {
@@ -50,6 +54,7 @@ struct Trace {
 
   Cells signature;
   uint64_t epoch = 0;
+  int64_t version = 0;    // Of the state that the caller guards.
   std::vector<Pin> pins;  // One per argument; a null field is free.
   std::vector<GradientUse> gradients;
   std::vector<Numbers> numbers;

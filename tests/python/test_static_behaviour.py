@@ -301,7 +301,7 @@ def test_a_recorded_write_to_an_argument(wrap):
         yield paddle.grad(function(y, x) + y.sum(), x)
 
 
-@like_eager(reason="ndarray")
+@like_eager()
 def test_an_array_argument(wrap):
     array, function = np.zeros(3), wrap(lambda array: paddle.to_tensor(array) * 2)
     for i in STEPS:

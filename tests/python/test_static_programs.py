@@ -215,7 +215,7 @@ def checking():
         ({"op": lambda x: x * x[0].item()}, r"read a tensor's value at .*py:\d+"),
     ],
 )
-def test_the_check_names_the_op_that_broke_the_contract(change, message):
+def test_the_check_names_the_op_that_a_guard_missed(change, message, monkeypatch):
     state = {"op": paddle.sin, "scale": 2, "shift": data(0), "label": "a"}
 
     @to_static(full_graph=True)
@@ -226,22 +226,21 @@ def test_the_check_names_the_op_that_broke_the_contract(change, message):
     for _ in range(4):
         function(x)
     assert explain(function).skips == 0
+    monkeypatch.setattr(paddle._C.Guards, "failure", lambda _: -1)
     state.update(change)
     with pytest.raises(RuntimeError, match=message):
         function(x)
 
 
 def test_it_can_be_switched_off():
-    calls = []
-    function = to_static(lambda: calls.append(1), full_graph=True)
-    for _ in range(4):
-        function()
+    function = to_static(paddle._C.is_recording, full_graph=True)
+    assert all(function() for _ in range(4))
     enable_to_static(False)
     try:
-        function()
+        assert not function()
     finally:
         enable_to_static(True)
-    assert (len(calls), explain(function).skips) == (3, 2)
+    assert explain(function).skips == 2
 
 
 class Scaled(nn.Layer):

@@ -7,13 +7,14 @@ import enum
 import itertools
 import struct
 import weakref
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from oarlock._C import Tensor, dtype
+from oarlock._C import Tensor, are_plain_tensors, dtype
 from oarlock._conversion import is_pandas
 
 _BY_VALUE = (int, bool, str, bytes, type(None), type(...), range, dtype)
@@ -39,38 +40,61 @@ class _Identity:
         return isinstance(other, _Identity) and value is not None and value is other._reference()
 
 
-def key_of(value: Any, tensors: list[Tensor], any_object: bool = True) -> Hashable:
+def key_of(value: Any, tensors: list[Tensor], objects: list[Any] | None = None) -> Hashable:
     """All that matters of ``value`` but its tensors, which it appends to ``tensors``.
 
-    Numbers count by type and bits, so 1, 1.0 and True differ, and so do 0.0 and -0.0. Without
-    ``any_object``, an object that may hold tensors has no key.
+    Numbers count by type and bits, so 1, 1.0 and True differ, and so do 0.0 and -0.0. What counts
+    by identity, classes too, is appended to ``objects`` to be guarded. Without that list, an object
+    that may hold tensors has no key.
     """
     kind: Any = type(value)
     if isinstance(value, Tensor):
         tensors.append(value)
-        return Tensor
+        if objects is None or are_plain_tensors((value,)):
+            return Tensor
+        objects.append(kind)
+        return kind, value._name is None, *vars(value)
     if kind in _BY_VALUE:
         return kind, value
     if kind in (float, complex):
         return kind, struct.pack("dd", value.real, value.imag)
-    if isinstance(value, (list, tuple)):
-        return kind, *(key_of(item, tensors, any_object) for item in value)
-    if isinstance(value, dict):
-        return kind, *(key_of(item, tensors, any_object) for item in value.items())
     if kind is slice:
-        return kind, key_of((value.start, value.stop, value.step), tensors, any_object)
+        return kind, key_of((value.start, value.stop, value.step), tensors, objects)
     if isinstance(value, np.generic):
         return kind, value.tobytes()
-    if any_object and kind is SimpleNamespace:
-        return kind, key_of(vars(value), tensors)
-    if any_object and hasattr(kind, "__dataclass_fields__"):
-        fields = [getattr(value, field.name, None) for field in dataclasses.fields(kind)]
-        return kind, key_of(fields, tensors)
+    if (contents := _contents(value, objects)) is not None:
+        return kind, *(key_of(item, tensors, objects) for item in contents)
     if isinstance(value, (np.ndarray, set)) or is_pandas(value) or not kind.__weakrefoffset__:
         raise NoKey(kind.__name__)
-    if not any_object and not isinstance(value, (enum.Enum, type)):
+    if objects is not None:
+        objects.append(value)
+    elif not isinstance(value, (enum.Enum, type)):
         raise NoKey(kind.__name__)
     return _Identity(value)
+
+
+def _contents(value: Any, objects: list[Any] | None) -> Iterable[Any] | None:
+    """The items and attributes of a container or a record; None for any other object."""
+    kind: Any = type(value)
+    if isinstance(value, (list, tuple)):
+        items: Iterable[Any] = value
+    elif isinstance(value, dict):
+        items = value.items()
+    elif objects is not None and kind is SimpleNamespace:
+        return vars(value).items()
+    elif objects is not None and hasattr(kind, "__dataclass_fields__"):
+        names = [field.name for field in dataclasses.fields(kind)]
+        own = getattr(value, "__dict__", ())
+        items = [getattr(value, name, None) for name in names if name not in own]
+    else:
+        return None
+    if objects is None or kind in (list, tuple, dict):
+        return items
+    objects.append(kind)
+    factory = value.default_factory if isinstance(value, defaultdict) else None
+    attributes = getattr(value, "__dict__", None) if kind.__dictoffset__ else None
+    # A dict may be its own __dict__.
+    return *items, factory, None if attributes is value else attributes
 
 
 class Numbering:

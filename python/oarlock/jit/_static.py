@@ -16,6 +16,9 @@ from oarlock._arguments import TOO_DEEP
 from oarlock._C import Report, Tensor
 from oarlock.autograd._hooks import checked_callable
 from oarlock.autograd._nests import map_nest, split_nest
+from oarlock.jit._arrays import call_with_tensors, holds_array
+from oarlock.jit._code import Coverage
+from oarlock.jit._guards import State, States
 from oarlock.jit._keys import NoKey, Numbering, key_of
 from oarlock.nn import Layer
 from oarlock.optimizer._native import stepped_optimizers
@@ -23,6 +26,11 @@ from oarlock.optimizer._native import stepped_optimizers
 _Layer = TypeVar("_Layer", bound=Layer)
 _ALWAYS_RUN = -1
 _ONLY_TENSORS = 0
+_NO_OBJECTS: tuple[int, ...] = ()
+# What C++ learns from a run of the Python; see `run_body` in python/bindings/jit.cc.
+_Answer = tuple[list[Tensor], int, _C.Guards | None, str]
+
+_is_enabled = True
 
 
 class _Thread(threading.local):
@@ -66,20 +74,36 @@ class _Shape:
         )
 
 
-def _key_or_obstacle(
-    args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Tensor]
-) -> tuple[Hashable, str | None]:
-    try:
-        return key_of((args, kwargs), tensors), None
-    except NoKey as error:
-        return None, f"an argument is a {error}"
-    except RecursionError:
-        tensors.clear()
-        return None, "an argument holds itself"
+class _Arguments:
+    """Those of a call that has more than plain tensors."""
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.tensors: list[Tensor] = []
+        self.key: Hashable = None
+        self.obstacle = ""
+        objects: list[Any] = []
+        try:
+            self.key = key_of((args, kwargs), self.tensors, objects)
+        except NoKey as error:
+            self.obstacle = f"an argument is a {error}"
+        except RecursionError:
+            self.tensors.clear()
+            self.obstacle = "an argument holds itself"
+        self.objects = {id(x): x for x in objects}
+
+    def equals(self, other: _Arguments) -> bool:
+        return self.key == other.key and all(map(operator.is_, self.tensors, other.tensors))
+
+
+def _run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Its frame shows that a log is complete, even if ``function`` is written in C."""
+    return function(*args, **kwargs)
 
 
 class StaticFunction:
     """What ``to_static`` makes of a function. ``dygraph_function`` is the original."""
+
+    _guarded_attributes = ("dygraph_function",)
 
     def __init__(
         self,
@@ -96,58 +120,89 @@ class StaticFunction:
         self._capture = _C.Capture(full_graph, device_graph)
         self._variants = Numbering()
         self._labels = Numbering()
+        self._states = States()
         self._shapes: dict[int, _Shape] = {}
         self._optimizers: list[weakref.ref[Any]] = []
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if _thread.is_eager:
-            return self.dygraph_function(*args, **kwargs)
         if self._full_graph:
             return self._call_or_repeat(args, kwargs)
+        if _thread.is_eager:
+            return self.dygraph_function(*args, **kwargs)
         result = None
 
-        def body() -> tuple[list[Tensor], int]:
+        def body() -> _Answer:
             nonlocal result
             result = self.dygraph_function(*args, **kwargs)
-            return [result] if isinstance(result, Tensor) else split_nest(result)[0], 0
+            return [result] if isinstance(result, Tensor) else split_nest(result)[0], 0, None, ""
 
-        self._capture.call(_ALWAYS_RUN, (), body)
+        self._capture.call(_ALWAYS_RUN, 0, (), body)
         return result
 
     def _call_or_repeat(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        tensors = [x for x in args if isinstance(x, Tensor)]
-        variant, key, obstacle = _ONLY_TENSORS, None, None
-        if kwargs or len(tensors) < len(args):
-            tensors.clear()
-            key, obstacle = _key_or_obstacle(args, kwargs, tensors)
-            variant = self._variants[key]
+        if _thread.is_eager or _C.is_recording():
+            if _is_enabled and holds_array((args, kwargs)):
+                return call_with_tensors(self.dygraph_function, args, kwargs)
+            return self.dygraph_function(*args, **kwargs)
+        tensors: Sequence[Tensor] = args
+        arguments, objects = None, _NO_OBJECTS
+        if kwargs or not _C.are_plain_tensors(args):
+            arguments = _Arguments(args, kwargs)
+            if arguments.obstacle and _is_enabled and holds_array((args, kwargs)):
+                return call_with_tensors(self, args, kwargs)
+            tensors, objects = arguments.tensors, tuple(arguments.objects)
         for reference in self._optimizers:
             if (optimizer := reference()) is not None:
                 optimizer._configure()
-        capture, shapes, results = self._capture, self._shapes, []
+        state = self._states.find(objects)
+        # The function can tell a tensor that it also reaches in another way from all others.
+        known = state.guards.guarded_among(tensors)
+        variant = _ONLY_TENSORS
+        if arguments or known:
+            variant = self._variants[(arguments and arguments.key, *known)]
+        shapes = self._shapes
+        results: list[Any] = []
+        body = functools.partial(self._trace, args, kwargs, arguments, state, results)
+        outputs, label = self._capture.call(variant, state.version, tensors, body)
+        return results[0] if results else shapes[label].fill([*tensors, *outputs])
 
-        def body() -> tuple[list[Tensor], int]:
-            if obstacle is not None:
-                _C.note_effect(obstacle)
-            with stepped_optimizers() as stepped:
-                results.append(self.dygraph_function(*args, **kwargs))
-            if key is not None:
-                after: list[Tensor] = []
-                key_after, _ = _key_or_obstacle(args, kwargs, after)
-                if key_after != key or any(map(operator.is_not, after, tensors)):
-                    _C.note_effect("it changed a container among its arguments")
-            known = [reference for reference in self._optimizers if reference() is not None]
-            self._optimizers = list({*known, *map(weakref.ref, stepped)})
-            return self._describe(results[0], tensors)
+    def _trace(
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        arguments: _Arguments | None,
+        state: State,
+        results: list[Any],
+    ) -> _Answer:
+        """Runs the Python, and appends what it returns to ``results``."""
+        tensors = arguments.tensors if arguments else args
+        if obstacle := arguments and arguments.obstacle:
+            _C.note_effect(obstacle)
+        is_logged = _C.is_recording() and not obstacle and not self._states.backs_off(state)
+        run = functools.partial(_run, self.dygraph_function, args, kwargs)
+        with stepped_optimizers() as stepped:
+            result, log = _C.call_and_log(run) if is_logged else (run(), [])
+        results.append(result)
+        if arguments and not obstacle and not arguments.equals(_Arguments(args, kwargs)):
+            _C.note_effect("it changed a container among its arguments")
+        alive = (reference() for reference in self._optimizers)
+        optimizers = list({id(x): x for x in (*alive, *stepped) if x is not None}.values())
+        self._optimizers = [weakref.ref(optimizer) for optimizer in optimizers]
+        objects = arguments.objects if arguments else {}
+        roots = [self, *objects.values(), *optimizers]
+        is_covered = bool(log) and self._states.review(
+            state, tuple(objects), roots, Coverage(log), optimizers
+        )
+        if is_covered and state.reach and any(map(state.reach.reads_attributes_of, tensors)):
+            _C.note_effect("it uses the name or an attribute of a tensor among its arguments")
+        outputs, label = self._describe(result, tensors)
+        return outputs, label, state.guards if is_covered else None, self._states.obstacle
 
-        outputs, label = capture.call(variant, tensors, body)
-        return results[0] if results else shapes[label].fill(tensors + outputs)
-
-    def _describe(self, result: Any, arguments: list[Tensor]) -> tuple[list[Tensor], int]:
+    def _describe(self, result: Any, arguments: Sequence[Tensor]) -> tuple[list[Tensor], int]:
         """The tensors in ``result`` that are no arguments, and a number for the rest of it."""
         found: list[Tensor] = []
         try:
-            key = key_of(result, found, any_object=False)
+            key = key_of(result, found)
         except NoKey as error:
             _C.note_effect(f"it returns a {error}")
             return split_nest(result)[0], 0
@@ -155,7 +210,7 @@ class StaticFunction:
             raise RecursionError(TOO_DEEP) from None
         indices = {id(x): i for i, x in enumerate(arguments)}
         outputs = list({id(x): x for x in found if id(x) not in indices}.values())
-        if any(type(x) is not Tensor or x._name is not None or vars(x) for x in outputs):
+        if not _C.are_plain_tensors(tuple(outputs)):
             _C.note_effect("it returns a tensor with a name, an attribute or a class of its own")
         indices |= {id(x): i for i, x in enumerate(outputs, len(arguments))}
         order = [indices[id(x)] for x in found]
@@ -224,10 +279,10 @@ def to_static(
     """Makes a function, or a Layer's ``forward``, run its ops as one compiled program.
 
     By default the Python runs on every call, so all behaves as in eager mode. With ``full_graph``
-    it is skipped once two calls were alike; it must then depend only on its arguments, on layers
-    and on the values in tensors, and have no effect outside tensors. ``input_spec`` is for
-    ``jit.save``. Both of Paddle's backends stand for the one compiler there is. With
-    ``device_graph``, a program's work on an accelerator is captured and replayed as one graph.
+    it is skipped once two calls were alike, for as long as all that it can reach stays the same,
+    and NumPy arrays among the arguments become tensors. ``input_spec`` is for ``jit.save``. Both of
+    Paddle's backends stand for the one compiler there is. With ``device_graph``, a program's work
+    on an accelerator is captured and replayed as one graph.
     """
     if build_strategy is not None:
         raise NotImplementedError("to_static: build_strategy is not supported")
@@ -279,6 +334,8 @@ def enable_to_static(enable_to_static_bool: bool) -> None:
     """With False, every static function of the process runs eagerly."""
     if not isinstance(enable_to_static_bool, bool):
         raise TypeError(f"enable_to_static takes True or False, not {enable_to_static_bool!r}")
+    global _is_enabled
+    _is_enabled = enable_to_static_bool
     _C.enable_to_static(enable_to_static_bool)
 
 

@@ -74,11 +74,8 @@ def test_every_collective_on_any_device(shape, options):
 @pytest.mark.parametrize("full_graph", [False, True])
 @pytest.mark.parametrize("sync_op", [True, False])
 def test_in_a_static_function_on_any_device(full_graph, sync_op):
-    runs = []
-
     @paddle.jit.to_static(full_graph=full_graph)
     def static(x, blocks):
-        runs.append(None)
         return call_all(x * 2, blocks + 1, sync_op=sync_op)
 
     for step in range(1, 7):
@@ -86,7 +83,7 @@ def test_in_a_static_function_on_any_device(full_graph, sync_op):
         expected = expected_of_all(all_values(4) * step * 2, all_values(SIZE, 4) * step + 1)
         for result, wanted in zip(results, expected, strict=True):
             assert_close(result, wanted)
-    assert (len(runs) < 6) == full_graph
+    assert (paddle.jit.explain(static).skips > 0) == full_graph
 
 
 def test_a_program_neither_drops_nor_shares_a_collective():
