@@ -23,6 +23,19 @@ unsigned version_of(PyTypeObject* type) {
   return type->tp_version_tag;
 }
 
+// Until Python 3.12, each state of each dict has a number of its own, which saves looking inside.
+uint64_t dict_version([[maybe_unused]] PyObject* dict) {
+#if PY_VERSION_HEX < 0x030C0000
+  return reinterpret_cast<PyDictObject*>(dict)->ma_version_tag;
+#else
+  return 0;
+#endif
+}
+
+bool is_untouched(PyObject* dict, uint64_t version) {
+  return version != 0 && dict_version(dict) == version;
+}
+
 PyTypeObject* as_type(PyObject* object) { return reinterpret_cast<PyTypeObject*>(object); }
 
 PyObject* field_at(PyObject* object, Py_ssize_t offset) {
@@ -38,7 +51,8 @@ bool all_referents(PyObject* object, traverseproc traverse, Visit visit) {
   return traverse(object, step, &visit) == 0;
 }
 
-// Whether all are tensors with no name, attribute or class of their own.
+}  // namespace
+
 bool are_plain_tensors(const nb::tuple& objects) {
   return std::all_of(objects.begin(), objects.end(), [](nb::handle object) {
     if (Py_TYPE(object.ptr()) != tensor_type) return false;
@@ -46,8 +60,6 @@ bool are_plain_tensors(const nb::tuple& objects) {
     return x->name == nullptr && (x->dict == nullptr || PyDict_GET_SIZE(x->dict) == 0);
   });
 }
-
-}  // namespace
 
 Guards::Expected::Expected(PyObject* object) : object(object) {
   if (object != nullptr && counts_by_value(object)) value = nb::borrow(object);
@@ -76,7 +88,8 @@ bool Guards::TensorLayout::holds(PyObject* owner) const {
   const Tensor& x = unwrap(owner);
   const detail::TensorImpl& impl = x.impl();
   return impl.storage.get() == storage && impl.offset == offset && impl.dtype == dtype &&
-         impl.shape == shape && impl.strides == strides && requires_grad(x) == wants_gradient;
+         impl.shape == axes->first && impl.strides == axes->second &&
+         requires_grad(x) == wants_gradient;
 }
 
 bool Guards::Referents::holds(PyObject* owner) const {
@@ -86,6 +99,7 @@ bool Guards::Referents::holds(PyObject* owner) const {
 }
 
 bool Guards::Items::holds(PyObject* owner) const {
+  if (is_untouched(owner, version)) return true;
   if (PyDict_GET_SIZE(owner) != std::ssize(expected)) return false;
   Py_ssize_t position = 0;
   return std::ranges::all_of(expected, [&](const std::pair<Expected, Expected>& item) {
@@ -97,6 +111,7 @@ bool Guards::Items::holds(PyObject* owner) const {
 }
 
 bool Guards::Entry::holds(PyObject* owner) const {
+  if (is_untouched(owner, version)) return true;
   PyObject* value = PyDict_GetItemWithError(owner, key.ptr());
   if (value == nullptr && PyErr_Occurred() != nullptr) throw nb::python_error();
   return expected.matches(value);
@@ -107,6 +122,9 @@ bool Guards::Slot::holds(PyObject* owner) const {
 }
 
 bool Guards::InstanceDict::holds(PyObject* owner) const {
+  if (const Py_ssize_t offset = Py_TYPE(owner)->tp_dictoffset; offset > 0) {
+    return field_at(owner, offset) == dict;
+  }
   return nb::steal(checked(PyObject_GenericGetDict(owner, nullptr))).ptr() == dict;
 }
 
@@ -121,8 +139,9 @@ bool Guards::add_object(nb::handle object) {
   if (is_tensor(owner)) {
     const Tensor& x = unwrap(owner);
     const detail::TensorImpl& impl = x.impl();
-    guards_.push_back({owner, TensorLayout{impl.storage.get(), impl.offset, impl.dtype,
-                                           requires_grad(x), impl.shape, impl.strides}});
+    guards_.push_back(
+        {owner, TensorLayout{impl.storage.get(), impl.offset, impl.dtype, requires_grad(x),
+                             std::make_unique<Axes>(impl.shape, impl.strides)}});
     tensors_.insert(std::ranges::upper_bound(tensors_, owner), owner);
   }
   return true;
@@ -142,20 +161,23 @@ nb::list Guards::add_referents(nb::handle object, nb::type_object base) {
 
 void Guards::add_items(nb::handle dict, const nb::list& items) {
   check_type(PyDict_Check(dict.ptr()), "add_items", "needs a dict");
-  Items test;
+  Items test{{}, 0};
   for (const nb::handle entry : items) {
     const auto item = nb::cast<nb::tuple>(entry);
     test.expected.emplace_back(item[0].ptr(), item.size() > 1 ? item[1].ptr() : nullptr);
   }
+  // Another thread may have changed the dict since `items` was made.
+  if (test.holds(dict.ptr())) test.version = dict_version(dict.ptr());
   guards_.push_back({dict.ptr(), std::move(test)});
 }
 
 nb::list Guards::add_entry(nb::handle dict, const nb::str& key) {
+  check_type(PyDict_Check(dict.ptr()), "add_entry", "needs a dict");
   nb::list found;
   PyObject* value = PyDict_GetItemWithError(dict.ptr(), key.ptr());
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
   if (value != nullptr) found.append(nb::handle(value));
-  guards_.push_back({dict.ptr(), Entry{key, Expected(value)}});
+  guards_.push_back({dict.ptr(), Entry{key, Expected(value), dict_version(dict.ptr())}});
   return found;
 }
 

@@ -6,6 +6,7 @@
 // container. Another object at a freed address passes only if its type and contents are the same.
 #pragma once
 
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -16,6 +17,10 @@ namespace oarlock::python {
 // Each `add` asserts that something stays as it is now. Those with a result return what they saw.
 class Guards {
  public:
+  Guards() = default;
+  Guards(const Guards&) = delete;
+  Guards& operator=(const Guards&) = delete;
+
   // Its identity and its class, with the class's attributes. False if those cannot be guarded.
   bool add_object(nb::handle object);
   // What the collector sees in the part of `object` that the native class `base` lays out.
@@ -53,13 +58,13 @@ class Guards {
     unsigned own_version;  // For a class; else 0.
     bool holds(PyObject* owner) const;
   };
+  using Axes = std::pair<Dims, Dims>;  // Shape and strides.
   struct TensorLayout {
     const void* storage;
     int64_t offset;
     DType dtype;
     bool wants_gradient;
-    Dims shape;
-    Dims strides;
+    std::unique_ptr<Axes> axes;  // Apart, to keep all guards small.
     bool holds(PyObject* owner) const;
   };
   struct Referents {
@@ -69,11 +74,13 @@ class Guards {
   };
   struct Items {
     std::vector<std::pair<Expected, Expected>> expected;  // An absent value is free.
+    uint64_t version;
     bool holds(PyObject* owner) const;
   };
   struct Entry {
     nb::object key;
     Expected expected;
+    uint64_t version;
     bool holds(PyObject* owner) const;
   };
   struct Slot {
@@ -101,6 +108,9 @@ class Guards {
   std::vector<size_t> probes_;
   std::vector<PyObject*> tensors_;  // Sorted.
 };
+
+// Whether all are tensors with no name, attribute or class of their own.
+bool are_plain_tensors(const nb::tuple& objects);
 
 void bind_guards(nb::module_& module);
 void bind_call_log(nb::module_& module);

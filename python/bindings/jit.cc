@@ -1,4 +1,5 @@
 // Static functions, for oarlock/jit/_static.py.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -22,6 +23,19 @@ jit::Results run_body(nb::handle body) {
                        answer[2].is_none(), text_of(answer[3])};
   if (!results.is_provisional) results.captured = nb::cast<const Guards&>(answer[2]).storages();
   return results;
+}
+
+// The short way for variant 0: plain tensors that the function reaches in no other way.
+std::optional<Labelled> try_skip(jit::Capture& capture, int64_t version, const Guards& guards,
+                                 const nb::tuple& arguments) {
+  if (!are_plain_tensors(arguments) || !guards.guarded_among(arguments).empty() ||
+      guards.failure() >= 0) {
+    return std::nullopt;
+  }
+  std::optional<jit::Results> results =
+      capture.try_skip(0, version, nb::cast<std::vector<Tensor>>(arguments));
+  if (!results) return std::nullopt;
+  return Labelled(std::move(results->tensors), results->label);
 }
 
 void bind_report(nb::module_& module) {
@@ -64,6 +78,7 @@ void bind_jit(nb::module_& module) {
                  self.call(variant, version, arguments, [&] { return run_body(body); });
              return Labelled(std::move(results.tensors), results.label);
            })
+      .def("try_skip", try_skip)
       .def("explain", &jit::Capture::explain);
   module.def("enable_to_static", jit::enable_to_static);
   module.def("call_not_to_static", [](nb::handle function) {

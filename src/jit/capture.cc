@@ -22,6 +22,9 @@ std::atomic<bool> is_enabled = true;
        "with full_graph=True this call would have repeated an earlier one, but {}", how);
 }
 
+// A graph of eager code learns of optimizers and writes only if the function runs.
+bool is_in_device_capture() { return has_devices() && is_capturing(); }
+
 }  // namespace
 
 Results Capture::call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
@@ -39,31 +42,55 @@ Results Capture::call(int64_t variant, int64_t version, const std::vector<Tensor
 
 Results Capture::call_compiled(int64_t variant, int64_t version,
                                const std::vector<Tensor>& arguments, Body body, Span* span) {
-  // A graph of eager code learns of optimizers and writes only if the function runs.
-  if (!caches_.options.full_graph || variant == kUnrepeatable ||
-      (has_devices() && is_capturing())) {
+  if (!caches_.options.full_graph || variant == kUnrepeatable || is_in_device_capture()) {
     return takes_a_rest() ? body() : run_body(arguments, nullptr, nullptr, body);
   }
   const Signature signature(variant, version, arguments);
-  for (std::shared_ptr<const Trace>& trace : traces_for(signature)) {
-    if (!trace->is_confirmed() || trace->epoch != program_epoch() || trace->version != version)
-      continue;
-    std::optional<Trace::Bound> bound = trace->bind(signature, arguments);
-    if (!bound) continue;
-    if (flags::check_static != 0) {
-      bound.reset();
-      return run_body(arguments, &signature, trace.get(), body);
-    }
-    if (span != nullptr) span->name = "to_static, function skipped";
-    Results results{trace->repeat(std::move(*bound), arguments), trace->label};
-    const std::lock_guard lock(mutex_of(this));
-    ++counts_.replays;
-    ++counts_.skips;
-    misses_in_a_row_ = 0;
-    latest_trace_.swap(trace);
-    return results;
+  std::optional<Match> match = find_match(signature, arguments);
+  if (!match) return takes_a_rest() ? body() : run_body(arguments, &signature, nullptr, body);
+  if (flags::check_static != 0) {
+    const std::shared_ptr<const Trace> expected = match->trace;
+    match.reset();
+    return run_body(arguments, &signature, expected.get(), body);
   }
-  return takes_a_rest() ? body() : run_body(arguments, &signature, nullptr, body);
+  if (span != nullptr) span->name = "to_static, function skipped";
+  return repeat(*match, arguments);
+}
+
+std::optional<Results> Capture::try_skip(int64_t variant, int64_t version,
+                                         const std::vector<Tensor>& arguments) {
+  if (thread_mode.recording != nullptr || !is_enabled || observes_ops() ||
+      flags::check_static != 0 || is_in_device_capture()) {
+    return std::nullopt;
+  }
+  const Signature signature(variant, version, arguments);
+  std::optional<Match> match = find_match(signature, arguments);
+  if (!match) return std::nullopt;
+  return repeat(*match, arguments);
+}
+
+std::optional<Capture::Match> Capture::find_match(const Signature& signature,
+                                                  const std::vector<Tensor>& arguments) const {
+  for (std::shared_ptr<const Trace>& trace : traces_for(signature)) {
+    if (!trace->is_confirmed() || trace->epoch != program_epoch() ||
+        trace->version != signature.version) {
+      continue;
+    }
+    if (std::optional<Trace::Bound> bound = trace->bind(signature, arguments)) {
+      return Match{std::move(trace), std::move(*bound)};
+    }
+  }
+  return std::nullopt;
+}
+
+Results Capture::repeat(Match& match, const std::vector<Tensor>& arguments) {
+  Results results{match.trace->repeat(std::move(match.bound), arguments), match.trace->label};
+  const std::lock_guard lock(mutex_of(this));
+  ++counts_.replays;
+  ++counts_.skips;
+  misses_in_a_row_ = 0;
+  latest_trace_.swap(match.trace);
+  return results;
 }
 
 Capture::Traces Capture::traces_for(const Signature& signature) const {

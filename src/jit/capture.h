@@ -14,6 +14,9 @@ class Capture {
   // `version` names the state that `body` reads: a trace of another one is out of date.
   static constexpr int64_t kUnrepeatable = -1;
   Results call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments, Body body);
+  // The results of a call that can skip its function, with no tool on; else nothing has happened.
+  std::optional<Results> try_skip(int64_t variant, int64_t version,
+                                  const std::vector<Tensor>& arguments);
 
   Report explain() const;
 
@@ -22,6 +25,13 @@ class Capture {
 
   Results call_compiled(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
                         Body body, Span* span);
+  struct Match {
+    std::shared_ptr<const Trace> trace;
+    Trace::Bound bound;
+  };
+  std::optional<Match> find_match(const Signature& signature,
+                                  const std::vector<Tensor>& arguments) const;
+  Results repeat(Match& match, const std::vector<Tensor>& arguments);
   Traces traces_for(const Signature& signature) const;
   Results run_body(const std::vector<Tensor>& arguments, const Signature* signature,
                    const Trace* expected, Body body);

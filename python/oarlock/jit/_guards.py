@@ -35,14 +35,14 @@ class States:
     """The guarded states of one function: one for each set of objects among its arguments."""
 
     def __init__(self) -> None:
-        self._states: dict[tuple[int, ...], State] = {}
+        self.known: dict[tuple[int, ...], State] = {}
         self._failures = 0  # Walks since guards last covered a call.
         self._back_off = 0
         self.obstacle = ""  # Why the latest call was not covered.
 
     def find(self, key: tuple[int, ...]) -> State:
         """The state whose guards hold now, or else an unknown one."""
-        state = self._states.get(key)
+        state = self.known.get(key)
         if state is not None:
             if (failure := state.guards.failure()) < 0:
                 return state
@@ -83,13 +83,13 @@ class States:
             self._failures, self._back_off, self.obstacle = 0, 0, ""
             return True
         # Guards that another thread has widened meanwhile must not shrink under their version.
-        if reach is not None and (known is None or self._states.get(key) is state):
-            if len(self._states) >= _MOST_STATES:
-                self._states = dict(list(self._states.items())[1:])
-            self._states[key] = State(state.version, reach.guards, reach)
+        if reach is not None and (known is None or self.known.get(key) is state):
+            if len(self.known) >= _MOST_STATES:
+                self.known = dict(list(self.known.items())[1:])
+            self.known[key] = State(state.version, reach.guards, reach)
         return False
 
     def _drop(self, key: tuple[int, ...], state: State, failure: int, reason: str) -> None:
-        self._states.pop(key, None)
+        self.known.pop(key, None)
         if state.reach is not None:
             self.obstacle = reason.format(state.reach.labels[failure])

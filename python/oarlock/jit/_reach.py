@@ -47,6 +47,7 @@ _IMMUTABLE = (
     *(types.GetSetDescriptorType, types.MethodDescriptorType, types.WrapperDescriptorType),
     type(vars(collections.namedtuple("Pair", "first"))["first"]),
 )
+_OP = type(Tensor.tanh)
 # All that these hold is what the collector sees in them.
 _CONTAINERS = frozenset(
     {list, tuple, set, frozenset, slice, property, classmethod, staticmethod, functools.partial}
@@ -77,6 +78,12 @@ def _is_own(value: Any) -> bool:
 
 def _is_special(name: Any) -> bool:
     return isinstance(name, str) and name.startswith("__") and name.endswith("__")
+
+
+def _is_constant(value: Any) -> bool:
+    """Whether it neither changes nor holds the program's objects."""
+    cls = type(value)
+    return cls is _OP or (issubclass(cls, _IMMUTABLE) and _native_base(cls) is cls)
 
 
 def _array_state(array: np.ndarray[Any, Any]) -> tuple[Any, ...]:
@@ -149,8 +156,14 @@ class Reach:
         self._label(label)
         for value in values:
             self._count(1, label)
-            loose = is_loose or id(value) in self.optimizers
-            if type(value) not in _ATOMS and self._is_new(value, loose):
+            if type(value) in _ATOMS:
+                continue
+            loose = (is_loose and not issubclass(type(value), Tensor)) or id(
+                value
+            ) in self.optimizers
+            if _is_constant(value):
+                self._kept.append(value)
+            elif self._is_new(value, loose):
                 self._pending.append((value, label, loose))
 
     def _label(self, label: str) -> None:
@@ -281,27 +294,32 @@ class Reach:
                 kind = type(member)
                 is_named = self._is_named(name) if is_user else name in self._names
                 if kind is types.FunctionType:
-                    is_needed = self.coverage.ran(member.__code__)
-                    is_needed |= is_named and bool(is_user and vars(member))
-                elif issubclass(kind, _IMMUTABLE) or self._is_fixed(member):
-                    is_needed = False
-                else:
+                    if is_named or self.coverage.ran(member.__code__):
+                        self._visit_function(member)
+                        self._label(name)
+                elif not (self._is_fixed(member) or name == "_abc_impl"):
                     is_hook = callable(member) or hasattr(kind, "__get__")
-                    is_needed = is_named or (_is_special(name) and is_hook and not _is_own(kind))
-                if is_needed and name != "_abc_impl":
-                    self._follow([member], name)
+                    if is_named or (_is_special(name) and is_hook and not _is_own(kind)):
+                        self._follow([member], name)
 
     def _is_fixed(self, member: Any) -> bool:
         """Whether a member of a class needs no guard of its own."""
-        if type(member) is property:
-            accessors = (member.fget, member.fset, member.fdel)
-            return all(
-                x is None or (type(x) is types.FunctionType and not self.coverage.ran(x.__code__))
-                for x in accessors
-            )
-        return _native_base(type(member)) is type(_C.tanh)
+        kind = type(member)
+        if kind is property:
+            parts = [member.fget, member.fset, member.fdel]
+        elif kind in (staticmethod, classmethod):
+            parts = [member.__func__]
+        else:
+            return _is_constant(member)
+        return all(
+            x is None
+            or (type(x) is types.FunctionType and not (self.coverage.ran(x.__code__) or vars(x)))
+            for x in parts
+        )
 
     def _visit_function(self, function: Any) -> None:
+        if not self._is_new(function, "function"):
+            return
         name = function.__name__
         origin = origin_of(str(function.__globals__.get("__name__")))
         if origin is Origin.USER:

@@ -26,7 +26,6 @@ from oarlock.optimizer._native import stepped_optimizers
 _Layer = TypeVar("_Layer", bound=Layer)
 _ALWAYS_RUN = -1
 _ONLY_TENSORS = 0
-_NO_OBJECTS: tuple[int, ...] = ()
 # What C++ learns from a run of the Python; see `run_body` in python/bindings/jit.cc.
 _Answer = tuple[list[Tensor], int, _C.Guards | None, str]
 
@@ -66,9 +65,12 @@ class _Shape:
             lambda x: next(places) if isinstance(x, Tensor) else x, result, copies_all=True
         )
 
-    def fill(self, tensors: list[Tensor]) -> Any:
+    def fill(self, arguments: Sequence[Tensor], outputs: list[Tensor]) -> Any:
         if type(self._nest) is _Place:
-            return tensors[self._nest.index]
+            return outputs[0] if outputs else arguments[self._nest.index]
+        return self._fill_nest([*arguments, *outputs])
+
+    def _fill_nest(self, tensors: list[Tensor]) -> Any:
         return map_nest(
             lambda x: tensors[x.index] if type(x) is _Place else x, self._nest, copies_all=True
         )
@@ -125,8 +127,22 @@ class StaticFunction:
         self._optimizers: list[weakref.ref[Any]] = []
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._full_graph:
-            return self._call_or_repeat(args, kwargs)
+        if not self._full_graph:
+            return self._call_and_defer(args, kwargs)
+        if _thread.is_eager or _C.is_recording():
+            if _is_enabled and holds_array((args, kwargs)):
+                return call_with_tensors(self.dygraph_function, args, kwargs)
+            return self.dygraph_function(*args, **kwargs)
+        for reference in self._optimizers:
+            if (optimizer := reference()) is not None:
+                optimizer._configure()
+        if not kwargs and (state := self._states.known.get(())) is not None:
+            shapes = self._shapes
+            if skipped := self._capture.try_skip(state.version, state.guards, args):
+                return shapes[skipped[1]].fill(args, skipped[0])
+        return self._call_or_repeat(args, kwargs)
+
+    def _call_and_defer(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if _thread.is_eager:
             return self.dygraph_function(*args, **kwargs)
         result = None
@@ -140,20 +156,14 @@ class StaticFunction:
         return result
 
     def _call_or_repeat(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if _thread.is_eager or _C.is_recording():
-            if _is_enabled and holds_array((args, kwargs)):
-                return call_with_tensors(self.dygraph_function, args, kwargs)
-            return self.dygraph_function(*args, **kwargs)
         tensors: Sequence[Tensor] = args
-        arguments, objects = None, _NO_OBJECTS
+        objects: tuple[int, ...] = ()
+        arguments = None
         if kwargs or not _C.are_plain_tensors(args):
             arguments = _Arguments(args, kwargs)
             if arguments.obstacle and _is_enabled and holds_array((args, kwargs)):
                 return call_with_tensors(self, args, kwargs)
             tensors, objects = arguments.tensors, tuple(arguments.objects)
-        for reference in self._optimizers:
-            if (optimizer := reference()) is not None:
-                optimizer._configure()
         state = self._states.find(objects)
         # The function can tell a tensor that it also reaches in another way from all others.
         known = state.guards.guarded_among(tensors)
@@ -164,7 +174,7 @@ class StaticFunction:
         results: list[Any] = []
         body = functools.partial(self._trace, args, kwargs, arguments, state, results)
         outputs, label = self._capture.call(variant, state.version, tensors, body)
-        return results[0] if results else shapes[label].fill([*tensors, *outputs])
+        return results[0] if results else shapes[label].fill(tensors, outputs)
 
     def _trace(
         self,
@@ -185,9 +195,7 @@ class StaticFunction:
         results.append(result)
         if arguments and not obstacle and not arguments.equals(_Arguments(args, kwargs)):
             _C.note_effect("it changed a container among its arguments")
-        alive = (reference() for reference in self._optimizers)
-        optimizers = list({id(x): x for x in (*alive, *stepped) if x is not None}.values())
-        self._optimizers = [weakref.ref(optimizer) for optimizer in optimizers]
+        optimizers = self._adopt(stepped)
         objects = arguments.objects if arguments else {}
         roots = [self, *objects.values(), *optimizers]
         is_covered = bool(log) and self._states.review(
@@ -197,6 +205,16 @@ class StaticFunction:
             _C.note_effect("it uses the name or an attribute of a tensor among its arguments")
         outputs, label = self._describe(result, tensors)
         return outputs, label, state.guards if is_covered else None, self._states.obstacle
+
+    def _adopt(self, stepped: Sequence[Any]) -> list[Any]:
+        """Notes optimizers that each later call must configure, and returns all of them."""
+        known = {id(x): x for reference in self._optimizers if (x := reference()) is not None}
+        for optimizer in stepped:
+            if id(optimizer) not in known:
+                known[id(optimizer)] = optimizer
+                optimizer._configure()  # The first time changes attributes, so it precedes guards.
+        self._optimizers = [weakref.ref(optimizer) for optimizer in known.values()]
+        return list(known.values())
 
     def _describe(self, result: Any, arguments: Sequence[Tensor]) -> tuple[list[Tensor], int]:
         """The tensors in ``result`` that are no arguments, and a number for the rest of it."""
