@@ -508,6 +508,13 @@ def test_a_function_that_reads_what_cannot_be_guarded_always_runs(name):
     assert report.skips == 0 and "`" in report.breaks[0].reason
 
 
+def test_a_container_that_is_returned_stays_itself():
+    kept, given = [], {}
+    functions = static(lambda _: kept), static(lambda options: options)
+    for _ in range(4):
+        assert functions[0](given) is kept and functions[1](given) is given
+
+
 def test_a_mode_that_is_left_changed():
     function = static(lambda: paddle.set_grad_enabled(False) and None)
     for _ in range(4):
@@ -597,11 +604,16 @@ def test_an_ordinary_trainer_is_skipped(kind):
     assert report.skips >= 9
 
 
+def by_names(self, x):
+    return getattr(nn.functional, self.activation)(getattr(self, f"fc{x.ndim - 2}")(x))
+
+
 @pytest.mark.parametrize(
     ("make", "shape"),
     [
         (lambda: nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8), 2), [2, 3, 4]),
         (lambda: nn.LSTM(4, 3, 2, direction="bidirect"), [2, 3, 4]),
+        (lambda: layer_with(by_names, fc0=nn.Linear(4, 4), activation="relu"), [2, 4]),
         (paddle.vision.models.LeNet, [1, 1, 28, 28]),
     ],
 )

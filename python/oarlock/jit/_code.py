@@ -23,7 +23,7 @@ class Origin(enum.Enum):
 
 _PURE_MODULES = re.compile(
     r"oarlock(?!\.(io|hapi|callbacks|device\._memory|vision\.(datasets|transforms))\b)(\..*)?"
-    r"|numpy(?!\.random\b)(\..*)?"
+    r"|paddle|numpy(?!\.random\b)(\..*)?"
     r"|_?(abc|bisect|builtins|c?math|collections([._]abc)?|contextlib|copy|enum|functools|heapq"
     r"|itertools|numbers|operator|re|types|typing|weakref|weakrefset)"
 )
@@ -59,7 +59,7 @@ def origin_of(module: str) -> Origin:
 def is_pure(function: Any) -> bool:
     """Whether a library's function or class depends only on what it is given."""
     module, name = getattr(function, "__module__", None), getattr(function, "__qualname__", "")
-    return origin_of(str(module)) is Origin.PURE and not _IMPURE_NAMES.fullmatch(name)
+    return origin_of(str(module)) is Origin.PURE and not _IMPURE_NAMES.fullmatch(str(name))
 
 
 class Names(NamedTuple):

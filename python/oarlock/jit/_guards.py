@@ -76,6 +76,9 @@ class States:
             except Unguardable as error:
                 self.obstacle = str(error)
                 return False
+            except Exception as error:  # An odd object, or another thread, must not fail the call.
+                self.obstacle = f"what it reaches could not be read: {error!r}"
+                return False
         if (failure := state.guards.failure()) >= 0:
             self._drop(key, state, failure, "it changed `{}`")
             return False

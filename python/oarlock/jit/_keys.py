@@ -8,7 +8,7 @@ import itertools
 import struct
 import weakref
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -95,6 +95,15 @@ def _contents(value: Any, objects: list[Any] | None) -> Iterable[Any] | None:
     attributes = getattr(value, "__dict__", None) if kind.__dictoffset__ else None
     # A dict may be its own __dict__.
     return *items, factory, None if attributes is value else attributes
+
+
+def containers_in(value: Any) -> Iterator[int]:
+    """The addresses of the lists and dicts in a nest."""
+    if isinstance(value, (list, dict)):
+        yield id(value)
+    if isinstance(value, (list, tuple, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from containers_in(item)
 
 
 class Numbering:

@@ -125,6 +125,7 @@ class Reach:
         self._follow(roots, "an argument")
         while self._pending:
             self._visit(*self._pending.popleft())
+        self.addresses = frozenset(key[0] for key in self._seen)  # Of all that is guarded.
         self._seen.clear()
         for code in self._unexplained.values():
             raise Unguardable(f"it ran `{code.co_name}`, which no guard leads to")
@@ -200,6 +201,8 @@ class Reach:
             if issubclass(base, dict):
                 self._visit_items(value, label, is_loose)
             if base is not dict:
+                if base in (list, tuple, set) and len(value) > _MOST_VALUES:
+                    self._count(_MOST_VALUES, label)
                 if base.__dictoffset__:
                     self.guards.add_dict(value)  # Some make it only on demand.
                 found = self.guards.add_referents(value, base)
@@ -218,7 +221,7 @@ class Reach:
         elif issubclass(base, _IMMUTABLE):
             self._keep(value)
         elif base is not object and not _is_own(base):  # Oarlock's own advance the epoch.
-            if not (callable(value) and is_pure(value)):
+            if base is weakref.CallableProxyType or not (callable(value) and is_pure(value)):
                 raise Unguardable(f"it uses `{label}`, a {base.__name__} that cannot be guarded")
             self._keep(value)
 

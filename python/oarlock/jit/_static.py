@@ -19,7 +19,7 @@ from oarlock.autograd._nests import map_nest, split_nest
 from oarlock.jit._arrays import call_with_tensors, holds_array
 from oarlock.jit._code import Coverage
 from oarlock.jit._guards import State, States
-from oarlock.jit._keys import NoKey, Numbering, key_of
+from oarlock.jit._keys import NoKey, Numbering, containers_in, key_of
 from oarlock.nn import Layer
 from oarlock.optimizer._native import stepped_optimizers
 
@@ -201,9 +201,15 @@ class StaticFunction:
         is_covered = bool(log) and self._states.review(
             state, tuple(objects), roots, Coverage(log), optimizers
         )
-        if is_covered and state.reach and any(map(state.reach.reads_attributes_of, tensors)):
-            _C.note_effect("it uses the name or an attribute of a tensor among its arguments")
         outputs, label = self._describe(result, tensors)
+        if is_covered and (reach := state.reach) is not None:
+            if any(map(reach.reads_attributes_of, tensors)):
+                _C.note_effect("it uses the name or an attribute of a tensor among its arguments")
+            # A skipped call would return a copy.
+            if not (reach.addresses | {*containers_in((args, kwargs))}).isdisjoint(
+                containers_in(result)
+            ):
+                _C.note_effect("it returns a list or a dict that it did not make")
         return outputs, label, state.guards if is_covered else None, self._states.obstacle
 
     def _adopt(self, stepped: Sequence[Any]) -> list[Any]:
