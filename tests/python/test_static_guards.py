@@ -223,6 +223,15 @@ CHANGES = {
         "def get(): return 2\ndef function(x): return x * get()",
         lambda module: setattr(module.get, "__code__", (lambda: 3).__code__),
     ),
+    "eval": in_module(
+        "scale, code = 2, compile('scale', '', 'eval')\ndef function(x): return x * eval(code)",
+        set_scale,
+    ),
+    "cached object": with_state(
+        lambda: (get := functools.lru_cache(Plain), get())[0],
+        lambda s, x: s()(x),
+        lambda s: set_scale(s()),
+    ),
     "shadowed builtin": in_module(
         "def function(x): return x * min(2, 3)", lambda module: setattr(module, "min", max)
     ),
@@ -487,7 +496,6 @@ UNGUARDABLE = {
     "new Random": lambda: random.Random().random(),
     "new Generator": lambda: np.random.default_rng().random(),
     "SystemRandom": random.SystemRandom().random,
-    "eval": lambda: eval("1"),
     "globals": lambda: globals()["__name__"],
     "print": lambda: print(end=""),
     "logging": lambda: logging.getLogger().debug("step"),
@@ -513,6 +521,14 @@ def test_a_container_that_is_returned_stays_itself():
     functions = static(lambda _: kept), static(lambda options: options)
     for _ in range(4):
         assert functions[0](given) is kept and functions[1](given) is given
+
+
+def test_code_that_is_compiled_on_each_call():
+    module = module_of("def function(x): return x * eval('scale')")
+    function = static(module.function)
+    for step in range(40):
+        module.scale = step // 10
+        assert function(paddle.ones([])).item() == step // 10
 
 
 def test_a_mode_that_is_left_changed():

@@ -23,13 +23,13 @@ class Origin(enum.Enum):
 
 _PURE_MODULES = re.compile(
     r"oarlock(?!\.(io|hapi|callbacks|device\._memory|vision\.(datasets|transforms))\b)(\..*)?"
-    r"|paddle|numpy(?!\.random\b)(\..*)?"
+    r"|paddle|namedtuple_\w+|numpy(?!\.random\b)(\..*)?"
     r"|_?(abc|bisect|builtins|c?math|collections([._]abc)?|contextlib|copy|enum|functools|heapq"
     r"|itertools|numbers|operator|re|types|typing|weakref|weakrefset)"
 )
 # The exceptions among the functions and classes of those modules.
 _IMPURE_NAMES = re.compile(
-    r"__import__|breakpoint|eval|exec|globals|hash|id|input|open"
+    r"__import__|breakpoint|globals|hash|id|input|open"
     r"|(load|save).*|.*_load|datetime64|fromfile|fromregex|genfromtxt|memmap"
     r"|[gs]et_(flags|num_threads)|fallback_counts|generate"
 )
@@ -154,7 +154,7 @@ class Coverage:
 
     def library_names(self) -> set[str]:
         """The attributes that the libraries' code may have read."""
-        names = {"forward", "_call_hooks"}  # Calling a layer reads these in C++.
+        names = {"forward", "_is_hooked"}  # Calling a layer reads these in C++.
         for code, _, callee in self.of(Origin.PURE, Origin.IMPURE):
             if callee is None:
                 names.update(code.co_names, _words_in(code.co_consts))

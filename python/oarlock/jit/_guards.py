@@ -71,6 +71,11 @@ class States:
         ):
             self._failures += 1
             self._back_off = min(self._failures // 8, _LONGEST_BACK_OFF)
+            if known is not None:
+                self.obstacle = "it ran code that the calls before had not"
+                if self._back_off > 0:  # It may compile some on each call.
+                    self.known.pop(key, None)
+                    return False
             try:
                 reach = Reach(roots, known.coverage | coverage if known else coverage, optimizers)
             except Unguardable as error:

@@ -53,6 +53,7 @@ _CONTAINERS = frozenset(
     {list, tuple, set, frozenset, slice, property, classmethod, staticmethod, functools.partial}
     | {collections.deque, collections.OrderedDict, collections.defaultdict, operator.itemgetter}
     | {types.CellType, types.MappingProxyType, types.MethodWrapperType, types.SimpleNamespace}
+    | {type(functools.cache(abs))}
     | {operator.attrgetter, operator.methodcaller, *map(type, ({}.keys(), {}.values(), {}.items()))}
 )
 # Programs name these in branches that seldom run, so they count only when they are called.
@@ -69,7 +70,7 @@ def _native_base(cls: Any) -> type:
         if getattr(vars(cls).get("__new__"), "__self__", None) is cls:
             break
         cls = cls.__base__
-    return cls  # type: ignore[no-any-return]
+    return cls
 
 
 def _is_own(value: Any) -> bool:
@@ -93,7 +94,7 @@ def _array_state(array: np.ndarray[Any, Any]) -> tuple[Any, ...]:
 def _state_reader(base: type) -> Callable[[Any], Any] | None:
     """For a random generator."""
     if base is random.Random.__base__:
-        return base.getstate  # type: ignore[attr-defined, no-any-return]
+        return base.getstate  # type: ignore[attr-defined]
     if base.__module__.startswith("numpy.random"):
         return pickle.dumps
     return None
@@ -220,6 +221,8 @@ class Reach:
             self._follow([weakref.ref.__call__(value)], label)
         elif issubclass(base, _IMMUTABLE):
             self._keep(value)
+        elif base.__name__ == "_lru_list_elem":
+            pass  # The cache shows its key and result.
         elif base is not object and not _is_own(base):  # Oarlock's own advance the epoch.
             if base is weakref.CallableProxyType or not (callable(value) and is_pure(value)):
                 raise Unguardable(f"it uses `{label}`, a {base.__name__} that cannot be guarded")
@@ -263,10 +266,12 @@ class Reach:
     def _visit_attributes(self, value: Any, label: str, is_loose: bool = False) -> None:
         cls = type(value)
         wanted = self._names.__contains__ if is_loose else self._is_named
-        if hasattr(cls, "_guarded_attributes"):  # A static function's caches are no state.
-            attributes = self.guards.add_dict(value)
-            for name in cls._guarded_attributes:
-                self._follow(self.guards.add_entry(attributes, name), label)
+        # A static function's caches are no state, and neither is a cached property's lock.
+        only = (
+            "func" if cls is functools.cached_property else getattr(cls, "_guarded_attribute", "")
+        )
+        if only:
+            self._follow(self.guards.add_entry(self.guards.add_dict(value), only), label)
             return
         if cls.__dictoffset__:
             attributes = self.guards.add_dict(value)
@@ -337,18 +342,25 @@ class Reach:
         if origin is Origin.USER:
             self._follow(self.guards.add_code_and_defaults(function), name)
         for code in codes:
-            self._unexplained.pop(id(code), None)
             if origin is Origin.USER:
                 self._visit_globals(function, code)
             elif _is_own(function):
                 self._visit_own_globals(function.__globals__, code)
 
     def _visit_globals(self, function: Any, code: types.CodeType) -> None:
+        self._unexplained.pop(id(code), None)
         names, space = names_in(code), function.__globals__
         for name in names.globals:
             self._visit_entry(space, name)
             if name not in space:
                 self._visit_entry(function.__builtins__, name)
+        if not names.globals.isdisjoint(("eval", "exec")) and self._is_new(space, "exec"):
+            # What they ran had these globals, or a dict that the walk finds or the call made.
+            for outer, _, _ in self.coverage.of(Origin.USER):
+                for inner in (
+                    self.coverage.with_nested(outer) if outer.co_name == "<module>" else ()
+                ):
+                    self._visit_globals(function, inner)
         for statement in names.imports:
             self._kept.append(sys.modules)
             for name in imported_modules(statement, space.get("__package__")):

@@ -105,7 +105,7 @@ def _run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
 class StaticFunction:
     """What ``to_static`` makes of a function. ``dygraph_function`` is the original."""
 
-    _guarded_attributes = ("dygraph_function",)
+    _guarded_attribute = "dygraph_function"
 
     def __init__(
         self,
