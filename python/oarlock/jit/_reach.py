@@ -187,7 +187,7 @@ class Reach:
         elif base is types.FunctionType:
             self._visit_function(value)
         elif base is types.ModuleType:
-            self._visit_module(value)
+            self._visit_module(value, is_loose)
         else:
             self._visit_contents(value, base, label, is_loose)
         if cls is not base or base is Tensor:
@@ -381,11 +381,17 @@ class Reach:
         if self._is_new(space, name, "entry"):
             self._follow(self.guards.add_entry(space, name), name)
 
-    def _visit_module(self, module: types.ModuleType) -> None:
+    def _visit_module(self, module: types.ModuleType, is_loose: bool) -> None:
         space = vars(module)
         origin = origin_of(str(space.get("__name__")))
-        if self._reflects and origin is not Origin.PURE:
-            self._visit_items(space, module.__name__, False, self._is_named)
+        if self._reflects and origin is not Origin.PURE and not is_loose:
+            # Reflecting on what it imports as well would lead through the whole process.
+            imports = {name for name, x in list(space.items()) if type(x) is types.ModuleType}
+            self._visit_items(
+                space, module.__name__, False, lambda x: self._is_named(x) and x not in imports
+            )
+            for name in imports:
+                self._follow(self.guards.add_entry(space, name), name, is_loose=True)
         names = self._user_names | {"__getattr__"}
         # A program may add attributes to its own modules.
         for name in names if origin is Origin.USER else names & space.keys():
