@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "oarlock/nn/layer.h"
@@ -13,7 +14,8 @@ struct Definition;
 }
 
 // A layer with the saved model's parameters and buffers, under the same keys. It starts in eval
-// mode. Gradients of any order flow through it.
+// mode. Gradients of any order flow through it. Running it in a mode that could not be saved is an
+// Error that gives the cause.
 //
 //   Program net = Program::load("out/net");
 //   net.train();
@@ -29,6 +31,8 @@ class Program : public nn::Layer {
   Tensor forward(const Tensor& x) override;
   // Nested inputs and outputs are flat here, in order; those of a dict, by sorted key for inputs.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
+  // As `run`, for another static method of the saved layer.
+  std::vector<Tensor> run_method(std::string_view name, const std::vector<Tensor>& inputs) const;
 
  private:
   Program(std::shared_ptr<const program::Definition> definition, std::vector<Tensor> tensors);

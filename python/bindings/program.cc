@@ -5,6 +5,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "program/file.h"
 #include "program/functions.h"
 #include "tensor_caster.h"
@@ -42,9 +45,76 @@ std::map<std::string, std::vector<std::string>> parameters_by_function() {
   return table;
 }
 
+// The arguments of a static function's latest call, for jit.save without an input_spec. It keeps
+// no tensor alive, and allocates nothing when the arguments are all tensors.
+class LastCall {
+ public:
+  void note(nb::handle args, nb::handle kwargs) {
+    tensors_.clear();
+    const nb::tuple items = nb::cast<nb::tuple>(args);
+    const auto tensor = [](nb::handle item) { return is_tensor(item.ptr()); };
+    if (PyObject_Length(kwargs.ptr()) == 0 && std::all_of(items.begin(), items.end(), tensor)) {
+      for (const nb::handle item : items) add(item);
+      nest_ = nb::none();
+    } else {
+      int budget = kMostItems;
+      nest_ = outline(nb::make_tuple(args, kwargs), budget);
+    }
+  }
+
+  // None before any call. Otherwise (args, kwargs) as an outline, or None if those were just the
+  // tensors; and the shape and dtype of each tensor.
+  nb::object read() const {
+    return nest_.is_valid() ? nb::object(nb::make_tuple(nest_, tensors_)) : nb::none();
+  }
+
+ private:
+  static constexpr int kMostItems = 1000;
+
+  void add(nb::handle tensor) {
+    tensors_.emplace_back(unwrap(tensor.ptr()).shape(), unwrap(tensor.ptr()).dtype());
+  }
+
+  // A copy with the class Tensor for each tensor, and NotImplemented for what is no plain value.
+  nb::object outline(nb::handle value, int& budget) {
+    PyObject* object = value.ptr();
+    const bool is_dict = PyDict_CheckExact(object);
+    if (is_tensor(object)) {
+      add(value);
+      return nb::borrow(nb::handle(tensor_type));
+    }
+    if (!is_dict && !PyList_CheckExact(object) && !PyTuple_CheckExact(object)) {
+      const bool is_plain = value.is_none() || PyBool_Check(object) || PyLong_CheckExact(object) ||
+                            PyFloat_CheckExact(object) || PyUnicode_CheckExact(object);
+      return is_plain ? nb::borrow(value) : nb::not_implemented();
+    }
+    if (std::cmp_greater(nb::len(value), budget)) return nb::not_implemented();
+    budget -= static_cast<int>(nb::len(value));
+    if (is_dict) {
+      const nb::dict entries;
+      for (const auto [key, item] : nb::borrow<nb::dict>(value)) {
+        if (!PyUnicode_CheckExact(key.ptr()) && !PyLong_CheckExact(key.ptr()))
+          return nb::not_implemented();
+        entries[key] = outline(item, budget);
+      }
+      return entries;
+    }
+    nb::list items;
+    for (const nb::handle item : value) items.append(outline(item, budget));
+    return PyList_CheckExact(object) ? nb::object(items) : nb::object(nb::tuple(items));
+  }
+
+  nb::object nest_;
+  std::vector<std::pair<Dims, DType>> tensors_;
+};
+
 }  // namespace
 
 void bind_programs(nb::module_& module) {
+  nb::class_<LastCall>(module, "LastCall")
+      .def(nb::init<>())
+      .def("note", &LastCall::note)
+      .def("read", &LastCall::read, nb::sig("def read(self) -> Any"));
   nb::class_<Program>(module, "SavedProgram")
       .def("__init__",
            [](Program* self, std::string_view text) { new (self) Program{program::parse(text)}; })
@@ -54,9 +124,12 @@ void bind_programs(nb::module_& module) {
              return nb::make_tuple(self.type(), nb::make_tuple(self.attr("text")));
            })
       .def("run",
-           [](const Program& self, bool training, const Tensors& tensors, const Tensors& inputs) {
-             return program::run(*self.definition, training, tensors, inputs);
+           [](const Program& self, std::string_view method, bool training, const Tensors& tensors,
+              const Tensors& inputs) {
+             return program::run(*self.definition, method, training, tensors, inputs);
            })
+      .def("check", [](const Program& self, std::string_view method,
+                       bool training) { self.definition->graph(method, training); })
       .def("save", save);
   module.def("load_program", load);
   module.def("program_functions", parameters_by_function);

@@ -54,6 +54,7 @@ Scalar on_reals(std::string_view symbol, double x, double y) {
     return std::pow(x, y);
   }
   if (symbol == "floor") return Scalar(std::floor(x)).to_int();
+  if (symbol == "round") return Scalar(std::nearbyint(x)).to_int();
   check(symbol == "//" || symbol == "%", {}, "there is no operator '{}'", symbol);
   const double cut = std::fmod(x, y);
   const double rest = cut != 0 && (cut < 0) != (y < 0) ? cut + y : cut;

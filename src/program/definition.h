@@ -3,6 +3,7 @@
 // and file.cc stores it beside its tensors.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -60,6 +61,7 @@ struct Graph {
   DType default_dtype = kFloat32;
   Block body;
   int slot_count = 0;
+  std::optional<std::string> refusal;  // Why it could not be saved. It is then empty.
 };
 
 struct StoredTensor {
@@ -72,13 +74,20 @@ struct StoredTensor {
   DType dtype = kFloat32;
 };
 
+struct Method {
+  Graph eval;
+  std::optional<Graph> train;  // Absent if it is the same.
+};
+
+inline constexpr std::string_view kForward = "forward";
+
 struct Definition {
   std::string text;
   std::vector<StoredTensor> tensors;
-  Graph eval;
-  std::optional<Graph> train;  // Absent if it is the same.
+  std::map<std::string, Method, std::less<>> methods;  // kForward is among them.
 
-  const Graph& graph(bool training) const { return training && train ? *train : eval; }
+  // Fails if there is no such method, or if this mode of it could not be saved.
+  const Graph& graph(std::string_view method, bool training) const;
 };
 
 // Refuses whatever the interpreter could not follow safely.
@@ -87,7 +96,7 @@ std::shared_ptr<const Definition> parse(std::string_view source);
 // Checks that `tensors` are those of the definition's table, in its order.
 void check_tensors(const Definition& definition, std::span<const Tensor> tensors);
 
-std::vector<Tensor> run(const Definition& definition, bool training,
+std::vector<Tensor> run(const Definition& definition, std::string_view method, bool training,
                         std::span<const Tensor> tensors, std::span<const Tensor> inputs);
 
 }  // namespace oarlock::program

@@ -226,6 +226,21 @@ class GraphParser {
   std::vector<int> current_steps_;  // One for each open block.
 };
 
+Graph graph_or_refusal(const Json& json, const Places& places) {
+  const Json* refusal = optional_field(json, "refusal");
+  if (refusal == nullptr) return GraphParser(places).parse(json);
+  allow_only(json, {"refusal"});
+  return {.refusal = text(*refusal)};
+}
+
+Method method(const Json& json, const Places& places) {
+  Method method{graph_or_refusal(field(json, "eval"), places)};
+  if (const Json* train = optional_field(json, "train")) {
+    method.train = graph_or_refusal(*train, places);
+  }
+  return method;
+}
+
 StoredTensor stored_tensor(const Json& json) {
   allow_only(json, {"names", "role", "stop_gradient", "shape", "dtype", "learning_rate",
                     "need_clip", "l1_decay", "l2_decay"});
@@ -272,15 +287,19 @@ std::shared_ptr<const Definition> parse(std::string_view source) try {
         "the program is not a JSON object");
   const JsonTree tree(source, "the program");
   const Json& json = tree.root;
-  allow_only(json, {"tensors", "eval", "train"});
+  allow_only(json, {"tensors", "eval", "train", "methods"});
   auto definition = std::make_shared<Definition>();
   for (const Json& item : list(field(json, "tensors"))) {
     definition->tensors.push_back(stored_tensor(item));
   }
   const Places places = places_of(definition->tensors);
-  definition->eval = GraphParser(places).parse(field(json, "eval"));
-  if (const Json* train = optional_field(json, "train")) {
-    definition->train = GraphParser(places).parse(*train);
+  definition->methods.emplace(kForward, method(json, places));
+  if (const Json* others = optional_field(json, "methods")) {
+    for (const auto& [name, item] : others->get_ref<const Json::object_t&>()) {
+      allow_only(item, {"eval", "train"});
+      check(definition->methods.emplace(name, method(item, places)).second, {},
+            "two methods are named '{}'", name);
+    }
   }
   definition->text = source;
   return definition;

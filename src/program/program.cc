@@ -68,14 +68,19 @@ void Program::save(const std::string& prefix) const try {
 }
 
 Tensor Program::forward(const Tensor& x) {
-  const program::Graph& graph = definition_->graph(training());
+  const program::Graph& graph = definition_->graph(program::kForward, training());
   check_type(graph.body.outputs.size() == 1, "program", "there are {} outputs; call run()",
              graph.body.outputs.size());
   return run({x})[0];
 }
 
 std::vector<Tensor> Program::run(const std::vector<Tensor>& inputs) const {
-  return program::run(*definition_, training(), tensors_, inputs);
+  return run_method(program::kForward, inputs);
+}
+
+std::vector<Tensor> Program::run_method(std::string_view name,
+                                        const std::vector<Tensor>& inputs) const {
+  return program::run(*definition_, name, training(), tensors_, inputs);
 }
 
 }  // namespace oarlock

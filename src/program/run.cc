@@ -92,10 +92,23 @@ void check_tensors(const Definition& definition, std::span<const Tensor> tensors
   }
 }
 
-std::vector<Tensor> run(const Definition& definition, bool training,
+const Graph& Definition::graph(std::string_view method, bool training) const {
+  const auto found = methods.find(method);
+  check(found != methods.end(), "program", "there is no method '{}'", method);
+  const auto& [eval, train] = found->second;
+  const bool is_train = training && train;
+  const Graph& chosen = is_train ? *train : eval;
+  if (chosen.refusal) {
+    fail(ErrorKind::kPreconditionNotMet, "program", "'{}' was not saved{}: {}", method,
+         is_train ? " in train mode" : "", *chosen.refusal);
+  }
+  return chosen;
+}
+
+std::vector<Tensor> run(const Definition& definition, std::string_view method, bool training,
                         std::span<const Tensor> tensors, std::span<const Tensor> inputs) try {
   check_tensors(definition, tensors);
-  return run_graph(definition.graph(training), tensors, inputs);
+  return run_graph(definition.graph(method, training), tensors, inputs);
 } catch (Error& error) {
   error.called_from("program");
   throw;

@@ -18,6 +18,7 @@ from oarlock.jit._save_nests import leaves
 from oarlock.jit._save_state import Stored
 from oarlock.nn import Layer
 from oarlock.regularizer import L1Decay, L2Decay
+from oarlock.static import InputSpec
 
 
 def load(path: str | os.PathLike[str], **configs: Any) -> TranslatedLayer:
@@ -64,7 +65,8 @@ def _enter(layer: Layer, registry: dict[str, Any], name: str, member: Any) -> No
 class TranslatedLayer(Layer):
     """A saved model, with its parameters and buffers under the keys that they had.
 
-    It can be trained like any layer, and gradients of any order flow through it.
+    It can be trained like any layer, and gradients of any order flow through it. The static
+    methods of the saved layer are its methods too.
     """
 
     def __init__(self, program: _C.SavedProgram, tensors: list[Tensor]) -> None:
@@ -92,14 +94,39 @@ class TranslatedLayer(Layer):
             owner = owner._sub_layers[parent]
         registry = owner._parameters if role == "parameter" else owner._buffers
         _enter(owner, registry, name, tensor)
-        if role == "buffer":
-            owner._saved_buffers.add(name)
         return registry, name
 
     def forward(self, *inputs: Any, **named: Any) -> Any:
         """Takes the tensors of ``input_spec``: flat or in their nests, or else by name."""
-        has_two_modes = "train" in self.__definition
-        graph = self.__definition["train" if self.training and has_two_modes else "eval"]
+        return self.__run("forward", *inputs, **named)
+
+    def train(self, mode: bool = True) -> TranslatedLayer:
+        """As ``Layer.train``, but a RuntimeError with the cause if train mode was not saved."""
+        if mode is True and "refusal" not in self.__definition["eval"]:
+            self.__graph("forward", training=True)
+        return super().train(mode)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("_TranslatedLayer__definition", {}).get("methods", ()):
+            return functools.partial(self.__run, name)
+        return super().__getattr__(name)  # type: ignore[misc]
+
+    def _methods(self) -> dict[str, Any]:
+        """Those that were saved besides ``forward``, each with its ``input_spec``."""
+        methods: dict[str, Any] = {}
+        for name, modes in self.__definition.get("methods", {}).items():
+            if (inputs := modes["eval"].get("inputs")) is not None:
+                methods[name] = functools.partial(self.__run, name)
+                methods[name].input_spec = [InputSpec(**item) for item in inputs]
+        return methods
+
+    def __graph(self, method: str, training: bool) -> dict[str, Any]:
+        self.__program.check(method, training)
+        modes = self.__definition if method == "forward" else self.__definition["methods"][method]
+        return modes["train" if training and "train" in modes else "eval"]
+
+    def __run(self, method: str, /, *inputs: Any, **named: Any) -> Any:
+        graph = self.__graph(method, self.training)
         given = leaves(inputs)
         for missing in graph["inputs"][len(given) :]:
             if missing["name"] not in named:
@@ -111,7 +138,7 @@ class TranslatedLayer(Layer):
         for x in given:
             if not isinstance(x, Tensor):
                 raise TypeError(f"program: an input must be a Tensor, not {type(x).__name__}")
-        run = functools.partial(self.__program.run, self.training)
+        run = functools.partial(self.__program.run, method, self.training)
         if (recorder := _C.recorder()) is None:
             outputs = run(self.__tensors(), given)
         else:
