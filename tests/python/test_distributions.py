@@ -145,7 +145,10 @@ def test_the_nearest_registered_formula_is_used():
 
     special, plain = Special(0.0, 1.0), D.Normal(0.0, 1.0)
     D.register_kl(Special, D.Distribution)(lambda p, q: tensor(7.0))
-    assert (special.kl_divergence(plain).item(), plain.kl_divergence(special).item()) == (7, 0)
+    assert (D.kl_divergence(special, plain).item(), D.kl_divergence(plain, special).item()) == (
+        7,
+        0,
+    )
 
 
 @pytest.mark.parametrize(

@@ -109,11 +109,12 @@ def test_a_tensor_of_bytes_keeps_its_levels(method):
 def test_random_boxes_keep_their_bounds():
     np.random.seed(0)
     transform = T.RandomResizedCrop(4, (0.2, 0.4), (1, 2))
-    top, left, rows, columns = np.array([transform._draw_box(200, 300) for _ in range(300)]).T
+    image = np.zeros((200, 300, 1))
+    top, left, rows, columns = np.array([transform._dynamic_get_param(image) for _ in range(300)]).T
     assert_allclose(np.percentile(rows * columns / 60_000, [0, 100]), [0.2, 0.4], atol=0.01)
     assert_allclose(np.percentile(columns / rows, [0, 100]), [1, 2], atol=0.03)
     assert (top + rows <= 200).all() and (left + columns <= 300).all()
-    assert transform._draw_box(4, 300) == (0, 146, 4, 8)
+    assert transform._dynamic_get_param(image[:4]) == (0, 146, 4, 8)
 
 
 def test_gradients_pass_through_a_batch():

@@ -27,6 +27,14 @@ def parameter(caller: str, value: Any) -> Tensor:
     return value if is_inexact else value.astype("float32")
 
 
+def joint_shape(caller: str, a: Tensor, b: Tensor) -> tuple[int, ...]:
+    first, second = tuple(a.shape), tuple(b.shape)
+    try:
+        return first if first == second else np.broadcast_shapes(first, second)
+    except ValueError:
+        raise ValueError(f"{caller}: the shapes {a.shape} and {b.shape} do not broadcast") from None
+
+
 def parameter_pair(caller: str, first: Any, second: Any) -> tuple[Tensor, Tensor, tuple[int, ...]]:
     """Both as tensors, and the shape that they broadcast to.
 
@@ -38,10 +46,7 @@ def parameter_pair(caller: str, first: Any, second: Any) -> tuple[Tensor, Tensor
         b = like(second, a.real())
     elif isinstance(second, Tensor) and isinstance(first, int | float):
         a = like(first, b)
-    try:
-        shape = np.broadcast_shapes(tuple(a.shape), tuple(b.shape))
-    except ValueError:
-        raise ValueError(f"{caller}: the shapes {a.shape} and {b.shape} do not broadcast") from None
+    shape = joint_shape(caller, a, b)
     if not isinstance(first, Tensor) and not isinstance(second, Tensor):
         a, b = a.expand(shape), b.expand(shape)
     return a, b, shape

@@ -17,7 +17,7 @@ class Distribution:
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
-        return self._batch_shape
+        return self._current_batch_shape()
 
     @property
     def event_shape(self) -> tuple[int, ...]:
@@ -57,9 +57,13 @@ class Distribution:
 
         return kl_divergence(self, other)
 
+    def _current_batch_shape(self) -> tuple[int, ...]:
+        """A subclass may derive it from parameters that a program can replace."""
+        return self._batch_shape
+
     def _extend_shape(self, sample_shape: Sequence[int]) -> tuple[int, ...]:
         sizes = to_sizes(f"{type(self).__name__}.sample", sample_shape)
-        return (*sizes, *self._batch_shape, *self._event_shape)
+        return (*sizes, *self._current_batch_shape(), *self._event_shape)
 
     def _lacks(self, what: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} does not define {what}")
@@ -76,7 +80,7 @@ class Independent(Distribution):
             raise ValueError(f"Independent: cannot take {rank} axes of the batch shape {batch}")
         super().__init__(batch[:-rank], (*batch[-rank:], *base.event_shape))
         self._base = base
-        self._axes = list(range(-rank, 0))
+        self._reinterpreted_batch_rank = rank
 
     @property
     def mean(self) -> Tensor:
@@ -93,7 +97,10 @@ class Independent(Distribution):
         return self._base.rsample(shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return self._base.log_prob(value).sum(self._axes)
+        return self._sum_rightmost(self._base.log_prob(value), self._reinterpreted_batch_rank)
 
     def entropy(self) -> Tensor:
-        return self._base.entropy().sum(self._axes)
+        return self._sum_rightmost(self._base.entropy(), self._reinterpreted_batch_rank)
+
+    def _sum_rightmost(self, value: Tensor, n: int) -> Tensor:
+        return value.sum(list(range(-n, 0))) if n > 0 else value

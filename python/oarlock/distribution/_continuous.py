@@ -8,8 +8,11 @@ from typing import Any
 
 import oarlock
 from oarlock._C import Tensor
-from oarlock.distribution._arguments import like, parameter_pair
+from oarlock._overridable import refuse_overrides
+from oarlock.distribution._arguments import joint_shape, like, parameter_pair
 from oarlock.distribution._base import Distribution
+
+_NEVER_CALLED = ("_validate_args", "_check_values_dtype_in_probs")
 
 
 class Normal(Distribution):
@@ -19,6 +22,7 @@ class Normal(Distribution):
     """
 
     def __init__(self, loc: Any, scale: Any, name: str | None = None) -> None:
+        refuse_overrides(self, _NEVER_CALLED)
         self.loc, self.scale, shape = parameter_pair("Normal", loc, scale)
         if oarlock.is_complex(self.scale):
             raise TypeError("Normal: scale must be real")
@@ -29,6 +33,9 @@ class Normal(Distribution):
         self.name = name or "Normal"
         self.dtype = self.loc.dtype
         super().__init__(shape)
+
+    def _current_batch_shape(self) -> tuple[int, ...]:
+        return joint_shape("Normal", self.loc, self.scale)
 
     @property
     def mean(self) -> Tensor:
@@ -57,7 +64,16 @@ class Normal(Distribution):
 
     def probs(self, value: Tensor) -> Tensor:
         """The same as ``prob``."""
-        return self.prob(value)
+        return Normal.log_prob(self, value).exp()
+
+    def kl_divergence(self, other: Distribution) -> Tensor:
+        if not isinstance(other, Normal):
+            return super().kl_divergence(other)
+        if self._is_complex != other._is_complex:
+            raise ValueError("kl_divergence: one Normal is complex and the other is real")
+        ratio = (self.scale / other.scale).square()
+        distance = self._squared((self.loc - other.loc) / other.scale)
+        return self._half * (ratio - 1 - ratio.log() + distance)
 
     def _log_normalizer(self) -> Tensor:
         return 2 * self._half * self.scale.log() + self._half * math.log(math.pi / self._half)
@@ -75,17 +91,11 @@ class Normal(Distribution):
         return noise.astype(self.dtype)
 
 
-def normal_kl(p: Normal, q: Normal) -> Tensor:
-    if p._is_complex != q._is_complex:
-        raise ValueError("kl_divergence: one Normal is complex and the other is real")
-    ratio = (p.scale / q.scale).square()
-    return p._half * (ratio - 1 - ratio.log() + p._squared((p.loc - q.loc) / q.scale))
-
-
 class Uniform(Distribution):
     """Even between ``low`` and ``high``. As in Paddle, the density at both ends is zero."""
 
     def __init__(self, low: Any, high: Any, name: str | None = None) -> None:
+        refuse_overrides(self, _NEVER_CALLED)
         self.low, self.high, shape = parameter_pair("Uniform", low, high)
         if oarlock.is_complex(self.low) or oarlock.is_complex(self.high):
             raise TypeError("Uniform: the bounds must be real")
@@ -94,6 +104,9 @@ class Uniform(Distribution):
         self.name = name or "Uniform"
         self.dtype = wider.dtype
         super().__init__(shape)
+
+    def _current_batch_shape(self) -> tuple[int, ...]:
+        return joint_shape("Uniform", self.low, self.high)
 
     def sample(self, shape: Sequence[int] = (), seed: int = 0) -> Tensor:
         """A ``seed`` other than 0 is used in place of the generator."""
@@ -104,7 +117,7 @@ class Uniform(Distribution):
         return (self.high - self.low).log()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return self._inside(value).log() - self.entropy()
+        return self._inside(value).log() - Uniform.entropy(self)
 
     def probs(self, value: Tensor) -> Tensor:
         """The same as ``prob``."""

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import oarlock
-from oarlock._C import Tensor, log_softmax, softmax
+from oarlock._C import Tensor, log_sigmoid, log_softmax, softmax
+from oarlock._overridable import refuse_overrides
 from oarlock.distribution._arguments import like, parameter
 from oarlock.distribution._base import Distribution
 
@@ -40,10 +41,14 @@ class Categorical(Distribution):
     """
 
     def __init__(self, logits: Any, name: str | None = None) -> None:
+        refuse_overrides(self, ("_validate_args", "_logits_to_probs"))
         self.logits = _per_category("Categorical", logits)
         self.name = name or "Categorical"
         self.dtype = self.logits.dtype
         super().__init__(self.logits.shape[:-1])
+
+    def _current_batch_shape(self) -> tuple[int, ...]:
+        return tuple(self.logits.shape[:-1])
 
     def sample(self, shape: Sequence[int] | int = ()) -> Tensor:
         sizes = [shape] if isinstance(shape, int) else list(shape)
@@ -73,15 +78,16 @@ class Categorical(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         return self.probs(value).log()
 
+    def kl_divergence(self, other: Distribution) -> Tensor:
+        if not isinstance(other, Categorical):
+            return super().kl_divergence(other)
+        own, others = (self._expectation(log_softmax(x.logits)) for x in (self, other))
+        return (own - others).sum(-1, keepdim=True)
+
     def _expectation(self, logarithms: Tensor) -> Tensor:
         """The terms of the mean. A category that a logit of -inf rules out adds nothing."""
         shares = softmax(self.logits)
         return shares * oarlock.where(shares == 0, oarlock.zeros_like(logarithms), logarithms)
-
-
-def categorical_kl(p: Categorical, q: Categorical) -> Tensor:
-    terms = p._expectation(log_softmax(p.logits)) - p._expectation(log_softmax(q.logits))
-    return terms.sum(-1, keepdim=True)
 
 
 class Multinomial(Distribution):
@@ -90,6 +96,7 @@ class Multinomial(Distribution):
     def __init__(self, total_count: int, probs: Tensor) -> None:
         if not isinstance(total_count, int) or total_count < 1:
             raise ValueError(f"Multinomial: total_count={total_count!r} is no positive integer")
+        refuse_overrides(self, ("_probs_to_logits", "_binomial_logpmf"))
         weights = _per_category("Multinomial", probs)
         self.total_count = total_count
         self.probs = weights / weights.sum(-1, keepdim=True)
@@ -101,7 +108,7 @@ class Multinomial(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean * (1 - self.probs)
+        return self.total_count * self.probs * (1 - self.probs)
 
     def sample(self, shape: Sequence[int] = ()) -> Tensor:
         full = self._extend_shape(shape)
@@ -138,6 +145,9 @@ class Bernoulli(Distribution):
     """One with the probability ``probs``, which is kept a rounding error inside (0, 1)."""
 
     def __init__(self, probs: Any, name: str | None = None) -> None:
+        refuse_overrides(
+            self, ("_validate_args", "_probs_to_logits", "_check_values_dtype_in_probs")
+        )
         given = parameter("Bernoulli", probs)
         margin = {oarlock.float64: 2**-52, oarlock.float32: 2**-23, oarlock.float16: 2**-10}.get(
             given.dtype, 2**-7
@@ -147,6 +157,9 @@ class Bernoulli(Distribution):
         self.name = name or "Bernoulli"
         self.dtype = given.dtype
         super().__init__(given.shape)
+
+    def _current_batch_shape(self) -> tuple[int, ...]:
+        return tuple(self.probs.shape)
 
     @property
     def mean(self) -> Tensor:
@@ -170,12 +183,17 @@ class Bernoulli(Distribution):
         return like(value >= 0, value) - like((value >= 0) & (value < 1), value) * self.probs
 
     def log_prob(self, value: Tensor) -> Tensor:
-        value = like(value, self.probs)
-        return value * self.probs.log() + (1 - value) * oarlock.log1p(-self.probs)
+        return _log_mass(self.logits, like(value, self.probs))
 
     def entropy(self) -> Tensor:
-        return -self.log_prob(self.probs)
+        return -_log_mass(self.logits, self.probs)
+
+    def kl_divergence(self, other: Distribution) -> Tensor:
+        if not isinstance(other, Bernoulli):
+            return super().kl_divergence(other)
+        probs = self.logits.sigmoid()
+        return _log_mass(self.logits, probs) - _log_mass(other.logits, like(probs, other.logits))
 
 
-def bernoulli_kl(p: Bernoulli, q: Bernoulli) -> Tensor:
-    return p.log_prob(p.probs) - q.log_prob(p.probs)
+def _log_mass(logits: Tensor, value: Tensor) -> Tensor:
+    return value * log_sigmoid(logits) + (1 - value) * log_sigmoid(-logits)

@@ -7,15 +7,13 @@ from typing import Any, TypeVar
 
 from oarlock._C import Tensor
 from oarlock.distribution._base import Distribution
-from oarlock.distribution._continuous import Normal, normal_kl
-from oarlock.distribution._discrete import Bernoulli, Categorical, bernoulli_kl, categorical_kl
+from oarlock.distribution._continuous import Normal
+from oarlock.distribution._discrete import Bernoulli, Categorical
 
 _Formula = TypeVar("_Formula", bound=Callable[[Any, Any], Tensor])
 
 _formulas: dict[tuple[type, type], Callable[[Any, Any], Tensor]] = {
-    (Bernoulli, Bernoulli): bernoulli_kl,
-    (Categorical, Categorical): categorical_kl,
-    (Normal, Normal): normal_kl,
+    (kind, kind): lambda p, q: p.kl_divergence(q) for kind in (Bernoulli, Categorical, Normal)
 }
 
 

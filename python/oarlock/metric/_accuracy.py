@@ -68,9 +68,12 @@ class Accuracy(Metric):
         super().__init__(*args, **kwargs)
         self.topk = topk
         self.maxk = max(topk)
-        stem = name or "acc"
-        self._name = [stem] if self.maxk == 1 else [f"{stem}_top{k}" for k in topk]
+        self._init_name(name)
         self.reset()
+
+    def _init_name(self, name: str | None) -> None:
+        stem = name or "acc"
+        self._name = [stem] if self.maxk == 1 else [f"{stem}_top{k}" for k in self.topk]
 
     def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:
         """Ones where a place of the ranking holds the label, which is an index or one-hot."""

@@ -27,7 +27,7 @@ class Precision(Metric):
     def __init__(self, name: str = "precision", *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._name = name
-        self.reset()
+        Precision.reset(self)  # A subclass's may need attributes that it has yet to set.
 
     def update(self, preds: Any, labels: Any) -> None:
         """Takes in one probability and one label for each sample."""
@@ -56,7 +56,7 @@ class Recall(Metric):
     def __init__(self, name: str = "recall", *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._name = name
-        self.reset()
+        Recall.reset(self)
 
     def update(self, preds: Any, labels: Any) -> None:
         """Takes in one probability and one label for each sample."""
@@ -79,8 +79,15 @@ class Recall(Metric):
         return self._name
 
 
+def _trapezoid_area(x1: Any, x2: Any, y1: Any, y2: Any) -> Any:
+    """The area under the line between two points of the curve."""
+    return (y1 + y2) / 2 * abs(x2 - x1)
+
+
 class Auc(Metric):
     """The area under the ROC curve, with probabilities rounded down to ``num_thresholds`` steps."""
+
+    trapezoid_area = staticmethod(_trapezoid_area)
 
     def __init__(
         self,
@@ -95,7 +102,7 @@ class Auc(Metric):
             raise NotImplementedError(f"Auc: only curve='ROC' is supported, got {curve!r}")
         self._num_thresholds = num_thresholds
         self._name = name
-        self.reset()
+        Auc.reset(self)
 
     def update(self, preds: Any, labels: Any) -> None:
         """Takes in the probabilities of both classes, and the label, of each sample."""
@@ -117,8 +124,15 @@ class Auc(Metric):
     def accumulate(self) -> float:
         """The chance that a positive sample outranks a negative one; 0 until both were seen."""
         pairs = self._stat_pos.sum() * self._stat_neg.sum()
-        outranked = np.cumsum(self._stat_neg) - self._stat_neg / 2
-        return (self._stat_pos * outranked).sum() / pairs if pairs else 0.0
+        x, y = (
+            np.cumsum(np.append(0, counts[::-1])) for counts in (self._stat_neg, self._stat_pos)
+        )
+        corners = x[1:], x[:-1], y[1:], y[:-1]
+        if self.trapezoid_area is _trapezoid_area:
+            area = np.sum(_trapezoid_area(*corners))
+        else:  # An override may take only numbers.
+            area = sum(map(self.trapezoid_area, *corners))
+        return area / pairs if pairs else 0.0
 
     def name(self) -> str:
         """The name in logs."""

@@ -49,21 +49,23 @@ class BaseTransform:
             raise ValueError(f"{type(self).__name__}: keys must be a sequence, got {keys!r}")
         for key in keys:
             if key not in ("image", "coords", "boxes", "mask"):
-                self._method_for(key)
+                self._get_apply(key)
         self.keys = keys
         self.params: Any = None
 
     def __call__(self, inputs: Any) -> Any:
         items = inputs if isinstance(inputs, tuple) else (inputs,)
         self.params = self._get_params(items)
-        results = [self._method_for(key)(x) for key, x in zip(self.keys, items, strict=False)]
+        pairs = zip(map(self._get_apply, self.keys), items, strict=False)
+        results = [x if method is None else method(x) for method, x in pairs]
         results += items[len(results) :]
         return results[0] if len(results) == 1 else tuple(results)
 
     def _get_params(self, inputs: tuple[Any, ...]) -> Any:
         return None
 
-    def _method_for(self, key: str) -> Callable[[Any], Any]:
+    def _get_apply(self, key: str) -> Callable[[Any], Any] | None:
+        """The method for items of this key. An override may give None, to pass them on."""
         method = getattr(self, f"_apply_{key}", None)
         if method is None:
             raise NotImplementedError(f"{type(self).__name__} does not define _apply_{key}")
@@ -187,20 +189,24 @@ class RandomCrop(BaseTransform):
             img = functional.pad(img, self.padding, self.fill, self.padding_mode)
         height, width = height_and_width("RandomCrop", img)
         spare_rows, spare_columns = height - self.size[0], width - self.size[1]
-        if min(spare_rows, spare_columns) < 0:
-            if not self.pad_if_needed:
-                raise ValueError(
-                    f"RandomCrop: the size {self.size} does not fit in an image of {height} by "
-                    f"{width}, and pad_if_needed is False"
-                )
+        if self.pad_if_needed and min(spare_rows, spare_columns) < 0:
             # Both sides get all that is missing.
             missing = max(-spare_columns, 0), max(-spare_rows, 0)
             img = functional.pad(img, missing, self.fill, self.padding_mode)
-            spare_rows, spare_columns = abs(spare_rows), abs(spare_columns)
-        top = left = 0
-        if spare_rows or spare_columns:
-            top, left = random.randint(0, spare_rows), random.randint(0, spare_columns)
-        return functional.crop(img, top, left, *self.size)
+        return functional.crop(img, *self._get_param(img, self.size))
+
+    def _get_param(self, img: Any, output_size: Sequence[int]) -> tuple[int, int, int, int]:
+        """The box: its top, left, height and width."""
+        height, width = height_and_width("RandomCrop", img)
+        rows, columns = output_size
+        if rows > height or columns > width:
+            raise ValueError(
+                f"RandomCrop: the size {output_size} does not fit in an image of {height} by "
+                f"{width}, and pad_if_needed is False"
+            )
+        if (height, width) == (rows, columns):
+            return 0, 0, rows, columns
+        return random.randint(0, height - rows), random.randint(0, width - columns), rows, columns
 
 
 class RandomResizedCrop(BaseTransform):
@@ -229,12 +235,14 @@ class RandomResizedCrop(BaseTransform):
         self.interpolation = interpolation
 
     def _apply_image(self, img: Any) -> Any:
-        box = self._draw_box(*height_and_width("RandomResizedCrop", img))
+        box = self._dynamic_get_param(img)
         return functional.resize(functional.crop(img, *box), self.size, self.interpolation)
 
-    def _draw_box(self, height: int, width: int) -> tuple[int, int, int, int]:
+    def _dynamic_get_param(self, image: Any, attempts: int = 10) -> tuple[int, int, int, int]:
+        """The box: its top, left, height and width."""
+        height, width = height_and_width("RandomResizedCrop", image)
         narrowest, widest = self.ratio
-        for _ in range(10):
+        for _ in range(attempts):
             area = np.random.uniform(self.scale[0], self.scale[1]) * (height * width)
             aspect = math.exp(np.random.uniform(math.log(narrowest), math.log(widest)))
             rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
@@ -253,16 +261,22 @@ class _RandomFlip(BaseTransform):
             raise AssertionError(f"{type(self).__name__}: prob={prob} is not between 0 and 1")
         self.prob = prob
 
+    def _apply_image(self, img: Any) -> Any:
+        return self._dynamic_apply_image(img)
+
+    def _dynamic_apply_image(self, img: Any) -> Any:
+        raise NotImplementedError
+
 
 class RandomHorizontalFlip(_RandomFlip):
     """Swaps left and right with the probability ``prob``."""
 
-    def _apply_image(self, img: Any) -> Any:
+    def _dynamic_apply_image(self, img: Any) -> Any:
         return functional.hflip(img) if random.random() < self.prob else img
 
 
 class RandomVerticalFlip(_RandomFlip):
     """Swaps top and bottom with the probability ``prob``."""
 
-    def _apply_image(self, img: Any) -> Any:
+    def _dynamic_apply_image(self, img: Any) -> Any:
         return functional.vflip(img) if random.random() < self.prob else img
