@@ -95,6 +95,11 @@ class GradScaler {
   // so.
   void unscale(const void* key, const std::vector<Tensor>& parameters);
   bool allow_step(const void* key, const std::vector<Tensor>& parameters);
+  bool has_unscaled(const void* key) { return turn_of(key) != nullptr; }
+  // As update(), but the scale stays.
+  void end_step() { turns_.clear(); }
+  // The float32 tensor that holds the scale. A write to it sets the scale.
+  const Tensor& live_scale() const { return scale_; }
 
   const GradScalerOptions& options() const { return options_; }
   // The scale stays as it is.
@@ -116,7 +121,8 @@ class GradScaler {
   Turn* turn_of(const void* key);
 
   GradScalerOptions options_;
-  State state_{};
+  int64_t incr_count_ = 0;
+  int64_t decr_count_ = 0;
   Tensor scale_;  // A tensor, so that a static function that is skipped still sees it change.
   std::vector<Turn> turns_;
 };

@@ -18,6 +18,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -42,8 +43,11 @@ class Optimizer {
   Optimizer& operator=(const Optimizer&) = delete;
   virtual ~Optimizer();
 
-  // Updates each parameter that has a gradient.
+  // Updates each parameter that has a gradient. A step that runs out of memory changes neither
+  // parameters nor state.
   void step();
+  // One such step for all of them.
+  static void step_together(std::span<Optimizer* const> optimizers);
   void clear_grad(bool set_to_zero = true);
   std::vector<Tensor> parameters() const;
 
@@ -79,6 +83,7 @@ class Optimizer {
     ParameterOptions options = {};
     std::vector<Tensor> state = {};  // One per slot, or none yet.
     Tensor master = {};
+    Tensor gradient = {};  // If defined, it stands in for the parameter's own.
   };
 
   Optimizer(const char* name, const std::vector<Tensor>& parameters);
@@ -94,9 +99,10 @@ class Optimizer {
   std::vector<Entry> entries_;
 
  private:
+  class Step;
+
   void outdate_recordings();
   Tensor step_numbers() const;
-  void update(Entry& entry, const Tensor& gradient, const Rule& rule, const Tensor& numbers);
 
   std::function<Tensor(const Tensor&)> clip_each_;
   bool is_recorded_ = false;                   // A static function may call step_numbers().
@@ -320,8 +326,9 @@ void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm)
 // are split (oarlock/distributed/model_parallel.h).
 void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm,
                          const std::vector<Tensor>& parameters);
-// A copy of `gradient`, scaled down until its 2-norm is at most `clip_norm`.
-Tensor clip_by_norm(const Tensor& gradient, double clip_norm);
+// A copy of `gradient`, scaled down until its 2-norm is at most `clip_norm`. The norm counts other
+// ranks' parts if `parameter` is split, or if a step hands over the gradient of such a one.
+Tensor clip_by_norm(const Tensor& gradient, double clip_norm, const Tensor& parameter = {});
 // A copy with every element in [min, max]. A row-sparse one becomes dense if that excludes zero.
 Tensor clip_by_value(const Tensor& gradient, double min, double max);
 

@@ -51,6 +51,10 @@ void bind_scaler(nb::module_& module) {
            [](GradScaler& self, nb::handle optimizer, const Parameters& parameters) {
              return self.allow_step(optimizer.ptr(), parameters);
            })
+      .def("has_unscaled", [](GradScaler& self,
+                              nb::handle optimizer) { return self.has_unscaled(optimizer.ptr()); })
+      .def("end_step", &GradScaler::end_step)
+      .def("live_scale", [](const GradScaler& self) { return self.live_scale(); })
       .def("update", &GradScaler::update)
       .def("set_options",
            [](GradScaler& self, double incr_ratio, double decr_ratio, int64_t incr_every,

@@ -8,27 +8,27 @@
 namespace oarlock::python {
 namespace {
 
-// The Python object stays, since optimizers and other layers hold it. Graphs keep the old tensor.
+// It stays the tensor that optimizers, hooks and other layers know. Graphs keep the old values.
 void convert_in_place(nb::handle object, DType dtype, uint8_t place_id) {
   if (!is_tensor(object.ptr())) throw nb::type_error("convert_in_place: expected a Tensor");
-  const Tensor old = unwrap(object.ptr());
+  const Tensor x = unwrap(object.ptr());
   const Place place{place_id};
-  if (old.dtype() == dtype && old.place() == place) return;
+  if (x.dtype() == dtype && x.place() == place) return;
   note_effect("it changed the dtype or the device of a layer");
-  if (old.dtype() == dtype && old.is_leaf()) {  // It stays the tensor that optimizers know.
-    const Tensor gradient = old.grad();
-    replace_data(old, old.detach().to(place));
-    if (gradient.defined()) old.set_grad(gradient);
+  const Tensor values = cast(x.detach(), dtype).to(place);
+  const bool stays_trainable = !x.stop_gradient() && is_inexact(dtype);
+  if (!x.is_leaf()) {  // Its history is of the old values, and other holders keep both.
+    reinterpret_cast<PyTensor*>(object.ptr())->tensor = values.set_stop_gradient(!stays_trainable);
     return advance_program_epoch();
   }
-  Tensor fresh = cast(old.detach(), dtype).to(place);
-  if (!old.stop_gradient() && (is_floating(dtype) || is_complex(dtype))) {
-    fresh.set_stop_gradient(false);
-    if (old.is_leaf()) grad_slot_of(fresh).shard_group = grad_slot_of(old).shard_group;
-    const Tensor gradient = old.is_leaf() ? old.grad() : Tensor();
-    if (gradient.defined()) fresh.set_grad(cast(gradient.detach(), dtype));
-  }
-  reinterpret_cast<PyTensor*>(object.ptr())->tensor = std::move(fresh);
+  Tensor gradient = is_inexact(dtype) ? x.grad() : Tensor();
+  GradSlot* slot = x.impl().grad_slot.get();
+  const bool stays_wide = slot != nullptr && slot->is_wide && is_half(dtype);
+  if (gradient.defined() && !stays_wide) gradient = cast(gradient.detach(), dtype);
+  replace_data(x, values);
+  x.set_stop_gradient(!stays_trainable);
+  if (slot != nullptr) slot->is_wide = stays_wide;
+  if (gradient.defined()) x.set_grad(gradient);
   advance_program_epoch();
 }
 

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "core/check.h"
+#include "dispatch/device_work.h"
 #include "dispatch/recording.h"
 #include "oarlock/optim.h"
 #include "tensor_caster.h"
@@ -107,7 +108,27 @@ double to_double(nb::handle number) {
   return value;
 }
 
-optim::ParameterOptions options_of_parameter(nb::handle parameter) {
+// See oarlock/_overridable.py. With `names`, only those hooks count.
+bool is_overridden(nb::handle object, nb::handle names = nb::none()) {
+  static const nb::handle kOwnHooks = interned("_own_hooks");
+  PyTypeObject* type = Py_TYPE(object.ptr());
+  PyObject* own_hooks = _PyType_Lookup(type, kOwnHooks.ptr());
+  if (own_hooks == nullptr) return true;
+  const nb::object attributes = nb::steal(PyObject_GenericGetDict(object.ptr(), nullptr));
+  if (!attributes.is_valid()) throw nb::python_error();
+  PyObject* name = nullptr;
+  PyObject* own = nullptr;
+  for (Py_ssize_t position = 0; PyDict_Next(own_hooks, &position, &name, &own) != 0;) {
+    if (!names.is_none() && PySequence_Contains(names.ptr(), name) == 0) continue;
+    const PyObject* found = _PyType_Lookup(type, name);
+    if ((found != nullptr ? found : Py_None) != own) return true;
+    if (PyDict_Contains(attributes.ptr(), name) != 0) return true;
+  }
+  return false;
+}
+
+// Absent if only the step in Python can honour the parameter's attributes.
+std::optional<optim::ParameterOptions> options_of_parameter(nb::handle parameter) {
   static const nb::handle kOptimizeAttr = interned("optimize_attr");
   static const nb::handle kLearningRate = interned("learning_rate");
   static const nb::handle kRegularizer = interned("regularizer");
@@ -116,13 +137,15 @@ optim::ParameterOptions options_of_parameter(nb::handle parameter) {
   static const nb::handle kNeedClip = interned("need_clip");
   optim::ParameterOptions options;
   if (const nb::object table = attribute_or_none(parameter, kOptimizeAttr); !table.is_none()) {
-    options.learning_rate_scale = to_double(table[kLearningRate]);
+    if (!PyDict_Check(table.ptr())) return {};
+    if (PyObject* scale = PyDict_GetItem(table.ptr(), kLearningRate.ptr())) {
+      if (!PyFloat_Check(scale) && is_tensor(scale)) return {};
+      options.learning_rate_scale = to_double(scale);
+    }
   }
   if (const nb::object decay = attribute_or_none(parameter, kRegularizer); !decay.is_none()) {
     const nb::object order = attribute_or_none(decay, kOrder);
-    check_type(!order.is_none(), "step",
-               "a parameter's regularizer must be an L1Decay or an L2Decay, got {}",
-               Py_TYPE(decay.ptr())->tp_name);
+    if (order.is_none() || is_overridden(decay)) return {};
     (to_double(order) == 1 ? options.l1_decay : options.l2_decay) =
         to_double(decay.attr(kCoefficient));
   }
@@ -132,13 +155,25 @@ optim::ParameterOptions options_of_parameter(nb::handle parameter) {
   return options;
 }
 
-optim::ParameterOptions options_at(size_t i, const nb::list& parameters, const Ratios& ratios,
-                                   const Decays& decays, L1Decay l1_decay) {
-  optim::ParameterOptions own = options_of_parameter(parameters[i]);
-  if (!own.l1_decay && !own.l2_decay) own.l1_decay = l1_decay;
-  if (ratios) own.learning_rate_scale *= ratios->at(i);
-  if (decays) own.decay = decays->at(i);
+std::optional<optim::ParameterOptions> options_at(size_t i, const nb::list& parameters,
+                                                  const Ratios& ratios, const Decays& decays,
+                                                  L1Decay l1_decay) {
+  std::optional<optim::ParameterOptions> own = options_of_parameter(parameters[i]);
+  if (!own) return own;
+  if (!own->l1_decay && !own->l2_decay) own->l1_decay = l1_decay;
+  if (ratios) own->learning_rate_scale *= ratios->at(i);
+  if (decays) own->decay = decays->at(i);
   return own;
+}
+
+// `limits` is None, the largest norm in a tuple, or the least and the largest value.
+std::function<Tensor(const Tensor&)> clip_within(nb::handle limits) {
+  if (limits.is_none()) return nullptr;
+  const double first = to_double(limits[0]);
+  if (nb::len(limits) == 1)
+    return [first](const Tensor& x) { return optim::clip_by_norm(x, first); };
+  const double second = to_double(limits[1]);
+  return [first, second](const Tensor& x) { return optim::clip_by_value(x, first, second); };
 }
 
 template <class Algorithm>
@@ -146,21 +181,39 @@ class Engine : public Algorithm {
  public:
   Engine() : Algorithm({}) {}
 
-  // `clip_each` is None or a function of one gradient.
+  // Readies the next step, or returns false if that must be taken in Python.
   // `ratios` scales each parameter's learning rate, and `decays` says which ones decay.
-  void run(const nb::list& parameters, const nb::tuple& options, nb::handle clip_each,
-           const Ratios& ratios, const Decays& decays) {
+  bool take(const nb::list& parameters, const nb::tuple& options, nb::handle limits,
+            const Ratios& ratios, const Decays& decays) {
     refresh(parameters, options);
     const auto l1_decay = nb::cast<L1Decay>(options[0]);
     for (size_t i = 0; i < entries_.size(); ++i) {
-      entries_[i].options = options_at(i, parameters, ratios, decays, l1_decay);
+      const auto own = options_at(i, parameters, ratios, decays, l1_decay);
+      if (!own) return false;
+      entries_[i].options = *own;
     }
-    // Borrowed: every call sets it anew.
-    this->set_clip_each(nullptr);
-    if (!clip_each.is_none()) {
-      this->set_clip_each([clip_each](const Tensor& x) { return nb::cast<Tensor>(clip_each(x)); });
-    }
-    this->step();
+    this->set_clip_each(clip_within(limits));
+    return true;
+  }
+
+  // Readies a new engine for one update, of state that Python keeps.
+  void take_one(const Tensor& parameter, const Tensor& gradient, const nb::tuple& options,
+                const State& state, const std::optional<Tensor>& master) {
+    refuse_in_capture(this->name_, "it has overrides or exposed state, so its step runs in Python");
+    configure(*this, options);
+    this->add_parameter(parameter);
+    auto& entry = entries_.back();
+    entry.gradient = gradient;
+    entry.master = master.value_or(Tensor());
+    for (const auto& slot : this->slots()) entry.state.push_back(state.at(slot.name));
+  }
+
+  // Each slot's first value, and whether it is a single number.
+  std::map<std::string, std::tuple<double, bool>> describe_slots(const nb::tuple& options) {
+    configure(*this, options);
+    std::map<std::string, std::tuple<double, bool>> described;
+    for (const auto& slot : this->slots()) described[slot.name] = {slot.initial, slot.is_single};
+    return described;
   }
 
   // Comes before a static function that steps, and may be skipped. Its program holds the
@@ -172,9 +225,10 @@ class Engine : public Algorithm {
     std::vector<Setting> settings;
     settings.reserve(parameters.size());
     for (size_t i = 0; i < parameters.size(); ++i) {
-      const optim::ParameterOptions own = options_at(i, parameters, ratios, decays, l1_decay);
-      settings.emplace_back(parameters[i].ptr(), own.learning_rate_scale, own.l1_decay,
-                            own.l2_decay, own.decay, own.need_clip);
+      const auto own = options_at(i, parameters, ratios, decays, l1_decay);
+      if (!own) break;
+      settings.emplace_back(parameters[i].ptr(), own->learning_rate_scale, own->l1_decay,
+                            own->l2_decay, own->decay, own->need_clip);
     }
     if (prepared_ && *prepared_ != settings) advance_program_epoch();
     prepared_ = std::move(settings);
@@ -185,6 +239,12 @@ class Engine : public Algorithm {
     this->set_state_dict(state);
   }
 
+  // By the positions that the parameters have now.
+  State state(const nb::list& parameters) {
+    follow(parameters);
+    return this->state_dict();
+  }
+
  private:
   using Algorithm::entries_;
   using Setting = std::tuple<const void*, double, L1Decay, std::optional<double>, bool, bool>;
@@ -193,6 +253,10 @@ class Engine : public Algorithm {
 
   void refresh(const nb::list& parameters, const nb::tuple& options) {
     configure(*this, options);
+    follow(parameters);
+  }
+
+  void follow(const nb::list& parameters) {
     bool unchanged = parameters.size() == entries_.size();
     for (size_t i = 0; unchanged && i < entries_.size(); ++i) {
       unchanged = nb::cast<Tensor>(parameters[i]).is_same(entries_[i].parameter);
@@ -201,7 +265,12 @@ class Engine : public Algorithm {
     // The state follows its tensor, wherever in the list that is now.
     const auto tensors = nb::cast<std::vector<Tensor>>(parameters);
     auto previous = std::exchange(entries_, {});
-    for (const Tensor& tensor : tensors) this->add_parameter(tensor);
+    try {
+      for (const Tensor& tensor : tensors) this->add_parameter(tensor);
+    } catch (...) {
+      entries_ = std::move(previous);
+      throw;
+    }
     for (auto& old : previous) {
       for (auto& entry : entries_) {
         if (!entry.parameter.is_same(old.parameter)) continue;
@@ -216,20 +285,31 @@ class Engine : public Algorithm {
 template <class Algorithm>
 void bind_engine(nb::module_& module, const char* name) {
   using Bound = Engine<Algorithm>;
-  nb::class_<Bound>(module, name)
+  nb::class_<Bound, optim::Optimizer>(module, name)
       .def(nb::init<>())
-      .def("step", &Bound::run, nb::arg("parameters"), nb::arg("options"),
-           nb::arg("clip_each").none(), nb::arg("ratios") = nb::none(),
-           nb::arg("decays") = nb::none())
+      .def("take", &Bound::take, nb::arg("parameters"), nb::arg("options"),
+           nb::arg("limits").none(), nb::arg("ratios") = nb::none(), nb::arg("decays") = nb::none())
+      .def("take_one", &Bound::take_one, nb::arg("parameter"), nb::arg("gradient"),
+           nb::arg("options"), nb::arg("state"), nb::arg("master").none())
+      .def("describe_slots", &Bound::describe_slots)
       .def("prepare", &Bound::prepare, nb::arg("parameters"), nb::arg("options"),
            nb::arg("ratios") = nb::none(), nb::arg("decays") = nb::none())
       .def("load", &Bound::load)
-      .def("state", [](const Bound& engine) { return engine.state_dict(); });
+      .def("state", &Bound::state);
 }
 
 }  // namespace
 
 void bind_optimizers(nb::module_& module) {
+  module.def("is_overridden", is_overridden, nb::arg("instance"),
+             nb::arg("names").none() = nb::none());
+  const nb::class_<optim::Optimizer> base(module, "Optimizer");
+  module.def("step_together", [](const nb::list& engines) {
+    SmallVector<optim::Optimizer*, 8> optimizers;
+    for (const nb::handle engine : engines)
+      optimizers.push_back(nb::cast<optim::Optimizer*>(engine));
+    optim::Optimizer::step_together({optimizers.begin(), optimizers.end()});
+  });
   bind_engine<optim::SGD>(module, "SGD");
   bind_engine<optim::Momentum>(module, "Momentum");
   bind_engine<optim::Adam>(module, "Adam");

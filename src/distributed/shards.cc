@@ -22,6 +22,14 @@ const Communicator* shard_group_of(const Tensor& parameter) {
   return slot != nullptr && slot->shard_group >= 0 ? &communicator_at(slot->shard_group) : nullptr;
 }
 
+Tensor split_like(const Tensor& parameter, const Tensor& gradient) {
+  const Communicator* group = shard_group_of(parameter);
+  if (group == nullptr) return gradient;
+  Tensor marked = make_alias(gradient);
+  grad_slot_of(marked).shard_group = group->number;
+  return marked;
+}
+
 const Tensor& ShardedSum::subtotal_for(const Tensor& parameter, Place place) {
   const Communicator* group = shard_group_of(parameter);
   Tensor& subtotal = subtotals_[{group != nullptr ? group->number : -1, place.id}];

@@ -12,6 +12,9 @@ class Communicator;
 // Null for a parameter that is whole.
 const Communicator* shard_group_of(const Tensor& parameter);
 
+// `gradient`, marked as split in the way that `parameter` is, for code that sees only gradients.
+Tensor split_like(const Tensor& parameter, const Tensor& gradient);
+
 // A sum over parameters, to which all parts of a split one add.
 class ShardedSum {
  public:

@@ -3,22 +3,13 @@
 namespace oarlock {
 namespace {
 
-constexpr ValueSet kParameterAndState = input(0) | inputs_from(kFirstStateInput);
-
-// The inputs in `kSingles` hold one number; the gradient and the other state match the parameter.
-template <ValueSet kSingles>
+// A step checks the operands of all its updates before the first one runs.
 void infer_update(OpCall& call) {
-  const Tensor& parameter = call.in(0);
-  for (int i = 1; i < call.inputs.size(); ++i) {
-    if (i == kFirstStateInput - 1) continue;
-    const Tensor& other = call.in(i);
-    const bool fits =
-        (kSingles & input(i)) != 0 ? other.numel() == 1 : other.shape() == parameter.shape();
-    check(fits && other.dtype() == parameter.dtype(), {},
-          "a parameter of {} {} does not fit its {} of {} {}", parameter.dtype(), parameter.shape(),
-          i == 1 ? "gradient" : "state", other.dtype(), other.shape());
-  }
-  call.set_kernel_dtype(parameter.dtype());
+  call.set_kernel_dtype(is_half(call.in(0).dtype()) ? kFloat32 : call.in(0).dtype());
+}
+
+constexpr OpDef update_op(const char* name) {
+  return {.name = name, .infer = infer_update, .writes = input(0) | inputs_from(kFirstStateInput)};
 }
 
 void infer_add_then_dot(OpCall& call) {
@@ -35,15 +26,18 @@ void infer_add_then_dot(OpCall& call) {
 
 }  // namespace
 
-const OpDef kSgdUpdate{.name = "sgd_update", .infer = infer_update<0>, .writes = input(0)};
+const OpDef kSgdUpdate = update_op("sgd_update");
+const OpDef kMomentumUpdate = update_op("momentum_update");
+const OpDef kAdamUpdate = update_op("adam_update");
+const OpDef kAdagradUpdate = update_op("adagrad_update");
+const OpDef kAdadeltaUpdate = update_op("adadelta_update");
+const OpDef kAdamaxUpdate = update_op("adamax_update");
+const OpDef kRmspropUpdate = update_op("rmsprop_update");
 
-const OpDef kMomentumUpdate{
-    .name = "momentum_update", .infer = infer_update<0>, .writes = kParameterAndState};
-
-const OpDef kAdamUpdate{
-    .name = "adam_update",
-    .infer = infer_update<input(kFirstStateInput + 2) | input(kFirstStateInput + 3)>,
-    .writes = kParameterAndState,
+const OpDef kWriteBack{
+    .name = "write_back",
+    .infer = [](OpCall& call) { call.set_kernel_dtype(call.in(0).dtype()); },
+    .writes = input(0),
 };
 
 const OpDef kAddSquares{

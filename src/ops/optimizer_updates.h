@@ -12,6 +12,18 @@ extern const OpDef kSgdUpdate;
 extern const OpDef kMomentumUpdate;
 // The state is both moments, both powers of the betas, and for AMSGrad the largest second moment.
 extern const OpDef kAdamUpdate;
+// The state is the sum of the squared gradients.
+extern const OpDef kAdagradUpdate;
+// The state is the mean square of the gradients, and that of the updates.
+extern const OpDef kAdadeltaUpdate;
+// The state is the first moment, the largest magnitude, and the power of beta1.
+extern const OpDef kAdamaxUpdate;
+// The state is the velocity, the mean square and the mean of the gradients.
+extern const OpDef kRmspropUpdate;
+
+// Takes x, values and optional int64 indices, and overwrites x, or those rows of it. Repeats of an
+// index must have equal values. Unlike an assignment, it needs no memory.
+extern const OpDef kWriteBack;
 
 // Takes x and a float64 number, to which it adds the sum of the squares of x.
 extern const OpDef kAddSquares;

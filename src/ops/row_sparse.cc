@@ -119,9 +119,4 @@ Tensor read_listed_rows(const Tensor& dense, const Tensor& x) {
   return gather_slices(dense, {row_block(x).rows}, kAtRows);
 }
 
-void write_listed_rows(const Tensor& dense, const Tensor& x, const Tensor& values) {
-  const NoGrad no_grad;
-  put_slices(dense, {row_block(x).rows}, values, kAtRows);
-}
-
 }  // namespace oarlock

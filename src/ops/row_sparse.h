@@ -17,8 +17,7 @@ void add_rows_into(const Tensor& dense, const Tensor& x);
 // The rows of to_dense(x) at the indices of `x`: every repeat of an index gets their sum.
 Tensor listed_totals(const Tensor& x);
 
-// Reading and overwriting the rows of a dense tensor at the indices of row-sparse `x`.
+// The rows of a dense tensor at the indices of row-sparse `x`.
 Tensor read_listed_rows(const Tensor& dense, const Tensor& x);
-void write_listed_rows(const Tensor& dense, const Tensor& x, const Tensor& values);
 
 }  // namespace oarlock

@@ -1,5 +1,5 @@
-// The optimizers that have no kernel of their own, and are made of ordinary ops.
-#include "ops/common.h"
+// Adagrad, Adadelta, Adamax, RMSProp and Lamb.
+#include "core/check.h"
 #include "optim/rule.h"
 
 namespace oarlock::optim {
@@ -16,70 +16,6 @@ void check_rho(const char* optimizer, double rho) {
 void check_betas(const char* optimizer, double beta1, double beta2) {
   check(beta1 >= 0 && beta1 < 1 && beta2 >= 0 && beta2 < 1, optimizer,
         "beta1 and beta2 must be in [0, 1), got {} and {}", beta1, beta2);
-}
-
-// Moves a running mean towards `value`, and returns it.
-const Tensor& blend(const Tensor& mean, const Tensor& kept, const Tensor& value) {
-  return mean.multiply_(kept).add_(value * (1 - kept));
-}
-
-// 1 - beta^steps, for this step. Advances the power.
-Tensor next_correction(const Tensor& power, const Tensor& beta) {
-  Tensor correction = 1 - power[0];
-  power.multiply_(beta);
-  return correction;
-}
-
-void adagrad(const Update& u) {
-  const Tensor& squares = u.state[0].add_(square(u.gradient));
-  u.parameter.subtract_(u.gradient * u.learning_rate / (sqrt(squares) + u.epsilon));
-}
-
-void adadelta(const Update& u) {
-  const Tensor& gradient_square = blend(u.state[0], u.beta2, square(u.gradient));
-  const Tensor& update_square = u.state[1];
-  const Tensor update =
-      sqrt((update_square + u.epsilon) / (gradient_square + u.epsilon)) * u.gradient;
-  blend(update_square, u.beta2, square(update));
-  u.parameter.subtract_(update * u.learning_rate);
-}
-
-void adamax(const Update& u) {
-  const Tensor& mean = blend(u.state[0], u.beta1, u.gradient);
-  const Tensor& largest = u.state[1];
-  largest.copy_(maximum(abs(u.gradient), largest * u.beta2 + u.epsilon));
-  u.parameter.subtract_(mean / largest * (u.learning_rate / next_correction(u.state[2], u.beta1)));
-}
-
-template <bool kCentered>
-void rmsprop(const Update& u) {
-  Tensor spread = blend(u.state[1], u.beta2, square(u.gradient));
-  if constexpr (kCentered) {
-    // Rounding can make the variance of a steady gradient negative.
-    spread = maximum(spread - square(blend(u.state[2], u.beta2, u.gradient)), 0);
-  }
-  const Tensor& velocity = u.state[0];
-  velocity.multiply_(u.beta1).add_(u.gradient * u.learning_rate / sqrt(spread + u.epsilon));
-  u.parameter.subtract_(velocity);
-}
-
-template <bool kAlwaysAdapt>
-void lamb(const Update& u) {
-  const Tensor first =
-      blend(u.state[0], u.beta1, u.gradient) / next_correction(u.state[2], u.beta1);
-  const Tensor second =
-      blend(u.state[1], u.beta2, square(u.gradient)) / next_correction(u.state[3], u.beta2);
-  Tensor direction = first / (sqrt(second) + u.epsilon);
-  const bool decays = u.decoupled_decay.defined();
-  if (decays) direction = direction + u.parameter * u.decoupled_decay;
-  Tensor rate = u.learning_rate;
-  if (decays || kAlwaysAdapt) {
-    const Tensor size = norm(u.parameter);
-    const Tensor length = norm(direction);
-    const Tensor has_ratio = logical_and(size > 0, length > 0);
-    rate = rate * where(has_ratio, size, 1.0) / where(has_ratio, length, 1.0);
-  }
-  u.parameter.subtract_(direction * rate);
 }
 
 }  // namespace
@@ -102,7 +38,7 @@ std::vector<Optimizer::Slot> Adagrad::slots() const {
 }
 
 Optimizer::Rule Adagrad::rule() const {
-  return {.composite = adagrad,
+  return {.op = &kAdagradUpdate,
           .slot_count = 1,
           .numbers = {.epsilon = options_.epsilon},
           .skips_unlisted_rows = true};
@@ -126,7 +62,7 @@ std::vector<Optimizer::Slot> Adadelta::slots() const {
 }
 
 Optimizer::Rule Adadelta::rule() const {
-  return {.composite = adadelta,
+  return {.op = &kAdadeltaUpdate,
           .slot_count = 2,
           .numbers = {.beta2 = options_.rho, .epsilon = options_.epsilon}};
 }
@@ -150,8 +86,9 @@ std::vector<Optimizer::Slot> Adamax::slots() const {
 
 Optimizer::Rule Adamax::rule() const {
   return {
-      .composite = adamax,
+      .op = &kAdamaxUpdate,
       .slot_count = 3,
+      .single_slots = 0b100,
       .numbers = {.beta1 = options_.beta1, .beta2 = options_.beta2, .epsilon = options_.epsilon}};
 }
 
@@ -175,9 +112,10 @@ std::vector<Optimizer::Slot> RMSProp::slots() const {
 
 Optimizer::Rule RMSProp::rule() const {
   return {
-      .composite = options_.centered ? rmsprop<true> : rmsprop<false>,
+      .op = &kRmspropUpdate,
       .slot_count = 3,
-      .numbers = {.beta1 = options_.momentum, .beta2 = options_.rho, .epsilon = options_.epsilon}};
+      .numbers = {.beta1 = options_.momentum, .beta2 = options_.rho, .epsilon = options_.epsilon},
+      .is_variant = options_.centered};
 }
 
 Lamb::Lamb(const std::vector<Tensor>& parameters, const LambOptions& options)
@@ -202,10 +140,12 @@ std::vector<Optimizer::Slot> Lamb::slots() const {
 
 Optimizer::Rule Lamb::rule() const {
   return {
-      .composite = options_.always_adapt ? lamb<true> : lamb<false>,
+      .op = &kAdamUpdate,
       .slot_count = 4,
+      .single_slots = 0b1100,
       .numbers = {.beta1 = options_.beta1, .beta2 = options_.beta2, .epsilon = options_.epsilon},
-      .decoupled_decay = true};
+      .decoupled_decay = true,
+      .adapts = options_.always_adapt ? Rule::Adapts::kAll : Rule::Adapts::kDecaying};
 }
 
 }  // namespace oarlock::optim

@@ -34,7 +34,7 @@ Optimizer::Rule Momentum::rule() const {
   return {.op = &kMomentumUpdate,
           .slot_count = 1,
           .numbers = {.beta1 = options_.momentum, .gradient_scale = options_.rescale_grad},
-          .use_nesterov = options_.use_nesterov};
+          .is_variant = options_.use_nesterov};
 }
 
 Adam::Adam(const std::vector<Tensor>& parameters, const AdamOptions& options, bool decoupled)
@@ -64,8 +64,10 @@ Optimizer::Rule Adam::rule() const {
   return {
       .op = &kAdamUpdate,
       .slot_count = options_.amsgrad ? 5U : 4U,
+      .single_slots = 0b1100,
       .numbers = {.beta1 = options_.beta1, .beta2 = options_.beta2, .epsilon = options_.epsilon},
       .decoupled_decay = decoupled_,
+      .is_variant = options_.amsgrad,
       .skips_unlisted_rows = options_.lazy_mode,
       .refuses_sparse_decay = !decoupled_};
 }

@@ -15,6 +15,11 @@ Tensor nonzero_part(const Tensor& gradient) {
   return values_of(row_block(gradient).merged ? gradient : merge_rows(gradient));
 }
 
+// Multiplies in the factor's dtype, so that 16 bits need no wider copy.
+const OpDef kScale{.name = "multiply", .kind = OpKind::kElementwise, .infer = [](OpCall& call) {
+                     call.add_output(call.in(0).shape(), call.in(1).dtype());
+                   }};
+
 void check_norm(double clip_norm, std::string_view op) {
   check(clip_norm >= 0, op, "clip_norm must not be negative, got {}", clip_norm);
 }
@@ -50,17 +55,19 @@ void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm,
     if (converted.dtype() != dtype) converted = cast(factor, dtype);
     if (dtype == gradient.dtype()) {
       gradient.multiply_(converted);
-    } else {
+    } else if (gradient.is_selected_rows()) {
       gradient.set_value(cast(cast(gradient, dtype) * converted, gradient.dtype()));
+    } else {
+      apply_into(kScale, gradient, {gradient, converted});
     }
   }
 }
 
-Tensor clip_by_norm(const Tensor& gradient, double clip_norm) {
+Tensor clip_by_norm(const Tensor& gradient, double clip_norm, const Tensor& parameter) {
   check_norm(clip_norm, "clip_by_norm");
   const NoGrad no_grad;
   Tensor copy = gradient.is_selected_rows() ? merge_rows(gradient) : clone(gradient);
-  clip_by_global_norm({copy}, clip_norm);
+  clip_by_global_norm({copy}, clip_norm, {parameter.defined() ? parameter : gradient});
   return copy;
 }
 

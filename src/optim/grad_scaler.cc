@@ -51,7 +51,7 @@ void GradScaler::set_options(const GradScalerOptions& options) {
 
 GradScaler::State GradScaler::state() const {
   note_effect(kEffect);
-  return state_;
+  return {scale_.item(), incr_count_, decr_count_};
 }
 
 void GradScaler::set_state(const State& state) {
@@ -62,8 +62,9 @@ void GradScaler::set_state(const State& state) {
         state.decr_count);
   note_effect(kEffect);
   const auto scale = static_cast<float>(state.scale);
-  if (scale != state_.scale) scale_.copy_(scale);
-  state_ = {scale, state.incr_count, state.decr_count};
+  if (scale != scale_.item()) scale_.copy_(scale);
+  incr_count_ = state.incr_count;
+  decr_count_ = state.decr_count;
 }
 
 Tensor GradScaler::scale(const Tensor& loss) const {
@@ -146,12 +147,13 @@ void GradScaler::update() {
   std::vector<Turn> turns = std::exchange(turns_, {});
   if (!options_.use_dynamic_loss_scaling) return;
   const bool is_finite = std::ranges::all_of(turns, &Turn::read);
-  const int64_t count = (is_finite ? state_.incr_count : state_.decr_count) + 1;
-  State next{state_.scale};
+  const State now = state();
+  const int64_t count = (is_finite ? now.incr_count : now.decr_count) + 1;
+  State next{now.scale};
   if (count < (is_finite ? options_.incr_every_n_steps : options_.decr_every_n_nan_or_inf)) {
     (is_finite ? next.incr_count : next.decr_count) = count;
   } else {
-    const double scale = state_.scale * (is_finite ? options_.incr_ratio : options_.decr_ratio);
+    const double scale = now.scale * (is_finite ? options_.incr_ratio : options_.decr_ratio);
     if (is_usable_scale(scale)) next.scale = scale;
   }
   set_state(next);

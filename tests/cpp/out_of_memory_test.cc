@@ -31,7 +31,7 @@ class Training {
     adam_.clear_grad();
   }
 
-  // A step that failed may have updated some parameters, so this starts from a checkpoint.
+  // A forward pass that failed may have updated the norm, so this starts from a checkpoint.
   std::vector<float> weights_after_a_sound_step() {
     adam_.clear_grad();
     net_.set_state_dict(weights_);
@@ -85,24 +85,112 @@ int64_t fail_each(int64_t failures, int earlier_static_calls) {
 // How often the static function has run, or -1 for eager mode. Then whether memory stays short.
 class OutOfMemory : public testing::TestWithParam<std::tuple<int, bool>> {};
 
-TEST_P(OutOfMemory, TrainingGoesOn) {
+// Runs `body` where each allocation can fail, and checks that it leaks nothing.
+void without_reuse(const std::function<void()>& body) {
   const FlagValue cache = get_flag("FLAGS_allocator_cache_mb");
   set_flag("FLAGS_allocator_cache_mb", int64_t{0});
   empty_cache();
   const int64_t before = memory_stats().allocated_bytes;
   std::thread([&] {
     detail::thread_blocks.opened = true;  // No record is reused, so each can fail.
-    // The allocator tries twice for a buffer.
-    const int64_t count =
-        fail_each(std::get<1>(GetParam()) ? INT64_MAX : 2, std::get<0>(GetParam()));
-    EXPECT_GT(count, 100);
+    body();
   }).join();
   EXPECT_EQ(memory_stats().allocated_bytes, before);
   set_flag("FLAGS_allocator_cache_mb", cache);
 }
 
+TEST_P(OutOfMemory, TrainingGoesOn) {
+  without_reuse([] {
+    // The allocator tries twice for a buffer.
+    const int64_t count =
+        fail_each(std::get<1>(GetParam()) ? INT64_MAX : 2, std::get<0>(GetParam()));
+    EXPECT_GT(count, 100);
+  });
+}
+
 INSTANTIATE_TEST_SUITE_P(, OutOfMemory,
                          testing::Combine(testing::Values(-1, 0, 1, 3), testing::Bool()));
+
+// Two optimizers that step together, over dense, 16-bit and row-sparse gradients.
+template <class Algorithm, auto kOptions>
+class Stepping {
+ public:
+  explicit Stepping(int earlier_steps) {
+    first_.options_of(weights_[0]).l1_decay = 0.125;
+    for (const Tensor& weight : weights_) weight.set_stop_gradient(false);
+    for (int i = 0; i <= earlier_steps; ++i) {
+      if (i > 0) step();
+      for (const Tensor& weight : weights_) weight.clear_gradient();
+      (weights_[0].sum() + weights_[1].sum() + weights_[3].sum()).backward();
+      embedding(to_tensor<int64_t>({2, 0, 2}), weights_[2], {}, /*sparse=*/true).sum().backward();
+    }
+  }
+
+  void step() {
+    optim::Optimizer::step_together(std::array<optim::Optimizer*, 2>{&first_, &second_});
+  }
+
+  std::vector<float> weights_and_state() const {
+    std::vector<Tensor> all = weights_;
+    for (const auto& state : {first_.state_dict(), second_.state_dict()}) {
+      for (const auto& [key, x] : state) all.push_back(x);
+    }
+    for (Tensor& x : all) x = cast(x.detach(), kFloat32).flatten();
+    return concat(all).to_vector<float>();
+  }
+
+ private:
+  std::vector<Tensor> weights_{ones({100}), ones({200}, kFloat16), ones({4, 80}), ones({300})};
+  Algorithm first_{{weights_[0], weights_[1], weights_[2]}, kOptions()};
+  Algorithm second_{{weights_[3]}, kOptions()};
+};
+
+template <class Options>
+constexpr Options mastered() {
+  Options options;
+  options.learning_rate = 0.5;
+  options.multi_precision = true;
+  if constexpr (std::is_same_v<Options, optim::AdamOptions>)
+    options.amsgrad = options.lazy_mode = true;
+  return options;
+}
+
+template <class Run>
+class AllOrNone : public testing::Test {};
+using Runs = testing::Types<Stepping<optim::SGD, mastered<optim::SGDOptions>>,
+                            Stepping<optim::Momentum, mastered<optim::MomentumOptions>>,
+                            Stepping<optim::AdamW, mastered<optim::AdamOptions>>,
+                            Stepping<optim::Adagrad, mastered<optim::AdagradOptions>>,
+                            Stepping<optim::Adadelta, mastered<optim::AdadeltaOptions>>,
+                            Stepping<optim::Adamax, mastered<optim::AdamaxOptions>>,
+                            Stepping<optim::RMSProp, mastered<optim::RMSPropOptions>>,
+                            Stepping<optim::Lamb, mastered<optim::LambOptions>>>;
+TYPED_TEST_SUITE(AllOrNone, Runs);
+
+TYPED_TEST(AllOrNone, AStepThatFailsChangesNothing) {
+  without_reuse([] {
+    for (const int earlier_steps : {0, 1}) {
+      TypeParam sound(earlier_steps);
+      TypeParam run(earlier_steps);
+      const std::vector<float> before = sound.weights_and_state();
+      sound.step();
+      int64_t successes = 0;
+      for (;; ++successes) {
+        heap = {.successes_left = successes, .failures_left = INT64_MAX};
+        try {
+          run.step();
+          heap = {};
+          break;
+        } catch (const std::exception&) {
+          heap = {};
+        }
+        ASSERT_TRUE(run.weights_and_state() == before) << "after allocation " << successes;
+      }
+      EXPECT_GT(successes, 0);
+      EXPECT_EQ(run.weights_and_state(), sound.weights_and_state());
+    }
+  });
+}
 
 }  // namespace
 }  // namespace oarlock

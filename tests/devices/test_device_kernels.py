@@ -254,7 +254,10 @@ OPTIMIZERS = {
     "Momentum": {"use_nesterov": True, "grad_clip": paddle.nn.ClipGradByGlobalNorm(0.5)},
     "Adam": {"amsgrad": True},
     "AdamW": {"weight_decay": 0.1},
-    "RMSProp": {},
+    "Adagrad": {"weight_decay": paddle.regularizer.L1Decay(0.1)},
+    "Adadelta": {},
+    "Adamax": {},
+    "RMSProp": {"centered": True, "momentum": 0.5},
     "Lamb": {},
 }
 
@@ -273,6 +276,26 @@ def test_optimizers(name):
     with counting() as counted:
         on_both(train)
     assert counted["downloads"] == 2  # Only those of the comparison.
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("multi_precision", [False, True])
+def test_clipped_and_sparse_steps_in_16_bits(dtype, multi_precision):
+    def train():
+        table, bias = (paddle.nn.Parameter(paddle.ones([4, 3], dtype)) for _ in range(2))
+        options = {"grad_clip": paddle.nn.ClipGradByGlobalNorm(1), "lazy_mode": True}
+        options["multi_precision"] = multi_precision
+        optimizer = paddle.optimizer.Adam(0.25, parameters=[table, bias], **options)
+        for _ in range(2):
+            (
+                F.embedding(paddle.to_tensor([2, 0, 2]), table, sparse=True).sum() + bias.sum()
+            ).backward()
+            optimizer.step()
+            optimizer.clear_grad()
+        assert table[:, 0].astype("float32").tolist() == [0.5, 1, 0.5, 1]
+        return table, bias
+
+    on_both(train)
 
 
 def test_lbfgs():

@@ -253,7 +253,7 @@ def test_regularizers_that_are_refused():
     with pytest.raises(TypeError, match="weight_decay"):
         AdamW(parameters=[p], weight_decay=L1Decay(1))
     p.regularizer = 0.5
-    with pytest.raises(TypeError, match="L1Decay or an L2Decay"):
+    with pytest.raises(TypeError, match="must be callable"):
         step(SGD(RATE, [p]), (p, [1]))
 
 
@@ -298,7 +298,7 @@ def test_minimize_refusals():
     with pytest.raises(NotImplementedError, match="startup_program"):
         optimizer.minimize(p.sum(), object())
     with pytest.raises(ValueError, match="stranger"):
-        optimizer.minimize(p.sum(), parameters=[parameter([1], "stranger")])
+        optimizer.minimize(p.sum(), parameters=["stranger"])
 
 
 def test_a_scheduler_may_come_later():

@@ -286,7 +286,6 @@ def test_a_subclass_defines_its_own_step():
     ("make", "error"),
     [
         (lambda p: SGD(), AttributeError),
-        (lambda p: SGD(RATE, []), ValueError),
         (lambda p: SGD(RATE, p), TypeError),
         (lambda p: SGD(RATE, [1.0]), TypeError),
         (lambda p: SGD("0.1", [p]), TypeError),

@@ -77,21 +77,19 @@ def decorate(
     roots = _checked("models", models, nn.Layer)
     layers = [layer for root in roots for layer in root.sublayers(include_self=True)]
     to_cast = _layers_to_cast(layers, dtype, excluded_layers)
-    native = []
+    masters = []
     for optimizer in _checked("optimizers", optimizers, Optimizer):
-        if isinstance(optimizer, NativeOptimizer):
-            native.append(optimizer)
+        if isinstance(optimizer, NativeOptimizer) or "_multi_precision" in vars(optimizer):
+            masters.append(optimizer)
         elif master_weight:
             raise NotImplementedError(
                 f"decorate: {type(optimizer).__name__} cannot keep master weights"
             )
 
-    # An optimizer would take a parameter of another dtype for a new one, and drop its state.
-    states = [optimizer.__getstate__() for optimizer in native]
     for layer in to_cast:
         layer._cast_own(dtype, only_floating=True)
-    for optimizer, state in zip(native, states, strict=True):
-        optimizer.__setstate__(state | {"_multi_precision": master_weight is not False})
+    for optimizer in masters:
+        optimizer._multi_precision = master_weight is not False
     for layer in layers:
         if saved_as is not None:
             layer._save_dtype = saved_as

@@ -23,10 +23,32 @@ _OPTIONS = {
 }
 
 
-def _parameters_of(optimizer: Optimizer) -> list[Tensor]:
-    if not isinstance(optimizer, Optimizer):
+def _parameters_of(optimizer: Any) -> list[Tensor]:
+    """As in Paddle, a wrapper serves if it lists the parameters as an optimizer does."""
+    if isinstance(optimizer, Optimizer) and hasattr(optimizer, "_param_groups"):
+        return optimizer._parameters_in_order()
+    listed = getattr(optimizer, "_param_groups", None) or getattr(
+        optimizer, "_parameter_list", None
+    )
+    if listed is None:
         raise TypeError(f"GradScaler: expected an optimizer, got {type(optimizer).__name__}")
-    return [parameter for group in optimizer._groups() for parameter in group["params"]]
+    return [p for item in listed for p in (item["params"] if isinstance(item, dict) else [item])]
+
+
+def _option(key: str) -> Any:
+    """Paddle's attribute for an option."""
+    return property(lambda self: self._options[key], lambda self, x: self._change(**{key: x}))
+
+
+def _count(position: int) -> Any:
+    """Paddle's attribute for a count in the engine's state."""
+
+    def write(self: GradScaler, value: int) -> None:
+        state: list[Any] = list(self._engine.state())
+        state[position] = value
+        self._engine.set_state(*state)
+
+    return property(lambda self: self._engine.state()[position], write)
 
 
 class GradScaler:
@@ -36,6 +58,15 @@ class GradScaler:
     NaN, and shrinks by ``decr_ratio`` after ``decr_every_n_nan_or_inf`` in a row with one. A scaler
     that is not enabled leaves the loss alone and takes every step.
     """
+
+    _incr_ratio = _option("incr_ratio")
+    _decr_ratio = _option("decr_ratio")
+    _incr_every_n_steps = _option("incr_every_n_steps")
+    _decr_every_n_nan_or_inf = _option("decr_every_n_nan_or_inf")
+    _use_dynamic_loss_scaling = _option("use_dynamic_loss_scaling")
+    _incr_count = _count(1)
+    _decr_count = _count(2)
+    _skipped = False
 
     def __init__(
         self,
@@ -62,7 +93,7 @@ class GradScaler:
         }
         if enable:
             self._change()
-            self.set_init_loss_scaling(init_loss_scaling)
+            GradScaler.set_init_loss_scaling(self, init_loss_scaling)
 
     def _change(self, **changes: Any) -> None:
         options = self._options | changes
@@ -72,6 +103,22 @@ class GradScaler:
         except ValueError as error:
             raise AssertionError(str(error)) from None  # Paddle's class.
         self._options = options
+
+    @property
+    def _scale(self) -> Tensor | None:
+        """The live scale."""
+        return self._engine.live_scale() if self._enable else None
+
+    @_scale.setter
+    def _scale(self, value: Tensor | float) -> None:
+        self._engine.set_state(float(value), *self._engine.state()[1:])
+
+    @property
+    def _found_inf(self) -> bool:
+        """Whether the latest step was skipped. It cannot be set."""
+        return self._skipped
+
+    _cache_founf_inf = _found_inf  # Paddle's spelling.
 
     def scale(self, var: Tensor) -> Tensor:
         """The loss times the scale, in at least float32."""
@@ -83,11 +130,21 @@ class GradScaler:
 
     def unscale_(self, optimizer: Optimizer) -> None:
         """Divides the gradients by the scale, in place. Needed only to use them before ``step``."""
+        self._unscale(optimizer)
+
+    def _unscale(self, optimizer: Optimizer) -> None:
         if self._enable:
             self._engine.unscale(optimizer, _parameters_of(optimizer))
 
     def _allows_step(self, optimizer: Optimizer) -> bool:
-        return not self._enable or self._engine.allow_step(optimizer, _parameters_of(optimizer))
+        if not self._enable:
+            return True
+        if not self._engine.has_unscaled(optimizer):
+            self._unscale(optimizer)
+        if not self._engine.has_unscaled(optimizer):
+            raise NotImplementedError(f"{type(self).__name__}._unscale must call GradScaler's")
+        self._skipped = not self._engine.allow_step(optimizer, [])
+        return not self._skipped
 
     def step(self, optimizer: Optimizer) -> None:
         """Unscales the gradients, and steps unless one of them holds an Inf or NaN."""
@@ -96,6 +153,15 @@ class GradScaler:
 
     def update(self) -> None:
         """Adjusts the scale. Call it after all optimizers have had their ``step``."""
+        if not self._enable:
+            return
+        try:
+            if self._options["use_dynamic_loss_scaling"]:
+                self._update()
+        finally:
+            self._engine.end_step()
+
+    def _update(self) -> None:
         if self._enable:
             self._engine.update()
 
@@ -108,7 +174,7 @@ class GradScaler:
             is_allowed = self._allows_step(optimizer)
             return optimizer.minimize(*args, **kwargs) if is_allowed else (None, None)
         finally:
-            self.update()
+            GradScaler.update(self)
 
     def is_enable(self) -> bool:
         """Whether this scaler does anything."""
@@ -124,7 +190,7 @@ class GradScaler:
 
     def set_init_loss_scaling(self, new_init_loss_scaling: float) -> None:
         """Sets the scale, from now on."""
-        self._engine.set_state(float(new_init_loss_scaling), *self._engine.state()[1:])
+        self._scale = new_init_loss_scaling
         self._init_loss_scaling = new_init_loss_scaling
 
     def get_incr_ratio(self) -> float:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from oarlock._C import Tensor, clip_by_global_norm, clip_by_norm, clip_by_value, merge_rows
+from oarlock._overridable import Overridable
 
 Pairs: TypeAlias = Iterable[tuple[Tensor, Tensor | None]]
 
@@ -20,7 +21,29 @@ def _checked_norm(clip_norm: float, kind: str) -> float:
     return float(clip_norm)
 
 
-class ClipGradByGlobalNorm:
+def _owner(parameter: object, grad: Tensor) -> Tensor:
+    """Callers also pair gradients with names, or with nothing."""
+    return parameter if isinstance(parameter, Tensor) else grad
+
+
+class ClipGradBase(Overridable):
+    """The base of clippers. A subclass defines ``_dygraph_clip``, or ``__call__`` itself."""
+
+    _hooks = ("__call__", "_dygraph_clip", "_clip_gradients")
+
+    def __call__(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
+        """Takes pairs of a parameter and its gradient, and returns them with clipped gradients."""
+        return self._dygraph_clip(params_grads)
+
+    def _dygraph_clip(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
+        raise NotImplementedError(f"{type(self).__name__} must define _dygraph_clip")
+
+    def _limits(self) -> tuple[float | None, tuple[float, ...] | None] | None:
+        """For a step in C++: the largest joint norm, and the limits of each gradient."""
+        return None
+
+
+class ClipGradByGlobalNorm(ClipGradBase):
     """Scales all gradients by one factor, so that their joint 2-norm is at most ``clip_norm``.
 
     Give it to an optimizer as ``grad_clip``. Parameters with ``need_clip=False`` take no part.
@@ -35,7 +58,10 @@ class ClipGradByGlobalNorm:
         self.group_name = group_name
         self.auto_skip_clip = auto_skip_clip
 
-    def __call__(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
+    def _limits(self) -> tuple[float, None]:
+        return self.clip_norm, None
+
+    def _dygraph_clip(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
         """Clips the gradients in place, and returns the pairs that have one.
 
         A row-sparse gradient is left as it is, and its pair holds a merged and clipped copy.
@@ -46,8 +72,7 @@ class ClipGradByGlobalNorm:
             if grad is not None
         ]
         clipped = [pair for pair in pairs if _needs_clip(pair[0])]
-        # Callers also pair gradients with names, or with nothing.
-        owners = [owner if isinstance(owner, Tensor) else grad for owner, grad in clipped]
+        owners = [_owner(*pair) for pair in clipped]
         clip_by_global_norm([grad for _, grad in clipped], self.clip_norm, owners)
         return pairs
 
@@ -55,22 +80,18 @@ class ClipGradByGlobalNorm:
         return f"Gradient Clip By GlobalNorm, global_norm={self.clip_norm:f}"
 
 
-class _ClipEach:
-    """Clips each gradient by itself, and leaves ``.grad`` as it is."""
-
-    def _clip_one(self, grad: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def __call__(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
-        """The pairs that have a gradient, with a clipped copy in its place."""
-        return [
-            (parameter, self._clip_one(grad) if _needs_clip(parameter) else grad)
-            for parameter, grad in params_grads
-            if grad is not None
-        ]
+def _clip_each(
+    pairs: Pairs, clip: Callable[[Tensor, Tensor], Tensor]
+) -> list[tuple[Tensor, Tensor]]:
+    """The pairs that have a gradient, with a clipped copy in its place."""
+    return [
+        (parameter, clip(parameter, grad) if _needs_clip(parameter) else grad)
+        for parameter, grad in pairs
+        if grad is not None
+    ]
 
 
-class ClipGradByNorm(_ClipEach):
+class ClipGradByNorm(ClipGradBase):
     """Scales each gradient down until its own 2-norm is at most ``clip_norm``.
 
     Give it to an optimizer as ``grad_clip``. Parameters with ``need_clip=False`` take no part.
@@ -79,14 +100,20 @@ class ClipGradByNorm(_ClipEach):
     def __init__(self, clip_norm: float) -> None:
         self.clip_norm = _checked_norm(clip_norm, "ClipGradByNorm")
 
-    def _clip_one(self, grad: Tensor) -> Tensor:
-        return clip_by_norm(grad, self.clip_norm)
+    def _limits(self) -> tuple[None, tuple[float]]:
+        return None, (self.clip_norm,)
+
+    def _dygraph_clip(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
+        return self._clip_gradients(params_grads)
+
+    def _clip_gradients(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
+        return _clip_each(params_grads, lambda p, g: clip_by_norm(g, self.clip_norm, _owner(p, g)))
 
     def __str__(self) -> str:
         return f"Gradient Clip By Norm, clip_norm={self.clip_norm:f}"
 
 
-class ClipGradByValue(_ClipEach):
+class ClipGradByValue(ClipGradBase):
     """Limits each element of each gradient to ``[min, max]``; ``min`` is ``-max`` by default.
 
     Give it to an optimizer as ``grad_clip``. Parameters with ``need_clip=False`` take no part.
@@ -98,11 +125,11 @@ class ClipGradByValue(_ClipEach):
         if not self.min <= self.max:
             raise ValueError(f"ClipGradByValue: min {self.min} must not exceed max {self.max}")
 
-    def _clip_one(self, grad: Tensor) -> Tensor:
-        return clip_by_value(grad, self.min, self.max)
+    def _limits(self) -> tuple[None, tuple[float, float]]:
+        return None, (self.min, self.max)
+
+    def _dygraph_clip(self, params_grads: Pairs) -> list[tuple[Tensor, Tensor]]:
+        return _clip_each(params_grads, lambda _, grad: clip_by_value(grad, self.min, self.max))
 
     def __str__(self) -> str:
         return f"Clip Gradient By Value, min = {self.min:f}, max={self.max:f}"
-
-
-GradientClip: TypeAlias = ClipGradByGlobalNorm | ClipGradByNorm | ClipGradByValue

@@ -7,16 +7,17 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock.nn._clip import GradientClip
+from oarlock.nn.clip import ClipGradBase
 from oarlock.optimizer._base import Group, ParametersLike
-from oarlock.optimizer._native import NativeOptimizer
+from oarlock.optimizer._native import NativeOptimizer, attributes
 from oarlock.optimizer.lr import LRScheduler
 from oarlock.regularizer import WeightDecayRegularizer
 
 
 def _numbers(optimizer: NativeOptimizer, group: Group, *names: str) -> tuple[float, ...]:
     """These options, as the group has them, or else the optimizer."""
-    return tuple([float(group.get(name, getattr(optimizer, "_" + name))) for name in names])
+    own = optimizer._group_options
+    return tuple([float(group.get(name, getattr(optimizer, own[name]))) for name in names])
 
 
 class Adagrad(NativeOptimizer):
@@ -26,6 +27,9 @@ class Adagrad(NativeOptimizer):
     """
 
     _engine_type = _C.Adagrad
+    _group_options = attributes("epsilon") | {
+        "initial_accumulator_value": "initial_accumulator_value"
+    }
 
     def __init__(
         self,
@@ -33,12 +37,12 @@ class Adagrad(NativeOptimizer):
         epsilon: float = 1e-6,
         parameters: ParametersLike = None,
         weight_decay: float | WeightDecayRegularizer | None = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         name: str | None = None,
         initial_accumulator_value: float = 0.0,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
-        self._epsilon, self._initial_accumulator_value = epsilon, initial_accumulator_value
+        self._epsilon, self.initial_accumulator_value = epsilon, initial_accumulator_value
         self._check_options()
 
     def _slots(self) -> tuple[str, ...]:
@@ -56,6 +60,7 @@ class Adadelta(NativeOptimizer):
     """
 
     _engine_type = _C.Adadelta
+    _group_options = attributes("epsilon", "rho")
 
     def __init__(
         self,
@@ -64,7 +69,7 @@ class Adadelta(NativeOptimizer):
         rho: float = 0.95,
         parameters: ParametersLike = None,
         weight_decay: float | WeightDecayRegularizer | None = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -82,6 +87,7 @@ class Adamax(NativeOptimizer):
     """Adam that divides by ``largest = max(abs(gradient), beta2 * largest + epsilon)``."""
 
     _engine_type = _C.Adamax
+    _group_options = attributes("beta1", "beta2", "epsilon")
 
     def __init__(
         self,
@@ -91,7 +97,7 @@ class Adamax(NativeOptimizer):
         epsilon: float | Tensor = 1e-8,
         parameters: ParametersLike = None,
         weight_decay: float | WeightDecayRegularizer | None = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -113,6 +119,7 @@ class RMSProp(NativeOptimizer):
     """
 
     _engine_type = _C.RMSProp
+    _group_options = attributes("rho", "epsilon", "momentum", "centered")
 
     def __init__(
         self,
@@ -123,7 +130,7 @@ class RMSProp(NativeOptimizer):
         centered: bool = False,
         parameters: ParametersLike = None,
         weight_decay: float | WeightDecayRegularizer | None = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -146,6 +153,10 @@ class Lamb(NativeOptimizer):
     """
 
     _engine_type = _C.Lamb
+    _group_options = attributes(
+        "beta1", "beta2", "epsilon", "lamb_weight_decay", "exclude_from_weight_decay_fn"
+    )
+    _decouples_decay = True
 
     def __init__(
         self,
@@ -155,7 +166,7 @@ class Lamb(NativeOptimizer):
         beta2: float | Tensor = 0.999,
         epsilon: float | Tensor = 1e-6,
         parameters: ParametersLike = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         exclude_from_weight_decay_fn: Callable[[Tensor], bool] | None = None,
         multi_precision: bool = False,
         always_adapt: bool = False,
@@ -175,7 +186,7 @@ class Lamb(NativeOptimizer):
     def _own_options(self, group: Group) -> tuple[Any, ...]:
         return (*_numbers(self, group, "beta1", "beta2", "epsilon"), bool(self.always_adapt))
 
-    def _weight_decay_of(self, group: Group) -> float:
+    def _built_in_decay(self, group: Group) -> float:
         return float(group.get("lamb_weight_decay", self._lamb_weight_decay))
 
     def _parameter_rules(self, group: Group) -> tuple[Any, ...]:

@@ -11,12 +11,22 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import _C
-from oarlock._C import Tensor
-from oarlock.nn._clip import GradientClip
-from oarlock.optimizer._base import Group, ParametersLike
-from oarlock.optimizer._native import NativeOptimizer
+from oarlock._C import Tensor, is_overridden
+from oarlock._overridable import refuse_overrides
+from oarlock.nn.clip import ClipGradBase
+from oarlock.optimizer._base import Group, Pair, ParametersLike, to_regularizer
+from oarlock.optimizer._native import NativeOptimizer, attributes
 from oarlock.optimizer.lr import LRScheduler
-from oarlock.regularizer import WeightDecayRegularizer
+from oarlock.regularizer import L2Decay, WeightDecayRegularizer
+
+
+def _is_plain_l2(regularizer: object) -> bool:
+    return isinstance(regularizer, L2Decay) and not is_overridden(regularizer)
+
+
+def _check_multi_tensor(optimizer: NativeOptimizer, use_multi_tensor: bool) -> None:
+    if use_multi_tensor:
+        refuse_overrides(optimizer, ("_multi_tensor_init", "_append_optimize_multi_tensor_op"))
 
 
 class SGD(NativeOptimizer):
@@ -29,7 +39,7 @@ class SGD(NativeOptimizer):
         learning_rate: float | LRScheduler = 0.001,
         parameters: ParametersLike = None,
         weight_decay: float | WeightDecayRegularizer | None = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
@@ -45,6 +55,9 @@ class Momentum(NativeOptimizer):
     """
 
     _engine_type = _C.Momentum
+    _group_options = attributes(
+        "momentum", "use_nesterov", "rescale_grad", "regularization_method", "regularization_coeff"
+    )
 
     def __init__(
         self,
@@ -53,18 +66,55 @@ class Momentum(NativeOptimizer):
         parameters: ParametersLike = None,
         use_nesterov: bool = False,
         weight_decay: float | WeightDecayRegularizer | None = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         multi_precision: bool = False,
         rescale_grad: float = 1.0,
         use_multi_tensor: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        _check_multi_tensor(self, use_multi_tensor)
+        # As in Paddle, L2 decay is part of the update, where rescale_grad does not touch it.
+        decay = self._update_regularization(weight_decay)
+        self._regularization_method, self._regularization_coeff = decay
+        super().__init__(
+            learning_rate, parameters, None if decay[0] else weight_decay, grad_clip, name
+        )
         self._momentum = momentum
         self._use_nesterov = use_nesterov
         self._multi_precision = multi_precision
         self._rescale_grad = rescale_grad
         self._check_options()
+
+    def _update_regularization(self, weight_decay: Any) -> tuple[str, float]:
+        decay = to_regularizer(weight_decay)
+        return ("l2_decay", decay._coeff) if _is_plain_l2(decay) else ("", 0.0)
+
+    def _inherit_options(self, group: Group) -> None:
+        decay = self._regularization_method, self._regularization_coeff
+        if group.get("weight_decay") is not None and self.regularization is None:
+            decay = self._update_regularization(group["weight_decay"])
+            if decay[0]:
+                group["weight_decay"] = None
+        group.setdefault("regularization_method", decay[0])
+        group.setdefault("regularization_coeff", decay[1])
+        super()._inherit_options(group)
+
+    def _built_in_decay(self, group: Group) -> float:
+        if group.get("regularization_method", self._regularization_method) != "l2_decay":
+            return 0.0
+        return float(group.get("regularization_coeff", self._regularization_coeff))
+
+    def _create_regularization_of_grad(
+        self, param: Tensor, grad: Tensor, regularization: Any = None
+    ) -> Tensor:
+        if _is_plain_l2(getattr(param, "regularizer", None)):
+            return grad
+        return super()._create_regularization_of_grad(param, grad, regularization)
+
+    def _rate_and_decay(self, param_and_grad: Pair) -> tuple[float, float]:
+        rate, decay = super()._rate_and_decay(param_and_grad)
+        own = getattr(param_and_grad[0], "regularizer", None)
+        return rate, decay if own is None else self._update_regularization(own)[1]
 
     def _slots(self) -> tuple[str, ...]:
         return ("velocity",)
@@ -83,6 +133,7 @@ class _AdamFamily(NativeOptimizer):
     _epsilon: float | Tensor
     _amsgrad: bool
     _lazy_mode = False
+    _group_options = attributes("beta1", "beta2", "epsilon", "lazy_mode")
 
     def _slots(self) -> tuple[str, ...]:
         largest = ("moment2_max",) if self._amsgrad else ()
@@ -119,13 +170,14 @@ class Adam(_AdamFamily):
         epsilon: float | Tensor = 1e-8,
         parameters: ParametersLike = None,
         weight_decay: float | WeightDecayRegularizer | None = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
         use_multi_tensor: bool = False,
         amsgrad: bool = False,
         name: str | None = None,
     ) -> None:
+        _check_multi_tensor(self, use_multi_tensor)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
         self._beta1, self._beta2, self._epsilon, self._amsgrad = beta1, beta2, epsilon, amsgrad
         self._lazy_mode = lazy_mode
@@ -142,6 +194,8 @@ class AdamW(_AdamFamily):
     """
 
     _engine_type = _C.AdamW
+    _group_options = attributes("weight_decay", *_AdamFamily._group_options)
+    _decouples_decay = True
 
     def __init__(
         self,
@@ -154,7 +208,7 @@ class AdamW(_AdamFamily):
         use_lowprecision_moment: bool = False,
         lr_ratio: Callable[[Tensor], float] | None = None,
         apply_decay_param_fun: Callable[[str], bool] | None = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
         amsgrad: bool = False,
@@ -165,18 +219,19 @@ class AdamW(_AdamFamily):
         if not isinstance(weight_decay, numbers.Real | Tensor):
             raise TypeError(f"AdamW: weight_decay must be a number or a tensor: {weight_decay!r}")
         self._weight_decay = weight_decay
-        super().__init__(learning_rate, parameters, None, grad_clip, name)
         self._beta1, self._beta2, self._epsilon, self._amsgrad = beta1, beta2, epsilon, amsgrad
         self._lazy_mode = lazy_mode
+        super().__init__(learning_rate, parameters, None, grad_clip, name)
         self._lr_ratio = lr_ratio
         self._apply_decay_param_fun = apply_decay_param_fun
         self._multi_precision = multi_precision
         self._check_options()
 
-    def _set_group_decay(self, group: Group) -> None:
-        group.setdefault("weight_decay", self._weight_decay)
+    def _inherit_options(self, group: Group) -> None:
+        for key, name in self._group_options.items():
+            group.setdefault(key, getattr(self, name))
 
-    def _weight_decay_of(self, group: Group) -> float:
+    def _built_in_decay(self, group: Group) -> float:
         return float(group.get("weight_decay", self._weight_decay))
 
     def _parameter_rules(self, group: Group) -> tuple[Any, ...]:

@@ -11,9 +11,10 @@ from typing import Any, NoReturn
 import oarlock
 from oarlock._C import Tensor, current_cast_policy, is_shard, lbfgs_direction, note_effect
 from oarlock._casting import casting
+from oarlock._overridable import refuse_overrides
 from oarlock.distributed import ReduceOp, all_reduce
 from oarlock.distributed._data_parallel import group_that_averages
-from oarlock.nn._clip import GradientClip
+from oarlock.nn.clip import ClipGradBase
 from oarlock.optimizer._base import Optimizer, ParametersLike
 from oarlock.optimizer._line_search import Point, strong_wolfe
 from oarlock.regularizer import WeightDecayRegularizer
@@ -23,6 +24,14 @@ _LEAST_CURVATURE = 1e-10
 _FINEST = 1e-9  # The line search does not tell apart points that are closer in every element.
 _HISTORY = ("old_sk", "old_yk", "ro")
 _VECTORS = ("d", "prev_flat_grad")
+_NEVER_CALLED = (
+    "_numel",
+    "_gather_flat_grad",
+    "_add_grad",
+    "_clone_param",
+    "_set_param",
+    "_directional_evaluate",
+)
 
 
 class _Objective:
@@ -117,7 +126,7 @@ class LBFGS(Optimizer):
         line_search_fn: str | None = None,
         parameters: ParametersLike = None,
         weight_decay: float | WeightDecayRegularizer | None = None,
-        grad_clip: GradientClip | None = None,
+        grad_clip: ClipGradBase | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -136,7 +145,7 @@ class LBFGS(Optimizer):
 
     @property
     def learning_rate(self) -> float:
-        return self.get_lr()
+        return Optimizer.get_lr(self)
 
     @learning_rate.setter
     def learning_rate(self, value: float) -> None:
@@ -147,6 +156,7 @@ class LBFGS(Optimizer):
         return list({id(p): p for group in self._groups() for p in group["params"]}.values())
 
     def _check_options(self) -> None:
+        refuse_overrides(self, _NEVER_CALLED)
         if self.line_search_fn not in (None, "strong_wolfe"):
             raise RuntimeError(
                 f"LBFGS: line_search_fn must be None or 'strong_wolfe', got {self.line_search_fn!r}"
@@ -197,7 +207,7 @@ class LBFGS(Optimizer):
             direction, slope, self._weights = lbfgs_direction(
                 gradient, state["old_sk"], state["old_yk"], state["ro"], float(state["H_diag"])
             )
-            length = self.get_lr()
+            length = self._current_rate()
             if state["n_iter"] == 0:
                 length /= max(1.0, float(gradient.abs().sum()))
             state["n_iter"] += 1
@@ -267,9 +277,9 @@ class LBFGS(Optimizer):
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Resumes from a copy of ``state_dict``."""
-        if "state" not in state_dict:
+        if state_dict and "state" not in state_dict:
             raise AssertionError("set_state_dict: the state lacks 'state'")
-        state = dict(state_dict["state"])
+        state = dict(state_dict.get("state", {}))
         weights = [float(x) for x in state.pop("al", ()) if x is not None]
         if state.get("n_iter"):
             needed = (*_HISTORY, *_VECTORS, "H_diag", "alpha")

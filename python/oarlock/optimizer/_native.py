@@ -1,20 +1,47 @@
-"""Optimizers that run in C++, and the translation of their state to and from Paddle's keys."""
+"""Optimizers that run in C++, and the translation of their state to and from Paddle's keys.
+
+Each parameter group has an engine, which holds its state and takes the whole step. Once a program
+overrides a part of the step, or is handed ``_accumulators`` or the like, the state moves to Python
+for good. Steps then take the base class's way, and C++ only updates single parameters.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import re
+import functools
 import threading
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
-from oarlock._C import Tensor, advance_program_epoch
+import oarlock
+from oarlock._C import (
+    Tensor,
+    advance_program_epoch,
+    convert_in_place,
+    is_overridden,
+    place_of,
+    step_together,
+)
 from oarlock._conversion import to_tensor
-from oarlock.nn._clip import ClipGradByGlobalNorm
-from oarlock.optimizer._base import SCHEDULER_KEY, Group, Optimizer
+from oarlock.optimizer._accumulators import (
+    MASTER_SUFFIX,
+    MASTERS_KEY,
+    by_stem,
+    mismatch,
+    to_state_dict,
+)
+from oarlock.optimizer._base import Group, Optimizer, Pair
 
-_MASTERS_KEY = "master_weights"
 _MASTER_SLOT = "master"  # The C++ optimizers' name for it.
+_NO_LIMITS = (None, None)
+# Overrides of these expect each update to be done when its call returns.
+_SEE_UPDATES = (
+    "_apply_optimize",
+    "_create_optimization_pass",
+    "_append_optimize_op",
+    "_finish_update",
+)
 
 
 class _Thread(threading.local):
@@ -35,12 +62,38 @@ def stepped_optimizers() -> Iterator[list[NativeOptimizer]]:
         _thread.collectors = outer
 
 
+def attributes(*options: str) -> dict[str, str]:
+    """For ``_group_options``: an option's attribute is its name after an underscore."""
+    return {option: f"_{option}" for option in options}
+
+
+def _working_dtype(parameter: Tensor) -> Any:
+    return oarlock.float64 if parameter.dtype == oarlock.float64 else oarlock.float32
+
+
 class NativeOptimizer(Optimizer):
     """Holds one C++ optimizer per parameter group, and hands it the options at each step."""
 
     _engine_type: ClassVar[type]
-    _multi_precision = False
+    # The options that a group may set, each with the optimizer's attribute.
+    _group_options: ClassVar[Mapping[str, str]] = {}
+    _decouples_decay: ClassVar[bool] = False
     _fixed: list[Any] | None = None
+    _postponed: list[Any] | None = None  # Engines whose updates are to be taken as one step.
+
+    # What subclasses pass to _get_accumulator.
+    _velocity_acc_str, _moment_acc_str, _inf_norm_acc_str = "velocity", "moment", "inf_norm"
+    _moment1_acc_str, _moment2_acc_str, _moment2_acc_max_str = "moment1", "moment2", "moment2_max"
+    _beta1_pow_acc_str, _beta2_pow_acc_str = "beta1_pow_acc", "beta2_pow_acc"
+    _momentum_acc_str, _mean_square_acc_str, _mean_grad_acc_str = (
+        "momentum",
+        "mean_square",
+        "mean_grad",
+    )
+    _avg_squared_grad_acc_str, _avg_squared_update_acc_str = (
+        "_avg_squared_grad",
+        "_avg_squared_update",
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -54,99 +107,235 @@ class NativeOptimizer(Optimizer):
         """The options that follow the common five, in the order of the binding."""
         return ()
 
-    def _weight_decay_of(self, group: Group) -> float:
-        decay = self.regularization
-        return 0.0 if decay is None or decay._order == 1 else decay._coeff
+    def _built_in_decay(self, group: Group) -> float:
+        """The decay that is part of the algorithm, apart from ``regularization``."""
+        return 0.0
 
     def _parameter_rules(self, group: Group) -> tuple[Any, ...]:
         """Each parameter's factor on the learning rate, and whether it decays, if they differ."""
         return ()
 
-    def _options(self, group: Group) -> tuple[Any, ...]:
-        clip = group.get("grad_clip", self._grad_clip)
-        decay = self.regularization
+    def _options(
+        self, group: Group, rate: float = 0.0, decay: float = 0.0, clip_norm: float | None = None
+    ) -> tuple[Any, ...]:
         return (
-            decay._coeff if decay is not None and decay._order == 1 else None,
-            self._current_rate() if type(self).get_lr is Optimizer.get_lr else self.get_lr(),
-            self._weight_decay_of(group),
-            clip.clip_norm if isinstance(clip, ClipGradByGlobalNorm) else None,
+            None,
+            rate,
+            decay,
+            clip_norm,
             bool(self._multi_precision),
             *self._own_options(group),
         )
 
+    def _arguments(self, group: Group) -> tuple[tuple[Any, ...], Any] | None:
+        """The options and the limits of each gradient, or None if the step needs Python."""
+        limits, l1_decay, decay = _NO_LIMITS, None, self._built_in_decay(group)
+        clip = group.get("grad_clip", self._grad_clip)
+        if clip is not None and (is_overridden(clip) or (limits := clip._limits()) is None):
+            return None
+        if (regularizer := self.regularization) is not None:
+            if (
+                self._decouples_decay
+                or decay
+                or is_overridden(regularizer)
+                or not regularizer._order
+            ):
+                return None
+            if regularizer._order == 1:
+                l1_decay = regularizer._coeff
+            else:
+                decay = regularizer._coeff
+        rate, is_mastered = self._current_rate(), bool(self._multi_precision)
+        return (l1_decay, rate, decay, limits[0], is_mastered, *self._own_options(group)), limits[1]
+
     def _check_options(self) -> None:
         """Lets C++ refuse bad options now, instead of at the first step."""
+        rate = self._current_rate()
         for group in self._groups():
-            self._engine_type().load([], self._options(group), {})
+            self._engine_type().load(
+                [], self._options(group, rate, self._built_in_decay(group)), {}
+            )
 
     def _groups_and_engines(self) -> zip[tuple[Group, Any]]:
         groups = self._groups()
+        if len(self._engines) < len(groups):
+            self._complete_groups()
         while len(self._engines) < len(groups):
             self._engines.append(self._engine_type())
         return zip(groups, self._engines, strict=False)
 
     def _configure(self) -> None:
         """Hands a skipped step its numbers. Any other change makes its Python run again."""
+        if is_overridden(self):
+            return self._leave_engines()
         fixed: list[Any] = []
         for group, engine in self._groups_and_engines():
-            parameters, options = group["params"], self._options(group)
-            engine.prepare(parameters, options, *self._parameter_rules(group))
+            if (arguments := self._arguments(group)) is None:
+                return self._leave_engines()
+            options, limits = arguments
+            engine.prepare(group["params"], options, *self._parameter_rules(group))
             fixed += [option for option in options if type(option) is bool]
-            if (clip := group.get("grad_clip", self._grad_clip)) is not None:
-                fixed += clip, *vars(clip).values()
+            fixed.append(limits)
         if self._fixed is not None and fixed != self._fixed:
             advance_program_epoch()
         self._fixed = fixed
 
     def step(self) -> None:
-        """Updates each parameter that has a gradient."""
+        """Updates each parameter that has a gradient, or none if memory runs out."""
         for stepped in _thread.collectors:
             stepped.append(self)
-        for group, engine in self._groups_and_engines():
-            parameters = group["params"]
-            clip_each = getattr(group.get("grad_clip", self._grad_clip), "_clip_one", None)
-            engine.step(parameters, self._options(group), clip_each, *self._parameter_rules(group))
+        if not is_overridden(self):
+            groups, engines = self._groups(), self._engines
+            if len(engines) != len(groups):
+                engines = [engine for _, engine in self._groups_and_engines()]
+            for index, group in enumerate(groups):
+                arguments = self._arguments(group)
+                if arguments is None or not engines[index].take(
+                    group["params"], *arguments, *self._parameter_rules(group)
+                ):
+                    break
+            else:
+                return step_together(engines)
+        self._step_in_python(None, None)
 
-    def _stem(self, parameter: Tensor, slot: str, mastered: bool) -> str:
-        """A key of the state, up to the counter that ends it."""
-        parts = (parameter.name, "fp32_master_0" if mastered else None, self._name, slot)
-        return "_".join(filter(None, parts))
+    def _plain_step(self) -> Callable[[], None] | None:
+        if (
+            is_overridden(self)
+            or type(self).backward is not Optimizer.backward
+            or "backward" in vars(self)
+        ):
+            return None
+        return functools.partial(NativeOptimizer.step, self)
+
+    def _step_in_python(self, loss: Tensor | None, chosen: list[Pair] | None) -> None:
+        owners: dict[str, Tensor] = {}
+        for parameter in self._parameters_in_order() if self._slots() else ():
+            if owners.setdefault(parameter.name, parameter) is not parameter:
+                raise ValueError(
+                    f"step: state is kept by name, and two parameters are named '{parameter.name}'"
+                )
+        if is_overridden(self, _SEE_UPDATES):
+            return super()._step_in_python(loss, chosen)
+        self._postponed = []
+        try:
+            super()._step_in_python(loss, chosen)
+            step_together(self._postponed)
+        finally:
+            self._postponed = None
+
+    def _engine_state(self) -> tuple[dict[str, dict[str, Tensor]], dict[str, Tensor]]:
+        """The engines' accumulators and master weights."""
+        tables: dict[str, dict[str, Tensor]] = {self._slot_name(slot): {} for slot in self._slots()}
+        masters = {}
+        for group, engine in zip(self._groups(), self._engines, strict=False):
+            state = engine.state(group["params"])
+            for position, parameter in enumerate(group["params"]):
+                owner = parameter.name
+                if (master := state.get(f"{position}.{_MASTER_SLOT}")) is not None:
+                    masters[parameter.name] = master
+                    owner = master.name = owner + MASTER_SUFFIX
+                for slot, table in zip(self._slots(), tables.values(), strict=True):
+                    if (value := state.get(f"{position}.{slot}")) is None:
+                        continue
+                    if owner in table:
+                        raise ValueError(f"two parameters are named '{parameter.name}'")
+                    table[owner] = value
+        return {slot: table for slot, table in tables.items() if table}, masters
+
+    def _leave_engines(self) -> None:
+        """Moves the state to Python, apart from what the program has assigned there."""
+        if (
+            "_accumulators" not in vars(self)
+            or "_master_weights" not in vars(self)
+            or self._engines
+        ):
+            tables, masters = self._engine_state()
+            vars(self).setdefault("_accumulators", defaultdict(dict, tables))
+            vars(self).setdefault("_master_weights", masters)
+            self._engines = []
+
+    @functools.cached_property
+    def _accumulators(self) -> dict[str, dict[str, Tensor]]:
+        self._leave_engines()
+        return self._accumulators
+
+    @functools.cached_property
+    def _master_weights(self) -> dict[str, Tensor]:
+        self._leave_engines()
+        return self._master_weights
+
+    @functools.cached_property
+    def _default_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, name) for key, name in self._group_options.items()}
+
+    def _update_param_group(self, parameters: Group) -> Any:
+        defaults = self._default_dict
+        for key, name in self._group_options.items():
+            setattr(self, name, parameters.get(key, defaults.get(key, getattr(self, name))))
+        return parameters["params"]
+
+    def _create_accumulators(self, block: None, parameters: Any) -> None:
+        if isinstance(parameters, dict):
+            parameters = self._update_param_group(parameters)
+        self._leave_engines()
+        for parameter in parameters:
+            owner, former = parameter, parameter.name + MASTER_SUFFIX
+            if self._needs_master(parameter):
+                owner, former = self._create_master_weight(parameter), parameter.name
+            else:
+                self._master_weights.pop(parameter.name, None)
+            tables = [self._accumulators.get(self._slot_name(slot), {}) for slot in self._slots()]
+            for table in tables:
+                if former in table:  # It was cast, and has gained or lost its master weight.
+                    table[owner.name] = table.pop(former)
+            if not all(owner.name in table for table in tables):
+                self._add_moments_pows(owner)
+
+    def _add_moments_pows(self, p: Tensor) -> None:
+        described = self._engine_type().describe_slots(self._options({}))
+        for slot in self._slots():
+            first, is_single = described[slot]
+            shape = [1] if is_single else None
+            self._add_accumulator(slot, p, dtype=_working_dtype(p), fill_value=first, shape=shape)
+
+    def _rate_and_decay(self, param_and_grad: Pair) -> tuple[float, float]:
+        """For the update of one parameter, whose gradient already has its penalty."""
+        factors, decays = self._parameter_rules({"params": [param_and_grad[0]]}) or (None, None)
+        rate = float(self._create_param_lr(param_and_grad)) * (factors[0] if factors else 1)
+        return rate, self._built_in_decay({}) if decays is None or decays[0] else 0.0
+
+    def _append_optimize_op(self, block: None, param_and_grad: Any) -> None:
+        if isinstance(param_and_grad, dict):
+            param_and_grad = self._update_param_group(param_and_grad)
+        parameter, gradient = param_and_grad
+        state = {slot: self._get_accumulator_master(slot, parameter) for slot in self._slots()}
+        master = self._master_weights[parameter.name] if self._needs_master(parameter) else None
+        for tensor in (*state.values(), *([] if master is None else [master])):
+            convert_in_place(tensor, _working_dtype(parameter), place_of(parameter))
+        engine = self._engine_type()
+        options = self._options({}, *self._rate_and_decay(param_and_grad))
+        engine.take_one(parameter, gradient, options, state, master)
+        if self._postponed is None:
+            step_together([engine])
+        else:
+            self._postponed.append(engine)
+
+    def _is_in_python(self) -> bool:
+        return "_accumulators" in vars(self) or "_master_weights" in vars(self)
 
     def state_dict(self) -> dict[str, Any]:
         """The live state, under keys such as ``linear_0.w_0_moment1_0``.
 
         A parameter has none before its first update.
         """
-        states = [
-            (parameter, position, state)
-            for group, engine in self._groups_and_engines()
-            for state in [engine.state()]
-            for position, parameter in enumerate(group["params"])
-        ]
-        result: dict[str, Any] = {}
-        for slot in self._slots():
-            for parameter, position, state in states:
-                if (value := state.get(f"{position}.{slot}")) is None:
-                    continue
-                key = self._stem(parameter, slot, f"{position}.{_MASTER_SLOT}" in state) + "_0"
-                if key in result:
-                    raise ValueError(f"state_dict: two parameters are named '{parameter.name}'")
-                value.name = key
-                result[key] = value
-        masters = {p.name: state.get(f"{at}.{_MASTER_SLOT}") for p, at, state in states}
-        if masters := {name: value for name, value in masters.items() if value is not None}:
-            result[_MASTERS_KEY] = masters
-        return result | super().state_dict()
+        if self._is_in_python():
+            return super().state_dict()
+        return self._waiting() | to_state_dict(*self._engine_state()) | self._saved_schedule()
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Resumes from a copy of ``state_dict``. Parameters are matched by their names."""
-        # The counters in the keys only tell how many optimizers the saving process had made.
-        unused = {
-            re.sub(r"(?<=_fp32_master_)\d+", "0", key).rpartition("_")[0]: value
-            for key, value in state_dict.items()
-            if key not in (SCHEDULER_KEY, _MASTERS_KEY) and not isinstance(value, Mapping)
-        }
-        masters = dict(state_dict.get(_MASTERS_KEY, {}))
+        unused = by_stem(state_dict)
+        masters = dict(state_dict.get(MASTERS_KEY, {}))
         engines = []
         stateless = []
         for group in self._groups():
@@ -163,17 +352,25 @@ class NativeOptimizer(Optimizer):
             engines.append(self._engine_type())
             engines[-1].load(group["params"], self._options(group), state)
         if unused and stateless and self._slots():
-            raise AssertionError(
-                f"set_state_dict: found no state for '{stateless[0]}', and no parameter for "
-                f"'{next(iter(unused))}'; the names depend on the order in which layers are made"
-            )
-        super().set_state_dict(state_dict)
+            raise mismatch(stateless[0], next(iter(unused)))
+        slots = set(map(self._slot_name, self._slots()))
+        added = {k: x for k, x in vars(self).get("_accumulators", {}).items() if k not in slots}
+        pairs = self._match_accumulators(unused, added)
+        self._load_schedule(state_dict)
+        was_in_python = self._is_in_python()
+        # Only a program's own code can ask for more than the algorithm has.
+        if is_overridden(self) or "_own_hooks" not in vars(type(self)):
+            self._load_accumulators(pairs, unused)
         self._engines = engines
+        if was_in_python:
+            for name in ("_accumulators", "_master_weights"):
+                vars(self).pop(name, None)
+            self._accumulators.update(added)
 
     def _take_slots(self, parameter: Tensor, unused: dict[str, Any]) -> dict[str, Any]:
         """Moves all the slots of one parameter out of ``unused``, or none."""
-        for mastered in (True, False):
-            stems = {slot: self._stem(parameter, slot, mastered) for slot in self._slots()}
+        for owner in (parameter.name + MASTER_SUFFIX, parameter.name):
+            stems = {slot: f"{owner}_{self._slot_name(slot)}" for slot in self._slots()}
             missing = [stem for stem in stems.values() if stem not in unused]
             if not missing:
                 return {slot: unused.pop(stem) for slot, stem in stems.items()}
@@ -182,10 +379,12 @@ class NativeOptimizer(Optimizer):
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_engines": [engine.state() for engine in self._engines]}
+        pairs = zip(self._groups(), self._engines, strict=False)
+        return vars(self) | {"_engines": [engine.state(group["params"]) for group, engine in pairs]}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes, _engines=[])
-        pairs = zip(self._groups_and_engines(), attributes["_engines"], strict=False)
-        for (group, engine), state in pairs:
-            engine.load(group["params"], self._options(group), state)
+        if attributes["_engines"]:
+            pairs = zip(self._groups_and_engines(), attributes["_engines"], strict=False)
+            for (group, engine), state in pairs:
+                engine.load(group["params"], self._options(group), state)

@@ -65,11 +65,9 @@ class LRScheduler:
         """Moves on to the next epoch, or to the given one."""
         note_effect("it stepped a learning rate scheduler")
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        self._set_rate(self.get_lr() if epoch is None else self._rate_after_jump())
-
-    def _rate_after_jump(self) -> float:
-        """The rate of epoch ``last_epoch``, without the help of ``last_lr``."""
-        return self.get_lr()
+        # A schedule whose get_lr builds on last_lr needs another formula after a jump.
+        closed_form = None if epoch is None else getattr(self, "_get_closed_form_lr", None)
+        self._set_rate(self.get_lr() if closed_form is None else closed_form())
 
     def _set_rate(self, rate: float) -> None:
         self.last_lr = rate
@@ -385,7 +383,7 @@ class CosineAnnealingDecay(LRScheduler):
         ratio = self._height(epoch) / self._height(epoch - 1)
         return self.eta_min + (self.last_lr - self.eta_min) * ratio
 
-    def _rate_after_jump(self) -> float:
+    def _get_closed_form_lr(self) -> float:
         return self.eta_min + (self.base_lr - self.eta_min) * self._height(self.last_epoch)
 
 
@@ -435,11 +433,9 @@ class ReduceOnPlateau(LRScheduler):
     def state_keys(self) -> None:
         self.keys = ["cooldown_counter", "best", "num_bad_epochs", "last_epoch", "last_lr"]
 
-    def _improves(self, value: float) -> bool:
-        if self.best is None:
-            return True
-        margin = self.threshold * (self.best if self.threshold_mode == "rel" else 1)
-        return value < self.best - margin if self.mode == "min" else value > self.best + margin
+    def _is_better(self, current: float, best: float) -> bool:
+        margin = self.threshold * (best if self.threshold_mode == "rel" else 1)
+        return current < best - margin if self.mode == "min" else current > best + margin
 
     def step(self, metrics: Any, epoch: int | None = None) -> None:  # type: ignore[override]
         """Ends an epoch. ``metrics`` is a number, or a tensor or an array that holds one."""
@@ -452,7 +448,7 @@ class ReduceOnPlateau(LRScheduler):
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         if self.cooldown_counter > 0:
             self.cooldown_counter -= 1
-        elif self._improves(value):
+        elif self.best is None or self._is_better(value, self.best):
             self.best, self.num_bad_epochs = value, 0
         elif self.num_bad_epochs < self.patience:
             self.num_bad_epochs += 1

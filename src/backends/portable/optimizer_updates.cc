@@ -11,20 +11,24 @@ constexpr const char* kHelpers = R"(
   const double learning_rate = numbers(0) * rate_scale; \
   const p_t decay = (p_t)(own_decay + decay_share * numbers(1)); \
   const p_t beta1 = (p_t)numbers(2), beta2 = (p_t)numbers(3)
-#define GRADIENT(i) \
-  (decay != 0 ? fma(p(i), decay, g(i) * (p_t)numbers(5)) : g(i) * (p_t)numbers(5))
+#define SCALED(i) \
+  ((p(i) == 0 || l1_decay == 0 ? g(i) : g(i) + (p_t)(p(i) > 0 ? l1_decay : -l1_decay)) * \
+   (p_t)numbers(5))
+#define GRADIENT(i) (decay != 0 ? fma(p(i), decay, SCALED(i)) : SCALED(i))
+#define BLEND(mean, kept, value) fma(kept, mean, (1 - kept) * (value))
+#define STORE(i, value) { const p_t stored = value; set_p(i, stored); set_rounded(i, stored); }
 // Long before this, a power has stopped showing in 1 - power.
 #define ADVANCE(power, beta) set_##power(0, power(0) > 1e-30f ? power(0) * (power##_t)(beta) : 0)
 )";
 
 constexpr Source kSgd{
-    "sgd_update", "BEGIN_STEP;\nset_p(i, fma(-(p_t)learning_rate, GRADIENT(i), p(i)));", kHelpers};
+    "sgd_update", "BEGIN_STEP;\nSTORE(i, fma(-(p_t)learning_rate, GRADIENT(i), p(i)));", kHelpers};
 
 constexpr Source kMomentum{"momentum_update", R"(
 BEGIN_STEP;
 const p_t gradient = GRADIENT(i), speed = fma(velocity(i), beta1, gradient);
 set_velocity(i, speed);
-set_p(i, fma(-(p_t)learning_rate, nesterov ? fma(speed, beta1, gradient) : speed, p(i)));
+STORE(i, fma(-(p_t)learning_rate, nesterov ? fma(speed, beta1, gradient) : speed, p(i)));
 )",
                            kHelpers};
 
@@ -36,13 +40,13 @@ const p_t rate = (p_t)(learning_rate * correction / (1 - (double)power1(0)));
 const p_t epsilon = (p_t)(numbers(4) * correction);
 const p_t shrink = (p_t)(1 - decoupled_share * numbers(1) * learning_rate);
 for (I64 i = GROUP * LANES + LANE; i < count; i += groups * LANES) {
-  const p_t gradient = GRADIENT(i), m = fma(beta1, first(i), (1 - beta1) * gradient);
-  const p_t v = fma(beta2, second(i), (1 - beta2) * (gradient * gradient));
+  const p_t gradient = GRADIENT(i), m = BLEND(first(i), beta1, gradient);
+  const p_t v = BLEND(second(i), beta2, gradient * gradient);
   const p_t divisor = has_largest && largest(i) > v ? largest(i) : v;
   set_first(i, m);
   set_second(i, v);
   set_largest(i, divisor);
-  set_p(i, fma(-rate, m / (sqrt(divisor) + epsilon), p(i) * shrink));
+  STORE(i, fma(-rate, m / (sqrt(divisor) + epsilon), p(i) * shrink));
 }
 BARRIER;
 if (groups == 1 && LANE == 0) {
@@ -54,6 +58,56 @@ if (groups == 1 && LANE == 0) {
 
 constexpr Source kAdamPowers{
     "adam_powers", "ADVANCE(power1, numbers(2));\nADVANCE(power2, numbers(3));", kHelpers};
+
+constexpr Source kAdagrad{"adagrad_update", R"(
+BEGIN_STEP;
+const p_t gradient = GRADIENT(i), sum = fma(gradient, gradient, squares(i));
+set_squares(i, sum);
+STORE(i, fma(-(p_t)learning_rate, gradient / (sqrt(sum) + (p_t)numbers(4)), p(i)));
+)",
+                          kHelpers};
+
+constexpr Source kAdadelta{"adadelta_update", R"(
+BEGIN_STEP;
+const p_t gradient = GRADIENT(i), epsilon = (p_t)numbers(4);
+const p_t square = BLEND(gradients(i), beta2, gradient * gradient);
+const p_t update = sqrt((updates(i) + epsilon) / (square + epsilon)) * gradient;
+set_gradients(i, square);
+set_updates(i, BLEND(updates(i), beta2, update * update));
+STORE(i, fma(-(p_t)learning_rate, update, p(i)));
+)",
+                           kHelpers};
+
+constexpr Source kAdamax{"adamax_update", R"(
+BEGIN_STEP;
+const p_t gradient = GRADIENT(i), m = BLEND(first(i), beta1, gradient);
+const p_t decayed = fma(largest(i), beta2, (p_t)numbers(4));
+const p_t divisor = decayed > fabs(gradient) ? decayed : fabs(gradient);
+set_first(i, m);
+set_largest(i, divisor);
+STORE(i, fma(-(p_t)(learning_rate / (1 - (double)power1(0))), m / divisor, p(i)));
+)",
+                         kHelpers};
+
+// Rounding can make the variance of a steady gradient negative.
+constexpr Source kRmsprop{"rmsprop_update", R"(
+BEGIN_STEP;
+const p_t gradient = GRADIENT(i), square = BLEND(squares(i), beta2, gradient * gradient);
+const p_t m = has_first ? BLEND((p_t)first(i), beta2, gradient) : 0, spread = square - m * m;
+const p_t direction = gradient / sqrt((spread < 0 ? 0 : spread) + (p_t)numbers(4));
+const p_t speed = fma((p_t)learning_rate, direction, velocity(i) * beta1);
+set_squares(i, square);
+set_first(i, m);
+set_velocity(i, speed);
+STORE(i, p(i) - speed);
+)",
+                          kHelpers};
+
+// The read of these rows has reported any index that is out of range.
+constexpr Source kWriteBack{"write_back", R"(
+const I64 row = has_rows ? rows(i / width) : 0, at = row * width + i % width;
+if (at >= 0 && at < size) set_x(at, values(i));
+)"};
 
 constexpr Fold kAddSquares{1, kFromZero, "t[0] = (double)x(at[0]) * x(at[0]);", kAddStates,
                            "set_total(0, total(0) + s[0]);"};
@@ -69,35 +123,88 @@ Launch update_launch(const OpCall& call, const Source& source) {
   Launch launch(call.place, source);
   launch.tensor("p", call.in(0)).tensor("g", call.in(1)).tensor("numbers", call.in(2));
   launch.real("rate_scale", attrs.learning_rate_scale).real("own_decay", attrs.own_l2_decay);
-  launch.real("decay_share", attrs.l2_share);
+  launch.real("decay_share", attrs.l2_share).real("l1_decay", attrs.l1_decay);
+  launch.tensor("rounded", attrs.has_master != 0 ? call.in(call.inputs.size() - 1) : Tensor());
   return launch;
+}
+
+const Tensor& state_of(const OpCall& call, int slot) { return call.in(kFirstStateInput + slot); }
+
+// The slot that only the variant uses.
+Tensor variant_state_of(const OpCall& call, int slot) {
+  return call.attrs.as<UpdateAttrs>().variant != 0 ? state_of(call, slot) : Tensor();
+}
+
+void advance_powers(const OpCall& call, const Tensor& power1, const Tensor& power2) {
+  Launch launch(call.place, kAdamPowers);
+  launch.tensor("numbers", call.in(2))
+      .tensor("power1", power1)
+      .tensor("power2", power2)
+      .for_each(1);
 }
 
 void sgd_kernel(const OpCall& call) { update_launch(call, kSgd).for_each(call.in(0).numel()); }
 
 void momentum_kernel(const OpCall& call) {
   update_launch(call, kMomentum)
-      .tensor("velocity", call.in(kFirstStateInput))
-      .integer("nesterov", call.attrs.as<UpdateAttrs>().use_nesterov)
+      .tensor("velocity", state_of(call, 0))
+      .integer("nesterov", call.attrs.as<UpdateAttrs>().variant)
       .for_each(call.in(0).numel());
 }
 
 void adam_kernel(const OpCall& call) {
   constexpr int64_t kMostForOneGroup = 8 * kLanes;
-  const auto state = [&](int i) {
-    return kFirstStateInput + i < call.inputs.size() ? call.in(kFirstStateInput + i) : Tensor();
-  };
-  const auto with_powers = [&](Launch& launch) -> Launch& {
-    return launch.tensor("power1", state(2)).tensor("power2", state(3));
-  };
+  const auto state = [&](int i) { return state_of(call, i); };
   const int64_t count = call.in(0).numel();
   const int64_t groups = count <= kMostForOneGroup ? 1 : ceil_div(count, 2 * kLanes);
   Launch launch = update_launch(call, kAdam);
-  launch.tensor("first", state(0)).tensor("second", state(1)).tensor("largest", state(4));
+  launch.tensor("first", state(0))
+      .tensor("second", state(1))
+      .tensor("largest", variant_state_of(call, 4));
+  launch.tensor("power1", state(2)).tensor("power2", state(3));
   launch.real("decoupled_share", call.attrs.as<UpdateAttrs>().decoupled_share);
-  with_powers(launch).integer("count", count).integer("groups", groups).run(groups);
-  if (groups > 1)
-    with_powers(Launch(call.place, kAdamPowers).tensor("numbers", call.in(2))).for_each(1);
+  launch.integer("count", count).integer("groups", groups).run(groups);
+  if (groups > 1) advance_powers(call, state(2), state(3));
+}
+
+void adagrad_kernel(const OpCall& call) {
+  update_launch(call, kAdagrad).tensor("squares", state_of(call, 0)).for_each(call.in(0).numel());
+}
+
+void adadelta_kernel(const OpCall& call) {
+  update_launch(call, kAdadelta)
+      .tensor("gradients", state_of(call, 0))
+      .tensor("updates", state_of(call, 1))
+      .for_each(call.in(0).numel());
+}
+
+void adamax_kernel(const OpCall& call) {
+  update_launch(call, kAdamax)
+      .tensor("first", state_of(call, 0))
+      .tensor("largest", state_of(call, 1))
+      .tensor("power1", state_of(call, 2))
+      .for_each(call.in(0).numel());
+  advance_powers(call, state_of(call, 2), {});
+}
+
+void rmsprop_kernel(const OpCall& call) {
+  update_launch(call, kRmsprop)
+      .tensor("velocity", state_of(call, 0))
+      .tensor("squares", state_of(call, 1))
+      .tensor("first", variant_state_of(call, 2))
+      .for_each(call.in(0).numel());
+}
+
+void write_back_kernel(const OpCall& call) {
+  const int64_t count = call.in(1).numel();
+  if (count == 0) return;
+  Launch(call.place, kWriteBack)
+      .tensor("x", call.in(0))
+      .tensor("values", call.in(1))
+      .tensor("rows", call.in(2))
+      .integer("width", call.in(2).defined() ? count / call.in(2).numel() : count)
+      .integer("size", call.in(0).numel())
+      .for_each(count);
 }
 
 void fold_all(Launch& launch, const Fold& fold, const Tensor& x) {
@@ -119,6 +226,11 @@ const RegisterPortable kKernels{
     {"sgd_update", kFloats, sgd_kernel},
     {"momentum_update", kFloats, momentum_kernel},
     {"adam_update", kFloats, adam_kernel},
+    {"adagrad_update", kFloats, adagrad_kernel},
+    {"adadelta_update", kFloats, adadelta_kernel},
+    {"adamax_update", kFloats, adamax_kernel},
+    {"rmsprop_update", kFloats, rmsprop_kernel},
+    {"write_back", kAnyFloats, write_back_kernel},
     {"add_squares", kAnyFloats, add_squares_kernel},
     {"add_then_dot", kFloats, add_then_dot_kernel},
 };

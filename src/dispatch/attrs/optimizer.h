@@ -1,4 +1,6 @@
 // The operands of the update ops: the parameter, its gradient, the StepNumbers, then the state.
+// The parameter and the gradient may have 16 bits; the arithmetic and the state are then float32.
+// A master weight takes the parameter's place, and the parameter comes last, to get a rounded copy.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +14,7 @@ struct StepNumbers {
   double learning_rate = 0;
   double weight_decay = 0;
   double beta1 = 0;  // Or the momentum.
-  double beta2 = 0;
+  double beta2 = 0;  // Or rho.
   double epsilon = 0;
   double gradient_scale = 1;
 };
@@ -25,7 +27,9 @@ struct UpdateAttrs {
   double l2_share = 0;
   // In adam_update, the parameter loses decoupled_share * weight_decay * the rate, as a fraction.
   double decoupled_share = 0;
-  int64_t use_nesterov = 0;
+  double l1_decay = 0;  // The gradient gains this times the sign of the parameter.
+  int64_t variant = 0;  // Nesterov's momentum, AMSGrad, or centered RMSProp.
+  int64_t has_master = 0;
 };
 
 }  // namespace oarlock

@@ -97,9 +97,13 @@ class Block(nn.Layer):
         return self.loss(self.head(x), labels)
 
 
-def train(model, rows=slice(None)):
-    clip = nn.ClipGradByGlobalNorm(0.3)
-    optimizer = paddle.optimizer.Momentum(0.2, 0.9, model.parameters(), grad_clip=clip)
+def momentum(parameters, clip=None):
+    clip = clip or nn.ClipGradByGlobalNorm(0.3)
+    return paddle.optimizer.Momentum(0.2, 0.9, parameters, grad_clip=clip)
+
+
+def train(model, rows=slice(None), make_optimizer=momentum):
+    optimizer = make_optimizer(model.parameters())
     losses = []
     for step in range(5):
         ids, labels = np.random.default_rng(step).integers(24, size=[2, 4, 9])
@@ -128,6 +132,21 @@ def test_a_split_block_equals_the_plain_one_on_any_device(mode):
     assert_close(train(model), train(plain))
     assert_parts_of(model, plain)
     assert_same_on_all_ranks(model.norm.parameters())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda parameters: momentum(parameters, nn.ClipGradByNorm(0.05)),
+        lambda parameters: momentum(parameters, nn.ClipGradByNorm(0.05).__call__),
+        lambda parameters: paddle.optimizer.Lamb(0.05, epsilon=0.01, parameters=parameters),
+    ],
+    ids=["clipped in C++", "clipped in Python", "Lamb"],
+)
+def test_norms_are_those_of_whole_weights(make):
+    model, plain = Block(True), Block(False)
+    assert_close(train(model, make_optimizer=make), train(plain, make_optimizer=make))
+    assert_parts_of(model, plain)
 
 
 @pytest.mark.skipif(SIZE != 4, reason="needs two ranks each way")
