@@ -1,22 +1,26 @@
 #include "core/contention.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
-#include <cinttypes>
-#include <cstdio>
+#include <cstdlib>
 
 namespace oarlock {
 
 using namespace std::chrono_literals;
 
+// It allocates nothing, since a worker has nobody to throw to.
 std::optional<SchedulerTimes> scheduler_times() {
-  std::FILE* file = std::fopen("/proc/thread-self/schedstat", "re");
-  if (file == nullptr) return std::nullopt;
-  int64_t running = 0;
-  int64_t waiting = 0;
-  const int found = std::fscanf(file, "%" SCNd64 " %" SCNd64, &running, &waiting);
-  std::fclose(file);
-  if (found != 2) return std::nullopt;
-  return SchedulerTimes{running * 1ns, waiting * 1ns};
+  const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return std::nullopt;
+  char text[64] = {};
+  const bool was_read = read(file, text, sizeof(text) - 1) > 0;
+  close(file);
+  if (!was_read) return std::nullopt;
+  char* rest = nullptr;
+  const auto running = std::strtoll(text, &rest, 10) * 1ns;
+  return SchedulerTimes{running, std::strtoll(rest, nullptr, 10) * 1ns};
 }
 
 bool StarvationMeter::add_sample(SchedulerTimes times) {

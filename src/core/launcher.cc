@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <climits>
 #include <cstdlib>
 #include <string_view>
 
@@ -43,7 +44,7 @@ int number_in(const char* name) {
 
 int local_size_in(const char* name) {
   const char* text = std::getenv(is_set(name) ? name : kSlurmLocalSizes);
-  return text != nullptr ? std::max(std::atoi(text), 1) : 1;
+  return text != nullptr ? std::clamp<long>(std::strtol(text, nullptr, 10), 1, INT_MAX) : 1;
 }
 
 }  // namespace

@@ -157,6 +157,15 @@ TEST(Contention, SharingACoreIsStarvationButABurstIsNot) {
   EXPECT_EQ(reports_if_waiting([](int i) { return i % 20 < 3 ? 5ms : 0ms; }), 0);
 }
 
+TEST(Contention, TheSchedulersTimesGrow) {
+  if (!std::filesystem::exists("/proc/thread-self/schedstat")) GTEST_SKIP() << "needs schedstat";
+  const SchedulerTimes before = scheduler_times().value();
+  std::this_thread::sleep_for(1ms);  // The kernel updates them at a switch.
+  const SchedulerTimes after = scheduler_times().value();
+  EXPECT_GT(after.running, before.running);
+  EXPECT_GE(after.waiting, before.waiting);
+}
+
 TEST(Contention, TheLimitHalvesAndRecovers) {
   BackOff back_off;
   SteadyTime now(1h);
