@@ -127,6 +127,20 @@ def _named_members(
     return _distinct(members) if remove_duplicate else members
 
 
+def speed_up_lookup(cls: type) -> None:
+    """Lets a class and its subclasses skip ``Layer.__getattr__``, if they have no other."""
+    lookup = cls.__getattr__, cls.__getattribute__  # type: ignore[attr-defined]
+    if lookup == (vars(Layer)["__getattr__"], object.__getattribute__):
+        skip_getattr(cls)
+    for subclass in cls.__subclasses__():
+        speed_up_lookup(subclass)
+
+
+def _is_descriptor(layer: Layer, name: str) -> bool:
+    """Other attributes are written through ``vars``, which ``jit.save`` redirects in its thread."""
+    return hasattr(type(getattr(type(layer), name, None)), "__set__")
+
+
 class Layer:
     """A piece of a model: subclass it, assign its parts in ``__init__`` and write ``forward``.
 
@@ -146,7 +160,6 @@ class Layer:
     _modules = alias_of("_sub_layers")
     _non_persistable_buffer_names_set: set[str]
     _non_persistent_buffers_set = alias_of("_non_persistable_buffer_names_set")
-    _saved_buffers: Any = property(lambda _: set())
     _forward_pre_hooks = RegistryAttribute(Hooks)
     _forward_pre_hooks_with_kwargs_flag = RegistryAttribute(Hooks)
     _forward_post_hooks = RegistryAttribute(Hooks)
@@ -159,9 +172,7 @@ class Layer:
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        lookup = cls.__getattr__, cls.__getattribute__  # type: ignore[attr-defined]
-        if lookup == (vars(Layer)["__getattr__"], object.__getattribute__):
-            skip_getattr(cls)
+        speed_up_lookup(cls)
         if cls._build_once is not Layer._build_once:
             cls._is_hooked = True
             look_for_hooks()
@@ -434,12 +445,17 @@ class Layer:
             if name not in state["_buffers"]:
                 self._non_persistable_buffer_names_set.add(name)
             self._buffers[name] = value
-        object.__setattr__(self, name, value)
+        if _is_descriptor(self, name):
+            object.__setattr__(self, name, value)
+        else:
+            state[name] = value
 
     def __delattr__(self, name: str) -> None:
         advance_program_epoch()
         if any(name in vars(self).get(kind, ()) for kind in MEMBERS):
             _unregister(self, name)
+        elif name in vars(self) and not _is_descriptor(self, name):
+            del vars(self)[name]
         else:
             object.__delattr__(self, name)
 
