@@ -156,6 +156,8 @@ PyObject* matrix_multiply(PyObject* left, PyObject* right) {
       if (PySequence_Check(x.ptr()) == 0 || !nb::hasattr(x, "__array_interface__"))
         return product(left, right);
       x = nb::handle(hooks.as_tensor)(x);
+      // An array of uint16 beside other floats is more likely numbers than bits.
+      if (unwrap(x.ptr()).dtype() == kBFloat16) return product(left, right);
     }
     const DType a = unwrap(operands[0].ptr()).dtype();
     const DType b = unwrap(operands[1].ptr()).dtype();

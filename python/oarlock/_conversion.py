@@ -111,6 +111,11 @@ class _Nest:
         return plain, count
 
 
+def as_array(data: Any, dtype: Any = None) -> np.ndarray[Any, Any]:
+    """As ``np.asarray``, within the limits that ``to_tensor`` sets on nested lists."""
+    return np.asarray(_Nest().read(data)[0], dtype)
+
+
 def _is_number(kind: type) -> bool:
     return issubclass(kind, (numbers.Number, np.bool_)) and kind is not np.timedelta64
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from oarlock import _C
 from oarlock._arguments import check_tensor, keyword_alias, quote, spread_sizes
 from oarlock._C import Tensor
-from oarlock._conversion import is_dtype, to_tensor
+from oarlock._conversion import as_array, is_dtype, to_tensor
 from oarlock._reshaping import become
 from oarlock._typing import DTypeLike, IntLike, TensorLike
 
@@ -87,8 +88,11 @@ def norm(
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
     """A copy of ``x`` that gradients flow through, written to ``output`` if that is given.
 
-    An ``output`` of another shape gets new memory, with the shape and dtype of ``x``.
+    An ``output`` of another shape gets new memory, with the shape and dtype of ``x``. As in Paddle,
+    a number becomes a vector, and Python's floats stay float64.
     """
+    if isinstance(x, (numbers.Number, list, tuple)):
+        x = as_array([x] if isinstance(x, numbers.Number) else x)
     value = x if isinstance(x, Tensor) else to_tensor(x)
     if output is None:
         return value.clone()

@@ -105,6 +105,11 @@ def test_the_product_of_two_float_widths_has_that_of_the_left_tensor(left, right
         assert (product.dtype, product.item()) == (x.dtype, 4)
 
 
+def test_an_array_of_uint16_is_not_taken_for_bits_in_a_product():
+    with pytest.raises(ValueError, match="same dtype"):
+        leaf() @ np.ones(2, "uint16")
+
+
 def test_the_product_of_two_integer_widths_is_wide():
     assert (paddle.to_tensor([2], "int32") @ paddle.to_tensor([2**40])).item() == 2**41
 
@@ -117,6 +122,7 @@ def test_arguments_that_paddle_reads_leniently():
     assert paddle.hstack([x[:1], [7.0], np.ones(1, "float32")]).tolist() == [0, 7, 1]
     assert x[paddle.to_tensor([])].shape == x.gather(paddle.to_tensor([])).shape == [0]
     assert F.smooth_l1_loss(x, x.astype("float64")).dtype == paddle.float64
+    assert paddle.assign(0.1).tolist() == [0.1]
     assert paddle.Tensor(2, 3).shape == [2, 3]
     assert not paddle.Tensor(value=np.ones(2), place="cpu", stop_gradient=False).stop_gradient
     with pytest.raises(TypeError, match="integer"):
@@ -143,6 +149,7 @@ def test_lists_may_share_their_items():
         lambda: paddle.to_tensor([range(1 << 20)] * (1 << 20)),
         lambda: paddle.to_tensor([0, shared(None)]),
         lambda: paddle.Tensor(shared(1)),
+        lambda: paddle.assign(shared(1)),
         lambda: leaf()[shared(0)],
         lambda: paddle.ones([2]).__setitem__(0, shared(0)),
         lambda: leaf().astype(shared(0)),

@@ -74,6 +74,7 @@ def lenient_arguments():
     x = constant([1, 2, 3, 4])
     yield "floats", (x.topk(2.0)[0], paddle.linspace(0, 1, 3.0))
     yield "None", (x.sum(0, keepdim=None), paddle.to_tensor(1.0, stop_gradient=None).stop_gradient)
+    yield "assign", [paddle.assign(data) for data in (1, 1.5, [[1.5]], np.float32(1))]
     yield "text", paddle.full([2], "1.5")
     yield "data", (paddle.hstack([x, x.numpy()]), paddle.vstack([x, x.numpy()]))
     yield "no positions", (x[constant([])], paddle.gather(x, constant([])))

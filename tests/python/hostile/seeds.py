@@ -53,6 +53,7 @@ WITHOUT_ROWS = [
     call("Tensor.item", X, 1, 2),
     call("Tensor.fill_", X, 2),
     call("Tensor.__format__", ONE, "d"),
+    call("Tensor.__index__", T((), "int64", (1,))),
     call("Tensor.__deepcopy__", X, {}),
     call("Tensor.__matmul__", X, T((3, 2))),
     call("Tensor.__rmatmul__", T((3, 2)), X),
