@@ -87,11 +87,6 @@ def swallowed(self, x):
     return x
 
 
-@refused("reads a tensor's value")
-def only_in_training(self, x):
-    return x * int(x.sum()) if self.training else x  # here
-
-
 @refused("uses a PyLayer")
 def py_layer(self, x):
     return Double.apply(x)  # here
@@ -197,11 +192,37 @@ def root(self, x):
 
 
 @refused("plain number of a size")
-def far_branch(self, x):
-    return x if len(x) < 10**6 else -x  # here
+def as_int(self, x):
+    return x[: int(x.shape[0] * 0.5)]  # here
 
 
 @refused("plain number of a size")
+def chunks(self, x):
+    return [x[i : i + 512] for i in range(0, len(x), 512)]  # here
+
+
+@refused("plain number of a size")
+def whole_chunks(self, x):
+    return [x[i * 512] for i in range(len(x) // 512)]  # here
+
+
+@refused("plain number of a size")
+def as_text(self, x):
+    return x * {"700": 2}.get(f"{x.shape[0]}", 1)  # here
+
+
+@refused("plain number of a size")
+def behind_a_print(self, x):
+    for _ in range(len(x) // 512): print(x.shape)  # fmt: skip  # noqa: E701  # here
+    return x
+
+
+@refused("axes of a squeezed tensor")
+def squeezed(self, x):
+    return x / x.squeeze().exp().shape[0]  # here
+
+
+@refused("compares a size")
 def far_bend(self, x):
     return x[: min(len(x), 200)]  # here
 
@@ -273,13 +294,13 @@ def changing_body(self, x):
     return while_loop(lambda y: y.sum() > 9, body, [x])
 
 
-@refused("returns a size")
-def returns_size(self, x):
-    return x.shape[0]
+@refused("returns a set")
+def returns_set(self, x):
+    return {x}
 
 
 def marked_line(function):
-    if function is returns_size:
+    if function is returns_set:
         return Model.forward.__code__.co_firstlineno
     lines, first = inspect.getsourcelines(function)
     return first + next(i for i, line in enumerate(lines) if line.endswith("# here\n"))

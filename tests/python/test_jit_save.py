@@ -165,7 +165,7 @@ FUNCTIONS = {
     "tensors as numbers": lambda x: (x[x[:, 0].argmax()], x[:, : x[0].argmax()]),
     "sizes from data": lambda x: x[x > 0].sum() / (x[x > 0].shape[0] + 1),
     "sizes": sizes,
-    "len": lambda x: x.reshape([len(x) * 2, 2])[: len(x) - 1] / float(x.shape[0]),
+    "len": lambda x: x.reshape([len(x) * 2, 2])[: len(x) - 1] / len(x[:, 1:].T),
     "fixed sizes": lambda x: sum(x.T) / np.sqrt((x * 2).shape[1]) + np.prod((x + 1).shape[1:]),
     "squeeze": lambda x: x.squeeze(),
     "nests": lambda x: {"b": [x, (x + 1, None)], "a": "text", "tensor": 3},

@@ -155,7 +155,7 @@ class TranslatedLayer(Layer):
         tensors = self.__tensors()
         entries = [
             {
-                **Stored(tensor, old["names"], old["role"]).entry(),
+                **Stored(tensor, tensor, old["names"], old["role"]).entry(),
                 "shape": old["shape"],
                 "dtype": old["dtype"],
             }

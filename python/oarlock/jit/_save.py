@@ -7,22 +7,23 @@ import inspect
 import json
 import os
 import types
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock.distributed import DataParallel
 from oarlock.jit._load import TranslatedLayer
-from oarlock.jit._save_graph import GraphMaker, Input
-from oarlock.jit._save_merge import references_in
-from oarlock.jit._save_nests import leaves, map_sorted
+from oarlock.jit._save_entries import declared_spec, entry_of, function_of, static_methods
+from oarlock.jit._save_graph import GraphMaker
+from oarlock.jit._save_isolation import private_view
+from oarlock.jit._save_nests import references_in
 from oarlock.jit._save_recorder import Origins
-from oarlock.jit._save_refusal import Line, current_line, refusal
-from oarlock.jit._save_state import TensorTable, attributes_restored, state_of
+from oarlock.jit._save_refusal import cause_of, current_line, refusal
+from oarlock.jit._save_state import Stored, TensorTable, state_of
 from oarlock.jit._static import not_to_static
 from oarlock.nn import Layer
-from oarlock.static import InputSpec
 
 
 def save(
@@ -34,10 +35,12 @@ def save(
     """Writes a layer or a function, with its weights, to the file ``path + ".oarlock"``.
 
     ``input_spec`` has one entry per positional argument: an ``InputSpec`` or an example tensor, a
-    nest of those, or any other value, which is then fixed. It defaults to that of ``to_static``.
+    nest of those, or any other value, which is then fixed. It defaults to that of ``to_static``,
+    or else to the arguments of the last call. A layer's other static methods are saved as well.
 
-    A function that cannot be saved is a RuntimeError that names the line. The model does not
-    change, and a failure leaves an existing file as it was.
+    A function that cannot be saved is a RuntimeError that names the line. If that is so only in
+    train mode, the loaded layer refuses ``train()`` instead. The model does not change, even while
+    this runs, and a failure leaves an existing file as it was.
     """
     if configs:
         raise NotImplementedError(f"jit.save: {', '.join(configs)} is not supported")
@@ -61,66 +64,129 @@ def _write(target: Any, prefix: bytes, input_spec: Sequence[Any] | None) -> None
     if isinstance(target, TranslatedLayer) and input_spec is None:
         definition, tensors = target._contents()
     else:
-        definition, tensors = _record(target, input_spec)
+        definition, tensors = _Export(target, input_spec).contents()
     text = json.dumps(definition, separators=(",", ":"), allow_nan=False)
-    _C.SavedProgram(text).save(tensors, prefix)
+    # Copies, so that another thread's write cannot come between a checksum and its bytes.
+    _C.SavedProgram(text).save([tensor.detach().clone() for tensor in tensors], prefix)
 
 
-def _record(target: Any, input_spec: Sequence[Any] | None) -> tuple[dict[str, Any], list[Tensor]]:
-    if isinstance(target, DataParallel):  # The program gets the keys of its state_dict.
-        given = getattr(target.forward, "input_spec", None) if input_spec is None else input_spec
-        return _record(target._layers, given)
-    entry = target.forward if isinstance(target, Layer) else target
-    function = getattr(entry, "dygraph_function", entry)
-    arguments = getattr(entry, "input_spec", None) if input_spec is None else input_spec
-    inputs = _inputs(function, arguments)
-    owner = target if isinstance(target, Layer) else getattr(function, "__self__", None)
-    owner = owner if isinstance(owner, Layer) else None
-    layers = _layers_named_by(function) if owner is None else {"": owner}
+class _Export:
+    """Records each method in eval mode, and then in train mode."""
 
-    def call(*tensors: Tensor) -> Any:
-        rest = iter(tensors)
-        return target(*map_sorted(lambda x: next(rest) if _is_input(x) else x, arguments or []))
+    def __init__(self, target: Any, input_spec: Sequence[Any] | None) -> None:
+        while isinstance(target, DataParallel):  # The program gets the keys of its state_dict.
+            input_spec = declared_spec(target) if input_spec is None else input_spec
+            target = target._layers
+        self._target, self._input_spec = target, input_spec
+        function = function_of(target)
+        owner = target if isinstance(target, Layer) else getattr(function, "__self__", None)
+        self._owner = owner if isinstance(owner, Layer) else None
+        self._layers = _layers_named_by(function) if self._owner is None else {"": self._owner}
+        self._table = TensorTable()
+        self._origins = Origins()
+        self._makers: dict[str, GraphMaker] = {}
+        self._graphs: dict[str, dict[str, Any]] = {}  # By method, then by mode.
+        self._kept: list[Stored] = []
 
-    table = TensorTable(layers)
-    maker = GraphMaker(call, _line_of(function), inputs, table)
-    graphs = {}
-    for mode in ("eval",) if owner is None else ("eval", "train"):
-        with attributes_restored(layers):
-            if owner is not None:
-                getattr(owner, mode)()
-            graphs[mode] = maker.graph()
-            _check_state_stays(state_of(layers), table, maker.origins)
-    if repr(graphs.get("train")) == repr(graphs["eval"]):
-        del graphs["train"]
-    kept = table.kept(set(references_in(graphs, "tensor")))
-    return {"tensors": [s.entry() for s in kept], **graphs}, [s.tensor for s in kept]
+    def contents(self) -> tuple[dict[str, Any], list[Tensor]]:
+        with self._in_mode("eval"):
+            self._table.add_state(state_of(self._layers))
+            self._record_eval()
+        if self._owner is not None:
+            with self._refusing("train", *self._makers), self._in_mode("train"):
+                self._table.check_same_values()
+                for name in self._makers:
+                    with self._refusing("train", name):
+                        self._record(name, "train")
+        methods = dict(self._graphs)
+        definition = {"tensors": [s.entry() for s in self._kept], **methods.pop("forward")}
+        if methods:
+            definition["methods"] = methods
+        return definition, [stored.tensor for stored in self._kept]
+
+    @contextlib.contextmanager
+    def _in_mode(self, mode: str) -> Iterator[None]:
+        parts = [] if self._owner is None else self._owner.sublayers(include_self=True)
+        # A layer's own train() or eval() may freeze or rewrite its tensors.
+        with private_view(parts, copies_tensors=any(map(_has_own_modes, parts))) as view:
+            self._table.view = view
+            if self._owner is not None:
+                getattr(self._owner, mode)()
+            yield
+
+    def _record_eval(self) -> None:
+        target = self._target
+        methods = static_methods(target) if isinstance(target, Layer) else {}
+        if methods and getattr(function_of(target), "__func__", None) is Layer.forward:
+            self._graphs["forward"] = {"eval": {"refusal": "the layer does not define it"}}
+        else:
+            self._add("forward", target, self._input_spec)
+        failures = {}
+        for name, method in methods.items():
+            try:
+                self._add(name, method, None)
+            except Exception as error:
+                # A method may be static only for speed, as a training step is.
+                if declared_spec(method) is not None or isinstance(error, MemoryError):
+                    raise
+                failures[name] = error
+        if not self._makers:
+            raise next(iter(failures.values()))
+        for name, failure in failures.items():
+            cause = cause_of(failure)
+            self._graphs[name] = {"eval": {"refusal": cause}}
+            warnings.warn(
+                f"jit.save: the static method '{name}' is not saved: {cause}", stacklevel=1
+            )
+
+    def _add(self, name: str, function: Any, input_spec: Sequence[Any] | None) -> None:
+        if name != "forward" and hasattr(TranslatedLayer, name):
+            raise ValueError(f"jit.save: '{name}' would hide a method of the loaded layer")
+        maker = GraphMaker(*entry_of(function, input_spec), self._table, self._origins)
+        self._record(name, "eval", maker)
+        self._makers[name] = maker
+
+    def _record(self, name: str, mode: str, maker: GraphMaker | None = None) -> None:
+        before = state_of(self._layers)
+        graph = (maker or self._makers[name]).graph()
+        self._check_state_stays(before)
+        modes = self._graphs.get(name, {})
+        if repr(graph) != repr(modes.get("eval")):
+            graphs = {**self._graphs, name: {**modes, mode: graph}}
+            self._kept = self._table.kept(set(references_in(list(graphs.values()), "tensor")))
+            self._graphs = graphs
+
+    @contextlib.contextmanager
+    def _refusing(self, mode: str, *names: str) -> Iterator[None]:
+        """Stores the cause of a failure in place of these methods' graphs."""
+        try:
+            yield
+        except MemoryError:
+            raise
+        except Exception as error:
+            for name in names:
+                self._graphs[name][mode] = {"refusal": cause_of(error)}
+
+    def _check_state_stays(self, before: dict[str, Tensor]) -> None:
+        for key, tensor in state_of(self._layers).items():
+            if before.get(key) is not tensor:
+                origin = self._origins.find(tensor)
+                raise refusal(
+                    current_line() if origin is None else origin.line,
+                    f"leads to a new tensor being assigned to '{key}'. Write to it in place",
+                )
+        for tensor in self._table.view.live_tensors():
+            if (origin := self._origins.find(tensor)) is not None:
+                raise refusal(
+                    origin.line,
+                    "makes a tensor that is put in a layer's list or dict by way of a closure or "
+                    "a global. Reach the list or dict through the layer",
+                )
 
 
-def _is_input(value: Any) -> bool:
-    return isinstance(value, (InputSpec, Tensor))
-
-
-def _inputs(function: Any, arguments: Sequence[Any] | None) -> list[Input]:
-    if arguments is not None and not isinstance(arguments, (list, tuple)):
-        raise TypeError(f"jit.save: input_spec must be a list, not {type(arguments).__name__}")
-    signature = inspect.signature(function)
-    try:
-        bound = signature.bind(*arguments or [])
-    except TypeError as error:
-        raise ValueError(f"jit.save: input_spec does not fit {signature}: {error}") from None
-    inputs = []
-    for parameter, value in bound.arguments.items():
-        for i, item in enumerate(filter(_is_input, leaves(value))):
-            name = parameter if item is value else f"{parameter}_{i}"
-            if isinstance(item, Tensor):
-                inputs.append(Input(name, InputSpec(item.shape, item.dtype), item))
-            else:
-                inputs.append(Input(item.name or name, item, None))
-    names = [item.name for item in inputs]
-    if len(set(names)) < len(names):
-        raise ValueError(f"jit.save: the inputs need distinct names, and have {names}")
-    return inputs
+def _has_own_modes(layer: Layer) -> bool:
+    usual = (Layer.train, Layer.eval, TranslatedLayer.train)
+    return any(getattr(m, "__func__", None) not in usual for m in (layer.train, layer.eval))
 
 
 def _layers_named_by(function: Any) -> dict[str, Layer]:
@@ -133,18 +199,3 @@ def _layers_named_by(function: Any) -> dict[str, Layer]:
         with contextlib.suppress(ValueError):  # It is not yet assigned.
             named[name] = cell.cell_contents
     return {name: value for name, value in named.items() if isinstance(value, Layer)}
-
-
-def _line_of(function: Any) -> Line:
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    return current_line() if code is None else Line(code.co_filename, code.co_firstlineno)
-
-
-def _check_state_stays(state: dict[str, Tensor], table: TensorTable, origins: Origins) -> None:
-    for key, tensor in state.items():
-        if table.state.get(key) is not tensor:
-            origin = origins.find(tensor)
-            raise refusal(
-                current_line() if origin is None else origin.line,
-                f"leads to a new tensor being assigned to '{key}'. Write to the buffer in place",
-            )

@@ -76,6 +76,7 @@ class FlowRecorder(Recorder):
 
     def _while_loop(self, test: Any, turn: Any, variables: list[Any]) -> list[Any]:
         """Records every turn, to see that they are all the same. The first two always run."""
+        self.fix_ranks(variables)
         args = {"loop_vars": self.encode(tensors_in(variables))}
         variables = with_tensors(variables, self.real(tensors_in(variables)))
         first_number, failed_line = self.next_number, self.failed_line
@@ -111,7 +112,7 @@ class FlowRecorder(Recorder):
 
     def _check_same(self, turns: Sequence[Block]) -> None:
         try:
-            merge(turns, among="from one turn of a loop to the next", fits=False)
+            merge(turns, among="from one turn of a loop to the next")
         except Refusal as error:
             self.refusal = self.refusal or error
             raise
@@ -132,9 +133,11 @@ class FlowRecorder(Recorder):
     def _leaving_variables(self, functions: Sequence[Any]) -> Iterator[None]:
         """Saving runs code that the program may skip or repeat, so that must assign nothing."""
 
+        layers = self.table.view.scopes()
+
         def scopes() -> list[Mapping[str, Any]]:
             modules = [getattr(function, "__globals__", {}) for function in functions]
-            return [*map(_cell_contents, functions), *modules, *self.table.attributes]
+            return [*map(_cell_contents, functions), *modules, *layers]
 
         before = [dict(scope) for scope in scopes()]
         yield

@@ -1,12 +1,12 @@
-"""Calling a function on made-up inputs of several sizes, to get the graph that serves all."""
+"""Recording a function on made-up inputs, several times, to get one graph that serves any."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,30 +16,49 @@ from oarlock._conversion import as_tensor
 from oarlock.autograd import set_grad_enabled
 from oarlock.jit._save_control import FlowRecorder
 from oarlock.jit._save_merge import Merged, merge, without_unused_sizes
-from oarlock.jit._save_nests import tensors_in
+from oarlock.jit._save_nests import leaves, map_sorted, tensors_in
 from oarlock.jit._save_recorder import Block, Origins
 from oarlock.jit._save_refusal import Line, Refusal, refusal
-from oarlock.jit._save_sizes import TracedSize
+from oarlock.jit._save_shapes import FreeAxes, Shapes
+from oarlock.jit._save_sizes import is_traced
 from oarlock.jit._save_state import TensorTable, dtype_name
-from oarlock.static._input_spec import FREE, InputSpec
+from oarlock.static import InputSpec
 
-Shapes: TypeAlias = tuple[tuple[int, ...], ...]
-
-# Sizes for a free first axis, and for other free axes. The function may reject any of them; the
-# later ones are for those that need large or round sizes.
-_USUAL_SIZES = [(2, 2), (3, 3), (5, 5), (1, 1)]
-_FURTHER_SIZES = [(4, 4), (2, 8), (6, 6), (8, 8), (3, 16), (12, 12), (16, 16), (5, 32), (32, 32)]
-_FURTHER_SIZES += [(1, 64), (2, 128), (1, 224), (3, 256)]
-_ENOUGH_SIZES = 3
-_FAR_SIZES = (37, 301)
-_LARGEST_PROBE = 1025
+_ENOUGH_CALLS = 3
+# Bounds on the elements that calls compute, and on the search for sizes that suit the weights.
 _MOST_PROBE_ELEMENTS = 2**26
+_MOST_SEARCH_ELEMENTS = 2**30
+_MOST_SEARCH_CALLS = 1000
 
 
 class Input(NamedTuple):
     name: str
     spec: InputSpec
-    example: Tensor | None
+    example: Tensor | None = None
+    sizes: tuple[int, ...] | None = None  # The only shape to record it at.
+
+
+class _Failures:
+    """The errors of the calls that got furthest, and the shapes that each suggests trying."""
+
+    def __init__(self, free: FreeAxes) -> None:
+        self._free = free
+        self._progress = -1
+        self._suggestions: dict[str, Iterator[Shapes]] = {}  # By the message without its numbers.
+        self.first: Exception
+
+    def add(self, shapes: Shapes, error: Exception, progress: int) -> None:
+        if progress > self._progress:
+            self._progress, self._suggestions, self.first = progress, {}, error
+        may_be_size = isinstance(error, (ValueError, AssertionError, IndexError, RuntimeError))
+        if progress == self._progress and may_be_size:
+            suggested = self._free.after_error(shapes, str(error))
+            self._suggestions.setdefault(re.sub(r"\d+", "", str(error)), suggested)
+
+    def suggest(self) -> Shapes | None:
+        """The next for the newest error that has any left."""
+        found = (next(shapes, None) for shapes in reversed(self._suggestions.values()))
+        return next(filter(None, found), None)
 
 
 class _Call(NamedTuple):
@@ -51,28 +70,47 @@ class _Call(NamedTuple):
 
 class GraphMaker:
     def __init__(
-        self, function: Callable[..., Any], line: Line, inputs: Sequence[Input], table: TensorTable
+        self,
+        function: Callable[..., Any],
+        line: Line,
+        inputs: Sequence[Input],
+        table: TensorTable,
+        origins: Origins,
     ) -> None:
         """``function`` takes the inputs' tensors, and was defined at ``line``."""
-        self.origins = Origins()
         self._function = function
         self._line = line
         self._inputs = inputs
         self._table = table
+        self._origins = origins
+        self._free = FreeAxes([item.spec for item in inputs])
         self._random = np.random.default_rng(0)
+        self._given = [item.sizes for item in inputs if item.sizes is not None]
+        # The shapes that the function is known to accept.
+        self._accepted: list[Shapes] = [tuple(self._given)] if self._given else []
+        self._tried: set[Shapes] = set()
+        self._failures = _Failures(self._free)
+        self._progress = 0  # How many values the latest call had made when it failed.
+        self._spent = 0
 
     def graph(self) -> dict[str, Any]:
-        calls = self._first_calls()
+        """Records the function as its layers now are. It may be called again, in another mode."""
+        self._tried, self._failures = set(), _Failures(self._free)
+        calls = self._calls(self._accepted) if self._accepted else self._first_calls()
+        if not calls:
+            raise self._failures.first
+        self._accepted = [call.shapes for call in calls]
         calls.append(self._call(calls[0].shapes))
-        for shapes in self._probes(self._merge(calls), calls):
-            calls += self._if_accepted(shapes)
+        limits = self._merge(calls).limits
+        calls += self._calls(() if self._given else self._probes(calls[0], limits))
         merged = self._merge(calls)
         if last := self._if_accepted(calls[0].shapes, grad_enabled=False):
             merged = self._merge(calls + last, among="under no_grad", last_has_no_grad=True)
+        self._failures = _Failures(self._free)  # A traceback holds its call's tensors.
         return {
             "inputs": [
                 {"name": name, "shape": list(spec.shape), "dtype": dtype_name(spec.dtype)}
-                for name, spec, _ in self._inputs
+                for name, spec, *_ in self._inputs
             ],
             "default_dtype": _C.get_default_dtype(),
             "body": without_unused_sizes(merged.block),
@@ -86,61 +124,52 @@ class GraphMaker:
         return merged
 
     def _first_calls(self) -> list[_Call]:
-        calls: list[_Call] = []
-        tried: set[Shapes] = set()
-        first_error = None
-        for turn, (first, other) in enumerate(_USUAL_SIZES + _FURTHER_SIZES):
-            if turn >= len(_USUAL_SIZES) and len(calls) >= _ENOUGH_SIZES:
-                break
-            shapes = tuple(
-                tuple(n if n != FREE else other if axis else first for axis, n in enumerate(shape))
-                for shape in (item.spec.shape for item in self._inputs)
-            )
-            if shapes not in tried:
-                tried.add(shapes)
-                try:
-                    calls.append(self._call(shapes))
-                except Refusal:
-                    raise
-                except Exception as error:
-                    first_error = first_error or error
-        if first_error is not None and not calls:
-            raise first_error
+        calls = self._calls(self._free.usual())
+        calls += self._calls(self._free.further(), most=_ENOUGH_CALLS - len(calls))
+        calls = calls or self._search()
+        for i, axis in self._free.axes if calls else ():
+            if len({call.shapes[i][axis] for call in calls}) == 1:
+                calls += self._calls(self._free.varied(calls[0].shapes, (i, axis)), most=1)
         return calls
 
-    def _probes(self, merged: Merged, calls: list[_Call]) -> Iterator[Shapes]:
-        """Shapes at which the function may yet do otherwise, as far as they are cheap to try."""
-        sizes = {size for limit in merged.limits for size in (limit, limit + 1)}
-        sizes.update(_FAR_SIZES if merged.has_fits else ())
-        free = [
-            (i, axis)
-            for i, item in enumerate(self._inputs)
-            for axis, size in enumerate(item.spec.shape)
-            if size == FREE
-        ]
-        # Free sizes may have to be equal, so they also change together.
-        groups = (
-            [[one] for one in free] + [[p for p in free if p[1] == a] for _, a in free] + [free]
-        )
-        base, seen = calls[0], {call.shapes for call in calls}
-        for size, group in itertools.product(sorted(sizes), groups):
-            shapes = tuple(
-                tuple(size if (i, axis) in group else n for axis, n in enumerate(shape))
-                for i, shape in enumerate(base.shapes)
-            )
+    def _search(self) -> list[_Call]:
+        """Looks for free sizes that suit the weights."""
+        self._spent = 0
+        while self._spent < _MOST_SEARCH_ELEMENTS and len(self._tried) < _MOST_SEARCH_CALLS:
+            if (shapes := self._failures.suggest()) is None:
+                break
+            if calls := self._calls([shapes]):
+                return calls
+        return []
+
+    def _probes(self, base: _Call, limits: set[int]) -> Iterable[Shapes]:
+        """Shapes on both sides of each number that a size is compared with, where that is cheap."""
+        sizes = sorted({size for limit in limits for size in (limit, limit + 1)})
+        for shapes in self._free.with_sizes(base.shapes, sizes):
             pairs = zip(shapes, base.shapes, strict=True)
-            growth = max((math.prod(a) / (math.prod(b) or 1) for a, b in pairs), default=1)
-            is_cheap = size <= _LARGEST_PROBE and growth * base.element_count < _MOST_PROBE_ELEMENTS
-            if size > 0 and is_cheap and shapes not in seen:
-                seen.add(shapes)
+            growth = max(math.prod(a) / (math.prod(b) or 1) for a, b in pairs)
+            if growth * base.element_count < _MOST_PROBE_ELEMENTS:
                 yield shapes
 
+    def _calls(self, candidates: Iterable[Shapes], most: float = math.inf) -> list[_Call]:
+        """Calls at those of the shapes that are new, and that the function accepts."""
+        calls: list[_Call] = []
+        for shapes in candidates:
+            if len(calls) >= most:
+                break
+            if shapes not in self._tried:
+                self._tried.add(shapes)
+                calls += self._if_accepted(shapes)
+        return calls
+
     def _if_accepted(self, shapes: Shapes, grad_enabled: bool = True) -> list[_Call]:
+        self._progress = 0
         try:
             return [self._call(shapes, grad_enabled)]
         except Refusal:
             raise
-        except Exception:
+        except Exception as error:
+            self._failures.add(shapes, error, self._progress)
             return []
 
     def _call(self, shapes: Shapes, grad_enabled: bool = True) -> _Call:
@@ -155,15 +184,17 @@ class GraphMaker:
             raise
 
     def _record(self, shapes: Shapes, grad_enabled: bool, integer: int) -> _Call:
-        recorder = FlowRecorder(self._table, self.origins)
+        recorder = FlowRecorder(self._table, self._origins)
         with set_grad_enabled(True):
             tensors = [
                 self._sample(*pair, integer) for pair in zip(self._inputs, shapes, strict=True)
             ]
             try:
                 _C.set_grad_enabled(grad_enabled)
-                block, result = recorder.block(self._function, tensors)
+                block, result = recorder.block(self._run, tensors)
             except Exception:
+                self._progress = max(self._progress, recorder.next_number)
+                self._spent += recorder.element_count
                 if recorder.refusal is None:
                     raise
         if recorder.refusal is not None:
@@ -173,6 +204,17 @@ class GraphMaker:
         recorder.note_writes()
         places = {id(tensor): i for i, tensor in enumerate(tensors_in(result))}
         return _Call(block, self._structure(result, places), shapes, recorder.element_count)
+
+    def _run(self, *tensors: Tensor) -> Any:
+        """As in Paddle, a size among the results becomes a 0-d tensor."""
+
+        def as_result(leaf: Any) -> Any:
+            dtype = "int64" if isinstance(leaf, int) else "float64"
+            return _C.full([], leaf, dtype) if is_traced(leaf) else leaf
+
+        result = self._function(*tensors)
+        has_sizes = any(map(is_traced, leaves(result)))
+        return map_sorted(as_result, result) if has_sizes else result
 
     def _sample(self, item: Input, shape: tuple[int, ...], integer: int) -> Tensor:
         kind = dtype_name(item.spec.dtype)
@@ -197,9 +239,8 @@ class GraphMaker:
         is_finite = type(value) is float and math.isfinite(value)
         if value is None or is_finite or type(value) in (bool, int, str):
             return {"literal": value}
-        what = "size" if isinstance(value, TracedSize) else type(value).__name__
         raise refusal(
             self._line,
-            f"returns a {what}. A program returns tensors, in lists, tuples and dicts with string "
-            "keys",
+            f"returns a {type(value).__name__}. A program returns tensors, in lists, tuples and "
+            "dicts with string keys",
         )

@@ -1,195 +1,119 @@
-"""Making one block of the recordings of several calls, or finding the line at which they part.
+"""Checking that the recordings of several calls are one block, or finding the line where they part.
 
-A size that Python used as a plain number, as with ``len(x)``, is recorded as a check that it has
-that value. If the value differs among the calls, the check goes, and the numbers that differ with
-it are written as ``a * size + b``.
+Where Python compared a size or took its plain value, the recording has a check for the program to
+repeat. A check that holds in only some of the calls is refused here.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+from oarlock.jit._save_nests import references_in
 from oarlock.jit._save_recorder import Block, Step
 from oarlock.jit._save_refusal import Line, Refusal, current_line, refusal
 
-_FEWEST_POINTS = 3  # Two give the line, and the rest check it.
-_USE_SHAPE = "Take sizes from .shape, compute on them with operators, and make tensors with full"
+_ESCAPES = {
+    "size": "makes a plain number of a size that varies {}. Compute on it with operators, without "
+    "str(), int() or float(), and loop with static.nn.while_loop; or fix it in input_spec",
+    "rank": "needs the number of axes of a squeezed tensor, which varies {}. Name the axes to "
+    "squeeze",
+}
 
 
-@dataclass
-class _Escape:
-    reference: Any
-    values: list[Any]
-    line: Line
-    is_explained: bool = False
-
-
-@dataclass
-class Merged:
-    block: Block = field(default_factory=dict)
-    # What further calls could test: fitted numbers, and the limits that sizes are compared with.
-    has_fits: bool = False
-    limits: set[int] = field(default_factory=set)
+class Merged(NamedTuple):
+    block: Block
+    limits: set[int]  # The numbers that varying sizes are compared with.
 
 
 def merge(
     blocks: Sequence[Block],
     among: str = "with the free sizes, or from one call to the next",
-    fits: bool = True,
     last_has_no_grad: bool = False,
 ) -> Merged:
-    merger = _Merger(among, fits, last_has_no_grad)
-    merger.result.block = merger.block(blocks, [], current_line())
-    for escape in merger.escapes:
-        if not any(e.is_explained and e.values == escape.values for e in merger.escapes):
-            raise merger.escape_refusal(escape)
-    return merger.result
+    merger = _Merger(among, last_has_no_grad)
+    return Merged(merger.block(blocks, current_line()), merger.limits)
 
 
 def _all_same(values: Sequence[Any]) -> bool:
     return len({repr(value) for value in values}) == 1  # 1, 1.0 and True differ.
 
 
-def _line_through(xs: Sequence[Any], ys: Sequence[Any]) -> tuple[Any, Any] | None:
-    if len(set(xs)) < _FEWEST_POINTS:
-        return None
-    other = next(i for i, x in enumerate(xs) if x != xs[0])
-    rise, run = ys[other] - ys[0], xs[other] - xs[0]
-    slope = rise // run if type(rise) is int else rise / run
-    offset = ys[0] - slope * xs[0]
-    fits = all(repr(slope * x + offset) == repr(y) for x, y in zip(xs, ys, strict=True))
-    return (slope, offset) if fits else None
-
-
 class _Merger:
-    def __init__(self, among: str, fits: bool, last_has_no_grad: bool) -> None:
-        self.result = Merged()
-        self.escapes: list[_Escape] = []
+    def __init__(self, among: str, last_has_no_grad: bool) -> None:
+        self.limits: set[int] = set()
         self._among = among
-        self._fits = fits
         self._last_has_no_grad = last_has_no_grad
-        self._numbers = itertools.count(-1, -1)  # The recorder's count upwards.
+        # For each traced number, the varying sizes that it grows with.
+        self._sources: dict[int, set[int]] = {}
 
-    def escape_refusal(self, escape: _Escape) -> Refusal:
-        deed = f"makes a plain number of a size that varies {self._among}. {_USE_SHAPE}"
-        return refusal(escape.line, deed)
+    def _parting(self, line: Line, deed: str) -> Refusal:
+        return refusal(line, f"{deed} {self._among}")
 
-    def _parting(self, line: Line, deed: str, visible: list[_Escape]) -> Refusal:
-        error = refusal(line, f"{deed} {self._among}")
-        if not visible:
-            return error
-        return Refusal(
-            f"{self.escape_refusal(visible[-1])}\nAfter that, {str(error).split(' ', 1)[1]}"
-        )
-
-    def block(self, blocks: Sequence[Block], visible: list[_Escape], line: Line) -> Block:
-        visible = list(visible)
+    def block(self, blocks: Sequence[Block], line: Line) -> Block:
         steps: list[Step] = []
         for versions in itertools.zip_longest(*(block["steps"] for block in blocks)):
             line = next(step for step in versions if step is not None)["line"]
             if not _all_same([step and (step["call"], step["results"]) for step in versions]):
-                raise self._parting(line, "runs steps that change", visible)
-            steps.extend(self._step(versions, visible))
+                raise self._parting(line, "runs steps that change")
+            steps.append(self._step(versions))
         if not _all_same([block["outputs"] for block in blocks]):
-            raise self._parting(line, "is followed by a return of tensors that change", visible)
+            raise self._parting(line, "is followed by a return of tensors that change")
         return {**blocks[0], "steps": steps}
 
-    def _step(self, versions: Sequence[Step], visible: list[_Escape]) -> Iterator[Step]:
+    def _step(self, versions: Sequence[Step]) -> Step:
         first, line = versions[0], versions[0]["line"]
-        if first["call"] == "size.require" and not self._keeps_check(versions, visible):
-            return
+        if first["call"] == "size.require":
+            self._check_requirement(versions)
+        elif first["call"].startswith("size."):
+            self._note_sources(versions)
         if not _all_same([(step.get("out"), step.get("graph")) for step in versions]):
-            raise self._parting(line, "uses tensors that change", visible)
-        before: list[Step] = []
-        step = {"call": first["call"], "args": {}}
-        for name in first["args"]:
-            values = [version["args"][name] for version in versions]
-            step["args"][name] = self._argument(values, line, visible, before)
-        step.update({key: first[key] for key in ("out", "graph") if key in first})
+            raise self._parting(line, "uses tensors that change")
+        if not _all_same([list(references_in(step["args"], "tensor")) for step in versions]):
+            raise self._parting(line, "uses a tensor that no recorded call made, and that changes")
+        if not _all_same([step["args"] for step in versions]):
+            raise self._parting(line, "has an argument that changes")
+        step: Step = {key: first[key] for key in ("call", "args", "out", "graph") if key in first}
         if "blocks" in first:
             nested = zip(*(version["blocks"] for version in versions), strict=True)
-            step["blocks"] = [self.block(blocks, visible, line) for blocks in nested]
+            step["blocks"] = [self.block(blocks, line) for blocks in nested]
         elif "grad" in first:
             step.update(self._grad_mode([version["grad"] for version in versions], line))
-        yield from before
-        yield {**step, "results": first["results"]}
+        return {**step, "results": first["results"]}
 
-    def _keeps_check(self, versions: Sequence[Step], visible: list[_Escape]) -> bool:
-        args, line = versions[0]["args"], versions[0]["line"]
-        if not _all_same([(step["args"]["operator"], "escapes" in step) for step in versions]):
+    def _note_sources(self, versions: Sequence[Step]) -> None:
+        args, (number,) = versions[0]["args"], versions[0]["results"]
+        sources = self._sources_of(args)
+        if not sources and not _all_same([step["seen"] for step in versions]):
+            sources = {number}
+        self._sources[number] = set() if args.get("operator") == "%" else sources
+
+    def _sources_of(self, args: Any) -> set[int]:
+        return set().union(*(self._sources.get(n, ()) for n in references_in(args, "value")))
+
+    def _check_requirement(self, versions: Sequence[Step]) -> None:
+        first = versions[0]
+        if not _all_same([(step["args"]["operator"], step.get("escape")) for step in versions]):
             raise refusal(
-                line,
+                first["line"],
                 f"compares a size, and the answer changes {self._among}. Use static.nn.cond on "
-                "a tensor that holds the size",
+                "a tensor that holds the size, such as paddle.shape(x)[0]",
             )
         xs, ys = zip(*(step["seen"] for step in versions), strict=True)
-        if "escapes" in versions[0] and not _all_same(xs):
-            escape = _Escape(args["x"], list(xs), line)
-            if not self._fits or not _all_same([step["args"]["x"] for step in versions]):
-                raise self.escape_refusal(escape)
-            visible.append(escape)
-            self.escapes.append(escape)
-            return False
+        # n // 512 is no constant, though small sizes make it look so. x.size // n may be one.
+        if "escape" in first and (not _all_same(xs) or len(self._sources_of(first["args"])) == 1):
+            raise refusal(first["line"], _ESCAPES[first["escape"]].format(self._among))
         if _all_same(xs) != _all_same(ys):
             limit = xs[0] if _all_same(xs) else ys[0]
-            self.result.limits.update([limit] if type(limit) is int else [])
-        return True
+            self.limits.update([limit] if type(limit) is int else [])
 
     def _grad_mode(self, modes: list[bool], line: Line) -> dict[str, bool]:
         """A step follows its caller's mode, unless the function sets one."""
         under_no_grad = modes.pop() if self._last_has_no_grad else False
         if not _all_same(modes) or (under_no_grad and not modes[0]):
-            raise self._parting(line, "runs in a gradient mode that changes", [])
+            raise self._parting(line, "runs in a gradient mode that changes")
         return {} if modes[0] and not under_no_grad else {"grad": modes[0]}
-
-    def _argument(
-        self, values: list[Any], line: Line, visible: list[_Escape], before: list[Step]
-    ) -> Any:
-        def parts(lists: list[Any]) -> list[Any]:
-            columns = zip(*lists, strict=True)
-            return [self._argument(list(column), line, visible, before) for column in columns]
-
-        def all_have(key: str) -> bool:
-            return all(isinstance(value, dict) and key in value for value in values)
-
-        if _all_same(values):
-            return values[0]
-        if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
-            return parts(values)
-        if all_have("slice"):
-            return {"slice": parts([value["slice"] for value in values])}
-        if all(type(value) in (int, float) for value in values):
-            for escape in reversed(visible):
-                if (fit := _line_through(escape.values, values)) is not None:
-                    escape.is_explained = self.result.has_fits = True
-                    scaled = self._calculate("*", escape.reference, fit[0], before)
-                    return self._calculate("+", scaled, fit[1], before)
-        if all_have("tensor"):
-            deed = "uses a tensor that no recorded call made, and that changes"
-            raise self._parting(line, deed, visible)
-        raise self._parting(line, "has an argument that changes", visible)
-
-    def _calculate(self, symbol: str, x: Any, y: Any, before: list[Step]) -> dict[str, int]:
-        args, number = {"operator": symbol, "x": x, "y": y}, next(self._numbers)
-        before.append({"call": "size.calculate", "args": args, "results": [number]})
-        return {"value": number}
-
-
-def references_in(json: Any, kind: str) -> Iterator[Any]:
-    """The values or the stored tensors that a part of a program uses."""
-    if isinstance(json, list):
-        for item in json:
-            yield from references_in(item, kind)
-    elif isinstance(json, dict):
-        if json.keys() == {kind}:
-            yield json[kind]
-        else:
-            # An inner graph numbers its values by itself.
-            skipped = ("structure", "graph") if kind == "value" else ("structure",)
-            yield from references_in([v for k, v in json.items() if k not in skipped], kind)
 
 
 def without_unused_sizes(block: Block) -> Block:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock._arguments import TOO_DEEP
@@ -40,3 +40,17 @@ def with_tensors(nest: Any, tensors: list[Tensor]) -> Any:
     """``nest`` with these in place of its tensors."""
     rest = iter(tensors)
     return map_sorted(lambda leaf: next(rest) if isinstance(leaf, Tensor) else leaf, nest)
+
+
+def references_in(json: Any, kind: str) -> Iterator[Any]:
+    """The values or the stored tensors that a part of a program uses."""
+    if isinstance(json, list):
+        for item in json:
+            yield from references_in(item, kind)
+    elif isinstance(json, dict):
+        if json.keys() == {kind}:
+            yield json[kind]
+        else:
+            # An inner graph numbers its values by itself.
+            skipped = ("structure", "graph") if kind == "value" else ("structure",)
+            yield from references_in([v for k, v in json.items() if k not in skipped], kind)

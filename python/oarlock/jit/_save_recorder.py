@@ -20,9 +20,16 @@ from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._conversion import array_if_pandas, as_tensor
 from oarlock._typing import Size
-from oarlock.jit._save_nests import map_sorted, tensors_in, with_tensors
-from oarlock.jit._save_refusal import Line, Refusal, current_line, library_calls, refusal
-from oarlock.jit._save_sizes import TracedCount, TracedSize, plain
+from oarlock.jit._save_nests import leaves, map_sorted, references_in, tensors_in, with_tensors
+from oarlock.jit._save_refusal import (
+    Line,
+    Refusal,
+    current_line,
+    is_reporting,
+    library_calls,
+    refusal,
+)
+from oarlock.jit._save_sizes import TracedCount, TracedSize, is_traced, plain
 from oarlock.jit._save_state import Stored, TensorTable, dtype_name
 
 # As in the file. Until it is written, a step also has its "line".
@@ -47,6 +54,8 @@ _OPERATOR_FUNCTIONS = {
     "gt": "greater_than",
     "ge": "greater_equal",
 }
+# What these make of the result of `shape` still depends only on sizes.
+_KEEP_SIZES = {"astype", "cast", "ceil", "floor", "prod", "unbind", *_OPERATOR_FUNCTIONS.values()}
 _READS_VALUE = "reads a tensor's value"
 _NATIVE_DEEDS = {
     **dict.fromkeys(
@@ -105,6 +114,9 @@ class Recorder:
         self.failed_line: Line | None = None
         self._open: list[list[Step]] = []
         self._copies: dict[int, tuple[Stored, Tensor]] = {}
+        # By number: the values that only sizes decide, and the tensors whose rank sizes decide.
+        self._from_sizes: set[int] = set()
+        self._free_ranks: set[int] = set()
         self._default_dtype = _C.get_default_dtype()
 
     # Blocks and values.
@@ -117,6 +129,8 @@ class Recorder:
             given = [_C.new_handle(tensor) for tensor in tensors_in(arguments)]
             parameters = [self._define(tensor) for tensor in given]
             result = self.recorded(function, *with_tensors(arguments, given))
+            if steps is not self._open[0]:
+                self.fix_ranks(result)
             outputs = [self.encode(tensor) for tensor in tensors_in(result)]
             result = with_tensors(result, self.real(tensors_in(result)))
         finally:
@@ -131,6 +145,8 @@ class Recorder:
             stored.is_written |= copy.inplace_version > 0
 
     def _new_origin(self) -> Origin:
+        for numbers in (self._from_sizes, self._free_ranks):
+            numbers.discard(self.next_number)  # Each turn of a loop uses the same numbers.
         self.next_number += 1
         return Origin(self.next_number - 1, self._open[-1], current_line())
 
@@ -154,6 +170,7 @@ class Recorder:
 
     def _stored(self, tensor: Tensor) -> tuple[Stored, Tensor]:
         """The entry of a tensor from outside, and the copy that stands in for it."""
+        tensor = self.table.view.private(tensor)
         if id(tensor) not in self._copies:
             if not tensor.is_leaf:
                 self.refuse(
@@ -169,6 +186,14 @@ class Recorder:
             self._copies[id(tensor)] = stored, copy
         return self._copies[id(tensor)]
 
+    def _encode_stored(self, tensor: Tensor) -> Any:
+        stored, copy = self._stored(tensor)
+        reference = {"tensor": stored.names[0]}
+        if self.table.view.private(tensor).stop_gradient > stored.original.stop_gradient:
+            # The layer's own train() or eval() froze it.
+            return self.encode(self.add("detach", {"self": reference}, [copy.detach()])[0])
+        return reference
+
     def real(self, value: Any) -> Any:
         """What to compute with in place of an argument."""
         if isinstance(value, Tensor):
@@ -180,9 +205,7 @@ class Recorder:
     def encode(self, value: Any) -> Any:
         if isinstance(value, Tensor):
             origin = self.origins.find(value)
-            return (
-                self._reference(origin) if origin else {"tensor": self._stored(value)[0].names[0]}
-            )
+            return self._reference(origin) if origin else self._encode_stored(value)
         if isinstance(value, TracedSize):
             return self._reference(value.origin)
         if isinstance(value, (np.ndarray, np.generic)):
@@ -210,6 +233,13 @@ class Recorder:
         numbers = [None if handle is None else self._define(handle) for handle in handles]
         step = {"call": call, "args": args, **more, "results": numbers, "line": current_line()}
         self._open[-1].append({**step, "grad": _C.is_grad_enabled()})
+        used, made = set(references_in(args, "value")), {n for n in numbers if n is not None}
+        if call in ("squeeze", "control.graph") or not used.isdisjoint(self._free_ranks):
+            self._free_ranks |= made
+        keeps_sizes = call in _KEEP_SIZES or call.startswith("operator.")
+        uses_sizes = used <= self._from_sizes and not any(references_in(args, "tensor"))
+        if call in ("shape", "numel") or (keeps_sizes and uses_sizes):
+            self._from_sizes |= made
         return handles
 
     def _encoded(self, /, **args: Any) -> dict[str, Any]:
@@ -313,17 +343,24 @@ class Recorder:
             self.refuse(f"makes a {cls.__name__}. Make it beforehand, or call the model once first")
         if len(args) == 1 and isinstance(args[0], Tensor):
             return self.recorded(args[0].detach)
-        if args:
-            self.recorded(as_tensor, args[0])  # Notices tensors and sizes among the data.
-        return self.constant(self.attempt(Tensor, *args))
+        made = self.attempt(Tensor, *args)
+        if not args:
+            return self.constant(made)
+        if isinstance(args[0], int):
+            return self.recorded(_C.zeros, args, made.dtype)
+        return self.recorded(lambda: as_tensor(args[0]).astype(made.dtype))
 
     def get_attribute(self, x: Tensor, name: str) -> Any:
+        if name in ("shape", "ndim"):
+            self.fix_ranks(x)
+        if name == "ndim":
+            return x.ndim
         if name == "shape":
             return Size(self._size(x, axis, size) for axis, size in enumerate(x.shape))
         if name == "_numel":
             return self._size(x, None, int(x.size))
         if name in ("stop_gradient", "is_leaf") and self.origins.find(x) is None:
-            return getattr(x, name)
+            return getattr(self.table.view.private(x), name)
         self.refuse_native_use(f"reads a tensor's {name}, which can differ from call to call")
 
     def set_attribute(self, x: Tensor, name: str, value: Any) -> None:
@@ -338,7 +375,35 @@ class Recorder:
             self.escape(size)
         return plain(size)
 
+    def item(self, x: Tensor) -> Any:
+        """The one element of a tensor that holds a size, as a traced number."""
+        origin = self.origins.find(x)
+        if origin is None or origin.number not in self._from_sizes or x.dtype.name == "BOOL":
+            self.refuse(_READS_VALUE)
+        return self.calculate("+", x, 0, self.attempt(x.item))
+
     # What the package's Python code calls.
+
+    def tolist(self, x: Tensor) -> Any:
+        return [self.tolist(row) for row in x] if x.ndim else unrecorded(self.item, x)
+
+    def follows(self, data: Any) -> bool:
+        return any(isinstance(leaf, (Tensor, TracedSize)) for leaf in leaves(data))
+
+    def assemble(self, data: Any, dtype: Any) -> Tensor:
+        """``as_tensor`` for data that has sizes or tensors in it."""
+        dtype = unrecorded(self.attempt, as_tensor, data, dtype).dtype
+
+        def build(part: Any) -> Tensor:
+            if isinstance(part, Tensor):
+                return part.detach().astype(dtype).clone()
+            if is_traced(part):
+                return _C.full([], part, dtype)
+            if isinstance(part, (list, tuple)) and part:
+                return _C.stack([build(item) for item in part])
+            return as_tensor(part, dtype)
+
+        return build(data)
 
     def grad(self, *given: Any) -> list[Tensor]:
         def record() -> list[Tensor]:
@@ -361,17 +426,19 @@ class Recorder:
     def _size(self, x: Tensor, axis: int | None, value: int) -> Any:
         if self.origins.find(x) is None:  # A stored tensor's shape is fixed.
             return value
-        origin = self._size_step("size.read", x=x, axis=axis)
+        origin = self._size_step("size.read", value, x=x, axis=axis)
         return (TracedCount if axis is None else TracedSize)(value, origin)
 
-    def _size_step(self, call: str, **given: Any) -> Origin:
+    def _size_step(self, call: str, value: Any, **given: Any) -> Origin:
         args, origin = self._encoded(**given), self._new_origin()
         step = {"call": call, "args": args, "results": [origin.number], "line": origin.line}
-        self._open[-1].append(step)
+        self._open[-1].append({**step, "seen": value})
+        self._from_sizes.add(origin.number)
         return origin
 
     def calculate(self, symbol: str, x: Any, y: Any, result: float) -> TracedSize:
-        return TracedSize(result, self._size_step("size.calculate", operator=symbol, x=x, y=y))
+        origin = self._size_step("size.calculate", result, operator=symbol, x=x, y=y)
+        return TracedSize(result, origin)
 
     def require(self, symbol: str, x: Any, y: Any, **more: Any) -> None:
         line = current_line()
@@ -381,7 +448,18 @@ class Recorder:
 
     def escape(self, size: TracedSize) -> None:
         """Python took the plain value of a size; the program then holds only for it."""
-        self.require("==", size, size.value, escapes=True)
+        if not is_reporting():
+            self.require("==", size, size.value, escape="size")
+
+    def fix_ranks(self, nest: Any) -> None:
+        """Python learns the ranks of these tensors; the program then holds only for those."""
+        for x in tensors_in(nest):
+            origin = self.origins.find(x)
+            if origin is not None and origin.number in self._free_ranks:
+                (shape,) = self.add("shape", self._encoded(input=x), [_C.shape(x)])
+                self.require("==", self._size(shape, 0, x.ndim), x.ndim, escape="rank")
+                if origin.steps is self._open[-1]:
+                    self._free_ranks.remove(origin.number)
 
 
 def _unboxed(value: Any) -> Any:

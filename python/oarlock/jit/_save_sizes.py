@@ -39,6 +39,8 @@ class TracedSize:
     It passes for an int or a float without being one, so no use of its value goes unnoticed.
     """
 
+    size = 1  # The bindings read it as they do one of NumPy's scalars.
+
     def __init__(self, value: float, origin: Any) -> None:
         self.value = value
         self.origin = origin
@@ -75,10 +77,12 @@ class TracedSize:
         return hash(self.tolist())
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(self.tolist(), digits)
+        if digits is not None:
+            return round(self.tolist(), digits)
+        return self if type(self.value) is int else _calculated("round", self, 1, round(self.value))
 
     def __trunc__(self) -> int:
-        return int(self)
+        return math.ceil(self) if operator.lt(self, 0) else math.floor(self)
 
     def __invert__(self) -> int:
         return ~self.tolist()
@@ -108,10 +112,10 @@ class TracedSize:
         return other // self, other % self
 
     def __format__(self, specification: str) -> str:
-        return format(self.value, specification)
+        return format(self.tolist(), specification)
 
     def __repr__(self) -> str:
-        return repr(self.value)
+        return repr(self.tolist())
 
     def __copy__(self) -> TracedSize:
         return self
@@ -130,6 +134,10 @@ class TracedCount(TracedSize):
 
     def __call__(self, dim: int | None = None) -> Any:
         return Size(self._shape) if dim is None else self._shape[dim]
+
+
+def is_traced(value: Any) -> bool:
+    return isinstance(value, TracedSize)
 
 
 def plain(number: Any) -> Any:

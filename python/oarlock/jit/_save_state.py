@@ -1,18 +1,17 @@
-"""The tensors that a program stores, and the model that it must leave as it was."""
+"""The tensors that a program stores."""
 
 from __future__ import annotations
 
-import contextlib
-import copy
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._parameter import Parameter
-from oarlock.jit._save_refusal import Line, refusal
+from oarlock.jit._save_isolation import PrivateView
+from oarlock.jit._save_refusal import Line, Refusal, refusal
 from oarlock.nn import Layer
 
 
@@ -37,6 +36,7 @@ def parameter_options(tensor: Tensor) -> dict[str, Any]:
 @dataclass
 class Stored:
     tensor: Tensor
+    original: Tensor  # The model's own, if `tensor` is a private copy.
     names: list[str]
     role: str
     first_use: Line | None = None
@@ -46,37 +46,49 @@ class Stored:
         return {
             "names": self.names,
             "role": self.role,
-            "stop_gradient": self.tensor.stop_gradient,
+            "stop_gradient": self.original.stop_gradient,
             "shape": list(self.tensor.shape),
             "dtype": dtype_name(self.tensor.dtype),
-            **parameter_options(self.tensor),
+            **parameter_options(self.original),
         }
 
 
 class TensorTable:
     """The state of the layers under their keys, and whatever else the function is seen to read."""
 
-    def __init__(self, layers: Mapping[str, Layer]) -> None:
+    view: PrivateView  # That of the mode being recorded.
+
+    def __init__(self) -> None:
         self._by_identity: dict[int, Stored] = {}
         self._literals: dict[tuple[Any, ...], Stored] = {}
-        self._roots = set()
+        self._keys: set[str] = set()
         self._serials = itertools.count()
-        self.state = state_of(layers)
-        self.attributes = attributes_of(layers)
-        for key, tensor in self.state.items():
+
+    def add_state(self, state: Mapping[str, Tensor]) -> None:
+        self._keys.update(state)
+        for key, tensor in state.items():
+            original = self.view.original(tensor)
             role = "parameter" if isinstance(tensor, Parameter) else "buffer"
-            self._by_identity.setdefault(id(tensor), Stored(tensor, [], role)).names.append(key)
-            self._roots.add(key.partition(".")[0])
+            stored = self._by_identity.setdefault(id(original), Stored(tensor, original, [], role))
+            stored.names.append(key)
 
     def find(self, tensor: Tensor) -> Stored:
-        if id(tensor) not in self._by_identity:
+        original = self.view.original(tensor)
+        if id(original) not in self._by_identity:
             is_trained = isinstance(tensor, Parameter) or not tensor.stop_gradient
-            self._by_identity[id(tensor)] = self._new(tensor, is_trained)
-        return self._by_identity[id(tensor)]
+            self._by_identity[id(original)] = self._new(original, is_trained)
+        return self._by_identity[id(original)]
+
+    def check_same_values(self) -> None:
+        """The modes share one set of tensors in the file."""
+        for stored in self._by_identity.values():
+            now = self.view.private(stored.original)
+            if now is not stored.tensor and _contents(now) != _contents(stored.tensor):
+                raise Refusal(f"train() and eval() give '{stored.names[0]}' different values")
 
     def literal(self, tensor: Tensor) -> Stored:
         """For data that the function turns into a tensor. Equal data gets the same entry."""
-        key = (tensor.dtype, tuple(tensor.shape), tensor.numpy().tobytes())
+        key = _contents(tensor)
         if key not in self._literals:
             self._literals[key] = self._new(tensor.clone(), is_trained=False)
         return self._literals[key]
@@ -84,13 +96,19 @@ class TensorTable:
     def _new(self, tensor: Tensor, is_trained: bool) -> Stored:
         role = "parameter" if is_trained else "constant"
         names = (f"{role}_{serial}" for serial in self._serials)
-        return Stored(tensor, [next(name for name in names if name not in self._roots)], role)
+        roots = {key.partition(".")[0] for key in self._keys}
+        name = next(name for name in names if name not in roots)
+        return Stored(self.view.private(tensor), tensor, [name], role)
 
     def kept(self, used_names: set[str]) -> list[Stored]:
         everything = (*self._by_identity.values(), *self._literals.values())
-        kept = [s for s in everything if s.names[0] in used_names or s.names[0] in self.state]
+        kept = [s for s in everything if s.names[0] in used_names or s.names[0] in self._keys]
         _check_apart(kept)
         return kept
+
+
+def _contents(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.dtype, tuple(tensor.shape), tensor.numpy().tobytes()
 
 
 def _check_apart(kept: list[Stored]) -> None:
@@ -98,7 +116,7 @@ def _check_apart(kept: list[Stored]) -> None:
     used = [(stored, stored.first_use) for stored in kept if stored.first_use is not None]
     for changing in (s for s in kept if s.is_written or s.role == "parameter"):
         for other, line in used:
-            if other is not changing and _C.may_share_memory(other.tensor, changing.tensor):
+            if other is not changing and _C.may_share_memory(other.original, changing.original):
                 raise refusal(
                     line,
                     f"uses '{other.names[0]}', which shares its memory with '{changing.names[0]}'. "
@@ -111,34 +129,3 @@ def state_of(layers: Mapping[str, Layer]) -> dict[str, Tensor]:
     for name, layer in layers.items():
         Layer.state_dict(layer, state, structured_name_prefix=name and f"{name}.", use_hook=False)
     return state
-
-
-def attributes_of(layers: Mapping[str, Layer]) -> list[dict[str, Any]]:
-    return [vars(part) for layer in layers.values() for part in layer.sublayers(True)]
-
-
-@contextlib.contextmanager
-def attributes_restored(layers: Mapping[str, Layer]) -> Iterator[None]:
-    """Undoes changes to the attributes of the layers, and to the containers among those."""
-    scopes = attributes_of(layers)
-    inner = [v for scope in scopes for v in scope.values() if isinstance(v, (list, dict, set))]
-    snapshots = [(container, copy.copy(container)) for container in (*scopes, *inner)]
-    # A layer's own train() may freeze some.
-    frozen = [(p, p.stop_gradient) for layer in layers.values() for p in layer.parameters()]
-    try:
-        yield
-    finally:
-        for parameter, stop_gradient in frozen:
-            parameter.stop_gradient = stop_gradient
-        for container, contents in snapshots:
-            _refill(container, contents)
-        _C.advance_program_epoch()
-
-
-def _refill(container: Any, contents: Any) -> None:
-    def items(of: Any) -> list[int]:
-        return [id(item) for item in ((*of, *of.values()) if isinstance(of, dict) else of)]
-
-    if items(container) != items(contents):
-        container.clear()
-        (container.extend if isinstance(container, list) else container.update)(contents)

@@ -1,0 +1,128 @@
+"""Saved programs compute with sizes as their source does, at sizes that saving never tried."""
+
+import logging
+
+import pytest
+
+import oarlock as paddle
+import oarlock.nn.functional as F
+from oarlock import nn
+from oarlock.static import InputSpec
+from saving import ROWS, assert_same, round_trip
+
+IMAGES = InputSpec([None, 2, None, None])
+
+
+def unpacked(x):
+    n, c, h, w = paddle.shape(x)
+    return x.reshape([n, c, h * w])
+
+
+FUNCTIONS = {
+    "len": lambda x: x[: len(x) // 2] / len(x) ** 2 + paddle.ones([len(x[0, 0].T)]),
+    "round": lambda x: x[:, :, : round(x.shape[2] / 2), : round(x.shape[3] * 0.7)],
+    "unpacked": unpacked,
+    "reshape": lambda x: x.reshape([paddle.shape(x)[0], -1]).reshape(paddle.shape(x)),
+    "full": lambda x: paddle.full(paddle.shape(x)[2:], paddle.shape(x)[0], "float32"),
+    "arange": lambda x: paddle.arange(paddle.shape(x)[-1]),
+    "linspace": lambda x: paddle.linspace(0, 1, paddle.shape(x)[2]),
+    "eye": lambda x: paddle.eye(paddle.shape(x)[2], paddle.shape(x)[3]),
+    "subscript": lambda x: x[:, :, : paddle.shape(x)[2] // 2],
+    "slice": lambda x: paddle.slice(x, [2], [0], [paddle.shape(x)[2] - 1]),
+    "expand": lambda x: x[:1].expand([paddle.shape(x)[0] * 2, -1, -1, -1]),
+    "tile": lambda x: x[:1].tile([paddle.shape(x)[0], 1, 1, 1]),
+    "split": lambda x: x.split([paddle.shape(x)[2] - 1, 1], 2),
+    "roll": lambda x: x.roll(paddle.shape(x)[2] // 2, 2),
+    "topk": lambda x: tuple(x.topk(paddle.shape(x)[3] // 2 + 1)),
+    "pool": lambda x: F.adaptive_avg_pool2d(x[:, :, 1:], paddle.shape(x)[2:]),
+    "squeeze": lambda x: x[:, :1].squeeze(1) * x[:, :1].squeeze(1).shape[-1],
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_sizes_are_traced(tmp_path, name):
+    function = FUNCTIONS[name]
+    loaded = round_trip(tmp_path, function, IMAGES)
+    for shape in ([1, 2, 7, 4], [11, 2, 9, 45]):
+        x = paddle.randn(shape)
+        assert_same(loaded(x), function(x))
+
+
+def test_two_lengths_stay_apart(tmp_path):
+    def function(x, y):
+        rows, others = len(x), len(y)
+        return x.sum() / rows + y.sum() / others
+
+    x, y = paddle.randn([2, 4]), paddle.randn([9, 4])
+    assert_same(round_trip(tmp_path, function, ROWS, ROWS)(x, y), function(x, y))
+
+
+def test_a_size_among_the_results_is_a_tensor(tmp_path):
+    loaded = round_trip(tmp_path, lambda x: {"shape": x.shape, "half": len(x) / 2}, ROWS)
+    got = loaded(paddle.ones([7, 4]))
+    assert [n.item() for n in got["shape"]] == [7, 4] and got["half"].item() == 3.5
+
+
+def test_sizes_may_be_printed(tmp_path, capsys):
+    def function(x):
+        print(
+            f"rows: {x.shape[0]:3d}",
+            x.shape,
+        )
+        logging.getLogger().warning("%d rows", len(x))
+        return x + 1
+
+    x = paddle.ones([70, 4])
+    assert_same(round_trip(tmp_path, function, ROWS)(x), x + 1)
+    assert "rows:   2 [2, 4]" in capsys.readouterr().out
+
+
+def test_the_rank_after_a_squeeze_is_checked(tmp_path):
+    def function(x):
+        rows = x[x[:, 0] < 9].squeeze()
+        return rows / rows.shape[0]
+
+    loaded, x = round_trip(tmp_path, function, InputSpec([3, 4])), paddle.ones([3, 4])
+    assert_same(loaded(x), function(x))
+    x[1:] = 10
+    with pytest.raises(ValueError, match="but 1 == 2 is false"):
+        loaded(x)
+
+
+def lenet():
+    layers = [nn.Conv2D(3, 4, 5), nn.MaxPool2D(2), nn.Conv2D(4, 4, 5), nn.MaxPool2D(2)]
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(64, 2))
+
+
+class Pair(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(7, 2), nn.Linear(13, 2)
+
+    def forward(self, x, y):
+        return self.first(x) + self.second(y)
+
+
+FIXED_BY_WEIGHTS = {
+    "linear": (lambda: nn.Linear(3000, 2), [[9, 3000]]),
+    "channels": (lambda: nn.Conv2D(7, 2, 9), [[2, 7, 13, 10]]),
+    "flattened": (lenet, [[7, 3, 28, 28]]),
+    "recurrent": (lambda: nn.GRU(11, 2), [[4, 9, 11]]),
+    "two axes": (lambda: nn.LayerNorm([7, 9]), [[4, 7, 9]]),
+    "two inputs": (Pair, [[4, 7], [4, 13]]),
+}
+
+
+@pytest.mark.parametrize("name", FIXED_BY_WEIGHTS)
+def test_free_sizes_that_a_weight_fixes(tmp_path, name):
+    make, shapes = FIXED_BY_WEIGHTS[name]
+    model, inputs = make().eval(), [paddle.randn(shape) for shape in shapes]
+    loaded = round_trip(tmp_path, model, *(InputSpec([None] * len(shape)) for shape in shapes))
+    assert_same(loaded(*inputs), model(*inputs))
+
+
+@pytest.mark.parametrize("features", [3, 11])
+def test_the_other_free_sizes_still_vary(tmp_path, features):
+    layer = nn.Linear(features, 2)
+    with pytest.raises(RuntimeError, match="plain number of a size"):
+        round_trip(tmp_path, lambda x: layer(x) / float(len(x)), InputSpec([None, None]))
