@@ -1,5 +1,7 @@
 // Notes which Python code a thread runs. It is a profile function that passes each event on to the
 // one that it replaced, which Python's sys.setprofile cannot do for cProfile.
+#include <nanobind/stl/string_view.h>
+
 #include <set>
 
 #include "guards.h"
@@ -10,6 +12,9 @@
 
 namespace oarlock::python {
 namespace {
+
+// The finalizers that the cycle collector happens to run are no part of a call.
+thread_local bool is_collecting = false;
 
 class CallLog {
  public:
@@ -39,8 +44,8 @@ class CallLog {
                                 PyModule_Check(PyCFunction_GET_SELF(detail));
     const auto pass_on = [&] {
       for (CallLog* log = innermost; log != nullptr; log = log->outer_) {
-        if (event == PyTrace_CALL) log->note(frame, Py_None);
-        if (calls_function) log->note(frame, detail);
+        if (event == PyTrace_CALL && !is_collecting) log->note(frame, Py_None);
+        if (calls_function && !is_collecting) log->note(frame, detail);
         if (log->replaced_ == nullptr) break;
         if (log->replaced_ != on_event) return log->replaced_(argument, frame, event, detail);
       }
@@ -70,6 +75,9 @@ class CallLog {
 }  // namespace
 
 void bind_call_log(nb::module_& module) {
+  // For gc.callbacks.
+  module.def("note_collection",
+             [](std::string_view phase, nb::handle /*info*/) { is_collecting = phase == "start"; });
   // Returns the result of `function`, and the log.
   module.def("call_and_log", [](nb::handle function) {
     const CallLog log;

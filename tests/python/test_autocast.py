@@ -1,3 +1,4 @@
+import gc
 import threading
 
 import numpy as np
@@ -310,6 +311,7 @@ def test_dead_leaves_do_not_pile_up_in_a_long_block():
 
 @both_modes
 def test_a_static_function_follows_the_state_of_each_call(full_graph):
+    gc.collect()  # An earlier test's optimizer that died meanwhile would outdate the traces.
     net = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4), nn.LayerNorm(4))
 
     def eager(x):

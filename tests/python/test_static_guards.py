@@ -36,6 +36,14 @@ from test_static_behaviour import Halving, batch, small_net
 static = to_static(full_graph=True)
 
 
+@pytest.fixture(autouse=True)
+def no_collections():
+    """An earlier test's optimizer that dies now would outdate all traces, and change the counts."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
 class Plain:
     scale = 2
 
@@ -682,6 +690,22 @@ def test_a_cycle_through_a_static_function_is_collected():
     del trainer
     gc.collect()
     assert reference() is None
+
+
+def test_the_collectors_finalizers_are_no_part_of_a_call():
+    class Cycle:
+        def __del__(self):
+            pass
+
+    function = static(lambda x: [[] for _ in range(20_000)] and x * 2)  # That starts a collection.
+    gc.collect()
+    gc.enable()
+    for _ in range(4):
+        x, garbage = data(0), Cycle()
+        garbage.itself = garbage
+        del garbage
+        function(x)
+    assert explain(function).skips == 2
 
 
 def test_a_new_object_at_an_old_address():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import operator
 import threading
 import types
@@ -123,6 +124,8 @@ class StaticFunction:
         self._variants = Numbering()
         self._labels = Numbering()
         self._states = States()
+        if full_graph and _C.note_collection not in gc.callbacks:
+            gc.callbacks.append(_C.note_collection)
         self._shapes: dict[int, _Shape] = {}
         self._optimizers: list[weakref.ref[Any]] = []
 
