@@ -119,13 +119,13 @@ def _restore(cls: type[Parameter], data: Tensor, name: str, trainable: bool) -> 
 
 def _initialize(parameter: Parameter, initializer: Callable[..., object]) -> None:
     """Paddle passes a second argument, the block, which an initializer may or may not take."""
+    block: list[None] = []
     try:
         inspect.signature(initializer).bind(parameter)
-        block = []
     except ValueError:  # A function in C has no signature.
-        block = []
+        pass
     except TypeError:
-        block = [None]
+        block.append(None)
     with oarlock.no_grad():
         initializer(parameter, *block)
 

@@ -74,6 +74,19 @@ def test_a_sublayer_chooses_its_state():
     assert net.set_state_dict(net.state_dict()) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("base", "sizes"), [(nn.Linear, (2, 2)), (nn.Conv2D, (2, 2, 1)), (nn.BatchNorm2D, (2,))]
+)
+def test_create_parameter_is_called_with_keywords(base, sizes):
+    class Sevens(base):
+        def create_parameter(self, **options):
+            options["default_initializer"] = initializer.Constant(7)
+            return super().create_parameter(**options)
+
+    layer = Sevens(*sizes)
+    assert layer.weight.mean().item() == layer.bias.mean().item() == 7
+
+
 def test_a_slice_keeps_the_forward_of_its_class():
     class Residual(nn.Sequential):
         def forward(self, x):

@@ -329,7 +329,7 @@ class PReLU(Layer):
         self._weight_attr = weight_attr
         self._data_format = data_format
         self._weight = self.create_parameter(
-            [num_parameters], weight_attr, default_initializer=Constant(init)
+            shape=[num_parameters], attr=weight_attr, default_initializer=Constant(init)
         )
 
     def forward(self, x: Tensor) -> Tensor:

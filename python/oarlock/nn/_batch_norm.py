@@ -13,14 +13,18 @@ from oarlock.nn._layer import Layer
 from oarlock.nn.functional._batch_norm import batch_norm
 
 
-def check_rank(layer: Layer, x: Tensor, ranks: tuple[int, ...]) -> None:
-    if x.ndim not in ranks:
-        allowed = " or ".join(map(str, ranks))
-        raise ValueError(f"{type(layer).__name__} takes {allowed} axes, got {list(x.shape)}")
+class NormOfRanks(Layer):
+    """A norm whose input must have one of these numbers of axes."""
 
-
-class _BatchNorm(Layer):
     _ranks: ClassVar[tuple[int, ...]]
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim not in self._ranks:
+            ranks = " or ".join(map(str, self._ranks))
+            raise ValueError(f"{type(self).__name__} takes {ranks} axes, got {list(input.shape)}")
+
+
+class _BatchNorm(NormOfRanks):
     _formats: ClassVar[tuple[str, ...]]
 
     def __init__(
@@ -47,24 +51,25 @@ class _BatchNorm(Layer):
         self._data_format = data_format
         self._use_global_stats = use_global_stats
         self._name = name
-        self.weight = self.create_parameter([num_features], weight_attr, dtype, False, Constant(1))
-        self.bias = self.create_parameter([num_features], bias_attr, dtype, is_bias=True)
+        self.weight = self.create_parameter(
+            shape=[num_features], attr=weight_attr, dtype=dtype, default_initializer=Constant(1)
+        )
+        self.bias = self.create_parameter(
+            shape=[num_features], attr=bias_attr, dtype=dtype, is_bias=True
+        )
         self._mean = self._create_statistic("mean", 0)
         self._variance = self._create_statistic("variance", 1)
 
     def _create_statistic(self, kind: str, start: float) -> Parameter:
         name = f"{self._name}_{kind}" if self._name else None
         attr = ParamAttr(name, Constant(start), trainable=False)
-        return self.create_parameter([self._num_features], attr, self._dtype)
+        return self.create_parameter(shape=[self._num_features], attr=attr, dtype=self._dtype)
 
     def _check_data_format(self, input: str | None = None) -> None:
         data_format = self._data_format if input is None else input
         if data_format not in self._formats:
             caller = type(self).__name__
             raise ValueError(f"{caller}: data_format {data_format!r} is not in {self._formats}")
-
-    def _check_input_dim(self, input: Tensor) -> None:
-        check_rank(self, input, self._ranks)
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_data_format(self._data_format)

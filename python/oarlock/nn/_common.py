@@ -59,8 +59,10 @@ class Linear(Layer):
         super().__init__(dtype=oarlock.get_default_dtype())
         self._weight_attr = weight_attr
         self._bias_attr = bias_attr
-        self.weight = self.create_parameter([in_features, out_features], weight_attr)
-        self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
+        self.weight = self.create_parameter(
+            shape=[in_features, out_features], attr=weight_attr, is_bias=False
+        )
+        self.bias = self.create_parameter(shape=[out_features], attr=bias_attr, is_bias=True)
         self.name = name
 
     def forward(self, input: Tensor) -> Tensor:
@@ -115,7 +117,9 @@ class Embedding(Layer):
         self._sparse = sparse or False
         self._weight_attr = weight_attr
         if _weight is None:
-            self.weight = self.create_parameter(shape, weight_attr, dtype, device=device)
+            self.weight = self.create_parameter(
+                shape=shape, attr=weight_attr, dtype=dtype, device=device
+            )
         elif list(_weight.shape) == shape:
             self.weight = _weight
         else:
@@ -164,8 +168,16 @@ class LayerNorm(Layer):
         flat = [math.prod(self._normalized_shape)]
         self._weight_attr = weight_attr = weight_attr if elementwise_affine else False
         self._bias_attr = bias_attr = bias_attr if elementwise_affine and bias else False
-        self.weight = self.create_parameter(flat, weight_attr, dtype, False, Constant(1), device)
-        self.bias = self.create_parameter(flat, bias_attr, dtype, is_bias=True, device=device)
+        self.weight = self.create_parameter(
+            shape=flat,
+            attr=weight_attr,
+            dtype=dtype,
+            default_initializer=Constant(1),
+            device=device,
+        )
+        self.bias = self.create_parameter(
+            shape=flat, attr=bias_attr, dtype=dtype, is_bias=True, device=device
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self._normalized_shape, self.weight, self.bias, self._epsilon)

@@ -58,9 +58,10 @@ class _LayerSequence(Layer):
         if isinstance(index, str):
             return index
         position = operator.index(index)
-        if not -len(self) <= position < len(self):
-            raise IndexError(f"index {position} is outside {len(self)} layers")
-        return list(self.__dict__["_sub_layers"])[position]  # type: ignore[no-any-return]
+        names: list[str] = list(self.__dict__["_sub_layers"])
+        if not -len(names) <= position < len(names):
+            raise IndexError(f"index {position} is outside {len(names)} layers")
+        return names[position]
 
     def _insert(self, index: int, sublayer: Layer) -> None:
         if not -len(self) <= index <= len(self):
@@ -121,7 +122,7 @@ class LayerList(_LayerSequence):
         return removed
 
     def _of(self, layers: list[Layer]) -> LayerList:
-        return self._class_of_slices(LayerList)(layers)  # type: ignore[no-any-return]
+        return self._class_of_slices(LayerList)(layers)
 
 
 class Sequential(_LayerSequence):
@@ -164,7 +165,7 @@ class Sequential(_LayerSequence):
         return self
 
     def _of(self, layers: list[Layer]) -> Sequential:
-        return self._class_of_slices(Sequential)(*layers)  # type: ignore[no-any-return]
+        return self._class_of_slices(Sequential)(*layers)
 
 
 class LayerDict(Layer):

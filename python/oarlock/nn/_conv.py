@@ -25,6 +25,8 @@ _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 class _Conv(Layer):
     _axes: ClassVar[int]
     _is_transposed: ClassVar[bool] = False
+    _padding: Padding
+    _padding_mode: str
     output_padding: Sizes = 0
 
     @derived
@@ -113,8 +115,12 @@ class _Conv(Layer):
             shape[:2], start = (inputs, outputs // groups), None
         self._param_attr = weight_attr
         self._bias_attr = bias_attr
-        self.weight = self.create_parameter(shape, weight_attr, dtype, False, start, device)
-        self.bias = self.create_parameter([outputs], bias_attr, dtype, is_bias=True)
+        self.weight = self.create_parameter(
+            shape=shape, attr=weight_attr, dtype=dtype, default_initializer=start, device=device
+        )
+        self.bias = self.create_parameter(
+            shape=[outputs], attr=bias_attr, dtype=dtype, is_bias=True, device=device
+        )
 
     @keyword_alias("input", "x")
     def forward(self, x: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ class Hooks(Registry):
     __slots__ = ()
 
     def update_layer(self, layer: Layer, key: Any, old: object) -> None:
-        vars(layer)["_is_hooked"] = has_hooks(layer) or type(layer)._is_hooked
+        vars(layer)["_is_hooked"] = _has_hooks(layer) or type(layer)._is_hooked
         look_for_hooks()
 
 
@@ -59,7 +59,7 @@ def add_hook(
     return HookRemoveHelper([hooks, *chosen], hook_id)
 
 
-def has_hooks(layer: Layer) -> bool:
+def _has_hooks(layer: Layer) -> bool:
     return bool(_entries(layer, "_forward_pre_hooks") or _entries(layer, "_forward_post_hooks"))
 
 
@@ -78,7 +78,7 @@ def _must_build(layer: Layer) -> bool:
 
 
 def _call_hooked(layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
-    if has_hooks(layer) or _must_build(layer):
+    if _has_hooks(layer) or _must_build(layer):
         return layer._dygraph_call_func(*inputs, **kwargs)
     return layer.forward(*inputs, **kwargs)
 

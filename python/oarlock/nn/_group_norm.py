@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import oarlock
 from oarlock._arguments import keyword_alias
@@ -10,7 +10,7 @@ from oarlock._C import Tensor
 from oarlock._initializer import Constant
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn import functional as F
-from oarlock.nn._batch_norm import check_rank
+from oarlock.nn._batch_norm import NormOfRanks
 from oarlock.nn._layer import Layer
 from oarlock.nn.functional._group_norm import has_channels_last
 
@@ -50,8 +50,16 @@ class GroupNorm(Layer):
         self._weight_attr = weight_attr
         self._bias_attr = bias_attr
         shape = [num_channels]
-        self.weight = self.create_parameter(shape, weight_attr, dtype, False, Constant(1), device)
-        self.bias = self.create_parameter(shape, bias_attr, dtype, is_bias=True, device=device)
+        self.weight = self.create_parameter(
+            shape=shape,
+            attr=weight_attr,
+            dtype=dtype,
+            default_initializer=Constant(1),
+            device=device,
+        )
+        self.bias = self.create_parameter(
+            shape=shape, attr=bias_attr, dtype=dtype, is_bias=True, device=device
+        )
         for parameter, attr in ((self.weight, weight_attr), (self.bias, bias_attr)):
             if getattr(attr, "learning_rate", None) == 0:
                 parameter.stop_gradient = True
@@ -66,9 +74,7 @@ class GroupNorm(Layer):
         return f"{sizes}, epsilon={self._epsilon}"
 
 
-class _InstanceNorm(Layer):
-    _ranks: ClassVar[tuple[int, ...]]
-
+class _InstanceNorm(NormOfRanks):
     def __init__(
         self,
         num_features: int,
@@ -89,11 +95,10 @@ class _InstanceNorm(Layer):
         self._momentum = momentum
         self._epsilon = epsilon
         self._data_format = data_format
-        self.scale = self.create_parameter([num_features], weight_attr, None, False, Constant(1))
-        self.bias = self.create_parameter([num_features], bias_attr, is_bias=True)
-
-    def _check_input_dim(self, input: Tensor) -> None:
-        check_rank(self, input, self._ranks)
+        self.scale = self.create_parameter(
+            shape=[num_features], attr=weight_attr, default_initializer=Constant(1)
+        )
+        self.bias = self.create_parameter(shape=[num_features], attr=bias_attr, is_bias=True)
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)

@@ -71,7 +71,7 @@ def _distinct(named: Iterable[tuple[str, _Member]]) -> Iterator[tuple[str, _Memb
 
 
 def _present(layer: Layer, registry: str) -> list[tuple[str, Any]]:
-    return [entry for entry in vars(layer)[registry].items() if entry[1] is not None]
+    return [entry for entry in layer.__dict__[registry].items() if entry[1] is not None]
 
 
 def _check_type(role: str, name: str, value: object, expected: type) -> None:
@@ -196,9 +196,8 @@ class Layer:
         own = vars(self)
         own.update(attributes or {})
         if "_saved_buffers" in own:  # As version 0.1.0 pickled it.
-            own["_non_persistable_buffer_names_set"] = {*own["_buffers"]} - own.pop(
-                "_saved_buffers"
-            )
+            saved = own.pop("_saved_buffers")
+            own["_non_persistable_buffer_names_set"] = own["_buffers"].keys() - saved
         for name in list(own):
             if isinstance(getattr(type(self), name, None), RegistryAttribute):
                 getattr(self, name)  # Attaches this layer.
@@ -272,7 +271,8 @@ class Layer:
         """Sets ``training`` to ``mode``, here and in every sublayer."""
         if not isinstance(mode, bool):
             raise ValueError(f"train: mode must be True or False, got {mode!r}")
-        for layer in (self, *self.sublayers()):
+        self.training = mode
+        for layer in self.sublayers():
             layer.training = mode
         return self
 

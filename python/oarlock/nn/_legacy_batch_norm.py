@@ -72,10 +72,14 @@ class BatchNorm(Layer):
         def statistic(name: str | None, start: float) -> Parameter:
             averaged = do_model_average_for_mean_and_var
             attr = ParamAttr(name, Constant(start), trainable=False, do_model_average=averaged)
-            return self.create_parameter([num_channels], attr, dtype)
+            return self.create_parameter(shape=[num_channels], attr=attr, dtype=dtype)
 
-        self.weight = self.create_parameter([num_channels], param_attr, dtype, False, Constant(1))
-        self.bias = self.create_parameter([num_channels], bias_attr, dtype, is_bias=True)
+        self.weight = self.create_parameter(
+            shape=[num_channels], attr=param_attr, dtype=dtype, default_initializer=Constant(1)
+        )
+        self.bias = self.create_parameter(
+            shape=[num_channels], attr=bias_attr, dtype=dtype, is_bias=True
+        )
         self._mean = statistic(moving_mean_name, 0)
         self._variance = statistic(moving_variance_name, 1)
 

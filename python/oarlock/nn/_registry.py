@@ -93,11 +93,11 @@ class Registry(dict[Any, Any]):
         self[key] = self.get(key, default)
         return self[key]
 
-    def update(self, entries: Any = (), /, **named: Any) -> None:  # type: ignore[override]
+    def update(self, entries: Any = (), /, **named: Any) -> None:
         for key, value in dict(entries, **named).items():
             self[key] = value
 
-    def __ior__(self, entries: Any) -> Registry:  # type: ignore[override,misc]
+    def __ior__(self, entries: Any) -> Registry:  # type: ignore[misc]
         self.update(entries)
         return self
 
@@ -131,7 +131,7 @@ class RegistryAttribute:
         state = vars(layer)
         registry = state.get(self._name)
         if type(registry) is self._kind and weakref.ref(layer) in registry.owners:
-            return registry  # type: ignore[no-any-return]
+            return registry
         if "_parameters" not in state:
             raise AttributeError(f"call super().__init__() before using {self._name!r}")
         return self._install(layer, {} if registry is None else registry)

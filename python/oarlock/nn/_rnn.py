@@ -13,7 +13,6 @@ from oarlock._C import Tensor
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn import functional as F
 from oarlock.nn._containers import LayerList
-from oarlock.nn._forward_hooks import has_hooks
 from oarlock.nn._layer import Layer
 from oarlock.nn._registry import Registry
 from oarlock.nn._rnn_cells import WEIGHT_NAMES, GatedCell, GRUCell, LSTMCell, SimpleRNNCell
@@ -84,7 +83,7 @@ class _Stack(LayerList):
         LSTM's are a pair, ``(h, c)``. Steps past a sequence's ``sequence_length`` give zeros and
         leave its state alone.
         """
-        if self._fusable_cells():
+        if self._is_fusable():
             return self._cudnn_impl(inputs, initial_states, sequence_length)
         return self._run_layers(inputs, initial_states, sequence_length)
 
@@ -94,7 +93,7 @@ class _Stack(LayerList):
     @property
     def mode(self) -> str:
         """The kind of the cells: "RNN_TANH", "RNN_RELU", "GRU" or "LSTM"."""
-        return _MODES[_cells_of(self[0])[0]._kind]
+        return _MODES[self._all_cells()[0]._kind]
 
     @mode.setter
     def mode(self, mode: str) -> None:
@@ -108,26 +107,32 @@ class _Stack(LayerList):
             cell = _cells_of(self._sub_layers[found[2]])[-1 if found[3] else 0]
             cell._parameters[found[1]] = registry[key]
 
-    def _fusable_cells(self) -> list[GatedCell]:
-        """All cells in order, or none if the fused call would leave out something of a sublayer."""
+    @property
+    def _all_weights(self) -> tuple[Tensor, ...]:
+        """All weights and then all biases. To replace one, assign it to its own name."""
+        pairs = WEIGHT_NAMES[:2], WEIGHT_NAMES[2:]
+        cells = self._all_cells()
+        return tuple(getattr(cell, name) for pair in pairs for cell in cells for name in pair)
 
-        def is_plain(layer: Layer, kind: type) -> bool:
-            skips_hooks = not self.could_use_cudnn and has_hooks(layer)
-            return type(layer) is kind and "forward" not in vars(layer) and not skips_hooks
+    def _all_cells(self) -> list[Any]:
+        return [cell for loop in self for cell in _cells_of(loop)]
 
-        cells: list[GatedCell] = []
+    def _is_fusable(self) -> bool:
+        """Whether the fused call computes what the sublayers would."""
+        loop_class = RNN if self.num_directions == 1 else BiRNN
+        forms = set()
         for loop in self:
-            if not is_plain(loop, RNN if self.num_directions == 1 else BiRNN):
-                return []
-            if self.num_directions == 1 and loop.is_reverse:
-                return []
-            cells += _cells_of(loop)
-        for cell in cells:
-            if not (is_plain(cell, self._cell_class) and cell._is_fusable()):
-                return []
-            if (cell._kind, cell.state_shape) != (cells[0]._kind, cells[0].state_shape):
-                return []
-        return cells
+            if not self._is_plain(loop, loop_class) or (loop_class is RNN and loop.is_reverse):
+                return False
+            for cell in _cells_of(loop):
+                if not (self._is_plain(cell, self._cell_class) and cell._is_fusable()):
+                    return False
+                forms.add((cell._kind, cell.hidden_size, len(cell._weight_names)))
+        return len(forms) == 1
+
+    def _is_plain(self, sublayer: Layer, kind: type) -> bool:
+        is_changed = type(sublayer) is not kind or "forward" in sublayer.__dict__
+        return not is_changed and (self.could_use_cudnn or not sublayer._is_hooked)
 
     def _split_states(self, states: Any) -> Sequence[Any]:
         """The tensors h, or h and c."""
@@ -144,7 +149,7 @@ class _Stack(LayerList):
         self, inputs: Tensor, initial_states: Any, sequence_length: Tensor | None
     ) -> tuple[Tensor, Any]:
         """The fused call, under Paddle's name for it."""
-        cells = [cell for loop in self for cell in _cells_of(loop)]
+        cells = self._all_cells()
         weights = [weight for cell in cells for weight in cell._weights()]
         states = self._split_states(initial_states)
         dropout = self.dropout if self.training else 0.0
@@ -152,7 +157,9 @@ class _Stack(LayerList):
         if self.state_components == 1:
             outputs, h = _C.rnn(inputs, weights, cells[0]._kind, states[0], *options)
             return outputs, h
-        outputs, h, c = _C.lstm(inputs, weights, self.proj_size > 0, states[0], states[1], *options)
+        outputs, h, c = _C.lstm(
+            inputs, weights, cells[0].proj_size > 0, states[0], states[1], *options
+        )
         return outputs, (h, c)
 
     def _run_layers(self, x: Tensor, states: Any, lengths: Tensor | None) -> tuple[Tensor, Any]:
@@ -161,7 +168,7 @@ class _Stack(LayerList):
         if states is not None:
             by_cell = [part.unbind() for part in self._split_states(states)]
             starts = zip(*by_cell, strict=True) if is_lstm else iter(by_cell[0])
-        ends = []
+        ends: list[Any] = []
         for depth, loop in enumerate(self):
             if depth:
                 x = F.dropout(x, self.dropout, training=self.training)

@@ -101,8 +101,10 @@ class GatedCell(RNNCellBase):
             is_bias = name.startswith("bias")
             if attr is False:  # Paddle keeps such a tensor, constant.
                 attr = ParamAttr(initializer=Constant(0 if is_bias else 1), trainable=False)
-            parameter = self.create_parameter(shape, attr, None, is_bias, Uniform(-limit, limit))
-            self.add_parameter(name, parameter)
+            parameter = self.create_parameter(
+                shape, attr, is_bias=is_bias, default_initializer=Uniform(-limit, limit)
+            )
+            setattr(self, name, parameter)
 
     def _weights(self) -> list[Tensor]:
         return [getattr(self, name) for name in self._weight_names]
@@ -112,13 +114,11 @@ class GatedCell(RNNCellBase):
         has_biases = self.bias_ih is not None and self.bias_hh is not None
         return has_biases and self._gate_activation is F.sigmoid and self._activation is F.tanh
 
-    def _given_states(self, inputs: Tensor, states: Any) -> Any:
+    def _first_states(self, inputs: Tensor) -> Any:
         """None stands for zeros, which the fused step makes itself."""
-        if states is None and (
-            is_overridden(self, RNNCellBase, "get_initial_states") or not self._is_fusable()
-        ):
-            return self.get_initial_states(inputs, self.state_shape)
-        return states
+        if self._is_fusable() and not is_overridden(self, RNNCellBase, "get_initial_states"):
+            return None
+        return self.get_initial_states(inputs, self.state_shape)
 
     def _shares_of_gates(self, inputs: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
         of_inputs = F.linear(inputs, self.weight_ih.t(), self.bias_ih)
@@ -137,7 +137,7 @@ class GatedCell(RNNCellBase):
 
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
         """Returns the next state twice, as the output and as the state. None stands for zeros."""
-        h = self._given_states(inputs, states)
+        h = self._first_states(inputs) if states is None else states
         if self._is_fusable():
             (h,) = _C.rnn_cell(inputs, self._weights(), self._kind, h)
         else:
@@ -176,7 +176,7 @@ class SimpleRNNCell(GatedCell):
         return super()._is_fusable() and self._activation_fn is getattr(F, self._kind)
 
     def _unfused_step(self, inputs: Tensor, h: Tensor) -> Tensor:
-        return self._activation_fn(oarlock.add(*self._shares_of_gates(inputs, h)))  # type: ignore[no-any-return]
+        return self._activation_fn(oarlock.add(*self._shares_of_gates(inputs, h)))
 
     def extra_repr(self) -> str:
         return super().extra_repr() + ("" if self.activation == "tanh" else ", activation=relu")
@@ -234,7 +234,7 @@ class LSTMCell(GatedCell):
         self, inputs: Tensor, states: Sequence[Tensor] | None = None
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """Takes the states ``(h, c)``, or None for zeros, and returns the next ``h, (h, c)``."""
-        states = self._given_states(inputs, states)
+        states = self._first_states(inputs) if states is None else states
         h, c = (None, None) if states is None else states
         if self._is_fusable():
             h, c = _C.rnn_cell(inputs, self._weights(), self._kind, h, c)

@@ -65,14 +65,14 @@ class _Block(Layer):
         rate = dropout if attn_dropout is None else attn_dropout
         for name, (weight, bias) in zip(self._attentions, attrs, strict=False):
             attention = MultiHeadAttention(d_model, nhead, rate, weight_attr=weight, bias_attr=bias)
-            self.add_sublayer(name, attention)
+            setattr(self, name, attention)
         self.linear1 = Linear(d_model, dim_feedforward, *attrs[-1])
         self.dropout = Dropout(dropout if act_dropout is None else act_dropout)
         self.linear2 = Linear(dim_feedforward, d_model, *attrs[-1])
         for part in range(1, parts + 1):
-            self.add_sublayer(f"norm{part}", LayerNorm(d_model, layer_norm_eps))
+            setattr(self, f"norm{part}", LayerNorm(d_model, layer_norm_eps))
         for part in range(1, parts + 1):
-            self.add_sublayer(f"dropout{part}", Dropout(dropout))
+            setattr(self, f"dropout{part}", Dropout(dropout))
 
     def _attend(
         self,

@@ -77,7 +77,7 @@ def conv2d(
     right]``, a pair for each axis of ``x``, "VALID" for none, or "SAME" for ``ceil(size / stride)``
     results. As in Paddle, "SAME" also sets the dilation to 1.
 
-    ``data_format`` is "NCHW" or "NHWC". In both, the result has its channels innermost in memory.
+    ``data_format`` is "NCHW" or "NHWC".
     """
     return convolve(2, x, weight, bias, stride, padding, dilation, groups, data_format)
 
