@@ -232,7 +232,7 @@ def test_names_and_paths_stay_text(tmp_path, set_flags):
     exec(compile("def f(x): return x.exp()", "/" + HOSTILE + "\udcff.py", "exec"), namespace)
     model = Model(namespace["f"])
     model.add_sublayer(HOSTILE, model.encoder)
-    del model._sub_layers["encoder"]
+    model._sub_layers.move_to_end("encoder")  # A shared layer goes by its first name.
     model.head.weight.name = HOSTILE * 1000
     directory = tmp_path / 'a "b"\n中文\udcff'
     set_flags(call_stack_level=3)

@@ -223,6 +223,13 @@ def test_a_stack_calls_a_cell_of_another_class():
     close((stack(x)[0][:, 0], cell(x[:, 0])[0]), (wanted, wanted))
 
 
+def test_a_changed_stack_is_exported(tmp_path):
+    stack, x = nn.GRU(2, 3, 2), paddle.randn([5, 4, 2])
+    stack[0].cell._activation = paddle.sin
+    paddle.jit.save(stack, tmp_path / "net", [paddle.static.InputSpec([None, 4, 2])])
+    close(paddle.jit.load(tmp_path / "net")(x)[0], stack(x)[0])
+
+
 def test_hooks_of_cells_run_without_cudnn():
     stack, calls = nn.GRU(2, 3), []
     stack[0].cell.register_forward_pre_hook(lambda *_: calls.append(1))

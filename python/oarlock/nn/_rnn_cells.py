@@ -12,7 +12,7 @@ from oarlock._C import Tensor
 from oarlock._initializer import Constant, Uniform
 from oarlock._overriding import derived, is_overridden
 from oarlock._parameter import ParamAttr, ParamAttrLike
-from oarlock.autograd._nests import split_nest
+from oarlock.autograd._nests import map_nest
 from oarlock.nn import functional as F
 from oarlock.nn._layer import Layer
 
@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 
 WEIGHT_NAMES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 _GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
+
+
+def tensors_in(nest: Any) -> list[Tensor]:
+    leaves: list[Any] = []
+    map_nest(leaves.append, nest)
+    return [x for x in leaves if isinstance(x, Tensor)]
 
 
 def _filled(shape: Any, dtype: Any, batch: int, value: float) -> Any:
@@ -57,7 +63,7 @@ class RNNCellBase(Layer):
         return _filled(
             self.state_shape if shape is None else shape,
             self.state_dtype if dtype is None else dtype,
-            split_nest(batch_ref)[0][0].shape[batch_dim_idx],
+            tensors_in(batch_ref)[0].shape[batch_dim_idx],
             init_value,
         )
 

@@ -9,17 +9,12 @@ import oarlock
 from oarlock._C import Tensor
 from oarlock.autograd._nests import map_nest
 from oarlock.nn._layer import Layer
-
-
-def _tensors_in(nest: Any) -> list[Tensor]:
-    leaves: list[Any] = []
-    map_nest(leaves.append, nest)
-    return [x for x in leaves if isinstance(x, Tensor)]
+from oarlock.nn._rnn_cells import tensors_in
 
 
 def _zip_nests(combine: Callable[[Sequence[Tensor]], Tensor], nests: Sequence[Any]) -> Any:
     """Makes one nest of several like ones, by combining the tensors in the same place."""
-    groups = zip(*map(_tensors_in, nests), strict=True)
+    groups = zip(*map(tensors_in, nests), strict=True)
     return map_nest(lambda x: combine(next(groups)) if isinstance(x, Tensor) else x, nests[0])
 
 
@@ -41,7 +36,7 @@ def _run(
     kwargs: dict[str, Any],
 ) -> tuple[Any, Any]:
     axis = 0 if time_major else 1
-    sequences = [oarlock.unbind(x, axis) for x in _tensors_in(inputs)]
+    sequences = [oarlock.unbind(x, axis) for x in tensors_in(inputs)]
     steps = list(zip(*sequences, strict=True))
     if not steps:
         raise ValueError("RNN: the input must be tensors with at least one step")
