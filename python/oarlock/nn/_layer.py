@@ -127,7 +127,7 @@ def _named_members(
     return _distinct(members) if remove_duplicate else members
 
 
-def speed_up_lookup(cls: type) -> None:
+def speed_up_lookup(cls: type[Layer]) -> None:
     """Lets a class and its subclasses skip ``Layer.__getattr__``, if they have no other."""
     lookup = cls.__getattr__, cls.__getattribute__  # type: ignore[attr-defined]
     if lookup == (vars(Layer)["__getattr__"], object.__getattribute__):
