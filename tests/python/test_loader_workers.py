@@ -133,6 +133,7 @@ def test_an_exception_arrives_in_its_turn_with_its_traceback():
         next(batches)
     assert caught.value.args == (2,)
     assert "in faulty_sample" in "".join(traceback.format_exception(caught.value))
+    del batches  # The pass could go on, so it has its workers still.
 
 
 def raise_what_cannot_be_pickled(_):
@@ -144,7 +145,6 @@ def raise_what_cannot_be_pickled(_):
     [
         (raise_what_cannot_be_pickled, {}, RuntimeError, "ValueError.*broken"),
         (sys.exit, {}, RuntimeError, "SystemExit"),
-        (lambda _: next(iter([])), {}, RuntimeError, "StopIteration"),
         (int, {"worker_init_fn": lambda number: 1 / number}, ZeroDivisionError, "zero"),
         (int, {"collate_fn": lambda _: threading.Lock()}, TypeError, "pickle"),
         (lambda _: os._exit(3), {}, RuntimeError, "worker 0 .* exit code 3"),

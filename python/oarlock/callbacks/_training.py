@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -17,23 +19,29 @@ class ModelCheckpoint(Callback):
 
     def __init__(self, save_freq: int = 1, save_dir: str | None = None) -> None:
         super().__init__()
-        if save_freq < 1:
+        if save_freq < 1 and save_dir:
             raise ValueError(f"save_freq must be at least 1, got {save_freq}")
         self.save_freq = save_freq
         self.save_dir = save_dir
 
+    def _is_save(self) -> bool:
+        return bool(self.model and self.save_dir) and not oarlock.hapi._job.is_follower()
+
     def _save(self, name: str) -> None:
-        if self.save_dir and not oarlock.hapi._job.is_follower():
-            path = os.path.join(self.save_dir, name)
-            print(f"save checkpoint at {os.path.abspath(path)}")
-            self.model.save(path)
+        path = os.path.join(self.save_dir or "", name)
+        print(f"save checkpoint at {os.path.abspath(path)}")
+        self.model.save(path)
+
+    def on_epoch_begin(self, epoch: int | None = None, logs: Logs = None) -> None:
+        self.epoch = epoch
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        if epoch % self.save_freq == 0:
+        if self._is_save() and epoch % self.save_freq == 0:
             self._save(str(epoch))
 
     def on_train_end(self, logs: Logs = None) -> None:
-        self._save("final")
+        if self._is_save():
+            self._save("final")
 
 
 class LRScheduler(Callback):
@@ -80,11 +88,12 @@ class EarlyStopping(Callback):
         super().__init__()
         if mode not in ("auto", "min", "max"):
             warnings.warn(f"EarlyStopping: unknown mode {mode!r}; using 'auto'", stacklevel=2)
-        self._sign = 1 if mode == "max" or (mode != "min" and "acc" in monitor) else -1
+        maximises = mode == "max" or (mode != "min" and "acc" in monitor)
+        self.monitor_op: Callable[[Any, Any], Any] = np.greater if maximises else np.less
         self.monitor = monitor
         self.patience = patience
         self.verbose = verbose
-        self.min_delta = abs(min_delta)
+        self.min_delta = abs(min_delta) if maximises else -abs(min_delta)
         self.baseline = baseline
         self.save_best_model = save_best_model
         self.save_dir: str | None = None
@@ -92,7 +101,8 @@ class EarlyStopping(Callback):
 
     def _restart(self) -> None:
         self.wait_epoch = self.stopped_epoch = 0
-        self.best_value = -self._sign * np.inf if self.baseline is None else self.baseline
+        worst = np.inf if self.monitor_op is np.less else -np.inf
+        self.best_value = worst if self.baseline is None else self.baseline
 
     def on_train_begin(self, logs: Logs = None) -> None:
         self._restart()
@@ -106,7 +116,7 @@ class EarlyStopping(Callback):
         best_path = os.path.join(self.save_dir or "", "best_model")
         self.stopped_epoch += 1
         self.wait_epoch += 1
-        if self._sign * (value - self.best_value) > self.min_delta:
+        if self.monitor_op(value - self.min_delta, self.best_value):
             self.best_value, self.wait_epoch = value, 0
             if saves:
                 self.model.save(best_path)

@@ -50,15 +50,6 @@ def _all_batches(data: Any, batch_size: int, num_workers: int) -> Iterable[Any]:
     return batches
 
 
-def _count_steps(batches: Any, limit: int | None = None) -> int | None:
-    if limit is not None and limit < 1:
-        raise AssertionError(f"num_iters must be at least 1, got {limit}")
-    try:
-        return len(batches) if limit is None else min(len(batches), limit)
-    except TypeError:
-        return None
-
-
 def _argument_names(network: Layer) -> list[str]:
     if isinstance(network, DataParallel):
         network = network._layers
@@ -78,6 +69,15 @@ class Model:
 
     On several ranks, each trains on its share of a dataset, and only the first logs and saves.
     """
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name in ("_prepare_amp", "_run_one_epoch", "_update_inputs", "_verify_spec"):
+            if hasattr(cls, name):
+                raise NotImplementedError(
+                    f"{cls.__name__} overrides Paddle's Model.{name}, which Oarlock never calls; "
+                    "override train_batch, eval_batch or predict_batch, or use a callback"
+                )
 
     def __init__(self, network: Layer, inputs: Any = None, labels: Any = None) -> None:
         if isinstance(inputs, Mapping):
@@ -106,10 +106,15 @@ class Model:
         for metric in as_list(metrics):
             if not isinstance(metric, Metric):
                 raise AssertionError(f"prepare: {type(metric).__name__} is not a Metric")
-        if amp_configs not in (None, "O0", {"level": "O0"}):
+        level = amp_configs.get("level", "O1") if isinstance(amp_configs, Mapping) else amp_configs
+        if level not in (None, "O0"):
             raise NotImplementedError(f"prepare: amp_configs={amp_configs!r} is not supported")
         self._optimizer, self._loss, self._metrics = optimizer, loss, as_list(metrics)
-        if _job.is_shared() and optimizer and not isinstance(self.network, DataParallel):
+        self._wrap_network()
+
+    def _wrap_network(self) -> None:
+        self._parallel = None
+        if _job.is_shared() and self._optimizer and not isinstance(self.network, DataParallel):
             self._parallel = DataParallel(self.network, find_unused_parameters=True)
 
     def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:
@@ -129,6 +134,8 @@ class Model:
             self.network.train()
         else:
             self.network.eval()
+        if self._parallel is not None and self._parallel._layers is not self.network:
+            self._wrap_network()
         tensors = _tensors(inputs)
         if not self._seen_inputs:
             self._seen_inputs = [
@@ -183,9 +190,25 @@ class Model:
         with oarlock.no_grad():
             return [output.numpy() for output in self._forward("test", inputs)]
 
-    def _metric_names(self) -> list[str]:
+    def _metrics_name(self) -> list[str]:
         names = [name for metric in self._metrics for name in as_list(metric.name())]
         return names if self._loss is None else ["loss", *names]
+
+    def _reset_metrics(self) -> None:
+        for metric in self._metrics:
+            metric.reset()
+
+    def _len_data_loader(self, data_loader: Any) -> int | None:
+        try:
+            return len(data_loader)
+        except TypeError:
+            return None
+
+    def _count_steps(self, batches: Any, limit: int | None = None) -> int | None:
+        if limit is not None and limit < 1:
+            raise AssertionError(f"num_iters must be at least 1, got {limit}")
+        length = self._len_data_loader(batches)
+        return length if length is None or limit is None else min(length, limit)
 
     def _log_scores(self, logs: dict[str, Any], result: Any) -> None:
         if self._loss is not None:
@@ -205,8 +228,7 @@ class Model:
         """Calls ``run(step, inputs, labels)`` for each batch, and returns the last logs."""
         inputs = len(self._inputs or _argument_names(self.network)) or 1
         logs: dict[str, Any] = {}
-        for metric in self._metrics:
-            metric.reset()
+        self._reset_metrics()
         for step, batch in enumerate(itertools.islice(batches, limit)):
             fields = leaves(batch)
             events(f"{mode}_batch_begin", step, logs)
@@ -224,14 +246,13 @@ class Model:
             shape = getattr(fields[0], "shape", [])
             logs.update(step=step, batch_size=shape[0] if len(shape) else 1)
             events(f"{mode}_batch_end", step, logs)
-        for metric in self._metrics:
-            metric.reset()
+        self._reset_metrics()
         return logs
 
     def _evaluate(
         self, batches: Iterable[Any], events: Events, limit: int | None = None
     ) -> dict[str, Any]:
-        plan = {"steps": _count_steps(batches, limit), "metrics": self._metric_names()}
+        plan = {"steps": self._count_steps(batches, limit), "metrics": self._metrics_name()}
         events("eval_begin", plan)
         logs = self._run_pass("eval", batches, events, lambda _, x, y: self.eval_batch(x, y), limit)
         events("eval_end", logs)
@@ -260,12 +281,12 @@ class Model:
         The options of batching apply to datasets only; ``batch_size`` may be a pair, for training
         and for evaluation. A scheduler is stepped after each batch.
         """
-        if min(eval_freq, accumulate_grad_batches) < 1:
+        if accumulate_grad_batches < 1 or (eval_freq < 1 and eval_data is not None):
             raise ValueError("fit: eval_freq and accumulate_grad_batches must be at least 1")
         sizes = as_list(batch_size)
         batches = _batches(train_data, sizes[0], num_workers, shuffle, drop_last)
         held_out = None if eval_data is None else _all_batches(eval_data, sizes[-1], num_workers)
-        length, steps = _count_steps(batches), _count_steps(batches, num_iters)
+        length, steps = self._count_steps(batches), self._count_steps(batches, num_iters)
         if num_iters is not None and length:
             epochs = -(-num_iters // length)
 
@@ -277,7 +298,7 @@ class Model:
             stopper.save_dir = save_dir
             if held_out is None:
                 warnings.warn("EarlyStopping does nothing without eval_data", stacklevel=2)
-        names = self._metric_names()
+        names = self._metrics_name()
         events = Events(self, chosen, log_freq, verbose, epochs=epochs, steps=steps, metrics=names)
 
         def train(step: int, inputs: list[Any], labels: list[Any]) -> Any:
@@ -320,7 +341,7 @@ class Model:
         num_iters: int | None = None,
     ) -> dict[str, Any]:
         """The metrics over all of the data, and, as in Paddle, the ``loss`` of its last batch."""
-        names = self._metric_names()
+        names = self._metrics_name()
         events = Events(self, as_list(callbacks), log_freq, verbose, metrics=names)
         logs = self._evaluate(_all_batches(eval_data, batch_size, num_workers), events, num_iters)
         if not logs:
@@ -340,7 +361,7 @@ class Model:
         batches = _all_batches(test_data, batch_size, num_workers)
         events = Events(self, as_list(callbacks), 10, verbose, metrics=[])
         results: list[list[np.ndarray]] = []
-        events("predict_begin", {"steps": _count_steps(batches)})
+        events("predict_begin", {"steps": self._count_steps(batches)})
         logs = self._run_pass(
             "predict", batches, events, lambda _, x, y: results.append(self.predict_batch(x))
         )
@@ -365,11 +386,14 @@ class Model:
                 if state or os.path.exists(f"{path}.pdopt"):  # An older state must not stay.
                     files[f"{path}.pdopt"] = state
             save_together(files)
-        elif specs := self._inputs or self._seen_inputs:
-            with evaluating(self.network):
-                oarlock.jit.save(self.network, path, specs)
         else:
+            self._save_inference_model(path)
+
+    def _save_inference_model(self, path: str) -> None:
+        if not (specs := self._inputs or self._seen_inputs):
             raise RuntimeError("save: for inference, give the Model its inputs, or run it first")
+        with evaluating(self.network):
+            oarlock.jit.save(self.network, path, specs)
 
     def load(self, path: str, skip_mismatch: bool = False, reset_optimizer: bool = False) -> None:
         """Reads what ``save`` wrote. Values that are absent or of another shape are a ValueError,

@@ -49,7 +49,7 @@ class TensorDataset(Dataset[tuple[Any, ...]]):
 
     def __init__(self, tensors: Sequence[Any]) -> None:
         lengths = [len(tensor) for tensor in tensors]
-        if len(set(lengths)) != 1:
+        if len(set(lengths)) > 1:
             raise AssertionError(f"TensorDataset needs tensors of one length, got {lengths}")
         has_pandas = any(map(is_pandas, tensors))
         self.tensors = list(map(array_if_pandas, tensors)) if has_pandas else tensors
@@ -88,7 +88,12 @@ class ConcatDataset(Dataset[_Sample]):
 
     def __init__(self, datasets: Iterable[Dataset[_Sample]]) -> None:
         self.datasets = _parts(self, datasets, streams=False)
-        self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
+        self.cumulative_sizes = self.cumsum(self.datasets)
+
+    @staticmethod
+    def cumsum(sequence: Iterable[Any]) -> list[int]:
+        """The running totals of the datasets' lengths."""
+        return list(itertools.accumulate(map(len, sequence)))
 
     def __getitem__(self, idx: int) -> _Sample:
         if idx < -len(self):
@@ -133,9 +138,12 @@ class ComposeDataset(Dataset[tuple[Any, ...]]):
 def random_split(
     dataset: Dataset[_Sample], lengths: Sequence[float], generator: Any = None
 ) -> list[Subset[_Sample]]:
-    """Disjoint random subsets with these lengths, or fractions. ``oarlock.seed`` fixes them."""
-    if generator is not None:
-        raise NotImplementedError("random_split: generator is not supported; call seed() instead")
+    """Disjoint random subsets with these lengths, or fractions.
+
+    ``oarlock.seed`` fixes them, unless ``generator`` is given, which must be one of NumPy's.
+    """
+    if generator is not None and not hasattr(generator, "permutation"):
+        raise NotImplementedError("random_split: generator must be NumPy's; or call seed() instead")
     total = len(dataset)
     sizes = list(lengths)
     if math.isclose(sum(sizes), 1):
@@ -144,5 +152,5 @@ def random_split(
             sizes[extra % len(sizes)] += 1
     if sum(sizes) != total or any(size < 0 or size != int(size) for size in sizes):
         raise ValueError(f"random_split: {list(lengths)} does not divide up {total} samples")
-    order = iter(oarlock.randperm(total).tolist())
+    order = iter((generator.permutation if generator else oarlock.randperm)(total).tolist())
     return [Subset(dataset, list(itertools.islice(order, int(size)))) for size in sizes]

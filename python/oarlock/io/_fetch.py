@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import numbers
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +22,11 @@ def _collate(samples: Sequence[Any]) -> Any:
     """Stacks the matching leaves of samples that share one structure."""
     first = samples[0]
     if isinstance(first, Tensor):
-        return oarlock.stack([sample.detach() for sample in samples])
+        return oarlock.stack(
+            [x.detach() if isinstance(x, Tensor) else oarlock.to_tensor(x) for x in samples]
+        )
     if isinstance(first, np.ndarray) or is_pandas(first):
-        if len(shapes := {np.shape(sample) for sample in samples}) > 1:
+        if len(shapes := {tuple(np.shape(sample)) for sample in samples}) > 1:
             raise ValueError(f"DataLoader: samples differ in shape: {sorted(shapes)}")
         return np.stack(samples)
     if isinstance(first, numbers.Number | np.bool_):
@@ -69,6 +73,10 @@ def _take_rows(columns: Sequence[Any], positions: Sequence[int]) -> list[Tensor]
     ]
 
 
+def _take_samples(dataset: Any, positions: Iterable[Any]) -> list[Any]:
+    return [dataset[position] for position in positions]
+
+
 class Fetcher(NamedTuple):
     """How batches are made, in the calling process or in a worker."""
 
@@ -79,7 +87,11 @@ class Fetcher(NamedTuple):
     drop_last: bool
 
     def batches(self, tasks: Iterable[Any]) -> Iterator[Any]:
-        """One batch for each position or list of positions. A stream does not need them."""
+        """One batch for each position or list of positions. A stream does not need them.
+
+        These are maps, since a generator would end at the dataset's first exception, and turn its
+        StopIteration into an error.
+        """
         dataset, collate = self.dataset, self.collate_fn
         items: Iterator[Any]
         if isinstance(dataset, IterableDataset):
@@ -87,11 +99,11 @@ class Fetcher(NamedTuple):
             if self.batch_size is not None:
                 items = in_batches(items, self.batch_size, self.drop_last)
         elif not self.batched:
-            items = (dataset[position] for position in tasks)
+            items = map(partial(operator.getitem, dataset), tasks)
         elif collate is None and _is_plain_columns(dataset):
-            return (_take_rows(dataset.tensors, positions) for positions in tasks)
+            return map(partial(_take_rows, dataset.tensors), tasks)
         else:
-            items = ([dataset[position] for position in positions] for positions in tasks)
+            items = map(partial(_take_samples, dataset), tasks)
         if collate is None:
-            return (_collate(item) for item in items) if self.batched else items
-        return (collate(item) for item in items)
+            return map(_collate, items) if self.batched else items
+        return map(collate, items)

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from oarlock._C import Tensor
-from oarlock.device._places import place_id
+from oarlock.device._places import place_at, place_id
 from oarlock.io._dataset import IterableDataset
 from oarlock.io._fetch import Fetcher, to_tensors
 from oarlock.io._sampler import BatchSampler, check_positive
-from oarlock.profiler._timer import timed_batches
+from oarlock.io._worker_info import Failure
+from oarlock.profiler._timer import timed_next
 
 if TYPE_CHECKING:
     from oarlock.io._pool import WorkerPool
@@ -22,17 +23,40 @@ class _NoLength(ValueError, TypeError):
     """Paddle raises the first, and ``list(loader)`` goes on only after the second."""
 
 
-class _Pass:
-    """An iterator over batches that, as in Paddle, has the length of its loader."""
+class _StreamBatches:
+    """The ``batch_sampler`` of a stream, which has a batch size and no positions."""
 
-    def __init__(self, loader: DataLoader, batches: Iterator[Any]) -> None:
-        self._loader, self._batches = loader, batches
+    def __init__(self, batch_size: int) -> None:
+        self.batch_size = batch_size
+
+
+class _Pass:
+    """An iterator over batches that, as in Paddle, has the length of its loader.
+
+    An exception from the dataset costs one batch, and its StopIteration ends the pass.
+    """
+
+    def __init__(self, loader: DataLoader) -> None:
+        self._loader = loader
+        self._batches: Iterator[Any] | None = None
 
     def __iter__(self) -> Iterator[Any]:
         return self
 
     def __next__(self) -> Any:
-        return next(self._batches)
+        try:
+            if self._batches is None:
+                self._batches = iter(())  # It stays so if the pass cannot begin.
+                self._batches = self._loader._batches()
+            batch = timed_next(self._batches)
+            if type(batch) is Failure:
+                batch.throw()
+            return to_tensors(batch, self._loader._place)
+        except StopIteration:
+            self._batches = iter(())
+            raise
+        finally:
+            del self  # A traceback that is kept must not keep the workers.
 
     def __len__(self) -> int:
         return len(self._loader)
@@ -44,7 +68,8 @@ class DataLoader:
     Samples may be tensors, arrays, numbers, strings, or lists and dicts of those. ``collate_fn``
     replaces the stacking of a list of samples, and ``batch_size=None`` yields single samples.
     ``batch_sampler`` yields lists of positions, and replaces ``batch_size``, ``shuffle`` and
-    ``drop_last``. Shuffling draws from NumPy's global generator.
+    ``drop_last``. Shuffling draws from NumPy's global generator. After an exception from the
+    dataset the pass goes on with the next batch, and a StopIteration ends it.
 
     ``num_workers`` forked processes each load up to ``prefetch_factor`` batches ahead, and the
     order stays the same. Each seeds Python's, NumPy's and Oarlock's generators differently, then
@@ -75,10 +100,7 @@ class DataLoader:
         worker_init_fn: Callable[[int], None] | None = None,
         persistent_workers: bool = False,
     ) -> None:
-        listed = places if isinstance(places, list | tuple) else [places]
-        if len({place_id(place) for place in listed}) > 1:
-            raise NotImplementedError("DataLoader: places must name one device")
-        self._place = listed[0] if listed else None
+        self.places = places
         if num_workers < 0:
             raise AssertionError(f"num_workers cannot be negative, got {num_workers}")
         if timeout < 0:
@@ -89,34 +111,50 @@ class DataLoader:
                 raise ValueError("DataLoader: an IterableDataset takes no shuffle or batch_sampler")
             if batch_size is not None:
                 check_positive("batch_size", batch_size)
+                batch_sampler = _StreamBatches(batch_size)
         elif batch_sampler is not None:
             if batch_size != 1 or shuffle or drop_last:
                 raise AssertionError("batch_sampler replaces batch_size, shuffle and drop_last")
             batch_size = None
         elif batch_size is not None:
             batch_sampler = BatchSampler(dataset, None, shuffle, batch_size, drop_last)
-        if batch_size is None and (shuffle or drop_last):
-            raise ValueError("DataLoader: shuffle and drop_last need a batch_size, not None")
+        if batch_size is None and shuffle:
+            raise ValueError("DataLoader: shuffle needs a batch_size, not None")
         self.dataset = dataset
         self.batch_sampler = batch_sampler
         self.batch_size = batch_size
         self.drop_last = drop_last
+        self.auto_collate_batch = batch_sampler is not None
         self.collate_fn = collate_fn
         self.num_workers = num_workers
         self.prefetch_factor = prefetch_factor
         self.timeout = timeout
         self.worker_init_fn = worker_init_fn
+        self.feed_list, self.return_list = feed_list, return_list
+        self.use_buffer_reader, self.reader_buffer_size = use_buffer_reader, reader_buffer_size
+        self.use_shared_memory = use_shared_memory
         self._persistent_workers = persistent_workers
         self._idle_pool: WorkerPool | None = None
+
+    @property
+    def places(self) -> Any:
+        """A list of the one device that batches go to."""
+        return [place_at(place_id(self._place))]
+
+    @places.setter
+    def places(self, places: Any) -> None:
+        listed = places if isinstance(places, list | tuple) else [places]
+        if len({place_id(place) for place in listed}) > 1:
+            raise NotImplementedError("DataLoader: places must name one device")
+        self._place = listed[0] if listed else None
 
     def __len__(self) -> int:
         if isinstance(self.dataset, IterableDataset):
             raise _NoLength("DataLoader: an IterableDataset has no length")
-        return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
+        return len(self.batch_sampler if self.auto_collate_batch else self.dataset)
 
     def __iter__(self) -> Iterator[Any]:
-        batches = self._from_workers() if self.num_workers else self._from_here()
-        return _Pass(self, timed_batches(batches))
+        return _Pass(self)
 
     def __call__(self) -> Iterator[Any]:
         """The same as iterating over the loader."""
@@ -125,15 +163,16 @@ class DataLoader:
     def _tasks(self) -> Iterator[Any]:
         if isinstance(self.dataset, IterableDataset):
             return itertools.repeat(None)
-        return iter(range(len(self.dataset)) if self.batch_sampler is None else self.batch_sampler)
+        return iter(self.batch_sampler if self.auto_collate_batch else range(len(self.dataset)))
 
     def _fetcher(self) -> Fetcher:
-        batched = self.batch_sampler is not None or self.batch_size is not None
-        return Fetcher(self.dataset, self.collate_fn, batched, self.batch_size, self.drop_last)
+        batched = self.auto_collate_batch
+        is_stream = isinstance(self.dataset, IterableDataset)
+        size = self.batch_sampler.batch_size if batched and is_stream else None
+        return Fetcher(self.dataset, self.collate_fn, batched, size, self.drop_last)
 
-    def _from_here(self) -> Iterator[Any]:
-        for batch in self._fetcher().batches(self._tasks()):
-            yield to_tensors(batch, self._place)
+    def _batches(self) -> Iterator[Any]:
+        return self._from_workers() if self.num_workers else self._fetcher().batches(self._tasks())
 
     def _from_workers(self) -> Iterator[Any]:
         from oarlock.io._pool import WorkerPool  # Keeps multiprocessing out of the import time.
@@ -145,8 +184,7 @@ class DataLoader:
             pool = WorkerPool(self.num_workers, self.dataset, fetch, self.worker_init_fn)
         keep = False
         try:
-            for batch in pool.run(self._tasks(), self.prefetch_factor, self.timeout):
-                yield to_tensors(batch, self._place)
+            yield from pool.run(self._tasks(), self.prefetch_factor, self.timeout)
             keep = self._persistent_workers
         except GeneratorExit:
             keep = self._persistent_workers

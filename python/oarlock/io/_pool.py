@@ -17,15 +17,12 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.io._worker import POLL_SECONDS, Exhausted, Failure, Fetch, serve
-from oarlock.io._worker_info import WorkerInfo
+from oarlock.io._dataset import IterableDataset
+from oarlock.io._worker import POLL_SECONDS, Exhausted, Fetch, serve
+from oarlock.io._worker_info import Failure, WorkerInfo
 
 # How long a worker that is told to stop may go on with its batch.
 _GRACE_SECONDS = 1.0
-
-
-class WorkerTraceback(Exception):
-    """The cause of an exception that came from a worker: its traceback there."""
 
 
 class _Worker:
@@ -90,13 +87,17 @@ class WorkerPool:
         self.owner = os.getpid()
         self._workers: list[_Worker] = []
         self._epoch = 0
+        self._is_stream = isinstance(dataset, IterableDataset)
         self.close = weakref.finalize(self, _stop, self._workers, self.owner)
         seed = int(np.random.randint(0, sys.maxsize))
         for number in range(size):
             self._workers.append(_Worker(WorkerInfo(number, size, dataset, seed), fetch, init))
 
     def run(self, tasks: Iterator[Any], ahead: int, timeout: float) -> Iterator[Any]:
-        """The batches of one epoch. Workers take turns, each ``ahead`` tasks before the caller."""
+        """The batches of one epoch, with a ``Failure`` for each that could not be made.
+
+        Workers take turns, each ``ahead`` tasks before the caller.
+        """
         for worker in self._workers:
             while worker.unanswered:  # Left from an epoch that was cut short.
                 worker.receive(timeout)
@@ -113,8 +114,10 @@ class WorkerPool:
         while due:
             worker = due.popleft()
             reply = pickle.loads(worker.receive(timeout))
-            if isinstance(reply, Failure):
-                raise reply.error from WorkerTraceback(f"in {worker.name}\n{reply.traceback}")
+            if isinstance(reply, Failure) and reply.is_fatal:
+                reply.throw()
             if not isinstance(reply, Exhausted):
                 assign(worker)
                 yield reply
+            elif not self._is_stream:  # Each worker has a stream of its own, but not positions.
+                return

@@ -25,8 +25,12 @@ def check_positive(name: str, value: object) -> None:
 def in_batches(items: Iterable[_Index], size: int, drop_last: bool) -> Iterator[list[_Index]]:
     """Lists of ``size`` items, and a shorter last one unless that is dropped."""
     rest = iter(items)
-    while len(batch := list(itertools.islice(rest, size))) >= (size if drop_last else 1):
-        yield batch
+
+    def next_batch() -> list[_Index] | None:
+        batch = list(itertools.islice(rest, size))
+        return batch if len(batch) >= (size if drop_last else 1) else None
+
+    return iter(next_batch, None)  # Unlike a generator, this goes on after an exception.
 
 
 class Sampler(Generic[_Index]):
@@ -122,6 +126,7 @@ class WeightedRandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         weights = np.asarray(self.weights, np.float64)
+        weights = weights[0] if weights.ndim == 2 and len(weights) == 1 else weights
         if weights.ndim != 1 or not (weights >= 0).all() or not 0 < weights.sum() < np.inf:
             raise AssertionError("weights must be a row of finite numbers >= 0, not all of them 0")
         chances = weights / weights.sum()
@@ -205,6 +210,11 @@ class DistributedBatchSampler(BatchSampler):
         self.epoch = epoch
 
     def __iter__(self) -> Iterator[list[int]]:
+        if not len(self.dataset) <= self.total_size == self.num_samples * self.nranks:
+            raise AssertionError(
+                f"total_size={self.total_size} must cover {len(self.dataset)} samples, and equal "
+                f"num_samples * nranks, which is {self.num_samples} * {self.nranks}"
+            )
         order = np.resize(np.arange(len(self.dataset)), self.total_size)
         if self.shuffle:
             np.random.RandomState(self.epoch).shuffle(order)

@@ -16,12 +16,12 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import oarlock
-from oarlock.io._worker_info import WorkerInfo, set_worker_info
+from oarlock.io._worker_info import Failure, WorkerInfo, set_worker_info
 
 # How often each side checks that the other one lives. A closed pipe is no proof, since any later
 # fork holds a copy of it.
@@ -32,25 +32,18 @@ Fetch = Callable[[Iterable[Any]], Iterator[Any]]
 
 
 class Exhausted:
-    """The reply of a worker whose stream of samples has ended."""
+    """The reply of a worker whose dataset has raised StopIteration."""
 
 
-class Failure(NamedTuple):
-    """The reply for an exception."""
-
-    error: BaseException
-    traceback: str
-
-
-def _failure(error: BaseException) -> Failure:
+def _failure(error: BaseException, worker: int, is_fatal: bool) -> Failure:
     text = "".join(traceback.format_exception(error)).rstrip()
+    text = f"in DataLoader worker {worker} (pid {os.getpid()})\n{text}"
     with contextlib.suppress(Exception):
-        if isinstance(copy := pickle.loads(pickle.dumps(error)), Exception):
-            return Failure(copy, text)
+        if isinstance(pickle.loads(pickled := pickle.dumps(error)), Exception):
+            return Failure(pickled, text, is_fatal)
     # What cannot travel, or would end the caller as SystemExit does, arrives by name.
-    return Failure(
-        RuntimeError(f"a DataLoader worker raised {type(error).__name__}: {error}"), text
-    )
+    stand_in = RuntimeError(f"a DataLoader worker raised {type(error).__name__}: {error}")
+    return Failure(pickle.dumps(stand_in), text, is_fatal)
 
 
 class _Mailbox:
@@ -122,7 +115,7 @@ def serve(
             tasks[:] = [task]
             mailbox.reply(next(batches, Exhausted()))
         except BaseException as error:
-            mailbox.reply(_failure(error))
+            mailbox.reply(_failure(error, info.id, is_fatal=epoch != current))
             init = None
         if sys.stdout is not None:
             sys.stdout.flush()

@@ -9,8 +9,6 @@ from typing import Any, ClassVar
 
 from oarlock.profiler._events import RecordEvent, TracerEventType
 
-_END = object()
-
 
 class StepTimer:
     """Averages over the steps since the last report."""
@@ -54,16 +52,14 @@ class StepTimer:
         return text
 
 
-def _timed_next(batches: Iterator[Any]) -> Any:
+def timed_next(batches: Iterator[Any]) -> Any:
+    """The next batch. A profiler that is started sees how long it took to load."""
+    if not StepTimer.running:
+        return next(batches)
     began = time.perf_counter()
-    with RecordEvent("Dataloader", TracerEventType.Dataloader):
-        batch = next(batches, _END)
-    for timer in StepTimer.running:
-        timer._loading_now += time.perf_counter() - began
-    return batch
-
-
-def timed_batches(batches: Iterator[Any]) -> Iterator[Any]:
-    """The same batches. A profiler that is started sees how long each took to load."""
-    while (batch := _timed_next(batches) if StepTimer.running else next(batches, _END)) is not _END:
-        yield batch
+    try:
+        with RecordEvent("Dataloader", TracerEventType.Dataloader):
+            return next(batches)
+    finally:
+        for timer in StepTimer.running:
+            timer._loading_now += time.perf_counter() - began

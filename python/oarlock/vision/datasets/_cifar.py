@@ -64,12 +64,17 @@ class Cifar10(ImagesInMemory):
         backend: str | None = None,
     ) -> None:
         super().__init__(mode, transform, backend)
-        caller = type(self).__name__
+        self._init_url_md5_flag()
         if data_file is None:
-            data_file = cached(caller, "cifar", self.data_url, self.data_md5, download)
+            data_file = cached(type(self).__name__, "cifar", self.data_url, self.data_md5, download)
         self.data_file = data_file
-        part = self._TRAIN_FILES if self.mode == "train" else self._TEST_FILES
-        self.data = _read_archive(caller, data_file, part)
+        self._load_data()
+
+    def _init_url_md5_flag(self) -> None:
+        self.flag = self._TRAIN_FILES if self.mode == "train" else self._TEST_FILES
+
+    def _load_data(self) -> None:
+        self.data = _read_archive(type(self).__name__, self.data_file, self.flag)
 
     def __getitem__(self, idx: int) -> tuple[Any, np.ndarray]:
         pixels, label = self.data[idx]

@@ -70,12 +70,15 @@ class DatasetFolder(_Files):
         path, label = self.samples[idx]
         return self._load(path), label
 
+    def _find_classes(self, dir: str) -> tuple[list[str], dict[str, int]]:
+        classes = sorted(entry.name for entry in os.scandir(dir) if entry.is_dir())
+        return classes, {name: label for label, name in enumerate(classes)}
+
     def _find_samples(self, files_under: Callable[[str], list[str]]) -> list[Any]:
-        self.classes = sorted(entry.name for entry in os.scandir(self.root) if entry.is_dir())
-        self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
+        self.classes, self.class_to_idx = self._find_classes(self.root)
         samples = [
             (path, label)
-            for name, label in self.class_to_idx.items()
+            for name, label in sorted(self.class_to_idx.items())
             for path in files_under(os.path.join(self.root, name))
         ]
         self.targets = [label for _, label in samples]

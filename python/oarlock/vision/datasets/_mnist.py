@@ -34,6 +34,7 @@ class MNIST(ImagesInMemory):
     A file whose path is not given comes from ``~/.cache/paddle/dataset``, or is downloaded there.
     """
 
+    _shape: tuple[int, ...] = (28, 28)
     NAME = "mnist"
     URL_PREFIX = "https://dataset.bj.bcebos.com/mnist/"
     TRAIN_IMAGE_URL = URL_PREFIX + "train-images-idx3-ubyte.gz"
@@ -55,9 +56,12 @@ class MNIST(ImagesInMemory):
         backend: str | None = None,
     ) -> None:
         super().__init__(mode, transform, backend)
-        caller = type(self).__name__
         self.image_path = self._cached("IMAGE", download) if image_path is None else image_path
         self.label_path = self._cached("LABEL", download) if label_path is None else label_path
+        self._parse_dataset()
+
+    def _parse_dataset(self, buffer_size: int = 100) -> None:
+        caller = type(self).__name__
         images = read_idx(caller, self.image_path, 3, "images")
         labels = read_idx(caller, self.label_path, 1, "labels")
         if len(images) != len(labels):
