@@ -151,6 +151,8 @@ def _array_and_dtype(
         return np.fromiter(data, np.int64, len(data)), None  # Too long a one fails at once.
     nest = _Nest()
     tensors = nest.tensors
+    if isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
+        raise ValueError("to_tensor: the array has masked elements; choose values with filled()")
     if hasattr(data, "__array__"):
         array = np.asarray(data)
         if array.dtype != object:

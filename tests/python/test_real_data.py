@@ -371,3 +371,9 @@ def test_gpt2_reads_files_from_windows(tiny):  # noqa: F811
     for path in (song, tiny / "config.json", tiny / "tokenizer.json"):
         as_windows_saves(path, path.read_text())
     assert python(*command, "--steps=2", "--length=8") == expected
+
+
+def test_masked_elements_are_refused():
+    assert paddle.to_tensor(np.ma.array([1, 2], mask=False)).tolist() == [1, 2]
+    with pytest.raises(ValueError, match="masked elements"):
+        paddle.to_tensor(np.ma.array([1, 2], mask=[False, True]))
