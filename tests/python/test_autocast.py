@@ -452,6 +452,13 @@ def test_master_gradients_add_up_in_float32(static):
     assert dtype_of(net.weight.grad) == "float32"
 
 
+def test_decorate_spares_a_layer_that_asks_for_it():
+    net = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+    net[1]._cast_to_low_precision = False
+    amp.decorate(net, level="O2", dtype="bfloat16")
+    assert [dtype_of(layer.weight) for layer in net] == ["bfloat16", "float32"]
+
+
 def test_save_dtype():
     net, other = (amp.decorate(nn.Linear(2, 2), level="O2", save_dtype="float32") for _ in "ab")
     state = net.state_dict()

@@ -42,6 +42,7 @@ def _layers_to_cast(layers: list[nn.Layer], dtype: str, excluded: Any) -> list[n
             raise TypeError(
                 f"decorate: excluded_layers holds layers or their classes, got {item!r}"
             )
+    spared.update(id(layer) for layer in layers if not layer._cast_to_low_precision)
     return [x for x in layers if id(x) not in spared and not isinstance(x, tuple(classes))]
 
 
