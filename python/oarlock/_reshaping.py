@@ -1,4 +1,4 @@
-"""Methods that change what a tensor object stands for: its shape, its memory or all its values."""
+"""Changing a tensor's shape in place: the object comes to stand for a view of what it was."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from oarlock import _C
 from oarlock._arguments import keyword_alias, spread_sizes
 from oarlock._C import Tensor
-from oarlock._typing import IntsLike, TensorLike
+from oarlock._typing import IntsLike
 from oarlock.autograd import enable_grad
 
 
@@ -66,23 +66,5 @@ def t_(input: Tensor, name: str | None = None) -> Tensor:
     return _become(input, _C.t)
 
 
-def contiguous(self: Tensor) -> Tensor:
-    """Makes this tensor row-major and returns it. If it was not, it stops sharing its memory."""
-    copy = _C.contiguous(self)
-    if copy is not self:
-        if _C.recorder() is not None:
-            return become(self, "contiguous", lambda: copy)
-        _C.move_to_copy(self, copy)
-    return self
-
-
-def copy_(self: Tensor, other: TensorLike, blocking: bool = True) -> Tensor:
-    """Overwrites the values with those of ``other``, which gets no gradient through them.
-
-    A parameter stays trainable. Later ops always wait for the copy, ``blocking`` or not.
-    """
-    return _C.copy_(self, other.detach() if isinstance(other, Tensor) else other, blocking)
-
-
-for _method in (reshape_, squeeze_, unsqueeze_, flatten_, t_, contiguous, copy_):
+for _method in (reshape_, squeeze_, unsqueeze_, flatten_, t_):
     setattr(Tensor, _method.__name__, _method)

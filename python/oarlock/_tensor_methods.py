@@ -13,7 +13,8 @@ import numpy as np
 from oarlock import _C, _conversion, autograd
 from oarlock._conversion import numbers_of, whole_array
 from oarlock._printing import format_values
-from oarlock._typing import ElementCount, Size
+from oarlock._reshaping import become
+from oarlock._typing import ElementCount, Size, TensorLike
 from oarlock.autograd._hooks import HookHandle, checked_callable
 from oarlock.device._places import CUDAPlace, Place, moved, place_at, place_id
 
@@ -46,6 +47,7 @@ def _checked_flag(name: str, value: object) -> bool:
 
 class TensorMethods:
     _name: str | None
+    grad: Tensor | None
     _persistable = False
     # NumPy's ufuncs would drop gradients and read bfloat16 as bits, so they refuse tensors, and
     # `array + tensor` is a tensor op. SciPy's sparse matrices go by the priority.
@@ -177,6 +179,15 @@ class TensorMethods:
         """Whether the elements lie in row-major order, without gaps."""
         return _C.is_contiguous(self)
 
+    def contiguous(self: Any) -> Tensor:
+        """Makes this tensor row-major and returns it. If it was not, it stops sharing memory."""
+        row_major = _C.contiguous(self)
+        if row_major is not self:
+            if _C.recorder() is not None:
+                return become(self, "contiguous", lambda: row_major)
+            _C.move_to_copy(self, row_major)
+        return self
+
     def is_selected_rows(self: Any) -> bool:
         """Whether this is a row-sparse gradient, which stores only some rows of a table."""
         return _C.is_selected_rows(self)
@@ -202,6 +213,13 @@ class TensorMethods:
     def set_value(self: Any, value: Any) -> None:
         """Overwrites the values, outside the graph. The shape and dtype must be the same."""
         _C.set_value(self, value if isinstance(value, _C.Tensor) else _conversion.as_tensor(value))
+
+    def copy_(self: Any, other: TensorLike, blocking: bool = True) -> Tensor:
+        """Overwrites the values with those of ``other``, which gets no gradient through them.
+
+        A parameter stays trainable. Later ops always wait for the copy, ``blocking`` or not.
+        """
+        return _C.copy_(self, other.detach() if isinstance(other, _C.Tensor) else other, blocking)
 
     def backward(
         self: Any,
