@@ -15,10 +15,7 @@ Tensor nonzero_part(const Tensor& gradient) {
   return values_of(row_block(gradient).merged ? gradient : merge_rows(gradient));
 }
 
-// Multiplies in the factor's dtype, so that 16 bits need no wider copy.
-const OpDef kScale{.name = "multiply", .kind = OpKind::kElementwise, .infer = [](OpCall& call) {
-                     call.add_output(call.in(0).shape(), call.in(1).dtype());
-                   }};
+const OpDef kScale = in_dtype_of_factor("multiply");
 
 void check_norm(double clip_norm, std::string_view op) {
   check(clip_norm >= 0, op, "clip_norm must not be negative, got {}", clip_norm);

@@ -18,6 +18,7 @@ namespace {
 
 constexpr const char* kName = "GradScaler";
 constexpr std::string_view kEffect = "it used a GradScaler for more than scaling a loss";
+const OpDef kUnscale = optim::in_dtype_of_factor("divide");
 
 // The scale is a float32, and must be able to divide.
 bool is_usable_scale(double scale) {
@@ -102,7 +103,7 @@ void GradScaler::unscale(const void* key, const std::vector<Tensor>& parameters)
     Tensor& scale = scales[gradient.place().id];
     if (!scale.defined()) scale = scale_.to(gradient.place());
     if (is_half(gradient.dtype())) {  // The scale itself may be too large for 16 bits.
-      gradient.copy_(without_halves(gradient) / scale);
+      apply_into(kUnscale, gradient, {gradient, scale});
     } else {
       gradient.divide_(scale);
     }

@@ -24,4 +24,12 @@ inline DType working_dtype(const Tensor& parameter) {
   return is_half(parameter.dtype()) ? kFloat32 : parameter.dtype();
 }
 
+// An arithmetic op for apply_into, which scales a 16-bit gradient in place by a float32 number. It
+// needs no wider copy, so a lack of memory cannot leave only some gradients scaled.
+constexpr OpDef in_dtype_of_factor(const char* name) {
+  return {.name = name, .kind = OpKind::kElementwise, .infer = [](OpCall& call) {
+            call.add_output(call.in(0).shape(), call.in(1).dtype());
+          }};
+}
+
 }  // namespace oarlock::optim

@@ -115,7 +115,8 @@ INSTANTIATE_TEST_SUITE_P(, OutOfMemory,
 template <class Algorithm, auto kOptions>
 class Stepping {
  public:
-  explicit Stepping(int earlier_steps) {
+  Stepping(int earlier_steps, bool is_static) {
+    if (is_static) step_ = jit::to_static(step_, {.full_graph = true});
     first_.options_of(weights_[0]).l1_decay = 0.125;
     for (const Tensor& weight : weights_) weight.set_stop_gradient(false);
     for (int i = 0; i <= earlier_steps; ++i) {
@@ -126,9 +127,7 @@ class Stepping {
     }
   }
 
-  void step() {
-    optim::Optimizer::step_together(std::array<optim::Optimizer*, 2>{&first_, &second_});
-  }
+  void step() { step_({}); }
 
   std::vector<float> weights_and_state() const {
     std::vector<Tensor> all = weights_;
@@ -143,6 +142,10 @@ class Stepping {
   std::vector<Tensor> weights_{ones({100}), ones({200}, kFloat16), ones({4, 80}), ones({300})};
   Algorithm first_{{weights_[0], weights_[1], weights_[2]}, kOptions()};
   Algorithm second_{{weights_[3]}, kOptions()};
+  jit::StaticFunction::Function step_ = [this](const std::vector<Tensor>& /*inputs*/) {
+    optim::Optimizer::step_together(std::array<optim::Optimizer*, 2>{&first_, &second_});
+    return std::vector<Tensor>();
+  };
 };
 
 template <class Options>
@@ -169,9 +172,10 @@ TYPED_TEST_SUITE(AllOrNone, Runs);
 
 TYPED_TEST(AllOrNone, AStepThatFailsChangesNothing) {
   without_reuse([] {
-    for (const int earlier_steps : {0, 1}) {
-      TypeParam sound(earlier_steps);
-      TypeParam run(earlier_steps);
+    for (const auto& [earlier_steps, is_static] :
+         {std::pair(0, false), {1, false}, {1, true}, {4, true}}) {
+      TypeParam sound(earlier_steps, is_static);
+      TypeParam run(earlier_steps, is_static);
       const std::vector<float> before = sound.weights_and_state();
       sound.step();
       int64_t successes = 0;
@@ -184,7 +188,8 @@ TYPED_TEST(AllOrNone, AStepThatFailsChangesNothing) {
         } catch (const std::exception&) {
           heap = {};
         }
-        ASSERT_TRUE(run.weights_and_state() == before) << "after allocation " << successes;
+        ASSERT_TRUE(run.weights_and_state() == before)
+            << "after allocation " << successes << " of step " << earlier_steps << is_static;
       }
       EXPECT_GT(successes, 0);
       EXPECT_EQ(run.weights_and_state(), sound.weights_and_state());

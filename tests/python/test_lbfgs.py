@@ -165,3 +165,20 @@ def test_a_static_loss_takes_the_same_steps():
 def test_bad_options(options, error):
     with pytest.raises(error, match=next(iter(options))):
         problem(**options)
+
+
+def test_a_step_that_runs_out_of_memory_is_undone():
+    x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    optimizer, calls = paddle.optimizer.LBFGS(0.1, parameters=[x]), []
+
+    def closure():
+        calls.append(x.tolist())
+        if len(calls) == 4:
+            paddle.empty([2**50])
+        optimizer.clear_grad()
+        (loss := x.pow(4).sum()).backward()
+        return loss
+
+    with pytest.raises(MemoryError):
+        optimizer.step(closure)
+    assert calls[-1] != x.tolist() == [1, 2] and optimizer.state_dict() == {"state": {}}

@@ -178,24 +178,34 @@ class LBFGS(Optimizer):
         """Takes up to ``max_iter`` steps, and returns the loss from before them.
 
         ``closure`` clears the gradients, computes the loss, calls its ``backward`` and returns it.
+        If memory runs out, the parameters and the state are as they were before the call.
         """
         self._check_options()
         note_effect("it stepped LBFGS")
         self.stop_reason = None
-        self.state.setdefault("func_evals", 0)
-        self.state.setdefault("n_iter", 0)
         # Only the closure runs under the caller's auto_cast.
         closure = casting(current_cast_policy())(closure)
         with oarlock.no_grad(), casting(None):
             objective = _Objective(self._params, closure)
+            start, state, weights = objective.position, self.state.copy(), self._weights
             try:
-                loss, gradient = objective.evaluate()
-                self.stop_reason = self._descend(objective, float(loss), gradient)
+                return self._take_steps(objective)
+            except MemoryError:
+                self.state, self._weights = state, weights
+                objective.place(start)
+                raise
             except BaseException:
                 objective.place(objective.position)  # Not at a trial of the line search.
                 raise
-            finally:
-                self.state["func_evals"] += objective.evaluations
+
+    def _take_steps(self, objective: _Objective) -> Tensor:
+        self.state.setdefault("func_evals", 0)
+        self.state.setdefault("n_iter", 0)
+        try:
+            loss, gradient = objective.evaluate()
+            self.stop_reason = self._descend(objective, float(loss), gradient)
+        finally:
+            self.state["func_evals"] += objective.evaluations
         return loss
 
     def _descend(self, objective: _Objective, loss: float, gradient: Tensor) -> str:
