@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "program/file.h"
@@ -49,12 +50,11 @@ std::map<std::string, std::vector<std::string>> parameters_by_function() {
 // no tensor alive, and allocates nothing when the arguments are all tensors.
 class LastCall {
  public:
-  void note(nb::handle args, nb::handle kwargs) {
+  void note(const nb::tuple& args, const nb::dict& kwargs) {
     tensors_.clear();
-    const nb::tuple items = nb::cast<nb::tuple>(args);
-    const auto tensor = [](nb::handle item) { return is_tensor(item.ptr()); };
-    if (PyObject_Length(kwargs.ptr()) == 0 && std::all_of(items.begin(), items.end(), tensor)) {
-      for (const nb::handle item : items) add(item);
+    const std::span items(PySequence_Fast_ITEMS(args.ptr()), args.size());
+    if (kwargs.empty() && std::ranges::all_of(items, is_tensor)) {
+      for (PyObject* item : items) add(item);
       nest_ = nb::none();
     } else {
       int budget = kMostItems;

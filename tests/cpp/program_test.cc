@@ -5,6 +5,7 @@
 #include <string>
 
 #include "oarlock/oarlock.h"
+#include "program/file.h"
 
 namespace oarlock {
 namespace {
@@ -35,6 +36,31 @@ TEST_F(SavedProgram, ComputesWhatItsSourceDid) {
   EXPECT_LT(abs(net(x) - h / 7).max().item(), 1e-6);
   EXPECT_THROW(net(ones({2, 5})), Error);
   EXPECT_THROW(net.run({}), Error);
+}
+
+TEST_F(SavedProgram, RunsOtherMethodsAndNamesWhatWasNotSaved) {
+  const auto definition = program::parse(R"({
+    "tensors": [], "eval": {"refusal": "no forward"},
+    "methods": {"flip": {"train": {"refusal": "needs labels"}, "eval": {
+      "inputs": [{"name": "x", "shape": [-1], "dtype": "float32"}],
+      "default_dtype": "float32", "structure": 0,
+      "body": {"parameters": [0], "outputs": [{"value": 1}],
+               "steps": [{"call": "neg", "args": {"x": {"value": 0}}, "results": [1]}]}}}}})");
+  program::write_file({definition, {}}, prefix_);
+  Program net = Program::load(prefix_);
+  const auto failure = [&](std::string_view method) -> std::string {
+    try {
+      net.run_method(method, {ones({1})});
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return "";
+  };
+  EXPECT_EQ(net.run_method("flip", {ones({1})})[0].item(), -1);
+  EXPECT_TRUE(failure("forward").ends_with("'forward' was not saved: no forward"));
+  EXPECT_TRUE(failure("flop").ends_with("there is no method 'flop'"));
+  net.train();
+  EXPECT_TRUE(failure("flip").ends_with("was not saved in train mode: needs labels"));
 }
 
 TEST_F(SavedProgram, TrainsAndIsSavedAgain) {

@@ -223,6 +223,11 @@ def squeezed(self, x):
 
 
 @refused("compares a size")
+def padded_unless_whole(self, x):
+    return x if len(x) % 32 == 0 else -x  # here
+
+
+@refused("compares a size")
 def far_bend(self, x):
     return x[: min(len(x), 200)]  # here
 

@@ -96,6 +96,16 @@ def test_two_threads_save_one_model(tmp_path):
     assert_same([loaded(x), others[0](x)], [model.eval()(x)] * 2)
 
 
+def test_settings_that_cannot_be_copied(tmp_path):
+    class Frozen(dict):
+        def __setitem__(self, key, value):
+            raise TypeError("frozen")
+
+    model, x = nn.Linear(4, 2), paddle.randn([3, 4])
+    model.settings = {"sizes": Frozen(hidden=[8])}
+    assert_same(round_trip(tmp_path, model, ROWS)(x), model(x))
+
+
 def test_a_list_that_has_a_second_name_is_refused(tmp_path):
     class Tapped(nn.Linear):
         def forward(self, x):
@@ -201,8 +211,12 @@ def test_every_static_method_is_saved(tmp_path):
     assert not hasattr(loaded, "transcode")
 
 
-def test_a_layer_without_forward(tmp_path):
-    paddle.jit.save(Coder(), tmp_path / "model")
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [(Coder, {}), (AutoEncoder, {"skip_forward": True, "combine_params": True})],
+)
+def test_a_layer_without_forward(tmp_path, kind, options):
+    paddle.jit.save(kind(), tmp_path / "model", **options)
     loaded, x = paddle.jit.load(tmp_path / "model").train(), paddle.ones([3, 4])
     assert loaded.encode(x).shape == [3, 2]
     with pytest.raises(RuntimeError, match="'forward' was not saved"):

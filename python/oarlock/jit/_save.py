@@ -25,6 +25,9 @@ from oarlock.jit._save_state import Stored, TensorTable, state_of
 from oarlock.jit._static import not_to_static
 from oarlock.nn import Layer
 
+# They tune Paddle's files, and change no result.
+_FORMAT_OPTIONS = ("clip_extra", "combine_params", "skip_prune_program")
+
 
 def save(
     layer: Layer | Callable[..., Any],
@@ -36,14 +39,16 @@ def save(
 
     ``input_spec`` has one entry per positional argument: an ``InputSpec`` or an example tensor, a
     nest of those, or any other value, which is then fixed. It defaults to that of ``to_static``,
-    or else to the arguments of the last call. A layer's other static methods are saved as well.
+    or else to the arguments of the last call. A layer's other static methods are saved as well,
+    or with ``skip_forward=True`` alone.
 
     A function that cannot be saved is a RuntimeError that names the line. If that is so only in
     train mode, the loaded layer refuses ``train()`` instead. The model does not change, even while
     this runs, and a failure leaves an existing file as it was.
     """
-    if configs:
-        raise NotImplementedError(f"jit.save: {', '.join(configs)} is not supported")
+    skips_forward = bool(configs.pop("skip_forward", False))
+    if unknown := [name for name in configs if name not in _FORMAT_OPTIONS]:
+        raise NotImplementedError(f"jit.save: {', '.join(unknown)} is not supported")
     if not callable(layer):
         raise TypeError(f"jit.save: expected a Layer or a function, not {type(layer).__name__}")
     if (recorder := _C.recorder()) is not None:
@@ -56,15 +61,17 @@ def save(
     prefix = os.fsencode(path)
     if not os.path.basename(prefix):
         raise ValueError(f"jit.save: {path!r} names no file; give a path such as 'folder/model'")
-    _write(layer, prefix, input_spec)
+    _write(layer, prefix, input_spec, skips_forward)
 
 
 @not_to_static
-def _write(target: Any, prefix: bytes, input_spec: Sequence[Any] | None) -> None:
-    if isinstance(target, TranslatedLayer) and input_spec is None:
+def _write(
+    target: Any, prefix: bytes, input_spec: Sequence[Any] | None, skips_forward: bool
+) -> None:
+    if isinstance(target, TranslatedLayer) and input_spec is None and not skips_forward:
         definition, tensors = target._contents()
     else:
-        definition, tensors = _Export(target, input_spec).contents()
+        definition, tensors = _Export(target, input_spec).contents(skips_forward)
     text = json.dumps(definition, separators=(",", ":"), allow_nan=False)
     # Copies, so that another thread's write cannot come between a checksum and its bytes.
     _C.SavedProgram(text).save([tensor.detach().clone() for tensor in tensors], prefix)
@@ -88,10 +95,10 @@ class _Export:
         self._graphs: dict[str, dict[str, Any]] = {}  # By method, then by mode.
         self._kept: list[Stored] = []
 
-    def contents(self) -> tuple[dict[str, Any], list[Tensor]]:
+    def contents(self, skips_forward: bool) -> tuple[dict[str, Any], list[Tensor]]:
         with self._in_mode("eval"):
             self._table.add_state(state_of(self._layers))
-            self._record_eval()
+            self._record_eval(skips_forward)
         if self._owner is not None:
             with self._refusing("train", *self._makers), self._in_mode("train"):
                 self._table.check_same_values()
@@ -114,11 +121,14 @@ class _Export:
                 getattr(self._owner, mode)()
             yield
 
-    def _record_eval(self) -> None:
+    def _record_eval(self, skips_forward: bool) -> None:
         target = self._target
         methods = static_methods(target) if isinstance(target, Layer) else {}
-        if methods and getattr(function_of(target), "__func__", None) is Layer.forward:
-            self._graphs["forward"] = {"eval": {"refusal": "the layer does not define it"}}
+        if skips_forward and not methods:
+            raise ValueError("jit.save: skip_forward needs a layer with other static methods")
+        is_undefined = getattr(function_of(target), "__func__", None) is Layer.forward
+        if skips_forward or (methods and is_undefined):
+            self._graphs["forward"] = {"eval": {"refusal": "the layer has only its other methods"}}
         else:
             self._add("forward", target, self._input_spec)
         failures = {}

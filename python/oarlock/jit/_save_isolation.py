@@ -60,8 +60,8 @@ class PrivateView:
 
     def live_tensors(self) -> Iterator[Tensor]:
         """Those that the originals of the copied lists and dicts hold now."""
-        for live, _ in list(self._copies.values()):
-            if isinstance(live, (dict, list, collections.deque)):
+        for live, twin in list(self._copies.values()):
+            if live is not twin and isinstance(live, (dict, list, collections.deque)):
                 items = list(live.values() if isinstance(live, dict) else live)
                 yield from (item for item in items if isinstance(item, Tensor))
 
@@ -83,7 +83,10 @@ class PrivateView:
         if issubclass(kind, Layer):
             return value
         if issubclass(kind, (dict, list, set, collections.deque)) or _is_record(value):
-            return self._copy_container(value)
+            try:
+                return self._copy_container(value)
+            except (AttributeError, KeyError, TypeError):  # It is frozen, as some settings are.
+                return self._remember(value, value)
         return value  # A program may tell any other object from its copy.
 
     def _copy_container(self, value: Any) -> Any:

@@ -24,7 +24,7 @@ _ESCAPES = {
 
 class Merged(NamedTuple):
     block: Block
-    limits: set[int]  # The numbers that varying sizes are compared with.
+    limits: set[int]  # The numbers that varying sizes are compared with, or taken modulo.
 
 
 def merge(
@@ -87,7 +87,10 @@ class _Merger:
         sources = self._sources_of(args)
         if not sources and not _all_same([step["seen"] for step in versions]):
             sources = {number}
-        self._sources[number] = set() if args.get("operator") == "%" else sources
+        is_remainder = args.get("operator") == "%"
+        if is_remainder and sources and type(args["y"]) is int:
+            self.limits.add(args["y"])
+        self._sources[number] = set() if is_remainder else sources
 
     def _sources_of(self, args: Any) -> set[int]:
         return set().union(*(self._sources.get(n, ()) for n in references_in(args, "value")))
