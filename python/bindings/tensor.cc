@@ -194,10 +194,8 @@ PyObject* compare(PyObject* left, PyObject* right, int relation) {
   return call_binary(kRelations[relation], kNames[relation], left, right);
 }
 
-constexpr const char* kReadsValue = "reads a tensor's value";
-
 Scalar only_element(const Tensor& x, const char* op) {
-  refuse_if_recording(kReadsValue);
+  refuse_if_recording("reads a tensor's value");
   check(x.numel() == 1, op, "one number is needed, and this tensor has the shape {}", x.shape());
   refuse_read_in_capture(x, op);
   return read_scalar(x);
@@ -211,6 +209,7 @@ int truth(PyObject* self) {
 template <PyObject* (*kConvert)(PyObject*)>
 PyObject* as_number(PyObject* self) {
   return guarded([&] {
+    if (is_recording()) return kConvert(nb::steal(record("item", self)).ptr());
     const Scalar value = only_element(unwrap(self), kConvert == PyNumber_Long ? "int" : "float");
     return kConvert(nb::steal(checked(number_object(value))).ptr());
   });
@@ -219,10 +218,10 @@ PyObject* as_number(PyObject* self) {
 // Only a 0-d tensor is an index. NumPy asks this first, and would drop the axes of any other.
 PyObject* as_index(PyObject* self) {
   return guarded([&] {
-    refuse_if_recording(kReadsValue);
     const Tensor& x = unwrap(self);
     check_type(!is_complex(x.dtype()) && x.ndim() == 0, {},
                "a {} tensor of shape {} is not an integer; see item()", x.dtype(), x.shape());
+    if (is_recording()) return PyNumber_Index(nb::steal(record("item", self)).ptr());
     const Scalar value = read_scalar(x);
     if (!is_floating(x.dtype())) return PyLong_FromLongLong(value.to_int());
     check_type(std::fmod(value.to_double(), 1) == 0, {}, "{} is not an integer", value.to_double());
@@ -250,6 +249,7 @@ PyObject* entry(PyObject* self, Py_ssize_t position) {
 
 PyObject* item(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   return guarded([&] {
+    if (count == 0 && is_recording()) return record("item", self);
     Tensor x = unwrap(self);
     if (count == 1) x = flatten(x);
     for (Py_ssize_t i = 0; i < count; ++i) {
@@ -330,7 +330,7 @@ PyGetSetDef attributes[] = {
     {"strides", varying_getter<strides_of, "strides">, nullptr,
      "list[int]: The step along each axis, in elements."},
     {"dtype", getter<dtype_of_tensor>, nullptr, "_DType: The type of the elements."},
-    {"ndim", getter<rank_of>, nullptr, "int: The number of axes."},
+    {"ndim", varying_getter<rank_of, "ndim">, nullptr, "int: The number of axes."},
     {"_numel", varying_getter<size_of, "_numel">, nullptr, "int: The number of elements."},
     {"inplace_version", varying_getter<version_of, "inplace_version">, nullptr,
      "int: How many in-place writes the memory has seen."},

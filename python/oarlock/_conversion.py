@@ -185,6 +185,8 @@ def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     """A copy of data that is not a tensor."""
     if (tensor := _C.copy_from_data(data, dtype)) is not None:
         return tensor
+    if (recorder := _C.recorder()) is not None and recorder.follows(data):
+        return recorder.assemble(data, dtype)
     array, natural = _array_and_dtype(data, dtype)
     array = np.require(np.asarray(array), array.dtype.newbyteorder("="), ["C", "A"])
     stored = _TENSOR_DTYPES.get(array.dtype)

@@ -208,6 +208,8 @@ class TensorMethods:
 
     def tolist(self: Any) -> Any:
         """The values as nested lists of Python numbers."""
+        if (recorder := _C.recorder()) is not None:
+            return recorder.tolist(self)
         return numbers_of(self).tolist()
 
     def set_value(self: Any, value: Any) -> None:

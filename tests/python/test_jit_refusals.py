@@ -71,11 +71,6 @@ def as_index(self, x):
 
 
 @refused("reads a tensor's value")
-def in_a_list(self, x):
-    return x[[x[:, 0].argmax(), 0]]  # here
-
-
-@refused("reads a tensor's value")
 def shared(self, x):
     return paddle.from_dlpack(np.from_dlpack(x.detach()))  # here
 

@@ -20,7 +20,7 @@ from oarlock.distributed import DataParallel, barrier
 from oarlock.hapi import _job
 from oarlock.hapi._events import Events
 from oarlock.hapi._nests import as_list, leaves
-from oarlock.hapi._summary import evaluating, summary
+from oarlock.hapi._summary import summary
 from oarlock.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
 from oarlock.metric import Metric
 from oarlock.nn import Layer
@@ -392,8 +392,7 @@ class Model:
     def _save_inference_model(self, path: str) -> None:
         if not (specs := self._inputs or self._seen_inputs):
             raise RuntimeError("save: for inference, give the Model its inputs, or run it first")
-        with evaluating(self.network):
-            oarlock.jit.save(self.network, path, specs)
+        oarlock.jit.save(self.network, path, specs)
 
     def load(self, path: str, skip_mismatch: bool = False, reset_optimizer: bool = False) -> None:
         """Reads what ``save`` wrote. Values that are absent or of another shape are a ValueError,

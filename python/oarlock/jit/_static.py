@@ -118,6 +118,7 @@ class StaticFunction:
         functools.update_wrapper(self, function, updated=())
         self.dygraph_function = function
         self.input_spec = input_spec
+        self.last_call = _C.LastCall()  # For jit.save, when there is no input_spec.
         self._full_graph = full_graph
         self._device_graph = device_graph
         self._capture = _C.Capture(full_graph, device_graph)
@@ -136,6 +137,7 @@ class StaticFunction:
             if _is_enabled and holds_array((args, kwargs)):
                 return call_with_tensors(self.dygraph_function, args, kwargs)
             return self.dygraph_function(*args, **kwargs)
+        self.last_call.note(args, kwargs)
         for reference in self._optimizers:
             if (optimizer := reference()) is not None:
                 optimizer._configure()
@@ -148,6 +150,7 @@ class StaticFunction:
     def _call_and_defer(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if _thread.is_eager:
             return self.dygraph_function(*args, **kwargs)
+        self.last_call.note(args, kwargs)
         result = None
 
         def body() -> _Answer:

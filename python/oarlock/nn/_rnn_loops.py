@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import oarlock
-from oarlock._C import Tensor
+from oarlock._C import Tensor, recorder
 from oarlock.autograd._nests import map_nest
 from oarlock.nn._layer import Layer
 from oarlock.nn._rnn_cells import tensors_in
+from oarlock.static.nn import while_loop
 
 
 def _zip_nests(combine: Callable[[Sequence[Tensor]], Tensor], nests: Sequence[Any]) -> Any:
@@ -36,24 +37,47 @@ def _run(
     kwargs: dict[str, Any],
 ) -> tuple[Any, Any]:
     axis = 0 if time_major else 1
-    sequences = [oarlock.unbind(x, axis) for x in tensors_in(inputs)]
-    steps = list(zip(*sequences, strict=True))
-    if not steps:
-        raise ValueError("RNN: the input must be tensors with at least one step")
+    counts = [x.shape[axis] for x in tensors_in(inputs)]
+    if not counts or counts[0] == 0 or any(count != counts[0] for count in counts[1:]):
+        raise ValueError("RNN: the input must be tensors of one length, with at least one step")
     if states is None:
         states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1 - axis)
 
-    def input_at(t: int) -> Any:
-        parts = iter(steps[t])
-        return map_nest(lambda x: next(parts) if isinstance(x, Tensor) else x, inputs)
-
-    outputs: list[Any] = [None] * len(steps)
-    for t in range(len(steps))[:: -1 if is_reverse else 1]:
-        outputs[t], new_states = cell(input_at(t), states, **kwargs)
+    def step(t: Any, slices: Sequence[Tensor], states: Any) -> tuple[Any, Any]:
+        parts = iter(slices)
+        given = map_nest(lambda x: next(parts) if isinstance(x, Tensor) else x, inputs)
+        output, new_states = cell(given, states, **kwargs)
         if sequence_length is not None:
             new_states = _advanced(sequence_length > t, new_states, states)
-        states = new_states
+        return output, new_states
+
+    if recorder() is not None:
+        return _run_as_saved(step, tensors_in(inputs), states, axis, is_reverse)
+    steps = list(zip(*(oarlock.unbind(x, axis) for x in tensors_in(inputs)), strict=True))
+    outputs: list[Any] = [None] * len(steps)
+    for t in range(len(steps))[:: -1 if is_reverse else 1]:
+        outputs[t], states = step(t, steps[t], states)
     return _zip_nests(lambda parts: oarlock.stack(parts, axis), outputs), states
+
+
+def _run_as_saved(
+    step: Callable[..., Any], sequences: list[Tensor], states: Any, axis: int, is_reverse: bool
+) -> tuple[Any, Any]:
+    """The same as a loop that ``jit.save`` stores, so that the length can stay free."""
+    count = sequences[0].shape[axis]
+
+    def turn(done: Tensor, outputs: Any, states: Any) -> tuple[Any, ...]:
+        # Saving runs the body even when the first step was the only one.
+        t = (-1 - done if is_reverse else done) % count
+        output, states = step(t, [x[:, t] if axis else x[t] for x in sequences], states)
+        parts = [_zip_nests(lambda one: one[0].unsqueeze(axis), [output])]
+        if outputs is not None:
+            parts = [*parts, outputs] if is_reverse else [outputs, *parts]
+        return done + 1, _zip_nests(lambda pair: oarlock.concat(pair, axis), parts), states
+
+    first = turn(oarlock.zeros([], "int64"), None, states)
+    _, outputs, states = while_loop(lambda done, *_: done < count, turn, first)
+    return outputs, states
 
 
 class RNN(Layer):

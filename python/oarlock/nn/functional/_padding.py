@@ -20,7 +20,8 @@ _MOST_WIDTHS = 2 * MOST_AXES
 def _pairs(widths: Any) -> list[list[Any]]:
     if isinstance(widths, Sized) and len(widths) > _MOST_WIDTHS:
         raise ValueError(f"pad: {len(widths)} widths are too many for any tensor")
-    listed = widths.tolist() if getattr(widths, "ndim", 0) else list(widths)
+    is_readable = getattr(widths, "ndim", 0) and _C.recorder() is None
+    listed = widths.tolist() if is_readable else list(widths)
     if len(listed) % 2:
         raise ValueError(f"pad: every axis needs two widths, got {listed}")
     return [listed[i : i + 2] for i in range(0, len(listed), 2)]

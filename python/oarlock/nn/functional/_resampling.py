@@ -42,17 +42,29 @@ def _for_each_axis(name: str, setting: Any, axes: int) -> list[Any]:
     return listed
 
 
+def _whole(size: Any) -> Any:
+    """An int, or while ``jit.save`` records, what stands for one."""
+    if isinstance(size, Tensor) and _C.recorder() is not None:
+        return size.astype("int64")
+    return size if isinstance(size, int) else int(size)
+
+
+def _real(scale: Any) -> float:
+    """Unlike ``float``, this lets ``jit.save`` follow a scale that comes from sizes."""
+    scale = scale.item() if isinstance(scale, Tensor) else scale
+    return scale * 1.0 if isinstance(scale, (int, float)) else float(scale)
+
+
 def _target(x: Tensor, size: Any, scale_factor: Any) -> tuple[list[Any], list[float]]:
     """The spatial sizes of the result, and the scales if those gave them."""
     if (size is None) == (scale_factor is None):
         raise ValueError("interpolate: give either size or scale_factor")
     if size is not None:
-        listed = _for_each_axis("size", size, x.ndim - 2)
-        sizes = [n if isinstance(n, int) else int(n) for n in listed]
-        if any(n <= 0 for n in sizes):
+        sizes = [_whole(n) for n in _for_each_axis("size", size, x.ndim - 2)]
+        if any(isinstance(n, int) and n <= 0 for n in sizes):
             raise AssertionError(f"interpolate: size must be positive, got {sizes}")
         return sizes, []
-    scales = [float(scale) for scale in _for_each_axis("scale_factor", scale_factor, x.ndim - 2)]
+    scales = [_real(scale) for scale in _for_each_axis("scale_factor", scale_factor, x.ndim - 2)]
     if not all(0 < scale < math.inf for scale in scales):
         raise ValueError(f"interpolate: scale_factor must be positive and finite, got {scales}")
     sizes = [math.floor(x.shape[axis] * scale) for axis, scale in enumerate(scales, 2)]
@@ -167,7 +179,7 @@ def fold(
     name: str | None = None,
 ) -> Tensor:
     """Puts the windows of ``unfold`` back into images, and sums them where they overlap."""
-    sizes = output_sizes if isinstance(output_sizes, Sequence) else [output_sizes] * 2
+    sizes: Any = output_sizes if is_listed(output_sizes) else [output_sizes] * 2
     return _C.fold_images(x, sizes, kernel_sizes, strides, _by_axis(paddings), dilations)
 
 
