@@ -264,6 +264,12 @@ def test_a_saved_program_keeps_l1_decay(tmp_path):
     assert found == ["L1Decay, coeff=0.250000", "L2Decay, coeff=0.500000"]
 
 
+def test_a_saved_program_leaves_out_a_regularizer_of_ones_own(tmp_path):
+    own = type("Own", (L2Decay,), {"__call__": lambda self, p, g, block: p})(0.5)
+    paddle.jit.save(nn.Linear(4, 2, own), tmp_path / "net", [paddle.static.InputSpec([None, 4])])
+    assert [p.regularizer for p in paddle.jit.load(tmp_path / "net").parameters()] == [None, None]
+
+
 def test_minimize_steps_the_chosen_parameters():
     a, b, idle = parameter([8], "a"), parameter([8], "b"), parameter([8])
     optimizer, loss = SGD(1.0, [a, b, idle]), (a + b).sum()

@@ -28,7 +28,8 @@ def parameter_options(tensor: Tensor) -> dict[str, Any]:
         options["learning_rate"] = float(rate)
     if not tensor.need_clip:
         options["need_clip"] = False
-    if tensor.regularizer is not None:
+    # A program's own regularizer is code, which the file cannot hold.
+    if tensor.regularizer is not None and not _C.is_overridden(tensor.regularizer):
         options[f"l{tensor.regularizer._order}_decay"] = tensor.regularizer._coeff
     return options
 
