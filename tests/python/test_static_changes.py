@@ -256,3 +256,19 @@ def test_an_object_that_is_returned_is_let_go(full_graph):
     for i in STEPS:
         reference = weakref.ref(function(data(i)))
         assert reference() is None
+
+
+@both_modes
+def test_an_override_that_comes_after_skips_is_called(full_graph):
+    def case(wrap):
+        w = nn.Parameter(data(0))
+        momentum = paddle.optimizer.Momentum(0.1, parameters=[w])
+        step = wrap(lambda x: ((w * x).sum().backward(), momentum.step(), momentum.clear_grad())[0])
+        for i in range(12):
+            if i == 6:
+                momentum._finish_update = lambda *_: w.scale_(0.5)
+            step(data(i))
+            yield w
+
+    (report,) = compare_with_eager(case, full_graph)
+    assert (report.skips > 0) == full_graph

@@ -140,7 +140,7 @@ class StaticFunction:
         self.last_call.note(args, kwargs)
         for reference in self._optimizers:
             if (optimizer := reference()) is not None:
-                optimizer._configure()
+                optimizer._configure(is_guarded=True)
         if not kwargs and (state := self._states.known.get(())) is not None:
             shapes = self._shapes
             if skipped := self._capture.try_skip(state.version, state.guards, args):

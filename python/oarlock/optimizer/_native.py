@@ -67,6 +67,11 @@ def attributes(*options: str) -> dict[str, str]:
     return {option: f"_{option}" for option in options}
 
 
+def _fixed_part(given: list[Any]) -> list[Any]:
+    """What a program holds of each group's arguments: the flags and the limits, not the numbers."""
+    return [(limits, [x for x in options if type(x) is bool]) for options, limits in given]
+
+
 def _working_dtype(parameter: Tensor) -> Any:
     return oarlock.float64 if parameter.dtype == oarlock.float64 else oarlock.float32
 
@@ -78,7 +83,7 @@ class NativeOptimizer(Optimizer):
     # The options that a group may set, each with the optimizer's attribute.
     _group_options: ClassVar[Mapping[str, str]] = {}
     _decouples_decay: ClassVar[bool] = False
-    _fixed: list[Any] | None = None
+    _given: list[Any] | None = None  # Each group's arguments, as `_configure` last saw them.
     _postponed: list[Any] | None = None  # Engines whose updates are to be taken as one step.
 
     # What subclasses pass to _get_accumulator.
@@ -164,21 +169,28 @@ class NativeOptimizer(Optimizer):
             self._engines.append(self._engine_type())
         return zip(groups, self._engines, strict=False)
 
-    def _configure(self) -> None:
-        """Hands a skipped step its numbers. Any other change makes its Python run again."""
-        if is_overridden(self):
-            return self._leave_engines()
-        fixed: list[Any] = []
-        for group, engine in self._groups_and_engines():
+    def _configure(self, is_guarded: bool = False) -> None:
+        """Hands a skipped step its numbers. Any other change makes its Python run again.
+
+        ``is_guarded`` if the caller's guards would notice a new override.
+        """
+        groups, engines = self._groups(), self._engines
+        if not (is_guarded and len(engines) == len(groups)):
+            if is_overridden(self):
+                return self._leave_engines()
+            engines = [engine for _, engine in self._groups_and_engines()]
+        given: list[tuple[tuple[Any, ...], Any]] = []
+        for group in groups:
             if (arguments := self._arguments(group)) is None:
                 return self._leave_engines()
-            options, limits = arguments
-            engine.prepare(group["params"], options, *self._parameter_rules(group))
-            fixed += [option for option in options if type(option) is bool]
-            fixed.append(limits)
-        if self._fixed is not None and fixed != self._fixed:
-            advance_program_epoch()
-        self._fixed = fixed
+            engines[len(given)].prepare(
+                group["params"], arguments[0], *self._parameter_rules(group)
+            )
+            given.append(arguments)
+        if given != self._given:
+            if self._given is not None and _fixed_part(given) != _fixed_part(self._given):
+                advance_program_epoch()
+            self._given = given
 
     def step(self) -> None:
         """Updates each parameter that has a gradient, or none if memory runs out."""
