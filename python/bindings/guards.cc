@@ -94,7 +94,10 @@ bool Guards::TensorLayout::holds(PyObject* owner) const {
 
 bool Guards::Referents::holds(PyObject* owner) const {
   auto next = expected.begin();
-  const auto is_next = [&](PyObject* x) { return next != expected.end() && (next++)->matches(x); };
+  const auto is_next = [&](PyObject* x) {
+    if (next == expected.end()) return false;
+    return (next++)->matches(x);
+  };
   return all_referents(owner, traverse, is_next) && next == expected.end();
 }
 
@@ -102,19 +105,25 @@ bool Guards::Items::holds(PyObject* owner) const {
   if (is_untouched(owner, version)) return true;
   if (PyDict_GET_SIZE(owner) != std::ssize(expected)) return false;
   Py_ssize_t position = 0;
-  return std::ranges::all_of(expected, [&](const std::pair<Expected, Expected>& item) {
-    PyObject* key = nullptr;
-    PyObject* value = nullptr;
-    PyDict_Next(owner, &position, &key, &value);
-    return item.first.matches(key) && (item.second.object == nullptr || item.second.matches(value));
-  });
+  const bool is_same =
+      std::ranges::all_of(expected, [&](const std::pair<Expected, Expected>& item) {
+        PyObject* key = nullptr;
+        PyObject* value = nullptr;
+        PyDict_Next(owner, &position, &key, &value);
+        return item.first.matches(key) &&
+               (item.second.object == nullptr || item.second.matches(value));
+      });
+  if (is_same) version = dict_version(owner);
+  return is_same;
 }
 
 bool Guards::Entry::holds(PyObject* owner) const {
   if (is_untouched(owner, version)) return true;
   PyObject* value = PyDict_GetItemWithError(owner, key.ptr());
   if (value == nullptr && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return expected.matches(value);
+  if (!expected.matches(value)) return false;
+  version = dict_version(owner);
+  return true;
 }
 
 bool Guards::Slot::holds(PyObject* owner) const {
@@ -147,7 +156,7 @@ bool Guards::add_object(nb::handle object) {
   return true;
 }
 
-nb::list Guards::add_referents(nb::handle object, nb::type_object base) {
+nb::list Guards::add_referents(nb::handle object, const nb::type_object& base) {
   Referents test{as_type(base.ptr())->tp_traverse};
   check_type(PyObject_TypeCheck(object.ptr(), as_type(base.ptr())) && test.traverse != nullptr,
              "add_referents", "needs a container and its class");
@@ -166,8 +175,6 @@ void Guards::add_items(nb::handle dict, const nb::list& items) {
     const auto item = nb::cast<nb::tuple>(entry);
     test.expected.emplace_back(item[0].ptr(), item.size() > 1 ? item[1].ptr() : nullptr);
   }
-  // Another thread may have changed the dict since `items` was made.
-  if (test.holds(dict.ptr())) test.version = dict_version(dict.ptr());
   guards_.push_back({dict.ptr(), std::move(test)});
 }
 
@@ -177,7 +184,7 @@ nb::list Guards::add_entry(nb::handle dict, const nb::str& key) {
   PyObject* value = PyDict_GetItemWithError(dict.ptr(), key.ptr());
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
   if (value != nullptr) found.append(nb::handle(value));
-  guards_.push_back({dict.ptr(), Entry{key, Expected(value), dict_version(dict.ptr())}});
+  guards_.push_back({dict.ptr(), Entry{key, Expected(value), 0}});
   return found;
 }
 

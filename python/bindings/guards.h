@@ -1,4 +1,4 @@
-// Guards on Python objects, for oarlock/jit/_guards.py.
+// Guards on Python objects, for oarlock/jit/_reach.py.
 //
 // Note [Borrowed pointers]: guards own no object that could hold others, so they keep nothing alive
 // and take part in no cycle. Reading through their pointers is safe because of their order: an
@@ -24,7 +24,7 @@ class Guards {
   // Its identity and its class, with the class's attributes. False if those cannot be guarded.
   bool add_object(nb::handle object);
   // What the collector sees in the part of `object` that the native class `base` lays out.
-  nb::list add_referents(nb::handle object, nb::type_object base);
+  nb::list add_referents(nb::handle object, const nb::type_object& base);
   // All keys in order. An item is (key, value), or (key,) if the value may change.
   void add_items(nb::handle dict, const nb::list& items);
   nb::list add_entry(nb::handle dict, const nb::str& key);
@@ -74,13 +74,13 @@ class Guards {
   };
   struct Items {
     std::vector<std::pair<Expected, Expected>> expected;  // An absent value is free.
-    uint64_t version;
+    mutable uint64_t version;                             // Of the dict, when this last held.
     bool holds(PyObject* owner) const;
   };
   struct Entry {
     nb::object key;
     Expected expected;
-    uint64_t version;
+    mutable uint64_t version;
     bool holds(PyObject* owner) const;
   };
   struct Slot {

@@ -440,6 +440,11 @@ def count_in(owner):
     return owner.scale
 
 
+def with_scale(owner):
+    owner.scale = 0
+    return owner
+
+
 def count_up():
     yield from itertools.count()
 
@@ -467,6 +472,8 @@ DRAWS = {
         lambda: module_of("n = 0\ndef count():\n global n\n n += 1\n return n"),
         lambda module: module.count(),
     ),
+    "static function": (lambda: with_scale(static(lambda: None)), count_in),
+    "decorated function": (lambda: with_scale(paddle.no_grad(lambda: None)), count_in),
     "list": (list, append_to),
     "array": (lambda: np.zeros(1), add_to),
     "count": (itertools.count, next),
@@ -537,6 +544,14 @@ def test_code_that_is_compiled_on_each_call():
     for step in range(40):
         module.scale = step // 10
         assert function(paddle.ones([])).item() == step // 10
+
+
+def test_a_checkpoint_that_is_loaded_inside(tmp_path):
+    path = str(tmp_path / "scale")
+    function = static(lambda x: x * paddle.load(path)["scale"])
+    for scale in [2, 2, 2, 2, 3]:
+        paddle.save({"scale": scale}, path)
+        assert function(paddle.ones([])).item() == scale
 
 
 def test_a_mode_that_is_left_changed():

@@ -56,6 +56,7 @@ _CONTAINERS = frozenset(
     | {type(functools.cache(abs))}
     | {operator.attrgetter, operator.methodcaller, *map(type, ({}.keys(), {}.values(), {}.items()))}
 )
+_PUBLIC_MODULE = re.compile(r"oarlock(\.[^_]\w*)*")
 # Programs name these in branches that seldom run, so they count only when they are called.
 _OUTPUT = (print, warnings.warn)
 
@@ -104,7 +105,7 @@ class Reach:
     """The guards for calls that ran no more than ``coverage``. It keeps none of the state alive.
 
     The numbers in the ``optimizers`` that the calls step are inputs of the program. So they are
-    *loose*: guarded only where the user's code names them.
+    *loose*: guarded only where the user's code names them. Neither is a loose object reflected on.
     """
 
     def __init__(self, roots: Iterable[Any], coverage: Coverage, optimizers: Iterable[Any]) -> None:
@@ -160,9 +161,8 @@ class Reach:
             self._count(1, label)
             if type(value) in _ATOMS:
                 continue
-            loose = (is_loose and not issubclass(type(value), Tensor)) or id(
-                value
-            ) in self.optimizers
+            loose = is_loose and not issubclass(type(value), Tensor)
+            loose |= id(value) in self.optimizers
             if _is_constant(value):
                 self._kept.append(value)
             elif self._is_new(value, loose):
@@ -267,15 +267,12 @@ class Reach:
         cls = type(value)
         wanted = self._names.__contains__ if is_loose else self._is_named
         # A static function's caches are no state, and neither is a cached property's lock.
-        only = (
-            "func" if cls is functools.cached_property else getattr(cls, "_guarded_attribute", "")
-        )
-        if only:
-            self._follow(self.guards.add_entry(self.guards.add_dict(value), only), label)
-            return
+        if wrapped := getattr(
+            cls, "_guarded_attribute", cls is functools.cached_property and "func"
+        ):
+            wanted = (self._user_names | {wrapped}).__contains__
         if cls.__dictoffset__:
             attributes = self.guards.add_dict(value)
-            self._seen[id(attributes), None] = attributes
             self._visit_items(attributes, label, is_loose, wanted)
         for owner in cls.__mro__:
             if owner is Tensor or "__slots__" in vars(owner):
@@ -330,7 +327,7 @@ class Reach:
             return
         name = function.__name__
         origin = origin_of(str(function.__globals__.get("__name__")))
-        if origin is Origin.USER:
+        if origin is Origin.USER or "__wrapped__" in vars(function):
             self._visit_attributes(function, name)
         codes = list(self.coverage.with_nested(function.__code__))
         if not codes:
@@ -356,11 +353,10 @@ class Reach:
                 self._visit_entry(function.__builtins__, name)
         if not names.globals.isdisjoint(("eval", "exec")) and self._is_new(space, "exec"):
             # What they ran had these globals, or a dict that the walk finds or the call made.
-            for outer, _, _ in self.coverage.of(Origin.USER):
-                for inner in (
-                    self.coverage.with_nested(outer) if outer.co_name == "<module>" else ()
-                ):
-                    self._visit_globals(function, inner)
+            for script, _, _ in self.coverage.of(Origin.USER):
+                if script.co_name == "<module>":
+                    for inner in self.coverage.with_nested(script):
+                        self._visit_globals(function, inner)
         for statement in names.imports:
             self._kept.append(sys.modules)
             for name in imported_modules(statement, space.get("__package__")):
@@ -369,9 +365,7 @@ class Reach:
     def _visit_own_globals(self, space: dict[str, Any], code: types.CodeType) -> None:
         """Programs patch Oarlock's public modules, through which its layers call its functions."""
         for module in (space.get(name) for name in code.co_names):
-            if type(module) is types.ModuleType and re.fullmatch(
-                r"oarlock(\.[^_]\w*)*", module.__name__
-            ):
+            if type(module) is types.ModuleType and _PUBLIC_MODULE.fullmatch(module.__name__):
                 for name in code.co_names:
                     if callable(vars(module).get(name)):
                         self._kept.append(module)
