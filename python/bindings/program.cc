@@ -91,7 +91,7 @@ class LastCall {
     if (std::cmp_greater(nb::len(value), budget)) return nb::not_implemented();
     budget -= static_cast<int>(nb::len(value));
     if (is_dict) {
-      const nb::dict entries;
+      nb::dict entries;
       for (const auto [key, item] : nb::borrow<nb::dict>(value)) {
         if (!PyUnicode_CheckExact(key.ptr()) && !PyLong_CheckExact(key.ptr()))
           return nb::not_implemented();
