@@ -35,27 +35,16 @@ void bind_passes(nb::module_& module) {
 void bind_hooks(nb::module_& module) {
   nb::class_<HookHandle>(module, "HookHandle").def("remove", &HookHandle::remove);
   module.def("register_hook", [](const Tensor& x, nb::handle hook) {
-    return register_hook(x, PythonHook{HeldObject(hook)});
+    return register_hook(x, gradient_hook(hook));
   });
   module.def("register_reduce_hook", [](const Tensor& x, nb::handle hook) {
-    return register_reduce_hook(x, PythonHook{HeldObject(hook)});
+    return register_reduce_hook(x, plain_hook(hook));
   });
   module.def("add_final_hook", [](nb::handle hook) {
     refuse_if_recording("uses a hook");
-    add_final_hook(PythonHook{HeldObject(hook)});
+    add_final_hook(plain_hook(hook));
   });
   module.def("retain_grads", retain_grads);
-}
-
-PackTensor python_packer(nb::handle pack, nb::handle unpack) {
-  return [pack = HeldObject(pack), unpack = HeldObject(unpack)](const Tensor& x) -> UnpackTensor {
-    return [unpack, packed = HeldObject(pack(x))] {
-      const nb::object value = unpack(nb::handle(packed.ptr()));
-      check_type(is_tensor(value.ptr()), {}, "the unpack hook must return a Tensor, not {}",
-                 Py_TYPE(value.ptr())->tp_name);
-      return unwrap(value.ptr());
-    };
-  };
 }
 
 struct OpenSavedTensorHooks {
@@ -72,15 +61,11 @@ void bind_user_rules(nb::module_& module) {
       .def(nb::init<nb::handle, nb::handle>())
       .def("close", [](OpenSavedTensorHooks& self) { self.guard.reset(); });
   module.def("call_function", [](const std::string& name, const Tensors& inputs, nb::handle forward,
-                                 nb::handle backward) {
-    return call<PythonFunction>(inputs, name, forward, backward);
+                                 nb::handle rule) {
+    return call_function(python_function(name, forward, rule), inputs);
   });
   module.def("recompute", [](nb::handle function, const Tensors& inputs, bool preserve_rng_state) {
-    const auto run = [function = HeldObject(function)](const Tensors& tensors) {
-      function(tensors);
-      return Tensors();
-    };
-    recompute(run, inputs, preserve_rng_state);
+    recompute(recomputed_function(function), inputs, preserve_rng_state);
   });
   module.def("is_same", [](const Tensor& a, const Tensor& b) { return a.is_same(b); });
 }

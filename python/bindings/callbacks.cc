@@ -4,84 +4,96 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "autograd/custom_function.h"
-#include "autograd/hooks.h"
-
 namespace oarlock::python {
 namespace {
 
-std::atomic<int64_t> function_count = 0;
+using Tensors = std::vector<Tensor>;
 
-// The collector traverses a tensor often, and a graph may have millions of nodes.
-constexpr int kMostVisitedNodes = 64;
-
-int visit_extras(const Extras* extras, visitproc visit, void* arg) {
-  if (extras == nullptr) return 0;
-  for (const std::shared_ptr<detail::Hook>& hook : hooks_in(*extras)) {
-    const PythonHook* found = hook->on_gradient ? hook->on_gradient.target<PythonHook>()
-                                                : hook->on_reduce.target<PythonHook>();
-    if (found != nullptr) Py_VISIT(found->function.ptr());
-  }
-  if (!extras->rule) return 0;
-  if (const auto* function =
-          dynamic_cast<const PythonFunction*>(custom_function_of(*extras->rule))) {
-    Py_VISIT(function->held());
-  }
-  return 0;
+// A Function that calls `body(object, arguments...)`, and whose object the collector can find.
+template <class Function, class Body>
+Function holding(nb::handle object, Body body) {
+  return traced<Function>(std::make_shared<Callback>(object),
+                          [body](const Callback& callback, const auto&... args) {
+                            return body(callback.object(), args...);
+                          });
 }
 
-int visit_node(const Ref<Node>& node, int& budget, visitproc visit, void* arg) {
-  if (!node || !node->unique() || budget-- <= 0) return 0;
-  int result = visit_extras(node->extras.find(), visit, arg);
-  for (int i = 0; i < node->input_count && result == 0; ++i) {
-    result = visit_node(node->inputs()[i].edge.node, budget, visit, arg);
+class PythonFunction : public CustomFunction, public Traceable {
+ public:
+  PythonFunction(std::string name, nb::handle forward, nb::handle rule)
+      : name_(std::move(name)), forward_(forward), rule_(std::make_shared<Callback>(rule)) {}
+
+  std::string name() const override { return name_; }
+
+  Tensors forward(const Tensors& /*inputs*/, ForwardContext& context) override {
+    Tensors outputs;
+    std::tie(outputs, context.saved, context.non_differentiable, context.not_inplace,
+             context.materialize_grads, context.cast_grads) =
+        nb::cast<std::tuple<Tensors, Tensors, Tensors, Tensors, bool, bool>>(forward_.value()());
+    forward_.reset();
+    return outputs;
   }
-  return result;
-}
 
-}  // namespace
+  Tensors backward(const BackwardContext& context) override {
+    return with_gaps(nb::cast<OptionalTensors>(rule()(context.grads, context.saved)));
+  }
 
-Tensor PythonHook::operator()(const Tensor& gradient) const {
-  const nb::object result = function(gradient);
+  bool may_keep_numbers(const BackwardContext& context) const override {
+    const HeldObject method(nb::getattr(rule().ptr(), "may_keep_numbers"));
+    return nb::cast<bool>(method(context.saved));
+  }
+
+  void trace(Tracer& tracer) const override { tracer.visit(rule_); }
+
+ private:
+  const HeldObject& rule() const { return static_cast<const Callback&>(*rule_).object(); }
+
+  std::string name_;
+  std::optional<HeldObject> forward_;  // Holds the inputs, so it goes after its call.
+  std::shared_ptr<Traceable> rule_;
+};
+
+Tensor call_hook(const HeldObject& hook, const Tensor& gradient) {
+  const nb::object result = hook(gradient);
   if (result.is_none()) return {};
   check_type(is_tensor(result.ptr()), "register_hook", "a hook returns a Tensor or None, not {}",
              Py_TYPE(result.ptr())->tp_name);
   return unwrap(result.ptr());
 }
 
-PythonFunction::PythonFunction(std::string name, nb::handle forward, nb::handle backward)
-    : name_(std::move(name)), forward_(forward), backward_(backward) {
-  ++function_count;
+// `pair` is the unpack hook and its argument.
+Tensor call_unpack(const HeldObject& pair) {
+  const HeldObject unpack(PyTuple_GET_ITEM(pair.ptr(), 0));
+  const nb::object value = unpack(nb::handle(PyTuple_GET_ITEM(pair.ptr(), 1)));
+  check_type(is_tensor(value.ptr()), {}, "the unpack hook must return a Tensor, not {}",
+             Py_TYPE(value.ptr())->tp_name);
+  return unwrap(value.ptr());
 }
 
-PythonFunction::~PythonFunction() { --function_count; }
+}  // namespace
 
-std::vector<Tensor> PythonFunction::forward(const std::vector<Tensor>& /*inputs*/,
-                                            ForwardContext& context) {
-  using List = std::vector<Tensor>;
-  List outputs;
-  std::tie(outputs, context.saved, context.non_differentiable, context.not_inplace,
-           context.materialize_grads, context.cast_grads) =
-      nb::cast<std::tuple<List, List, List, List, bool, bool>>(forward_.value()());
-  forward_.reset();
-  return outputs;
+GradientHook gradient_hook(nb::handle hook) { return holding<GradientHook>(hook, call_hook); }
+
+std::function<void()> plain_hook(nb::handle hook) {
+  return holding<std::function<void()>>(hook, [](const HeldObject& held) { held(); });
 }
 
-std::vector<Tensor> PythonFunction::backward(const BackwardContext& context) {
-  return with_gaps(nb::cast<OptionalTensors>(backward_(context.grads, context.saved)));
+PackTensor python_packer(nb::handle pack, nb::handle unpack) {
+  return [pack = HeldObject(pack), unpack = HeldObject(unpack)](const Tensor& x) {
+    return holding<UnpackTensor>(nb::make_tuple(nb::handle(unpack.ptr()), pack(x)), call_unpack);
+  };
 }
 
-// The collector needs the same answer each time it asks during one collection. Counts of
-// references give that only while no thread runs outside the lock.
-int visit_callbacks(const Tensor& x, visitproc visit, void* arg) {
-  if ((!any_hook_exists() && function_count == 0) || any_thread_runs_unlocked()) return 0;
-  if (!x.defined() || !x.impl().unique()) return 0;
-  const TensorImpl& impl = x.impl();
-  if (impl.grad_slot && impl.grad_slot->unique()) {
-    if (const int result = visit_extras(impl.grad_slot->extras.find(), visit, arg)) return result;
-  }
-  int budget = kMostVisitedNodes;
-  return visit_node(impl.node, budget, visit, arg);
+RecomputedFunction recomputed_function(nb::handle function) {
+  return holding<RecomputedFunction>(function, [](const HeldObject& held, const Tensors& inputs) {
+    held(inputs);
+    return Tensors();
+  });
+}
+
+std::unique_ptr<CustomFunction> python_function(std::string name, nb::handle forward,
+                                                nb::handle rule) {
+  return std::make_unique<PythonFunction>(std::move(name), forward, rule);
 }
 
 }  // namespace oarlock::python

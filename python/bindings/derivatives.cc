@@ -7,6 +7,7 @@
 
 #include <unordered_set>
 
+#include "cycles.h"
 #include "dispatch/node.h"
 #include "subscript.h"
 #include "tensor_caster.h"
@@ -44,10 +45,21 @@ std::vector<std::string> recorded_ops(const std::vector<Tensor>& tensors) {
   return names;
 }
 
+int traverse_jacobian(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (!nb::inst_ready(self)) return 0;
+  int result = 0;
+  nb::inst_ptr<Jacobian>(self)->for_each_tensor([&](const Tensor& x) {
+    if (result == 0) result = visit_callbacks(x, visit, arg);
+  });
+  return result;
+}
+
 }  // namespace
 
 void bind_derivatives(nb::module_& module) {
-  nb::class_<Jacobian>(module, "Jacobian")
+  const PyType_Slot slots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse_jacobian)}, {}};
+  nb::class_<Jacobian>(module, "Jacobian", nb::type_slots(slots))
       .def(nb::init<const Tensor&, const Tensor&, bool>())
       .def_prop_ro("shape", &Jacobian::shape)
       .def(

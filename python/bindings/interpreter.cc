@@ -1,6 +1,5 @@
 #include "interpreter.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include "autograd/engine.h"
@@ -8,8 +7,6 @@
 
 namespace oarlock::python {
 namespace {
-
-int unlocked_threads = 0;  // Changes only under the lock.
 
 // An exiting interpreter ends a daemon thread by unwinding it when it asks for the lock, which
 // would abort the process at the first noexcept frame. Such a thread sleeps instead.
@@ -27,14 +24,12 @@ void sleep_if_unwound(const Body& body) {
 
 void* release_lock() {
   if (!holds_lock()) return nullptr;
-  ++unlocked_threads;
   return PyEval_SaveThread();
 }
 
 void reacquire_lock(void* state) {
   if (state == nullptr) return;
   sleep_if_unwound([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); });
-  --unlocked_threads;
 }
 
 void check_signals() {
@@ -67,10 +62,7 @@ bool holds_lock() {
 void share_interpreter() {
   set_long_kernel_hooks({release_lock, reacquire_lock});
   set_interrupt_check(check_signals);
-  pthread_atfork(nullptr, nullptr, [] { unlocked_threads = 0; });  // A child has none of them.
 }
-
-bool any_thread_runs_unlocked() { return unlocked_threads > 0; }
 
 HeldObject::~HeldObject() {
   if (object_ == nullptr || Py_IsInitialized() == 0) return;

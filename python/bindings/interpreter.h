@@ -12,9 +12,6 @@ void share_stack();
 
 // Whether this thread has the interpreter's lock.
 bool holds_lock();
-// Whether some thread is in a kernel, where it may copy and drop handles without the lock.
-bool any_thread_runs_unlocked();
-
 // A reference that may be dropped without the lock, as when a thread or the process ends.
 class HeldObject {
  public:

@@ -1,6 +1,7 @@
 // Summing gradients, and the gradient that a leaf keeps.
 #include "autograd/accumulate.h"
 
+#include "dispatch/dependence.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/observer.h"
 #include "ops/common.h"
@@ -114,6 +115,7 @@ Tensor Tensor::detach() const {
   }
   Tensor alias = make_alias(*this);
   if (has_logical_layout(*this)) join_alias_group(alias, *this, membership_of(*this).logical);
+  if (is_on(kDependence)) DependenceScope::note_detach(*this, alias);
   return alias;
 }
 
@@ -129,6 +131,7 @@ const Tensor& Tensor::set_stop_gradient(bool stop) const {
   check_dense(*this, "stop_gradient");
   note_rewiring(*this);
   if (stop && is_on(kOpByOp)) observer->see_cut(*this);
+  if (!stop && is_on(kDependence)) DependenceScope::note_new_leaf(*this);
   impl().requires_grad = !stop;
   impl().base = {};                // Its history is no longer that of its base.
   if (!stop) grad_slot_of(*this);  // Made now, before threads can race to.

@@ -1,4 +1,4 @@
-#include "autograd/custom_function.h"
+#include "oarlock/autograd/custom_function.h"
 
 #include <algorithm>
 #include <typeinfo>
@@ -32,15 +32,21 @@ bool shares_memory_with_any(const Tensor& x, const std::vector<Tensor>& tensors)
   });
 }
 
-class CustomRule : public NodeRule {
+class CustomRule : public NodeRule, public Traceable {
  public:
   CustomRule(std::unique_ptr<CustomFunction> function, const ForwardContext& context,
-             const std::vector<Tensor>& outputs)
-      : function_(std::move(function)), materialize_grads_(context.materialize_grads) {
+             const std::vector<Tensor>& outputs, Dependences dependences)
+      : function_(std::move(function)),
+        materialize_grads_(context.materialize_grads),
+        dependences_(std::move(dependences)) {
     for (const Tensor& y : outputs) outputs_.push_back({y.shape(), y.dtype(), y.place()});
   }
 
-  const CustomFunction* function() const { return function_.get(); }
+  void trace(Tracer& tracer) const override {
+    if (const auto* function = dynamic_cast<const Traceable*>(function_.get()))
+      function->trace(tracer);
+    for (const Saved& saved : saved_) saved.tensor.trace(tracer);
+  }
 
   // An output's history is the node that owns this rule, so no edge to it is kept.
   void save_output(const Tensor& y, int slot) {
@@ -48,7 +54,8 @@ class CustomRule : public NodeRule {
   }
   void save(const Tensor& x) {
     const bool is_whole = is_trained_leaf(x) && !user_packs_saved_values();
-    saved_.push_back({is_whole ? SavedTensor::whole(x) : SavedTensor::of(x), -1});
+    saved_.push_back(
+        {is_whole ? SavedTensor::whole(x) : SavedTensor::of(x), -1, dependences_.missing_from(x)});
   }
 
   void run(Vjp& c) override {
@@ -56,10 +63,13 @@ class CustomRule : public NodeRule {
     const BackwardContext context = context_for(c);
     const bool has_history = std::ranges::any_of(
         context.grads, [](const Tensor& g) { return g.defined() && requires_grad(g); });
+    std::optional<RecordedCall> recorded;
+    if (c.recording()) recorded = begin_recorded_call(c.node(), context);
     std::vector<Tensor> results;
     {
       const CastPolicyScope casts(cast_policy_);
-      results = function_->backward(context);
+      const auto call = [&] { return function_->backward(context); };
+      results = recorded ? recorded->run(call) : call();
     }
     check(static_cast<int>(results.size()) == c.input_count(), name,
           "backward returned {} gradients for {} inputs", results.size(), c.input_count());
@@ -71,6 +81,7 @@ class CustomRule : public NodeRule {
             gradient.shape(), i, c.shape(i));
       if (c.recording() || !c.node().inputs()[i].edge.node->leaf) gradient = to_dense(gradient);
       if (has_history) check_recorded(gradient, name);
+      if (recorded) gradient = recorded->guard(std::move(gradient), "its backward", name);
       c.set(i, !c.recording() && requires_grad(gradient) ? gradient.detach() : std::move(gradient));
     }
   }
@@ -84,7 +95,27 @@ class CustomRule : public NodeRule {
   struct Saved {
     SavedTensor tensor;
     int slot;  // Which output it is, or -1.
+    SourceSet missing = 0;
   };
+
+  RecordedCall begin_recorded_call(Node& node, const BackwardContext& context) const {
+    Dependences known = dependences_;
+    if (known.escaped != 0 && !function_->may_keep_numbers(context)) known.escaped = 0;
+    // A saved tensor comes back as another handle, and through a pack hook in other memory.
+    for (size_t i = 0; i < saved_.size(); ++i) {
+      const Tensor& x = context.saved[i];
+      if (!x.defined()) continue;
+      known.of(x).pending |= saved_[i].missing;
+      if (saved_[i].missing != 0) x.impl().detached = true;
+    }
+    for (const Tensor& gradient : context.grads) {
+      if (gradient.defined()) known.of(gradient);
+    }
+    std::vector<Edge> sources;
+    for (const NodeInput& input : std::span(node.inputs(), node.input_count))
+      sources.push_back(input.edge);
+    return RecordedCall(std::move(known), std::move(sources));
+  }
 
   BackwardContext context_for(Vjp& c) const {
     BackwardContext context;
@@ -98,7 +129,7 @@ class CustomRule : public NodeRule {
       context.grads.push_back(std::move(gradient));
     }
     Node& node = c.node();
-    for (const auto& [tensor, slot] : saved_) {
+    for (const auto& [tensor, slot, missing] : saved_) {
       const Edge own{Ref<Node>::share(&node), static_cast<uint32_t>(slot)};
       context.saved.push_back(tensor.read(node.name(), slot < 0 ? tensor.history : own));
     }
@@ -108,6 +139,7 @@ class CustomRule : public NodeRule {
 
   std::unique_ptr<CustomFunction> function_;
   bool materialize_grads_;
+  Dependences dependences_;                                // Source i is input i.
   const CastPolicy* cast_policy_ = current_cast_policy();  // That of forward.
   std::vector<Output> outputs_;
   std::vector<Saved> saved_;
@@ -137,8 +169,8 @@ std::vector<Tensor> separate_outputs(const std::vector<Tensor>& returned,
 
 std::vector<Tensor> record_call(const Ref<Node>& node, std::unique_ptr<CustomFunction> function,
                                 const std::vector<Tensor>& inputs,
-                                const std::vector<Tensor>& returned,
-                                const ForwardContext& context) {
+                                const std::vector<Tensor>& returned, const ForwardContext& context,
+                                Dependences dependences) {
   const std::string name = function->name();
   std::vector<Role> roles;
   for (const Tensor& y : returned) {
@@ -153,8 +185,17 @@ std::vector<Tensor> record_call(const Ref<Node>& node, std::unique_ptr<CustomFun
     if (roles[i].in_place) bump_version(returned[i]);
   }
   std::vector<Tensor> outputs = separate_outputs(returned, roles, inputs);
+  std::vector<Tensor> with_history;
+  for (int i = 0; i < node->input_count; ++i) {
+    if (node->inputs()[i].edge.node) with_history.push_back(inputs[i]);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (roles[i].differentiable) with_history.push_back(outputs[i]);
+  }
+  dependences.settle(with_history);
 
-  auto rule = std::make_unique<CustomRule>(std::move(function), context, outputs);
+  auto rule =
+      std::make_unique<CustomRule>(std::move(function), context, outputs, std::move(dependences));
   for (const Tensor& x : context.saved) {
     const int slot = position_of(x, returned);
     if (slot >= 0 && roles[slot].differentiable && (roles[slot].in_place || !contains(inputs, x))) {
@@ -181,14 +222,18 @@ std::vector<Tensor> record_call(const Ref<Node>& node, std::unique_ptr<CustomFun
   return outputs;
 }
 
+Dependences dependences_of_inputs(Node& node, const std::vector<Tensor>& inputs) {
+  Dependences dependences;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].defined()) continue;
+    dependences.of(inputs[i]).pending |= node.inputs()[i].edge.node ? source_bit(i) : 0;
+  }
+  return dependences;
+}
+
 }  // namespace
 
 std::string CustomFunction::name() const { return type_name(typeid(*this)); }
-
-const CustomFunction* custom_function_of(const NodeRule& rule) {
-  const auto* custom = dynamic_cast<const CustomRule*>(&rule);
-  return custom != nullptr ? custom->function() : nullptr;
-}
 
 std::vector<Tensor> call_function(std::unique_ptr<CustomFunction> function,
                                   const std::vector<Tensor>& inputs) {
@@ -198,7 +243,13 @@ std::vector<Tensor> call_function(std::unique_ptr<CustomFunction> function,
   const Ref<Node> node = wants_grad(operands) ? begin_node(operands) : Ref<Node>();
   ForwardContext context;
   std::vector<Tensor> returned;
+  Dependences dependences;
   {
+    std::optional<DependenceScope> scope;
+    if (node) {
+      dependences = dependences_of_inputs(*node, inputs);
+      scope.emplace(dependences);
+    }
     const NoGrad no_grad;
     returned = function->forward(inputs, context);
   }
@@ -207,7 +258,10 @@ std::vector<Tensor> call_function(std::unique_ptr<CustomFunction> function,
          returned.empty() ? "no tensor" : "an undefined tensor");
   }
   if (!node) return returned;
-  return record_call(node, std::move(function), inputs, returned, context);
+  std::vector<Tensor> outputs =
+      record_call(node, std::move(function), inputs, returned, context, std::move(dependences));
+  DependenceScope::note_op(nullptr, operands, outputs);
+  return outputs;
 }
 
 }  // namespace oarlock

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "autograd/products.h"
+#include "autograd/recorded_rules.h"
 #include "oarlock/autograd/derivatives.h"
 #include "ops/common.h"
 #include "ops/promotion.h"
@@ -311,6 +312,7 @@ GradcheckResult gradcheck(const TensorsFunction& function, const std::vector<Ten
   check(options.atol >= 0 && options.rtol >= 0, kName,
         "atol and rtol must not be negative or NaN, got {} and {}", options.atol, options.rtol);
   const GradMode recording(true);
+  const RulePolicyScope policy(RulePolicy::kTrust);
   Problem problem = first_problem(function, inputs);
   for (int order = 1;; ++order) {
     const OrderCheck current(std::move(problem), order, options);

@@ -1,6 +1,7 @@
 #include "autograd/hooks.h"
 
 #include "autograd/recorded_rules.h"
+#include "autograd/tracing.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/recording.h"
 #include "oarlock/row_sparse.h"
@@ -47,6 +48,23 @@ void check_hook_result(const Tensor& result, const Tensor& given, const Node& no
     fail(ErrorKind::kPermissionDenied, node.name(), "a hook changed the place of a gradient");
   }
 }
+
+// The hook of retain_grads().
+struct Retainer : Traceable {
+  explicit Retainer(GradSlot& slot) : slot(Ref<GradSlot>::share(&slot)) {}
+
+  void trace(Tracer& tracer) const override { tracer.visit(*slot); }
+
+  static Tensor keep(const Retainer& self, const Tensor& gradient) {
+    Tensor kept = clone(gradient);  // Afterwards the old one, which is freed after the lock.
+    const std::lock_guard lock(mutex_of(self.slot.get()));
+    if (!self.slot->orphaned) std::swap(self.slot->grad, kept);
+    self.slot->cleared = false;
+    return {};
+  }
+
+  Ref<GradSlot> slot;
+};
 
 }  // namespace
 
@@ -100,13 +118,8 @@ void add_final_hook(std::function<void()> hook) {
 
 void retain_grads(const Tensor& x) {
   if (!is_grad_enabled() || x.is_leaf()) return;
-  register_hook(x, [slot = Ref<GradSlot>::share(&grad_slot_of(x))](const Tensor& gradient) {
-    Tensor kept = clone(gradient);  // Afterwards the old one, which is freed after the lock.
-    const std::lock_guard lock(mutex_of(slot.get()));
-    if (!slot->orphaned) std::swap(slot->grad, kept);
-    slot->cleared = false;
-    return Tensor();
-  });
+  register_hook(x,
+                traced<GradientHook>(std::make_shared<Retainer>(grad_slot_of(x)), Retainer::keep));
 }
 
 Hooks hooks_in(const Extras& extras) {
@@ -141,13 +154,20 @@ void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients,
       const GradMode mode(create_graph);
       gradient = private_gradient(std::move(gradient));
     }
-    if (Tensor result = hook->on_gradient(gradient); result.defined()) {
+    std::optional<RecordedCall> recorded;
+    if (create_graph) recorded.emplace();
+    const auto call = [&] { return hook->on_gradient(gradient); };
+    if (Tensor result = recorded ? recorded->run(call) : call(); result.defined()) {
       check_hook_result(result, gradient, node);
       if (requires_grad(gradient)) check_recorded(result, node.name());
       // No rule reads a row-sparse gradient.
       gradient = create_graph || !node.leaf ? to_dense(result) : std::move(result);
     }
-    if (!create_graph && requires_grad(gradient)) gradient = gradient.detach();
+    if (recorded) {
+      gradient = recorded->guard(std::move(gradient), "a hook", node.name());
+    } else if (requires_grad(gradient)) {
+      gradient = gradient.detach();
+    }
   }
 }
 

@@ -116,7 +116,7 @@ JacobianProduct jvp(const TensorsFunction& function, const std::vector<Tensor>& 
   }
   std::vector<Tensor> gradients;
   {
-    const RequireRecordedRules required;
+    const RulePolicyScope policy(RulePolicy::kRequireHistory);
     gradients = pull_back(outputs, variables, seeds, /*create_graph=*/true);
   }
   return finish({outputs, pull_back(gradients, seeds, directions, recorded)}, recorded);

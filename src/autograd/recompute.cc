@@ -1,8 +1,10 @@
 // Recomputation builds the ordinary graph, but packs each saved tensor into an empty cell. The
 // first rule that reads one calls the function again, which fills them all. So there is no nested
-// backward pass, and grad(), hooks and higher orders work as they do without it.
+// backward pass, and grad(), hooks and higher orders work as they do without it, and
+// the gradients are right if the second call saves the values that the first did. That is checked.
 #include <algorithm>
 
+#include "autograd/fingerprint.h"
 #include "autograd/hooks.h"
 #include "autograd/saved_tensor.h"
 #include "dispatch/autocast.h"
@@ -13,20 +15,31 @@
 namespace oarlock {
 namespace {
 
-class Segment : public std::enable_shared_from_this<Segment> {
+class Segment : public Traceable, public std::enable_shared_from_this<Segment> {
  public:
   Segment(RecomputedFunction function, const std::vector<Tensor>& inputs, bool preserve_rng_state)
       : function_(std::move(function)), preserve_rng_state_(preserve_rng_state) {
     for (const Tensor& x : inputs) {
       inputs_.push_back(is_trained_leaf(x) ? SavedTensor::whole(x) : SavedTensor::of(x));
     }
+    if (user_packs_saved_values()) {
+      Fingerprinter fingerprinter;
+      for (const Tensor& x : inputs) packed_inputs_.push_back(fingerprinter.take(x));
+    }
+  }
+
+  void trace(Tracer& tracer) const override {
+    tracer.visit_callback(function_);
+    for (const SavedTensor& input : inputs_) input.trace(tracer);
   }
 
   std::vector<Tensor> run_first(const std::vector<Tensor>& inputs) {
     std::vector<Tensor> outputs;
     {
       const RecordDraws recording(draws_);
-      const SavedTensorHooks packing(HiddenPacker{[this](const Tensor& x) { return add_cell(x); }});
+      Fingerprinter fingerprinter;
+      const SavedTensorHooks packing(
+          HiddenPacker{[&](const Tensor& x) { return add_cell(x, fingerprinter.take(x)); }});
       outputs = function_(inputs);
     }
     // Only now, since the function may differentiate what it has computed.
@@ -44,6 +57,7 @@ class Segment : public std::enable_shared_from_this<Segment> {
     Shape shape;
     DType dtype;
     int64_t version;
+    Fingerprint values;
   };
 
   static Cell exchange(Cell& cell, Cell value) {
@@ -52,15 +66,15 @@ class Segment : public std::enable_shared_from_this<Segment> {
     return value;
   }
 
-  UnpackTensor add_cell(const Tensor& x) {
+  UnpackTensor add_cell(const Tensor& x, Fingerprint values) {
     auto cell = std::make_shared<Cell>(SavedValue::unpacked(x));
     const size_t index = expected_.size();
-    expected_.push_back({cell, x.shape(), x.dtype(), x.inplace_version()});
-    return [self = shared_from_this(), cell, index] {
-      if (!self->is_complete_) return (*cell)->read({});
+    expected_.push_back({cell, x.shape(), x.dtype(), x.inplace_version(), std::move(values)});
+    return traced<UnpackTensor>(shared_from_this(), [cell, index](Segment& self) {
+      if (!self.is_complete_) return (*cell)->read({});
       const Cell value = exchange(*cell, {});
-      return (value ? *value : self->refill_all_but(index)).read({});
-    };
+      return (value ? *value : self.refill_all_but(index)).read({});
+    });
   }
 
   // Returns the one that is left out, which another thread then cannot take.
@@ -77,6 +91,9 @@ class Segment : public std::enable_shared_from_this<Segment> {
     std::vector<Tensor> inputs;
     inputs.reserve(inputs_.size());
     for (const SavedTensor& input : inputs_) inputs.push_back(input.read("recompute"));
+    Fingerprinter fingerprinter;
+    const bool must_repeat = can_repeat(inputs, fingerprinter);
+    std::vector<Fingerprint> fingerprints;
     std::vector<SavedValue> values;
     const GradMode recording(true);
     const CastPolicyScope casts(cast_policy_);
@@ -85,12 +102,29 @@ class Segment : public std::enable_shared_from_this<Segment> {
     if (preserve_rng_state_) replay.emplace(draws_);
     const SavedTensorHooks packing(HiddenPacker{[&](const Tensor& x) -> UnpackTensor {
       check_same_as_first(x, values.size(), inputs);
+      if (must_repeat)
+        fingerprints.push_back(fingerprinter.take_like(x, expected_[values.size()].values));
       return [value = values.emplace_back(SavedValue::unpacked(x))] { return value.read({}); };
     }});
     function_(inputs);
     if (values.size() != expected_.size()) fail_differs("it saved fewer tensors");
     if (replay && !replay->is_exact()) fail_differs("it drew other random numbers");
+    // Only now, so that a device is waited for once.
+    for (size_t i = 0; i < fingerprints.size(); ++i) {
+      if (expected_[i].values.matches(fingerprints[i])) continue;
+      fail_differs(fmt::format("a {} tensor of shape {} has other values", expected_[i].dtype,
+                               expected_[i].shape));
+    }
     return values;
+  }
+
+  // False if the user asked for other values: by fresh draws, or by a pack hook that loses some.
+  bool can_repeat(const std::vector<Tensor>& inputs, Fingerprinter& fingerprinter) const {
+    for (size_t i = 0; i < packed_inputs_.size(); ++i) {
+      const Fingerprint& first = packed_inputs_[i];
+      if (!first.matches(fingerprinter.take_like(inputs[i], first))) return false;
+    }
+    return preserve_rng_state_ || draws_.empty();
   }
 
   void check_same_as_first(const Tensor& x, size_t index, const std::vector<Tensor>& inputs) const {
@@ -122,6 +156,7 @@ class Segment : public std::enable_shared_from_this<Segment> {
   bool preserve_rng_state_;
   const CastPolicy* cast_policy_ = current_cast_policy();
   std::vector<SavedTensor> inputs_;
+  std::vector<Fingerprint> packed_inputs_;  // Only under a pack hook of the user's.
   std::vector<RandomStream> draws_;
   std::vector<Expected> expected_;
   bool is_complete_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "autograd/tracing.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/node.h"
 
@@ -26,6 +27,11 @@ struct SavedTensor {
     if (is_row_major && !value.is_packed()) start_alias_group(x);
     if (edge.node) set_history(x, std::move(edge));
     return x;
+  }
+
+  void trace(Tracer& tracer) const {
+    tracer.visit_saved(value);
+    tracer.visit_edge(history);
   }
 };
 

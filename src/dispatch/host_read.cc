@@ -5,6 +5,7 @@
 #include "core/device.h"
 #include "core/element.h"
 #include "core/row_block.h"
+#include "dispatch/dependence.h"
 #include "dispatch/device_work.h"
 #include "dispatch/execute.h"
 #include "dispatch/recorder.h"
@@ -14,6 +15,7 @@ namespace oarlock {
 Tensor readable(const Tensor& x, DType dtype) {
   check_dense(x, {});
   break_recording("it read a tensor's value");
+  if (is_on(kDependence)) DependenceScope::note_host_read(x);
   wait_to_read(x);
   Tensor host = x.place().is_cpu() ? x : transfer(x, Place{});
   return host.is_contiguous() && host.dtype() == dtype ? host : contiguous_copy(host, dtype);

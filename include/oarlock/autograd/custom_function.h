@@ -12,7 +12,9 @@ namespace oarlock {
 // What forward() may say about its call.
 struct ForwardContext {
   // For backward(). Inputs and outputs come back with their history, so a rule that reads only
-  // those can be differentiated again. Any other result of forward() is a constant.
+  // those can be differentiated again. So can one that reads constants and masks. If it reads
+  // any other value that forward() computed from the inputs, a pass that needs its derivative
+  // fails.
   std::vector<Tensor> saved;
   std::vector<Tensor> non_differentiable;  // Outputs that carry no gradient.
   // Inputs that are returned unchanged. Any other that is returned counts as written in place.
@@ -39,6 +41,9 @@ class CustomFunction {
                                       ForwardContext& context) = 0;
   // One gradient per input, in its shape, or undefined. Recorded only under create_graph.
   virtual std::vector<Tensor> backward(const BackwardContext& context) = 0;
+  // Whether floats that forward() read from its tensors, by item() or to_vector(), may reach
+  // backward(). If so, no float in backward() passes for a constant at second order.
+  virtual bool may_keep_numbers(const BackwardContext& /*context*/) const { return true; }
 };
 
 std::vector<Tensor> call_function(std::unique_ptr<CustomFunction> function,

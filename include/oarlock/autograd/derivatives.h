@@ -27,6 +27,14 @@ class Jacobian {
   Tensor operator[](std::initializer_list<Index> indices) { return get(indices); }
   Tensor whole() { return get({}); }
 
+  // Visits the handles that this owns, for a garbage collector.
+  template <class Visit>
+  void for_each_tensor(const Visit& visit) const {
+    visit(y_);
+    visit(x_);
+    for (const Row& kept : rows_) visit(kept.gradient);
+  }
+
  private:
   struct Row {
     Tensor gradient;

@@ -14,8 +14,8 @@ using UnpackTensor = std::function<Tensor()>;
 using PackTensor = std::function<UnpackTensor(const Tensor&)>;
 
 // While it lives, each tensor that this thread saves for backward goes through `pack`. Neither
-// packing nor unpacking is recorded, and a packed tensor is not checked for in-place changes. The
-// innermost guard holds; an empty `pack` stands for none.
+// packing nor unpacking is recorded, and if `pack` keeps the memory, a write to that is an error.
+// The innermost guard holds; an empty `pack` stands for none.
 class SavedTensorHooks {
  public:
   explicit SavedTensorHooks(PackTensor pack);

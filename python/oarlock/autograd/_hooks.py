@@ -49,7 +49,8 @@ class saved_tensors_hooks:
     """In a ``with`` block, each tensor saved for backward is replaced by ``pack_hook(tensor)``.
 
     Backward gets it back from ``unpack_hook(packed)``, also after the block. Neither call is
-    recorded, and a packed tensor is not checked for in-place changes. Blocks do not nest.
+    recorded. If a hook keeps the tensor's memory, a write to that makes backward fail. Blocks do
+    not nest.
     """
 
     def __init__(

@@ -17,19 +17,25 @@ class _GradMode:
     """Sets this thread's recording inside a ``with`` block or a decorated function."""
 
     def __init__(self, enabled: bool) -> None:
-        self._enabled = enabled
+        self.mode = enabled
         self._outer: list[bool] = []
 
     def __enter__(self) -> None:
         self._outer.append(is_grad_enabled())
-        _C.set_grad_enabled(self._enabled)
+        _C.set_grad_enabled(self.mode)
 
     def __exit__(self, *exception: object) -> None:
         _C.set_grad_enabled(self._outer.pop())
 
+    def clone(self) -> _GradMode:
+        """A copy that is in no block. Each call of a decorated function enters one."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _outer=[])
+        return twin
+
     def __call__(self, function: _Function) -> _Function:
         def call(*args: Any, **kwargs: Any) -> Any:
-            with _GradMode(self._enabled):
+            with self.clone():
                 return function(*args, **kwargs)
 
         # The mode holds only while the generator runs, not in the caller between its items.
@@ -38,7 +44,7 @@ class _GradMode:
             resume, sent = generator.send, None
             while True:
                 try:
-                    with _GradMode(self._enabled):
+                    with self.clone():
                         item = resume(sent)
                 except StopIteration as stop:
                     return stop.value

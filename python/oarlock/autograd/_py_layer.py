@@ -3,50 +3,91 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock.autograd._kept_numbers import may_keep_numbers
 from oarlock.autograd._nests import Skeleton, split_nest
+
+
+class _Setting:
+    """An attribute of a context that the engine reads once, when ``forward`` returns."""
+
+    def __init__(self, default: Any, convert: Callable[[Any, str], Any]) -> None:
+        self._default = default
+        self._convert = convert
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, context: PyLayerContext | None, owner: type) -> Any:
+        return self if context is None else context._settings.get(self._name, self._default)
+
+    def __set__(self, context: PyLayerContext, value: Any) -> None:
+        context._check_is_running(self._name)
+        context._settings[self._name] = self._convert(value, self._name)
+
+
+def _marked(value: Any, name: str) -> tuple[Tensor, ...]:
+    return tuple(_only_tensors(value if isinstance(value, (list, tuple)) else [value], name))
 
 
 class PyLayerContext:
     """What one call of a PyLayer hands from ``forward`` to ``backward``. It takes any attribute."""
 
+    non_differentiable = _Setting(None, _marked)
+    not_inplace_tensors = _Setting(None, _marked)
+    materialize_grads = _Setting(True, lambda value, name: bool(value))
+    grad_in_dtype_consistent = _Setting(True, lambda value, name: bool(value))
+
     def __init__(self) -> None:
-        self._saved_by_thread: dict[int, tuple[Any, ...]] = {}
-        self._not_inplace: list[Tensor] = []
-        self._non_differentiable: list[Tensor] = []
-        self._materialize_grads = True
-        self._cast_grads = True
+        # Has an entry for each thread that is in forward or backward.
+        self._saved_by_thread: dict[int, Any] = {threading.get_ident(): None}
+        self._settings: dict[str, Any] = {}
+
+    def _check_is_running(self, name: str) -> None:
+        if threading.get_ident() not in self._saved_by_thread:
+            raise RuntimeError(f"{name} works only inside forward and backward")
+
+    @property
+    def container(self) -> Any:
+        """What ``save_for_backward`` got, or None."""
+        self._check_is_running("saved_tensor()")
+        return self._saved_by_thread[threading.get_ident()]
+
+    @container.setter
+    def container(self, tensors: Any) -> None:
+        self._check_is_running("save_for_backward()")
+        self._saved_by_thread[threading.get_ident()] = tensors
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keeps ``tensors`` for ``saved_tensor()``. Changing one in place makes backward fail."""
-        self._saved_by_thread[threading.get_ident()] = tensors
+        self.container = tensors
 
-    def saved_tensor(self) -> tuple[Any, ...]:
+    def saved_tensor(self) -> Any:
         """What ``save_for_backward`` got. Inputs and outputs come with their history."""
-        saved = self._saved_by_thread.get(threading.get_ident())
-        if saved is None:
-            raise RuntimeError("saved_tensor() works only inside forward and backward")
-        return saved
+        saved = self.container
+        return () if saved is None else saved
 
     def mark_not_inplace(self, *args: Tensor) -> None:
         """Says that these inputs are returned unchanged."""
-        self._not_inplace += _only_tensors(args, "mark_not_inplace")
+        marked = _only_tensors(args, "mark_not_inplace")
+        self.not_inplace_tensors = [*(self.not_inplace_tensors or ()), *marked]
 
     def mark_non_differentiable(self, *args: Tensor) -> None:
         """Says that these outputs carry no gradient."""
-        self._non_differentiable += _only_tensors(args, "mark_non_differentiable")
+        marked = _only_tensors(args, "mark_non_differentiable")
+        self.non_differentiable = [*(self.non_differentiable or ()), *marked]
 
     def set_materialize_grads(self, value: bool) -> None:
         """Whether a gradient that never came arrives as zeros (the default), or as None."""
-        self._materialize_grads = bool(value)
+        self.materialize_grads = value
 
     def set_grad_in_dtype_consistent(self, flag: bool) -> None:
         """Whether gradients are cast to the dtypes of the outputs (the default)."""
-        self._cast_grads = bool(flag)
+        self.grad_in_dtype_consistent = flag
 
 
 def _only_tensors(values: Sequence[Any], method: str) -> list[Tensor]:
@@ -93,6 +134,7 @@ class _Rule:
 
     outputs: list[_Slot]
     saved: Skeleton
+    numbers: list[float]  # Among the arguments.
 
     def __init__(self, layer: type[PyLayer], inputs: list[_Slot]) -> None:
         self.layer = layer
@@ -102,13 +144,23 @@ class _Rule:
     def run_forward(self, args: Any, kwargs: Any) -> tuple[Any, tuple[Any, ...]]:
         """The result, and the report that the engine expects."""
         context = self.context
-        context.save_for_backward()
+        self.numbers = [x for x in (*args, *kwargs.values()) if isinstance(x, float)]
         result = self.layer.forward(context, *args, **kwargs)
         outputs, self.outputs = _slots_of(result if isinstance(result, (list, tuple)) else [result])
         saved, self.saved = split_nest(context._saved_by_thread.pop(threading.get_ident()))
-        marks = context._non_differentiable, context._not_inplace
-        context._non_differentiable, context._not_inplace = [], []
-        return result, (outputs, saved, *marks, context._materialize_grads, context._cast_grads)
+        settings = context._settings
+        return result, (
+            outputs,
+            saved,
+            settings.pop("non_differentiable", ()),
+            settings.pop("not_inplace_tensors", ()),
+            settings.get("materialize_grads", True),
+            settings.get("grad_in_dtype_consistent", True),
+        )
+
+    def may_keep_numbers(self, saved: list[Tensor]) -> bool:
+        attributes = {**vars(self.context), "_saved_by_thread": self.saved.fill(saved)}
+        return may_keep_numbers(self.layer, attributes.values(), self.numbers)
 
     def __call__(self, grads: list[Tensor | None], saved: list[Tensor]) -> list[Tensor | None]:
         remaining = iter(grads)
@@ -117,14 +169,14 @@ class _Rule:
             for slot in self.outputs
         ]
         by_thread, thread = self.context._saved_by_thread, threading.get_ident()
-        outer = by_thread.get(thread)  # A rule may differentiate its own output.
+        # A rule may differentiate its own output.
+        outer = {thread: by_thread[thread]} if thread in by_thread else {}
         by_thread[thread] = self.saved.fill(saved)
         try:
             return self._flat_gradients(self.layer.backward(self.context, *arguments))
         finally:
             del by_thread[thread]
-            if outer is not None:
-                by_thread[thread] = outer
+            by_thread.update(outer)
 
     def _flat_gradients(self, result: Any) -> list[Tensor | None]:
         values = list(result) if isinstance(result, (list, tuple)) else [result]
@@ -163,7 +215,8 @@ class PyLayer:
 
     ``forward(ctx, ...)`` is not recorded. ``backward(ctx, *grads)`` gets one gradient per tensor
     result and returns one per tensor argument. If it is written with tensor ops on those gradients
-    and on saved inputs and outputs, it can be differentiated again.
+    and on saved inputs and outputs, it can be differentiated again. If it also reads other values
+    that depend on the inputs, a pass that needs their derivatives raises an error.
     """
 
     @staticmethod

@@ -10,6 +10,7 @@ import oarlock
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock.autograd._hooks import checked_callable
+from oarlock.autograd._host_draws import HostDraws
 from oarlock.autograd._nests import split_nest
 
 _Result = TypeVar("_Result")
@@ -49,25 +50,29 @@ def recompute(
 
     With ``preserve_rng_state`` the second call repeats the random draws of the first. The graph is
     the same as without ``recompute``, so both values of ``use_reentrant`` give the same results.
+    Backward raises an error if the second call computes other values than the first.
     """
     checked_callable(function, "the function to recompute")
     if "offload_indices" in kwargs:
         raise NotImplementedError("recompute: offload_indices is not supported")
-    if _C.recorder() is not None:  # A saved program keeps its activations.
+    # A saved program keeps its activations.
+    if _C.recorder() is not None or not _C.is_grad_enabled():
         return function(*args, **kwargs)
     tensors, arguments = split_nest((args, kwargs))
     # The first call has the caller's own objects. `run` outlives it, so it must not keep them.
     first_call = [(args, kwargs)]
     results = []
     state = _LayerState(function)
+    draws = HostDraws(preserve_rng_state)
 
     def run(inputs: list[Tensor]) -> None:
         if first_call:
             given, named = first_call.pop()
             results.append(function(*given, **named))
+            draws.forget_unused()
         else:
             given, named = arguments.fill(inputs)
-            with state.restored():
+            with state.restored(), draws.rewound():
                 function(*given, **named)
 
     # As inputs, parameters are checked for changes in place, even those that no rule saves.
