@@ -2,6 +2,7 @@
 
 #include "dispatch/apply_to_rows.h"
 #include "dispatch/autocast.h"
+#include "dispatch/dependence.h"
 #include "dispatch/device_work.h"
 #include "dispatch/execute.h"
 #include "dispatch/kernel.h"
@@ -142,18 +143,16 @@ template <class Op>
   throw;
 }
 
-[[gnu::noinline]] Tensors run_observed(const OpDef& op, Inputs inputs, Attrs attrs) {
-  OpCall call(op, inputs, attrs);
-  run<ObservedOp>(call);
-  return std::move(call.outputs);
-}
-
 // The word of tools is the process's, so this thread may have nothing on.
 [[gnu::noinline]] Tensors run_with_tools(const OpDef& op, Inputs inputs, Attrs attrs) {
   if (autocasts()) return apply_with_casts(op, inputs, attrs);
-  if (observes_ops()) return run_observed(op, inputs, attrs);
   OpCall call(op, inputs, attrs);
-  run<UnobservedOp>(call);
+  if (observes_ops()) {
+    run<ObservedOp>(call);
+  } else {
+    run<UnobservedOp>(call);
+  }
+  DependenceScope::note_op(&op, inputs, {call.outputs.begin(), call.outputs.end()});
   return std::move(call.outputs);
 }
 
@@ -201,7 +200,7 @@ void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs a
 }  // namespace
 
 Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs) {
-  if (is_on(kOpTools | kAutoCast)) [[unlikely]] {
+  if (is_on(kOpTools | kAutoCast | kDependence)) [[unlikely]] {
     return std::move(run_with_tools(op, inputs, attrs)[0]);
   }
   OpCall call(op, inputs, attrs);
@@ -210,7 +209,7 @@ Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs) {
 }
 
 Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs) {
-  if (is_on(kOpTools | kAutoCast)) [[unlikely]] {
+  if (is_on(kOpTools | kAutoCast | kDependence)) [[unlikely]] {
     return run_with_tools(op, inputs, attrs);
   }
   OpCall call(op, inputs, attrs);
@@ -219,6 +218,9 @@ Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs) {
 }
 
 void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) {
+  if (is_on(kDependence)) [[unlikely]] {
+    DependenceScope::note_op(&op, inputs, {&destination, 1});
+  }
   if (observes_ops()) [[unlikely]] {
     return run_into<ObservedOp>(op, destination, inputs, attrs);
   }
@@ -236,6 +238,7 @@ void attach_rule(const OpDef& op, Inputs inputs, Attrs attrs, const Tensor& resu
   OpCall call(op, inputs, attrs);
   call.outputs.push_back(result);
   show_node(record_node(call));
+  if (is_on(kDependence)) DependenceScope::note_op(&op, inputs, {&result, 1});
 }
 
 }  // namespace oarlock

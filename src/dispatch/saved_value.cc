@@ -3,6 +3,7 @@
 #include "core/check.h"
 #include "core/tensor_impl.h"
 #include "core/tools.h"
+#include "dispatch/dependence.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/origin.h"
 #include "dispatch/recording.h"
@@ -75,6 +76,9 @@ SavedValue SavedValue::packed(const Tensor& x) {
   saved.tensor_ = make_meta(x.shape(), x.dtype());
   TensorImpl& impl = saved.tensor_.impl();
   impl.place = x.place();
+  // A hook may keep the very memory. The offset is free to say which that is.
+  impl.offset = static_cast<int64_t>(key_of(*x.impl().storage));
+  saved.version_ = x.inplace_version();
   const auto destroy = [](void* context) { delete static_cast<UnpackTensor*>(context); };
   impl.storage = foreign_storage(nullptr, 0, destroy, nullptr);
   impl.storage->foreign_context = unpack.release();
@@ -105,6 +109,8 @@ Tensor SavedValue::unpack(std::string_view reader) const try {
   check(value.shape() == tensor_.shape() && value.dtype() == tensor_.dtype(), {},
         "a {} tensor of shape {} was packed, and the unpack hook returned a {} one of shape {}",
         tensor_.dtype(), tensor_.shape(), value.dtype(), value.shape());
+  const bool is_same = static_cast<int64_t>(key_of(*value.impl().storage)) == tensor_.impl().offset;
+  if (is_same && value.inplace_version() > version_) return unpacked(value, version_).read(reader);
   return make_alias(value);
 } catch (Error& error) {
   error.blame(reader);

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/locks.h"
+#include "dispatch/dependence.h"
 #include "dispatch/execute.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/recorder.h"
@@ -29,6 +30,7 @@ size_t checksum_of(const Storage& storage) {
 void share_memory(const Tensor& x) {
   adopt_logical_layout(x);
   break_recording("it shared a tensor with another library");
+  DependenceScope::note_host_read(x);
   wait_to_write(x);
   Storage& storage = *x.impl().storage;
   if (storage.is_shared()) return;

@@ -5,6 +5,7 @@
 
 #include "core/device.h"
 #include "core/flags.h"
+#include "dispatch/dependence.h"
 #include "dispatch/device_work.h"
 #include "dispatch/observer.h"
 #include "dispatch/timeline.h"
@@ -22,8 +23,9 @@ std::atomic<bool> is_enabled = true;
        "with full_graph=True this call would have repeated an earlier one, but {}", how);
 }
 
-// A graph of eager code learns of optimizers and writes only if the function runs.
-bool is_in_device_capture() { return has_devices() && is_capturing(); }
+// A graph of eager code learns of optimizers and writes only if the function runs, and so does a
+// custom function of what its values depend on.
+bool is_watched() { return (has_devices() && is_capturing()) || DependenceScope::is_active(); }
 
 }  // namespace
 
@@ -42,7 +44,7 @@ Results Capture::call(int64_t variant, int64_t version, const std::vector<Tensor
 
 Results Capture::call_compiled(int64_t variant, int64_t version,
                                const std::vector<Tensor>& arguments, Body body, Span* span) {
-  if (!caches_.options.full_graph || variant == kUnrepeatable || is_in_device_capture()) {
+  if (!caches_.options.full_graph || variant == kUnrepeatable || is_watched()) {
     return takes_a_rest() ? body() : run_body(arguments, nullptr, nullptr, body);
   }
   const Signature signature(variant, version, arguments);
@@ -60,7 +62,7 @@ Results Capture::call_compiled(int64_t variant, int64_t version,
 std::optional<Results> Capture::try_skip(int64_t variant, int64_t version,
                                          const std::vector<Tensor>& arguments) {
   if (thread_mode.recording != nullptr || !is_enabled || observes_ops() ||
-      flags::check_static != 0 || is_in_device_capture()) {
+      flags::check_static != 0 || is_watched()) {
     return std::nullopt;
   }
   const Signature signature(variant, version, arguments);

@@ -93,3 +93,12 @@ def test_draws_of_python_and_numpy_are_repeated_and_disturb_no_others():
         return x.grad.item(), between, random.random(), np.random.randn()
 
     assert step(recompute) == step(lambda function, x: function(x))
+
+
+def test_a_write_to_memory_that_a_pack_hook_kept_is_refused():
+    x = leaf([3])
+    with saved_tensors_hooks(lambda t: t, lambda t: t):
+        y = x * x
+    x.set_value(np.zeros(1))
+    with pytest.raises(RuntimeError, match="changed in place"):
+        y.backward()
