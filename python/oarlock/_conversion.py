@@ -186,7 +186,7 @@ def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
     if (tensor := _C.copy_from_data(data, dtype)) is not None:
         return tensor
     if (recorder := _C.recorder()) is not None and recorder.follows(data):
-        return recorder.assemble(data, dtype)
+        return recorder.assemble(data, lambda plain: as_tensor(plain, dtype))
     array, natural = _array_and_dtype(data, dtype)
     array = np.require(np.asarray(array), array.dtype.newbyteorder("="), ["C", "A"])
     stored = _TENSOR_DTYPES.get(array.dtype)

@@ -92,7 +92,11 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
     a number becomes a vector, and Python's floats stay float64.
     """
     if isinstance(x, (numbers.Number, list, tuple)):
-        x = as_array([x] if isinstance(x, numbers.Number) else x)
+        x = [x] if isinstance(x, numbers.Number) else x
+        if (recorder := _C.recorder()) is not None and recorder.follows(x):
+            x = recorder.assemble(x, lambda plain: to_tensor(as_array(plain)))
+        else:
+            x = as_array(x)
     value = x if isinstance(x, Tensor) else to_tensor(x)
     if output is None:
         return value.clone()

@@ -24,36 +24,6 @@ def test_every_layer(tmp_path, call):
     loaded.train()
 
 
-def sizes(x):
-    return paddle.shape(x)[2:]
-
-
-FUNCTIONS = {
-    "interpolate": lambda x: F.interpolate(x[:, :, ::2], sizes(x), mode="bilinear"),
-    "interpolate a list": lambda x: F.interpolate(x, [sizes(x)[0] * 2, x.shape[3] + 1]),
-    "scale": lambda x: F.interpolate(x, scale_factor=32 / x.shape[2]),
-    "scale tensor": lambda x: F.interpolate(x, scale_factor=sizes(x).astype("float32") / 4),
-    "pad": lambda x: F.pad(x, paddle.shape(x).astype("int32")),
-    "pad to a multiple": lambda x: F.pad(x, paddle.to_tensor([0, -x.shape[3] % 7, 0, sizes(x)[0]])),
-    "fold": lambda x: F.fold(F.unfold(x, 2), sizes(x), 2),
-    "to_tensor": lambda x: [paddle.to_tensor(n) for n in (x.shape, len(x), [[len(x) / 3, 1]])],
-    "Tensor": lambda x: (paddle.Tensor([len(x), 2]), paddle.Tensor(len(x)).shape[0] * x),
-    "index list": lambda x: x[:, :, [0, x.shape[2] - 1, x[0, 0, :, 0].argmax()]],
-    "item": lambda x: x.reshape([paddle.shape(x)[0].item(), int(paddle.shape(x)[1]), -1]),
-    "tolist": lambda x: x.reshape([*paddle.shape(x).tolist()[:2], -1]),
-    "range": lambda x: sum(x[:, i] for i in range(paddle.shape(x)[1])),
-}
-
-
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_sizes_are_traced(tmp_path, name):
-    function = FUNCTIONS[name]
-    loaded = round_trip(tmp_path, function, IMAGES)
-    for shape in ([1, 2, 7, 4], [11, 2, 9, 45]):
-        x = paddle.randn(shape)
-        assert_same(loaded(x), function(x))
-
-
 @pytest.mark.parametrize(
     ("function", "message"),
     [

@@ -18,6 +18,10 @@ def unpacked(x):
     return x.reshape([n, c, h * w])
 
 
+def sizes(x):
+    return paddle.shape(x)[2:]
+
+
 FUNCTIONS = {
     "len": lambda x: x[: len(x) // 2] / len(x) ** 2 + paddle.ones([len(x[0, 0].T)]),
     "round": lambda x: x[:, :, : round(x.shape[2] / 2), : round(x.shape[3] * 0.7)],
@@ -35,6 +39,20 @@ FUNCTIONS = {
     "roll": lambda x: x.roll(paddle.shape(x)[2] // 2, 2),
     "topk": lambda x: tuple(x.topk(paddle.shape(x)[3] // 2 + 1)),
     "pool": lambda x: F.adaptive_avg_pool2d(x[:, :, 1:], paddle.shape(x)[2:]),
+    "interpolate": lambda x: F.interpolate(x[:, :, ::2], sizes(x), mode="bilinear"),
+    "interpolate a list": lambda x: F.interpolate(x, [sizes(x)[0] * 2, x.shape[3] + 1]),
+    "scale": lambda x: F.interpolate(x, scale_factor=32 / x.shape[2]),
+    "scale tensor": lambda x: F.interpolate(x, scale_factor=sizes(x).astype("float32") / 4),
+    "pad": lambda x: F.pad(x, paddle.shape(x).astype("int32")),
+    "pad to a multiple": lambda x: F.pad(x, paddle.to_tensor([0, -x.shape[3] % 7, 0, sizes(x)[0]])),
+    "fold": lambda x: F.fold(F.unfold(x, 2), sizes(x), 2),
+    "to_tensor": lambda x: [paddle.to_tensor(n) for n in (x.shape, len(x), [[len(x) / 3, 1]])],
+    "Tensor": lambda x: (paddle.Tensor([len(x), 2]), paddle.Tensor(len(x)).shape[0] * x),
+    "index list": lambda x: x[:, :, [0, x.shape[2] - 1, x[0, 0, :, 0].argmax()]],
+    "item": lambda x: x.reshape([paddle.shape(x)[0].item(), int(paddle.shape(x)[1]), -1]),
+    "tolist": lambda x: x.reshape([*paddle.shape(x).tolist()[:2], -1]),
+    "range": lambda x: sum(x[:, i] for i in range(paddle.shape(x)[1])),
+    "assign": lambda x: (paddle.assign([sizes(x)[0], len(x)]), paddle.assign(len(x) / 3)),
     "squeeze": lambda x: x[:, :1].squeeze(1) * x[:, :1].squeeze(1).shape[-1],
 }
 

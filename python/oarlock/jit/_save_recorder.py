@@ -390,9 +390,9 @@ class Recorder:
     def follows(self, data: Any) -> bool:
         return any(isinstance(leaf, (Tensor, TracedSize)) for leaf in leaves(data))
 
-    def assemble(self, data: Any, dtype: Any) -> Tensor:
-        """``as_tensor`` for data that has sizes or tensors in it."""
-        dtype = unrecorded(self.attempt, as_tensor, data, dtype).dtype
+    def assemble(self, data: Any, convert: Callable[[Any], Tensor]) -> Tensor:
+        """``convert(data)`` as steps, for data that has sizes or tensors in it."""
+        dtype = unrecorded(self.attempt, convert, data).dtype
 
         def build(part: Any) -> Tensor:
             if isinstance(part, Tensor):
