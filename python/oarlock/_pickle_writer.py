@@ -131,6 +131,8 @@ class Pickler(pickle.Pickler):
         elif type(obj) is _C.dtype:  # As a call, which Paddle can make too.
             number = pickle.BININT1 + bytes([DTYPE_NUMBERS[obj]])
             self._splicer.queue.append([b"cpaddle\ndtype\n", number, pickle.TUPLE1, pickle.REDUCE])
+        elif type(obj) is bytes and len(obj) >= 2**32 and self._protocol >= 4:
+            self._splicer.queue.append([pickle.BINBYTES8 + struct.pack("<Q", len(obj)), obj])
         else:
             return None
         return self._splicer.marker
