@@ -17,6 +17,8 @@ from oarlock.jit._reach import Reach, Unguardable
 
 _MOST_STATES = 32
 _LONGEST_BACK_OFF = 256
+# What the caller changes may settle soon; an obstacle in the function itself seldom goes away.
+_OWN_FAILURE = 4
 _versions = itertools.count(1)
 
 
@@ -36,7 +38,7 @@ class States:
 
     def __init__(self) -> None:
         self.known: dict[tuple[int, ...], State] = {}
-        self._failures = 0  # Walks since guards last covered a call.
+        self._failures = 0  # Since guards last covered a call.
         self._back_off = 0
         self.obstacle = ""  # Why the latest call was not covered.
 
@@ -79,12 +81,14 @@ class States:
             try:
                 reach = Reach(roots, known.coverage | coverage if known else coverage, optimizers)
             except Unguardable as error:
+                self._failures += _OWN_FAILURE
                 self.obstacle = str(error)
                 return False
             except Exception as error:  # An odd object, or another thread, must not fail the call.
                 self.obstacle = f"what it reaches could not be read: {error!r}"
                 return False
         if (failure := state.guards.failure()) >= 0:
+            self._failures += _OWN_FAILURE
             self._drop(key, state, failure, "it changed `{}`")
             return False
         if reach is known:
