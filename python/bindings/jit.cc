@@ -25,6 +25,17 @@ jit::Results run_body(nb::handle body) {
   return results;
 }
 
+// The default mode. `split` gives the tensors of a nest, as the first of a pair.
+nb::object defer(jit::Capture& capture, nb::handle function, nb::handle split) {
+  nb::object result;
+  capture.call(jit::Capture::kUnrepeatable, 0, {}, [&] {
+    result = HeldObject(function)();
+    if (is_tensor(result.ptr())) return jit::Results{{unwrap(result.ptr())}};
+    return jit::Results{nb::cast<std::vector<Tensor>>(HeldObject(split)(result)[0])};
+  });
+  return result;
+}
+
 // The short way for variant 0: plain tensors that the function reaches in no other way.
 std::optional<Labelled> try_skip(jit::Capture& capture, int64_t version, const Guards& guards,
                                  const nb::tuple& arguments) {
@@ -78,6 +89,7 @@ void bind_jit(nb::module_& module) {
                  self.call(variant, version, arguments, [&] { return run_body(body); });
              return Labelled(std::move(results.tensors), results.label);
            })
+      .def("defer", defer)
       .def("try_skip", try_skip)
       .def("explain", &jit::Capture::explain);
   module.def("enable_to_static", jit::enable_to_static);

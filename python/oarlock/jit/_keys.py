@@ -56,6 +56,9 @@ def key_of(value: Any, tensors: list[Tensor], objects: list[Any] | None = None) 
         return kind, value._name is None, *vars(value)
     if kind in _BY_VALUE:
         return kind, value
+    if kind is tuple or kind is list or kind is dict:
+        items = value.items() if kind is dict else value
+        return kind, *[key_of(item, tensors, objects) for item in items]
     if kind in (float, complex):
         return kind, struct.pack("dd", value.real, value.imag)
     if kind is slice:
@@ -74,7 +77,7 @@ def key_of(value: Any, tensors: list[Tensor], objects: list[Any] | None = None) 
 
 
 def _contents(value: Any, objects: list[Any] | None) -> Iterable[Any] | None:
-    """The items and attributes of a container or a record; None for any other object."""
+    """The items and attributes of a record or a container's subclass; None for any other object."""
     kind: Any = type(value)
     if isinstance(value, (list, tuple)):
         items: Iterable[Any] = value
@@ -88,7 +91,7 @@ def _contents(value: Any, objects: list[Any] | None) -> Iterable[Any] | None:
         items = [getattr(value, name, None) for name in names if name not in own]
     else:
         return None
-    if objects is None or kind in (list, tuple, dict):
+    if objects is None:
         return items
     objects.append(kind)
     factory = value.default_factory if isinstance(value, defaultdict) else None

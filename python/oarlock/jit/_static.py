@@ -25,10 +25,7 @@ from oarlock.nn import Layer
 from oarlock.optimizer._native import stepped_optimizers
 
 _Layer = TypeVar("_Layer", bound=Layer)
-_ALWAYS_RUN = -1
 _ONLY_TENSORS = 0
-# What C++ learns from a run of the Python; see `run_body` in python/bindings/jit.cc.
-_Answer = tuple[list[Tensor], int, _C.Guards | None, str]
 
 _is_enabled = True
 
@@ -131,13 +128,14 @@ class StaticFunction:
         self._optimizers: list[weakref.ref[Any]] = []
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not self._full_graph:
-            return self._call_and_defer(args, kwargs)
-        if _thread.is_eager or _C.is_recording():
-            if _is_enabled and holds_array((args, kwargs)):
+        if _thread.is_eager or (self._full_graph and _C.is_recording()):
+            if self._full_graph and _is_enabled and holds_array((args, kwargs)):
                 return call_with_tensors(self.dygraph_function, args, kwargs)
             return self.dygraph_function(*args, **kwargs)
         self.last_call.note(args, kwargs)
+        if not self._full_graph:
+            body = functools.partial(self.dygraph_function, *args, **kwargs)
+            return self._capture.defer(body, split_nest)
         for reference in self._optimizers:
             if (optimizer := reference()) is not None:
                 optimizer._configure(is_guarded=True)
@@ -146,20 +144,6 @@ class StaticFunction:
             if skipped := self._capture.try_skip(state.version, state.guards, args):
                 return shapes[skipped[1]].fill(args, skipped[0])
         return self._call_or_repeat(args, kwargs)
-
-    def _call_and_defer(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if _thread.is_eager:
-            return self.dygraph_function(*args, **kwargs)
-        self.last_call.note(args, kwargs)
-        result = None
-
-        def body() -> _Answer:
-            nonlocal result
-            result = self.dygraph_function(*args, **kwargs)
-            return [result] if isinstance(result, Tensor) else split_nest(result)[0], 0, None, ""
-
-        self._capture.call(_ALWAYS_RUN, 0, (), body)
-        return result
 
     def _call_or_repeat(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         tensors: Sequence[Tensor] = args
@@ -189,8 +173,8 @@ class StaticFunction:
         arguments: _Arguments | None,
         state: State,
         results: list[Any],
-    ) -> _Answer:
-        """Runs the Python, and appends what it returns to ``results``."""
+    ) -> tuple[list[Tensor], int, _C.Guards | None, str]:
+        """Runs the Python, and appends what it returns to ``results``. See ``run_body`` in C++."""
         tensors = arguments.tensors if arguments else args
         if obstacle := arguments and arguments.obstacle:
             _C.note_effect(obstacle)
