@@ -31,7 +31,7 @@ _NAMES = [
 # NumPy has no bfloat16; as in Paddle, uint16 carries its bits.
 NUMPY_DTYPES = {_C.to_dtype(name): np.dtype(name) for name in _NAMES}
 NUMPY_DTYPES[_C.to_dtype("bfloat16")] = np.dtype("uint16")
-_TENSOR_DTYPES = {numpy: ours for ours, numpy in NUMPY_DTYPES.items()}
+TENSOR_DTYPES = {numpy: ours for ours, numpy in NUMPY_DTYPES.items()}
 _PLAIN = frozenset({bool, int, float, complex})
 _MOST_REPEATS = 1 << 27
 # Sequences that NumPy reads as a whole.
@@ -189,7 +189,7 @@ def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
         return recorder.assemble(data, lambda plain: as_tensor(plain, dtype))
     array, natural = _array_and_dtype(data, dtype)
     array = np.require(np.asarray(array), array.dtype.newbyteorder("="), ["C", "A"])
-    stored = _TENSOR_DTYPES.get(array.dtype)
+    stored = TENSOR_DTYPES.get(array.dtype)
     target = natural if dtype is None else _C.to_dtype(dtype)
     if stored is None or (array.dtype == np.uint16 and dtype is not None):
         if target is None or array.dtype.kind not in "uif":

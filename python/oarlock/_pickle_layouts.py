@@ -9,9 +9,10 @@ import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
+from oarlock._conversion import TENSOR_DTYPES
 from oarlock._pickle_machine import resolved
 from oarlock._pickle_writer import ArrayToWrite, Pickler
-from oarlock._stored_arrays import TENSOR_DTYPES, JoinedArray, StoredArray, tensor_on
+from oarlock._stored_arrays import JoinedArray, StoredArray, tensor_on
 from oarlock._unpickle import substitute, unpickle
 
 _NAME_TABLE = "StructuredToParameterName@@"

@@ -12,12 +12,11 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock._conversion import NUMPY_DTYPES, from_dlpack, to_tensor
+from oarlock._conversion import NUMPY_DTYPES, TENSOR_DTYPES, from_dlpack, to_tensor
 from oarlock._pickle_machine import Budget, Placeholder, Span
 from oarlock.device._places import moved, place_id
 
 ARRAY_KINDS = "biufcSU"
-TENSOR_DTYPES = {numpy: ours for ours, numpy in NUMPY_DTYPES.items()}
 CHUNK_BYTES = 4 << 20
 _MOST_AXES = 64  # NumPy's limit.
 
