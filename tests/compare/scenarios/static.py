@@ -58,6 +58,15 @@ def branches():
         yield name, (y, x.grad)
 
 
+def _first_doubled(items):
+    return items[0] + items[0]
+
+
+def array_arguments():
+    for dtype in ("float32", "float64", "int32"):
+        yield dtype, _static(_first_doubled)([sample(2).astype(dtype)])
+
+
 def eval_mode():
     net = _static(_Net())
     net.eval()
