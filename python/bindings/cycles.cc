@@ -14,8 +14,6 @@
 #include <unordered_map>
 #include <variant>
 
-#include "oarlock/autograd/derivatives.h"
-
 namespace oarlock::python {
 namespace {
 
@@ -132,6 +130,13 @@ class Mirror final : Digest {
     if (!outside_.shared.empty()) roots_[&x] = {&x.impl(), outside_.shared[0]};
   }
 
+  void add_holder(PyObject* holder, TraceInstance trace) {
+    outside_.shared.clear();
+    value = 0;
+    trace(holder, *this);
+    holders_[holder] = {value, outside_.shared};
+  }
+
   void complete() {
     // Both lists grow meanwhile.
     for (size_t next = 0; next < groups_.size(); ++next) {  // NOLINT(modernize-loop-convert)
@@ -156,7 +161,21 @@ class Mirror final : Digest {
     return is_known ? root->second.group->proxy : nullptr;
   }
 
+  int visit_proxies(PyObject* holder, TraceInstance trace, visitproc visit, void* arg) const {
+    const auto found = holders_.find(holder);
+    if (found == holders_.end()) return 0;
+    Digest now;
+    trace(holder, now);
+    if (now.value != found->second.digest) return 0;
+    for (const Group* group : found->second.groups) Py_VISIT(group->proxy);
+    return 0;
+  }
+
  private:
+  struct Holder {
+    uint64_t digest;
+    std::vector<const Group*> groups;
+  };
   struct Root {
     const TensorImpl* tensor;
     const Group* group;
@@ -207,8 +226,10 @@ class Mirror final : Digest {
   Group* current_ = &outside_;
   std::unordered_map<const void*, Group*> heads_;
   std::unordered_map<const Tensor*, Root> roots_;
+  std::unordered_map<PyObject*, Holder> holders_;
 };
 
+std::vector<std::pair<traverseproc, TraceInstance>> holder_types;
 nb::handle get_objects;    // Of the gc module, which cannot be imported once the interpreter exits.
 Mirror* mirror = nullptr;  // Only during a collection.
 // For each generation, the newest node at its last collection.
@@ -219,14 +240,11 @@ std::unique_ptr<Mirror> make_mirror(int generation, uint64_t last_old) {
   // No Python code may run between the first count and the last, so the lists come first.
   std::vector<nb::list> generations;
   for (int i = 0; i <= generation; ++i) generations.emplace_back(get_objects(i));
-  const nb::handle jacobian_type = nb::type<Jacobian>();
   for (const nb::list& objects : generations) {
     for (const nb::handle object : objects) {
-      if (is_tensor(object.ptr())) {
-        made->add_root(unwrap(object.ptr()));
-      } else if (object.type().is(jacobian_type) && nb::inst_ready(object)) {
-        nb::inst_ptr<Jacobian>(object)->for_each_tensor(
-            [&](const Tensor& x) { made->add_root(x); });
+      if (is_tensor(object.ptr())) made->add_root(unwrap(object.ptr()));
+      for (const auto& [traverse, trace] : holder_types) {
+        if (Py_TYPE(object.ptr())->tp_traverse == traverse) made->add_holder(object.ptr(), trace);
       }
     }
   }
@@ -256,6 +274,15 @@ Callback::Callback(nb::handle object) : object_(object) {
 }
 
 Callback::~Callback() { --callback_count; }
+
+void register_holder(traverseproc traverse, TraceInstance trace) {
+  holder_types.emplace_back(traverse, trace);
+}
+
+int traverse_holder(PyObject* self, TraceInstance trace, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  return mirror != nullptr ? mirror->visit_proxies(self, trace, visit, arg) : 0;
+}
 
 int visit_callbacks(const Tensor& x, visitproc visit, void* arg) {
   if (mirror != nullptr) Py_VISIT(mirror->proxy_of(x));

@@ -45,21 +45,14 @@ std::vector<std::string> recorded_ops(const std::vector<Tensor>& tensors) {
   return names;
 }
 
-int traverse_jacobian(PyObject* self, visitproc visit, void* arg) {
-  Py_VISIT(Py_TYPE(self));
-  if (!nb::inst_ready(self)) return 0;
-  int result = 0;
-  nb::inst_ptr<Jacobian>(self)->for_each_tensor([&](const Tensor& x) {
-    if (result == 0) result = visit_callbacks(x, visit, arg);
-  });
-  return result;
+void trace_jacobian(const Jacobian& jacobian, Tracer& tracer) {
+  jacobian.for_each_tensor([&](const Tensor& x) { tracer.visit_tensor(x); });
 }
 
 }  // namespace
 
 void bind_derivatives(nb::module_& module) {
-  const PyType_Slot slots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse_jacobian)}, {}};
-  nb::class_<Jacobian>(module, "Jacobian", nb::type_slots(slots))
+  nb::class_<Jacobian>(module, "Jacobian", holder_slots<Jacobian, trace_jacobian>())
       .def(nb::init<const Tensor&, const Tensor&, bool>())
       .def_prop_ro("shape", &Jacobian::shape)
       .def(

@@ -38,6 +38,47 @@ TEST(UserRules, ACustomFunctionHasHigherOrders) {
   }
 }
 
+struct KeptSlope : CustomFunction {
+  std::vector<Tensor> forward(const std::vector<Tensor>& x, ForwardContext& /*context*/) override {
+    slope = 3 * x[0] * x[0];
+    return {x[0] * x[0] * x[0]};
+  }
+  std::vector<Tensor> backward(const BackwardContext& context) override {
+    return {context.grads[0] * slope};
+  }
+
+  Tensor slope;
+};
+
+struct KeptNumber : CustomFunction {
+  std::vector<Tensor> forward(const std::vector<Tensor>& x, ForwardContext& /*context*/) override {
+    value = x[0].item<double>();
+    return {x[0] * x[0] * x[0]};
+  }
+  std::vector<Tensor> backward(const BackwardContext& context) override {
+    return {context.grads[0] * (3 * value * value)};
+  }
+
+  double value = 0;
+};
+
+TEST(UserRules, WhatForwardComputedServesTheFirstOrderOnly) {
+  const Tensor x = leaf(2);
+  for (const Tensor& y : {call<KeptSlope>({x})[0], call<KeptNumber>({x})[0]}) {
+    const Tensor slope = grad({y + x * x}, {x}, {.create_graph = true})[0];
+    EXPECT_EQ(slope.item<double>(), 16);
+    EXPECT_THROW(grad({slope}, {x}), Error);
+  }
+}
+
+TEST(UserRules, RecomputeRefusesAChangedNumber) {
+  double scale = 2;
+  const auto block = [&](const std::vector<Tensor>& x) { return std::vector{tanh(x[0] * scale)}; };
+  const Tensor y = recompute(block, {leaf(0.5)})[0];
+  scale = 3;
+  EXPECT_THROW(y.backward(), Error);
+}
+
 TEST(UserRules, AGradientOfTheWrongShapeNamesItsFunction) {
   try {
     call<WrongShape>({leaf(2)}, 1)[0].backward();
