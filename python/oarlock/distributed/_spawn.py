@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import os
 import pickle
 import sys
 from collections.abc import Callable, Sequence
@@ -61,12 +62,14 @@ def spawn(
         raise NotImplementedError(f"spawn: {unsupported[0]} is not supported")
     preparation = multiprocessing.spawn.get_preparation_data("rank")
     del preparation["authkey"]
-    call = tempfile.NamedTemporaryFile(prefix="oarlock-spawn-")  # noqa: SIM115
+    call = tempfile.TemporaryFile()  # noqa: SIM115
     pickle.dump(preparation, call)
     pickle.dump((func, tuple(args)), call)
     call.flush()
     fcntl.flock(call, fcntl.LOCK_EX)
-    program = [sys.executable, "-u", "-m", "oarlock.distributed._spawned", call.name]
+    # The file has no name, which a kill would leave behind.
+    path = f"/proc/{os.getpid()}/fd/{call.fileno()}"
+    program = [sys.executable, "-u", "-m", "oarlock.distributed._spawned", path]
     command, environment = job(None if nprocs == -1 else nprocs, program, devices)
     with on_all_cores():
         started = Job(subprocess.Popen(command, env=environment), call)
