@@ -78,6 +78,10 @@ INTERMEDIATES = {
     "joined": (slope, lambda kept: paddle.concat([kept[:1], kept[1:]])),
     "inner pass": (inner_pass, lambda kept: kept),
     "array": (lambda x: slope(x.numpy()), paddle.to_tensor),
+    "bfloat16 array": (
+        lambda x: slope(x).astype("bfloat16").numpy(),
+        lambda a: paddle.to_tensor(a).astype("float64"),
+    ),
     "list": (lambda x: slope(x).tolist(), lambda kept: paddle.to_tensor(kept, "float64")),
     "shared array": (lambda x: np.from_dlpack(x.clone()), lambda a: paddle.to_tensor(slope(a))),
     "tensor of an array": (from_numpy, lambda kept: kept),

@@ -40,7 +40,7 @@ class _Search:
                 oarlock.is_floating_point(value) or oarlock.is_complex(value)
             )
         if isinstance(value, np.ndarray):
-            return value.dtype.kind not in "biu"
+            return value.dtype.kind not in "biu" or value.dtype == np.uint16  # That is bfloat16.
         parts = self._parts_of(value)
         return parts is None or any(map(self.finds_floats, parts))
 
