@@ -184,7 +184,7 @@ class IndexedTensor : public Tensor {
   IndexedTensor(IndexedTensor&&) noexcept = default;
   IndexedTensor& operator=(const IndexedTensor&) & = default;
   IndexedTensor& operator=(IndexedTensor&&) & noexcept = default;
-  IndexedTensor& operator=(Tensor other) &;
+  IndexedTensor& operator=(Tensor other) &;  // NOLINT(bugprone-derived-method-shadowing-*)
   // NOLINTNEXTLINE(misc-unconventional-assign-operator): index tensors leave no view to return.
   void operator=(const Operand& value) &&;
 
