@@ -7,6 +7,7 @@
 
 #include <sstream>
 
+#include "cycles.h"
 #include "guards.h"
 #include "interpreter.h"
 #include "jit/capture.h"
@@ -77,7 +78,8 @@ void bind_jit(nb::module_& module) {
   bind_report(module);
   bind_guards(module);
   bind_call_log(module);
-  nb::class_<jit::Capture>(module, "Capture")
+  nb::class_<jit::Capture>(module, "Capture",
+                           holder_slots<jit::Capture, &jit::Capture::show_references>())
       .def("__init__",
            [](jit::Capture* self, bool full_graph, bool device_graph) {
              new (self) jit::Capture({full_graph, device_graph});

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "core/check.h"
+#include "cycles.h"
 #include "dispatch/device_work.h"
 #include "dispatch/recording.h"
 #include "oarlock/optim.h"
@@ -245,6 +246,11 @@ class Engine : public Algorithm {
     return this->state_dict();
   }
 
+  // A parameter's hook may lead back to the optimizer.
+  void trace(Tracer& tracer) const {
+    for (const auto& entry : entries_) tracer.visit_tensor(entry.parameter);
+  }
+
  private:
   using Algorithm::entries_;
   using Setting = std::tuple<const void*, double, L1Decay, std::optional<double>, bool, bool>;
@@ -285,7 +291,7 @@ class Engine : public Algorithm {
 template <class Algorithm>
 void bind_engine(nb::module_& module, const char* name) {
   using Bound = Engine<Algorithm>;
-  nb::class_<Bound, optim::Optimizer>(module, name)
+  nb::class_<Bound, optim::Optimizer>(module, name, holder_slots<Bound, &Bound::trace>())
       .def(nb::init<>())
       .def("take", &Bound::take, nb::arg("parameters"), nb::arg("options"),
            nb::arg("limits").none(), nb::arg("ratios") = nb::none(), nb::arg("decays") = nb::none())

@@ -95,6 +95,17 @@ Results Capture::repeat(Match& match, const std::vector<Tensor>& arguments) {
   return results;
 }
 
+void Capture::show_references(Tracer& tracer) const {
+  const std::lock_guard lock(mutex_of(this));
+  for (const std::shared_ptr<const Trace>& trace : traces_) {
+    for (const GradientUse& use : trace->gradients) {
+      if (use.slot) tracer.visit(*use.slot);
+    }
+    for (const Ref<GradSlot>& leaf : trace->outcome.leaves) tracer.visit(*leaf);
+    for (const Ref<Node>& node : trace->outcome.older_nodes) tracer.visit(*node);
+  }
+}
+
 Capture::Traces Capture::traces_for(const Signature& signature) const {
   Traces found;
   if (!signature.obstacle.empty()) return found;

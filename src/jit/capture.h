@@ -1,6 +1,7 @@
 // The state of a static function, apart from the function: its programs, traces and counts.
 #pragma once
 
+#include "autograd/tracing.h"
 #include "dispatch/timeline.h"
 #include "jit/call.h"
 
@@ -19,6 +20,8 @@ class Capture {
                                   const std::vector<Tensor>& arguments);
 
   Report explain() const;
+  // Visits the parts of graphs that its traces hold.
+  void show_references(Tracer& tracer) const;
 
  private:
   using Traces = SmallVector<std::shared_ptr<const Trace>, 4>;

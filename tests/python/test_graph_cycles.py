@@ -183,3 +183,29 @@ def test_the_collector_is_left_alone_until_a_graph_holds_python_code():
         print(len(gc.callbacks) - before)
     """
     assert run_alone(script).split() == ["0", "1"]
+
+
+def optimized(owner):
+    owner.optimizer = paddle.optimizer.Adam(parameters=owner.linear.parameters())
+    owner.linear(paddle.ones([1, 4])).backward()
+    owner.optimizer.step()
+
+
+def static(owner):
+    owner.function = paddle.jit.to_static(lambda x: owner.linear(x) * 2, full_graph=True)
+    for _ in range(4):
+        owner.function(paddle.ones([1, 4])).backward()
+
+
+@pytest.mark.parametrize("use", [optimized, static])
+def test_a_cycle_through_another_holder_of_a_hooked_parameter_is_freed(use):
+    owner = Owner()
+    owner.linear = paddle.nn.Linear(4, 4)
+    owner.linear.weight.register_hook(owner.double)
+    use(owner)
+    gc.collect()
+    use(owner)
+    reference = weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert reference() is None
