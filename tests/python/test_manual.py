@@ -71,7 +71,10 @@ def documented_defaults():
 
 
 def test_the_table_of_flags_has_what_the_code_reads_and_no_more():
-    assert sorted(documented_defaults()) == sorted(flags() + environment_variables())
+    read_by_openmp = ["OMP_PLACES", "OMP_PROC_BIND"]
+    assert sorted(documented_defaults()) == sorted(
+        flags() + environment_variables() + read_by_openmp
+    )
 
 
 def test_the_table_of_flags_has_the_true_defaults():

@@ -127,9 +127,9 @@ def test_bad_shapes(function, shapes, message):
         function(*map(oarlock.ones, shapes))
 
 
-def test_two_float_widths_are_refused():
+def test_the_function_refuses_two_float_widths():
     with pytest.raises(ValueError, match="float32 and float64"):
-        oarlock.ones([2]) @ oarlock.ones([2], "float64")
+        oarlock.matmul(oarlock.ones([2]), oarlock.ones([2], "float64"))
 
 
 @pytest.mark.parametrize(

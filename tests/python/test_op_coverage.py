@@ -54,7 +54,8 @@ def ops_with_rules():
             fields = top_level_of(source[found.end() :])
             name = re.match(r'.\s*(?:\.name = )?"?(\w+)', fields)[1]
             has_fifth_field = ".name" not in fields and fields.count(",") > 3
-            if found[1] or ".vjp" in fields or has_fifth_field:
+            is_from_template = found[1] and "update_op" not in found[1]  # That one adds no rule.
+            if is_from_template or ".vjp" in fields or has_fifth_field:
                 ops.append(constants.get(name, name))
     return ops
 

@@ -13,6 +13,11 @@ from test_random_graphs import SEEDS, assert_close
 CALLS = 4
 # With these, the Python must run each time.
 EXCUSES = {"it read a tensor's value", "it seeded the generator"}
+# And with these on some strided arguments: one gets new memory, and the other is not aligned.
+STRIDED_EXCUSES = {
+    "Tensor.contiguous": {"it keeps a tensor that it does not return"},
+    "as_real": {"it viewed a slice of an input as another dtype"},
+}
 
 
 def varied(samples, call):
@@ -21,12 +26,12 @@ def varied(samples, call):
     return [s._replace(array=rounded(s.array * scale, s.dtype)) if s.grad else s for s in samples]
 
 
-def assert_replayed(function, full_graph, calls):
+def assert_replayed(function, full_graph, calls, excuses=()):
     report = explain(function)
     if not report.breaks:
         assert report.replays == calls - min(report.compiles, 1) and report.compiles <= 1
         assert report.skips > 0 or not full_graph
-    assert {entry.reason for entry in report.breaks} <= EXCUSES, report
+    assert {entry.reason for entry in report.breaks} <= {*EXCUSES, *excuses}, report
 
 
 @both_modes
@@ -51,7 +56,8 @@ def test_an_op_equals_eager(row, full_graph):
             expected = checks.both_passes(paddle, eager, *arguments)
             checks.assert_all_close(kept[-1], expected, f"{dtype} {shapes} call {call}")
             assert [y.stop_gradient for y in kept[-1]] == [y.stop_gradient for y in expected]
-        assert_replayed(static, full_graph, CALLS)
+        excuses = () if layout is row_major else STRIDED_EXCUSES.get(row.name, ())
+        assert_replayed(static, full_graph, CALLS, excuses)
 
 
 @both_modes
