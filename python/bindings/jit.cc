@@ -26,13 +26,18 @@ jit::Results run_body(nb::handle body) {
   return results;
 }
 
-// The default mode. `split` gives the tensors of a nest, as the first of a pair.
-nb::object defer(jit::Capture& capture, nb::handle function, nb::handle split) {
+// The default mode. `split` gives the tensors of a nest, as the first of a pair. An `obstacle` is
+// for the report.
+nb::object defer(jit::Capture& capture, nb::handle function, nb::handle split,
+                 std::string_view obstacle) {
   nb::object result;
   capture.call(jit::Capture::kUnrepeatable, 0, {}, [&] {
     result = HeldObject(function)();
-    if (is_tensor(result.ptr())) return jit::Results{{unwrap(result.ptr())}};
-    return jit::Results{nb::cast<std::vector<Tensor>>(HeldObject(split)(result)[0])};
+    jit::Results results{is_tensor(result.ptr())
+                             ? std::vector{unwrap(result.ptr())}
+                             : nb::cast<std::vector<Tensor>>(HeldObject(split)(result)[0])};
+    results.obstacle = obstacle;
+    return results;
   });
   return result;
 }

@@ -1,5 +1,6 @@
 """With full_graph, Python is skipped only while all that it can reach stays the same."""
 
+import abc
 import argparse
 import collections
 import contextlib
@@ -269,6 +270,29 @@ CHANGES = {
         lambda s: setattr(s, "s1", 3),
     ),
     "vars": with_state(lambda: Plain(scale=2), lambda s, x: x * sum(vars(s).values()), set_scale),
+    "attrgetter": with_state(
+        lambda: (Plain(gain=2), operator.attrgetter("gain")),
+        lambda s, x: x * s[1](s[0]),
+        lambda s: setattr(s[0], "gain", 3),
+    ),
+    "getattr by another name": with_state(
+        lambda: (Plain(gain=2), getattr, "gain"),
+        lambda s, x: x * s[1](s[0], s[2]),
+        lambda s: setattr(s[0], "gain", 3),
+    ),
+    "template": with_state(
+        lambda: Plain(gain=2, template="{0.gain}"),
+        lambda s, x: x * int(s.template.format(s)),
+        lambda s: setattr(s, "gain", 3),
+    ),
+    "registered class": with_state(
+        lambda: abc.ABCMeta("Kind", (), {}),
+        lambda s, x: x * (1 + isinstance(1, s)),
+        lambda s: s.register(int),
+    ),
+    "array's base": with_state(
+        lambda: np.ones(4)[2:], lambda s, x: x * float(s.base[0]), lambda s: set_first(s.base)
+    ),
     "namespace": with_state(lambda: types.SimpleNamespace(scale=2), Plain.__call__, set_scale),
     "argparse": with_state(lambda: argparse.Namespace(scale=2), Plain.__call__, set_scale),
     "dataclass": with_state(Record, Plain.__call__, set_scale),
@@ -378,6 +402,22 @@ def test_a_patched_function_of_the_library(monkeypatch):
     assert explain(net).skips == 2
     monkeypatch.setattr(nn.functional, "dropout", lambda x, *args, **kwargs: x * 2)
     assert net(paddle.ones([])).item() == 2
+
+
+def test_a_new_attribute_of_the_library(monkeypatch):
+    function = static(lambda x: x * getattr(paddle, "gain", 2))
+    assert [function(paddle.ones([])).item() for _ in range(4)] == [2] * 4
+    monkeypatch.setattr(paddle, "gain", 3, raising=False)
+    assert function(paddle.ones([])).item() == 3 and explain(function).skips == 2
+
+
+@pytest.mark.parametrize("make", [list, dict, Record, lambda: tuple(range(2))])
+def test_the_identity_of_a_container_among_the_arguments(make):
+    special, other = make(), make()
+    function = static(lambda x, a, b: x * (1 + (a is special) + 2 * (a is b[0])))
+    for a, b, want in [(special, other, 2), (make(), other, 1), (other, other, 3)] * 2:
+        assert [function(paddle.ones([]), a, [b]).item() for _ in range(4)] == [want] * 4
+    assert explain(function).skips >= 12
 
 
 def test_each_shape_may_run_other_code():
@@ -581,6 +621,20 @@ def test_skipping_resumes_once_state_stops_changing():
         state.scale = min(step, 60)
         assert function(paddle.ones([])).item() == state.scale
     assert explain(function).skips > 0
+
+
+def test_a_function_that_is_never_skipped_pauses_its_tries():
+    state = Plain()
+    function = static(lambda x: state(x))
+    for step in range(120):
+        state.scale = step
+        assert function(np.ones([])).item() == step and isinstance(function(data(0)), paddle.Tensor)
+    assert "pauses its tries to skip" in explain(function).breaks[0].reason
+    assert isinstance(function(np.ones(2)), paddle.Tensor)
+    skips = explain(function).skips
+    for _ in range(300):
+        function(data(0))
+    assert explain(function).skips > skips
 
 
 def test_a_cache_that_fills_once_and_an_equal_number_do_not_stop_skipping():

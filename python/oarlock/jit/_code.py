@@ -36,10 +36,12 @@ _IMPURE_NAMES = re.compile(
 # Attributes of tensors and arrays that show more than a guard compares, or have an effect.
 UNGUARDED_ATTRIBUTES = frozenset({"ctypes", "data_ptr", "inplace_version", "tofile"})
 
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8  # Among a class's __flags__.
 _BY_NAME = frozenset({"getattr", "hasattr", "setattr", "delattr"})
 _REFLECTIVE = frozenset(
     {"__dict__", "__getattribute__", "attrgetter", "dir", "methodcaller", "vars"}
 )
+_FORMATS = ("format", "format_map")  # A template's fields may name attributes.
 # What follows one of _BY_NAME in the bytecode if the name is a literal.
 _LITERAL_NAME = re.compile(
     r"LOAD_(FAST|DEREF|GLOBAL) (LOAD_ATTR )*LOAD_CONST (CALL2|LOAD_(FAST|CONST) CALL3) "
@@ -56,6 +58,15 @@ def origin_of(module: str) -> Origin:
     return Origin.IMPURE if is_library else Origin.USER
 
 
+def native_base(cls: Any) -> type:
+    """The nearest base that is written in C."""
+    while cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE:
+        if getattr(vars(cls).get("__new__"), "__self__", None) is cls:
+            break
+        cls = cls.__base__
+    return cls
+
+
 def is_pure(function: Any) -> bool:
     """Whether a library's function or class depends only on what it is given."""
     module, name = getattr(function, "__module__", None), getattr(function, "__qualname__", "")
@@ -69,6 +80,8 @@ class Names(NamedTuple):
     attributes: frozenset[str]  # With each string that could stand for one.
     imports: frozenset[str]  # Relative ones start with dots.
     reflects: bool  # Whether it may read attributes that it does not name.
+    optional: frozenset[str]  # The attributes that it may look for with getattr or hasattr.
+    compares_identity: bool  # Whether it has an `is` with anything but a literal.
 
 
 def _words_in(constants: Iterable[Any]) -> Iterator[str]:
@@ -91,12 +104,10 @@ def _spell(instructions: list[dis.Instruction]) -> str:
 @functools.lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
     """Nested functions have code of their own, and do not count."""
-    global_names, attributes, imports, reflects = (
-        set(),
-        set(_words_in(code.co_consts)),
-        set(),
-        False,
-    )
+    words = frozenset(_words_in(code.co_consts))
+    global_names, attributes, imports = set(), set(words), set()
+    reflects = not _REFLECTIVE.isdisjoint(code.co_names)
+    compares_identity = not {"is_", "is_not"}.isdisjoint(code.co_names)
     ignored = ("EXTENDED_ARG", "PRECALL", "PUSH_NULL")
     instructions = [x for x in dis.get_instructions(code) if x.opname not in ignored]
     for i, x in enumerate(instructions):
@@ -108,10 +119,32 @@ def names_in(code: CodeType) -> Names:
                 reflects |= not _LITERAL_NAME.match(_spell(instructions[i + 1 : i + 12]))
         elif x.opcode in dis.hasname:
             attributes.add(x.argval)
+            reflects |= x.argval in _FORMATS and instructions[i - 1].opname != "LOAD_CONST"
+        elif x.opname == "IS_OP":
+            compares_identity |= instructions[i - 1].opname != "LOAD_CONST"
         elif x.opname == "MATCH_CLASS":
             reflects = True
-    reflects |= not _REFLECTIVE.isdisjoint(code.co_names)
-    return Names(frozenset(global_names), frozenset(attributes), frozenset(imports), reflects)
+    return Names(
+        frozenset(global_names),
+        frozenset(attributes),
+        frozenset(imports),
+        reflects,
+        frozenset() if _BY_NAME.isdisjoint(global_names) else words,
+        compares_identity,
+    )
+
+
+def lines_naming(code: CodeType, name: str) -> Iterator[int]:
+    """The numbers of the lines that read a global or a builtin."""
+    if name in code.co_names:
+        offsets = [x.offset for x in dis.get_instructions(code) if _reads_global(x, name)]
+        for start, end, line in code.co_lines():
+            if line is not None and any(start <= offset < end for offset in offsets):
+                yield line
+
+
+def _reads_global(instruction: dis.Instruction, name: str) -> bool:
+    return instruction.opname == "LOAD_GLOBAL" and instruction.argval == name
 
 
 def imported_modules(name: str, package: str | None) -> set[str]:

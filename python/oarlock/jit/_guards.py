@@ -58,6 +58,9 @@ class States:
         self._back_off -= 1
         return True
 
+    def end_back_off(self) -> None:
+        self._back_off = 0
+
     def review(
         self,
         state: State,

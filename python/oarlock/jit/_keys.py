@@ -8,7 +8,7 @@ import itertools
 import struct
 import weakref
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -98,6 +98,23 @@ def _contents(value: Any, objects: list[Any] | None) -> Iterable[Any] | None:
     attributes = getattr(value, "__dict__", None) if kind.__dictoffset__ else None
     # A dict may be its own __dict__.
     return *items, factory, None if attributes is value else attributes
+
+
+def identities_in(nest: Any, known: Container[int]) -> list[int]:
+    """What ``is`` can tell of the containers and records in a nest, which count by their contents.
+
+    For each: its address if that is ``known``, or else the position at which it first occurs.
+    """
+    parts = list(_parts_of(nest))  # Keeps temporary ones alive, so that no address repeats.
+    first: dict[int, int] = {}
+    return [id(x) if id(x) in known else first.setdefault(id(x), i) for i, x in enumerate(parts)]
+
+
+def _parts_of(value: Any) -> Iterator[Any]:
+    if (contents := _contents(value, [])) is not None:
+        yield value
+        for item in contents:
+            yield from _parts_of(item)
 
 
 def containers_in(value: Any) -> Iterator[int]:

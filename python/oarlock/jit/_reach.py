@@ -7,6 +7,7 @@ The order of its guards matters; see Note [Borrowed pointers] in python/bindings
 
 from __future__ import annotations
 
+import abc
 import collections
 import functools
 import operator
@@ -17,7 +18,7 @@ import sys
 import types
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from oarlock.jit._code import (
     imported_modules,
     is_pure,
     names_in,
+    native_base,
     origin_of,
 )
 
@@ -38,7 +40,6 @@ from oarlock.jit._code import (
 _MOST_VALUES = 100_000
 _MOST_ARRAY_BYTES = 2**20
 
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8  # Among a class's __flags__.
 _ATOMS = frozenset({type(None), bool, int, float, str, bytes})  # C++ compares these by value.
 _IMMUTABLE = (
     *_ATOMS,
@@ -65,15 +66,6 @@ class Unguardable(Exception):
     """A call depends on something that may change unseen. The text says what."""
 
 
-def _native_base(cls: Any) -> type:
-    """The nearest base that is written in C."""
-    while cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE:
-        if getattr(vars(cls).get("__new__"), "__self__", None) is cls:
-            break
-        cls = cls.__base__
-    return cls
-
-
 def _is_own(value: Any) -> bool:
     return str(getattr(value, "__module__", "")).partition(".")[0] == "oarlock"
 
@@ -85,11 +77,22 @@ def _is_special(name: Any) -> bool:
 def _is_constant(value: Any) -> bool:
     """Whether it neither changes nor holds the program's objects."""
     cls = type(value)
-    return cls is _OP or (issubclass(cls, _IMMUTABLE) and _native_base(cls) is cls)
+    return cls is _OP or (issubclass(cls, _IMMUTABLE) and native_base(cls) is cls)
 
 
 def _array_state(array: np.ndarray[Any, Any]) -> tuple[Any, ...]:
     return array.dtype, array.shape, array.strides, np.ndarray.tobytes(array)
+
+
+def _abc_registrations(_: type) -> object:
+    return abc.get_cache_token()
+
+
+def _hides_reflection(value: Any, label: str) -> bool:
+    """Whether it reads attributes by name, in a way that the code which calls it does not show."""
+    if type(value) is types.BuiltinFunctionType:
+        return value in (getattr, hasattr, vars, dir) and label != value.__name__
+    return type(value) in (operator.attrgetter, operator.methodcaller)
 
 
 def _state_reader(base: type) -> Callable[[Any], Any] | None:
@@ -108,29 +111,37 @@ class Reach:
     *loose*: guarded only where the user's code names them. Neither is a loose object reflected on.
     """
 
-    def __init__(self, roots: Iterable[Any], coverage: Coverage, optimizers: Iterable[Any]) -> None:
-        self.guards = _C.Guards()
+    def __init__(self, roots: Sequence[Any], coverage: Coverage, optimizers: Iterable[Any]) -> None:
         self.coverage = coverage
-        self.labels: list[str] = []  # For each guard, the name by which its object was reached.
         self.optimizers = frozenset(map(id, optimizers))
-        self._kept: list[Any] = []  # What has no contents to compare, and no weak reference.
         user = [names_in(code) for code, _, _ in coverage.of(Origin.USER)]
         self._user_names = frozenset[str]().union(*(names.attributes for names in user))
-        self._reflects = any(names.reflects for names in user)
+        self._optional_names = frozenset[str]().union(*(names.optional for names in user))
+        self._tests_classes = any(names.globals & {"isinstance", "issubclass"} for names in user)
+        self.compares_identity = any(names.compares_identity for names in user)
         self._names = self._user_names | coverage.library_names()
+        self._check_calls()
+        self._reflects = reflects = any(names.reflects for names in user)
+        self._walk(roots)
+        if self._reflects and not reflects:  # The walk found that out only on its way.
+            self._walk(roots)
+        for code in self._unexplained.values():
+            raise Unguardable(f"it ran `{code.co_name}`, which no guard leads to")
+
+    def _walk(self, roots: Sequence[Any]) -> None:
+        self.guards = _C.Guards()
+        self.labels: list[str] = []  # For each guard, the name by which its object was reached.
+        self._kept: list[Any] = []  # What has no contents to compare, and no weak reference.
         self._values = self._array_bytes = 0
-        self._unexplained = {id(code): code for code, _, _ in coverage.of(Origin.USER)}
+        self._unexplained = {id(code): code for code, _, _ in self.coverage.of(Origin.USER)}
         self._seen: dict[tuple[Any, ...], Any] = {}
         self._pending: collections.deque[tuple[Any, str, bool]] = collections.deque()
-        self._check_calls()
         self._follow([Tensor], "Tensor")  # Programs add methods to it.
         self._follow(roots, "an argument")
         while self._pending:
             self._visit(*self._pending.popleft())
         self.addresses = frozenset(key[0] for key in self._seen)  # Of all that is guarded.
         self._seen.clear()
-        for code in self._unexplained.values():
-            raise Unguardable(f"it ran `{code.co_name}`, which no guard leads to")
 
     def reads_attributes_of(self, tensor: Tensor) -> bool:
         """Whether the code may depend on the name or the attributes that a tensor has."""
@@ -161,6 +172,7 @@ class Reach:
             self._count(1, label)
             if type(value) in _ATOMS:
                 continue
+            self._reflects |= _hides_reflection(value, label)
             loose = is_loose and not issubclass(type(value), Tensor)
             loose |= id(value) in self.optimizers
             if _is_constant(value):
@@ -178,7 +190,7 @@ class Reach:
 
     def _visit(self, value: Any, label: str, is_loose: bool) -> None:
         cls = type(value)
-        base = _native_base(cls)
+        base = native_base(cls)
         if not self.guards.add_object(value):
             raise Unguardable(f"the class of `{label}` changes too often to be guarded")
         self._label(label)
@@ -214,6 +226,7 @@ class Reach:
             self._array_bytes += value.nbytes
             self._count(0, label)
             self.guards.add_probe(value, _array_state)
+            self._follow([value.base] if "base" in self._user_names else [], label)
         elif (read := _state_reader(base)) is not None:
             self.guards.add_probe(value, read)
         elif base is weakref.ref:
@@ -282,16 +295,18 @@ class Reach:
 
     def _visit_class(self, cls: type, label: str) -> None:
         """The code may make instances of it."""
-        base = _native_base(cls)
+        base = native_base(cls)
         is_library = origin_of(str(cls.__module__)) is Origin.PURE
         if not is_pure(cls if is_library else base):
             raise Unguardable(f"it uses `{label}`, a class that cannot be guarded")
+        if self._tests_classes and isinstance(cls, abc.ABCMeta):
+            self.guards.add_probe(cls, _abc_registrations)
         self._visit_members(cls)
 
     def _visit_members(self, cls: type) -> None:
         """The version of the class, which the guard of its instance holds, keeps these in place."""
         for owner in cls.__mro__:
-            is_native = owner is not Tensor and _native_base(owner) is owner
+            is_native = owner is not Tensor and native_base(owner) is owner
             if is_native or not self._is_new(owner, "members"):
                 continue
             is_user = origin_of(str(owner.__module__)) is Origin.USER
@@ -387,8 +402,9 @@ class Reach:
             for name in imports:
                 self._follow(self.guards.add_entry(space, name), name, is_loose=True)
         names = self._user_names | {"__getattr__"}
-        # A program may add attributes to its own modules.
-        for name in names if origin is Origin.USER else names & space.keys():
+        if origin is not Origin.USER:  # A guard for each absent name would slow every call.
+            names = names & space.keys() | self._optional_names
+        for name in names:
             self._visit_entry(space, name)
 
 

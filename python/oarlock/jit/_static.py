@@ -20,12 +20,16 @@ from oarlock.autograd._nests import map_nest, split_nest
 from oarlock.jit._arrays import call_with_tensors, holds_array
 from oarlock.jit._code import Coverage
 from oarlock.jit._guards import State, States
-from oarlock.jit._keys import NoKey, Numbering, containers_in, key_of
+from oarlock.jit._keys import NoKey, Numbering, containers_in, identities_in, key_of
 from oarlock.nn import Layer
 from oarlock.optimizer._native import stepped_optimizers
 
 _Layer = TypeVar("_Layer", bound=Layer)
 _ONLY_TENSORS = 0
+# Trying to skip costs more than the default mode. So after this many calls in a row that ran the
+# Python, which is enough to learn 32 shapes, a function alternates pauses with a few tries.
+_MOST_MISSES = 100
+_TRIES, _LONGEST_PAUSE = 8, 1024
 
 _is_enabled = True
 
@@ -95,6 +99,12 @@ class _Arguments:
         return self.key == other.key and all(map(operator.is_, self.tensors, other.tensors))
 
 
+def _has_arrays(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether a ``full_graph`` function has arguments to turn into tensors."""
+    is_plain = not kwargs and _C.are_plain_tensors(args)
+    return _is_enabled and not is_plain and holds_array((args, kwargs))
+
+
 def _run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Its frame shows that a log is complete, even if ``function`` is written in C."""
     return function(*args, **kwargs)
@@ -126,24 +136,45 @@ class StaticFunction:
             gc.callbacks.append(_C.note_collection)
         self._shapes: dict[int, _Shape] = {}
         self._optimizers: list[weakref.ref[Any]] = []
+        self._misses = self._paused_calls = 0
+        self._pause_reason = ""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if _thread.is_eager or (self._full_graph and _C.is_recording()):
-            if self._full_graph and _is_enabled and holds_array((args, kwargs)):
+            if self._full_graph and _has_arrays(args, kwargs):
                 return call_with_tensors(self.dygraph_function, args, kwargs)
             return self.dygraph_function(*args, **kwargs)
         self.last_call.note(args, kwargs)
         if not self._full_graph:
             body = functools.partial(self.dygraph_function, *args, **kwargs)
-            return self._capture.defer(body, split_nest)
+            return self._capture.defer(body, split_nest, "")
+        if self._paused_calls > 0:
+            return self._call_paused(args, kwargs)
         for reference in self._optimizers:
             if (optimizer := reference()) is not None:
                 optimizer._configure(is_guarded=True)
         if not kwargs and (state := self._states.known.get(())) is not None:
             shapes = self._shapes
             if skipped := self._capture.try_skip(state.version, state.guards, args):
+                self._misses = 0
                 return shapes[skipped[1]].fill(args, skipped[0])
         return self._call_or_repeat(args, kwargs)
+
+    def _call_paused(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if _has_arrays(args, kwargs):
+            return call_with_tensors(self, args, kwargs)
+        self._paused_calls -= 1
+        body = functools.partial(self.dygraph_function, *args, **kwargs)
+        return self._capture.defer(body, split_nest, self._pause_reason)
+
+    def _count_miss(self) -> None:
+        self._misses += 1
+        pauses, tries = divmod(self._misses - _MOST_MISSES, _TRIES)
+        if pauses >= 0 and tries == 0:
+            self._paused_calls = min(64 << min(pauses, 16), _LONGEST_PAUSE)
+            reasons = [entry.reason for entry in self._capture.explain().breaks]
+            self._pause_reason = ": ".join(["it pauses its tries to skip", *reasons[-1:]])
+            self._states.end_back_off()
 
     def _call_or_repeat(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         tensors: Sequence[Tensor] = args
@@ -151,7 +182,7 @@ class StaticFunction:
         arguments = None
         if kwargs or not _C.are_plain_tensors(args):
             arguments = _Arguments(args, kwargs)
-            if arguments.obstacle and _is_enabled and holds_array((args, kwargs)):
+            if arguments.obstacle and _has_arrays(args, kwargs):
                 return call_with_tensors(self, args, kwargs)
             tensors, objects = arguments.tensors, tuple(arguments.objects)
         state = self._states.find(objects)
@@ -159,12 +190,20 @@ class StaticFunction:
         known = state.guards.guarded_among(tensors)
         variant = _ONLY_TENSORS
         if arguments or known:
-            variant = self._variants[(arguments and arguments.key, *known)]
+            key = arguments and arguments.key
+            if key and state.reach is not None and state.reach.compares_identity:
+                key = key, *identities_in((args, kwargs), state.reach.addresses)
+            variant = self._variants[(key, *known)]
         shapes = self._shapes
         results: list[Any] = []
         body = functools.partial(self._trace, args, kwargs, arguments, state, results)
         outputs, label = self._capture.call(variant, state.version, tensors, body)
-        return results[0] if results else shapes[label].fill(tensors, outputs)
+        if not results:
+            self._misses = 0
+            return shapes[label].fill(tensors, outputs)
+        if _is_enabled:
+            self._count_miss()
+        return results[0]
 
     def _trace(
         self,
