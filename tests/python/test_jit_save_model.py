@@ -2,7 +2,9 @@
 
 import builtins
 import collections
+import contextlib
 import copy
+import random
 import threading
 import types
 
@@ -94,6 +96,85 @@ def test_two_threads_save_one_model(tmp_path):
     assert builtins.len is plain_len and "__getattribute__" not in vars(nn.Layer)
     assert model.calls == 0
     assert_same([loaded(x), others[0](x)], [model.eval()(x)] * 2)
+
+
+class Slots:
+    __slots__ = ("calls",)
+
+
+class Meter:
+    """Changes itself in a hook, which reaches it by way of a bound method."""
+
+    def __init__(self):
+        self.inner, self.history, self.spare = Slots(), [], 1
+        self.inner.calls = 0
+
+    def note(self, layer, inputs, output):
+        self.inner.calls += 1
+        self.history.append(random.random() + np.random.rand())
+        self.last = output * 2
+        if hasattr(self, "spare"):
+            del self.spare
+
+    def observe(self):
+        generators = random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
+        return self.inner.calls, [*self.history], [*vars(self)], generators
+
+
+def test_helper_objects_and_global_generators_do_not_change(tmp_path):
+    class Metered(nn.Layer):
+        def forward(self, x):
+            self.linear(x)
+            seen.append(in_another_thread(meter.observe))
+            assert self.meter is meter and self.meter.inner.calls > 0
+            assert not hasattr(meter, "spare")
+            return self.meter.last
+
+    model, meter, seen, x = Metered(), Meter(), [], paddle.randn([3, 4])
+    model.linear, model.meter = nn.Linear(4, 2), meter
+    model.linear.register_forward_post_hook(meter.note)
+    before, members = meter.observe(), ({*vars(Meter)}, random.random, np.random.rand)
+    loaded = round_trip(tmp_path, model, ROWS)
+    assert seen and all(view == before for view in [*seen, meter.observe()])
+    assert members == ({*vars(Meter)}, random.random, np.random.rand)
+    assert_same(loaded.train()(x), model(x))
+
+
+@pytest.mark.parametrize("draw", [lambda: random.uniform(0, 1), lambda: 1 - np.random.rand()])
+@pytest.mark.parametrize("rate", [0, 1e-6])
+def test_a_rare_random_branch_is_not_frozen(tmp_path, draw, rate):
+    class Dropped(nn.Linear):
+        def forward(self, x):
+            return x if draw() < rate and self.training else super().forward(x)
+
+    model, x = Dropped(4, 4), paddle.randn([3, 4])
+    loaded = round_trip(tmp_path, model, ROWS)
+    assert_same(loaded(x), model.eval()(x))
+    with pytest.raises(RuntimeError, match="train mode") if rate else contextlib.nullcontext():
+        loaded.train()
+
+
+def test_a_static_function_serves_during_a_save_that_fails(tmp_path):
+    class Scaled(nn.Layer):
+        def forward(self, x):
+            if threading.current_thread() is not saver:
+                return x * self.meter.inner.calls * len(x)
+            self.meter.inner.calls = -1
+            in_another_thread(serve)
+            raise KeyboardInterrupt
+
+    def serve():
+        for scale in [2] * 4 + [3] * 4:
+            model.meter.inner.calls = scale
+            served.append(static(paddle.ones([2]))[0].item() / scale)
+
+    model, saver, served, plain_len = Scaled(), threading.current_thread(), [], len
+    model.meter, static = Meter(), to_static(lambda x: model(x), full_graph=True)
+    in_another_thread(serve)
+    with pytest.raises(KeyboardInterrupt):
+        round_trip(tmp_path, model, ROWS)
+    in_another_thread(serve)
+    assert served == [2] * 24 and builtins.len is plain_len and model.meter.inner.calls == 3
 
 
 def test_settings_that_cannot_be_copied(tmp_path):

@@ -66,6 +66,40 @@ def test_sizes_are_traced(tmp_path, name):
         assert_same(loaded(x), function(x))
 
 
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_the_type_of_anything_but_a_size_may_be_asked(tmp_path, name):
+    def function(x):
+        assert type(x) is paddle.Tensor
+        return FUNCTIONS[name](x), F.dropout(x), x.sum() / x.size, len(x)
+
+    x = paddle.randn([3, 2, 7, 4])
+    assert_same(round_trip(tmp_path, function, IMAGES)(x)[0], function(x)[0])
+
+
+def test_the_type_of_a_size_is_refused(tmp_path):
+    with pytest.raises(RuntimeError, match=r"type of a size.*\n.*type\(len\(x\)\) is int"):
+        round_trip(tmp_path, lambda x: x * (1 + (type(len(x)) is int)), ROWS)
+
+
+def test_a_size_that_is_kept_while_it_is_reported_is_refused(tmp_path):
+    class Notes:
+        def info(self, rows):
+            self.rows = rows
+
+    def noted(x):
+        notes = Notes()
+        notes.info(int(x.shape[0]))
+        return x * (notes.rows > 99)
+
+    def printed(x):
+        print(rows := int(x.shape[0]))
+        return x * (rows > 99)
+
+    for function in (noted, printed):
+        with pytest.raises(RuntimeError, match="plain number of a size"):
+            round_trip(tmp_path, function, ROWS)
+
+
 def test_two_lengths_stay_apart(tmp_path):
     def function(x, y):
         rows, others = len(x), len(y)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._conversion import as_tensor
 from oarlock.autograd import set_grad_enabled
+from oarlock.jit._code import Coverage, Origin, lines_naming
 from oarlock.jit._save_control import FlowRecorder
 from oarlock.jit._save_merge import Merged, merge, without_unused_sizes
 from oarlock.jit._save_nests import leaves, map_sorted, tensors_in
@@ -66,6 +68,17 @@ class _Call(NamedTuple):
     structure: Any
     shapes: Shapes
     element_count: int
+    result: Any  # Only if it was asked for.
+
+
+def _as_array(leaf: Any) -> np.ndarray[Any, Any]:
+    return leaf.numpy() if isinstance(leaf, Tensor) else np.asarray(leaf)
+
+
+def _is_close(a: np.ndarray[Any, Any], b: np.ndarray[Any, Any]) -> bool:
+    if a.dtype.kind in "fc" and a.shape == b.shape:
+        return np.allclose(a, b, equal_nan=True)
+    return np.array_equal(a, b)
 
 
 class GraphMaker:
@@ -100,12 +113,16 @@ class GraphMaker:
         if not calls:
             raise self._failures.first
         self._accepted = [call.shapes for call in calls]
-        calls.append(self._call(calls[0].shapes))
+        again, log = _C.call_and_log(lambda: self._call(calls[0].shapes))
+        calls.append(again)
         limits = self._merge(calls).limits
         calls += self._calls(() if self._given else self._probes(calls[0], limits))
+        for _ in self._table.view.draws.extremes():
+            calls += self._if_accepted(again.shapes)
         merged = self._merge(calls)
         if last := self._if_accepted(calls[0].shapes, grad_enabled=False):
             merged = self._merge(calls + last, among="under no_grad", last_has_no_grad=True)
+        self._check_types_of_sizes(again.shapes, Coverage(log))
         self._failures = _Failures(self._free)  # A traceback holds its call's tensors.
         return {
             "inputs": [
@@ -116,6 +133,25 @@ class GraphMaker:
             "body": without_unused_sizes(merged.block),
             "structure": calls[0].structure,
         }
+
+    def _check_types_of_sizes(self, shapes: Shapes, coverage: Coverage) -> None:
+        """``type(n)`` tells a traced size from an int unseen, so its effect is looked for."""
+        codes = (code for code, _, _ in coverage.of(Origin.USER))
+        lines = [Line(code.co_filename, n) for code in codes for n in lines_naming(code, "type")]
+        if not lines:
+            return
+        samples, results = self._random, []
+        for traces_sizes in (True, False):
+            self._random = copy.deepcopy(samples)
+            call = self._call(shapes, traces_sizes=traces_sizes, keeps_result=True)
+            results.append([_as_array(leaf) for leaf in leaves(call.result)])
+        if len(results[0]) != len(results[1]) or not all(map(_is_close, *results)):
+            others = ", ".join(map(str, dict.fromkeys(x for x in lines if x != lines[0])))
+            raise refusal(
+                lines[0],
+                (f"(or {others}) " if others else "")
+                + "asks for the type of a size, which is no plain int while saving. Use isinstance",
+            )
 
     def _merge(self, calls: list[_Call], **options: Any) -> Merged:
         merged = merge([call.block for call in calls], **options)
@@ -165,26 +201,33 @@ class GraphMaker:
     def _if_accepted(self, shapes: Shapes, grad_enabled: bool = True) -> list[_Call]:
         self._progress = 0
         try:
-            return [self._call(shapes, grad_enabled)]
+            return [self._call(shapes, grad_enabled=grad_enabled)]
         except Refusal:
             raise
         except Exception as error:
             self._failures.add(shapes, error, self._progress)
             return []
 
-    def _call(self, shapes: Shapes, grad_enabled: bool = True) -> _Call:
+    def _call(self, shapes: Shapes, **options: bool) -> _Call:
         """Integer inputs are zeros, which suit an index; or else ones, which suit a divisor."""
         made_up = [item.spec.dtype for item in self._inputs if item.example is None]
         try:
-            return self._record(shapes, grad_enabled, integer=0)
+            return self._record(shapes, integer=0, **options)
         except Exception as error:
             if not isinstance(error, Refusal) and any("INT" in dtype.name for dtype in made_up):
                 with contextlib.suppress(ArithmeticError, IndexError, ValueError):
-                    return self._record(shapes, grad_enabled, integer=1)
+                    return self._record(shapes, integer=1, **options)
             raise
 
-    def _record(self, shapes: Shapes, grad_enabled: bool, integer: int) -> _Call:
-        recorder = FlowRecorder(self._table, self._origins)
+    def _record(
+        self,
+        shapes: Shapes,
+        integer: int,
+        grad_enabled: bool = True,
+        traces_sizes: bool = True,
+        keeps_result: bool = False,
+    ) -> _Call:
+        recorder = FlowRecorder(self._table, self._origins, traces_sizes)
         with set_grad_enabled(True):
             tensors = [
                 self._sample(*pair, integer) for pair in zip(self._inputs, shapes, strict=True)
@@ -203,7 +246,8 @@ class GraphMaker:
             raise refusal(recorder.failed_line, "fails, and a program cannot catch the error")
         recorder.note_writes()
         places = {id(tensor): i for i, tensor in enumerate(tensors_in(result))}
-        return _Call(block, self._structure(result, places), shapes, recorder.element_count)
+        structure, kept = self._structure(result, places), result if keeps_result else None
+        return _Call(block, structure, shapes, recorder.element_count, kept)
 
     def _run(self, *tensors: Tensor) -> Any:
         """As in Paddle, a size among the results becomes a 0-d tensor."""

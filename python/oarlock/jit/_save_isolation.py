@@ -2,115 +2,31 @@
 
 A copy of the model would not do: hooks, lambdas and globals would still lead to the original. So
 while any thread saves, ``Layer`` has a ``__getattribute__`` that sends a saving thread to a copy of
-the layer's ``__dict__``. The layers themselves, and so their identities, stay.
+the layer's ``__dict__``. The layers themselves, and so their identities, stay. The same is done to
+the classes of the *helpers* that layers hold: plain objects of the program's own classes.
 """
 
 from __future__ import annotations
 
+import abc
 import builtins
-import collections
 import contextlib
-import copy
-import dataclasses
+import functools
 import inspect
-import random
 import threading
 import types
 from collections.abc import Iterable, Iterator
-from typing import Any
-
-import numpy as np
+from typing import Any, Generic
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock.jit._code import Origin, native_base, origin_of
+from oarlock.jit._save_draws import generator_functions
+from oarlock.jit._save_view import PrivateView, live_attributes
 from oarlock.nn._layer import Layer, speed_up_lookup
 
-_COPIED_WHOLE = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random)
 _ABSENT: Any = object()
 _builtin_len = len
-
-
-class PrivateView:
-    def __init__(self, layers: Iterable[Layer], copies_tensors: bool) -> None:
-        """Layers other than these join when they are first read, and share their tensors."""
-        # Both by the id of the original, which they keep alive.
-        self._attributes: dict[int, tuple[Layer, dict[str, Any]]] = {}
-        self._copies: dict[int, tuple[Any, Any]] = {}
-        self._originals: dict[int, Tensor] = {}
-        self._copies_tensors = copies_tensors
-        for layer in layers:
-            self.attributes_of(layer)
-        self._copies_tensors = False
-
-    def attributes_of(self, layer: Layer) -> dict[str, Any]:
-        if id(layer) not in self._attributes:
-            live = object.__getattribute__(layer, "__dict__")
-            is_being_made = "_parameters" not in live
-            self._attributes[id(layer)] = layer, live if is_being_made else self._copy(live)
-        return self._attributes[id(layer)][1]
-
-    def scopes(self) -> list[dict[str, Any]]:
-        return [attributes for _, attributes in self._attributes.values()]
-
-    def original(self, tensor: Tensor) -> Tensor:
-        return self._originals.get(id(tensor), tensor)
-
-    def private(self, tensor: Tensor) -> Tensor:
-        return self._copies.get(id(tensor), (None, tensor))[1]
-
-    def live_tensors(self) -> Iterator[Tensor]:
-        """Those that the originals of the copied lists and dicts hold now."""
-        for live, twin in list(self._copies.values()):
-            if live is not twin and isinstance(live, (dict, list, collections.deque)):
-                items = list(live.values() if isinstance(live, dict) else live)
-                yield from (item for item in items if isinstance(item, Tensor))
-
-    def _copy(self, value: Any) -> Any:
-        if id(value) in self._copies:
-            return self._copies[id(value)][1]
-        kind = type(value)
-        if kind is tuple:
-            items = tuple(map(self._copy, value))
-            return value if all(a is b for a, b in zip(items, value, strict=True)) else items
-        if issubclass(kind, Tensor):
-            if not self._copies_tensors or not value.is_leaf or _C.has_hooks(value):
-                return value
-            twin = self._remember(value, copy.deepcopy(value))
-            self._originals[id(twin)] = value
-            return twin
-        if kind in _COPIED_WHOLE:
-            return self._remember(value, copy.deepcopy(value))
-        if issubclass(kind, Layer):
-            return value
-        if issubclass(kind, (dict, list, set, collections.deque)) or _is_record(value):
-            try:
-                return self._copy_container(value)
-            except (AttributeError, KeyError, TypeError):  # It is frozen, as some settings are.
-                return self._remember(value, value)
-        return value  # A program may tell any other object from its copy.
-
-    def _copy_container(self, value: Any) -> Any:
-        twin = self._remember(value, copy.copy(value))
-        if isinstance(value, set):
-            return twin
-        source, target = (vars(value), vars(twin)) if _is_record(value) else (value, twin)
-        is_dict = isinstance(source, dict)
-        for key, item in list(source.items() if is_dict else enumerate(target)):
-            inner = self._copy(item)
-            if inner is not item or (is_dict and key not in target):
-                target[key] = inner
-        return twin
-
-    def _remember(self, value: Any, twin: Any) -> Any:
-        self._copies[id(value)] = value, twin
-        return twin
-
-
-def _is_record(value: Any) -> bool:
-    kind = type(value)
-    if dataclasses.is_dataclass(kind):
-        return kind.__hash__ is None and hasattr(value, "__dict__")  # Mutable, and equal by value.
-    return kind is types.SimpleNamespace
 
 
 class _Thread(threading.local):
@@ -120,6 +36,7 @@ class _Thread(threading.local):
 _thread = _Thread()
 _lock = threading.Lock()
 _view_count = 0
+_patches: list[tuple[Any, str, Any]] = []  # Each has an owner, a name, and what that stood for.
 
 
 def _get_attribute(layer: Layer, name: str) -> Any:
@@ -133,6 +50,76 @@ def _get_attribute(layer: Layer, name: str) -> Any:
     return object.__getattribute__(layer, name)
 
 
+def _private_attributes(helper: Any, name: str) -> dict[str, Any] | None:
+    """Where this thread keeps an attribute of a helper, if not in the object itself."""
+    member = inspect.getattr_static(type(helper), name, None) if _thread.view else None
+    is_slot = type(member) is types.MemberDescriptorType
+    if _thread.view is None or (inspect.isdatadescriptor(member) and not is_slot):
+        return None
+    return _thread.view.attributes_of_helper(helper)
+
+
+def _get_from_helper(helper: Any, name: str) -> Any:
+    if (attributes := _private_attributes(helper, "" if name == "__dict__" else name)) is not None:
+        if name == "__dict__" and type(helper).__dictoffset__:
+            return attributes
+        if name in attributes:
+            return attributes[name]
+        if name in live_attributes(helper):  # This thread deleted it, or another set it since.
+            raise AttributeError(name)
+    return object.__getattribute__(helper, name)
+
+
+def _set_in_helper(helper: Any, name: str, value: Any) -> None:
+    if (attributes := _private_attributes(helper, name)) is None:
+        object.__setattr__(helper, name, value)
+    else:
+        attributes[name] = value
+
+
+def _delete_from_helper(helper: Any, name: str) -> None:
+    if (attributes := _private_attributes(helper, name)) is None:
+        object.__delattr__(helper, name)
+    elif attributes.pop(name, _ABSENT) is _ABSENT:
+        raise AttributeError(name)
+
+
+_HELPER_METHODS = {
+    "__getattribute__": _get_from_helper,
+    "__setattr__": _set_in_helper,
+    "__delattr__": _delete_from_helper,
+}
+
+
+def _is_mixed_in(kind: type) -> bool:
+    """A method that it gained would then hide that of another base."""
+    subclasses: list[type] = type.__subclasses__(kind)
+    return any(len(x.__bases__) > 1 or _is_mixed_in(x) for x in subclasses)
+
+
+def _redirect_helpers_of(kind: type) -> bool:
+    """False for a library's class, and for one that has its own ways with attributes."""
+    owners = [x for x in kind.__mro__ if x not in (object, abc.ABC, Generic)]
+    if not owners or any(origin_of(str(x.__module__)) is not Origin.USER for x in owners):
+        return False
+    if native_base(kind) is not object or _is_mixed_in(kind):
+        return False
+    with _lock:
+        methods = {name: getattr(kind, name) for name in _HELPER_METHODS}
+        if any(x not in (vars(object)[name], _HELPER_METHODS[name]) for name, x in methods.items()):
+            return False
+        for name, method in _HELPER_METHODS.items():
+            if methods[name] is not method:
+                _patch(kind, name, method)
+    return True
+
+
+def _draw(module: types.ModuleType, name: str, usual: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if _thread.view is None:
+        return usual(*args, **kwargs)
+    return _thread.view.draws.call(module, name, args, kwargs)
+
+
 def _traced_len(value: Any, /) -> Any:
     """The built-in ``len`` turns whatever ``__len__`` returns into a plain int."""
     is_recorded = _C.recorder() is not None and isinstance(value, Tensor)
@@ -141,25 +128,35 @@ def _traced_len(value: Any, /) -> Any:
     return _builtin_len(value)
 
 
+def _patch(owner: Any, name: str, value: Any) -> None:
+    """Lasts until no thread saves. Needs the lock."""
+    _patches.append((owner, name, vars(owner).get(name, _ABSENT)))
+    setattr(owner, name, value)
+
+
 def _count_view(change: int) -> None:
     global _view_count
     with _lock:
         _view_count += change
         if change > 0 and _view_count == 1:
-            Layer.__getattribute__ = _get_attribute  # type: ignore[method-assign,assignment]
-            builtins.len = _traced_len
+            _patch(Layer, "__getattribute__", _get_attribute)
+            _patch(builtins, "len", _traced_len)
+            for module, name in generator_functions():
+                _patch(module, name, functools.partial(_draw, module, name, getattr(module, name)))
         elif _view_count == 0:
-            del Layer.__getattribute__
+            while _patches:
+                owner, name, before = _patches.pop()
+                delattr(owner, name) if before is _ABSENT else setattr(owner, name, before)
             speed_up_lookup(Layer)
-            builtins.len = _builtin_len
 
 
 @contextlib.contextmanager
 def private_view(layers: Iterable[Layer], copies_tensors: bool) -> Iterator[PrivateView]:
-    """Inside, what this thread does to layers is private, and ``len`` of a tensor is traced."""
-    outer, _thread.view = _thread.view, PrivateView(layers, copies_tensors)
+    """Inside, this thread's draws and changes to layers are private, and ``len`` is traced."""
+    outer = _thread.view
     _count_view(1)
     try:
+        _thread.view = PrivateView(layers, copies_tensors, _redirect_helpers_of)
         yield _thread.view
     finally:
         _thread.view = outer

@@ -104,7 +104,8 @@ def encode_number(number: Any) -> Any:
 
 
 class Recorder:
-    def __init__(self, table: TensorTable, origins: Origins) -> None:
+    def __init__(self, table: TensorTable, origins: Origins, traces_sizes: bool = True) -> None:
+        self._traces_sizes = traces_sizes
         self.table = table
         self.origins = origins
         self.next_number = 0
@@ -380,7 +381,8 @@ class Recorder:
         origin = self.origins.find(x)
         if origin is None or origin.number not in self._from_sizes or x.dtype.name == "BOOL":
             self.refuse(_READS_VALUE)
-        return self.calculate("+", x, 0, self.attempt(x.item))
+        value = self.attempt(x.item)
+        return self.calculate("+", x, 0, value) if self._traces_sizes else value
 
     # What the package's Python code calls.
 
@@ -424,7 +426,7 @@ class Recorder:
     # Sizes.
 
     def _size(self, x: Tensor, axis: int | None, value: int) -> Any:
-        if self.origins.find(x) is None:  # A stored tensor's shape is fixed.
+        if not self._traces_sizes or self.origins.find(x) is None:  # A stored shape is fixed.
             return value
         origin = self._size_step("size.read", value, x=x, axis=axis)
         return (TracedCount if axis is None else TracedSize)(value, origin)

@@ -13,7 +13,9 @@ from types import FrameType
 from typing import NamedTuple
 
 _LIBRARIES = {"oarlock", "numpy", *sys.stdlib_module_names}
-_REPORTING = {"print", "pprint", "debug", "info", "warn", "warning", "error"}
+_REPORTING = re.compile(
+    r"p?print|pprint\.pprint|warnings\.warn|.*(?i:log).*\.(debug|info|warn|warning|error)"
+)
 
 
 class Line(NamedTuple):
@@ -84,6 +86,13 @@ def is_reporting() -> bool:
     return "logging" in modules or line.number in _reporting_lines(source)
 
 
+def _only_reports(node: ast.AST) -> bool:
+    if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)):
+        return False
+    assigns = any(isinstance(part, ast.NamedExpr) for part in ast.walk(node))
+    return not assigns and _REPORTING.fullmatch(ast.unparse(node.value.func)) is not None
+
+
 @functools.lru_cache(maxsize=8)
 def _reporting_lines(source: str) -> set[int]:
     reporting: set[int] = set()
@@ -94,8 +103,7 @@ def _reporting_lines(source: str) -> set[int]:
         return set()
     while pending:
         node = pending.pop()
-        is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-        if is_call and ast.unparse(node.value.func).rpartition(".")[2] in _REPORTING:  # type: ignore[attr-defined]
+        if _only_reports(node):
             reporting.update(range(node.lineno, node.end_lineno + 1))  # type: ignore[attr-defined]
         else:
             others.add(getattr(node, "lineno", 0))

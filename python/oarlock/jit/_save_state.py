@@ -10,8 +10,8 @@ from typing import Any
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._parameter import Parameter
-from oarlock.jit._save_isolation import PrivateView
 from oarlock.jit._save_refusal import Line, Refusal, refusal
+from oarlock.jit._save_view import PrivateView
 from oarlock.nn import Layer
 
 
