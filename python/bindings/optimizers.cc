@@ -182,11 +182,12 @@ class Engine : public Algorithm {
  public:
   Engine() : Algorithm({}) {}
 
-  // Readies the next step, or returns false if that must be taken in Python.
+  // Readies the next step. False if these are other parameters, or the step needs Python.
   // `ratios` scales each parameter's learning rate, and `decays` says which ones decay.
   bool take(const nb::list& parameters, const nb::tuple& options, nb::handle limits,
             const Ratios& ratios, const Decays& decays) {
-    refresh(parameters, options);
+    if (!holds(parameters)) return false;
+    configure(*this, options);
     const auto l1_decay = nb::cast<L1Decay>(options[0]);
     for (size_t i = 0; i < entries_.size(); ++i) {
       const auto own = options_at(i, parameters, ratios, decays, l1_decay);
@@ -235,16 +236,22 @@ class Engine : public Algorithm {
     prepared_ = std::move(settings);
   }
 
+  // Gives a new engine its parameters, and their state by position.
   void load(const nb::list& parameters, const nb::tuple& options, const State& state) {
-    refresh(parameters, options);
-    this->set_state_dict(state);
+    configure(*this, options);
+    for (const nb::handle parameter : parameters) this->add_parameter(nb::cast<Tensor>(parameter));
+    if (!state.empty()) this->set_state_dict(state);
   }
 
-  // By the positions that the parameters have now.
-  State state(const nb::list& parameters) {
-    follow(parameters);
-    return this->state_dict();
+  bool holds(const nb::list& parameters) const {
+    if (parameters.size() != entries_.size()) return false;
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      if (!nb::cast<Tensor>(parameters[i]).is_same(entries_[i].parameter)) return false;
+    }
+    return true;
   }
+
+  State state() { return this->state_dict(); }
 
   // A parameter's hook may lead back to the optimizer.
   void trace(Tracer& tracer) const {
@@ -256,36 +263,6 @@ class Engine : public Algorithm {
   using Setting = std::tuple<const void*, double, L1Decay, std::optional<double>, bool, bool>;
 
   std::optional<std::vector<Setting>> prepared_;
-
-  void refresh(const nb::list& parameters, const nb::tuple& options) {
-    configure(*this, options);
-    follow(parameters);
-  }
-
-  void follow(const nb::list& parameters) {
-    bool unchanged = parameters.size() == entries_.size();
-    for (size_t i = 0; unchanged && i < entries_.size(); ++i) {
-      unchanged = nb::cast<Tensor>(parameters[i]).is_same(entries_[i].parameter);
-    }
-    if (unchanged) return;
-    // The state follows its tensor, wherever in the list that is now.
-    const auto tensors = nb::cast<std::vector<Tensor>>(parameters);
-    auto previous = std::exchange(entries_, {});
-    try {
-      for (const Tensor& tensor : tensors) this->add_parameter(tensor);
-    } catch (...) {
-      entries_ = std::move(previous);
-      throw;
-    }
-    for (auto& old : previous) {
-      for (auto& entry : entries_) {
-        if (!entry.parameter.is_same(old.parameter)) continue;
-        if (!old.state.empty()) entry.state = std::move(old.state);
-        if (old.master.defined()) entry.master = std::move(old.master);
-        break;
-      }
-    }
-  }
 };
 
 template <class Algorithm>
@@ -301,6 +278,7 @@ void bind_engine(nb::module_& module, const char* name) {
       .def("prepare", &Bound::prepare, nb::arg("parameters"), nb::arg("options"),
            nb::arg("ratios") = nb::none(), nb::arg("decays") = nb::none())
       .def("load", &Bound::load)
+      .def("holds", &Bound::holds)
       .def("state", &Bound::state);
 }
 

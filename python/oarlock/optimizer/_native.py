@@ -11,8 +11,8 @@ import contextlib
 import functools
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, TypeAlias
 
 import oarlock
 from oarlock._C import (
@@ -32,6 +32,8 @@ from oarlock.optimizer._accumulators import (
     to_state_dict,
 )
 from oarlock.optimizer._base import Group, Optimizer, Pair
+
+ParameterState: TypeAlias = tuple[Tensor, dict[str, Tensor]]  # A parameter, and its state by slot.
 
 _MASTER_SLOT = "master"  # The C++ optimizers' name for it.
 _NO_LIMITS = (None, None)
@@ -76,6 +78,15 @@ def _working_dtype(parameter: Tensor) -> Any:
     return oarlock.float64 if parameter.dtype == oarlock.float64 else oarlock.float32
 
 
+def _by_parameter(parameters: list[Tensor], state: dict[str, Tensor]) -> list[ParameterState]:
+    """An engine's state, whose keys are ``<position>.<slot>``."""
+    slots: dict[int, dict[str, Tensor]] = defaultdict(dict)
+    for key, value in state.items():
+        position, _, slot = key.partition(".")
+        slots[int(position)][slot] = value
+    return [(parameters[position], slots[position]) for position in sorted(slots)]
+
+
 class NativeOptimizer(Optimizer):
     """Holds one C++ optimizer per parameter group, and hands it the options at each step."""
 
@@ -84,6 +95,8 @@ class NativeOptimizer(Optimizer):
     _group_options: ClassVar[Mapping[str, str]] = {}
     _decouples_decay: ClassVar[bool] = False
     _given: list[Any] | None = None  # Each group's arguments, as `_configure` last saw them.
+    _listed: Sequence[list[Tensor]] = ()  # The parameters that each engine was made for.
+    _unlisted: Sequence[ParameterState] = ()  # Of those that have left the groups, and may return.
     _postponed: list[Any] | None = None  # Engines whose updates are to be taken as one step.
 
     # What subclasses pass to _get_accumulator.
@@ -161,13 +174,42 @@ class NativeOptimizer(Optimizer):
                 [], self._options(group, rate, self._built_in_decay(group)), {}
             )
 
-    def _groups_and_engines(self) -> zip[tuple[Group, Any]]:
-        groups = self._groups()
-        if len(self._engines) < len(groups):
-            self._complete_groups()
-        while len(self._engines) < len(groups):
-            self._engines.append(self._engine_type())
-        return zip(groups, self._engines, strict=False)
+    def _parameter_states(self) -> list[ParameterState]:
+        states = list(self._unlisted)
+        for parameters, engine in zip(self._listed, self._engines, strict=True):
+            states += _by_parameter(parameters, engine.state())
+        return states
+
+    def _make_engines(self, states: Sequence[ParameterState]) -> dict[str, Any]:
+        """The attributes for new engines, which hold today's groups and a copy of ``states``."""
+        self._complete_groups()
+        waiting = {id(parameter): (parameter, slots) for parameter, slots in states}
+        engines, listed = [], []
+        for group in self._groups():
+            state = {
+                f"{position}.{slot}": value
+                for position, parameter in enumerate(group["params"])
+                for slot, value in waiting.pop(id(parameter), (None, {}))[1].items()
+            }
+            listed.append(list(group["params"]))
+            engines.append(self._engine_type())
+            engines[-1].load(listed[-1], self._options(group), state)
+        # Keys are made of names, so a successor of the same name ends a parameter's state.
+        names = {p.name for p in self._parameters_in_order()} if waiting else ()
+        unlisted = [entry for entry in waiting.values() if entry[0].name not in names]
+        return {"_engines": engines, "_listed": listed, "_unlisted": unlisted}
+
+    def _follow_groups(self) -> bool:
+        """Whether the program has changed the groups. Then the state moves with its parameters."""
+        groups, engines = self._groups(), self._engines
+        if len(groups) == len(engines) and all(
+            engine.holds(group["params"]) for group, engine in zip(groups, engines, strict=True)
+        ):
+            return False
+        vars(self).update(self._make_engines(self._parameter_states()))
+        if engines:
+            advance_program_epoch()
+        return True
 
     def _configure(self, is_guarded: bool = False) -> None:
         """Hands a skipped step its numbers. Any other change makes its Python run again.
@@ -178,7 +220,8 @@ class NativeOptimizer(Optimizer):
         if not (is_guarded and len(engines) == len(groups)):
             if is_overridden(self):
                 return self._leave_engines()
-            engines = [engine for _, engine in self._groups_and_engines()]
+            self._follow_groups()
+            engines = self._engines
         given: list[tuple[tuple[Any, ...], Any]] = []
         for group in groups:
             if (arguments := self._arguments(group)) is None:
@@ -199,7 +242,8 @@ class NativeOptimizer(Optimizer):
         if not is_overridden(self):
             groups, engines = self._groups(), self._engines
             if len(engines) != len(groups):
-                engines = [engine for _, engine in self._groups_and_engines()]
+                self._follow_groups()
+                engines = self._engines
             for index, group in enumerate(groups):
                 arguments = self._arguments(group)
                 if arguments is None or not engines[index].take(
@@ -208,6 +252,8 @@ class NativeOptimizer(Optimizer):
                     break
             else:
                 return step_together(engines)
+            if self._follow_groups():
+                return NativeOptimizer.step(self)
         self._step_in_python(None, None)
 
     def _plain_step(self) -> Callable[[], None] | None:
@@ -239,19 +285,17 @@ class NativeOptimizer(Optimizer):
         """The engines' accumulators and master weights."""
         tables: dict[str, dict[str, Tensor]] = {self._slot_name(slot): {} for slot in self._slots()}
         masters = {}
-        for group, engine in zip(self._groups(), self._engines, strict=False):
-            state = engine.state(group["params"])
-            for position, parameter in enumerate(group["params"]):
-                owner = parameter.name
-                if (master := state.get(f"{position}.{_MASTER_SLOT}")) is not None:
-                    masters[parameter.name] = master
-                    owner = master.name = owner + MASTER_SUFFIX
-                for slot, table in zip(self._slots(), tables.values(), strict=True):
-                    if (value := state.get(f"{position}.{slot}")) is None:
-                        continue
-                    if owner in table:
-                        raise ValueError(f"two parameters are named '{parameter.name}'")
-                    table[owner] = value
+        for parameter, state in self._parameter_states():
+            owner = parameter.name
+            if (master := state.get(_MASTER_SLOT)) is not None:
+                masters[parameter.name] = master
+                owner = master.name = owner + MASTER_SUFFIX
+            for slot, table in zip(self._slots(), tables.values(), strict=True):
+                if (value := state.get(slot)) is None:
+                    continue
+                if owner in table:
+                    raise ValueError(f"two parameters are named '{parameter.name}'")
+                table[owner] = value
         return {slot: table for slot, table in tables.items() if table}, masters
 
     def _leave_engines(self) -> None:
@@ -264,7 +308,7 @@ class NativeOptimizer(Optimizer):
             tables, masters = self._engine_state()
             vars(self).setdefault("_accumulators", defaultdict(dict, tables))
             vars(self).setdefault("_master_weights", masters)
-            self._engines = []
+            self._engines, self._listed, self._unlisted = [], (), ()
 
     @functools.cached_property
     def _accumulators(self) -> dict[str, dict[str, Tensor]]:
@@ -348,21 +392,16 @@ class NativeOptimizer(Optimizer):
         """Resumes from a copy of ``state_dict``. Parameters are matched by their names."""
         unused = by_stem(state_dict)
         masters = dict(state_dict.get(MASTERS_KEY, {}))
-        engines = []
-        stateless = []
-        for group in self._groups():
-            state = {}
-            for position, parameter in enumerate(group["params"]):
-                own = self._take_slots(parameter, unused)
-                if not own and not parameter.stop_gradient:
-                    stateless.append(parameter.name)
-                if parameter.name in masters:
-                    own[_MASTER_SLOT] = masters.pop(parameter.name)
-                for slot, value in own.items():
-                    tensor = value if isinstance(value, Tensor) else to_tensor(value)
-                    state[f"{position}.{slot}"] = tensor
-            engines.append(self._engine_type())
-            engines[-1].load(group["params"], self._options(group), state)
+        states, stateless = [], []
+        for parameter in self._parameters_in_order():
+            own = self._take_slots(parameter, unused)
+            if not own and not parameter.stop_gradient:
+                stateless.append(parameter.name)
+            if parameter.name in masters:
+                own[_MASTER_SLOT] = masters.pop(parameter.name)
+            tensors = {k: x if isinstance(x, Tensor) else to_tensor(x) for k, x in own.items()}
+            states.append((parameter, tensors))
+        engines = self._make_engines(states)
         if unused and stateless and self._slots():
             raise mismatch(stateless[0], next(iter(unused)))
         slots = set(map(self._slot_name, self._slots()))
@@ -373,7 +412,7 @@ class NativeOptimizer(Optimizer):
         # Only a program's own code can ask for more than the algorithm has.
         if is_overridden(self) or "_own_hooks" not in vars(type(self)):
             self._load_accumulators(pairs, unused)
-        self._engines = engines
+        vars(self).update(engines)
         if was_in_python:
             for name in ("_accumulators", "_master_weights"):
                 vars(self).pop(name, None)
@@ -391,12 +430,28 @@ class NativeOptimizer(Optimizer):
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
-        pairs = zip(self._groups(), self._engines, strict=False)
-        return vars(self) | {"_engines": [engine.state(group["params"]) for group, engine in pairs]}
+        state = {"_engines": [engine.state() for engine in self._engines]}
+        return vars(self) | state | {"_names": [p.name for p in self._parameters_in_order()]}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes, _engines=[])
+        if names := vars(self).pop("_names", None):
+            self._follow_names(names)
         if attributes["_engines"]:
-            pairs = zip(self._groups_and_engines(), attributes["_engines"], strict=False)
-            for (group, engine), state in pairs:
-                engine.load(group["params"], self._options(group), state)
+            states = list(self._unlisted)
+            listed = self._listed or [group["params"] for group in self._groups()]
+            for parameters, state in zip(listed, attributes["_engines"], strict=False):
+                states += _by_parameter(parameters, state)
+            vars(self).update(self._make_engines(states))
+
+    def _follow_names(self, former: list[str]) -> None:
+        """State in Python is kept by name, and a deep copy renames the parameters."""
+        renamed = {
+            old + suffix: parameter.name + suffix
+            for old, parameter in zip(former, self._parameters_in_order(), strict=True)
+            for suffix in ("", MASTER_SUFFIX)
+        }
+        own = vars(self)
+        for table in (*own.get("_accumulators", {}).values(), own.get("_master_weights", {})):
+            for old in table.keys() & renamed.keys():
+                table[renamed[old]] = table.pop(old)
