@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import oarlock
 from oarlock._C import Tensor
-from oarlock._overriding import alias_of, fixed_option, is_overridden
+from oarlock._overridable import Overridable
+from oarlock._overriding import alias_of, fixed_option
 
 if TYPE_CHECKING:
     from oarlock._typing import DTypeLike
@@ -50,9 +51,10 @@ def _per_root(value: float, fan: float) -> float:
     return value / math.sqrt(fan) if fan else 0.0
 
 
-class Initializer:
+class Initializer(Overridable):
     """Base of the initializers. Calling one on a tensor overwrites that tensor's values."""
 
+    _hooks = ("__call__", "forward", "_check_block", "_compute_fans")
     _seed = fixed_option("seed", 0)
 
     def __call__(self, param: Tensor, block: None = None) -> None:
@@ -69,10 +71,6 @@ class Initializer:
 
     def _compute_fans(self, var: Tensor) -> tuple[int, int]:
         return _fans(var.shape)
-
-    def _is_overridden(self) -> bool:
-        methods = "__call__", "forward", "_check_block", "_compute_fans"
-        return any(is_overridden(self, Initializer, method) for method in methods)
 
     def _values_for(self, param: Tensor) -> Tensor:
         return self._values(param.shape, param.dtype)

@@ -3,6 +3,7 @@
 Optimizer checkpoints are keyed by these names, so they have to count exactly as Paddle's do.
 """
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ def unique_name(stem: str) -> str:
     return f"{scope.prefix}{stem}_{next(scope.counters.setdefault(stem, itertools.count()))}"
 
 
+@functools.lru_cache
 def snake_case(class_name: str) -> str:
     """``BatchNorm2D`` becomes ``batch_norm2d``, and ``MSELoss`` becomes ``mse_loss``."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", class_name).lower()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import oarlock
 from oarlock._arguments import to_sizes
-from oarlock._C import Tensor, alias, to_dtype
+from oarlock._C import Tensor, alias, is_overridden, to_dtype
 from oarlock._initializer import Constant, Initializer, XavierUniform
 from oarlock._model_names import add_parameter
 from oarlock._names import unique_name
@@ -146,7 +146,7 @@ def new_parameter(
         if dtype not in FLOATING_DTYPES:
             raise TypeError(f"create_parameter: a parameter of {dtype} needs an initializer")
         initializer = Constant() if is_bias else XavierUniform()
-    is_plain = isinstance(initializer, Initializer) and not initializer._is_overridden()
+    is_plain = isinstance(initializer, Initializer) and not is_overridden(initializer)
     values = initializer._values(shape, dtype) if is_plain else oarlock.zeros(shape, dtype)  # type: ignore[attr-defined]
     parameter = Parameter(values, attr.trainable)
     parameter.name = attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}")

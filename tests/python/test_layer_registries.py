@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import pathlib
 import pickle
 import weakref
 from collections import OrderedDict
@@ -187,3 +188,91 @@ def test_hook_dicts():
     assert result(layer) == 20
     layer._forward_pre_hooks.clear()
     assert layer.__call__ == layer.forward
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+@pytest.mark.parametrize("through_dict", [False, True])
+def test_an_assigned_dict_stays_the_registry(full_graph, through_dict):
+    class Fresh(Net):
+        pass
+
+    net, own = Fresh(), {"body": Times(1), "head": Times(3)}
+    if through_dict:
+        vars(net)["_sub_layers"] = own
+    else:
+        net._sub_layers = own
+    call = paddle.jit.to_static(net, full_graph=True) if full_graph else net
+    assert [result(call) for _ in range(4)] == [3] * 4
+    own["head"] = Times(5)
+    assert result(call) == 5 and net._sub_layers is own
+    net.body = Times(2)
+    assert own["body"] is net.body
+    own["body"] = Times(4)
+    assert result(call) == 20
+    del own["head"]
+    assert not hasattr(net, "head")
+
+
+def test_an_assigned_dict_through_export_and_copies(tmp_path):
+    class Fresh(nn.Linear):
+        pass
+
+    layer, own = Fresh(1, 1), {"weight": paddle.full([1, 1], 2.0), "bias": None}
+    layer._parameters = own
+    paddle.jit.save(layer, str(tmp_path / "model"), [paddle.static.InputSpec([1, 1])])
+    twin = copy.deepcopy(layer)
+    own["weight"] = paddle.full([1, 1], 3.0)
+    assert [result(x) for x in (layer, twin, paddle.jit.load(str(tmp_path / "model")))] == [3, 2, 2]
+
+
+def test_an_assigned_dict_of_a_recurrent_stack():
+    stack = nn.SimpleRNN(1, 1)
+    stack._parameters = own = dict(stack._parameters)
+    own.update({name: paddle.zeros_like(weight) for name, weight in own.items()})
+    assert stack(paddle.ones([1, 1, 1]))[0].item() == 0
+
+
+def double_input(layer, inputs):
+    return inputs[0] * 2
+
+
+def add_one(layer, inputs, kwargs, output):
+    return output + 1
+
+
+def test_an_assigned_dict_of_hooks():
+    net = Net()
+    net._forward_pre_hooks = own = {}
+    own["mine"] = double_input
+    assert result(net) == 12
+    net.register_forward_pre_hook(lambda _, x: x[0] + 1, prepend=True)
+    assert result(net) == 24
+
+
+def test_hooks_that_the_first_version_pickled():
+    path = pathlib.Path(__file__).parents[1] / "data" / "hooked_layer_v1.pickle"
+    net = pickle.loads(path.read_bytes())
+    assert result(net) == 7
+    net[0].handle.remove()
+    assert result(net) == 6
+
+
+def test_assigning_the_class():
+    class Reversed(Net):
+        def forward(self, x):
+            return -super().forward(x)
+
+    net = Net()
+    net.__class__ = Reversed
+    assert result(net) == -6
+
+
+@pytest.mark.parametrize(
+    "take",
+    [lambda a, b: setattr(a, "__dict__", vars(b).copy()), lambda a, b: vars(a).update(vars(b))],
+)
+def test_taking_over_the_attributes_of_another_layer(take):
+    net, other = Net(), Net()
+    take(net, other)
+    other.head = Times(5)
+    assert result(net) == 10

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from oarlock.nn._layer import Layer
 
 _ids = itertools.count()
+_HOOKS = ("_forward_pre_hooks", "_forward_post_hooks")
 
 
 class Hooks(Registry):
@@ -25,9 +26,37 @@ class Hooks(Registry):
 
     __slots__ = ()
 
-    def update_layer(self, layer: Layer, key: Any, old: object) -> None:
-        vars(layer)["_is_hooked"] = _has_hooks(layer) or type(layer)._is_hooked
+    @staticmethod
+    def update_layer(layer: Layer, key: Any, old: object) -> None:
+        state = vars(layer)
+        # A program's own dict may gain a hook at any time.
+        state["_is_hooked"] = type(layer)._is_hooked or any(
+            state[name] or type(state[name]) is not Hooks for name in _HOOKS if name in state
+        )
         look_for_hooks()
+
+    @staticmethod
+    def adopt(layer: Layer) -> None:
+        Hooks.update_layer(layer, None, None)
+
+
+class ForwardHook:
+    """A hook in a layer that version 0.1.0 pickled."""
+
+    function: Callable[..., Any]
+    is_pre: bool
+    with_kwargs: bool
+    always_call: bool
+
+    def register(self, layer: Layer) -> None:
+        if self.is_pre:
+            self.handle = layer.register_forward_pre_hook(
+                self.function, with_kwargs=self.with_kwargs
+            )
+        else:
+            self.handle = layer.register_forward_post_hook(
+                self.function, with_kwargs=self.with_kwargs, always_call=self.always_call
+            )
 
 
 class HookRemoveHelper:
@@ -39,6 +68,10 @@ class HookRemoveHelper:
 
     def remove(self) -> None:
         """Removes the hook, if it is still there."""
+        if "_hook" in vars(self):  # As version 0.1.0 pickled it.
+            if handle := getattr(vars(self)["_hook"], "handle", None):
+                handle.remove()
+            return
         for registry in self._registries:
             registry.pop(self._hook_id, None)
 
@@ -55,7 +88,8 @@ def add_hook(
     for flags in chosen:
         flags[hook_id] = True
     hooks[hook_id] = hook
-    hooks.move_to_end(hook_id, last=not prepend)
+    for key in list(hooks)[:-1] if prepend else ():
+        hooks[key] = hooks.pop(key)
     return HookRemoveHelper([hooks, *chosen], hook_id)
 
 

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 
 _Self = TypeVar("_Self", bound="Layer")
 _Member = TypeVar("_Member")
+_need_getattr: weakref.WeakSet[type] = weakref.WeakSet()
 
 
 class _CallForward(property):
@@ -101,12 +102,21 @@ def _check_new_name(layer: Layer, role: str, name: str, registry: Registry) -> N
 def _register(layer: Layer, registry: Registry, name: str, value: object) -> None:
     if name not in registry:
         _unregister(layer, name)
+    _store(layer, registry, name, value)
+
+
+def _store(layer: Layer, registry: Registry, name: str, value: object) -> None:
     registry[name] = value
+    if type(registry) is not Registry:
+        advance_program_epoch()
+        vars(layer).pop(name, None)
+        layer._registry_changed(registry, name)
 
 
 def _unregister(layer: Layer, name: str) -> None:
+    state = vars(layer)
     for kind in MEMBERS:
-        if name in vars(layer)[kind]:
+        if name in state[kind]:
             del getattr(layer, kind)[name]
     layer._non_persistable_buffer_names_set.discard(name)
 
@@ -130,7 +140,7 @@ def _named_members(
 def speed_up_lookup(cls: type[Layer]) -> None:
     """Lets a class and its subclasses skip ``Layer.__getattr__``, if they have no other."""
     lookup = cls.__getattr__, cls.__getattribute__  # type: ignore[attr-defined]
-    if lookup == (vars(Layer)["__getattr__"], object.__getattribute__):
+    if lookup == (vars(Layer)["__getattr__"], object.__getattribute__) and cls not in _need_getattr:
         skip_getattr(cls)
     for subclass in cls.__subclasses__():
         speed_up_lookup(subclass)
@@ -138,7 +148,8 @@ def speed_up_lookup(cls: type[Layer]) -> None:
 
 def _is_descriptor(layer: Layer, name: str) -> bool:
     """Other attributes are written through ``vars``, which ``jit.save`` redirects in its thread."""
-    return hasattr(type(getattr(type(layer), name, None)), "__set__")
+    is_special = name in ("__class__", "__dict__")  # The class would give its own.
+    return is_special or hasattr(type(getattr(type(layer), name, None)), "__set__")
 
 
 class Layer:
@@ -148,7 +159,7 @@ class Layer:
     tensor becomes a buffer that stays out of ``state_dict``.
 
     Writes to the dicts ``_parameters``, ``_buffers`` and ``_sub_layers`` change those attributes
-    too. Assigning a new dict copies its entries.
+    too.
     """
 
     training: bool
@@ -187,8 +198,8 @@ class Layer:
             _non_persistable_buffer_names_set=set(),
         )
         for kind in MEMBERS:
-            state[kind] = Registry()
-            state[kind].owners.append(weakref.ref(self))
+            state[kind] = registry = Registry()
+            registry.owners.append(weakref.ref(self))
         add_layer(self)
 
     def __setstate__(self, state: Any) -> None:
@@ -198,12 +209,32 @@ class Layer:
         if "_saved_buffers" in own:  # As version 0.1.0 pickled it.
             saved = own.pop("_saved_buffers")
             own["_non_persistable_buffer_names_set"] = own["_buffers"].keys() - saved
-        for name in list(own):
-            if isinstance(getattr(type(self), name, None), RegistryAttribute):
-                getattr(self, name)  # Attaches this layer.
+            own.update({kind: Registry(own[kind]) for kind in MEMBERS})
+        self._attach_registries()
+        for hook in own.pop("_call_hooks", ()):
+            hook.register(self)
         for name, value in slots.items():
             setattr(self, name, value)
         add_layer(self)
+
+    def _attach_registries(self, replaced: Registry | None = None) -> None:
+        """Takes up the registries that were put straight into ``__dict__``."""
+        for name, registry in list(vars(self).items()):
+            attribute = getattr(type(self), name, None)
+            is_attached = isinstance(registry, Registry) and weakref.ref(self) in registry.owners
+            if isinstance(attribute, RegistryAttribute) and not is_attached:
+                attribute.install(self, registry, replaced)
+
+    @classmethod
+    def _need_getattr(cls) -> None:
+        """Undoes ``speed_up_lookup`` for this class."""
+        if cls not in _need_getattr:
+            _need_getattr.add(cls)
+            is_inherited = "__getattr__" not in vars(cls)
+            cls.__getattr__ = cls.__getattr__  # type: ignore[attr-defined]
+            if is_inherited:
+                del cls.__getattr__  # type: ignore[attr-defined]
+            speed_up_lookup(cls)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         """The layer's computation, which calling the layer runs."""
@@ -217,8 +248,9 @@ class Layer:
         __call__ = _CallForward(forward_of)
 
         def __getattr__(self, name: str) -> Any:
-            """The member of that name. Python calls this only by way of a subclass's own."""
-            for kind in MEMBERS:
+            """The member of that name. Most classes skip this; see ``speed_up_lookup``."""
+            # Spelled out, since static functions guard the names that code holds.
+            for kind in ("_parameters", "_sub_layers", "_buffers"):
                 if name in vars(self).get(kind, ()):
                     return vars(self)[kind][name]
             return object.__getattribute__(self, name)
@@ -429,25 +461,28 @@ class Layer:
         state = vars(self)
         if name not in state or state[name] is not value:
             advance_program_epoch()
-        if isinstance(getattr(type(self), name, None), property):
+        registry, in_class = None, getattr(type(self), name, None)
+        if isinstance(in_class, property):
             pass
         elif "_parameters" not in state:
             if isinstance(value, Parameter | Layer):
                 raise ValueError(f"call super().__init__() before assigning {name!r}")
         elif isinstance(value, Parameter) or name in state["_parameters"]:
             _check_type("parameter", name, value, Parameter)
-            _register(self, self._parameters, name, value)
+            _register(self, registry := self._parameters, name, value)
         elif isinstance(value, Layer) or name in state["_sub_layers"]:
             _check_type("sublayer", name, value, Layer)
-            _register(self, self._sub_layers, name, value)
+            _register(self, registry := self._sub_layers, name, value)
         elif isinstance(value, Tensor) or name in state["_buffers"]:
             _check_type("buffer", name, value, Tensor)
             if name not in state["_buffers"]:
                 self._non_persistable_buffer_names_set.add(name)
-            self._buffers[name] = value
-        if _is_descriptor(self, name):
+            _store(self, registry := self._buffers, name, value)
+        if in_class is not None and _is_descriptor(self, name):
             object.__setattr__(self, name, value)
-        else:
+            if name in ("__class__", "__dict__"):
+                self._attach_registries()
+        elif registry is None or type(registry) is Registry:
             state[name] = value
 
     def __delattr__(self, name: str) -> None:

@@ -2,12 +2,16 @@
 
 Programs write to these dicts directly. A layer's members are also plain attributes, so that
 ``forward`` reads them at full speed, and therefore each dict reports its writes to the layer.
+
+A dict that a program assigns in a registry's place reports nothing. So its members are no plain
+attributes, and ``Layer.__getattr__`` finds them.
 """
 
 from __future__ import annotations
 
+import contextlib
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from oarlock._C import advance_program_epoch
@@ -29,32 +33,42 @@ class Registry(dict[Any, Any]):
     __slots__ = ("owners",)
 
     def __init__(self, entries: Any = (), /) -> None:
-        super().__init__(entries)
+        dict.__init__(self, entries)
         self.owners: list[weakref.ref[Layer]] = []
 
-    def attach(self, layer: Layer, replaced: Mapping[Any, Any]) -> None:
-        """Makes ``layer`` an owner, whose attributes so far show the entries of ``replaced``."""
-        others = (owner for owner in self.owners if owner() is not None and owner() is not layer)
-        self.owners = [*others, weakref.ref(layer)]
-        for key in {**replaced, **self}:
-            self.update_layer(layer, key, replaced.get(key))
+    def __del__(self) -> None:
+        # An owner that outlives its registry has been given another through `__dict__`.
+        for owner in self.owners:
+            if (layer := owner()) is not None:
+                with contextlib.suppress(AttributeError):
+                    layer._attach_registries(self)
 
-    def update_layer(self, layer: Layer, key: Any, old: object) -> None:
+    @staticmethod
+    def update_layer(layer: Layer, key: Any, old: object) -> None:
         """Sets or deletes the attribute ``key``, which was ``old``.
 
         As in Paddle, a member does not hide a method or another attribute.
         """
         state = vars(layer)
-        members = [state[kind][key] for kind in MEMBERS if key in state.get(kind, ())]
+        holders = []
+        for kind in MEMBERS:
+            if key in state.get(kind, ()):
+                holders.append(state[kind])
         if key in state:
-            if not any(state[key] is member for member in (old, None, *members)):
+            value = state[key]
+            if value is not old and not any(value is None or value is x[key] for x in holders):
                 return
         elif not isinstance(key, str) or hasattr(type(layer), key):
             return
-        if members:
-            state[key] = members[0]
+        if holders and type(holders[0]) is Registry:
+            state[key] = holders[0][key]
         else:
             state.pop(key, None)
+
+    @staticmethod
+    def adopt(layer: Layer) -> None:
+        """Prepares ``layer`` for a program's own dict in the place of such a registry."""
+        layer._need_getattr()
 
     def _report(self, key: Any, old: object) -> None:
         advance_program_epoch()
@@ -109,17 +123,20 @@ class Registry(dict[Any, Any]):
         super().update(entries)
         advance_program_epoch()
 
+    def copy(self) -> Registry:
+        return type(self)(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (), None, None, iter(self.items())
 
 
 class RegistryAttribute:
-    """An attribute of ``Layer`` that holds a registry. Assigning a dict copies its entries.
+    """An attribute of ``Layer`` that holds a registry, or the dict that a program assigned.
 
     Reading it attaches the layer, whose state may have been copied past ``__setstate__``.
     """
 
-    def __init__(self, kind: Callable[..., Registry] = Registry) -> None:
+    def __init__(self, kind: type[Registry] = Registry) -> None:
         self._kind = kind
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -134,18 +151,24 @@ class RegistryAttribute:
             return registry
         if "_parameters" not in state:
             raise AttributeError(f"call super().__init__() before using {self._name!r}")
-        return self._install(layer, {} if registry is None else registry)
+        return self.install(layer, self._kind() if registry is None else registry)
 
     def __set__(self, layer: Any, entries: Mapping[Any, Any]) -> None:
         if not isinstance(entries, Mapping):
             raise TypeError(f"{self._name} must be a dict, got {type(entries).__name__}")
-        registry = self._install(layer, entries)
+        registry = self.install(layer, entries, vars(layer).get(self._name))
         for key in registry:
             layer._registry_changed(registry, key)
 
-    def _install(self, layer: Layer, entries: Any) -> Registry:
-        registry: Registry = entries if type(entries) is self._kind else self._kind(entries)
-        replaced = vars(layer).get(self._name, {})
-        vars(layer)[self._name] = registry
-        registry.attach(layer, replaced)
-        return registry
+    def install(self, layer: Layer, entries: Any, replaced: Any = None) -> Registry:
+        """Gives the registry to ``layer``, whose attributes so far show those of ``replaced``."""
+        vars(layer)[self._name] = entries
+        if type(entries) is self._kind:
+            others = (x for x in entries.owners if x() is not None and x() is not layer)
+            entries.owners = [*others, weakref.ref(layer)]
+        else:
+            self._kind.adopt(layer)
+        replaced = replaced or {}
+        for key in {**replaced, **entries}:
+            self._kind.update_layer(layer, key, replaced.get(key))
+        return entries

@@ -83,6 +83,9 @@ class _Stack(LayerList):
         LSTM's are a pair, ``(h, c)``. Steps past a sequence's ``sequence_length`` give zeros and
         leave its state alone.
         """
+        if type(registry := self.__dict__["_parameters"]) is not Registry:  # It reports no writes.
+            for name in registry:
+                self._registry_changed(registry, name)
         if self._is_fusable():
             return self._cudnn_impl(inputs, initial_states, sequence_length)
         return self._run_layers(inputs, initial_states, sequence_length)
