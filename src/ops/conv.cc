@@ -108,6 +108,13 @@ Tensor weight_gradient(const Tensor& x, const Tensor& g, Attrs attrs) {
   return apply(kWeightGradient, {x, g}, attrs);
 }
 
+// A bias for each channel or one for all, whose dtype promotes as in any sum.
+Tensor add_bias(std::string_view op, const Tensor& y, const Tensor& bias) {
+  check(bias.numel() == y.shape(1) || bias.numel() == 1, op, "bias {} does not fit {} channels",
+        bias.shape(), y.shape(1));
+  return y + unsqueeze(flatten(bias), Dims(y.ndim() - 2, -1));
+}
+
 Tensor conv(std::string_view op, int rank, const Tensor& x, const Tensor& weight,
             const Tensor& bias, const ConvOptions& options) {
   check(x.ndim() == rank && weight.ndim() == rank, op, "x {} and weight {} must have {} axes",
@@ -116,7 +123,11 @@ Tensor conv(std::string_view op, int rank, const Tensor& x, const Tensor& weight
                                 options.stride, options.padding, options.dilation,
                                 options.same_padding};
   const ConvAttrs attrs{make_window(op, x.shape(), settings), options.groups};
-  return convolve(x, weight, bias.defined() && bias.ndim() > 1 ? flatten(bias) : bias, attrs);
+  if (!bias.defined()) return convolve(x, weight, bias, attrs);
+  if (bias.numel() != weight.shape(0) || (bias.dtype() != x.dtype() && !autocasts())) {
+    return add_bias(op, convolve(x, weight, {}, attrs), bias);
+  }
+  return convolve(x, weight, bias.ndim() == 1 ? bias : flatten(bias), attrs);
 }
 
 Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -168,11 +179,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, int64_t axes, const
   check(x.shape(1) == weight.shape(0), {}, "x {} has {} channels, but weight {} takes {}",
         x.shape(), x.shape(1), weight.shape(), weight.shape(0));
   Tensor y = input_gradient(x, weight, attrs);
-  if (!bias.defined()) return y;
-  check(bias.numel() == y.shape(1) && bias.dtype() == y.dtype(), {},
-        "a {} bias {} does not fit {} channels of {}", bias.dtype(), bias.shape(), y.shape(1),
-        y.dtype());
-  return y + unsqueeze(flatten(bias), Dims(count, -1));
+  return bias.defined() ? add_bias("conv_transpose", y, bias) : y;
 }
 
 template <auto kFunction>

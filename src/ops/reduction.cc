@@ -191,8 +191,19 @@ Tensor position_as(const Tensor& x, std::optional<int64_t> axis, bool keepdim, D
 constexpr const char* kReduceParameters = "x, axis=None, keepdim=False, name=None, *, out=None";
 constexpr const char* kPositionParameters = "x, axis=None, keepdim=False, dtype='int64', name=None";
 
+// As in Paddle, the mean and the variance are both rounded towards zero. The result is a float64.
+Tensor variance_of_integers(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
+  const auto count =
+      static_cast<double>(reduced_count(x.shape(), axis_mask(axes, x.ndim(), "var")));
+  const Tensor centred = cast(cast(x, kInt64) - cast(mean(x, axes, true), kInt64), kFloat64);
+  return floor(sum(square(centred), axes, keepdim) / std::max(count - correction, 0.0));
+}
+
 Tensor deviation(const Tensor& x, const Dims& axes, bool unbiased, bool keepdim) {
   if (autocasts()) return autocast("var", deviation, x, axes, unbiased, keepdim);
+  if (is_integer(x.dtype())) {
+    return cast(sqrt(variance_of_integers(x, axes, keepdim, unbiased ? 1 : 0)), kFloat32);
+  }
   return cast(sqrt(var(widened(x, "std"), axes, keepdim, unbiased ? 1 : 0)), real_dtype(x.dtype()));
 }
 
@@ -235,9 +246,9 @@ const Exports kExports{
      },
      "x, axis=None, unbiased=None, keepdim=False, name=None, *, correction=1, out=None", kBothWays,
      "The variance over the given axes, or all, with the element count minus `correction` as "
-     "divisor."},
+     "divisor. For integers, the mean and the result are rounded towards zero."},
     {"std", &deviation, "x, axis=None, unbiased=True, keepdim=False, name=None", kBothWays,
-     "The standard deviation over the given axes, or all."},
+     "The standard deviation over the given axes, or all: the square root of `var`."},
     {"vector_norm", &norm, "x, p=2.0, axis=None, keepdim=False", kInternal,
      "The p-norm of the elements along the axes."},
     {"argmax", &position_as<argmax>, kPositionParameters, kBothWays,
@@ -303,6 +314,13 @@ Tensor logsumexp(const Tensor& x, const Dims& axes, bool keepdim) {
 
 Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
   if (autocasts()) return autocast("var", var, x, axes, keepdim, correction);
+  if (is_integer(x.dtype())) {
+    const Tensor exact = variance_of_integers(x, axes, keepdim, correction);
+    const Tensor result = cast(exact, x.dtype());
+    check(all(cast(result, kFloat64) == exact).item<bool>(), "var",
+          "the variance is undefined or does not fit {}; cast x to a float", x.dtype());
+    return result;
+  }
   const Tensor wide = widened(x, "var");
   const ReduceAttrs attrs{axis_mask(axes, x.ndim(), "var"), 1};
   const auto count = static_cast<double>(reduced_count(x.shape(), attrs.axes));

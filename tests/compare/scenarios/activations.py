@@ -139,7 +139,7 @@ def bad_input():
 
 def refused():
     x = _single(2, 3, 4)
-    yield "running statistics", attempt(F.instance_norm, x, _single(3), _single(3).abs())
+    yield "running statistics", attempt(F.instance_norm, x, use_input_stats=False)
     yield "kl_div", attempt(F.kl_div, x, x, "max")
     yield "hardtanh", attempt(F.hardtanh, x, 1.0, -1.0)
     yield "delta", attempt(F.smooth_l1_loss, x, x, delta=-1.0)

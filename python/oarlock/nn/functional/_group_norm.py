@@ -71,12 +71,12 @@ def instance_norm(
 ) -> Tensor:
     """``group_norm`` with each channel as a group.
 
-    Running statistics, which ``momentum`` would move, are not supported.
+    As in Paddle, ``running_mean``, ``running_var`` and ``momentum`` are obsolete: the result
+    does not depend on them, and they stay as they are.
     """
-    if running_mean is not None or running_var is not None or not use_input_stats:
+    if not use_input_stats:
         raise NotImplementedError(
-            "instance_norm keeps no running statistics: running_mean and running_var must be None, "
-            "and use_input_stats True"
+            "instance_norm uses no running statistics, so use_input_stats must be True"
         )
     if data_format != "NC" and has_channels_last("instance_norm", data_format):
         return to_channels_last(_C.instance_norm(to_channels_first(x), weight, bias, eps))
