@@ -64,7 +64,7 @@ struct ThreadBlocksCloser {
 
 // ---- Buffers
 
-constexpr int kClassesPerOctave = 8;
+constexpr int kClassesPerOctave = 16;  // So at most a sixteenth of a buffer is wasted.
 constexpr int64_t kSmallestBuffer = 512;
 constexpr int64_t kLargestBuffer = int64_t{1} << 48;
 constexpr int64_t kMappedFrom = int64_t{1} << 18;
@@ -76,9 +76,10 @@ struct SizeClass {
 
 SizeClass size_class(int64_t bytes) {
   const auto last = static_cast<uint64_t>(std::max(bytes, kSmallestBuffer) - 1);
-  const int shift = static_cast<int>(std::bit_width(last)) - 4;
+  // Sizes are multiples of 64 bytes, so those under 1 KiB have fewer classes.
+  const int shift = std::max(static_cast<int>(std::bit_width(last)) - 5, 6);
   const auto steps = static_cast<int64_t>(last >> shift) + 1;
-  return {static_cast<int>(steps) + (shift - 1) * kClassesPerOctave, steps << shift};
+  return {static_cast<int>(steps) + (shift - 6) * kClassesPerOctave, steps << shift};
 }
 
 // Large buffers are mapped directly, so that giving one up really returns it to the system.
