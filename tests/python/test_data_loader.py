@@ -170,3 +170,11 @@ def test_a_pass_has_the_length_of_its_loader():
     batches = DataLoader(range(5), batch_size=2)()
     assert (len(batches), next(batches).tolist()) == (3, [0, 1])
     assert [batch.tolist() for batch in batches] == [[2, 3], [4]]
+
+
+def test_samplers_join_accumulated_batches():
+    plain = paddle.io.BatchSampler(range(7), batch_size=2)
+    shared = paddle.io.DistributedBatchSampler(range(11), 2, 2, 1)
+    plain._acc_steps = shared._acc_steps = 2
+    assert (list(plain), len(plain)) == ([[0, 1, 2, 3], [4, 5, 6]], 2)
+    assert (list(shared), len(shared)) == ([[2, 3, 6, 7], [10, 0]], 2)

@@ -143,6 +143,8 @@ class BatchSampler(Sampler[list[int]]):
     ``drop_last`` leaves out a last batch that is not full.
     """
 
+    _acc_steps = 1  # Paddle's programs set it, to get that many batches joined into one.
+
     def __init__(
         self,
         dataset: Any = None,
@@ -166,10 +168,10 @@ class BatchSampler(Sampler[list[int]]):
         self.drop_last = drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
-        yield from in_batches(self.sampler, self.batch_size, self.drop_last)
+        yield from in_batches(self.sampler, self.batch_size * self._acc_steps, self.drop_last)
 
     def __len__(self) -> int:
-        full, rest = divmod(len(self.sampler), self.batch_size)
+        full, rest = divmod(len(self.sampler), self.batch_size * self._acc_steps)
         return full + 1 if rest and not self.drop_last else full
 
 
@@ -222,10 +224,10 @@ class DistributedBatchSampler(BatchSampler):
         # Whole batches are dealt out in turn, and what remains in equal runs.
         whole = self.total_size - self.total_size % (self.batch_size * self.nranks)
         rounds = order[:whole].reshape(-1, self.nranks, self.batch_size)
-        yield from rounds[:, self.local_rank].tolist()
-        if whole < self.total_size and not self.drop_last:
-            yield order[whole:].reshape(self.nranks, -1)[self.local_rank].tolist()
+        rest = order[whole:].reshape(self.nranks, -1)
+        own = rounds[:, self.local_rank].ravel().tolist() + rest[self.local_rank].tolist()
+        yield from in_batches(own, self.batch_size * self._acc_steps, self.drop_last)
 
     def __len__(self) -> int:
-        full, rest = divmod(self.num_samples, self.batch_size)
+        full, rest = divmod(self.num_samples, self.batch_size * self._acc_steps)
         return full + 1 if rest and not self.drop_last else full
