@@ -14,6 +14,9 @@ from oarlock._arguments import TOO_DEEP
 from oarlock._C import AtomicFile, guess_file_kind, load_safetensors, save_safetensors
 from oarlock.device._places import moved, place_id
 
+# Files that are saved together end with this and one random number. Readers stop before it.
+_STAMP, _STAMP_BYTES = b"\nsaved together as ", 16
+
 
 @contextlib.contextmanager
 def replacing(*paths: str) -> Iterator[list[Any]]:
@@ -33,9 +36,25 @@ def save_together(objects: Mapping[str, Any]) -> None:
     """Saves each object under its path. A failure leaves all of the files as they were."""
     from oarlock._pickle_layouts import write
 
+    stamp = _STAMP + os.urandom(_STAMP_BYTES) if len(objects) > 1 else b""
     with replacing(*objects) as streams:
         for obj, stream in zip(objects.values(), streams, strict=True):
             write(obj, stream.write, 4)
+            stream.write(stamp)
+
+
+def _stamp_of(path: str) -> bytes | None:
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - len(_STAMP) - _STAMP_BYTES))
+        return tail if (tail := file.read()).startswith(_STAMP) else None
+
+
+def are_parted(first: str, second: str) -> bool:
+    """Whether ``save_together`` wrote ``first``, and ``second`` is left from another save."""
+    stamp, other = _stamp_of(first), _stamp_of(second)
+    if stamp is None or other is not None:
+        return stamp not in (None, other)
+    return os.path.getmtime(second) < os.path.getmtime(first)  # A later file is the program's.
 
 
 def _with_tensors_for_arrays(state: Any) -> Any:

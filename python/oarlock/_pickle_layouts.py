@@ -11,9 +11,9 @@ import oarlock
 from oarlock._C import Tensor
 from oarlock._conversion import TENSOR_DTYPES
 from oarlock._pickle_machine import resolved
-from oarlock._pickle_writer import ArrayToWrite, Pickler
+from oarlock._pickle_writer import ArrayToWrite, dump
 from oarlock._stored_arrays import JoinedArray, StoredArray, tensor_on
-from oarlock._unpickle import substitute, unpickle
+from oarlock._unpickle import HOLDERS, substitute, unpickle
 
 _NAME_TABLE = "StructuredToParameterName@@"
 _PIECE_TABLE = "UnpackBigParamInfor@@"
@@ -28,6 +28,8 @@ def _holds_tensor(node: Any, seen: set[int]) -> bool:
         return False
     seen.add(id(node))
     items = node.values() if isinstance(node, dict) else node
+    if set(map(type, items)) <= {int, float, str}:  # Spares a long history a call for each item.
+        return False
     return any(_holds_tensor(item, seen) for item in items)
 
 
@@ -79,7 +81,7 @@ def write(obj: Any, write_bytes: Callable[[bytes], object], protocol: int) -> No
         obj[_NAME_TABLE] = {key: tensor.name for key, tensor in tensors.items()}
         if protocol < 4:
             _cut_large_arrays(obj)
-    Pickler(write_bytes, protocol).dump(obj)
+    dump(obj, write_bytes, protocol)
 
 
 def _is_array(node: Any) -> bool:
@@ -102,6 +104,7 @@ class _Reviver:
         self._return_numpy = return_numpy
         self.found_pair = False
         self._taken: dict[int, Any] = {}
+        self.done: dict[int, Any] = {}  # The containers that `bare` has been through.
 
     def array(self, array: Any, name: str | None = None) -> Any:
         if not _is_array(array):
@@ -126,6 +129,8 @@ class _Reviver:
         return self.array(node[1], node[0])
 
     def bare(self, node: Any) -> Any:
+        if type(node) in HOLDERS:  # As in Paddle, its arrays stay arrays.
+            substitute(node, resolved, self.done)
         return self.array(node) if _is_array(node) else node
 
 
@@ -139,4 +144,4 @@ def read(stream: IO[bytes], return_numpy: bool, keep_name_table: bool, trusted: 
                 obj[key] = revive.array(obj[key], name)
             return substitute(obj, resolved)
     obj = substitute(obj, revive.pair)
-    return substitute(obj, resolved if revive.found_pair else revive.bare)
+    return substitute(obj, resolved if revive.found_pair else revive.bare, revive.done)

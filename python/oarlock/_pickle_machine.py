@@ -6,12 +6,14 @@ it is given: a tuple of 60 shared pairs has 2^60 leaves.
 
 from __future__ import annotations
 
+import argparse
 import codecs
 import io
 import pickle
 import pickletools
 import sys
-from collections import Counter, OrderedDict
+import types
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import IO, Any
 
@@ -30,6 +32,7 @@ _STRINGS: dict[str, tuple[int, type, str]] = {
     "BINUNICODE": (4, str, "utf-8"),
     "BINUNICODE8": (8, str, "utf-8"),
 }
+NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
 _SHORT = 256  # Shorter strings are read at once.
 _DEEPEST = 20_000
 # The work that an item of a container counts as, where a byte of a string counts as 1.
@@ -51,6 +54,8 @@ class Budget:
 class Placeholder:
     """Stands for an object that is not complete yet, or not read yet."""
 
+    __slots__ = ()
+
     def value(self) -> Any:
         raise NotImplementedError
 
@@ -60,6 +65,8 @@ class Placeholder:
 
 class Span(Placeholder):
     """A string or bytes, still in the file."""
+
+    __slots__ = ("_value", "encoding", "kind", "size", "start", "stream")
 
     def __init__(self, stream: IO[bytes], start: int, size: int, kind: type, encoding: str) -> None:
         self.stream, self.start, self.size = stream, start, size
@@ -124,6 +131,7 @@ class Machine:
         self._outer_stacks: list[list[Any]] = []
         self._memo: dict[int, Any] = {}
         self._depths: dict[int, int] = {}  # Of the tuples that hold tuples, by id.
+        self._nestings = 0  # Of deques and defaultdicts, which Python frees by plain recursion.
         self._hashes: Counter[tuple[int, int]] = Counter()  # By the container's id and the hash.
         self._counted: dict[int, Any] = {}  # Keeps those ids from being reused.
 
@@ -176,8 +184,10 @@ class Machine:
                 stack.append(self._reduce(*self._operands(op, 0)))
             case "BUILD":
                 state = stack.pop()
-                if isinstance(stack[-1], Placeholder):  # Other objects get no attributes.
+                if isinstance(stack[-1], Placeholder):
                     stack[-1].__setstate__(state)
+                elif type(stack[-1]) in NAMESPACES:  # Other objects get no attributes.
+                    self._set_attributes(stack[-1], state)
             case "GLOBAL" | "STACK_GLOBAL":
                 names = op.arg.reader(stream).split(" ", 1) if op.arg else self._operands(op, 0)
                 if not all(type(part) is str for part in names):
@@ -229,8 +239,18 @@ class Machine:
                 raise RecursionError
         return made
 
+    def _set_attributes(self, namespace: Any, state: Any) -> None:
+        if type(state) is not dict or not all(type(key) is str for key in state):
+            raise ValueError("a namespace's attributes have no names")
+        self._work.spend(len(state) * _COPY_COST)
+        self._filled(vars(namespace), [part for pair in state.items() for part in pair])
+
     def _filled(self, container: Any, items: list[Any]) -> Any:
-        if type(container) is list:
+        if type(container) in (deque, defaultdict):
+            self._nestings += any(type(item) in (deque, defaultdict) for item in items)
+            if self._nestings > _DEEPEST:
+                raise RecursionError
+        if type(container) in (list, deque):
             container += items
         elif type(container) is set:
             for item in items:

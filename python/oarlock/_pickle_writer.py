@@ -1,12 +1,11 @@
 """Writes a pickle whose arrays go to the stream in chunks.
 
 Python's pickler needs each array as one ``bytes``, and keeps them all until it is done. So it gets
-a marker in place of each, and the data is spliced into its output.
+a random integer in place of each, and the data is spliced into its output.
 """
 
 from __future__ import annotations
 
-import collections
 import math
 import os
 import pickle
@@ -14,7 +13,7 @@ import struct
 import types
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -55,12 +54,6 @@ class ArrayToWrite:
             yield chunk
 
 
-class _Opcodes(NamedTuple):
-    """Goes into the pickle as it is."""
-
-    parts: Iterable[bytes]
-
-
 def _bytes_opcodes(array: ArrayToWrite, protocol: int) -> Iterator[bytes]:
     size = array.size * array.dtype.itemsize
     chunks = array.chunks()
@@ -98,44 +91,31 @@ def _refused_by_load(obj: Any) -> str | None:
     return str(obj) if isinstance(obj, np.ufunc) else None  # Pickled by name, like a function.
 
 
-class _Splicer:
-    """Passes a pickle on, with queued opcodes in place of the persistent ID ``marker``."""
-
-    def __init__(self, write: Callable[[bytes], object], protocol: int) -> None:
-        self._write = write
-        self.marker = int.from_bytes(os.urandom(16), "little")
-        self._pattern = pickle.dumps(self.marker, 2)[2:-1] + pickle.BINPERSID
-        self.queue: collections.deque[Iterable[bytes]] = collections.deque()
-        self._header = pickle.PROTO + bytes([protocol])
-
-    def write(self, data: bytes) -> None:
-        if self._header:
-            data, self._header = self._header + data[len(self._header) :], b""
-        *befores, rest = data.split(self._pattern)
-        for before in befores:
-            self._write(before)
-            for part in self.queue.popleft():
-                self._write(part)
-        self._write(rest)
-
-
-class Pickler(pickle.Pickler):
-    def __init__(self, write: Callable[[bytes], object], protocol: int) -> None:
-        self._splicer, self._protocol = _Splicer(write, protocol), protocol
+class _Pickler(pickle.Pickler):
+    def __init__(self, protocol: int) -> None:
+        self._protocol = protocol
+        self._output: list[bytes] = []
+        self._marker = int.from_bytes(os.urandom(16), "little") | 1 << 128
+        self._pattern = pickle.dumps(self._marker, 2)[2:-1]
+        self._splices: list[Iterable[bytes]] = []
         # Protocol 4 would add frames, which are optional, and whose lengths splicing would spoil.
-        super().__init__(self._splicer, min(protocol, 3))
+        super().__init__(types.SimpleNamespace(write=self._output.append), min(protocol, 3))
 
-    def persistent_id(self, obj: Any) -> int | None:
-        if type(obj) is _Opcodes:
-            self._splicer.queue.append(obj.parts)
-        elif type(obj) is _C.dtype:  # As a call, which Paddle can make too.
-            number = pickle.BININT1 + bytes([DTYPE_NUMBERS[obj]])
-            self._splicer.queue.append([b"cpaddle\ndtype\n", number, pickle.TUPLE1, pickle.REDUCE])
-        elif type(obj) is bytes and len(obj) >= 2**32 and self._protocol >= 4:
-            self._splicer.queue.append([pickle.BINBYTES8 + struct.pack("<Q", len(obj)), obj])
-        else:
-            return None
-        return self._splicer.marker
+    def _marker_for(self, opcodes: Iterable[bytes]) -> int:
+        """Pickle it next."""
+        self._splices.append(opcodes)
+        return self._marker
+
+    def parts(self) -> Iterator[bytes]:
+        """What has been dumped, with the opcodes in place of their markers."""
+        splices = iter(self._splices)
+        self._output[0] = pickle.PROTO + bytes([self._protocol]) + self._output[0][2:]
+        for data in self._output:
+            *befores, rest = data.split(self._pattern)
+            for before in befores:
+                yield before
+                yield from next(splices)
+            yield rest
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Tensor):
@@ -151,15 +131,45 @@ class Pickler(pickle.Pickler):
             return self._reduce_array(
                 ArrayToWrite(source, source.shape), obj.shape, source is not array
             )
+        if type(obj) is _C.dtype:  # As a call of `paddle.dtype`, which takes the place of `tuple`.
+            number = pickle.BININT1 + bytes([DTYPE_NUMBERS[obj]])
+            return tuple, (self._marker_for([pickle.POP, b"cpaddle\ndtype\n", number]),)
         if isinstance(obj, oarlock.nn.Layer):
             raise ValueError("save: a Layer cannot be saved; save its state_dict()")
         if isinstance(obj, Size):
             return tuple, (tuple(obj),)
         if culprit := _refused_by_load(obj):
             message = f"load will need trusted=True for this file, because it refers to {culprit}"
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=5)
         return NotImplemented
 
     def _reduce_array(self, array: ArrayToWrite, shape: tuple[int, ...], fortran: bool) -> Any:
-        data = _Opcodes(_bytes_opcodes(array, self._protocol))
+        data = self._marker_for(_bytes_opcodes(array, self._protocol))
         return *np.empty(0).__reduce__()[:2], (1, shape, array.dtype, fortran, data)
+
+
+class _PicklerOfHugeBytes(_Pickler):
+    """Slower, since Python asks it about every object."""
+
+    def persistent_id(self, obj: Any) -> int | None:
+        if type(obj) is not bytes or len(obj) < 2**32:
+            return None
+        return self._marker_for([pickle.BINBYTES8 + struct.pack("<Q", len(obj)), obj])
+
+    def dump(self, obj: Any) -> None:
+        super().dump(obj)
+        # The bytes replace the whole persistent ID.
+        self._output[:] = [
+            data.replace(self._pattern + pickle.BINPERSID, self._pattern) for data in self._output
+        ]
+
+
+def dump(obj: Any, write: Callable[[bytes], object], protocol: int) -> None:
+    try:
+        (pickler := _Pickler(protocol)).dump(obj)
+    except OverflowError:
+        if protocol < 4:
+            raise
+        (pickler := _PicklerOfHugeBytes(protocol)).dump(obj)
+    for part in pickler.parts():
+        write(part)

@@ -74,6 +74,7 @@ class StoredDType(Placeholder):
 class StoredArray(Placeholder):
     """An array that is still in the file. NumPy's ``_reconstruct`` gives it its state later."""
 
+    __slots__ = ("_array", "_axes", "_data", "_memory", "_order", "_stored", "dtype", "shape")
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 

@@ -6,12 +6,14 @@ real thing. That goes for NumPy too, whose constructors can be made to treat byt
 
 from __future__ import annotations
 
+import argparse
 import copy
 import datetime
 import operator
 import pathlib
 import pickle
-from collections import Counter, OrderedDict
+import types
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -20,7 +22,7 @@ import numpy as np
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._conversion import to_tensor
-from oarlock._pickle_machine import Budget, Machine, Placeholder, Span, resolved
+from oarlock._pickle_machine import NAMESPACES, Budget, Machine, Placeholder, Span, resolved
 from oarlock._stored_arrays import NotData, StoredArray, StoredDType, checked_shape
 from oarlock._typing import Size
 
@@ -44,14 +46,25 @@ DTYPE_NUMBERS = {
 }
 
 
-class _Global(Placeholder):
-    """A name in the file, which may be called but not kept."""
+_NUMPY_NUMBERS = ("float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8")
+# Classes that a file may hold as values, as a defaultdict's factory or a setting's type.
+_KEPT_CLASSES: dict[str, Any] = {
+    **{kind.__name__: kind for kind in (bool, int, float, str, list, dict, set, tuple)},
+    **{"long": int, "unicode": str, "Counter": Counter, "OrderedDict": OrderedDict},
+    **{name: getattr(np, name) for name in _NUMPY_NUMBERS},
+}
 
-    def __init__(self, stand_in: Any) -> None:
-        self.stand_in = stand_in
+
+class _Global(Placeholder):
+    """A name in the file. A call of it goes to the stand-in."""
+
+    def __init__(self, name: str, stand_in: Any) -> None:
+        self._name, self.stand_in = name, stand_in
 
     def value(self) -> Any:
-        raise NotData("a class or function")
+        if self._name not in _KEPT_CLASSES:
+            raise NotData("a class or function")
+        return _KEPT_CLASSES[self._name]
 
 
 class _Attribute(Placeholder):
@@ -123,7 +136,13 @@ def _static_graph_data(expression: str, variables: dict[str, Any]) -> Any:
 
 
 def _not_callable(*arguments: object) -> None:
-    raise ValueError("calling numpy.ndarray is not allowed")
+    raise ValueError("calling numpy.ndarray or a plain class is not allowed")
+
+
+def _deque(items: Any = (), maxlen: int | None = None) -> deque[Any]:
+    if type(items) not in (list, tuple) or items:  # Pickle appends them afterwards.
+        raise ValueError("a deque must start empty")
+    return deque(maxlen=maxlen)
 
 
 def _tuple(items: Any = ()) -> tuple[Any, ...]:
@@ -165,6 +184,7 @@ def _reconstruct(array: StoredArray, *arguments: object) -> StoredArray:
 
 
 _BUILTINS = {
+    **dict.fromkeys(("bool", "dict", "float", "list", "str", "unicode"), _not_callable),
     "bytes": lambda: b"",
     "complex": _of_plain_values(complex),
     "eval": _static_graph_data,
@@ -180,13 +200,19 @@ _PATHLIB = {"PosixPath": _of_plain_values(pathlib.PosixPath)}
 STAND_INS: dict[str, dict[str, Any]] = {
     "__builtin__": _BUILTINS,
     "_codecs": {"encode": _latin1_bytes},
+    "argparse": {"Namespace": lambda: argparse.Namespace()},
     "builtins": _BUILTINS,
-    "collections": {"Counter": Counter, "OrderedDict": OrderedDict},
+    "collections": {
+        "Counter": Counter,
+        "OrderedDict": OrderedDict,
+        "defaultdict": lambda factory=None: defaultdict(resolved(factory)),
+        "deque": _deque,
+    },
     "datetime": {
         name: _of_plain_values(getattr(datetime, name))
         for name in ("date", "datetime", "time", "timedelta", "timezone")
     },
-    "numpy": {"dtype": StoredDType, "ndarray": _not_callable},
+    "numpy": {"dtype": StoredDType, **dict.fromkeys(("ndarray", *_NUMPY_NUMBERS), _not_callable)},
     "numpy._core.multiarray": _MULTIARRAY,
     "numpy._core.numeric": {"_frombuffer": _from_buffer},
     "numpy.core.multiarray": _MULTIARRAY,
@@ -205,6 +231,7 @@ STAND_INS: dict[str, dict[str, Any]] = {
     "paddle.framework.io_utils": {"_reconstruct_dense_tensor_data": lambda data: data},
     "pathlib": _PATHLIB,
     "pathlib._local": _PATHLIB,
+    "types": {"SimpleNamespace": lambda: types.SimpleNamespace()},
 }
 
 
@@ -217,7 +244,7 @@ class _Unpickler(Machine):
         if name not in STAND_INS.get(module, {}):
             raise NotData(f"{module}.{name}")
         stand_in = STAND_INS[module][name]
-        return stand_in if isinstance(stand_in, _C.dtype) else _Global(stand_in)
+        return stand_in if isinstance(stand_in, _C.dtype) else _Global(name, stand_in)
 
     def call(self, function: Any, arguments: tuple[Any, ...]) -> Any:
         if not isinstance(function, _Global):
@@ -239,18 +266,27 @@ class _TrustingUnpickler(pickle.Unpickler):
 
 
 _CONTAINERS = frozenset({dict, OrderedDict, Counter, list, tuple})
+HOLDERS = frozenset({defaultdict, deque, *NAMESPACES})  # Containers that Paddle does not search.
 
 
 def substitute(node: Any, convert: Callable[[Any], Any], done: dict[int, Any] | None = None) -> Any:
     """Rebuilds nested dicts, lists and tuples with ``convert`` applied from the top down.
 
     Whatever ``convert`` replaces is not entered, nor is a subclass of the user's. Containers that
-    were shared stay shared.
+    were shared stay shared. ``HOLDERS`` are changed in place.
     """
     converted = convert(node)
-    if converted is not node or type(node) not in _CONTAINERS:
+    if converted is not node or not (type(node) in _CONTAINERS or type(node) in HOLDERS):
         return converted
     done = {} if done is None else done
+    if id(node) not in done and type(node) in HOLDERS:
+        done[id(node)] = node
+        if type(node) is deque:
+            node.extend([substitute(node.popleft(), convert, done) for _ in range(len(node))])
+        else:
+            items = node if type(node) is defaultdict else vars(node)
+            for key, item in list(items.items()):
+                items[key] = substitute(item, convert, done)
     if id(node) not in done:
         done[id(node)] = None
         if isinstance(node, dict):
@@ -260,6 +296,7 @@ def substitute(node: Any, convert: Callable[[Any], Any], done: dict[int, Any] | 
         else:
             twin = type(node)([substitute(item, convert, done) for item in node])
         done[id(node)] = twin
+        done[~id(node)] = node  # A holder lets go of it, and its id must not be reused.
     if done[id(node)] is None:  # It holds itself.
         raise RecursionError
     return done[id(node)]

@@ -1,10 +1,12 @@
 """save and load, in Paddle's pickle format."""
 
 import argparse
+import collections
 import datetime
 import io
 import os
 import pickle
+import types
 from collections import Counter, OrderedDict
 from pathlib import Path
 
@@ -111,7 +113,10 @@ def test_loading_runs_no_code(tmp_path):
         Call(np.save, str(marker), 1),
         Call(np.ndarray, (1,), "O", b"\1" * 8),
         np.array([None]),
-        [tuple],
+        [eval],
+        Call(list, [1]),
+        argparse.Namespace(run=Call(os.mkdir, str(marker))),
+        collections.defaultdict(os.getpid),
     ]:
         with pytest.raises(ValueError, match="not allowed"):
             loaded(pickle.dumps(payload, 4))
@@ -121,7 +126,7 @@ def test_loading_runs_no_code(tmp_path):
 @pytest.mark.parametrize(
     ("item", "culprit"),
     [
-        (argparse.Namespace(), "argparse.Namespace"),
+        (argparse.FileType(), "argparse.FileType"),
         (np.array([None]), "dtype object"),
         (np.exp, "exp"),
     ],
@@ -267,3 +272,26 @@ def test_checkpoints_written_by_paddle():
     nested = paddle.load(PUBLISHED / "nested_float64_pinn.pdparams")
     assert nested["epoch"] == 1000
     assert nested["model"]["layers.1.weight"].dtype == paddle.float64
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_plain_holders_load(protocol):
+    items = [
+        collections.deque([1, "a" * 300], 5),
+        collections.defaultdict(list, a=[1]),
+        collections.defaultdict(int, a=1),
+        argparse.Namespace(rate=0.1, kind=np.float32, inner=types.SimpleNamespace(kind=str)),
+    ]
+    found = loaded(saved(items, protocol=protocol))
+    assert found == items and list(map(type, found)) == list(map(type, items))
+    assert (found[0].maxlen, found[1]["b"], found[2]["b"]) == (5, [], 0)
+    held = loaded(saved(argparse.Namespace(array=np.ones(2)), protocol=protocol))
+    assert type(held.array) is np.ndarray
+    assert loaded(saved(collections.deque([paddle.ones([1])])))[0].tolist() == [1]
+
+
+def test_deeply_nested_deques_are_refused():
+    depth = 30_000
+    data = b"\x80\x02ccollections\ndeque\nq\0" + b"h\0)R" * depth + b"a" * (depth - 1) + b"0N."
+    with pytest.raises(ValueError, match="cannot read"):
+        loaded(data)

@@ -53,7 +53,7 @@ def test_peaks_with_arrays_and_trusted_objects(tmp_path):
     array = state["w"].numpy()[::-1]
     assert peak_of(lambda: paddle.save([array], path))[0] < SLACK
     with pytest.warns(UserWarning, match="trusted"):
-        paddle.save({"model": state, "options": argparse.Namespace()}, path)
+        paddle.save({"model": state, "options": argparse.FileType()}, path)
     assert peak_of(lambda: paddle.load(path, trusted=True))[0] < SIZE + SLACK
 
 

@@ -82,7 +82,7 @@ def test_objects_load_only_from_a_trusted_file(tmp_path):
     with pytest.warns(UserWarning, match="trusted=True"):
         paddle.save({"model": {"w": paddle.ones([2])}, "extras": extras}, tmp_path / "run")
     message = message_of(paddle.load, tmp_path / "run")
-    assert "argparse.Namespace is not allowed" in message and "trusted=True" in message
+    assert "Point is not allowed" in message and "trusted=True" in message
     loaded = paddle.load(tmp_path / "run", trusted=True)
     assert loaded["extras"] == extras and list(map(type, loaded["extras"])) == list(
         map(type, extras)

@@ -196,3 +196,28 @@ def test_summary_counts_sublayers_that_are_read_but_not_called():
     assert summary(lstm, (2, 5, 6))["total_params"] == 132
     assert summary(lstm, input=paddle.ones([2, 5, 6]))["total_params"] == 132
     assert summary(nn.Sequential(nn.Linear(1, 6), lstm), (2, 5, 1))["total_params"] == 144
+
+
+def test_stop_training_ends_one_fit():
+    model, _, optimizer = make()
+    model.stop_training = True
+    for steps in (1, 4):
+        model.fit(DATA, batch_size=10, epochs=3, verbose=0)
+        assert optimizer._learning_rate.last_epoch == steps
+
+
+@pytest.mark.parametrize("is_stamped", [False, True])
+def test_load_notices_a_parted_pair(is_stamped, tmp_path):
+    model, _, optimizer = make()
+    path, state = str(tmp_path / "run"), tmp_path / "run.pdopt"
+    model.save(path)
+    if not is_stamped:
+        paddle.save(optimizer.state_dict(), state)
+        model.load(path)
+    old = state.read_bytes()
+    model.save(path)
+    state.write_bytes(old)  # As a kill between the two renames leaves it.
+    os.utime(state, (0, 0))
+    with pytest.raises(ValueError, match="another save"):
+        model.load(path)
+    model.load(path, reset_optimizer=True)

@@ -13,7 +13,7 @@ import numpy as np
 
 import oarlock
 from oarlock._C import Tensor
-from oarlock._checkpoint import save_together
+from oarlock._checkpoint import are_parted, save_together
 from oarlock._conversion import is_pandas
 from oarlock.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
 from oarlock.distributed import DataParallel, barrier
@@ -85,7 +85,7 @@ class Model:
         self.network = network
         self._parallel: DataParallel | None = None
         self.mode = "train"
-        self.stop_training = False
+        self.stop_training = self._was_stopped = False
         self._inputs = as_list(inputs)
         self._labels = as_list(labels)
         self._seen_inputs: list[InputSpec] = []
@@ -280,6 +280,9 @@ class Model:
 
         The options of batching apply to datasets only; ``batch_size`` may be a pair, for training
         and for evaluation. A scheduler is stepped after each batch.
+
+        Setting ``stop_training``, before or during the call, ends it after an epoch. Unlike
+        Paddle, the next call then starts afresh.
         """
         if accumulate_grad_batches < 1 or (eval_freq < 1 and eval_data is not None):
             raise ValueError("fit: eval_freq and accumulate_grad_batches must be at least 1")
@@ -305,7 +308,8 @@ class Model:
             update = (step + 1) % accumulate_grad_batches == 0 or step + 1 == length
             return self.train_batch(inputs, labels, update)
 
-        self.stop_training = False
+        if self._was_stopped:  # That request was for the last fit.
+            self.stop_training = self._was_stopped = False
         logs: dict[str, Any] = {}
         events("train_begin", None)
         for epoch in range(epochs):
@@ -326,6 +330,7 @@ class Model:
                 logs = self._evaluate(held_out, events)
             if _job.any_rank(self.stop_training) or num_iters == 0:
                 break
+        self._was_stopped = self.stop_training
         events("train_end", logs)
         if _job.is_shared():
             barrier()  # The checkpoints are there when any rank returns.
@@ -403,10 +408,15 @@ class Model:
         state = oarlock.load(f"{path}.pdparams")
         if not skip_mismatch and (faults := _mismatches(self.network.state_dict(), state)):
             raise ValueError(f"load: '{path}.pdparams' does not fit: {'; '.join(faults)}")
-        resumes = self._optimizer is not None and not reset_optimizer
         # The optimizer comes first, since only it can still refuse.
-        if resumes and os.path.isfile(f"{path}.pdopt") and (slots := oarlock.load(f"{path}.pdopt")):
-            self._optimizer.set_state_dict(slots)
+        if self._optimizer is not None and not reset_optimizer and os.path.isfile(f"{path}.pdopt"):
+            if are_parted(f"{path}.pdparams", f"{path}.pdopt"):
+                raise ValueError(
+                    f"load: '{path}.pdopt' is from another save than '{path}.pdparams', as after "
+                    "a kill between the two; pass reset_optimizer=True to load the weights alone"
+                )
+            if slots := oarlock.load(f"{path}.pdopt"):
+                self._optimizer.set_state_dict(slots)
         self.network.set_state_dict(state)
 
 
