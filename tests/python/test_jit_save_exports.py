@@ -1,6 +1,7 @@
 """Layers and functions whose Python code needs sizes, saved with all of those free."""
 
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -97,7 +98,9 @@ def test_a_model_saved_for_inference_is_not_switched(tmp_path):
 
     class Watched(nn.Linear):
         def eval(self):
-            modes.append(object.__getattribute__(super().eval(), "training"))
+            super().eval()
+            with ThreadPoolExecutor(1) as other_thread:
+                modes.append(other_thread.submit(getattr, self, "training").result())
             return self
 
     paddle.Model(Watched(4, 2), [ROWS]).save(str(tmp_path / "model"), training=False)

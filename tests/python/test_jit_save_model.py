@@ -195,8 +195,53 @@ def test_a_list_that_has_a_second_name_is_refused(tmp_path):
 
     model, taps = Tapped(4, 2), [paddle.ones([2])]
     model.taps = taps
-    with pytest.raises(RuntimeError, match="by way of a closure"):
+    with pytest.raises(RuntimeError, match="through the layer"):
         round_trip(tmp_path, model, ROWS)
+
+
+def test_a_model_that_can_tell_a_dict_from_its_copy_is_refused(tmp_path):
+    class Comparing(nn.Layer):
+        def forward(self, x):
+            return x * (2 if self.settings is settings else 1)
+
+    class Writing(nn.Layer):
+        def forward(self, x):
+            settings["scale"] = 2
+            return x * self.settings["scale"]
+
+    for model in (Comparing(), Writing()):
+        model.settings = settings = {"scale": 1}
+        with pytest.raises(RuntimeError, match="Reach them only through the layer"):
+            round_trip(tmp_path, model, ROWS)
+
+
+class ByMode(nn.Layer):
+    def forward(self, x):
+        return x * (2 if self.training else 3)
+
+
+class OwnSetter(ByMode):
+    def __setattr__(self, name, value):
+        (object if isinstance(value, bool) else nn.Layer).__setattr__(self, name, value)
+
+
+class OwnGetter(ByMode):
+    def __getattribute__(self, name):
+        return object.__getattribute__(self, name)
+
+
+class Copying(ByMode):
+    def forward(self, x):
+        return ByMode.forward(copy.copy(self), x)
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("kind", [OwnSetter, OwnGetter, Copying])
+def test_a_layer_with_its_own_ways_to_its_attributes(tmp_path, kind, training):
+    model, members = kind().train(training), dict(vars(kind))
+    loaded, x = round_trip(tmp_path, model, ROWS), paddle.ones([1, 4])
+    assert model.training == training and vars(kind).keys() - {"__slotnames__"} <= members.keys()
+    assert [loaded.train(mode)(x)[0, 0].item() for mode in (True, False)] == [2, 3]
 
 
 def test_an_eval_that_merges_weights(tmp_path):

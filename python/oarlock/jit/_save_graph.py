@@ -7,6 +7,7 @@ import copy
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._conversion import as_tensor
 from oarlock.autograd import set_grad_enabled
-from oarlock.jit._code import Coverage, Origin, lines_naming
+from oarlock.jit._code import Coverage, Origin, lines_naming, names_in
 from oarlock.jit._save_control import FlowRecorder
 from oarlock.jit._save_merge import Merged, merge, without_unused_sizes
 from oarlock.jit._save_nests import leaves, map_sorted, tensors_in
@@ -26,6 +27,10 @@ from oarlock.jit._save_sizes import is_traced
 from oarlock.jit._save_state import TensorTable, dtype_name
 from oarlock.static import InputSpec
 
+_WITH_ORIGINALS = (
+    "because saving copies a layer's lists, dicts and dataclasses. Reach them only through the "
+    "layer, and compare them with =="
+)
 _ENOUGH_CALLS = 3
 # Bounds on the elements that calls compute, and on the search for sizes that suit the weights.
 _MOST_PROBE_ELEMENTS = 2**26
@@ -120,9 +125,11 @@ class GraphMaker:
         for _ in self._table.view.draws.extremes():
             calls += self._if_accepted(again.shapes)
         merged = self._merge(calls)
+        codes = [code for code, _, callee in Coverage(log).of(Origin.USER) if callee is None]
+        self._check_copies(again, codes)
+        self._check_types_of_sizes(again.shapes, codes)
         if last := self._if_accepted(calls[0].shapes, grad_enabled=False):
             merged = self._merge(calls + last, among="under no_grad", last_has_no_grad=True)
-        self._check_types_of_sizes(again.shapes, Coverage(log))
         self._failures = _Failures(self._free)  # A traceback holds its call's tensors.
         return {
             "inputs": [
@@ -134,9 +141,15 @@ class GraphMaker:
             "structure": calls[0].structure,
         }
 
-    def _check_types_of_sizes(self, shapes: Shapes, coverage: Coverage) -> None:
+    def _check_copies(self, call: _Call, codes: list[CodeType]) -> None:
+        """A function that has a second name for a layer's container can tell it from its copy."""
+        view = self._table.view
+        if view.has_outdated_copies() or any(names_in(code).compares_identity for code in codes):
+            with view.sharing_unchanged():
+                self._merge([call, self._call(call.shapes)], among=_WITH_ORIGINALS)
+
+    def _check_types_of_sizes(self, shapes: Shapes, codes: list[CodeType]) -> None:
         """``type(n)`` tells a traced size from an int unseen, so its effect is looked for."""
-        codes = (code for code, _, _ in coverage.of(Origin.USER))
         lines = [Line(code.co_filename, n) for code in codes for n in lines_naming(code, "type")]
         if not lines:
             return

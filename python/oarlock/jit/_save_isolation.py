@@ -22,7 +22,7 @@ from oarlock import _C
 from oarlock._C import Tensor
 from oarlock.jit._code import Origin, native_base, origin_of
 from oarlock.jit._save_draws import generator_functions
-from oarlock.jit._save_view import PrivateView, live_attributes
+from oarlock.jit._save_view import PrivateView, live_attributes, slots_of
 from oarlock.nn._layer import Layer, speed_up_lookup
 
 _ABSENT: Any = object()
@@ -47,7 +47,58 @@ def _get_attribute(layer: Layer, name: str) -> Any:
         value = attributes.get(name, _ABSENT)
         if value is not _ABSENT and not inspect.isdatadescriptor(getattr(type(layer), name, None)):
             return value
+        if name == "__getstate__" and _has_usual_state(type(layer)):
+            return attributes.copy
     return object.__getattribute__(layer, name)
+
+
+def _has_usual_state(kind: type) -> bool:
+    """Whether ``copy`` would take an object's ``__dict__`` in C, and so get the live one."""
+    is_usual = getattr(kind, "__getstate__", None) is getattr(object, "__getstate__", None)
+    return is_usual and not slots_of(kind)
+
+
+class _LayerAttribute:
+    """Leads even ``object.__setattr__`` to the saving thread's attributes."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, layer: Layer | None, kind: type) -> Any:
+        if layer is None or self._name not in (attributes := _get_attribute(layer, "__dict__")):
+            raise AttributeError(self._name)
+        return attributes[self._name]
+
+    def __set__(self, layer: Layer, value: Any) -> None:
+        _get_attribute(layer, "__dict__")[self._name] = value
+
+    def __delete__(self, layer: Layer) -> None:
+        if _get_attribute(layer, "__dict__").pop(self._name, _ABSENT) is _ABSENT:
+            raise AttributeError(self._name)
+
+
+def _goes_to_object(kind: type) -> bool:
+    """Whether the program's methods may reach attributes by way of ``object``'s own methods."""
+    owners = (x for x in kind.__mro__ if origin_of(str(x.__module__)) is Origin.USER)
+    members = (member for owner in owners for member in list(vars(owner).values()))
+    names = (x.__code__.co_names for x in members if type(x) is types.FunctionType)
+    return any("object" in x and not _HELPER_METHODS.keys().isdisjoint(x) for x in names)
+
+
+def _redirect_layer(layer: Layer) -> None:
+    """For a class that can get past ``Layer.__getattribute__``."""
+    kind: Any = type(layer)
+    with _lock:
+        for name in list(object.__getattribute__(layer, "__dict__")):
+            if not any(name in vars(owner) for owner in kind.__mro__):
+                _patch(kind, name, _LayerAttribute(name))
+        own = kind.__getattribute__
+        if getattr(own, "__module__", None) != __name__:
+            _patch(kind, "__getattribute__", _with_private_dict(own))
+
+
+def _with_private_dict(own: Any) -> Any:
+    return lambda layer, name: (_get_attribute if name == "__dict__" else own)(layer, name)
 
 
 def _private_attributes(helper: Any, name: str) -> dict[str, Any] | None:
@@ -65,6 +116,8 @@ def _get_from_helper(helper: Any, name: str) -> Any:
             return attributes
         if name in attributes:
             return attributes[name]
+        if name == "__getstate__" and _has_usual_state(type(helper)):
+            return attributes.copy
         if name in live_attributes(helper):  # This thread deleted it, or another set it since.
             raise AttributeError(name)
     return object.__getattribute__(helper, name)
@@ -97,12 +150,17 @@ def _is_mixed_in(kind: type) -> bool:
     return any(len(x.__bases__) > 1 or _is_mixed_in(x) for x in subclasses)
 
 
-def _redirect_helpers_of(kind: type) -> bool:
-    """False for a library's class, and for one that has its own ways with attributes."""
+def _redirect(value: Any) -> bool:
+    """False for an object of a library, and for one that has its own ways with attributes."""
+    kind = type(value)
+    if issubclass(kind, Layer):
+        if _goes_to_object(kind):
+            _redirect_layer(value)
+        return True
     owners = [x for x in kind.__mro__ if x not in (object, abc.ABC, Generic)]
     if not owners or any(origin_of(str(x.__module__)) is not Origin.USER for x in owners):
         return False
-    if native_base(kind) is not object or _is_mixed_in(kind):
+    if native_base(kind) is not object or _is_mixed_in(kind) or _goes_to_object(kind):
         return False
     with _lock:
         methods = {name: getattr(kind, name) for name in _HELPER_METHODS}
@@ -156,7 +214,7 @@ def private_view(layers: Iterable[Layer], copies_tensors: bool) -> Iterator[Priv
     outer = _thread.view
     _count_view(1)
     try:
-        _thread.view = PrivateView(layers, copies_tensors, _redirect_helpers_of)
+        _thread.view = PrivateView(layers, copies_tensors, _redirect)
         yield _thread.view
     finally:
         _thread.view = outer
