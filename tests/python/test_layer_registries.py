@@ -276,3 +276,11 @@ def test_taking_over_the_attributes_of_another_layer(take):
     take(net, other)
     other.head = Times(5)
     assert result(net) == 10
+
+
+def test_a_copy_that_is_made_attribute_by_attribute():
+    twin = Net.__new__(Net)
+    for name, value in vars(Net()).items():
+        setattr(twin, name, copy.deepcopy(value))
+    twin._sub_layers["head"] = Times(5)
+    assert result(twin) == 10

@@ -464,7 +464,7 @@ class Layer:
         registry, in_class = None, getattr(type(self), name, None)
         if isinstance(in_class, property):
             pass
-        elif "_parameters" not in state:
+        elif not ("_parameters" in state and "_sub_layers" in state and "_buffers" in state):
             if isinstance(value, Parameter | Layer):
                 raise ValueError(f"call super().__init__() before assigning {name!r}")
         elif isinstance(value, Parameter) or name in state["_parameters"]:
