@@ -201,7 +201,7 @@ Tensor variance_of_integers(const Tensor& x, const Dims& axes, bool keepdim, dou
 
 Tensor deviation(const Tensor& x, const Dims& axes, bool unbiased, bool keepdim) {
   if (autocasts()) return autocast("var", deviation, x, axes, unbiased, keepdim);
-  if (is_integer(x.dtype())) {
+  if (x.dtype() == kInt32 || x.dtype() == kInt64) {
     return cast(sqrt(variance_of_integers(x, axes, keepdim, unbiased ? 1 : 0)), kFloat32);
   }
   return cast(sqrt(var(widened(x, "std"), axes, keepdim, unbiased ? 1 : 0)), real_dtype(x.dtype()));
@@ -314,7 +314,7 @@ Tensor logsumexp(const Tensor& x, const Dims& axes, bool keepdim) {
 
 Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
   if (autocasts()) return autocast("var", var, x, axes, keepdim, correction);
-  if (is_integer(x.dtype())) {
+  if (x.dtype() == kInt32 || x.dtype() == kInt64) {
     const Tensor exact = variance_of_integers(x, axes, keepdim, correction);
     const Tensor result = cast(exact, x.dtype());
     check(all(cast(result, kFloat64) == exact).item<bool>(), "var",

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 
 from . import (
@@ -52,6 +50,14 @@ def logsumexp(x, **axes):
     return np.log(np.exp(x + 0.0).sum(**axes))
 
 
+def variance(x, axis, keepdims, ddof=0):
+    if x.dtype.kind != "i":
+        return np.var(x, axis, ddof=ddof, keepdims=keepdims)
+    total = np.square(x - np.trunc(x.mean(axis, keepdims=True))).sum(axis, keepdims=keepdims)
+    count = np.ones_like(x).sum(axis, keepdims=keepdims)
+    return np.floor(total / (count - ddof))
+
+
 def norms(p):
     def reference(x, **axes):
         if abs(p) == np.inf:
@@ -90,6 +96,8 @@ ZEROS = given([[2, 1, 3, 1], [0, 2, 1, 3], [3, 2, 0, 1], [2, 0, 3, 0], [0, 0, 0,
 ONE_AXIS = {label: axis for label, axis in AXES.items() if label != "/outer"}
 GIVEN_AXIS = {label: axis for label, axis in ONE_AXIS.items() if label}
 
+HAVE_VARIANCE = FLOAT | COMPLEX | {"int32", "int64"}
+
 ROWS = [
     *reductions("sum", np.sum, ALL, widened),
     *reductions("mean", np.mean, ALL - BOOL, identity=False),
@@ -101,12 +109,12 @@ ROWS = [
     *reductions("all", np.all, ALL, "bool", data(3, 2, 2, low=0, grad=False)),
     *reductions("any", np.any, ALL, "bool", data(3, 2, 2, low=0, high=1, grad=False)),
     *reductions("logsumexp", logsumexp, REAL, floating),
-    *reductions("var", np.var, FLOAT | COMPLEX, real_part, identity=False, unbiased=False),
+    *reductions("var", variance, HAVE_VARIANCE, real_part, identity=False, unbiased=False),
     *reductions(
         "std",
-        partial(np.std, ddof=1),
-        FLOAT | COMPLEX,
-        real_part,
+        lambda x, **axes: np.sqrt(variance(x, ddof=1, **axes)),
+        HAVE_VARIANCE,
+        lambda dtype: real_part(floating(dtype)),
         identity=False,
         axes={"/middle": 1},
     ),
