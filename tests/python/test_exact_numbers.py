@@ -102,3 +102,21 @@ def test_blocks_of_a_narrow_input_fold_as_a_wide_copy_does(shape):
         np.testing.assert_array_equal(getattr(x, name)(1).numpy(), getattr(array, name)(1))
     halves = (x / 7).astype("float16")
     assert halves.sum(1).equal_all(halves.astype("float32").sum(1).astype("float16"))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+def test_positions_among_all_pairs_of_neighbouring_float16(name, axis):
+    values = np.arange(2**16, dtype="uint16").view("float16")
+    pairs = np.stack(
+        [np.tile(values, 3), np.hstack([np.roll(values, 1), -values, values[::-1]])], axis
+    )
+    expected = getattr(np, name)(pairs.astype("float32"), axis)
+    np.testing.assert_array_equal(getattr(paddle, name)(paddle.to_tensor(pairs), axis), expected)
+
+
+@pytest.mark.parametrize("count", [1, 3, 8, 37])
+def test_means_around_the_size_at_which_sums_wrap(count):
+    for value in (2**63 // count - 1, min(2**63 // count + 1, 2**63 - 1), 2**63 - 1):
+        for sign in (1, -1):
+            assert paddle.full([count], sign * value, "int64").mean().item() == sign * value

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <bit>
 #include <complex>
 
 #include "backends/cpu/strided_copy.h"
@@ -98,6 +100,13 @@ RunPass find_pass(Fold fold, DType dtype) {
   return fold == Fold::kMax ? pass_for<Fold::kMax>(dtype) : pass_for<Fold::kMin>(dtype);
 }
 
+// Whether every value lies in [-bound, bound), where `bound` is a power of two.
+bool all_within(const uint64_t* values, int64_t count, uint64_t bound) {
+  uint64_t bits = 0;
+  for (int64_t i = 0; i < count; ++i) bits |= values[i] + bound;
+  return bits < 2 * bound;
+}
+
 }  // namespace
 }  // namespace oarlock::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -107,6 +116,7 @@ namespace oarlock::cpu {
 namespace {
 
 HWY_EXPORT(find_pass);
+HWY_EXPORT(all_within);
 
 DType compute_dtype(DType result, Fold fold) {
   if (is_half(result)) return kFloat32;
@@ -226,6 +236,19 @@ void reduce_kernel(const OpCall& call) {
   copy_strided(call.out(), reduce(call, kFold, compute_dtype(call.out().dtype(), kFold)));
 }
 
+// False if the elements are so small that no `terms` of them can leave the range of int64.
+bool sums_may_wrap(const Tensor& x, int64_t terms) {
+  if (x.dtype() != kInt64) return terms > UINT32_MAX;
+  if (!x.is_contiguous()) return true;
+  const uint64_t bound = std::bit_floor<uint64_t>(INT64_MAX / terms);
+  const auto* values = host_data<uint64_t>(x);
+  std::atomic<bool> may_wrap = false;
+  parallel_for(x.numel(), 1, [&](int64_t begin, int64_t end) {
+    if (!HWY_DYNAMIC_DISPATCH(all_within)(values + begin, end - begin, bound)) may_wrap = true;
+  });
+  return may_wrap;
+}
+
 // Turns sums that wrapped around into exact means. The same sums in double tell how often they did.
 void divide_wrapped_sums(const OpCall& call, int64_t* sums, int64_t terms) {
   __extension__ using Int128 = __int128;
@@ -246,7 +269,7 @@ void mean_kernel(const OpCall& call) {
   const DType dtype = compute_dtype(out.dtype(), Fold::kSum);
   const Tensor totals = dtype == out.dtype() ? out : make_host_tensor(out.shape(), dtype);
   copy_strided(totals, reduce(call, Fold::kSum, dtype));
-  if (dtype == kInt64 && (out.dtype() == kInt64 || count > UINT32_MAX)) {
+  if (dtype == kInt64 && sums_may_wrap(call.in(0), count)) {
     divide_wrapped_sums(call, host_data<int64_t>(totals), count);
   } else {
     divide_sums(host_data(totals), out.numel(), dtype, count);

@@ -53,6 +53,18 @@ void for_each_strip(const OpCall& call, int64_t axis, const Body& body) {
   });
 }
 
+// A number that orders as the element does. The bits of a float16 do when they are read as a
+// bfloat16, which is quicker than converting them; only a NaN needs more bits set.
+template <class T>
+[[gnu::always_inline]] inline auto key_at(const T* element) {
+  if constexpr (std::is_same_v<T, Float16>) {
+    const bool is_nan = static_cast<int16_t>(element->bits & 0x7fff) > 0x7c00;
+    return BFloat16{static_cast<uint16_t>(element->bits | (is_nan ? 0x7fc0 : 0))}.to_float();
+  } else {
+    return number_at(element);
+  }
+}
+
 // A NaN beats every number.
 template <bool kLargest, class T>
 bool beats(T value, T best) {
@@ -63,7 +75,7 @@ bool beats(T value, T best) {
 template <bool kLargest, class T>
 void find_extremes(const T* in, int64_t* out, const Strip<One>& strip) {
   constexpr int64_t kBlock = 32;
-  auto best = number_at(in);
+  auto best = key_at(in);
   int64_t position = 0;
   for (int64_t i = 1; i < strip.length && !std::isnan(best); i += kBlock) {
     const int64_t end = std::min(i + kBlock, strip.length);
@@ -72,11 +84,11 @@ void find_extremes(const T* in, int64_t* out, const Strip<One>& strip) {
       int winners = 0;
 #pragma omp simd reduction(+ : winners)
       for (int64_t j = 0; j < kBlock; ++j)
-        winners += beats<kLargest>(number_at(in + i + j), best) ? 1 : 0;
+        winners += beats<kLargest>(key_at(in + i + j), best) ? 1 : 0;
       if (winners == 0) continue;
     }
     for (int64_t j = i; j < end; ++j) {
-      const auto value = number_at(in + j);
+      const auto value = key_at(in + j);
       if (std::isnan(value)) return static_cast<void>(*out = j);
       // Without a branch, which short lines would mispredict.
       position += (j - position) & -static_cast<int64_t>(beats<kLargest>(value, best));
@@ -90,11 +102,11 @@ void find_extremes(const T* in, int64_t* out, const Strip<One>& strip) {
 template <bool kLargest, class T>
 void find_extremes(const T* in, int64_t* out, const Strip<int64_t>& strip) {
   constexpr int64_t kBlock = 1 << 20;  // A float counts this far.
-  using Number = NumberOf<T>;
+  using Number = decltype(key_at(in));
   using Row = std::conditional_t<std::is_floating_point_v<Number>, Number, int32_t>;
   std::array<Number, kStripWidth> best;
   std::array<Row, kStripWidth> rows;
-  for (int64_t column = 0; column < strip.width; ++column) best[column] = number_at(in + column);
+  for (int64_t column = 0; column < strip.width; ++column) best[column] = key_at(in + column);
   std::fill_n(out, strip.width, 0);
   for (int64_t first = 1; first < strip.length; first += kBlock) {
     rows.fill(-1);
@@ -105,7 +117,8 @@ void find_extremes(const T* in, int64_t* out, const Strip<int64_t>& strip) {
       for (int64_t column = 0; column < strip.width; ++column) {
         const Number old = best[column];
         const Row old_row = rows[column];
-        const Number value = std::isnan(old) ? old : number_at(values + column);
+        const Number key = key_at(values + column);
+        const Number value = std::isnan(old) ? old : key;
         const Row new_row = std::isnan(old) ? old_row : row;
         const bool wins = beats<kLargest>(value, old);
         best[column] = wins ? value : old;
