@@ -288,7 +288,7 @@ void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options
   const std::vector<Edge> roots = edges_of(outputs);
   with_observer(roots, options.dump_backward_graph_path, true, [&](PassObserver* watcher) {
     const PlaceScope constants(place_of(outputs));
-    BackwardScope scope;
+    BackwardScope scope(options.create_graph);
     Pass(options.create_graph, options.retain_graph || options.create_graph, watcher)
         .run_to_leaves(roots, starting_gradients(outputs, options.grad_outputs, "backward"));
     scope.close();

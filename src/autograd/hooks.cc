@@ -17,6 +17,7 @@ std::atomic<int64_t> hook_count = 0;
 constinit thread_local std::vector<HookHandle>* temporary_handles = nullptr;
 thread_local std::vector<std::function<void()>> final_hooks;
 constinit thread_local BackwardScope* outermost_scope = nullptr;
+constinit thread_local bool creating_graph = false;
 
 HookHandle add_hook(const Tensor& x, const Edge& edge, const std::shared_ptr<Hook>& hook) {
   note_effect("it registered a hook");
@@ -189,11 +190,15 @@ void run_final_hooks() {
   for (const std::function<void()>& hook : std::exchange(final_hooks, {})) hook();
 }
 
-BackwardScope::BackwardScope() {
+BackwardScope::BackwardScope(bool creates_graph) : was_creating_graph_(creating_graph) {
+  creating_graph |= creates_graph;
   if (outermost_scope == nullptr) outermost_scope = this;
 }
 
+bool BackwardScope::is_creating_graph() { return creating_graph; }
+
 BackwardScope::~BackwardScope() {
+  creating_graph = was_creating_graph_;
   if (outermost_scope == this) outermost_scope = nullptr;
   for (const auto& [order, hook] : hooks_) hook(false);
 }

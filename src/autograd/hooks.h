@@ -58,7 +58,7 @@ class BackwardScope {
   // It is told whether the pass succeeded, and may throw only if so.
   using ClosingHook = std::function<void(bool has_succeeded)>;
 
-  BackwardScope();
+  explicit BackwardScope(bool creates_graph);
   BackwardScope(const BackwardScope&) = delete;
   BackwardScope& operator=(const BackwardScope&) = delete;
   ~BackwardScope();
@@ -66,11 +66,14 @@ class BackwardScope {
   // `hook` runs when this thread's outermost pass ends, before the final hooks. The hooks run by
   // ascending `order`.
   static void add_closing_hook(int64_t order, ClosingHook hook);
+  // Whether a backward() of this thread is giving leaves gradients that have a graph.
+  static bool is_creating_graph();
   // Call once the pass has succeeded.
   void close();
 
  private:
   std::multimap<int64_t, ClosingHook> hooks_;
+  bool was_creating_graph_;
 };
 
 // The same values in memory that nobody else can see, for user code.

@@ -1,28 +1,44 @@
 #pragma once
 
+#include "autograd/hooks.h"
 #include "autograd/tracing.h"
+#include "core/locks.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/node.h"
 
 namespace oarlock {
+
+inline bool is_trained_leaf(const Tensor& x) {
+  return x.defined() && x.is_leaf() && requires_grad(x);
+}
 
 // A saved value that comes back with its history, for user code.
 struct SavedTensor {
   SavedValue value;
   Edge history;
   bool is_row_major = false;  // Logically; the alias that is saved has only the strides in memory.
+  // A leaf that needs a gradient comes back as itself, with its .grad. Once that .grad can have a
+  // graph, which may lead here, the leaf is let go of: it would own itself.
+  mutable Tensor leaf = {};
 
   static SavedTensor of(const Tensor& x) {
     if (!x.defined()) return {};
     return {SavedValue::of(x), gradient_edge(x), logical_alias(x).is_contiguous()};
   }
-  // A leaf that needs a gradient comes back as itself, with its .grad.
-  static SavedTensor whole(const Tensor& leaf) { return {SavedValue::unpacked(leaf), {}}; }
+  static SavedTensor whole(const Tensor& x) {
+    return {SavedValue::unpacked(make_alias(x)), gradient_edge(x), logical_alias(x).is_contiguous(),
+            BackwardScope::is_creating_graph() ? Tensor() : x};
+  }
 
   Tensor read(std::string_view reader) const { return read(reader, history); }
   Tensor read(std::string_view reader, Edge edge) const {
     Tensor x = value.read(reader);
-    if (!x.defined() || requires_grad(x)) return x;
+    if (!x.defined()) return x;
+    if (Tensor itself = leaf_for_reader(); is_trained_leaf(itself)) {
+      if (itself.impl().storage.get() == x.impl().storage.get() && itself.shape() == x.shape() &&
+          itself.impl().offset == x.impl().offset)
+        return itself;
+    }
     x = make_alias(x);
     if (is_row_major && !value.is_packed()) start_alias_group(x);
     if (edge.node) set_history(x, std::move(edge));
@@ -32,11 +48,13 @@ struct SavedTensor {
   void trace(Tracer& tracer) const {
     tracer.visit_saved(value);
     tracer.visit_edge(history);
+    tracer.visit_tensor(leaf);
+  }
+
+  Tensor leaf_for_reader() const {
+    const std::lock_guard lock(mutex_of(&leaf));
+    return BackwardScope::is_creating_graph() ? std::exchange(leaf, {}) : leaf;
   }
 };
-
-inline bool is_trained_leaf(const Tensor& x) {
-  return x.defined() && x.is_leaf() && requires_grad(x);
-}
 
 }  // namespace oarlock

@@ -86,4 +86,8 @@ void DataParallel::mark_forward(const std::vector<Tensor>& outputs) {
 
 void DataParallel::follow_casts(const Named& parameters) { reducer_->watch(parameters); }
 
+std::span<const Tensor> DataParallel::held_parameters() const {
+  return reducer_.use_count() == 1 ? reducer_->parameters() : std::span<const Tensor>();
+}
+
 }  // namespace oarlock::distributed

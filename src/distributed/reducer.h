@@ -23,6 +23,8 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
 
   void mark_forward(const std::vector<Tensor>& outputs);
 
+  std::span<const Tensor> parameters() const { return parameters_; }
+
   bool syncs = true;
 
  private:

@@ -38,6 +38,28 @@ TEST(UserRules, ACustomFunctionHasHigherOrders) {
   }
 }
 
+struct NestedCube : ScaledCube {
+  using ScaledCube::ScaledCube;
+  std::vector<Tensor> backward(const BackwardContext& context) override {
+    const Tensor& x = context.saved[0];
+    return {context.grads[0] * call<ScaledCube>({x}, 3 * scale)[0] / x};
+  }
+};
+
+TEST(UserRules, ASavedLeafIsFreedThoughItsGradientHasAGraph) {
+  const auto cube = [](const std::vector<Tensor>& x) { return std::vector{x[0] * x[0] * x[0]}; };
+  const int64_t before = memory_stats().allocated_bytes;
+  for (int form = 0; form < 3; ++form) {
+    const Tensor x = ones({1000}, kFloat64).set_stop_gradient(false);
+    const Tensor y = form == 0   ? call<ScaledCube>({x}, 1)[0]
+                     : form == 1 ? call<NestedCube>({x}, 1)[0]
+                                 : recompute(cube, {x})[0];
+    backward({y * y}, {.create_graph = true});
+    EXPECT_EQ(mean(grad({x.grad()}, {x})[0]).item<double>(), 30);
+  }
+  EXPECT_EQ(memory_stats().allocated_bytes, before);
+}
+
 struct KeptSlope : CustomFunction {
   std::vector<Tensor> forward(const std::vector<Tensor>& x, ForwardContext& /*context*/) override {
     slope = 3 * x[0] * x[0];

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -48,6 +49,8 @@ class DataParallel {
   void mark_forward(const std::vector<Tensor>& outputs);
   // Call it on every rank once a cast has replaced parameters.
   void follow_casts(const Named& parameters);
+  // For a language's cycle collector: the parameters, if this object alone keeps its list of them.
+  std::span<const Tensor> held_parameters() const;
 
  private:
   std::shared_ptr<Reducer> reducer_;

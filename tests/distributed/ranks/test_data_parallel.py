@@ -2,7 +2,9 @@
 
 import contextlib
 import copy
+import gc
 import json
+import weakref
 
 import numpy as np
 import pytest
@@ -451,3 +453,14 @@ def test_a_fitted_model_is_the_same_on_all_ranks_and_on_disk(tmp_path):
     model.fit(data, batch_size=2, save_dir=folders[0], verbose=0)
     model.load(folders[0] / "final") if RANK == LAST else None
     assert_same_on_all_ranks(model.parameters())
+
+
+def test_a_hook_that_refers_to_the_model_does_not_keep_it():
+    model = paddle.DataParallel(nn.Linear(3, 2))
+    model._layers.weight.register_hook(lambda gradient, model=model: gradient * 2)
+    gc.collect()
+    model(own(4, 3)).sum().backward()
+    reference = weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None
