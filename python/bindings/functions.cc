@@ -25,6 +25,7 @@ struct Function {
   bool in_place;
   const SecondForm* second_form = nullptr;
   const Function* second_function = nullptr;
+  int never_learned = -1;  // The parameter that kNeverLearned names.
 };
 
 struct PyFunction {
@@ -32,6 +33,12 @@ struct PyFunction {
   vectorcallfunc call;
   const Function* function;
 };
+
+// Functions, and the position of a number that refuses a tensor which needs a gradient, since
+// Paddle refuses or differentiates that. Other numbers take such a tensor as a constant, as in
+// Paddle.
+constexpr std::pair<std::string_view, int> kNeverLearned[] = {
+    {"fill_", 1}, {"vector_norm", 1}, {"smooth_l1_loss", 3}};
 
 class PythonCall final : public ForeignCall {
  public:
@@ -61,6 +68,7 @@ class PythonCall final : public ForeignCall {
     return tensors;
   }
   Operand get(int i, std::type_identity<Operand> /*type*/) override {
+    if (PyLong_CheckExact(object(i))) return *read_number(object(i));
     if (is_tensor(object(i))) return unwrap(object(i));
     converted_.push_back({});
     return required(read_operand(object(i), converted_.back()), i, "a Tensor or a number");
@@ -129,6 +137,13 @@ class PythonCall final : public ForeignCall {
   const Tensor absent_;
   SmallVector<Tensor, Signature::kMostParameters> converted_;  // Never grows, so never moves.
 };
+
+void check_not_learned(const Function& function, const Signature::Arguments& arguments) {
+  PyObject* number = arguments[function.never_learned];
+  check(!is_tensor(number) || !is_grad_enabled() || unwrap(number).stop_gradient(), {},
+        "'{}' needs a gradient, and would get none as a number; detach it",
+        function.signature.parameters[function.never_learned].name);
+}
 
 void store_in_out(PyObject* out, const Tensor& result, bool in_place) {
   check_type(is_tensor(out) && result.defined(), {}, "'out' must be a Tensor, not {}",
@@ -200,6 +215,7 @@ PyObject* invoke(const Function& function, PyObject* const* args, Py_ssize_t cou
 
   std::optional<AutoCastOff> no_casts;  // What is changed in place keeps its precision.
   if (is_on(kAutoCast) && function.name.ends_with('_')) no_casts.emplace();
+  if (function.never_learned >= 0) check_not_learned(function, arguments);
   PythonCall call(signature, arguments);
   function.row(call);
   if (asked && call.result.defined()) call.result = call.result.to(*asked);
@@ -352,6 +368,9 @@ void bind_functions(nb::module_& module) {
     if ((row.flags & kInPlace) != 0) add(row, true);
   }
   for (Function& function : functions) {
+    for (const auto& [name, parameter] : kNeverLearned) {
+      if (name == function.name) function.never_learned = parameter;
+    }
     for (const SecondForm& form : kSecondForms) {
       if (form.function != function.name) continue;
       function.second_form = &form;

@@ -161,15 +161,17 @@ const Tensor& update(const OpDef& op, const Tensor& x, const Operand& other) {
   return x;
 }
 
+bool is_one(const Operand& x) { return !x.is_tensor() && x.scalar().to_complex() == 1.0; }
+
 template <Tensor (*kCombine)(const Operand&, const Operand&)>
-Tensor with_alpha(const Operand& x, const Operand& y, const Scalar& alpha) {
-  if (alpha.to_complex() == 1.0) return kCombine(x, y);
+Tensor with_alpha(const Operand& x, const Operand& y, const Operand& alpha) {
+  if (is_one(alpha)) return kCombine(x, y);
   return kCombine(x, multiply(y, alpha));
 }
 
 template <const OpDef& kOp>
-Tensor update_with_alpha(const Tensor& x, const Operand& y, const Scalar& alpha) {
-  if (alpha.to_complex() == 1.0) return update(kOp, x, y);
+Tensor update_with_alpha(const Tensor& x, const Operand& y, const Operand& alpha) {
+  if (is_one(alpha)) return update(kOp, x, y);
   return update(kOp, x, multiply(y, alpha));
 }
 

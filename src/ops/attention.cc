@@ -158,8 +158,8 @@ Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value,
 
 Tensor attention_for_python(const Tensor& query, const Tensor& key, const Tensor& value,
                             const Tensor& mask, double dropout_p, bool is_causal, bool training,
-                            std::optional<std::string_view> backend, std::optional<double> scale,
-                            bool enable_gqa) {
+                            std::optional<std::string_view> backend,
+                            const std::optional<Operand>& scale, bool enable_gqa) {
   if (backend) {
     fail(ErrorKind::kUnimplemented, kOp, "backend must be None, but is '{}'", *backend);
   }
@@ -169,8 +169,13 @@ Tensor attention_for_python(const Tensor& query, const Tensor& key, const Tensor
           "query has {} heads and key has {}, but enable_gqa is False", query.shape(-2),
           key.shape(-2));
   }
-  return scaled_dot_product_attention(query, key, value,
-                                      {mask, training ? dropout_p : 0, is_causal, scale});
+  AttentionOptions options{mask, training ? dropout_p : 0, is_causal};
+  if (scale) options.scale = scale->is_tensor() ? 1 : scale->scalar().to_double();
+  if (!scale || !scale->is_tensor())
+    return scaled_dot_product_attention(query, key, value, options);
+  // A learned scale gets its gradient through the queries.
+  const Tensor scaled = cast(query * reshape_exactly(scale->tensor(), {}), query.dtype());
+  return scaled_dot_product_attention(scaled, key, value, options);
 }
 
 const Exports kExports{
