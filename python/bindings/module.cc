@@ -39,6 +39,10 @@ void bind_tensor_helpers(nb::module_& module) {
   module.def("replace_data", replace_data);
   module.def("move_to_copy", move_to_copy);
   module.def("is_contiguous", [](const Tensor& x) { return logical_alias(x).is_contiguous(); });
+  module.def("shares_memory", [](const Tensor& x) {
+    const Storage& storage = *x.impl().storage;
+    return !storage.unique() || storage.is_shared() || membership_of(x).group_size > 1;
+  });
   module.def("strides_in_memory", [](const Tensor& x) {
     return std::vector<int64_t>(x.strides().begin(), x.strides().end());
   });

@@ -11,8 +11,9 @@ from oarlock import _C
 from oarlock._arguments import check_tensor, keyword_alias, quote, spread_sizes
 from oarlock._C import Tensor
 from oarlock._conversion import as_array, is_dtype, to_tensor
-from oarlock._reshaping import become
+from oarlock._reshaping import copy_with_shape
 from oarlock._typing import DTypeLike, IntLike, TensorLike
+from oarlock.device._places import moved
 
 
 def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> Any:
@@ -88,8 +89,9 @@ def norm(
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
     """A copy of ``x`` that gradients flow through, written to ``output`` if that is given.
 
-    An ``output`` of another shape gets new memory, with the shape and dtype of ``x``. As in Paddle,
-    a number becomes a vector, and Python's floats stay float64.
+    An ``output`` takes the shape of ``x``, with new memory if the number of elements differs. It
+    takes the dtype too, unless it needs a gradient or keeps memory that other tensors share. As in
+    Paddle, a number becomes a vector, and Python's floats stay float64.
     """
     if isinstance(x, (numbers.Number, list, tuple)):
         x = [x] if isinstance(x, numbers.Number) else x
@@ -100,8 +102,10 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
     value = x if isinstance(x, Tensor) else to_tensor(x)
     if output is None:
         return value.clone()
-    if isinstance(output, Tensor) and output.shape != value.shape:
-        return become(output, "assign", value.clone)
+    if isinstance(output, Tensor):
+        takes_dtype = output.dtype != value.dtype and output.stop_gradient
+        if output.shape != value.shape or (takes_dtype and not _C.shares_memory(output)):
+            return copy_with_shape(output, "assign", moved(value, _C.place_of(output)))
     return _store(value, output)
 
 

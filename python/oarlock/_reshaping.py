@@ -9,7 +9,7 @@ from oarlock import _C
 from oarlock._arguments import keyword_alias, spread_sizes
 from oarlock._C import Tensor
 from oarlock._typing import IntsLike
-from oarlock.autograd import enable_grad
+from oarlock.autograd import enable_grad, set_grad_enabled
 
 
 def become(x: Tensor, caller: str, make: Callable[[], Tensor]) -> Tensor:
@@ -27,6 +27,15 @@ def become(x: Tensor, caller: str, make: Callable[[], Tensor]) -> Tensor:
         with enable_grad():  # Under no_grad too, it keeps its history.
             _C.rebind(x, make())
     return x
+
+
+def copy_with_shape(x: Tensor, caller: str, value: Tensor) -> Tensor:
+    """Gives ``x`` the values and shape of ``value``, in new memory unless views need the old."""
+    with set_grad_enabled(_C.is_grad_enabled() and not value.stop_gradient):
+        if not _C.shares_memory(x) or x.size != value.size:
+            return become(x, caller, value.clone)
+        _C.copy_(x, value.reshape(x.shape))
+        return become(x, caller, lambda: x.reshape(value.shape))
 
 
 def _become(x: Tensor, rearrange: Callable[..., Tensor], *args: Any) -> Tensor:

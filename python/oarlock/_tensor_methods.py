@@ -13,7 +13,7 @@ import numpy as np
 from oarlock import _C, _conversion, autograd
 from oarlock._conversion import numbers_of, whole_array
 from oarlock._printing import format_values
-from oarlock._reshaping import become
+from oarlock._reshaping import become, copy_with_shape
 from oarlock._typing import ElementCount, Size, TensorLike
 from oarlock.autograd._hooks import HookHandle, checked_callable
 from oarlock.device._places import CUDAPlace, Place, moved, place_at, place_id
@@ -219,9 +219,19 @@ class TensorMethods:
     def copy_(self: Any, other: TensorLike, blocking: bool = True) -> Tensor:
         """Overwrites the values with those of ``other``, which gets no gradient through them.
 
-        A parameter stays trainable. Later ops always wait for the copy, ``blocking`` or not.
+        As in Paddle, it takes the shape of a tensor; ``x[...] = other`` broadcasts instead. A
+        parameter stays trainable. Later ops always wait for the copy, ``blocking`` or not.
         """
-        return _C.copy_(self, other.detach() if isinstance(other, _C.Tensor) else other, blocking)
+        if not isinstance(other, _C.Tensor):
+            return _C.copy_(self, other, blocking)
+        if other.shape == self.shape or not (self.is_dense() and other.is_dense()):
+            return _C.copy_(self, other.detach(), blocking)
+        if _C.shares_memory(self) and other.size != self.size:
+            raise ValueError(
+                f"copy_: a tensor of shape {self.shape} whose memory others share cannot take the "
+                f"shape {other.shape}; x[...] = other broadcasts"
+            )
+        return copy_with_shape(self, "copy_", other.detach().to(self.place, self.dtype))
 
     def backward(
         self: Any,

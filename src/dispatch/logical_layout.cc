@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <list>
+#include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 
 #include "core/locks.h"
@@ -17,13 +19,16 @@ namespace {
 struct Member {
   TensorImpl* impl;
   Geometry logical;
-  bool shares_history;  // It is the result itself, or a copy that stands for a view of that.
+  // Members that are views of each other for autograd, though some are copies, have one number. The
+  // result's is 0, and a detached alias starts another.
+  int64_t history;
 };
 
 struct Group {
   int64_t bytes = 0;
   const char* refusal = nullptr;
   bool has_copies = false;
+  int64_t last_history = 0;
   std::list<Member> members;  // Oldest first.
 };
 
@@ -62,7 +67,7 @@ Entry& add_member(const std::shared_ptr<Group>& group, Member member) {
 Entry& entry_of(TensorImpl& x) {
   if (Entry* entry = find_entry(&x)) return *entry;
   return add_member(std::make_shared<Group>(Group{x.numel * item_size(x.dtype)}),
-                    {&x, row_major(x), /*shares_history=*/true});
+                    {&x, row_major(x), /*history=*/0});
 }
 
 void remove_member(TensorImpl& x) {
@@ -125,19 +130,18 @@ Ref<Storage> gather(const std::vector<Part>& parts, int64_t bytes) {
 struct Released {
   std::vector<Ref<Storage>> storages;
   std::vector<Ref<TensorImpl>> bases;
-  Tensor base;
+  std::map<int64_t, Tensor> new_bases;  // By history.
 };
 
 // A write through a view changes the history of its base, which the copies lack. The result cannot
 // become that, since another thread may be destroying it, so all get a new one.
-void share_base(const Group& group, Released& released) {
+void share_base(const Group& group, int64_t history, TensorImpl& base, Released& released) {
   const auto whole = std::ranges::find_if(group.members, [&](const Member& member) {
     const TensorImpl& x = *member.impl;
-    return member.shares_history && x.numel * item_size(x.dtype) == group.bytes;
+    return member.history == history && x.numel * item_size(x.dtype) == group.bytes;
   });
   if (whole == group.members.end()) return;
   const TensorImpl& model = *whole->impl;
-  TensorImpl& base = released.base.impl();
   base.dtype = model.dtype;
   base.place = model.place;
   base.storage = model.storage;
@@ -152,7 +156,7 @@ void share_base(const Group& group, Released& released) {
   for (const Member& member : group.members) {
     TensorImpl& x = *member.impl;
     const Entry* head = find_entry(x.base ? x.base.get() : &x);
-    if (head == nullptr || !head->member->shares_history) continue;
+    if (head == nullptr || head->member->history != history) continue;
     // Setting stop_gradient takes a tensor out of the history that it shared.
     const TensorImpl& owner = *head->member->impl;
     const bool is_own_leaf = &owner != &model && owner.grad_slot && !owner.node;
@@ -163,13 +167,17 @@ void share_base(const Group& group, Released& released) {
 }
 
 void move_members(const Tensor& x, const Ref<Storage>& storage) {
-  Released released{.base = make_meta(Shape{}, x.dtype())};
+  Released released;
   const auto lock = lock_groups();
   if (!has_logical_layout(x)) return;
   const std::shared_ptr<Group> group = entry_of(x.impl()).group;
   std::vector<Tensor> layouts;  // Made first, since nothing may fail halfway.
+  std::set<int64_t> histories = {0};
   for (const Member& member : group->members) {
     layouts.push_back(make_meta(member.logical, member.impl->dtype));
+    if (group->has_copies && !histories.insert(member.history).second) {
+      released.new_bases[member.history] = make_meta(Shape{}, x.dtype());
+    }
   }
   released.storages.reserve(layouts.size());
   released.bases.reserve(layouts.size());
@@ -181,7 +189,9 @@ void move_members(const Tensor& x, const Ref<Storage>& storage) {
     impl.offset = logical.offset;
     impl.contiguous = logical.contiguous;
   }
-  if (group->has_copies) share_base(*group, released);
+  for (const auto& [history, base] : released.new_bases) {
+    share_base(*group, history, base.impl(), released);
+  }
   while (!group->members.empty()) remove_member(*group->members.front().impl);
 }
 
@@ -215,11 +225,9 @@ void join_alias_group(const Tensor& view, const Tensor& source, const Geometry& 
   if (!has_logical_layout(source)) return;
   TensorImpl& impl = source.impl();
   const std::shared_ptr<Group> group = entry_of(impl).group;
-  if (shares_history) {
-    const Entry* head = find_entry(impl.base ? impl.base.get() : &impl);
-    shares_history = head != nullptr && head->member->shares_history;
-  }
-  add_member(group, {&view.impl(), logical, shares_history});
+  const Entry* head = shares_history ? find_entry(impl.base ? impl.base.get() : &impl) : nullptr;
+  const int64_t history = head != nullptr ? head->member->history : ++group->last_history;
+  add_member(group, {&view.impl(), logical, history});
 }
 
 void join_alias_group(const OpCall& view_call) {
@@ -283,15 +291,16 @@ Membership membership_of(const Tensor& x) {
   }
   const Group& group = *entry->group;
   return {&group,      entry->member->logical, std::ssize(group.members),
-          group.bytes, group.refusal,          entry->member->shares_history};
+          group.bytes, group.refusal,          entry->member->history == 0};
 }
 
 void restore_membership(const Tensor& x, const Membership& membership, const Tensor& other) {
   const auto lock = lock_groups();
-  add_member(other.defined()
-                 ? entry_of(other.impl()).group
-                 : std::make_shared<Group>(Group{membership.group_bytes, membership.refusal}),
-             {&x.impl(), membership.logical, membership.shares_history});
+  const std::shared_ptr<Group> group =
+      other.defined() ? entry_of(other.impl()).group
+                      : std::make_shared<Group>(Group{membership.group_bytes, membership.refusal});
+  const int64_t history = membership.shares_history ? 0 : ++group->last_history;
+  add_member(group, {&x.impl(), membership.logical, history});
 }
 
 }  // namespace oarlock

@@ -4,6 +4,7 @@
 #include <bit>
 #include <string>
 
+#include "dispatch/logical_layout.h"
 #include "ops/autocast.h"
 #include "ops/common.h"
 
@@ -325,12 +326,16 @@ const Exports kExports{
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   if (autocasts()) return autocast("einsum", einsum, equation, operands);
   Equation parsed(equation, operands);
+  const Tensor& first = operands[0];
+  const bool is_identity = operands.size() == 1 && parsed.terms[0].labels == parsed.output;
   for (Term& term : parsed.terms) term = drop_broadcast_axes(take_diagonals(term), parsed);
   const Contraction contraction(parsed);
   const Tensor result =
       spread_diagonals(sum_all_but(contraction.result(), parsed.output), parsed.output);
-  // As in Paddle, a write to the result never reaches an operand.
-  return result.impl().storage.get() == operands[0].impl().storage.get() ? clone(result) : result;
+  if (result.impl().storage.get() != first.impl().storage.get()) return result;
+  // As in Paddle, the only view is that of a row-major operand which stays as it is.
+  return is_identity && logical_alias(first).is_contiguous() ? reshape_exactly(first, first.shape())
+                                                             : clone(result);
 }
 
 }  // namespace oarlock

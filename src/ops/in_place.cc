@@ -232,6 +232,7 @@ Tensor assign(const Tensor& x, const Operand& value) {
 void replace_data(const Tensor& x, const Tensor& data) {
   check_dense(x, "data");
   check_dense(data, "data");
+  if (x.is_same(data)) return;
   const bool fits = data.shape() == x.shape() && data.dtype() == x.dtype();
   const bool is_leaf = x.is_leaf();
   check(fits || is_leaf, "data",

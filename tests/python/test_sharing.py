@@ -148,3 +148,50 @@ def test_replacing_data_spares_a_running_kernel():
         weight.data = paddle.ones([512, 512]).T
         paddle.full([512, 512], 9.0)  # Takes the memory that was freed.
     assert sums == [512] * 300
+
+
+def test_a_tensor_can_be_given_its_own_data():
+    weight = nn.Parameter(pairs())
+    weight.data = weight.to(paddle.float64).contiguous()
+    with paddle.no_grad():
+        weight.reshape_([2, 2])
+    assert weight.tolist() == [[1, 2], [3, 4]]
+
+
+def test_an_einsum_that_changes_nothing_is_a_view_of_a_row_major_operand():
+    x = pairs()
+    paddle.einsum("ij->ij", x.T).zero_()
+    paddle.einsum("ij->ji", x).zero_()
+    paddle.einsum("ij->ij", x)[0] = 0
+    assert x.tolist() == [[0, 0], [3, 4]]
+
+
+@pytest.mark.parametrize("write", [paddle.Tensor.copy_, lambda x, value: paddle.assign(value, x)])
+def test_a_copy_of_another_shape(write):
+    x, row = pairs(), paddle.to_tensor([[7, 8]], "float64")
+    assert write(x[1], row).shape == [1, 2] and x.tolist() == [[1, 2], [7, 8]]
+    assert write(x, row) is x and x.tolist() == [[7, 8]]
+    weight = nn.Parameter(pairs())
+    write(weight, row).sum().backward()
+    assert weight.is_leaf and weight.grad.tolist() == [[1, 1]]
+
+
+def test_a_copy_that_would_miss_shared_memory_is_refused():
+    x = pairs()
+    with pytest.raises(ValueError, match="others share"):
+        x.data.copy_(x[0] * 2)
+
+
+def test_assign_keeps_fractions_that_its_output_could_not_hold():
+    assert paddle.assign(pairs()[0] / 4, paddle.zeros([2], "int64")).tolist() == [0.25, 0.5]
+
+
+@pytest.mark.parametrize("through_view", [False, True])
+def test_gradients_follow_a_write_to_a_detached_channels_last_result(through_view):
+    result = F.conv2d(paddle.ones([1, 4, 2, 2]), nn.Parameter(paddle.ones([4, 4, 1, 1])))
+    detached, value = result.detach(), nn.Parameter(paddle.ones([]))
+    flat = detached.flatten()
+    written, read = (flat, detached) if through_view else (detached, flat)
+    written[...] = value
+    (read.sum() + result.sum()).backward()
+    assert value.grad.item() == 16

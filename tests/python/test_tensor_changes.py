@@ -185,6 +185,6 @@ def test_assign_gives_an_output_of_another_shape_new_memory():
     output[0] = 7
     assert (x.tolist(), view.tolist()) == ([1, 2], [0, 0])
     with pytest.raises(ValueError, match=r"assign.*no_grad"):
-        paddle.assign(paddle.ones([3]), x)
+        paddle.assign(leaf([1, 2, 3]), x)
     with pytest.raises(ValueError, match="does not fit"):
         paddle.norm(x, out=paddle.ones([3]))

@@ -4,7 +4,7 @@ import paddle
 
 from op_table import layouts
 
-from . import constant, sample
+from . import attempt, constant, sample
 
 F = paddle.nn.functional
 
@@ -50,6 +50,20 @@ def idle_calls():
 
 def idle_calls_on_integers():
     yield from _observe(_ON_INTEGERS, "int64", layouts.OPERANDS[:1])
+
+
+def copies_of_another_shape():
+    for name, write in {
+        "copy_": paddle.Tensor.copy_,
+        "assign": lambda x, y: paddle.assign(y, x),
+    }.items():
+        x, row = constant(sample(2, 3)), constant(sample(1, 3, seed=1))
+        write(x[0], row)
+        yield f"{name} to a view", x.numpy()
+        write(x, row)
+        yield name, x
+    x = constant(sample(2, 3))
+    yield "shared", attempt(x[0].copy_, constant(sample(1)))
 
 
 def copies_into_parameters():
