@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from oarlock._arguments import TOO_DEEP
+from oarlock._arguments import TOO_DEEP, quote
 from oarlock._C import AtomicFile, guess_file_kind, load_safetensors, save_safetensors
 from oarlock.device._places import moved, place_id
 
@@ -96,7 +96,7 @@ def save(
     safetensors = configs.pop("safetensors", False)
     _refuse_options("save", configs, {"use_binary_format"})
     if not isinstance(protocol, int) or not 2 <= protocol <= 4:
-        raise ValueError(f"save: protocol must be 2, 3 or 4, got {protocol!r}")
+        raise ValueError(f"save: protocol must be 2, 3 or 4, got {quote(protocol)}")
     try:
         if safetensors:
             save_safetensors(_with_tensors_for_arrays(obj), _file_name("save", path))

@@ -340,6 +340,6 @@ def from_dlpack(
         tensor = _C.from_dlpack(_capsule_of(dlpack), copy is not False)
     if device is not None and place_id(device) != _C.place_of(tensor):
         if copy is False:
-            raise ValueError(f"from_dlpack: the memory is not on {device!r}, and copy=False")
+            raise ValueError(f"from_dlpack: the memory is not on {quote(device)}, and copy=False")
         return moved(tensor, place_id(device))
     return tensor.clone() if copy else tensor

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 
 from oarlock import _C
+from oarlock._arguments import quote
 
 # Each module, with the names of Paddle's source files that log the same.
 _MODULES = {
@@ -37,7 +38,9 @@ def capture_backward_subgraph_guard(
     ``need_dump_grad_tensors`` adds a file with the gradients on their edges.
     """
     if not isinstance(need_dump_grad_tensors, bool):
-        raise TypeError(f"need_dump_grad_tensors must be a bool, not {need_dump_grad_tensors!r}")
+        raise TypeError(
+            f"need_dump_grad_tensors must be a bool, not {quote(need_dump_grad_tensors)}"
+        )
     directory = dump_directory(dump_dir_path)
     with contextlib.closing(_C.capture_backward_subgraph(directory, need_dump_grad_tensors)):
         yield

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._overridable import Overridable
 from oarlock._overriding import alias_of, fixed_option
@@ -32,7 +33,7 @@ def _gain(nonlinearity: str, negative_slope: float) -> float:
         "leaky_relu": math.sqrt(2 / (1 + negative_slope**2)),
     }
     if nonlinearity not in gains:
-        raise ValueError(f"nonlinearity must be one of {sorted(gains)}, got {nonlinearity!r}")
+        raise ValueError(f"nonlinearity must be one of {sorted(gains)}, got {quote(nonlinearity)}")
     return gains[nonlinearity]
 
 
@@ -243,7 +244,7 @@ class _Kaiming(_ByFans):
         mode: str = "fan_in",
     ) -> None:
         if mode not in ("fan_in", "fan_out"):
-            raise ValueError(f"mode must be 'fan_in' or 'fan_out', got {mode!r}")
+            raise ValueError(f"mode must be 'fan_in' or 'fan_out', got {quote(mode)}")
         if mode == "fan_out" and fan_in is not None:
             raise ValueError(f"mode='fan_out' has no use for fan_in={fan_in}")
         self._fan_in = fan_in

@@ -44,7 +44,7 @@ def _matrix_norm(x: Tensor, p: float | str, axes: Sequence[int], keepdim: bool) 
     if p not in (1, -1, math.inf, -math.inf):
         if p in (2, -2, "nuc"):
             raise NotImplementedError(
-                f"norm: p={p!r} over two axes needs singular values, which are not supported; "
+                f"norm: p={quote(p)} over two axes needs singular values, which are not supported; "
                 "p='fro' gives the root of the sum of squares"
             )
         raise ValueError(f"norm: p={quote(p)} is no matrix norm")
@@ -80,7 +80,7 @@ def norm(
     elif isinstance(axis, (list, tuple)) and len(axis) == 2:
         result = _matrix_norm(x, p, axis, keepdim)
     elif isinstance(p, str):
-        raise ValueError(f"norm: p={p!r} is no vector norm")
+        raise ValueError(f"norm: p={quote(p)} is no vector norm")
     else:
         result = _C.vector_norm(x, p, axis, keepdim)
     return result if out is None else _store(result, out)

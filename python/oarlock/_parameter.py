@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import oarlock
-from oarlock._arguments import to_sizes
+from oarlock._arguments import quote, to_sizes
 from oarlock._C import Tensor, alias, is_overridden, to_dtype
 from oarlock._initializer import Constant, Initializer, XavierUniform
 from oarlock._model_names import add_parameter
@@ -69,7 +69,9 @@ def to_param_attr(attr: ParamAttrLike) -> ParamAttr:
         return ParamAttr(initializer=attr)
     if isinstance(attr, oarlock.regularizer.WeightDecayRegularizer):
         return ParamAttr(regularizer=attr)
-    raise TypeError(f"expected a ParamAttr, an initializer, a regularizer or a name, got {attr!r}")
+    raise TypeError(
+        f"expected a ParamAttr, an initializer, a regularizer or a name, got {quote(attr)}"
+    )
 
 
 class Parameter(Tensor):

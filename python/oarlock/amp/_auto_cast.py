@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._casting import casting
 from oarlock._typing import DTypeLike
 from oarlock.amp._support import half_dtype, takes_effect, warn_of_no_effect
@@ -39,7 +40,7 @@ def auto_cast(
     ``dtype``. "O0", or ``enable=False``, switches an outer block off.
     """
     if not isinstance(level, str) or level.upper() not in _LEVELS:
-        raise ValueError(f"auto_cast: level must be 'O0', 'OD', 'O1' or 'O2', got {level!r}")
+        raise ValueError(f"auto_cast: level must be 'O0', 'OD', 'O1' or 'O2', got {quote(level)}")
     policy = _C.cast_policy(
         _LEVELS.index(level.upper()) if enable else 0,
         half_dtype(dtype, "auto_cast") if enable else "float16",

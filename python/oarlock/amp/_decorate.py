@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import _C, nn
+from oarlock._arguments import quote
 from oarlock._typing import DTypeLike
 from oarlock.amp._support import half_dtype, name_of, takes_effect
 from oarlock.optimizer import Optimizer
@@ -66,7 +67,7 @@ def decorate(
     Returns ``models``, or with ``optimizers`` both.
     """
     if level not in ("O1", "O2"):
-        raise ValueError(f"decorate: level must be 'O1' or 'O2', got {level!r}")
+        raise ValueError(f"decorate: level must be 'O1' or 'O2', got {quote(level)}")
     dtype = half_dtype(dtype, "decorate")
     result = models if optimizers is None else (models, optimizers)
     if level == "O1" or not takes_effect():
@@ -74,7 +75,7 @@ def decorate(
 
     saved_as = None if save_dtype is None else name_of(save_dtype)
     if saved_as not in (None, "float16", "bfloat16", "float32", "float64"):
-        raise ValueError(f"decorate: save_dtype must be floating, got {save_dtype!r}")
+        raise ValueError(f"decorate: save_dtype must be floating, got {quote(save_dtype)}")
     roots = _checked("models", models, nn.Layer)
     layers = [layer for root in roots for layer in root.sublayers(include_self=True)]
     to_cast = _layers_to_cast(layers, dtype, excluded_layers)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._typing import DTypeLike
 from oarlock.device._places import Place, place_id
 
@@ -27,7 +28,7 @@ def name_of(dtype: DTypeLike) -> str:
 
 def half_dtype(dtype: DTypeLike, caller: str) -> str:
     if (name := name_of(dtype)) not in ("float16", "bfloat16"):
-        raise ValueError(f"{caller}: dtype must be 'float16' or 'bfloat16', got {dtype!r}")
+        raise ValueError(f"{caller}: dtype must be 'float16' or 'bfloat16', got {quote(dtype)}")
     return name
 
 

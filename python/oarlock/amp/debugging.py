@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._settings import set_flags
 
 
@@ -23,7 +24,7 @@ def _names(ops: Sequence[str] | None, role: str) -> list[str]:
     if ops is None:
         return []
     if not isinstance(ops, (list, tuple)) or not all(isinstance(name, str) for name in ops):
-        raise ValueError(f"TensorCheckerConfig: {role} must be a list of names, not {ops!r}")
+        raise ValueError(f"TensorCheckerConfig: {role} must be a list of names, not {quote(ops)}")
     return list(ops)
 
 
@@ -52,7 +53,9 @@ class TensorCheckerConfig:
         if stack_height_limit != 1:
             raise NotImplementedError("TensorCheckerConfig: stack_height_limit is not supported")
         if debug_step is not None and not (len(debug_step) == 2 and debug_step[0] < debug_step[1]):
-            raise ValueError(f"TensorCheckerConfig: debug_step is [start, end], not {debug_step!r}")
+            raise ValueError(
+                f"TensorCheckerConfig: debug_step is [start, end], not {quote(debug_step)}"
+            )
         self.enable = enable
         self.debug_mode = DebugMode(debug_mode)
         self.checked_op_list = _names(checked_op_list, "checked_op_list")

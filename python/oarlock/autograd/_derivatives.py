@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._typing import Size
 
@@ -96,7 +97,7 @@ class Hessian(Jacobian):
 
 def _is_batched(batch_axis: int | None, caller: str) -> bool:
     if batch_axis is not None and batch_axis != 0:
-        raise ValueError(f"{caller}: batch_axis must be None or 0, got {batch_axis!r}")
+        raise ValueError(f"{caller}: batch_axis must be None or 0, got {quote(batch_axis)}")
     return batch_axis is not None
 
 

@@ -7,6 +7,7 @@ import functools
 from typing import Any, TypeAlias
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 
 # An integer is a device of the current type, or else a GPU.
@@ -106,7 +107,7 @@ def place_id(device: DeviceLike, pin_memory: bool = False) -> int:
         current = place_at(_C.get_device())
         device = f"{'gpu' if current.is_cpu_place() else current.get_device_type()}:{device}"
     if not isinstance(device, str):
-        raise ValueError(f"the device {device!r} is not available; give a Place or a name")
+        raise ValueError(f"the device {quote(device)} is not available; give a Place or a name")
     id = _C.find_place(device)
     if id not in _opened:
         _opened.add(id)

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock.device._places import DeviceLike, Place, place_at, place_id
 
 _NORMAL_PRIORITY = 2
@@ -19,7 +20,7 @@ class Stream:
 
     def __init__(self, device: DeviceLike = None, priority: int = _NORMAL_PRIORITY) -> None:
         if priority != _NORMAL_PRIORITY:
-            raise NotImplementedError(f"Stream: the only priority is 2, got {priority!r}")
+            raise NotImplementedError(f"Stream: the only priority is 2, got {quote(priority)}")
         self.device = place_at(place_id(device))
         self._native = _C.Stream(self.device._id)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from oarlock import _C
+from oarlock._arguments import quote
 
 # Paddle's names for its libraries. Here the tensor's device chooses.
 _BACKENDS = (None, "auto", "mpi", "gloo", "nccl")
@@ -56,7 +57,7 @@ def group_or_all(group: Group | None) -> Group:
     if group is None:
         return _all_ranks()
     if not isinstance(group, Group):
-        raise TypeError(f"group must be a Group from new_group, or None; got {group!r}")
+        raise TypeError(f"group must be a Group from new_group, or None; got {quote(group)}")
     return group
 
 
@@ -115,7 +116,7 @@ def new_group(
         "new_group", nccl_comm_init_option=nccl_comm_init_option, nccl_config=nccl_config
     )
     if backend not in _BACKENDS:
-        raise ValueError(f"new_group: backend must be in {_BACKENDS}, got {backend!r}")
+        raise ValueError(f"new_group: backend must be in {_BACKENDS}, got {quote(backend)}")
     members = range(get_world_size()) if ranks is None else map(operator.index, ranks)
     seconds = timeout.total_seconds() if isinstance(timeout, datetime.timedelta) else timeout
     group = Group(_C.new_group(list(members), seconds))
@@ -126,7 +127,7 @@ def new_group(
 def get_group(id: int = 0) -> Group:
     """The group with this ``id``; 0 is that of all ranks."""
     if id != 0 and id not in _groups:
-        raise ValueError(f"get_group: there is no group {id!r}")
+        raise ValueError(f"get_group: there is no group {quote(id)}")
     return _groups[id] if id != 0 else _all_ranks()
 
 

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import Tensor
+from oarlock._conversion import as_array
 
 
 def _as_array(caller: str, value: Any) -> np.ndarray:
-    array = np.asarray(value)
+    array = as_array(value)
     if array.dtype.kind not in "biufc":
-        raise TypeError(f"{caller}: expected numbers, an array or a tensor, got {value!r}")
+        raise TypeError(f"{caller}: expected numbers, an array or a tensor, got {quote(value)}")
     if isinstance(value, np.ndarray) and array.dtype.char in "fdFD":
         return array
     return array.astype("complex64" if array.dtype.kind == "c" else "float32")

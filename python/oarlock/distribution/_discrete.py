@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import Tensor, log_sigmoid, log_softmax, softmax
 from oarlock._overridable import refuse_overrides
 from oarlock.distribution._arguments import like, parameter
@@ -95,7 +96,9 @@ class Multinomial(Distribution):
 
     def __init__(self, total_count: int, probs: Tensor) -> None:
         if not isinstance(total_count, int) or total_count < 1:
-            raise ValueError(f"Multinomial: total_count={total_count!r} is no positive integer")
+            raise ValueError(
+                f"Multinomial: total_count={quote(total_count)} is no positive integer"
+            )
         refuse_overrides(self, ("_probs_to_logits", "_binomial_logpmf"))
         weights = _per_category("Multinomial", probs)
         self.total_count = total_count

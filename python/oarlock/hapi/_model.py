@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._checkpoint import are_parted, save_together
 from oarlock._conversion import is_pandas
@@ -102,13 +103,13 @@ class Model:
     ) -> None:
         """Sets what training needs. ``loss`` is called with the outputs, then the labels."""
         if loss is not None and not callable(loss):
-            raise TypeError(f"prepare: loss must be a Layer or a function, got {loss!r}")
+            raise TypeError(f"prepare: loss must be a Layer or a function, got {quote(loss)}")
         for metric in as_list(metrics):
             if not isinstance(metric, Metric):
                 raise AssertionError(f"prepare: {type(metric).__name__} is not a Metric")
         level = amp_configs.get("level", "O1") if isinstance(amp_configs, Mapping) else amp_configs
         if level not in (None, "O0"):
-            raise NotImplementedError(f"prepare: amp_configs={amp_configs!r} is not supported")
+            raise NotImplementedError(f"prepare: amp_configs={quote(amp_configs)} is not supported")
         self._optimizer, self._loss, self._metrics = optimizer, loss, as_list(metrics)
         self._wrap_network()
 

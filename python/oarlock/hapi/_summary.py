@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._conversion import NUMPY_DTYPES
 from oarlock.hapi._nests import as_list, leaves
@@ -34,7 +35,7 @@ def _example(size: Any, dtype: Any) -> Any:
     sizes = as_list(size)
     if not all(n is None or isinstance(n, numbers.Integral) for n in sizes):
         if not isinstance(size, list | tuple):
-            raise ValueError(f"summary: {size!r} is no shape")
+            raise ValueError(f"summary: {quote(size)} is no shape")
         dtypes = dtype if isinstance(dtype, list | tuple) else [dtype] * len(sizes)
         if len(dtypes) != len(sizes):
             raise ValueError(f"summary: there are {len(dtypes)} dtypes for {len(sizes)} inputs")

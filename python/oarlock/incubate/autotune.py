@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from oarlock import _C
+from oarlock._arguments import quote
 
 __all__ = ["set_config", "status"]
 
@@ -31,7 +32,9 @@ def set_config(config: Mapping[str, Any] | str | os.PathLike[str] | None = None)
     elif isinstance(config, (str, os.PathLike)):
         config = _read(config)
     if not isinstance(config, Mapping):
-        raise TypeError(f"set_config takes a dict, a JSON file of one, or None, not {config!r}")
+        raise TypeError(
+            f"set_config takes a dict, a JSON file of one, or None, not {quote(config)}"
+        )
     for section, options in config.items():
         _check_section(section, options)
 
@@ -63,7 +66,7 @@ def _check_section(section: str, options: object) -> None:
     if section not in _OPTIONS:
         raise ValueError(f"set_config: there is no section {section!r}, only {list(_OPTIONS)}")
     if not isinstance(options, Mapping):
-        raise TypeError(f"set_config: {section!r} takes a dict, not {options!r}")
+        raise TypeError(f"set_config: {section!r} takes a dict, not {quote(options)}")
     for name in options:
         if name not in _OPTIONS[section]:
             raise ValueError(
@@ -78,7 +81,9 @@ def _check_section(section: str, options: object) -> None:
 
 def _two_steps(steps: object) -> tuple[int, int]:
     if not isinstance(steps, (list, tuple)) or any(type(step) is not int for step in steps):
-        raise TypeError(f"set_config: 'tuning_range' takes a list of integers, not {steps!r}")
+        raise TypeError(f"set_config: 'tuning_range' takes a list of integers, not {quote(steps)}")
     if len(steps) != 2 or any(step.bit_length() > 63 for step in steps):
-        raise ValueError(f"set_config: 'tuning_range' takes two 64-bit integers, not {steps!r}")
+        raise ValueError(
+            f"set_config: 'tuning_range' takes two 64-bit integers, not {quote(steps)}"
+        )
     return steps[0], steps[1]

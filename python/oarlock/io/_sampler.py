@@ -9,8 +9,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import get_rank, get_world_size
-from oarlock._conversion import array_if_pandas
+from oarlock._conversion import array_if_pandas, as_array
 from oarlock.io._dataset import IterableDataset
 
 _Index = TypeVar("_Index")
@@ -19,7 +20,7 @@ _Index = TypeVar("_Index")
 def check_positive(name: str, value: object) -> None:
     """Refuses all but positive integers, with Paddle's class of exception."""
     if not isinstance(value, int | np.integer) or value <= 0:
-        raise AssertionError(f"{name} must be a positive integer, got {value!r}")
+        raise AssertionError(f"{name} must be a positive integer, got {quote(value)}")
 
 
 def in_batches(items: Iterable[_Index], size: int, drop_last: bool) -> Iterator[list[_Index]]:
@@ -72,7 +73,7 @@ class RandomSampler(Sampler[int]):
     ) -> None:
         super().__init__(data_source)
         if not isinstance(replacement, bool):
-            raise TypeError(f"replacement must be True or False, got {replacement!r}")
+            raise TypeError(f"replacement must be True or False, got {quote(replacement)}")
         if num_samples is not None:
             if num_samples <= 0:
                 raise ValueError(f"num_samples must be positive, got {num_samples}")
@@ -119,13 +120,13 @@ class WeightedRandomSampler(Sampler[int]):
 
     def __init__(self, weights: Any, num_samples: int, replacement: bool = True) -> None:
         if not isinstance(num_samples, int) or num_samples <= 0:
-            raise ValueError(f"num_samples must be a positive integer, got {num_samples!r}")
+            raise ValueError(f"num_samples must be a positive integer, got {quote(num_samples)}")
         self.weights = weights
         self.num_samples = num_samples
         self.replacement = replacement
 
     def __iter__(self) -> Iterator[int]:
-        weights = np.asarray(self.weights, np.float64)
+        weights = as_array(self.weights, np.float64)
         weights = weights[0] if weights.ndim == 2 and len(weights) == 1 else weights
         if weights.ndim != 1 or not (weights >= 0).all() or not 0 < weights.sum() < np.inf:
             raise AssertionError("weights must be a row of finite numbers >= 0, not all of them 0")

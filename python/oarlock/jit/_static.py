@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 from oarlock import _C
-from oarlock._arguments import TOO_DEEP
+from oarlock._arguments import TOO_DEEP, quote
 from oarlock._C import Report, Tensor
 from oarlock.autograd._hooks import checked_callable
 from oarlock.autograd._nests import map_nest, split_nest
@@ -340,7 +340,7 @@ def to_static(
     if build_strategy is not None:
         raise NotImplementedError("to_static: build_strategy is not supported")
     if backend not in ("CINN", None):
-        raise ValueError(f"to_static: backend must be 'CINN' or None, not {backend!r}")
+        raise ValueError(f"to_static: backend must be 'CINN' or None, not {quote(backend)}")
     for name, value in (("full_graph", full_graph), ("device_graph", device_graph)):
         if not isinstance(value, bool):
             raise TypeError(f"to_static: {name} must be True or False, not {value!r}")
@@ -386,7 +386,7 @@ def not_to_static(func: Any = None) -> Any:
 def enable_to_static(enable_to_static_bool: bool) -> None:
     """With False, every static function of the process runs eagerly."""
     if not isinstance(enable_to_static_bool, bool):
-        raise TypeError(f"enable_to_static takes True or False, not {enable_to_static_bool!r}")
+        raise TypeError(f"enable_to_static takes True or False, not {quote(enable_to_static_bool)}")
     global _is_enabled
     _is_enabled = enable_to_static_bool
     _C.enable_to_static(enable_to_static_bool)
@@ -397,5 +397,5 @@ def explain(function: Any) -> Report:
     target = function.forward if isinstance(function, Layer) else function
     target = getattr(target, "__func__", target)
     if not isinstance(target, StaticFunction):
-        raise TypeError(f"explain: {function!r} is not a result of to_static")
+        raise TypeError(f"explain: {quote(function)} is not a result of to_static")
     return target._capture.explain()

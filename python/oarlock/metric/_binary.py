@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._arguments import quote
 from oarlock.metric._base import Metric, host_values
 
 
@@ -99,7 +100,7 @@ class Auc(Metric):
     ) -> None:
         super().__init__(*args, **kwargs)
         if curve != "ROC":
-            raise NotImplementedError(f"Auc: only curve='ROC' is supported, got {curve!r}")
+            raise NotImplementedError(f"Auc: only curve='ROC' is supported, got {quote(curve)}")
         self._num_thresholds = num_thresholds
         self._name = name
         Auc.reset(self)

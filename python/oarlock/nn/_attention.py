@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._parameter import FLOATING_DTYPES, ParamAttrLike
 from oarlock.nn import functional as F
@@ -103,7 +104,7 @@ class MultiHeadAttention(Layer):
         if type in (StaticCache, self.StaticCache):
             return self.StaticCache(*self.compute_kv(key, key if value is None else value))
         if type not in (Cache, self.Cache):
-            raise ValueError(f"gen_cache: type must be Cache or StaticCache, got {type!r}")
+            raise ValueError(f"gen_cache: type must be Cache or StaticCache, got {quote(type)}")
         if value is not None:
             return self.Cache(key, value)
         shape = [key.shape[0], self.num_heads, 0, self.head_dim]

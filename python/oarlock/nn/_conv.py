@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import keyword_alias, quote
 from oarlock._C import Tensor
 from oarlock._initializer import Normal
 from oarlock._overriding import derived
@@ -80,11 +80,13 @@ class _Conv(Layer):
         self._padding = padding
         self._padding_mode = padding_mode
         if padding_mode not in _PADDING_MODES:
-            raise ValueError(f"{caller}: padding_mode {padding_mode!r} is not in {_PADDING_MODES}")
+            raise ValueError(
+                f"{caller}: padding_mode {quote(padding_mode)} is not in {_PADDING_MODES}"
+            )
         if padding_mode == "zeros":
             parse_padding(caller, padding, self._axes, channels_last)
         elif isinstance(padding, str):
-            raise TypeError(f"{caller}: {padding_mode} padding takes numbers, got {padding!r}")
+            raise TypeError(f"{caller}: {padding_mode} padding takes numbers, got {quote(padding)}")
         else:
             per_axis(caller, "padding", padding, self._axes)
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import (
     Tensor,
     advance_program_epoch,
@@ -302,7 +303,7 @@ class Layer:
     def train(self: _Self, mode: bool = True) -> _Self:
         """Sets ``training`` to ``mode``, here and in every sublayer."""
         if not isinstance(mode, bool):
-            raise ValueError(f"train: mode must be True or False, got {mode!r}")
+            raise ValueError(f"train: mode must be True or False, got {quote(mode)}")
         self.training = mode
         for layer in self.sublayers():
             layer.training = mode

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from oarlock._arguments import quote
 from oarlock._C import Tensor, to_dtype
 from oarlock._initializer import Constant
 from oarlock._parameter import ParamAttr, ParamAttrLike, Parameter
@@ -57,7 +58,9 @@ class BatchNorm(Layer):
         dtype = "float64" if to_dtype(dtype) == to_dtype("float64") else "float32"
         super().__init__(dtype=dtype)
         if act is not None and act not in _ACTIVATIONS:
-            raise ValueError(f"BatchNorm: act must be one of {sorted(_ACTIVATIONS)}, got {act!r}")
+            raise ValueError(
+                f"BatchNorm: act must be one of {sorted(_ACTIVATIONS)}, got {quote(act)}"
+            )
         self._act = act
         self._param_attr = param_attr
         self._bias_attr = bias_attr

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import keyword_alias, quote
 from oarlock._C import Tensor
 from oarlock.nn import functional as F
 from oarlock.nn._layer import Layer
@@ -11,7 +11,9 @@ from oarlock.nn._layer import Layer
 def _checked_reduction(layer: Layer, reduction: str, *others: str) -> str:
     known = ("mean", "sum", "none", *others)
     if reduction not in known:
-        raise ValueError(f"{type(layer).__name__}: reduction must be in {known}, got {reduction!r}")
+        raise ValueError(
+            f"{type(layer).__name__}: reduction must be in {known}, got {quote(reduction)}"
+        )
     return reduction
 
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import oarlock
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn import functional as F
@@ -51,7 +52,9 @@ class _Stack(LayerList):
         super().__init__()
         owner = type(self).__name__
         if direction not in ("forward", "bidirect", "bidirectional"):
-            raise ValueError(f"{owner}: direction is 'forward' or 'bidirect', got {direction!r}")
+            raise ValueError(
+                f"{owner}: direction is 'forward' or 'bidirect', got {quote(direction)}"
+            )
         if hidden_size <= 0 or num_layers <= 0:
             raise ValueError(f"{owner}: cannot have {num_layers} layers of size {hidden_size}")
         self.input_size = input_size
@@ -101,7 +104,7 @@ class _Stack(LayerList):
     @mode.setter
     def mode(self, mode: str) -> None:
         if mode != self.mode:
-            raise NotImplementedError(f"the mode cannot change; make a new layer for {mode!r}")
+            raise NotImplementedError(f"the mode cannot change; make a new layer for {quote(mode)}")
 
     def _registry_changed(self, registry: Registry, key: Any) -> None:
         """A cell's weight has a second name here, under which it may be replaced too."""

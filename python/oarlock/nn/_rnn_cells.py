@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import oarlock
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._initializer import Constant, Uniform
 from oarlock._overriding import derived, is_overridden
@@ -169,7 +170,9 @@ class SimpleRNNCell(GatedCell):
         name: str | None = None,
     ) -> None:
         if activation not in ("tanh", "relu"):
-            raise ValueError(f"a simple RNN's activation is 'tanh' or 'relu', got {activation!r}")
+            raise ValueError(
+                f"a simple RNN's activation is 'tanh' or 'relu', got {quote(activation)}"
+            )
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
         super().__init__(activation, input_size, hidden_size, attrs)
         self.activation = activation

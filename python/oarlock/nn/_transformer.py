@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._parameter import ParamAttrLike
 from oarlock.nn import functional as F
@@ -56,7 +57,7 @@ class _Block(Layer):
         if dim_feedforward <= 0:
             raise ValueError(f"dim_feedforward must be positive, got {dim_feedforward}")
         if not (isinstance(activation, str) and hasattr(F, activation)):
-            raise ValueError(f"activation must name one of nn.functional, got {activation!r}")
+            raise ValueError(f"activation must name one of nn.functional, got {quote(activation)}")
         self._config = config  # A stack builds its other layers from this.
         self.normalize_before = normalize_before
         self.activation = getattr(F, activation)

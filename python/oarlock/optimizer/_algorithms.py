@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._C import Tensor, is_overridden
 from oarlock._overridable import refuse_overrides
 from oarlock.nn.clip import ClipGradBase
@@ -217,7 +218,9 @@ class AdamW(_AdamFamily):
         if use_lowprecision_moment:
             raise NotImplementedError("AdamW: use_lowprecision_moment=True is not supported")
         if not isinstance(weight_decay, numbers.Real | Tensor):
-            raise TypeError(f"AdamW: weight_decay must be a number or a tensor: {weight_decay!r}")
+            raise TypeError(
+                f"AdamW: weight_decay must be a number or a tensor: {quote(weight_decay)}"
+            )
         self._weight_decay = weight_decay
         self._beta1, self._beta2, self._epsilon, self._amsgrad = beta1, beta2, epsilon, amsgrad
         self._lazy_mode = lazy_mode

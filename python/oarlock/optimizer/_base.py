@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import Tensor, advance_program_epoch, clear_gradients, is_overridden, note_effect
 from oarlock._casting import casting
 from oarlock._overridable import refuse_overrides
@@ -35,13 +36,17 @@ def to_regularizer(weight_decay: Any) -> Any:
     if weight_decay is None or callable(weight_decay):
         return weight_decay
     if not isinstance(weight_decay, numbers.Real):
-        raise TypeError(f"weight_decay must be a number or a regularizer, got {weight_decay!r}")
+        raise TypeError(
+            f"weight_decay must be a number or a regularizer, got {quote(weight_decay)}"
+        )
     return L2Decay(float(weight_decay))
 
 
 def _check_clip(grad_clip: object) -> None:
     if not (grad_clip is None or callable(grad_clip)):
-        raise TypeError(f"grad_clip must be a clipper, such as a ClipGradByNorm, got {grad_clip!r}")
+        raise TypeError(
+            f"grad_clip must be a clipper, such as a ClipGradByNorm, got {quote(grad_clip)}"
+        )
 
 
 def _has_groups(listed: list[Any]) -> bool:
@@ -459,7 +464,7 @@ class Optimizer(Accumulators):
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
         """Takes the learning rate from ``scheduler`` from now on."""
         if not isinstance(scheduler, LRScheduler):
-            raise TypeError(f"set_lr_scheduler: expected an LRScheduler, got {scheduler!r}")
+            raise TypeError(f"set_lr_scheduler: expected an LRScheduler, got {quote(scheduler)}")
         note_effect("it set a learning rate")
         self._learning_rate = scheduler
 

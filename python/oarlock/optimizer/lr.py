@@ -8,6 +8,7 @@ import numbers
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
+from oarlock._arguments import quote
 from oarlock._C import Tensor, note_effect
 
 __all__ = [
@@ -44,7 +45,9 @@ class LRScheduler:
         self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False
     ) -> None:
         if not isinstance(learning_rate, numbers.Real):
-            raise TypeError(f"LRScheduler: learning_rate must be a number, got {learning_rate!r}")
+            raise TypeError(
+                f"LRScheduler: learning_rate must be a number, got {quote(learning_rate)}"
+            )
         if learning_rate < 0:
             raise ValueError(f"LRScheduler: learning_rate must not be negative: {learning_rate}")
         self.base_lr = self.last_lr = float(learning_rate)
@@ -98,7 +101,7 @@ class LRScheduler:
 
     def _require(self, holds: object, error: type[Exception], demand: str, got: object) -> None:
         if not holds:
-            raise error(f"{type(self).__name__}: {demand}, got {got!r}")
+            raise error(f"{type(self).__name__}: {demand}, got {quote(got)}")
 
     def _require_count(self, name: str, value: int, error: type[Exception]) -> None:
         """``error`` is for a value that is no integer."""

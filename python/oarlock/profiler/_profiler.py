@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock.profiler._schedule import ProfilerState, Scheduler, to_scheduler
 from oarlock.profiler._timer import StepTimer
 
@@ -109,7 +110,9 @@ class Profiler:
             if target is not ProfilerTarget.CPU:
                 warnings.warn(f"Profiler: it records the host, and no {target.name}", stacklevel=2)
         if on_trace_ready is not None and not callable(on_trace_ready):
-            raise TypeError(f"Profiler: on_trace_ready must be callable, not {on_trace_ready!r}")
+            raise TypeError(
+                f"Profiler: on_trace_ready must be callable, not {quote(on_trace_ready)}"
+            )
         self.scheduler = to_scheduler(scheduler)
         self.on_trace_ready = on_trace_ready
         self.timer_only = timer_only
@@ -168,7 +171,7 @@ class Profiler:
         """Writes the latest window as a Chrome trace."""
         if format != "json":
             raise NotImplementedError(
-                f"Profiler: only the format 'json' is written, not {format!r}"
+                f"Profiler: only the format 'json' is written, not {quote(format)}"
             )
         self._native.profile().export_chrome_tracing(path)
 
@@ -199,5 +202,5 @@ class Profiler:
         "memory".
         """
         if table not in _TABLES:
-            raise ValueError(f"rows: the table must be one of {list(_TABLES)}, not {table!r}")
+            raise ValueError(f"rows: the table must be one of {list(_TABLES)}, not {quote(table)}")
         return self._native.profile().rows(list(_TABLES).index(table))

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from oarlock import _C
+from oarlock._arguments import quote
 
 
 class ProfilerState(enum.Enum):
@@ -49,9 +50,11 @@ def to_scheduler(scheduler: Scheduler | Sequence[int] | None) -> Scheduler:
     if callable(scheduler):
         return scheduler
     if not (isinstance(scheduler, (tuple, list)) and len(scheduler) == 2):
-        raise AssertionError(f"scheduler must be a function or (start, end), not {scheduler!r}")
+        raise AssertionError(
+            f"scheduler must be a function or (start, end), not {quote(scheduler)}"
+        )
     start, end = max(scheduler[0], 0), scheduler[1]
     if end <= start:
-        raise AssertionError(f"the scheduler {scheduler!r} holds no step")
+        raise AssertionError(f"the scheduler {quote(scheduler)} holds no step")
     ready = min(start, 1)
     return make_scheduler(closed=start - ready, ready=ready, record=end - start, repeat=1)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._typing import DTypeLike
 
@@ -19,7 +20,7 @@ def _size(size: Any) -> int:
     try:
         value = FREE if size is None else operator.index(size)
     except TypeError:
-        raise ValueError(f"InputSpec: a size is an integer or None, not {size!r}") from None
+        raise ValueError(f"InputSpec: a size is an integer or None, not {quote(size)}") from None
     if value < FREE:
         raise ValueError(f"InputSpec: {value} is no size; None or -1 stands for any")
     return value

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 
 __all__ = ["cond", "while_loop"]
@@ -15,7 +16,7 @@ def _checked_predicate(caller: str, pred: Any) -> Any:
     if isinstance(pred, Tensor) and pred.size != 1:
         raise ValueError(f"{caller}: the condition must have one element, not shape {pred.shape}")
     if pred is None or callable(pred):
-        raise TypeError(f"{caller}: the condition must be a Tensor or a bool, not {pred!r}")
+        raise TypeError(f"{caller}: the condition must be a Tensor or a bool, not {quote(pred)}")
     return pred
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._arguments import quote
 from oarlock.vision._libraries import opencv, pillow
 
 _backend = "pil"
@@ -15,7 +16,7 @@ _backend = "pil"
 def chosen_backend(caller: str, backend: str | None) -> str:
     backend = _backend if backend is None else backend
     if backend not in ("pil", "cv2"):
-        raise ValueError(f"{caller}: the backend must be 'pil' or 'cv2', got {backend!r}")
+        raise ValueError(f"{caller}: the backend must be 'pil' or 'cv2', got {quote(backend)}")
     return backend
 
 

@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock.device._places import DeviceLike, place_id
 
 
@@ -21,7 +22,7 @@ class CUDAGraph:
 
     def __init__(self, place: DeviceLike = None, mode: str = "thread_local") -> None:
         if mode not in ("global", "thread_local", "relaxed"):
-            raise ValueError(f"CUDAGraph: there is no mode {mode!r}")
+            raise ValueError(f"CUDAGraph: there is no mode {quote(mode)}")
         if mode == "global":
             raise NotImplementedError("CUDAGraph: mode 'global'; a capture binds only its thread")
         self._native = _C.DeviceGraph(

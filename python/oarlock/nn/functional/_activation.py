@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, TypeAlias
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import keyword_alias, quote
 from oarlock._C import Tensor
 
 Approximation: TypeAlias = Literal["tanh", "none"] | bool
@@ -13,7 +13,7 @@ Approximation: TypeAlias = Literal["tanh", "none"] | bool
 
 def is_tanh_approximation(approximate: Approximation) -> bool:
     if approximate not in (False, True, None, "none", "tanh"):
-        raise ValueError(f"gelu: approximate is a bool, 'tanh' or 'none', got {approximate!r}")
+        raise ValueError(f"gelu: approximate is a bool, 'tanh' or 'none', got {quote(approximate)}")
     return approximate in (True, "tanh")
 
 

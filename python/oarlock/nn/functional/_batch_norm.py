@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock.nn.functional._window import to_channels_first, to_channels_last
 
@@ -30,7 +31,7 @@ def batch_norm(
     batch with one value for each channel passes through unchanged.
     """
     if data_format not in _FORMATS:
-        raise ValueError(f"batch_norm: data_format must be in {_FORMATS}, got {data_format!r}")
+        raise ValueError(f"batch_norm: data_format must be in {_FORMATS}, got {quote(data_format)}")
     channels_last = data_format[1] != "C"
     from_batch = training if use_global_stats is None else not use_global_stats
     if channels_last:

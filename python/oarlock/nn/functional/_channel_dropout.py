@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oarlock import _C
-from oarlock._arguments import check_tensor
+from oarlock._arguments import check_tensor, quote
 from oarlock._C import Tensor
 
 
@@ -11,7 +11,7 @@ def _drop_channels(x: Tensor, p: float, training: bool, data_format: str, axes: 
     caller = f"dropout{len(axes)}d"
     formats = (f"NC{axes}", f"N{axes}C")
     if data_format not in formats:
-        raise ValueError(f"{caller}: data_format must be in {formats}, got {data_format!r}")
+        raise ValueError(f"{caller}: data_format must be in {formats}, got {quote(data_format)}")
     check_tensor(caller, x)
     if x.ndim != len(data_format):
         raise ValueError(f"{caller}: x must have {len(data_format)} axes, got {x.shape}")

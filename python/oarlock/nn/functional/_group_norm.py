@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import keyword_alias, quote
 from oarlock._C import Tensor
 from oarlock.nn.functional._window import to_channels_first, to_channels_last
 
@@ -17,7 +17,7 @@ _FORMATS = ("NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC")
 
 def has_channels_last(caller: str, data_format: str) -> bool:
     if data_format not in _FORMATS:
-        raise ValueError(f"{caller}: data_format must be in {_FORMATS}, got {data_format!r}")
+        raise ValueError(f"{caller}: data_format must be in {_FORMATS}, got {quote(data_format)}")
     return data_format[-1] == "C"
 
 

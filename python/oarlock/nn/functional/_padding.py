@@ -6,7 +6,7 @@ from collections.abc import Sized
 from typing import TYPE_CHECKING, Any
 
 from oarlock import _C
-from oarlock._arguments import MOST_AXES, check_tensor, check_text, keyword_alias
+from oarlock._arguments import MOST_AXES, check_tensor, check_text, keyword_alias, quote
 from oarlock._C import Tensor
 from oarlock.nn.functional._window import FORMATS, to_channels_first, to_channels_last
 
@@ -47,7 +47,7 @@ def pad(
     the outermost ("replicate"), or those of the other end ("circular").
     """
     if mode not in _MODES:
-        raise AssertionError(f"pad: mode must be in {_MODES}, got {mode!r}")
+        raise AssertionError(f"pad: mode must be in {_MODES}, got {quote(mode)}")
     check_tensor("pad", x)
     pairs, axes = _pairs(pad), x.ndim - 2
     is_spatial = axes in FORMATS and len(pairs) == axes
@@ -66,7 +66,7 @@ def pad(
         check_text("pad", "data_format", data_format)
         if data_format.upper() not in FORMATS[axes]:
             raise AssertionError(
-                f"pad: data_format must be in {FORMATS[axes]}, got {data_format!r}"
+                f"pad: data_format must be in {FORMATS[axes]}, got {quote(data_format)}"
             )
         channels_last = data_format.upper() == FORMATS[axes][1]
     widths = [0, 0] * (x.ndim - len(pairs)) + [end for pair in pairs for end in pair]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock import _C
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock.nn.functional._window import (
     Padding,
@@ -23,7 +24,7 @@ def _prepare(
     channels_last = is_channels_last(caller, data_format, axes)
     sizes, same = parse_padding(caller, padding, axes, channels_last)
     if ceil_mode and isinstance(padding, str) and not same:
-        raise ValueError(f"{caller}: padding={padding!r} does not go with ceil_mode=True")
+        raise ValueError(f"{caller}: padding={quote(padding)} does not go with ceil_mode=True")
     return to_channels_first(x) if channels_last else x, sizes, same, channels_last
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oarlock import _C
-from oarlock._arguments import check_tensor, check_text, first_items, keyword_alias
+from oarlock._arguments import check_tensor, check_text, first_items, keyword_alias, quote
 from oarlock._C import Tensor
 from oarlock.nn.functional._window import (
     FORMATS,
@@ -98,25 +98,27 @@ def interpolate(
     check_text("interpolate", "mode", mode)
     mode, axes = mode.lower(), x.ndim - 2
     if mode not in _MODES:
-        raise ValueError(f"interpolate: mode must be in {tuple(_MODES)}, got {mode!r}")
+        raise ValueError(f"interpolate: mode must be in {tuple(_MODES)}, got {quote(mode)}")
     if axes not in _MODES[mode]:
         ranks = " or ".join(str(count + 2) for count in _MODES[mode])
-        raise ValueError(f"interpolate: mode {mode!r} takes {ranks} axes, got {list(x.shape)}")
+        raise ValueError(f"interpolate: mode {quote(mode)} takes {ranks} axes, got {list(x.shape)}")
     data_format = data_format or _FORMATS[axes][0]
     check_text("interpolate", "data_format", data_format)
     data_format = data_format.upper()
     if data_format not in _FORMATS[axes]:
         raise ValueError(
-            f"interpolate: data_format must be in {_FORMATS[axes]}, got {data_format!r}"
+            f"interpolate: data_format must be in {_FORMATS[axes]}, got {quote(data_format)}"
         )
     if not isinstance(align_corners, bool):
-        raise TypeError(f"interpolate: align_corners must be a bool, got {align_corners!r}")
+        raise TypeError(f"interpolate: align_corners must be a bool, got {quote(align_corners)}")
     if align_mode not in (0, 1):
-        raise ValueError(f"interpolate: align_mode must be 0 or 1, got {align_mode!r}")
+        raise ValueError(f"interpolate: align_mode must be 0 or 1, got {quote(align_mode)}")
     if align_corners and mode == "nearest":
         raise ValueError("interpolate: align_corners does not go with mode 'nearest'")
     if antialias and _MODES[mode] != (2,):
-        raise ValueError(f"interpolate: antialias needs mode 'bilinear' or 'bicubic', got {mode!r}")
+        raise ValueError(
+            f"interpolate: antialias needs mode 'bilinear' or 'bicubic', got {quote(mode)}"
+        )
     if recompute_scale_factor and size is not None:
         raise ValueError("interpolate: recompute_scale_factor does not go with size")
     channels_last = data_format[-1] == "C"

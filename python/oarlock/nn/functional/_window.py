@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from oarlock._arguments import first_items, to_integer
+from oarlock._arguments import first_items, quote, to_integer
 from oarlock._C import Tensor, as_result
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -18,7 +18,9 @@ FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 def is_channels_last(caller: str, data_format: str, axes: int) -> bool:
     if data_format not in FORMATS[axes]:
-        raise ValueError(f"{caller}: data_format must be in {FORMATS[axes]}, got {data_format!r}")
+        raise ValueError(
+            f"{caller}: data_format must be in {FORMATS[axes]}, got {quote(data_format)}"
+        )
     return data_format[-1] == "C"
 
 
@@ -51,7 +53,7 @@ def parse_padding(caller: str, padding: Any, axes: int, channels_last: bool) -> 
         return padding, False
     if isinstance(padding, str):
         if padding.upper() not in ("SAME", "VALID"):
-            raise ValueError(f"{caller}: padding must be 'SAME' or 'VALID', got {padding!r}")
+            raise ValueError(f"{caller}: padding must be 'SAME' or 'VALID', got {quote(padding)}")
         return 0, padding.upper() == "SAME"
     if not isinstance(padding, Sequence):
         return padding, False

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._arguments import quote
 from oarlock._C import get_default_dtype
 from oarlock.io import Dataset
 from oarlock.vision._libraries import pillow
@@ -19,7 +20,9 @@ class ImagesInMemory(Dataset[tuple[Any, np.ndarray]]):
     def __init__(self, mode: str, transform: Transform, backend: str | None) -> None:
         self.mode = mode.lower()
         if self.mode not in ("train", "test"):
-            raise AssertionError(f"{type(self).__name__}: mode={mode!r} is not 'train' or 'test'")
+            raise AssertionError(
+                f"{type(self).__name__}: mode={quote(mode)} is not 'train' or 'test'"
+            )
         self.backend = chosen_backend(type(self).__name__, backend)
         self.transform = transform
         self.dtype = get_default_dtype()

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 import oarlock
+from oarlock._arguments import quote
 from oarlock._C import Tensor
+from oarlock._conversion import as_array
 from oarlock.vision._libraries import opencv, pillow
 from oarlock.vision.transforms._arguments import (
     borders,
@@ -53,7 +55,7 @@ def normalize(img: Any, mean: Any, std: Any, data_format: str = "CHW", to_rgb: b
     """
     channels_first = is_channels_first("normalize", data_format)
     shape = (-1, 1, 1) if channels_first else (1, 1, -1)
-    mean, std = (np.asarray(x, np.float32).reshape(shape) for x in (mean, std))
+    mean, std = (as_array(x, np.float32).reshape(shape) for x in (mean, std))
     axis = -3 if channels_first else -1
     if isinstance(img, Tensor):
         kind_of("normalize", img)
@@ -91,7 +93,7 @@ def resize(img: Any, size: Any, interpolation: str = "bilinear") -> Any:
         return _resize_tensor(img, [height, width], interpolation.lower())
     known = _PILLOW_FILTERS if kind == "pil" else tuple(_OPENCV_FILTERS)
     if interpolation not in known:
-        raise KeyError(f"resize: the interpolation {interpolation!r} is not one of {known}")
+        raise KeyError(f"resize: the interpolation {quote(interpolation)} is not one of {known}")
     if kind == "pil":
         return img.resize((width, height), pillow("resize").Resampling[interpolation.upper()])
     cv2 = opencv("resize of an array")
@@ -167,7 +169,7 @@ def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -
         canvas.paste(img, (left, top))
         return _with_palette_of(img, canvas)
     if min(sides) < 0:
-        raise ValueError(f"pad: padding cannot be negative, got {padding!r}")
+        raise ValueError(f"pad: padding cannot be negative, got {quote(padding)}")
     if padding_mode != "constant":
         mode: Any = padding_mode
         rows = np.pad(np.arange(height), (top, bottom), mode)

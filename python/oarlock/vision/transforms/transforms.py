@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock.vision.transforms import functional
 from oarlock.vision.transforms._arguments import borders, height_and_width, size_pair
@@ -46,7 +47,7 @@ class BaseTransform:
     def __init__(self, keys: _Keys = None) -> None:
         keys = ("image",) if keys is None else keys
         if not isinstance(keys, Sequence):
-            raise ValueError(f"{type(self).__name__}: keys must be a sequence, got {keys!r}")
+            raise ValueError(f"{type(self).__name__}: keys must be a sequence, got {quote(keys)}")
         for key in keys:
             if key not in ("image", "coords", "boxes", "mask"):
                 self._get_apply(key)
