@@ -6,6 +6,7 @@
 #include "autograd/engine.h"
 #include "core/check.h"
 #include "dispatch/host_read.h"
+#include "dispatch/logical_layout.h"
 #include "oarlock/autograd.h"
 #include "oarlock/ops.h"
 #include "program/arithmetic.h"
@@ -63,6 +64,18 @@ void gradients(Call& call) {
                   call.read<Tensors>(5)}));
 }
 
+// Files of release 0.1.0 hold views that only a kernel's strides in memory allow.
+void view_shape(Call& call, const Export& row) {
+  const Tensor& x = call.read<Tensor>(0);
+  if (!has_logical_layout(x)) return row(call);
+  const Tensor result = reshape(x, call.read<Dims>(1));
+  if (!has_logical_layout(result)) {
+    refuse_writes(result,
+                  "this view is a copy, so a write to it would be lost; save the program again");
+  }
+  call.give(result);
+}
+
 void size(Call& call) {
   const Tensor& x = call.read<Tensor>(0);
   call.results.emplace_back(Scalar(call.is_none(1) ? x.numel() : x.shape(call.read<int64_t>(1))));
@@ -106,7 +119,11 @@ std::map<std::string, Function, std::less<>> make_table() {
                          std::function<void(Call&)> body, int block_count = 0) {
     table[name] = {name, parse_parameters(parameters), std::move(body), block_count};
   };
-  for (const Export& row : exported_functions()) enter(row.name, row.parameters, row);
+  for (const Export& row : exported_functions()) {
+    enter(row.name, row.parameters, row);
+    if (std::string_view(row.name) != "view_shape") continue;
+    enter(row.name, row.parameters, [&row](Call& call) { view_shape(call, row); });
+  }
 
   enter("operator.add", "x, y", binary<add>);
   enter("operator.sub", "x, y", binary<subtract>);

@@ -57,6 +57,11 @@ def test_a_file_of_version_1_still_works(x, training):
     assert model.calls.item() == state["calls"] + 1
 
 
+def test_a_file_that_views_channels_last_memory_still_works():
+    model = paddle.jit.load(DATA / "program_v1_view")
+    assert model(paddle.arange(4.0).reshape([1, 2, 1, 2])).tolist() == [0, 2, 1, 3]
+
+
 def test_no_function_or_parameter_of_version_1_is_gone():
     now = paddle._C.program_functions()
     rows = [line.split() for line in (DATA / "program_v1_functions.txt").read_text().splitlines()]
