@@ -108,9 +108,20 @@ def test_the_flag_catches_calls_that_differ(tmp_path, other, named):
     assert re.search(rf"rank 1: {named}", output)
 
 
-def test_sizes_that_mpi_finds_different_point_to_the_flag(tmp_path):
-    output = failure_of(launch(tmp_path, 2, "dist.broadcast(paddle.ones([9 - rank]), 0)"))
-    assert re.search(r"broadcast #1 .* failed on rank 1.*FLAGS_check_collectives", output)
+@pytest.mark.parametrize(
+    "call",
+    [
+        "dist.broadcast(paddle.ones([9 - rank]), 0)",
+        "dist.broadcast(paddle.ones([9 + rank]), 0)",
+        "dist.all_reduce(paddle.ones([3], ['float32', 'int32'][rank]))",
+        "dist.all_reduce(paddle.ones([3]), [dist.ReduceOp.SUM, dist.ReduceOp.MAX][rank])",
+    ],
+)
+def test_calls_that_differ_give_no_result_and_point_to_the_flag(tmp_path, call):
+    output = failure_of(launch(tmp_path, 2, call))
+    assert re.search(
+        r"#1 .* failed on rank \d: the ranks called different .*FLAGS_check_coll", output
+    )
 
 
 def test_a_forked_worker_is_no_rank_and_ends_with_the_job(tmp_path):

@@ -1,6 +1,7 @@
 // Collectives on host memory, by the transport.
 #include <fmt/ranges.h>
 
+#include <array>
 #include <cstring>
 
 #include "backends/collectives/progress.h"
@@ -35,6 +36,22 @@ class HostExchange final : public Exchange {
     start(collective);
   }
 
+  // A transport would combine the bytes of unlike calls silently. So the ranks also reduce a hash
+  // of the call and its complement, whose maxima stay those only if all hashes are equal.
+  void start_comparison(const CollectiveCall& call) {
+    const std::array cells = {static_cast<int64_t>(call.kind), static_cast<int64_t>(call.reduction),
+                              call.peer, call.dtype, call.block_elements()};
+    const auto hash = static_cast<int64_t>(std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(cells.data()), sizeof(cells)}));
+    own_hashes_ = {hash, ~hash};
+    OarlockCollective collective = for_plugin(
+        {{.kind = Collective::kAllReduce, .reduction = Reduction::kMax, .dtype = OARLOCK_INT64},
+         {2}});
+    collective.input = own_hashes_.data();
+    collective.output = largest_hashes_.data();
+    start(collective);
+  }
+
   // It ends only when no request can touch the buffers any more.
   bool advance() override {
     for (; next_ < requests_.size(); ++next_) {
@@ -47,6 +64,7 @@ class HostExchange final : public Exchange {
     }
     check(header_ == expected_, {}, "{} got a message of {} {} elements", description,
           header_.count, static_cast<DType>(header_.dtype));
+    if (largest_hashes_ != own_hashes_) failure_ = "the ranks called different collectives";
     if (!failure_.empty()) {
       fail(ErrorKind::kExternal, {},
            "{} failed on rank {}: {}. FLAGS_check_collectives=1 finds ranks whose calls differ",
@@ -61,6 +79,8 @@ class HostExchange final : public Exchange {
   int next_ = 0;
   Header header_ = {};
   Header expected_ = {};
+  std::array<int64_t, 2> own_hashes_ = {};
+  std::array<int64_t, 2> largest_hashes_ = {};
   std::string failure_;
 };
 
@@ -83,7 +103,11 @@ std::shared_ptr<Exchange> start_on_host(const CollectiveCall& call, const Tensor
   auto exchange = std::make_shared<HostExchange>(channel, std::move(description));
   std::vector<std::shared_ptr<Exchange>> done;
   const auto lock = lock_transport();
-  if (call.is_between_two()) exchange->start_header(call);
+  if (call.is_between_two()) {
+    exchange->start_header(call);
+  } else if (channel.may_be_checked) {
+    exchange->start_comparison(call);
+  }
   // An empty message goes too, or one that should be empty and is not would be left over.
   if (collective.count > 0 || call.is_between_two()) exchange->start(collective);
   done = watch(exchange);
