@@ -325,8 +325,7 @@ def from_dlpack(
     """A tensor on the memory of a DLPack capsule, or of an object that has ``__dlpack__``.
 
     Read-only memory is copied, as is a big-endian or unaligned NumPy array, unless ``copy=False``
-    makes that an error. Writes made by the other library are not counted in ``inplace_version``,
-    so backward cannot notice them.
+    makes that an error. Backward keeps a copy of any such value that it needs.
     """
     if isinstance(dlpack, np.ndarray) and (obstacle := _obstacle_to_sharing(dlpack)):
         if copy is False:

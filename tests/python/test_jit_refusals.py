@@ -246,9 +246,28 @@ def unlike_branches(self, x):
 
 @refused("inside a branch")
 def leak(self, x):
+    found = None
+
+    def keep():
+        nonlocal found
+        found = x + 1
+
+    cond(x.sum() > 0, keep)
+    return found * 2  # here
+
+
+@refused("changes 'found' inside a branch")
+def list_in_branch(self, x):
     found = []
-    cond(x.sum() > 0, lambda: found.append(x + 1))
-    return found[0] * 2  # here
+    cond(x.sum() > 0, lambda: found.append(x + 1))  # here
+    return x * len(found)
+
+
+@refused("changes 'options' inside a branch")
+def nested_dict_in_branch(self, x):
+    options = [{"sign": 1}]
+    cond(x.sum() > 0, lambda: options[0].update(sign=-1))  # here
+    return x * options[0]["sign"]
 
 
 @refused("assigns 'sign'")

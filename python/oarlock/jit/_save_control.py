@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import operator
+import types
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from oarlock._C import Tensor
+from oarlock.jit._code import Origin as CodeOrigin
+from oarlock.jit._code import origin_of
 from oarlock.jit._save_merge import merge
 from oarlock.jit._save_nests import leaves, tensors_in, with_tensors
 from oarlock.jit._save_recorder import Block, Origin, Recorder, unrecorded
 from oarlock.jit._save_refusal import Refusal
 from oarlock.jit._save_sizes import TracedSize
 from oarlock.jit._save_state import dtype_name
+from oarlock.nn._layer import Layer
+from oarlock.nn._registry import MEMBERS
 
 # A loop need not end on made-up inputs.
 _MOST_TURNS = 256
@@ -27,6 +34,41 @@ def _cell_contents(function: Any) -> dict[str, Any]:
         with contextlib.suppress(ValueError):  # It is not yet assigned.
             contents[name] = cell.cell_contents
     return contents
+
+
+def _named_globals(function: Any) -> dict[str, Any]:
+    codes = [code] if (code := getattr(function, "__code__", None)) else []
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
+    scope = getattr(function, "__globals__", {})
+    return {name: scope[name] for code in codes for name in code.co_names if name in scope}
+
+
+def _items_of(value: Any) -> list[Any]:
+    """What a container or a plain object of the program's holds. Layers are scopes themselves."""
+    if isinstance(value, (list, tuple, set, deque)):
+        return list(value)
+    is_own = origin_of(str(type(value).__module__)) is CodeOrigin.USER
+    if isinstance(value, types.SimpleNamespace) or (is_own and not isinstance(value, Layer)):
+        value = getattr(value, "__dict__", None)
+    return [*value, *value.values()] if isinstance(value, dict) else []
+
+
+def _containers_in(scopes: Sequence[Mapping[str, Any]]) -> list[tuple[str, Any, list[Any]]]:
+    """Each one that the variables lead to, with a variable's name and its present items."""
+    # What a layer notes of its members shows in its attributes too.
+    skipped = (*_CACHES, *MEMBERS, "_non_persistable_buffer_names_set")
+    pending = [
+        pair for scope in scopes for pair in scope.items() if not pair[0].startswith(skipped)
+    ]
+    found, seen = [], set()
+    while pending:
+        name, value = pending.pop()
+        if id(value) not in seen and not isinstance(value, (int, float, str, Tensor)):
+            seen.add(id(value))
+            found.append((name, value, items := _items_of(value)))
+            pending += [(name, item) for item in items]
+    return found
 
 
 def _renamed(json: Any, references: Mapping[str, Any]) -> Any:
@@ -131,7 +173,7 @@ class FlowRecorder(Recorder):
 
     @contextlib.contextmanager
     def _leaving_variables(self, functions: Sequence[Any]) -> Iterator[None]:
-        """Saving runs code that the program may skip or repeat, so that must assign nothing."""
+        """Saving runs code that the program may skip or repeat, so that must change nothing."""
 
         layers = self.table.view.scopes()
 
@@ -140,20 +182,27 @@ class FlowRecorder(Recorder):
             return [*map(_cell_contents, functions), *modules, *layers]
 
         before = [dict(scope) for scope in scopes()]
+        named = [*map(_cell_contents, functions), *map(_named_globals, functions), *layers]
+        containers = _containers_in(named)
         yield
         for old, new in zip(before, scopes(), strict=True):
             for name, value in new.items():
                 is_same = name in old and old[name] is value
                 if not (is_same or name.startswith(_CACHES) or self._is_out_of_reach(value)):
                     self.refuse(f"assigns '{name}' inside a branch or loop. Return it instead")
+        for name, container, items in containers:
+            now = _items_of(container)
+            is_same = len(now) == len(items) and all(map(operator.is_, now, items))
+            if not is_same:
+                self.refuse(f"changes '{name}' inside a branch or loop. Return the value instead")
 
     def _is_out_of_reach(self, nest: Any) -> bool:
         """Whether it was all made in closed blocks, so that a use of it will be refused anyway."""
 
-        def origin_of(leaf: Any) -> Origin | None:
+        def origin_of_leaf(leaf: Any) -> Origin | None:
             if isinstance(leaf, TracedSize):
                 return leaf.origin
             return self.origins.find(leaf) if isinstance(leaf, Tensor) else None
 
-        origins = [origin_of(leaf) for leaf in leaves(nest)]
+        origins = [origin_of_leaf(leaf) for leaf in leaves(nest)]
         return bool(origins) and all(o is not None and not self.is_visible(o) for o in origins)
