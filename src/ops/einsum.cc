@@ -330,8 +330,7 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   const bool is_identity = operands.size() == 1 && parsed.terms[0].labels == parsed.output;
   for (Term& term : parsed.terms) term = drop_broadcast_axes(take_diagonals(term), parsed);
   const Contraction contraction(parsed);
-  const Tensor result =
-      spread_diagonals(sum_all_but(contraction.result(), parsed.output), parsed.output);
+  Tensor result = spread_diagonals(sum_all_but(contraction.result(), parsed.output), parsed.output);
   if (result.impl().storage.get() != first.impl().storage.get()) return result;
   // As in Paddle, the only view is that of a row-major operand which stays as it is.
   return is_identity && logical_alias(first).is_contiguous() ? reshape_exactly(first, first.shape())
