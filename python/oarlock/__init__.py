@@ -27,7 +27,6 @@ from oarlock import (
     hapi,
     incubate,
     io,
-    jit,
     linalg,
     metric,
     nn,
@@ -109,11 +108,11 @@ complex64 = _C.to_dtype("complex64")
 complex128 = _C.to_dtype("complex128")
 
 if _typing_module.TYPE_CHECKING:
-    from oarlock import distribution, vision
+    from oarlock import distribution, jit, vision
 else:
 
     def __getattr__(name: str) -> object:
-        """Packages that few programs use are imported on first use."""
-        if name in ("distribution", "vision"):
+        """Packages that many programs do without are imported on first use."""
+        if name in ("distribution", "jit", "vision"):
             return _importlib.import_module(f"oarlock.{name}")
         raise AttributeError(f"module 'oarlock' has no attribute {name!r}", name=name)
