@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 import paddle
 
-from layer_calls import all_calls
 from op_table import ALL, COMPLEX, FLOAT, all_rows, layouts
 from op_table.samples import Sample, draw, dtype_of, place, uniform
+from support.layer_calls import all_calls
 
 # Larger shapes are in the table to reach Oarlock's threads, and mean nothing new.
 MOST_ELEMENTS = 5000

@@ -12,7 +12,7 @@ from oarlock.distributed.fleet.utils import recompute
 from oarlock.jit import explain, to_static
 from op_table import all_rows, checks
 from op_table.samples import draw
-from test_static_ops import varied
+from support.static_cases import varied
 
 both_modes = pytest.mark.parametrize("full_graph", [False, True], ids=["default", "full_graph"])
 CALLS = 7

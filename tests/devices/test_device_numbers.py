@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
-from bool_uses import BYTES, USES
 from device_cases import DEVICE, on_both
+from support.bool_uses import BYTES, USES
 
 
 @pytest.mark.parametrize("name", ["sum", "nonzero", "to float", "xor", "argmax"])

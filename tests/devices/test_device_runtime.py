@@ -10,8 +10,8 @@ import pytest
 import oarlock as paddle
 import oarlock.nn.functional as F
 from device_cases import DEVICE, allow_fallback, counting, on_both, values
-from manual import blocks_of
 from oarlock import device, nn
+from support.manual import blocks_of
 
 KIND = DEVICE.partition(":")[0]
 

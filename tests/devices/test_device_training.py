@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
-from benchmarks import WORKLOADS, start
 from device_cases import counting
 from oarlock import _demo
+from support.benchmarks import WORKLOADS, start
 
 STEPS = 7
 

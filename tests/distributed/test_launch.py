@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from jobs import MPIEXEC, failure_of, launch, launcher, output_of, run, script
-from manual import blocks_of
+from support.manual import blocks_of
 
 REPORT = """
 dist.init_parallel_env()

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 import oarlock
@@ -22,3 +24,11 @@ def set_flags():
 
     yield set_them
     oarlock.set_flags(before)
+
+
+@pytest.fixture
+def no_collections():
+    """An earlier test's optimizer that dies now would outdate all traces, and change the counts."""
+    gc.disable()
+    yield
+    gc.enable()

@@ -8,7 +8,7 @@ import numpy as np
 import paddle
 from PIL import Image
 
-from image_files import cifar_batch, pixels, write_archive, write_mnist
+from support.image_files import cifar_batch, pixels, write_archive, write_mnist
 
 from . import attempt, constant, sample
 

@@ -1,4 +1,4 @@
-"""One row per op. Every `rows_<family>.py` here defines a list `ROWS`, which is found by itself.
+"""One row per op. The folders of rows/ mirror src/ops/, and each file there has a list `ROWS`.
 
     Row("log", np.log, [data(3, 5, low=0.1)], FLOAT | INTEGER, result=floating, also=ANY_SHAPE)
     Row(
@@ -14,14 +14,14 @@
 inputs and incoming gradients, other shapes, and the in-place form if `Tensor.<name>_` exists.
 `variants.py` repeats the three orders for each input alone, for real inputs beside complex ones
 and for writes through a view. Run one op with
-`pytest tests/python/test_op_table.py -k embedding`.
+`pytest tests/python/ops/test_op_table.py -k embedding`.
 """
 
 import functools
 import importlib
-import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 BOOL = frozenset({"bool"})
 INTEGER = frozenset({"uint8", "int8", "int16", "int32", "int64"})
@@ -128,5 +128,6 @@ class Row:
 
 def all_rows():
     """The rows of every family."""
-    families = [m.name for m in pkgutil.iter_modules(__path__) if m.name.startswith("rows_")]
-    return [row for name in families for row in importlib.import_module(f"{__name__}.{name}").ROWS]
+    files = sorted(Path(__file__).parent.glob("rows/*/*.py"))
+    modules = [f"{__name__}.rows.{file.parent.name}.{file.stem}" for file in files]
+    return [row for module in modules for row in importlib.import_module(module).ROWS]

@@ -1,0 +1,83 @@
+"""What the benchmark's steps cost, in counts that do not depend on the clock.
+
+Each bound is today's count. Lower it when a change does; raise it only with a benchmark in hand.
+"""
+
+import gc
+import re
+
+import pytest
+
+import oarlock as paddle
+from op_table import all_rows
+from support.benchmarks import SWEEP_CASES, start
+from support.public_names import SNAPSHOT
+
+# Ops in a step, and kernels once it is compiled.
+OPS_AND_KERNELS = {
+    "chain": (806, 4),
+    "mlp": (26, 20),
+    "pinn": (160, 86),
+    "lstm": (1349, 386),
+    "cnn": (39, 34),
+    "gpt": (211, 176),
+}
+# Buffers that a step takes from the cache on one thread: eager, and compiled.
+BUFFERS = {
+    "chain": (0, 0),
+    "mlp": (22, 16),
+    "pinn": (96, 45),
+    "lstm": (1122, 415),
+    "cnn": (47, 38),
+    "gpt": (311, 274),
+}
+# Narrower vectors make more panels, so more matrix products pack an operand first.
+BUFFERS_BY_INSTRUCTION_SET = {
+    "AVX512": BUFFERS,
+    "AVX2": BUFFERS | {"mlp": (24, 18), "cnn": (59, 50), "gpt": (343, 306)},
+}
+
+
+@pytest.mark.parametrize("workload", OPS_AND_KERNELS)
+def test_kernels_of_a_compiled_step(workload):
+    run, step, _ = start(workload, "full_graph")
+    run(5)
+    report, (ops, kernels) = paddle.jit.explain(step), OPS_AND_KERNELS[workload]
+    assert report.skips >= 2
+    assert 0 < report.ops <= ops
+    assert 0 < report.kernels <= kernels
+
+
+def memory_of_a_step(workload, mode):
+    gc.collect()
+    outside = paddle.device.memory_stats()["allocated_bytes"]
+    run, _, _ = start(workload, mode)
+    run(5)
+    paddle.device.reset_peak_memory()
+    before = paddle.device.memory_stats()
+    run(1)
+    after = paddle.device.memory_stats()
+    assert after["system_allocations"] == before["system_allocations"]
+    return after["allocations"] - before["allocations"], after["peak_allocated_bytes"] - outside
+
+
+@pytest.mark.parametrize("workload", BUFFERS)
+def test_buffers_of_a_step(workload, set_threads):
+    set_threads(1)
+    eager, eager_peak = memory_of_a_step(workload, "eager")
+    compiled, compiled_peak = memory_of_a_step(workload, "full_graph")
+    assert compiled_peak <= eager_peak
+    bounds = BUFFERS_BY_INSTRUCTION_SET.get(paddle._C.instruction_set())
+    if bounds is None:
+        pytest.skip("the buffers have not been counted for this instruction set")
+    assert eager <= bounds[workload][0]
+    assert compiled <= bounds[workload][1]
+
+
+def test_the_sweep_covers_the_op_table():
+    swept = {word for case in SWEEP_CASES for word in re.findall(r"\w+", case.ours)}
+    functions = {row.function.rpartition(".")[2] for row in all_rows()}
+    functions &= set(re.findall(r"\w+", SNAPSHOT.read_text()))  # A new op has until its release.
+    # Operators run the functions' code, and the recurrences' shared code is timed as a whole LSTM.
+    unswept = {name for name in functions - swept if not name.startswith("__")}
+    assert unswept == {"lstm", "rnn", "rnn_cell"}

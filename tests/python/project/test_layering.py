@@ -1,0 +1,35 @@
+"""Each folder of src/ includes only the folders that it may stand on."""
+
+import re
+
+from support import ROOT
+
+SOURCE = ROOT / "src"
+LAYERS = [
+    "core",
+    "dispatch",
+    "ops",
+    "autograd",
+    "jit",
+    "io",
+    "debug",
+    "distributed",
+    "nn",
+    "optim",
+    "program",
+]
+ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)}
+ALLOWED["backends"] = {"core", "dispatch", "backends"}
+
+
+def test_includes_point_downwards():
+    includes = {
+        (path.relative_to(SOURCE), folder)
+        for path in SOURCE.rglob("*.*")
+        for folder in re.findall(r'#include "(\w+)/', path.read_text())
+        if folder != "oarlock"
+    }
+    assert len(includes) > 100
+    assert [
+        (path, folder) for path, folder in includes if folder not in ALLOWED[path.parts[0]]
+    ] == []
