@@ -23,7 +23,7 @@ import builtins
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from oarlock._tensor_methods import TensorMethods
+from oarlock.tensor._methods import TensorMethods
 from oarlock._typing import DTypeLike, FloatLike, IntLike, IntsLike, ScalarLike, Size, TensorLike
 from oarlock.device import Place
 """

@@ -10,21 +10,14 @@
 import importlib as _importlib
 import typing as _typing_module
 
-# isort: off
-# First, since it completes the Tensor type that all other modules use.
-from oarlock import _tensor_methods
-
-# isort: on
 from oarlock import (
     _C,
+    _old_pickles,
     amp,
     autograd,
     base,
-    callbacks,
     device,
-    distributed,
     framework,
-    hapi,
     incubate,
     io,
     linalg,
@@ -49,36 +42,27 @@ from oarlock._C import (
     save_safetensors,
     set_num_threads,
 )
-from oarlock._checkpoint import load, save
-from oarlock._conversion import from_dlpack, to_dlpack, to_tensor
-from oarlock._einsum import einsum
-from oarlock._functions import *  # noqa: F403
-from oarlock._overloads import (
-    add_n,
-    assign,
-    increment,
-    is_complex,
-    is_floating_point,
-    is_integer,
-    is_tensor,
-    kthvalue,
-    meshgrid,
-    nonzero,
-    norm,
-    rot90,
-    tolist,
-    topk,
-    unique,
-    unique_consecutive,
-    view,
-    where,
+from oarlock._dtypes import (
+    bfloat16,
+    bool,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
 )
-from oarlock._parameter import ParamAttr, create_parameter
-from oarlock._reshaping import flatten_, reshape_, squeeze_, t_, unsqueeze_
-from oarlock._settings import get_flags, set_default_dtype, set_flags
+from oarlock._functions import *  # noqa: F403
 from oarlock._typing import Size
 from oarlock.amp import get_autocast_dtype, is_autocast_enabled
 from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
+from oarlock.base.dygraph.base import disable_static, enable_static
+from oarlock.base.framework import disable_signal_handler, get_flags, in_dynamic_mode, set_flags
+from oarlock.base.param_attr import ParamAttr
 from oarlock.device import (
     CPUPlace,
     CUDAPlace,
@@ -90,29 +74,45 @@ from oarlock.device import (
     is_compiled_with_xpu,
     set_device,
 )
-from oarlock.distributed import DataParallel
-from oarlock.framework import disable_signal_handler, disable_static, enable_static, in_dynamic_mode
-from oarlock.hapi import Model, summary
-
-bool = _C.to_dtype("bool")
-uint8 = _C.to_dtype("uint8")
-int8 = _C.to_dtype("int8")
-int16 = _C.to_dtype("int16")
-int32 = _C.to_dtype("int32")
-int64 = _C.to_dtype("int64")
-float16 = _C.to_dtype("float16")
-bfloat16 = _C.to_dtype("bfloat16")
-float32 = _C.to_dtype("float32")
-float64 = _C.to_dtype("float64")
-complex64 = _C.to_dtype("complex64")
-complex128 = _C.to_dtype("complex128")
+from oarlock.framework.framework import set_default_dtype
+from oarlock.framework.io import load, save
+from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
+from oarlock.tensor.creation import assign, create_parameter, meshgrid, to_tensor
+from oarlock.tensor.einsum import einsum
+from oarlock.tensor.linalg import norm, t_
+from oarlock.tensor.logic import is_tensor
+from oarlock.tensor.manipulation import (
+    flatten_,
+    reshape_,
+    rot90,
+    squeeze_,
+    tolist,
+    unique,
+    unique_consecutive,
+    unsqueeze_,
+    view,
+)
+from oarlock.tensor.math import add_n, increment
+from oarlock.tensor.search import kthvalue, nonzero, topk, where
+from oarlock.utils.dlpack import from_dlpack, to_dlpack
 
 if _typing_module.TYPE_CHECKING:
-    from oarlock import distribution, jit, vision
+    from oarlock import callbacks, distributed, distribution, hapi, jit, vision
+    from oarlock.distributed import DataParallel
+    from oarlock.hapi import Model, summary
 else:
+    # Many programs do without these, so they are imported on first use.
+    _LAZY_PACKAGES = ("callbacks", "distributed", "distribution", "hapi", "jit", "vision")
+    _LAZY_NAMES = {"DataParallel": "distributed", "Model": "hapi", "summary": "hapi"}
 
     def __getattr__(name: str) -> object:
-        """Packages that many programs do without are imported on first use."""
-        if name in ("distribution", "jit", "vision"):
+        if name in _LAZY_PACKAGES:
             return _importlib.import_module(f"oarlock.{name}")
+        if name in _LAZY_NAMES:
+            return globals().setdefault(name, getattr(__getattr__(_LAZY_NAMES[name]), name))
+        if name == "__all__":
+            return ["__version__", *(name for name in __dir__() if not name.startswith("_"))]
         raise AttributeError(f"module 'oarlock' has no attribute {name!r}", name=name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY_PACKAGES, *_LAZY_NAMES})

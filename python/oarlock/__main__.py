@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from oarlock import _C
-from oarlock._run import run
+from oarlock._cli.run import run
 from oarlock.device import set_device
 
 
@@ -23,22 +23,22 @@ def _print_devices() -> None:
 
 
 def _main() -> None:
-    from oarlock import _demo
+    from oarlock._cli import demo
 
     parser = argparse.ArgumentParser(prog="python -m oarlock")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("run", help="run a Paddle script, or -m and a module, on Oarlock")
     commands.add_parser("info", help="show the version, instruction set, threads and backends")
     commands.add_parser("devices", help="show each plug-in's devices, or why it has none")
-    demo = commands.add_parser("demo", help="train a small CNN on Fashion-MNIST")
-    demo.add_argument(
+    command = commands.add_parser("demo", help="train a small CNN on Fashion-MNIST")
+    command.add_argument(
         "--data",
         type=Path,
-        default=_demo.DEFAULT_DATA,
+        default=demo.DEFAULT_DATA,
         metavar="DIR",
         help="the folder with the four IDX files, zipped or not (default: %(default)s)",
     )
-    demo.add_argument("--device", default="cpu", help="such as gpu:0 (default: %(default)s)")
+    command.add_argument("--device", default="cpu", help="such as gpu:0 (default: %(default)s)")
     options = parser.parse_args()
     if options.command != "demo":
         (_print_info if options.command == "info" else _print_devices)()
@@ -48,8 +48,8 @@ def _main() -> None:
     except ValueError as error:
         sys.exit(f"error: {error}")
     try:
-        _demo.run(options.data)
-    except _demo.DataError as error:
+        demo.run(options.data)
+    except demo.DataError as error:
         sys.exit(f"error: {error}")
 
 

@@ -10,10 +10,10 @@ from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
 from typing import Any
 
-import oarlock
 from oarlock.version import full_version
 
 _SHIM = os.path.join(os.path.dirname(__file__), "_shim")
+oarlock = sys.modules["oarlock"]
 
 
 def _lacks(name: str) -> str:
@@ -49,14 +49,20 @@ class _Submodules:
 
     def exec_module(self, module: Any) -> None:
         # The importer returns whatever it then finds here, and leaves its attributes alone.
-        sys.modules[module.__name__] = module.__spec__.loader_state
+        real = sys.modules[module.__name__] = module.__spec__.loader_state
+        # Importing a submodule would also assign it to its package, and so replace a function of
+        # the same name, such as `amp.auto_cast`. The importer skips what it finds here.
+        for name, child in list(sys.modules.items()):
+            if name.startswith(f"{real.__name__}."):
+                sys.modules.setdefault(name.replace("oarlock", "paddle", 1), child)
 
 
 def _missing(name: str) -> Any:
     try:
-        return getattr(oarlock, name)
+        found = getattr(oarlock, name)
     except AttributeError:
         raise AttributeError(_lacks(f"paddle.{name}"), name=name) from None
+    return vars(sys.modules["paddle"]).setdefault(name, found)
 
 
 def install_as_paddle() -> None:

@@ -1,6 +1,6 @@
 """Linear algebra."""
 
 from oarlock._C import matmul
-from oarlock._overloads import norm
+from oarlock.tensor.linalg import norm
 
 __all__ = ["matmul", "norm"]

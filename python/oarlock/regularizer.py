@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from oarlock._C import Tensor
-from oarlock._overridable import Overridable
+from oarlock._overrides import Overridable
 
 __all__ = ["L1Decay", "L2Decay"]
 

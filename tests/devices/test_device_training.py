@@ -5,7 +5,7 @@ import pytest
 
 import oarlock as paddle
 from device_cases import counting
-from oarlock import _demo
+from oarlock._cli import demo
 from support.benchmarks import WORKLOADS, start
 
 STEPS = 7
@@ -35,7 +35,7 @@ def test_a_workload_trains_to_the_cpus_losses(workload):
 
 @pytest.mark.parametrize("is_static", [False, True], ids=["eager", "graph"])
 def test_the_demo_trains_as_on_the_cpu(is_static, monkeypatch):
-    monkeypatch.setattr(_demo, "BATCH", 16)
+    monkeypatch.setattr(demo, "BATCH", 16)
     rng = np.random.default_rng(0)
     labels = rng.integers(10, size=96)
     images = rng.integers(60, size=(96, 1, 28, 28), dtype="uint8")
@@ -43,11 +43,11 @@ def test_the_demo_trains_as_on_the_cpu(is_static, monkeypatch):
 
     def train():
         paddle.seed(0)
-        model, x, y = _demo.make_model(), paddle.to_tensor(images), paddle.to_tensor(labels)
+        model, x, y = demo.make_model(), paddle.to_tensor(images), paddle.to_tensor(labels)
         loss = paddle.nn.functional.cross_entropy
-        before = float(loss(model(_demo.standardized(x)), y))
-        _demo.train(model, x, y)
-        return before, float(loss(model(_demo.standardized(x)), y)), _demo.accuracy(model, x, y)
+        before = float(loss(model(demo.standardized(x)), y))
+        demo.train(model, x, y)
+        return before, float(loss(model(demo.standardized(x)), y)), demo.accuracy(model, x, y)
 
     with paddle.device.device_guard("cpu"):
         expected = train()

@@ -1,10 +1,9 @@
 """Mixed precision, and checks of numerical values."""
 
 from oarlock.amp import debugging
-from oarlock.amp._auto_cast import auto_cast, get_autocast_dtype, is_autocast_enabled
-from oarlock.amp._decorate import decorate
-from oarlock.amp._grad_scaler import GradScaler
 from oarlock.amp._support import is_bfloat16_supported, is_float16_supported
+from oarlock.amp.auto_cast import auto_cast, decorate, get_autocast_dtype, is_autocast_enabled
+from oarlock.amp.grad_scaler import GradScaler
 
 __all__ = [
     "GradScaler",

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from oarlock import _C
 from oarlock._arguments import quote
-from oarlock._settings import set_flags
+from oarlock.base.framework import set_flags
 
 
 class DebugMode(enum.Enum):

@@ -16,10 +16,12 @@ from typing import Any
 
 import numpy as np
 
-import oarlock
+from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._dtypes import FLOATING_DTYPES, complex64, complex128
 
 _WITHOUT_FLOATS = (type(None), numbers.Integral, np.bool_, str, slice, range, enum.Enum, np.dtype)
+_INEXACT = (*FLOATING_DTYPES, complex64, complex128)
 
 
 class _Search:
@@ -32,13 +34,11 @@ class _Search:
         self._harmless = {id(value): value for value in given if isinstance(value, float)}
 
     def finds_floats(self, value: Any) -> bool:
-        if isinstance(value, (*_WITHOUT_FLOATS, oarlock.dtype)) or id(value) in self._harmless:
+        if isinstance(value, (*_WITHOUT_FLOATS, _C.dtype)) or id(value) in self._harmless:
             return False
         self._harmless[id(value)] = value  # Or else the search ends.
         if isinstance(value, Tensor):
-            return value.stop_gradient and (
-                oarlock.is_floating_point(value) or oarlock.is_complex(value)
-            )
+            return value.stop_gradient and (value.dtype in _INEXACT)
         if isinstance(value, np.ndarray):
             return value.dtype.kind not in "biu" or value.dtype == np.uint16  # That is bfloat16.
         parts = self._parts_of(value)

@@ -1,9 +1,68 @@
-"""Paddle's internal names that programs use."""
+"""Parameters, flags and the mode of execution."""
 
-from oarlock._debugging import backward_vlog_guard as backward_vlog_guard
-from oarlock._debugging import capture_backward_subgraph_guard as capture_backward_subgraph_guard
-from oarlock._debugging import vlog_guard as vlog_guard
-from oarlock._parameter import Parameter
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock import _C
+from oarlock._C import Tensor, alias
+from oarlock.autograd._debugging import backward_vlog_guard as backward_vlog_guard
+from oarlock.autograd._debugging import (
+    capture_backward_subgraph_guard as capture_backward_subgraph_guard,
+)
+from oarlock.autograd._debugging import vlog_guard as vlog_guard
+from oarlock.base._model_names import add_parameter
+from oarlock.base.unique_name import unique_name
+from oarlock.regularizer import WeightDecayRegularizer
+
+
+class Parameter(Tensor):
+    """A tensor that a Layer registers when it is assigned to an attribute.
+
+    It shares the memory of ``data``, but not its history.
+    """
+
+    optimize_attr: dict[str, float]
+    regularizer: WeightDecayRegularizer | None = None
+    _persistable = True
+    need_clip = True
+    do_model_average = True
+    is_distributed = False  # Whether other ranks hold other parts of it, along `split_axis`.
+    split_axis: int | None = None
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
+        parameter = super().__new__(cls, _C.zeros([0]) if data is None else data)
+        add_parameter(parameter)
+        return parameter
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        self.stop_gradient = not requires_grad
+        self.name = unique_name("parameter")
+        self.optimize_attr = {"learning_rate": 1.0}
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
+        # Optimizers key their state by name, so the copy needs one of its own.
+        name = self.name + unique_name("_deepcopy")
+        twin = memo[id(self)] = _restore(type(self), alias(self).clone(), name, self.trainable)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (type(self), alias(self), self.name, self.trainable), vars(self)
+
+
+def _restore(cls: type[Parameter], data: Tensor, name: str, trainable: bool) -> Parameter:
+    parameter = Parameter.__new__(cls, data)
+    parameter.name = name
+    parameter.trainable = trainable
+    return parameter
+
 
 EagerParamBase = Parameter
 
@@ -11,3 +70,41 @@ EagerParamBase = Parameter
 def in_dygraph_mode() -> bool:
     """True: even a static function runs its Python eagerly."""
     return True
+
+
+_TEXT_FLAGS = _C.text_flag_names()
+
+
+def _get_flag(name: str) -> bool | int | str:
+    return os.fsdecode(_C.get_text_flag(name)) if name in _TEXT_FLAGS else _C.get_flag(name)
+
+
+def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
+    """The values of one or several flags, by their full names such as ``FLAGS_use_onednn``."""
+    if not isinstance(flags, (str, list, tuple)):
+        raise TypeError(f"get_flags takes a name or a list of names, not {type(flags).__name__}")
+    return {name: _get_flag(name) for name in ([flags] if isinstance(flags, str) else flags)}
+
+
+def set_flags(flags: dict[str, Any]) -> None:
+    """Sets flags by their full names. An environment variable gives a flag's starting value."""
+    if not isinstance(flags, dict):
+        raise TypeError(f"set_flags takes a dict, not {type(flags).__name__}")
+    for name, value in flags.items():
+        if isinstance(_get_flag(name), str):
+            if not isinstance(value, (str, os.PathLike)):
+                raise TypeError(f"set_flags: {name} takes a string, not {value!r}")
+        elif not isinstance(value, int):
+            raise TypeError(f"set_flags: {name} takes a bool or an integer, not {value!r}")
+    for name, value in flags.items():
+        if name in _TEXT_FLAGS:
+            _C.set_text_flag(name, value)
+        else:
+            _C.set_flag(name, value)
+
+
+in_dynamic_mode = in_dygraph_mode
+
+
+def disable_signal_handler() -> None:
+    """Leaves signals to Python, as they are anyway."""

@@ -1,7 +1,11 @@
 """Code that ``Model`` runs at fixed points of training, evaluation and prediction."""
 
-from oarlock.callbacks._base import Callback
-from oarlock.callbacks._progress import ProgBarLogger
-from oarlock.callbacks._training import EarlyStopping, LRScheduler, ModelCheckpoint
+from oarlock.hapi.callbacks import (
+    Callback,
+    EarlyStopping,
+    LRScheduler,
+    ModelCheckpoint,
+    ProgBarLogger,
+)
 
 __all__ = ["Callback", "EarlyStopping", "LRScheduler", "ModelCheckpoint", "ProgBarLogger"]

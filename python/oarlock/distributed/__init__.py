@@ -1,35 +1,27 @@
 """Training across processes, on MPI and NCCL. ``docs/distributed.md`` is the guide."""
 
 from oarlock.distributed import differentiable, fleet, stream
-from oarlock.distributed._collectives import (
-    all_gather,
-    all_reduce,
-    alltoall,
-    alltoall_single,
-    barrier,
-    broadcast,
-    irecv,
-    isend,
-    recv,
-    reduce,
-    reduce_scatter,
-    scatter,
-    send,
-)
-from oarlock.distributed._data_parallel import DataParallel
-from oarlock.distributed._group import (
+from oarlock.distributed.collective import is_available, new_group
+from oarlock.distributed.communication._launch import ReduceOp
+from oarlock.distributed.communication._task import Task
+from oarlock.distributed.communication.all_gather import all_gather, all_gather_object
+from oarlock.distributed.communication.all_reduce import all_reduce
+from oarlock.distributed.communication.all_to_all import alltoall, alltoall_single
+from oarlock.distributed.communication.broadcast import broadcast, broadcast_object_list
+from oarlock.distributed.communication.group import (
     Group,
-    ParallelEnv,
+    barrier,
     destroy_process_group,
     get_group,
     get_rank,
     get_world_size,
-    init_parallel_env,
-    is_available,
     is_initialized,
-    new_group,
+    wait,
 )
-from oarlock.distributed._objects import all_gather_object, broadcast_object_list
-from oarlock.distributed._spawn import spawn
-from oarlock.distributed._task import Task, wait
-from oarlock.distributed.stream import ReduceOp
+from oarlock.distributed.communication.recv import irecv, recv
+from oarlock.distributed.communication.reduce import reduce
+from oarlock.distributed.communication.reduce_scatter import reduce_scatter
+from oarlock.distributed.communication.scatter import scatter
+from oarlock.distributed.communication.send import isend, send
+from oarlock.distributed.parallel import DataParallel, ParallelEnv, init_parallel_env
+from oarlock.distributed.spawn import spawn

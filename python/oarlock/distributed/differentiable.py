@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock.distributed._group import Group, group_or_all
+from oarlock.distributed.communication.group import Group, group_or_all
 
 
 def sum_over_ranks(x: Tensor, group: Group | None = None) -> Tensor:

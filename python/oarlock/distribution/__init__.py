@@ -1,9 +1,13 @@
 """Probability distributions: draws, densities, entropies and divergences."""
 
-from oarlock.distribution._base import Distribution, Independent
-from oarlock.distribution._continuous import Normal, Uniform
-from oarlock.distribution._discrete import Bernoulli, Categorical, Multinomial
-from oarlock.distribution._kl import kl_divergence, register_kl
+from oarlock.distribution.bernoulli import Bernoulli
+from oarlock.distribution.categorical import Categorical
+from oarlock.distribution.distribution import Distribution
+from oarlock.distribution.independent import Independent
+from oarlock.distribution.kl import kl_divergence, register_kl
+from oarlock.distribution.multinomial import Multinomial
+from oarlock.distribution.normal import Normal
+from oarlock.distribution.uniform import Uniform
 
 __all__ = [
     "Bernoulli",

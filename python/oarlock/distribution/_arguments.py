@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
-import oarlock
 from oarlock._arguments import quote
 from oarlock._C import Tensor
-from oarlock._conversion import as_array
+from oarlock.tensor._conversion import as_array
+from oarlock.tensor.attribute import is_complex, is_floating_point
+from oarlock.tensor.creation import to_tensor
+
+NEVER_CALLED = ("_validate_args", "_check_values_dtype_in_probs")
 
 
 def _as_array(caller: str, value: Any) -> np.ndarray:
@@ -24,8 +27,8 @@ def _as_array(caller: str, value: Any) -> np.ndarray:
 def parameter(caller: str, value: Any) -> Tensor:
     """Floating tensors and arrays keep their dtype. All else gets single precision."""
     if not isinstance(value, Tensor):
-        return oarlock.to_tensor(_as_array(caller, value))
-    is_inexact = oarlock.is_floating_point(value) or oarlock.is_complex(value)
+        return to_tensor(_as_array(caller, value))
+    is_inexact = is_floating_point(value) or is_complex(value)
     return value if is_inexact else value.astype("float32")
 
 
@@ -57,5 +60,5 @@ def parameter_pair(caller: str, first: Any, second: Any) -> tuple[Tensor, Tensor
 def like(value: Any, model: Tensor) -> Tensor:
     """``value`` in the dtype of ``model``."""
     if not isinstance(value, Tensor):
-        return oarlock.to_tensor(value, model.dtype)
+        return to_tensor(value, model.dtype)
     return value if value.dtype == model.dtype else value.astype(model.dtype)

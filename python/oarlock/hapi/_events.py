@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock.callbacks import Callback, ProgBarLogger
 from oarlock.hapi._job import is_follower
+from oarlock.hapi.callbacks import Callback, ProgBarLogger
 
 
 class Events:

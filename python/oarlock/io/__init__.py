@@ -1,6 +1,7 @@
 """Datasets, and the loader that draws batches from them."""
 
-from oarlock.io._dataset import (
+from oarlock.io.dataloader.batch_sampler import BatchSampler, DistributedBatchSampler
+from oarlock.io.dataloader.dataset import (
     ChainDataset,
     ComposeDataset,
     ConcatDataset,
@@ -10,17 +11,15 @@ from oarlock.io._dataset import (
     TensorDataset,
     random_split,
 )
-from oarlock.io._loader import DataLoader
-from oarlock.io._sampler import (
-    BatchSampler,
-    DistributedBatchSampler,
+from oarlock.io.dataloader.sampler import (
     RandomSampler,
     Sampler,
     SequenceSampler,
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
-from oarlock.io._worker_info import get_worker_info
+from oarlock.io.dataloader.worker import get_worker_info
+from oarlock.io.reader import DataLoader
 
 __all__ = [
     "BatchSampler",

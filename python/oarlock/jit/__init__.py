@@ -1,8 +1,9 @@
 """Static functions, and saved programs."""
 
-from oarlock.jit._load import TranslatedLayer, load
-from oarlock.jit._save import save
-from oarlock.jit._static import StaticFunction, enable_to_static, explain, not_to_static, to_static
+from oarlock.jit.api import load, save, to_static
+from oarlock.jit.dy2static.program_translator import StaticFunction, enable_to_static, explain
+from oarlock.jit.marker import not_to_static
+from oarlock.jit.translated_layer import TranslatedLayer
 
 __all__ = [
     "StaticFunction",

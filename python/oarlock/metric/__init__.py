@@ -1,7 +1,5 @@
 """Scores of predictions, gathered over batches."""
 
-from oarlock.metric._accuracy import Accuracy, accuracy
-from oarlock.metric._base import Metric
-from oarlock.metric._binary import Auc, Precision, Recall
+from oarlock.metric.metrics import Accuracy, Auc, Metric, Precision, Recall, accuracy
 
 __all__ = ["Accuracy", "Auc", "Metric", "Precision", "Recall", "accuracy"]

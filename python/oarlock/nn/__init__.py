@@ -1,8 +1,9 @@
 """Layers, and the pieces that they are made of."""
 
-from oarlock._parameter import Parameter
+from oarlock.base.framework import Parameter
 from oarlock.nn import functional, initializer, loss
-from oarlock.nn._activation import (
+from oarlock.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
+from oarlock.nn.layer.activation import (
     CELU,
     ELU,
     GELU,
@@ -30,21 +31,28 @@ from oarlock.nn._activation import (
     Tanhshrink,
     ThresholdedReLU,
 )
-from oarlock.nn._adaptive_pooling import (
-    AdaptiveAvgPool1D,
-    AdaptiveAvgPool2D,
-    AdaptiveAvgPool3D,
-    AdaptiveMaxPool1D,
-    AdaptiveMaxPool2D,
-    AdaptiveMaxPool3D,
+from oarlock.nn.layer.common import (
+    Dropout,
+    Dropout2D,
+    Dropout3D,
+    Embedding,
+    Flatten,
+    Fold,
+    Identity,
+    Linear,
+    Pad1D,
+    Pad2D,
+    Pad3D,
+    Unfold,
+    Upsample,
+    UpsamplingBilinear2D,
+    UpsamplingNearest2D,
+    ZeroPad1D,
+    ZeroPad2D,
+    ZeroPad3D,
 )
-from oarlock.nn._attention import MultiHeadAttention
-from oarlock.nn._batch_norm import BatchNorm1D, BatchNorm2D, BatchNorm3D
-from oarlock.nn._channel_dropout import Dropout2D, Dropout3D
-from oarlock.nn._clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
-from oarlock.nn._common import Dropout, Embedding, Flatten, Identity, LayerNorm, Linear
-from oarlock.nn._containers import LayerDict, LayerList, ParameterList, Sequential
-from oarlock.nn._conv import (
+from oarlock.nn.layer.container import LayerDict, LayerList, ParameterList, Sequential
+from oarlock.nn.layer.conv import (
     Conv1D,
     Conv1DTranspose,
     Conv2D,
@@ -52,10 +60,8 @@ from oarlock.nn._conv import (
     Conv3D,
     Conv3DTranspose,
 )
-from oarlock.nn._group_norm import GroupNorm, InstanceNorm1D, InstanceNorm2D, InstanceNorm3D
-from oarlock.nn._layer import Layer
-from oarlock.nn._legacy_batch_norm import BatchNorm
-from oarlock.nn._loss import (
+from oarlock.nn.layer.layers import Layer
+from oarlock.nn.layer.loss import (
     BCELoss,
     BCEWithLogitsLoss,
     CrossEntropyLoss,
@@ -65,28 +71,52 @@ from oarlock.nn._loss import (
     NLLLoss,
     SmoothL1Loss,
 )
-from oarlock.nn._padding import Pad1D, Pad2D, Pad3D, ZeroPad1D, ZeroPad2D, ZeroPad3D
-from oarlock.nn._pooling import AvgPool1D, AvgPool2D, AvgPool3D, MaxPool1D, MaxPool2D, MaxPool3D
-from oarlock.nn._resampling import (
-    Fold,
-    PixelShuffle,
-    PixelUnshuffle,
-    Unfold,
-    Upsample,
-    UpsamplingBilinear2D,
-    UpsamplingNearest2D,
+from oarlock.nn.layer.norm import (
+    BatchNorm,
+    BatchNorm1D,
+    BatchNorm2D,
+    BatchNorm3D,
+    GroupNorm,
+    InstanceNorm1D,
+    InstanceNorm2D,
+    InstanceNorm3D,
+    LayerNorm,
+    SyncBatchNorm,
 )
-from oarlock.nn._rnn import GRU, LSTM, SimpleRNN
-from oarlock.nn._rnn_cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
-from oarlock.nn._rnn_loops import RNN, BiRNN
-from oarlock.nn._sync_batch_norm import SyncBatchNorm
-from oarlock.nn._transformer import (
+from oarlock.nn.layer.pooling import (
+    AdaptiveAvgPool1D,
+    AdaptiveAvgPool2D,
+    AdaptiveAvgPool3D,
+    AdaptiveMaxPool1D,
+    AdaptiveMaxPool2D,
+    AdaptiveMaxPool3D,
+    AvgPool1D,
+    AvgPool2D,
+    AvgPool3D,
+    MaxPool1D,
+    MaxPool2D,
+    MaxPool3D,
+)
+from oarlock.nn.layer.rnn import (
+    GRU,
+    LSTM,
+    RNN,
+    BiRNN,
+    GRUCell,
+    LSTMCell,
+    RNNCellBase,
+    SimpleRNN,
+    SimpleRNNCell,
+)
+from oarlock.nn.layer.transformer import (
+    MultiHeadAttention,
     Transformer,
     TransformerDecoder,
     TransformerDecoderLayer,
     TransformerEncoder,
     TransformerEncoderLayer,
 )
+from oarlock.nn.layer.vision import PixelShuffle, PixelUnshuffle
 
 __all__ = [
     "CELU",

@@ -1,6 +1,6 @@
 """The loss layers, under the older path that programs still use."""
 
-from oarlock.nn._loss import (
+from oarlock.nn.layer.loss import (
     BCELoss,
     BCEWithLogitsLoss,
     CrossEntropyLoss,

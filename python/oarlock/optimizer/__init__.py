@@ -1,10 +1,17 @@
 """Algorithms that update parameters from their gradients."""
 
 from oarlock.optimizer import lr
-from oarlock.optimizer._adaptive import Adadelta, Adagrad, Adamax, Lamb, RMSProp
-from oarlock.optimizer._algorithms import SGD, Adam, AdamW, Momentum
-from oarlock.optimizer._base import Optimizer
-from oarlock.optimizer._lbfgs import LBFGS
+from oarlock.optimizer.adadelta import Adadelta
+from oarlock.optimizer.adagrad import Adagrad
+from oarlock.optimizer.adam import Adam
+from oarlock.optimizer.adamax import Adamax
+from oarlock.optimizer.adamw import AdamW
+from oarlock.optimizer.lamb import Lamb
+from oarlock.optimizer.lbfgs import LBFGS
+from oarlock.optimizer.momentum import Momentum
+from oarlock.optimizer.optimizer import Optimizer
+from oarlock.optimizer.rmsprop import RMSProp
+from oarlock.optimizer.sgd import SGD
 
 __all__ = [
     "LBFGS",

@@ -10,10 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-import oarlock
+from oarlock import _C
 from oarlock._C import Tensor
-from oarlock._overridable import Overridable
+from oarlock._dtypes import bfloat16, float16
+from oarlock._overrides import Overridable
 from oarlock._typing import DTypeLike
+from oarlock.tensor.creation import to_tensor
 
 Tables: TypeAlias = Mapping[str, Mapping[str, Tensor]]  # By slot, then by the owner's name.
 
@@ -43,7 +45,7 @@ def to_state_dict(tables: Tables, masters: Mapping[str, Tensor]) -> dict[str, An
 
 
 def _copy_like(value: Any, model: Tensor, key: str) -> Tensor:
-    copy = oarlock.to_tensor(value, model.dtype, model.place)
+    copy = to_tensor(value, model.dtype, model.place)
     if copy.shape != model.shape and not copy.size == model.size == 1:
         raise ValueError(f"the state '{key}' has shape {copy.shape}, expected {model.shape}")
     return copy.reshape(model.shape)
@@ -90,7 +92,7 @@ class Accumulators(Overridable):
         table = self._accumulators.setdefault(slot, {})
         if param.name not in table:
             shape = param.shape if shape is None else shape
-            value = oarlock.full(shape, fill_value, param.dtype if dtype is None else dtype)
+            value = _C.full(shape, fill_value, param.dtype if dtype is None else dtype)
             value = value.to(param.place if device is None else device)
             stem = f"{param.name}_{slot}"
             if stem in self._loaded:
@@ -120,7 +122,7 @@ class Accumulators(Overridable):
         return self._get_accumulator(name, owner)
 
     def _is_dtype_fp16_or_bf16(self, dtype: DTypeLike) -> bool:
-        return dtype in (oarlock.float16, oarlock.bfloat16)
+        return dtype in (float16, bfloat16)
 
     def _needs_master(self, param: Tensor) -> bool:
         return self._multi_precision and self._is_dtype_fp16_or_bf16(param.dtype)
@@ -152,7 +154,7 @@ class Accumulators(Overridable):
 
     def _load_accumulators(self, pairs: list[tuple[Tensor, Tensor]], stems: dict[str, Any]) -> None:
         arrays = {key: x for key, x in stems.items() if isinstance(x, Tensor | np.ndarray)}
-        self._loaded = {key: oarlock.to_tensor(x) for key, x in arrays.items()}
+        self._loaded = {key: to_tensor(x) for key, x in arrays.items()}
         for accumulator, values in pairs:
             accumulator.set_value(values)
 

@@ -7,14 +7,11 @@ for good. Steps then take the base class's way, and C++ only updates single para
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
 
-import oarlock
 from oarlock._C import (
     Tensor,
     advance_program_epoch,
@@ -23,7 +20,9 @@ from oarlock._C import (
     place_of,
     step_together,
 )
-from oarlock._conversion import to_tensor
+from oarlock._dtypes import float32, float64
+from oarlock._overrides import refuse_overrides
+from oarlock.device._replay import stepping
 from oarlock.optimizer._accumulators import (
     MASTER_SUFFIX,
     MASTERS_KEY,
@@ -31,7 +30,9 @@ from oarlock.optimizer._accumulators import (
     mismatch,
     to_state_dict,
 )
-from oarlock.optimizer._base import Group, Optimizer, Pair
+from oarlock.optimizer.optimizer import Group, Optimizer, Pair
+from oarlock.regularizer import L2Decay
+from oarlock.tensor.creation import to_tensor
 
 ParameterState: TypeAlias = tuple[Tensor, dict[str, Tensor]]  # A parameter, and its state by slot.
 
@@ -46,24 +47,6 @@ _SEE_UPDATES = (
 )
 
 
-class _Thread(threading.local):
-    collectors: tuple[list[NativeOptimizer], ...] = ()
-
-
-_thread = _Thread()
-
-
-@contextlib.contextmanager
-def stepped_optimizers() -> Iterator[list[NativeOptimizer]]:
-    """Collects the optimizers that step inside: a replay of that code needs their options."""
-    outer = _thread.collectors
-    _thread.collectors = (*outer, [])
-    try:
-        yield _thread.collectors[-1]
-    finally:
-        _thread.collectors = outer
-
-
 def attributes(*options: str) -> dict[str, str]:
     """For ``_group_options``: an option's attribute is its name after an underscore."""
     return {option: f"_{option}" for option in options}
@@ -75,7 +58,7 @@ def _fixed_part(given: list[Any]) -> list[Any]:
 
 
 def _working_dtype(parameter: Tensor) -> Any:
-    return oarlock.float64 if parameter.dtype == oarlock.float64 else oarlock.float32
+    return float64 if parameter.dtype == float64 else float32
 
 
 def _by_parameter(parameters: list[Tensor], state: dict[str, Tensor]) -> list[ParameterState]:
@@ -237,7 +220,7 @@ class NativeOptimizer(Optimizer):
 
     def step(self) -> None:
         """Updates each parameter that has a gradient, or none if memory runs out."""
-        for stepped in _thread.collectors:
+        for stepped in stepping.collectors:
             stepped.append(self)
         if not is_overridden(self):
             groups, engines = self._groups(), self._engines
@@ -455,3 +438,18 @@ class NativeOptimizer(Optimizer):
         for table in (*own.get("_accumulators", {}).values(), own.get("_master_weights", {})):
             for old in table.keys() & renamed.keys():
                 table[renamed[old]] = table.pop(old)
+
+
+def group_numbers(optimizer: NativeOptimizer, group: Group, *names: str) -> tuple[float, ...]:
+    """These options, as the group has them, or else the optimizer."""
+    own = optimizer._group_options
+    return tuple([float(group.get(name, getattr(optimizer, own[name]))) for name in names])
+
+
+def is_plain_l2(regularizer: object) -> bool:
+    return isinstance(regularizer, L2Decay) and not is_overridden(regularizer)
+
+
+def check_multi_tensor(optimizer: NativeOptimizer, use_multi_tensor: bool) -> None:
+    if use_multi_tensor:
+        refuse_overrides(optimizer, ("_multi_tensor_init", "_append_optimize_multi_tensor_op"))

@@ -1,11 +1,12 @@
 """Where the time goes: by op, by backward node, by Layer and by line."""
 
-from oarlock.profiler._events import RecordEvent, TracerEventType
-from oarlock.profiler._profiler import (
+from oarlock.profiler.profiler import (
     Profiler,
+    ProfilerState,
     ProfilerTarget,
-    SortedKeys,
     SummaryView,
     export_chrome_tracing,
+    make_scheduler,
 )
-from oarlock.profiler._schedule import ProfilerState, make_scheduler
+from oarlock.profiler.profiler_statistic import SortedKeys
+from oarlock.profiler.utils import RecordEvent, TracerEventType

@@ -1,4 +1,8 @@
 """Utilities."""
 
-from oarlock._debugging import backward_vlog_guard, capture_backward_subgraph_guard, vlog_guard
-from oarlock.utils import dlpack, unique_name
+from oarlock.autograd._debugging import (
+    backward_vlog_guard,
+    capture_backward_subgraph_guard,
+    vlog_guard,
+)
+from oarlock.utils import bwd_graph_utils, dlpack, unique_name

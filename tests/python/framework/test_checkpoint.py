@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
-from oarlock import _pickle_layouts, _pickle_writer, _stored_arrays, nn
+from oarlock import nn
+from oarlock.framework._pickle import arrays, layouts, writer
 from op_table import ALL
 from support import ROOT
 
@@ -98,7 +99,7 @@ def test_static_graph_tensors_load():
 
 
 def test_old_protocols_cut_large_arrays(monkeypatch):
-    monkeypatch.setattr(_pickle_layouts, "_MAX_PIECE_BYTES", 35)
+    monkeypatch.setattr(layouts, "_MAX_PIECE_BYTES", 35)
     big = paddle.arange(10).reshape([2, 5])
     data = saved({"big": big}, protocol=2)
     pieces = {"OriginShape": (2, 5), "slices": ["big@@.0", "big@@.1", "big@@.2"]}
@@ -196,7 +197,7 @@ ARRAYS = [
 
 @pytest.mark.parametrize("protocol", range(6))
 def test_arrays_of_every_layout(protocol, monkeypatch):
-    for module in (_stored_arrays, _pickle_writer):
+    for module in (arrays, writer):
         monkeypatch.setattr(module, "CHUNK_BYTES", 100)
     ours = saved(ARRAYS, protocol=min(max(protocol, 2), 4))
     theirs = pickle.dumps(ARRAYS, protocol)

@@ -9,6 +9,7 @@ from typing import Any
 from oarlock import _C
 from oarlock._arguments import quote
 from oarlock.device._places import DeviceLike, place_id
+from oarlock.device._replay import stepped_optimizers
 
 
 def is_cuda_graph_supported() -> bool:
@@ -33,8 +34,6 @@ class CUDAGraph:
 
     def capture_begin(self) -> None:
         """From here on, this thread's ops on the device are recorded, and do not run."""
-        from oarlock.optimizer._native import stepped_optimizers  # Which imports this package.
-
         self._native.begin_capture()
         self._optimizers = self._capturing.enter_context(stepped_optimizers())
 

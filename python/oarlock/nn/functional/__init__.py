@@ -42,18 +42,18 @@ from oarlock._C import (
     tanhshrink,
     thresholded_relu,
 )
-from oarlock.nn.functional._activation import celu, gelu, hardshrink, prelu, softshrink
-from oarlock.nn.functional._adaptive_pooling import (
-    adaptive_avg_pool1d,
-    adaptive_avg_pool2d,
-    adaptive_avg_pool3d,
-    adaptive_max_pool1d,
-    adaptive_max_pool2d,
-    adaptive_max_pool3d,
+from oarlock.nn.functional.activation import celu, gelu, hardshrink, prelu, softshrink
+from oarlock.nn.functional.common import (
+    dropout2d,
+    dropout3d,
+    fold,
+    interpolate,
+    pad,
+    unfold,
+    upsample,
+    zeropad2d,
 )
-from oarlock.nn.functional._batch_norm import batch_norm
-from oarlock.nn.functional._channel_dropout import dropout2d, dropout3d
-from oarlock.nn.functional._conv import (
+from oarlock.nn.functional.conv import (
     conv1d,
     conv1d_transpose,
     conv2d,
@@ -61,11 +61,16 @@ from oarlock.nn.functional._conv import (
     conv3d,
     conv3d_transpose,
 )
-from oarlock.nn.functional._embedding import embedding
-from oarlock.nn.functional._group_norm import group_norm, instance_norm
-from oarlock.nn.functional._loss import softmax_with_cross_entropy
-from oarlock.nn.functional._padding import pad, zeropad2d
-from oarlock.nn.functional._pooling import (
+from oarlock.nn.functional.input import embedding
+from oarlock.nn.functional.loss import softmax_with_cross_entropy
+from oarlock.nn.functional.norm import batch_norm, group_norm, instance_norm
+from oarlock.nn.functional.pooling import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
     avg_pool1d,
     avg_pool2d,
     avg_pool3d,
@@ -73,14 +78,7 @@ from oarlock.nn.functional._pooling import (
     max_pool2d,
     max_pool3d,
 )
-from oarlock.nn.functional._resampling import (
-    fold,
-    interpolate,
-    pixel_shuffle,
-    pixel_unshuffle,
-    unfold,
-    upsample,
-)
+from oarlock.nn.functional.vision import pixel_shuffle, pixel_unshuffle
 
 __all__ = [
     "adaptive_avg_pool1d",

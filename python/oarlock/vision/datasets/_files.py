@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from oarlock._C import guess_file_kind
-from oarlock._checkpoint import replacing
+from oarlock.framework.io import replacing
 
 FilePath = str | os.PathLike[str]
 _CHUNK = 1 << 20

@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
-import oarlock
+from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._C import Tensor
-from oarlock._conversion import as_array
+from oarlock._dtypes import uint8
+from oarlock.nn.functional import interpolate
+from oarlock.tensor import creation
+from oarlock.tensor._conversion import as_array
+from oarlock.tensor.attribute import is_floating_point
 from oarlock.vision._libraries import opencv, pillow
 from oarlock.vision.transforms._arguments import (
     borders,
@@ -45,7 +49,7 @@ def to_tensor(pic: Any, data_format: str = "CHW") -> Tensor:
         array = array.transpose(2, 0, 1)
     if array.dtype == np.uint8:
         array = np.divide(array, np.float32(255), dtype=np.float32, order="C")
-    return oarlock.to_tensor(np.ascontiguousarray(array))
+    return creation.to_tensor(np.ascontiguousarray(array))
 
 
 def normalize(img: Any, mean: Any, std: Any, data_format: str = "CHW", to_rgb: bool = False) -> Any:
@@ -59,9 +63,9 @@ def normalize(img: Any, mean: Any, std: Any, data_format: str = "CHW", to_rgb: b
     axis = -3 if channels_first else -1
     if isinstance(img, Tensor):
         kind_of("normalize", img)
-        img = img if oarlock.is_floating_point(img) else img.astype("float32")
+        img = img if is_floating_point(img) else img.astype("float32")
         img = img.flip(axis) if to_rgb else img
-        mean, std = oarlock.to_tensor(mean, img.dtype), oarlock.to_tensor(std, img.dtype)
+        mean, std = creation.to_tensor(mean, img.dtype), creation.to_tensor(std, img.dtype)
     else:
         if not isinstance(img, np.ndarray):
             kind_of("normalize", img)
@@ -105,12 +109,12 @@ def resize(img: Any, size: Any, interpolation: str = "bilinear") -> Any:
 def _resize_tensor(img: Tensor, size: list[int], mode: str) -> Tensor:
     if img.ndim == 3:
         return _resize_tensor(img.unsqueeze(0), size, mode).squeeze(0)
-    if oarlock.is_floating_point(img):
-        return oarlock.nn.functional.interpolate(img, size, mode=mode)
+    if is_floating_point(img):
+        return interpolate(img, size, mode=mode)
     # Fractions are cut off, as in Paddle. The margin keeps a flat area from dropping a level.
     exact = _resize_tensor(img.astype("float64"), size, mode)
     exact = exact + 1e-9 * exact.sign()
-    return (exact.clip(0, 255) if img.dtype == oarlock.uint8 else exact).astype(img.dtype)
+    return (exact.clip(0, 255) if img.dtype == uint8 else exact).astype(img.dtype)
 
 
 def crop(img: Any, top: int, left: int, height: int, width: int) -> Any:
@@ -175,8 +179,8 @@ def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -
         rows = np.pad(np.arange(height), (top, bottom), mode)
         columns = np.pad(np.arange(width), (left, right), mode)
         if kind == "tensor":
-            tall = img.index_select(oarlock.to_tensor(rows), -2)
-            return tall.index_select(oarlock.to_tensor(columns), -1)
+            tall = img.index_select(creation.to_tensor(rows), -2)
+            return tall.index_select(creation.to_tensor(columns), -1)
         array = np.asarray(img)[rows][:, columns]
         if kind == "array":
             return array
@@ -186,7 +190,7 @@ def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -
             img, pillow("pad").frombytes(img.mode, outer[::-1], array.tobytes())
         )
     if kind == "tensor":
-        color = oarlock.to_tensor(fill, img.dtype).reshape([-1, 1, 1])
+        color = creation.to_tensor(fill, img.dtype).reshape([-1, 1, 1])
         canvas = color.expand([*img.shape[:-2], *outer]).clone()
         canvas[..., top : top + height, left : left + width] = img
         return canvas
@@ -217,7 +221,7 @@ def to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
     if kind == "tensor":
         red, green, blue = img.unbind(-3)[:3]
         gray = (0.2989 * red + 0.587 * green + 0.114 * blue).astype(img.dtype)
-        return oarlock.stack([gray] * num_output_channels, -3)
+        return _C.stack([gray] * num_output_channels, -3)
     if img.dtype.kind == "f":
         gray = img[..., :3] @ np.array([0.299, 0.587, 0.114], img.dtype)
     else:  # In 15-bit fixed point, to round as OpenCV does.

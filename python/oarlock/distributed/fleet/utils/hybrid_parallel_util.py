@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from oarlock._C import Tensor
-from oarlock.distributed.stream import ReduceOp, all_reduce
+from oarlock.distributed.communication._launch import ReduceOp
+from oarlock.distributed.communication.stream.all_reduce import all_reduce
 
 
 def fused_allreduce_gradients(parameter_list: Iterable[Tensor], hcg: None) -> None:

@@ -1,0 +1,33 @@
+"""Eager mode, which is the only one, and its gradient switches."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from oarlock.autograd import enable_grad as enable_grad
+from oarlock.autograd import grad as grad
+from oarlock.autograd import is_grad_enabled as is_grad_enabled
+from oarlock.autograd import no_grad as no_grad
+from oarlock.autograd import set_grad_enabled as set_grad_enabled
+from oarlock.base import unique_name
+from oarlock.device import device_guard, get_device, set_device
+
+
+@contextlib.contextmanager
+def guard(place: Any = None) -> Iterator[None]:
+    """Inside, the names of layers and parameters count from 0 again, as in Paddle."""
+    with device_guard(get_device() if place is None else place), unique_name.guard():
+        yield
+
+
+def disable_static(place: Any = None) -> None:
+    """Chooses eager mode, the only one, and the device if one is given."""
+    if place is not None:
+        set_device(place)
+
+
+def enable_static() -> None:
+    """Refused: there is no static-graph mode."""
+    raise NotImplementedError("Oarlock has no static-graph mode; use jit.to_static")

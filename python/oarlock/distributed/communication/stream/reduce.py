@@ -1,0 +1,21 @@
+"""``reduce``, with a choice of stream."""
+
+from __future__ import annotations
+
+from oarlock._C import Tensor
+from oarlock.distributed.communication._launch import ReduceOp, launch, one_tensor, reduction_of
+from oarlock.distributed.communication._task import Task
+from oarlock.distributed.communication.group import Group
+
+
+def reduce(
+    tensor: Tensor,
+    dst: int = 0,
+    op: int = ReduceOp.SUM,
+    group: Group | None = None,
+    sync_op: bool = True,
+    use_calc_stream: bool = False,
+) -> Task | None:
+    """Gives ``dst`` the combination of all ranks' values. The others keep theirs."""
+    arguments = one_tensor("reduce", tensor), dst, reduction_of(op)
+    return launch("reduce", lambda _: arguments, group, sync_op, use_calc_stream)

@@ -1,0 +1,8 @@
+"""The model-parallel layers."""
+
+from oarlock.distributed.fleet.layers.mpu.mp_layers import (
+    ColumnParallelLinear,
+    ParallelCrossEntropy,
+    RowParallelLinear,
+    VocabParallelEmbedding,
+)

@@ -1,0 +1,1 @@
+"""``jit.save``: traces a model, and writes it as a program. ``save`` is the entry."""

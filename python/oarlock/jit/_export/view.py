@@ -1,0 +1,197 @@
+"""The copies that the saving thread works on. isolation.py leads it to them."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import contextlib
+import copy
+import dataclasses
+import operator
+import random
+import types
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock import _C
+from oarlock._C import Tensor
+from oarlock.jit._export.draws import PrivateDraws
+from oarlock.nn.layer.layers import Layer
+
+_COPIED_WHOLE = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random)
+
+
+class _Container(NamedTuple):
+    """One that was copied, with the items that it and its copy then had."""
+
+    live: Any
+    live_items: list[Any]
+    copied_items: list[Any]
+
+
+class PrivateView:
+    def __init__(
+        self, layers: Iterable[Layer], copies_tensors: bool, redirects: Callable[[Any], bool]
+    ) -> None:
+        """Layers other than these join when they are first read, and share their tensors.
+
+        ``redirects(value)`` tries to make a layer or another object come here for their attributes.
+        """
+        self.draws = PrivateDraws()
+        self._redirects = redirects
+        # Both by the id of the original, which they keep alive.
+        self._attributes: dict[int, tuple[Layer, dict[str, Any]]] = {}
+        self._copies: dict[int, tuple[Any, Any]] = {}
+        self._originals: dict[int, Tensor] = {}
+        self._helpers: dict[int, tuple[Any, dict[str, Any] | None]] = {}
+        self._containers: dict[int, _Container] = {}  # By the id of the copy.
+        self._copies_tensors = copies_tensors
+        for layer in layers:
+            self.attributes_of(layer)
+        self._copies_tensors = False
+
+    def attributes_of(self, layer: Layer) -> dict[str, Any]:
+        if id(layer) not in self._attributes:
+            live = object.__getattribute__(layer, "__dict__")
+            is_being_made = "_parameters" not in live
+            self._attributes[id(layer)] = layer, live if is_being_made else self._copy(live)
+            self._redirects(layer)
+        return self._attributes[id(layer)][1]
+
+    def attributes_of_helper(self, value: Any) -> dict[str, Any] | None:
+        """Its ``__dict__`` and slots, or None for an object that no layer has led to."""
+        if id(value) not in self._helpers:
+            return None
+        _, attributes = self._helpers[id(value)]
+        if attributes is None:  # Helpers may lead to much that the model never reads.
+            live = live_attributes(value)
+            attributes = {name: self._copy(item) for name, item in live.items()}
+            self._helpers[id(value)] = value, attributes
+        return attributes
+
+    def scopes(self) -> list[dict[str, Any]]:
+        return [attributes for _, attributes in self._attributes.values()]
+
+    def original(self, tensor: Tensor) -> Tensor:
+        return self._originals.get(id(tensor), tensor)
+
+    def private(self, tensor: Tensor) -> Tensor:
+        return self._copies.get(id(tensor), (None, tensor))[1]
+
+    def live_tensors(self) -> Iterator[Tensor]:
+        """Those that the originals of the copied lists and dicts hold now."""
+        for live, twin in list(self._copies.values()):
+            if live is not twin and isinstance(live, (dict, list, collections.deque)):
+                items = list(live.values() if isinstance(live, dict) else live)
+                yield from (item for item in items if isinstance(item, Tensor))
+
+    def has_outdated_copies(self) -> bool:
+        return not all(_holds(x.live, x.live_items) for x in self._containers.values())
+
+    @contextlib.contextmanager
+    def sharing_unchanged(self) -> Iterator[None]:
+        """Inside, the containers that this thread has only read are the originals again."""
+        scopes = [*self.scopes(), *(x for _, x in self._helpers.values() if x is not None)]
+        copies = {id(twin) for live, twin in self._copies.values() if twin is not live}
+        shared = [
+            (scope, name, twin, self._containers[id(twin)].live)
+            for scope in scopes
+            for name, twin in scope.items()
+            if id(twin) in copies and self._is_unchanged(twin, copies, set())
+        ]
+        try:
+            for scope, name, _, live in shared:
+                scope[name] = live
+            yield
+        finally:
+            for scope, name, twin, live in shared:
+                if scope.get(name) is live:
+                    scope[name] = twin
+
+    def _is_unchanged(self, value: Any, copies: set[int], seen: set[int]) -> bool:
+        if isinstance(value, tuple):
+            return all(self._is_unchanged(item, copies, seen) for item in value)
+        if id(value) not in copies or id(value) in seen:
+            return True
+        seen.add(id(value))
+        if id(value) not in self._containers or type(value).__module__.startswith("oarlock."):
+            return False
+        items = self._containers[id(value)].copied_items
+        return _holds(value, items) and self._is_unchanged(tuple(items), copies, seen)
+
+    def _copy(self, value: Any) -> Any:
+        if id(value) in self._copies:
+            return self._copies[id(value)][1]
+        kind = type(value)
+        if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make")):
+            items = getattr(kind, "_make", tuple)(map(self._copy, value))
+            return value if all(map(operator.is_, items, value)) else items
+        if issubclass(kind, Tensor):
+            if not self._copies_tensors or not value.is_leaf or _C.has_hooks(value):
+                return value
+            twin = self._remember(value, copy.deepcopy(value))
+            self._originals[id(twin)] = value
+            return twin
+        if kind in _COPIED_WHOLE:
+            return self._remember(value, copy.deepcopy(value))
+        if issubclass(kind, Layer):
+            return value
+        if issubclass(kind, (dict, list, set, collections.deque)) or _is_record(value):
+            try:
+                twin = self._copy_container(value)
+            except (AttributeError, KeyError, TypeError):  # It is frozen, as some settings are.
+                return self._remember(value, value)
+            self._containers[id(twin)] = _Container(value, _items_of(value), _items_of(twin))
+            return twin
+        if id(value) not in self._helpers and self._redirects(value):
+            self._helpers[id(value)] = value, None
+        return value  # A program may tell any other object from its copy.
+
+    def _copy_container(self, value: Any) -> Any:
+        twin = self._remember(value, copy.copy(value))
+        if isinstance(value, set):
+            return twin
+        source, target = (vars(value), vars(twin)) if _is_record(value) else (value, twin)
+        is_dict = isinstance(source, dict)
+        for key, item in list(source.items() if is_dict else enumerate(target)):
+            inner = self._copy(item)
+            if inner is not item or (is_dict and key not in target):
+                target[key] = inner
+        return twin
+
+    def _remember(self, value: Any, twin: Any) -> Any:
+        self._copies[id(value)] = value, twin
+        return twin
+
+
+def _is_record(value: Any) -> bool:
+    kind = type(value)
+    if dataclasses.is_dataclass(kind):
+        return kind.__hash__ is None and hasattr(value, "__dict__")  # Mutable, and equal by value.
+    return kind in (types.SimpleNamespace, argparse.Namespace)
+
+
+def _items_of(container: Any) -> list[Any]:
+    items = vars(container) if _is_record(container) else container
+    return [*dict.keys(items), *dict.values(items)] if isinstance(items, dict) else list(items)
+
+
+def _holds(container: Any, items: list[Any]) -> bool:
+    now = _items_of(container)
+    return len(now) == len(items) and all(map(operator.is_, now, items))
+
+
+def slots_of(kind: type) -> dict[str, Any]:
+    members = (item for owner in kind.__mro__ for item in vars(owner).items())
+    return {name: x for name, x in members if type(x) is types.MemberDescriptorType}
+
+
+def live_attributes(helper: Any) -> dict[str, Any]:
+    kind = type(helper)
+    attributes = dict(object.__getattribute__(helper, "__dict__")) if kind.__dictoffset__ else {}
+    for name, slot in slots_of(kind).items():
+        with contextlib.suppress(AttributeError):  # It is empty.
+            attributes[name] = slot.__get__(helper)
+    return attributes

@@ -1,0 +1,3 @@
+"""Constant starting values."""
+
+from oarlock.base.initializer import Constant as Constant

@@ -1,0 +1,3 @@
+"""The base of the initializers."""
+
+from oarlock.base.initializer import Initializer as Initializer

@@ -1,0 +1,3 @@
+"""The layers, by family."""
+
+from oarlock.nn.layer.layers import Layer

@@ -1,0 +1,263 @@
+"""Pooling layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oarlock._C import Tensor
+from oarlock._overrides import alias_of
+from oarlock.nn.functional import pooling
+from oarlock.nn.functional._window import Padding, Sizes
+from oarlock.nn.functional.pooling import (
+    OutputSize,
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
+from oarlock.nn.layer.layers import Layer
+
+
+class _Pool(Layer):
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None,
+        padding: Padding,
+        ceil_mode: bool,
+        data_format: str,
+        name: str | None,
+    ) -> None:
+        super().__init__()
+        self.ksize = kernel_size
+        self.stride = stride
+        self.padding = padding
+        self.ceil_mode = ceil_mode
+        self.data_format = data_format
+        self.name = name
+
+    def extra_repr(self) -> str:
+        return f"kernel_size={self.ksize}, stride={self.stride}, padding={self.padding}"
+
+
+class MaxPool2D(_Pool):
+    """The largest value in each window: ``functional.max_pool2d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format, name)
+        self.return_mask = return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        window = self.ksize, self.stride, self.padding
+        return max_pool2d(x, *window, self.return_mask, self.ceil_mode, self.data_format)
+
+
+class AvgPool2D(_Pool):
+    """The mean of each window: ``functional.avg_pool2d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format, name)
+        self.exclusive = exclusive
+        self.divisor = divisor_override
+
+    def forward(self, x: Tensor) -> Tensor:
+        window = self.ksize, self.stride, self.padding
+        return avg_pool2d(
+            x, *window, self.ceil_mode, self.exclusive, self.divisor, self.data_format
+        )
+
+
+class MaxPool3D(_Pool):
+    """The largest value in each window: ``functional.max_pool3d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format, name)
+        self.return_mask = return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        window = self.ksize, self.stride, self.padding
+        return max_pool3d(x, *window, self.return_mask, self.ceil_mode, self.data_format)
+
+
+class AvgPool3D(_Pool):
+    """The mean of each window: ``functional.avg_pool3d`` with fixed settings."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format, name)
+        self.exclusive = exclusive
+        self.divisor = divisor_override
+
+    def forward(self, x: Tensor) -> Tensor:
+        window = self.ksize, self.stride, self.padding
+        return avg_pool3d(
+            x, *window, self.ceil_mode, self.exclusive, self.divisor, self.data_format
+        )
+
+
+class MaxPool1D(_Pool):
+    """The largest value in each window: ``functional.max_pool1d`` with fixed settings."""
+
+    kernel_size = alias_of("ksize")
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, "NCL", name)
+        self.return_mask = return_mask
+
+    def forward(self, input: Tensor) -> Any:
+        window = self.ksize, self.stride, self.padding
+        return max_pool1d(input, *window, self.return_mask, self.ceil_mode)
+
+
+class AvgPool1D(_Pool):
+    """The mean of each window: ``functional.avg_pool1d`` with fixed settings."""
+
+    kernel_size = alias_of("ksize")
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        exclusive: bool = True,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, "NCL", name)
+        self.exclusive = exclusive
+
+    def forward(self, x: Tensor) -> Tensor:
+        return avg_pool1d(x, self.ksize, self.stride, self.padding, self.exclusive, self.ceil_mode)
+
+
+class _AdaptivePool(Layer):
+    def __init__(self, output_size: OutputSize, name: str | None = None) -> None:
+        super().__init__()
+        self._output_size = output_size
+        self._name = name
+
+    def extra_repr(self) -> str:
+        return f"output_size={self._output_size}"
+
+
+class AdaptiveAvgPool1D(_AdaptivePool):
+    """``functional.adaptive_avg_pool1d`` with a fixed size."""
+
+    output_size = alias_of("_output_size")
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pooling.adaptive_avg_pool1d(input, self._output_size)
+
+
+class AdaptiveAvgPool2D(_AdaptivePool):
+    """``functional.adaptive_avg_pool2d`` with a fixed size."""
+
+    output_size = alias_of("_output_size")
+
+    def __init__(
+        self, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        super().__init__(output_size, name)
+        self._data_format = data_format
+
+    def forward(self, x: Tensor) -> Tensor:
+        return pooling.adaptive_avg_pool2d(x, self._output_size, self._data_format)
+
+
+class AdaptiveAvgPool3D(_AdaptivePool):
+    """``functional.adaptive_avg_pool3d`` with a fixed size."""
+
+    output_size = alias_of("_output_size")
+
+    def __init__(
+        self, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
+    ) -> None:
+        super().__init__(output_size, name)
+        self._data_format = data_format
+
+    def forward(self, x: Tensor) -> Tensor:
+        return pooling.adaptive_avg_pool3d(x, self._output_size, self._data_format)
+
+
+class _AdaptiveMaxPool(_AdaptivePool):
+    return_indices = alias_of("_return_mask")
+
+    def __init__(
+        self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+    ) -> None:
+        super().__init__(output_size, name)
+        self._return_mask = return_mask
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, return_mask={self._return_mask}"
+
+
+class AdaptiveMaxPool1D(_AdaptiveMaxPool):
+    """``functional.adaptive_max_pool1d`` with a fixed size."""
+
+    output_size = alias_of("_output_size")
+    return_mask = alias_of("_return_mask")
+
+    def forward(self, input: Tensor) -> Any:
+        return pooling.adaptive_max_pool1d(input, self._output_size, self._return_mask)
+
+
+class AdaptiveMaxPool2D(_AdaptiveMaxPool):
+    """``functional.adaptive_max_pool2d`` with a fixed size."""
+
+    def forward(self, x: Tensor) -> Any:
+        return pooling.adaptive_max_pool2d(x, self._output_size, self._return_mask)
+
+
+class AdaptiveMaxPool3D(_AdaptiveMaxPool):
+    """``functional.adaptive_max_pool3d`` with a fixed size."""
+
+    def forward(self, x: Tensor) -> Any:
+        return pooling.adaptive_max_pool3d(x, self._output_size, self._return_mask)

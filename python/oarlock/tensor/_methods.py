@@ -1,0 +1,373 @@
+"""The methods of Tensor that are written in Python. Importing this adds them to the type."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oarlock import _C, autograd
+from oarlock._typing import ElementCount, Size, TensorLike
+from oarlock.autograd._hooks import HookHandle, checked_callable
+from oarlock.device._places import CUDAPlace, Place, moved, place_at, place_id
+from oarlock.tensor import _conversion
+from oarlock.tensor._conversion import numbers_of, whole_array
+from oarlock.tensor._in_place import become, copy_with_shape
+from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
+from oarlock.tensor.creation import to_tensor
+from oarlock.tensor.linalg import norm, t_
+from oarlock.tensor.logic import is_tensor
+from oarlock.tensor.manipulation import (
+    flatten_,
+    reshape_,
+    rot90,
+    squeeze_,
+    unique,
+    unique_consecutive,
+    unsqueeze_,
+    view,
+)
+from oarlock.tensor.math import add_n, increment
+from oarlock.tensor.search import kthvalue, nonzero, topk, where
+from oarlock.tensor.to_string import format_values
+
+if TYPE_CHECKING:
+    from oarlock._C import Tensor
+
+
+_DLPACK_CPU = (1, 0)
+_DLPACK_CUDA, _DLPACK_OTHER = 2, 12
+_ABSENT = (
+    *("block", "device", "grad_fn", "is_cuda", "itemsize", "layout", "mT", "offset", "type"),
+    *("num_shard", "placements", "process_mesh", "_local_shape", "_place_str", "_placements_str"),
+)
+_unnamed = itertools.count()
+
+
+def _absent(name: str) -> property:
+    """Stands for a read-only property of Paddle's, so that assigning it fails as it does there."""
+
+    def refuse(tensor: Tensor, *value: object) -> None:
+        raise AttributeError(f"Tensor.{name} is not supported, and cannot be read or set")
+
+    return property(refuse, refuse)
+
+
+def _checked_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be a bool, not {type(value).__name__}")
+    return value
+
+
+class TensorMethods:
+    _name: str | None
+    grad: Tensor | None
+    _persistable = False
+    # NumPy's ufuncs would drop gradients and read bfloat16 as bits, so they refuse tensors, and
+    # `array + tensor` is a tensor op. SciPy's sparse matrices go by the priority.
+    __array_ufunc__ = None
+    __array_priority__ = 1000
+    _construct = staticmethod(_conversion.construct)
+
+    @property
+    def name(self) -> str:
+        """The name under which optimizers and checkpoints know this tensor."""
+        if self._name is None:
+            self._name = f"generated_tensor_{next(_unnamed)}"
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a tensor's name is a string, not {type(name).__name__}")
+        self._name = name
+
+    @property
+    def place(self) -> Place:
+        """Where the memory is."""
+        return place_at(_C.place_of(self))
+
+    @property
+    def size(self: Any) -> ElementCount:
+        """The number of elements. ``size()`` is the shape, and ``size(dim)`` one length."""
+        count = self._numel  # While jit.save records, an object that can be called likewise.
+        count = ElementCount(count) if type(count) is int else count
+        count._shape = self.shape
+        return count
+
+    @property
+    def T(self: Any) -> Tensor:
+        """A view with the axes in reverse order."""
+        return _C.transpose(self, range(self.ndim - 1, -1, -1))
+
+    @property
+    def data(self: Any) -> Tensor:
+        """The same memory, outside the graph. Setting it shares the new value's memory instead."""
+        return self.detach()
+
+    @data.setter
+    def data(self: Any, value: Tensor) -> None:
+        if not isinstance(value, _C.Tensor):
+            raise TypeError(f"data must be a Tensor, not {type(value).__name__}")
+        if (recorder := _C.recorder()) is not None:
+            recorder.refuse("sets a tensor's data")
+        _C.replace_data(self, value)
+
+    @property
+    def trainable(self: Any) -> bool:
+        """The opposite of ``stop_gradient``."""
+        return not self.stop_gradient
+
+    @trainable.setter
+    def trainable(self: Any, value: bool) -> None:
+        self.stop_gradient = not value
+
+    @property
+    def requires_grad(self: Any) -> bool:
+        """The opposite of ``stop_gradient``."""
+        return not self.stop_gradient
+
+    @requires_grad.setter
+    def requires_grad(self: Any, value: bool) -> None:
+        self.stop_gradient = not _checked_flag("requires_grad", value)
+
+    def requires_grad_(self: Any, requires_grad: bool = True) -> Tensor:
+        """Sets ``requires_grad``, and returns this tensor."""
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def grad_(self: Any) -> Tensor | None:
+        """As ``grad``, but a tensor that is assigned shares its memory instead of being copied."""
+        return self.grad
+
+    @grad_.setter
+    def grad_(self: Any, value: Tensor) -> None:
+        if not isinstance(value, _C.Tensor):
+            raise ValueError(f"grad_ must be a Tensor, not {type(value).__name__}")
+        if not value.is_contiguous() or value.place != self.place:
+            raise ValueError(
+                "grad_ must be contiguous and on the tensor's place; grad takes a copy"
+            )
+        self.grad = value  # Checks the shape and dtype.
+        if self.grad.dtype != value.dtype:
+            raise ValueError(f"grad_ must be {self.grad.dtype}; grad takes a converted copy")
+        self.grad.data = value
+
+    @property
+    def persistable(self) -> bool:
+        """A mark for the program's own use. As in Paddle's dygraph mode, no op or file reads it."""
+        return self._persistable
+
+    @persistable.setter
+    def persistable(self, value: bool | None) -> None:
+        self._persistable = value is not None and _checked_flag("persistable", value)
+
+    def to(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+        """This tensor on a ``device``, in a ``dtype``, or as an ``other`` tensor is.
+
+        It is itself if nothing changes, unless ``copy=True`` or the dtype is a string.
+        Later ops always wait for the copy, whether it is ``blocking`` or not.
+        """
+        device, dtype, copies = _conversion.destination_of(args, kwargs)
+        result = self if device is None else moved(self, place_id(device))
+        if dtype is not None and _C.to_dtype(dtype) != self.dtype:
+            return result.astype(dtype)
+        return self.clone() if copies and result is self else result
+
+    def cuda(self: Any, device_id: int | None = None, blocking: bool = True) -> Tensor:
+        """This tensor on a GPU: by default the current one, or else the first."""
+        current = place_at(_C.get_device())
+        is_current = device_id is None and current.is_gpu_place()
+        return moved(self, place_id(current if is_current else CUDAPlace(device_id or 0)))
+
+    def element_size(self: Any) -> int:
+        """The bytes that one element takes."""
+        return _conversion.NUMPY_DTYPES[self.dtype].itemsize
+
+    def dim(self: Any) -> int:
+        """The number of axes."""
+        return self.ndim
+
+    def is_contiguous(self: Any) -> bool:
+        """Whether the elements lie in row-major order, without gaps."""
+        return _C.is_contiguous(self)
+
+    def contiguous(self: Any) -> Tensor:
+        """Makes this tensor row-major and returns it. If it was not, it stops sharing memory."""
+        row_major = _C.contiguous(self)
+        if row_major is not self:
+            if _C.recorder() is not None:
+                return become(self, "contiguous", lambda: row_major)
+            _C.move_to_copy(self, row_major)
+        return self
+
+    def is_selected_rows(self: Any) -> bool:
+        """Whether this is a row-sparse gradient, which stores only some rows of a table."""
+        return _C.is_selected_rows(self)
+
+    def is_dense(self: Any) -> bool:
+        """Whether every element is stored."""
+        return not _C.is_selected_rows(self)
+
+    def rows(self: Any) -> list[int]:
+        """Where each row of a row-sparse gradient belongs in the table. Repeats add up."""
+        return _C.rows_of(self).tolist()
+
+    def gradient(self: Any) -> Any:
+        """``.grad`` as an array, or None. A row-sparse one gives the arrays (values, rows)."""
+        if (grad := self.grad) is None:
+            return None
+        return grad.numpy() if grad.is_dense() else (grad.numpy(), _C.rows_of(grad).numpy())
+
+    def tolist(self: Any) -> Any:
+        """The values as nested lists of Python numbers."""
+        if (recorder := _C.recorder()) is not None:
+            return recorder.tolist(self)
+        return numbers_of(self).tolist()
+
+    def set_value(self: Any, value: Any) -> None:
+        """Overwrites the values, outside the graph. The shape and dtype must be the same."""
+        _C.set_value(self, value if isinstance(value, _C.Tensor) else _conversion.as_tensor(value))
+
+    def copy_(self: Any, other: TensorLike, blocking: bool = True) -> Tensor:
+        """Overwrites the values with those of ``other``, which gets no gradient through them.
+
+        As in Paddle, it takes the shape of a tensor; ``x[...] = other`` broadcasts instead. A
+        parameter stays trainable. Later ops always wait for the copy, ``blocking`` or not.
+        """
+        if not isinstance(other, _C.Tensor):
+            return _C.copy_(self, other, blocking)
+        if other.shape == self.shape or not (self.is_dense() and other.is_dense()):
+            return _C.copy_(self, other.detach(), blocking)
+        if _C.shares_memory(self) and other.size != self.size:
+            raise ValueError(
+                f"copy_: a tensor of shape {self.shape} whose memory others share cannot take the "
+                f"shape {other.shape}; x[...] = other broadcasts"
+            )
+        return copy_with_shape(self, "copy_", other.detach().to(self.place, self.dtype))
+
+    def backward(
+        self: Any,
+        grad_tensor: Tensor | None = None,
+        retain_graph: bool | None = False,
+        create_graph: bool = False,
+        *,
+        dump_backward_graph_path: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Adds this tensor's gradient to ``.grad`` of every leaf that it depends on.
+
+        ``grad_tensor`` is the starting gradient, all ones by default. The graph is freed unless
+        ``retain_graph`` is set. With ``create_graph``, each ``.grad`` can be differentiated again.
+        ``dump_backward_graph_path`` is a directory for pictures of the graph and its gradients.
+        """
+        path = dump_backward_graph_path
+        if grad_tensor is None and retain_graph is create_graph is False and path is None:
+            _C.backward([self], [], False, False, b"")
+        else:
+            retain = False if retain_graph is None else retain_graph
+            autograd.backward(
+                self, [grad_tensor], retain, create_graph, dump_backward_graph_path=path
+            )
+
+    def register_hook(self: Any, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+        """Calls ``hook`` with this tensor's summed gradient, once in each pass.
+
+        A tensor that it returns replaces the gradient. ``grad`` calls no hook of a leaf.
+        """
+        return HookHandle(_C.register_hook(self, checked_callable(hook, "a hook")))
+
+    def _register_backward_hook(self: Any, hook: Callable[[], object]) -> HookHandle:
+        """Calls ``hook`` in each ``backward``, as soon as this leaf's ``.grad`` is final."""
+        return HookHandle(_C.register_reduce_hook(self, checked_callable(hook, "a hook")))
+
+    def retain_grads(self: Any) -> None:
+        """Makes ``.grad`` of a tensor that is no leaf hold its gradient from the latest pass."""
+        _C.retain_grads(self)
+
+    def clear_gradient(self: Any, set_to_zero: bool = True) -> None:
+        """Makes ``.grad`` zeros, or None without ``set_to_zero``. The next gradient replaces it.
+
+        A row-sparse gradient always becomes None.
+        """
+        _C.clear_gradient(self, bool(set_to_zero))
+
+    clear_grad = clear_gradient
+
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if copy is False:
+            raise ValueError("converting a tensor copies it; np.from_dlpack shares its memory")
+        return self.numpy() if dtype is None else numbers_of(self).astype(dtype, copy=False)
+
+    def __dlpack__(
+        self: Any,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if not self.stop_gradient:
+            raise BufferError("a tensor with stop_gradient=False is not shared; detach() it first")
+        if not self.place.is_cpu_place():
+            raise BufferError(f"a tensor on {self.place} is not shared; move it with cpu() first")
+        if stream is not None or dl_device not in (None, _DLPACK_CPU):
+            raise BufferError(f"a CPU tensor has no stream {stream} or device {dl_device}")
+        return _C.to_dlpack(self.clone() if copy else self).__dlpack__(max_version=max_version)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        place = self.place
+        if place.is_cpu_place():
+            return _DLPACK_CPU
+        return _DLPACK_CUDA if place.is_gpu_place() else _DLPACK_OTHER, place.get_device_id()
+
+    def __iter__(self: Any) -> Iterator[Tensor]:
+        return (self[i] for i in range(len(self)))
+
+    def __reversed__(self: Any) -> Iterator[Tensor]:
+        return (self[i] for i in reversed(range(len(self))))
+
+    def __complex__(self: Any) -> complex:
+        return complex(self.item())
+
+    def __format__(self: Any, specification: str) -> str:
+        return format(self.item(), specification) if specification or self.ndim == 0 else repr(self)
+
+    def __repr__(self: Any) -> str:
+        indent = " " * len("Tensor(")
+        values = format_values(numbers_of(self), indent)
+        rows = "" if self.is_dense() else f", rows={self.rows()}"
+        return (
+            f"Tensor(shape={self.shape}, dtype={self.dtype.name.lower()}, place={self.place}, "
+            f"stop_gradient={self.stop_gradient}{rows},\n{indent}{values})"
+        )
+
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Tensor:
+        twin = memo[id(self)] = to_tensor(self, None, self.place, self.stop_gradient)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        return (
+            to_tensor,
+            (whole_array(self), None, None, self.stop_gradient),
+            vars(self),
+        )
+
+
+for _name, _member in vars(TensorMethods).items():
+    if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
+        setattr(_C.Tensor, _name, _member)
+for _method in (
+    *(nonzero, where, norm, is_tensor, is_floating_point, is_complex, is_integer, increment),
+    *(add_n, view, rot90, topk, kthvalue, unique, unique_consecutive),
+    *(reshape_, squeeze_, unsqueeze_, flatten_, t_),
+):
+    setattr(_C.Tensor, _method.__name__, _method)
+for _name in _ABSENT:
+    setattr(_C.Tensor, _name, _absent(_name))
+_C.set_hooks(Size, _conversion.as_tensor, _conversion.dtype_name, place_id)

@@ -1,0 +1,88 @@
+"""Making tensors."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock import _C
+from oarlock._C import Tensor
+from oarlock._typing import DTypeLike
+from oarlock.base.framework import Parameter
+from oarlock.base.param_attr import InitializerLike, ParamAttrLike, new_parameter, to_param_attr
+from oarlock.base.unique_name import unique_name
+from oarlock.device._places import Place, moved, place_id
+from oarlock.tensor._conversion import as_array, as_tensor
+from oarlock.tensor._in_place import copy_with_shape, store
+
+
+def to_tensor(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    place: Place | str | None = None,
+    stop_gradient: bool = True,
+) -> Tensor:
+    """A new leaf tensor with a copy of ``data``: a number, nested lists, an array or a tensor.
+
+    Arrays and tensors keep their dtype. Python floats get the default dtype, and integers int64.
+    Without ``place``, it is on the current device.
+    """
+    if isinstance(data, Tensor):
+        tensor = data.detach().clone().astype(data.dtype if dtype is None else dtype)
+    else:
+        tensor = as_tensor(data, dtype)
+    if place is not None or _C.has_devices():
+        tensor = moved(tensor, place_id(place))
+    if stop_gradient is not True:
+        tensor.stop_gradient = False if stop_gradient is None else stop_gradient
+    return tensor
+
+
+def create_parameter(
+    shape: Sequence[int],
+    dtype: DTypeLike,
+    name: str | None = None,
+    attr: ParamAttrLike = None,
+    is_bias: bool = False,
+    default_initializer: InitializerLike | None = None,
+) -> Parameter:
+    """A new trainable tensor.
+
+    The initializer of ``attr`` comes first, then ``default_initializer``. With neither, a bias is
+    zero and a weight is Xavier uniform. ``name`` counts only when there is no ``attr``.
+    """
+    options = to_param_attr(name if attr is None else attr)
+    owner = unique_name("create_parameter")
+    return new_parameter(owner, shape, dtype, options, is_bias, default_initializer)
+
+
+def assign(x: Any, output: Tensor | None = None) -> Tensor:
+    """A copy of ``x`` that gradients flow through, written to ``output`` if that is given.
+
+    An ``output`` takes the shape of ``x``, with new memory if the number of elements differs. It
+    takes the dtype too, unless it needs a gradient or keeps memory that other tensors share. As in
+    Paddle, a number becomes a vector, and Python's floats stay float64.
+    """
+    if isinstance(x, (numbers.Number, list, tuple)):
+        x = [x] if isinstance(x, numbers.Number) else x
+        if (recorder := _C.recorder()) is not None and recorder.follows(x):
+            x = recorder.assemble(x, lambda plain: to_tensor(as_array(plain)))
+        else:
+            x = as_array(x)
+    value = x if isinstance(x, Tensor) else to_tensor(x)
+    if output is None:
+        return value.clone()
+    if isinstance(output, Tensor):
+        takes_dtype = output.dtype != value.dtype and output.stop_gradient
+        if output.shape != value.shape or (takes_dtype and not _C.shares_memory(output)):
+            return copy_with_shape(output, "assign", moved(value, _C.place_of(output)))
+    return store(value, output)
+
+
+def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
+    """Each vector, repeated over the grid that all span. ``indexing='xy'`` swaps its first axes."""
+    kwargs.pop("name", None)
+    indexing = kwargs.pop("indexing", None)
+    is_listed = len(args) == 1 and isinstance(args[0], (list, tuple))
+    return _C.meshgrid(args[0] if is_listed else args, indexing or "ij", **kwargs)
