@@ -12,7 +12,7 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libhwy-d
 	ocl-icd-opencl-dev libclblast-dev libopenmpi-dev
 CXX_FILES = $(shell find include src plugins python tests bench examples -name '*.cc' -o -name '*.[ch]')
 
-.PHONY: build packages demo test sanitize fuzz cuda-check gpu-check compare lint format bench wheel clean
+.PHONY: build packages demo test sanitize fuzz cuda-check gpu-check compare lint format generate bench wheel clean
 
 build: build/build.ninja
 	cmake --build build -j $(JOBS)
@@ -104,6 +104,11 @@ format: .venv/ready
 	@scripts/install-packages clang-format
 	@clang-format -i $(CXX_FILES)
 	$(BIN)/ruff format
+
+# The API reference, the snapshot of names and the other checked-in files that follow from the code.
+generate: build
+	@scripts/install-packages universal-ctags
+	$(BIN)/python tools/generate.py
 
 # The peers were compiled to bytecode when they were installed.
 bench: build

@@ -119,11 +119,14 @@ class Row:
         name = self.name.partition("/")[0]
         return "nn.functional" + name[1:] if name.startswith("F.") else name
 
+    def callable(self, P):
+        """The function itself."""
+        return functools.reduce(getattr, self.function.split("."), P)
+
     def __call__(self, P, *arguments):
         if self.call:
             return self.call(P, *arguments)
-        function = functools.reduce(getattr, self.function.split("."), P)
-        return function(*arguments, **self.kwargs or {})
+        return self.callable(P)(*arguments, **self.kwargs or {})
 
 
 def all_rows():

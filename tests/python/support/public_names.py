@@ -1,12 +1,11 @@
 """The names that users' code can spell, and the snapshot that keeps them from going.
 
-    PYTHONPATH=tests/python .venv/bin/python -m support.public_names
-
-adds new names to the snapshot, and never drops one. A line of it is a scope and its names. Round
-brackets hold parameters. Curly ones hold C's fields or constants, which may only grow at the end.
+A line of the snapshot is a scope and its names. Round brackets hold parameters. Curly ones hold C's
+fields or constants, which may only grow at the end.
 """
 
 import ast
+import enum
 import importlib
 import inspect
 import operator
@@ -56,6 +55,30 @@ def exports_of(module):
     return {name: value for name, value in found.items() if name not in tools}
 
 
+def members_of(cls, but=()):
+    """The public names and protocols that our classes give `cls`, leaving out those of `but`."""
+    owners = [x for x in cls.__mro__ if is_ours(x) and x not in but]
+    names = {name for owner in owners for name in vars(owner)}
+    return sorted(name for name in names if is_protocol(name) or not name.startswith("_"))
+
+
+def public_values():
+    """The dotted name, owner and value of each export, and of each member of an exported class."""
+    for module in public_modules():
+        for name, value in exports_of(module).items():
+            path = f"{module.__name__}.{name}"
+            yield path, module, value
+            for member in members_of(value) if inspect.isclass(value) else ():
+                yield f"{path}.{member}", value, getattr(value, member, None)
+
+
+def paddle_names():
+    """Paddle's public names by namespace, with the namespaces spelt as Oarlock's."""
+    lines = (ROOT / "tools/paddle_names.txt").read_text().splitlines()[1:]
+    pairs = (line.replace("paddle", "oarlock", 1).split(": ") for line in lines)
+    return {namespace: names.split() for namespace, names in pairs}
+
+
 def is_protocol(name):
     """Which other special methods a class has depends on Python's version."""
     word = name.strip("_")
@@ -63,22 +86,52 @@ def is_protocol(name):
     return name == f"__{word}__" and (word in PROTOCOLS or any(map(callable, functions)))
 
 
-def parameters_of(value):
+def signature_of(value):
+    """The parameters of a function, or of a class's constructor, as a syntax tree; or None."""
     if inspect.isclass(value):
         if not (is_ours(value.__init__) or hasattr(value, "_fields")):
-            return []
+            return None
         value = value if hasattr(value, "_fields") else value.__init__
     if hasattr(value, "__nb_signature__"):
-        (stub,) = ast.parse(re.sub(r"\\\d+", "None", value.__nb_signature__[0][0]) + ": ...").body
-        return [
-            x.arg for x in stub.args.args + stub.args.kwonlyargs if x.arg not in ("self", "arg")
-        ]
-    try:
-        parameters = inspect.signature(value).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    named = (x.name for x in parameters if x.kind in (x.POSITIONAL_OR_KEYWORD, x.KEYWORD_ONLY))
-    return [name for name in named if name != "self" and not name.startswith("_")]
+        source, _, defaults = value.__nb_signature__[0]
+        source = re.sub(r"\\(\d+)", lambda at: spelling_of(defaults[int(at[1])]), source)
+    else:
+        try:
+            parameters = inspect.signature(value).parameters.values()
+        except (TypeError, ValueError):
+            return None
+        source = f"def f{inspect.Signature(map(without_annotation, parameters))}"
+    return ast.parse(source + ": ...").body[0].args
+
+
+def spelling_of(default):
+    """Source for a default, the same in every process: no addresses, and no order of a set."""
+    if isinstance(default, enum.Enum):
+        return f"{type(default).__name__}.{default.name}"
+    return repr(default) if is_plain(default) else "..."
+
+
+def is_plain(value):
+    if type(value) in (list, tuple):
+        return all(map(is_plain, value))
+    return value is None or isinstance(value, int | float | str | oarlock.dtype)
+
+
+class Source(str):
+    __repr__ = str.__str__
+
+
+def without_annotation(parameter):
+    if parameter.default is not parameter.empty:
+        parameter = parameter.replace(default=Source(spelling_of(parameter.default)))
+    return parameter.replace(annotation=parameter.empty)
+
+
+def parameters_of(value):
+    """The names that a caller can give as keywords."""
+    signature = signature_of(value)
+    names = [x.arg for x in signature.args + signature.kwonlyargs] if signature else []
+    return [name for name in names if name not in ("self", "arg") and not name.startswith("_")]
 
 
 def python_names(compact):
@@ -98,12 +151,9 @@ def python_names(compact):
             covered = bases[0].__mro__ if compact and bases else ()
             for base in bases[: 1 if compact else None]:
                 yield f"{scope}.{name}", f"<{base.__name__}", []
-            owners = [x for x in value.__mro__ if is_ours(x) and x not in covered]
-            for member in {member for owner in owners for member in vars(owner)}:
-                if is_protocol(member):
-                    yield f"{scope}.{name}", member, []
-                elif not member.startswith("_"):
-                    yield f"{scope}.{name}", member, parameters_of(getattr(value, member, None))
+            for member in members_of(value, but=covered):
+                method = None if is_protocol(member) else getattr(value, member, None)
+                yield f"{scope}.{name}", member, parameters_of(method)
 
 
 def flags():
@@ -166,6 +216,11 @@ def native_names():
             yield f"C {header}", members[0] if scope.startswith("__anon") else scope, members
 
 
+def cpp_names():
+    """What the public headers declare directly in the namespace `oarlock`."""
+    return {name for scope, name, _ in native_names() if scope == "C++ oarlock"}
+
+
 def add(names, entries):
     for scope, name, parts in entries:
         known = names.setdefault(scope, {}).setdefault(name, [])
@@ -206,7 +261,3 @@ def losses(before, now):
         else:
             found += [f"{scope}: {name} has lost {part}" for part in parts if part not in present]
     return found
-
-
-if __name__ == "__main__":
-    SNAPSHOT.write_text(written([*read(SNAPSHOT.read_text()), *current(compact=True)]))
