@@ -14,7 +14,7 @@ from oarlock._C import Tensor
 from oarlock.base.framework import Parameter
 from oarlock.device._places import moved, place_id
 from oarlock.jit._export.nests import leaves
-from oarlock.jit._export.state import Stored
+from oarlock.jit._export.tensor_table import Stored
 from oarlock.nn import Layer
 from oarlock.regularizer import L1Decay, L2Decay
 from oarlock.static import InputSpec
@@ -139,12 +139,12 @@ class TranslatedLayer(Layer):
             if not isinstance(x, Tensor):
                 raise TypeError(f"program: an input must be a Tensor, not {type(x).__name__}")
         run = functools.partial(self.__program.run, method, self.training)
-        if (recorder := _C.recorder()) is None:
+        if (exporter := _C.recorder()) is None:
             outputs = run(self.__tensors(), given)
         else:
             names = (entry["names"][0] for entry in self.__definition["tensors"])
             tensors = dict(zip(names, self.__tensors(), strict=True))
-            outputs = recorder.program(run, graph, tensors, given)
+            outputs = exporter.program(run, graph, tensors, given)
         return _nest(graph["structure"], outputs)
 
     def __tensors(self) -> list[Tensor]:

@@ -15,14 +15,14 @@ import numpy as np
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock.autograd import set_grad_enabled
-from oarlock.jit._export.control import FlowRecorder
+from oarlock.jit._export.builder import Block, ValueTable
+from oarlock.jit._export.exporter import Exporter
 from oarlock.jit._export.merge import Merged, merge, without_unused_sizes
 from oarlock.jit._export.nests import leaves, map_sorted, tensors_in
-from oarlock.jit._export.recorder import Block, Origins
 from oarlock.jit._export.refusal import Line, Refusal, refusal
-from oarlock.jit._export.shapes import FreeAxes, Shapes
-from oarlock.jit._export.sizes import is_traced
-from oarlock.jit._export.state import TensorTable, dtype_name
+from oarlock.jit._export.sample_shapes import FreeAxes, Shapes
+from oarlock.jit._export.tensor_table import TensorTable, dtype_name
+from oarlock.jit._export.traced_size import is_traced
 from oarlock.jit._guards.code import Coverage, Origin, lines_naming, names_in
 from oarlock.static import InputSpec
 from oarlock.tensor._conversion import as_tensor
@@ -33,9 +33,9 @@ _WITH_ORIGINALS = (
 )
 _ENOUGH_CALLS = 3
 # Bounds on the elements that calls compute, and on the search for sizes that suit the weights.
-_MOST_PROBE_ELEMENTS = 2**26
-_MOST_SEARCH_ELEMENTS = 2**30
-_MOST_SEARCH_CALLS = 1000
+_MAX_PROBE_ELEMENTS = 2**26
+_MAX_SEARCH_ELEMENTS = 2**30
+_MAX_SEARCH_CALLS = 1000
 
 
 class Input(NamedTuple):
@@ -93,14 +93,14 @@ class GraphMaker:
         line: Line,
         inputs: Sequence[Input],
         table: TensorTable,
-        origins: Origins,
+        values: ValueTable,
     ) -> None:
         """``function`` takes the inputs' tensors, and was defined at ``line``."""
         self._function = function
         self._line = line
         self._inputs = inputs
         self._table = table
-        self._origins = origins
+        self._values = values
         self._free = FreeAxes([item.spec for item in inputs])
         self._random = np.random.default_rng(0)
         self._given = [item.sizes for item in inputs if item.sizes is not None]
@@ -122,14 +122,14 @@ class GraphMaker:
         calls.append(again)
         limits = self._merge(calls).limits
         calls += self._calls(() if self._given else self._probes(calls[0], limits))
-        for _ in self._table.view.draws.extremes():
+        for _ in self._table.sandbox.draws.extremes():
             calls += self._if_accepted(again.shapes)
         merged = self._merge(calls)
         codes = [code for code, _, callee in Coverage(log).of(Origin.USER) if callee is None]
         self._check_copies(again, codes)
         self._check_types_of_sizes(again.shapes, codes)
         if last := self._if_accepted(calls[0].shapes, grad_enabled=False):
-            merged = self._merge(calls + last, among="under no_grad", last_has_no_grad=True)
+            merged = self._merge(calls + last, when="under no_grad", last_has_no_grad=True)
         self._failures = _Failures(self._free)  # A traceback holds its call's tensors.
         return {
             "inputs": [
@@ -143,10 +143,10 @@ class GraphMaker:
 
     def _check_copies(self, call: _Call, codes: list[CodeType]) -> None:
         """A function that has a second name for a layer's container can tell it from its copy."""
-        view = self._table.view
-        if view.has_outdated_copies() or any(names_in(code).compares_identity for code in codes):
-            with view.sharing_unchanged():
-                self._merge([call, self._call(call.shapes)], among=_WITH_ORIGINALS)
+        sandbox = self._table.sandbox
+        if sandbox.has_outdated_copies() or any(names_in(code).compares_identity for code in codes):
+            with sandbox.sharing_unchanged():
+                self._merge([call, self._call(call.shapes)], when=_WITH_ORIGINALS)
 
     def _check_types_of_sizes(self, shapes: Shapes, codes: list[CodeType]) -> None:
         """``type(n)`` tells a traced size from an int unseen, so its effect is looked for."""
@@ -184,7 +184,7 @@ class GraphMaker:
     def _search(self) -> list[_Call]:
         """Looks for free sizes that suit the weights."""
         self._spent = 0
-        while self._spent < _MOST_SEARCH_ELEMENTS and len(self._tried) < _MOST_SEARCH_CALLS:
+        while self._spent < _MAX_SEARCH_ELEMENTS and len(self._tried) < _MAX_SEARCH_CALLS:
             if (shapes := self._failures.suggest()) is None:
                 break
             if calls := self._calls([shapes]):
@@ -197,7 +197,7 @@ class GraphMaker:
         for shapes in self._free.with_sizes(base.shapes, sizes):
             pairs = zip(shapes, base.shapes, strict=True)
             growth = max(math.prod(a) / (math.prod(b) or 1) for a, b in pairs)
-            if growth * base.element_count < _MOST_PROBE_ELEMENTS:
+            if growth * base.element_count < _MAX_PROBE_ELEMENTS:
                 yield shapes
 
     def _calls(self, candidates: Iterable[Shapes], most: float = math.inf) -> list[_Call]:
@@ -225,14 +225,14 @@ class GraphMaker:
         """Integer inputs are zeros, which suit an index; or else ones, which suit a divisor."""
         made_up = [item.spec.dtype for item in self._inputs if item.example is None]
         try:
-            return self._record(shapes, integer=0, **options)
+            return self._trace(shapes, integer=0, **options)
         except Exception as error:
             if not isinstance(error, Refusal) and any("INT" in dtype.name for dtype in made_up):
                 with contextlib.suppress(ArithmeticError, IndexError, ValueError):
-                    return self._record(shapes, integer=1, **options)
+                    return self._trace(shapes, integer=1, **options)
             raise
 
-    def _record(
+    def _trace(
         self,
         shapes: Shapes,
         integer: int,
@@ -240,27 +240,27 @@ class GraphMaker:
         traces_sizes: bool = True,
         keeps_result: bool = False,
     ) -> _Call:
-        recorder = FlowRecorder(self._table, self._origins, traces_sizes)
+        exporter = Exporter(self._table, self._values, traces_sizes)
         with set_grad_enabled(True):
             tensors = [
                 self._sample(*pair, integer) for pair in zip(self._inputs, shapes, strict=True)
             ]
             try:
                 _C.set_grad_enabled(grad_enabled)
-                block, result = recorder.block(self._run, tensors)
+                block, result = exporter.block(self._run, tensors)
             except Exception:
-                self._progress = max(self._progress, recorder.next_number)
-                self._spent += recorder.element_count
-                if recorder.refusal is None:
+                self._progress = max(self._progress, exporter.next_number)
+                self._spent += exporter.element_count
+                if exporter.refusal is None:
                     raise
-        if recorder.refusal is not None:
-            raise recorder.refusal
-        if recorder.failed_line is not None:
-            raise refusal(recorder.failed_line, "fails, and a program cannot catch the error")
-        recorder.note_writes()
+        if exporter.refusal is not None:
+            raise exporter.refusal
+        if exporter.failed_line is not None:
+            raise refusal(exporter.failed_line, "fails, and a program cannot catch the error")
+        exporter.note_writes()
         places = {id(tensor): i for i, tensor in enumerate(tensors_in(result))}
         structure, kept = self._structure(result, places), result if keeps_result else None
-        return _Call(block, structure, shapes, recorder.element_count, kept)
+        return _Call(block, structure, shapes, exporter.element_count, kept)
 
     def _run(self, *tensors: Tensor) -> Any:
         """As in Paddle, a size among the results becomes a 0-d tensor."""

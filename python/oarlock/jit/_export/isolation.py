@@ -21,7 +21,7 @@ from typing import Any, Generic
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock.jit._export.draws import generator_functions
-from oarlock.jit._export.view import PrivateView, live_attributes, slots_of
+from oarlock.jit._export.sandbox import Sandbox, live_attributes, slots_of
 from oarlock.jit._guards.code import Origin, native_base, origin_of
 from oarlock.nn.layer.layers import Layer, speed_up_lookup
 
@@ -30,18 +30,18 @@ _builtin_len = len
 
 
 class _Thread(threading.local):
-    view: PrivateView | None = None
+    sandbox: Sandbox | None = None
 
 
 _thread = _Thread()
 _lock = threading.Lock()
-_view_count = 0
+_sandbox_count = 0
 _patches: list[tuple[Any, str, Any]] = []  # Each has an owner, a name, and what that stood for.
 
 
 def _get_attribute(layer: Layer, name: str) -> Any:
-    if (view := _thread.view) is not None:
-        attributes = view.attributes_of(layer)
+    if (sandbox := _thread.sandbox) is not None:
+        attributes = sandbox.attributes_of(layer)
         if name == "__dict__":
             return attributes
         value = attributes.get(name, _ABSENT)
@@ -77,12 +77,12 @@ class _LayerAttribute:
             raise AttributeError(self._name)
 
 
-def _goes_to_object(kind: type) -> bool:
+def _bypasses_getattribute(kind: type) -> bool:
     """Whether the program's methods may reach attributes by way of ``object``'s own methods."""
     owners = (x for x in kind.__mro__ if origin_of(str(x.__module__)) is Origin.USER)
     members = (member for owner in owners for member in list(vars(owner).values()))
     names = (x.__code__.co_names for x in members if type(x) is types.FunctionType)
-    return any("object" in x and not _HELPER_METHODS.keys().isdisjoint(x) for x in names)
+    return any("object" in x and not _OBJECT_METHODS.keys().isdisjoint(x) for x in names)
 
 
 def _redirect_layer(layer: Layer) -> None:
@@ -101,46 +101,48 @@ def _with_private_dict(own: Any) -> Any:
     return lambda layer, name: (_get_attribute if name == "__dict__" else own)(layer, name)
 
 
-def _private_attributes(helper: Any, name: str) -> dict[str, Any] | None:
+def _private_attributes(instance: Any, name: str) -> dict[str, Any] | None:
     """Where this thread keeps an attribute of a helper, if not in the object itself."""
-    member = inspect.getattr_static(type(helper), name, None) if _thread.view else None
+    member = inspect.getattr_static(type(instance), name, None) if _thread.sandbox else None
     is_slot = type(member) is types.MemberDescriptorType
-    if _thread.view is None or (inspect.isdatadescriptor(member) and not is_slot):
+    if _thread.sandbox is None or (inspect.isdatadescriptor(member) and not is_slot):
         return None
-    return _thread.view.attributes_of_helper(helper)
+    return _thread.sandbox.attributes_of_object(instance)
 
 
-def _get_from_helper(helper: Any, name: str) -> Any:
-    if (attributes := _private_attributes(helper, "" if name == "__dict__" else name)) is not None:
-        if name == "__dict__" and type(helper).__dictoffset__:
+def _get_from_object(instance: Any, name: str) -> Any:
+    if (
+        attributes := _private_attributes(instance, "" if name == "__dict__" else name)
+    ) is not None:
+        if name == "__dict__" and type(instance).__dictoffset__:
             return attributes
         if name in attributes:
             return attributes[name]
-        if name == "__getstate__" and _has_usual_state(type(helper)):
+        if name == "__getstate__" and _has_usual_state(type(instance)):
             return attributes.copy
-        if name in live_attributes(helper):  # This thread deleted it, or another set it since.
+        if name in live_attributes(instance):  # This thread deleted it, or another set it since.
             raise AttributeError(name)
-    return object.__getattribute__(helper, name)
+    return object.__getattribute__(instance, name)
 
 
-def _set_in_helper(helper: Any, name: str, value: Any) -> None:
-    if (attributes := _private_attributes(helper, name)) is None:
-        object.__setattr__(helper, name, value)
+def _set_in_object(instance: Any, name: str, value: Any) -> None:
+    if (attributes := _private_attributes(instance, name)) is None:
+        object.__setattr__(instance, name, value)
     else:
         attributes[name] = value
 
 
-def _delete_from_helper(helper: Any, name: str) -> None:
-    if (attributes := _private_attributes(helper, name)) is None:
-        object.__delattr__(helper, name)
+def _delete_from_object(instance: Any, name: str) -> None:
+    if (attributes := _private_attributes(instance, name)) is None:
+        object.__delattr__(instance, name)
     elif attributes.pop(name, _ABSENT) is _ABSENT:
         raise AttributeError(name)
 
 
-_HELPER_METHODS = {
-    "__getattribute__": _get_from_helper,
-    "__setattr__": _set_in_helper,
-    "__delattr__": _delete_from_helper,
+_OBJECT_METHODS = {
+    "__getattribute__": _get_from_object,
+    "__setattr__": _set_in_object,
+    "__delattr__": _delete_from_object,
 }
 
 
@@ -154,34 +156,34 @@ def _redirect(value: Any) -> bool:
     """False for an object of a library, and for one that has its own ways with attributes."""
     kind = type(value)
     if issubclass(kind, Layer):
-        if _goes_to_object(kind):
+        if _bypasses_getattribute(kind):
             _redirect_layer(value)
         return True
     owners = [x for x in kind.__mro__ if x not in (object, abc.ABC, Generic)]
     if not owners or any(origin_of(str(x.__module__)) is not Origin.USER for x in owners):
         return False
-    if native_base(kind) is not object or _is_mixed_in(kind) or _goes_to_object(kind):
+    if native_base(kind) is not object or _is_mixed_in(kind) or _bypasses_getattribute(kind):
         return False
     with _lock:
-        methods = {name: getattr(kind, name) for name in _HELPER_METHODS}
-        if any(x not in (vars(object)[name], _HELPER_METHODS[name]) for name, x in methods.items()):
+        methods = {name: getattr(kind, name) for name in _OBJECT_METHODS}
+        if any(x not in (vars(object)[name], _OBJECT_METHODS[name]) for name, x in methods.items()):
             return False
-        for name, method in _HELPER_METHODS.items():
+        for name, method in _OBJECT_METHODS.items():
             if methods[name] is not method:
                 _patch(kind, name, method)
     return True
 
 
 def _draw(module: types.ModuleType, name: str, usual: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if _thread.view is None:
+    if _thread.sandbox is None:
         return usual(*args, **kwargs)
-    return _thread.view.draws.call(module, name, args, kwargs)
+    return _thread.sandbox.draws.call(module, name, args, kwargs)
 
 
 def _traced_len(value: Any, /) -> Any:
     """The built-in ``len`` turns whatever ``__len__`` returns into a plain int."""
-    is_recorded = _C.recorder() is not None and isinstance(value, Tensor)
-    if is_recorded and type(value).__len__ is Tensor.__len__ and value.ndim > 0:
+    is_traced = _C.recorder() is not None and isinstance(value, Tensor)
+    if is_traced and type(value).__len__ is Tensor.__len__ and value.ndim > 0:
         return value.shape[0]
     return _builtin_len(value)
 
@@ -192,16 +194,16 @@ def _patch(owner: Any, name: str, value: Any) -> None:
     setattr(owner, name, value)
 
 
-def _count_view(change: int) -> None:
-    global _view_count
+def _count_sandboxes(change: int) -> None:
+    global _sandbox_count
     with _lock:
-        _view_count += change
-        if change > 0 and _view_count == 1:
+        _sandbox_count += change
+        if change > 0 and _sandbox_count == 1:
             _patch(Layer, "__getattribute__", _get_attribute)
             _patch(builtins, "len", _traced_len)
             for module, name in generator_functions():
                 _patch(module, name, functools.partial(_draw, module, name, getattr(module, name)))
-        elif _view_count == 0:
+        elif _sandbox_count == 0:
             while _patches:
                 owner, name, before = _patches.pop()
                 delattr(owner, name) if before is _ABSENT else setattr(owner, name, before)
@@ -209,13 +211,13 @@ def _count_view(change: int) -> None:
 
 
 @contextlib.contextmanager
-def private_view(layers: Iterable[Layer], copies_tensors: bool) -> Iterator[PrivateView]:
+def sandboxed(layers: Iterable[Layer], copies_tensors: bool) -> Iterator[Sandbox]:
     """Inside, this thread's draws and changes to layers are private, and ``len`` is traced."""
-    outer = _thread.view
-    _count_view(1)
+    outer = _thread.sandbox
+    _count_sandboxes(1)
     try:
-        _thread.view = PrivateView(layers, copies_tensors, _redirect)
-        yield _thread.view
+        _thread.sandbox = Sandbox(layers, copies_tensors, _redirect)
+        yield _thread.sandbox
     finally:
-        _thread.view = outer
-        _count_view(-1)
+        _thread.sandbox = outer
+        _count_sandboxes(-1)

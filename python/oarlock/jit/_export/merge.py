@@ -10,8 +10,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from oarlock.jit._export.builder import Block, Step
 from oarlock.jit._export.nests import references_in
-from oarlock.jit._export.recorder import Block, Step
 from oarlock.jit._export.refusal import Line, Refusal, current_line, refusal
 
 _ESCAPES = {
@@ -29,10 +29,10 @@ class Merged(NamedTuple):
 
 def merge(
     blocks: Sequence[Block],
-    among: str = "with the free sizes, or from one call to the next",
+    when: str = "with the free sizes, or from one call to the next",
     last_has_no_grad: bool = False,
 ) -> Merged:
-    merger = _Merger(among, last_has_no_grad)
+    merger = _Merger(when, last_has_no_grad)
     return Merged(merger.block(blocks, current_line()), merger.limits)
 
 
@@ -41,25 +41,25 @@ def _all_same(values: Sequence[Any]) -> bool:
 
 
 class _Merger:
-    def __init__(self, among: str, last_has_no_grad: bool) -> None:
+    def __init__(self, when: str, last_has_no_grad: bool) -> None:
         self.limits: set[int] = set()
-        self._among = among
+        self._when = when
         self._last_has_no_grad = last_has_no_grad
         # For each traced number, the varying sizes that it grows with.
         self._sources: dict[int, set[int]] = {}
 
-    def _parting(self, line: Line, deed: str) -> Refusal:
-        return refusal(line, f"{deed} {self._among}")
+    def _divergence(self, line: Line, action: str) -> Refusal:
+        return refusal(line, f"{action} {self._when}")
 
     def block(self, blocks: Sequence[Block], line: Line) -> Block:
         steps: list[Step] = []
         for versions in itertools.zip_longest(*(block["steps"] for block in blocks)):
             line = next(step for step in versions if step is not None)["line"]
             if not _all_same([step and (step["call"], step["results"]) for step in versions]):
-                raise self._parting(line, "runs steps that change")
+                raise self._divergence(line, "runs steps that change")
             steps.append(self._step(versions))
         if not _all_same([block["outputs"] for block in blocks]):
-            raise self._parting(line, "is followed by a return of tensors that change")
+            raise self._divergence(line, "is followed by a return of tensors that change")
         return {**blocks[0], "steps": steps}
 
     def _step(self, versions: Sequence[Step]) -> Step:
@@ -69,11 +69,13 @@ class _Merger:
         elif first["call"].startswith("size."):
             self._note_sources(versions)
         if not _all_same([(step.get("out"), step.get("graph")) for step in versions]):
-            raise self._parting(line, "uses tensors that change")
+            raise self._divergence(line, "uses tensors that change")
         if not _all_same([list(references_in(step["args"], "tensor")) for step in versions]):
-            raise self._parting(line, "uses a tensor that no recorded call made, and that changes")
+            raise self._divergence(
+                line, "uses a tensor that no recorded call made, and that changes"
+            )
         if not _all_same([step["args"] for step in versions]):
-            raise self._parting(line, "has an argument that changes")
+            raise self._divergence(line, "has an argument that changes")
         step: Step = {key: first[key] for key in ("call", "args", "out", "graph") if key in first}
         if "blocks" in first:
             nested = zip(*(version["blocks"] for version in versions), strict=True)
@@ -100,13 +102,13 @@ class _Merger:
         if not _all_same([(step["args"]["operator"], step.get("escape")) for step in versions]):
             raise refusal(
                 first["line"],
-                f"compares a size, and the answer changes {self._among}. Use static.nn.cond on "
+                f"compares a size, and the answer changes {self._when}. Use static.nn.cond on "
                 "a tensor that holds the size, such as paddle.shape(x)[0]",
             )
         xs, ys = zip(*(step["seen"] for step in versions), strict=True)
         # n // 512 is no constant, though small sizes make it look so. x.size // n may be one.
         if "escape" in first and (not _all_same(xs) or len(self._sources_of(first["args"])) == 1):
-            raise refusal(first["line"], _ESCAPES[first["escape"]].format(self._among))
+            raise refusal(first["line"], _ESCAPES[first["escape"]].format(self._when))
         if _all_same(xs) != _all_same(ys):
             limit = xs[0] if _all_same(xs) else ys[0]
             self.limits.update([limit] if type(limit) is int else [])
@@ -115,7 +117,7 @@ class _Merger:
         """A step follows its caller's mode, unless the function sets one."""
         under_no_grad = modes.pop() if self._last_has_no_grad else False
         if not _all_same(modes) or (under_no_grad and not modes[0]):
-            raise self._parting(line, "runs in a gradient mode that changes")
+            raise self._divergence(line, "runs in a gradient mode that changes")
         return {} if modes[0] and not under_no_grad else {"grad": modes[0]}
 
 

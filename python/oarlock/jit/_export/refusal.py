@@ -35,10 +35,10 @@ class Refusal(RuntimeError):
     """A function cannot be saved."""
 
 
-def refusal(line: Line, deed: str) -> Refusal:
-    """``deed`` completes "this line ..."."""
+def refusal(line: Line, action: str) -> Refusal:
+    """``action`` completes "this line ..."."""
     text = linecache.getline(line.file, line.number).strip()
-    return Refusal(f"jit.save: {line} {deed}" + (f"\n    {text}" if text else ""))
+    return Refusal(f"jit.save: {line} {action}" + (f"\n    {text}" if text else ""))
 
 
 def cause_of(error: Exception) -> str:

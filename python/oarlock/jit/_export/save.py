@@ -14,13 +14,13 @@ from typing import Any
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock.distributed import DataParallel
-from oarlock.jit._export.entries import declared_spec, entry_of, function_of, static_methods
+from oarlock.jit._export.builder import ValueTable
 from oarlock.jit._export.graph import GraphMaker
-from oarlock.jit._export.isolation import private_view
+from oarlock.jit._export.isolation import sandboxed
+from oarlock.jit._export.methods import declared_spec, entry_of, function_of, static_methods
 from oarlock.jit._export.nests import references_in
-from oarlock.jit._export.recorder import Origins
 from oarlock.jit._export.refusal import cause_of, current_line, refusal
-from oarlock.jit._export.state import Stored, TensorTable, state_of
+from oarlock.jit._export.tensor_table import Stored, TensorTable, state_of
 from oarlock.jit.marker import not_to_static
 from oarlock.jit.translated_layer import TranslatedLayer
 from oarlock.nn import Layer
@@ -51,8 +51,8 @@ def save(
         raise NotImplementedError(f"jit.save: {', '.join(unknown)} is not supported")
     if not callable(layer):
         raise TypeError(f"jit.save: expected a Layer or a function, not {type(layer).__name__}")
-    if (recorder := _C.recorder()) is not None:
-        recorder.refuse("calls jit.save")
+    if (exporter := _C.recorder()) is not None:
+        exporter.refuse("calls jit.save")
     if _C.current_cast_policy() is not None:
         raise RuntimeError(
             "jit.save: a saved program holds no automatic casts. Save it outside auto_cast, and "
@@ -71,13 +71,13 @@ def _write(
     if isinstance(target, TranslatedLayer) and input_spec is None and not skips_forward:
         definition, tensors = target._contents()
     else:
-        definition, tensors = _Export(target, input_spec).contents(skips_forward)
+        definition, tensors = _ProgramMaker(target, input_spec).contents(skips_forward)
     text = json.dumps(definition, separators=(",", ":"), allow_nan=False)
     # Copies, so that another thread's write cannot come between a checksum and its bytes.
     _C.SavedProgram(text).save([tensor.detach().clone() for tensor in tensors], prefix)
 
 
-class _Export:
+class _ProgramMaker:
     """Records each method in eval mode, and then in train mode."""
 
     def __init__(self, target: Any, input_spec: Sequence[Any] | None) -> None:
@@ -90,7 +90,7 @@ class _Export:
         self._owner = owner if isinstance(owner, Layer) else None
         self._layers = _layers_named_by(function) if self._owner is None else {"": self._owner}
         self._table = TensorTable()
-        self._origins = Origins()
+        self._values = ValueTable()
         self._makers: dict[str, GraphMaker] = {}
         self._graphs: dict[str, dict[str, Any]] = {}  # By method, then by mode.
         self._kept: list[Stored] = []
@@ -98,13 +98,13 @@ class _Export:
     def contents(self, skips_forward: bool) -> tuple[dict[str, Any], list[Tensor]]:
         with self._in_mode("eval"):
             self._table.add_state(state_of(self._layers))
-            self._record_eval(skips_forward)
+            self._trace_eval(skips_forward)
         if self._owner is not None:
             with self._refusing("train", *self._makers), self._in_mode("train"):
                 self._table.check_same_values()
                 for name in self._makers:
                     with self._refusing("train", name):
-                        self._record(name, "train")
+                        self._trace(name, "train")
         methods = dict(self._graphs)
         definition = {"tensors": [s.entry() for s in self._kept], **methods.pop("forward")}
         if methods:
@@ -115,13 +115,13 @@ class _Export:
     def _in_mode(self, mode: str) -> Iterator[None]:
         parts = [] if self._owner is None else self._owner.sublayers(include_self=True)
         # A layer's own train() or eval() may freeze or rewrite its tensors.
-        with private_view(parts, copies_tensors=any(map(_has_own_modes, parts))) as view:
-            self._table.view = view
+        with sandboxed(parts, copies_tensors=any(map(_has_own_modes, parts))) as sandbox:
+            self._table.sandbox = sandbox
             if self._owner is not None:
                 getattr(self._owner, mode)()
             yield
 
-    def _record_eval(self, skips_forward: bool) -> None:
+    def _trace_eval(self, skips_forward: bool) -> None:
         target = self._target
         methods = static_methods(target) if isinstance(target, Layer) else {}
         if skips_forward and not methods:
@@ -152,11 +152,11 @@ class _Export:
     def _add(self, name: str, function: Any, input_spec: Sequence[Any] | None) -> None:
         if name != "forward" and hasattr(TranslatedLayer, name):
             raise ValueError(f"jit.save: '{name}' would hide a method of the loaded layer")
-        maker = GraphMaker(*entry_of(function, input_spec), self._table, self._origins)
-        self._record(name, "eval", maker)
+        maker = GraphMaker(*entry_of(function, input_spec), self._table, self._values)
+        self._trace(name, "eval", maker)
         self._makers[name] = maker
 
-    def _record(self, name: str, mode: str, maker: GraphMaker | None = None) -> None:
+    def _trace(self, name: str, mode: str, maker: GraphMaker | None = None) -> None:
         before = state_of(self._layers)
         graph = (maker or self._makers[name]).graph()
         self._check_state_stays(before)
@@ -180,13 +180,13 @@ class _Export:
     def _check_state_stays(self, before: dict[str, Tensor]) -> None:
         for key, tensor in state_of(self._layers).items():
             if before.get(key) is not tensor:
-                origin = self._origins.find(tensor)
+                origin = self._values.find(tensor)
                 raise refusal(
                     current_line() if origin is None else origin.line,
                     f"leads to a new tensor being assigned to '{key}'. Write to it in place",
                 )
-        for tensor in self._table.view.live_tensors():
-            if (origin := self._origins.find(tensor)) is not None:
+        for tensor in self._table.sandbox.live_tensors():
+            if (origin := self._values.find(tensor)) is not None:
                 raise refusal(
                     origin.line,
                     "makes a tensor that is put in a layer's list or dict by way of a closure or "

@@ -10,19 +10,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from oarlock._C import Tensor
+from oarlock.jit._export.builder import Block, BlockBuilder, Value, untraced
 from oarlock.jit._export.merge import merge
 from oarlock.jit._export.nests import leaves, tensors_in, with_tensors
-from oarlock.jit._export.recorder import Block, Origin, Recorder, unrecorded
 from oarlock.jit._export.refusal import Refusal
-from oarlock.jit._export.sizes import TracedSize
-from oarlock.jit._export.state import dtype_name
-from oarlock.jit._guards.code import Origin as CodeOrigin
-from oarlock.jit._guards.code import origin_of
+from oarlock.jit._export.tensor_table import dtype_name
+from oarlock.jit._export.traced_size import TracedSize
+from oarlock.jit._guards.code import Origin, origin_of
 from oarlock.nn.layer._registry import MEMBERS
 from oarlock.nn.layer.layers import Layer
 
 # A loop need not end on made-up inputs.
-_MOST_TURNS = 256
+_MAX_ITERATIONS = 256
 # How the names start under which Python and to_static keep things for themselves.
 _CACHES = ("__", "_static_methods")
 
@@ -48,7 +47,7 @@ def _items_of(value: Any) -> list[Any]:
     """What a container or a plain object of the program's holds. Layers are scopes themselves."""
     if isinstance(value, (list, tuple, set, deque)):
         return list(value)
-    is_own = origin_of(str(type(value).__module__)) is CodeOrigin.USER
+    is_own = origin_of(str(type(value).__module__)) is Origin.USER
     if isinstance(value, types.SimpleNamespace) or (is_own and not isinstance(value, Layer)):
         value = getattr(value, "__dict__", None)
     return [*value, *value.values()] if isinstance(value, dict) else []
@@ -81,50 +80,50 @@ def _renamed(json: Any, references: Mapping[str, Any]) -> Any:
     return {key: _renamed(value, references) for key, value in json.items()}
 
 
-class FlowRecorder(Recorder):
+class Exporter(BlockBuilder):
     def cond(self, pred: Tensor, *branches: Callable[[], Any]) -> Any:
-        return unrecorded(self._cond, pred, branches)
+        return untraced(self._cond, pred, branches)
 
     def while_loop(
         self, test: Any, turn: Any, variables: list[Any], written: Sequence[Any]
     ) -> list[Any]:
-        with self._leaving_variables(written):
-            return unrecorded(self._while_loop, test, turn, variables)
+        with self._without_side_effects(written):
+            return untraced(self._while_loop, test, turn, variables)
 
     def program(
         self, run: Any, graph: Any, tensors: Mapping[str, Tensor], inputs: list[Tensor]
     ) -> list[Tensor]:
         """Calls a loaded program, whose graph becomes one step."""
 
-        def record() -> list[Tensor]:
+        def trace() -> list[Tensor]:
             references = {name: self.encode(tensor) for name, tensor in tensors.items()}
             if any("value" in reference for reference in references.values()):
                 self.refuse("calls a loaded program after replacing its tensors")
-            results = self.attempt(run, list(tensors.values()), inputs)
+            results = self.execute(run, list(tensors.values()), inputs)
             inner = {**graph, "body": _renamed(graph["body"], references)}
             return self.add("control.graph", {"inputs": self.encode(inputs)}, results, graph=inner)
 
-        return unrecorded(record)
+        return untraced(trace)
 
     def _cond(self, pred: Tensor, branches: Sequence[Callable[[], Any]]) -> Any:
         args = {"pred": self.encode(pred)}
-        with self._leaving_variables(branches):
+        with self._without_side_effects(branches):
             blocks, results = zip(*(self.block(branch, []) for branch in branches), strict=True)
-        first, second = (self._layout(result) for result in results)
+        first, second = (self._outline(result) for result in results)
         if first != second:
             self.refuse(f"has branches that return unlike things: {first} and {second}")
-        taken = tensors_in(results[0 if self.real(pred) else 1])
+        taken = tensors_in(results[0 if self.concrete(pred) else 1])
         return with_tensors(results[0], self.add("control.cond", args, taken, blocks=blocks))
 
     def _while_loop(self, test: Any, turn: Any, variables: list[Any]) -> list[Any]:
         """Records every turn, to see that they are all the same. The first two always run."""
         self.fix_ranks(variables)
         args = {"loop_vars": self.encode(tensors_in(variables))}
-        variables = with_tensors(variables, self.real(tensors_in(variables)))
+        variables = with_tensors(variables, self.concrete(tensors_in(variables)))
         first_number, failed_line = self.next_number, self.failed_line
-        turns: list[tuple[Block, Block]] = []
+        iterations: list[tuple[Block, Block]] = []
         final = None
-        while len(turns) < (_MOST_TURNS if final is None else 2):
+        while len(iterations) < (_MAX_ITERATIONS if final is None else 2):
             self.next_number = first_number
             try:
                 condition, pred = self.block(test, variables)
@@ -134,37 +133,39 @@ class FlowRecorder(Recorder):
                     final = variables
                 body, results = self.block(turn, variables)
             except Exception as error:
-                if not turns or self.refusal or isinstance(error, Refusal):
+                if not iterations or self.refusal or isinstance(error, Refusal):
                     raise
                 self.failed_line = failed_line  # The inputs are made up, and so may this turn be.
                 break
-            before, after = self._layout(variables), self._layout(results)
+            before, after = self._outline(variables), self._outline(results)
             if before != after:
                 self.refuse(
                     f"has a loop that turns {before} into {after}. What changes must be a tensor, "
                     "and keep its dtype and rank"
                 )
-            turns.append((condition, body))
+            iterations.append((condition, body))
             variables, last_number = results, self.next_number
         self.next_number = last_number
-        for blocks in zip(*turns, strict=True):
+        for blocks in zip(*iterations, strict=True):
             self._check_same(blocks)
         last = tensors_in(final or variables)
-        return with_tensors(variables, self.add("control.while_loop", args, last, blocks=turns[0]))
+        return with_tensors(
+            variables, self.add("control.while_loop", args, last, blocks=iterations[0])
+        )
 
-    def _check_same(self, turns: Sequence[Block]) -> None:
+    def _check_same(self, iterations: Sequence[Block]) -> None:
         try:
-            merge(turns, among="from one turn of a loop to the next")
+            merge(iterations, when="from one turn of a loop to the next")
         except Refusal as error:
             self.refusal = self.refusal or error
             raise
 
-    def _layout(self, nest: Any) -> Any:
+    def _outline(self, nest: Any) -> Any:
         """All that later Python code can know of a nest."""
         if isinstance(nest, dict):
-            return {key: self._layout(value) for key, value in nest.items()}
+            return {key: self._outline(value) for key, value in nest.items()}
         if isinstance(nest, (list, tuple)):
-            return [self._layout(item) for item in nest]
+            return [self._outline(item) for item in nest]
         if isinstance(nest, TracedSize):
             self.refuse("passes a size through a branch or loop. Make it a tensor, with full")
         if isinstance(nest, Tensor):
@@ -172,10 +173,10 @@ class FlowRecorder(Recorder):
         return nest if nest is None else repr(nest)
 
     @contextlib.contextmanager
-    def _leaving_variables(self, functions: Sequence[Any]) -> Iterator[None]:
+    def _without_side_effects(self, functions: Sequence[Any]) -> Iterator[None]:
         """Saving runs code that the program may skip or repeat, so that must change nothing."""
 
-        layers = self.table.view.scopes()
+        layers = self.table.sandbox.scopes()
 
         def scopes() -> list[Mapping[str, Any]]:
             modules = [getattr(function, "__globals__", {}) for function in functions]
@@ -199,10 +200,10 @@ class FlowRecorder(Recorder):
     def _is_out_of_reach(self, nest: Any) -> bool:
         """Whether it was all made in closed blocks, so that a use of it will be refused anyway."""
 
-        def origin_of_leaf(leaf: Any) -> Origin | None:
+        def origin_of_leaf(leaf: Any) -> Value | None:
             if isinstance(leaf, TracedSize):
                 return leaf.origin
-            return self.origins.find(leaf) if isinstance(leaf, Tensor) else None
+            return self.values.find(leaf) if isinstance(leaf, Tensor) else None
 
-        origins = [origin_of_leaf(leaf) for leaf in leaves(nest)]
-        return bool(origins) and all(o is not None and not self.is_visible(o) for o in origins)
+        values = [origin_of_leaf(leaf) for leaf in leaves(nest)]
+        return bool(values) and all(o is not None and not self.is_visible(o) for o in values)

@@ -51,8 +51,8 @@ class TracedSize:
 
     def tolist(self) -> Any:
         """The plain number. The bindings ask for it by this name, as they do of NumPy's."""
-        if (recorder := _C.recorder()) is not None:
-            recorder.escape(self)
+        if (exporter := _C.recorder()) is not None:
+            exporter.escape(self)
         return self.value
 
     @property
@@ -147,8 +147,8 @@ def plain(number: Any) -> Any:
 
 def _calculated(symbol: str, x: Any, y: Any, result: Any) -> Any:
     result = int(result) if symbol == "floor" else result
-    recorder = _C.recorder()
-    return result if recorder is None else recorder.calculate(symbol, x, y, result)
+    exporter = _C.recorder()
+    return result if exporter is None else exporter.calculate(symbol, x, y, result)
 
 
 def _binary(name: str, reflected: bool) -> Callable[[TracedSize, Any], Any]:
@@ -167,8 +167,8 @@ def _binary(name: str, reflected: bool) -> Callable[[TracedSize, Any], Any]:
         result = function(plain(x), plain(y))
         if name in _ARITHMETIC:
             return _calculated(_ARITHMETIC[name], x, y, result)
-        if (recorder := _C.recorder()) is not None:
-            recorder.require(_RELATIONS[name][not result], x, y)
+        if (exporter := _C.recorder()) is not None:
+            exporter.require(_RELATIONS[name][not result], x, y)
         return result
 
     return method

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     inputs: list[Input]
 
 
-class _Called(InputSpec):
+class _ObservedSpec(InputSpec):
     """A tensor of the last call. All its axes are free, and it is recorded at the sizes it had."""
 
     def __init__(self, shape: Sequence[int], dtype: Any) -> None:
@@ -93,7 +93,7 @@ def _last_call(static: Any) -> tuple[Sequence[Any], dict[str, Any]]:
     if last_call is None or (noted := last_call.read()) is None:
         return (), {}
     outline, tensors = noted
-    specs = (_Called(*tensor) for tensor in tensors)
+    specs = (_ObservedSpec(*tensor) for tensor in tensors)
     if outline is None:
         return list(specs), {}
     if any(leaf is NotImplemented for leaf in leaves(outline)):

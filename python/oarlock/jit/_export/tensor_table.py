@@ -11,7 +11,7 @@ from oarlock import _C
 from oarlock._C import Tensor
 from oarlock.base.framework import Parameter
 from oarlock.jit._export.refusal import Line, Refusal, refusal
-from oarlock.jit._export.view import PrivateView
+from oarlock.jit._export.sandbox import Sandbox
 from oarlock.nn import Layer
 
 
@@ -57,7 +57,7 @@ class Stored:
 class TensorTable:
     """The state of the layers under their keys, and whatever else the function is seen to read."""
 
-    view: PrivateView  # That of the mode being recorded.
+    sandbox: Sandbox  # That of the mode being recorded.
 
     def __init__(self) -> None:
         self._by_identity: dict[int, Stored] = {}
@@ -68,13 +68,13 @@ class TensorTable:
     def add_state(self, state: Mapping[str, Tensor]) -> None:
         self._keys.update(state)
         for key, tensor in state.items():
-            original = self.view.original(tensor)
+            original = self.sandbox.original(tensor)
             role = "parameter" if isinstance(tensor, Parameter) else "buffer"
             stored = self._by_identity.setdefault(id(original), Stored(tensor, original, [], role))
             stored.names.append(key)
 
     def find(self, tensor: Tensor) -> Stored:
-        original = self.view.original(tensor)
+        original = self.sandbox.original(tensor)
         if id(original) not in self._by_identity:
             is_trained = isinstance(tensor, Parameter) or not tensor.stop_gradient
             self._by_identity[id(original)] = self._new(original, is_trained)
@@ -83,7 +83,7 @@ class TensorTable:
     def check_same_values(self) -> None:
         """The modes share one set of tensors in the file."""
         for stored in self._by_identity.values():
-            now = self.view.private(stored.original)
+            now = self.sandbox.private(stored.original)
             if now is not stored.tensor and _contents(now) != _contents(stored.tensor):
                 raise Refusal(f"train() and eval() give '{stored.names[0]}' different values")
 
@@ -99,12 +99,12 @@ class TensorTable:
         names = (f"{role}_{serial}" for serial in self._serials)
         roots = {key.partition(".")[0] for key in self._keys}
         name = next(name for name in names if name not in roots)
-        return Stored(self.view.private(tensor), tensor, [name], role)
+        return Stored(self.sandbox.private(tensor), tensor, [name], role)
 
     def kept(self, used_names: set[str]) -> list[Stored]:
         everything = (*self._by_identity.values(), *self._literals.values())
         kept = [s for s in everything if s.names[0] in used_names or s.names[0] in self._keys]
-        _check_apart(kept)
+        _check_no_aliases(kept)
         return kept
 
 
@@ -112,7 +112,7 @@ def _contents(tensor: Tensor) -> tuple[Any, ...]:
     return tensor.dtype, tuple(tensor.shape), tensor.numpy().tobytes()
 
 
-def _check_apart(kept: list[Stored]) -> None:
+def _check_no_aliases(kept: list[Stored]) -> None:
     """Tensors are loaded apart, so a change to one would no longer reach the other."""
     used = [(stored, stored.first_use) for stored in kept if stored.first_use is not None]
     for changing in (s for s in kept if s.is_written or s.role == "parameter"):

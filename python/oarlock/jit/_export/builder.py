@@ -28,8 +28,8 @@ from oarlock.jit._export.refusal import (
     library_calls,
     refusal,
 )
-from oarlock.jit._export.sizes import TracedCount, TracedSize, is_traced, plain
-from oarlock.jit._export.state import Stored, TensorTable, dtype_name
+from oarlock.jit._export.tensor_table import Stored, TensorTable, dtype_name
+from oarlock.jit._export.traced_size import TracedCount, TracedSize, is_traced, plain
 from oarlock.tensor._conversion import array_if_pandas, as_tensor
 
 # As in the file. Until it is written, a step also has its "line".
@@ -57,7 +57,7 @@ _OPERATOR_FUNCTIONS = {
 # What these make of the result of `shape` still depends only on sizes.
 _KEEP_SIZES = {"astype", "cast", "ceil", "floor", "prod", "unbind", *_OPERATOR_FUNCTIONS.values()}
 _READS_VALUE = "reads a tensor's value"
-_NATIVE_DEEDS = {
+_ACTIONS_BY_METHOD = {
     **dict.fromkeys(
         ["numpy", "tolist", "__array__", "__dlpack__", "__repr__", "__format__"],
         _READS_VALUE,
@@ -67,7 +67,7 @@ _NATIVE_DEEDS = {
 }
 
 
-class Origin(NamedTuple):
+class Value(NamedTuple):
     """Where a tensor or a size was made."""
 
     number: int
@@ -75,21 +75,21 @@ class Origin(NamedTuple):
     line: Line
 
 
-class Origins:
+class ValueTable:
     """The origin of each living tensor that a recorded call made. It keeps none alive."""
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[weakref.ref[Tensor], Origin]] = {}
+        self._known: dict[int, tuple[weakref.ref[Tensor], Value]] = {}
 
-    def add(self, tensor: Tensor, origin: Origin) -> None:
+    def add(self, tensor: Tensor, origin: Value) -> None:
         self._known[id(tensor)] = weakref.ref(tensor), origin
 
-    def find(self, tensor: Tensor) -> Origin | None:
+    def find(self, tensor: Tensor) -> Value | None:
         reference, origin = self._known.get(id(tensor), (lambda: None, None))
         return origin if reference() is tensor else None
 
 
-def unrecorded(function: Callable[..., Any], *args: Any) -> Any:
+def untraced(function: Callable[..., Any], *args: Any) -> Any:
     return _C.call_with_recorder(None, functools.partial(function, *args))
 
 
@@ -103,11 +103,11 @@ def encode_number(number: Any) -> Any:
     return int(number) if int(number) in _INT64 else float(number)
 
 
-class Recorder:
-    def __init__(self, table: TensorTable, origins: Origins, traces_sizes: bool = True) -> None:
+class BlockBuilder:
+    def __init__(self, table: TensorTable, values: ValueTable, traces_sizes: bool = True) -> None:
         self._traces_sizes = traces_sizes
         self.table = table
-        self.origins = origins
+        self.values = values
         self.next_number = 0
         self.element_count = 0
         # The function may catch these, or see another error in their place.
@@ -129,38 +129,38 @@ class Recorder:
         try:
             given = [_C.new_handle(tensor) for tensor in tensors_in(arguments)]
             parameters = [self._define(tensor) for tensor in given]
-            result = self.recorded(function, *with_tensors(arguments, given))
+            result = self.traced(function, *with_tensors(arguments, given))
             if steps is not self._open[0]:
                 self.fix_ranks(result)
             outputs = [self.encode(tensor) for tensor in tensors_in(result)]
-            result = with_tensors(result, self.real(tensors_in(result)))
+            result = with_tensors(result, self.concrete(tensors_in(result)))
         finally:
             self._open.pop()
         return {"parameters": parameters, "steps": steps, "outputs": outputs}, result
 
-    def recorded(self, function: Callable[..., Any], *args: Any) -> Any:
+    def traced(self, function: Callable[..., Any], *args: Any) -> Any:
         return _C.call_with_recorder(self, functools.partial(function, *args))
 
     def note_writes(self) -> None:
         for stored, copy in self._copies.values():
             stored.is_written |= copy.inplace_version > 0
 
-    def _new_origin(self) -> Origin:
+    def _new_value(self) -> Value:
         for numbers in (self._from_sizes, self._free_ranks):
             numbers.discard(self.next_number)  # Each turn of a loop uses the same numbers.
         self.next_number += 1
-        return Origin(self.next_number - 1, self._open[-1], current_line())
+        return Value(self.next_number - 1, self._open[-1], current_line())
 
     def _define(self, tensor: Tensor) -> int:
-        origin = self._new_origin()
-        self.origins.add(tensor, origin)
+        origin = self._new_value()
+        self.values.add(tensor, origin)
         self.element_count += tensor.size
         return origin.number
 
-    def is_visible(self, origin: Origin) -> bool:
+    def is_visible(self, origin: Value) -> bool:
         return any(origin.steps is steps for steps in self._open)
 
-    def _reference(self, origin: Origin) -> dict[str, int]:
+    def _reference(self, origin: Value) -> dict[str, int]:
         if not self.is_visible(origin):
             self.refuse(
                 f"uses a value that {origin.line} made in an earlier call, or inside a branch or "
@@ -171,7 +171,7 @@ class Recorder:
 
     def _stored(self, tensor: Tensor) -> tuple[Stored, Tensor]:
         """The entry of a tensor from outside, and the copy that stands in for it."""
-        tensor = self.table.view.private(tensor)
+        tensor = self.table.sandbox.private(tensor)
         if id(tensor) not in self._copies:
             if not tensor.is_leaf:
                 self.refuse(
@@ -190,22 +190,24 @@ class Recorder:
     def _encode_stored(self, tensor: Tensor) -> Any:
         stored, copy = self._stored(tensor)
         reference = {"tensor": stored.names[0]}
-        if self.table.view.private(tensor).stop_gradient > stored.original.stop_gradient:
+        if self.table.sandbox.private(tensor).stop_gradient > stored.original.stop_gradient:
             # The layer's own train() or eval() froze it.
             return self.encode(self.add("detach", {"self": reference}, [copy.detach()])[0])
         return reference
 
-    def real(self, value: Any) -> Any:
+    def concrete(self, value: Any) -> Any:
         """What to compute with in place of an argument."""
         if isinstance(value, Tensor):
-            return value if self.origins.find(value) else self._stored(value)[1]
+            return value if self.values.find(value) else self._stored(value)[1]
         if isinstance(value, slice):
-            return slice(*self.real([value.start, value.stop, value.step]))
-        return map_sorted(self.real, value) if isinstance(value, (list, tuple)) else plain(value)
+            return slice(*self.concrete([value.start, value.stop, value.step]))
+        return (
+            map_sorted(self.concrete, value) if isinstance(value, (list, tuple)) else plain(value)
+        )
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, Tensor):
-            origin = self.origins.find(value)
+            origin = self.values.find(value)
             return self._reference(origin) if origin else self._encode_stored(value)
         if isinstance(value, TracedSize):
             return self._reference(value.origin)
@@ -246,8 +248,11 @@ class Recorder:
     def _encoded(self, /, **args: Any) -> dict[str, Any]:
         return {name: self.encode(value) for name, value in args.items()}
 
-    def attempt(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        args, kwargs = self.real(args), {name: self.real(value) for name, value in kwargs.items()}
+    def execute(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = (
+            self.concrete(args),
+            {name: self.concrete(value) for name, value in kwargs.items()},
+        )
         try:
             return function(*args, **kwargs)
         except Exception:
@@ -256,41 +261,43 @@ class Recorder:
 
     def _operand(self, value: Any) -> Any:
         value = array_if_pandas(value)
-        return self.recorded(as_tensor, value) if isinstance(value, np.ndarray) else value
+        return self.traced(as_tensor, value) if isinstance(value, np.ndarray) else value
 
     def _index(self, key: Any) -> list[Any]:
         def entry(item: Any) -> Any:
             item = array_if_pandas(item)
             if isinstance(item, (Sequence, np.ndarray, bool, np.bool_)) and type(item) is not str:
                 is_empty = not isinstance(item, (bool, np.bool_, np.ndarray)) and len(item) == 0
-                return self.recorded(as_tensor, item, "int64" if is_empty else None)
+                return self.traced(as_tensor, item, "int64" if is_empty else None)
             return item
 
         return [entry(item) for item in (key if isinstance(key, tuple) else (key,))]
 
     # What the bindings call.
 
-    def refuse(self, deed: str) -> NoReturn:
-        if deed == _READS_VALUE:
-            deed += (
+    def refuse(self, action: str) -> NoReturn:
+        if action == _READS_VALUE:
+            action += (
                 ", which the program would freeze. Use static.nn.cond or while_loop to act on it"
             )
-        error = refusal(current_line(), deed)
+        error = refusal(current_line(), action)
         self.refusal = self.refusal or error
         raise error
 
     def refuse_native_use(
-        self, deed: str = "calls a function that a program cannot hold"
+        self, action: str = "calls a function that a program cannot hold"
     ) -> NoReturn:
-        deeds = (_NATIVE_DEEDS[name] for name in library_calls() if name in _NATIVE_DEEDS)
-        self.refuse(next(deeds, deed))
+        actions = (
+            _ACTIONS_BY_METHOD[name] for name in library_calls() if name in _ACTIONS_BY_METHOD
+        )
+        self.refuse(next(actions, action))
 
     def function(
         self, name: str, in_place: bool, given: dict[str, Any], types: dict[str, str]
     ) -> Any:
         for key, kind in types.items():
             given[key] = self._operand(given[key]) if kind == "TensorLike" else given[key]
-        result = self.attempt(getattr(_C, name + "_" * in_place), **given)
+        result = self.execute(getattr(_C, name + "_" * in_place), **given)
         for key, kind in types.items():
             if kind == "DTypeLike" and given[key] is not None:
                 given[key] = dtype_name(given[key])
@@ -317,20 +324,20 @@ class Recorder:
             isinstance(x, (Tensor, int, float, complex, np.number, np.bool_)) for x in operands
         ):
             return NotImplemented
-        result = self.attempt(getattr(operator, name), *[_unboxed(x) for x in operands])
+        result = self.execute(getattr(operator, name), *[_unboxed(x) for x in operands])
         args = self._encoded(**dict(zip("xy", operands, strict=False)))
         return self.add(_OPERATOR_FUNCTIONS.get(name, f"operator.{name}"), args, [result])[0]
 
     def get_item(self, x: Tensor, key: Any) -> Tensor:
         index = self._index(key)
-        result = self.attempt(operator.getitem, x, tuple(index))
+        result = self.execute(operator.getitem, x, tuple(index))
         return self.add("operator.getitem", self._encoded(x=x, index=index), [result])[0]
 
     def set_item(self, x: Tensor, key: Any, value: Any) -> None:
         index, value = self._index(key), self._operand(value)
         if not isinstance(value, (Tensor, int, float, complex, np.generic)):
-            value = self.recorded(as_tensor, value, x.dtype)
-        self.attempt(operator.setitem, x, tuple(index), value)
+            value = self.traced(as_tensor, value, x.dtype)
+        self.execute(operator.setitem, x, tuple(index), value)
         self.add("operator.setitem", self._encoded(x=x, index=index, value=value))
 
     def constant(self, tensor: Tensor) -> Tensor:
@@ -343,13 +350,13 @@ class Recorder:
         if cls is not Tensor:
             self.refuse(f"makes a {cls.__name__}. Make it beforehand, or call the model once first")
         if len(args) == 1 and isinstance(args[0], Tensor):
-            return self.recorded(args[0].detach)
-        made = self.attempt(Tensor, *args)
+            return self.traced(args[0].detach)
+        made = self.execute(Tensor, *args)
         if not args:
             return self.constant(made)
         if isinstance(args[0], int):
-            return self.recorded(_C.zeros, args, made.dtype)
-        return self.recorded(lambda: as_tensor(args[0]).astype(made.dtype))
+            return self.traced(_C.zeros, args, made.dtype)
+        return self.traced(lambda: as_tensor(args[0]).astype(made.dtype))
 
     def get_attribute(self, x: Tensor, name: str) -> Any:
         if name in ("shape", "ndim"):
@@ -360,14 +367,14 @@ class Recorder:
             return Size(self._size(x, axis, size) for axis, size in enumerate(x.shape))
         if name == "_numel":
             return self._size(x, None, int(x.size))
-        if name in ("stop_gradient", "is_leaf") and self.origins.find(x) is None:
-            return getattr(self.table.view.private(x), name)
+        if name in ("stop_gradient", "is_leaf") and self.values.find(x) is None:
+            return getattr(self.table.sandbox.private(x), name)
         self.refuse_native_use(f"reads a tensor's {name}, which can differ from call to call")
 
     def set_attribute(self, x: Tensor, name: str, value: Any) -> None:
         if name != "stop_gradient":
             self.refuse(f"sets a tensor's {name}")
-        self.attempt(setattr, x, name, value)
+        self.execute(setattr, x, name, value)
         self.add("autograd.set_stop_gradient", self._encoded(x=x, value=value))
 
     def length(self, x: Tensor) -> int:
@@ -378,23 +385,23 @@ class Recorder:
 
     def item(self, x: Tensor) -> Any:
         """The one element of a tensor that holds a size, as a traced number."""
-        origin = self.origins.find(x)
+        origin = self.values.find(x)
         if origin is None or origin.number not in self._from_sizes or x.dtype.name == "BOOL":
             self.refuse(_READS_VALUE)
-        value = self.attempt(x.item)
+        value = self.execute(x.item)
         return self.calculate("+", x, 0, value) if self._traces_sizes else value
 
     # What the package's Python code calls.
 
     def tolist(self, x: Tensor) -> Any:
-        return [self.tolist(row) for row in x] if x.ndim else unrecorded(self.item, x)
+        return [self.tolist(row) for row in x] if x.ndim else untraced(self.item, x)
 
     def follows(self, data: Any) -> bool:
         return any(isinstance(leaf, (Tensor, TracedSize)) for leaf in leaves(data))
 
     def assemble(self, data: Any, convert: Callable[[Any], Tensor]) -> Tensor:
         """``convert(data)`` as steps, for data that has sizes or tensors in it."""
-        dtype = unrecorded(self.attempt, convert, data).dtype
+        dtype = untraced(self.execute, convert, data).dtype
 
         def build(part: Any) -> Tensor:
             if isinstance(part, Tensor):
@@ -408,31 +415,31 @@ class Recorder:
         return build(data)
 
     def grad(self, *given: Any) -> list[Tensor]:
-        def record() -> list[Tensor]:
+        def trace() -> list[Tensor]:
             names = ["outputs", "inputs", "grad_outputs", "create_graph", "allow_unused"]
             args = self._encoded(**dict(zip([*names, "no_grad_vars"], given, strict=True)))
-            return self.add("autograd.grad", args, self.attempt(_C.grad, *given, b""))
+            return self.add("autograd.grad", args, self.execute(_C.grad, *given, b""))
 
-        return unrecorded(record)
+        return untraced(trace)
 
     def rebind(self, x: Tensor, view: Tensor) -> None:
         """From here on, ``x`` stands for the value that ``view`` is."""
-        origin, view_origin = self.origins.find(x), self.origins.find(view)
+        origin, view_origin = self.values.find(x), self.values.find(view)
         if origin is None or view_origin is None or origin.steps is not self._open[-1]:
             self.refuse("changes the shape of a tensor from outside the function, branch or loop")
-        unrecorded(_C.rebind, x, view)
-        self.origins.add(x, view_origin)
+        untraced(_C.rebind, x, view)
+        self.values.add(x, view_origin)
 
     # Sizes.
 
     def _size(self, x: Tensor, axis: int | None, value: int) -> Any:
-        if not self._traces_sizes or self.origins.find(x) is None:  # A stored shape is fixed.
+        if not self._traces_sizes or self.values.find(x) is None:  # A stored shape is fixed.
             return value
         origin = self._size_step("size.read", value, x=x, axis=axis)
         return (TracedCount if axis is None else TracedSize)(value, origin)
 
-    def _size_step(self, call: str, value: Any, **given: Any) -> Origin:
-        args, origin = self._encoded(**given), self._new_origin()
+    def _size_step(self, call: str, value: Any, **given: Any) -> Value:
+        args, origin = self._encoded(**given), self._new_value()
         step = {"call": call, "args": args, "results": [origin.number], "line": origin.line}
         self._open[-1].append({**step, "seen": value})
         self._from_sizes.add(origin.number)
@@ -456,7 +463,7 @@ class Recorder:
     def fix_ranks(self, nest: Any) -> None:
         """Python learns the ranks of these tensors; the program then holds only for those."""
         for x in tensors_in(nest):
-            origin = self.origins.find(x)
+            origin = self.values.find(x)
             if origin is not None and origin.number in self._free_ranks:
                 (shape,) = self.add("shape", self._encoded(input=x), [_C.shape(x)])
                 self.require("==", self._size(shape, 0, x.ndim), x.ndim, escape="rank")

@@ -31,7 +31,7 @@ class _Container(NamedTuple):
     copied_items: list[Any]
 
 
-class PrivateView:
+class Sandbox:
     def __init__(
         self, layers: Iterable[Layer], copies_tensors: bool, redirects: Callable[[Any], bool]
     ) -> None:
@@ -45,7 +45,7 @@ class PrivateView:
         self._attributes: dict[int, tuple[Layer, dict[str, Any]]] = {}
         self._copies: dict[int, tuple[Any, Any]] = {}
         self._originals: dict[int, Tensor] = {}
-        self._helpers: dict[int, tuple[Any, dict[str, Any] | None]] = {}
+        self._objects: dict[int, tuple[Any, dict[str, Any] | None]] = {}
         self._containers: dict[int, _Container] = {}  # By the id of the copy.
         self._copies_tensors = copies_tensors
         for layer in layers:
@@ -60,15 +60,15 @@ class PrivateView:
             self._redirects(layer)
         return self._attributes[id(layer)][1]
 
-    def attributes_of_helper(self, value: Any) -> dict[str, Any] | None:
+    def attributes_of_object(self, value: Any) -> dict[str, Any] | None:
         """Its ``__dict__`` and slots, or None for an object that no layer has led to."""
-        if id(value) not in self._helpers:
+        if id(value) not in self._objects:
             return None
-        _, attributes = self._helpers[id(value)]
+        _, attributes = self._objects[id(value)]
         if attributes is None:  # Helpers may lead to much that the model never reads.
             live = live_attributes(value)
             attributes = {name: self._copy(item) for name, item in live.items()}
-            self._helpers[id(value)] = value, attributes
+            self._objects[id(value)] = value, attributes
         return attributes
 
     def scopes(self) -> list[dict[str, Any]]:
@@ -82,8 +82,8 @@ class PrivateView:
 
     def live_tensors(self) -> Iterator[Tensor]:
         """Those that the originals of the copied lists and dicts hold now."""
-        for live, twin in list(self._copies.values()):
-            if live is not twin and isinstance(live, (dict, list, collections.deque)):
+        for live, replica in list(self._copies.values()):
+            if live is not replica and isinstance(live, (dict, list, collections.deque)):
                 items = list(live.values() if isinstance(live, dict) else live)
                 yield from (item for item in items if isinstance(item, Tensor))
 
@@ -93,22 +93,22 @@ class PrivateView:
     @contextlib.contextmanager
     def sharing_unchanged(self) -> Iterator[None]:
         """Inside, the containers that this thread has only read are the originals again."""
-        scopes = [*self.scopes(), *(x for _, x in self._helpers.values() if x is not None)]
-        copies = {id(twin) for live, twin in self._copies.values() if twin is not live}
+        scopes = [*self.scopes(), *(x for _, x in self._objects.values() if x is not None)]
+        copies = {id(replica) for live, replica in self._copies.values() if replica is not live}
         shared = [
-            (scope, name, twin, self._containers[id(twin)].live)
+            (scope, name, replica, self._containers[id(replica)].live)
             for scope in scopes
-            for name, twin in scope.items()
-            if id(twin) in copies and self._is_unchanged(twin, copies, set())
+            for name, replica in scope.items()
+            if id(replica) in copies and self._is_unchanged(replica, copies, set())
         ]
         try:
             for scope, name, _, live in shared:
                 scope[name] = live
             yield
         finally:
-            for scope, name, twin, live in shared:
+            for scope, name, replica, live in shared:
                 if scope.get(name) is live:
-                    scope[name] = twin
+                    scope[name] = replica
 
     def _is_unchanged(self, value: Any, copies: set[int], seen: set[int]) -> bool:
         if isinstance(value, tuple):
@@ -131,42 +131,42 @@ class PrivateView:
         if issubclass(kind, Tensor):
             if not self._copies_tensors or not value.is_leaf or _C.has_hooks(value):
                 return value
-            twin = self._remember(value, copy.deepcopy(value))
-            self._originals[id(twin)] = value
-            return twin
+            replica = self._remember(value, copy.deepcopy(value))
+            self._originals[id(replica)] = value
+            return replica
         if kind in _COPIED_WHOLE:
             return self._remember(value, copy.deepcopy(value))
         if issubclass(kind, Layer):
             return value
-        if issubclass(kind, (dict, list, set, collections.deque)) or _is_record(value):
+        if issubclass(kind, (dict, list, set, collections.deque)) or _is_namespace(value):
             try:
-                twin = self._copy_container(value)
+                replica = self._copy_container(value)
             except (AttributeError, KeyError, TypeError):  # It is frozen, as some settings are.
                 return self._remember(value, value)
-            self._containers[id(twin)] = _Container(value, _items_of(value), _items_of(twin))
-            return twin
-        if id(value) not in self._helpers and self._redirects(value):
-            self._helpers[id(value)] = value, None
+            self._containers[id(replica)] = _Container(value, _items_of(value), _items_of(replica))
+            return replica
+        if id(value) not in self._objects and self._redirects(value):
+            self._objects[id(value)] = value, None
         return value  # A program may tell any other object from its copy.
 
     def _copy_container(self, value: Any) -> Any:
-        twin = self._remember(value, copy.copy(value))
+        replica = self._remember(value, copy.copy(value))
         if isinstance(value, set):
-            return twin
-        source, target = (vars(value), vars(twin)) if _is_record(value) else (value, twin)
+            return replica
+        source, target = (vars(value), vars(replica)) if _is_namespace(value) else (value, replica)
         is_dict = isinstance(source, dict)
         for key, item in list(source.items() if is_dict else enumerate(target)):
             inner = self._copy(item)
             if inner is not item or (is_dict and key not in target):
                 target[key] = inner
-        return twin
+        return replica
 
-    def _remember(self, value: Any, twin: Any) -> Any:
-        self._copies[id(value)] = value, twin
-        return twin
+    def _remember(self, value: Any, replica: Any) -> Any:
+        self._copies[id(value)] = value, replica
+        return replica
 
 
-def _is_record(value: Any) -> bool:
+def _is_namespace(value: Any) -> bool:
     kind = type(value)
     if dataclasses.is_dataclass(kind):
         return kind.__hash__ is None and hasattr(value, "__dict__")  # Mutable, and equal by value.
@@ -174,7 +174,7 @@ def _is_record(value: Any) -> bool:
 
 
 def _items_of(container: Any) -> list[Any]:
-    items = vars(container) if _is_record(container) else container
+    items = vars(container) if _is_namespace(container) else container
     return [*dict.keys(items), *dict.values(items)] if isinstance(items, dict) else list(items)
 
 
@@ -188,10 +188,10 @@ def slots_of(kind: type) -> dict[str, Any]:
     return {name: x for name, x in members if type(x) is types.MemberDescriptorType}
 
 
-def live_attributes(helper: Any) -> dict[str, Any]:
-    kind = type(helper)
-    attributes = dict(object.__getattribute__(helper, "__dict__")) if kind.__dictoffset__ else {}
+def live_attributes(instance: Any) -> dict[str, Any]:
+    kind = type(instance)
+    attributes = dict(object.__getattribute__(instance, "__dict__")) if kind.__dictoffset__ else {}
     for name, slot in slots_of(kind).items():
         with contextlib.suppress(AttributeError):  # It is empty.
-            attributes[name] = slot.__get__(helper)
+            attributes[name] = slot.__get__(instance)
     return attributes

@@ -25,7 +25,7 @@ _FURTHER_SIZES += [(1, 64), (2, 128), (1, 224), (3, 256)]
 _SCANNED_SIZES = [*range(1, 65), 72, 80, 84, 96, 100, 112, 128, 160, 192, 224, 227, 256, 299, 320]
 _SCANNED_SIZES += [384, 448, 512]
 _LARGEST_SIZE = 1025
-_MOST_FREE_ELEMENTS = 2**22
+_MAX_FREE_ELEMENTS = 2**22
 
 
 class FreeAxes:
@@ -56,7 +56,7 @@ class FreeAxes:
 
     def _is_small(self, shapes: Shapes) -> bool:
         free = ([shape[a] for j, a in self.axes if j == i] for i, shape in enumerate(shapes))
-        return all(math.prod(sizes) <= _MOST_FREE_ELEMENTS for sizes in free)
+        return all(math.prod(sizes) <= _MAX_FREE_ELEMENTS for sizes in free)
 
     def with_sizes(self, base: Shapes, sizes: Iterable[int]) -> Iterator[Shapes]:
         """``base`` with each size on each group of axes."""
