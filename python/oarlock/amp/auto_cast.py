@@ -8,6 +8,7 @@ from typing import Any
 
 from oarlock import _C, nn
 from oarlock._arguments import quote
+from oarlock._nests import as_optional_list
 from oarlock._typing import DTypeLike
 from oarlock.amp._support import half_dtype, name_of, takes_effect, warn_of_no_effect
 from oarlock.base._cast_policy import casting
@@ -78,12 +79,8 @@ _OTHER_NORMS = (nn.LayerNorm, nn.InstanceNorm1D, nn.InstanceNorm2D, nn.InstanceN
 _KEPT_IN_FLOAT32 = {"float16": _BATCH_NORMS + _OTHER_NORMS, "bfloat16": _BATCH_NORMS}
 
 
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-
-
 def _checked(role: str, given: Any, kind: type) -> list[Any]:
-    items = _listed(given)
+    items = as_optional_list(given)
     for item in items:
         if not isinstance(item, kind):
             raise TypeError(
@@ -95,7 +92,7 @@ def _checked(role: str, given: Any, kind: type) -> list[Any]:
 def _layers_to_cast(layers: list[nn.Layer], dtype: str, excluded: Any) -> list[nn.Layer]:
     classes: list[type] = list(_KEPT_IN_FLOAT32[dtype])
     spared: set[int] = set()
-    for item in _listed(excluded):
+    for item in as_optional_list(excluded):
         if isinstance(item, nn.Layer):
             spared.update(map(id, item.sublayers(include_self=True)))
         elif isinstance(item, type) and issubclass(item, nn.Layer):

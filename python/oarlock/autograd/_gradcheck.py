@@ -7,32 +7,21 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._nests import as_list, tensors_in
 
 
 class GradcheckError(AssertionError):
     """A gradient disagrees with finite differences."""
 
 
-def _holds_tensor(value: object) -> bool:
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, (list, tuple)):
-        return any(map(_holds_tensor, value))
-    return isinstance(value, Tensor)
-
-
 def _tensors_among(values: Sequence[Any], role: str) -> list[Tensor | None]:
     for i, value in enumerate(values):
-        if not isinstance(value, Tensor) and _holds_tensor(value):
+        if not isinstance(value, Tensor) and tensors_in(value):
             raise TypeError(
                 f"gradcheck: {role} {i} is a {type(value).__name__} of tensors, which would go "
                 f"unchecked; make each tensor an {role} of its own"
             )
     return [value if isinstance(value, Tensor) else None for value in values]
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, (list, tuple)) else [value]
 
 
 def gradcheck(
@@ -52,12 +41,12 @@ def gradcheck(
     Returns True, or raises a GradcheckError that names the wrong derivative; with
     ``raise_exception=False`` it returns False instead.
     """
-    arguments = _listed(inputs)
+    arguments = as_list(inputs)
 
     def call(tensors: list[Tensor | None]) -> list[Tensor | None]:
         pairs = zip(tensors, arguments, strict=True)
         outputs = func(*(given if tensor is None else tensor for tensor, given in pairs))
-        return _tensors_among(_listed(outputs), "output")
+        return _tensors_among(as_list(outputs), "output")
 
     failure = _C.gradcheck(call, _tensors_among(arguments, "input"), order, eps, atol, rtol)
     if failure and raise_exception:

@@ -13,8 +13,8 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._nests import split_nest
 from oarlock.autograd._hooks import checked_callable
-from oarlock.autograd._nests import split_nest
 
 _TWISTER_BYTES = 625 * 4  # The words of a Mersenne Twister, and its position.
 

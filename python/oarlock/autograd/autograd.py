@@ -10,12 +10,13 @@ import numpy as np
 from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._C import Tensor
+from oarlock._nests import as_list
 from oarlock._typing import Size
 
 
 def tensor_list(value: object, caller: str, role: str) -> list[Tensor]:
     """A tensor, or a list or tuple of them, as a list."""
-    tensors: list[Any] = list(value) if isinstance(value, (list, tuple)) else [value]
+    tensors = as_list(value)
     for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{caller}: {role} must be tensors, not {type(tensor).__name__}")

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._nests import Skeleton, split_nest
 from oarlock.autograd._kept_numbers import may_keep_numbers
-from oarlock.autograd._nests import Skeleton, split_nest
 
 
 class _Setting:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._nests import tensors_in
 from oarlock.autograd import enable_grad
 from oarlock.distributed.communication.group import (
     Group,
@@ -97,7 +98,7 @@ class DataParallel(Layer):
         if self._epoch != _C.program_epoch():
             self._follow_changes()
         outputs = self._layers(*inputs, **kwargs)
-        self._native.mark_forward(list(_tensors_in(outputs)))
+        self._native.mark_forward(tensors_in(outputs, Mapping))
         return outputs
 
     def _follow_changes(self) -> None:
@@ -141,14 +142,6 @@ class DataParallel(Layer):
 
     def __reduce_ex__(self, protocol: Any) -> NoReturn:
         raise TypeError("a DataParallel cannot be copied or pickled; use its `_layers`")
-
-
-def _tensors_in(nest: Any) -> Iterator[Tensor]:
-    if isinstance(nest, Tensor):
-        yield nest
-    elif isinstance(nest, Mapping | list | tuple):
-        for item in nest.values() if isinstance(nest, Mapping) else nest:
-            yield from _tensors_in(item)
 
 
 def _holders_of(parameters: Iterable[Tensor]) -> list[DataParallel]:

@@ -13,12 +13,12 @@ import numpy as np
 
 from oarlock._arguments import quote
 from oarlock._C import Tensor
+from oarlock._nests import as_optional_list, leaves
 from oarlock.autograd import no_grad
 from oarlock.distributed import DataParallel, barrier
 from oarlock.framework.io import are_parted, load, save_together
 from oarlock.hapi import _job
 from oarlock.hapi._events import Events
-from oarlock.hapi._nests import as_list, leaves
 from oarlock.hapi.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
 from oarlock.hapi.model_summary import summary
 from oarlock.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
@@ -30,7 +30,7 @@ from oarlock.tensor.creation import to_tensor
 
 
 def _tensors(values: Any) -> list[Tensor]:
-    return [x.detach() if isinstance(x, Tensor) else to_tensor(x) for x in as_list(values)]
+    return [x.detach() if isinstance(x, Tensor) else to_tensor(x) for x in as_optional_list(values)]
 
 
 def _batches(
@@ -88,8 +88,8 @@ class Model:
         self._parallel: DataParallel | None = None
         self.mode = "train"
         self.stop_training = self._was_stopped = False
-        self._inputs = as_list(inputs)
-        self._labels = as_list(labels)
+        self._inputs = as_optional_list(inputs)
+        self._labels = as_optional_list(labels)
         self._seen_inputs: list[InputSpec] = []
         self._optimizer: Any = None
         self._loss: Callable[..., Any] | None = None
@@ -105,13 +105,13 @@ class Model:
         """Sets what training needs. ``loss`` is called with the outputs, then the labels."""
         if loss is not None and not callable(loss):
             raise TypeError(f"prepare: loss must be a Layer or a function, got {quote(loss)}")
-        for metric in as_list(metrics):
+        for metric in as_optional_list(metrics):
             if not isinstance(metric, Metric):
                 raise AssertionError(f"prepare: {type(metric).__name__} is not a Metric")
         level = amp_configs.get("level", "O1") if isinstance(amp_configs, Mapping) else amp_configs
         if level not in (None, "O0"):
             raise NotImplementedError(f"prepare: amp_configs={quote(amp_configs)} is not supported")
-        self._optimizer, self._loss, self._metrics = optimizer, loss, as_list(metrics)
+        self._optimizer, self._loss, self._metrics = optimizer, loss, as_optional_list(metrics)
         self._wrap_network()
 
     def _wrap_network(self) -> None:
@@ -143,15 +143,17 @@ class Model:
             self._seen_inputs = [
                 InputSpec([None, *x.shape[1:]] if x.ndim else [], x.dtype) for x in tensors
             ]
-        return as_list((self.network if self._parallel is None else self._parallel)(*tensors))
+        return as_optional_list(
+            (self.network if self._parallel is None else self._parallel)(*tensors)
+        )
 
     def _score(self, mode: str, inputs: Any, labels: Any) -> tuple[list[Tensor], list[Any]]:
         fields = self._forward(mode, inputs) + _tensors(labels)
-        losses = [] if self._loss is None else as_list(self._loss(*fields))
+        losses = [] if self._loss is None else as_optional_list(self._loss(*fields))
         scores = []
         with no_grad():
             for metric in self._metrics:
-                computed = as_list(metric.compute(*fields))
+                computed = as_optional_list(metric.compute(*fields))
                 scores.append(
                     metric.update(*(x.numpy() if isinstance(x, Tensor) else x for x in computed))
                 )
@@ -193,7 +195,7 @@ class Model:
             return [output.numpy() for output in self._forward("test", inputs)]
 
     def _metrics_name(self) -> list[str]:
-        names = [name for metric in self._metrics for name in as_list(metric.name())]
+        names = [name for metric in self._metrics for name in as_optional_list(metric.name())]
         return names if self._loss is None else ["loss", *names]
 
     def _reset_metrics(self) -> None:
@@ -217,7 +219,13 @@ class Model:
             losses = result[0] if self._metrics else result
             logs["loss"] = [float(np.mean(loss)) for loss in losses]
         for metric in self._metrics:
-            logs.update(zip(as_list(metric.name()), as_list(metric.accumulate()), strict=True))
+            logs.update(
+                zip(
+                    as_optional_list(metric.name()),
+                    as_optional_list(metric.accumulate()),
+                    strict=True,
+                )
+            )
 
     def _run_pass(
         self,
@@ -232,7 +240,7 @@ class Model:
         logs: dict[str, Any] = {}
         self._reset_metrics()
         for step, batch in enumerate(itertools.islice(batches, limit)):
-            fields = leaves(batch)
+            fields = leaves(batch, key=None, mappings=Mapping)
             events(f"{mode}_batch_begin", step, logs)
             try:
                 result = run(step, fields[:inputs], fields[inputs:])
@@ -288,14 +296,14 @@ class Model:
         """
         if accumulate_grad_batches < 1 or (eval_freq < 1 and eval_data is not None):
             raise ValueError("fit: eval_freq and accumulate_grad_batches must be at least 1")
-        sizes = as_list(batch_size)
+        sizes = as_optional_list(batch_size)
         batches = _batches(train_data, sizes[0], num_workers, shuffle, drop_last)
         held_out = None if eval_data is None else _all_batches(eval_data, sizes[-1], num_workers)
         length, steps = self._count_steps(batches), self._count_steps(batches, num_iters)
         if num_iters is not None and length:
             epochs = -(-num_iters // length)
 
-        chosen = as_list(callbacks)
+        chosen = as_optional_list(callbacks)
         for default in (ModelCheckpoint(save_freq, save_dir), LRScheduler()):
             if not any(isinstance(given, type(default)) for given in chosen):
                 chosen.append(default)
@@ -349,7 +357,7 @@ class Model:
     ) -> dict[str, Any]:
         """The metrics over all of the data, and, as in Paddle, the ``loss`` of its last batch."""
         names = self._metrics_name()
-        events = Events(self, as_list(callbacks), log_freq, verbose, metrics=names)
+        events = Events(self, as_optional_list(callbacks), log_freq, verbose, metrics=names)
         logs = self._evaluate(_all_batches(eval_data, batch_size, num_workers), events, num_iters)
         if not logs:
             raise ValueError("evaluate: eval_data has no batches")
@@ -366,7 +374,7 @@ class Model:
     ) -> list[Any]:
         """For each output, a tuple with an array per batch; or with ``stack_outputs`` one array."""
         batches = _all_batches(test_data, batch_size, num_workers)
-        events = Events(self, as_list(callbacks), 10, verbose, metrics=[])
+        events = Events(self, as_optional_list(callbacks), 10, verbose, metrics=[])
         results: list[list[np.ndarray]] = []
         events("predict_begin", {"steps": self._count_steps(batches)})
         logs = self._run_pass(

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._C import Tensor
+from oarlock._nests import as_optional_list, map_to_plain, tensors_in
 from oarlock.autograd import no_grad
-from oarlock.hapi._nests import as_list, leaves
 from oarlock.nn import Layer, LayerList, Sequential
 from oarlock.static import InputSpec
 from oarlock.tensor._conversion import NUMPY_DTYPES
@@ -33,7 +33,7 @@ def _example(size: Any, dtype: Any) -> Any:
     """Tensors for a shape, an ``InputSpec``, or nested lists of those. A free size becomes 1."""
     if isinstance(size, InputSpec):
         return _example(size.shape, dtype or size.dtype)
-    sizes = as_list(size)
+    sizes = as_optional_list(size)
     if not all(n is None or isinstance(n, numbers.Integral) for n in sizes):
         if not isinstance(size, list | tuple):
             raise ValueError(f"summary: {quote(size)} is no shape")
@@ -48,16 +48,12 @@ def _example(size: Any, dtype: Any) -> Any:
     return _C.full(shape, 0.5).astype(dtype or _C.get_default_dtype())
 
 
-def _shapes(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _shapes(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_shapes(item) for item in value]
-    return list(value.shape) if isinstance(value, Tensor) else []
+def _shapes(nest: Any) -> Any:
+    return map_to_plain(lambda x: list(x.shape) if isinstance(x, Tensor) else [], nest)
 
 
 def _megabytes(nest: Any) -> float:
-    tensors = [x for x in leaves(nest) if isinstance(x, Tensor)]
+    tensors = tensors_in(nest, Mapping)
     return sum(x.size * NUMPY_DTYPES[x.dtype].itemsize for x in tensors) / 2**20
 
 
@@ -112,7 +108,7 @@ def summary(
     """
     if input_size is None and input is None:
         raise ValueError("summary: give input_size or input")
-    arguments = as_list(_example(input_size, dtypes)) if input is None else [input]
+    arguments = as_optional_list(_example(input_size, dtypes)) if input is None else [input]
     rows = _observe(net, arguments)
     parameters = [parameter for row in rows for parameter in row.parameters]
     total = sum(parameter.size for parameter in parameters)

@@ -93,3 +93,12 @@ def test_gradients_both_ways_from_a_state_with_lengths(kind):
             ends.append(loss().item())
         slope = (parameter.grad * direction).sum().item()
         assert slope == pytest.approx((ends[0] - ends[1]) / 2e-6, abs=1e-6)
+
+
+def test_states_in_a_dict_are_matched_by_key():
+    def cell(x, states):
+        return x, {"b": states["b"] + 10, "a": states["a"] + 1}
+
+    start = {"a": paddle.zeros([2, 1]), "b": paddle.full([2, 1], 100.0)}
+    _, end = nn.RNN(cell, is_reverse=True)(paddle.ones([2, 2, 1]), start, paddle.to_tensor([2, 1]))
+    assert {key: x.tolist() for key, x in end.items()} == {"a": [[2], [1]], "b": [[120], [110]]}

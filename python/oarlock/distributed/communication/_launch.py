@@ -8,6 +8,7 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._nests import as_list
 from oarlock.distributed.communication._task import Task, open_tasks
 from oarlock.distributed.communication.group import Group, group_or_all, takes_part
 
@@ -27,7 +28,7 @@ def reduction_of(op: int) -> _C.Reduction:
 
 
 def tensor_list(caller: str, given: Any) -> list[Tensor]:
-    listed = list(given) if isinstance(given, list | tuple) else [given]
+    listed = as_list(given)
     for x in listed:
         if not isinstance(x, Tensor):
             raise TypeError(f"{caller}: needs a Tensor, got {type(x).__name__}")

@@ -8,12 +8,14 @@ from typing import IO, Any
 import numpy as np
 
 from oarlock._C import Tensor
+from oarlock._nests import any_leaf
 from oarlock.framework._pickle.arrays import JoinedArray, StoredArray, tensor_on
 from oarlock.framework._pickle.machine import resolved
 from oarlock.framework._pickle.reader import HOLDERS, substitute, unpickle
 from oarlock.framework._pickle.writer import ArrayToWrite, dump
 from oarlock.tensor._conversion import TENSOR_DTYPES
 from oarlock.tensor.creation import to_tensor
+from oarlock.tensor.logic import is_tensor
 
 _NAME_TABLE = "StructuredToParameterName@@"
 _PIECE_TABLE = "UnpackBigParamInfor@@"
@@ -21,22 +23,11 @@ _PIECE_TABLE = "UnpackBigParamInfor@@"
 _MAX_PIECE_BYTES = 2**30 - 1
 
 
-def _holds_tensor(node: Any, seen: set[int]) -> bool:
-    if not isinstance(node, dict | list | tuple):
-        return isinstance(node, Tensor)
-    if id(node) in seen:
-        return False
-    seen.add(id(node))
-    items = node.values() if isinstance(node, dict) else node
-    if set(map(type, items)) <= {int, float, str}:  # Spares a long history a call for each item.
-        return False
-    return any(_holds_tensor(item, seen) for item in items)
-
-
 def _is_state_dict(obj: Any) -> bool:
     seen: set[int] = set()
     return isinstance(obj, dict) and all(
-        isinstance(value, Tensor) or (isinstance(value, dict) and not _holds_tensor(value, seen))
+        isinstance(value, Tensor)
+        or (isinstance(value, dict) and not any_leaf(is_tensor, value, seen))
         for value in obj.values()
     )
 

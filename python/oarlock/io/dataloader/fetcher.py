@@ -12,6 +12,7 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._nests import map_to_plain
 from oarlock.device._places import moved, place_id
 from oarlock.io.dataloader.batch_sampler import in_batches
 from oarlock.io.dataloader.dataset import IterableDataset, TensorDataset
@@ -44,15 +45,13 @@ def _collate(samples: Sequence[Any]) -> Any:
 
 def to_tensors(batch: Any, place: Any) -> Any:
     """The batch with tensors for its arrays, on that device or else the current one."""
-    if isinstance(batch, Tensor):
-        return moved(batch.detach(), place_id(place))
-    if isinstance(batch, np.ndarray):
-        return to_tensor(batch, place=place)
-    if isinstance(batch, Mapping):
-        return {key: to_tensors(field, place) for key, field in batch.items()}
-    if isinstance(batch, list | tuple):
-        return [to_tensors(field, place) for field in batch]
-    return batch
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, Tensor):
+            return moved(leaf.detach(), place_id(place))
+        return to_tensor(leaf, place=place) if isinstance(leaf, np.ndarray) else leaf
+
+    return map_to_plain(convert, batch)
 
 
 def _is_plain_columns(dataset: Any) -> bool:

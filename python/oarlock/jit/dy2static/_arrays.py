@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oarlock._C import Tensor
-from oarlock.autograd._nests import map_nest
+from oarlock._nests import any_leaf, map_nest
 from oarlock.tensor.creation import to_tensor
 
 
@@ -16,16 +16,10 @@ def _is_numeric(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
 
 
-def _holds_array(value: Any) -> bool:
-    if isinstance(value, (list, tuple, dict)):
-        return any(map(_holds_array, value.values() if isinstance(value, dict) else value))
-    return _is_numeric(value)
-
-
 def holds_array(nest: Any) -> bool:
     """Whether lists, tuples and dicts hold an array of numbers."""
     try:
-        return _holds_array(nest)
+        return any_leaf(_is_numeric, nest)
     except RecursionError:
         return False
 

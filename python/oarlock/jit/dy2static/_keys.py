@@ -117,15 +117,6 @@ def _parts_of(value: Any) -> Iterator[Any]:
             yield from _parts_of(item)
 
 
-def containers_in(value: Any) -> Iterator[int]:
-    """The addresses of the lists and dicts in a nest."""
-    if isinstance(value, (list, dict)):
-        yield id(value)
-    if isinstance(value, (list, tuple, dict)):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from containers_in(item)
-
-
 class Numbering:
     """Gives each key a number that no other ever gets. It forgets all when it is full."""
 

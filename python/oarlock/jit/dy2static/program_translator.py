@@ -15,12 +15,12 @@ from typing import Any
 from oarlock import _C
 from oarlock._arguments import TOO_DEEP, quote
 from oarlock._C import Report, Tensor
-from oarlock.autograd._nests import map_nest, split_nest
+from oarlock._nests import map_nest, mutable_ids, split_nest
 from oarlock.device._replay import stepped_optimizers
 from oarlock.jit._guards.code import Coverage
 from oarlock.jit._guards.states import State, States
 from oarlock.jit.dy2static._arrays import call_with_tensors, holds_array
-from oarlock.jit.dy2static._keys import NoKey, Numbering, containers_in, identities_in, key_of
+from oarlock.jit.dy2static._keys import NoKey, Numbering, identities_in, key_of
 from oarlock.nn import Layer
 
 _ONLY_TENSORS = 0
@@ -233,8 +233,8 @@ class StaticFunction:
             if any(map(reach.reads_attributes_of, tensors)):
                 _C.note_effect("it uses the name or an attribute of a tensor among its arguments")
             # A skipped call would return a copy.
-            if not (reach.addresses | {*containers_in((args, kwargs))}).isdisjoint(
-                containers_in(result)
+            if not (reach.addresses | {*mutable_ids((args, kwargs))}).isdisjoint(
+                mutable_ids(result)
             ):
                 _C.note_effect("it returns a list or a dict that it did not make")
         return outputs, label, state.guards if is_covered else None, self._states.obstacle

@@ -9,9 +9,9 @@ from typing import Any
 from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._C import Tensor
+from oarlock._nests import tensors_in
 from oarlock._overrides import derived, is_overridden
 from oarlock._typing import DTypeLike
-from oarlock.autograd._nests import map_nest
 from oarlock.base.initializer import Constant
 from oarlock.base.param_attr import ParamAttr, ParamAttrLike
 from oarlock.nn import functional as F
@@ -20,12 +20,6 @@ from oarlock.nn.layer.layers import Layer
 
 WEIGHT_NAMES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 _GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
-
-
-def tensors_in(nest: Any) -> list[Tensor]:
-    leaves: list[Any] = []
-    map_nest(leaves.append, nest)
-    return [x for x in leaves if isinstance(x, Tensor)]
 
 
 def _filled(shape: Any, dtype: Any, batch: int, value: float) -> Any:

@@ -7,8 +7,7 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor, recorder
-from oarlock.autograd._nests import map_nest
-from oarlock.nn.layer._rnn_cells import tensors_in
+from oarlock._nests import tensors_in, with_tensors
 from oarlock.nn.layer.layers import Layer
 from oarlock.static.nn.control_flow import while_loop
 from oarlock.tensor.search import where
@@ -17,7 +16,7 @@ from oarlock.tensor.search import where
 def _zip_nests(combine: Callable[[Sequence[Tensor]], Tensor], nests: Sequence[Any]) -> Any:
     """Makes one nest of several like ones, by combining the tensors in the same place."""
     groups = zip(*map(tensors_in, nests), strict=True)
-    return map_nest(lambda x: combine(next(groups)) if isinstance(x, Tensor) else x, nests[0])
+    return with_tensors(nests[0], map(combine, groups))
 
 
 def _advanced(active: Tensor, new_states: Any, old_states: Any) -> Any:
@@ -45,9 +44,7 @@ def _run(
         states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1 - axis)
 
     def step(t: Any, slices: Sequence[Tensor], states: Any) -> tuple[Any, Any]:
-        parts = iter(slices)
-        given = map_nest(lambda x: next(parts) if isinstance(x, Tensor) else x, inputs)
-        output, new_states = cell(given, states, **kwargs)
+        output, new_states = cell(with_tensors(inputs, slices), states, **kwargs)
         if sequence_length is not None:
             new_states = _advanced(sequence_length > t, new_states, states)
         return output, new_states

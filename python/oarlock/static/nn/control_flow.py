@@ -8,6 +8,7 @@ from typing import Any
 from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._C import Tensor
+from oarlock._nests import as_list
 
 
 def _checked_predicate(caller: str, pred: Any) -> Any:
@@ -66,8 +67,7 @@ def while_loop(
         return _checked_predicate("while_loop", cond(*variables))
 
     def turn(*variables: Any) -> list[Any]:
-        results = body(*variables)
-        results = list(results) if isinstance(results, (list, tuple)) else [results]
+        results = as_list(body(*variables))
         if len(results) != len(variables):
             raise ValueError(
                 f"while_loop: body returned {len(results)} values for {len(variables)} loop_vars"
