@@ -11,9 +11,9 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._nests import leaves
 from oarlock.base.framework import Parameter
 from oarlock.device._places import moved, place_id
-from oarlock.jit._export.nests import leaves
 from oarlock.jit._export.tensor_table import Stored
 from oarlock.nn import Layer
 from oarlock.regularizer import L1Decay, L2Decay

@@ -1,94 +1,199 @@
-"""Recording the steps that hold blocks: branches, loops, and programs that were loaded."""
+"""Turns what one call of a function does with tensors into steps.
+
+While a thread has an exporter, the bindings send it every use of a tensor (see
+python/bindings/exporter.h). The exporter runs the op, appends a step, and returns the result.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import operator
-import types
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
+import numpy as np
+
+from oarlock import _C
 from oarlock._C import Tensor
-from oarlock.jit._export.builder import Block, BlockBuilder, Value, untraced
+from oarlock._nests import leaves, tensors_in, with_tensors
+from oarlock._typing import Size
+from oarlock.jit._export.builder import (
+    OPERATOR_FUNCTIONS,
+    READS_VALUE,
+    BlockBuilder,
+    Value,
+    untraced,
+)
 from oarlock.jit._export.merge import merge
-from oarlock.jit._export.nests import leaves, tensors_in, with_tensors
-from oarlock.jit._export.refusal import Refusal
+from oarlock.jit._export.refusal import Refusal, library_calls
+from oarlock.jit._export.side_effects import Snapshot
+from oarlock.jit._export.steps import Block, with_references
 from oarlock.jit._export.tensor_table import dtype_name
-from oarlock.jit._export.traced_size import TracedSize
-from oarlock.jit._guards.code import Origin, origin_of
-from oarlock.nn.layer._registry import MEMBERS
-from oarlock.nn.layer.layers import Layer
+from oarlock.jit._export.traced_size import TracedSize, is_traced, plain
+from oarlock.tensor._conversion import array_if_pandas, as_tensor
 
 # A loop need not end on made-up inputs.
 _MAX_ITERATIONS = 256
-# How the names start under which Python and to_static keep things for themselves.
-_CACHES = ("__", "_static_methods")
 
-
-def _cell_contents(function: Any) -> dict[str, Any]:
-    contents = {}
-    names = getattr(getattr(function, "__code__", None), "co_freevars", ())
-    for name, cell in zip(names, getattr(function, "__closure__", None) or (), strict=False):
-        with contextlib.suppress(ValueError):  # It is not yet assigned.
-            contents[name] = cell.cell_contents
-    return contents
-
-
-def _named_globals(function: Any) -> dict[str, Any]:
-    codes = [code] if (code := getattr(function, "__code__", None)) else []
-    for code in codes:
-        codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
-    scope = getattr(function, "__globals__", {})
-    return {name: scope[name] for code in codes for name in code.co_names if name in scope}
-
-
-def _items_of(value: Any) -> list[Any]:
-    """What a container or a plain object of the program's holds. Layers are scopes themselves."""
-    if isinstance(value, (list, tuple, set, deque)):
-        return list(value)
-    is_own = origin_of(str(type(value).__module__)) is Origin.USER
-    if isinstance(value, types.SimpleNamespace) or (is_own and not isinstance(value, Layer)):
-        value = getattr(value, "__dict__", None)
-    return [*value, *value.values()] if isinstance(value, dict) else []
-
-
-def _containers_in(scopes: Sequence[Mapping[str, Any]]) -> list[tuple[str, Any, list[Any]]]:
-    """Each one that the variables lead to, with a variable's name and its present items."""
-    # What a layer notes of its members shows in its attributes too.
-    skipped = (*_CACHES, *MEMBERS, "_non_persistable_buffer_names_set")
-    pending = [
-        pair for scope in scopes for pair in scope.items() if not pair[0].startswith(skipped)
-    ]
-    found, seen = [], set()
-    while pending:
-        name, value = pending.pop()
-        if id(value) not in seen and not isinstance(value, (int, float, str, Tensor)):
-            seen.add(id(value))
-            found.append((name, value, items := _items_of(value)))
-            pending += [(name, item) for item in items]
-    return found
-
-
-def _renamed(json: Any, references: Mapping[str, Any]) -> Any:
-    if isinstance(json, list):
-        return [_renamed(item, references) for item in json]
-    if not isinstance(json, dict):
-        return json
-    if isinstance(json.get("tensor"), str):
-        return references[json["tensor"]]
-    return {key: _renamed(value, references) for key, value in json.items()}
+# Why a native method cannot be saved, by its name.
+_ACTIONS_BY_METHOD = {
+    **dict.fromkeys(
+        ["numpy", "tolist", "__array__", "__dlpack__", "__repr__", "__format__"],
+        READS_VALUE,
+    ),
+    **dict.fromkeys(["register_hook", "_register_backward_hook"], "uses a hook"),
+    "apply": "uses a PyLayer",
+}
 
 
 class Exporter(BlockBuilder):
+    # Called by the bindings, with tracing off.
+
+    def refuse_native_use(
+        self, action: str = "calls a function that a program cannot hold"
+    ) -> NoReturn:
+        actions = (
+            _ACTIONS_BY_METHOD[name] for name in library_calls() if name in _ACTIONS_BY_METHOD
+        )
+        self.refuse(next(actions, action))
+
+    def function(
+        self, name: str, in_place: bool, given: dict[str, Any], types: dict[str, str]
+    ) -> Any:
+        for key, kind in types.items():
+            given[key] = self._operand(given[key]) if kind == "TensorLike" else given[key]
+        result = self.execute(getattr(_C, name + "_" * in_place), **given)
+        for key, kind in types.items():
+            if kind == "DTypeLike" and given[key] is not None:
+                given[key] = dtype_name(given[key])
+        args = self._encoded(**{key: given[key] for key in types})
+        first = next(iter(given.values()))
+        if (target := first if in_place else given.get("out")) is not None:
+            self.add(name, args, [None], out=self.encode(target))
+            result = target
+        elif name.endswith("_"):
+            self.add(name, args, [None])
+            result = first
+        elif isinstance(result, Tensor):
+            (result,) = self.add(name, args, [result])
+        else:
+            handles = self.add(name, args, result or [])
+            result = None if result is None else handles
+        if given.get("requires_grad"):
+            self.set_attribute(result, "stop_gradient", False)
+        return result
+
+    def operator(self, name: str, *given: Any) -> Any:
+        operands = [self._operand(value) for value in given]
+        if not all(
+            isinstance(x, (Tensor, int, float, complex, np.number, np.bool_)) for x in operands
+        ):
+            return NotImplemented
+        result = self.execute(getattr(operator, name), *[_unboxed(x) for x in operands])
+        args = self._encoded(**dict(zip("xy", operands, strict=False)))
+        return self.add(OPERATOR_FUNCTIONS.get(name, f"operator.{name}"), args, [result])[0]
+
+    def get_item(self, x: Tensor, key: Any) -> Tensor:
+        index = self._index(key)
+        result = self.execute(operator.getitem, x, tuple(index))
+        return self.add("operator.getitem", self._encoded(x=x, index=index), [result])[0]
+
+    def set_item(self, x: Tensor, key: Any, value: Any) -> None:
+        index, value = self._index(key), self._operand(value)
+        if not isinstance(value, (Tensor, int, float, complex, np.generic)):
+            value = self.traced(as_tensor, value, x.dtype)
+        self.execute(operator.setitem, x, tuple(index), value)
+        self.add("operator.setitem", self._encoded(x=x, index=index, value=value))
+
+    def constant(self, tensor: Tensor) -> Tensor:
+        # A copy for each run, since the function may write to it.
+        stored = {"tensor": self.table.literal(tensor).names[0]}
+        return self.add("clone", {"x": stored}, [tensor])[0]
+
+    def new_tensor(self, cls: type, args: tuple[Any, ...]) -> Tensor:
+        if cls is not Tensor:
+            self.refuse(f"makes a {cls.__name__}. Make it beforehand, or call the model once first")
+        if len(args) == 1 and isinstance(args[0], Tensor):
+            return self.traced(args[0].detach)
+        made = self.execute(Tensor, *args)
+        if not args:
+            return self.constant(made)
+        if isinstance(args[0], int):
+            return self.traced(_C.zeros, args, made.dtype)
+        return self.traced(lambda: as_tensor(args[0]).astype(made.dtype))
+
+    def get_attribute(self, x: Tensor, name: str) -> Any:
+        if name in ("shape", "ndim"):
+            self.fix_ranks(x)
+        if name == "ndim":
+            return x.ndim
+        if name == "shape":
+            return Size(self._size(x, axis, size) for axis, size in enumerate(x.shape))
+        if name == "_numel":
+            return self._size(x, None, int(x.size))
+        if name in ("stop_gradient", "is_leaf") and self.values.find(x) is None:
+            return getattr(self.table.sandbox.private(x), name)
+        self.refuse_native_use(f"reads a tensor's {name}, which can differ from call to call")
+
+    def set_attribute(self, x: Tensor, name: str, value: Any) -> None:
+        if name != "stop_gradient":
+            self.refuse(f"sets a tensor's {name}")
+        self.execute(setattr, x, name, value)
+        self.add("autograd.set_stop_gradient", self._encoded(x=x, value=value))
+
+    def length(self, x: Tensor) -> int:
+        size = self._size(x, 0, len(x))
+        if isinstance(size, TracedSize):
+            self.specialize(size)
+        return plain(size)
+
+    # Called by the package's Python code, with tracing on.
+
+    def tolist(self, x: Tensor) -> Any:
+        return [self.tolist(row) for row in x] if x.ndim else untraced(self.item, x)
+
+    def follows(self, data: Any) -> bool:
+        return any(isinstance(leaf, (Tensor, TracedSize)) for leaf in leaves(data))
+
+    def assemble(self, data: Any, convert: Callable[[Any], Tensor]) -> Tensor:
+        """``convert(data)`` as steps, for data that has sizes or tensors in it."""
+        dtype = untraced(self.execute, convert, data).dtype
+
+        def build(part: Any) -> Tensor:
+            if isinstance(part, Tensor):
+                return part.detach().astype(dtype).clone()
+            if is_traced(part):
+                return _C.full([], part, dtype)
+            if isinstance(part, (list, tuple)) and part:
+                return _C.stack([build(item) for item in part])
+            return as_tensor(part, dtype)
+
+        return build(data)
+
+    def grad(self, *given: Any) -> list[Tensor]:
+        def trace() -> list[Tensor]:
+            names = ["outputs", "inputs", "grad_outputs", "create_graph", "allow_unused"]
+            args = self._encoded(**dict(zip([*names, "no_grad_vars"], given, strict=True)))
+            return self.add("autograd.grad", args, self.execute(_C.grad, *given, b""))
+
+        return untraced(trace)
+
+    def rebind(self, x: Tensor, view: Tensor) -> None:
+        """From here on, ``x`` stands for the value that ``view`` is."""
+        source, view_source = self.values.find(x), self.values.find(view)
+        if source is None or view_source is None or source.steps is not self._open[-1]:
+            self.refuse("changes the shape of a tensor from outside the function, branch or loop")
+        untraced(_C.rebind, x, view)
+        self.values.add(x, view_source)
+
     def cond(self, pred: Tensor, *branches: Callable[[], Any]) -> Any:
         return untraced(self._cond, pred, branches)
 
     def while_loop(
-        self, test: Any, turn: Any, variables: list[Any], written: Sequence[Any]
+        self, test: Any, step: Any, variables: list[Any], written: Sequence[Any]
     ) -> list[Any]:
         with self._without_side_effects(written):
-            return untraced(self._while_loop, test, turn, variables)
+            return untraced(self._while_loop, test, step, variables)
 
     def program(
         self, run: Any, graph: Any, tensors: Mapping[str, Tensor], inputs: list[Tensor]
@@ -100,10 +205,26 @@ class Exporter(BlockBuilder):
             if any("value" in reference for reference in references.values()):
                 self.refuse("calls a loaded program after replacing its tensors")
             results = self.execute(run, list(tensors.values()), inputs)
-            inner = {**graph, "body": _renamed(graph["body"], references)}
+            inner = {**graph, "body": with_references(graph["body"], references)}
             return self.add("control.graph", {"inputs": self.encode(inputs)}, results, graph=inner)
 
         return untraced(trace)
+
+    # Helpers.
+
+    def _operand(self, value: Any) -> Any:
+        value = array_if_pandas(value)
+        return self.traced(as_tensor, value) if isinstance(value, np.ndarray) else value
+
+    def _index(self, key: Any) -> list[Any]:
+        def entry(item: Any) -> Any:
+            item = array_if_pandas(item)
+            if isinstance(item, (Sequence, np.ndarray, bool, np.bool_)) and type(item) is not str:
+                is_empty = not isinstance(item, (bool, np.bool_, np.ndarray)) and len(item) == 0
+                return self.traced(as_tensor, item, "int64" if is_empty else None)
+            return item
+
+        return [entry(item) for item in (key if isinstance(key, tuple) else (key,))]
 
     def _cond(self, pred: Tensor, branches: Sequence[Callable[[], Any]]) -> Any:
         args = {"pred": self.encode(pred)}
@@ -115,8 +236,8 @@ class Exporter(BlockBuilder):
         taken = tensors_in(results[0 if self.concrete(pred) else 1])
         return with_tensors(results[0], self.add("control.cond", args, taken, blocks=blocks))
 
-    def _while_loop(self, test: Any, turn: Any, variables: list[Any]) -> list[Any]:
-        """Records every turn, to see that they are all the same. The first two always run."""
+    def _while_loop(self, test: Any, step: Any, variables: list[Any]) -> list[Any]:
+        """Traces every iteration, and at least two, to check that all make the same steps."""
         self.fix_ranks(variables)
         args = {"loop_vars": self.encode(tensors_in(variables))}
         variables = with_tensors(variables, self.concrete(tensors_in(variables)))
@@ -131,11 +252,11 @@ class Exporter(BlockBuilder):
                     self.refuse("has a loop whose condition is no tensor")
                 if final is None and not pred:
                     final = variables
-                body, results = self.block(turn, variables)
+                body, results = self.block(step, variables)
             except Exception as error:
                 if not iterations or self.refusal or isinstance(error, Refusal):
                     raise
-                self.failed_line = failed_line  # The inputs are made up, and so may this turn be.
+                self.failed_line = failed_line  # Real inputs may never reach this iteration.
                 break
             before, after = self._outline(variables), self._outline(results)
             if before != after:
@@ -161,7 +282,7 @@ class Exporter(BlockBuilder):
             raise
 
     def _outline(self, nest: Any) -> Any:
-        """All that later Python code can know of a nest."""
+        """What Python code can observe of a nest without the exporter noticing."""
         if isinstance(nest, dict):
             return {key: self._outline(value) for key, value in nest.items()}
         if isinstance(nest, (list, tuple)):
@@ -174,36 +295,27 @@ class Exporter(BlockBuilder):
 
     @contextlib.contextmanager
     def _without_side_effects(self, functions: Sequence[Any]) -> Iterator[None]:
-        """Saving runs code that the program may skip or repeat, so that must change nothing."""
-
-        layers = self.table.sandbox.scopes()
-
-        def scopes() -> list[Mapping[str, Any]]:
-            modules = [getattr(function, "__globals__", {}) for function in functions]
-            return [*map(_cell_contents, functions), *modules, *layers]
-
-        before = [dict(scope) for scope in scopes()]
-        named = [*map(_cell_contents, functions), *map(_named_globals, functions), *layers]
-        containers = _containers_in(named)
+        """Tracing runs code that the program may skip or repeat, so it must change no variable."""
+        snapshot = Snapshot(functions, self.table.sandbox.scopes())
         yield
-        for old, new in zip(before, scopes(), strict=True):
-            for name, value in new.items():
-                is_same = name in old and old[name] is value
-                if not (is_same or name.startswith(_CACHES) or self._is_out_of_reach(value)):
-                    self.refuse(f"assigns '{name}' inside a branch or loop. Return it instead")
-        for name, container, items in containers:
-            now = _items_of(container)
-            is_same = len(now) == len(items) and all(map(operator.is_, now, items))
-            if not is_same:
-                self.refuse(f"changes '{name}' inside a branch or loop. Return the value instead")
+        for name, value in snapshot.assignments():
+            if not self._is_out_of_scope(value):
+                self.refuse(f"assigns '{name}' inside a branch or loop. Return it instead")
+        for name in snapshot.mutations():
+            self.refuse(f"changes '{name}' inside a branch or loop. Return the value instead")
 
-    def _is_out_of_reach(self, nest: Any) -> bool:
-        """Whether it was all made in closed blocks, so that a use of it will be refused anyway."""
+    def _is_out_of_scope(self, nest: Any) -> bool:
+        """Whether closed blocks made every leaf, so that any later use is refused anyway."""
 
-        def origin_of_leaf(leaf: Any) -> Value | None:
+        def source_of(leaf: Any) -> Value | None:
             if isinstance(leaf, TracedSize):
-                return leaf.origin
+                return leaf.source
             return self.values.find(leaf) if isinstance(leaf, Tensor) else None
 
-        values = [origin_of_leaf(leaf) for leaf in leaves(nest)]
-        return bool(values) and all(o is not None and not self.is_visible(o) for o in values)
+        values = [source_of(leaf) for leaf in leaves(nest)]
+        return bool(values) and all(s is not None and not self.is_visible(s) for s in values)
+
+
+def _unboxed(value: Any) -> Any:
+    """NumPy's scalars have operators of their own, which would be tried first."""
+    return value.item() if isinstance(value, np.generic) else value

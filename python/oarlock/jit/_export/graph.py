@@ -1,4 +1,4 @@
-"""Recording a function on made-up inputs, several times, to get one graph that serves any."""
+"""Traces a function several times on made-up inputs, to get one graph that serves all shapes."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._nests import leaves, map_sorted, tensors_in
 from oarlock.autograd import set_grad_enabled
-from oarlock.jit._export.builder import Block, ValueTable
+from oarlock.jit._export.builder import ValueTable
 from oarlock.jit._export.exporter import Exporter
-from oarlock.jit._export.merge import Merged, merge, without_unused_sizes
-from oarlock.jit._export.nests import leaves, map_sorted, tensors_in
+from oarlock.jit._export.merge import Merged, merge
 from oarlock.jit._export.refusal import Line, Refusal, refusal
 from oarlock.jit._export.sample_shapes import FreeAxes, Shapes
+from oarlock.jit._export.steps import Block, without_unused_sizes
 from oarlock.jit._export.tensor_table import TensorTable, dtype_name
 from oarlock.jit._export.traced_size import is_traced
 from oarlock.jit._guards.code import Coverage, Origin, lines_naming, names_in
@@ -42,7 +43,7 @@ class Input(NamedTuple):
     name: str
     spec: InputSpec
     example: Tensor | None = None
-    sizes: tuple[int, ...] | None = None  # The only shape to record it at.
+    sizes: tuple[int, ...] | None = None  # The only shape to trace it at.
 
 
 class _Failures:
@@ -63,7 +64,7 @@ class _Failures:
             self._suggestions.setdefault(re.sub(r"\d+", "", str(error)), suggested)
 
     def suggest(self) -> Shapes | None:
-        """The next for the newest error that has any left."""
+        """The next shapes to try, from the newest error that still suggests any."""
         found = (next(shapes, None) for shapes in reversed(self._suggestions.values()))
         return next(filter(None, found), None)
 
@@ -73,7 +74,7 @@ class _Call(NamedTuple):
     structure: Any
     shapes: Shapes
     element_count: int
-    result: Any  # Only if it was asked for.
+    result: Any  # None without ``keeps_result``.
 
 
 def _as_array(leaf: Any) -> np.ndarray[Any, Any]:
@@ -112,7 +113,7 @@ class GraphMaker:
         self._spent = 0
 
     def graph(self) -> dict[str, Any]:
-        """Records the function as its layers now are. It may be called again, in another mode."""
+        """Traces the function in its layers' present mode. Call it once for each mode."""
         self._tried, self._failures = set(), _Failures(self._free)
         calls = self._calls(self._accepted) if self._accepted else self._first_calls()
         if not calls:
@@ -142,14 +143,14 @@ class GraphMaker:
         }
 
     def _check_copies(self, call: _Call, codes: list[CodeType]) -> None:
-        """A function that has a second name for a layer's container can tell it from its copy."""
+        """Refuses a function whose steps depend on whether a layer's containers are copies."""
         sandbox = self._table.sandbox
         if sandbox.has_outdated_copies() or any(names_in(code).compares_identity for code in codes):
             with sandbox.sharing_unchanged():
                 self._merge([call, self._call(call.shapes)], when=_WITH_ORIGINALS)
 
     def _check_types_of_sizes(self, shapes: Shapes, codes: list[CodeType]) -> None:
-        """``type(n)`` tells a traced size from an int unseen, so its effect is looked for."""
+        """``type(n)`` cannot be traced, so this compares results on traced and plain sizes."""
         lines = [Line(code.co_filename, n) for code in codes for n in lines_naming(code, "type")]
         if not lines:
             return

@@ -1,9 +1,9 @@
-"""Giving the thread that saves a private view of every layer, which other threads do not see.
+"""Routes the saving thread's attribute accesses to its sandbox. Other threads see the model as is.
 
-A copy of the model would not do: hooks, lambdas and globals would still lead to the original. So
-while any thread saves, ``Layer`` has a ``__getattribute__`` that sends a saving thread to a copy of
-the layer's ``__dict__``. The layers themselves, and so their identities, stay. The same is done to
-the classes of the *helpers* that layers hold: plain objects of the program's own classes.
+A deep copy of the model would not do: hooks, lambdas and globals would still reach the original. So
+while any thread saves, ``Layer`` gets a ``__getattribute__`` that reads that thread's copy of the
+layer's ``__dict__``, and layers keep their identity. The user's classes of plain objects that
+layers hold are patched in the same way, as are ``len`` and the global random functions.
 """
 
 from __future__ import annotations
@@ -20,8 +20,7 @@ from typing import Any, Generic
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock.jit._export.draws import generator_functions
-from oarlock.jit._export.sandbox import Sandbox, live_attributes, slots_of
+from oarlock.jit._export.sandbox import Sandbox, generator_functions, live_attributes, slots_of
 from oarlock.jit._guards.code import Origin, native_base, origin_of
 from oarlock.nn.layer.layers import Layer, speed_up_lookup
 
@@ -36,7 +35,7 @@ class _Thread(threading.local):
 _thread = _Thread()
 _lock = threading.Lock()
 _sandbox_count = 0
-_patches: list[tuple[Any, str, Any]] = []  # Each has an owner, a name, and what that stood for.
+_patches: list[tuple[Any, str, Any]] = []  # Owner, attribute name, and original value.
 
 
 def _get_attribute(layer: Layer, name: str) -> Any:
@@ -59,7 +58,7 @@ def _has_usual_state(kind: type) -> bool:
 
 
 class _LayerAttribute:
-    """Leads even ``object.__setattr__`` to the saving thread's attributes."""
+    """A descriptor that routes even ``object.__setattr__`` to the sandbox."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -78,7 +77,7 @@ class _LayerAttribute:
 
 
 def _bypasses_getattribute(kind: type) -> bool:
-    """Whether the program's methods may reach attributes by way of ``object``'s own methods."""
+    """Whether a user's method calls ``object.__getattribute__`` or its kin directly."""
     owners = (x for x in kind.__mro__ if origin_of(str(x.__module__)) is Origin.USER)
     members = (member for owner in owners for member in list(vars(owner).values()))
     names = (x.__code__.co_names for x in members if type(x) is types.FunctionType)
@@ -86,7 +85,7 @@ def _bypasses_getattribute(kind: type) -> bool:
 
 
 def _redirect_layer(layer: Layer) -> None:
-    """For a class that can get past ``Layer.__getattribute__``."""
+    """Patches the layer's own class, whose methods bypass ``Layer.__getattribute__``."""
     kind: Any = type(layer)
     with _lock:
         for name in list(object.__getattribute__(layer, "__dict__")):
@@ -102,7 +101,7 @@ def _with_private_dict(own: Any) -> Any:
 
 
 def _private_attributes(instance: Any, name: str) -> dict[str, Any] | None:
-    """Where this thread keeps an attribute of a helper, if not in the object itself."""
+    """The dict in which this thread keeps an object's attribute, or None for the object itself."""
     member = inspect.getattr_static(type(instance), name, None) if _thread.sandbox else None
     is_slot = type(member) is types.MemberDescriptorType
     if _thread.sandbox is None or (inspect.isdatadescriptor(member) and not is_slot):
@@ -147,13 +146,13 @@ _OBJECT_METHODS = {
 
 
 def _is_mixed_in(kind: type) -> bool:
-    """A method that it gained would then hide that of another base."""
+    """Whether a subclass has several bases, so that a patch could hide another base's method."""
     subclasses: list[type] = type.__subclasses__(kind)
     return any(len(x.__bases__) > 1 or _is_mixed_in(x) for x in subclasses)
 
 
 def _redirect(value: Any) -> bool:
-    """False for an object of a library, and for one that has its own ways with attributes."""
+    """Routes attributes to the sandbox, unless the class is a library's or has its own hooks."""
     kind = type(value)
     if issubclass(kind, Layer):
         if _bypasses_getattribute(kind):
@@ -182,14 +181,14 @@ def _draw(module: types.ModuleType, name: str, usual: Any, /, *args: Any, **kwar
 
 def _traced_len(value: Any, /) -> Any:
     """The built-in ``len`` turns whatever ``__len__`` returns into a plain int."""
-    is_traced = _C.recorder() is not None and isinstance(value, Tensor)
-    if is_traced and type(value).__len__ is Tensor.__len__ and value.ndim > 0:
+    is_exported = _C.recorder() is not None and isinstance(value, Tensor)
+    if is_exported and type(value).__len__ is Tensor.__len__ and value.ndim > 0:
         return value.shape[0]
     return _builtin_len(value)
 
 
 def _patch(owner: Any, name: str, value: Any) -> None:
-    """Lasts until no thread saves. Needs the lock."""
+    """Sets an attribute until no thread is saving. The caller holds the lock."""
     _patches.append((owner, name, vars(owner).get(name, _ABSENT)))
     setattr(owner, name, value)
 

@@ -1,7 +1,7 @@
-"""Checking that the recordings of several calls are one block, or finding the line where they part.
+"""Checks that the traces of several calls make one block, or finds the line where they diverge.
 
-Where Python compared a size or took its plain value, the recording has a check for the program to
-repeat. A check that holds in only some of the calls is refused here.
+Where Python compared a size or read its plain value, a trace has a guard ("size.require") that the
+program repeats. A guard that holds in only some of the calls is refused here.
 """
 
 from __future__ import annotations
@@ -10,11 +10,10 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from oarlock.jit._export.builder import Block, Step
-from oarlock.jit._export.nests import references_in
 from oarlock.jit._export.refusal import Line, Refusal, current_line, refusal
+from oarlock.jit._export.steps import Block, Step, references_in
 
-_ESCAPES = {
+_SPECIALIZED = {
     "size": "makes a plain number of a size that varies {}. Compute on it with operators, without "
     "str(), int() or float(), and loop with static.nn.while_loop; or fix it in input_spec",
     "rank": "needs the number of axes of a squeezed tensor, which varies {}. Name the axes to "
@@ -99,16 +98,21 @@ class _Merger:
 
     def _check_requirement(self, versions: Sequence[Step]) -> None:
         first = versions[0]
-        if not _all_same([(step["args"]["operator"], step.get("escape")) for step in versions]):
+        if not _all_same(
+            [(step["args"]["operator"], step.get("specializes")) for step in versions]
+        ):
             raise refusal(
                 first["line"],
                 f"compares a size, and the answer changes {self._when}. Use static.nn.cond on "
                 "a tensor that holds the size, such as paddle.shape(x)[0]",
             )
         xs, ys = zip(*(step["seen"] for step in versions), strict=True)
-        # n // 512 is no constant, though small sizes make it look so. x.size // n may be one.
-        if "escape" in first and (not _all_same(xs) or len(self._sources_of(first["args"])) == 1):
-            raise refusal(first["line"], _ESCAPES[first["escape"]].format(self._when))
+        # A number that grows with one free size varies, even if the samples hide it, as they do
+        # for n // 512. With two free sizes it may be constant, as x.size // n is.
+        if "specializes" in first and (
+            not _all_same(xs) or len(self._sources_of(first["args"])) == 1
+        ):
+            raise refusal(first["line"], _SPECIALIZED[first["specializes"]].format(self._when))
         if _all_same(xs) != _all_same(ys):
             limit = xs[0] if _all_same(xs) else ys[0]
             self.limits.update([limit] if type(limit) is int else [])
@@ -119,16 +123,3 @@ class _Merger:
         if not _all_same(modes) or (under_no_grad and not modes[0]):
             raise self._divergence(line, "runs in a gradient mode that changes")
         return {} if modes[0] and not under_no_grad else {"grad": modes[0]}
-
-
-def without_unused_sizes(block: Block) -> Block:
-    used = set(references_in(block["outputs"], "value"))
-    steps = []
-    for step in reversed(block["steps"]):
-        if step["call"] in ("size.read", "size.calculate") and step["results"][0] not in used:
-            continue
-        if "blocks" in step:
-            step = {**step, "blocks": [without_unused_sizes(inner) for inner in step["blocks"]]}
-        used.update(references_in(step, "value"))
-        steps.append(step)
-    return {**block, "steps": steps[::-1]}

@@ -7,9 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oarlock._C import Tensor
-from oarlock.autograd._nests import map_nest
+from oarlock._nests import leaves, map_nest, map_sorted
 from oarlock.jit._export.graph import Input
-from oarlock.jit._export.nests import leaves, map_sorted
 from oarlock.jit._export.refusal import Line, current_line
 from oarlock.jit.dy2static.program_translator import StaticFunction
 from oarlock.jit.translated_layer import TranslatedLayer
@@ -24,7 +23,7 @@ class Entry(NamedTuple):
 
 
 class _ObservedSpec(InputSpec):
-    """A tensor of the last call. All its axes are free, and it is recorded at the sizes it had."""
+    """A tensor of the last call. All its axes are free, and it is traced at the sizes it had."""
 
     def __init__(self, shape: Sequence[int], dtype: Any) -> None:
         super().__init__([None] * len(shape), dtype)
@@ -32,7 +31,7 @@ class _ObservedSpec(InputSpec):
 
 
 def function_of(target: Any) -> Any:
-    """The plain function or method that calling ``target`` comes to."""
+    """The plain function or method that calling ``target`` runs."""
     static = _static_of(target)
     return getattr(static, "dygraph_function", static)
 
@@ -46,7 +45,7 @@ def declared_spec(target: Any) -> Sequence[Any] | None:
 
 
 def static_methods(layer: Layer) -> dict[str, Any]:
-    """The layer's own, other than ``forward``."""
+    """The layer's ``to_static`` methods, other than ``forward``."""
     if isinstance(layer, TranslatedLayer):
         return layer._methods()
     members = {name: inspect.getattr_static(layer, name, None) for name in dir(layer)}

@@ -1,4 +1,4 @@
-"""Saying which line of the user's code stands in the way of saving."""
+"""Errors that name the line of the user's code that prevents saving."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Line(NamedTuple):
         return f"{self.file}:{self.number}"
 
     def short(self) -> str:
-        """For a stored program, which should not tell of the folders it came from."""
+        """Without the folders, which a stored program should not reveal."""
         name = os.fsencode(os.path.basename(self.file)).decode(errors="replace")
         return f"{name}:{self.number}"
 
@@ -42,7 +42,7 @@ def refusal(line: Line, action: str) -> Refusal:
 
 
 def cause_of(error: Exception) -> str:
-    """For a stored program to tell why a part of it is missing. It names no folders."""
+    """The message that a program stores for a graph that could not be saved, without folders."""
     text = str(error).removeprefix("jit.save: ")
     if not isinstance(error, Refusal):
         lines = [
@@ -64,7 +64,7 @@ def _frames_up_to_user() -> list[FrameType]:
         if (caller := frames[-1].f_back) is None:
             break
         frames.append(caller)
-    return frames[1:]  # The caller is one of the two below.
+    return frames[1:]  # Without current_line or library_calls itself.
 
 
 def current_line() -> Line:

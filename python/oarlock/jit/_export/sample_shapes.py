@@ -1,7 +1,7 @@
-"""The shapes of the made-up inputs on which a function is recorded.
+"""Chooses the shapes of the made-up inputs on which a function is traced.
 
-No program is inferred from them. One accepted set of shapes is enough to record it, and more only
-let saving refuse what would otherwise fail a check when the program runs.
+One accepted set of shapes is enough for a correct program. Further ones only let ``jit.save``
+refuse early what would otherwise fail a guard when the program runs.
 """
 
 from __future__ import annotations

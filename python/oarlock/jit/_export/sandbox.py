@@ -1,4 +1,7 @@
-"""The copies that the saving thread works on. isolation.py leads it to them."""
+"""Private copies of a model's attributes and of the random generators, for the thread that saves.
+
+Tracing runs the user's code, which may change them. isolation.py routes the thread to the copies.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ import collections
 import contextlib
 import copy
 import dataclasses
+import math
 import operator
 import random
 import types
@@ -17,14 +21,56 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock.jit._export.draws import PrivateDraws
 from oarlock.nn.layer.layers import Layer
 
 _COPIED_WHOLE = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random)
+_GENERATORS: dict[Any, Any] = {
+    random: random.random.__self__,  # type: ignore[attr-defined]
+    np.random: np.random.rand.__self__,  # type: ignore[attr-defined]
+}
+_UNIFORM = ("rand", "random", "random_sample", "uniform")
+
+
+def generator_functions() -> Iterator[tuple[Any, str]]:
+    """The module and the name of each function that uses a global random generator."""
+    for module, generator in _GENERATORS.items():
+        for name in module.__all__:
+            if name == "seed" or getattr(getattr(module, name), "__self__", None) is generator:
+                yield module, name
+
+
+class PrivateDraws:
+    """Draws from copies of Python's and NumPy's global generators."""
+
+    def __init__(self) -> None:
+        self._copies: dict[Any, Any] = {}
+        self._used: set[str] = set()
+        self._quantile: float | None = None
+
+    def call(self, module: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if module not in self._copies:
+            self._copies[module] = copy.deepcopy(_GENERATORS[module])
+        self._used.add(name)
+        result = getattr(self._copies[module], name)(*args, **kwargs)
+        if self._quantile is None or name not in _UNIFORM or type(result) is not float or kwargs:
+            return result
+        low, high = args if len(args) == 2 else (0, 1)
+        return low + (high - low) * self._quantile
+
+    def extremes(self) -> Iterator[None]:
+        """Pins uniform draws to their minimum, then their maximum, to reach rare branches."""
+        if "seed" in self._used or self._used.isdisjoint(_UNIFORM):
+            return
+        try:
+            for quantile in (math.ulp(0), 1 - 1e-12):
+                self._quantile = quantile
+                yield
+        finally:
+            self._quantile = None
 
 
 class _Container(NamedTuple):
-    """One that was copied, with the items that it and its copy then had."""
+    """A container that was copied, with the items that it and the copy had at that time."""
 
     live: Any
     live_items: list[Any]
@@ -35,9 +81,9 @@ class Sandbox:
     def __init__(
         self, layers: Iterable[Layer], copies_tensors: bool, redirects: Callable[[Any], bool]
     ) -> None:
-        """Layers other than these join when they are first read, and share their tensors.
+        """Copies the attributes of ``layers``. Other layers are copied, without tensors, on use.
 
-        ``redirects(value)`` tries to make a layer or another object come here for their attributes.
+        ``redirects(value)`` routes an object's attribute accesses here, and returns whether it can.
         """
         self.draws = PrivateDraws()
         self._redirects = redirects
@@ -61,11 +107,11 @@ class Sandbox:
         return self._attributes[id(layer)][1]
 
     def attributes_of_object(self, value: Any) -> dict[str, Any] | None:
-        """Its ``__dict__`` and slots, or None for an object that no layer has led to."""
+        """A copy of an object's ``__dict__`` and slots, or None if no layer reaches the object."""
         if id(value) not in self._objects:
             return None
         _, attributes = self._objects[id(value)]
-        if attributes is None:  # Helpers may lead to much that the model never reads.
+        if attributes is None:  # Copied lazily: an object may reach much that is never read.
             live = live_attributes(value)
             attributes = {name: self._copy(item) for name, item in live.items()}
             self._objects[id(value)] = value, attributes
@@ -81,7 +127,7 @@ class Sandbox:
         return self._copies.get(id(tensor), (None, tensor))[1]
 
     def live_tensors(self) -> Iterator[Tensor]:
-        """Those that the originals of the copied lists and dicts hold now."""
+        """The tensors that the originals of the copied containers now hold."""
         for live, replica in list(self._copies.values()):
             if live is not replica and isinstance(live, (dict, list, collections.deque)):
                 items = list(live.values() if isinstance(live, dict) else live)
@@ -147,7 +193,7 @@ class Sandbox:
             return replica
         if id(value) not in self._objects and self._redirects(value):
             self._objects[id(value)] = value, None
-        return value  # A program may tell any other object from its copy.
+        return value  # Not copied, since the model may compare its identity.
 
     def _copy_container(self, value: Any) -> Any:
         replica = self._remember(value, copy.copy(value))
@@ -179,8 +225,11 @@ def _items_of(container: Any) -> list[Any]:
 
 
 def _holds(container: Any, items: list[Any]) -> bool:
-    now = _items_of(container)
-    return len(now) == len(items) and all(map(operator.is_, now, items))
+    return same_objects(_items_of(container), items)
+
+
+def same_objects(first: list[Any], second: list[Any]) -> bool:
+    return len(first) == len(second) and all(map(operator.is_, first, second))
 
 
 def slots_of(kind: type) -> dict[str, Any]:

@@ -18,14 +18,15 @@ from oarlock.jit._export.builder import ValueTable
 from oarlock.jit._export.graph import GraphMaker
 from oarlock.jit._export.isolation import sandboxed
 from oarlock.jit._export.methods import declared_spec, entry_of, function_of, static_methods
-from oarlock.jit._export.nests import references_in
 from oarlock.jit._export.refusal import cause_of, current_line, refusal
+from oarlock.jit._export.side_effects import closure_of
+from oarlock.jit._export.steps import references_in
 from oarlock.jit._export.tensor_table import Stored, TensorTable, state_of
 from oarlock.jit.marker import not_to_static
 from oarlock.jit.translated_layer import TranslatedLayer
 from oarlock.nn import Layer
 
-# They tune Paddle's files, and change no result.
+# Options that only tune Paddle's file format.
 _FORMAT_OPTIONS = ("clip_extra", "combine_params", "skip_prune_program")
 
 
@@ -78,7 +79,7 @@ def _write(
 
 
 class _ProgramMaker:
-    """Records each method in eval mode, and then in train mode."""
+    """Traces each method in eval mode, and then in train mode."""
 
     def __init__(self, target: Any, input_spec: Sequence[Any] | None) -> None:
         while isinstance(target, DataParallel):  # The program gets the keys of its state_dict.
@@ -180,15 +181,15 @@ class _ProgramMaker:
     def _check_state_stays(self, before: dict[str, Tensor]) -> None:
         for key, tensor in state_of(self._layers).items():
             if before.get(key) is not tensor:
-                origin = self._values.find(tensor)
+                source = self._values.find(tensor)
                 raise refusal(
-                    current_line() if origin is None else origin.line,
+                    current_line() if source is None else source.line,
                     f"leads to a new tensor being assigned to '{key}'. Write to it in place",
                 )
         for tensor in self._table.sandbox.live_tensors():
-            if (origin := self._values.find(tensor)) is not None:
+            if (source := self._values.find(tensor)) is not None:
                 raise refusal(
-                    origin.line,
+                    source.line,
                     "makes a tensor that is put in a layer's list or dict by way of a closure or "
                     "a global. Reach the list or dict through the layer",
                 )
@@ -205,7 +206,5 @@ def _layers_named_by(function: Any) -> dict[str, Layer]:
     if not isinstance(function, types.FunctionType):
         return {}
     named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # It is not yet assigned.
-            named[name] = cell.cell_contents
+    named.update(closure_of(function))
     return {name: value for name, value in named.items() if isinstance(value, Layer)}

@@ -28,7 +28,7 @@ def parameter_options(tensor: Tensor) -> dict[str, Any]:
         options["learning_rate"] = float(rate)
     if not tensor.need_clip:
         options["need_clip"] = False
-    # A program's own regularizer is code, which the file cannot hold.
+    # A user's regularizer is code, which the file cannot hold.
     if tensor.regularizer is not None and not _C.is_overridden(tensor.regularizer):
         options[f"l{tensor.regularizer._order}_decay"] = tensor.regularizer._coeff
     return options
@@ -55,9 +55,9 @@ class Stored:
 
 
 class TensorTable:
-    """The state of the layers under their keys, and whatever else the function is seen to read."""
+    """The layers' state under its keys, and any other tensor that the function reads."""
 
-    sandbox: Sandbox  # That of the mode being recorded.
+    sandbox: Sandbox  # The sandbox of the mode that is being traced.
 
     def __init__(self) -> None:
         self._by_identity: dict[int, Stored] = {}
@@ -113,7 +113,7 @@ def _contents(tensor: Tensor) -> tuple[Any, ...]:
 
 
 def _check_no_aliases(kept: list[Stored]) -> None:
-    """Tensors are loaded apart, so a change to one would no longer reach the other."""
+    """Loading gives each tensor its own memory, so a write would no longer reach an alias."""
     used = [(stored, stored.first_use) for stored in kept if stored.first_use is not None]
     for changing in (s for s in kept if s.is_written or s.role == "parameter"):
         for other, line in used:

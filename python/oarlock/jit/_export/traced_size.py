@@ -1,4 +1,4 @@
-"""What ``x.shape`` holds while a function is recorded: numbers that tell what is done with them."""
+"""The numbers that ``x.shape`` holds while a function is traced."""
 
 from __future__ import annotations
 
@@ -34,16 +34,17 @@ _ON_PLAIN_INTEGERS = ["and", "or", "xor", "lshift", "rshift"]
 
 
 class TracedSize:
-    """Arithmetic on it becomes steps of the program, and a comparison a check at run time.
+    """A symbolic size: arithmetic becomes steps of the program, and a comparison a guard.
 
-    It passes for an int or a float without being one, so no use of its value goes unnoticed.
+    ``isinstance`` takes it for an int or a float. It subclasses neither, since C code could then
+    read its value without the exporter noticing.
     """
 
     size = 1  # The bindings read it as they do one of NumPy's scalars.
 
-    def __init__(self, value: float, origin: Any) -> None:
+    def __init__(self, value: float, source: Any) -> None:
         self.value = value
-        self.origin = origin
+        self.source = source
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -52,7 +53,7 @@ class TracedSize:
     def tolist(self) -> Any:
         """The plain number. The bindings ask for it by this name, as they do of NumPy's."""
         if (exporter := _C.recorder()) is not None:
-            exporter.escape(self)
+            exporter.specialize(self)
         return self.value
 
     @property
@@ -61,7 +62,7 @@ class TracedSize:
         return self._array.__array_interface__
 
     def __getattr__(self, name: str) -> Any:
-        getattr(self.value, name)  # A failed look for an attribute is no use of the value.
+        getattr(self.value, name)  # A failed lookup must not specialize the size.
         return getattr(self.tolist(), name)
 
     def __index__(self) -> int:
@@ -141,7 +142,7 @@ def is_traced(value: Any) -> bool:
 
 
 def plain(number: Any) -> Any:
-    """The value of a traced size, without telling the recorder."""
+    """The value of a traced size, without telling the exporter."""
     return number.value if isinstance(number, TracedSize) else number
 
 
