@@ -13,13 +13,14 @@ from typing import Any
 
 # By package, its former private modules. Their public names are still those of the package.
 _FORMER_MODULES = {
-    "oarlock": "checkpoint conversion einsum initializer overloads parameter reshaping",
-    "oarlock.amp": "grad_scaler",
+    "oarlock": "checkpoint conversion einsum initializer overloads parameter reshaping settings",
+    "oarlock.amp": "auto_cast grad_scaler",
+    "oarlock.autograd": "modes passes",
     "oarlock.callbacks": "base progress training",
-    "oarlock.distributed": "group",
-    "oarlock.distribution": "base continuous discrete",
-    "oarlock.hapi": "model",
-    "oarlock.io": "dataset loader sampler",
+    "oarlock.distributed": "data_parallel group",
+    "oarlock.distribution": "base continuous discrete kl",
+    "oarlock.hapi": "model summary",
+    "oarlock.io": "dataset loader sampler worker_info",
     "oarlock.jit": "static",
     "oarlock.metric": "accuracy base binary",
     "oarlock.nn": "activation adaptive_pooling attention batch_norm channel_dropout clip common "
@@ -29,6 +30,7 @@ _FORMER_MODULES = {
     "embedding group_norm loss padding pooling resampling",
     "oarlock.optimizer": "adaptive algorithms base lbfgs",
     "oarlock.static": "input_spec",
+    "oarlock.vision.datasets": "cifar folder mnist",
 }
 # Where the other names of a former module are now.
 _NEW_HOMES = {

@@ -31,7 +31,7 @@ def refuse_overrides(instance: object, names: tuple[str, ...]) -> None:
             raise NotImplementedError(f"{kind} defines {name}, which Oarlock would never call")
 
 
-def is_overridden(instance: object, base: type, method: str) -> bool:
+def replaces_method(instance: object, base: type, method: str) -> bool:
     """Whether the class of ``instance``, or the instance itself, replaces a method of ``base``."""
     return getattr(getattr(instance, method), "__func__", None) is not getattr(base, method)
 

@@ -1,5 +1,7 @@
 """The version of Paddle whose API this is. Oarlock's own is ``oarlock.__version__``."""
 
+__all__ = ["cuda", "cudnn", "full_version", "major", "minor", "patch", "rc"]
+
 full_version = "3.3.1"
 major, minor, patch = full_version.split(".")
 rc = "0"

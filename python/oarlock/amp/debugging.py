@@ -10,6 +10,8 @@ from oarlock import _C
 from oarlock._arguments import quote
 from oarlock.base.framework import set_flags
 
+__all__ = ["DebugMode", "TensorCheckerConfig", "disable_tensor_checker", "enable_tensor_checker"]
+
 
 class DebugMode(enum.Enum):
     """The values of ``FLAGS_check_nan_inf_level``."""

@@ -9,14 +9,27 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor, alias
-from oarlock.autograd._debugging import backward_vlog_guard as backward_vlog_guard
 from oarlock.autograd._debugging import (
-    capture_backward_subgraph_guard as capture_backward_subgraph_guard,
+    backward_vlog_guard,
+    capture_backward_subgraph_guard,
+    vlog_guard,
 )
-from oarlock.autograd._debugging import vlog_guard as vlog_guard
 from oarlock.base._model_names import add_parameter
-from oarlock.base.unique_name import unique_name
+from oarlock.base.unique_name import next_name
 from oarlock.regularizer import WeightDecayRegularizer
+
+__all__ = [
+    "EagerParamBase",
+    "Parameter",
+    "backward_vlog_guard",
+    "capture_backward_subgraph_guard",
+    "disable_signal_handler",
+    "get_flags",
+    "in_dygraph_mode",
+    "in_dynamic_mode",
+    "set_flags",
+    "vlog_guard",
+]
 
 
 class Parameter(Tensor):
@@ -40,7 +53,7 @@ class Parameter(Tensor):
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         self.stop_gradient = not requires_grad
-        self.name = unique_name("parameter")
+        self.name = next_name("parameter")
         self.optimize_attr = {"learning_rate": 1.0}
 
     def __repr__(self) -> str:
@@ -48,7 +61,7 @@ class Parameter(Tensor):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
         # Optimizers key their state by name, so the copy needs one of its own.
-        name = self.name + unique_name("_deepcopy")
+        name = self.name + next_name("_deepcopy")
         twin = memo[id(self)] = _restore(type(self), alias(self).clone(), name, self.trainable)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin

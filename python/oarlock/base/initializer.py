@@ -24,7 +24,7 @@ def _fans(shape: Sequence[int]) -> tuple[int, int]:
     return shape[1] * window, shape[0] * window
 
 
-def per_root(value: float, fan: float) -> float:
+def over_root_of_fan(value: float, fan: float) -> float:
     # Only an empty weight has no fan, and it draws nothing.
     return value / math.sqrt(fan) if fan else 0.0
 
@@ -67,7 +67,7 @@ class Constant(Initializer):
         return _C.full(shape, self._value, dtype)
 
 
-class _ByFans(Initializer):
+class VarianceScaling(Initializer):
     """Draws around zero, with a standard deviation that follows from the parameter's fans."""
 
     _uniform = False
@@ -89,7 +89,7 @@ class _ByFans(Initializer):
         return self._draw(param.shape, param.dtype, self._compute_fans(param))
 
 
-class _Xavier(_ByFans):
+class _Xavier(VarianceScaling):
     def __init__(
         self,
         fan_in: float | None = None,
@@ -104,7 +104,7 @@ class _Xavier(_ByFans):
     def _deviation(self, fan_in: float, fan_out: float) -> float:
         fan_in = fan_in if self._fan_in is None else self._fan_in
         fan_out = fan_out if self._fan_out is None else self._fan_out
-        return per_root(self._gain, (fan_in + fan_out) / 2)
+        return over_root_of_fan(self._gain, (fan_in + fan_out) / 2)
 
 
 class XavierNormal(_Xavier):

@@ -14,7 +14,7 @@ from oarlock._typing import DTypeLike
 from oarlock.autograd import no_grad
 from oarlock.base.framework import Parameter
 from oarlock.base.initializer import Constant, Initializer, XavierUniform
-from oarlock.base.unique_name import unique_name
+from oarlock.base.unique_name import next_name
 from oarlock.regularizer import WeightDecayRegularizer
 
 InitializerLike: TypeAlias = Callable[[Tensor], object]
@@ -103,7 +103,7 @@ def new_parameter(
     is_plain = isinstance(initializer, Initializer) and not is_overridden(initializer)
     values = initializer._values(shape, dtype) if is_plain else _C.zeros(shape, dtype)  # type: ignore[attr-defined]
     parameter = Parameter(values, attr.trainable)
-    parameter.name = attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}")
+    parameter.name = attr.name or next_name(f"{owner}.{'b' if is_bias else 'w'}")
     parameter.optimize_attr["learning_rate"] = attr.learning_rate
     parameter.regularizer = attr.regularizer
     parameter.need_clip = attr.need_clip

@@ -12,20 +12,22 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+__all__ = ["generate", "guard"]
 
-class Scope(NamedTuple):
+
+class _Scope(NamedTuple):
     """Where names are drawn from."""
 
     prefix: str
     counters: dict[str, Iterator[int]]
 
 
-scope = Scope("", {})
+_scope = _Scope("", {})
 
 
-def unique_name(stem: str) -> str:
-    """``stem_0``, then ``stem_1``, and so on."""
-    return f"{scope.prefix}{stem}_{next(scope.counters.setdefault(stem, itertools.count()))}"
+def next_name(stem: str) -> str:
+    """``generate`` for Oarlock's own code. A static function that calls that is never skipped."""
+    return f"{_scope.prefix}{stem}_{next(_scope.counters.setdefault(stem, itertools.count()))}"
 
 
 @functools.lru_cache
@@ -36,7 +38,7 @@ def snake_case(class_name: str) -> str:
 
 def generate(key: str) -> str:
     """``key_0``, then ``key_1``, and so on."""
-    return unique_name(key)
+    return next_name(key)
 
 
 @contextlib.contextmanager
@@ -44,9 +46,9 @@ def guard(new_generator: str | None = None) -> Iterator[None]:
     """Inside, names count from 0 again, and begin with ``new_generator``."""
     if not isinstance(new_generator, str | None):
         raise TypeError(f"guard: expected a prefix or None, not {type(new_generator).__name__}")
-    global scope
-    outer, scope = scope, Scope(new_generator or "", {})
+    global _scope
+    outer, _scope = _scope, _Scope(new_generator or "", {})
     try:
         yield
     finally:
-        scope = outer
+        _scope = outer

@@ -11,6 +11,17 @@ from oarlock import _C
 from oarlock._C import Tensor
 from oarlock.distributed.communication.group import Group, group_or_all
 
+__all__ = [
+    "concat_over_ranks",
+    "concat_to_shared",
+    "exchange_parts",
+    "split_to_private",
+    "sum_and_split",
+    "sum_over_ranks",
+    "sum_to_shared",
+    "to_private",
+]
+
 
 def sum_over_ranks(x: Tensor, group: Group | None = None) -> Tensor:
     """The sum of all ranks' ``x``."""

@@ -9,6 +9,8 @@ import sys
 from oarlock._as_paddle import install_as_paddle
 from oarlock.distributed._mpiexec import job, on_all_cores
 
+__all__ = ["launch"]
+
 
 def launch() -> None:
     """Replaces this process with the job that its command line describes."""

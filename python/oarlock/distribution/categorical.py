@@ -10,7 +10,7 @@ from oarlock import _C
 from oarlock._C import Tensor, log_softmax, softmax
 from oarlock._overrides import refuse_overrides
 from oarlock.autograd import no_grad
-from oarlock.distribution._discrete import draw, per_category
+from oarlock.distribution._categories import draw, per_category
 from oarlock.distribution.distribution import Distribution
 from oarlock.tensor.attribute import is_integer
 from oarlock.tensor.search import where

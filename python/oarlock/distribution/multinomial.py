@@ -10,7 +10,7 @@ from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._overrides import refuse_overrides
 from oarlock.distribution._arguments import like
-from oarlock.distribution._discrete import draw, per_category, x_log_y
+from oarlock.distribution._categories import draw, per_category, x_log_y
 from oarlock.distribution.distribution import Distribution
 
 

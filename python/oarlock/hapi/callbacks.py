@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.hapi._job import is_follower
+from oarlock.hapi._distributed import is_follower
 from oarlock.hapi.progressbar import ProgressBar
 from oarlock.optimizer import lr
+
+__all__ = ["Callback", "EarlyStopping", "LRScheduler", "ModelCheckpoint", "ProgBarLogger"]
 
 Logs = dict[str, Any] | None
 

@@ -17,9 +17,14 @@ from oarlock._nests import as_optional_list, leaves
 from oarlock.autograd import no_grad
 from oarlock.distributed import DataParallel, barrier
 from oarlock.framework.io import are_parted, load, save_together
-from oarlock.hapi import _job
-from oarlock.hapi._events import Events
-from oarlock.hapi.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
+from oarlock.hapi import _distributed
+from oarlock.hapi.callbacks import (
+    Callback,
+    EarlyStopping,
+    LRScheduler,
+    ModelCheckpoint,
+    ProgBarLogger,
+)
 from oarlock.hapi.model_summary import summary
 from oarlock.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
 from oarlock.metric import Metric
@@ -39,7 +44,7 @@ def _batches(
     if isinstance(data, IterableDataset):
         return DataLoader(data, batch_size=batch_size, drop_last=drop_last, num_workers=num_workers)
     if isinstance(data, Dataset):
-        ranks, rank = (None, None) if _job.is_shared() else (1, 0)
+        ranks, rank = (None, None) if _distributed.is_distributed() else (1, 0)
         sampler = DistributedBatchSampler(data, batch_size, ranks, rank, shuffle, drop_last)
         return DataLoader(data, batch_sampler=sampler, num_workers=num_workers)
     if not isinstance(data, Iterable) or isinstance(data, np.ndarray | Tensor) or is_pandas(data):
@@ -48,7 +53,7 @@ def _batches(
 
 
 def _all_batches(data: Any, batch_size: int, num_workers: int) -> Iterable[Any]:
-    batches: Iterable[Any] = _job.with_all_samples(_batches(data, batch_size, num_workers))
+    batches: Iterable[Any] = _distributed.with_all_samples(_batches(data, batch_size, num_workers))
     return batches
 
 
@@ -61,6 +66,27 @@ def _argument_names(network: Layer) -> list[str]:
         for name, p in inspect.signature(forward).parameters.items()
         if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) and name != "self"
     ]
+
+
+class _CallbackList:
+    """Tells each callback of each event. A logger comes first, unless one was given."""
+
+    def __init__(
+        self, model: Any, callbacks: Sequence[Callback], log_freq: int, verbose: int, **params: Any
+    ) -> None:
+        self._callbacks = list(callbacks)
+        if _distributed.is_follower():
+            verbose = 0
+        if verbose and not any(isinstance(given, ProgBarLogger) for given in callbacks):
+            self._callbacks.insert(0, ProgBarLogger(log_freq, verbose))
+        params = {"batch_size": None, "epochs": None, "steps": None, "verbose": verbose} | params
+        for callback in self._callbacks:
+            callback.set_model(model)
+            callback.set_params(params)
+
+    def __call__(self, event: str, *arguments: Any) -> None:
+        for callback in self._callbacks:
+            getattr(callback, f"on_{event}")(*arguments)
 
 
 class Model:
@@ -116,7 +142,11 @@ class Model:
 
     def _wrap_network(self) -> None:
         self._parallel = None
-        if _job.is_shared() and self._optimizer and not isinstance(self.network, DataParallel):
+        if (
+            _distributed.is_distributed()
+            and self._optimizer
+            and not isinstance(self.network, DataParallel)
+        ):
             self._parallel = DataParallel(self.network, find_unused_parameters=True)
 
     def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:
@@ -231,7 +261,7 @@ class Model:
         self,
         mode: str,
         batches: Iterable[Any],
-        events: Events,
+        events: _CallbackList,
         run: Callable[[int, list[Any], list[Any]], Any],
         limit: int | None = None,
     ) -> dict[str, Any]:
@@ -260,7 +290,7 @@ class Model:
         return logs
 
     def _evaluate(
-        self, batches: Iterable[Any], events: Events, limit: int | None = None
+        self, batches: Iterable[Any], events: _CallbackList, limit: int | None = None
     ) -> dict[str, Any]:
         plan = {"steps": self._count_steps(batches, limit), "metrics": self._metrics_name()}
         events("eval_begin", plan)
@@ -312,7 +342,9 @@ class Model:
             if held_out is None:
                 warnings.warn("EarlyStopping does nothing without eval_data", stacklevel=2)
         names = self._metrics_name()
-        events = Events(self, chosen, log_freq, verbose, epochs=epochs, steps=steps, metrics=names)
+        events = _CallbackList(
+            self, chosen, log_freq, verbose, epochs=epochs, steps=steps, metrics=names
+        )
 
         def train(step: int, inputs: list[Any], labels: list[Any]) -> Any:
             update = (step + 1) % accumulate_grad_batches == 0 or step + 1 == length
@@ -334,15 +366,15 @@ class Model:
                 num_iters -= logs["step"] + 1
             if length is None and num_iters != 0 and (logs["step"] + 1) % accumulate_grad_batches:
                 self._update()  # A stream's last batch is known only afterwards.
-            _job.share_statistics(self.network)
+            _distributed.broadcast_statistics(self.network)
             events("epoch_end", epoch, logs)
             if held_out is not None and epoch % eval_freq == 0:
                 logs = self._evaluate(held_out, events)
-            if _job.any_rank(self.stop_training) or num_iters == 0:
+            if _distributed.any_rank(self.stop_training) or num_iters == 0:
                 break
         self._was_stopped = self.stop_training
         events("train_end", logs)
-        if _job.is_shared():
+        if _distributed.is_distributed():
             barrier()  # The checkpoints are there when any rank returns.
 
     def evaluate(
@@ -357,7 +389,7 @@ class Model:
     ) -> dict[str, Any]:
         """The metrics over all of the data, and, as in Paddle, the ``loss`` of its last batch."""
         names = self._metrics_name()
-        events = Events(self, as_optional_list(callbacks), log_freq, verbose, metrics=names)
+        events = _CallbackList(self, as_optional_list(callbacks), log_freq, verbose, metrics=names)
         logs = self._evaluate(_all_batches(eval_data, batch_size, num_workers), events, num_iters)
         if not logs:
             raise ValueError("evaluate: eval_data has no batches")
@@ -374,7 +406,7 @@ class Model:
     ) -> list[Any]:
         """For each output, a tuple with an array per batch; or with ``stack_outputs`` one array."""
         batches = _all_batches(test_data, batch_size, num_workers)
-        events = Events(self, as_optional_list(callbacks), 10, verbose, metrics=[])
+        events = _CallbackList(self, as_optional_list(callbacks), 10, verbose, metrics=[])
         results: list[list[np.ndarray]] = []
         events("predict_begin", {"steps": self._count_steps(batches)})
         logs = self._run_pass(
@@ -392,7 +424,7 @@ class Model:
         path = os.fspath(path)
         if not os.path.basename(path):
             raise AssertionError(f"save: {path!r} names no file; give a path like 'folder/model'")
-        if _job.is_follower():
+        if _distributed.is_follower():
             return
         if training:
             files: dict[str, Any] = {f"{path}.pdparams": self.network.state_dict()}

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from oarlock._C import Tensor
+from oarlock._overrides import derived
 from oarlock.device._places import place_at, place_id
 from oarlock.io.dataloader.batch_sampler import BatchSampler
 from oarlock.io.dataloader.dataset import IterableDataset
@@ -31,7 +32,7 @@ class _StreamBatches:
         self.batch_size = batch_size
 
 
-class _Pass:
+class _DataLoaderIter:
     """An iterator over batches that, as in Paddle, has the length of its loader.
 
     An exception from the dataset costs one batch, and its StopIteration ends the pass.
@@ -80,6 +81,9 @@ class DataLoader:
     Batches come through pipes, so the options for shared memory and the device's buffer change
     nothing. ``feed_list`` and ``return_list`` have no effect on eager programs, here as in Paddle.
     """
+
+    # Pickles of 0.1.0 lack the attribute.
+    auto_collate_batch: Any = derived(lambda self: self.batch_sampler is not None)
 
     def __init__(
         self,
@@ -155,7 +159,7 @@ class DataLoader:
         return len(self.batch_sampler if self.auto_collate_batch else self.dataset)
 
     def __iter__(self) -> Iterator[Any]:
-        return _Pass(self)
+        return _DataLoaderIter(self)
 
     def __call__(self) -> Iterator[Any]:
         """The same as iterating over the loader."""

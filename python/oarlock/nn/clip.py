@@ -8,6 +8,8 @@ from typing import TypeAlias
 from oarlock._C import Tensor, clip_by_global_norm, clip_by_norm, clip_by_value, merge_rows
 from oarlock._overrides import Overridable
 
+__all__ = ["ClipGradBase", "ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue"]
+
 Pairs: TypeAlias = Iterable[tuple[Tensor, Tensor | None]]
 
 

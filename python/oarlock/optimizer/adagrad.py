@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock import _C
+from oarlock._overrides import derived
 from oarlock.nn.clip import ClipGradBase
 from oarlock.optimizer._native import NativeOptimizer, attributes, group_numbers
 from oarlock.optimizer.lr import LRScheduler
@@ -22,6 +23,8 @@ class Adagrad(NativeOptimizer):
     _group_options = attributes("epsilon") | {
         "initial_accumulator_value": "initial_accumulator_value"
     }
+    # Pickles of 0.1.0 hold the private name.
+    initial_accumulator_value: Any = derived(lambda self: self._initial_accumulator_value)
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from oarlock.optimizer.optimizer import Group, ParametersLike
 from oarlock.regularizer import WeightDecayRegularizer
 
 
-class _AdamFamily(NativeOptimizer):
+class AdamBase(NativeOptimizer):
     _beta1: float | Tensor
     _beta2: float | Tensor
     _epsilon: float | Tensor
@@ -35,7 +35,7 @@ class _AdamFamily(NativeOptimizer):
         )
 
 
-class Adam(_AdamFamily):
+class Adam(AdamBase):
     """Steps along the running mean of the gradient, divided by the root of that of its square.
 
     ``beta1`` and ``beta2`` are the shares of the two means that each step keeps, and ``epsilon`` is

@@ -11,12 +11,12 @@ from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock.nn.clip import ClipGradBase
 from oarlock.optimizer._native import attributes
-from oarlock.optimizer.adam import _AdamFamily
+from oarlock.optimizer.adam import AdamBase
 from oarlock.optimizer.lr import LRScheduler
 from oarlock.optimizer.optimizer import Group, ParametersLike
 
 
-class AdamW(_AdamFamily):
+class AdamW(AdamBase):
     """Adam whose decay bypasses the gradient: ``parameter *= 1 - learning_rate * weight_decay``.
 
     ``apply_decay_param_fun(name)`` says whether a parameter decays, and ``lr_ratio(parameter)``
@@ -25,7 +25,7 @@ class AdamW(_AdamFamily):
     """
 
     _engine_type = _C.AdamW
-    _group_options = attributes("weight_decay", *_AdamFamily._group_options)
+    _group_options = attributes("weight_decay", *AdamBase._group_options)
     _decouples_decay = True
 
     def __init__(

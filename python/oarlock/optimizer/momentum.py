@@ -23,6 +23,7 @@ class Momentum(NativeOptimizer):
     _group_options = attributes(
         "momentum", "use_nesterov", "rescale_grad", "regularization_method", "regularization_coeff"
     )
+    _regularization_method, _regularization_coeff = "", 0.0  # Pickles of 0.1.0 lack these.
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from oarlock._C import Tensor
 from oarlock._typing import DTypeLike
 from oarlock.base.framework import Parameter
 from oarlock.base.param_attr import InitializerLike, ParamAttrLike, new_parameter, to_param_attr
-from oarlock.base.unique_name import unique_name
+from oarlock.base.unique_name import next_name
 from oarlock.device._places import Place, moved, place_id
 from oarlock.tensor._conversion import as_array, as_tensor
 from oarlock.tensor._in_place import copy_with_shape, store
@@ -53,7 +53,7 @@ def create_parameter(
     zero and a weight is Xavier uniform. ``name`` counts only when there is no ``attr``.
     """
     options = to_param_attr(name if attr is None else attr)
-    owner = unique_name("create_parameter")
+    owner = next_name("create_parameter")
     return new_parameter(owner, shape, dtype, options, is_bias, default_initializer)
 
 

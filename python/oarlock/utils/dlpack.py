@@ -11,6 +11,8 @@ from oarlock._arguments import check_tensor, quote
 from oarlock._C import Tensor
 from oarlock.device._places import Place, moved, place_id
 
+__all__ = ["from_dlpack", "to_dlpack"]
+
 
 def _obstacle_to_sharing(array: np.ndarray[Any, Any]) -> str | None:
     if not array.dtype.isnative:

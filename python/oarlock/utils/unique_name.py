@@ -1,4 +1,5 @@
 """The counters behind the names of layers and parameters."""
 
-from oarlock.base.unique_name import generate as generate
-from oarlock.base.unique_name import guard as guard
+from oarlock.base.unique_name import generate, guard
+
+__all__ = ["generate", "guard"]

@@ -6,13 +6,20 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.autograd import enable_grad as enable_grad
-from oarlock.autograd import grad as grad
-from oarlock.autograd import is_grad_enabled as is_grad_enabled
-from oarlock.autograd import no_grad as no_grad
-from oarlock.autograd import set_grad_enabled as set_grad_enabled
+from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from oarlock.base import unique_name
 from oarlock.device import device_guard, get_device, set_device
+
+__all__ = [
+    "disable_static",
+    "enable_grad",
+    "enable_static",
+    "grad",
+    "guard",
+    "is_grad_enabled",
+    "no_grad",
+    "set_grad_enabled",
+]
 
 
 @contextlib.contextmanager

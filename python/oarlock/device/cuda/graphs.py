@@ -11,6 +11,8 @@ from oarlock._arguments import quote
 from oarlock.device._places import DeviceLike, place_id
 from oarlock.device._replay import stepped_optimizers
 
+__all__ = ["CUDAGraph", "is_cuda_graph_supported"]
+
 
 def is_cuda_graph_supported() -> bool:
     """Whether the current accelerator, or else a GPU, can capture graphs."""

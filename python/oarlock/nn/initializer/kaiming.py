@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from oarlock._arguments import quote
-from oarlock.base.initializer import _ByFans, per_root
+from oarlock._overrides import derived
+from oarlock.base.initializer import VarianceScaling, over_root_of_fan
 
 _UNIT_GAIN = {
     "linear",
@@ -29,7 +30,9 @@ def _gain(nonlinearity: str, negative_slope: float) -> float:
     return gains[nonlinearity]
 
 
-class _Kaiming(_ByFans):
+class _Kaiming(VarianceScaling):
+    _gain = derived(lambda self: _gain(self._nonlinearity, self._negative_slope))
+
     def __init__(
         self,
         fan_in: float | None = None,
@@ -48,9 +51,8 @@ class _Kaiming(_ByFans):
         _gain(nonlinearity, negative_slope)  # Refuses an unknown nonlinearity.
 
     def _deviation(self, fan_in: float, fan_out: float) -> float:
-        gain = _gain(self._nonlinearity, self._negative_slope)
         fan = fan_in if self._mode == "fan_in" else fan_out
-        return per_root(gain, fan if self._fan_in is None else self._fan_in)
+        return over_root_of_fan(self._gain, fan if self._fan_in is None else self._fan_in)
 
 
 class KaimingNormal(_Kaiming):

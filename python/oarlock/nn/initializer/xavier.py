@@ -1,4 +1,5 @@
 """Glorot's initialization."""
 
-from oarlock.base.initializer import XavierNormal as XavierNormal
-from oarlock.base.initializer import XavierUniform as XavierUniform
+from oarlock.base.initializer import XavierNormal, XavierUniform
+
+__all__ = ["XavierNormal", "XavierUniform"]

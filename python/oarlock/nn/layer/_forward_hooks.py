@@ -1,7 +1,7 @@
-"""Functions that run before and after a layer's ``forward``.
+"""Calling a layer, and the hooks that run before and after its ``forward``.
 
-Only a layer whose ``_is_hooked`` is true is called through here; see ``forward_of`` in
-python/bindings/debug.cc.
+A call goes straight to ``forward`` unless the layer's ``_is_hooked`` is true; see ``forward_of``
+in python/bindings/debug.cc.
 """
 
 from __future__ import annotations
@@ -22,6 +22,14 @@ _ids = itertools.count()
 _HOOKS = ("_forward_pre_hooks", "_forward_post_hooks")
 
 
+class CallForward(property):
+    """``__call__`` as a descriptor that hands out ``forward``: a call adds no Python frame."""
+
+    def __call__(self, layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
+        """Runs ``forward``."""
+        return _C.forward_of(layer)(*inputs, **kwargs)
+
+
 class Hooks(Registry):
     """A layer's hooks by id, or the ids of those that have an option."""
 
@@ -30,7 +38,7 @@ class Hooks(Registry):
     @staticmethod
     def update_layer(layer: Layer, key: Any, old: object) -> None:
         state = vars(layer)
-        # A program's own dict may gain a hook at any time.
+        # A plain dict in a registry's place could gain a hook unseen, so it counts as having one.
         state["_is_hooked"] = type(layer)._is_hooked or any(
             state[name] or type(state[name]) is not Hooks for name in _HOOKS if name in state
         )
@@ -99,7 +107,7 @@ def _has_hooks(layer: Layer) -> bool:
 
 
 def look_for_hooks() -> None:
-    """Until this is called, calls of layers do not even check for hooks."""
+    """Makes calls of layers check ``_is_hooked``. A process without hooks skips even that."""
     _C.set_hooked_call(_call_hooked)
 
 

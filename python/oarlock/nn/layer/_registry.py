@@ -3,8 +3,8 @@
 Programs write to these dicts directly. A layer's members are also plain attributes, so that
 ``forward`` reads them at full speed, and therefore each dict reports its writes to the layer.
 
-A dict that a program assigns in a registry's place reports nothing. So its members are no plain
-attributes, and ``Layer.__getattr__`` finds them.
+A program may also replace a registry by a plain dict, which reports nothing. The members of such a
+dict are not copied to attributes; ``Layer.__getattr__`` finds them.
 """
 
 from __future__ import annotations

@@ -10,7 +10,7 @@ from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._nests import tensors_in
-from oarlock._overrides import derived, is_overridden
+from oarlock._overrides import derived, replaces_method
 from oarlock._typing import DTypeLike
 from oarlock.base.initializer import Constant
 from oarlock.base.param_attr import ParamAttr, ParamAttrLike
@@ -115,7 +115,7 @@ class GatedCell(RNNCellBase):
 
     def _first_states(self, inputs: Tensor) -> Any:
         """None stands for zeros, which the fused step makes itself."""
-        if self._is_fusable() and not is_overridden(self, RNNCellBase, "get_initial_states"):
+        if self._is_fusable() and not replaces_method(self, RNNCellBase, "get_initial_states"):
             return None
         return self.get_initial_states(inputs, self.state_shape)
 

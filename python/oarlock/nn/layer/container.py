@@ -7,7 +7,7 @@ import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, TypeVar
 
-from oarlock._overrides import is_overridden
+from oarlock._overrides import replaces_method
 from oarlock.base.framework import Parameter
 from oarlock.nn.layer.layers import Layer
 
@@ -48,7 +48,7 @@ class _LayerSequence(Layer):
 
     def _class_of_slices(self, base: type) -> Any:
         """A subclass that only fills itself may take other arguments, so ``base`` stands in."""
-        only_fills = is_overridden(self, base, "__init__") and type(self).forward is base.forward  # type: ignore[attr-defined]
+        only_fills = replaces_method(self, base, "__init__") and type(self).forward is base.forward  # type: ignore[attr-defined]
         return base if only_fills else type(self)
 
     def _of(self, layers: list[Layer]) -> _LayerSequence:

@@ -2,14 +2,16 @@
 
 Parameters, buffers and sublayers are listed in three registries, and are ordinary attributes as
 well. So no read in ``forward`` goes through ``__getattr__``, which would slow down all of them.
+
+Beside this module, ``_registry`` keeps registries and attributes in step, ``_members`` edits and
+lists them, ``_forward_hooks`` runs a call, and ``_state_dict`` gathers and loads the state.
 """
 
 from __future__ import annotations
 
-import warnings
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from oarlock._arguments import quote
@@ -29,107 +31,34 @@ from oarlock.autograd import no_grad
 from oarlock.base._model_names import add_layer
 from oarlock.base.framework import Parameter
 from oarlock.base.param_attr import InitializerLike, ParamAttrLike, new_parameter, to_param_attr
-from oarlock.base.unique_name import snake_case, unique_name
+from oarlock.base.unique_name import next_name, snake_case
 from oarlock.device._places import place_id
 from oarlock.nn.layer._forward_hooks import (
+    CallForward,
     HookRemoveHelper,
     Hooks,
     add_hook,
     call_with_hooks,
     look_for_hooks,
 )
+from oarlock.nn.layer._members import (
+    check_new_name,
+    check_type,
+    distinct,
+    is_descriptor,
+    join_path,
+    members_in,
+    named_members,
+    register,
+    store,
+    unregister,
+)
 from oarlock.nn.layer._registry import MEMBERS, Registry, RegistryAttribute
-from oarlock.tensor.creation import to_tensor
+from oarlock.nn.layer._state_dict import load_state, own_state
 
 _Self = TypeVar("_Self", bound="Layer")
 _Member = TypeVar("_Member")
 _need_getattr: weakref.WeakSet[type] = weakref.WeakSet()
-
-
-class _CallForward(property):
-    """``__call__`` as a descriptor that hands out ``forward``: a call adds no Python frame."""
-
-    def __call__(self, layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
-        """Runs ``forward``."""
-        return forward_of(layer)(*inputs, **kwargs)
-
-
-def _join(prefix: str, name: str) -> str:
-    return f"{prefix}.{name}" if prefix else name
-
-
-def _distinct(named: Iterable[tuple[str, _Member]]) -> Iterator[tuple[str, _Member]]:
-    seen = set()
-    for name, member in named:
-        if id(member) not in seen:
-            seen.add(id(member))
-            yield name, member
-
-
-def _present(layer: Layer, registry: str) -> list[tuple[str, Any]]:
-    return [entry for entry in layer.__dict__[registry].items() if entry[1] is not None]
-
-
-def _check_type(role: str, name: str, value: object, expected: type) -> None:
-    if value is not None and not isinstance(value, expected):
-        raise TypeError(
-            f"{role} {name!r} must be a {expected.__name__} or None, got {type(value).__name__}"
-        )
-
-
-def _as_saved(tensor: Tensor, dtype: str) -> Tensor:
-    if tensor.dtype not in FLOATING_DTYPES or tensor.dtype == to_dtype(dtype):
-        return tensor
-    copy = tensor.detach().astype(dtype)
-    copy.name = tensor.name
-    return copy
-
-
-def _check_new_name(layer: Layer, role: str, name: str, registry: Registry) -> None:
-    if not isinstance(name, str):
-        raise TypeError(f"the name of a {role} must be a string, got {name!r}")
-    if not name or "." in name:
-        raise KeyError(f"the name of a {role} cannot be empty or hold a dot, got {name!r}")
-    if name not in registry and hasattr(layer, name):
-        raise KeyError(f"cannot add {role} {name!r}: the attribute exists already")
-
-
-def _register(layer: Layer, registry: Registry, name: str, value: object) -> None:
-    if name not in registry:
-        _unregister(layer, name)
-    _store(layer, registry, name, value)
-
-
-def _store(layer: Layer, registry: Registry, name: str, value: object) -> None:
-    registry[name] = value
-    if type(registry) is not Registry:
-        advance_program_epoch()
-        vars(layer).pop(name, None)
-        layer._registry_changed(registry, name)
-
-
-def _unregister(layer: Layer, name: str) -> None:
-    state = vars(layer)
-    for kind in MEMBERS:
-        if name in state[kind]:
-            del getattr(layer, kind)[name]
-    layer._non_persistable_buffer_names_set.discard(name)
-
-
-def _named_members(
-    root: Layer, registry: str, prefix: str, include_sublayers: bool, remove_duplicate: bool
-) -> Iterator[tuple[str, Any]]:
-    layers: Iterable[tuple[str, Layer]] = [(prefix, root)]
-    if include_sublayers:
-        layers = root.named_sublayers(
-            prefix=prefix, include_self=True, remove_duplicate=remove_duplicate
-        )
-    members = (
-        (_join(path, name), member)
-        for path, layer in layers
-        for name, member in _present(layer, registry)
-    )
-    return _distinct(members) if remove_duplicate else members
 
 
 def speed_up_lookup(cls: type[Layer]) -> None:
@@ -139,12 +68,6 @@ def speed_up_lookup(cls: type[Layer]) -> None:
         skip_getattr(cls)
     for subclass in cls.__subclasses__():
         speed_up_lookup(subclass)
-
-
-def _is_descriptor(layer: Layer, name: str) -> bool:
-    """Other attributes are written through ``vars``, which ``jit.save`` redirects in its thread."""
-    is_special = name in ("__class__", "__dict__")  # The class would give its own.
-    return is_special or hasattr(type(getattr(type(layer), name, None)), "__set__")
 
 
 class Layer:
@@ -188,7 +111,7 @@ class Layer:
         state = vars(self)
         state.update(
             training=True,
-            _full_name=unique_name(scope),
+            _full_name=next_name(scope),
             _dtype=dtype,
             _non_persistable_buffer_names_set=set(),
         )
@@ -213,7 +136,7 @@ class Layer:
         add_layer(self)
 
     def _attach_registries(self, replaced: Registry | None = None) -> None:
-        """Takes up the registries that were put straight into ``__dict__``."""
+        """Becomes an owner of the registries that were written straight into ``__dict__``."""
         for name, registry in list(vars(self).items()):
             attribute = getattr(type(self), name, None)
             is_attached = isinstance(registry, Registry) and weakref.ref(self) in registry.owners
@@ -240,11 +163,11 @@ class Layer:
         def __call__(self, *inputs: Any, **kwargs: Any) -> Any: ...
 
     else:
-        __call__ = _CallForward(forward_of)
+        __call__ = CallForward(forward_of)
 
         def __getattr__(self, name: str) -> Any:
             """The member of that name. Most classes skip this; see ``speed_up_lookup``."""
-            # Spelled out, since static functions guard the names that code holds.
+            # Not MEMBERS: the guards of static functions cover only names that code spells out.
             for kind in ("_parameters", "_sub_layers", "_buffers"):
                 if name in vars(self).get(kind, ()):
                     return vars(self)[kind][name]
@@ -255,7 +178,7 @@ class Layer:
         return call_with_hooks(self, inputs, kwargs)
 
     def _build_once(self, *inputs: Any, **kwargs: Any) -> None:
-        """A subclass's runs before the first ``forward``, with the same arguments."""
+        """An override runs once, before the first ``forward`` and with its arguments."""
 
     def _registry_changed(self, registry: Registry, key: Any) -> None:
         """Runs after an entry of one of the layer's registries was set or deleted."""
@@ -358,7 +281,7 @@ class Layer:
         include_sublayers: bool = True,
         floating_only: bool = False,
     ) -> _Self:
-        """Every move and cast: it has ``_apply`` pass the tensors to ``_transform``."""
+        """All moves and casts come here. ``_apply`` passes each tensor to ``_transform``."""
         # A layer without tensors refuses a wrong device or dtype too.
         if device is not None:
             place_id(device)
@@ -388,9 +311,9 @@ class Layer:
         for child in self.children() if include_sublayers else ():
             child._apply(func, device, dtype, blocking, include_sublayers)
         with no_grad():
-            for _, parameter in _present(self, "_parameters"):
+            for _, parameter in members_in(self, "_parameters"):
                 func(parameter, device, dtype, blocking)
-        for name, buffer in _present(self, "_buffers"):
+        for name, buffer in members_in(self, "_buffers"):
             if (result := func(buffer, device, dtype, blocking)) is not None:
                 self._buffers[name] = result
         if dtype is not None:
@@ -431,22 +354,22 @@ class Layer:
 
     def add_parameter(self, name: str, parameter: _Member) -> _Member:
         """Registers ``parameter`` under ``name``, and returns it."""
-        _check_new_name(self, "parameter", name, self._parameters)
-        _check_type("parameter", name, parameter, Parameter)
-        _register(self, self._parameters, name, parameter)
+        check_new_name(self, "parameter", name, self._parameters)
+        check_type("parameter", name, parameter, Parameter)
+        register(self, self._parameters, name, parameter)
         return parameter
 
     def add_sublayer(self, name: str, sublayer: _Member) -> _Member:
         """Registers ``sublayer`` under ``name``, and returns it."""
-        _check_type("sublayer", name, sublayer, Layer)
-        _register(self, self._sub_layers, str(name), sublayer)
+        check_type("sublayer", name, sublayer, Layer)
+        register(self, self._sub_layers, str(name), sublayer)
         return sublayer
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         """Registers state that is not trained. If ``persistable``, it is in ``state_dict``."""
-        _check_new_name(self, "buffer", name, self._buffers)
-        _check_type("buffer", name, tensor, Tensor)
-        _register(self, self._buffers, name, tensor)
+        check_new_name(self, "buffer", name, self._buffers)
+        check_type("buffer", name, tensor, Tensor)
+        register(self, self._buffers, name, tensor)
         if persistable:
             self._non_persistable_buffer_names_set.discard(name)
         else:
@@ -463,17 +386,17 @@ class Layer:
             if isinstance(value, Parameter | Layer):
                 raise ValueError(f"call super().__init__() before assigning {name!r}")
         elif isinstance(value, Parameter) or name in state["_parameters"]:
-            _check_type("parameter", name, value, Parameter)
-            _register(self, registry := self._parameters, name, value)
+            check_type("parameter", name, value, Parameter)
+            register(self, registry := self._parameters, name, value)
         elif isinstance(value, Layer) or name in state["_sub_layers"]:
-            _check_type("sublayer", name, value, Layer)
-            _register(self, registry := self._sub_layers, name, value)
+            check_type("sublayer", name, value, Layer)
+            register(self, registry := self._sub_layers, name, value)
         elif isinstance(value, Tensor) or name in state["_buffers"]:
-            _check_type("buffer", name, value, Tensor)
+            check_type("buffer", name, value, Tensor)
             if name not in state["_buffers"]:
                 self._non_persistable_buffer_names_set.add(name)
-            _store(self, registry := self._buffers, name, value)
-        if in_class is not None and _is_descriptor(self, name):
+            store(self, registry := self._buffers, name, value)
+        if in_class is not None and is_descriptor(self, name):
             object.__setattr__(self, name, value)
             if name in ("__class__", "__dict__"):
                 self._attach_registries()
@@ -483,15 +406,15 @@ class Layer:
     def __delattr__(self, name: str) -> None:
         advance_program_epoch()
         if any(name in vars(self).get(kind, ()) for kind in MEMBERS):
-            _unregister(self, name)
-        elif name in vars(self) and not _is_descriptor(self, name):
+            unregister(self, name)
+        elif name in vars(self) and not is_descriptor(self, name):
             del vars(self)[name]
         else:
             object.__delattr__(self, name)
 
     def named_children(self) -> Iterator[tuple[str, Layer]]:
         """Yields each direct sublayer once, with its name."""
-        return _distinct(_present(self, "_sub_layers"))
+        return distinct(members_in(self, "_sub_layers"))
 
     def children(self) -> Iterator[Layer]:
         """Yields each direct sublayer once."""
@@ -515,9 +438,9 @@ class Layer:
             seen.add(self)
         if include_self:
             yield prefix, self
-        for name, child in _present(self, "_sub_layers"):
+        for name, child in members_in(self, "_sub_layers"):
             yield from child.named_sublayers(
-                prefix=_join(prefix, name),
+                prefix=join_path(prefix, name),
                 include_self=True,
                 layers_set=seen,
                 remove_duplicate=remove_duplicate,
@@ -531,7 +454,7 @@ class Layer:
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """Yields the parameters, frozen ones too, with their dotted paths."""
-        return _named_members(self, "_parameters", prefix, include_sublayers, remove_duplicate)
+        return named_members(self, "_parameters", prefix, include_sublayers, remove_duplicate)
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """The parameters, frozen ones too. One that is shared appears once."""
@@ -541,7 +464,7 @@ class Layer:
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """Yields the buffers with their dotted paths."""
-        return _named_members(self, "_buffers", prefix, include_sublayers, remove_duplicate)
+        return named_members(self, "_buffers", prefix, include_sublayers, remove_duplicate)
 
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         """The buffers, persistable or not."""
@@ -588,14 +511,10 @@ class Layer:
     ) -> dict[str, Tensor]:
         """What ``state_dict`` and ``set_state_dict`` ask of this layer, and of each sublayer."""
         state: dict[str, Tensor] = OrderedDict() if destination is None else destination
-        unsaved = () if include_non_persistable_buffer else self._non_persistable_buffer_names_set
-        buffers = [entry for entry in _present(self, "_buffers") if entry[0] not in unsaved]
-        for name, tensor in (*_present(self, "_parameters"), *buffers):
-            if use_hook and self._save_dtype is not None:
-                tensor = _as_saved(tensor, self._save_dtype)
+        for name, tensor in own_state(self, include_non_persistable_buffer, use_hook):
             state[f"{structured_name_prefix}{name}"] = tensor if keep_vars else tensor.detach()
         options = include_non_persistable_buffer, use_hook, keep_vars
-        for name, child in _present(self, "_sub_layers") if include_sublayers else ():
+        for name, child in members_in(self, "_sub_layers") if include_sublayers else ():
             child._state_dict_impl(state, True, f"{structured_name_prefix}{name}.", *options)
         return state
 
@@ -608,30 +527,8 @@ class Layer:
         is an AssertionError, raised before anything is written. With
         ``use_structured_name=False`` the keys are tensor names instead of paths.
         """
-        missing, matched, writes = [], set(), []
-        for path, target in self._state_dict_impl(use_hook=False).items():
-            key = path if use_structured_name else target.name
-            if key not in state_dict:
-                warnings.warn(f"{path} is not loaded: there is no key {key!r}", stacklevel=2)
-                missing.append(key)
-                continue
-            value = state_dict[key]
-            value = value if isinstance(value, Tensor) else to_tensor(value)
-            if value.shape != target.shape:
-                shapes = f"its shape is {list(target.shape)}, not {list(value.shape)}"
-                warnings.warn(f"{path} is not loaded: {shapes}", stacklevel=2)
-                missing.append(key)
-                continue
-            was_cast = self._save_dtype is not None and value.dtype == to_dtype(self._save_dtype)
-            if was_cast and target.dtype in FLOATING_DTYPES:
-                value = value.astype(target.dtype)
-            if value.dtype != target.dtype:
-                raise AssertionError(f"{path} has dtype {target.dtype}, not {value.dtype}")
-            matched.add(key)
-            writes.append((target, value))
-        for target, value in writes:
-            target.set_value(value)
-        return missing, [key for key in state_dict if key not in matched]
+        targets = self._state_dict_impl(use_hook=False)
+        return load_state(targets, state_dict, use_structured_name, self._save_dtype)
 
     load_dict = set_dict = set_state_dict
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from oarlock import _C
 from oarlock._arguments import keyword_alias, quote, to_sizes
 from oarlock._C import Tensor, to_dtype
-from oarlock._overrides import is_overridden
+from oarlock._overrides import replaces_method
 from oarlock._typing import DTypeLike
 from oarlock.base.framework import Parameter
 from oarlock.base.initializer import Constant
@@ -21,18 +21,33 @@ from oarlock.nn.functional.norm import batch_norm, has_channels_last
 from oarlock.nn.layer.layers import Layer
 
 
-class NormOfRanks(Layer):
-    """A norm whose input must have one of these numbers of axes."""
+def _scale_and_shift(
+    layer: Layer, size: int, weight_attr: ParamAttrLike, bias_attr: ParamAttrLike, **options: Any
+) -> tuple[Any, Any]:
+    """A norm's weight and bias, which start as ones and zeros."""
+    weight = layer.create_parameter(
+        shape=[size], attr=weight_attr, default_initializer=Constant(1), **options
+    )
+    return weight, layer.create_parameter(shape=[size], attr=bias_attr, is_bias=True, **options)
 
-    _ranks: ClassVar[tuple[int, ...]]
+
+def _statistics_dtype(dtype: DTypeLike) -> str:
+    """Sixteen bits are too few for slowly moving statistics."""
+    return "float64" if to_dtype(dtype) == to_dtype("float64") else "float32"
+
+
+class _NormBase(Layer):
+    """A norm whose input must have one of the numbers of axes in ``_ndims``."""
+
+    _ndims: ClassVar[tuple[int, ...]]
 
     def _check_input_dim(self, input: Tensor) -> None:
-        if input.ndim not in self._ranks:
-            ranks = " or ".join(map(str, self._ranks))
-            raise ValueError(f"{type(self).__name__} takes {ranks} axes, got {list(input.shape)}")
+        if input.ndim not in self._ndims:
+            counts = " or ".join(map(str, self._ndims))
+            raise ValueError(f"{type(self).__name__} takes {counts} axes, got {list(input.shape)}")
 
 
-class _BatchNorm(NormOfRanks):
+class _BatchNorm(_NormBase):
     _formats: ClassVar[tuple[str, ...]]
 
     def __init__(
@@ -46,10 +61,9 @@ class _BatchNorm(NormOfRanks):
         use_global_stats: bool | None = None,
         name: str | None = None,
     ) -> None:
-        # Sixteen bits are too few for slowly moving statistics.
-        dtype = "float64" if _C.get_default_dtype() == "float64" else "float32"
+        dtype = _statistics_dtype(_C.get_default_dtype())
         super().__init__(dtype=dtype)
-        if not is_overridden(self, _BatchNorm, "_check_data_format"):
+        if not replaces_method(self, _BatchNorm, "_check_data_format"):
             self._check_data_format(data_format)
         self._weight_attr = weight_attr
         self._bias_attr = bias_attr
@@ -59,11 +73,8 @@ class _BatchNorm(NormOfRanks):
         self._data_format = data_format
         self._use_global_stats = use_global_stats
         self._name = name
-        self.weight = self.create_parameter(
-            shape=[num_features], attr=weight_attr, dtype=dtype, default_initializer=Constant(1)
-        )
-        self.bias = self.create_parameter(
-            shape=[num_features], attr=bias_attr, dtype=dtype, is_bias=True
+        self.weight, self.bias = _scale_and_shift(
+            self, num_features, weight_attr, bias_attr, dtype=dtype
         )
         self._mean = self._create_statistic("mean", 0)
         self._variance = self._create_statistic("variance", 1)
@@ -109,7 +120,7 @@ class _BatchNorm(NormOfRanks):
 class BatchNorm1D(_BatchNorm):
     """As ``BatchNorm2D``, for ``[N, C]`` or for sequences in the format "NCL" or "NLC"."""
 
-    _ranks = (2, 3)
+    _ndims = (2, 3)
     _formats = ("NC", "NCL", "NLC", "NCHW", "NHWC")
 
     def __init__(
@@ -136,14 +147,14 @@ class BatchNorm2D(_BatchNorm):
     ``weight_attr=False`` drops the weight, and ``bias_attr=False`` the bias.
     """
 
-    _ranks = (4,)
+    _ndims = (4,)
     _formats = ("NCHW", "NHWC")
 
 
 class BatchNorm3D(_BatchNorm):
     """As ``BatchNorm2D``, for volumes in the format "NCDHW" or "NDHWC"."""
 
-    _ranks = (5,)
+    _ndims = (5,)
     _formats = ("NCDHW", "NDHWC", "NCHW", "NHWC")
 
     def __init__(
@@ -169,7 +180,7 @@ class SyncBatchNorm(_BatchNorm):
     Those may differ in size. In training, every rank must call it, and its backward, in turn.
     """
 
-    _ranks = (2, 3, 4, 5)
+    _ndims = (2, 3, 4, 5)
     _formats = ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC")
 
     def __init__(
@@ -184,7 +195,7 @@ class SyncBatchNorm(_BatchNorm):
     ) -> None:
         attrs = weight_attr, bias_attr
         super().__init__(num_features, momentum, epsilon, *attrs, data_format, None, name)
-        # Paddle's checkpoints hold these even so.
+        # Paddle's checkpoints hold a weight and a bias even when they are switched off.
         if weight_attr is False:
             self.weight = self._create_statistic("weight", 1)
         if bias_attr is False:
@@ -194,7 +205,7 @@ class SyncBatchNorm(_BatchNorm):
         self._check_data_format()
         self._check_input_dim(x)
         uses_batch = self.training if self._use_global_stats is None else not self._use_global_stats
-        is_alone = _C.get_world_size() == 1 or _C.recorder() is not None  # As a saved program is.
+        is_alone = _C.get_world_size() == 1 or _C.recorder() is not None  # Saved programs too.
         if not uses_batch or is_alone:
             return self._batch_norm(x)
         channels_last = self._data_format[1] != "C"
@@ -262,8 +273,7 @@ class BatchNorm(Layer):
         use_global_stats: bool = False,
         trainable_statistics: bool = False,
     ) -> None:
-        # Sixteen bits are too few for slowly moving statistics.
-        dtype = "float64" if to_dtype(dtype) == to_dtype("float64") else "float32"
+        dtype = _statistics_dtype(dtype)
         super().__init__(dtype=dtype)
         if act is not None and act not in _ACTIVATIONS:
             raise ValueError(
@@ -285,11 +295,8 @@ class BatchNorm(Layer):
             attr = ParamAttr(name, Constant(start), trainable=False, do_model_average=averaged)
             return self.create_parameter(shape=[num_channels], attr=attr, dtype=dtype)
 
-        self.weight = self.create_parameter(
-            shape=[num_channels], attr=param_attr, dtype=dtype, default_initializer=Constant(1)
-        )
-        self.bias = self.create_parameter(
-            shape=[num_channels], attr=bias_attr, dtype=dtype, is_bias=True
+        self.weight, self.bias = _scale_and_shift(
+            self, num_channels, param_attr, bias_attr, dtype=dtype
         )
         self._mean = statistic(moving_mean_name, 0)
         self._variance = statistic(moving_variance_name, 1)
@@ -336,18 +343,11 @@ class LayerNorm(Layer):
         sizes = normalized_shape if listed else [normalized_shape]
         self._normalized_shape = to_sizes("LayerNorm", sizes)
         self._epsilon = epsilon
-        flat = [math.prod(self._normalized_shape)]
+        size = math.prod(self._normalized_shape)
         self._weight_attr = weight_attr = weight_attr if elementwise_affine else False
         self._bias_attr = bias_attr = bias_attr if elementwise_affine and bias else False
-        self.weight = self.create_parameter(
-            shape=flat,
-            attr=weight_attr,
-            dtype=dtype,
-            default_initializer=Constant(1),
-            device=device,
-        )
-        self.bias = self.create_parameter(
-            shape=flat, attr=bias_attr, dtype=dtype, is_bias=True, device=device
+        self.weight, self.bias = _scale_and_shift(
+            self, size, weight_attr, bias_attr, dtype=dtype, device=device
         )
 
     def forward(self, input: Tensor) -> Tensor:
@@ -388,16 +388,8 @@ class GroupNorm(Layer):
             weight_attr = bias_attr = False
         self._weight_attr = weight_attr
         self._bias_attr = bias_attr
-        shape = [num_channels]
-        self.weight = self.create_parameter(
-            shape=shape,
-            attr=weight_attr,
-            dtype=dtype,
-            default_initializer=Constant(1),
-            device=device,
-        )
-        self.bias = self.create_parameter(
-            shape=shape, attr=bias_attr, dtype=dtype, is_bias=True, device=device
+        self.weight, self.bias = _scale_and_shift(
+            self, num_channels, weight_attr, bias_attr, dtype=dtype, device=device
         )
         for parameter, attr in ((self.weight, weight_attr), (self.bias, bias_attr)):
             if getattr(attr, "learning_rate", None) == 0:
@@ -413,7 +405,7 @@ class GroupNorm(Layer):
         return f"{sizes}, epsilon={self._epsilon}"
 
 
-class _InstanceNorm(NormOfRanks):
+class _InstanceNorm(_NormBase):
     def __init__(
         self,
         num_features: int,
@@ -434,10 +426,7 @@ class _InstanceNorm(NormOfRanks):
         self._momentum = momentum
         self._epsilon = epsilon
         self._data_format = data_format
-        self.scale = self.create_parameter(
-            shape=[num_features], attr=weight_attr, default_initializer=Constant(1)
-        )
-        self.bias = self.create_parameter(shape=[num_features], attr=bias_attr, is_bias=True)
+        self.scale, self.bias = _scale_and_shift(self, num_features, weight_attr, bias_attr)
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
@@ -458,7 +447,7 @@ class _InstanceNorm(NormOfRanks):
 class InstanceNorm1D(_InstanceNorm):
     """As ``InstanceNorm2D``, for sequences."""
 
-    _ranks = (2, 3)
+    _ndims = (2, 3)
 
     def __init__(
         self,
@@ -479,13 +468,13 @@ class InstanceNorm2D(_InstanceNorm):
     As in Paddle, there are no running statistics for ``momentum`` to move.
     """
 
-    _ranks = (4,)
+    _ndims = (4,)
 
 
 class InstanceNorm3D(_InstanceNorm):
     """As ``InstanceNorm2D``, for volumes."""
 
-    _ranks = (5,)
+    _ndims = (5,)
 
     def __init__(
         self,

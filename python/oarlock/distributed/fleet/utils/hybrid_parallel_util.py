@@ -8,6 +8,8 @@ from oarlock._C import Tensor
 from oarlock.distributed.communication._launch import ReduceOp
 from oarlock.distributed.communication.stream.all_reduce import all_reduce
 
+__all__ = ["fused_allreduce_gradients"]
+
 
 def fused_allreduce_gradients(parameter_list: Iterable[Tensor], hcg: None) -> None:
     """Averages the gradients over all ranks, which must have them for the same parameters."""
