@@ -13,7 +13,7 @@ from typing import Any
 from oarlock.version import full_version
 
 _SHIM = os.path.join(os.path.dirname(__file__), "_shim")
-oarlock = sys.modules["oarlock"]
+oarlock = sys.modules["oarlock"]  # The package imports this module, so it is there already.
 
 
 def _lacks(name: str) -> str:
@@ -48,10 +48,10 @@ class _Submodules:
         return None
 
     def exec_module(self, module: Any) -> None:
-        # The importer returns whatever it then finds here, and leaves its attributes alone.
+        # The importer returns what is in sys.modules after this call: the real module.
         real = sys.modules[module.__name__] = module.__spec__.loader_state
         # Importing a submodule would also assign it to its package, and so replace a function of
-        # the same name, such as `amp.auto_cast`. The importer skips what it finds here.
+        # the same name, such as `amp.auto_cast`. Listing it now prevents that import.
         for name, child in list(sys.modules.items()):
             if name.startswith(f"{real.__name__}."):
                 sys.modules.setdefault(name.replace("oarlock", "paddle", 1), child)

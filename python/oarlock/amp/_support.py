@@ -11,7 +11,7 @@ from oarlock.device._places import Place, place_id
 
 
 def takes_effect(device: Place | str | None = None) -> bool:
-    """As in Paddle, it has none on the CPU, where 16-bit arithmetic is slower than float32."""
+    """Whether mixed precision is on there. As in Paddle, not on the CPU, where it is slower."""
     return place_id(device) != 0 or bool(_C.get_flag("FLAGS_amp_on_cpu"))
 
 

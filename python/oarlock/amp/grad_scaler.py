@@ -24,7 +24,7 @@ _OPTIONS = {
 
 
 def _parameters_of(optimizer: Any) -> list[Tensor]:
-    """As in Paddle, a wrapper serves if it lists the parameters as an optimizer does."""
+    """As in Paddle, any object that lists parameters as an optimizer does is accepted."""
     if isinstance(optimizer, Optimizer) and hasattr(optimizer, "_param_groups"):
         return optimizer._parameters_in_order()
     listed = getattr(optimizer, "_param_groups", None) or getattr(
@@ -101,7 +101,7 @@ class GradScaler:
         try:
             self._engine.set_options(*values)
         except ValueError as error:
-            raise AssertionError(str(error)) from None  # Paddle's class.
+            raise AssertionError(str(error)) from None  # The exception that Paddle raises.
         self._options = options
 
     @property
@@ -241,7 +241,7 @@ class GradScaler:
             raise RuntimeError("GradScaler: the state is empty, as that of a disabled scaler is")
         scale = float(np.asarray(state_dict["scale"]).item())
         state = scale, int(state_dict["incr_count"]), int(state_dict["decr_count"])
-        _C.GradScaler().set_state(*state)  # Refuses a bad one before the options change.
+        _C.GradScaler().set_state(*state)  # Checks the state before any option changes.
         self._change(**{key: state_dict[key] for key in _OPTIONS})
         self._engine.set_state(*state)
         self._init_loss_scaling = scale

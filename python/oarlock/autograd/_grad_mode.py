@@ -28,7 +28,7 @@ class _GradMode:
         _C.set_grad_enabled(self._outer.pop())
 
     def clone(self) -> _GradMode:
-        """A copy that is in no block. Each call of a decorated function enters one."""
+        """A copy that has not been entered. Each call of a decorated function uses its own."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _outer=[])
         return twin

@@ -36,16 +36,16 @@ class _Search:
     def finds_floats(self, value: Any) -> bool:
         if isinstance(value, (*_WITHOUT_FLOATS, _C.dtype)) or id(value) in self._harmless:
             return False
-        self._harmless[id(value)] = value  # Or else the search ends.
+        self._harmless[id(value)] = value  # Visited once: a find ends the whole search.
         if isinstance(value, Tensor):
             return value.stop_gradient and (value.dtype in _INEXACT)
         if isinstance(value, np.ndarray):
-            return value.dtype.kind not in "biu" or value.dtype == np.uint16  # That is bfloat16.
+            return value.dtype.kind not in "biu" or value.dtype == np.uint16  # Holds bfloat16.
         parts = self._parts_of(value)
         return parts is None or any(map(self.finds_floats, parts))
 
     def _parts_of(self, value: Any) -> Iterable[Any] | None:
-        """None for a float, and for an object of an unknown kind."""
+        """What ``value`` holds; None for a float, or for an opaque object that may hold one."""
         if isinstance(value, dict):
             return value.values()
         if isinstance(value, (list, tuple, set)):
@@ -62,7 +62,7 @@ class _Search:
         return [] if inspect.isroutine(value) or isinstance(value, np.ufunc) else None
 
     def _variables(self, values: Any) -> list[Any]:
-        """A number that ``forward`` does not assign is a setting."""
+        """The values to search. A float that ``forward`` never assigns is a constant."""
         return [
             value
             for name, value in values.items()

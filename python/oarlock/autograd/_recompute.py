@@ -44,14 +44,14 @@ class _NumPyGenerator:
 _GENERATORS: tuple[Any, ...] = (random, _NumPyGenerator())
 
 
-class HostDraws:
-    """Where the generators stand before a call, if ``preserved``."""
+class _HostRandomState:
+    """The states of Python's and NumPy's global generators before a call, if ``preserved``."""
 
     def __init__(self, preserved: bool) -> None:
         self._starts = [(each, each.getstate()) for each in _GENERATORS] if preserved else []
 
     def forget_unused(self) -> None:
-        """Follows the call. Other threads may draw too, so only what moved is ever rewound."""
+        """Drops the generators that the call did not use, since other threads may draw too."""
         self._starts = [(each, start) for each, start in self._starts if each.getstate() != start]
 
     @contextlib.contextmanager
@@ -67,21 +67,21 @@ _Result = TypeVar("_Result")
 
 
 class _LayerState:
-    """The switches of the layer that ``function`` is, or is a method of, as they are now."""
+    """The ``training`` and ``stop_gradient`` flags in the layer that ``function`` belongs to."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         owner: Any = getattr(function, "__self__", function)
-        is_layer = hasattr(type(owner), "named_sublayers")  # The package `nn` imports this one.
+        is_layer = hasattr(type(owner), "named_sublayers")  # Layer is defined above this package.
         layers = owner.sublayers(include_self=True) if is_layer else []
         parameters = owner.parameters() if is_layer else []
         self.trained = [parameter for parameter in parameters if not parameter.stop_gradient]
-        self._switches = [(layer, "training", layer.training) for layer in layers]
-        self._switches += [(each, "stop_gradient", each.stop_gradient) for each in parameters]
+        self._flags = [(layer, "training", layer.training) for layer in layers]
+        self._flags += [(each, "stop_gradient", each.stop_gradient) for each in parameters]
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
         with contextlib.ExitStack() as undo:
-            for owner, name, value in self._switches:
+            for owner, name, value in self._flags:
                 if getattr(owner, name) != value:
                     undo.callback(setattr, owner, name, getattr(owner, name))
                     setattr(owner, name, value)
@@ -113,7 +113,7 @@ def recompute(
     first_call = [(args, kwargs)]
     results = []
     state = _LayerState(function)
-    draws = HostDraws(preserve_rng_state)
+    draws = _HostRandomState(preserve_rng_state)
 
     def run(inputs: list[Tensor]) -> None:
         if first_call:

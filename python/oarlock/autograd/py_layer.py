@@ -134,7 +134,7 @@ class _Rule:
 
     outputs: list[_Slot]
     saved: Skeleton
-    numbers: list[float]  # Among the arguments.
+    numbers: list[float]  # The floats among the arguments.
 
     def __init__(self, layer: type[PyLayer], inputs: list[_Slot]) -> None:
         self.layer = layer
@@ -169,7 +169,7 @@ class _Rule:
             for slot in self.outputs
         ]
         by_thread, thread = self.context._saved_by_thread, threading.get_ident()
-        # A rule may differentiate its own output.
+        # `backward` may run a nested pass through this same node, so restore the outer entry.
         outer = {thread: by_thread[thread]} if thread in by_thread else {}
         by_thread[thread] = self.saved.fill(saved)
         try:

@@ -24,13 +24,13 @@ class _Entry(weakref.ref[Any]):
     root_name: str | None
 
 
-# By id, the oldest first.
+# Every live layer and parameter by id, the oldest first.
 _layers: dict[int, _Entry] = {}
 _parameters: dict[int, _Entry] = {}
 _linked_at = -1  # The program epoch, which every change to a layer advances.
 
 
-def _enlist(registry: dict[int, _Entry], member: object) -> _Entry:
+def _register(registry: dict[int, _Entry], member: object) -> _Entry:
     key = id(member)
     entry = _Entry(member, lambda _: registry.pop(key, None))
     entry.is_linked, entry.parent, entry.root_name = False, None, None
@@ -39,12 +39,12 @@ def _enlist(registry: dict[int, _Entry], member: object) -> _Entry:
 
 def add_layer(layer: Layer) -> None:
     """Lists a new layer."""
-    _enlist(_layers, layer)
+    _register(_layers, layer)
 
 
 def add_parameter(parameter: _C.Tensor) -> None:
     """Lists a new parameter, which may never belong to a layer."""
-    _enlist(_parameters, parameter)
+    _register(_parameters, parameter)
 
 
 def _members(layer: Layer | None, registry: str) -> list[tuple[str, Any]]:
@@ -53,7 +53,7 @@ def _members(layer: Layer | None, registry: str) -> list[tuple[str, Any]]:
 
 
 def _link_layers() -> None:
-    """A shared layer belongs to the oldest model, and a cycle starts at its oldest layer."""
+    """Finds each layer's parent. A shared layer goes to the oldest model that holds it."""
     global _linked_at
     _linked_at = _C.program_epoch()
     entries = _layers.copy()

@@ -16,6 +16,7 @@ from oarlock.autograd._debugging import (
 )
 from oarlock.base._model_names import add_parameter
 from oarlock.base.unique_name import next_name
+from oarlock.device import is_compiled_with_cuda, is_compiled_with_rocm
 from oarlock.regularizer import WeightDecayRegularizer
 
 __all__ = [
@@ -27,6 +28,8 @@ __all__ = [
     "get_flags",
     "in_dygraph_mode",
     "in_dynamic_mode",
+    "is_compiled_with_cuda",
+    "is_compiled_with_rocm",
     "set_flags",
     "vlog_guard",
 ]

@@ -111,7 +111,7 @@ def place_id(device: DeviceLike, pin_memory: bool = False) -> int:
     id = _C.find_place(device)
     if id not in _opened:
         _opened.add(id)
-        # Before the libraries of a driver are taken down, and while an error can still be shown.
+        # Waits at exit, while the driver is still loaded and an error can still be shown.
         atexit.register(_C.synchronize_all)
     return id
 

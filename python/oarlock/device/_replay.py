@@ -17,7 +17,7 @@ stepping = _Thread()
 
 @contextlib.contextmanager
 def stepped_optimizers() -> Iterator[list[Any]]:
-    """Collects the optimizers that step inside: a replay of that code needs their options."""
+    """Lists the optimizers that step in the block. Each replay must resend their options."""
     outer = stepping.collectors
     stepping.collectors = (*outer, [])
     try:

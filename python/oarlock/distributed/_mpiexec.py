@@ -20,7 +20,7 @@ _OPEN_MPI_DEFAULTS = {
 
 @contextmanager
 def on_all_cores() -> Iterator[None]:
-    """For starting a job, which would inherit the one core that OMP_PROC_BIND pins a thread to."""
+    """Unpins this thread meanwhile: under OMP_PROC_BIND, a job would inherit its one core."""
     own = os.sched_getaffinity(0)
     os.sched_setaffinity(0, _C.allowed_cores())
     try:
@@ -43,7 +43,7 @@ def job(
     count: int | None, program: Sequence[str], devices: str | None = None
 ) -> tuple[list[str], dict[str, str]]:
     """The command line and the environment. By default, each GPU gets a rank."""
-    environment = os.environ | {"OARLOCK_LAUNCHED": "1"}  # For Model.
+    environment = os.environ | {"OARLOCK_LAUNCHED": "1"}  # Tells hapi.Model it is one job.
     if devices is not None:
         environment["CUDA_VISIBLE_DEVICES"] = _visible(devices)
     if count is None:

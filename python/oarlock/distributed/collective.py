@@ -15,7 +15,7 @@ from oarlock.distributed.communication.group import (
     refuse_nccl_options,
 )
 
-# Paddle's names for its libraries. Here the tensor's device chooses.
+# Paddle's backends. All are accepted, since the tensor's device chooses the library.
 _BACKENDS = (None, "auto", "mpi", "gloo", "nccl")
 
 

@@ -110,7 +110,7 @@ class DataParallel(Layer):
                     "it; wrap the model once it is complete"
                 )
         self._native.follow_casts(self._watched)
-        vars(self)["_epoch"] = _C.program_epoch()  # An assignment would advance it.
+        vars(self)["_epoch"] = _C.program_epoch()  # __setattr__ would advance the epoch.
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
@@ -126,7 +126,7 @@ class DataParallel(Layer):
         return loss
 
     def apply_collective_grads(self) -> None:
-        """Nothing, for the same reason."""
+        """Does nothing, since ``backward`` averages the gradients."""
 
     def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         """That of the wrapped layer."""

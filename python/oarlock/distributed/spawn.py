@@ -67,7 +67,7 @@ def spawn(
     pickle.dump((func, tuple(args)), call)
     call.flush()
     fcntl.flock(call, fcntl.LOCK_EX)
-    # The file has no name, which a kill would leave behind.
+    # The file is anonymous, so that a killed parent leaves nothing on disk.
     path = f"/proc/{os.getpid()}/fd/{call.fileno()}"
     program = [sys.executable, "-u", "-m", "oarlock.distributed._spawned", path]
     command, environment = job(None if nprocs == -1 else nprocs, program, devices)

@@ -27,7 +27,7 @@ class Normal(Distribution):
             raise TypeError("Normal: scale must be real")
         self._is_complex = is_complex(self.loc)
         self.scale = like(self.scale, self.loc.real() if self._is_complex else self.loc)
-        # Half the number of real dimensions, which is all that the formulas differ in.
+        # Half the number of real dimensions: the real and complex formulas differ only in it.
         self._half = 1.0 if self._is_complex else 0.5
         self.name = name or "Normal"
         self.dtype = self.loc.dtype

@@ -14,7 +14,8 @@ from oarlock._arguments import TOO_DEEP, quote
 from oarlock._C import AtomicFile, guess_file_kind, load_safetensors, save_safetensors
 from oarlock.device._places import moved, place_id
 
-# Files that are saved together end with this and one random number. Readers stop before it.
+# Files that are saved together end with this marker and the same random bytes. A pickle's reader
+# stops before them.
 _STAMP, _STAMP_BYTES = b"\nsaved together as ", 16
 
 
@@ -24,7 +25,7 @@ def replacing(*paths: str) -> Iterator[list[Any]]:
     with contextlib.ExitStack() as cleanup:
         streams: list[Any] = []
         for path in paths:
-            # A pipe or a device must stay what it is.
+            # A pipe or a device is written in place: renaming a file over it would destroy it.
             is_special = os.path.exists(path) and not os.path.isfile(path)
             streams.append(open(path, "wb") if is_special else AtomicFile(path))  # noqa: SIM115
             cleanup.callback(streams[-1].close)
@@ -49,12 +50,12 @@ def _stamp_of(path: str) -> bytes | None:
         return tail if (tail := file.read()).startswith(_STAMP) else None
 
 
-def are_parted(first: str, second: str) -> bool:
+def are_from_different_saves(first: str, second: str) -> bool:
     """Whether ``save_together`` wrote ``first``, and ``second`` is left from another save."""
     stamp, other = _stamp_of(first), _stamp_of(second)
     if stamp is None or other is not None:
         return stamp not in (None, other)
-    return os.path.getmtime(second) < os.path.getmtime(first)  # A later file is the program's.
+    return os.path.getmtime(second) < os.path.getmtime(first)  # A newer one is deliberate.
 
 
 def _with_tensors_for_arrays(state: Any) -> Any:
@@ -153,8 +154,8 @@ def load(path: str | os.PathLike[str] | io.BytesIO, **configs: Any) -> Any:
         except RecursionError:
             raise ValueError(f"load: cannot read {path}: {TOO_DEEP}") from None
         except Exception as error:  # A damaged pickle can fail in any way at all.
-            # Lines of text can spell a pickle's request for a class.
-            is_sound = isinstance(error, NotData) and kind != "text"
-            seems = f", which seems to be {kind}" if kind and not is_sound else ""
+            # A text file can happen to parse as the opcode that names a class.
+            is_pickle = isinstance(error, NotData) and kind != "text"
+            seems = f", which seems to be {kind}" if kind and not is_pickle else ""
             cause = "pass safetensors=True" if kind == "a safetensors file" else error
             raise ValueError(f"load: cannot read {path}{seems}: {cause}") from error

@@ -16,7 +16,7 @@ from oarlock._C import Tensor
 from oarlock._nests import as_optional_list, leaves
 from oarlock.autograd import no_grad
 from oarlock.distributed import DataParallel, barrier
-from oarlock.framework.io import are_parted, load, save_together
+from oarlock.framework.io import are_from_different_saves, load, save_together
 from oarlock.hapi import _distributed
 from oarlock.hapi.callbacks import (
     Callback,
@@ -142,11 +142,8 @@ class Model:
 
     def _wrap_network(self) -> None:
         self._parallel = None
-        if (
-            _distributed.is_distributed()
-            and self._optimizer
-            and not isinstance(self.network, DataParallel)
-        ):
+        is_wrapped = isinstance(self.network, DataParallel)
+        if _distributed.is_distributed() and self._optimizer and not is_wrapped:
             self._parallel = DataParallel(self.network, find_unused_parameters=True)
 
     def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:
@@ -173,9 +170,8 @@ class Model:
             self._seen_inputs = [
                 InputSpec([None, *x.shape[1:]] if x.ndim else [], x.dtype) for x in tensors
             ]
-        return as_optional_list(
-            (self.network if self._parallel is None else self._parallel)(*tensors)
-        )
+        network = self.network if self._parallel is None else self._parallel
+        return as_optional_list(network(*tensors))
 
     def _score(self, mode: str, inputs: Any, labels: Any) -> tuple[list[Tensor], list[Any]]:
         fields = self._forward(mode, inputs) + _tensors(labels)
@@ -249,13 +245,8 @@ class Model:
             losses = result[0] if self._metrics else result
             logs["loss"] = [float(np.mean(loss)) for loss in losses]
         for metric in self._metrics:
-            logs.update(
-                zip(
-                    as_optional_list(metric.name()),
-                    as_optional_list(metric.accumulate()),
-                    strict=True,
-                )
-            )
+            names, values = as_optional_list(metric.name()), as_optional_list(metric.accumulate())
+            logs.update(zip(names, values, strict=True))
 
     def _run_pass(
         self,
@@ -350,7 +341,7 @@ class Model:
             update = (step + 1) % accumulate_grad_batches == 0 or step + 1 == length
             return self.train_batch(inputs, labels, update)
 
-        if self._was_stopped:  # That request was for the last fit.
+        if self._was_stopped:  # The previous fit has honoured stop_training.
             self.stop_training = self._was_stopped = False
         logs: dict[str, Any] = {}
         events("train_begin", None)
@@ -375,7 +366,7 @@ class Model:
         self._was_stopped = self.stop_training
         events("train_end", logs)
         if _distributed.is_distributed():
-            barrier()  # The checkpoints are there when any rank returns.
+            barrier()  # No rank returns before the first has written the checkpoints.
 
     def evaluate(
         self,
@@ -430,7 +421,7 @@ class Model:
             files: dict[str, Any] = {f"{path}.pdparams": self.network.state_dict()}
             if self._optimizer is not None:
                 state = self._optimizer.state_dict()
-                if state or os.path.exists(f"{path}.pdopt"):  # An older state must not stay.
+                if state or os.path.exists(f"{path}.pdopt"):  # Overwrites a stale file.
                     files[f"{path}.pdopt"] = state
             save_together(files)
         else:
@@ -439,7 +430,7 @@ class Model:
     def _save_inference_model(self, path: str) -> None:
         if not (specs := self._inputs or self._seen_inputs):
             raise RuntimeError("save: for inference, give the Model its inputs, or run it first")
-        from oarlock import jit  # Training does without it.
+        from oarlock import jit  # Slow to import, and training does not need it.
 
         jit.save(self.network, path, specs)
 
@@ -452,9 +443,9 @@ class Model:
         state = load(f"{path}.pdparams")
         if not skip_mismatch and (faults := _mismatches(self.network.state_dict(), state)):
             raise ValueError(f"load: '{path}.pdparams' does not fit: {'; '.join(faults)}")
-        # The optimizer comes first, since only it can still refuse.
+        # The optimizer loads first: if it raises, the weights are still unchanged.
         if self._optimizer is not None and not reset_optimizer and os.path.isfile(f"{path}.pdopt"):
-            if are_parted(f"{path}.pdparams", f"{path}.pdopt"):
+            if are_from_different_saves(f"{path}.pdparams", f"{path}.pdopt"):
                 raise ValueError(
                     f"load: '{path}.pdopt' is from another save than '{path}.pdparams', as after "
                     "a kill between the two; pass reset_optimizer=True to load the weights alone"

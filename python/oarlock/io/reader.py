@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class _NoLength(ValueError, TypeError):
-    """Paddle raises the first, and ``list(loader)`` goes on only after the second."""
+    """Paddle's ``len`` raises its own error, but ``list(loader)`` tolerates only TypeError."""
 
 
 class _StreamBatches:
@@ -48,7 +48,7 @@ class _DataLoaderIter:
     def __next__(self) -> Any:
         try:
             if self._batches is None:
-                self._batches = iter(())  # It stays so if the pass cannot begin.
+                self._batches = iter(())  # Stays empty if the next line raises.
                 self._batches = self._loader._batches()
             batch = timed_next(self._batches)
             if type(batch) is Failure:
@@ -58,7 +58,7 @@ class _DataLoaderIter:
             self._batches = iter(())
             raise
         finally:
-            del self  # A traceback that is kept must not keep the workers.
+            del self  # Or a stored traceback would keep the workers alive.
 
     def __len__(self) -> int:
         return len(self._loader)

@@ -165,7 +165,7 @@ class Precision(Metric):
     def __init__(self, name: str = "precision", *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._name = name
-        Precision.reset(self)  # A subclass's may need attributes that it has yet to set.
+        Precision.reset(self)  # An override may need attributes that are not set yet.
 
     def update(self, preds: Any, labels: Any) -> None:
         """Takes in one probability and one label for each sample."""

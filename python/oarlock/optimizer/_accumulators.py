@@ -108,7 +108,7 @@ class Accumulators(Overridable):
         owners = tuple(f"{p.name}_" for p in self._parameters_in_order())
         for stem in self._loaded:
             if stem.endswith(f"_{slot}") and not stem.startswith(owners):
-                raise mismatch(stateless.name, stem)
+                raise name_mismatch_error(stateless.name, stem)
 
     def _get_accumulator(self, name: str, param: Tensor) -> Tensor:
         try:
@@ -134,11 +134,11 @@ class Accumulators(Overridable):
         master.name = param.name + MASTER_SUFFIX
         return master
 
-    def _waiting(self) -> dict[str, Any]:
+    def _unclaimed_state(self) -> dict[str, Any]:
         return {f"{stem}_0": value for stem, value in self._loaded.items()}
 
     def _saved_accumulators(self) -> dict[str, Any]:
-        return self._waiting() | to_state_dict(self._accumulators, self._master_weights)
+        return self._unclaimed_state() | to_state_dict(self._accumulators, self._master_weights)
 
     def _match_accumulators(
         self, stems: dict[str, Any], tables: Tables
@@ -159,7 +159,7 @@ class Accumulators(Overridable):
             accumulator.set_value(values)
 
 
-def mismatch(stateless: str, unused: str) -> AssertionError:
+def name_mismatch_error(stateless: str, unused: str) -> AssertionError:
     return AssertionError(
         f"set_state_dict: found no state for '{stateless}', and no parameter for "
         f"'{unused}'; the names depend on the order in which layers are made"

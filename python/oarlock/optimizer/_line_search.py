@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from oarlock._C import Tensor
 
-_DECREASE = 1e-4  # The share of the first slope's promise that the loss must keep.
-_CURVATURE = 0.9  # The share of the first slope that may remain.
+_DECREASE = 1e-4  # c1, of the sufficient-decrease (Armijo) condition.
+_CURVATURE = 0.9  # c2, of the curvature condition.
 _MAX_TRIALS = 25
 
 

@@ -1,8 +1,9 @@
 """Optimizers that run in C++, and the translation of their state to and from Paddle's keys.
 
-Each parameter group has an engine, which holds its state and takes the whole step. Once a program
-overrides a part of the step, or is handed ``_accumulators`` or the like, the state moves to Python
-for good. Steps then take the base class's way, and C++ only updates single parameters.
+Each parameter group has an *engine*, a C++ optimizer that holds the group's state and takes its
+whole step. Once user code overrides a part of the step, or reads ``_accumulators`` or the like, the
+state moves to Python for good. ``Optimizer`` then drives each step, and C++ updates one parameter
+at a time.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ from oarlock.optimizer._accumulators import (
     MASTER_SUFFIX,
     MASTERS_KEY,
     by_stem,
-    mismatch,
+    name_mismatch_error,
     to_state_dict,
 )
 from oarlock.optimizer.optimizer import Group, Optimizer, Pair
@@ -38,8 +39,8 @@ ParameterState: TypeAlias = tuple[Tensor, dict[str, Tensor]]  # A parameter, and
 
 _MASTER_SLOT = "master"  # The C++ optimizers' name for it.
 _NO_LIMITS = (None, None)
-# Overrides of these expect each update to be done when its call returns.
-_SEE_UPDATES = (
+# If any of these is overridden, updates run one by one, since it may read their results.
+_UPDATE_HOOKS = (
     "_apply_optimize",
     "_create_optimization_pass",
     "_append_optimize_op",
@@ -52,8 +53,8 @@ def attributes(*options: str) -> dict[str, str]:
     return {option: f"_{option}" for option in options}
 
 
-def _fixed_part(given: list[Any]) -> list[Any]:
-    """What a program holds of each group's arguments: the flags and the limits, not the numbers."""
+def _constant_arguments(given: list[Any]) -> list[Any]:
+    """The arguments that a compiled step bakes in: flags and clip limits. Numbers are inputs."""
     return [(limits, [x for x in options if type(x) is bool]) for options, limits in given]
 
 
@@ -79,7 +80,7 @@ class NativeOptimizer(Optimizer):
     _decouples_decay: ClassVar[bool] = False
     _given: list[Any] | None = None  # Each group's arguments, as `_configure` last saw them.
     _listed: Sequence[list[Tensor]] = ()  # The parameters that each engine was made for.
-    _unlisted: Sequence[ParameterState] = ()  # Of those that have left the groups, and may return.
+    _unlisted: Sequence[ParameterState] = ()  # State of parameters that left the groups.
     _postponed: list[Any] | None = None  # Engines whose updates are to be taken as one step.
 
     # What subclasses pass to _get_accumulator.
@@ -177,13 +178,13 @@ class NativeOptimizer(Optimizer):
             listed.append(list(group["params"]))
             engines.append(self._engine_type())
             engines[-1].load(listed[-1], self._options(group), state)
-        # Keys are made of names, so a successor of the same name ends a parameter's state.
+        # State is saved by name, so a new parameter displaces the state of its namesake.
         names = {p.name for p in self._parameters_in_order()} if waiting else ()
         unlisted = [entry for entry in waiting.values() if entry[0].name not in names]
         return {"_engines": engines, "_listed": listed, "_unlisted": unlisted}
 
-    def _follow_groups(self) -> bool:
-        """Whether the program has changed the groups. Then the state moves with its parameters."""
+    def _sync_engines(self) -> bool:
+        """Rebuilds the engines if the groups have changed, and says whether they had."""
         groups, engines = self._groups(), self._engines
         if len(groups) == len(engines) and all(
             engine.holds(group["params"]) for group, engine in zip(groups, engines, strict=True)
@@ -195,26 +196,29 @@ class NativeOptimizer(Optimizer):
         return True
 
     def _configure(self, is_guarded: bool = False) -> None:
-        """Hands a skipped step its numbers. Any other change makes its Python run again.
+        """Sends the current rate and options to the engines, before a step is replayed.
 
-        ``is_guarded`` if the caller's guards would notice a new override.
+        A change to anything but a number invalidates the traces. Pass ``is_guarded`` if the
+        caller's guards would notice a new override.
         """
         groups, engines = self._groups(), self._engines
         if not (is_guarded and len(engines) == len(groups)):
             if is_overridden(self):
-                return self._leave_engines()
-            self._follow_groups()
+                return self._move_state_to_python()
+            self._sync_engines()
             engines = self._engines
         given: list[tuple[tuple[Any, ...], Any]] = []
         for group in groups:
             if (arguments := self._arguments(group)) is None:
-                return self._leave_engines()
+                return self._move_state_to_python()
             engines[len(given)].prepare(
                 group["params"], arguments[0], *self._parameter_rules(group)
             )
             given.append(arguments)
         if given != self._given:
-            if self._given is not None and _fixed_part(given) != _fixed_part(self._given):
+            if self._given is not None and _constant_arguments(given) != _constant_arguments(
+                self._given
+            ):
                 advance_program_epoch()
             self._given = given
 
@@ -225,7 +229,7 @@ class NativeOptimizer(Optimizer):
         if not is_overridden(self):
             groups, engines = self._groups(), self._engines
             if len(engines) != len(groups):
-                self._follow_groups()
+                self._sync_engines()
                 engines = self._engines
             for index, group in enumerate(groups):
                 arguments = self._arguments(group)
@@ -235,7 +239,7 @@ class NativeOptimizer(Optimizer):
                     break
             else:
                 return step_together(engines)
-            if self._follow_groups():
+            if self._sync_engines():
                 return NativeOptimizer.step(self)
         self._step_in_python(None, None)
 
@@ -255,7 +259,7 @@ class NativeOptimizer(Optimizer):
                 raise ValueError(
                     f"step: state is kept by name, and two parameters are named '{parameter.name}'"
                 )
-        if is_overridden(self, _SEE_UPDATES):
+        if is_overridden(self, _UPDATE_HOOKS):
             return super()._step_in_python(loss, chosen)
         self._postponed = []
         try:
@@ -281,7 +285,7 @@ class NativeOptimizer(Optimizer):
                 table[owner] = value
         return {slot: table for slot, table in tables.items() if table}, masters
 
-    def _leave_engines(self) -> None:
+    def _move_state_to_python(self) -> None:
         """Moves the state to Python, apart from what the program has assigned there."""
         if (
             "_accumulators" not in vars(self)
@@ -295,12 +299,12 @@ class NativeOptimizer(Optimizer):
 
     @functools.cached_property
     def _accumulators(self) -> dict[str, dict[str, Tensor]]:
-        self._leave_engines()
+        self._move_state_to_python()
         return self._accumulators
 
     @functools.cached_property
     def _master_weights(self) -> dict[str, Tensor]:
-        self._leave_engines()
+        self._move_state_to_python()
         return self._master_weights
 
     @functools.cached_property
@@ -316,7 +320,7 @@ class NativeOptimizer(Optimizer):
     def _create_accumulators(self, block: None, parameters: Any) -> None:
         if isinstance(parameters, dict):
             parameters = self._update_param_group(parameters)
-        self._leave_engines()
+        self._move_state_to_python()
         for parameter in parameters:
             owner, former = parameter, parameter.name + MASTER_SUFFIX
             if self._needs_master(parameter):
@@ -369,7 +373,9 @@ class NativeOptimizer(Optimizer):
         """
         if self._is_in_python():
             return super().state_dict()
-        return self._waiting() | to_state_dict(*self._engine_state()) | self._saved_schedule()
+        return (
+            self._unclaimed_state() | to_state_dict(*self._engine_state()) | self._saved_schedule()
+        )
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Resumes from a copy of ``state_dict``. Parameters are matched by their names."""
@@ -386,13 +392,13 @@ class NativeOptimizer(Optimizer):
             states.append((parameter, tensors))
         engines = self._make_engines(states)
         if unused and stateless and self._slots():
-            raise mismatch(stateless[0], next(iter(unused)))
+            raise name_mismatch_error(stateless[0], next(iter(unused)))
         slots = set(map(self._slot_name, self._slots()))
         added = {k: x for k, x in vars(self).get("_accumulators", {}).items() if k not in slots}
         pairs = self._match_accumulators(unused, added)
         self._load_schedule(state_dict)
         was_in_python = self._is_in_python()
-        # Only a program's own code can ask for more than the algorithm has.
+        # Extra accumulators are kept only for a subclass or override, which may ask for them.
         if is_overridden(self) or "_own_hooks" not in vars(type(self)):
             self._load_accumulators(pairs, unused)
         vars(self).update(engines)
@@ -419,7 +425,7 @@ class NativeOptimizer(Optimizer):
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes, _engines=[])
         if names := vars(self).pop("_names", None):
-            self._follow_names(names)
+            self._rename_state(names)
         if attributes["_engines"]:
             states = list(self._unlisted)
             listed = self._listed or [group["params"] for group in self._groups()]
@@ -427,7 +433,7 @@ class NativeOptimizer(Optimizer):
                 states += _by_parameter(parameters, state)
             vars(self).update(self._make_engines(states))
 
-    def _follow_names(self, former: list[str]) -> None:
+    def _rename_state(self, former: list[str]) -> None:
         """State in Python is kept by name, and a deep copy renames the parameters."""
         renamed = {
             old + suffix: parameter.name + suffix

@@ -71,9 +71,7 @@ class _Objective:
             loss = self._closure()
         if loss is None:
             raise TypeError("LBFGS: the closure must return the loss")
-        if (
-            self._group is not None
-        ):  # The ranks must search one line, on the loss of these gradients.
+        if self._group is not None:  # Ranks average the loss too, so their line searches agree.
             from oarlock.distributed import ReduceOp, all_reduce
 
             loss = to_tensor(loss).detach().clone()
@@ -143,7 +141,7 @@ class LBFGS(Optimizer):
         self.line_search_fn = line_search_fn
         self.state: dict[str, Any] = defaultdict(dict)
         self.stop_reason: str | None = None
-        self._weights: list[float] = []  # Of the last direction. Paddle's state has them as "al".
+        self._weights: list[float] = []  # The two-loop recursion's alphas: Paddle's "al".
         self._check_options()
 
     @property
@@ -198,7 +196,7 @@ class LBFGS(Optimizer):
                 objective.place(start)
                 raise
             except BaseException:
-                objective.place(objective.position)  # Not at a trial of the line search.
+                objective.place(objective.position)  # Undoes the line search's last trial.
                 raise
 
     def _take_steps(self, objective: _Objective) -> Tensor:

@@ -132,7 +132,7 @@ class Optimizer(Accumulators):
         "_append_optimize_op",
         "_finish_update",
         "_get_auxiliary_var",
-        # A program that has been handed one of these may change it.
+        # Reading one of these counts as an override, since the reader may change it.
         "_accumulators",
         "_master_weights",
         "_default_dict",
@@ -200,7 +200,7 @@ class Optimizer(Accumulators):
         advance_program_epoch()
 
     def _complete_groups(self) -> None:
-        """For those that a program has put into the list itself."""
+        """Fills in the defaults of groups that user code appended to the list directly."""
         for group in self._current_list():
             if isinstance(group, dict) and "grad_clip" not in group:
                 group["params"] = _checked_tensors(group["params"])
@@ -219,7 +219,7 @@ class Optimizer(Accumulators):
         return listed if listed and isinstance(listed[0], dict) else [{"params": listed}]
 
     def _current_list(self) -> list[Any]:
-        """Of the two attributes that list the parameters, the one that the program has replaced."""
+        """``_param_groups`` or ``_parameter_list``, whichever user code has reassigned."""
         groups, listed = self._param_groups, list(self._parameter_list or ())
         flattens = _has_groups(groups) and not _has_groups(listed)
         return listed if groups is self._first_list and not flattens else groups
@@ -294,7 +294,7 @@ class Optimizer(Accumulators):
             raise TypeError(
                 f"the regularizer of '{param.name}' must be callable, got {regularizer!r}"
             )
-        # A decay of zero leaves a row-sparse gradient so.
+        # With a decay of zero, a row-sparse gradient stays sparse.
         if not is_overridden(regularizer) and regularizer._order and regularizer._coeff == 0:
             return grad
         penalty: Tensor = regularizer(param, grad, None)
@@ -452,7 +452,7 @@ class Optimizer(Accumulators):
         rate = self._learning_rate
         if not isinstance(rate, LRScheduler):
             return float(rate)
-        # Calling it would keep a static step from being skipped.
+        # Calling the scheduler notes an effect, so a static step could not be skipped.
         return float(rate.last_lr if type(rate).__call__ is _PLAIN_CALL else rate())
 
     def set_lr(self, value: float) -> None:
@@ -500,5 +500,5 @@ class Optimizer(Accumulators):
             return
         if SCHEDULER_KEY in state_dict:
             rate.set_state_dict(state_dict[SCHEDULER_KEY])
-        elif not isinstance(rate, LambdaDecay):  # Paddle excuses only that one.
+        elif not isinstance(rate, LambdaDecay):  # Paddle requires the key for all others.
             raise AssertionError(f"set_state_dict: the state lacks '{SCHEDULER_KEY}'")

@@ -74,12 +74,12 @@ def whole_array(tensor: Tensor) -> np.ndarray[Any, Any]:
     return tensor.numpy()
 
 
-class _Nest:
+class _ListReader:
     """Readies nested lists for NumPy, which visits a list once for each place where it occurs."""
 
     def __init__(self) -> None:
         self.tensors: list[Tensor] = []
-        self._known: dict[int, tuple[Any, int, Any]] = {}  # By id. Holds the list, to keep that.
+        self._known: dict[int, tuple[Any, int, Any]] = {}  # By id. Keeps each list alive.
         self._repeats = 0
 
     def read(self, data: Any, depth: int = 0) -> tuple[Any, int]:
@@ -113,7 +113,7 @@ class _Nest:
 
 def as_array(data: Any, dtype: Any = None) -> np.ndarray[Any, Any]:
     """As ``np.asarray``, within the limits that ``to_tensor`` sets on nested lists."""
-    return np.asarray(_Nest().read(data)[0], dtype)
+    return np.asarray(_ListReader().read(data)[0], dtype)
 
 
 def _is_number(kind: type) -> bool:
@@ -148,8 +148,8 @@ def _array_and_dtype(
 ) -> tuple[np.ndarray[Any, Any], DTypeLike | None]:
     """The values, and the dtype that they get if that is not simply the array's."""
     if isinstance(data, range) and data and max(abs(data.start), abs(data.stop)) < 2**62:
-        return np.fromiter(data, np.int64, len(data)), None  # Too long a one fails at once.
-    nest = _Nest()
+        return np.fromiter(data, np.int64, len(data)), None  # A huge range fails fast.
+    nest = _ListReader()
     tensors = nest.tensors
     if isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
         raise ValueError("to_tensor: the array has masked elements; choose values with filled()")

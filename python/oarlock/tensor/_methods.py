@@ -94,7 +94,7 @@ class TensorMethods:
     @property
     def size(self: Any) -> ElementCount:
         """The number of elements. ``size()`` is the shape, and ``size(dim)`` one length."""
-        count = self._numel  # While jit.save records, an object that can be called likewise.
+        count = self._numel  # Under jit.save it is a traced size, which is callable too.
         count = ElementCount(count) if type(count) is int else count
         count._shape = self.shape
         return count

@@ -46,7 +46,7 @@ def launch(
     sync_op: bool,
     use_calc_stream: bool,
 ) -> Task | None:
-    """The first of the arguments is what the collective writes."""
+    """Starts the collective ``caller``. ``arguments`` gives its operands, the outputs first."""
     chosen = group_or_all(group)
     if not takes_part(chosen, caller):
         return None
@@ -59,7 +59,7 @@ def launch(
 
 
 def result_list(caller: str, given: Any, count: int, block: Tensor) -> list[Tensor]:
-    """An empty list is filled."""
+    """The output tensors. An empty list first gets ``count`` zero tensors like ``block``."""
     if isinstance(given, list) and not given:
         given.extend(_C.zeros_like(block) for _ in range(count))
     return tensor_list(caller, given)

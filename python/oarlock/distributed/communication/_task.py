@@ -33,7 +33,7 @@ class Task:
         return self._native.is_completed()
 
     def __del__(self, frame: Callable[[], FrameType] = sys._getframe) -> None:
-        # With no caller, the program is over. If it has failed, it must not wait for other ranks.
+        # No calling frame means that Python is exiting, perhaps after an error: do not wait.
         if frame().f_back is None:
             self._native.abandon()
 

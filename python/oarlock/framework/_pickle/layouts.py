@@ -11,7 +11,7 @@ from oarlock._C import Tensor
 from oarlock._nests import any_leaf
 from oarlock.framework._pickle.arrays import JoinedArray, StoredArray, tensor_on
 from oarlock.framework._pickle.machine import resolved
-from oarlock.framework._pickle.reader import HOLDERS, substitute, unpickle
+from oarlock.framework._pickle.reader import OPAQUE_CONTAINERS, substitute, unpickle
 from oarlock.framework._pickle.writer import ArrayToWrite, dump
 from oarlock.tensor._conversion import TENSOR_DTYPES
 from oarlock.tensor.creation import to_tensor
@@ -104,7 +104,7 @@ class _Reviver:
             return resolved(array)
         if isinstance(array, StoredArray):
             tensor = array.tensor()
-        elif name and id(array) not in self._taken:  # It was made for this tensor alone.
+        elif name and id(array) not in self._taken:  # Its first use needs no copy.
             self._taken[id(array)] = array
             tensor = tensor_on(array)
         else:
@@ -120,7 +120,7 @@ class _Reviver:
         return self.array(node[1], node[0])
 
     def bare(self, node: Any) -> Any:
-        if type(node) in HOLDERS:  # As in Paddle, its arrays stay arrays.
+        if type(node) in OPAQUE_CONTAINERS:  # As in Paddle, its arrays stay arrays.
             substitute(node, resolved, self.done)
         return self.array(node) if _is_array(node) else node
 

@@ -130,8 +130,8 @@ class Machine:
         self._stack: list[Any] = []
         self._outer_stacks: list[list[Any]] = []
         self._memo: dict[int, Any] = {}
-        self._depths: dict[int, int] = {}  # Of the tuples that hold tuples, by id.
-        self._nestings = 0  # Of deques and defaultdicts, which Python frees by plain recursion.
+        self._depths: dict[int, int] = {}  # How deep each nested tuple is, by id.
+        self._nestings = 0  # Counts deques and defaultdicts, which Python frees recursively.
         self._hashes: Counter[tuple[int, int]] = Counter()  # By the container's id and the hash.
         self._counted: dict[int, Any] = {}  # Keeps those ids from being reused.
 

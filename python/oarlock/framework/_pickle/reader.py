@@ -63,7 +63,7 @@ _KEPT_CLASSES: dict[str, Any] = {
 
 
 class _Global(Placeholder):
-    """A name in the file. A call of it goes to the stand-in."""
+    """A class or function that the file names. Calling it calls its stand-in."""
 
     def __init__(self, name: str, stand_in: Any) -> None:
         self._name, self.stand_in = name, stand_in
@@ -277,20 +277,20 @@ class _TrustingUnpickler(pickle.Unpickler):
 
 
 _CONTAINERS = frozenset({dict, OrderedDict, Counter, list, tuple})
-HOLDERS = frozenset({defaultdict, deque, *NAMESPACES})  # Containers that Paddle does not search.
+OPAQUE_CONTAINERS = frozenset({defaultdict, deque, *NAMESPACES})  # Paddle does not enter these.
 
 
 def substitute(node: Any, convert: Callable[[Any], Any], done: dict[int, Any] | None = None) -> Any:
     """Rebuilds nested dicts, lists and tuples with ``convert`` applied from the top down.
 
     Whatever ``convert`` replaces is not entered, nor is a subclass of the user's. Containers that
-    were shared stay shared. ``HOLDERS`` are changed in place.
+    were shared stay shared. ``OPAQUE_CONTAINERS`` are changed in place.
     """
     converted = convert(node)
-    if converted is not node or not (type(node) in _CONTAINERS or type(node) in HOLDERS):
+    if converted is not node or not (type(node) in _CONTAINERS or type(node) in OPAQUE_CONTAINERS):
         return converted
     done = {} if done is None else done
-    if id(node) not in done and type(node) in HOLDERS:
+    if id(node) not in done and type(node) in OPAQUE_CONTAINERS:
         done[id(node)] = node
         if type(node) is deque:
             node.extend([substitute(node.popleft(), convert, done) for _ in range(len(node))])
@@ -307,8 +307,8 @@ def substitute(node: Any, convert: Callable[[Any], Any], done: dict[int, Any] | 
         else:
             twin = type(node)([substitute(item, convert, done) for item in node])
         done[id(node)] = twin
-        done[~id(node)] = node  # A holder lets go of it, and its id must not be reused.
-    if done[id(node)] is None:  # It holds itself.
+        done[~id(node)] = node  # Keeps the original alive, so that its id is not reused.
+    if done[id(node)] is None:  # The container holds itself.
         raise RecursionError
     return done[id(node)]
 

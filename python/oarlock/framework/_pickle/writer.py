@@ -57,7 +57,7 @@ class ArrayToWrite:
 def _bytes_opcodes(array: ArrayToWrite, protocol: int) -> Iterator[bytes]:
     size = array.size * array.dtype.itemsize
     chunks = array.chunks()
-    if protocol == 2:  # It has only text, in UTF-8, where a byte from 128 up takes two.
+    if protocol == 2:  # It has no bytes, only UTF-8 text, where 128 and up take two bytes.
         for chunk in array.chunks():
             size += int(np.count_nonzero(np.frombuffer(chunk, np.int8) < 0))
         chunks = (
@@ -102,7 +102,7 @@ class _Pickler(pickle.Pickler):
         super().__init__(types.SimpleNamespace(write=self._output.append), min(protocol, 3))
 
     def _marker_for(self, opcodes: Iterable[bytes]) -> int:
-        """Pickle it next."""
+        """An integer that ``parts`` replaces by ``opcodes``. It must be the next one pickled."""
         self._splices.append(opcodes)
         return self._marker
 

@@ -119,5 +119,5 @@ class WorkerPool:
             if not isinstance(reply, Exhausted):
                 assign(worker)
                 yield reply
-            elif not self._is_stream:  # Each worker has a stream of its own, but not positions.
+            elif not self._is_stream:  # Only a stream ends for each worker separately.
                 return

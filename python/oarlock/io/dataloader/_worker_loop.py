@@ -41,7 +41,7 @@ def _failure(error: BaseException, worker: int, is_fatal: bool) -> Failure:
     with contextlib.suppress(Exception):
         if isinstance(pickle.loads(pickled := pickle.dumps(error)), Exception):
             return Failure(pickled, text, is_fatal)
-    # What cannot travel, or would end the caller as SystemExit does, arrives by name.
+    # An error that cannot be pickled, or one such as SystemExit, becomes a RuntimeError.
     stand_in = RuntimeError(f"a DataLoader worker raised {type(error).__name__}: {error}")
     return Failure(pickle.dumps(stand_in), text, is_fatal)
 

@@ -25,7 +25,7 @@ class Dataset(Generic[_Sample]):
 
 
 class _NoLength(RuntimeError, TypeError):
-    """Paddle raises the first, and ``list(dataset)`` goes on only after the second."""
+    """Paddle's ``len`` raises its own error, but ``list(dataset)`` tolerates only TypeError."""
 
 
 class IterableDataset(Dataset[_Sample]):

@@ -50,7 +50,7 @@ _LITERAL_NAME = re.compile(
 
 @functools.cache
 def origin_of(module: str) -> Origin:
-    """By the module's full name."""
+    """How to treat the code of the module with this full name."""
     if _PURE_MODULES.fullmatch(module):
         return Origin.PURE
     package = module.partition(".")[0]

@@ -96,7 +96,7 @@ def _hides_reflection(value: Any, label: str) -> bool:
 
 
 def _state_reader(base: type) -> Callable[[Any], Any] | None:
-    """For a random generator."""
+    """How to read the state of a random generator; None for any other class."""
     if base is random.Random.__base__:
         return base.getstate  # type: ignore[attr-defined]
     if base.__module__.startswith("numpy.random"):
@@ -123,7 +123,7 @@ class Reach:
         self._check_calls()
         self._reflects = reflects = any(names.reflects for names in user)
         self._walk(roots)
-        if self._reflects and not reflects:  # The walk found that out only on its way.
+        if self._reflects and not reflects:  # The walk itself found reflection, so repeat it.
             self._walk(roots)
         for code in self._unexplained.values():
             raise Unguardable(f"it ran `{code.co_name}`, which no guard leads to")
@@ -166,7 +166,7 @@ class Reach:
         return True
 
     def _follow(self, values: Iterable[Any], label: str, is_loose: bool = False) -> None:
-        """Comes after the guard that finds ``values`` in their container."""
+        """Queues ``values``. Call it after adding the guard on their container."""
         self._label(label)
         for value in values:
             self._count(1, label)
@@ -294,7 +294,7 @@ class Reach:
                         self._follow(self.guards.add_slot(value, member), name)
 
     def _visit_class(self, cls: type, label: str) -> None:
-        """The code may make instances of it."""
+        """Guards a class, which the code may instantiate."""
         base = native_base(cls)
         is_library = origin_of(str(cls.__module__)) is Origin.PURE
         if not is_pure(cls if is_library else base):
@@ -304,7 +304,7 @@ class Reach:
         self._visit_members(cls)
 
     def _visit_members(self, cls: type) -> None:
-        """The version of the class, which the guard of its instance holds, keeps these in place."""
+        """Follows a class's members. The guard on the class's version tag covers rebinding them."""
         for owner in cls.__mro__:
             is_native = owner is not Tensor and native_base(owner) is owner
             if is_native or not self._is_new(owner, "members"):
@@ -367,7 +367,7 @@ class Reach:
             if name not in space:
                 self._visit_entry(function.__builtins__, name)
         if not names.globals.isdisjoint(("eval", "exec")) and self._is_new(space, "exec"):
-            # What they ran had these globals, or a dict that the walk finds or the call made.
+            # Evaluated code had these globals, or a dict that the walk finds or the call made.
             for script, _, _ in self.coverage.of(Origin.USER):
                 if script.co_name == "<module>":
                     for inner in self.coverage.with_nested(script):
@@ -409,7 +409,7 @@ class Reach:
 
 
 def _is_pure_function(function: Any) -> bool:
-    """By its code, since ``functools.wraps`` gives a wrapper another's name and module."""
+    """Judged by its code, since ``functools.wraps`` copies another function's name and module."""
     module, name = function.__globals__.get("__name__"), function.__code__.co_name
     is_global = function.__globals__.get(name) is function
     return is_pure(types.SimpleNamespace(__module__=module, __qualname__=name if is_global else ""))

@@ -17,13 +17,13 @@ from oarlock.jit._guards.reach import Reach, Unguardable
 
 _MOST_STATES = 32
 _LONGEST_BACK_OFF = 256
-# What the caller changes may settle soon; an obstacle in the function itself seldom goes away.
+# A failure that the function causes counts this many times, since it seldom goes away.
 _OWN_FAILURE = 4
 _versions = itertools.count(1)
 
 
 class State(NamedTuple):
-    """What a call finds. Traces of another ``version`` are out of date."""
+    """The Python state that a call starts from. Traces of another ``version`` are stale."""
 
     version: int
     guards: _C.Guards
@@ -52,7 +52,7 @@ class States:
         return State(next(_versions), _NO_GUARDS)
 
     def backs_off(self, state: State) -> bool:
-        """A walk costs several calls, so each that was in vain delays the next a little more."""
+        """Whether to skip building guards now. That is costly, so each failure adds a delay."""
         if state.reach is not None or self._back_off <= 0:
             return False
         self._back_off -= 1
@@ -78,7 +78,7 @@ class States:
             self._back_off = min(self._failures // 8, _LONGEST_BACK_OFF)
             if known is not None:
                 self.obstacle = "it ran code that the calls before had not"
-                if self._back_off > 0:  # It may compile some on each call.
+                if self._back_off > 0:  # The function may compile new code on each call.
                     self.known.pop(key, None)
                     return False
             try:

@@ -1,4 +1,8 @@
-"""Static functions. The capture itself is in C++."""
+"""Static functions: the Python side of tracing a call, and of skipping its Python.
+
+C++ queues, compiles and replays the ops. This module keys a call by its other arguments, keeps its
+guards (see ``jit._guards``), and rebuilds the result around the tensors of a replay.
+"""
 
 from __future__ import annotations
 
@@ -24,8 +28,8 @@ from oarlock.jit.dy2static._keys import NoKey, Numbering, identities_in, key_of
 from oarlock.nn import Layer
 
 _ONLY_TENSORS = 0
-# Trying to skip costs more than the default mode. So after this many calls in a row that ran the
-# Python, which is enough to learn 32 shapes, a function alternates pauses with a few tries.
+# A failed attempt to skip costs more than the default mode. So after this many misses in a row,
+# which is enough to learn 32 shapes, a function backs off: it alternates pauses with a few tries.
 _MOST_MISSES = 100
 _TRIES, _LONGEST_PAUSE = 8, 1024
 
@@ -49,35 +53,37 @@ def eagerly() -> Iterator[None]:
         _thread.is_eager = outer
 
 
-class _Place:
-    """Stands in a result for one of the tensor arguments, or the outputs after them."""
+class _TensorIndex:
+    """A tensor of a result, as an index into the tensor arguments followed by the outputs."""
 
     def __init__(self, index: int) -> None:
         self.index = index
 
 
-class _Shape:
+class _ResultTemplate:
     """A result without its tensors."""
 
     def __init__(self, result: Any, order: list[int]) -> None:
-        places = map(_Place, order)
+        places = map(_TensorIndex, order)
         self._nest = map_nest(
             lambda x: next(places) if isinstance(x, Tensor) else x, result, copies_all=True
         )
 
     def fill(self, arguments: Sequence[Tensor], outputs: list[Tensor]) -> Any:
-        if type(self._nest) is _Place:
+        if type(self._nest) is _TensorIndex:
             return outputs[0] if outputs else arguments[self._nest.index]
         return self._fill_nest([*arguments, *outputs])
 
     def _fill_nest(self, tensors: list[Tensor]) -> Any:
         return map_nest(
-            lambda x: tensors[x.index] if type(x) is _Place else x, self._nest, copies_all=True
+            lambda x: tensors[x.index] if type(x) is _TensorIndex else x,
+            self._nest,
+            copies_all=True,
         )
 
 
 class _Arguments:
-    """Those of a call that has more than plain tensors."""
+    """The key and the tensors of a call whose arguments are more than plain tensors."""
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.tensors: list[Tensor] = []
@@ -104,7 +110,7 @@ def _has_arrays(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 
 
 def _run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Its frame shows that a log is complete, even if ``function`` is written in C."""
+    """Puts one Python frame in the call log, so that an empty log means that logging failed."""
     return function(*args, **kwargs)
 
 
@@ -132,7 +138,7 @@ class StaticFunction:
         self._states = States()
         if full_graph and _C.note_collection not in gc.callbacks:
             gc.callbacks.append(_C.note_collection)
-        self._shapes: dict[int, _Shape] = {}
+        self._templates: dict[int, _ResultTemplate] = {}
         self._optimizers: list[weakref.ref[Any]] = []
         self._misses = self._paused_calls = 0
         self._pause_reason = ""
@@ -152,11 +158,11 @@ class StaticFunction:
             if (optimizer := reference()) is not None:
                 optimizer._configure(is_guarded=True)
         if not kwargs and (state := self._states.known.get(())) is not None:
-            shapes = self._shapes
+            templates = self._templates
             if skipped := self._capture.try_skip(state.version, state.guards, args):
                 self._misses = 0
-                return shapes[skipped[1]].fill(args, skipped[0])
-        return self._call_or_repeat(args, kwargs)
+                return templates[skipped[1]].fill(args, skipped[0])
+        return self._trace_or_replay(args, kwargs)
 
     def _call_paused(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if _has_arrays(args, kwargs):
@@ -174,7 +180,7 @@ class StaticFunction:
             self._pause_reason = ": ".join(["it pauses its tries to skip", *reasons[-1:]])
             self._states.end_back_off()
 
-    def _call_or_repeat(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _trace_or_replay(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         tensors: Sequence[Tensor] = args
         objects: tuple[int, ...] = ()
         arguments = None
@@ -184,7 +190,7 @@ class StaticFunction:
                 return call_with_tensors(self, args, kwargs)
             tensors, objects = arguments.tensors, tuple(arguments.objects)
         state = self._states.find(objects)
-        # The function can tell a tensor that it also reaches in another way from all others.
+        # An argument that the function also reaches otherwise, as a global, needs its own trace.
         known = state.guards.guarded_among(tensors)
         variant = _ONLY_TENSORS
         if arguments or known:
@@ -192,13 +198,13 @@ class StaticFunction:
             if key and state.reach is not None and state.reach.compares_identity:
                 key = key, *identities_in((args, kwargs), state.reach.addresses)
             variant = self._variants[(key, *known)]
-        shapes = self._shapes
+        templates = self._templates
         results: list[Any] = []
         body = functools.partial(self._trace, args, kwargs, arguments, state, results)
         outputs, label = self._capture.call(variant, state.version, tensors, body)
         if not results:
             self._misses = 0
-            return shapes[label].fill(tensors, outputs)
+            return templates[label].fill(tensors, outputs)
         if _is_enabled:
             self._count_miss()
         return results[0]
@@ -222,7 +228,7 @@ class StaticFunction:
         results.append(result)
         if arguments and not obstacle and not arguments.equals(_Arguments(args, kwargs)):
             _C.note_effect("it changed a container among its arguments")
-        optimizers = self._adopt(stepped)
+        optimizers = self._track_optimizers(stepped)
         objects = arguments.objects if arguments else {}
         roots = [self, *objects.values(), *optimizers]
         is_covered = bool(log) and self._states.review(
@@ -239,7 +245,7 @@ class StaticFunction:
                 _C.note_effect("it returns a list or a dict that it did not make")
         return outputs, label, state.guards if is_covered else None, self._states.obstacle
 
-    def _adopt(self, stepped: Sequence[Any]) -> list[Any]:
+    def _track_optimizers(self, stepped: Sequence[Any]) -> list[Any]:
         """Notes optimizers that each later call must configure, and returns all of them."""
         known = {id(x): x for reference in self._optimizers if (x := reference()) is not None}
         for optimizer in stepped:
@@ -266,12 +272,12 @@ class StaticFunction:
         indices |= {id(x): i for i, x in enumerate(outputs, len(arguments))}
         order = [indices[id(x)] for x in found]
         label = self._labels[(key, *order)]
-        if label not in self._shapes:
-            self._shapes[label] = _Shape(result, order)
-        if len(self._shapes) > Numbering.BOUND:
-            # A trace whose label is kept by no shape must never be repeated.
+        if label not in self._templates:
+            self._templates[label] = _ResultTemplate(result, order)
+        if len(self._templates) > Numbering.BOUND:
+            # Traces refer to templates by label, so dropping the templates invalidates them.
             _C.advance_program_epoch()
-            self._shapes = {}
+            self._templates = {}
         return outputs, label
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:

@@ -98,7 +98,7 @@ class GatedCell(RNNCellBase):
         limit = 1 / math.sqrt(hidden_size)
         for name, shape, attr in weights:
             is_bias = name.startswith("bias")
-            if attr is False:  # Paddle keeps such a tensor, constant.
+            if attr is False:  # Paddle still makes the tensor, as a constant.
                 attr = ParamAttr(initializer=Constant(0 if is_bias else 1), trainable=False)
             parameter = self.create_parameter(
                 shape, attr, is_bias=is_bias, default_initializer=Uniform(-limit, limit)

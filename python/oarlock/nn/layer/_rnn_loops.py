@@ -14,12 +14,12 @@ from oarlock.tensor.search import where
 
 
 def _zip_nests(combine: Callable[[Sequence[Tensor]], Tensor], nests: Sequence[Any]) -> Any:
-    """Makes one nest of several like ones, by combining the tensors in the same place."""
+    """One nest from several of the same structure, by combining their matching tensors."""
     groups = zip(*map(tensors_in, nests), strict=True)
     return with_tensors(nests[0], map(combine, groups))
 
 
-def _advanced(active: Tensor, new_states: Any, old_states: Any) -> Any:
+def _update_active(active: Tensor, new_states: Any, old_states: Any) -> Any:
     def choose(pair: Sequence[Tensor]) -> Tensor:
         new, old = pair
         return where(active.reshape([0] + [1] * (new.ndim - 1)), new, old)
@@ -46,7 +46,7 @@ def _run(
     def step(t: Any, slices: Sequence[Tensor], states: Any) -> tuple[Any, Any]:
         output, new_states = cell(with_tensors(inputs, slices), states, **kwargs)
         if sequence_length is not None:
-            new_states = _advanced(sequence_length > t, new_states, states)
+            new_states = _update_active(sequence_length > t, new_states, states)
         return output, new_states
 
     if recorder() is not None:
@@ -64,7 +64,7 @@ def _run_as_saved(
     """The same as a loop that ``jit.save`` stores, so that the length can stay free."""
     count = sequences[0].shape[axis]
 
-    def turn(done: Tensor, outputs: Any, states: Any) -> tuple[Any, ...]:
+    def body(done: Tensor, outputs: Any, states: Any) -> tuple[Any, ...]:
         # Saving runs the body even when the first step was the only one.
         t = (-1 - done if is_reverse else done) % count
         output, states = step(t, [x[:, t] if axis else x[t] for x in sequences], states)
@@ -73,8 +73,8 @@ def _run_as_saved(
             parts = [*parts, outputs] if is_reverse else [outputs, *parts]
         return done + 1, _zip_nests(lambda pair: _C.concat(pair, axis), parts), states
 
-    first = turn(_C.zeros([], "int64"), None, states)
-    _, outputs, states = while_loop(lambda done, *_: done < count, turn, first)
+    first = body(_C.zeros([], "int64"), None, states)
+    _, outputs, states = while_loop(lambda done, *_: done < count, body, first)
     return outputs, states
 
 

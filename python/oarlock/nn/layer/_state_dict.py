@@ -32,7 +32,7 @@ def own_state(layer: Layer, with_all_buffers: bool, casts: bool) -> Iterator[tup
         yield name, tensor if dtype is None else _as_saved(tensor, dtype)
 
 
-def load_state(
+def copy_into(
     targets: Mapping[str, Tensor],
     state_dict: Mapping[str, Any],
     use_structured_name: bool,

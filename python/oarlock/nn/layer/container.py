@@ -15,7 +15,7 @@ _Self = TypeVar("_Self", bound="_LayerSequence")
 
 
 class _LayerSequence(Layer):
-    """The methods that models call in ``forward`` read ``__dict__``, to skip a descriptor."""
+    """The base of lists of layers. Its hot methods read ``__dict__``, to skip a descriptor."""
 
     def __len__(self) -> int:
         return len(self.__dict__["_sub_layers"])
@@ -47,7 +47,7 @@ class _LayerSequence(Layer):
         return next(name for name in map(str, itertools.count(len(layers))) if name not in layers)
 
     def _class_of_slices(self, base: type) -> Any:
-        """A subclass that only fills itself may take other arguments, so ``base`` stands in."""
+        """``base`` if a subclass replaces only ``__init__``, whose arguments are unknown."""
         only_fills = replaces_method(self, base, "__init__") and type(self).forward is base.forward  # type: ignore[attr-defined]
         return base if only_fills else type(self)
 

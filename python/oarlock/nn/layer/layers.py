@@ -54,7 +54,7 @@ from oarlock.nn.layer._members import (
     unregister,
 )
 from oarlock.nn.layer._registry import MEMBERS, Registry, RegistryAttribute
-from oarlock.nn.layer._state_dict import load_state, own_state
+from oarlock.nn.layer._state_dict import copy_into, own_state
 
 _Self = TypeVar("_Self", bound="Layer")
 _Member = TypeVar("_Member")
@@ -528,7 +528,7 @@ class Layer:
         ``use_structured_name=False`` the keys are tensor names instead of paths.
         """
         targets = self._state_dict_impl(use_hook=False)
-        return load_state(targets, state_dict, use_structured_name, self._save_dtype)
+        return copy_into(targets, state_dict, use_structured_name, self._save_dtype)
 
     load_dict = set_dict = set_state_dict
 

@@ -90,7 +90,7 @@ class _Stack(LayerList):
         LSTM's are a pair, ``(h, c)``. Steps past a sequence's ``sequence_length`` give zeros and
         leave its state alone.
         """
-        if type(registry := self.__dict__["_parameters"]) is not Registry:  # It reports no writes.
+        if type(registry := self.__dict__["_parameters"]) is not Registry:  # Writes go unseen.
             for name in registry:
                 self._registry_changed(registry, name)
         if self._is_fusable():

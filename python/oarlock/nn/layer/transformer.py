@@ -17,7 +17,7 @@ from oarlock.nn.layer.container import LayerList
 from oarlock.nn.layer.layers import Layer
 from oarlock.nn.layer.norm import LayerNorm
 
-_HEADS_FIRST = [0, 2, 1, 3]  # Its own inverse.
+_HEADS_FIRST = [0, 2, 1, 3]  # Swaps steps and heads, in either direction.
 
 
 class Cache(NamedTuple):
