@@ -15,8 +15,8 @@ if(OARLOCK_BACKTRACE_HEADER)
 endif()
 
 # The page of a graph dump is compiled in.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/debug/page.html)
-file(READ src/debug/page.html page)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/debug/graph/page.html)
+file(READ src/debug/graph/page.html page)
 file(CONFIGURE OUTPUT generated/page_html.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
-set_source_files_properties(src/debug/page.cc PROPERTIES
+set_source_files_properties(src/debug/graph/page.cc PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)

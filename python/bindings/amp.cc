@@ -7,8 +7,8 @@
 
 #include "autograd/accumulate.h"
 #include "dispatch/autocast.h"
-#include "ops/cast_policy.h"
 #include "tensor_caster.h"
+#include "transforms/cast_policy.h"
 
 namespace oarlock::python {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "debug/observed_layer.h"
 #include "debug/parameters.h"
-#include "dispatch/kernel.h"
 #include "dispatch/observer.h"
-#include "dispatch/recording.h"
 #include "interpreter.h"
+#include "lazy/context.h"
+#include "op/kernel.h"
 
 namespace oarlock::python {
 namespace {

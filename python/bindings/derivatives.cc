@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "cycles.h"
-#include "dispatch/node.h"
+#include "graph/node.h"
 #include "subscript.h"
 #include "tensor_caster.h"
 

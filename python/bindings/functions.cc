@@ -9,7 +9,7 @@
 #include "dispatch/autocast.h"
 #include "dispatch/logical_layout.h"
 #include "oarlock/device.h"
-#include "ops/in_place.h"
+#include "ops/tensor/in_place.h"
 #include "quote.h"
 #include "recording.h"
 #include "second_forms.h"

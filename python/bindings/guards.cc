@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "dispatch/node.h"
+#include "graph/node.h"
 #include "interpreter.h"
 
 namespace oarlock::python {

@@ -10,7 +10,7 @@
 #include "cycles.h"
 #include "guards.h"
 #include "interpreter.h"
-#include "jit/capture.h"
+#include "jit/function_cache.h"
 
 namespace oarlock::python {
 namespace {

@@ -1,8 +1,8 @@
 // What nn.Layer does to tensors that no op can.
-#include "dispatch/node.h"
-#include "dispatch/recording.h"
+#include "graph/node.h"
+#include "lazy/context.h"
 #include "oarlock/ops.h"
-#include "ops/in_place.h"
+#include "ops/tensor/in_place.h"
 #include "tensor_caster.h"
 
 namespace oarlock::python {

@@ -6,10 +6,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "dispatch/logical_layout.h"
-#include "dispatch/recording.h"
 #include "interpreter.h"
+#include "lazy/context.h"
 #include "oarlock/runtime.h"
-#include "ops/in_place.h"
+#include "ops/tensor/in_place.h"
 
 namespace oarlock::python {
 

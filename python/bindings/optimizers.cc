@@ -10,7 +10,7 @@
 #include "core/check.h"
 #include "cycles.h"
 #include "dispatch/device_work.h"
-#include "dispatch/recording.h"
+#include "lazy/context.h"
 #include "oarlock/optim.h"
 #include "tensor_caster.h"
 

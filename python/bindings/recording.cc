@@ -4,7 +4,7 @@
 
 #include "autograd/hooks.h"
 #include "core/tensor_impl.h"
-#include "ops/generator.h"
+#include "ops/random/generator.h"
 #include "tensor_caster.h"
 
 namespace oarlock::python {

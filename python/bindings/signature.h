@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "dispatch/export.h"
 #include "interop.h"
+#include "op/schema.h"
 
 namespace oarlock::python {
 

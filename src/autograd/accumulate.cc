@@ -1,11 +1,11 @@
 // Summing gradients, and the gradient that a leaf keeps.
 #include "autograd/accumulate.h"
 
-#include "dispatch/dependence.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/observer.h"
+#include "graph/dependence.h"
 #include "ops/common.h"
-#include "ops/row_sparse.h"
+#include "ops/sparse/row_sparse.h"
 
 namespace oarlock {
 namespace {

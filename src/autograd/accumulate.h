@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dispatch/node.h"
-#include "dispatch/recording.h"
+#include "graph/node.h"
+#include "lazy/context.h"
 
 namespace oarlock {
 

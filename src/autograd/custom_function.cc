@@ -8,9 +8,9 @@
 #include "autograd/saved_tensor.h"
 #include "core/stack.h"
 #include "dispatch/autocast.h"
-#include "dispatch/recording.h"
+#include "lazy/context.h"
 #include "oarlock/row_sparse.h"
-#include "ops/in_place.h"
+#include "ops/tensor/in_place.h"
 
 namespace oarlock {
 namespace {

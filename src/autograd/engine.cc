@@ -15,9 +15,9 @@
 #include "dispatch/autocast.h"
 #include "dispatch/autotune.h"
 #include "dispatch/observer.h"
-#include "dispatch/recording.h"
+#include "lazy/context.h"
 #include "ops/common.h"
-#include "ops/promotion.h"
+#include "ops/elementwise/promotion.h"
 
 namespace oarlock {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "dispatch/node.h"
+#include "graph/node.h"
 
 namespace oarlock {
 

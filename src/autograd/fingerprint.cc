@@ -6,8 +6,8 @@
 
 #include "core/device.h"
 #include "dispatch/device_work.h"
-#include "dispatch/origin.h"
-#include "dispatch/recording.h"
+#include "graph/origin.h"
+#include "lazy/context.h"
 #include "ops/common.h"
 
 namespace oarlock {

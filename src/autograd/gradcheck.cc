@@ -10,7 +10,7 @@
 #include "autograd/recorded_rules.h"
 #include "oarlock/autograd/derivatives.h"
 #include "ops/common.h"
-#include "ops/promotion.h"
+#include "ops/elementwise/promotion.h"
 
 namespace oarlock {
 namespace {

@@ -3,7 +3,7 @@
 #include "autograd/recorded_rules.h"
 #include "autograd/tracing.h"
 #include "dispatch/logical_layout.h"
-#include "dispatch/recording.h"
+#include "lazy/context.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
 

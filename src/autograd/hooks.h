@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "dispatch/node.h"
+#include "graph/node.h"
 #include "oarlock/autograd/hooks.h"
 
 namespace oarlock {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/function_ref.h"
-#include "dispatch/node.h"
+#include "graph/node.h"
 
 namespace oarlock {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "dispatch/node.h"
+#include "graph/node.h"
 
 namespace oarlock {
 

@@ -10,7 +10,7 @@
 #include "dispatch/autocast.h"
 #include "oarlock/autograd/saved_tensors.h"
 #include "ops/common.h"
-#include "ops/generator.h"
+#include "ops/random/generator.h"
 
 namespace oarlock {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "dispatch/dependence.h"
+#include "graph/dependence.h"
 
 namespace oarlock {
 

@@ -4,7 +4,7 @@
 #include "autograd/tracing.h"
 #include "core/locks.h"
 #include "dispatch/logical_layout.h"
-#include "dispatch/node.h"
+#include "graph/node.h"
 
 namespace oarlock {
 

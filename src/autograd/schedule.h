@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "autograd/accumulate.h"
-#include "dispatch/node.h"
+#include "graph/node.h"
 
 namespace oarlock {
 

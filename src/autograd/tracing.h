@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "dispatch/node.h"
+#include "graph/node.h"
 
 namespace oarlock {
 

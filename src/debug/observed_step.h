@@ -1,6 +1,6 @@
 #pragma once
 
-#include "debug/nan_check.h"
+#include "debug/nan/nan_check.h"
 #include "dispatch/observer.h"
 #include "dispatch/timeline.h"
 

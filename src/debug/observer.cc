@@ -5,8 +5,8 @@
 
 #include "autograd/node_use.h"
 #include "core/log.h"
-#include "debug/marks.h"
-#include "debug/nan_check.h"
+#include "debug/graph/marks.h"
+#include "debug/nan/nan_check.h"
 #include "debug/pass_observer.h"
 #include "debug/statistics.h"
 #include "dispatch/observed_op.h"

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "dispatch/node.h"
+#include "graph/node.h"
 
 namespace oarlock::debug {
 

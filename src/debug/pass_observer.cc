@@ -4,11 +4,11 @@
 #include "core/allocator.h"
 #include "core/flags.h"
 #include "core/log.h"
-#include "debug/dump.h"
-#include "debug/marks.h"
-#include "debug/nan_check.h"
-#include "dispatch/recorder.h"
+#include "debug/graph/dump.h"
+#include "debug/graph/marks.h"
+#include "debug/nan/nan_check.h"
 #include "dispatch/timeline.h"
+#include "lazy/op_queue.h"
 #include "oarlock/debug.h"
 
 namespace oarlock::debug {

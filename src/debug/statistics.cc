@@ -5,7 +5,7 @@
 #include "core/element.h"
 #include "core/row_block.h"
 #include "dispatch/host_read.h"
-#include "dispatch/origin.h"
+#include "graph/origin.h"
 #include "oarlock/row_sparse.h"
 
 namespace oarlock::debug {

@@ -1,17 +1,17 @@
 #include "dispatch/apply.h"
 
-#include "dispatch/apply_to_rows.h"
 #include "dispatch/autocast.h"
-#include "dispatch/dependence.h"
 #include "dispatch/device_work.h"
 #include "dispatch/execute.h"
-#include "dispatch/kernel.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/mode.h"
-#include "dispatch/node.h"
 #include "dispatch/observed_op.h"
-#include "dispatch/recorder.h"
+#include "dispatch/row_sparse.h"
+#include "graph/dependence.h"
+#include "graph/node.h"
+#include "lazy/op_queue.h"
 #include "oarlock/autograd.h"
+#include "op/kernel.h"
 
 namespace oarlock {
 

@@ -1,7 +1,7 @@
 // Running ops: infer, find a kernel, allocate, run, and attach a node if a gradient is wanted.
 #pragma once
 
-#include "dispatch/op.h"
+#include "op/op.h"
 
 namespace oarlock {
 

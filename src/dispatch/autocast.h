@@ -1,10 +1,10 @@
-// This thread's autocast state. What is cast, and how, is up to ops/autocast.h.
+// This thread's autocast state. What is cast, and how, is up to transforms/autocast.h.
 #pragma once
 
 #include <utility>
 
 #include "core/tools.h"
-#include "dispatch/origin.h"
+#include "graph/origin.h"
 
 namespace oarlock {
 

@@ -9,8 +9,8 @@
 #include "core/flags.h"
 #include "core/locks.h"
 #include "core/parallel.h"
-#include "dispatch/kernel.h"
 #include "oarlock/autotune.h"
+#include "op/kernel.h"
 
 namespace oarlock {
 namespace {

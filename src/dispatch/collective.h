@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "dispatch/op.h"
+#include "op/op.h"
 
 namespace oarlock::distributed {
 

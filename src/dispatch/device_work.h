@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "dispatch/fusion.h"
+#include "lazy/fusion.h"
 
 namespace oarlock {
 

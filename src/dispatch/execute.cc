@@ -11,10 +11,10 @@
 #include "dispatch/apply.h"
 #include "dispatch/autotune.h"
 #include "dispatch/device_work.h"
-#include "dispatch/kernel.h"
-#include "dispatch/origin.h"
 #include "dispatch/timeline.h"
+#include "graph/origin.h"
 #include "oarlock/device.h"
+#include "op/kernel.h"
 
 namespace oarlock {
 namespace {

@@ -1,7 +1,7 @@
 // The step after inference: choosing a kernel, and giving it operands in the form it declares.
 #pragma once
 
-#include "dispatch/op.h"
+#include "op/op.h"
 
 namespace oarlock {
 

@@ -5,10 +5,10 @@
 #include "core/device.h"
 #include "core/element.h"
 #include "core/row_block.h"
-#include "dispatch/dependence.h"
 #include "dispatch/device_work.h"
 #include "dispatch/execute.h"
-#include "dispatch/recorder.h"
+#include "graph/dependence.h"
+#include "lazy/op_queue.h"
 
 namespace oarlock {
 

@@ -9,8 +9,8 @@
 
 #include "core/locks.h"
 #include "dispatch/apply.h"
-#include "dispatch/node.h"
-#include "dispatch/recording.h"
+#include "graph/node.h"
+#include "lazy/context.h"
 
 namespace oarlock {
 namespace {

@@ -8,7 +8,7 @@
 // members move to one row-major storage, and the group ends.
 #pragma once
 
-#include "dispatch/op.h"
+#include "op/op.h"
 
 namespace oarlock {
 

@@ -1,6 +1,6 @@
 #include "dispatch/observed_op.h"
 
-#include "dispatch/recorder.h"
+#include "lazy/op_queue.h"
 
 namespace oarlock {
 

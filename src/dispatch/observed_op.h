@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "dispatch/observer.h"
-#include "dispatch/recording.h"
 #include "dispatch/timeline.h"
+#include "lazy/context.h"
 
 namespace oarlock {
 

@@ -9,7 +9,7 @@
 
 #include "core/function_ref.h"
 #include "core/tools.h"
-#include "dispatch/node.h"
+#include "graph/node.h"
 
 namespace oarlock {
 

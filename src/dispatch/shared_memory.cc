@@ -3,10 +3,10 @@
 #include <unordered_map>
 
 #include "core/locks.h"
-#include "dispatch/dependence.h"
 #include "dispatch/execute.h"
 #include "dispatch/logical_layout.h"
-#include "dispatch/recorder.h"
+#include "graph/dependence.h"
+#include "lazy/op_queue.h"
 
 namespace oarlock {
 namespace {

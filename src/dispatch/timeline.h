@@ -8,7 +8,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "dispatch/origin.h"
+#include "graph/origin.h"
 
 namespace oarlock {
 

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "distributed/launch.h"
-#include "ops/formulas.h"
-#include "ops/row_sparse.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/sparse/row_sparse.h"
 
 namespace oarlock::distributed {
 namespace {

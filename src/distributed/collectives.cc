@@ -1,8 +1,8 @@
 // The collectives that write over their operands.
 #include "oarlock/distributed/collectives.h"
 
-#include "dispatch/recorder.h"
 #include "distributed/launch.h"
+#include "lazy/op_queue.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

@@ -8,8 +8,8 @@
 #include "core/log.h"
 #include "core/row_block.h"
 #include "dispatch/autocast.h"
-#include "dispatch/recorder.h"
 #include "distributed/encoding.h"
+#include "lazy/op_queue.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

@@ -2,8 +2,8 @@
 #include "oarlock/distributed/model_parallel.h"
 
 #include "distributed/launch.h"
-#include "ops/autocast.h"
-#include "ops/formulas.h"
+#include "ops/elementwise/formulas.h"
+#include "transforms/autocast.h"
 
 namespace oarlock::distributed {
 namespace {

@@ -6,8 +6,8 @@
 #include "autograd/hooks.h"
 #include "core/log.h"
 #include "dispatch/autocast.h"
-#include "dispatch/recording.h"
 #include "distributed/launch.h"
+#include "lazy/context.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

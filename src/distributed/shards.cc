@@ -1,7 +1,7 @@
 #include "distributed/shards.h"
 
-#include "dispatch/recording.h"
 #include "distributed/launch.h"
+#include "lazy/context.h"
 #include "oarlock/distributed/model_parallel.h"
 #include "ops/common.h"
 

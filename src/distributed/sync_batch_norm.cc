@@ -2,10 +2,10 @@
 #include "distributed/launch.h"
 #include "oarlock/distributed/data_parallel.h"
 #include "oarlock/distributed/model_parallel.h"
-#include "ops/autocast.h"
-#include "ops/batch_norm.h"
-#include "ops/formulas.h"
-#include "ops/window.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/nn/batch_norm.h"
+#include "ops/nn/window.h"
+#include "transforms/autocast.h"
 
 namespace oarlock::distributed {
 

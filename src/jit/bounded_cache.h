@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "core/locks.h"
-#include "dispatch/tape.h"
+#include "lazy/cells.h"
 
 namespace oarlock::jit {
 

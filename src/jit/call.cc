@@ -4,7 +4,7 @@
 
 #include "autograd/accumulate.h"
 #include "dispatch/autocast.h"
-#include "jit/collapse.h"
+#include "jit/backward/collapse.h"
 
 namespace oarlock::jit {
 namespace {

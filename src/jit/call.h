@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/function_ref.h"
-#include "jit/trace.h"
+#include "jit/replay/trace.h"
 #include "oarlock/jit.h"
 
 namespace oarlock::jit {

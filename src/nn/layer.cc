@@ -6,7 +6,7 @@
 #include "core/check.h"
 #include "debug/observed_layer.h"
 #include "dispatch/observer.h"
-#include "dispatch/recording.h"
+#include "lazy/context.h"
 #include "nn/live_layers.h"
 
 namespace oarlock::nn {

@@ -4,10 +4,10 @@
 #include "core/check.h"
 #include "core/shape.h"
 #include "dispatch/apply.h"
-#include "dispatch/export.h"
-#include "dispatch/vjp.h"
+#include "graph/vjp.h"
 #include "oarlock/autograd.h"
 #include "oarlock/ops.h"
+#include "op/schema.h"
 
 namespace oarlock {
 

@@ -1,7 +1,7 @@
 // For functions that make sense only of real floats.
 #pragma once
 
-#include "ops/formulas.h"
+#include "ops/elementwise/formulas.h"
 
 namespace oarlock {
 

@@ -3,7 +3,7 @@
 #include "dispatch/autocast.h"
 #include "distributed/shards.h"
 #include "ops/common.h"
-#include "ops/row_sparse.h"
+#include "ops/sparse/row_sparse.h"
 #include "optim/rule.h"
 
 namespace oarlock::optim {

@@ -6,11 +6,11 @@
 
 #include "dispatch/autocast.h"
 #include "dispatch/device_work.h"
-#include "dispatch/recording.h"
 #include "distributed/shards.h"
+#include "lazy/context.h"
 #include "oarlock/amp.h"
-#include "ops/formulas.h"
-#include "ops/row_sparse.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/sparse/row_sparse.h"
 #include "optim/rule.h"
 
 namespace oarlock::amp {

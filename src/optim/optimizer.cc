@@ -4,7 +4,7 @@
 
 #include "core/device.h"
 #include "dispatch/device_work.h"
-#include "dispatch/recording.h"
+#include "lazy/context.h"
 #include "ops/common.h"
 #include "optim/rule.h"
 

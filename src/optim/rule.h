@@ -1,7 +1,7 @@
 #pragma once
 
 #include "oarlock/optim.h"
-#include "ops/optimizer_updates.h"
+#include "ops/optim/updates.h"
 
 namespace oarlock::optim {
 

@@ -13,10 +13,10 @@
 #include "dispatch/autocast.h"
 #include "dispatch/device_work.h"
 #include "dispatch/observer.h"
-#include "dispatch/recorder.h"
 #include "distributed/shards.h"
+#include "lazy/op_queue.h"
 #include "ops/common.h"
-#include "ops/row_sparse.h"
+#include "ops/sparse/row_sparse.h"
 #include "optim/rule.h"
 
 namespace oarlock::optim {

@@ -4,7 +4,7 @@
 #include <map>
 #include <variant>
 
-#include "dispatch/export.h"
+#include "op/schema.h"
 #include "program/definition.h"
 
 namespace oarlock::program {

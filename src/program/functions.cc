@@ -17,7 +17,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using Kind = Argument::Kind;
 
-// The forms of a default are listed in dispatch/export.h.
+// The forms of a default are listed in op/schema.h.
 Argument parse_default(std::string_view text) {
   if (text == "None") return {};
   if (text == "True" || text == "False") return {.kind = Kind::kNumber, .number = text == "True"};

@@ -4,7 +4,7 @@
 #include "core/check.h"
 #include "core/default_dtype.h"
 #include "oarlock/autograd.h"
-#include "ops/in_place.h"
+#include "ops/tensor/in_place.h"
 #include "program/functions.h"
 
 namespace oarlock::program {

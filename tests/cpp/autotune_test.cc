@@ -6,10 +6,10 @@
 #include <random>
 #include <thread>
 
-#include "backends/cpu/gemm_library.h"
+#include "backends/cpu/gemm/library.h"
 #include "dispatch/apply.h"
-#include "dispatch/kernel.h"
 #include "oarlock/oarlock.h"
+#include "op/kernel.h"
 #include "opaque_device.h"
 
 namespace oarlock {

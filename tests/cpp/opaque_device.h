@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/device.h"
-#include "dispatch/kernel.h"
+#include "op/kernel.h"
 
 namespace oarlock {
 

@@ -3,7 +3,7 @@
 #include "core/device.h"
 #include "dispatch/device_work.h"
 #include "dispatch/execute.h"
-#include "dispatch/kernel.h"
+#include "op/kernel.h"
 
 namespace oarlock::distributed {
 namespace {

@@ -2,14 +2,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/cpu/strided_copy.h"
+#include "backends/cpu/elementwise/strided_copy.h"
 #include "backends/library.h"
 #include "backends/onednn/loader.h"
 #include "backends/onednn/partition.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
 #include "core/shape.h"
-#include "dispatch/kernel.h"
+#include "op/kernel.h"
 
 namespace oarlock::onednn {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "dispatch/attrs/window.h"
+#include "op/attrs/window.h"
 
 namespace oarlock::onednn {
 

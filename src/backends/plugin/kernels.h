@@ -4,8 +4,8 @@
 #include <optional>
 #include <unordered_map>
 
-#include "dispatch/kernel.h"
 #include "oarlock/plugin.h"
+#include "op/kernel.h"
 
 namespace oarlock::plugin {
 

@@ -5,7 +5,7 @@
 #include "backends/plugin/device.h"
 #include "backends/plugin/loader.h"
 #include "core/launcher.h"
-#include "dispatch/recorder.h"
+#include "lazy/op_queue.h"
 
 namespace oarlock {
 namespace {

@@ -1,7 +1,7 @@
 #include "backends/plugin/device.h"
 #include "dispatch/device_work.h"
 #include "dispatch/execute.h"
-#include "dispatch/recorder.h"
+#include "lazy/op_queue.h"
 
 namespace oarlock {
 namespace {

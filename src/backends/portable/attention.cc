@@ -4,7 +4,7 @@
 #include "backends/portable/fold.h"
 #include "backends/portable/gemm.h"
 #include "backends/portable/lines.h"
-#include "dispatch/attrs/linalg.h"
+#include "op/attrs/linalg.h"
 
 namespace oarlock::portable {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "dispatch/op.h"
+#include "op/op.h"
 
 namespace oarlock::portable {
 

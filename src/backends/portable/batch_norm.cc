@@ -1,4 +1,4 @@
-#include "dispatch/attrs/batch_norm.h"
+#include "op/attrs/batch_norm.h"
 
 #include "backends/portable/fold.h"
 

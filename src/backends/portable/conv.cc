@@ -4,7 +4,7 @@
 
 #include "backends/portable/elementwise.h"
 #include "backends/portable/gemm.h"
-#include "dispatch/attrs/window.h"
+#include "op/attrs/window.h"
 
 namespace oarlock::portable {
 namespace {

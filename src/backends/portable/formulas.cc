@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dispatch/attrs/binary_loss.h"
+#include "op/attrs/binary_loss.h"
 
 namespace oarlock::portable {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <span>
 
-#include "dispatch/kernel.h"
+#include "op/kernel.h"
 
 namespace oarlock::portable {
 

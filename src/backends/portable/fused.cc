@@ -1,7 +1,7 @@
 // The element-wise instructions of a static function as one chain.
 #include "backends/portable/elementwise.h"
-#include "dispatch/chain_uses.h"
 #include "dispatch/device_work.h"
+#include "lazy/chain_uses.h"
 
 namespace oarlock {
 namespace portable {

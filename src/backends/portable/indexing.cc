@@ -1,6 +1,6 @@
 // Gathering and scattering by index. A scatter sorts its targets instead of using atomics, so it
 // adds in the CPU's order, and the last write wins. A bad index is reported and touches nothing.
-#include "dispatch/attrs/indexing.h"
+#include "op/attrs/indexing.h"
 
 #include "backends/portable/elementwise.h"
 #include "backends/portable/sorting.h"

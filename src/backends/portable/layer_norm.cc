@@ -1,6 +1,6 @@
 #include "backends/portable/fold.h"
 #include "backends/portable/lines.h"
-#include "dispatch/attrs/normalization.h"
+#include "op/attrs/normalization.h"
 
 namespace oarlock::portable {
 namespace {

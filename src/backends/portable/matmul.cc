@@ -1,7 +1,7 @@
 // "matmul" and "linear", as few and as large products as their strides allow.
 #include "backends/portable/elementwise.h"
 #include "backends/portable/gemm.h"
-#include "dispatch/attrs/linalg.h"
+#include "op/attrs/linalg.h"
 
 namespace oarlock::portable {
 namespace {

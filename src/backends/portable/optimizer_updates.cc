@@ -1,6 +1,6 @@
 // Optimizer steps, each in one pass over the parameter, its gradient and its state.
 #include "backends/portable/fold.h"
-#include "dispatch/attrs/optimizer.h"
+#include "op/attrs/optimizer.h"
 
 namespace oarlock::portable {
 namespace {

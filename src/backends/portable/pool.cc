@@ -1,6 +1,6 @@
 // Pooling and its adjoints. Each lane computes one element of the result, so none share one.
 #include "backends/portable/launch.h"
-#include "dispatch/attrs/window.h"
+#include "op/attrs/window.h"
 
 namespace oarlock::portable {
 namespace {

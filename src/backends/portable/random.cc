@@ -1,5 +1,5 @@
 // Random tensors and dropout, from the same bits as on the CPU: a seed gives the same draws there.
-#include "dispatch/attrs/random.h"
+#include "op/attrs/random.h"
 
 #include "backends/portable/launch.h"
 

@@ -1,6 +1,6 @@
 // Floats are reduced in double, and integers in 64 bits.
 #include "backends/portable/fold.h"
-#include "dispatch/attrs/reduction.h"
+#include "op/attrs/reduction.h"
 
 namespace oarlock::portable {
 namespace {

@@ -1,7 +1,7 @@
 // Kernels that go along one axis in order.
 #include "backends/portable/lines.h"
 #include "backends/portable/sorting.h"
-#include "dispatch/attrs/reduction.h"
+#include "op/attrs/reduction.h"
 
 namespace oarlock::portable {
 namespace {

@@ -1,6 +1,6 @@
 // Softmax, its logarithm, and cross-entropy.
 #include "backends/portable/lines.h"
-#include "dispatch/attrs/normalization.h"
+#include "op/attrs/normalization.h"
 
 namespace oarlock::portable {
 namespace {

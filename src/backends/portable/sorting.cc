@@ -3,7 +3,7 @@
 
 #include "backends/portable/elementwise.h"
 #include "backends/portable/prelude.h"
-#include "dispatch/attrs/sorting.h"
+#include "op/attrs/sorting.h"
 
 namespace oarlock::portable {
 namespace {

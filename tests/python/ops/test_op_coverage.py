@@ -47,7 +47,7 @@ def top_level_of(text):
 def ops_with_rules():
     """The name of each op that has a gradient rule. Ops are constants that no list holds."""
     ops = []
-    for path in OPS.glob("*.cc"):
+    for path in OPS.rglob("*.cc"):
         source = re.sub(r"//.*", "", path.read_text())
         constants = dict(re.findall(r'const char\* (k\w+) = "(\w+)"', source))
         for found in re.finditer(r"const OpDef k\w+\s*(=\s*\w+)?(?=[{(])", source):

@@ -88,8 +88,8 @@ NEW_OP = """
 
 #include <iostream>
 
-#include "backends/cpu/scalar_loop-inl.h"
-#include "ops/elementwise_infer.h"
+#include "backends/cpu/elementwise/scalar_loop-inl.h"
+#include "ops/elementwise/infer.h"
 
 namespace oarlock {
 %s

@@ -6,20 +6,16 @@ from support import ROOT
 
 SOURCE = ROOT / "src"
 LAYERS = [
-    "core",
-    "dispatch",
-    "ops",
-    "autograd",
-    "jit",
-    "io",
-    "debug",
-    "distributed",
-    "nn",
-    "optim",
-    "program",
+    {"core"},
+    {"op", "graph", "lazy", "dispatch"},
+    {"ops", "transforms"},
+    *(
+        {name}
+        for name in ("autograd", "jit", "io", "debug", "distributed", "nn", "optim", "program")
+    ),
 ]
-ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)}
-ALLOWED["backends"] = {"core", "dispatch", "backends"}
+ALLOWED = {name: set().union(*LAYERS[: i + 1]) for i, layer in enumerate(LAYERS) for name in layer}
+ALLOWED["backends"] = ALLOWED["dispatch"] | {"backends"}
 
 
 def test_includes_point_downwards():

@@ -1,4 +1,4 @@
-"""Single steps of recurrent layers. The arithmetic is in src/ops/rnn.cc."""
+"""Single steps of recurrent layers. The arithmetic is in src/ops/nn/rnn.cc."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ class GatedCell(RNNCellBase):
         return [getattr(self, name) for name in self._weight_names]
 
     def _is_fusable(self) -> bool:
-        """Whether src/ops/rnn.cc computes this cell's step."""
+        """Whether src/ops/nn/rnn.cc computes this cell's step."""
         has_biases = self.bias_ih is not None and self.bias_hh is not None
         return has_biases and self._gate_activation is F.sigmoid and self._activation is F.tanh
 

@@ -1,4 +1,4 @@
-"""Stacks of built-in recurrent cells. The recurrence itself is in src/ops/rnn.cc."""
+"""Stacks of built-in recurrent cells. The recurrence itself is in src/ops/nn/rnn.cc."""
 
 from __future__ import annotations
 

@@ -1,0 +1,111 @@
+#include "backends/cpu/elementwise/loop.h"
+
+#include <algorithm>
+
+#include "backends/cpu/elementwise/tiling.h"
+#include "core/parallel.h"
+
+namespace oarlock::cpu {
+namespace {
+
+constexpr int64_t kTileBytes = 4096;
+
+// Where the loop finds one operand's tile: in the tensor if that suits it, else in a buffer.
+class Stage {
+ public:
+  void set_conversion(DType to, DType from) {
+    to_ = to;
+    from_ = from;
+  }
+
+  bool suits(const Tiling::Tile& tile, const Patch& patch) const {
+    return to_ == from_ && (patch.column_stride == 1 || tile.columns == 1) &&
+           (patch.row_stride == tile.columns || tile.rows == 1);
+  }
+
+  const void* load(const Tiling::Tile& tile, const Patch& patch) {
+    if (suits(tile, patch)) return patch.data;
+    // A broadcast operand gives the same tile again and again.
+    const bool fits = tile.rows == 1 ? tile.columns <= loaded_columns_
+                                     : tile.columns == loaded_columns_ && tile.rows <= loaded_rows_;
+    if (patch.data != loaded_ || !fits) {
+      const bool is_constant = patch.row_stride == 0 && patch.column_stride == 0;
+      patch_converter(to_, from_)({buffer(), tile.columns, 1}, patch, is_constant ? 1 : tile.rows,
+                                  is_constant ? tile.rows * tile.columns : tile.columns);
+      loaded_ = patch.data;
+      loaded_rows_ = tile.rows;
+      loaded_columns_ = tile.columns;
+    }
+    return buffer();
+  }
+
+  void store(const Tiling::Tile& tile, const Patch& patch) {
+    patch_converter(to_, from_)(patch, {buffer(), tile.columns, 1}, tile.rows, tile.columns);
+  }
+
+  char* buffer() { return buffer_.data(); }
+
+ private:
+  alignas(64) std::array<char, kTileBytes> buffer_;
+  DType to_ = kFloat32;
+  DType from_ = kFloat32;
+  const char* loaded_ = nullptr;
+  int64_t loaded_rows_ = 0;
+  int64_t loaded_columns_ = 0;
+};
+
+void run_tiled(const OpCall& call, const Loop& loop) {
+  const int inputs = call.inputs.size();
+  std::array<const Tensor*, Tiling::kMostOperands> operands = {&call.out()};
+  int64_t widest = item_size(loop.result);
+  for (int i = 0; i < inputs; ++i) {
+    operands[i + 1] = &call.in(i);
+    widest = std::max(widest, item_size(loop.operands[i]));
+  }
+  const Tiling tiling(operands.data(), inputs + 1, kTileBytes / widest);
+  const int64_t work = tiling.work_per_tile(loop.cost);
+  parallel_for(tiling.tile_count(), work, [&](int64_t begin, int64_t end) {
+    std::array<Stage, Tiling::kMostOperands> stages;
+    stages[0].set_conversion(call.out().dtype(), loop.result);
+    for (int i = 0; i < inputs; ++i)
+      stages[i + 1].set_conversion(loop.operands[i], call.in(i).dtype());
+    for (int64_t index = begin; index < end; ++index) {
+      const Tiling::Tile tile = tiling.tile(index);
+      std::array<const void*, 3> in = {};
+      for (int i = 0; i < inputs; ++i) in[i] = stages[i + 1].load(tile, tile.patches[i + 1]);
+      const bool direct = stages[0].suits(tile, tile.patches[0]);
+      loop.run(direct ? tile.patches[0].data : stages[0].buffer(), in.data(),
+               tile.rows * tile.columns);
+      if (!direct) stages[0].store(tile, tile.patches[0]);
+    }
+  });
+}
+
+// Few elements that lie in order, beside numbers. False if the call is not of that kind.
+bool run_in_one_tile(const OpCall& call, const Loop& loop) {
+  const TensorImpl& out = call.out().impl();
+  if (!out.contiguous || out.dtype != loop.result || out.numel * loop.cost >= kWorkPerThread)
+    return false;
+  alignas(64) std::array<std::array<char, kTileBytes>, 3> numbers;
+  std::array<const void*, 3> in = {};
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    const TensorImpl& x = call.in(i).impl();
+    if (!x.contiguous || x.dtype != loop.operands[i]) return false;
+    in[i] = host_data(call.in(i));
+    if (x.numel == out.numel) continue;
+    if (x.numel != 1 || out.numel * item_size(x.dtype) > kTileBytes) return false;
+    patch_converter(x.dtype, x.dtype)({numbers[i].data(), 0, 1},
+                                      {host_data<char>(call.in(i)), 0, 0}, 1, out.numel);
+    in[i] = numbers[i].data();
+  }
+  loop.run(host_data(call.out()), in.data(), out.numel);
+  return true;
+}
+
+}  // namespace
+
+void run_elementwise(const OpCall& call, const Loop& loop) {
+  if (call.out().numel() > 0 && !run_in_one_tile(call, loop)) run_tiled(call, loop);
+}
+
+}  // namespace oarlock::cpu

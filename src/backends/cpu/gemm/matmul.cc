@@ -1,0 +1,288 @@
+// The kernels of matmul and linear: they find the matrices in strided batches, for gemm().
+#include "backends/cpu/gemm/matmul.h"
+
+#include <algorithm>
+#include <complex>
+
+#include "backends/cpu/elementwise/strided_copy.h"
+#include "backends/cpu/gemm/library.h"
+#include "core/allocator.h"
+#include "core/parallel.h"
+#include "op/attrs/linalg.h"
+#include "op/kernel.h"
+
+namespace oarlock::cpu {
+namespace {
+
+void multiply(const Gemm<float>& problem) { gemm(problem); }
+void multiply(const Gemm<double>& problem) { gemm(problem); }
+
+// Seen as real rows of twice the length, c = real(a) b + imag(a) (i b).
+template <class T>
+void multiply(const Gemm<std::complex<T>>& p) {
+  const Scratch<std::complex<T>> factor(checked_multiply(p.k, p.n));
+  for (const int part : {0, 1}) {
+    for (int64_t i = 0; i < p.k; ++i) {
+      for (int64_t j = 0; j < p.n; ++j) {
+        const std::complex<T> z = *p.b.from(i, j).data;
+        factor[i * p.n + j] = part == 0 ? z : std::complex<T>(-z.imag(), z.real());
+      }
+    }
+    gemm(Gemm<T>{
+        .m = p.m,
+        .n = 2 * p.n,
+        .k = p.k,
+        .a = {reinterpret_cast<const T*>(p.a.data) + part, 2 * p.a.row_stride,
+              2 * p.a.column_stride},
+        .b = {reinterpret_cast<const T*>(factor.data()), 2 * p.n, 1},
+        .c = reinterpret_cast<T*>(p.c),
+        .c_row_stride = 2 * p.c_row_stride,
+        .accumulate = p.accumulate || part == 1,
+        .bias = part == 0 ? reinterpret_cast<const T*>(p.bias) : nullptr,
+    });
+  }
+}
+
+// Integers are multiplied as unsigned ones, which wrap around.
+template <class T>
+void multiply(const Gemm<T>& problem) {
+  parallel_for(problem.m, checked_multiply(problem.n, problem.k), [&](int64_t begin, int64_t end) {
+    const Gemm<T> p = problem;
+    for (int64_t i = begin; i < end; ++i) {
+      T* c = p.c + i * p.c_row_stride;
+      for (int64_t j = 0; j < p.n; ++j) c[j] = (p.accumulate ? c[j] : 0) + (p.bias ? p.bias[j] : 0);
+      for (int64_t term = 0; term < p.k; ++term) {
+        const T a = *p.a.from(i, term).data;
+        const T* b = p.b.from(term, 0).data;
+        for (int64_t j = 0; j < p.n; ++j) c[j] += a * b[j * p.b.column_stride];
+      }
+    }
+  });
+}
+
+// An operand as a batch of matrices, each with the summed axis last. A vector is one row.
+class Batch {
+ public:
+  Batch(const Tensor& x, bool summed_axis_last)
+      : tensor_(&x), rank_(std::max(x.ndim() - 2, 0)), summed_axis_last_(summed_axis_last) {
+    const int last = x.ndim() - 1;
+    const int summed = summed_axis_last || last == 0 ? last : last - 1;
+    terms = {x.shape()[summed], x.strides()[summed]};
+    if (last > 0) rows = {x.shape()[2 * last - 1 - summed], x.strides()[2 * last - 1 - summed]};
+  }
+
+  struct Axis {
+    int64_t size = 1;
+    int64_t stride = 0;
+  };
+  Axis rows;
+  Axis terms;
+
+  int64_t count() const { return product(tensor_->shape(), 0, rank_); }
+
+  template <class T>
+  MatrixView<T> matrix(int64_t offset = 0) const {
+    return {host_data<T>(*tensor_) + offset, rows.stride, terms.stride};
+  }
+
+  // Where the matrix lies that is number `index` once the batch is broadcast to `shape`.
+  int64_t offset_of(int64_t index, const Shape& shape) const {
+    int64_t offset = 0;
+    for (int axis = rank_ - 1, outer = shape.size() - 1; axis >= 0; --axis, --outer) {
+      const int64_t position = take_coordinate(index, shape[outer]);
+      if (tensor_->shape()[axis] != 1) offset += position * tensor_->strides()[axis];
+    }
+    return offset;
+  }
+
+  // Makes one matrix of the batch, by lengthening `axis`, if the strides allow.
+  bool fold_into(Axis Batch::*axis) {
+    Axis folded = this->*axis;
+    for (int i = rank_ - 1; i >= 0; --i) {
+      const Axis outer{tensor_->shape()[i], tensor_->strides()[i]};
+      if (folded.size == 1) folded.stride = outer.stride;
+      if (outer.size != 1 && outer.stride != folded.size * folded.stride) return false;
+      folded.size *= outer.size;
+    }
+    this->*axis = folded;
+    rank_ = 0;
+    return true;
+  }
+
+  // The length that fold_or_copy_into() would leave `axis` with.
+  int64_t folded_size(Axis Batch::*axis) const {
+    const int64_t size = (this->*axis).size;
+    return size < kShortSide || Batch(*this).fold_into(axis) ? size * count() : size;
+  }
+
+  // Like fold_into(), but matrices that are too short to multiply well one by one are copied to
+  // `copy`.
+  bool fold_or_copy_into(Axis Batch::*axis, Tensor& copy) {
+    if (fold_into(axis)) return true;
+    if ((this->*axis).size >= kShortSide) return false;
+    Shape order = tensor_->shape();
+    const bool swapped = summed_axis_last_ == (axis == &Batch::terms);
+    if (swapped) std::swap(order[rank_], order[rank_ + 1]);
+    Dims strides = contiguous_strides(order);
+    if (swapped) std::swap(strides[rank_], strides[rank_ + 1]);
+    copy = with_layout(*tensor_, strides, tensor_->dtype());
+    *this = Batch(copy, summed_axis_last_);
+    return fold_into(axis);
+  }
+
+ private:
+  static constexpr int64_t kShortSide = 32;
+
+  const Tensor* tensor_;
+  int rank_;
+  bool summed_axis_last_;
+};
+
+template <class T>
+Gemm<T> product_of(const Batch& x, const Batch& y, T* out, const T* bias) {
+  return {x.rows.size, y.rows.size, x.terms.size, x.matrix<T>(), y.matrix<T>().transposed(),
+          out,         y.rows.size, false,        bias};
+}
+
+// Every product of two batches broadcast to `shape`, either side by side or summed.
+template <class T, class Run>
+void multiply_each(const Batch& x, const Batch& y, const Shape& shape, bool sum, Gemm<T> first,
+                   const Run& run_one) {
+  const int64_t count = product(shape, 0, shape.size());
+  const auto run = [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      Gemm<T> p = first;
+      p.a.data += x.offset_of(i, shape);
+      p.b.data += y.offset_of(i, shape);
+      p.accumulate = sum && i > 0;
+      if (!sum) p.c += i * p.m * p.n;
+      run_one(p);
+    }
+  };
+  // Threads share out the batch, unless it divides unevenly and each product is worth splitting.
+  const int64_t work = 128 + checked_multiply(first.m * first.n, first.k + 8) / 32;
+  const int threads = available_threads();
+  if (sum || (work > 4 * kWorkPerThread && count < int64_t{8} * threads && count % threads != 0)) {
+    run(0, count);
+  } else {
+    parallel_for(count, work, run);
+  }
+}
+
+// linear has a bias instead of attributes.
+MatmulAttrs attrs_of(const OpCall& call) {
+  return call.attrs.size() == 0 ? MatmulAttrs{} : call.attrs.as<MatmulAttrs>();
+}
+
+template <class T, class Run>
+void run_product_with(const OpCall& call, const Run& run_one) {
+  const MatmulAttrs attrs = attrs_of(call);
+  const T* bias = call.inputs.size() > 2 ? call.input<T>(2) : nullptr;
+  Batch x(call.in(0), !attrs.transpose_x);
+  Batch y(call.in(1), attrs.transpose_y);
+  T* out = call.output<T>();
+  const auto batch_of = [](const Tensor& t) {
+    return Shape(t.shape().begin(), t.shape().begin() + std::max(t.ndim() - 2, 0));
+  };
+  const auto multiply_batches = [&] {
+    const Shape shape = broadcast_shapes(batch_of(call.in(0)), batch_of(call.in(1)));
+    multiply_each(x, y, shape, attrs.sum_batch, product_of(x, y, out, bias), run_one);
+  };
+  Tensor x_copy;
+  Tensor y_copy;
+  if (call.in(0).numel() == 0) {
+    const int64_t n = y.rows.size;
+    run_one(Gemm<T>{call.out().numel() / n, n, 0, {out, 0, 0}, {out, 0, 0}, out, n, false, bias});
+  } else if (attrs.sum_batch) {
+    Batch long_x = x;
+    Batch long_y = y;
+    if (!long_x.fold_or_copy_into(&Batch::terms, x_copy) ||
+        !long_y.fold_or_copy_into(&Batch::terms, y_copy)) {
+      return multiply_batches();
+    }
+    run_one(product_of(long_x, long_y, out, bias));
+  } else if (y.count() == 1 && x.fold_or_copy_into(&Batch::rows, x_copy)) {
+    run_one(product_of(x, y, out, bias));
+  } else {
+    multiply_batches();
+  }
+}
+
+template <class T, void (*kMultiply)(const Gemm<T>&) = multiply>
+void run_product(const OpCall& call) {
+  run_product_with<T>(call, [](const Gemm<T>& problem) { kMultiply(problem); });
+}
+
+void run_plain_product(const OpCall& call) {
+  if (call.out().numel() == 0) return;
+  switch (call.out().dtype()) {
+    case kFloat32:
+      return run_product<float>(call);
+    case kFloat64:
+      return run_product<double>(call);
+    case kComplex64:
+      return run_product<std::complex<float>>(call);
+    case kComplex128:
+      return run_product<std::complex<double>>(call);
+    case kInt32:
+      return run_product<uint32_t>(call);
+    default:
+      return run_product<uint64_t>(call);
+  }
+}
+
+// The sides of each product that run_product() makes.
+std::array<int64_t, 3> sides_of(const OpCall& call) {
+  const MatmulAttrs attrs = attrs_of(call);
+  const Batch x(call.in(0), !attrs.transpose_x);
+  const Batch y(call.in(1), attrs.transpose_y);
+  if (attrs.sum_batch) {
+    const int64_t terms = std::min(x.folded_size(&Batch::terms), y.folded_size(&Batch::terms));
+    return {x.rows.size, y.rows.size, terms};
+  }
+  return {y.count() == 1 ? x.folded_size(&Batch::rows) : x.rows.size, y.rows.size, x.terms.size};
+}
+
+// On shorter sides, gemm() is level with the libraries, and has less overhead.
+bool has_long_sides(const OpCall& call) {
+  constexpr int64_t kSide = 1024;
+  return call.in(0).numel() >= kSide * kSide && std::ranges::min(sides_of(call)) >= kSide;
+}
+
+template <bool (*kHasLibrary)()>
+bool library_accepts(const OpCall& call) {
+  return call.in(0).numel() > 0 && call.out().numel() > 0 &&
+         std::ranges::max(sides_of(call)) <= INT32_MAX && kHasLibrary();
+}
+
+constexpr DTypeSet kProductDTypes = kFloats | kComplexes | dtypes(kInt32, kInt64);
+constexpr ValueSet kFactors = input(0) | input(1);
+
+Kernel by_onednn(const char* op) {
+  return {op,   dtypes(kFloat32), run_product<float, gemm_by_library>,     kFactors,
+          true, Library::kOneDnn, library_accepts<has_float_gemm_library>, has_long_sides};
+}
+
+Kernel by_openblas(const char* op) {
+  return {op,    dtypes(kFloat64),   run_product<double, gemm_by_library>,     kFactors,
+          false, Library::kOpenBlas, library_accepts<has_double_gemm_library>, has_long_sides};
+}
+
+const RegisterKernels kKernels{
+    {"matmul", kProductDTypes, run_plain_product, kFactors, true},
+    {"linear", kProductDTypes, run_plain_product, kFactors, true},
+    by_onednn("matmul"),
+    by_onednn("linear"),
+    by_openblas("matmul"),
+    by_openblas("linear"),
+};
+
+}  // namespace
+
+void multiply_and_finish(const OpCall& call, FinishBlock finish) {
+  visit_float(call.dtype, [&]<class T>(T /*type*/) {
+    run_product_with<T>(call, [&](const Gemm<T>& problem) { gemm(problem, finish); });
+  });
+}
+
+}  // namespace oarlock::cpu

@@ -1,0 +1,172 @@
+#include "graph/dependence.h"
+
+#include <algorithm>
+#include <array>
+
+#include "oarlock/autograd.h"
+
+namespace oarlock {
+namespace {
+
+constinit thread_local DependenceScope* innermost = nullptr;
+std::atomic<uint64_t> last_serial = 0;
+
+// A tool's own ops and reads are no part of the program.
+DependenceScope* active_scope() {
+  return innermost != nullptr && !current_activity().is_hidden ? innermost : nullptr;
+}
+
+bool is_foreign(const Storage& storage) { return storage.owner == Storage::Owner::kForeign; }
+
+bool has_derivative(const Tensor& x) { return x.defined() && is_inexact(x.dtype()); }
+
+bool is_step_function(const OpDef& op) {
+  constexpr std::array<std::string_view, 6> kNames = {"sign",  "floor", "ceil",
+                                                      "round", "trunc", "floor_divide"};
+  return std::ranges::find(kNames, op.name) != kNames.end();
+}
+
+}  // namespace
+
+// Serials are odd, and so differ from all addresses.
+uint64_t key_of(Storage& storage) {
+  if (is_foreign(storage)) return reinterpret_cast<uintptr_t>(&storage);
+  const std::atomic_ref serial(storage.serial);
+  uint64_t found = serial.load(std::memory_order_relaxed);
+  if (found != 0) return found;
+  const uint64_t fresh = last_serial.fetch_add(2, std::memory_order_relaxed) + 1;
+  return serial.compare_exchange_strong(found, fresh) ? fresh : found;
+}
+
+Dependences::Sets& Dependences::of(const Tensor& x) {
+  const Ref<Storage>& storage = x.impl().storage;
+  const auto [entry, is_new] = by_storage_.try_emplace(key_of(*storage));
+  if (is_new && is_foreign(*storage)) foreign_.push_back(storage);
+  return entry->second;
+}
+
+const Dependences::Sets* Dependences::find(const Tensor& x) const {
+  const auto entry = by_storage_.find(key_of(*x.impl().storage));
+  return entry == by_storage_.end() ? nullptr : &entry->second;
+}
+
+// A gradient rule sees a leaf as an alias whose node is the leaf's accumulator.
+bool Dependences::is_cut_off(const Tensor& x) const {
+  const Node* node = x.impl().node.get();
+  if (node == nullptr) return x.impl().detached;
+  return node->leaf && std::ranges::find(new_leaves_, node->leaf.get()) != new_leaves_.end();
+}
+
+SourceSet Dependences::missing_from(const Tensor& x) const {
+  if (!has_derivative(x)) return 0;
+  const Sets* sets = find(x);
+  const bool may_be_from_host = sets == nullptr || x.impl().storage->is_shared();
+  const SourceSet read = may_be_from_host && (!requires_grad(x) || is_cut_off(x)) ? escaped : 0;
+  return sets == nullptr ? read : read | sets->lost | (is_cut_off(x) ? sets->pending : 0);
+}
+
+void Dependences::settle(const std::vector<Tensor>& with_history) {
+  for (auto& [key, sets] : by_storage_) sets.pending = sets.lost = sets.pending | sets.lost;
+  for (const Tensor& x : with_history) {
+    Sets& sets = of(x);
+    sets = {.pending = sets.pending | escaped};
+  }
+  std::erase_if(foreign_, [&](const Ref<Storage>& storage) {
+    return storage->unique() && by_storage_.erase(key_of(*storage)) > 0;
+  });
+}
+
+DependenceScope::DependenceScope(Dependences& known, std::vector<Edge>* sources)
+    : known_(known), sources_(sources), outer_(std::exchange(innermost, this)) {}
+
+DependenceScope::~DependenceScope() { innermost = outer_; }
+
+bool DependenceScope::is_active() { return innermost != nullptr; }
+
+SourceSet DependenceScope::pending_for_copy(const Tensor& x) {
+  if (sources_ == nullptr || known_.is_cut_off(x) || !requires_grad(x)) {
+    const Dependences::Sets* sets = known_.find(x);
+    return sets != nullptr ? sets->pending : 0;
+  }
+  Edge edge = gradient_edge(x);
+  const size_t searched = std::min<size_t>(sources_->size(), 64);
+  for (size_t i = 0; i < searched; ++i) {
+    const Edge& source = (*sources_)[i];
+    if (source.node.get() == edge.node.get() && source.slot == edge.slot) return source_bit(i);
+  }
+  sources_->push_back(std::move(edge));
+  return source_bit(sources_->size() - 1);
+}
+
+void DependenceScope::follow(const OpDef* op, Inputs inputs, std::span<const Tensor> results) {
+  const bool is_recorded = is_grad_enabled();
+  if (op != nullptr && op->kind == OpKind::kView) {
+    for (const Tensor& view : results) note_alias(inputs[0], view, /*is_cut=*/!is_recorded);
+    return;
+  }
+  Dependences::Sets read;
+  for (int i = 0; i < inputs.size(); ++i) {
+    const Tensor& x = inputs[i];
+    if (!has_derivative(x)) continue;
+    if (is_recorded) {
+      read.lost |= known_.missing_from(x);
+    } else {
+      const Dependences::Sets* sets = known_.find(x);
+      read.lost |= sets != nullptr ? sets->lost : known_.missing_from(x);
+      read.pending |= pending_for_copy(x);
+    }
+  }
+  if (op != nullptr && is_step_function(*op)) read = {};
+  const auto write = [&](const Tensor& y) {
+    if (!has_derivative(y)) return;
+    Dependences::Sets& sets = known_.of(y);
+    sets.pending |= read.pending;
+    sets.lost |= read.lost;
+    if (read.pending == 0) return;
+    for (TensorImpl* handle : {&y.impl(), y.impl().base.get()}) {
+      if (handle != nullptr && !handle->requires_grad) handle->detached = true;
+    }
+  };
+  for (const Tensor& y : results) write(y);
+  for (int i = 0; op != nullptr && i < std::min(inputs.size(), kFirstOutputBit); ++i) {
+    if ((op->writes & input(i)) != 0) write(inputs[i]);
+  }
+}
+
+void DependenceScope::note_alias(const Tensor& x, const Tensor& alias, bool is_cut) {
+  if (!has_derivative(x)) return;
+  alias.impl().detached |= is_cut || known_.is_cut_off(x);
+  if (requires_grad(alias)) return;
+  if (const SourceSet pending = pending_for_copy(x)) known_.of(x).pending |= pending;
+}
+
+void DependenceScope::note_op(const OpDef* op, Inputs inputs, std::span<const Tensor> results) {
+  for (DependenceScope* scope = active_scope(); scope != nullptr; scope = scope->outer_) {
+    scope->follow(op, inputs, results);
+  }
+}
+
+// The code of an inner scope has a rule of its own, which answers for its reads.
+void DependenceScope::note_host_read(const Tensor& x) {
+  DependenceScope* scope = active_scope();
+  if (scope == nullptr || !has_derivative(x)) return;
+  scope->known_.escaped |= scope->known_.missing_from(x) | scope->pending_for_copy(x);
+}
+
+// In recorded code, the user means it as a constant. It only counts if it is used to leave the
+// graph in another way.
+void DependenceScope::note_detach(const Tensor& x, const Tensor& alias) {
+  for (DependenceScope* scope = active_scope(); scope != nullptr; scope = scope->outer_) {
+    scope->note_alias(x, alias, /*is_cut=*/!is_grad_enabled());
+  }
+}
+
+void DependenceScope::note_new_leaf(const Tensor& x) {
+  if (x.impl().node) return;
+  for (DependenceScope* scope = active_scope(); scope != nullptr; scope = scope->outer_) {
+    x.impl().detached = true;
+    scope->known_.new_leaves_.push_back(&grad_slot_of(x));
+  }
+}
+
+}  // namespace oarlock

@@ -1,0 +1,281 @@
+#include "jit/compile/compiled_segment.h"
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "core/locks.h"
+#include "core/tools.h"
+#include "dispatch/device_work.h"
+#include "dispatch/execute.h"
+#include "jit/compile/device_replay.h"
+#include "jit/compile/passes/simplify.h"
+
+namespace oarlock::jit {
+namespace {
+
+using Kind = Buffer::Kind;
+
+std::vector<std::pair<int, int>> input_writes_of(const Listing& listing) {
+  std::map<int, int> counts;
+  for (const Instruction& instruction : listing.instructions) {
+    instruction.for_each_write([&](const Value& value) {
+      const Buffer& buffer = listing.buffers[value.buffer];
+      if (buffer.kind == Kind::kInput) ++counts[buffer.port];
+    });
+  }
+  return {counts.begin(), counts.end()};
+}
+
+Listing simplified(Listing listing) {
+  simplify(listing);
+  return listing;
+}
+
+void* address_of(const Storage& storage, int64_t origin) {
+  return origin == 0 ? storage.handle : static_cast<char*>(storage.handle) + origin;
+}
+
+Tensors tensors_of(const std::vector<Value>& values, Storage* buffers) {
+  Tensors tensors;
+  for (const Value& value : values) {
+    tensors.push_back(make_meta(value));
+    if (!value.defined()) continue;
+    TensorImpl& impl = tensors.back().impl();
+    impl.storage = Ref<Storage>::share(&buffers[value.buffer]);
+    impl.place = impl.storage->place;
+  }
+  return tensors;
+}
+
+std::string fused_name(const Launch& launch) {
+  constexpr size_t kMostNames = 4;
+  const size_t count = launch.instructions.size();
+  std::string name = launch.instructions[0].op->name;
+  for (size_t i = 1; i < std::min(count, kMostNames); ++i) {
+    name += fmt::format("+{}", launch.instructions[i].op->name);
+  }
+  return count > kMostNames ? fmt::format("{}+{} more", name, count - kMostNames) : name;
+}
+
+std::string sources_of(const Launch& launch) {
+  std::string text;
+  for (const Instruction& instruction : launch.instructions) {
+    const std::string location = location_of(origin_at(instruction.origin));
+    text += fmt::format("{}{}{}{}", text.empty() ? "" : "\n", instruction.op->name,
+                        location.empty() ? "" : " at ", location);
+  }
+  return text;
+}
+
+struct PreparedCall {
+  PreparedCall(const Instruction& instruction, Storage* buffers)
+      : operands(tensors_of(instruction.inputs, buffers)),
+        references(operands.begin(), operands.end()),
+        call(*instruction.op, references, instruction.attrs) {
+    call.set_kernel_dtype(instruction.dtype);
+    call.place = instruction.place;
+    call.outputs = tensors_of(instruction.outputs, buffers);
+  }
+
+  Tensors operands;
+  TensorRefs references;
+  OpCall call;
+};
+
+}  // namespace
+
+// What one run needs to itself. Its tensors are made once, on storages that only point to memory.
+struct Executable::Scope {
+  struct alignas(64) Line {
+    std::array<char, 64> bytes;
+  };
+
+  Scope(const Listing& listing, const Plan& plan)
+      : buffers(listing.buffers.size()),
+        small(plan.small_bytes / sizeof(Line) + 1),
+        large(plan.large.size()) {
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      const Buffer& buffer = listing.buffers[i];
+      buffers[i].place = buffer.place;
+      if (buffer.constant) buffers[i].handle = address_of(*buffer.constant, buffer.origin);
+    }
+    for (const Block& block : plan.small) {
+      place(block, reinterpret_cast<char*>(small.data()) + block.offset);
+    }
+    for (const Launch& launch : plan.launches) {
+      if (launch.kind == Launch::Kind::kChain) continue;
+      calls.emplace_back(launch.instructions[0], buffers.data());
+    }
+  }
+
+  void place(const Block& block, char* memory) {
+    for (const int buffer : block.buffers) buffers[buffer].handle = memory;
+  }
+
+  std::vector<Storage> buffers;
+  std::vector<Line> small;
+  std::vector<Ref<Storage>> large;
+  std::deque<PreparedCall> calls;
+};
+
+Executable::Executable(Listing listing, int warm_ups)
+    : op_count_(static_cast<int>(listing.instructions.size())),
+      input_writes_(input_writes_of(listing)),
+      listing_(simplified(std::move(listing))),
+      replay_(warm_ups > 0 ? DeviceReplay::of(listing_, warm_ups) : nullptr),
+      plan_(listing_),
+      steps_(plan_.launches.size()) {
+  int64_t elements = 0;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Launch& launch = plan_.launches[i];
+    if (launch.kind == Launch::Kind::kChain) {
+      const bool is_on_host = launch.instructions[0].place.is_cpu();
+      steps_[i].fused = (is_on_host ? fuse : fuse_for_device)(launch.instructions, plan_.is_inner);
+    } else if (launch.kind == Launch::Kind::kProduct) {
+      steps_[i].epilogue = fuse_epilogue(launch.instructions.subspan(1), plan_.is_inner);
+    }
+    if (launch.instructions.size() > 1 && is_on(kProfiler)) {
+      steps_[i].name = fused_name(launch);
+      steps_[i].sources = sources_of(launch);
+    }
+    for (const Instruction& instruction : launch.instructions) {
+      instruction.for_each_write([&](const Value& value) {
+        elements += std::min(value.numel(), 4 * kLongKernelElements);
+      });
+    }
+  }
+  is_long_ = elements >= 4 * kLongKernelElements;
+  for (int i = 0; i < static_cast<int>(plan_.large.size()); ++i) {
+    steps_[plan_.large[i].first].first_uses.push_back(i);
+    steps_[plan_.large[i].last].last_uses.push_back(i);
+  }
+  for (int i = 0; i < static_cast<int>(listing_.buffers.size()); ++i) {
+    const Buffer& buffer = listing_.buffers[i];
+    const Lifetime& life = plan_.lifetimes[i];
+    if (buffer.kind == Kind::kResult) results_.push_back(i);
+    if (life.first < 0) continue;
+    if (buffer.kind == Kind::kResult) steps_[life.first].births.push_back(i);
+    if (buffer.kind != Kind::kInput) continue;
+    used_inputs_.push_back(i);
+    steps_[life.last].deaths.push_back(buffer.port);
+  }
+}
+
+Executable::~Executable() = default;
+
+std::vector<Ref<Storage>> Executable::make_results() const {
+  std::vector<Ref<Storage>> results;
+  results.reserve(results_.size());
+  for (const int i : results_) {
+    results.push_back(storage_for_later(listing_.buffers[i].bytes, listing_.buffers[i].place));
+  }
+  return results;
+}
+
+std::unique_ptr<Executable::Scope> Executable::take_scope() const {
+  {
+    const std::lock_guard lock(mutex_of(this));
+    if (!idle_scopes_.empty()) {
+      std::unique_ptr<Scope> scope = std::move(idle_scopes_.back());
+      idle_scopes_.pop_back();
+      return scope;
+    }
+  }
+  return std::make_unique<Scope>(listing_, plan_);
+}
+
+void Executable::run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const {
+  if (replay_ && replay_->run(inputs, results)) return;
+  std::unique_ptr<Scope> scope = take_scope();
+  {
+    std::optional<LongKernelScope> unlocked;
+    if (is_long_) unlocked.emplace();
+    run_in(*scope, inputs, results);
+  }
+  const std::lock_guard lock(mutex_of(this));
+  idle_scopes_.push_back(std::move(scope));
+}
+
+// A fused kernel counts for the Layer and line of its first op, and lists those of all.
+void Executable::begin_span(std::optional<Span>& span, size_t index) const {
+  const Step& step = steps_[index];
+  const Instruction& first = plan_.launches[index].instructions[0];
+  span.emplace(Event::Kind::kProgramKernel,
+               step.name.empty() ? first.op->name : std::string_view(step.name), first.origin);
+  span->detail = step.sources;
+  for (const int i : step.births) span->event.bytes += listing_.buffers[i].bytes;
+  for (const int i : step.first_uses) span->event.bytes += plan_.large[i].bytes;
+}
+
+void Executable::run_in(Scope& scope, std::span<Binding> inputs,
+                        std::span<const Ref<Storage>> results) const {
+  for (const int i : used_inputs_) {
+    const Binding& input = inputs[listing_.buffers[i].port];
+    scope.buffers[i].handle = address_of(*input.storage, input.origin);
+  }
+  auto call = scope.calls.begin();
+  const bool is_profiled = is_on(kProfiler);
+  size_t done = 0;
+  try {
+    for (; done < steps_.size(); ++done) {
+      const Step& step = steps_[done];
+      std::optional<Span> span;
+      if (is_profiled) [[unlikely]] {
+        begin_span(span, done);
+      }
+      for (const int i : step.births) {
+        Storage& storage = *results[listing_.buffers[i].port];
+        give_memory(storage);
+        scope.buffers[i].handle = storage.handle;
+      }
+      for (const int i : step.first_uses) {
+        const Block& block = plan_.large[i];
+        scope.large[i] = allocate_storage(block.bytes, block.place);
+        scope.place(block, static_cast<char*>(scope.large[i]->handle));
+      }
+      if (step.fused) {
+        step.fused->run(scope.buffers.data());
+      } else if (step.epilogue) {
+        step.epilogue->run((call++)->call, scope.buffers.data());
+      } else {
+        execute_privately((call++)->call);
+      }
+      for (const int i : step.last_uses) scope.large[i] = {};
+      for (const int port : step.deaths) {
+        Ref<Storage>& storage = inputs[port].storage;
+        const bool is_large = storage->owner == Storage::Owner::kAllocator ||
+                              storage->owner == Storage::Owner::kDevice;
+        if (is_large && storage->unique()) storage = {};
+      }
+    }
+    for (const Ref<Storage>& storage : results) give_memory(*storage);  // Those of empty().
+  } catch (...) {
+    for (const int i : results_) {
+      if (plan_.lifetimes[i].last_write >= static_cast<int>(done)) continue;
+      Storage& storage = *results[listing_.buffers[i].port];
+      give_memory(storage);
+      storage.writer = nullptr;
+    }
+    try {
+      throw;
+    } catch (Error& error) {
+      if (done < steps_.size()) error.blame(plan_.launches[done].instructions[0].op->name);
+      throw;
+    }
+  }
+}
+
+std::string Executable::describe() const {
+  std::string text;
+  for (const Launch& launch : plan_.launches) {
+    const bool is_group = launch.instructions.size() > 1;
+    if (is_group) text += "fused:\n";
+    for (const Instruction& instruction : launch.instructions) {
+      text += (is_group ? "  " : "") + listing_.describe(instruction) + "\n";
+    }
+  }
+  return text;
+}
+
+}  // namespace oarlock::jit

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "dispatch/timeline.h"
+#include "jit/compile/memory_plan.h"
+#include "lazy/fusion.h"
+
+namespace oarlock::jit {
+
+class DeviceReplay;
+
+// A compiled program. Any number of threads may run it at once.
+class Executable {
+ public:
+  // After `warm_ups` runs, its device work is replayed as a graph; with 0 never.
+  explicit Executable(Listing listing, int warm_ups = 0);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  ~Executable();
+
+  // Storages for the results, with no memory yet.
+  std::vector<Ref<Storage>> make_results() const;
+  // Gives each result its memory just in time, and drops a large input that nobody else holds after
+  // its last use. If a kernel fails, the results that are complete lose their writer.
+  void run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const;
+
+  int op_count() const { return op_count_; }
+  int kernel_count() const { return static_cast<int>(steps_.size()); }
+  // How many ops write each input, for those that any does.
+  const std::vector<std::pair<int, int>>& input_writes() const { return input_writes_; }
+  // One line per instruction.
+  std::string describe() const;
+
+ private:
+  struct Step {
+    std::unique_ptr<FusedKernel> fused;
+    std::unique_ptr<Epilogue> epilogue;
+    std::vector<int> births;      // Results, as buffers.
+    std::vector<int> deaths;      // Inputs, as ports.
+    std::vector<int> first_uses;  // Large blocks.
+    std::vector<int> last_uses;
+    std::string name;  // These two are for the profiler, and only of several ops.
+    std::string sources;
+  };
+  struct Scope;
+
+  std::unique_ptr<Scope> take_scope() const;
+  void begin_span(std::optional<Span>& span, size_t index) const;
+  void run_in(Scope& scope, std::span<Binding> inputs, std::span<const Ref<Storage>> results) const;
+
+  int op_count_;
+  std::vector<std::pair<int, int>> input_writes_;
+  Listing listing_;
+  std::unique_ptr<DeviceReplay> replay_;
+  Plan plan_;
+  std::vector<Step> steps_;  // One per launch.
+  std::vector<int> used_inputs_;
+  std::vector<int> results_;
+  bool is_long_ = false;
+  mutable std::vector<std::unique_ptr<Scope>> idle_scopes_;  // mutex_of(this) guards it.
+};
+
+}  // namespace oarlock::jit

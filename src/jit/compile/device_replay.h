@@ -1,0 +1,65 @@
+// Runs a program's device work as one graph. A graph has fixed addresses and no host, so:
+// - the host's instructions run first, and all host numbers go to the device in one upload;
+// - an input that has moved between calls is copied to a buffer of the graph's;
+// - results are copied out, so that they outlive the next call.
+#pragma once
+
+#include <mutex>
+#include <span>
+
+#include "lazy/kernel_graph.h"
+#include "oarlock/device.h"
+
+namespace oarlock::jit {
+
+class Executable;
+
+class DeviceReplay {
+ public:
+  // Null if no instruction is on a device. The first `warm_ups` runs are left to the caller.
+  static std::unique_ptr<DeviceReplay> of(const Listing& listing, int warm_ups);
+  DeviceReplay(const Listing& listing, Place place, int warm_ups);
+  DeviceReplay(const DeviceReplay&) = delete;
+  DeviceReplay& operator=(const DeviceReplay&) = delete;
+  ~DeviceReplay();
+
+  // As Executable::run. False if it did nothing, and the caller must run the program.
+  bool run(std::span<const Binding> inputs, std::span<const Ref<Storage>> results);
+
+ private:
+  struct DeviceInput {
+    int port;
+    Extent bytes;  // From its origin.
+    bool is_written;
+    void* address = nullptr;  // In the latest call.
+    Ref<Storage> copy;
+  };
+  struct HostValues {
+    bool is_input;  // Else a result of the host's part.
+    int port;
+    Extent bytes;
+    int64_t position;  // In the mirror.
+  };
+
+  void note_addresses(std::span<const Binding> inputs);
+  void run_host_part(std::span<const Binding> inputs, std::span<const Ref<Storage>> results);
+  void capture(std::span<const Binding> inputs, size_t result_count);
+
+  Place place_;
+  int warm_ups_left_;
+  bool has_run_ = false;
+  std::mutex mutex_;
+  std::unique_ptr<Executable> host_part_;
+  std::unique_ptr<Executable> device_part_;  // Its inputs are the next two lists, in order.
+  std::vector<DeviceInput> device_inputs_;
+  std::vector<HostValues> host_values_;
+  std::vector<int64_t> handed_over_bytes_;  // Of the host part's results beyond the program's.
+  std::vector<std::pair<int, int64_t>> device_results_;  // Ports and sizes.
+  std::vector<char> packed_;
+  Ref<Storage> mirror_;
+  DeviceGraph graph_;
+  bool is_captured_ = false;
+  std::vector<Ref<Storage>> own_results_;
+};
+
+}  // namespace oarlock::jit

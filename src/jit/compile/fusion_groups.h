@@ -1,0 +1,24 @@
+// Which instructions run as one kernel.
+#pragma once
+
+#include <span>
+
+#include "lazy/kernel_graph.h"
+
+namespace oarlock::jit {
+
+struct Launch {
+  enum class Kind : uint8_t {
+    kCall,     // One instruction, by its op's kernel.
+    kChain,    // Element-wise instructions, and perhaps a sum of one of their results.
+    kProduct,  // A matrix product, and a chain that turns it into its last result in place.
+  };
+
+  std::span<const Instruction> instructions;
+  Kind kind;
+};
+
+// It may move a sum up to its chain, and give a product the buffer of its chain's result.
+std::vector<Launch> group_into_launches(Listing& listing);
+
+}  // namespace oarlock::jit

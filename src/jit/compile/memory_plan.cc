@@ -1,0 +1,137 @@
+#include "jit/compile/memory_plan.h"
+
+#include <algorithm>
+#include <map>
+
+#include "lazy/fusion.h"
+
+namespace oarlock::jit {
+namespace {
+
+constexpr int64_t kAlignment = 64;
+constexpr int64_t kMostSmallBytes = 256;
+
+// Each takes the place of a dead one of its size. Long programs repeat their sizes.
+int64_t place_in_order(std::vector<Block>& blocks) {
+  std::multimap<int, const Block*> alive;  // By last use.
+  std::map<int64_t, std::vector<int64_t>> vacant;
+  int64_t end = 0;
+  for (Block& block : blocks) {
+    for (; !alive.empty() && alive.begin()->first < block.first; alive.erase(alive.begin())) {
+      vacant[alive.begin()->second->bytes].push_back(alive.begin()->second->offset);
+    }
+    std::vector<int64_t>& offsets = vacant[block.bytes];
+    if (offsets.empty()) offsets.push_back(std::exchange(end, checked_add(end, block.bytes)));
+    block.offset = offsets.back();
+    offsets.pop_back();
+    alive.emplace(block.last, &block);
+  }
+  return end;
+}
+
+// A block that is born right after one of its size died takes that one over.
+std::vector<Block> handed_on(std::vector<Block> blocks) {
+  std::vector<Block> joined;
+  std::multimap<std::tuple<int, int64_t, int>, size_t> by_end;  // Last use, size and place.
+  for (Block& block : blocks) {
+    size_t index = joined.size();
+    if (const auto dead = by_end.find({block.first - 1, block.bytes, block.place.id});
+        dead != by_end.end()) {
+      index = dead->second;
+      by_end.erase(dead);
+      joined[index].last = block.last;
+      std::ranges::copy(block.buffers, std::back_inserter(joined[index].buffers));
+    } else {
+      joined.push_back(std::move(block));
+    }
+    by_end.emplace(std::tuple(joined[index].last, joined[index].bytes, joined[index].place.id),
+                   index);
+  }
+  return joined;
+}
+
+// In the order of their first use. A fused kernel writes a result over an operand that it has read
+// for the last time, if all of its tiles read that operand at the same positions.
+std::vector<Block> blocks_of(const Listing& listing, const Plan& plan,
+                             const std::vector<const Instruction*>& last_user) {
+  std::vector<Block> blocks;
+  std::vector<int> block_of(listing.buffers.size(), -1);
+  for (const Launch& launch : plan.launches) {
+    const auto can_give_way = [&](const Value& old, const Value& out, const Instruction& writer) {
+      if (block_of[old.buffer] < 0 || last_user[old.buffer] != &writer ||
+          listing.buffers[old.buffer].bytes != listing.buffers[out.buffer].bytes ||
+          listing.buffers[old.buffer].place != listing.buffers[out.buffer].place) {
+        return false;
+      }
+      bool is_alike = true;
+      for (const Instruction& instruction : launch.instructions) {
+        instruction.for_each_use([&](const Value& value, bool /*is_output*/) {
+          is_alike &= value.buffer != old.buffer || value.lies_like(out);
+        });
+      }
+      return is_alike;
+    };
+    for (const Instruction& instruction : launch.instructions) {
+      instruction.for_each_use([&](const Value& value, bool is_output) {
+        const Buffer& buffer = listing.buffers[value.buffer];
+        int& index = block_of[value.buffer];
+        if (buffer.kind != Buffer::Kind::kTemporary || plan.is_inner[value.buffer] || index >= 0) {
+          return;
+        }
+        if (launch.kind == Launch::Kind::kChain && is_output && !instruction.overwrites &&
+            buffer.bytes > kMostSmallBytes) {
+          for (const Value& old : instruction.inputs) {
+            if (index < 0 && can_give_way(old, value, instruction)) index = block_of[old.buffer];
+          }
+        }
+        const Lifetime& life = plan.lifetimes[value.buffer];
+        if (index < 0) {
+          index = static_cast<int>(blocks.size());
+          const int64_t padded = checked_add(buffer.bytes, kAlignment - 1);
+          blocks.push_back({life.first, life.last, padded - padded % kAlignment, buffer.place, {}});
+        }
+        blocks[index].last = life.last;
+        blocks[index].buffers.push_back(value.buffer);
+      });
+    }
+  }
+  return blocks;
+}
+
+}  // namespace
+
+Plan::Plan(Listing& listing)
+    : launches(group_into_launches(listing)),
+      lifetimes(listing.buffers.size()),
+      is_inner(listing.buffers.size()) {
+  std::vector<const Instruction*> last_user(listing.buffers.size());
+  for (int at = 0; at < static_cast<int>(launches.size()); ++at) {
+    const Launch& launch = launches[at];
+    for (const Instruction& instruction : launch.instructions) {
+      const bool is_tiled = launch.kind == Launch::Kind::kChain
+                                ? !is_sum(instruction)
+                                : &instruction != launch.instructions.data();
+      instruction.for_each_use([&](const Value& value, bool is_output) {
+        Lifetime& life = lifetimes[value.buffer];
+        if (life.first < 0) {
+          life.first = at;
+          is_inner[value.buffer] = is_output && is_tiled &&
+                                   listing.buffers[value.buffer].kind == Buffer::Kind::kTemporary;
+        }
+        life.last = at;
+        if (life.first != at) is_inner[value.buffer] = false;
+        last_user[value.buffer] = &instruction;
+      });
+      instruction.for_each_write(
+          [&](const Value& value) { lifetimes[value.buffer].last_write = at; });
+    }
+  }
+  for (Block& block : blocks_of(listing, *this, last_user)) {
+    (block.bytes > kMostSmallBytes || !block.place.is_cpu() ? large : small)
+        .push_back(std::move(block));
+  }
+  small_bytes = place_in_order(small);
+  large = handed_on(std::move(large));
+}
+
+}  // namespace oarlock::jit

@@ -1,0 +1,37 @@
+// The kernels of a program, and where its temporaries lie.
+#pragma once
+
+#include "jit/compile/fusion_groups.h"
+
+namespace oarlock::jit {
+
+struct Lifetime {
+  int first = -1;  // The launches of its first and last use.
+  int last = -1;
+  int last_write = -1;
+};
+
+// A span of memory, with the temporaries that take it over from one another.
+struct Block {
+  int first;
+  int last;
+  int64_t bytes;
+  Place place;
+  std::vector<int> buffers;
+  int64_t offset = 0;  // Of a small one.
+};
+
+struct Plan {
+  explicit Plan(Listing& listing);
+
+  std::vector<Launch> launches;
+  std::vector<Lifetime> lifetimes;  // By buffer.
+  std::vector<bool> is_inner;       // It lives in the registers of one fused kernel.
+  // Those of a few bytes on the host share one span. A large one is taken from the allocator's
+  // cache for its launches only, since it could otherwise not make room for a result.
+  std::vector<Block> small;
+  int64_t small_bytes = 0;
+  std::vector<Block> large;
+};
+
+}  // namespace oarlock::jit

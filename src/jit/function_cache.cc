@@ -1,0 +1,256 @@
+#include "jit/function_cache.h"
+
+#include <algorithm>
+#include <ostream>
+
+#include "core/device.h"
+#include "core/flags.h"
+#include "dispatch/device_work.h"
+#include "dispatch/observer.h"
+#include "dispatch/timeline.h"
+#include "graph/dependence.h"
+
+namespace oarlock::jit {
+namespace {
+
+constexpr size_t kMostTraces = 32;
+constexpr int kMostMisses = 32;
+
+std::atomic<bool> is_enabled = true;
+
+[[noreturn]] void fail_contract(const std::string& how) {
+  fail(ErrorKind::kPreconditionNotMet, "to_static",
+       "with full_graph=True this call would have repeated an earlier one, but {}", how);
+}
+
+// A graph of eager code learns of optimizers and writes only if the function runs, and so does a
+// custom function of what its values depend on.
+bool is_watched() { return (has_devices() && is_capturing()) || DependenceScope::is_active(); }
+
+}  // namespace
+
+Results Capture::call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
+                      Body body) {
+  // Inside another static function, its ops join that one's program.
+  if (thread_mode.recording != nullptr || !is_enabled) return body();
+  if (!observes_ops()) [[likely]] {
+    return call_compiled(variant, version, arguments, body, nullptr);
+  }
+  Span span(Event::Kind::kStaticCall, "to_static", current_origin());
+  if (!is_on(kOpByOp)) return call_compiled(variant, version, arguments, body, &span);
+  keep_as_latest({.breaks = {{std::string(kToolIsOn), {}}}});
+  return body();
+}
+
+Results Capture::call_compiled(int64_t variant, int64_t version,
+                               const std::vector<Tensor>& arguments, Body body, Span* span) {
+  if (!caches_.options.full_graph || variant == kUnrepeatable || is_watched()) {
+    return takes_a_rest() ? body() : run_body(arguments, nullptr, nullptr, body);
+  }
+  const Signature signature(variant, version, arguments);
+  std::optional<Match> match = find_match(signature, arguments);
+  if (!match) return takes_a_rest() ? body() : run_body(arguments, &signature, nullptr, body);
+  if (flags::check_static != 0) {
+    const std::shared_ptr<const Trace> expected = match->trace;
+    match.reset();
+    return run_body(arguments, &signature, expected.get(), body);
+  }
+  if (span != nullptr) span->name = "to_static, function skipped";
+  return repeat(*match, arguments);
+}
+
+std::optional<Results> Capture::try_skip(int64_t variant, int64_t version,
+                                         const std::vector<Tensor>& arguments) {
+  if (thread_mode.recording != nullptr || !is_enabled || observes_ops() ||
+      flags::check_static != 0 || is_watched()) {
+    return std::nullopt;
+  }
+  const Signature signature(variant, version, arguments);
+  std::optional<Match> match = find_match(signature, arguments);
+  if (!match) return std::nullopt;
+  return repeat(*match, arguments);
+}
+
+std::optional<Capture::Match> Capture::find_match(const Signature& signature,
+                                                  const std::vector<Tensor>& arguments) const {
+  for (std::shared_ptr<const Trace>& trace : traces_for(signature)) {
+    if (!trace->is_confirmed() || trace->epoch != program_epoch() ||
+        trace->version != signature.version) {
+      continue;
+    }
+    if (std::optional<Trace::Bound> bound = trace->bind(signature, arguments)) {
+      return Match{std::move(trace), std::move(*bound)};
+    }
+  }
+  return std::nullopt;
+}
+
+Results Capture::repeat(Match& match, const std::vector<Tensor>& arguments) {
+  Results results{match.trace->repeat(std::move(match.bound), arguments), match.trace->label};
+  const std::lock_guard lock(mutex_of(this));
+  ++counts_.replays;
+  ++counts_.skips;
+  misses_in_a_row_ = 0;
+  latest_trace_.swap(match.trace);
+  return results;
+}
+
+void Capture::show_references(Tracer& tracer) const {
+  const std::lock_guard lock(mutex_of(this));
+  for (const std::shared_ptr<const Trace>& trace : traces_) {
+    for (const GradientUse& use : trace->gradients) {
+      if (use.slot) tracer.visit(*use.slot);
+    }
+    for (const Ref<GradSlot>& leaf : trace->outcome.leaves) tracer.visit(*leaf);
+    for (const Ref<Node>& node : trace->outcome.older_nodes) tracer.visit(*node);
+  }
+}
+
+Capture::Traces Capture::traces_for(const Signature& signature) const {
+  Traces found;
+  if (!signature.obstacle.empty()) return found;
+  const std::lock_guard lock(mutex_of(this));
+  for (const std::shared_ptr<const Trace>& trace : traces_) {
+    if (trace->signature == signature.cells) found.push_back(trace);
+  }
+  return found;
+}
+
+Results Capture::run_body(const std::vector<Tensor>& arguments, const Signature* signature,
+                          const Trace* expected, Body body) {
+  Call call(caches_, arguments, signature, expected != nullptr);
+  Results results = call.run(body);
+  if (expected != nullptr) {
+    if (!call.trace) {
+      const Break& first = call.summary.breaks.front();
+      fail_contract(first.reason + (first.location.empty() ? "" : " at " + first.location));
+    }
+    const std::string difference = call.trace->difference_from(*expected, call.op_locations);
+    if (!difference.empty()) fail_contract(difference);
+  } else if (call.trace) {
+    learn(call.trace, *signature, results, call.summary);
+  }
+  if (!results.obstacle.empty()) call.summary.breaks.push_back({results.obstacle, {}});
+  count(std::move(call.summary));
+  return results;
+}
+
+void Capture::learn(const std::shared_ptr<Trace>& trace, const Signature& signature,
+                    const Results& results, Summary& summary) {
+  std::shared_ptr<const Trace> replaced;  // Freed after the lock.
+  for (const std::shared_ptr<const Trace>& earlier : traces_for(signature)) {
+    if (trace->competes_with(*earlier)) replaced = earlier;
+  }
+  if (replaced && replaced->epoch != trace->epoch) {
+    // A layer's new tensor with the old one's values would pass for a constant.
+    summary.breaks.push_back(
+        {"a layer, an optimizer or a parameter changed since the call before", {}});
+  } else if (replaced) {
+    const std::string difference = trace->difference_from(*replaced, {});
+    if (!difference.empty()) {
+      summary.breaks.push_back({"it differs from the call before: " + difference, {}});
+    } else if (replaced->version == trace->version && !results.is_provisional) {
+      trace->confirm(*replaced, results.captured);
+    }
+  }
+  const std::lock_guard lock(mutex_of(this));
+  if (!replaced && traces_.size() >= kMostTraces) {
+    replaced = traces_.front();
+    summary.breaks.push_back({"its arguments keep differing in shape, value or identity", {}});
+  }
+  std::erase(traces_, replaced);
+  traces_.push_back(trace);
+}
+
+// A function that keeps needing new programs runs eagerly for a while, and longer each time.
+bool Capture::takes_a_rest() {
+  const std::lock_guard lock(mutex_of(this));
+  if (eager_calls_left_ == 0) return false;
+  --eager_calls_left_;
+  return true;
+}
+
+void Capture::count(Summary summary) {
+  {
+    const std::lock_guard lock(mutex_of(this));
+    counts_.compiles += summary.compiles;
+    if (summary.compiles == 0) {
+      ++counts_.replays;
+      misses_in_a_row_ = 0;
+    } else if (++misses_in_a_row_ == kMostMisses) {
+      misses_in_a_row_ = 0;
+      eager_calls_left_ = std::exchange(next_rest_, std::min<int64_t>(2 * next_rest_, 4096));
+      summary.breaks.push_back(
+          {"every call needs a new program, so the next ones run eagerly", {}});
+    }
+  }
+  keep_as_latest(std::move(summary));
+}
+
+void Capture::keep_as_latest(Summary summary) {
+  std::shared_ptr<const Trace> previous;  // Freed after the lock, as is the previous summary.
+  const std::lock_guard lock(mutex_of(this));
+  std::swap(latest_, summary);
+  previous.swap(latest_trace_);
+}
+
+Report Capture::explain() const {
+  Report report;
+  Summary latest;
+  {
+    const std::lock_guard lock(mutex_of(this));
+    report = counts_;
+    if (const Trace* trace = latest_trace_.get()) {
+      const std::shared_ptr<const Executable>& program = trace->routine.executable;
+      latest = {.programs = {program},
+                .ops = program->op_count(),
+                .kernels = program->kernel_count(),
+                .nodes = trace->node_count,
+                .saved_bytes = trace->saved_bytes};
+    } else {
+      latest = latest_;
+    }
+  }
+  report.ops = latest.ops;
+  report.kernels = latest.kernels;
+  report.nodes = latest.nodes;
+  report.saved_bytes = latest.saved_bytes;
+  report.breaks = std::move(latest.breaks);
+  for (int number = 0; const std::shared_ptr<const Executable>& program : latest.programs) {
+    report.program += fmt::format("-- program {}\n{}", ++number, program->describe());
+  }
+  return report;
+}
+
+std::ostream& operator<<(std::ostream& stream, const Report& report) {
+  stream << fmt::format(
+      "compiles: {}, replays: {}, skips: {}\nops: {}, kernels: {}, nodes: {}, saved_bytes: {}\n",
+      report.compiles, report.replays, report.skips, report.ops, report.kernels, report.nodes,
+      report.saved_bytes);
+  for (const auto& [reason, location] : report.breaks) {
+    stream << "break" << (location.empty() ? "" : " at ") << location << ": " << reason << '\n';
+  }
+  return stream << report.program;
+}
+
+StaticFunction::StaticFunction(Function function, const Options& options)
+    : function_(std::move(function)), capture_(std::make_shared<Capture>(options)) {
+  check(static_cast<bool>(function_), "to_static", "the function is empty");
+}
+
+std::vector<Tensor> StaticFunction::operator()(const std::vector<Tensor>& inputs) const {
+  return capture_->call(0, 0, inputs, [&] { return Results{function_(inputs)}; }).tensors;
+}
+
+Report StaticFunction::explain() const { return capture_->explain(); }
+
+void enable_to_static(bool enabled) { is_enabled = enabled; }
+
+NotToStatic::NotToStatic() {
+  break_recording("it called a function marked not_to_static");
+  suspended_ = std::exchange(thread_mode.recording, nullptr);
+}
+
+NotToStatic::~NotToStatic() { thread_mode.recording = suspended_; }
+
+}  // namespace oarlock::jit

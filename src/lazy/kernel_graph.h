@@ -1,0 +1,99 @@
+// A program as data: kernels that read and write (buffer, geometry) pairs. Views and autograd leave
+// no instruction of their own, so a backward pass is listed like any other code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "op/op.h"
+
+namespace oarlock {
+
+struct Value {
+  static constexpr int kAbsent = INT32_MIN;
+
+  int buffer = kAbsent;
+  DType dtype = kFloat32;
+  Geometry geometry;  // The offset counts from the buffer's origin.
+
+  bool defined() const { return buffer != kAbsent; }
+  int64_t numel() const { return product(geometry.shape, 0, geometry.shape.size()); }
+  bool is_contiguous() const {
+    return same_strides(geometry.shape, geometry.strides, contiguous_strides(geometry.shape));
+  }
+  // Whether both name the same elements in the same order, if their buffers begin at one address.
+  bool lies_like(const Value& other) const {
+    return dtype == other.dtype && geometry.offset == other.geometry.offset &&
+           geometry.shape == other.geometry.shape &&
+           same_strides(geometry.shape, geometry.strides, other.geometry.strides);
+  }
+  bool operator==(const Value& other) const { return buffer == other.buffer && lies_like(other); }
+};
+
+// A tensor with no memory yet. Undefined for an absent value.
+Tensor make_meta(const Value& value);
+
+struct Instruction {
+  const OpDef* op = nullptr;
+  Dims attrs;
+  DType dtype = kFloat32;  // The kernel key.
+  Place place;
+  bool overwrites = false;  // Its output is an operand's, or a part of one: no new buffer.
+  bool may_fail = false;    // On some values.
+  OriginId origin = 0;      // Known under the profiler.
+  std::vector<Value> inputs;
+  std::vector<Value> outputs;
+
+  bool is_named(std::string_view name) const { return op->name == name; }
+
+  // Calls visit(value, is_output).
+  template <class Visit>
+  void for_each_use(const Visit& visit) const {
+    for (const std::vector<Value>* values : {&inputs, &outputs}) {
+      for (const Value& value : *values) {
+        if (value.defined()) visit(value, values == &outputs);
+      }
+    }
+  }
+
+  template <class Visit>
+  void for_each_write(const Visit& visit) const {
+    for (int i = 0; i < static_cast<int>(inputs.size()) && i < kFirstOutputBit; ++i) {
+      if (has_axis(op->writes, i) && inputs[i].defined()) visit(inputs[i]);
+    }
+    for (const Value& value : outputs) {
+      if (value.defined()) visit(value);
+    }
+  }
+};
+
+struct Buffer {
+  enum class Kind : uint8_t { kInput, kConstant, kTemporary, kResult };
+
+  Kind kind = Kind::kTemporary;
+  Place place;
+  int port = -1;          // Which input or result.
+  int64_t bytes = 0;      // Of a temporary or result.
+  int64_t origin = 0;     // Of a constant, in bytes.
+  Ref<Storage> constant;  // Nobody writes to it.
+};
+
+struct Listing {
+  std::vector<Buffer> buffers;
+  std::vector<Instruction> instructions;
+
+  // By buffer. Writing is a use too.
+  std::vector<int> write_counts() const;
+  std::vector<int> use_counts() const;
+  // As in "t3:float32[8, 4] = add(in0[8, 4], t2[4])".
+  std::string describe(const Instruction& instruction) const;
+};
+
+// An input of a running program. Offsets count from the first element that it saw, so that batches
+// which are slices of one tensor share a program.
+struct Binding {
+  Ref<Storage> storage;
+  int64_t origin = 0;  // In bytes.
+};
+
+}  // namespace oarlock

@@ -1,0 +1,357 @@
+#include "lazy/op_queue.h"
+
+#include <pthread.h>
+
+#include "core/row_block.h"
+#include "dispatch/execute.h"
+#include "op/kernel.h"
+
+namespace oarlock {
+namespace {
+
+std::atomic<uint64_t> epoch = 0;
+
+// The writer of storages that will never get their values. It is only compared with.
+Recorder* nobody() { return reinterpret_cast<Recorder*>(&epoch); }
+
+void mark_lost(Storage& storage) {
+  storage.buffer = 0;
+  storage.writer = nobody();
+}
+
+template <class Visit>
+void for_each_operand(const OpCall& call, bool overwrites, const Visit& visit) {
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    if (call.in(i).defined()) visit(call.in(i), i < kFirstOutputBit && has_axis(call.op.writes, i));
+  }
+  if (overwrites) visit(call.out(), true);
+}
+
+// Raises now what the kernel would raise later, as far as the values that it checks are there.
+bool check_ahead(const OpCall& call) {
+  if (call.op.kind == OpKind::kAllocation) return false;
+  if (call.op.kind == OpKind::kCollective) return true;
+  const KernelList& list = kernels_of(call.op);
+  if (!list.checks_values && call.place.is_cpu() &&
+      list.unconditional[static_cast<int>(call.dtype)] != nullptr) {
+    return false;
+  }
+  const Kernel& kernel = find_kernel(call);
+  // A device checks the values itself, and tells of them later.
+  if (kernel.check_values == nullptr) return !kernel.place.is_cpu() && list.checks_values;
+  bool are_there = true;
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    if (!call.in(i).defined() || !has_axis(kernel.checked, std::min(i, kFirstOutputBit - 1)))
+      continue;
+    are_there &= call.in(i).place().is_cpu() && call.in(i).impl().storage->writer == nullptr;
+  }
+  if (are_there) check_values(kernel, call);
+  return true;
+}
+
+}  // namespace
+
+bool is_lost(const Tensor& x) {
+  if (x.is_selected_rows()) return is_lost(row_block(x).rows) || is_lost(row_block(x).values);
+  return x.impl().storage->writer == nobody();
+}
+
+uint64_t program_epoch() { return epoch.load(std::memory_order_relaxed); }
+void advance_program_epoch() { epoch.fetch_add(1, std::memory_order_relaxed); }
+
+// Its holder may be waiting for the interpreter, so a waiter lets go of that.
+class Recorder::Lock {
+ public:
+  explicit Lock(Recorder& recorder) : lock_(recorder.mutex_, std::try_to_lock) {
+    if (lock_.owns_lock()) return;
+    const LongKernelScope scope;
+    lock_.lock();
+  }
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+};
+
+struct Recorder::Pool {
+  static inline constinit std::atomic<Recorder*> first = nullptr;
+
+  static Recorder& take() {
+    for (Recorder* recorder = first; recorder != nullptr; recorder = recorder->next_) {
+      if (!recorder->taken_ && !recorder->taken_.exchange(true)) return *recorder;
+    }
+    auto* recorder = new Recorder;
+    recorder->next_ = first;
+    while (!first.compare_exchange_weak(recorder->next_, recorder)) {
+    }
+    return *recorder;
+  }
+
+  // The threads of the other recorders are gone, perhaps in the middle of a flush.
+  static void open_in_child() {
+    for (Recorder* recorder = first; recorder != nullptr; recorder = recorder->next_) {
+      if (recorder->mutex_.try_lock()) {
+        recorder->mutex_.unlock();
+      } else {
+        new (&recorder->mutex_) std::mutex;
+        recorder->recording_ = nullptr;
+      }
+    }
+  }
+  static inline const int kGuardsForks = pthread_atfork(nullptr, nullptr, open_in_child);
+};
+
+Recorder::Scope::Scope(Recording& recording) : recorder_(Pool::take()) {
+  const Lock lock(recorder_);
+  recorder_.recording_ = &recording;
+  recording.recorder = &recorder_;
+  thread_mode.recording = &recording;
+}
+
+Recorder::Scope::~Scope() {
+  thread_mode.recording = nullptr;
+  {
+    const Lock lock(recorder_);
+    recorder_.abandon();
+    recorder_.recording_ = nullptr;
+  }
+  recorder_.taken_ = false;
+}
+
+void Recorder::wait_for(Storage& storage, bool for_writing) {
+  // Its tensor may get other memory while this thread waits.
+  const Ref<Storage> held = Ref<Storage>::share(&storage);
+  while (Recorder* writer = storage.writer.load(std::memory_order_acquire)) {
+    if (writer == nobody()) {
+      fail(ErrorKind::kPreconditionNotMet, {},
+           "a tensor has no values: the static function that made it failed at an earlier op");
+    }
+    const Lock lock(*writer);
+    if (storage.writer == writer) writer->flush_locked(kOtherThread);
+  }
+  if (!for_writing || storage.readers == 0) return;
+  const Recording* own = thread_mode.recording;
+  for (Recorder* reader = Pool::first; reader != nullptr; reader = reader->next_) {
+    if (own != nullptr && own->recorder == reader) continue;
+    const Lock lock(*reader);
+    if (reader->input_numbers_.find(&storage) >= 0) reader->flush_locked(kOtherThread);
+  }
+}
+
+bool Recorder::defer(OpCall& call, bool overwrites) {
+  bool any_shared = false;
+  for_each_operand(call, overwrites, [&](const Tensor& x, bool is_written) {
+    Storage& storage = *x.impl().storage;
+    any_shared |= x.impl().storage->is_shared();
+    const Recorder* writer = storage.writer.load(std::memory_order_acquire);
+    if (writer == this || (writer == nullptr && !is_written)) return;
+    // Its own read does not count, or each optimizer step would wait for every other recorder.
+    if (writer == nullptr && storage.readers == 1) {
+      const Lock lock(*this);
+      if (input_numbers_.find(&storage) >= 0) return;
+    }
+    wait_for(storage, is_written);
+  });
+  if (any_shared) {
+    flush("it used memory that another library shares");
+    return false;
+  }
+  const bool may_fail = check_ahead(call);
+  recording_->note_op();
+  {
+    const Lock lock(*this);
+    const size_t length = segment_.tape.size();
+    try {
+      append(call, overwrites, may_fail);
+    } catch (...) {
+      segment_.tape.resize(length);
+      throw;
+    }
+    if (!holds_much_data()) return true;
+  }
+  flush("it loaded much data, which eager code would have freed by now");
+  return true;
+}
+
+// A loop over batches must not keep them all.
+bool Recorder::holds_much_data() {
+  constexpr int64_t kMostBytes = 32 << 20;
+  if (new_input_bytes_ < kMostBytes) return false;
+  new_input_bytes_ = 0;
+  int64_t bytes = 0;
+  for (const Binding& input : segment_.inputs) {
+    if (input.storage->unique()) bytes += input.storage->bytes;
+  }
+  return bytes >= kMostBytes;
+}
+
+void Recorder::append(OpCall& call, bool overwrites, bool may_fail) {
+  Cells& tape = segment_.tape;
+  put(tape, &call.op);
+  tape.push_back((int64_t{call.inputs.size()} << 32) + (call.place.id << 16) +
+                 (static_cast<int>(call.dtype) << 8) + (may_fail ? 2 : 0) + (overwrites ? 1 : 0));
+  tape.push_back((int64_t{call.origin} << 32) + call.outputs.size());
+  put(tape, call.attrs);
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    append(call.in(i), i < kFirstOutputBit && has_axis(call.op.writes, i));
+  }
+  for (const Tensor& result : call.outputs) {
+    if (result.defined() && !overwrites) {
+      allocate_later(result, call.place);
+      Storage& storage = *made_.emplace_back(result.impl().storage);
+      storage.buffer.store(~static_cast<int>(made_.size() - 1), std::memory_order_relaxed);
+      storage.writer.store(this, std::memory_order_relaxed);
+    }
+    append(result, overwrites);
+  }
+  ++segment_.op_count;
+}
+
+[[gnu::always_inline]] inline void Recorder::append(const Tensor& x, bool is_written) {
+  if (!x.defined()) return put_absent_value(segment_.tape);
+  const TensorImpl& impl = x.impl();
+  const Location location = locate_locked(impl.storage, origin_of(impl));
+  put(segment_.tape, impl, location.buffer, location.origin);
+  if (Recorder* none = nullptr; is_written && location.buffer >= 0) {
+    impl.storage->writer.compare_exchange_strong(none, this);
+  }
+}
+
+Recorder::Location Recorder::locate(const Ref<Storage>& storage, int64_t origin) {
+  if (storage->writer != this) wait_for(*storage, false);
+  const Lock lock(*this);
+  return locate_locked(storage, origin);
+}
+
+[[gnu::always_inline]] inline Recorder::Location Recorder::locate_locked(
+    const Ref<Storage>& storage, int64_t origin) {
+  if (storage->buffer < 0 && storage->writer.load(std::memory_order_relaxed) == this) {
+    return {storage->buffer, 0};
+  }
+  const int number = input_numbers_.find(storage.get());
+  return number >= 0 ? Location{number, segment_.inputs[number].origin}
+                     : add_input(storage, origin);
+}
+
+Recorder::Location Recorder::add_input(const Ref<Storage>& storage, int64_t origin) {
+  int& number = input_numbers_[storage.get()];
+  segment_.inputs.push_back({storage, origin});
+  number = static_cast<int>(segment_.inputs.size()) - 1;
+  ++storage->readers;
+  new_input_bytes_ += storage->bytes;
+  return {number, origin};
+}
+
+int Recorder::input_count() {
+  const Lock lock(*this);
+  return static_cast<int>(segment_.inputs.size());
+}
+
+void Recorder::flush(std::string_view reason) {
+  if (!reason.empty()) recording_->note_break(reason);
+  const Lock lock(*this);
+  flush_locked(reason);
+}
+
+void Recorder::flush_locked(std::string_view reason) {
+  try {
+    // In a forked child, the thread of a recording may be gone.
+    if (recording_ == nullptr) return abandon();
+    close_tape();
+    recording_->run(segment_, reason);
+  } catch (...) {
+    abandon();
+    throw;
+  }
+  clear();
+}
+
+void Recorder::abandon() {
+  for (const std::vector<Ref<Storage>>* storages : {&made_, &segment_.results}) {
+    for (const Ref<Storage>& storage : *storages) {
+      if (storage && storage->writer == this) mark_lost(*storage);
+    }
+  }
+  clear();
+}
+
+// The tape ends with the buffers: which were made, and which of those are still held.
+void Recorder::close_tape() {
+  Cells& tape = segment_.tape;
+  tape.push_back(0);
+  tape.push_back(static_cast<int64_t>(segment_.inputs.size()));
+  for (const Binding& input : segment_.inputs) tape.push_back(input.storage->place.id);
+  for (Ref<Storage>& storage : made_) {
+    const bool is_result = !storage->unique();
+    tape.push_back(storage->bytes);
+    tape.push_back(storage->place.id * 2 + (is_result ? 1 : 0));
+    if (is_result) segment_.results.push_back(std::move(storage));
+    storage = {};
+  }
+}
+
+void Recorder::clear() {
+  const auto disown = [&](Storage& storage) {
+    Recorder* self = this;
+    storage.writer.compare_exchange_strong(self, nullptr);
+  };
+  for (const Ref<Storage>& storage : segment_.results) {
+    storage->buffer.store(0, std::memory_order_relaxed);
+    disown(*storage);
+  }
+  for (const Binding& input : segment_.inputs) {
+    if (!input.storage) continue;
+    if (input.storage->writer == this) disown(*input.storage);
+    --input.storage->readers;
+  }
+  segment_.tape.clear();
+  segment_.inputs.clear();
+  segment_.results.clear();
+  segment_.op_count = 0;
+  made_.clear();
+  input_numbers_.clear();
+  new_input_bytes_ = 0;
+}
+
+Listing read_tape(const Cells& tape) {
+  Listing listing;
+  CellReader reader(tape);
+  while (const OpDef* op = reader.op()) {
+    Instruction& instruction = listing.instructions.emplace_back();
+    const int64_t head = reader.number();
+    instruction.op = op;
+    instruction.place = {static_cast<uint8_t>(head >> 16)};
+    instruction.dtype = static_cast<DType>(head >> 8 & 0xff);
+    instruction.may_fail = (head & 2) != 0;
+    instruction.overwrites = (head & 1) != 0;
+    instruction.inputs.resize(head >> 32);
+    const int64_t tail = reader.number();
+    instruction.origin = static_cast<OriginId>(tail >> 32);
+    instruction.outputs.resize(static_cast<uint32_t>(tail));
+    instruction.attrs = reader.list();
+    for (Value& value : instruction.inputs) value = reader.value();
+    for (Value& value : instruction.outputs) value = reader.value();
+  }
+  const int inputs = reader.index();
+  for (int i = 0; i < inputs; ++i) {
+    listing.buffers.push_back({Buffer::Kind::kInput, {static_cast<uint8_t>(reader.number())}, i});
+  }
+  for (int results = 0; !reader.done();) {
+    Buffer& buffer = listing.buffers.emplace_back();
+    buffer.bytes = reader.number();
+    const int64_t cell = reader.number();
+    buffer.place = {static_cast<uint8_t>(cell / 2)};
+    if (cell % 2 == 0) continue;
+    buffer.kind = Buffer::Kind::kResult;
+    buffer.port = results++;
+  }
+  for (Instruction& instruction : listing.instructions) {
+    for (std::vector<Value>* values : {&instruction.inputs, &instruction.outputs}) {
+      for (Value& value : *values) {
+        if (value.defined() && value.buffer < 0) value.buffer = inputs + ~value.buffer;
+      }
+    }
+  }
+  return listing;
+}
+
+}  // namespace oarlock

@@ -1,0 +1,105 @@
+// Comparisons, logic and selection.
+#include <cmath>
+
+#include "ops/elementwise/infer.h"
+
+namespace oarlock {
+namespace {
+
+constexpr OpKind kElementwise = OpKind::kElementwise;
+
+const OpDef kEqual{"equal", kElementwise, infer_comparison};
+const OpDef kNotEqual{"not_equal", kElementwise, infer_comparison};
+const OpDef kLessThan{"less_than", kElementwise, infer_comparison};
+const OpDef kLessEqual{"less_equal", kElementwise, infer_comparison};
+const OpDef kBitwiseAnd{"bitwise_and", kElementwise, infer_promoted};
+const OpDef kBitwiseOr{"bitwise_or", kElementwise, infer_promoted};
+const OpDef kBitwiseXor{"bitwise_xor", kElementwise, infer_promoted};
+const OpDef kBitwiseNot{"bitwise_not", kElementwise, infer_unary};
+
+void infer_where(OpCall& call) {
+  check_type(call.in(0).dtype() == kBool, {}, "the condition is {}, not bool", call.in(0).dtype());
+  infer_promoted(call);
+}
+
+const OpDef kWhere{"where", kElementwise, infer_where, {0, input(0), input(0)}, [](Vjp& c) {
+                     if (c.needs(1)) c.set(1, where(c.in(0), c.g(), 0));
+                     if (c.needs(2)) c.set(2, where(c.in(0), 0, c.g()));
+                   }};
+
+Tensor truth(const Operand& x) {
+  return x.is_tensor() ? cast(x.tensor(), kBool) : make_scalar(x.scalar(), kBool);
+}
+
+const Exports kExports{
+    {"equal", &equal, kBinaryParameters, kBothWays, "x == y, element by element."},
+    {"not_equal", &not_equal, kBinaryParameters, kBothWays, "x != y, element by element."},
+    {"less_than", &less_than, kBinaryParameters, kBothWays, "x < y."},
+    {"less_equal", &less_equal, kBinaryParameters, kBothWays, "x <= y."},
+    {"greater_than", &greater_than, kBinaryParameters, kBothWays, "x > y."},
+    {"greater_equal", &greater_equal, kBinaryParameters, kBothWays, "x >= y."},
+    {"logical_and", &logical_and, "x, y, out=None, name=None", kBothWays,
+     "Whether both are non-zero."},
+    {"logical_or", &logical_or, "x, y, out=None, name=None", kBothWays,
+     "Whether either is non-zero."},
+    {"logical_xor", &logical_xor, "x, y, out=None, name=None", kBothWays,
+     "Whether just one is non-zero."},
+    {"logical_not", &logical_not, "x, out=None, name=None", kBothWays,
+     "Whether each element is zero."},
+    {"bitwise_and", &bitwise_and, "x, y, out=None, name=None", kBothWays, "x & y."},
+    {"bitwise_or", &bitwise_or, "x, y, out=None, name=None", kBothWays, "x | y."},
+    {"bitwise_xor", &bitwise_xor, "x, y, out=None, name=None", kBothWays, "x ^ y."},
+    {"bitwise_not", &bitwise_not, "x, out=None, name=None", kBothWays, "~x."},
+    {"isnan", &isnan, "x, name=None", kBothWays, "Whether each element is NaN."},
+    {"isinf", &isinf, "x, name=None", kBothWays, "Whether each element is infinite."},
+    {"isfinite", &isfinite, "x, name=None", kBothWays,
+     "Whether each element is neither NaN nor infinite."},
+    {"select", &where, "condition, x, y, name=None, *, out=None", kInternal,
+     "The three-operand form of where."},
+    {"masked_fill", &masked_fill, "x, mask, value, name=None", kBothWays | kInPlace,
+     "x, with `value` wherever `mask` is true."},
+};
+
+}  // namespace
+
+Tensor equal(const Operand& x, const Operand& y) { return apply_binary(kEqual, x, y); }
+Tensor not_equal(const Operand& x, const Operand& y) { return apply_binary(kNotEqual, x, y); }
+Tensor less_than(const Operand& x, const Operand& y) { return apply_binary(kLessThan, x, y); }
+Tensor less_equal(const Operand& x, const Operand& y) { return apply_binary(kLessEqual, x, y); }
+Tensor greater_than(const Operand& x, const Operand& y) { return less_than(y, x); }
+Tensor greater_equal(const Operand& x, const Operand& y) { return less_equal(y, x); }
+
+Tensor bitwise_and(const Operand& x, const Operand& y) { return apply_binary(kBitwiseAnd, x, y); }
+Tensor bitwise_or(const Operand& x, const Operand& y) { return apply_binary(kBitwiseOr, x, y); }
+Tensor bitwise_xor(const Operand& x, const Operand& y) { return apply_binary(kBitwiseXor, x, y); }
+Tensor bitwise_not(const Tensor& x) { return apply(kBitwiseNot, {x}); }
+
+Tensor logical_and(const Operand& x, const Operand& y) { return truth(x) & truth(y); }
+Tensor logical_or(const Operand& x, const Operand& y) { return truth(x) | truth(y); }
+Tensor logical_xor(const Operand& x, const Operand& y) { return truth(x) ^ truth(y); }
+Tensor logical_not(const Tensor& x) { return ~truth(x); }
+
+Tensor isnan(const Tensor& x) { return not_equal(x, x); }
+
+Tensor isinf(const Tensor& x) {
+  if (is_complex(x.dtype())) return isinf(real(x)) | isinf(imag(x));
+  return is_floating(x.dtype()) ? (x == HUGE_VAL) | (x == -HUGE_VAL) : zeros_like(x, kBool);
+}
+
+Tensor isfinite(const Tensor& x) {
+  if (is_complex(x.dtype())) return isfinite(real(x)) & isfinite(imag(x));
+  return is_floating(x.dtype()) ? (x < HUGE_VAL) & (x > -HUGE_VAL) : ones_like(x, kBool);
+}
+
+Tensor where(const Tensor& condition, const Operand& x, const Operand& y) {
+  const OperandPair pair(x, y);
+  return apply(kWhere, {condition, pair.x(), pair.y()});
+}
+
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
+  const Tensor filler =
+      value.is_tensor() ? cast(value.tensor(), x.dtype()) : full({}, value.scalar(), x.dtype());
+  return where(truth(mask), filler, x);
+}
+
+}  // namespace oarlock

@@ -1,0 +1,142 @@
+// Transcendental functions, roots and rounding.
+#include <cmath>
+#include <numbers>
+
+#include "ops/elementwise/infer.h"
+
+namespace oarlock {
+namespace {
+
+constexpr OpDef function_of_one(const char* name, ValueSet saves, void (*vjp)(Vjp&)) {
+  return {name, OpKind::kElementwise, infer_floating_unary, {saves}, vjp};
+}
+
+// Factored, so that it does not cancel near 1.
+Tensor one_minus_square(const Tensor& x) { return (1 - x) * (1 + x); }
+
+const OpDef kExp =
+    function_of_one("exp", output(), [](Vjp& c) { c.set(0, c.g() * conj(c.out())); });
+const OpDef kExpm1 =
+    function_of_one("expm1", input(0), [](Vjp& c) { c.set(0, c.g() * conj(exp(c.in(0)))); });
+const OpDef kLog =
+    function_of_one("log", input(0), [](Vjp& c) { c.set(0, c.g() / conj(c.in(0))); });
+const OpDef kLog1p =
+    function_of_one("log1p", input(0), [](Vjp& c) { c.set(0, c.g() / conj(c.in(0) + 1)); });
+const OpDef kLog2 = function_of_one(
+    "log2", input(0), [](Vjp& c) { c.set(0, c.g() / conj(c.in(0) * std::numbers::ln2)); });
+const OpDef kLog10 = function_of_one(
+    "log10", input(0), [](Vjp& c) { c.set(0, c.g() / conj(c.in(0) * std::numbers::ln10)); });
+const OpDef kSqrt =
+    function_of_one("sqrt", output(), [](Vjp& c) { c.set(0, c.g() / conj(c.out() * 2)); });
+const OpDef kRsqrt = function_of_one(
+    "rsqrt", output(), [](Vjp& c) { c.set(0, c.g() * conj(pow(c.out(), 3) * -0.5)); });
+const OpDef kReciprocal = function_of_one("reciprocal", output(),
+                                          [](Vjp& c) { c.set(0, -c.g() * conj(square(c.out()))); });
+const OpDef kSin =
+    function_of_one("sin", input(0), [](Vjp& c) { c.set(0, c.g() * conj(cos(c.in(0)))); });
+const OpDef kCos =
+    function_of_one("cos", input(0), [](Vjp& c) { c.set(0, -c.g() * conj(sin(c.in(0)))); });
+const OpDef kTan =
+    function_of_one("tan", output(), [](Vjp& c) { c.set(0, c.g() * conj(square(c.out()) + 1)); });
+const OpDef kAsin = function_of_one(
+    "asin", input(0), [](Vjp& c) { c.set(0, c.g() * conj(rsqrt(one_minus_square(c.in(0))))); });
+const OpDef kAcos = function_of_one(
+    "acos", input(0), [](Vjp& c) { c.set(0, -c.g() * conj(rsqrt(one_minus_square(c.in(0))))); });
+const OpDef kAtan =
+    function_of_one("atan", input(0), [](Vjp& c) { c.set(0, c.g() / conj(square(c.in(0)) + 1)); });
+const OpDef kSinh =
+    function_of_one("sinh", input(0), [](Vjp& c) { c.set(0, c.g() * conj(cosh(c.in(0)))); });
+const OpDef kCosh =
+    function_of_one("cosh", input(0), [](Vjp& c) { c.set(0, c.g() * conj(sinh(c.in(0)))); });
+const OpDef kAsinh =
+    function_of_one("asinh", output(), [](Vjp& c) { c.set(0, c.g() / conj(cosh(c.out()))); });
+const OpDef kAcosh =
+    function_of_one("acosh", output(), [](Vjp& c) { c.set(0, c.g() / conj(sinh(c.out()))); });
+const OpDef kAtanh = function_of_one(
+    "atanh", input(0), [](Vjp& c) { c.set(0, c.g() / conj(one_minus_square(c.in(0)))); });
+const OpDef kErf = function_of_one("erf", input(0), [](Vjp& c) {
+  c.set(0, c.g() * exp(-square(c.in(0))) * (2 * std::numbers::inv_sqrtpi));
+});
+
+const OpDef kFloor = function_of_one("floor", 0, zero_rule);
+const OpDef kCeil = function_of_one("ceil", 0, zero_rule);
+const OpDef kRound = function_of_one("round", 0, zero_rule);
+const OpDef kTrunc = function_of_one("trunc", 0, zero_rule);
+
+Tensor apply_rounding(const OpDef& op, const Tensor& x) {
+  return is_inexact(x.dtype()) ? apply(op, {x}) : clone(x);
+}
+
+Tensor round_to_decimals(const Tensor& x, int64_t decimals) {
+  if (decimals == 0 || (decimals > 0 && is_integer(x.dtype()))) return round(x);
+  check(decimals >= -308 && decimals <= 308, "round", "decimals={} is beyond float64", decimals);
+  const double power = std::pow(10.0, std::abs(decimals));
+  const Tensor wide = cast(x, is_complex(x.dtype()) ? x.dtype() : kFloat64);
+  if (decimals < 0) return cast(round(wide / power) * power, x.dtype());
+  const Tensor scaled = wide * power;
+  return cast(where(isinf(scaled), wide, round(scaled) / power), x.dtype());
+}
+
+constexpr uint32_t kEverywhere = kFunction | kMethod | kInPlace;
+
+const Exports kExports{
+    {"exp", &exp, kUnaryParameters, kEverywhere, "The exponential of each element."},
+    {"expm1", &expm1, kUnaryParameters, kEverywhere, "exp(x) - 1, accurate near zero."},
+    {"log", &log, kUnaryParameters, kEverywhere, "The natural logarithm of each element."},
+    {"log1p", &log1p, kUnaryParameters, kEverywhere, "log(1 + x), accurate near zero."},
+    {"log2", &log2, kUnaryParameters, kEverywhere, "The base-2 logarithm of each element."},
+    {"log10", &log10, kUnaryParameters, kEverywhere, "The base-10 logarithm of each element."},
+    {"sqrt", &sqrt, kUnaryParameters, kEverywhere, "The square root of each element."},
+    {"rsqrt", &rsqrt, kUnaryParameters, kEverywhere, "1 / sqrt(x)."},
+    {"reciprocal", &reciprocal, kUnaryParameters, kEverywhere, "1 / x."},
+    {"sin", &sin, kUnaryParameters, kEverywhere, "The sine of each element, in radians."},
+    {"cos", &cos, kUnaryParameters, kEverywhere, "The cosine of each element, in radians."},
+    {"tan", &tan, kUnaryParameters, kEverywhere, "The tangent of each element, in radians."},
+    {"asin", &asin, kUnaryParameters, kEverywhere, "The inverse sine of each element."},
+    {"acos", &acos, kUnaryParameters, kEverywhere, "The inverse cosine of each element."},
+    {"atan", &atan, kUnaryParameters, kEverywhere, "The inverse tangent of each element."},
+    {"sinh", &sinh, kUnaryParameters, kEverywhere, "The hyperbolic sine of each element."},
+    {"cosh", &cosh, kUnaryParameters, kEverywhere, "The hyperbolic cosine of each element."},
+    {"asinh", &asinh, kUnaryParameters, kEverywhere,
+     "The inverse hyperbolic sine of each element."},
+    {"acosh", &acosh, kUnaryParameters, kEverywhere,
+     "The inverse hyperbolic cosine of each element."},
+    {"atanh", &atanh, kUnaryParameters, kEverywhere,
+     "The inverse hyperbolic tangent of each element."},
+    {"erf", &erf, kUnaryParameters, kEverywhere, "The error function of each element."},
+    {"floor", &floor, kUnaryParameters, kEverywhere, "Rounds down."},
+    {"ceil", &ceil, kUnaryParameters, kEverywhere, "Rounds up."},
+    {"round", &round_to_decimals, "x, decimals=0, name=None, *, out=None", kEverywhere,
+     "Rounds to the nearest multiple of 10^-decimals, ties to even."},
+    {"trunc", &trunc, kUnaryParameters, kEverywhere, "Rounds towards zero."},
+};
+
+}  // namespace
+
+Tensor exp(const Tensor& x) { return apply(kExp, {x}); }
+Tensor expm1(const Tensor& x) { return apply(kExpm1, {x}); }
+Tensor log(const Tensor& x) { return apply(kLog, {x}); }
+Tensor log1p(const Tensor& x) { return apply(kLog1p, {x}); }
+Tensor log2(const Tensor& x) { return apply(kLog2, {x}); }
+Tensor log10(const Tensor& x) { return apply(kLog10, {x}); }
+Tensor sqrt(const Tensor& x) { return apply(kSqrt, {x}); }
+Tensor rsqrt(const Tensor& x) { return apply(kRsqrt, {x}); }
+Tensor reciprocal(const Tensor& x) { return apply(kReciprocal, {x}); }
+Tensor sin(const Tensor& x) { return apply(kSin, {x}); }
+Tensor cos(const Tensor& x) { return apply(kCos, {x}); }
+Tensor tan(const Tensor& x) { return apply(kTan, {x}); }
+Tensor asin(const Tensor& x) { return apply(kAsin, {x}); }
+Tensor acos(const Tensor& x) { return apply(kAcos, {x}); }
+Tensor atan(const Tensor& x) { return apply(kAtan, {x}); }
+Tensor sinh(const Tensor& x) { return apply(kSinh, {x}); }
+Tensor cosh(const Tensor& x) { return apply(kCosh, {x}); }
+Tensor asinh(const Tensor& x) { return apply(kAsinh, {x}); }
+Tensor acosh(const Tensor& x) { return apply(kAcosh, {x}); }
+Tensor atanh(const Tensor& x) { return apply(kAtanh, {x}); }
+Tensor erf(const Tensor& x) { return apply(kErf, {x}); }
+Tensor floor(const Tensor& x) { return apply_rounding(kFloor, x); }
+Tensor ceil(const Tensor& x) { return apply_rounding(kCeil, x); }
+Tensor round(const Tensor& x) { return apply_rounding(kRound, x); }
+Tensor trunc(const Tensor& x) { return apply_rounding(kTrunc, x); }
+
+}  // namespace oarlock

@@ -1,0 +1,244 @@
+// The relatives of relu. The common ones are single ops, whose other operands are numbers.
+#include "oarlock/ops/rectifiers.h"
+
+#include <algorithm>
+#include <array>
+
+#include "ops/elementwise/infer.h"
+#include "ops/floating.h"
+#include "transforms/autocast.h"
+
+namespace oarlock {
+namespace {
+
+constexpr OpKind kElementwise = OpKind::kElementwise;
+constexpr ValueSet kAll = inputs_from(0);
+// Beyond this, softplus(x) rounds to x in every dtype.
+constexpr double kExactThreshold = 40;
+
+// From g, x and alpha.
+extern const OpDef kEluGrad;
+const OpDef kEluGrad{
+    "elu_grad", kElementwise, infer_unary, {input(1) | input(2), kAll}, [](Vjp& c) {
+      const Tensor x = c.in(1);
+      const Tensor through = apply(kEluGrad, {c.g(), x, c.in(2)});
+      if (c.needs(0)) c.set(0, through);
+      if (c.needs(1)) c.set(1, where(x > 0, 0, through) * c.in(0));
+    }};
+
+const OpDef kElu{"elu", kElementwise, infer_unary, {kAll}, [](Vjp& c) {
+                   c.set(0, apply(kEluGrad, {c.g(), c.in(0), c.in(1)}));
+                 }};
+
+// Both take x, beta and the threshold.
+const OpDef kSoftplusSlope{
+    "softplus_slope", kElementwise, infer_unary, {input(1) | output()}, [](Vjp& c) {
+      c.set(0, c.g() * (c.out() * (1 - c.out()) * c.in(1)));
+    }};
+
+const OpDef kSoftplus{"softplus", kElementwise, infer_unary, {kAll}, [](Vjp& c) {
+                        c.set(0, c.g() * apply(kSoftplusSlope, {c.in(0), c.in(1), c.in(2)}));
+                      }};
+
+// From g and x. It serves the first order only.
+const OpDef kMishGrad{"mish_grad", kElementwise, infer_promoted};
+
+const OpDef kMish{"mish", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
+                    const Tensor x = c.in(0);
+                    if (!c.recording()) return c.set(0, apply(kMishGrad, {c.g(), x}));
+                    // The slope is constant out there, and x must not scale up later gradients.
+                    const Tensor near = clip(without_halves(x), -800, kExactThreshold);
+                    const Tensor gate = tanh(softplus(near, 1, kExactThreshold));
+                    c.set(0, c.g() * (gate + near * ((1 - square(gate)) * sigmoid(near))));
+                  }};
+
+const OpDef kSoftsign{"softsign", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
+                        c.set(0, c.g() * square(1 / (abs(c.in(0)) + 1)));
+                      }};
+
+// Both take x and two bounds.
+const OpDef kIsSaturated{"is_saturated", kElementwise, [](OpCall& call) {
+                           call.set_kernel_dtype(call.in(0).dtype());
+                           add_elementwise_output(call, kBool);
+                         }};
+
+const OpDef kHardtanh{"hardtanh", kElementwise, infer_unary, {kAll}, [](Vjp& c) {
+                        const Tensor x = make_alias(c.in(0));
+                        c.set(0, where(apply(kIsSaturated, {x, c.in(1), c.in(2)}), 0, c.g()));
+                      }};
+
+// From g and x.
+extern const OpDef kHardswishGrad;
+const OpDef kHardswishGrad{
+    "hardswish_grad", kElementwise, infer_promoted, {input(1), kAll}, [](Vjp& c) {
+      if (c.needs(0)) c.set(0, apply(kHardswishGrad, {c.g(), c.in(1)}));
+      if (c.needs(1)) c.set(1, where(abs(make_alias(c.in(1))) >= 3, 0, c.g()) * c.in(0) / 3);
+    }};
+
+const OpDef kHardswish{"hardswish", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
+                         c.set(0, apply(kHardswishGrad, {c.g(), c.in(0)}));
+                       }};
+
+Tensor apply_to_floats(const OpDef& op, const Tensor& x) {
+  check_floating(x, op.name);
+  return apply(op, {x});
+}
+
+Tensor apply_with_numbers(const OpDef& op, std::string_view caller, const Tensor& x, double first,
+                          double second) {
+  check_floating(x, caller);
+  const OperandPair one(x, first);
+  const OperandPair other(x, second);
+  return apply(op, {x, one.y(), other.y()});
+}
+
+Tensor prelu_in_format(const Tensor& x, const Tensor& weight, std::string_view format) {
+  constexpr std::array<std::string_view, 7> kFormats = {"NC",  "NCL",  "NCHW", "NCDHW",
+                                                        "NLC", "NHWC", "NDHWC"};
+  check(weight.numel() == 1 || std::ranges::count(kFormats, format) > 0, "prelu",
+        "data_format must be one of NC, NCL, NCHW, NCDHW, NLC, NHWC and NDHWC, got '{}'", format);
+  return prelu(x, weight, format.starts_with("NC") ? 1 : -1);
+}
+
+Tensor swish(const Tensor& x) {
+  check_floating(x, "swish");
+  return silu(x);
+}
+
+Tensor hardshrink(const Tensor& x, double threshold) {
+  if (autocasts()) return autocast("hardshrink", hardshrink, x, threshold);
+  return where(abs(make_alias(wide_floats(x, "hardshrink"))) < threshold, 0, x);
+}
+
+Tensor softshrink(const Tensor& x, double threshold) {
+  if (autocasts()) return autocast("softshrink", softshrink, x, threshold);
+  check(threshold >= 0, "softshrink", "threshold must not be negative, got {}", threshold);
+  const Tensor wide = wide_floats(x, "softshrink");
+  return cast(wide - clip(wide, -threshold, threshold), x.dtype());
+}
+
+Tensor tanhshrink(const Tensor& x) {
+  if (autocasts()) return autocast("tanhshrink", tanhshrink, x);
+  const Tensor wide = wide_floats(x, "tanhshrink");
+  return cast(wide - tanh(wide), x.dtype());
+}
+
+Tensor thresholded_relu(const Tensor& x, double threshold, double value) {
+  check_floating(x, "thresholded_relu");
+  return where(x <= threshold, value, x);
+}
+
+const Exports kExports{
+    {"elu", &elu, "x, alpha=1.0, name=None", kFunctional,
+     "x where it is positive, else alpha * (exp(x) - 1)."},
+    {"elu_", +[](const Tensor& x, double alpha) { return x.copy_(elu(clone(x), alpha)); },
+     "x, alpha=1.0, name=None", kFunctional, "elu, written over x."},
+    {"relu_", +[](const Tensor& x) { return x.copy_(relu(x)); }, "x, name=None", kFunctional,
+     "relu, written over x."},
+    {"celu", &celu, "x, alpha=1.0, name=None", kInternal,
+     "x where it is positive, else alpha * (exp(x / alpha) - 1)."},
+    {"selu", &selu, "x, scale=1.0507009873554805, alpha=1.6732632423543772, name=None", kFunctional,
+     "scale * elu(x, alpha)."},
+    {"softplus", &softplus, "x, beta=1, threshold=20, name=None", kFunctional,
+     "log(1 + exp(beta * x)) / beta, or x where beta * x is above `threshold`."},
+    {"log_sigmoid", &log_sigmoid, "x, name=None", kFunctional,
+     "log(sigmoid(x)), accurate for every x."},
+    {"mish", &mish, "x, name=None", kFunctional, "x * tanh(softplus(x))."},
+    {"swish", &swish, "x, name=None", kFunctional, "silu, of floats."},
+    {"softsign", &softsign, "x, name=None", kFunctional, "x / (1 + |x|)."},
+    {"hardtanh", &hardtanh, "x, min=-1.0, max=1.0, name=None", kFunctional,
+     "Limits x to [min, max]. Unlike in clip, a value on a bound has no gradient."},
+    {"relu6", &relu6, "x, name=None", kFunctional, "Limits x to [0, 6]."},
+    {"hardsigmoid", &hardsigmoid, "x, slope=0.1666667, offset=0.5, name=None", kFunctional,
+     "slope * x + offset, limited to [0, 1]."},
+    {"hardswish", &hardswish, "x, name=None", kFunctional, "x * relu6(x + 3) / 6."},
+    {"prelu", &prelu_in_format, "x, weight, data_format='NCHW'", kInternal,
+     "x where it is positive, else weight * x."},
+    {"glu", &glu, "x, axis=-1, name=None", kFunctional,
+     "The first half of x along `axis`, times the sigmoid of the second."},
+    {"hardshrink", &hardshrink, "x, threshold=0.5", kInternal, "0 where |x| < threshold, else x."},
+    {"softshrink", &softshrink, "x, threshold=0.5", kInternal,
+     "Moves x towards 0 by at most `threshold`."},
+    {"tanhshrink", &tanhshrink, "x, name=None", kFunctional, "x - tanh(x)."},
+    {"thresholded_relu", &thresholded_relu, "x, threshold=1.0, value=0.0, name=None", kFunctional,
+     "x where it is above `threshold`, else `value`."},
+};
+
+}  // namespace
+
+Tensor elu(const Tensor& x, double alpha) {
+  check_floating(x, "elu");
+  const OperandPair pair(x, alpha);
+  return apply(kElu, {x, pair.y()});
+}
+
+Tensor celu(const Tensor& x, double alpha) {
+  if (autocasts()) return autocast("celu", celu, x, alpha);
+  check(alpha != 0, "celu", "alpha must not be 0");
+  const Tensor wide = wide_floats(x, "celu");
+  if (alpha == 1) return elu(x);
+  const Tensor is_positive = wide > 0;
+  // Where the exponential has vanished, the quotient must not overflow.
+  const Tensor bounded = alpha > 0 ? clip(wide, -800 * alpha, {}) : wide;
+  const Tensor below = expm1(where(is_positive, 0, bounded) / alpha) * alpha;
+  return cast(where(is_positive, wide, below), x.dtype());
+}
+
+Tensor selu(const Tensor& x, double scale, double alpha) {
+  if (autocasts()) return autocast("selu", selu, x, scale, alpha);
+  check(scale > 1, "selu", "scale must be above 1, got {}", scale);
+  check(alpha >= 0, "selu", "alpha must not be negative, got {}", alpha);
+  return cast(elu(wide_floats(x, "selu"), alpha) * scale, x.dtype());
+}
+
+Tensor softplus(const Tensor& x, double beta, double threshold) {
+  return apply_with_numbers(kSoftplus, "softplus", x, beta, threshold);
+}
+
+Tensor log_sigmoid(const Tensor& x) {
+  return apply_with_numbers(kSoftplus, "log_sigmoid", x, -1, kExactThreshold);
+}
+
+Tensor mish(const Tensor& x) { return apply_to_floats(kMish, x); }
+Tensor softsign(const Tensor& x) { return apply_to_floats(kSoftsign, x); }
+Tensor hardswish(const Tensor& x) { return apply_to_floats(kHardswish, x); }
+Tensor relu6(const Tensor& x) { return apply_with_numbers(kHardtanh, "relu6", x, 0, 6); }
+
+Tensor hardtanh(const Tensor& x, double min, double max) {
+  check(min <= max, "hardtanh", "min={} is above max={}", min, max);
+  return apply_with_numbers(kHardtanh, "hardtanh", x, min, max);
+}
+
+Tensor hardsigmoid(const Tensor& x, double slope, double offset) {
+  if (autocasts()) return autocast("hardsigmoid", hardsigmoid, x, slope, offset);
+  return cast(hardtanh(wide_floats(x, "hardsigmoid") * slope + offset, 0, 1), x.dtype());
+}
+
+Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
+  if (autocasts()) return autocast("prelu", prelu, x, weight, channel_axis);
+  check_floating(x, "prelu");
+  check(weight.dtype() == x.dtype(), "prelu", "the weight is {}, but x is {}", weight.dtype(),
+        x.dtype());
+  Shape column(x.ndim(), 1);
+  if (weight.ndim() > 1 || weight.numel() != 1) {
+    const int axis = normalize_axis(channel_axis, x.ndim(), "prelu");
+    check(weight.shape() == Shape{x.shape(axis)}, "prelu",
+          "the weight {} does not fit the {} channels of x {}", weight.shape(), x.shape(axis),
+          x.shape());
+    column[axis] = x.shape(axis);
+  }
+  return x * where(x > 0, 1, reshape_exactly(weight, column));
+}
+
+Tensor glu(const Tensor& x, int64_t axis) {
+  if (autocasts()) return autocast("glu", glu, x, axis);
+  const Tensor wide = wide_floats(x, "glu");
+  check(axis >= -x.ndim() && axis < x.ndim(), "glu", "x of shape {} has no axis {}", x.shape(),
+        axis);
+  check(x.shape(normalize_axis(axis, x.ndim(), "glu")) % 2 == 0, "glu",
+        "axis {} of x {} has an odd length, and cannot be halved", axis, x.shape());
+  const std::vector<Tensor> halves = split(wide, 2, axis);
+  return cast(halves[0] * sigmoid(halves[1]), x.dtype());
+}
+
+}  // namespace oarlock

@@ -1,0 +1,324 @@
+#include "ops/index/gather.h"
+
+#include <algorithm>
+
+#include "dispatch/host_read.h"
+#include "ops/sparse/row_sparse.h"
+#include "ops/tensor/in_place.h"
+#include "transforms/autocast.h"
+
+namespace oarlock {
+namespace {
+
+Tensors common_indices(const Tensors& indices) {
+  Shape shape;
+  for (const Tensor& index : indices) {
+    // An empty list of positions makes a tensor of floats.
+    check_type(is_integer(index.dtype()) || (index.numel() == 0 && is_floating(index.dtype())),
+               "index", "indices are integers, not {}", index.dtype());
+    shape = broadcast_shapes(shape, index.shape(), "index");
+  }
+  Tensors result;
+  for (const Tensor& index : indices) {
+    const Tensor wide = cast(index, kInt64);
+    result.push_back(wide.shape() == shape ? wide : expand(wide, shape));
+  }
+  return result;
+}
+
+Shape selected_shape(const Shape& shape, int64_t axis, int count, const Shape& index_shape) {
+  Shape result(shape.begin(), shape.begin() + axis);
+  result.append(index_shape.begin(), index_shape.end());
+  result.append(shape.begin() + axis + count, shape.end());
+  return result;
+}
+
+TensorRefs join(TensorRefs operands, const Tensors& indices) {
+  operands.append(indices.begin(), indices.end());
+  return operands;
+}
+
+Tensors saved_indices(const Vjp& c, int first) {
+  Tensors indices;
+  for (int i = first; i < c.input_count(); ++i) indices.push_back(c.in(i));
+  return indices;
+}
+
+void infer_index(OpCall& call) {
+  const Tensor& x = call.in(0);
+  call.add_output(selected_shape(x.shape(), call.attrs.as<IndexAttrs>().axis,
+                                 call.inputs.size() - 1, call.in(1).shape()),
+                  x.dtype());
+}
+
+void index_rule(Vjp& c) {
+  // 16-bit totals would stall after a few hundred repeats of an index.
+  const Tensor total =
+      empty_on(c.g().place(), c.shape(0), is_half(c.dtype(0)) ? kFloat32 : c.dtype(0)).copy_(0);
+  put_slices(total, saved_indices(c, 1), c.g(),
+             {.axis = c.attrs.as<IndexAttrs>().axis, .accumulate = 1});
+  c.set(0, total);
+}
+
+const OpDef kIndex{"index", OpKind::kGeneral, infer_index, {inputs_from(1)}, index_rule};
+
+// A row-sparse gradient is not differentiable, so a recorded pass gets the dense one.
+void sparse_lookup_rule(Vjp& c) {
+  if (c.recording()) return index_rule(c);
+  const Tensor rows = flatten(c.in(1));
+  const Shape& table = c.shape(0);
+  c.set(0, copy_to_row_sparse(rows, reshape_exactly(c.g(), {rows.numel(), table[1]}), table[0]));
+}
+
+// As kIndex, for the rows of a matrix that is a leaf: no other rule takes a row-sparse gradient.
+const OpDef kSparseLookup{"index", OpKind::kGeneral, infer_index, {input(1)}, sparse_lookup_rule};
+
+// Whether each write is the last to its place, with axes to match the values written.
+Tensor surviving_writes(const Shape& shape, const Tensors& indices, int64_t axis) {
+  const Tensor order = reshape_exactly(arange(indices[0].numel()), indices[0].shape());
+  const Tensor last =
+      empty(Shape(shape.begin() + axis, shape.begin() + axis + indices.size()), kInt64);
+  put_slices(last, indices, order, {0});
+  const int64_t trailing = shape.size() - axis - indices.size();
+  return unsqueeze(gather_slices(last, indices, {0}) == order, Dims(trailing, -1));
+}
+
+void index_put_rule(Vjp& c) {
+  const IndexAttrs attrs = c.attrs.as<IndexAttrs>();
+  const Tensors indices = saved_indices(c, 2);
+  if (c.needs(0)) {
+    const Tensor rest = attrs.accumulate != 0 ? c.g() : clone(c.g());
+    if (attrs.accumulate == 0) put_slices(rest, indices, zeros({}, rest.dtype()), attrs);
+    c.set(0, rest);
+  }
+  if (c.needs(1)) {
+    const Tensor picked = gather_slices(c.g(), indices, {attrs.axis});
+    c.set(1, attrs.accumulate != 0
+                 ? picked
+                 : where(surviving_writes(c.shape(0), indices, attrs.axis), picked, 0));
+  }
+}
+
+const OpDef kIndexPut{.name = "index_put",
+                      .infer = [](OpCall& call) { call.set_kernel_dtype(call.in(0).dtype()); },
+                      .saves = {inputs_from(2), inputs_from(2)},
+                      .vjp = index_put_rule,
+                      .writes = input(0)};
+
+// Each is the adjoint of the other. Both operands have one shape, but for the axis of "take_along".
+extern const OpDef kAddAlong;
+
+void infer_take_along(OpCall& call) { call.add_output(call.in(1).shape(), call.in(0).dtype()); }
+const OpDef kTakeAlong{"take_along", OpKind::kGeneral, infer_take_along, {input(1)}, [](Vjp& c) {
+                         c.set(0, apply(kAddAlong, {c.g(), c.in(1)}, c.attrs));
+                       }};
+
+void infer_add_along(OpCall& call) {
+  const auto& [axis, length] = call.attrs.as<AlongAttrs>();
+  Shape shape = call.in(0).shape();
+  shape[axis] = length;
+  call.add_output(shape, call.in(0).dtype());
+}
+const OpDef kAddAlong{"add_along", OpKind::kGeneral, infer_add_along, {input(1)}, [](Vjp& c) {
+                        c.set(0, apply(kTakeAlong, {c.g(), c.in(1)}, c.attrs));
+                      }};
+
+// The attribute is the number of true elements.
+const OpDef kFlatNonzero{"flat_nonzero", OpKind::kGeneral,
+                         [](OpCall& call) { call.add_output({call.attrs[0]}, kInt64); }};
+
+int indexed_axis(const Tensor& x, int64_t axis, std::string_view op) {
+  check(x.ndim() > 0, op, "a 0-d tensor has no axis to index");
+  return normalize_axis(axis, x.ndim(), op);
+}
+
+Tensor as_vector(const Tensor& index, std::string_view op) {
+  const bool is_column = index.ndim() == 2 && index.shape(1) == 1;
+  check(index.ndim() <= 1 || is_column, op, "the index has the shape {}, and is not a vector",
+        index.shape());
+  return is_column ? squeeze(index, {1}) : index;
+}
+
+void check_values(const Tensor& x, const Tensor& values, const Shape& shape, std::string_view op) {
+  check(values.shape() == shape && values.dtype() == x.dtype(), op,
+        "the values are {} of shape {}, not {} of shape {}", values.dtype(), values.shape(),
+        x.dtype(), shape);
+}
+
+// A copy of `x` to add into. 16-bit totals would stall after a few hundred repeats of an index.
+Tensor wide_copy(const Tensor& x) { return is_half(x.dtype()) ? cast(x, kFloat32) : clone(x); }
+
+const Exports kExports{
+    {"gather",
+     +[](const Tensor& x, const Tensor& index, std::optional<int64_t> axis) {
+       return gather(x, index, axis.value_or(0));
+     },
+     "x, index, axis=None, name=None, out=None", kBothWays,
+     "The slices of x at `index`, along `axis` (0 if None). A 0-d index drops the axis. "
+     "gather(x, dim, index) is take_along_axis without broadcasting."},
+    {"gather_along_dim",
+     +[](const Tensor& x, int64_t dim, const Tensor& index) {
+       return take_along_axis(x, index, dim, /*broadcast=*/false);
+     },
+     "x, dim, index, *, out=None", kInternal, "The second form of gather."},
+    {"index_select_along_dim",
+     +[](const Tensor& x, int64_t dim, const Tensor& index) { return index_select(x, index, dim); },
+     "x, dim, index, *, out=None", kInternal, "The second form of index_select."},
+    {"index_select", &index_select, "x, index, axis=0, name=None, *, out=None", kBothWays,
+     "The slices of x at a vector of indices, along `axis`."},
+    {"index_add", &index_add, "x, index, axis, value, name=None", kBothWays | kInPlace,
+     "A copy of x with the slices of `value` added at `index`."},
+    {"take_along_axis", &take_along_axis, "arr, indices, axis, broadcast=True, *, out=None",
+     kBothWays,
+     "One element for each index: its position along `axis`, and the index's own along the "
+     "others."},
+    {"scatter", &scatter, "x, index, updates, overwrite=True, name=None, out=None",
+     kBothWays | kInPlace,
+     "A copy of x with rows `index` replaced by `updates`. Of repeats the last wins; with "
+     "overwrite=False they are summed."},
+    {"coordinates", &nonzero, "x, *, out=None", kInternal,
+     "The coordinates of the non-zero elements."},
+    {"embedding", &embedding, "x, weight, padding_idx=None, sparse=False", kInternal,
+     "The rows of `weight` at the ids in x."},
+    {"one_hot", &one_hot, "x, num_classes=-1, name=None", kFunctional,
+     "A float32 row for each label, one at the label and zero elsewhere. -1 takes as many classes "
+     "as the largest label needs."},
+};
+
+}  // namespace
+
+Tensor gather_slices(const Tensor& x, const Tensors& indices, IndexAttrs attrs) {
+  const Tensors common = common_indices(indices);
+  return apply(kIndex, join({x}, common), attrs);
+}
+
+void put_slices(const Tensor& x, const Tensors& indices, const Tensor& values, IndexAttrs attrs) {
+  const Tensors common = common_indices(indices);
+  const Shape shape = selected_shape(x.shape(), attrs.axis, common.size(), common[0].shape());
+  check(broadcasts_to(values.shape(), shape), "index_put",
+        "values of shape {} do not fit a selection of shape {}", values.shape(), shape);
+  const bool recorded = begin_recorded_write(x, values, "index_put");
+  const Tensor source =
+      expand(may_share_memory(x, values) ? cast(clone(values), x.dtype()) : cast(values, x.dtype()),
+             shape);
+  const TensorRefs operands = join({x, source}, common);
+  {
+    const NoGrad no_grad;
+    apply_all(kIndexPut, operands, attrs);
+  }
+  if (!recorded) return;
+  const Tensor result = x.impl().base ? make_alias(x) : x;
+  attach_rule(kIndexPut, operands, attrs, result);
+  if (x.impl().base) take_history(x, result);
+}
+
+Tensor take(const Tensor& x, const Tensor& index, int64_t axis) {
+  return gather_slices(x, {index}, {indexed_axis(x, axis, "take")});
+}
+
+Tensor index_select(const Tensor& x, const Tensor& index, int64_t axis) {
+  return gather_slices(x, {flatten(as_vector(index, "index_select"))},
+                       {indexed_axis(x, axis, "index_select")});
+}
+
+Tensor gather(const Tensor& x, const Tensor& index, int64_t axis) {
+  return gather_slices(x, {as_vector(index, "gather")}, {indexed_axis(x, axis, "gather")});
+}
+
+Tensor index_add(const Tensor& x, const Tensor& index, int64_t axis, const Tensor& values) {
+  if (autocasts()) return autocast("index_add", index_add, x, index, axis, values);
+  const int along = indexed_axis(x, axis, "index_add");
+  check_values(x, values, selected_shape(x.shape(), along, 1, index.shape()), "index_add");
+  const Tensor result = wide_copy(x);
+  put_slices(result, {index}, values, {.axis = along, .accumulate = 1});
+  return cast(result, x.dtype());
+}
+
+Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, bool broadcast) {
+  constexpr std::string_view kOp = "take_along_axis";
+  const int along = indexed_axis(x, axis, kOp);
+  check(indices.ndim() == x.ndim(), kOp, "indices of shape {} do not match the shape {}",
+        indices.shape(), x.shape());
+  check_type(is_integer(indices.dtype()), kOp, "indices are integers, not {}", indices.dtype());
+  Tensor source = x;
+  Shape shape = indices.shape();
+  for (int other = 0; other < x.ndim(); ++other) {
+    if (other == along) continue;
+    const int64_t size = x.shape()[other];
+    const int64_t wanted = shape[other];
+    check(broadcast ? wanted == size || wanted == 1 || size == 1 : wanted <= size, kOp,
+          "indices of shape {} do not match the shape {}", indices.shape(), x.shape());
+    if (broadcast && wanted == 1) shape[other] = size;
+    if (!broadcast && wanted < size) source = narrow(source, other, 0, wanted);
+  }
+  const auto expanded = [](const Tensor& y, const Shape& to) {
+    return y.shape() == to ? y : expand(y, to);
+  };
+  const Tensor positions = expanded(cast(indices, kInt64), shape);
+  shape[along] = x.shape()[along];
+  return apply(kTakeAlong, {expanded(source, shape), positions}, AlongAttrs{along, shape[along]});
+}
+
+Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& updates, bool overwrite) {
+  if (autocasts()) return autocast("scatter", scatter, x, index, updates, overwrite);
+  const Tensor rows = as_vector(index, "scatter");
+  const Shape shape = selected_shape(x.shape(), indexed_axis(x, 0, "scatter"), 1, rows.shape());
+  // Rows of `updates` beyond the last index are not used.
+  const bool has_spare = rows.ndim() == 1 && updates.ndim() > 0 && updates.shape(0) > rows.numel();
+  const Tensor values = has_spare ? narrow(updates, 0, 0, rows.numel()) : updates;
+  check_values(x, values, shape, "scatter");
+  const Tensor result = overwrite ? clone(x) : wide_copy(x);
+  if (!overwrite) put_slices(result, {rows}, zeros({}, x.dtype()), {0});
+  put_slices(result, {rows}, values, {.axis = 0, .accumulate = overwrite ? 0 : 1});
+  return cast(result, x.dtype());
+}
+
+Tensor nonzero(const Tensor& x) {
+  const Tensor mask = cast(x, kBool);
+  const int64_t count = read_scalar(sum(mask)).to_int();
+  Tensor rest = apply(kFlatNonzero, {mask}, Dims{count});
+  if (x.ndim() == 0) return empty({count, 0}, kInt64);
+  std::vector<Tensor> columns(x.ndim());
+  for (int axis = x.ndim() - 1; axis > 0; --axis) {
+    const Tensor outer = floor_divide(rest, x.shape()[axis]);
+    columns[axis] = rest - outer * x.shape()[axis];
+    rest = outer;
+  }
+  columns[0] = rest;
+  return stack(columns, 1);
+}
+
+Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx,
+                 bool sparse) {
+  if (autocasts()) {
+    // Casting the rows is cheaper than casting the table, and keeps a gradient sparse.
+    const OperandCasts cast("embedding", {weight});
+    return cast(embedding(ids, weight, padding_idx, sparse));
+  }
+  check(weight.ndim() == 2, "embedding", "the weight has the shape {}, not [rows, width]",
+        weight.shape());
+  const int64_t rows = weight.shape(0);
+  const int64_t padding = padding_idx.value_or(0);
+  check(!padding_idx || (padding >= -rows && padding < rows), "embedding",
+        "padding_idx={} is outside a table of {} rows", padding, rows);
+  Tensor picked =
+      apply(sparse && weight.is_leaf() ? kSparseLookup : kIndex, {weight, common_indices({ids})[0]},
+            IndexAttrs{.axis = 0, .wrap_negative = 0});
+  if (!padding_idx) return picked;
+  return where(unsqueeze(ids == (padding < 0 ? padding + rows : padding), {-1}), false, picked);
+}
+
+Tensor one_hot(const Tensor& labels, int64_t num_classes) {
+  check_type(is_integer(labels.dtype()), "one_hot", "labels are integers, not {}", labels.dtype());
+  if (num_classes == -1) num_classes = checked_add(read_scalar(max(labels)).to_int(), 1, "one_hot");
+  check(num_classes > 0, "one_hot", "there are {} classes", num_classes);
+  Shape shape = labels.shape();
+  shape.push_back(num_classes);
+  Tensor rows = zeros(shape, kFloat32);
+  put_slices(reshape_exactly(rows, {labels.numel(), num_classes}),
+             {arange(labels.numel()), flatten(labels)}, ones({}, kFloat32),
+             {.axis = 0, .wrap_negative = 0});
+  return rows;
+}
+
+}  // namespace oarlock

@@ -1,0 +1,212 @@
+// Sorting, and what builds on it. Kernels only find positions; gradients come from picking those.
+#include "op/attrs/sorting.h"
+
+#include <algorithm>
+
+#include "dispatch/host_read.h"
+#include "ops/index/gather.h"
+
+namespace oarlock {
+namespace {
+
+void check_ordered(const Tensor& x, std::string_view op) {
+  check_type(!is_complex(x.dtype()), op, "complex numbers have no order");
+}
+
+void infer_argsort(OpCall& call) {
+  check_ordered(call.in(0), {});
+  Shape shape = call.in(0).shape();
+  shape[shape.size() - 1] = call.attrs.as<SortAttrs>().count;
+  call.add_output(shape, kInt64);
+  call.set_kernel_dtype(call.in(0).dtype());
+}
+
+void infer_searchsorted(OpCall& call) {
+  const Tensor& sorted = call.in(0);
+  const Tensor& values = call.in(1);
+  check_ordered(sorted, {});
+  const bool has_same_rows =
+      sorted.ndim() > 1 && values.ndim() == sorted.ndim() &&
+      std::equal(sorted.shape().begin(), sorted.shape().end() - 1, values.shape().begin());
+  check(sorted.ndim() == 1 || has_same_rows, {},
+        "values of shape {} do not match sorted rows of shape {}", values.shape(), sorted.shape());
+  call.add_output(values.shape(), kInt64);
+  call.set_kernel_dtype(sorted.dtype());
+}
+
+const OpDef kArgsort{.name = "argsort", .infer = infer_argsort};
+const OpDef kSearchsorted{.name = "searchsorted", .infer = infer_searchsorted};
+
+int64_t length_of(const Tensor& x, int64_t axis, std::string_view op) {
+  const int along = normalize_axis(axis, x.ndim(), op);
+  return x.ndim() == 0 ? 1 : x.shape()[along];
+}
+
+Tensor first_positions(const Tensor& x, int64_t count, int64_t axis, bool descending) {
+  const SortAttrs attrs{count, descending ? 1 : 0};
+  if (x.ndim() == 0) return reshape_exactly(apply(kArgsort, {flatten(x)}, attrs), {});
+  if (axis == -1 || axis == x.ndim() - 1) return apply(kArgsort, {x}, attrs);
+  return contiguous(swapaxes(apply(kArgsort, {swapaxes(x, axis, -1)}, attrs), axis, -1));
+}
+
+Tensor pick(const Tensor& x, const Tensor& positions, int64_t axis) {
+  return x.ndim() == 0 ? clone(x) : take_along_axis(x, positions, axis, /*broadcast=*/false);
+}
+
+// The order of a matrix's rows as words in a dictionary: stable sorts, from the last column on.
+Tensor dictionary_order(const Tensor& rows) {
+  if (rows.numel() == 0) return arange(rows.shape(0));
+  Tensor order = argsort(rows[{Slice(), -1}]);
+  for (int64_t column = rows.shape(1) - 2; column >= 0; --column) {
+    order = take(order, argsort(take(rows[{Slice(), column}], order)));
+  }
+  return order;
+}
+
+Distinct distinct(const Tensor& x, std::optional<int64_t> axis, bool sorts) {
+  const Tensor source = axis && x.ndim() > 0 ? make_alias(x) : flatten(make_alias(x));
+  const int along = normalize_axis(axis.value_or(0), source.ndim(), "unique");
+  const Tensor slices = moveaxis(source, along, 0);
+  const int64_t count = slices.shape(0);
+  const Tensor rows = reshape_exactly(slices, {count, product(slices.shape(), 1, slices.ndim())});
+  const Tensor order = sorts ? dictionary_order(rows) : arange(count);
+  const Tensor ordered = take(rows, order);
+  const Tensor is_new = concat({ones({std::min<int64_t>(count, 1)}, kBool),
+                                any(ordered[Slice(1, {})] != ordered[Slice({}, -1)], {1})});
+  const Tensor starts = flatten(nonzero(is_new));
+  const Tensor ends = concat({starts, full({1}, count, kInt64)})[Slice(1, {})];
+  const Tensor index = take(order, starts);
+  const Tensor inverse = empty({count}, kInt64);
+  put_slices(inverse, {order}, cumsum(cast(is_new, kInt64)) - 1, {0});
+  return {take(source, index, along), index, inverse, ends - starts};
+}
+
+std::vector<Tensor> as_list(const Ranked& found) { return {found.values, found.indices}; }
+
+// A position or a count along an axis of this length can be as large as the length.
+void check_position_dtype(DType dtype, int64_t length) {
+  check_type(dtype == kInt32 || dtype == kInt64, {}, "dtype is int32 or int64, not {}", dtype);
+  check(dtype == kInt64 || length <= INT32_MAX, {}, "positions among {} elements overflow int32",
+        length);
+}
+
+template <bool kSorts>
+std::vector<Tensor> list_distinct(const Tensor& x, std::optional<int64_t> axis, DType dtype) {
+  check_position_dtype(dtype, axis ? length_of(x, *axis, "unique") : x.numel());
+  const Distinct found = distinct(x, axis, kSorts);
+  return {found.values, cast(found.index, dtype), cast(found.inverse, dtype),
+          cast(found.counts, dtype)};
+}
+
+Tensor search(const Tensor& sorted, const Tensor& values, bool out_int32, bool right,
+              std::optional<std::string_view> side, const Tensor& sorter) {
+  check(!side || side == "right" || (side == "left" && !right), {},
+        "side='{}' is neither 'left' nor 'right', or contradicts right=True", side.value_or(""));
+  const DType dtype = out_int32 ? kInt32 : kInt64;
+  check_position_dtype(dtype, length_of(sorted, -1, "searchsorted"));
+  const Tensor rows = sorter.defined() ? take_along_axis(sorted, sorter, -1) : sorted;
+  return cast(searchsorted(rows, values, right || side == "right"), dtype);
+}
+
+constexpr const char* kSortParameters = "x, axis=-1, descending=False, stable=False, name=None";
+
+const Exports kExports{
+    {"argsort",
+     +[](const Tensor& x, int64_t axis, bool descending, bool /*stable*/) {
+       return argsort(x, axis, descending);
+     },
+     kSortParameters, kBothWays,
+     "The positions that sort x along `axis`. NaN is the largest, and the sort is always stable."},
+    {"sort",
+     +[](const Tensor& x, int64_t axis, bool descending, bool /*stable*/) {
+       return sort(x, axis, descending);
+     },
+     kSortParameters, kBothWays,
+     "The values of x in order along `axis`. NaN is the largest, and the sort is always stable."},
+    {"topk",
+     +[](const Tensor& x, int64_t k, std::optional<int64_t> axis, bool largest) {
+       return as_list(topk(x, k, axis.value_or(-1), largest));
+     },
+     "x, k, axis=None, largest=True", kInternal, "The k most extreme values, and their positions."},
+    {"kthvalue",
+     +[](const Tensor& x, int64_t k, std::optional<int64_t> axis, bool keepdim) {
+       return as_list(kthvalue(x, k, axis.value_or(-1), keepdim));
+     },
+     "x, k, axis=None, keepdim=False", kInternal, "The kth smallest value, and its position."},
+    {"searchsorted", &search,
+     "sorted_sequence, values, out_int32=False, right=False, name=None, *, side=None, out=None, "
+     "sorter=None",
+     kFunction, "Where each value would go in its sorted row: before its equals, unless `right`."},
+    {"unique", &list_distinct<true>, "x, axis=None, dtype='int64'", kInternal,
+     "Values, first positions, inverse and counts."},
+    {"unique_consecutive", &list_distinct<false>, "x, axis=None, dtype='int64'", kInternal,
+     "As unique, for runs of equal neighbours."},
+    {"bincount", &bincount, "x, weights=None, minlength=0, name=None", kBothWays,
+     "How often each of 0, 1, ... occurs in a vector, or the sum of its `weights`."},
+};
+
+}  // namespace
+
+Tensor argsort(const Tensor& x, int64_t axis, bool descending) {
+  return first_positions(x, length_of(x, axis, "argsort"), axis, descending);
+}
+
+Tensor sort(const Tensor& x, int64_t axis, bool descending) {
+  return pick(x, first_positions(x, length_of(x, axis, "sort"), axis, descending), axis);
+}
+
+Ranked topk(const Tensor& x, int64_t k, int64_t axis, bool largest) {
+  const int64_t length = length_of(x, axis, "topk");
+  check(k >= 1 && k <= length, "topk", "k={} is outside [1, {}]", k, length);
+  const Tensor positions = first_positions(x, k, axis, largest);
+  return {pick(x, positions, axis), positions};
+}
+
+Ranked kthvalue(const Tensor& x, int64_t k, int64_t axis, bool keepdim) {
+  const int64_t length = length_of(x, axis, "kthvalue");
+  check(k >= 1 && k <= length, "kthvalue", "k={} is outside [1, {}]", k, length);
+  Tensor position = first_positions(x, k, axis, /*descending=*/false);
+  if (k > 1) position = clone(narrow(position, axis, k - 1, 1));
+  const Tensor value = pick(x, position, axis);
+  if (keepdim) return {value, position};
+  return {squeeze(value, {axis}), squeeze(position, {axis})};
+}
+
+Tensor searchsorted(const Tensor& sorted, const Tensor& values, bool right) {
+  check_ordered(values, "searchsorted");
+  DType common = sorted.dtype();
+  if (values.dtype() != common) {
+    common = is_inexact(common) || is_inexact(values.dtype()) ? std::max(common, kFloat64) : kInt64;
+  }
+  return apply(kSearchsorted, {cast(make_alias(sorted), common), cast(make_alias(values), common)},
+               SearchAttrs{right ? 1 : 0});
+}
+
+Distinct unique(const Tensor& x, std::optional<int64_t> axis) { return distinct(x, axis, true); }
+
+Distinct unique_consecutive(const Tensor& x, std::optional<int64_t> axis) {
+  return distinct(x, axis, false);
+}
+
+Tensor bincount(const Tensor& x, const Tensor& weights, int64_t minlength) {
+  constexpr std::string_view kOp = "bincount";
+  check_type(is_integer(x.dtype()), kOp, "counts integers, not {}", x.dtype());
+  check(x.ndim() == 1, kOp, "x has the shape {}, and is not a vector", x.shape());
+  check(minlength >= 0, kOp, "minlength={} is negative", minlength);
+  int64_t length = minlength;
+  if (x.numel() > 0) {
+    const int64_t least = read_scalar(min(x)).to_int();
+    check(least >= 0, kOp, "x holds the negative number {}", least);
+    length = std::max(length, checked_add(read_scalar(max(x)).to_int(), 1, kOp));
+  }
+  if (weights.defined()) {
+    check(weights.shape() == x.shape(), kOp, "weights of shape {} do not match the shape {}",
+          weights.shape(), x.shape());
+  }
+  const Tensor terms = !weights.defined()            ? expand(ones({}, kInt64), x.shape())
+                       : is_inexact(weights.dtype()) ? weights
+                                                     : cast(weights, kFloat64);
+  return index_add(zeros({length}, terms.dtype()), x, 0, terms);
+}
+
+}  // namespace oarlock

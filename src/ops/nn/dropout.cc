@@ -1,0 +1,77 @@
+#include "op/attrs/random.h"
+#include "ops/elementwise/infer.h"
+#include "ops/random/generator.h"
+
+namespace oarlock {
+namespace {
+
+// From g, the mask of survivors, and their scale, which is a number.
+extern const OpDef kDropoutGrad;
+const OpDef kDropoutGrad{
+    "dropout_grad", OpKind::kElementwise, infer_unary, {input(1) | input(2)}, [](Vjp& c) {
+      c.set(0, apply(kDropoutGrad, {c.g(), c.in(1), c.in(2)}));
+    }};
+
+void infer_dropout(OpCall& call) {
+  const Shape& shape = call.in(0).shape();
+  call.add_output(shape, call.in(0).dtype());
+  call.add_output(call.attrs.as<DropoutAttrs>().with_mask != 0 ? make_meta(shape, kBool)
+                                                               : Tensor());
+}
+
+const OpDef kDropout{
+    .name = "dropout",
+    .infer = infer_dropout,
+    .saves = {output(1)},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor g = c.g();
+          const OperandPair scale(g, c.attrs.as<DropoutAttrs>().scale);
+          c.set(0, apply(kDropoutGrad, {g, c.out(1), scale.y()}));
+        },
+    .first_auxiliary_output = 1,
+};
+
+}  // namespace
+
+Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
+  check(p >= 0 && p <= 1, "dropout", "p must be between 0 and 1, got {}", p);
+  if (p == 0) return x;
+  check_type(is_floating(x.dtype()), "dropout", "needs a floating tensor, got {}", x.dtype());
+  const uint32_t drawn_axes = axis_mask(options.axes, x.ndim(), "dropout");
+  if (!options.training) return options.upscale_in_train ? x : x * (1 - p);
+
+  const double factor = options.upscale_in_train ? 1 / (1 - p) : 1;
+  const DropoutAttrs attrs{p, p < 1 ? factor : 0, options.axes.empty() && wants_grad({x})};
+  if (options.axes.empty()) return apply(kDropout, {x, next_random_stream()}, attrs);
+  Shape mask_shape = x.shape();
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (!has_axis(drawn_axes, axis)) mask_shape[axis] = 1;
+  }
+  const Tensor all_kept = ones(mask_shape, x.dtype()).to(x.place());
+  return x * apply(kDropout, {all_kept, next_random_stream()}, attrs);
+}
+
+namespace {
+
+Tensor dropout_by_mode(const Tensor& x, double p, const Dims& axes, bool training, bool inplace,
+                       std::string_view mode) {
+  check(mode == "upscale_in_train" || mode == "downscale_in_infer", "dropout",
+        "mode must be 'upscale_in_train' or 'downscale_in_infer', got '{}'", mode);
+  const Tensor result = dropout(x, p, {training, axes, mode == "upscale_in_train"});
+  if (!result.is_same(x)) return inplace ? x.copy_(result) : result;
+  // Paddle copies in just these cases, and programs go on to write to the result.
+  return inplace || p == 0 || !axes.empty() ? x : clone(x);
+}
+
+const Exports kExports{
+    {"dropout", &dropout_by_mode,
+     "x, p=0.5, axis=None, training=True, inplace=False, mode='upscale_in_train', name=None",
+     kFunctional,
+     "Zeroes each element with probability `p`, if `training`.\n\n"
+     "With `axis`, draws differ only along those axes. The mode 'upscale_in_train' divides the\n"
+     "survivors by 1 - p; 'downscale_in_infer' instead multiplies by 1 - p when not training."},
+};
+
+}  // namespace
+}  // namespace oarlock

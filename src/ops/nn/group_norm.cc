@@ -1,0 +1,71 @@
+// Normalisations within one sample, composed from layer_norm and norm.
+#include "oarlock/ops/group_norm.h"
+
+#include "ops/floating.h"
+#include "transforms/autocast.h"
+
+namespace oarlock {
+namespace {
+
+int64_t channels_of(const Tensor& x, std::string_view op) {
+  check(x.ndim() >= 2, op, "x {} must have a batch axis and a channel axis", x.shape());
+  return x.shape(1);
+}
+
+Tensor in_groups(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
+                 double epsilon, std::string_view op) {
+  if (autocasts()) {
+    const OperandCasts cast(op, {x});
+    return in_groups(cast(x), groups, cast.unless_wide(weight), cast.unless_wide(bias), epsilon,
+                     op);
+  }
+  const Tensor wide = wide_floats(x, op);
+  const int64_t channels = channels_of(x, op);
+  check(groups > 0 && channels % groups == 0, op, "{} channels do not make {} equal groups",
+        channels, groups);
+  check(epsilon >= 0, op, "epsilon must not be negative, got {}", epsilon);
+  Shape column(x.ndim(), 1);
+  column[1] = channels;
+  const auto per_channel = [&](const Tensor& operand, std::string_view role) {
+    check(operand.shape() == Shape{channels}, op, "the {} {} does not fit the {} channels of x {}",
+          role, operand.shape(), channels, x.shape());
+    check(operand.dtype() == x.dtype() || operand.dtype() == wide.dtype(), op,
+          "the {} is {}, but x is {}", role, operand.dtype(), x.dtype());
+    return reshape_exactly(without_halves(operand), column);
+  };
+  const int64_t length = product(x.shape(), 1, x.ndim()) / groups;
+  const Tensor lines = reshape_exactly(wide, {x.shape(0) * groups, length});
+  Tensor y = reshape_exactly(layer_norm(lines, {length}, {}, {}, epsilon), x.shape());
+  if (weight.defined()) y = y * per_channel(weight, "weight");
+  if (bias.defined()) y = y + per_channel(bias, "bias");
+  return cast(y, x.dtype());
+}
+
+const Exports kExports{
+    {"group_norm", &group_norm, "x, num_groups, weight=None, bias=None, epsilon=1e-05", kInternal,
+     "Normalises each group of channels in each sample of [N, C, ...]."},
+    {"instance_norm", &instance_norm, "x, weight=None, bias=None, epsilon=1e-05", kInternal,
+     "Normalises each channel of each sample of [N, C, ...]."},
+    {"normalize", &normalize, "x, p=2, axis=1, epsilon=1e-12, out=None, name=None", kFunctional,
+     "x / max(norm, epsilon), for the p-norm along `axis`."},
+};
+
+}  // namespace
+
+Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
+                  double epsilon) {
+  return in_groups(x, groups, weight, bias, epsilon, "group_norm");
+}
+
+Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
+  return in_groups(x, channels_of(x, "instance_norm"), weight, bias, epsilon, "instance_norm");
+}
+
+Tensor normalize(const Tensor& x, double p, int64_t axis, double epsilon) {
+  if (autocasts()) return autocast("norm", normalize, x, p, axis, epsilon);
+  const Tensor wide = wide_floats(x, "normalize");
+  const int along = normalize_axis(axis, x.ndim(), "normalize");
+  return cast(wide / clip(norm(wide, p, {along}, true), epsilon, {}), x.dtype());
+}
+
+}  // namespace oarlock

@@ -1,0 +1,210 @@
+#include <cmath>
+
+#include "op/attrs/normalization.h"
+#include "ops/nn/loss_reduction.h"
+#include "transforms/autocast.h"
+
+namespace oarlock {
+namespace {
+
+constexpr const char* kName = "cross_entropy";
+
+// `shape`, with only `length` along `axis`.
+Shape with_length(Shape shape, int64_t axis, int64_t length) {
+  shape[axis] = length;
+  return shape;
+}
+
+// A shape that lays a vector of one number per class along the class axis of `x`.
+Shape class_vector_shape(const Tensor& x, int64_t axis) {
+  return with_length(Shape(x.ndim(), 1), axis, x.shape(axis));
+}
+
+// Whether each element of `x` is of the labelled class. `labels` has length 1 along `axis`.
+Tensor is_labelled(const Tensor& x, const Tensor& labels, int64_t axis) {
+  return reshape_exactly(arange(x.shape(axis)).to(x.place()), class_vector_shape(x, axis)) ==
+         labels;
+}
+
+// An ignored sample may hold anything, and its zero gradient times a NaN would be NaN.
+Tensor without_ignored(const Tensor& x, const Tensor& labels, int64_t axis, int64_t ignore_index) {
+  return where(reshape_exactly(labels, with_length(x.shape(), axis, 1)) == ignore_index, 1, x);
+}
+
+// Takes the logits, the labels and the gradient of the losses.
+const OpDef kCrossEntropyGrad{
+    .name = "cross_entropy_grad",
+    .infer = infer_like_input,
+};
+
+void cross_entropy_vjp(Vjp& c) {
+  const Tensor x = c.in(0);
+  if (!c.recording()) return c.set(0, apply(kCrossEntropyGrad, {x, c.in(1), c.g()}, c.attrs));
+  const auto& [axis, ignore_index] = c.attrs.as<CrossEntropyAttrs>();
+  const Shape column = with_length(x.shape(), axis, 1);
+  const Tensor labels = reshape_exactly(c.in(1), column);
+  const Tensor error = softmax(without_ignored(x, labels, axis, ignore_index), axis) -
+                       cast(is_labelled(x, labels, axis), x.dtype());
+  c.set(0, where(labels == ignore_index, 0, error * reshape_exactly(c.g(), column)));
+}
+
+// From logits and int64 labels to one loss per label.
+const OpDef kCrossEntropy{
+    .name = kName,
+    .infer = [](OpCall& call) { call.add_output(call.in(1).shape(), call.in(0).dtype()); },
+    .saves = {input(0) | input(1)},
+    .vjp = cross_entropy_vjp,
+};
+
+// Refuses labels out of range, and turns ignored ones into 0. The attributes are the number of
+// classes and the ignored label.
+const OpDef kCheckedLabels{
+    .name = "checked_labels",
+    .infer = [](OpCall& call) { call.add_output(call.in(0).shape(), kInt64); },
+};
+
+// The loss of each sample, before weighting, and what a mean divides by the sum of.
+struct Samples {
+  Tensor losses;
+  Tensor weights;  // Undefined if all count alike.
+};
+
+Tensor log_probabilities(const Tensor& x, int64_t axis, bool use_softmax) {
+  if (use_softmax) return log_softmax(x, axis);
+  constexpr double kLogOfZero = -1e20;  // Paddle's.
+  const Tensor impossible = x == 0;
+  return where(impossible, kLogOfZero, log(where(impossible, 1, x)));
+}
+
+Samples soft_samples(const Tensor& x, Tensor target, int64_t axis,
+                     const CrossEntropyOptions& options) {
+  if (const double share = options.label_smoothing; share > 0) {
+    target = target * (1 - share) + share / static_cast<double>(x.shape(axis));
+  }
+  Tensor logs = log_probabilities(x, axis, options.use_softmax);
+  // A class that is masked out, and not wanted either, costs nothing.
+  logs = where((logs == -HUGE_VAL) & (target == 0), 0, logs);
+  Samples samples{-sum(logs * target, {axis}, true)};
+  if (options.weight.defined()) {
+    const Tensor weight = reshape_exactly(options.weight, class_vector_shape(x, axis));
+    samples.weights = sum(target * weight, {axis}, true);
+  }
+  return samples;
+}
+
+Samples hard_samples(const Tensor& x, const Tensor& label, int64_t axis,
+                     const CrossEntropyOptions& options) {
+  const Shape column = with_length(x.shape(), axis, 1);
+  Shape dropped = column;
+  dropped.erase_at(axis);
+  check(label.shape() == dropped || label.shape() == column, kName,
+        "for an input of shape {} and axis {}, labels must have shape {} or {}, got {}", x.shape(),
+        options.axis, dropped, column, label.shape());
+  const int64_t ignore_index = options.ignore_index;
+  const bool smoothed = options.label_smoothing > 0;
+  Tensor labels = cast(label, kInt64);
+  const auto classes = [&] {
+    return apply(kCheckedLabels, {labels}, Dims{x.shape(axis), ignore_index});
+  };
+
+  Samples samples;
+  if (smoothed) {
+    labels = reshape_exactly(labels, column);
+    samples = soft_samples(without_ignored(x, labels, axis, ignore_index),
+                           cast(is_labelled(x, classes(), axis), x.dtype()), axis, options);
+  } else if (options.use_softmax) {
+    samples.losses = apply(kCrossEntropy, {x, labels}, CrossEntropyAttrs{axis, ignore_index});
+  } else {
+    const Tensor picked = take_along_axis(x, reshape_exactly(classes(), column), axis);
+    const Tensor kept = without_ignored(picked, labels, axis, ignore_index);
+    samples.losses = -log_probabilities(reshape_exactly(kept, labels.shape()), axis, false);
+  }
+  if (smoothed || !options.use_softmax) {
+    samples.losses = where(labels == ignore_index, 0, samples.losses);
+  }
+
+  if (options.weight.defined()) {
+    const Tensor weights = smoothed ? samples.weights : take(options.weight, classes());
+    samples.weights = where(labels == ignore_index, 0, weights);
+  } else if (ignore_index >= 0 && options.reduction == LossReduction::kMean) {
+    samples.weights = cast(labels != ignore_index, x.dtype());
+  }
+  return samples;
+}
+
+const Exports kExports{
+    {kName,
+     +[](const Tensor& input, const Tensor& label, const Tensor& weight, int64_t ignore_index,
+         std::string_view reduction, bool soft_label, int64_t axis, bool use_softmax,
+         double label_smoothing) {
+       return cross_entropy(input, label,
+                            {weight, ignore_index, parse_reduction(reduction, kName), soft_label,
+                             axis, use_softmax, label_smoothing});
+     },
+     "input, label, weight=None, ignore_index=-100, reduction='mean', soft_label=False, axis=-1, "
+     "use_softmax=True, label_smoothing=0.0, name=None",
+     kFunctional,
+     "The cross-entropy of logits, or without `use_softmax` of probabilities, along `axis`.\n\n"
+     "`label` holds class numbers, in the shape of `input` with that axis dropped or of length 1,\n"
+     "or with `soft_label` a distribution in the shape of `input`. `label_smoothing` mixes that\n"
+     "share of the uniform distribution into it. `weight` has one factor per class.\n\n"
+     "A sample labelled `ignore_index` has no loss. A mean divides by the total weight of the\n"
+     "other samples, except that without `weight` a negative `ignore_index` divides by the\n"
+     "number of all samples, as in Paddle."},
+    {"mse_loss",
+     +[](const Tensor& input, const Tensor& label, std::string_view reduction) {
+       return mse_loss(input, label, parse_reduction(reduction, "mse_loss"));
+     },
+     "input, label, reduction='mean', name=None", kFunctional,
+     "The squared difference, reduced by 'mean', 'sum' or 'none'. The operands broadcast."},
+};
+
+}  // namespace
+
+Tensor cross_entropy(const Tensor& input, const Tensor& label, const CrossEntropyOptions& options) {
+  if (autocasts()) return autocast("cross_entropy", cross_entropy, input, label, options);
+  check_type(is_floating(input.dtype()), kName, "needs a floating input, got {}", input.dtype());
+  check_type(!is_complex(label.dtype()), kName, "needs real labels, got {}", label.dtype());
+  check(input.ndim() > 0, kName, "the input must have an axis of classes, but it is 0-d");
+  const int axis = normalize_axis(options.axis, input.ndim(), kName);
+  const int64_t classes = input.shape(axis);
+  check(classes > 0, kName, "the input of shape {} has no classes", input.shape());
+  check(options.label_smoothing >= 0 && options.label_smoothing <= 1, kName,
+        "label_smoothing must be between 0 and 1, got {}", options.label_smoothing);
+  const Tensor& weight = options.weight;
+  if (weight.defined()) {
+    check(weight.shape() == Shape{classes}, kName,
+          "the weight has shape {}, but there are {} classes", weight.shape(), classes);
+    check_type(is_floating(weight.dtype()), kName, "needs a floating weight, got {}",
+               weight.dtype());
+  }
+
+  // With smoothing, Paddle goes by the labels' shape and not by soft_label.
+  const bool soft = options.label_smoothing > 0
+                        ? label.shape() == input.shape() && is_floating(label.dtype())
+                        : options.soft_label;
+  if (soft) {
+    check(label.shape() == input.shape(), kName,
+          "soft labels must have the input's shape {}, got {}", input.shape(), label.shape());
+    check(options.ignore_index == CrossEntropyOptions().ignore_index, kName,
+          "soft labels cannot be ignored, but ignore_index is {}", options.ignore_index);
+  }
+  // Counts and sums over a batch do not fit 16 bits.
+  const Tensor x = is_half(input.dtype()) ? cast(input, kFloat32) : input;
+  auto [losses, weights] = soft ? soft_samples(x, cast(label, x.dtype()), axis, options)
+                                : hard_samples(x, label, axis, options);
+  if (weight.defined()) losses = losses * weights;
+  if (options.reduction == LossReduction::kMean && weights.defined()) {
+    const Tensor total = sum(cast(weights, losses.dtype()));
+    losses = sum(losses) / where(total == 0, 1, total);
+  } else {
+    losses = reduce(losses, options.reduction);
+  }
+  return is_half(input.dtype()) ? cast(losses, input.dtype()) : losses;
+}
+
+Tensor mse_loss(const Tensor& input, const Tensor& label, LossReduction reduction) {
+  return reduce(square(input - label), reduction);
+}
+
+}  // namespace oarlock

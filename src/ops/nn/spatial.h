@@ -1,0 +1,38 @@
+// What the composites on [N, C, ...] tensors share.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "ops/common.h"
+#include "ops/nn/window.h"
+
+namespace oarlock {
+
+// The copy is an op, which a static function can repeat without running its code.
+template <class T>
+Tensor constant_vector(const std::vector<T>& values) {
+  return clone(from_host(values.data(), {std::ssize(values)}, dtype_of<T>()));
+}
+
+// A vector, shaped to broadcast along one axis of `x`.
+inline Tensor along_axis(const Tensor& vector, const Tensor& x, int axis) {
+  return axis + 1 == x.ndim() ? vector : unsqueeze(vector, Dims(x.ndim() - axis - 1, -1));
+}
+
+// As take, along a spatial axis. Channels that are innermost stay so, and are copied in runs.
+inline Tensor take_pixels(const Tensor& x, const std::vector<int64_t>& positions, int axis) {
+  const Tensor index = constant_vector(positions);
+  if (!has_channels_innermost(x)) return take(x, index, axis);
+  return moveaxis(take(moveaxis(x, 1, -1), index, axis - 1), -1, 1);
+}
+
+// So that a composite rounds to 16 bits once, at its end.
+inline Tensor widen_half(const Tensor& x) { return is_half(x.dtype()) ? cast(x, kFloat32) : x; }
+
+// How far the last window reaches past the input.
+inline int64_t overhang(const WindowAxis& axis) {
+  return std::max<int64_t>(axis.span(axis.output) - axis.before - axis.input, 0);
+}
+
+}  // namespace oarlock

@@ -1,0 +1,261 @@
+#include "op/attrs/random.h"
+
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <random>
+
+#include "core/device.h"
+#include "core/function_ref.h"
+#include "core/locks.h"
+#include "dispatch/device_work.h"
+#include "lazy/context.h"
+#include "ops/common.h"
+#include "ops/random/generator.h"
+
+namespace oarlock {
+namespace {
+
+struct Generator {
+  std::atomic<uint64_t> seed;
+  std::atomic<uint64_t> draws;
+};
+
+// It has no initialiser to run, since a child forked during one would wait for it for ever.
+Generator& generator() {
+  static constinit Generator instance{};
+  static constinit std::atomic<bool> seeded = false;
+  if (seeded) return instance;
+  const std::lock_guard lock(mutex_of(&instance));
+  if (!seeded) {
+    std::random_device entropy;
+    instance.seed = std::uniform_int_distribution<uint64_t>()(entropy);
+    seeded = true;
+  }
+  return instance;
+}
+
+constinit thread_local DrawSource* thread_source = nullptr;
+
+RandomStream next_from(DrawSource* source) {
+  return source != nullptr ? source->next() : RandomStream{generator().seed, generator().draws++};
+}
+
+void seed_through(DrawSource* source, uint64_t value) {
+  if (source != nullptr) return source->seed(value);
+  generator().seed = value;
+  generator().draws = 0;
+}
+
+Tensor to_host_tensor(RandomStream stream) {
+  Tensor tensor = make_host_tensor({2}, kInt64);
+  *host_data<RandomStream>(tensor) = stream;
+  return tensor;
+}
+
+// The place and then the shape follow the header.
+template <class Header>
+void infer_draw(OpCall& call) {
+  constexpr int kCells = sizeof(Header) / 8;
+  call.place = {static_cast<uint8_t>(call.attrs[kCells])};
+  call.add_output(call.attrs.dims(kCells + 1, call.attrs.size() - kCells - 1),
+                  static_cast<DType>(call.attrs.as<Header>().dtype));
+}
+
+const OpDef kUniform{.name = "uniform", .infer = infer_draw<UniformAttrs>};
+const OpDef kNormal{.name = "normal", .infer = infer_draw<NormalAttrs>};
+const OpDef kRandint{.name = "randint", .infer = infer_draw<RandintAttrs>};
+const OpDef kRandperm{.name = "randperm",
+                      .infer = [](OpCall& call) { call.add_output(call.attrs.dims(), kInt64); }};
+
+template <class Header>
+Tensor draw(const OpDef& op, const Header& header, const Shape& shape, const Tensor& stream) {
+  const auto first = std::bit_cast<std::array<int64_t, sizeof(Header) / 8>>(header);
+  SmallVector<int64_t, 12> cells(first.begin(), first.end());
+  cells.push_back(default_place().id);
+  cells.append(shape.begin(), shape.end());
+  return apply(op, {stream}, {cells.data(), cells.size()});
+}
+
+// The values of a floating dtype.
+struct FloatFormat {
+  int digits;
+  int lowest_exponent;
+  double largest;
+
+  static FloatFormat of(DType dtype) {
+    if (dtype == kFloat16) return {11, -14, 0x1.ffcp15};
+    if (dtype == kBFloat16) return {8, -126, 0x1.fep127};
+    if (dtype == kFloat32) return {24, -126, std::numeric_limits<float>::max()};
+    return {53, -1022, std::numeric_limits<double>::max()};
+  }
+  double spacing_at(double x) const {
+    return std::ldexp(1, std::max(std::ilogb(x), lowest_exponent) - digits + 1);
+  }
+  double floor(double x) const { return std::floor(x / spacing_at(x)) * spacing_at(x); }
+  double nearest(double x) const { return std::nearbyint(x / spacing_at(x)) * spacing_at(x); }
+};
+
+DType part_dtype(DType complex_dtype) { return complex_dtype == kComplex64 ? kFloat32 : kFloat64; }
+
+// `next_stream` is called once for real results, and twice for complex ones.
+Tensor draw_uniform(const Shape& shape, double min, double max, std::optional<DType> wanted,
+                    FunctionRef<Tensor()> next_stream) {
+  const DType dtype = wanted.value_or(get_default_dtype());
+  check_type(is_inexact(dtype), "uniform", "needs a floating or complex dtype, got {}", dtype);
+  const DType part = is_complex(dtype) ? part_dtype(dtype) : dtype;
+  const FloatFormat format = FloatFormat::of(part);
+  check(std::abs(min) <= format.largest && std::abs(max) <= format.largest, "uniform",
+        "the bounds {} and {} must be finite in {}", min, max, part);
+  if (min > max) std::swap(min, max);
+  UniformAttrs attrs{static_cast<int64_t>(part), min, max, 0 - format.floor(-min),
+                     format.floor(std::nextafter(format.nearest(max), -HUGE_VAL))};
+  if (attrs.lowest > attrs.highest) attrs.lowest = attrs.highest = format.nearest(min);
+  const Tensor values = draw(kUniform, attrs, shape, next_stream());
+  return part == dtype ? values : complex(values, draw(kUniform, attrs, shape, next_stream()));
+}
+
+// A seed other than 0 stands in for the generator, which then does not advance.
+Tensor seeded_uniform(const Shape& shape, std::optional<DType> dtype, double min, double max,
+                      int64_t seed) {
+  if (seed == 0) return uniform(shape, min, max, dtype);
+  RandomStream stream{static_cast<uint64_t>(seed), 0};
+  return draw_uniform(shape, min, max, dtype, [&] {
+    return to_host_tensor({stream.seed, stream.draw++});
+  });
+}
+
+// The mean and the standard deviation may be tensors, which then give the shape and get gradients.
+Tensor normal_of_operands(const Operand& mean, const Operand& std,
+                          const std::optional<Shape>& shape) {
+  if (!mean.is_tensor() && !std.is_tensor()) {
+    check(shape.has_value(), "normal", "needs a shape unless mean or std is a tensor");
+    check_type(!is_complex(std.scalar().dtype()), "normal", "std must be real");
+    const double deviation = std.scalar().to_double();
+    if (!is_complex(mean.scalar().dtype())) {
+      return normal(*shape, mean.scalar().to_double(), deviation);
+    }
+    return normal(*shape, 0, deviation, kComplex64) + mean;
+  }
+  const Tensor& model = mean.is_tensor() ? mean.tensor() : std.tensor();
+  if (!mean.is_tensor() || !std.is_tensor()) {
+    return mean + std * randn(model.shape(), model.dtype());
+  }
+  Tensor deviation = cast(std.tensor(), model.dtype());
+  if (deviation.numel() == model.numel()) deviation = reshape_exactly(deviation, model.shape());
+  const Shape common = broadcast_shapes(model.shape(), deviation.shape(), "normal");
+  return mean + deviation * randn(common, model.dtype());
+}
+
+// Checks that an integer dtype holds every value in [low, high).
+void check_integer_range(int64_t low, int64_t high, DType dtype, std::string_view op) {
+  const int64_t largest = dtype == kUInt8 ? UINT8_MAX : INT64_MAX >> (64 - 8 * item_size(dtype));
+  const int64_t smallest = dtype == kUInt8 ? 0 : -largest - 1;
+  check(low >= smallest && high - 1 <= largest, op, "{} cannot hold all of [{}, {})", dtype, low,
+        high);
+}
+
+}  // namespace
+
+Tensor next_random_stream() {
+  Tensor stream = to_host_tensor(next_from(thread_source));
+  if (Recording* recording = thread_mode.recording)
+    recording->note_numbers(stream, next_random_stream);
+  if (is_capturing()) {
+    if (thread_source != nullptr)
+      refuse_in_capture("recompute", "a replay could not repeat its random draws");
+    refresh_in_replays(stream, next_random_stream);
+  }
+  return stream;
+}
+
+void seed(uint64_t value) {
+  note_effect("it seeded the generator");
+  seed_through(thread_source, value);
+}
+
+DrawSource::DrawSource() : outer_(std::exchange(thread_source, this)) {}
+DrawSource::~DrawSource() { thread_source = outer_; }
+
+RandomStream RecordDraws::next() { return draws_.emplace_back(next_from(outer_)); }
+void RecordDraws::seed(uint64_t value) { seed_through(outer_, value); }
+
+Tensor rand(const Shape& shape, std::optional<DType> dtype) { return uniform(shape, 0, 1, dtype); }
+
+Tensor randn(const Shape& shape, std::optional<DType> dtype) { return normal(shape, 0, 1, dtype); }
+
+Tensor uniform(const Shape& shape, double min, double max, std::optional<DType> dtype) {
+  return draw_uniform(shape, min, max, dtype, [] { return next_random_stream(); });
+}
+
+Tensor normal(const Shape& shape, double mean, double std, std::optional<DType> dtype) {
+  const DType type = dtype.value_or(get_default_dtype());
+  check_type(is_inexact(type), "normal", "needs a floating or complex dtype, got {}", type);
+  if (is_complex(type)) {  // The two parts share the variance.
+    const Tensor first = normal(shape, mean, std / std::numbers::sqrt2, part_dtype(type));
+    return complex(first, normal(shape, 0, std / std::numbers::sqrt2, part_dtype(type)));
+  }
+  const NormalAttrs attrs{static_cast<int64_t>(type), mean, std};
+  return draw(kNormal, attrs, shape, next_random_stream());
+}
+
+Tensor randint(int64_t low, int64_t high, const Shape& shape, DType dtype) {
+  check_type(is_integer(dtype), "randint", "needs an integer dtype, got {}", dtype);
+  check(low < high, "randint", "the range [{}, {}) is empty", low, high);
+  check_integer_range(low, high, dtype, "randint");
+  const RandintAttrs attrs{static_cast<int64_t>(kInt64), low, high};
+  return cast(draw(kRandint, attrs, shape, next_random_stream()), dtype);
+}
+
+Tensor randperm(int64_t n, DType dtype) {
+  check(n >= 0, "randperm", "n must not be negative, got {}", n);
+  check_type(is_integer(dtype) || is_floating(dtype), "randperm",
+             "needs an integer or floating dtype, got {}", dtype);
+  if (is_integer(dtype)) {
+    check_integer_range(0, n, dtype, "randperm");
+  } else {
+    check(n - 1 <= int64_t{1} << FloatFormat::of(dtype).digits, "randperm",
+          "{} cannot hold all of [0, {})", dtype, n);
+  }
+  // A shuffle goes step by step, so the host does it, which a graph cannot repeat.
+  refuse_in_capture("randperm", "it would give the same order in every replay");
+  return cast(apply(kRandperm, {next_random_stream()}, Dims{n}), dtype).to(default_place());
+}
+
+namespace {
+
+const Exports kExports{
+    {"seed", +[](const Scalar& value) { seed(value.to_int()); }, "seed", kFunction,
+     "Restarts the random generator. A seed gives the same draws at any thread count."},
+    {"rand", &oarlock::rand,
+     "shape, dtype=None, name=None, *, out=None, device=None, requires_grad=False, "
+     "pin_memory=False",
+     kFunction | kSpread, "Draws uniformly from [0, 1)."},
+    {"randn", &randn,
+     "shape, dtype=None, name=None, *, out=None, device=None, requires_grad=False, "
+     "pin_memory=False",
+     kFunction | kSpread, "Draws from the standard normal distribution."},
+    {"uniform", &seeded_uniform,
+     "shape, dtype=None, min=0, max=1.0, seed=0, name=None, *, out=None, device=None, "
+     "requires_grad=False",
+     kFunction,
+     "Draws uniformly from [min, max). A `seed` other than 0 is used in place of the generator."},
+    {"normal", &normal_of_operands, "mean=0.0, std=1.0, shape=None, name=None, *, out=None",
+     kFunction,
+     "Draws from a normal distribution. If `mean` or `std` is a tensor, it gives the shape."},
+    {"randint",
+     +[](int64_t low, std::optional<int64_t> high, const Shape& shape, std::optional<DType> dtype) {
+       return randint(high ? low : 0, high.value_or(low), shape, dtype.value_or(kInt64));
+     },
+     "low=0, high=None, shape=[1], dtype=None, name=None", kFunction,
+     "Draws integers uniformly from [low, high), or without `high` from [0, low)."},
+    {"randperm", &randperm,
+     "n, dtype='int64', name=None, *, out=None, device=None, requires_grad=False, "
+     "pin_memory=False",
+     kFunction, "The numbers from 0 to n - 1 in random order."},
+};
+
+}  // namespace
+}  // namespace oarlock

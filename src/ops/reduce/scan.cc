@@ -1,0 +1,87 @@
+// Running sums and products.
+#include "op/attrs/reduction.h"
+#include "ops/common.h"
+
+namespace oarlock {
+namespace {
+
+extern const OpDef kCumsum;
+const OpDef kCumsum{"cumsum", OpKind::kGeneral, infer_like_input, {}, [](Vjp& c) {
+                      const auto& [axis, reverse] = c.attrs.as<AxisAttrs>();
+                      c.set(0, apply(kCumsum, {c.g()}, AxisAttrs{axis, 1 - reverse}));
+                    }};
+
+// Drops the first or the last element along an axis that is not empty.
+Tensor without_first(const Tensor& x, int64_t axis) {
+  return narrow(x, axis, 1, x.shape(axis) - 1);
+}
+Tensor without_last(const Tensor& x, int64_t axis) { return narrow(x, axis, 0, x.shape(axis) - 1); }
+
+// From terms and links, which are one shorter, to h[i] = terms[i] + links[i - 1] * h[i - 1]. In
+// reverse, h[i] = terms[i] + links[i] * h[i + 1]. Each is the adjoint of the other.
+extern const OpDef kRecurrence;
+
+void recurrence_rule(Vjp& c) {
+  const auto& [axis, reverse] = c.attrs.as<AxisAttrs>();
+  const Tensor flow = apply(kRecurrence, {c.g(), conj(c.in(1))}, AxisAttrs{axis, 1 - reverse});
+  if (c.needs(0)) c.set(0, flow);
+  if (!c.needs(1)) return;
+  const Tensor h = conj(c.out());
+  c.set(1,
+        without_first(reverse != 0 ? h : flow, axis) * without_last(reverse != 0 ? flow : h, axis));
+}
+
+const OpDef kRecurrence{"recurrence",
+                        OpKind::kGeneral,
+                        infer_like_input,
+                        {input(1), input(1) | output()},
+                        recurrence_rule};
+
+// The product of what comes before an element, times the gradient that flows back to it. There is
+// no division, so zeros are no special case. Either factor alone may overflow a narrow dtype.
+void cumprod_rule(Vjp& c) {
+  const int64_t axis = c.attrs.as<AxisAttrs>().axis;
+  if (c.g().numel() == 0) return c.set(0, c.g());
+  const DType wide = is_complex(c.dtype(0)) ? kComplex128 : kFloat64;
+  const Tensor x = conj(cast(c.in(0), wide));
+  const Tensor flow =
+      apply(kRecurrence, {cast(c.g(), wide), without_first(x, axis)}, AxisAttrs{axis, 1});
+  const Dims none(x.ndim(), 0);
+  Dims one = none;
+  one[axis] = 1;
+  c.set(0, flow * pad(cumprod(without_last(x, axis), axis), one, none, 1));
+}
+
+const OpDef kCumprod{"cumprod", OpKind::kGeneral, infer_like_input, {input(0)}, cumprod_rule};
+
+Tensor scan(const OpDef& op, const Tensor& x, std::optional<int64_t> axis) {
+  const Tensor values = is_inexact(x.dtype()) ? x : cast(x, kInt64);
+  if (!axis) return apply(op, {flatten(values)}, AxisAttrs{0});
+  const int along = normalize_axis(*axis, x.ndim(), op.name);
+  return x.ndim() == 0 ? clone(values) : apply(op, {values}, AxisAttrs{along});
+}
+
+const Exports kExports{
+    {"cumsum",
+     +[](const Tensor& x, std::optional<int64_t> axis, std::optional<DType> dtype) {
+       return in_dtype(cumsum(in_dtype(x, dtype), axis), dtype);
+     },
+     "x, axis=None, dtype=None, name=None, *, out=None", kBothWays,
+     "Running sums along `axis`, or of the flattened tensor."},
+    {"cumprod",
+     +[](const Tensor& x, std::optional<int64_t> dim, std::optional<DType> dtype) {
+       return cumprod(in_dtype(x, dtype), dim);
+     },
+     "x, dim=None, dtype=None, name=None, *, out=None", kBothWays | kInPlace,
+     "Running products along `dim`, or of the flattened tensor."},
+};
+
+}  // namespace
+
+Tensor cumsum(const Tensor& x, std::optional<int64_t> axis) { return scan(kCumsum, x, axis); }
+
+Tensor cumprod(const Tensor& x, std::optional<int64_t> axis) {
+  return cast(scan(kCumprod, x, axis), x.dtype());
+}
+
+}  // namespace oarlock

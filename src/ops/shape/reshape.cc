@@ -1,0 +1,329 @@
+// Views that rearrange a tensor's axes.
+#include <algorithm>
+
+#include "dispatch/logical_layout.h"
+#include "graph/node.h"
+#include "ops/shape/views.h"
+
+namespace oarlock {
+namespace {
+
+// The strides with which `shape` walks the elements of `x` in order, if there are any.
+std::optional<Dims> strides_for(const Tensor& x, const Shape& shape) {
+  if (x.is_contiguous()) return contiguous_strides(shape);
+  Dims strides(shape.size(), 1);
+  int source = x.ndim() - 1;
+  int64_t stride = 1;
+  int64_t left = 1;  // Elements of the current evenly spaced run that no new axis has taken yet.
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    while (left % shape[axis] != 0) {
+      const int64_t size = x.shape()[source];
+      const int64_t source_stride = x.strides()[source--];
+      if (size == 1) continue;
+      if (left == 1) stride = source_stride;
+      if (source_stride != stride * left) return std::nullopt;
+      left *= size;
+    }
+    strides[axis] = stride;
+    stride *= shape[axis];
+    left /= shape[axis];
+  }
+  return strides;
+}
+
+void infer_reshape(OpCall& call) {
+  const Tensor& x = call.in(0);
+  const Shape shape = call.attrs.dims();
+  if (auto strides = strides_for(x, shape)) {
+    call.add_view({shape, std::move(*strides), x.impl().offset});
+  }
+}
+
+const OpDef kReshape{"reshape", OpKind::kView, infer_reshape, {}, [](Vjp& c) {
+                       c.set(0, reshape_exactly(c.g(), c.shape(0)));
+                     }};
+
+void infer_transpose(OpCall& call) {
+  const Tensor& x = call.in(0);
+  Geometry view = geometry_of(x);
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    view.shape[axis] = x.shape()[call.attrs[axis]];
+    view.strides[axis] = x.strides()[call.attrs[axis]];
+  }
+  call.add_view(view);
+}
+
+const OpDef kTranspose{"transpose", OpKind::kView, infer_transpose, {}, [](Vjp& c) {
+                         Dims inverse(c.attrs.size());
+                         for (int axis = 0; axis < inverse.size(); ++axis)
+                           inverse[c.attrs[axis]] = axis;
+                         c.set(0, transpose(c.g(), inverse));
+                       }};
+
+void infer_expand(OpCall& call) {
+  const Tensor& x = call.in(0);
+  Geometry view{call.attrs.dims(), Dims(call.attrs.size(), 0), x.impl().offset};
+  check(broadcasts_to(x.shape(), view.shape), {}, "the shape {} does not expand to {}", x.shape(),
+        view.shape);
+  const int lead = view.shape.size() - x.ndim();
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (x.shape()[axis] == view.shape[lead + axis]) view.strides[lead + axis] = x.strides()[axis];
+  }
+  call.add_view(view);
+}
+
+const OpDef kExpand{"expand", OpKind::kView, infer_expand, {}, [](Vjp& c) { c.set(0, c.g()); }};
+
+int64_t empty_axes(const Shape& shape) { return std::count(shape.begin(), shape.end(), 0); }
+
+int64_t numel_without_empty_axes(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) count *= std::max<int64_t>(size, 1);
+  return count;
+}
+
+Dims identity_permutation(int rank) {
+  Dims perm;
+  for (int axis = 0; axis < rank; ++axis) perm.push_back(axis);
+  return perm;
+}
+
+Tensor move_axes(const Tensor& x, const Dims& sources, const Dims& destinations) {
+  check(sources.size() == destinations.size(), "moveaxis", "the axes {} and {} differ in number",
+        sources, destinations);
+  const uint32_t moved = sources.empty() ? 0 : axis_mask(sources, x.ndim(), "moveaxis");
+  axis_mask(destinations, x.ndim(), "moveaxis");
+  Dims perm(x.ndim(), -1);
+  for (int i = 0; i < sources.size() && x.ndim() > 0; ++i) {
+    perm[normalize_axis(destinations[i], x.ndim(), "moveaxis")] =
+        normalize_axis(sources[i], x.ndim(), "moveaxis");
+  }
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (!has_axis(moved, axis)) *std::find(perm.begin(), perm.end(), -1) = axis;
+  }
+  return transpose(x, perm);
+}
+
+// Replaces 0 and -1 by the sizes that they stand for.
+Shape literal_sizes(const Tensor& x, const Shape& shape) {
+  Shape sizes = shape;
+  int open = -1;
+  for (int axis = 0; axis < sizes.size(); ++axis) {
+    // In the shape of an empty tensor, 0 means 0.
+    if (sizes[axis] == 0 && x.numel() > 0) {
+      check(axis < x.ndim(), "reshape", "the 0 in {} copies an axis that the shape {} lacks", shape,
+            x.shape());
+      sizes[axis] = x.shape()[axis];
+    } else if (sizes[axis] == -1) {
+      check(open < 0, "reshape", "the shape {} has more than one -1", shape);
+      open = axis;
+      sizes[axis] = 1;
+    }
+  }
+  if (open >= 0) {
+    int64_t known = checked_numel(sizes, "reshape");
+    int64_t total = x.numel();
+    // Empty axes on both sides cancel, so that an empty batch reshapes as any other does.
+    if (known == 0 && empty_axes(sizes) == empty_axes(x.shape())) {
+      known = numel_without_empty_axes(sizes);
+      total = numel_without_empty_axes(x.shape());
+    }
+    check(known > 0 && total % known == 0, "reshape",
+          "no single size for the -1 in {} fits the shape {}", shape, x.shape());
+    sizes[open] = total / known;
+  }
+  return sizes;
+}
+
+void check_holds(const Shape& shape, const Tensor& x) {
+  check(checked_numel(shape, "reshape") == x.numel(), "reshape",
+        "the shape {} does not hold the {} elements of the shape {}", shape, x.numel(), x.shape());
+}
+
+// Aliases `x` exactly when its logical layout allows.
+Tensor reshape_logically(const Tensor& x, const Shape& shape) {
+  if (!has_logical_layout(x)) return reshape_exactly(x, shape);
+  check_holds(shape, x);
+  Tensor view = view_if_possible(kReshape, x, shape);
+  return view.defined() ? view : apply(kReshape, {row_major_copy(x)}, shape);
+}
+
+Tensor reshape_without_copy(const Tensor& x, const Shape& shape) {
+  const Shape sizes = literal_sizes(x, shape);
+  check_holds(sizes, x);
+  Tensor view = view_if_possible(kReshape, x, sizes);
+  if (!view.defined()) {
+    fail(ErrorKind::kInvalidArgument, "view",
+         "the shape {} with strides {} has no view of shape {}; use reshape", x.shape(),
+         logical_alias(x).strides(), shape);
+  }
+  return view;
+}
+
+// A view of `x` that is cut loose from it.
+Tensor detached_from_base(Tensor view) {
+  requires_grad(view);  // Brings its history up to date.
+  view.impl().base = {};
+  if (!view.is_contiguous() && !is_dense(view.shape(), view.strides())) return row_major_copy(view);
+  start_alias_group(view);
+  return view;
+}
+
+const Exports kExports{
+    {"reshape",
+     +[](const Tensor& x, const Shape& shape) {
+       return shape == x.shape() ? x : reshape(x, shape);
+     },
+     "x, shape, name=None", kBothWays | kSpread,
+     "The same elements in another shape; a view if the strides allow it. One size may be -1, and "
+     "0 copies that axis of x."},
+    {"view_shape", &reshape_without_copy, "x, shape", kInternal, "As reshape, but never a copy."},
+    {"as_result",
+     +[](const Tensor& x) { return detached_from_base(reshape_exactly(x, x.shape())); }, "x",
+     kInternal, "A view of a temporary, as a logically row-major tensor of its own."},
+    {"flatten",
+     +[](const Tensor& x, int64_t start_axis, int64_t stop_axis) {
+       const Tensor flat = flatten(x, start_axis, stop_axis);
+       return x.ndim() == 0 ? clone(flat) : flat;  // As in Paddle.
+     },
+     "x, start_axis=0, stop_axis=-1, name=None", kBothWays,
+     "Merges the axes from `start_axis` to `stop_axis`, both included."},
+    {"squeeze", &squeeze, "x, axis=None, name=None", kBothWays,
+     "A view without the given axes, or all axes, that have length 1."},
+    {"unsqueeze", &unsqueeze, "x, axis, name=None", kBothWays,
+     "A view with axes of length 1 inserted, one after another."},
+    {"transpose", &transpose, "x, perm, name=None", kBothWays,
+     "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes."},
+    {"transpose_two_dims", &swapaxes, "x, dim0, dim1, *, name=None", kInternal,
+     "The second form of transpose."},
+    {"swapaxes", &swapaxes, "x, axis1, axis2, name=None", kBothWays,
+     "A view with two axes exchanged."},
+    {"moveaxis", &move_axes, "x, source, destination, name=None", kBothWays,
+     "A view with axes moved to new positions."},
+    // Programs written for Paddle write to the result, and to x while they hold it.
+    {"expand", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
+     "x, shape, name=None", kBothWays | kSpread,
+     "A copy of x broadcast to `shape`, where -1 keeps an axis."},
+    {"broadcast_view", &expand, "x, shape", kInternal,
+     "As expand, but a view that repeats memory."},
+    {"tile", &tile, "x, repeat_times, name=None", kBothWays | kSpread,
+     "A copy of x repeated along its last axes."},
+};
+
+}  // namespace
+
+Tensor view_if_possible(const OpDef& op, const Tensor& x, Attrs attrs) {
+  const auto infer_on = [&](const Tensor& source) {
+    const TensorRefs inputs = {source};
+    OpCall call(op, inputs, attrs);
+    op.infer(call);
+    return call.outputs.empty() ? Tensor() : call.out();
+  };
+  const Tensor logical = infer_on(logical_alias(x));
+  if (!logical.defined()) return {};
+  if (!has_logical_layout(x) || infer_on(x).defined()) return apply(op, {x}, attrs);
+  Tensor copy = apply(op, {row_major_copy(x)}, attrs);
+  copy.impl().base = {};
+  join_alias_group(copy, x, geometry_of(logical), is_grad_enabled() || !requires_grad(x));
+  return copy;
+}
+
+Tensor as_result(Tensor x) {
+  const bool views_temporary =
+      x.defined() && x.impl().base && x.impl().base->unique() && x.impl().unique();
+  if (views_temporary) return detached_from_base(std::move(x));
+  return x;
+}
+
+std::vector<Tensor> as_result(std::vector<Tensor> tensors) {
+  for (Tensor& x : tensors) x = as_result(std::move(x));
+  return tensors;
+}
+
+Tensor reshape_exactly(const Tensor& x, const Shape& shape) {
+  check_holds(shape, x);
+  if (x.is_contiguous() || strides_for(x, shape)) return apply(kReshape, {x}, shape);
+  return apply(kReshape, {contiguous(x)}, shape);
+}
+
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  return reshape_logically(x, literal_sizes(x, shape));
+}
+
+Tensor flatten(const Tensor& x, int64_t start_axis, int64_t stop_axis) {
+  const int first = normalize_axis(start_axis, x.ndim(), "flatten");
+  const int last = normalize_axis(stop_axis, x.ndim(), "flatten");
+  check(first <= last, "flatten", "start_axis={} comes after stop_axis={}", start_axis, stop_axis);
+  if (x.ndim() == 0) return reshape_exactly(x, {1});
+  Shape shape(x.shape().begin(), x.shape().begin() + first);
+  shape.push_back(product(x.shape(), first, last + 1));
+  shape.append(x.shape().begin() + last + 1, x.shape().end());
+  return reshape_logically(x, shape);
+}
+
+Tensor squeeze(const Tensor& x, const Dims& axes) {
+  const uint32_t mask = axis_mask(axes, x.ndim(), "squeeze");
+  Shape shape;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (x.shape()[axis] != 1 || !has_axis(mask, axis)) shape.push_back(x.shape()[axis]);
+  }
+  return reshape_exactly(x, shape);
+}
+
+Tensor unsqueeze(const Tensor& x, const Dims& axes) {
+  Shape shape = x.shape();
+  for (const int64_t axis : axes)
+    shape.insert_at(normalize_axis(axis, shape.size() + 1, "unsqueeze"), 1);
+  return reshape_exactly(x, shape);
+}
+
+Tensor transpose(const Tensor& x, const Dims& perm) {
+  check(perm.size() == x.ndim(), "transpose", "{} is no permutation of the axes of the shape {}",
+        perm, x.shape());
+  axis_mask(perm, x.ndim(), "transpose");
+  Dims axes = perm;
+  for (int64_t& axis : axes) axis = normalize_axis(axis, x.ndim(), "transpose");
+  return apply(kTranspose, {x}, axes);
+}
+
+Tensor swapaxes(const Tensor& x, int64_t first, int64_t second) {
+  const int a = normalize_axis(first, x.ndim(), "swapaxes");
+  const int b = normalize_axis(second, x.ndim(), "swapaxes");
+  Dims perm = identity_permutation(x.ndim());
+  if (a != b) std::swap(perm[a], perm[b]);
+  return apply(kTranspose, {x}, perm);
+}
+
+Tensor moveaxis(const Tensor& x, int64_t source, int64_t destination) {
+  return move_axes(x, {source}, {destination});
+}
+
+Tensor expand(const Tensor& x, const Shape& shape) {
+  Shape sizes = shape;
+  const int lead = shape.size() - x.ndim();
+  for (int axis = std::max(lead, 0); axis < shape.size(); ++axis) {
+    if (sizes[axis] == -1) sizes[axis] = x.shape()[axis - lead];
+  }
+  return apply(kExpand, {x}, sizes);
+}
+
+Tensor tile(const Tensor& x, const Dims& repeats) {
+  Shape shape = x.shape();
+  while (shape.size() < repeats.size()) shape.insert_at(0, 1);
+  Tensor result = reshape_exactly(x, shape);
+  // One axis at a time, innermost first, so that the rank stays small.
+  for (int i = repeats.size() - 1, axis = shape.size() - 1; i >= 0; --i, --axis) {
+    check(repeats[i] >= 0, "tile", "the repeats {} hold a negative one", repeats);
+    if (repeats[i] == 1) continue;
+    const int64_t outer = product(shape, 0, axis);
+    const int64_t inner = product(shape, axis, shape.size());
+    shape[axis] = checked_multiply(shape[axis], repeats[i], "tile");
+    checked_numel(shape, "tile");
+    result =
+        contiguous(expand(reshape_exactly(result, {outer, 1, inner}), {outer, repeats[i], inner}));
+  }
+  result = reshape_exactly(result, shape);
+  return result.impl().storage.get() == x.impl().storage.get() ? clone(result) : result;
+}
+
+}  // namespace oarlock

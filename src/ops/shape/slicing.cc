@@ -1,0 +1,250 @@
+// Taking parts of a tensor, and putting parts together.
+#include "ops/shape/slicing.h"
+
+#include "transforms/autocast.h"
+
+namespace oarlock {
+namespace {
+
+constexpr int kCellsPerRange = sizeof(AxisRange) / sizeof(int64_t);
+
+Attrs attrs_of(const AxisRanges& ranges) { return {ranges.data(), ranges.size() * kCellsPerRange}; }
+
+AxisRanges ranges_of(const Attrs& attrs) {
+  const auto* first = static_cast<const AxisRange*>(attrs.data());
+  return {first, first + attrs.size() / kCellsPerRange};
+}
+
+AxisRanges whole_axes(const Shape& shape, int count) {
+  AxisRanges ranges;
+  for (int axis = 0; axis < count; ++axis) ranges.push_back({0, shape[axis]});
+  return ranges;
+}
+
+void infer_slice(OpCall& call) {
+  const TensorImpl& x = call.in(0).impl();
+  const auto* ranges = static_cast<const AxisRange*>(call.attrs.data());
+  Geometry view{.offset = x.offset};
+  for (int axis = 0; axis < x.shape.size(); ++axis) {
+    const bool is_sliced = axis * kCellsPerRange < call.attrs.size();
+    const AxisRange range = is_sliced ? ranges[axis] : AxisRange{0, x.shape[axis]};
+    if (range.length != 0) view.offset += range.start * x.strides[axis];
+    if (range.length == AxisRange::kDropAxis) continue;
+    view.shape.push_back(range.length);
+    view.strides.push_back(x.strides[axis] * (range.length > 1 ? range.step : 1));
+  }
+  call.add_view(view);
+}
+
+// The adjoint of a slice: `part`, set into a larger tensor.
+const OpDef kEmbed{.name = "embed",
+                   .vjp = [](Vjp& c) { c.set(0, slice_view(c.g(), ranges_of(c.attrs))); }};
+
+Tensor embed(const Tensor& part, const Shape& shape, const AxisRanges& ranges,
+             const Scalar& filler) {
+  Tensor whole = empty_on(part.place(), shape, part.dtype());
+  if (part.numel() < whole.numel()) whole.copy_(filler);
+  slice_view(whole, ranges).copy_(make_alias(part));
+  attach_rule(kEmbed, {part}, attrs_of(ranges), whole);
+  return whole;
+}
+
+const OpDef kSlice{"slice", OpKind::kView, infer_slice, {}, [](Vjp& c) {
+                     c.set(0, embed(c.g(), c.shape(0), ranges_of(c.attrs), 0));
+                   }};
+
+// The attribute cells are the axis, then the length of each piece.
+void infer_split(OpCall& call) {
+  Geometry piece = geometry_of(call.in(0));
+  const int64_t axis = call.attrs[0];
+  for (int i = 1; i < call.attrs.size(); ++i) {
+    piece.shape[axis] = call.attrs[i];
+    call.add_view(piece);
+    piece.offset += call.attrs[i] * piece.strides[axis];
+  }
+}
+
+const OpDef kSplit{
+    "split", OpKind::kView, infer_split, {}, [](Vjp& c) {
+      const int64_t axis = c.attrs[0];
+      Shape shape = c.shape(0);
+      std::vector<Tensor> pieces;
+      pieces.reserve(c.attrs.size() - 1);
+      for (int i = 0; i + 1 < c.attrs.size(); ++i) {
+        shape[axis] = c.attrs[i + 1];
+        pieces.push_back(c.g(i).defined() ? c.g(i) : expand(zeros({}, c.dtype(0)), shape));
+      }
+      c.set(0, concat(pieces, axis));
+    }};
+
+const OpDef kConcat{.name = "concat", .vjp = [](Vjp& c) {
+                      const int64_t axis = c.attrs[0];
+                      Dims lengths;
+                      for (int i = 0; i < c.input_count(); ++i) lengths.push_back(c.shape(i)[axis]);
+                      std::vector<Tensor> pieces = split_sections(c.g(), lengths, axis);
+                      for (int i = 0; i < c.input_count(); ++i) c.set(i, std::move(pieces[i]));
+                    }};
+
+int existing_axis(const Tensor& x, int64_t axis, std::string_view op) {
+  check(x.ndim() > 0, op, "a 0-d tensor has no axis {}", axis);
+  return normalize_axis(axis, x.ndim(), op);
+}
+
+Tensor stack_one(const Tensor& x, const Tensor& first, int64_t axis) {
+  check(x.shape() == first.shape(), "stack", "the shapes {} and {} differ", first.shape(),
+        x.shape());
+  return unsqueeze(x, {axis});
+}
+
+// Programs written for Paddle write to the parts of a split, and expect x to stay as it was.
+std::vector<Tensor> copies_of(std::vector<Tensor> parts) {
+  for (Tensor& part : parts) part = clone(part);
+  return parts;
+}
+
+const Exports kExports{
+    {"narrow", &narrow, "input, dim, start, length", kFunction | kMethod,
+     "A view of `length` elements along `dim`, from `start`."},
+    {"split",
+     +[](const Tensor& x, const IntOrList& parts, int64_t axis) {
+       return copies_of(parts.is_list ? split_sections(x, parts.values, axis)
+                                      : split(x, parts.values[0], axis));
+     },
+     "x, num_or_sections, axis=0, name=None", kFunction | kMethod,
+     "Copies of the parts of x along `axis`: that many equal ones, or ones of the listed lengths, "
+     "one of which may be -1."},
+    {"chunk",
+     +[](const Tensor& x, int64_t count, int64_t axis) { return copies_of(split(x, count, axis)); },
+     "x, chunks, axis=0, name=None", kFunction | kMethod,
+     "Copies of `chunks` equal parts of x along `axis`."},
+    {"unbind", &unbind, "input, axis=0", kFunction | kMethod,
+     "The views at each position of `axis`, without that axis."},
+    {"concat", &concat, "x, axis=0, name=None, *, out=None", kFunction,
+     "Joins tensors of one dtype along an existing axis."},
+    {"stack", &stack, "x, axis=0, name=None, *, out=None", kFunction,
+     "Joins tensors of one shape and dtype along a new axis."},
+    {"flip", &flip, "x, axis, name=None", kFunction | kMethod,
+     "A copy of x, reversed along the given axes."},
+};
+
+}  // namespace
+
+Tensor slice_view(const Tensor& x, const AxisRanges& ranges) {
+  return apply(kSlice, {x}, attrs_of(ranges));
+}
+
+Tensor narrow(const Tensor& x, int64_t axis, int64_t start, int64_t length) {
+  const int along = existing_axis(x, axis, "narrow");
+  const int64_t size = x.shape()[along];
+  const int64_t first = start < 0 ? start + size : start;
+  if (first < 0 || length < 0 || length > size - first) {
+    fail(ErrorKind::kOutOfRange, "narrow", "{} elements from {} do not fit an axis of length {}",
+         length, start, size);
+  }
+  AxisRanges ranges = whole_axes(x.shape(), along);
+  ranges.push_back({first, length});
+  return slice_view(x, ranges);
+}
+
+std::vector<Tensor> split(const Tensor& x, int64_t count, int64_t axis) {
+  constexpr int64_t kMostPieces = 1 << 26;
+  const int64_t size = x.shape()[existing_axis(x, axis, "split")];
+  check(count <= kMostPieces, "split", "{} pieces are more than the limit of {}", count,
+        kMostPieces);
+  check(count > 0 && size % count == 0, "split",
+        "an axis of length {} does not split into {} equal pieces", size, count);
+  return split_sections(x, Dims(count, size / count), axis);
+}
+
+std::vector<Tensor> split_sections(const Tensor& x, const Dims& sections, int64_t axis) {
+  Dims cells = {existing_axis(x, axis, "split")};
+  const int64_t size = x.shape()[cells[0]];
+  int64_t rest = size;
+  int open = 0;
+  for (const int64_t length : sections) {
+    const bool is_open = length == -1 && open == 0;
+    if (is_open) open = cells.size();
+    check(is_open || (length >= 0 && length <= rest), "split", "the lengths {} do not add up to {}",
+          sections, size);
+    if (!is_open) rest -= length;
+    cells.push_back(length);
+  }
+  if (open != 0) cells[open] = std::exchange(rest, 0);
+  check(rest == 0 && !sections.empty(), "split", "the lengths {} do not add up to {}", sections,
+        size);
+  Tensors pieces = apply_all(kSplit, {x}, cells);
+  return {std::make_move_iterator(pieces.begin()), std::make_move_iterator(pieces.end())};
+}
+
+std::vector<Tensor> unbind(const Tensor& x, int64_t axis) {
+  const int64_t size = x.shape()[existing_axis(x, axis, "unbind")];
+  if (size == 0) return {};
+  std::vector<Tensor> pieces = split(x, size, axis);
+  for (Tensor& piece : pieces) piece = squeeze(piece, {axis});
+  return pieces;
+}
+
+Tensor concat(const std::vector<Tensor>& tensors, int64_t axis) {
+  if (autocasts()) return autocast("concat", concat, tensors, axis);
+  check(!tensors.empty(), "concat", "the list of tensors is empty");
+  const Tensor& first = tensors[0];
+  const int along = existing_axis(first, axis, "concat");
+  Shape shape = first.shape();
+  int64_t total = 0;
+  Place place;
+  for (const Tensor& x : tensors) {
+    check(x.dtype() == first.dtype(), "concat", "the dtypes {} and {} differ", first.dtype(),
+          x.dtype());
+    if (x.ndim() == first.ndim()) shape[along] = x.shape()[along];
+    check(x.shape() == shape, "concat", "the shapes {} and {} differ in more than axis {}",
+          first.shape(), x.shape(), axis);
+    total = checked_add(total, shape[along], "concat");
+    place.id = std::max(place.id, x.place().id);
+  }
+  shape[along] = total;
+  Tensor whole = empty_on(place, shape, first.dtype());
+  {
+    const NoGrad no_grad;
+    Geometry piece = geometry_of(whole);
+    for (const Tensor& x : tensors) {
+      piece.shape[along] = x.shape()[along];
+      make_alias(whole, piece).copy_(x);
+      piece.offset += piece.shape[along] * piece.strides[along];
+    }
+  }
+  attach_rule(kConcat, TensorRefs(tensors.begin(), tensors.end()), Dims{along}, whole);
+  return whole;
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, int64_t axis) {
+  check(!tensors.empty(), "stack", "the list of tensors is empty");
+  std::vector<Tensor> pieces;
+  pieces.reserve(tensors.size());
+  for (const Tensor& x : tensors) pieces.push_back(stack_one(x, tensors[0], axis));
+  return concat(pieces, axis);
+}
+
+Tensor flip(const Tensor& x, const Dims& axes) {
+  const uint32_t mask = axes.empty() ? 0 : axis_mask(axes, x.ndim(), "flip");
+  AxisRanges ranges = whole_axes(x.shape(), x.ndim());
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (has_axis(mask, axis)) ranges[axis] = {x.shape()[axis] - 1, x.shape()[axis], -1};
+  }
+  return clone(slice_view(x, ranges));
+}
+
+Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Scalar& value) {
+  check(before.size() == x.ndim() && after.size() == x.ndim(), "pad",
+        "the paddings {} and {} do not match the shape {}", before, after, x.shape());
+  Shape shape = x.shape();
+  AxisRanges ranges;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    check(before[axis] >= 0 && after[axis] >= 0, "pad",
+          "the paddings {} and {} hold a negative one", before, after);
+    ranges.push_back({before[axis], shape[axis]});
+    shape[axis] = checked_add(shape[axis], checked_add(before[axis], after[axis], "pad"), "pad");
+  }
+  return embed(x, shape, ranges, value);
+}
+
+}  // namespace oarlock

@@ -1,0 +1,163 @@
+#include "transforms/autocast.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "dispatch/device_work.h"
+#include "dispatch/mode.h"
+#include "ops/common.h"
+#include "transforms/cast_policy.h"
+
+namespace oarlock {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local const CastPolicy* detail::cast_policy;
+
+namespace {
+
+// The 16-bit copies of trained leaves. Only values are shared: each use gets a node of its own, so
+// graphs stay apart, and the gradients of the uses add up in float32.
+class WeightCasts {
+ public:
+  Tensor get(const Tensor& weight, DType dtype) {
+    // A graph must hold its own cast, whose values come only with a replay.
+    if (is_capturing()) return cast(make_alias(weight), dtype);
+    const auto found = entries_.find(&weight.impl());
+    if (found != entries_.end() && found->second.is_current(dtype)) return found->second.values;
+    if (elements_ > sweep_at_) sweep();
+    Tensor source = make_alias(weight);
+    Tensor values = cast(source, dtype);
+    entries_[&weight.impl()] = {weight, std::move(source), values, weight.inplace_version(),
+                                thread_mode.recording};
+    elements_ += weight.numel() + 1;
+    return values;
+  }
+
+  void forget_recorded() {
+    std::erase_if(entries_, [](const auto& item) { return item.second.recording != nullptr; });
+  }
+
+ private:
+  struct Entry {
+    Tensor weight;
+    Tensor source;  // The memory that it had.
+    Tensor values;
+    int64_t version = 0;
+    // A static function must see the cast, or a skipped call would use the old values.
+    const Recording* recording = nullptr;
+
+    bool is_current(DType dtype) const {
+      return recording == thread_mode.recording && values.dtype() == dtype &&
+             values.inplace_version() == 0 && weight.inplace_version() == version &&
+             weight.impl().storage.get() == source.impl().storage.get() &&
+             weight.impl().offset == source.impl().offset && weight.shape() == source.shape() &&
+             weight.strides() == source.strides();
+    }
+  };
+
+  // Drops the leaves that nobody else holds, such as the inputs of earlier steps.
+  void sweep() {
+    std::erase_if(entries_, [](const auto& item) { return item.first->unique(); });
+    elements_ = 0;
+    for (const auto& [impl, entry] : entries_) elements_ += impl->numel + 1;
+    sweep_at_ = 2 * elements_;
+  }
+
+  std::unordered_map<const TensorImpl*, Entry> entries_;
+  int64_t elements_ = 0;
+  int64_t sweep_at_ = 0;
+};
+
+// What a thread holds while it has a policy.
+struct Session {
+  ToolUse tool{kAutoCast};
+  WeightCasts weights;
+};
+thread_local std::unique_ptr<Session> session;
+
+// A write by another library does not raise the version.
+bool may_share_cast(const Tensor& x) {
+  const TensorImpl& impl = x.impl();
+  return session && impl.grad_slot && !impl.node && !impl.storage->is_shared();
+}
+
+bool is_castable(const Tensor& x) {
+  return x.defined() && !x.impl().weak && (x.dtype() == kFloat32 || is_half(x.dtype()));
+}
+
+bool is_wider_than_float32(const Tensor& x) {
+  return x.defined() && !x.impl().weak && (x.dtype() == kFloat64 || is_complex(x.dtype()));
+}
+
+// Views must alias their operand, and copies are told their dtype. Ops without a gradient make
+// masks, positions or statistics, or are part of something larger.
+bool takes_casts(const OpDef& op) {
+  const std::string_view name = op.name;
+  return op.vjp != nullptr && op.kind != OpKind::kView && op.writes == 0 && name != "copy" &&
+         name != "complex";
+}
+
+// Whether an element-wise op would compute in float32 by the rules of promotion.
+bool promotes_itself(const OpDef& op, Inputs inputs) {
+  for (int i = 0; i < inputs.size() && op.kind == OpKind::kElementwise; ++i) {
+    if (inputs[i].dtype() == kFloat32 && inputs[i].ndim() > 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+const CastPolicy* exchange_cast_policy(const CastPolicy* policy) {
+  const CastPolicy* outer = std::exchange(detail::cast_policy, policy);
+  if (policy == nullptr) {
+    session.reset();
+  } else if (!session) {
+    session = std::make_unique<Session>();
+  }
+  return outer;
+}
+
+RecordedCasts::~RecordedCasts() {
+  if (is_on(kAutoCast) && session) session->weights.forget_recorded();
+}
+
+amp::AutoCast::AutoCast(const AutoCastOptions& options)
+    : outer_(exchange_cast_policy(CastPolicy::of(options))) {}
+
+amp::AutoCast::~AutoCast() { exchange_cast_policy(outer_); }
+
+OperandCasts::OperandCasts(std::string_view op, Inputs operands) {
+  std::optional<DType> common;
+  for (int i = 0; i < operands.size(); ++i) {
+    const Tensor& x = operands[i];
+    if (is_wider_than_float32(x)) return;
+    if (is_castable(x)) common = common.value_or(x.dtype()) == x.dtype() ? x.dtype() : kFloat32;
+  }
+  dtype_ = policy_->dtype_for(op);
+  if (dtype_) return;
+  dtype_ = common;
+  promotes_ = common == kFloat32;
+}
+
+Tensor OperandCasts::operator()(const Tensor& x) const {
+  if (!dtype_ || !is_castable(x) || x.dtype() == *dtype_) return x;
+  if (!is_half(*dtype_) || !may_share_cast(x)) return cast(x, *dtype_);
+  return cast_with_values(x, session->weights.get(x, *dtype_));
+}
+
+Tensor OperandCasts::unless_wide(const Tensor& x) const {
+  return dtype_ && is_castable(x) && x.dtype() != *dtype_ ? cast(x, kFloat32) : x;
+}
+
+Tensors apply_with_casts(const OpDef& op, Inputs inputs, Attrs attrs) {
+  if (!takes_casts(op)) {
+    const AutoCastOff off;
+    return apply_all(op, inputs, attrs);
+  }
+  const OperandCasts cast(op.name, inputs);
+  if (cast.promotes() && promotes_itself(op, inputs)) return apply_all(op, inputs, attrs);
+  Tensors operands;
+  for (int i = 0; i < inputs.size(); ++i) operands.push_back(cast(inputs[i]));
+  return apply_all(op, TensorRefs(operands.begin(), operands.end()), attrs);
+}
+
+}  // namespace oarlock
