@@ -11,12 +11,12 @@
 #include "oarlock/tensor.h"
 
 namespace oarlock {
-class Recording;
+class LazyContext;
 }
 
 namespace oarlock::jit {
 
-class Capture;
+class FunctionCache;
 
 struct Options {
   // Skips the function once two calls were alike. It must then depend on nothing but its arguments
@@ -60,7 +60,7 @@ class StaticFunction {
 
  private:
   Function function_;
-  std::shared_ptr<Capture> capture_;
+  std::shared_ptr<FunctionCache> capture_;
 };
 
 inline StaticFunction to_static(StaticFunction::Function function, const Options& options = {}) {
@@ -79,7 +79,7 @@ class NotToStatic {
   ~NotToStatic();
 
  private:
-  Recording* suspended_;
+  LazyContext* suspended_;
 };
 
 }  // namespace oarlock::jit

@@ -101,7 +101,7 @@ class Optimizer {
  private:
   class Step;
 
-  void outdate_recordings();
+  void invalidate_traces();
   Tensor step_numbers() const;
 
   std::function<Tensor(const Tensor&)> clip_each_;

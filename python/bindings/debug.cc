@@ -100,7 +100,7 @@ void bind_debug(nb::module_& module) {
     const debug::ObservedLayer layer(text_of(path));
     return HeldObject(function)();
   });
-  module.def("program_epoch", program_epoch);
+  module.def("program_epoch", trace_epoch);
   module.def("has_kernels", has_kernels);
 
   nb::class_<OpenGuard>(module, "OpenGuard").def("close", [](OpenGuard& self) {

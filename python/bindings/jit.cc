@@ -28,10 +28,10 @@ jit::Results run_body(nb::handle body) {
 
 // The default mode. `split` gives the tensors of a nest, as the first of a pair. An `obstacle` is
 // for the report.
-nb::object defer(jit::Capture& capture, nb::handle function, nb::handle split,
+nb::object defer(jit::FunctionCache& capture, nb::handle function, nb::handle split,
                  std::string_view obstacle) {
   nb::object result;
-  capture.call(jit::Capture::kUnrepeatable, 0, {}, [&] {
+  capture.call(jit::FunctionCache::kUnrepeatable, 0, {}, [&] {
     result = HeldObject(function)();
     jit::Results results{is_tensor(result.ptr())
                              ? std::vector{unwrap(result.ptr())}
@@ -43,7 +43,7 @@ nb::object defer(jit::Capture& capture, nb::handle function, nb::handle split,
 }
 
 // The short way for variant 0: plain tensors that the function reaches in no other way.
-std::optional<Labelled> try_skip(jit::Capture& capture, int64_t version, const Guards& guards,
+std::optional<Labelled> try_skip(jit::FunctionCache& capture, int64_t version, const Guards& guards,
                                  const nb::tuple& arguments) {
   if (!are_plain_tensors(arguments) || !guards.guarded_among(arguments).empty() ||
       guards.failure() >= 0) {
@@ -83,14 +83,14 @@ void bind_jit(nb::module_& module) {
   bind_report(module);
   bind_guards(module);
   bind_call_log(module);
-  nb::class_<jit::Capture>(module, "Capture",
-                           holder_slots<jit::Capture, &jit::Capture::show_references>())
+  nb::class_<jit::FunctionCache>(
+      module, "Capture", holder_slots<jit::FunctionCache, &jit::FunctionCache::show_references>())
       .def("__init__",
-           [](jit::Capture* self, bool full_graph, bool device_graph) {
-             new (self) jit::Capture({full_graph, device_graph});
+           [](jit::FunctionCache* self, bool full_graph, bool device_graph) {
+             new (self) jit::FunctionCache({full_graph, device_graph});
            })
       .def("call",
-           [](jit::Capture& self, int64_t variant, int64_t version,
+           [](jit::FunctionCache& self, int64_t variant, int64_t version,
               const std::vector<Tensor>& arguments, nb::handle body) {
              jit::Results results =
                  self.call(variant, version, arguments, [&] { return run_body(body); });
@@ -98,15 +98,15 @@ void bind_jit(nb::module_& module) {
            })
       .def("defer", defer)
       .def("try_skip", try_skip)
-      .def("explain", &jit::Capture::explain);
+      .def("explain", &jit::FunctionCache::explain);
   module.def("enable_to_static", jit::enable_to_static);
   module.def("call_not_to_static", [](nb::handle function) {
     const jit::NotToStatic eager;
     return HeldObject(function)();
   });
-  module.def("is_recording", [] { return thread_mode.recording != nullptr; });
+  module.def("is_recording", [] { return thread_mode.lazy != nullptr; });
   module.def("note_effect", note_effect);
-  module.def("advance_program_epoch", advance_program_epoch);
+  module.def("advance_program_epoch", advance_trace_epoch);
 }
 
 }  // namespace oarlock::python

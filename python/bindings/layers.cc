@@ -19,7 +19,7 @@ void convert_in_place(nb::handle object, DType dtype, uint8_t place_id) {
   const bool stays_trainable = !x.stop_gradient() && is_inexact(dtype);
   if (!x.is_leaf()) {  // Its history is of the old values, and other holders keep both.
     reinterpret_cast<PyTensor*>(object.ptr())->tensor = values.set_stop_gradient(!stays_trainable);
-    return advance_program_epoch();
+    return advance_trace_epoch();
   }
   Tensor gradient = is_inexact(dtype) ? x.grad() : Tensor();
   GradSlot* slot = x.impl().grad_slot.get();
@@ -29,7 +29,7 @@ void convert_in_place(nb::handle object, DType dtype, uint8_t place_id) {
   x.set_stop_gradient(!stays_trainable);
   if (slot != nullptr) slot->is_wide = stays_wide;
   if (gradient.defined()) x.set_grad(gradient);
-  advance_program_epoch();
+  advance_trace_epoch();
 }
 
 }  // namespace

@@ -232,7 +232,7 @@ class Engine : public Algorithm {
       settings.emplace_back(parameters[i].ptr(), own->learning_rate_scale, own->l1_decay,
                             own->l2_decay, own->decay, own->need_clip);
     }
-    if (prepared_ && *prepared_ != settings) advance_program_epoch();
+    if (prepared_ && *prepared_ != settings) advance_trace_epoch();
     prepared_ = std::move(settings);
   }
 

@@ -43,7 +43,7 @@ Tensor sum_with_rows(const Tensor& x, const Tensor& y, bool may_write) {
 // A static function must learn of a gradient that is not there yet, too.
 bool has_grad_slot(const Tensor& x) {
   const TensorImpl& impl = x.impl();
-  if (thread_mode.recording != nullptr && !impl.node && impl.storage->buffer >= 0) grad_slot_of(x);
+  if (thread_mode.lazy != nullptr && !impl.node && impl.storage->buffer >= 0) grad_slot_of(x);
   return static_cast<bool>(impl.grad_slot);
 }
 
@@ -105,7 +105,7 @@ void keep_gradient_wide(const Tensor& leaf) {
   const Tensor gradient = leaf.grad();
   grad_slot_of(leaf).is_wide = true;
   if (gradient.defined()) leaf.set_grad(gradient);
-  advance_program_epoch();
+  advance_trace_epoch();
 }
 
 // This one is the user's, and a dump may blame it for a missing gradient. Ops use make_alias().
@@ -120,7 +120,7 @@ Tensor Tensor::detach() const {
 }
 
 bool Tensor::stop_gradient() const {
-  if (Recording* recording = thread_mode.recording) recording->note_wiring(*this);
+  if (LazyContext* lazy = thread_mode.lazy) lazy->note_wiring(*this);
   return !requires_grad(*this);
 }
 

@@ -9,10 +9,10 @@ namespace oarlock {
 class GradientLock {
  public:
   explicit GradientLock(GradSlot& slot) : lock_(mutex_of(&slot), std::defer_lock) {
-    Recording* recording = thread_mode.recording;
-    if (recording != nullptr) recording->note_gradient(slot);
+    LazyContext* lazy = thread_mode.lazy;
+    if (lazy != nullptr) lazy->note_gradient(slot);
     lock_.lock();
-    if (std::exchange(slot.holder, recording) != recording) ++slot.handovers;
+    if (std::exchange(slot.holder, lazy) != lazy) ++slot.handovers;
   }
 
  private:

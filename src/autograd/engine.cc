@@ -57,7 +57,7 @@ class Pass {
         run_reduce_hooks(hooks);
       }
     });
-    if (Recording* recording = thread_mode.recording) recording->note_pass(true, oldest_run_);
+    if (LazyContext* lazy = thread_mode.lazy) lazy->note_pass(true, oldest_run_);
   }
 
   // Returns the gradient that arrives at each target.
@@ -75,10 +75,10 @@ class Pass {
       }
       if (runs) run_rule(pending, &pruning);
     });
-    if (Recording* recording = thread_mode.recording) {
-      recording->note_pass(false, oldest_run_);
+    if (LazyContext* lazy = thread_mode.lazy) {
+      lazy->note_pass(false, oldest_run_);
       for (const Edge& target : targets) {
-        if (target.node) recording->note_target(*target.node, target.slot);
+        if (target.node) lazy->note_target(*target.node, target.slot);
       }
     }
     return results;

@@ -51,11 +51,11 @@ bool is_row_major(const Shape& shape, const Dims& strides) {
 
 // Recorders do not count: they order any write after their own ops.
 bool has_holders(const Storage& storage, uint32_t count) {
-  const auto recorders = [&] {
+  const auto queues = [&] {
     return storage.readers + (storage.writer != nullptr && storage.buffer < 0 ? 1U : 0U);
   };
-  const uint32_t before = recorders();
-  return storage.references == count + before && (before == 0 || recorders() == before);
+  const uint32_t before = queues();
+  return storage.references == count + before && (before == 0 || queues() == before);
 }
 
 Extent addresses_of(const TensorImpl& x) {

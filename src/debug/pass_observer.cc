@@ -55,7 +55,7 @@ class WatchedPass final : public PassObserver {
     }
     // These read values between the nodes.
     if (dump_ || is_on(kOpByOp)) {
-      break_recording(kToolIsOn);
+      graph_break(kToolIsOn);
       at_once_.emplace();
     }
   }
@@ -84,7 +84,7 @@ class WatchedPass final : public PassObserver {
   void run_node(Node& node, Work turn) override {
     std::optional<int> level;
     for (const Mark& mark : marks_of(node)) level = mark.log_level ? mark.log_level : level;
-    std::optional<Unrecorded> at_once;
+    std::optional<EagerScope> at_once;
     std::optional<VlogGuard> logging;
     if (level) {
       logging.emplace(*level);
@@ -154,7 +154,7 @@ class WatchedPass final : public PassObserver {
 
   const char* name_;
   std::unique_ptr<Dump> dump_;
-  std::optional<Unrecorded> at_once_;
+  std::optional<EagerScope> at_once_;
   std::optional<NodeCheck> check_;  // Of the node whose turn it is.
   int64_t node_count_ = 0;
 };

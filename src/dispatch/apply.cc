@@ -49,7 +49,7 @@ void begin_write(const Tensor& x) {
       x.is_contiguous() || !may_overlap_itself(x.shape(), x.strides()), {},
       "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
       x.shape(), x.strides());
-  if (thread_mode.recording == nullptr) wait_to_write(x);
+  if (thread_mode.lazy == nullptr) wait_to_write(x);
   bump_version(x);
   if (!x.place().is_cpu() && is_capturing()) note_write_in_capture(x);
 }
@@ -62,11 +62,11 @@ void begin_write(const Tensor& x) {
   }
 }
 
-[[gnu::noinline]] void execute_or_defer(OpCall& call, Recording* recording, bool overwrites) {
+[[gnu::noinline]] void execute_or_defer(OpCall& call, LazyContext* lazy, bool overwrites) {
   for (const Tensor& result : call.outputs) {
     if (!overwrites && result.defined() && !result.is_contiguous()) start_alias_group(result);
   }
-  if (recording != nullptr && recording->recorder->defer(call, overwrites)) [[unlikely]] {
+  if (lazy != nullptr && lazy->queue->defer(call, overwrites)) [[unlikely]] {
     return;
   }
   for (int i = 0; i < call.inputs.size(); ++i) {
@@ -124,8 +124,8 @@ template <class Op>
     op.run_kernel(/*overwrites=*/false, [&]() __attribute__((always_inline)) {
       // Only the long way can say which kernel it chose.
       const bool may_be_short = std::is_same_v<Op, UnobservedOp> || !is_on(kLog);
-      if (mode.recording != nullptr || !may_be_short || !execute_simply(call)) {
-        execute_or_defer(call, mode.recording, /*overwrites=*/false);
+      if (mode.lazy != nullptr || !may_be_short || !execute_simply(call)) {
+        execute_or_defer(call, mode.lazy, /*overwrites=*/false);
       }
     });
   }
@@ -191,7 +191,7 @@ void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs a
   call.place = destination.place();
   begin_write(destination);
   observed.run_kernel(/*overwrites=*/true,
-                      [&] { execute_or_defer(call, thread_mode.recording, /*overwrites=*/true); });
+                      [&] { execute_or_defer(call, thread_mode.lazy, /*overwrites=*/true); });
 } catch (Error& error) {
   error.blame(op.name);
   throw;

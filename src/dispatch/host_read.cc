@@ -14,7 +14,7 @@ namespace oarlock {
 
 Tensor readable(const Tensor& x, DType dtype) {
   check_dense(x, {});
-  break_recording("it read a tensor's value");
+  graph_break("it read a tensor's value");
   if (is_on(kDependence)) DependenceScope::note_host_read(x);
   wait_to_read(x);
   Tensor host = x.place().is_cpu() ? x : transfer(x, Place{});

@@ -2,13 +2,13 @@
 
 namespace oarlock {
 
-class Recording;
+class LazyContext;
 
 // What this thread does beside running ops.
 struct Mode {
   bool grad_enabled = true;
   bool packs_saved_values = false;
-  Recording* recording = nullptr;
+  LazyContext* lazy = nullptr;
 };
 // Like libgomp's, these variables lie at a fixed offset: the general way costs a tenth of a small
 // op.

@@ -6,7 +6,7 @@ namespace oarlock {
 
 ObservedOp::ObservedOp(OpCall& call) : call_(call) {
   if (is_on(kOpByOp)) {
-    break_recording(kToolIsOn);
+    graph_break(kToolIsOn);
     at_once_.emplace();
   }
   call.origin = current_origin();
@@ -21,7 +21,7 @@ void ObservedOp::end_inference() {
 }
 
 void ObservedOp::run_kernel(bool overwrites, Work kernel) {
-  if (thread_mode.recording != nullptr) return kernel();  // It only defers the op.
+  if (thread_mode.lazy != nullptr) return kernel();  // It only defers the op.
   const auto timed = [&] {
     const Span span(Event::Kind::kKernel, call_.op.name);
     kernel();

@@ -19,7 +19,7 @@ class ObservedOp {
 
  private:
   const OpCall& call_;
-  std::optional<Unrecorded> at_once_;
+  std::optional<EagerScope> at_once_;
   std::string shapes_;
   std::optional<Span> whole_;
   std::optional<Span> inference_;

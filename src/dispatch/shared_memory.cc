@@ -29,7 +29,7 @@ size_t checksum_of(const Storage& storage) {
 
 void share_memory(const Tensor& x) {
   adopt_logical_layout(x);
-  break_recording("it shared a tensor with another library");
+  graph_break("it shared a tensor with another library");
   DependenceScope::note_host_read(x);
   wait_to_write(x);
   Storage& storage = *x.impl().storage;

@@ -119,7 +119,7 @@ Task recv(const Tensor& x, int source, const Options& options) {
 void barrier(const Group& group) {
   launch({Collective::kBarrier, make_host_tensor({}, kInt32)}, {group}, {});
   // What the program does next, such as reading a file, must wait for it too.
-  break_recording("it waited at a barrier");
+  graph_break("it waited at a barrier");
 }
 
 }  // namespace oarlock::distributed

@@ -167,7 +167,7 @@ void Task::wait() {
 
 bool Task::is_completed() {
   if (!work_) return true;
-  break_recording("it asked whether a collective has finished");
+  graph_break("it asked whether a collective has finished");
   if (!has_finished(work_->call)) return false;
   wait();
   return true;

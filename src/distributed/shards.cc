@@ -12,7 +12,7 @@ void mark_as_shard(const Tensor& parameter, const Group& group) {
   if (communicator.size() == 1 || shard_group_of(parameter) == &communicator) return;
   check(parameter.is_leaf(), "mark_as_shard", "needs a parameter, and this tensor was computed");
   grad_slot_of(parameter).shard_group = communicator.number;
-  advance_program_epoch();
+  advance_trace_epoch();
 }
 
 bool is_shard(const Tensor& parameter) { return shard_group_of(parameter) != nullptr; }

@@ -74,14 +74,14 @@ void sweep(const fs::path& directory) {
   if (stat(directory.c_str(), &status) != 0) return;
   if (random_number() % (static_cast<uint64_t>(status.st_size) + 1) > kSmallDirectoryBytes) return;
   const std::string own_prefix = prefix_of_this_host();
-  DIR* listing = opendir(directory.c_str());
-  if (listing == nullptr) return;
-  while (const dirent* entry = readdir(listing)) {  // NOLINT(concurrency-mt-unsafe): not shared.
+  DIR* graph = opendir(directory.c_str());
+  if (graph == nullptr) return;
+  while (const dirent* entry = readdir(graph)) {  // NOLINT(concurrency-mt-unsafe): not shared.
     const std::string_view name = entry->d_name;
     if (name.starts_with(kPrefix) && name.ends_with(kSuffix))
-      remove_if_abandoned(dirfd(listing), entry->d_name, name.starts_with(own_prefix));
+      remove_if_abandoned(dirfd(graph), entry->d_name, name.starts_with(own_prefix));
   }
-  closedir(listing);
+  closedir(graph);
 }
 
 std::string path_of_descriptor(int file) { return fmt::format("/proc/self/fd/{}", file); }

@@ -22,7 +22,7 @@ int64_t bytes_kept_by(const std::vector<Ref<Node>>& nodes) {
   PointerIndex counted;
   int64_t bytes = 0;
   for (const Ref<Node>& node : nodes) {
-    for (const Kept& kept : program_rule_of(*node).kept) {
+    for (const Kept& kept : region_rule_of(*node).kept) {
       const Storage& storage = *kept.binding.storage;
       const bool is_new = nodes.size() == 1 || std::exchange(counted[&storage], 0) != 0;
       if (storage.buffer < 0 && is_new) bytes += storage.bytes;
@@ -44,7 +44,7 @@ Call::Call(Caches& caches, const std::vector<Tensor>& arguments, const Signature
   }
   trace = std::make_shared<Trace>();
   trace->signature = signature->cells;
-  trace->epoch = program_epoch();
+  trace->epoch = trace_epoch();
   trace->version = signature->version;
   for (const Tensor& x : arguments) trace->pins.push_back(Trace::Pin::of(x));
 }
@@ -74,22 +74,22 @@ void Call::forget_lost_gradients() {
 Results Call::record(Body body) {
   Results results;
   {
-    const Recorder::Scope scope(*this);
+    const OpQueue::Scope scope(*this);
     if (trace) {
       for (const Binding& input : signature_->bindings)
-        recorder->locate(input.storage, input.origin);
+        queue->locate(input.storage, input.byte_offset);
     }
     try {
       const RecordedCasts casts;
       results = body();
     } catch (...) {
       // Eager code would have run these ops, and would have raised their error first.
-      recorder->flush({});
+      queue->flush({});
       throw;
     }
     note_foreign_cut();
     finish(results);
-    recorder->flush({});
+    queue->flush({});
   }
   note_foreign_cut();
   if (trace) complete_trace();
@@ -99,7 +99,7 @@ Results Call::record(Body body) {
 
 // This thread's own flushes are noted as they happen.
 void Call::note_foreign_cut() {
-  if (was_cut_ && summary.breaks.empty()) add_break(Recorder::kOtherThread, {});
+  if (was_cut_ && summary.breaks.empty()) add_break(OpQueue::kOtherThread, {});
 }
 
 void Call::finish(const Results& results) {
@@ -122,7 +122,7 @@ void Call::finish(const Results& results) {
 
 void Call::complete_trace() {
   if (!summary.breaks.empty()) return;
-  if (trace->epoch != program_epoch()) {
+  if (trace->epoch != trace_epoch()) {
     return add_break("a layer, an optimizer or a parameter's wiring changed while it ran", {});
   }
   if (!signature_->has_current_modes()) {
@@ -155,17 +155,17 @@ void Call::run(Segment& segment, std::string_view reason) {
   if (!reason.empty()) was_cut_ = true;
   if (signature_ != nullptr && !was_cut_) routine_ = Routine(segment, options.device_graph);
   if (segment.op_count == 0) return;
-  std::shared_ptr<const Executable> program = caches_.programs.find(segment.tape);
+  std::shared_ptr<const CompiledSegment> program = caches_.programs.find(segment.key);
   if (!program) {
     // A trace has a program of its own, so this one needs a graph only if no trace takes over.
     const int warm_ups = !options.device_graph ? 0 : options.full_graph ? 3 : 1;
-    program = std::make_shared<Executable>(read_tape(segment.tape), warm_ups);
-    caches_.programs.insert(segment.tape, program);
+    program = std::make_shared<CompiledSegment>(decode_segment(segment.key), warm_ups);
+    caches_.programs.insert(segment.key, program);
     ++summary.compiles;
   }
   summary.ops += program->op_count();
   summary.kernels += program->kernel_count();
-  std::vector<std::shared_ptr<const Executable>>& programs = summary.programs;
+  std::vector<std::shared_ptr<const CompiledSegment>>& programs = summary.programs;
   if (programs.size() < Caches::kBound && std::ranges::find(programs, program) == programs.end()) {
     programs.push_back(program);
   }
@@ -214,8 +214,8 @@ void Call::note_gradient(GradSlot& slot) {
   if (gradient.is_selected_rows() || requires_grad(gradient)) {
     return note_effect("it found a gradient that is row-sparse, or has a graph of its own");
   }
-  const int known = recorder->input_count();
-  use->port = recorder->locate(gradient.impl().storage, origin_of(gradient.impl())).buffer;
+  const int known = queue->input_count();
+  use->port = queue->locate(gradient.impl().storage, byte_offset_of(gradient.impl())).buffer;
   if (use->port < known) note_effect("it also reaches a leaf's gradient in another way");
 }
 
@@ -246,7 +246,7 @@ void Call::note_target(Node& node, uint32_t slot) {
 }
 
 void Call::note_numbers(const Tensor& numbers, const std::function<Tensor()>& remake) {
-  if (trace) trace->numbers.push_back({recorder->locate(numbers.impl().storage, 0).buffer, remake});
+  if (trace) trace->numbers.push_back({queue->locate(numbers.impl().storage, 0).buffer, remake});
 }
 
 void Call::note_pass(bool is_backward, uint64_t oldest) {

@@ -21,13 +21,13 @@ struct Caches {
   static constexpr size_t kBound = 64;
 
   Options options;
-  BoundedCache<Executable> programs{kBound};
+  BoundedCache<CompiledSegment> programs{kBound};
   BoundedCache<Region> regions{kBound};
 };
 
 // What explain() says about a call.
 struct Summary {
-  std::vector<std::shared_ptr<const Executable>> programs;  // Without repeats.
+  std::vector<std::shared_ptr<const CompiledSegment>> programs;  // Without repeats.
   int64_t compiles = 0;
   int64_t ops = 0;
   int64_t kernels = 0;
@@ -36,7 +36,7 @@ struct Summary {
   std::vector<Break> breaks;
 };
 
-class Call : private Recording {
+class Call : private LazyContext {
  public:
   // With a signature it traces too, and with `locates_ops` it notes the line of each op.
   Call(Caches& caches, const std::vector<Tensor>& arguments, const Signature* signature,

@@ -29,10 +29,10 @@ bool is_watched() { return (has_devices() && is_capturing()) || DependenceScope:
 
 }  // namespace
 
-Results Capture::call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
-                      Body body) {
+Results FunctionCache::call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
+                            Body body) {
   // Inside another static function, its ops join that one's program.
-  if (thread_mode.recording != nullptr || !is_enabled) return body();
+  if (thread_mode.lazy != nullptr || !is_enabled) return body();
   if (!observes_ops()) [[likely]] {
     return call_compiled(variant, version, arguments, body, nullptr);
   }
@@ -42,14 +42,14 @@ Results Capture::call(int64_t variant, int64_t version, const std::vector<Tensor
   return body();
 }
 
-Results Capture::call_compiled(int64_t variant, int64_t version,
-                               const std::vector<Tensor>& arguments, Body body, Span* span) {
+Results FunctionCache::call_compiled(int64_t variant, int64_t version,
+                                     const std::vector<Tensor>& arguments, Body body, Span* span) {
   if (!caches_.options.full_graph || variant == kUnrepeatable || is_watched()) {
-    return takes_a_rest() ? body() : run_body(arguments, nullptr, nullptr, body);
+    return backs_off() ? body() : run_body(arguments, nullptr, nullptr, body);
   }
   const Signature signature(variant, version, arguments);
   std::optional<Match> match = find_match(signature, arguments);
-  if (!match) return takes_a_rest() ? body() : run_body(arguments, &signature, nullptr, body);
+  if (!match) return backs_off() ? body() : run_body(arguments, &signature, nullptr, body);
   if (flags::check_static != 0) {
     const std::shared_ptr<const Trace> expected = match->trace;
     match.reset();
@@ -59,10 +59,10 @@ Results Capture::call_compiled(int64_t variant, int64_t version,
   return repeat(*match, arguments);
 }
 
-std::optional<Results> Capture::try_skip(int64_t variant, int64_t version,
-                                         const std::vector<Tensor>& arguments) {
-  if (thread_mode.recording != nullptr || !is_enabled || observes_ops() ||
-      flags::check_static != 0 || is_watched()) {
+std::optional<Results> FunctionCache::try_skip(int64_t variant, int64_t version,
+                                               const std::vector<Tensor>& arguments) {
+  if (thread_mode.lazy != nullptr || !is_enabled || observes_ops() || flags::check_static != 0 ||
+      is_watched()) {
     return std::nullopt;
   }
   const Signature signature(variant, version, arguments);
@@ -71,10 +71,10 @@ std::optional<Results> Capture::try_skip(int64_t variant, int64_t version,
   return repeat(*match, arguments);
 }
 
-std::optional<Capture::Match> Capture::find_match(const Signature& signature,
-                                                  const std::vector<Tensor>& arguments) const {
+std::optional<FunctionCache::Match> FunctionCache::find_match(
+    const Signature& signature, const std::vector<Tensor>& arguments) const {
   for (std::shared_ptr<const Trace>& trace : traces_for(signature)) {
-    if (!trace->is_confirmed() || trace->epoch != program_epoch() ||
+    if (!trace->is_confirmed() || trace->epoch != trace_epoch() ||
         trace->version != signature.version) {
       continue;
     }
@@ -85,7 +85,7 @@ std::optional<Capture::Match> Capture::find_match(const Signature& signature,
   return std::nullopt;
 }
 
-Results Capture::repeat(Match& match, const std::vector<Tensor>& arguments) {
+Results FunctionCache::repeat(Match& match, const std::vector<Tensor>& arguments) {
   Results results{match.trace->repeat(std::move(match.bound), arguments), match.trace->label};
   const std::lock_guard lock(mutex_of(this));
   ++counts_.replays;
@@ -95,7 +95,7 @@ Results Capture::repeat(Match& match, const std::vector<Tensor>& arguments) {
   return results;
 }
 
-void Capture::show_references(Tracer& tracer) const {
+void FunctionCache::show_references(Tracer& tracer) const {
   const std::lock_guard lock(mutex_of(this));
   for (const std::shared_ptr<const Trace>& trace : traces_) {
     for (const GradientUse& use : trace->gradients) {
@@ -106,7 +106,7 @@ void Capture::show_references(Tracer& tracer) const {
   }
 }
 
-Capture::Traces Capture::traces_for(const Signature& signature) const {
+FunctionCache::Traces FunctionCache::traces_for(const Signature& signature) const {
   Traces found;
   if (!signature.obstacle.empty()) return found;
   const std::lock_guard lock(mutex_of(this));
@@ -116,8 +116,8 @@ Capture::Traces Capture::traces_for(const Signature& signature) const {
   return found;
 }
 
-Results Capture::run_body(const std::vector<Tensor>& arguments, const Signature* signature,
-                          const Trace* expected, Body body) {
+Results FunctionCache::run_body(const std::vector<Tensor>& arguments, const Signature* signature,
+                                const Trace* expected, Body body) {
   Call call(caches_, arguments, signature, expected != nullptr);
   Results results = call.run(body);
   if (expected != nullptr) {
@@ -135,8 +135,8 @@ Results Capture::run_body(const std::vector<Tensor>& arguments, const Signature*
   return results;
 }
 
-void Capture::learn(const std::shared_ptr<Trace>& trace, const Signature& signature,
-                    const Results& results, Summary& summary) {
+void FunctionCache::learn(const std::shared_ptr<Trace>& trace, const Signature& signature,
+                          const Results& results, Summary& summary) {
   std::shared_ptr<const Trace> replaced;  // Freed after the lock.
   for (const std::shared_ptr<const Trace>& earlier : traces_for(signature)) {
     if (trace->competes_with(*earlier)) replaced = earlier;
@@ -163,14 +163,14 @@ void Capture::learn(const std::shared_ptr<Trace>& trace, const Signature& signat
 }
 
 // A function that keeps needing new programs runs eagerly for a while, and longer each time.
-bool Capture::takes_a_rest() {
+bool FunctionCache::backs_off() {
   const std::lock_guard lock(mutex_of(this));
   if (eager_calls_left_ == 0) return false;
   --eager_calls_left_;
   return true;
 }
 
-void Capture::count(Summary summary) {
+void FunctionCache::count(Summary summary) {
   {
     const std::lock_guard lock(mutex_of(this));
     counts_.compiles += summary.compiles;
@@ -179,7 +179,8 @@ void Capture::count(Summary summary) {
       misses_in_a_row_ = 0;
     } else if (++misses_in_a_row_ == kMostMisses) {
       misses_in_a_row_ = 0;
-      eager_calls_left_ = std::exchange(next_rest_, std::min<int64_t>(2 * next_rest_, 4096));
+      eager_calls_left_ =
+          std::exchange(next_back_off_, std::min<int64_t>(2 * next_back_off_, 4096));
       summary.breaks.push_back(
           {"every call needs a new program, so the next ones run eagerly", {}});
     }
@@ -187,21 +188,21 @@ void Capture::count(Summary summary) {
   keep_as_latest(std::move(summary));
 }
 
-void Capture::keep_as_latest(Summary summary) {
+void FunctionCache::keep_as_latest(Summary summary) {
   std::shared_ptr<const Trace> previous;  // Freed after the lock, as is the previous summary.
   const std::lock_guard lock(mutex_of(this));
   std::swap(latest_, summary);
   previous.swap(latest_trace_);
 }
 
-Report Capture::explain() const {
+Report FunctionCache::explain() const {
   Report report;
   Summary latest;
   {
     const std::lock_guard lock(mutex_of(this));
     report = counts_;
     if (const Trace* trace = latest_trace_.get()) {
-      const std::shared_ptr<const Executable>& program = trace->routine.executable;
+      const std::shared_ptr<const CompiledSegment>& program = trace->routine.compiled;
       latest = {.programs = {program},
                 .ops = program->op_count(),
                 .kernels = program->kernel_count(),
@@ -216,7 +217,7 @@ Report Capture::explain() const {
   report.nodes = latest.nodes;
   report.saved_bytes = latest.saved_bytes;
   report.breaks = std::move(latest.breaks);
-  for (int number = 0; const std::shared_ptr<const Executable>& program : latest.programs) {
+  for (int number = 0; const std::shared_ptr<const CompiledSegment>& program : latest.programs) {
     report.program += fmt::format("-- program {}\n{}", ++number, program->describe());
   }
   return report;
@@ -234,7 +235,7 @@ std::ostream& operator<<(std::ostream& stream, const Report& report) {
 }
 
 StaticFunction::StaticFunction(Function function, const Options& options)
-    : function_(std::move(function)), capture_(std::make_shared<Capture>(options)) {
+    : function_(std::move(function)), capture_(std::make_shared<FunctionCache>(options)) {
   check(static_cast<bool>(function_), "to_static", "the function is empty");
 }
 
@@ -247,10 +248,10 @@ Report StaticFunction::explain() const { return capture_->explain(); }
 void enable_to_static(bool enabled) { is_enabled = enabled; }
 
 NotToStatic::NotToStatic() {
-  break_recording("it called a function marked not_to_static");
-  suspended_ = std::exchange(thread_mode.recording, nullptr);
+  graph_break("it called a function marked not_to_static");
+  suspended_ = std::exchange(thread_mode.lazy, nullptr);
 }
 
-NotToStatic::~NotToStatic() { thread_mode.recording = suspended_; }
+NotToStatic::~NotToStatic() { thread_mode.lazy = suspended_; }
 
 }  // namespace oarlock::jit

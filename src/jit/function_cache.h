@@ -7,9 +7,9 @@
 
 namespace oarlock::jit {
 
-class Capture {
+class FunctionCache {
  public:
-  explicit Capture(const Options& options) : caches_{options} {}
+  explicit FunctionCache(const Options& options) : caches_{options} {}
 
   // Calls with another `variant` never share a trace. With kUnrepeatable, `body` always runs.
   // `version` names the state that `body` reads: a trace of another one is out of date.
@@ -40,7 +40,7 @@ class Capture {
                    const Trace* expected, Body body);
   void learn(const std::shared_ptr<Trace>& trace, const Signature& signature,
              const Results& results, Summary& summary);
-  bool takes_a_rest();
+  bool backs_off();
   void count(Summary summary);
   void keep_as_latest(Summary summary);
 
@@ -53,7 +53,7 @@ class Capture {
   std::shared_ptr<const Trace> latest_trace_;  // If the latest call repeated it.
   int misses_in_a_row_ = 0;
   int64_t eager_calls_left_ = 0;
-  int64_t next_rest_ = 64;
+  int64_t next_back_off_ = 64;
 };
 
 }  // namespace oarlock::jit

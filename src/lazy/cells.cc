@@ -5,7 +5,7 @@ namespace oarlock {
 Tensor make_tensor(const Value& value, const Binding& binding) {
   Tensor x = make_meta(value);
   TensorImpl& impl = x.impl();
-  impl.offset += binding.origin / item_size(value.dtype);
+  impl.offset += binding.byte_offset / item_size(value.dtype);
   impl.storage = binding.storage;
   impl.place = binding.storage->place;
   return x;

@@ -18,12 +18,12 @@ inline void put(Cells& cells, Attrs list) {
   for (int i = 0; i < list.size(); ++i) cells.push_back(list[i]);
 }
 
-// Reads back as a Value. `origin` is in bytes.
+// Reads back as a Value. `byte_offset` is in bytes.
 [[gnu::always_inline]] inline void put(Cells& cells, const TensorImpl& x, int buffer,
-                                       int64_t origin) {
+                                       int64_t byte_offset) {
   cells.push_back(int64_t{buffer} * (int64_t{1} << 32) + (x.shape.size() << 16) +
                   (static_cast<int>(x.dtype) << 8) + (x.contiguous ? 1 : 0));
-  cells.push_back(origin == 0 ? x.offset : x.offset - origin / item_size(x.dtype));
+  cells.push_back(byte_offset == 0 ? x.offset : x.offset - byte_offset / item_size(x.dtype));
   for (const int64_t size : x.shape) cells.push_back(size);
   if (x.contiguous) return;
   for (const int64_t stride : x.strides) cells.push_back(stride);
@@ -35,7 +35,7 @@ inline constexpr int64_t kWidestItem = 16;
 
 // The first element of `x`, where its buffer is said to begin. With views of several dtypes, that
 // must be the start of an element of each.
-inline int64_t origin_of(const TensorImpl& x) {
+inline int64_t byte_offset_of(const TensorImpl& x) {
   const int64_t first = x.offset * item_size(x.dtype);
   const bool is_mixed = first != 0 && x.storage->reinterpreted.load(std::memory_order_relaxed);
   return is_mixed ? first - first % kWidestItem : first;

@@ -12,9 +12,9 @@ namespace oarlock {
 
 struct Segment;
 
-class Recording {
+class LazyContext {
  public:
-  virtual ~Recording() = default;
+  virtual ~LazyContext() = default;
 
   // Runs deferred ops. `reason` is why they could not wait for the function's end, or empty.
   // Another thread may call this.
@@ -36,33 +36,33 @@ class Recording {
   // A pass has finished. `oldest` is the sequence of the oldest node whose rule it ran.
   virtual void note_pass(bool /*is_backward*/, uint64_t /*oldest*/) {}
 
-  detail::Recorder* recorder = nullptr;
+  detail::OpQueue* queue = nullptr;
 };
 
 inline void note_effect(std::string_view reason) {
-  if (Recording* recording = thread_mode.recording) [[unlikely]] {
-    recording->note_effect(reason);
+  if (LazyContext* lazy = thread_mode.lazy) [[unlikely]] {
+    lazy->note_effect(reason);
   }
 }
 
 // For as long as this lives, ops run at once, and a static function does not learn of them.
-class Unrecorded {
+class EagerScope {
  public:
-  Unrecorded() = default;
-  Unrecorded(const Unrecorded&) = delete;
-  Unrecorded& operator=(const Unrecorded&) = delete;
-  ~Unrecorded() { thread_mode.recording = suspended_; }
+  EagerScope() = default;
+  EagerScope(const EagerScope&) = delete;
+  EagerScope& operator=(const EagerScope&) = delete;
+  ~EagerScope() { thread_mode.lazy = suspended_; }
 
  private:
-  Recording* suspended_ = std::exchange(thread_mode.recording, nullptr);
+  LazyContext* suspended_ = std::exchange(thread_mode.lazy, nullptr);
 };
 
 // Counts changes to what a skipped function may have read: layers, optimizers, parameters.
-uint64_t program_epoch();
-void advance_program_epoch();
+uint64_t trace_epoch();
+void advance_trace_epoch();
 // Call before changing how gradients flow to `x`.
 inline void note_rewiring(const Tensor& x) {
-  if (x.impl().storage->watched) advance_program_epoch();
+  if (x.impl().storage->watched) advance_trace_epoch();
 }
 
 }  // namespace oarlock

@@ -6,7 +6,7 @@ Tensor make_meta(const Value& value) {
   return value.defined() ? make_meta(value.geometry, value.dtype) : Tensor();
 }
 
-std::vector<int> Listing::write_counts() const {
+std::vector<int> KernelGraph::write_counts() const {
   std::vector<int> counts(buffers.size());
   for (const Instruction& instruction : instructions) {
     instruction.for_each_write([&](const Value& value) { ++counts[value.buffer]; });
@@ -14,7 +14,7 @@ std::vector<int> Listing::write_counts() const {
   return counts;
 }
 
-std::vector<int> Listing::use_counts() const {
+std::vector<int> KernelGraph::use_counts() const {
   std::vector<int> counts(buffers.size());
   for (const Instruction& instruction : instructions) {
     instruction.for_each_use(
@@ -23,7 +23,7 @@ std::vector<int> Listing::use_counts() const {
   return counts;
 }
 
-std::string Listing::describe(const Instruction& instruction) const {
+std::string KernelGraph::describe(const Instruction& instruction) const {
   const auto list = [&](const std::vector<Value>& values, bool with_dtype) {
     std::string text;
     for (const Value& value : values) {

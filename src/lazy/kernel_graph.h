@@ -14,7 +14,7 @@ struct Value {
 
   int buffer = kAbsent;
   DType dtype = kFloat32;
-  Geometry geometry;  // The offset counts from the buffer's origin.
+  Geometry geometry;  // The offset counts from the buffer's byte_offset.
 
   bool defined() const { return buffer != kAbsent; }
   int64_t numel() const { return product(geometry.shape, 0, geometry.shape.size()); }
@@ -72,13 +72,13 @@ struct Buffer {
 
   Kind kind = Kind::kTemporary;
   Place place;
-  int port = -1;          // Which input or result.
-  int64_t bytes = 0;      // Of a temporary or result.
-  int64_t origin = 0;     // Of a constant, in bytes.
-  Ref<Storage> constant;  // Nobody writes to it.
+  int port = -1;            // Which input or result.
+  int64_t bytes = 0;        // Of a temporary or result.
+  int64_t byte_offset = 0;  // Of a constant, in bytes.
+  Ref<Storage> constant;    // Nobody writes to it.
 };
 
-struct Listing {
+struct KernelGraph {
   std::vector<Buffer> buffers;
   std::vector<Instruction> instructions;
 
@@ -93,7 +93,7 @@ struct Listing {
 // which are slices of one tensor share a program.
 struct Binding {
   Ref<Storage> storage;
-  int64_t origin = 0;  // In bytes.
+  int64_t byte_offset = 0;  // In bytes.
 };
 
 }  // namespace oarlock

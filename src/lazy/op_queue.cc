@@ -12,7 +12,7 @@ namespace {
 std::atomic<uint64_t> epoch = 0;
 
 // The writer of storages that will never get their values. It is only compared with.
-Recorder* nobody() { return reinterpret_cast<Recorder*>(&epoch); }
+OpQueue* nobody() { return reinterpret_cast<OpQueue*>(&epoch); }
 
 void mark_lost(Storage& storage) {
   storage.buffer = 0;
@@ -56,13 +56,13 @@ bool is_lost(const Tensor& x) {
   return x.impl().storage->writer == nobody();
 }
 
-uint64_t program_epoch() { return epoch.load(std::memory_order_relaxed); }
-void advance_program_epoch() { epoch.fetch_add(1, std::memory_order_relaxed); }
+uint64_t trace_epoch() { return epoch.load(std::memory_order_relaxed); }
+void advance_trace_epoch() { epoch.fetch_add(1, std::memory_order_relaxed); }
 
 // Its holder may be waiting for the interpreter, so a waiter lets go of that.
-class Recorder::Lock {
+class OpQueue::Lock {
  public:
-  explicit Lock(Recorder& recorder) : lock_(recorder.mutex_, std::try_to_lock) {
+  explicit Lock(OpQueue& queue) : lock_(queue.mutex_, std::try_to_lock) {
     if (lock_.owns_lock()) return;
     const LongKernelScope scope;
     lock_.lock();
@@ -72,55 +72,55 @@ class Recorder::Lock {
   std::unique_lock<std::mutex> lock_;
 };
 
-struct Recorder::Pool {
-  static inline constinit std::atomic<Recorder*> first = nullptr;
+struct OpQueue::Pool {
+  static inline constinit std::atomic<OpQueue*> first = nullptr;
 
-  static Recorder& take() {
-    for (Recorder* recorder = first; recorder != nullptr; recorder = recorder->next_) {
-      if (!recorder->taken_ && !recorder->taken_.exchange(true)) return *recorder;
+  static OpQueue& take() {
+    for (OpQueue* queue = first; queue != nullptr; queue = queue->next_) {
+      if (!queue->taken_ && !queue->taken_.exchange(true)) return *queue;
     }
-    auto* recorder = new Recorder;
-    recorder->next_ = first;
-    while (!first.compare_exchange_weak(recorder->next_, recorder)) {
+    auto* queue = new OpQueue;
+    queue->next_ = first;
+    while (!first.compare_exchange_weak(queue->next_, queue)) {
     }
-    return *recorder;
+    return *queue;
   }
 
   // The threads of the other recorders are gone, perhaps in the middle of a flush.
   static void open_in_child() {
-    for (Recorder* recorder = first; recorder != nullptr; recorder = recorder->next_) {
-      if (recorder->mutex_.try_lock()) {
-        recorder->mutex_.unlock();
+    for (OpQueue* queue = first; queue != nullptr; queue = queue->next_) {
+      if (queue->mutex_.try_lock()) {
+        queue->mutex_.unlock();
       } else {
-        new (&recorder->mutex_) std::mutex;
-        recorder->recording_ = nullptr;
+        new (&queue->mutex_) std::mutex;
+        queue->lazy_ = nullptr;
       }
     }
   }
   static inline const int kGuardsForks = pthread_atfork(nullptr, nullptr, open_in_child);
 };
 
-Recorder::Scope::Scope(Recording& recording) : recorder_(Pool::take()) {
-  const Lock lock(recorder_);
-  recorder_.recording_ = &recording;
-  recording.recorder = &recorder_;
-  thread_mode.recording = &recording;
+OpQueue::Scope::Scope(LazyContext& lazy) : queue_(Pool::take()) {
+  const Lock lock(queue_);
+  queue_.lazy_ = &lazy;
+  lazy.queue = &queue_;
+  thread_mode.lazy = &lazy;
 }
 
-Recorder::Scope::~Scope() {
-  thread_mode.recording = nullptr;
+OpQueue::Scope::~Scope() {
+  thread_mode.lazy = nullptr;
   {
-    const Lock lock(recorder_);
-    recorder_.abandon();
-    recorder_.recording_ = nullptr;
+    const Lock lock(queue_);
+    queue_.abandon();
+    queue_.lazy_ = nullptr;
   }
-  recorder_.taken_ = false;
+  queue_.taken_ = false;
 }
 
-void Recorder::wait_for(Storage& storage, bool for_writing) {
+void OpQueue::wait_for(Storage& storage, bool for_writing) {
   // Its tensor may get other memory while this thread waits.
   const Ref<Storage> held = Ref<Storage>::share(&storage);
-  while (Recorder* writer = storage.writer.load(std::memory_order_acquire)) {
+  while (OpQueue* writer = storage.writer.load(std::memory_order_acquire)) {
     if (writer == nobody()) {
       fail(ErrorKind::kPreconditionNotMet, {},
            "a tensor has no values: the static function that made it failed at an earlier op");
@@ -129,20 +129,20 @@ void Recorder::wait_for(Storage& storage, bool for_writing) {
     if (storage.writer == writer) writer->flush_locked(kOtherThread);
   }
   if (!for_writing || storage.readers == 0) return;
-  const Recording* own = thread_mode.recording;
-  for (Recorder* reader = Pool::first; reader != nullptr; reader = reader->next_) {
-    if (own != nullptr && own->recorder == reader) continue;
+  const LazyContext* own = thread_mode.lazy;
+  for (OpQueue* reader = Pool::first; reader != nullptr; reader = reader->next_) {
+    if (own != nullptr && own->queue == reader) continue;
     const Lock lock(*reader);
     if (reader->input_numbers_.find(&storage) >= 0) reader->flush_locked(kOtherThread);
   }
 }
 
-bool Recorder::defer(OpCall& call, bool overwrites) {
+bool OpQueue::defer(OpCall& call, bool overwrites) {
   bool any_shared = false;
   for_each_operand(call, overwrites, [&](const Tensor& x, bool is_written) {
     Storage& storage = *x.impl().storage;
     any_shared |= x.impl().storage->is_shared();
-    const Recorder* writer = storage.writer.load(std::memory_order_acquire);
+    const OpQueue* writer = storage.writer.load(std::memory_order_acquire);
     if (writer == this || (writer == nullptr && !is_written)) return;
     // Its own read does not count, or each optimizer step would wait for every other recorder.
     if (writer == nullptr && storage.readers == 1) {
@@ -156,14 +156,14 @@ bool Recorder::defer(OpCall& call, bool overwrites) {
     return false;
   }
   const bool may_fail = check_ahead(call);
-  recording_->note_op();
+  lazy_->note_op();
   {
     const Lock lock(*this);
-    const size_t length = segment_.tape.size();
+    const size_t length = segment_.key.size();
     try {
       append(call, overwrites, may_fail);
     } catch (...) {
-      segment_.tape.resize(length);
+      segment_.key.resize(length);
       throw;
     }
     if (!holds_much_data()) return true;
@@ -173,7 +173,7 @@ bool Recorder::defer(OpCall& call, bool overwrites) {
 }
 
 // A loop over batches must not keep them all.
-bool Recorder::holds_much_data() {
+bool OpQueue::holds_much_data() {
   constexpr int64_t kMostBytes = 32 << 20;
   if (new_input_bytes_ < kMostBytes) return false;
   new_input_bytes_ = 0;
@@ -184,13 +184,13 @@ bool Recorder::holds_much_data() {
   return bytes >= kMostBytes;
 }
 
-void Recorder::append(OpCall& call, bool overwrites, bool may_fail) {
-  Cells& tape = segment_.tape;
-  put(tape, &call.op);
-  tape.push_back((int64_t{call.inputs.size()} << 32) + (call.place.id << 16) +
-                 (static_cast<int>(call.dtype) << 8) + (may_fail ? 2 : 0) + (overwrites ? 1 : 0));
-  tape.push_back((int64_t{call.origin} << 32) + call.outputs.size());
-  put(tape, call.attrs);
+void OpQueue::append(OpCall& call, bool overwrites, bool may_fail) {
+  Cells& key = segment_.key;
+  put(key, &call.op);
+  key.push_back((int64_t{call.inputs.size()} << 32) + (call.place.id << 16) +
+                (static_cast<int>(call.dtype) << 8) + (may_fail ? 2 : 0) + (overwrites ? 1 : 0));
+  key.push_back((int64_t{call.origin} << 32) + call.outputs.size());
+  put(key, call.attrs);
   for (int i = 0; i < call.inputs.size(); ++i) {
     append(call.in(i), i < kFirstOutputBit && has_axis(call.op.writes, i));
   }
@@ -206,58 +206,58 @@ void Recorder::append(OpCall& call, bool overwrites, bool may_fail) {
   ++segment_.op_count;
 }
 
-[[gnu::always_inline]] inline void Recorder::append(const Tensor& x, bool is_written) {
-  if (!x.defined()) return put_absent_value(segment_.tape);
+[[gnu::always_inline]] inline void OpQueue::append(const Tensor& x, bool is_written) {
+  if (!x.defined()) return put_absent_value(segment_.key);
   const TensorImpl& impl = x.impl();
-  const Location location = locate_locked(impl.storage, origin_of(impl));
-  put(segment_.tape, impl, location.buffer, location.origin);
-  if (Recorder* none = nullptr; is_written && location.buffer >= 0) {
+  const Location location = locate_locked(impl.storage, byte_offset_of(impl));
+  put(segment_.key, impl, location.buffer, location.byte_offset);
+  if (OpQueue* none = nullptr; is_written && location.buffer >= 0) {
     impl.storage->writer.compare_exchange_strong(none, this);
   }
 }
 
-Recorder::Location Recorder::locate(const Ref<Storage>& storage, int64_t origin) {
+OpQueue::Location OpQueue::locate(const Ref<Storage>& storage, int64_t byte_offset) {
   if (storage->writer != this) wait_for(*storage, false);
   const Lock lock(*this);
-  return locate_locked(storage, origin);
+  return locate_locked(storage, byte_offset);
 }
 
-[[gnu::always_inline]] inline Recorder::Location Recorder::locate_locked(
-    const Ref<Storage>& storage, int64_t origin) {
+[[gnu::always_inline]] inline OpQueue::Location OpQueue::locate_locked(const Ref<Storage>& storage,
+                                                                       int64_t byte_offset) {
   if (storage->buffer < 0 && storage->writer.load(std::memory_order_relaxed) == this) {
     return {storage->buffer, 0};
   }
   const int number = input_numbers_.find(storage.get());
-  return number >= 0 ? Location{number, segment_.inputs[number].origin}
-                     : add_input(storage, origin);
+  return number >= 0 ? Location{number, segment_.inputs[number].byte_offset}
+                     : add_input(storage, byte_offset);
 }
 
-Recorder::Location Recorder::add_input(const Ref<Storage>& storage, int64_t origin) {
+OpQueue::Location OpQueue::add_input(const Ref<Storage>& storage, int64_t byte_offset) {
   int& number = input_numbers_[storage.get()];
-  segment_.inputs.push_back({storage, origin});
+  segment_.inputs.push_back({storage, byte_offset});
   number = static_cast<int>(segment_.inputs.size()) - 1;
   ++storage->readers;
   new_input_bytes_ += storage->bytes;
-  return {number, origin};
+  return {number, byte_offset};
 }
 
-int Recorder::input_count() {
+int OpQueue::input_count() {
   const Lock lock(*this);
   return static_cast<int>(segment_.inputs.size());
 }
 
-void Recorder::flush(std::string_view reason) {
-  if (!reason.empty()) recording_->note_break(reason);
+void OpQueue::flush(std::string_view reason) {
+  if (!reason.empty()) lazy_->note_break(reason);
   const Lock lock(*this);
   flush_locked(reason);
 }
 
-void Recorder::flush_locked(std::string_view reason) {
+void OpQueue::flush_locked(std::string_view reason) {
   try {
     // In a forked child, the thread of a recording may be gone.
-    if (recording_ == nullptr) return abandon();
-    close_tape();
-    recording_->run(segment_, reason);
+    if (lazy_ == nullptr) return abandon();
+    finish_key();
+    lazy_->run(segment_, reason);
   } catch (...) {
     abandon();
     throw;
@@ -265,7 +265,7 @@ void Recorder::flush_locked(std::string_view reason) {
   clear();
 }
 
-void Recorder::abandon() {
+void OpQueue::abandon() {
   for (const std::vector<Ref<Storage>>* storages : {&made_, &segment_.results}) {
     for (const Ref<Storage>& storage : *storages) {
       if (storage && storage->writer == this) mark_lost(*storage);
@@ -275,23 +275,23 @@ void Recorder::abandon() {
 }
 
 // The tape ends with the buffers: which were made, and which of those are still held.
-void Recorder::close_tape() {
-  Cells& tape = segment_.tape;
-  tape.push_back(0);
-  tape.push_back(static_cast<int64_t>(segment_.inputs.size()));
-  for (const Binding& input : segment_.inputs) tape.push_back(input.storage->place.id);
+void OpQueue::finish_key() {
+  Cells& key = segment_.key;
+  key.push_back(0);
+  key.push_back(static_cast<int64_t>(segment_.inputs.size()));
+  for (const Binding& input : segment_.inputs) key.push_back(input.storage->place.id);
   for (Ref<Storage>& storage : made_) {
     const bool is_result = !storage->unique();
-    tape.push_back(storage->bytes);
-    tape.push_back(storage->place.id * 2 + (is_result ? 1 : 0));
+    key.push_back(storage->bytes);
+    key.push_back(storage->place.id * 2 + (is_result ? 1 : 0));
     if (is_result) segment_.results.push_back(std::move(storage));
     storage = {};
   }
 }
 
-void Recorder::clear() {
+void OpQueue::clear() {
   const auto disown = [&](Storage& storage) {
-    Recorder* self = this;
+    OpQueue* self = this;
     storage.writer.compare_exchange_strong(self, nullptr);
   };
   for (const Ref<Storage>& storage : segment_.results) {
@@ -303,7 +303,7 @@ void Recorder::clear() {
     if (input.storage->writer == this) disown(*input.storage);
     --input.storage->readers;
   }
-  segment_.tape.clear();
+  segment_.key.clear();
   segment_.inputs.clear();
   segment_.results.clear();
   segment_.op_count = 0;
@@ -312,11 +312,11 @@ void Recorder::clear() {
   new_input_bytes_ = 0;
 }
 
-Listing read_tape(const Cells& tape) {
-  Listing listing;
-  CellReader reader(tape);
+KernelGraph decode_segment(const Cells& key) {
+  KernelGraph graph;
+  CellReader reader(key);
   while (const OpDef* op = reader.op()) {
-    Instruction& instruction = listing.instructions.emplace_back();
+    Instruction& instruction = graph.instructions.emplace_back();
     const int64_t head = reader.number();
     instruction.op = op;
     instruction.place = {static_cast<uint8_t>(head >> 16)};
@@ -333,10 +333,10 @@ Listing read_tape(const Cells& tape) {
   }
   const int inputs = reader.index();
   for (int i = 0; i < inputs; ++i) {
-    listing.buffers.push_back({Buffer::Kind::kInput, {static_cast<uint8_t>(reader.number())}, i});
+    graph.buffers.push_back({Buffer::Kind::kInput, {static_cast<uint8_t>(reader.number())}, i});
   }
   for (int results = 0; !reader.done();) {
-    Buffer& buffer = listing.buffers.emplace_back();
+    Buffer& buffer = graph.buffers.emplace_back();
     buffer.bytes = reader.number();
     const int64_t cell = reader.number();
     buffer.place = {static_cast<uint8_t>(cell / 2)};
@@ -344,14 +344,14 @@ Listing read_tape(const Cells& tape) {
     buffer.kind = Buffer::Kind::kResult;
     buffer.port = results++;
   }
-  for (Instruction& instruction : listing.instructions) {
+  for (Instruction& instruction : graph.instructions) {
     for (std::vector<Value>* values : {&instruction.inputs, &instruction.outputs}) {
       for (Value& value : *values) {
         if (value.defined() && value.buffer < 0) value.buffer = inputs + ~value.buffer;
       }
     }
   }
-  return listing;
+  return graph;
 }
 
 }  // namespace oarlock

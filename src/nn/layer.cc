@@ -67,7 +67,7 @@ Tensor Layer::forward(const Tensor& /*x*/) {
 }
 
 void Layer::train(bool mode) {
-  if (std::exchange(training_, mode) != mode) advance_program_epoch();
+  if (std::exchange(training_, mode) != mode) advance_trace_epoch();
   for (const auto& [name, sublayer] : sublayers_) sublayer->train(mode);
 }
 

@@ -34,7 +34,7 @@ void check_order(bool condition, std::string_view mistake) {
 
 GradScaler::GradScaler(const GradScalerOptions& options) {
   set_options(options);
-  const Unrecorded at_once;
+  const EagerScope at_once;
   scale_ = make_scalar(1.0, kFloat32);
   set_state({options.init_loss_scaling});
 }

@@ -23,10 +23,10 @@ Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters) : 
   for (const Tensor& parameter : parameters) add_parameter(parameter);
 }
 
-Optimizer::~Optimizer() { outdate_recordings(); }
+Optimizer::~Optimizer() { invalidate_traces(); }
 
-void Optimizer::outdate_recordings() {
-  if (is_recorded_) advance_program_epoch();
+void Optimizer::invalidate_traces() {
+  if (is_recorded_) advance_trace_epoch();
   graph_token_ = nullptr;
 }
 
@@ -43,10 +43,10 @@ void Optimizer::set_common(const Common& common) {
         common.learning_rate);
   check(std::isfinite(common.weight_decay), name_, "weight_decay must be finite, got {}",
         common.weight_decay);
-  const bool keeps_program = common.clip_norm == common_.clip_norm &&
-                             common.multi_precision == common_.multi_precision &&
-                             (common.weight_decay == 0) == (common_.weight_decay == 0);
-  if (!keeps_program) outdate_recordings();
+  const bool keeps_traces = common.clip_norm == common_.clip_norm &&
+                            common.multi_precision == common_.multi_precision &&
+                            (common.weight_decay == 0) == (common_.weight_decay == 0);
+  if (!keeps_traces) invalidate_traces();
   common_ = common;
 }
 
@@ -58,7 +58,7 @@ void Optimizer::set_lr(double learning_rate) {
 }
 
 ParameterOptions& Optimizer::options_of(const Tensor& parameter) {
-  outdate_recordings();
+  invalidate_traces();
   for (Entry& entry : entries_) {
     if (entry.parameter.is_same(parameter)) return entry.options;
   }
@@ -150,7 +150,7 @@ void Optimizer::set_state_dict(const std::map<std::string, Tensor>& state) {
          unused.begin()->first);
   }
   entries_ = std::move(loaded);
-  outdate_recordings();
+  invalidate_traces();
 }
 
 }  // namespace oarlock::optim

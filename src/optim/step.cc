@@ -163,9 +163,9 @@ void Optimizer::Step::plan(Optimizer& optimizer) {
   const Tensor numbers = optimizer.step_numbers();
   // One that is given a gradient serves a single step, which no trace repeats.
   const bool is_reused = optimizer.entries_.empty() || !optimizer.entries_[0].gradient.defined();
-  if (Recording* recording = thread_mode.recording; recording != nullptr && is_reused) {
+  if (LazyContext* lazy = thread_mode.lazy; lazy != nullptr && is_reused) {
     optimizer.is_recorded_ = true;
-    recording->note_numbers(numbers, [&optimizer] { return optimizer.step_numbers(); });
+    lazy->note_numbers(numbers, [&optimizer] { return optimizer.step_numbers(); });
   }
   for (int i = first; i < updates_.size(); ++i) {
     Update& update = updates_[i];
@@ -224,9 +224,9 @@ void Optimizer::Step::make_state(const Optimizer& optimizer, const Rule& rule, E
     refuse_in_capture(optimizer.name_, kNewState);
     const bool makes_master = needs_master && !entry.master.defined();
     if (makes_master && parameter.impl().storage->writer != nullptr) {
-      break_recording("it made a master weight");
+      graph_break("it made a master weight");
     }
-    const Unrecorded at_once;
+    const EagerScope at_once;
     growths_.push_back({&entry, entry.state.size(), entry.master.defined()});
     const std::vector<Slot> slots = optimizer.slots();
     entry.state.resize(slots.size());
@@ -241,7 +241,7 @@ void Optimizer::Step::make_state(const Optimizer& optimizer, const Rule& rule, E
   const auto follow = [&](Tensor& state) {
     if (state.place() == parameter.place() && state.dtype() == dtype) return;
     refuse_in_capture(optimizer.name_, kNewState);
-    const Unrecorded at_once;
+    const EagerScope at_once;
     state = cast(state, dtype).to(parameter.place());
   };
   std::ranges::for_each(entry.state, follow);

@@ -27,13 +27,13 @@ class WeightCasts {
     Tensor source = make_alias(weight);
     Tensor values = cast(source, dtype);
     entries_[&weight.impl()] = {weight, std::move(source), values, weight.inplace_version(),
-                                thread_mode.recording};
+                                thread_mode.lazy};
     elements_ += weight.numel() + 1;
     return values;
   }
 
   void forget_recorded() {
-    std::erase_if(entries_, [](const auto& item) { return item.second.recording != nullptr; });
+    std::erase_if(entries_, [](const auto& item) { return item.second.lazy != nullptr; });
   }
 
  private:
@@ -43,11 +43,11 @@ class WeightCasts {
     Tensor values;
     int64_t version = 0;
     // A static function must see the cast, or a skipped call would use the old values.
-    const Recording* recording = nullptr;
+    const LazyContext* lazy = nullptr;
 
     bool is_current(DType dtype) const {
-      return recording == thread_mode.recording && values.dtype() == dtype &&
-             values.inplace_version() == 0 && weight.inplace_version() == version &&
+      return lazy == thread_mode.lazy && values.dtype() == dtype && values.inplace_version() == 0 &&
+             weight.inplace_version() == version &&
              weight.impl().storage.get() == source.impl().storage.get() &&
              weight.impl().offset == source.impl().offset && weight.shape() == source.shape() &&
              weight.strides() == source.strides();

@@ -25,7 +25,7 @@ struct Storage;
 struct TensorImpl;
 struct Node;
 struct GradSlot;
-class Recorder;
+class OpQueue;
 void retain(Node* node) noexcept;
 void release(Node* node) noexcept;
 void retain(GradSlot* slot) noexcept;
@@ -90,7 +90,7 @@ struct Storage : Counted {
     void* foreign_context = nullptr;
     uint64_t serial;  // If not foreign: zero, or a number that dispatch/dependence.h gave it.
   };
-  std::atomic<Recorder*> writer{nullptr};  // Whose deferred ops write it.
+  std::atomic<OpQueue*> writer{nullptr};   // Whose deferred ops write it.
   std::atomic<uint32_t> last_write{0};     // Its origin, if a debugging tool noted that.
   std::atomic<uint16_t> readers{0};        // The recorders that hold it as an input.
   std::atomic<bool> reinterpreted{false};  // Its views differ in dtype.

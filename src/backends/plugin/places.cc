@@ -105,7 +105,7 @@ int device_count(std::string_view type) {
 }
 
 void synchronize(Place place) {
-  if (!place.is_cpu()) break_recording("it waited for a device");
+  if (!place.is_cpu()) graph_break("it waited for a device");
   if (!place.is_cpu()) device_at(place).synchronize();
 }
 

@@ -11,7 +11,7 @@ using plugin::PluginDevice;
 // Deferred ops must reach the stream that was current at their line.
 void settle(std::string_view op) {
   refuse_in_capture(op, "a graph records one stream");
-  break_recording("it used a stream or an event");
+  graph_break("it used a stream or an event");
 }
 
 bool query(Place place, void* event, bool waits) {

@@ -19,7 +19,7 @@ std::shared_ptr<void> open_guard(OpenGuards<Setting>& guards, Setting setting, T
     std::shared_ptr<const Setting> setting;
     ToolUse use;
   };
-  break_recording(kToolIsOn);
+  graph_break(kToolIsOn);
   return std::shared_ptr<State>(new State{guards.open(std::move(setting)), ToolUse(tool)});
 }
 

@@ -154,7 +154,7 @@ class Collapse {
   }
 
   Ref<Node> build(const Group& group, BoundedCache<Region>& regions) {
-    rule_ = std::make_unique<ProgramRule>();
+    rule_ = std::make_unique<RegionRule>();
     outer_inputs_.clear();
     numbers_.clear();
     cells_.assign(1, static_cast<int64_t>(group.members.size()));
@@ -172,8 +172,8 @@ class Collapse {
       rule_->region = std::make_shared<Region>(cells_, device_graph_);
       regions.insert(cells_, rule_->region);
     }
-    return make_program_node(std::move(rule_), outer_inputs_,
-                             static_cast<int>(group.outputs.size()));
+    return make_region_node(std::move(rule_), outer_inputs_,
+                            static_cast<int>(group.outputs.size()));
   }
 
   void put_node(const Member& member) {
@@ -215,9 +215,9 @@ class Collapse {
     int& number = numbers_[x.storage.get()];
     if (number == PointerIndex::kMissing) {
       number = static_cast<int>(kept.size());
-      kept.push_back({{x.storage, origin_of(x)}, saved.version()});
+      kept.push_back({{x.storage, byte_offset_of(x)}, saved.version()});
     }
-    put(cells_, x, number, kept[number].binding.origin);
+    put(cells_, x, number, kept[number].binding.byte_offset);
     cells_.push_back(x.place.id * 2 + (x.weak ? 1 : 0));
   }
 
@@ -231,7 +231,7 @@ class Collapse {
 
   // Of the region that is being built.
   Cells cells_;
-  std::unique_ptr<ProgramRule> rule_;
+  std::unique_ptr<RegionRule> rule_;
   std::vector<NodeInput> outer_inputs_;
   PointerIndex numbers_;  // Of outer nodes and of kept storages.
 };

@@ -122,9 +122,9 @@ void let_go(Vjp& c, std::vector<Kept>& kept) {
 
 }  // namespace
 
-class Region::BackwardRecording : public Recording {
+class Region::BackwardContext : public LazyContext {
  public:
-  BackwardRecording(Routine& routine, size_t variable_inputs, bool device_graph)
+  BackwardContext(Routine& routine, size_t variable_inputs, bool device_graph)
       : routine_(routine), variable_inputs_(variable_inputs), device_graph_(device_graph) {}
 
   void note_effect(std::string_view /*reason*/) override { is_repeatable_ = false; }
@@ -132,7 +132,7 @@ class Region::BackwardRecording : public Recording {
   void run(Segment& segment, std::string_view reason) override {
     if (!reason.empty()) is_repeatable_ = false;
     if (!is_repeatable_) {
-      return Executable(read_tape(segment.tape)).run(segment.inputs, segment.results);
+      return CompiledSegment(decode_segment(segment.key)).run(segment.inputs, segment.results);
     }
     // Any other input is a number that a rule made.
     routine_ = Routine(segment, device_graph_);
@@ -140,7 +140,7 @@ class Region::BackwardRecording : public Recording {
     std::fill_n(is_constant.begin(), variable_inputs_, false);
     std::fill_n(routine_.inputs.begin(), variable_inputs_, Binding{});
     routine_.compile(is_constant);
-    routine_.executable->run(segment.inputs, segment.results);
+    routine_.compiled->run(segment.inputs, segment.results);
   }
 
  private:
@@ -156,22 +156,22 @@ std::vector<Tensor> Region::run_rules(const Vjp& c, const std::vector<Kept>& kep
 
 std::vector<Tensor> Region::record_rules(Vjp& c, std::vector<Kept>& kept,
                                          std::vector<Binding> inputs, Backward& backward) const {
-  BackwardRecording recording(backward.routine, inputs.size(), device_graph_);
-  const Recorder::Scope scope(recording);
-  Recorder& recorder = *recording.recorder;
-  for (const Binding& input : inputs) recorder.locate(input.storage, input.origin);
+  BackwardContext lazy(backward.routine, inputs.size(), device_graph_);
+  const OpQueue::Scope scope(lazy);
+  OpQueue& queue = *lazy.queue;
+  for (const Binding& input : inputs) queue.locate(input.storage, input.byte_offset);
   std::vector<Tensor> gradients = run_rules(c, kept);
   for (const Tensor& gradient : gradients) {
     if (gradient.defined() && gradient.is_selected_rows()) {
-      recording.note_effect({});
+      lazy.note_effect({});
     } else {
-      const int buffer = put_located(backward.gradients, gradient, recorder);
+      const int buffer = put_located(backward.gradients, gradient, queue);
       if (gradient.defined() && buffer >= 0) backward.passed_on.push_back(buffer);
     }
   }
   inputs.clear();
   let_go(c, kept);
-  recorder.flush({});
+  queue.flush({});
   return gradients;
 }
 
@@ -182,7 +182,7 @@ void Region::run(Vjp& c, std::vector<Kept>& kept) const {
   // Only the rules know whether they read what was changed, and which op to name then.
   const bool is_changed = std::ranges::any_of(
       kept, [](const Kept& value) { return value.binding.storage->version != value.version; });
-  if (is_changed || c.recording() || thread_mode.recording != nullptr || is_on(kOpByOp)) {
+  if (is_changed || c.recording() || thread_mode.lazy != nullptr || is_on(kOpByOp)) {
     return deliver(run_rules(c, kept));
   }
 
@@ -199,7 +199,7 @@ void Region::run(Vjp& c, std::vector<Kept>& kept) const {
     deliver(record_rules(c, kept, std::move(inputs), *recorded));
     return backwards_.insert(std::move(key), std::move(recorded));
   }
-  if (!backward->routine.executable) return deliver(run_rules(c, kept));
+  if (!backward->routine.compiled) return deliver(run_rules(c, kept));
   Frame frame(backward->routine);
   std::ranges::move(inputs, frame.inputs.begin());
   SmallVector<Ref<Storage>, 4> held;
@@ -222,16 +222,16 @@ void read_form(CellReader& reader, NodeInput& input) {
   input.shape = reader.list();
 }
 
-Ref<Node> make_program_node(std::unique_ptr<ProgramRule> rule, std::span<NodeInput> inputs,
-                            int output_count) {
+Ref<Node> make_region_node(std::unique_ptr<RegionRule> rule, std::span<NodeInput> inputs,
+                           int output_count) {
   Ref<Node> node = make_node(static_cast<int>(inputs.size()), 0, {});
   std::ranges::move(inputs, node->inputs());
   finish_node(*node, "program", std::move(rule), output_count);
   return node;
 }
 
-const ProgramRule& program_rule_of(const Node& node) {
-  return static_cast<const ProgramRule&>(*node.extras.find()->rule);
+const RegionRule& region_rule_of(const Node& node) {
+  return static_cast<const RegionRule&>(*node.extras.find()->rule);
 }
 
 }  // namespace oarlock::jit

@@ -33,7 +33,7 @@ class Region : public std::enable_shared_from_this<Region> {
     Cells gradients;             // A Value for each input of the node.
     std::vector<int> passed_on;  // The routine's inputs among those.
   };
-  class BackwardRecording;
+  class BackwardContext;
 
   std::vector<Tensor> run_rules(const Vjp& c, const std::vector<Kept>& kept) const;
   std::vector<Tensor> record_rules(Vjp& c, std::vector<Kept>& kept, std::vector<Binding> inputs,
@@ -45,7 +45,7 @@ class Region : public std::enable_shared_from_this<Region> {
   mutable BoundedCache<Backward> backwards_{8};
 };
 
-struct ProgramRule : NodeRule {
+struct RegionRule : NodeRule {
   void run(Vjp& c) override { region->run(c, kept); }
 
   std::shared_ptr<const Region> region;
@@ -57,8 +57,8 @@ void put_form(Cells& cells, const NodeInput& input);
 void read_form(CellReader& reader, NodeInput& input);
 
 // Takes the edges out of `inputs`.
-Ref<Node> make_program_node(std::unique_ptr<ProgramRule> rule, std::span<NodeInput> inputs,
-                            int output_count);
-const ProgramRule& program_rule_of(const Node& node);
+Ref<Node> make_region_node(std::unique_ptr<RegionRule> rule, std::span<NodeInput> inputs,
+                           int output_count);
+const RegionRule& region_rule_of(const Node& node);
 
 }  // namespace oarlock::jit

@@ -16,24 +16,24 @@ namespace {
 
 using Kind = Buffer::Kind;
 
-std::vector<std::pair<int, int>> input_writes_of(const Listing& listing) {
+std::vector<std::pair<int, int>> input_writes_of(const KernelGraph& graph) {
   std::map<int, int> counts;
-  for (const Instruction& instruction : listing.instructions) {
+  for (const Instruction& instruction : graph.instructions) {
     instruction.for_each_write([&](const Value& value) {
-      const Buffer& buffer = listing.buffers[value.buffer];
+      const Buffer& buffer = graph.buffers[value.buffer];
       if (buffer.kind == Kind::kInput) ++counts[buffer.port];
     });
   }
   return {counts.begin(), counts.end()};
 }
 
-Listing simplified(Listing listing) {
-  simplify(listing);
-  return listing;
+KernelGraph simplified(KernelGraph graph) {
+  simplify(graph);
+  return graph;
 }
 
-void* address_of(const Storage& storage, int64_t origin) {
-  return origin == 0 ? storage.handle : static_cast<char*>(storage.handle) + origin;
+void* address_of(const Storage& storage, int64_t byte_offset) {
+  return byte_offset == 0 ? storage.handle : static_cast<char*>(storage.handle) + byte_offset;
 }
 
 Tensors tensors_of(const std::vector<Value>& values, Storage* buffers) {
@@ -48,19 +48,19 @@ Tensors tensors_of(const std::vector<Value>& values, Storage* buffers) {
   return tensors;
 }
 
-std::string fused_name(const Launch& launch) {
+std::string fused_name(const FusionGroup& group) {
   constexpr size_t kMostNames = 4;
-  const size_t count = launch.instructions.size();
-  std::string name = launch.instructions[0].op->name;
+  const size_t count = group.instructions.size();
+  std::string name = group.instructions[0].op->name;
   for (size_t i = 1; i < std::min(count, kMostNames); ++i) {
-    name += fmt::format("+{}", launch.instructions[i].op->name);
+    name += fmt::format("+{}", group.instructions[i].op->name);
   }
   return count > kMostNames ? fmt::format("{}+{} more", name, count - kMostNames) : name;
 }
 
-std::string sources_of(const Launch& launch) {
+std::string sources_of(const FusionGroup& group) {
   std::string text;
-  for (const Instruction& instruction : launch.instructions) {
+  for (const Instruction& instruction : group.instructions) {
     const std::string location = location_of(origin_at(instruction.origin));
     text += fmt::format("{}{}{}{}", text.empty() ? "" : "\n", instruction.op->name,
                         location.empty() ? "" : " at ", location);
@@ -86,26 +86,26 @@ struct PreparedCall {
 }  // namespace
 
 // What one run needs to itself. Its tensors are made once, on storages that only point to memory.
-struct Executable::Scope {
+struct CompiledSegment::Scope {
   struct alignas(64) Line {
     std::array<char, 64> bytes;
   };
 
-  Scope(const Listing& listing, const Plan& plan)
-      : buffers(listing.buffers.size()),
+  Scope(const KernelGraph& graph, const MemoryPlan& plan)
+      : buffers(graph.buffers.size()),
         small(plan.small_bytes / sizeof(Line) + 1),
         large(plan.large.size()) {
     for (size_t i = 0; i < buffers.size(); ++i) {
-      const Buffer& buffer = listing.buffers[i];
+      const Buffer& buffer = graph.buffers[i];
       buffers[i].place = buffer.place;
-      if (buffer.constant) buffers[i].handle = address_of(*buffer.constant, buffer.origin);
+      if (buffer.constant) buffers[i].handle = address_of(*buffer.constant, buffer.byte_offset);
     }
     for (const Block& block : plan.small) {
       place(block, reinterpret_cast<char*>(small.data()) + block.offset);
     }
-    for (const Launch& launch : plan.launches) {
-      if (launch.kind == Launch::Kind::kChain) continue;
-      calls.emplace_back(launch.instructions[0], buffers.data());
+    for (const FusionGroup& group : plan.groups) {
+      if (group.kind == FusionGroup::Kind::kChain) continue;
+      calls.emplace_back(group.instructions[0], buffers.data());
     }
   }
 
@@ -119,27 +119,27 @@ struct Executable::Scope {
   std::deque<PreparedCall> calls;
 };
 
-Executable::Executable(Listing listing, int warm_ups)
-    : op_count_(static_cast<int>(listing.instructions.size())),
-      input_writes_(input_writes_of(listing)),
-      listing_(simplified(std::move(listing))),
-      replay_(warm_ups > 0 ? DeviceReplay::of(listing_, warm_ups) : nullptr),
-      plan_(listing_),
-      steps_(plan_.launches.size()) {
+CompiledSegment::CompiledSegment(KernelGraph graph, int warm_ups)
+    : op_count_(static_cast<int>(graph.instructions.size())),
+      input_writes_(input_writes_of(graph)),
+      graph_(simplified(std::move(graph))),
+      replay_(warm_ups > 0 ? DeviceReplay::of(graph_, warm_ups) : nullptr),
+      plan_(graph_),
+      steps_(plan_.groups.size()) {
   int64_t elements = 0;
   for (size_t i = 0; i < steps_.size(); ++i) {
-    const Launch& launch = plan_.launches[i];
-    if (launch.kind == Launch::Kind::kChain) {
-      const bool is_on_host = launch.instructions[0].place.is_cpu();
-      steps_[i].fused = (is_on_host ? fuse : fuse_for_device)(launch.instructions, plan_.is_inner);
-    } else if (launch.kind == Launch::Kind::kProduct) {
-      steps_[i].epilogue = fuse_epilogue(launch.instructions.subspan(1), plan_.is_inner);
+    const FusionGroup& group = plan_.groups[i];
+    if (group.kind == FusionGroup::Kind::kChain) {
+      const bool is_on_host = group.instructions[0].place.is_cpu();
+      steps_[i].fused = (is_on_host ? fuse : fuse_for_device)(group.instructions, plan_.is_inner);
+    } else if (group.kind == FusionGroup::Kind::kProduct) {
+      steps_[i].epilogue = fuse_epilogue(group.instructions.subspan(1), plan_.is_inner);
     }
-    if (launch.instructions.size() > 1 && is_on(kProfiler)) {
-      steps_[i].name = fused_name(launch);
-      steps_[i].sources = sources_of(launch);
+    if (group.instructions.size() > 1 && is_on(kProfiler)) {
+      steps_[i].name = fused_name(group);
+      steps_[i].sources = sources_of(group);
     }
-    for (const Instruction& instruction : launch.instructions) {
+    for (const Instruction& instruction : group.instructions) {
       instruction.for_each_write([&](const Value& value) {
         elements += std::min(value.numel(), 4 * kLongKernelElements);
       });
@@ -150,8 +150,8 @@ Executable::Executable(Listing listing, int warm_ups)
     steps_[plan_.large[i].first].first_uses.push_back(i);
     steps_[plan_.large[i].last].last_uses.push_back(i);
   }
-  for (int i = 0; i < static_cast<int>(listing_.buffers.size()); ++i) {
-    const Buffer& buffer = listing_.buffers[i];
+  for (int i = 0; i < static_cast<int>(graph_.buffers.size()); ++i) {
+    const Buffer& buffer = graph_.buffers[i];
     const Lifetime& life = plan_.lifetimes[i];
     if (buffer.kind == Kind::kResult) results_.push_back(i);
     if (life.first < 0) continue;
@@ -162,18 +162,18 @@ Executable::Executable(Listing listing, int warm_ups)
   }
 }
 
-Executable::~Executable() = default;
+CompiledSegment::~CompiledSegment() = default;
 
-std::vector<Ref<Storage>> Executable::make_results() const {
+std::vector<Ref<Storage>> CompiledSegment::make_results() const {
   std::vector<Ref<Storage>> results;
   results.reserve(results_.size());
   for (const int i : results_) {
-    results.push_back(storage_for_later(listing_.buffers[i].bytes, listing_.buffers[i].place));
+    results.push_back(storage_for_later(graph_.buffers[i].bytes, graph_.buffers[i].place));
   }
   return results;
 }
 
-std::unique_ptr<Executable::Scope> Executable::take_scope() const {
+std::unique_ptr<CompiledSegment::Scope> CompiledSegment::take_scope() const {
   {
     const std::lock_guard lock(mutex_of(this));
     if (!idle_scopes_.empty()) {
@@ -182,10 +182,10 @@ std::unique_ptr<Executable::Scope> Executable::take_scope() const {
       return scope;
     }
   }
-  return std::make_unique<Scope>(listing_, plan_);
+  return std::make_unique<Scope>(graph_, plan_);
 }
 
-void Executable::run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const {
+void CompiledSegment::run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const {
   if (replay_ && replay_->run(inputs, results)) return;
   std::unique_ptr<Scope> scope = take_scope();
   {
@@ -198,21 +198,21 @@ void Executable::run(std::span<Binding> inputs, std::span<const Ref<Storage>> re
 }
 
 // A fused kernel counts for the Layer and line of its first op, and lists those of all.
-void Executable::begin_span(std::optional<Span>& span, size_t index) const {
+void CompiledSegment::begin_span(std::optional<Span>& span, size_t index) const {
   const Step& step = steps_[index];
-  const Instruction& first = plan_.launches[index].instructions[0];
+  const Instruction& first = plan_.groups[index].instructions[0];
   span.emplace(Event::Kind::kProgramKernel,
                step.name.empty() ? first.op->name : std::string_view(step.name), first.origin);
   span->detail = step.sources;
-  for (const int i : step.births) span->event.bytes += listing_.buffers[i].bytes;
+  for (const int i : step.births) span->event.bytes += graph_.buffers[i].bytes;
   for (const int i : step.first_uses) span->event.bytes += plan_.large[i].bytes;
 }
 
-void Executable::run_in(Scope& scope, std::span<Binding> inputs,
-                        std::span<const Ref<Storage>> results) const {
+void CompiledSegment::run_in(Scope& scope, std::span<Binding> inputs,
+                             std::span<const Ref<Storage>> results) const {
   for (const int i : used_inputs_) {
-    const Binding& input = inputs[listing_.buffers[i].port];
-    scope.buffers[i].handle = address_of(*input.storage, input.origin);
+    const Binding& input = inputs[graph_.buffers[i].port];
+    scope.buffers[i].handle = address_of(*input.storage, input.byte_offset);
   }
   auto call = scope.calls.begin();
   const bool is_profiled = is_on(kProfiler);
@@ -225,7 +225,7 @@ void Executable::run_in(Scope& scope, std::span<Binding> inputs,
         begin_span(span, done);
       }
       for (const int i : step.births) {
-        Storage& storage = *results[listing_.buffers[i].port];
+        Storage& storage = *results[graph_.buffers[i].port];
         give_memory(storage);
         scope.buffers[i].handle = storage.handle;
       }
@@ -253,26 +253,26 @@ void Executable::run_in(Scope& scope, std::span<Binding> inputs,
   } catch (...) {
     for (const int i : results_) {
       if (plan_.lifetimes[i].last_write >= static_cast<int>(done)) continue;
-      Storage& storage = *results[listing_.buffers[i].port];
+      Storage& storage = *results[graph_.buffers[i].port];
       give_memory(storage);
       storage.writer = nullptr;
     }
     try {
       throw;
     } catch (Error& error) {
-      if (done < steps_.size()) error.blame(plan_.launches[done].instructions[0].op->name);
+      if (done < steps_.size()) error.blame(plan_.groups[done].instructions[0].op->name);
       throw;
     }
   }
 }
 
-std::string Executable::describe() const {
+std::string CompiledSegment::describe() const {
   std::string text;
-  for (const Launch& launch : plan_.launches) {
-    const bool is_group = launch.instructions.size() > 1;
+  for (const FusionGroup& group : plan_.groups) {
+    const bool is_group = group.instructions.size() > 1;
     if (is_group) text += "fused:\n";
-    for (const Instruction& instruction : launch.instructions) {
-      text += (is_group ? "  " : "") + listing_.describe(instruction) + "\n";
+    for (const Instruction& instruction : group.instructions) {
+      text += (is_group ? "  " : "") + graph_.describe(instruction) + "\n";
     }
   }
   return text;

@@ -13,13 +13,13 @@ namespace oarlock::jit {
 class DeviceReplay;
 
 // A compiled program. Any number of threads may run it at once.
-class Executable {
+class CompiledSegment {
  public:
   // After `warm_ups` runs, its device work is replayed as a graph; with 0 never.
-  explicit Executable(Listing listing, int warm_ups = 0);
-  Executable(const Executable&) = delete;
-  Executable& operator=(const Executable&) = delete;
-  ~Executable();
+  explicit CompiledSegment(KernelGraph graph, int warm_ups = 0);
+  CompiledSegment(const CompiledSegment&) = delete;
+  CompiledSegment& operator=(const CompiledSegment&) = delete;
+  ~CompiledSegment();
 
   // Storages for the results, with no memory yet.
   std::vector<Ref<Storage>> make_results() const;
@@ -53,9 +53,9 @@ class Executable {
 
   int op_count_;
   std::vector<std::pair<int, int>> input_writes_;
-  Listing listing_;
+  KernelGraph graph_;
   std::unique_ptr<DeviceReplay> replay_;
-  Plan plan_;
+  MemoryPlan plan_;
   std::vector<Step> steps_;  // One per launch.
   std::vector<int> used_inputs_;
   std::vector<int> results_;

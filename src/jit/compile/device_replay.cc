@@ -16,15 +16,15 @@ namespace {
 using Kind = Buffer::Kind;
 
 char* address_of(const Binding& binding) {
-  return static_cast<char*>(binding.storage->handle) + binding.origin;
+  return static_cast<char*>(binding.storage->handle) + binding.byte_offset;
 }
 
 int64_t size_of(Extent extent) { return extent.end - extent.begin; }
 
 // The bytes of each buffer that the device's instructions touch. It refuses what no graph can do.
-std::vector<std::optional<Extent>> reach_of_device(const Listing& listing, Place place) {
-  std::vector<std::optional<Extent>> reach(listing.buffers.size());
-  for (const Instruction& instruction : listing.instructions) {
+std::vector<std::optional<Extent>> reach_of_device(const KernelGraph& graph, Place place) {
+  std::vector<std::optional<Extent>> reach(graph.buffers.size());
+  for (const Instruction& instruction : graph.instructions) {
     const auto require = [&](bool condition, const char* otherwise) {
       if (condition) return;
       fail(ErrorKind::kPreconditionNotMet, instruction.op->name,
@@ -34,11 +34,11 @@ std::vector<std::optional<Extent>> reach_of_device(const Listing& listing, Place
     require(instruction.op->kind != OpKind::kCollective, "communicates with other ranks");
     const bool is_on_host = instruction.place.is_cpu();
     instruction.for_each_write([&](const Value& value) {
-      require(listing.buffers[value.buffer].place == instruction.place, "writes to another place");
+      require(graph.buffers[value.buffer].place == instruction.place, "writes to another place");
       require(!is_on_host || !reach[value.buffer], "changes on the host what the device has read");
     });
     instruction.for_each_use([&](const Value& value, bool /*is_output*/) {
-      const Place own = listing.buffers[value.buffer].place;
+      const Place own = graph.buffers[value.buffer].place;
       require(own.is_cpu() || own == place, "uses another device");
       require(own.is_cpu() || !is_on_host, "reads the device's values on the host");
       if (is_on_host) return;
@@ -59,28 +59,28 @@ std::vector<std::optional<Extent>> reach_of_device(const Listing& listing, Place
 
 }  // namespace
 
-std::unique_ptr<DeviceReplay> DeviceReplay::of(const Listing& listing, int warm_ups) {
-  for (const Instruction& instruction : listing.instructions) {
+std::unique_ptr<DeviceReplay> DeviceReplay::of(const KernelGraph& graph, int warm_ups) {
+  for (const Instruction& instruction : graph.instructions) {
     if (!instruction.place.is_cpu()) {
-      return std::make_unique<DeviceReplay>(listing, instruction.place, warm_ups);
+      return std::make_unique<DeviceReplay>(graph, instruction.place, warm_ups);
     }
   }
   return nullptr;
 }
 
-DeviceReplay::DeviceReplay(const Listing& listing, Place place, int warm_ups)
+DeviceReplay::DeviceReplay(const KernelGraph& graph, Place place, int warm_ups)
     : place_(place), warm_ups_left_(warm_ups), graph_(place) {
-  const std::vector<std::optional<Extent>> reach = reach_of_device(listing, place);
-  const std::vector<int> writes = listing.write_counts();
-  Listing host = listing;
-  Listing device = listing;
+  const std::vector<std::optional<Extent>> reach = reach_of_device(graph, place);
+  const std::vector<int> writes = graph.write_counts();
+  KernelGraph host = graph;
+  KernelGraph device = graph;
   std::erase_if(host.instructions, [](const Instruction& x) { return !x.place.is_cpu(); });
   std::erase_if(device.instructions, [](const Instruction& x) { return x.place.is_cpu(); });
   auto result_count =
-      static_cast<int>(std::ranges::count(listing.buffers, Kind::kResult, &Buffer::kind));
+      static_cast<int>(std::ranges::count(graph.buffers, Kind::kResult, &Buffer::kind));
   std::vector<size_t> mirrored;
   for (size_t i = 0; i < reach.size(); ++i) {
-    const Buffer& buffer = listing.buffers[i];
+    const Buffer& buffer = graph.buffers[i];
     const std::optional<Extent>& bytes = reach[i];
     if (buffer.kind == Kind::kConstant) continue;
     if (buffer.place.is_cpu()) {
@@ -106,8 +106,8 @@ DeviceReplay::DeviceReplay(const Listing& listing, Place place, int warm_ups)
     device.buffers[i] = {Kind::kInput, place, port++};
   }
   mirror_ = allocate_storage(std::ssize(packed_), place);
-  if (!host.instructions.empty()) host_part_ = std::make_unique<Executable>(std::move(host));
-  device_part_ = std::make_unique<Executable>(std::move(device));
+  if (!host.instructions.empty()) host_part_ = std::make_unique<CompiledSegment>(std::move(host));
+  device_part_ = std::make_unique<CompiledSegment>(std::move(device));
 }
 
 DeviceReplay::~DeviceReplay() = default;
@@ -135,9 +135,9 @@ void DeviceReplay::run_host_part(std::span<const Binding> inputs,
   for (const HostValues& values : host_values_) {
     // Without a host part, only an allocation can have made them, so they have no values.
     if (size_of(values.bytes) == 0 || (!values.is_input && !host_part_)) continue;
-    const char* origin =
+    const char* byte_offset =
         address_of(values.is_input ? inputs[values.port] : Binding{made[values.port]});
-    std::memcpy(&packed_[values.position], origin + values.bytes.begin, size_of(values.bytes));
+    std::memcpy(&packed_[values.position], byte_offset + values.bytes.begin, size_of(values.bytes));
   }
   device_at(place_).upload(mirror_->handle, 0, packed_.data(), std::ssize(packed_));
 }

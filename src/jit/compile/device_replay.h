@@ -12,13 +12,13 @@
 
 namespace oarlock::jit {
 
-class Executable;
+class CompiledSegment;
 
 class DeviceReplay {
  public:
   // Null if no instruction is on a device. The first `warm_ups` runs are left to the caller.
-  static std::unique_ptr<DeviceReplay> of(const Listing& listing, int warm_ups);
-  DeviceReplay(const Listing& listing, Place place, int warm_ups);
+  static std::unique_ptr<DeviceReplay> of(const KernelGraph& graph, int warm_ups);
+  DeviceReplay(const KernelGraph& graph, Place place, int warm_ups);
   DeviceReplay(const DeviceReplay&) = delete;
   DeviceReplay& operator=(const DeviceReplay&) = delete;
   ~DeviceReplay();
@@ -29,7 +29,7 @@ class DeviceReplay {
  private:
   struct DeviceInput {
     int port;
-    Extent bytes;  // From its origin.
+    Extent bytes;  // From its byte_offset.
     bool is_written;
     void* address = nullptr;  // In the latest call.
     Ref<Storage> copy;
@@ -49,8 +49,8 @@ class DeviceReplay {
   int warm_ups_left_;
   bool has_run_ = false;
   std::mutex mutex_;
-  std::unique_ptr<Executable> host_part_;
-  std::unique_ptr<Executable> device_part_;  // Its inputs are the next two lists, in order.
+  std::unique_ptr<CompiledSegment> host_part_;
+  std::unique_ptr<CompiledSegment> device_part_;  // Its inputs are the next two lists, in order.
   std::vector<DeviceInput> device_inputs_;
   std::vector<HostValues> host_values_;
   std::vector<int64_t> handed_over_bytes_;  // Of the host part's results beyond the program's.

@@ -11,25 +11,25 @@ using Instructions = std::span<Instruction>;
 
 class Grouper {
  public:
-  explicit Grouper(const Listing& listing) : listing_(listing), uses_(listing.use_counts()) {}
+  explicit Grouper(const KernelGraph& graph) : graph_(graph), uses_(graph.use_counts()) {}
 
-  Launch first_launch(Instructions rest) {
+  FusionGroup first_launch(Instructions rest) {
     if (!rest[0].place.is_cpu()) {
-      const size_t count = fusable_device_prefix(rest, listing_.buffers);
+      const size_t count = fusable_device_prefix(rest, graph_.buffers);
       return {rest.first(std::max<size_t>(count, 1)),
-              count > 0 ? Launch::Kind::kChain : Launch::Kind::kCall};
+              count > 0 ? FusionGroup::Kind::kChain : FusionGroup::Kind::kCall};
     }
     if (const size_t count = chain_length(rest); count > 0) {
-      return {rest.first(count + (bring_up_sum(rest, count) ? 1 : 0)), Launch::Kind::kChain};
+      return {rest.first(count + (bring_up_sum(rest, count) ? 1 : 0)), FusionGroup::Kind::kChain};
     }
     if (takes_epilogue(rest[0]) && is_on_host(rest[0])) {
       const Instructions group = rest.first(1 + chain_length(rest.subspan(1)));
       if (group.size() > 1 && can_work_in_place(group)) {
         work_in_place(group);
-        return {group, Launch::Kind::kProduct};
+        return {group, FusionGroup::Kind::kProduct};
       }
     }
-    return {rest.first(1), Launch::Kind::kCall};
+    return {rest.first(1), FusionGroup::Kind::kCall};
   }
 
  private:
@@ -42,7 +42,7 @@ class Grouper {
 
   bool is_on_host(const Instruction& instruction) const {
     return std::ranges::all_of(instruction.inputs, [&](const Value& value) {
-      return !value.defined() || listing_.buffers[value.buffer].place.is_cpu();
+      return !value.defined() || graph_.buffers[value.buffer].place.is_cpu();
     });
   }
 
@@ -84,7 +84,7 @@ class Grouper {
     for (const Instruction& instruction : group) {
       const int made = instruction.outputs[0].buffer;
       const bool ends_here =
-          uses_[made] == 0 && listing_.buffers[made].kind == Buffer::Kind::kTemporary;
+          uses_[made] == 0 && graph_.buffers[made].kind == Buffer::Kind::kTemporary;
       fits &= !instruction.overwrites && (ends_here || &instruction == &group.back());
       for (const Value& value : instruction.inputs) {
         fits &= value.buffer != product.buffer || value.lies_like(result);
@@ -105,20 +105,20 @@ class Grouper {
     group.back().overwrites = true;
   }
 
-  const Listing& listing_;
+  const KernelGraph& graph_;
   std::vector<int> uses_;  // By buffer, in the whole listing.
 };
 
 }  // namespace
 
-std::vector<Launch> group_into_launches(Listing& listing) {
-  Grouper grouper(listing);
-  std::vector<Launch> launches;
-  for (Instructions rest(listing.instructions); !rest.empty();) {
-    launches.push_back(grouper.first_launch(rest));
-    rest = rest.subspan(launches.back().instructions.size());
+std::vector<FusionGroup> group_for_fusion(KernelGraph& graph) {
+  Grouper grouper(graph);
+  std::vector<FusionGroup> groups;
+  for (Instructions rest(graph.instructions); !rest.empty();) {
+    groups.push_back(grouper.first_launch(rest));
+    rest = rest.subspan(groups.back().instructions.size());
   }
-  return launches;
+  return groups;
 }
 
 }  // namespace oarlock::jit

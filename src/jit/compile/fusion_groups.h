@@ -7,7 +7,7 @@
 
 namespace oarlock::jit {
 
-struct Launch {
+struct FusionGroup {
   enum class Kind : uint8_t {
     kCall,     // One instruction, by its op's kernel.
     kChain,    // Element-wise instructions, and perhaps a sum of one of their results.
@@ -19,6 +19,6 @@ struct Launch {
 };
 
 // It may move a sum up to its chain, and give a product the buffer of its chain's result.
-std::vector<Launch> group_into_launches(Listing& listing);
+std::vector<FusionGroup> group_for_fusion(KernelGraph& graph);
 
 }  // namespace oarlock::jit

@@ -52,33 +52,33 @@ std::vector<Block> handed_on(std::vector<Block> blocks) {
 
 // In the order of their first use. A fused kernel writes a result over an operand that it has read
 // for the last time, if all of its tiles read that operand at the same positions.
-std::vector<Block> blocks_of(const Listing& listing, const Plan& plan,
+std::vector<Block> blocks_of(const KernelGraph& graph, const MemoryPlan& plan,
                              const std::vector<const Instruction*>& last_user) {
   std::vector<Block> blocks;
-  std::vector<int> block_of(listing.buffers.size(), -1);
-  for (const Launch& launch : plan.launches) {
+  std::vector<int> block_of(graph.buffers.size(), -1);
+  for (const FusionGroup& group : plan.groups) {
     const auto can_give_way = [&](const Value& old, const Value& out, const Instruction& writer) {
       if (block_of[old.buffer] < 0 || last_user[old.buffer] != &writer ||
-          listing.buffers[old.buffer].bytes != listing.buffers[out.buffer].bytes ||
-          listing.buffers[old.buffer].place != listing.buffers[out.buffer].place) {
+          graph.buffers[old.buffer].bytes != graph.buffers[out.buffer].bytes ||
+          graph.buffers[old.buffer].place != graph.buffers[out.buffer].place) {
         return false;
       }
       bool is_alike = true;
-      for (const Instruction& instruction : launch.instructions) {
+      for (const Instruction& instruction : group.instructions) {
         instruction.for_each_use([&](const Value& value, bool /*is_output*/) {
           is_alike &= value.buffer != old.buffer || value.lies_like(out);
         });
       }
       return is_alike;
     };
-    for (const Instruction& instruction : launch.instructions) {
+    for (const Instruction& instruction : group.instructions) {
       instruction.for_each_use([&](const Value& value, bool is_output) {
-        const Buffer& buffer = listing.buffers[value.buffer];
+        const Buffer& buffer = graph.buffers[value.buffer];
         int& index = block_of[value.buffer];
         if (buffer.kind != Buffer::Kind::kTemporary || plan.is_inner[value.buffer] || index >= 0) {
           return;
         }
-        if (launch.kind == Launch::Kind::kChain && is_output && !instruction.overwrites &&
+        if (group.kind == FusionGroup::Kind::kChain && is_output && !instruction.overwrites &&
             buffer.bytes > kMostSmallBytes) {
           for (const Value& old : instruction.inputs) {
             if (index < 0 && can_give_way(old, value, instruction)) index = block_of[old.buffer];
@@ -100,23 +100,23 @@ std::vector<Block> blocks_of(const Listing& listing, const Plan& plan,
 
 }  // namespace
 
-Plan::Plan(Listing& listing)
-    : launches(group_into_launches(listing)),
-      lifetimes(listing.buffers.size()),
-      is_inner(listing.buffers.size()) {
-  std::vector<const Instruction*> last_user(listing.buffers.size());
-  for (int at = 0; at < static_cast<int>(launches.size()); ++at) {
-    const Launch& launch = launches[at];
-    for (const Instruction& instruction : launch.instructions) {
-      const bool is_tiled = launch.kind == Launch::Kind::kChain
+MemoryPlan::MemoryPlan(KernelGraph& graph)
+    : groups(group_for_fusion(graph)),
+      lifetimes(graph.buffers.size()),
+      is_inner(graph.buffers.size()) {
+  std::vector<const Instruction*> last_user(graph.buffers.size());
+  for (int at = 0; at < static_cast<int>(groups.size()); ++at) {
+    const FusionGroup& group = groups[at];
+    for (const Instruction& instruction : group.instructions) {
+      const bool is_tiled = group.kind == FusionGroup::Kind::kChain
                                 ? !is_sum(instruction)
-                                : &instruction != launch.instructions.data();
+                                : &instruction != group.instructions.data();
       instruction.for_each_use([&](const Value& value, bool is_output) {
         Lifetime& life = lifetimes[value.buffer];
         if (life.first < 0) {
           life.first = at;
-          is_inner[value.buffer] = is_output && is_tiled &&
-                                   listing.buffers[value.buffer].kind == Buffer::Kind::kTemporary;
+          is_inner[value.buffer] =
+              is_output && is_tiled && graph.buffers[value.buffer].kind == Buffer::Kind::kTemporary;
         }
         life.last = at;
         if (life.first != at) is_inner[value.buffer] = false;
@@ -126,7 +126,7 @@ Plan::Plan(Listing& listing)
           [&](const Value& value) { lifetimes[value.buffer].last_write = at; });
     }
   }
-  for (Block& block : blocks_of(listing, *this, last_user)) {
+  for (Block& block : blocks_of(graph, *this, last_user)) {
     (block.bytes > kMostSmallBytes || !block.place.is_cpu() ? large : small)
         .push_back(std::move(block));
   }

@@ -21,10 +21,10 @@ struct Block {
   int64_t offset = 0;  // Of a small one.
 };
 
-struct Plan {
-  explicit Plan(Listing& listing);
+struct MemoryPlan {
+  explicit MemoryPlan(KernelGraph& graph);
 
-  std::vector<Launch> launches;
+  std::vector<FusionGroup> groups;
   std::vector<Lifetime> lifetimes;  // By buffer.
   std::vector<bool> is_inner;       // It lives in the registers of one fused kernel.
   // Those of a few bytes on the host share one span. A large one is taken from the allocator's

@@ -21,8 +21,8 @@ int position_in(const Range& range, const Predicate& predicate) {
 
 class Writer {
  public:
-  Writer(Outcome& outcome, const Outcome::Call& call, Recording& recording)
-      : outcome_(outcome), cells_(outcome.cells), call_(call), recording_(recording) {}
+  Writer(Outcome& outcome, const Outcome::Call& call, LazyContext& lazy)
+      : outcome_(outcome), cells_(outcome.cells), call_(call), lazy_(lazy) {}
 
   void write() {
     for (const Tensor& x : call_.arguments)
@@ -50,10 +50,10 @@ class Writer {
 
   int put_tensor(const Tensor& x) {
     if (x.defined() && x.is_selected_rows()) {
-      recording_.note_effect("it leaves a row-sparse gradient behind");
+      lazy_.note_effect("it leaves a row-sparse gradient behind");
       return put_tensor({});
     }
-    const int buffer = put_located(cells_, x, *recording_.recorder);
+    const int buffer = put_located(cells_, x, *lazy_.queue);
     if (x.defined()) put_version(buffer, *x.impl().storage);
     return buffer;
   }
@@ -86,20 +86,19 @@ class Writer {
                         std::bit_cast<int64_t>(outcome_.older_nodes.emplace_back(node).get()));
     }
     if (!is_released(*node) || node->has_own_rule()) {
-      recording_.note_effect("it keeps a part of its graph elsewhere, or changed a saved tensor");
+      lazy_.note_effect("it keeps a part of its graph elsewhere, or changed a saved tensor");
     }
     put_target(kFreedNode, std::bit_cast<int64_t>(node->op));
   }
 
   void put_node(Node& node) {
-    const ProgramRule& rule = program_rule_of(node);
+    const RegionRule& rule = region_rule_of(node);
     cells_.push_back(std::bit_cast<int64_t>(outcome_.regions.emplace_back(rule.region).get()));
     cells_.push_back(static_cast<int64_t>(rule.kept.size()));
     for (const Kept& kept : rule.kept) {
       const Binding& binding = kept.binding;
-      const Recorder::Location location =
-          recording_.recorder->locate(binding.storage, binding.origin);
-      cells_.insert(cells_.end(), {location.buffer, binding.origin - location.origin});
+      const OpQueue::Location location = lazy_.queue->locate(binding.storage, binding.byte_offset);
+      cells_.insert(cells_.end(), {location.buffer, binding.byte_offset - location.byte_offset});
       put_version(location.buffer, *binding.storage);
     }
     cells_.insert(cells_.end(), {node.input_count, node.output_count});
@@ -118,7 +117,7 @@ class Writer {
     cells_.insert(cells_.end(), {same, same < 0 ? view : -1});
     const auto is_it = [&](const Tensor& result) { return result.defined() && result.is_same(x); };
     if (same < 0 && view >= 0 && position_in(call_.results, is_it) >= 0) {
-      recording_.note_effect("it returns a tensor that it did not compute");
+      lazy_.note_effect("it returns a tensor that it did not compute");
     }
     if (same >= 0 || view >= 0) return;
     const int buffer = put_tensor(x);
@@ -127,11 +126,10 @@ class Writer {
     };
     const auto is_gradient = [&](const GradientUse& use) { return use.port == buffer; };
     if (buffer >= 0 && find_argument(shares) < 0 && position_in(call_.gradients, is_gradient) < 0) {
-      recording_.note_effect("it returns a tensor that it did not compute");
+      lazy_.note_effect("it returns a tensor that it did not compute");
     }
     if (impl.grad_slot || (impl.requires_grad && !impl.node)) {
-      recording_.note_effect(
-          "it returns a leaf that it made, or a tensor that retains its gradient");
+      lazy_.note_effect("it returns a leaf that it made, or a tensor that retains its gradient");
     }
     cells_.push_back(impl.requires_grad ? 1 : 0);
     put_edge(impl.node, impl.slot);
@@ -152,7 +150,7 @@ class Writer {
     const int handle = position_in(call_.handles, is_member);
     const auto count = std::ranges::count_if(call_.handles, is_member);
     if (argument < 0 && count < own.group_size) {
-      recording_.note_effect("it returns a view of a tensor that it keeps or did not compute");
+      lazy_.note_effect("it returns a view of a tensor that it keeps or did not compute");
     }
     cells_.insert(cells_.end(), {argument, call_.handles[handle].is_same(x) ? -1 : handle,
                                  own.group_bytes, std::bit_cast<int64_t>(own.refusal),
@@ -170,9 +168,9 @@ class Writer {
       cells_.push_back(slot.cleared ? 1 : 0);
       was_shared = slot.handovers != use.handovers;
     }
-    if (was_shared) return recording_.note_effect("another thread used one of its gradients");
+    if (was_shared) return lazy_.note_effect("another thread used one of its gradients");
     if (gradient.defined() && requires_grad(gradient)) {
-      recording_.note_effect("it leaves a gradient that has a graph of its own");
+      lazy_.note_effect("it leaves a gradient that has a graph of its own");
     }
     put_tensor(gradient);
   }
@@ -180,7 +178,7 @@ class Writer {
   Outcome& outcome_;
   Cells& cells_;
   const Outcome::Call& call_;
-  Recording& recording_;
+  LazyContext& lazy_;
 };
 
 class Reader {
@@ -263,13 +261,13 @@ class Reader {
   }
 
   Ref<Node> read_node() {
-    auto rule = std::make_unique<ProgramRule>();
+    auto rule = std::make_unique<RegionRule>();
     rule->region = std::bit_cast<const Region*>(reader_.number())->shared_from_this();
     rule->kept.resize(reader_.number());
     for (Kept& kept : rule->kept) {
       const int buffer = reader_.index();
       kept.binding = frame_.at(buffer);
-      kept.binding.origin += reader_.number();
+      kept.binding.byte_offset += reader_.number();
       read_version(buffer, *kept.binding.storage);
       kept.version = kept.binding.storage->version;
     }
@@ -279,7 +277,7 @@ class Reader {
       input.edge = read_edge();
       read_form(reader_, input);
     }
-    return make_program_node(std::move(rule), inputs, output_count);
+    return make_region_node(std::move(rule), inputs, output_count);
   }
 
   Tensor read_handle() {
@@ -321,7 +319,7 @@ class Reader {
 
 }  // namespace
 
-Outcome::Outcome(const Call& call, Recording& recording) { Writer(*this, call, recording).write(); }
+Outcome::Outcome(const Call& call, LazyContext& lazy) { Writer(*this, call, lazy).write(); }
 
 std::vector<Tensor> Outcome::repeat(const Frame& frame, const std::vector<Tensor>& arguments,
                                     const std::vector<GradientUse>& gradients,

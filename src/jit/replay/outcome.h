@@ -19,7 +19,7 @@ struct Outcome {
 
   Outcome() = default;
   // Call it before the last flush. It notes an effect for whatever it could not repeat.
-  Outcome(const Call& call, Recording& recording);
+  Outcome(const Call& call, LazyContext& lazy);
 
   // After the frame has run.
   std::vector<Tensor> repeat(const Frame& frame, const std::vector<Tensor>& arguments,

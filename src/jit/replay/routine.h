@@ -14,11 +14,11 @@ struct Routine {
   // The inputs for which `is_constant` holds never change.
   void compile(const std::vector<bool>& is_constant);
 
-  Cells tape;
+  Cells key;
   bool device_graph = false;
   std::vector<Binding> inputs;    // The caller fills in those that are empty.
   std::vector<int> result_ports;  // For each buffer that the ops made; -1 if it is no result.
-  std::shared_ptr<const Executable> executable;
+  std::shared_ptr<const CompiledSegment> compiled;
 };
 
 // One run of a routine.
@@ -40,7 +40,7 @@ struct Frame {
 };
 
 // Writes `x` as a Value of the recorder's current segment, and returns its buffer.
-int put_located(Cells& cells, const Tensor& x, Recorder& recorder);
+int put_located(Cells& cells, const Tensor& x, OpQueue& queue);
 // The same, where the buffers are `bindings`. It adds a new storage to those.
 void put_bound(Cells& cells, const Tensor& x, std::vector<Binding>& bindings);
 

@@ -23,7 +23,8 @@ bool has_hooks(const TensorImpl& x) { return has_hooks(x.node) || has_hooks(x.gr
 
 // The same memory, or memory that was made anew with the same contents.
 bool is_alike(const Binding& a, const Binding& b, bool is_written) {
-  if (a.origin != b.origin || static_cast<bool>(a.storage) != static_cast<bool>(b.storage))
+  if (a.byte_offset != b.byte_offset ||
+      static_cast<bool>(a.storage) != static_cast<bool>(b.storage))
     return false;
   if (a.storage.get() == b.storage.get()) return true;
   const Storage& x = *a.storage;
@@ -33,7 +34,7 @@ bool is_alike(const Binding& a, const Binding& b, bool is_written) {
 }
 
 // The position of the first op that differs, or the length of both.
-size_t first_other_op(const Listing& now, const Listing& before,
+size_t first_other_op(const KernelGraph& now, const KernelGraph& before,
                       const std::vector<bool>& is_changed) {
   const auto inputs = std::ranges::count(before.buffers, Buffer::Kind::kInput, &Buffer::kind);
   const auto is_same = [&](const std::vector<Value>& a, const std::vector<Value>& b) {
@@ -125,13 +126,13 @@ std::string Trace::difference_from(const Trace& earlier,
         i >= std::ssize(before) ||
         !is_alike(routine.inputs[i], before[i], std::ranges::binary_search(written_ports, i));
   }
-  if (routine.tape != earlier.routine.tape ||
+  if (routine.key != earlier.routine.key ||
       std::ranges::find(is_changed, true) != is_changed.end()) {
-    const Listing listing = read_tape(routine.tape);
-    const size_t at = first_other_op(listing, read_tape(earlier.routine.tape), is_changed);
-    if (at == listing.instructions.size()) return "it ran fewer ops, or kept other tensors";
+    const KernelGraph graph = decode_segment(routine.key);
+    const size_t at = first_other_op(graph, decode_segment(earlier.routine.key), is_changed);
+    if (at == graph.instructions.size()) return "it ran fewer ops, or kept other tensors";
     return fmt::format("op {}, {}{}{}, is new or has another operand", at,
-                       listing.describe(listing.instructions[at]), locations.empty() ? "" : " at ",
+                       graph.describe(graph.instructions[at]), locations.empty() ? "" : " at ",
                        locations.empty() ? "" : locations[at]);
   }
   const auto same_leaf = [](const GradientUse& a, const GradientUse& b) {
@@ -162,7 +163,7 @@ void Trace::confirm(const Trace& earlier, const std::vector<const void*>& captur
   for (const Ref<Storage>& storage : std::exchange(wired, {})) storage->watched = true;
   const bool has_same_constants = earlier.is_confirmed() && is_constant == earlier.constant_ports;
   if (has_same_constants) {
-    routine.executable = earlier.routine.executable;
+    routine.compiled = earlier.routine.compiled;
   } else {
     routine.compile(is_constant);
   }
@@ -195,7 +196,7 @@ std::optional<Trace::Bound> Trace::bind(const Signature& call,
   for (size_t i = 0; i < call.bindings.size(); ++i) {
     const Binding& binding = call.bindings[i];
     if (binding.storage->watched && is_bound(binding.storage.get())) return std::nullopt;
-    if (reinterprets && binding.origin % kWidestItem != 0) return std::nullopt;
+    if (reinterprets && binding.byte_offset % kWidestItem != 0) return std::nullopt;
     inputs[i] = binding;
   }
   for (const GradientUse& use : gradients) {
@@ -204,7 +205,7 @@ std::optional<Trace::Bound> Trace::bind(const Signature& call,
     if (use.port < 0) continue;
     const TensorImpl& impl = gradient->impl();
     if (!is_sole_owner(*gradient) && is_bound(impl.storage.get())) return std::nullopt;
-    inputs[use.port] = {impl.storage, origin_of(impl)};
+    inputs[use.port] = {impl.storage, byte_offset_of(impl)};
   }
   return bound;
 }

@@ -42,7 +42,7 @@ struct Trace {
                               const std::vector<std::string>& locations) const;
   // Makes this one ready to be repeated. Both must be of one epoch and version, with no difference.
   void confirm(const Trace& earlier, const std::vector<const void*>& captured);
-  bool is_confirmed() const { return routine.executable != nullptr; }
+  bool is_confirmed() const { return routine.compiled != nullptr; }
 
   struct Bound {
     TakenGradients gradients;

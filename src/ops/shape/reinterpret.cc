@@ -91,11 +91,11 @@ Tensor reinterpret(const OpDef& op, const Tensor& x, DType dtype) {
     refuse_writes(view,
                   "this tensor is a copy, since the strides of its source allow no view of another "
                   "dtype, so a write to it would be lost; clone the source first");
-  } else if (const Recording* recording = thread_mode.recording) {
+  } else if (const LazyContext* lazy = thread_mode.lazy) {
     // A program counts offsets from the first element that it saw, in whole elements.
     const TensorImpl& impl = view.impl();
-    if (recording->recorder->locate(impl.storage, origin_of(impl)).origin % kWidestItem != 0) {
-      break_recording("it viewed a slice of an input as another dtype");
+    if (lazy->queue->locate(impl.storage, byte_offset_of(impl)).byte_offset % kWidestItem != 0) {
+      graph_break("it viewed a slice of an input as another dtype");
     }
   }
   return view;

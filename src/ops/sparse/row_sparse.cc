@@ -81,8 +81,7 @@ Tensor values_of(const Tensor& x) { return row_block(x, "values").values.detach(
 Tensor merge_rows(const Tensor& x) {
   const RowBlock& block = row_block(x, "merge_rows");
   if (block.merged) return clone(x);
-  return make_row_sparse(merged(block.rows, block.values, thread_mode.recording != nullptr),
-                         x.shape(0));
+  return make_row_sparse(merged(block.rows, block.values, thread_mode.lazy != nullptr), x.shape(0));
 }
 
 Tensor to_dense(const Tensor& x) {

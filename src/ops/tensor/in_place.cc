@@ -21,10 +21,10 @@ struct Window {
     const TensorImpl& base = *view.base;
     const int64_t base_item = item_size(base.dtype);
     const int64_t view_item = item_size(view.dtype);
-    int64_t origin = (base.offset + extent_of(base.shape, base.strides).begin) * base_item;
-    origin -= origin % view_item;
-    return {{base.shape, base.strides, base.offset - origin / base_item},
-            {view.shape, view.strides, view.offset - origin / view_item},
+    int64_t byte_offset = (base.offset + extent_of(base.shape, base.strides).begin) * base_item;
+    byte_offset -= byte_offset % view_item;
+    return {{base.shape, base.strides, base.offset - byte_offset / base_item},
+            {view.shape, view.strides, view.offset - byte_offset / view_item},
             view.dtype};
   }
 
@@ -238,7 +238,7 @@ void replace_data(const Tensor& x, const Tensor& data) {
   check(fits || is_leaf, "data",
         "a computed {} tensor of shape {} cannot take {} data of shape {}; detach it first",
         x.dtype(), x.shape(), data.dtype(), data.shape());
-  break_recording("it replaced a tensor's data");
+  graph_break("it replaced a tensor's data");
   note_effect("it replaced a tensor's data");
   note_rewiring(x);
   adopt_logical_layout(data);
@@ -253,7 +253,7 @@ void replace_data(const Tensor& x, const Tensor& data) {
 // made and did not return, so that call is not repeated.
 void move_to_copy(const Tensor& x, const Tensor& copy) {
   requires_grad(x);  // Brings a view's history up to date.
-  if (thread_mode.recording == nullptr) note_rewiring(x);
+  if (thread_mode.lazy == nullptr) note_rewiring(x);
   take_memory(x, copy);
 }
 

@@ -17,8 +17,8 @@ bool has_input_in_every_window(const Instruction& pool) {
 
 class Swapper {
  public:
-  explicit Swapper(Listing& listing)
-      : listing_(listing), writes_(listing.write_counts()), uses_(listing.use_counts()) {}
+  explicit Swapper(KernelGraph& graph)
+      : graph_(graph), writes_(graph.write_counts()), uses_(graph.use_counts()) {}
 
   void try_at(Instruction* relu) {
     Instruction* pool = relu + 1;
@@ -56,11 +56,11 @@ class Swapper {
   }
 
   bool is_temporary_with(const Value& value, int uses) const {
-    return listing_.buffers[value.buffer].kind == Buffer::Kind::kTemporary &&
+    return graph_.buffers[value.buffer].kind == Buffer::Kind::kTemporary &&
            uses_[value.buffer] == uses;
   }
 
-  Instruction* end() const { return listing_.instructions.data() + listing_.instructions.size(); }
+  Instruction* end() const { return graph_.instructions.data() + graph_.instructions.size(); }
 
   Instruction* find_gradient(Instruction* pool, const Value& active, const Value& mask) const {
     if (!is_temporary_with(mask, 2)) return nullptr;
@@ -95,24 +95,24 @@ class Swapper {
   }
 
   Value new_temporary_like(Value value) {
-    value.buffer = static_cast<int>(listing_.buffers.size());
-    listing_.buffers.push_back({.bytes = value.numel() * item_size(value.dtype)});
+    value.buffer = static_cast<int>(graph_.buffers.size());
+    graph_.buffers.push_back({.bytes = value.numel() * item_size(value.dtype)});
     writes_.push_back(1);
     uses_.push_back(0);  // It takes no part in another swap.
     return value;
   }
 
-  Listing& listing_;
+  KernelGraph& graph_;
   std::vector<int> writes_;
   std::vector<int> uses_;
 };
 
 }  // namespace
 
-void pool_before_relu(Listing& listing) {
-  Swapper swapper(listing);
-  for (size_t i = 0; i + 1 < listing.instructions.size(); ++i) {
-    swapper.try_at(&listing.instructions[i]);
+void pool_before_relu(KernelGraph& graph) {
+  Swapper swapper(graph);
+  for (size_t i = 0; i + 1 < graph.instructions.size(); ++i) {
+    swapper.try_at(&graph.instructions[i]);
   }
 }
 

@@ -16,20 +16,20 @@ namespace {
 using Kind = Buffer::Kind;
 
 // Whether the instruction only makes temporaries, which nothing changes afterwards.
-bool is_pure(const Listing& listing, const Instruction& instruction,
+bool is_pure(const KernelGraph& graph, const Instruction& instruction,
              const std::vector<int>& writes) {
   return !instruction.overwrites && instruction.op->writes == 0 &&
          instruction.op->kind != OpKind::kAllocation &&
          instruction.op->kind != OpKind::kCollective &&
          std::ranges::all_of(instruction.outputs, [&](const Value& value) {
            return !value.defined() || (writes[value.buffer] == 1 &&
-                                       listing.buffers[value.buffer].kind == Kind::kTemporary);
+                                       graph.buffers[value.buffer].kind == Kind::kTemporary);
          });
 }
 
 class Renaming {
  public:
-  explicit Renaming(const Listing& listing) : names_(listing.buffers.size()) {
+  explicit Renaming(const KernelGraph& graph) : names_(graph.buffers.size()) {
     std::iota(names_.begin(), names_.end(), 0);
   }
   void set(int buffer, int name) { names_[buffer] = name; }
@@ -45,27 +45,27 @@ class Renaming {
 
 // Keeps the instructions for which `keep`, which may change them, says so.
 template <class Keep>
-void filter(Listing& listing, const Keep& keep) {
+void filter(KernelGraph& graph, const Keep& keep) {
   std::vector<Instruction> kept;
-  kept.reserve(listing.instructions.size());
-  for (Instruction& instruction : listing.instructions) {
+  kept.reserve(graph.instructions.size());
+  for (Instruction& instruction : graph.instructions) {
     if (keep(instruction)) kept.push_back(std::move(instruction));
   }
-  listing.instructions = std::move(kept);
+  graph.instructions = std::move(kept);
 }
 
 // A write over all of a temporary makes a new one. The memory plan may put it in the old one's
 // place.
-void rename_overwritten(Listing& listing) {
-  Renaming renaming(listing);
-  for (Instruction& instruction : listing.instructions) {
+void rename_overwritten(KernelGraph& graph) {
+  Renaming renaming(graph);
+  for (Instruction& instruction : graph.instructions) {
     renaming.apply(instruction.inputs);
     if (instruction.overwrites) {
       const Value& out = instruction.outputs[0];
-      const Buffer buffer = listing.buffers[out.buffer];
+      const Buffer buffer = graph.buffers[out.buffer];
       if (buffer.kind == Kind::kTemporary && buffer.bytes == out.numel() * item_size(out.dtype)) {
-        renaming.set(out.buffer, static_cast<int>(listing.buffers.size()));
-        listing.buffers.push_back(buffer);
+        renaming.set(out.buffer, static_cast<int>(graph.buffers.size()));
+        graph.buffers.push_back(buffer);
         instruction.overwrites = false;
       }
     }
@@ -74,13 +74,13 @@ void rename_overwritten(Listing& listing) {
 }
 
 // Equal numbers become one buffer, so that what is computed from them can be shared.
-void merge_constants(Listing& listing) {
+void merge_constants(KernelGraph& graph) {
   constexpr int64_t kLargestNumber = 16;
-  Renaming renaming(listing);
+  Renaming renaming(graph);
   std::map<std::string_view, int> seen;
-  for (int i = 0; i < static_cast<int>(listing.buffers.size()); ++i) {
-    const Buffer& buffer = listing.buffers[i];
-    if (!buffer.constant || !buffer.place.is_cpu() || buffer.origin != 0 ||
+  for (int i = 0; i < static_cast<int>(graph.buffers.size()); ++i) {
+    const Buffer& buffer = graph.buffers[i];
+    if (!buffer.constant || !buffer.place.is_cpu() || buffer.byte_offset != 0 ||
         buffer.constant->bytes > kLargestNumber) {
       continue;
     }
@@ -88,14 +88,14 @@ void merge_constants(Listing& listing) {
                                  buffer.constant->bytes);
     renaming.set(i, seen.try_emplace(bytes, i).first->second);
   }
-  for (Instruction& instruction : listing.instructions) renaming.apply(instruction.inputs);
+  for (Instruction& instruction : graph.instructions) renaming.apply(instruction.inputs);
 }
 
 // An element-wise op reads the number that a tensor was filled with, and not the tensor.
-void forward_fills(Listing& listing) {
-  const std::vector<int> writes = listing.write_counts();
-  std::vector<const Value*> numbers(listing.buffers.size());
-  for (Instruction& instruction : listing.instructions) {
+void forward_fills(KernelGraph& graph) {
+  const std::vector<int> writes = graph.write_counts();
+  std::vector<const Value*> numbers(graph.buffers.size());
+  for (Instruction& instruction : graph.instructions) {
     if (instruction.is_named("fill")) {
       const Value& number = instruction.inputs[0];
       const Value& out = instruction.outputs[0];
@@ -115,13 +115,13 @@ void forward_fills(Listing& listing) {
   }
 }
 
-void run_on_constants(Listing& listing, const Instruction& instruction) {
+void run_on_constants(KernelGraph& graph, const Instruction& instruction) {
   const auto tensor_of = [&](const Value& value) {
     if (!value.defined()) return Tensor();
-    Buffer& buffer = listing.buffers[value.buffer];
+    Buffer& buffer = graph.buffers[value.buffer];
     if (!buffer.constant) buffer.constant = allocate_storage(buffer.bytes, buffer.place);
     buffer.kind = Kind::kConstant;
-    return make_tensor(value, {buffer.constant, buffer.origin});
+    return make_tensor(value, {buffer.constant, buffer.byte_offset});
   };
   Tensors operands;
   for (const Value& value : instruction.inputs) operands.push_back(tensor_of(value));
@@ -134,42 +134,41 @@ void run_on_constants(Listing& listing, const Instruction& instruction) {
 }
 
 // Masks and position tables are computed once. They then stay in memory, so there is a budget.
-void fold_constants(Listing& listing) {
+void fold_constants(KernelGraph& graph) {
   int64_t budget = 1 << 20;
-  const std::vector<int> writes = listing.write_counts();
-  filter(listing, [&](const Instruction& instruction) {
-    if (instruction.may_fail || !is_pure(listing, instruction, writes)) return true;
+  const std::vector<int> writes = graph.write_counts();
+  filter(graph, [&](const Instruction& instruction) {
+    if (instruction.may_fail || !is_pure(graph, instruction, writes)) return true;
     if (!instruction.place.is_cpu() && is_capturing()) return true;  // It would not run yet.
     bool repeats_one_number = !instruction.inputs.empty();
     for (const Value& value : instruction.inputs) {
       if (!value.defined()) continue;
-      if (listing.buffers[value.buffer].kind != Kind::kConstant) return true;
+      if (graph.buffers[value.buffer].kind != Kind::kConstant) return true;
       const Extent extent = extent_of(value.geometry.shape, value.geometry.strides);
       repeats_one_number &= extent.end - extent.begin <= 1;
     }
     int64_t bytes = 0;
-    instruction.for_each_write(
-        [&](const Value& out) { bytes += listing.buffers[out.buffer].bytes; });
+    instruction.for_each_write([&](const Value& out) { bytes += graph.buffers[out.buffer].bytes; });
     if (bytes > budget || (repeats_one_number && bytes > 256)) return true;
     budget -= bytes;
-    run_on_constants(listing, instruction);
+    run_on_constants(graph, instruction);
     return false;
   });
 }
 
 // Reuses a result only if it is small, or about to be alive anyway: memory must not grow.
-void share_subexpressions(Listing& listing) {
+void share_subexpressions(KernelGraph& graph) {
   constexpr int kNear = 8;
-  const std::vector<int> writes = listing.write_counts();
-  std::vector<int> last_use(listing.buffers.size());
+  const std::vector<int> writes = graph.write_counts();
+  std::vector<int> last_use(graph.buffers.size());
   int position = 0;
-  for (const Instruction& instruction : listing.instructions) {
+  for (const Instruction& instruction : graph.instructions) {
     for (const Value& value : instruction.inputs) {
       if (value.defined()) last_use[value.buffer] = position;
     }
     ++position;
   }
-  std::vector<int> writes_so_far(listing.buffers.size());
+  std::vector<int> writes_so_far(graph.buffers.size());
   const auto key_of = [&](const Instruction& instruction) {
     Cells key = {static_cast<int64_t>(instruction.dtype), instruction.place.id};
     put(key, instruction.op);
@@ -186,18 +185,18 @@ void share_subexpressions(Listing& listing) {
     }
     return key;
   };
-  Renaming renaming(listing);
+  Renaming renaming(graph);
   std::unordered_map<Cells, Dims, HashCells> known;
   position = 0;
-  filter(listing, [&](Instruction& instruction) {
+  filter(graph, [&](Instruction& instruction) {
     ++position;
     renaming.apply(instruction.inputs);
-    if (is_pure(listing, instruction, writes)) {
+    if (is_pure(graph, instruction, writes)) {
       Dims made;
       instruction.for_each_write([&](const Value& value) { made.push_back(value.buffer); });
       Dims& earlier = known[key_of(instruction)];
       const auto is_at_hand = [&](int64_t buffer) {
-        return last_use[buffer] + kNear >= position || listing.buffers[buffer].bytes <= 256;
+        return last_use[buffer] + kNear >= position || graph.buffers[buffer].bytes <= 256;
       };
       if (!earlier.empty() && std::ranges::all_of(earlier, is_at_hand)) {
         for (int i = 0; i < made.size(); ++i) {
@@ -230,15 +229,15 @@ bool adds_bias(const Instruction& product, const Instruction& add, const Value& 
 }
 
 // A product, and the addition of a row that is its only use, become one linear kernel.
-void fold_biases(Listing& listing) {
-  const std::vector<int> uses = listing.use_counts();
-  const Instruction* last = &listing.instructions.back();
-  filter(listing, [&](Instruction& product) {
+void fold_biases(KernelGraph& graph) {
+  const std::vector<int> uses = graph.use_counts();
+  const Instruction* last = &graph.instructions.back();
+  filter(graph, [&](Instruction& product) {
     if (&product == last || !takes_epilogue(product)) return true;
     Instruction& add = *(&product + 1);
     const Value& made = product.outputs[0];
     if (!add.is_named("add") || uses[made.buffer] != 2 ||
-        listing.buffers[made.buffer].kind != Kind::kTemporary) {
+        graph.buffers[made.buffer].kind != Kind::kTemporary) {
       return true;
     }
     const int side = add.inputs[0] == made ? 0 : 1;
@@ -255,13 +254,13 @@ void fold_biases(Listing& listing) {
 }
 
 // An allocation goes too: a buffer gets its memory before its first use.
-void drop_dead_code(Listing& listing) {
-  std::vector<bool> is_read(listing.buffers.size());
-  std::ranges::reverse(listing.instructions);
-  filter(listing, [&](const Instruction& instruction) {
+void drop_dead_code(KernelGraph& graph) {
+  std::vector<bool> is_read(graph.buffers.size());
+  std::ranges::reverse(graph.instructions);
+  filter(graph, [&](const Instruction& instruction) {
     bool is_live = instruction.may_fail;
     instruction.for_each_write([&](const Value& value) {
-      is_live |= is_read[value.buffer] || listing.buffers[value.buffer].kind != Kind::kTemporary;
+      is_live |= is_read[value.buffer] || graph.buffers[value.buffer].kind != Kind::kTemporary;
     });
     if (!is_live || instruction.op->kind == OpKind::kAllocation) return false;
     for (const Value& value : instruction.inputs) {
@@ -269,24 +268,24 @@ void drop_dead_code(Listing& listing) {
     }
     return true;
   });
-  std::ranges::reverse(listing.instructions);
+  std::ranges::reverse(graph.instructions);
   for (size_t i = 0; i < is_read.size(); ++i) {
-    if (!is_read[i]) listing.buffers[i].constant = {};
+    if (!is_read[i]) graph.buffers[i].constant = {};
   }
 }
 
 }  // namespace
 
-void simplify(Listing& listing) {
-  rename_overwritten(listing);
-  merge_constants(listing);
-  forward_fills(listing);
-  drop_dead_code(listing);
-  fold_constants(listing);
-  share_subexpressions(listing);
-  drop_dead_code(listing);
-  pool_before_relu(listing);
-  if (!listing.instructions.empty()) fold_biases(listing);
+void simplify(KernelGraph& graph) {
+  rename_overwritten(graph);
+  merge_constants(graph);
+  forward_fills(graph);
+  drop_dead_code(graph);
+  fold_constants(graph);
+  share_subexpressions(graph);
+  drop_dead_code(graph);
+  pool_before_relu(graph);
+  if (!graph.instructions.empty()) fold_biases(graph);
 }
 
 }  // namespace oarlock::jit
