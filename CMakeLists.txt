@@ -21,6 +21,7 @@ set(OARLOCK_FINAL_RUNPATH BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PAT
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/Precompile.cmake)
 if(OARLOCK_SANITIZE)
   include(cmake/Sanitizers.cmake)
 endif()
@@ -49,14 +50,13 @@ target_link_options(oarlock PRIVATE -Wl,-Bsymbolic-functions)
 # The pool's threads run its code for as long as the process lives.
 target_link_options(oarlock PRIVATE -Wl,-z,nodelete)
 set_target_properties(oarlock PROPERTIES ${OARLOCK_FINAL_RUNPATH})
+oarlock_precompile_headers(oarlock)
 set_source_files_properties(src/core/version.cc PROPERTIES
   COMPILE_DEFINITIONS OARLOCK_VERSION="${PROJECT_VERSION}")
 
 include(cmake/Debug.cmake)
 include(cmake/Install.cmake)
-if(OARLOCK_SANITIZE)
-  oarlock_precompile_headers(oarlock)
-else()
+if(NOT OARLOCK_SANITIZE)
   include(cmake/Plugins.cmake)
 endif()
 if(OARLOCK_ONEDNN)

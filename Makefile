@@ -12,6 +12,9 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libhwy-d
 	ocl-icd-opencl-dev libclblast-dev libopenmpi-dev
 CXX_FILES = $(shell find include src plugins python tests bench examples -name '*.cc' -o -name '*.[ch]')
 
+# Without this, ccache does not cache files that use a precompiled header.
+export CCACHE_SLOPPINESS := pch_defines,time_macros
+
 .PHONY: build packages demo test sanitize fuzz cuda-check gpu-check compare lint format generate bench wheel clean
 
 build: build/build.ninja
@@ -90,13 +93,16 @@ compare: build $(if $(filter .venv-paddle/%,$(PADDLE_PYTHON)),.venv-paddle/ready
 
 # clang-tidy sees each SIMD kernel for one instruction set, not once for each. Older versions
 # also search the system headers, which takes three times as long. It borrows GCC's omp.h.
+# It cannot read GCC's precompiled headers, so it also shows that no file depends on them.
 lint: build
 	@scripts/install-packages clang-format clang-tidy-22
 	@clang-format --dry-run -Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	@printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p build \
+	@mkdir -p build/lint
+	@sed 's/ -include [^ ]*cmake_pch.hxx//' build/compile_commands.json > build/lint/compile_commands.json
+	@printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p build/lint \
 		--extra-arg=-DHWY_COMPILE_ONLY_STATIC --extra-arg=-w --extra-arg=-fno-caret-diagnostics \
 		--extra-arg=-idirafter"$$(g++ -print-file-name=include)"
 

@@ -6,9 +6,3 @@ if(OARLOCK_SANITIZE MATCHES address)
   add_compile_definitions(OARLOCK_CHECKS_ADDRESSES)
 endif()
 add_link_options(-fsanitize=${OARLOCK_SANITIZE})
-
-# Without optimisation, most of the time goes to these headers.
-function(oarlock_precompile_headers target)
-  target_precompile_headers(${target} PRIVATE <algorithm> <atomic> <complex> <functional> <map>
-    <memory> <mutex> <optional> <span> <string> <unordered_map> <vector> <fmt/core.h> ${ARGN})
-endfunction()

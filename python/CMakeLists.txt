@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(_C NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(_C PRIVATE oarlock oarlock_internal Python::NumPy)
+oarlock_precompile_headers(_C <nanobind/nanobind.h>)
 # GCC misreads the optional tensors in nanobind's casters.
 target_compile_options(_C PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 set_target_properties(_C PROPERTIES INSTALL_RPATH "$ORIGIN")

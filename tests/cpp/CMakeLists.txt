@@ -8,8 +8,6 @@ target_compile_definitions(oarlock_tests PRIVATE OARLOCK_TEST_DATA="${PROJECT_SO
 target_compile_options(oarlock_tests PRIVATE -O0)
 add_test(NAME oarlock_tests COMMAND oarlock_tests)
 set_source_files_properties(debug_test.cc PROPERTIES
-  COMPILE_OPTIONS -g COMPILE_DEFINITIONS $<$<BOOL:${OARLOCK_BACKTRACE_HEADER}>:OARLOCK_HAS_NATIVE_LINES>)
-if(OARLOCK_SANITIZE)
-  oarlock_precompile_headers(oarlock_tests <gtest/gtest.h>)
-  set_source_files_properties(debug_test.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-endif()
+  COMPILE_OPTIONS -g SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_DEFINITIONS $<$<BOOL:${OARLOCK_BACKTRACE_HEADER}>:OARLOCK_HAS_NATIVE_LINES>)
+oarlock_precompile_headers(oarlock_tests <gtest/gtest.h>)
