@@ -10,7 +10,7 @@
 #include "oarlock/distributed/group.h"
 #include "oarlock/nn/layer.h"
 #include "oarlock/ops/conv.h"
-#include "oarlock/ops/elementwise.h"
+#include "oarlock/ops/operators.h"
 #include "oarlock/ops/pool.h"
 
 namespace oarlock::nn {
@@ -163,23 +163,23 @@ class Flatten : public Layer {
 
 class ReLU : public Layer {
  public:
-  Tensor forward(const Tensor& x) override { return relu(x); }
+  Tensor forward(const Tensor& x) override;
 };
 
 class Sigmoid : public Layer {
  public:
-  Tensor forward(const Tensor& x) override { return sigmoid(x); }
+  Tensor forward(const Tensor& x) override;
 };
 
 class Tanh : public Layer {
  public:
-  Tensor forward(const Tensor& x) override { return tanh(x); }
+  Tensor forward(const Tensor& x) override;
 };
 
 class GELU : public Layer {
  public:
   explicit GELU(bool approximate = false) : approximate_(approximate) {}
-  Tensor forward(const Tensor& x) override { return gelu(x, approximate_); }
+  Tensor forward(const Tensor& x) override;
 
  private:
   bool approximate_;

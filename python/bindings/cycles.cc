@@ -8,6 +8,7 @@
 //
 // The mirror is generational: a collection of young objects leaves out the older nodes.
 #include "cycles.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
 
 #include <array>
 #include <deque>

@@ -9,6 +9,7 @@
 #include "dispatch/autocast.h"
 #include "dispatch/logical_layout.h"
 #include "oarlock/device.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "ops/tensor/in_place.h"
 #include "quote.h"
 #include "recording.h"

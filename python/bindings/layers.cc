@@ -1,7 +1,8 @@
 // What nn.Layer does to tensors that no op can.
 #include "graph/node.h"
 #include "lazy/context.h"
-#include "oarlock/ops.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/operators.h"
 #include "ops/tensor/in_place.h"
 #include "tensor_caster.h"
 

@@ -6,7 +6,7 @@
 #include "core/tensor_impl.h"
 #include "dispatch/execute.h"
 #include "dispatch/host_read.h"
-#include "oarlock/ops.h"
+#include "oarlock/ops/operators.h"
 #include "oarlock/row_sparse.h"
 #include "tensor_caster.h"
 

@@ -11,6 +11,7 @@
 #include "cycles.h"
 #include "dispatch/device_work.h"
 #include "lazy/context.h"
+#include "oarlock/ops/indexing.h"
 #include "oarlock/optim.h"
 #include "tensor_caster.h"
 

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "oarlock/ops/elementwise/arithmetic.h"
 #include "program/file.h"
 #include "program/functions.h"
 #include "tensor_caster.h"

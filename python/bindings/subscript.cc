@@ -3,7 +3,9 @@
 
 #include "core/device.h"
 #include "dispatch/host_read.h"
-#include "oarlock/ops.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/operators.h"
 #include "quote.h"
 #include "recording.h"
 

@@ -4,6 +4,9 @@
 #include "dispatch/logical_layout.h"
 #include "dispatch/observer.h"
 #include "graph/dependence.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "ops/common.h"
 #include "ops/sparse/row_sparse.h"
 

@@ -9,6 +9,8 @@
 #include "core/stack.h"
 #include "dispatch/autocast.h"
 #include "lazy/context.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/row_sparse.h"
 #include "ops/tensor/in_place.h"
 

@@ -16,6 +16,7 @@
 #include "dispatch/autotune.h"
 #include "dispatch/observer.h"
 #include "lazy/context.h"
+#include "oarlock/ops/creation.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
 

@@ -8,6 +8,13 @@
 #include "dispatch/device_work.h"
 #include "graph/origin.h"
 #include "lazy/context.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/common.h"
 
 namespace oarlock {

@@ -4,6 +4,7 @@
 #include "autograd/tracing.h"
 #include "dispatch/logical_layout.h"
 #include "lazy/context.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
 

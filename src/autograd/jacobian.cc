@@ -2,6 +2,12 @@
 
 #include "autograd/products.h"
 #include "oarlock/autograd/derivatives.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/common.h"
 
 namespace oarlock {

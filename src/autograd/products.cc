@@ -5,6 +5,10 @@
 
 #include "autograd/recorded_rules.h"
 #include "oarlock/autograd/derivatives.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/math.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
 

@@ -1,5 +1,6 @@
 #include "autograd/recorded_rules.h"
 
+#include "oarlock/ops/reduction.h"
 #include "ops/common.h"
 
 namespace oarlock {

@@ -6,6 +6,7 @@
 #include "core/row_block.h"
 #include "dispatch/host_read.h"
 #include "graph/origin.h"
+#include "oarlock/ops/indexing.h"
 #include "oarlock/row_sparse.h"
 
 namespace oarlock::debug {

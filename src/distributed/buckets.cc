@@ -4,6 +4,9 @@
 #include <map>
 
 #include "distributed/launch.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/shape/pad.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/elementwise/formulas.h"
 #include "ops/sparse/row_sparse.h"
 

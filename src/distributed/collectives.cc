@@ -3,6 +3,9 @@
 
 #include "distributed/launch.h"
 #include "lazy/op_queue.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

@@ -2,6 +2,9 @@
 #include "dispatch/autocast.h"
 #include "distributed/launch.h"
 #include "oarlock/distributed/model_parallel.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

@@ -1,5 +1,8 @@
 #include "distributed/encoding.h"
 
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/shape/reinterpret.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

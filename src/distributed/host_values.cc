@@ -4,6 +4,8 @@
 
 #include "core/device.h"
 #include "distributed/launch.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

@@ -2,6 +2,15 @@
 #include "oarlock/distributed/model_parallel.h"
 
 #include "distributed/launch.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/pad.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/elementwise/formulas.h"
 #include "transforms/autocast.h"
 

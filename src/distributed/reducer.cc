@@ -8,6 +8,7 @@
 #include "dispatch/autocast.h"
 #include "distributed/launch.h"
 #include "lazy/context.h"
+#include "oarlock/ops/reduction.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

@@ -3,7 +3,18 @@
 #include "core/check.h"
 #include "core/shape.h"
 #include "oarlock/nn.h"
-#include "oarlock/ops.h"
+#include "oarlock/ops/batch_norm.h"
+#include "oarlock/ops/conv.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/dropout.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/layer_norm.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/per_axis.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/ops/softmax.h"
 
 namespace oarlock::nn {
 namespace {
@@ -100,6 +111,14 @@ Tensor BatchNorm2D::forward(const Tensor& x) {
 }
 
 Tensor Dropout::forward(const Tensor& x) { return dropout(x, p_, {.training = training()}); }
+
+Tensor ReLU::forward(const Tensor& x) { return relu(x); }
+
+Tensor Sigmoid::forward(const Tensor& x) { return sigmoid(x); }
+
+Tensor Tanh::forward(const Tensor& x) { return tanh(x); }
+
+Tensor GELU::forward(const Tensor& x) { return gelu(x, approximate_); }
 
 Tensor Softmax::forward(const Tensor& x) { return softmax(x, axis_); }
 

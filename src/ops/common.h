@@ -6,7 +6,7 @@
 #include "dispatch/apply.h"
 #include "graph/vjp.h"
 #include "oarlock/autograd.h"
-#include "oarlock/ops.h"
+#include "oarlock/ops/operators.h"
 #include "op/schema.h"
 
 namespace oarlock {
@@ -23,7 +23,7 @@ Tensor reshape_exactly(const Tensor& x, const Shape& shape);
 
 // For an optional `dtype` argument.
 inline Tensor in_dtype(const Tensor& x, std::optional<DType> dtype) {
-  return cast(x, dtype.value_or(x.dtype()));
+  return x.astype(dtype.value_or(x.dtype()));
 }
 
 // One result with the shape and dtype of the first operand.

@@ -2,6 +2,11 @@
 // first.
 #include "dispatch/autocast.h"
 #include "distributed/shards.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
 #include "ops/common.h"
 #include "ops/sparse/row_sparse.h"
 #include "optim/rule.h"

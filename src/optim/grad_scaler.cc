@@ -9,6 +9,7 @@
 #include "distributed/shards.h"
 #include "lazy/context.h"
 #include "oarlock/amp.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "ops/elementwise/formulas.h"
 #include "ops/sparse/row_sparse.h"
 #include "optim/rule.h"

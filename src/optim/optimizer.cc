@@ -5,6 +5,7 @@
 #include "core/device.h"
 #include "dispatch/device_work.h"
 #include "lazy/context.h"
+#include "oarlock/ops/elementwise/cast.h"
 #include "ops/common.h"
 #include "optim/rule.h"
 

@@ -8,7 +8,11 @@
 #include "dispatch/host_read.h"
 #include "dispatch/logical_layout.h"
 #include "oarlock/autograd.h"
-#include "oarlock/ops.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/shape/reshape.h"
 #include "program/arithmetic.h"
 
 namespace oarlock::program {

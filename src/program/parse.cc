@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "core/shape.h"
 #include "io/json_tree.h"
+#include "oarlock/ops/elementwise/complex.h"
 #include "program/functions.h"
 
 namespace oarlock::program {

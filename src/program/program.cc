@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/check.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
 #include "program/file.h"
 
 namespace oarlock {

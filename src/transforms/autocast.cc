@@ -5,6 +5,7 @@
 
 #include "dispatch/device_work.h"
 #include "dispatch/mode.h"
+#include "oarlock/ops/elementwise/cast.h"
 #include "ops/common.h"
 #include "transforms/cast_policy.h"
 

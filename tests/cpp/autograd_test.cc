@@ -2,7 +2,12 @@
 
 #include <thread>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/device.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/runtime.h"
 
 namespace oarlock {
 namespace {

@@ -8,7 +8,17 @@
 
 #include "backends/cpu/gemm/library.h"
 #include "dispatch/apply.h"
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/autograd/custom_function.h"
+#include "oarlock/autotune.h"
+#include "oarlock/device.h"
+#include "oarlock/ops/conv.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/runtime.h"
 #include "op/kernel.h"
 #include "opaque_device.h"
 

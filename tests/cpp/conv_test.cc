@@ -1,6 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/ops/conv.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/pool.h"
 
 namespace oarlock {
 namespace {

@@ -3,7 +3,16 @@
 
 #include "core/allocator.h"
 #include "heap.h"
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/device.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/runtime.h"
 
 namespace oarlock {
 namespace {

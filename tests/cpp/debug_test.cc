@@ -7,7 +7,18 @@
 #include <fstream>
 #include <sstream>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/debug.h"
+#include "oarlock/jit.h"
+#include "oarlock/nn.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/profiler.h"
+#include "oarlock/runtime.h"
 #include "opaque_device.h"
 
 namespace oarlock {

@@ -1,7 +1,15 @@
 // These pass with any number of ranks. tests/distributed runs them under mpiexec.
 #include <gtest/gtest.h>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/distributed.h"
+#include "oarlock/nn.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/optim.h"
 
 namespace oarlock::distributed {
 namespace {

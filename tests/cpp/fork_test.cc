@@ -8,7 +8,15 @@
 #include "backends/library.h"
 #include "backends/onednn/loader.h"
 #include "core/locks.h"
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/autotune.h"
+#include "oarlock/nn.h"
+#include "oarlock/ops/conv.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/runtime.h"
 
 namespace oarlock {
 namespace {

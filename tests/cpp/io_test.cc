@@ -4,7 +4,10 @@
 #include <filesystem>
 #include <string>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/io.h"
+#include "oarlock/nn.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/operators.h"
 
 namespace oarlock {
 namespace {

@@ -4,7 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/nn.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/loss.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/rnn.h"
+#include "oarlock/optim.h"
 
 namespace oarlock {
 namespace {

@@ -5,7 +5,20 @@
 
 #include "core/allocator.h"
 #include "heap.h"
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/autograd/hooks.h"
+#include "oarlock/device.h"
+#include "oarlock/jit.h"
+#include "oarlock/nn.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/loss.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/ops/shape/slicing.h"
+#include "oarlock/optim.h"
+#include "oarlock/runtime.h"
 
 namespace oarlock {
 namespace {

@@ -4,7 +4,18 @@
 #include <filesystem>
 #include <string>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/nn.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/shape/rearrange.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/optim.h"
+#include "oarlock/program.h"
 #include "program/file.h"
 
 namespace oarlock {

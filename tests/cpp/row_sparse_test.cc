@@ -3,7 +3,18 @@
 #include <sstream>
 #include <thread>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/jit.h"
+#include "oarlock/nn.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/shape/slicing.h"
+#include "oarlock/optim.h"
+#include "oarlock/row_sparse.h"
+#include "oarlock/runtime.h"
 #include "opaque_device.h"
 
 namespace oarlock {

@@ -3,7 +3,15 @@
 #include <sstream>
 #include <thread>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/autograd/custom_function.h"
+#include "oarlock/jit.h"
+#include "oarlock/nn.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/loss.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/optim.h"
 
 namespace oarlock {
 namespace {

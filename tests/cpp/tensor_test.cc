@@ -3,7 +3,10 @@
 #include <sstream>
 #include <thread>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/operators.h"
 
 namespace oarlock {
 namespace {

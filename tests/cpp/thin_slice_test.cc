@@ -2,7 +2,15 @@
 #include <gtest/gtest.h>
 
 #include "dispatch/execute.h"
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/jit.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/runtime.h"
 #include "opaque_device.h"
 
 namespace oarlock {

@@ -5,7 +5,12 @@
 #include <atomic>
 #include <thread>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/autograd/hooks.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/reduction.h"
 
 namespace oarlock {
 namespace {

@@ -3,7 +3,18 @@
 
 #include <thread>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/autograd/custom_function.h"
+#include "oarlock/autograd/hooks.h"
+#include "oarlock/autograd/saved_tensors.h"
+#include "oarlock/device.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/runtime.h"
 
 namespace oarlock {
 namespace {

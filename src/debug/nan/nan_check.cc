@@ -6,7 +6,9 @@
 #include "debug/parameters.h"
 #include "debug/statistics.h"
 #include "oarlock/autograd.h"
-#include "oarlock/ops.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/operators.h"
 
 namespace oarlock::debug {
 namespace {

@@ -1,6 +1,13 @@
 // Activations. Each has a fused op for its gradient, since networks spend their time here.
 #include "op/attrs/activation.h"
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/elementwise/special.h"
 #include "ops/elementwise/infer.h"
 
 namespace oarlock {

@@ -1,6 +1,16 @@
 // Arithmetic, extrema of two operands, and the parts of complex numbers.
 #include <cmath>
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/shape/reinterpret.h"
 #include "ops/elementwise/infer.h"
 #include "ops/tensor/in_place.h"
 #include "transforms/autocast.h"
@@ -343,5 +353,12 @@ const Tensor& Tensor::multiply_(const Operand& other) const {
   return update(kMultiply, *this, other);
 }
 const Tensor& Tensor::divide_(const Operand& other) const { return update(kDivide, *this, other); }
+
+Tensor operator-(const Tensor& x) { return neg(x); }
+Tensor operator+(const Operand& x, const Operand& y) { return add(x, y); }
+Tensor operator-(const Operand& x, const Operand& y) { return subtract(x, y); }
+Tensor operator*(const Operand& x, const Operand& y) { return multiply(x, y); }
+Tensor operator/(const Operand& x, const Operand& y) { return divide(x, y); }
+Tensor operator%(const Operand& x, const Operand& y) { return remainder(x, y); }
 
 }  // namespace oarlock

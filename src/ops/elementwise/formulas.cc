@@ -1,6 +1,17 @@
 // Short formulas over element-wise ops and sums.
 #include "ops/elementwise/formulas.h"
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/elementwise/special.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "transforms/autocast.h"
 
 #include <algorithm>

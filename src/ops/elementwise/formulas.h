@@ -12,6 +12,8 @@ inline void check_alike(const Tensor& x, const Tensor& y, std::string_view op) {
 }
 
 // 16-bit floats would be rounded after each step. Other dtypes stay.
-inline Tensor without_halves(const Tensor& x) { return is_half(x.dtype()) ? cast(x, kFloat32) : x; }
+inline Tensor without_halves(const Tensor& x) {
+  return is_half(x.dtype()) ? x.astype(kFloat32) : x;
+}
 
 }  // namespace oarlock

@@ -1,6 +1,8 @@
 // The infer functions that element-wise ops share.
 #pragma once
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/shape/axes.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
 

@@ -1,6 +1,10 @@
 // Comparisons, logic and selection.
 #include <cmath>
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/elementwise/logic.h"
 #include "ops/elementwise/infer.h"
 
 namespace oarlock {
@@ -101,5 +105,16 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
       value.is_tensor() ? cast(value.tensor(), x.dtype()) : full({}, value.scalar(), x.dtype());
   return where(truth(mask), filler, x);
 }
+
+Tensor operator~(const Tensor& x) { return bitwise_not(x); }
+Tensor operator==(const Operand& x, const Operand& y) { return equal(x, y); }
+Tensor operator!=(const Operand& x, const Operand& y) { return not_equal(x, y); }
+Tensor operator<(const Operand& x, const Operand& y) { return less_than(x, y); }
+Tensor operator<=(const Operand& x, const Operand& y) { return less_equal(x, y); }
+Tensor operator>(const Operand& x, const Operand& y) { return greater_than(x, y); }
+Tensor operator>=(const Operand& x, const Operand& y) { return greater_equal(x, y); }
+Tensor operator&(const Operand& x, const Operand& y) { return bitwise_and(x, y); }
+Tensor operator|(const Operand& x, const Operand& y) { return bitwise_or(x, y); }
+Tensor operator^(const Operand& x, const Operand& y) { return bitwise_xor(x, y); }
 
 }  // namespace oarlock

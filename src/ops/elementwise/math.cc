@@ -2,6 +2,13 @@
 #include <cmath>
 #include <numbers>
 
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/elementwise/special.h"
 #include "ops/elementwise/infer.h"
 
 namespace oarlock {

@@ -4,6 +4,14 @@
 #include <algorithm>
 #include <array>
 
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/elementwise/infer.h"
 #include "ops/floating.h"
 #include "transforms/autocast.h"

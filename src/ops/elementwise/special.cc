@@ -1,4 +1,6 @@
 // The logarithm of the gamma function, and its derivatives.
+#include "oarlock/ops/elementwise/special.h"
+#include "oarlock/ops/elementwise/cast.h"
 #include "ops/common.h"
 
 namespace oarlock {

@@ -1,6 +1,14 @@
 // Picking elements by coordinates, masks, ranges and diagonals: composites of indexing.
 #include <algorithm>
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/index/gather.h"
 #include "transforms/autocast.h"
 

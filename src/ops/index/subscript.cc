@@ -2,6 +2,12 @@
 // rules.
 #include <algorithm>
 
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/index/gather.h"
 #include "ops/shape/slicing.h"
 #include "ops/tensor/in_place.h"

@@ -5,6 +5,14 @@
 #include <string>
 
 #include "dispatch/logical_layout.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
 #include "ops/common.h"
 #include "transforms/autocast.h"
 

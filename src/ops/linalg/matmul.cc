@@ -1,5 +1,9 @@
 #include <algorithm>
 
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/shape/axes.h"
 #include "op/attrs/linalg.h"
 #include "ops/common.h"
 #include "transforms/autocast.h"

@@ -1,6 +1,12 @@
 // Products other than matmul: composites of it, or of multiplying and summing.
 #include <algorithm>
 
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/rearrange.h"
+#include "oarlock/ops/shape/reshape.h"
 #include "ops/elementwise/formulas.h"
 #include "ops/elementwise/promotion.h"
 #include "transforms/autocast.h"

@@ -1,6 +1,14 @@
 // Batch normalisation. One op measures the batch, and another normalises by given statistics.
 #include "op/attrs/batch_norm.h"
 
+#include "oarlock/ops/batch_norm.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/reduction.h"
 #include "ops/common.h"
 #include "ops/nn/batch_norm.h"
 #include "ops/nn/window.h"

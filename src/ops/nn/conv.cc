@@ -2,6 +2,10 @@
 // other two, so the three give derivatives of any order.
 #include <algorithm>
 
+#include "oarlock/ops/conv.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
 #include "ops/common.h"
 #include "ops/nn/window.h"
 #include "transforms/autocast.h"

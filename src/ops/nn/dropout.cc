@@ -1,3 +1,7 @@
+#include "oarlock/ops/dropout.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "op/attrs/random.h"
 #include "ops/elementwise/infer.h"
 #include "ops/random/generator.h"

@@ -1,6 +1,10 @@
 // Normalisations within one sample, composed from layer_norm and norm.
 #include "oarlock/ops/group_norm.h"
 
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/layer_norm.h"
+#include "oarlock/ops/reduction.h"
 #include "ops/floating.h"
 #include "transforms/autocast.h"
 

@@ -2,6 +2,8 @@
 #include <array>
 #include <cmath>
 
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "ops/nn/spatial.h"
 #include "transforms/autocast.h"
 

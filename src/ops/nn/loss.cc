@@ -1,5 +1,14 @@
 #include <cmath>
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/loss.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/softmax.h"
 #include "op/attrs/normalization.h"
 #include "ops/nn/loss_reduction.h"
 #include "transforms/autocast.h"

@@ -1,6 +1,7 @@
 // Combining the losses of samples.
 #pragma once
 
+#include "oarlock/ops/loss.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -14,7 +15,7 @@ inline LossReduction parse_reduction(std::string_view name, std::string_view op)
 
 inline Tensor reduce(const Tensor& losses, LossReduction reduction) {
   if (reduction == LossReduction::kNone) return losses;
-  return reduction == LossReduction::kSum ? sum(losses) : mean(losses);
+  return reduction == LossReduction::kSum ? losses.sum() : losses.mean();
 }
 
 }  // namespace oarlock

@@ -1,4 +1,11 @@
 // Moving blocks of pixels into the channels, and back.
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/pad.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/nn/spatial.h"
 
 namespace oarlock {

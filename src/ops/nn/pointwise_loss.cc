@@ -3,7 +3,16 @@
 
 #include <cmath>
 
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/loss.h"
 #include "oarlock/ops/rectifiers.h"
+#include "oarlock/ops/reduction.h"
 #include "op/attrs/binary_loss.h"
 #include "ops/elementwise/infer.h"
 #include "ops/elementwise/promotion.h"

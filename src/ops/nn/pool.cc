@@ -1,5 +1,7 @@
 // Pooling. Averaging is linear, and so is picking the maxima once their positions are known, so
 // each forms with its adjoint a pair that gives derivatives of any order.
+#include "oarlock/ops/pool.h"
+#include "oarlock/ops/per_axis.h"
 #include "ops/common.h"
 #include "ops/nn/window.h"
 

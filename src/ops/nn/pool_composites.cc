@@ -1,4 +1,17 @@
 // Pooling over one or three axes, and adaptive pooling, all made of two-dimensional pooling.
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/per_axis.h"
+#include "oarlock/ops/pool.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/nn/spatial.h"
 #include "transforms/autocast.h"
 

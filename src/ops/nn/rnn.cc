@@ -1,4 +1,13 @@
 // Recurrent layers, composed of other ops, which gives them gradients of any order.
+#include "oarlock/ops/rnn.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/dropout.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/common.h"
 #include "transforms/autocast.h"
 

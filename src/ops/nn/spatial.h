@@ -4,6 +4,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/shape/axes.h"
 #include "ops/common.h"
 #include "ops/nn/window.h"
 
@@ -28,7 +32,7 @@ inline Tensor take_pixels(const Tensor& x, const std::vector<int64_t>& positions
 }
 
 // So that a composite rounds to 16 bits once, at its end.
-inline Tensor widen_half(const Tensor& x) { return is_half(x.dtype()) ? cast(x, kFloat32) : x; }
+inline Tensor widen_half(const Tensor& x) { return is_half(x.dtype()) ? x.astype(kFloat32) : x; }
 
 // How far the last window reaches past the input.
 inline int64_t overhang(const WindowAxis& axis) {

@@ -12,6 +12,10 @@
 #include "core/locks.h"
 #include "dispatch/device_work.h"
 #include "lazy/context.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/random.h"
 #include "ops/common.h"
 #include "ops/random/generator.h"
 

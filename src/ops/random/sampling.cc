@@ -1,5 +1,14 @@
 // Draws whose probabilities are given by a tensor. Checking those reads their values.
 #include "dispatch/host_read.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/random.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/slicing.h"
+#include "oarlock/ops/sorting.h"
 #include "ops/common.h"
 
 namespace oarlock {

@@ -4,6 +4,18 @@
 #include <bit>
 #include <cmath>
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/pad.h"
+#include "oarlock/ops/shape/rearrange.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
 #include "transforms/autocast.h"

@@ -1,4 +1,11 @@
 // Running sums and products.
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/pad.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "op/attrs/reduction.h"
 #include "ops/common.h"
 

@@ -1,4 +1,7 @@
 // Extending a tensor past its ends, with a number or with its own elements.
+#include "oarlock/ops/shape/pad.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/nn/spatial.h"
 
 namespace oarlock {

@@ -2,6 +2,16 @@
 #include <algorithm>
 
 #include "dispatch/host_read.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/rearrange.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/slicing.h"
+#include "oarlock/ops/sorting.h"
 #include "ops/common.h"
 
 namespace oarlock {

@@ -1,6 +1,9 @@
 // Views that read a tensor's memory as another dtype.
+#include "oarlock/ops/shape/reinterpret.h"
 #include "dispatch/logical_layout.h"
 #include "lazy/op_queue.h"
+#include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/shape/views.h"
 
 namespace oarlock {

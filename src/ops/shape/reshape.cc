@@ -3,6 +3,10 @@
 
 #include "dispatch/logical_layout.h"
 #include "graph/node.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/rearrange.h"
+#include "oarlock/ops/shape/reshape.h"
 #include "ops/shape/views.h"
 
 namespace oarlock {

@@ -1,6 +1,12 @@
 // Taking parts of a tensor, and putting parts together.
 #include "ops/shape/slicing.h"
 
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/pad.h"
+#include "oarlock/ops/shape/rearrange.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "transforms/autocast.h"
 
 namespace oarlock {

@@ -2,6 +2,11 @@
 
 #include "dispatch/host_read.h"
 #include "dispatch/mode.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/index/gather.h"
 
 namespace oarlock {

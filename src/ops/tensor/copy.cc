@@ -1,5 +1,7 @@
 // Copies: casts, clones, moves between places, and the write that all other writes build on.
+#include "oarlock/ops/elementwise/copy.h"
 #include "dispatch/logical_layout.h"
+#include "oarlock/ops/elementwise/cast.h"
 #include "ops/elementwise/infer.h"
 #include "ops/shape/views.h"
 #include "ops/tensor/in_place.h"

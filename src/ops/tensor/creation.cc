@@ -4,6 +4,11 @@
 
 #include "core/device.h"
 #include "core/element.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
 

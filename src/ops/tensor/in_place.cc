@@ -5,6 +5,8 @@
 #include "dispatch/logical_layout.h"
 #include "lazy/context.h"
 #include "lazy/op_queue.h"
+#include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "ops/elementwise/promotion.h"
 
 namespace oarlock {

@@ -3,6 +3,12 @@
 #include <ostream>
 
 #include "dispatch/host_read.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
 

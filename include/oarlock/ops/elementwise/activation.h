@@ -1,0 +1,15 @@
+// The activations that networks spend their time in. rectifiers.h has the others.
+#pragma once
+
+#include "oarlock/tensor.h"
+
+namespace oarlock {
+
+Tensor relu(const Tensor& x);
+Tensor sigmoid(const Tensor& x);
+Tensor tanh(const Tensor& x);
+Tensor silu(const Tensor& x);
+Tensor gelu(const Tensor& x, bool approximate = false);
+Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
+
+}  // namespace oarlock

@@ -1,0 +1,18 @@
+// Special functions.
+#pragma once
+
+#include <optional>
+
+#include "oarlock/tensor.h"
+
+namespace oarlock {
+
+Tensor erf(const Tensor& x);
+Tensor lgamma(const Tensor& x);
+Tensor digamma(const Tensor& x);
+// The nth derivative of digamma.
+Tensor polygamma(const Tensor& x, int64_t n);
+// log(x / (1 - x)), after clipping x to [epsilon, 1 - epsilon].
+Tensor logit(const Tensor& x, std::optional<double> epsilon = {});
+
+}  // namespace oarlock
