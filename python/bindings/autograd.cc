@@ -41,7 +41,7 @@ void bind_hooks(nb::module_& module) {
     return register_reduce_hook(x, plain_hook(hook));
   });
   module.def("add_final_hook", [](nb::handle hook) {
-    refuse_if_recording("uses a hook");
+    refuse_if_exporting("uses a hook");
     add_final_hook(plain_hook(hook));
   });
   module.def("retain_grads", retain_grads);
@@ -50,7 +50,7 @@ void bind_hooks(nb::module_& module) {
 struct OpenSavedTensorHooks {
   OpenSavedTensorHooks(nb::handle pack, nb::handle unpack)
       : guard(std::in_place, python_packer(pack, unpack)) {
-    refuse_if_recording("uses a hook");
+    refuse_if_exporting("uses a hook");
   }
 
   std::optional<SavedTensorHooks> guard;

@@ -8,11 +8,11 @@
 #include "core/device.h"
 #include "dispatch/autocast.h"
 #include "dispatch/logical_layout.h"
+#include "exporter.h"
 #include "oarlock/device.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "ops/tensor/in_place.h"
 #include "quote.h"
-#include "recording.h"
 #include "second_forms.h"
 #include "signature.h"
 
@@ -242,10 +242,10 @@ const Function& form_of(const Function& function, PyObject* const* args, Py_ssiz
   return is_second ? *function.second_function : function;
 }
 
-// For the recorder: the row, every argument by name, and the type of each that reaches C++.
+// For the exporter: the row, every argument by name, and the type of each that reaches C++.
 [[gnu::cold]] nb::tuple describe_call(const Function& called, PyObject* const* args,
                                       Py_ssize_t count, PyObject* keywords) {
-  const RecorderScope off(nullptr);  // Looking at a traced size here is no use of it.
+  const ExporterScope off(nullptr);  // Looking at a traced size here is no use of it.
   const Function& function = form_of(called, args, count, keywords);
   const Signature& signature = function.signature;
   Signature::Arguments arguments;
@@ -268,8 +268,8 @@ PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyO
     try {
       const Function& function = function_of(self);
       const Py_ssize_t positional = PyVectorcall_NARGS(count);
-      if (is_recording()) {
-        return call_recorder("function", describe_call(function, args, positional, keywords));
+      if (is_exporting()) {
+        return call_exporter_with("function", describe_call(function, args, positional, keywords));
       }
       return invoke(form_of(function, args, positional, keywords), args, positional, keywords);
     } catch (Error& error) {

@@ -37,7 +37,7 @@ nb::dict load(nb::handle path, bool mmap) {
 }
 
 nb::bytes chunk_bytes(nb::handle tensor, int64_t begin, int64_t end) {
-  refuse_if_recording("reads a tensor's value");
+  refuse_if_exporting("reads a tensor's value");
   const Tensor chunk = read_chunk(nb::cast<Tensor>(tensor), begin, end);
   return nb::steal<nb::bytes>(checked(
       PyBytes_FromStringAndSize(host_data<char>(chunk), chunk.numel() * item_size(chunk.dtype()))));

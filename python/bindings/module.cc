@@ -19,7 +19,7 @@ void bind_amp(nb::module_& module);
 void bind_io(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_programs(nb::module_& module);
-void bind_recording(nb::module_& module);
+void bind_exporter(nb::module_& module);
 
 namespace {
 
@@ -101,7 +101,7 @@ NB_MODULE(_C, module) {
   bind_amp(module);
   bind_io(module);
   bind_programs(module);
-  bind_recording(module);
+  bind_exporter(module);
   bind_functions(module);
   bind_optimizers(module);
   share_interpreter();

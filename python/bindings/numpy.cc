@@ -140,14 +140,14 @@ nb::object copy_from_data(nb::handle data, nb::handle dtype_or_none) {
                     : PlainNumbers().copy(data.ptr(), dtype);
   if (!copy.defined()) return nb::none();
   const nb::object tensor = nb::steal(checked(wrap(std::move(copy))));
-  return is_recording() ? nb::steal(record("constant", tensor)) : tensor;
+  return is_exporting() ? nb::steal(call_exporter("constant", tensor)) : tensor;
 }
 
 }  // namespace
 
 PyObject* numpy_method(PyObject* self, PyObject* /*no_arguments*/) {
   return guarded([&] {
-    refuse_if_recording("reads a tensor's value");
+    refuse_if_exporting("reads a tensor's value");
     refuse_read_in_capture(unwrap(self), "numpy");
     load_numpy();
     const Tensor x = unwrap(self).is_selected_rows() ? values_of(unwrap(self)) : unwrap(self);

@@ -3,11 +3,11 @@
 
 #include "core/device.h"
 #include "dispatch/host_read.h"
+#include "exporter.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/operators.h"
 #include "quote.h"
-#include "recording.h"
 
 namespace oarlock::python {
 namespace {
@@ -68,7 +68,7 @@ Indices read_indices(PyObject* key) {
 
 PyObject* get_subscript(PyObject* self, PyObject* key) noexcept {
   return guarded([&] {
-    if (is_recording()) return record("get_item", self, key);
+    if (is_exporting()) return call_exporter("get_item", self, key);
     const Indices indices = read_indices(key);
     const PlaceScope constants(unwrap(self).place());
     return wrap(get_item(unwrap(self), {indices.begin(), indices.end()}));
@@ -78,8 +78,8 @@ PyObject* get_subscript(PyObject* self, PyObject* key) noexcept {
 int set_subscript(PyObject* self, PyObject* key, PyObject* value) noexcept {
   const auto assign = [&] {
     check_type(value != nullptr, "index", "a tensor's elements cannot be deleted");
-    if (is_recording()) {
-      Py_DECREF(record("set_item", self, key, value));
+    if (is_exporting()) {
+      Py_DECREF(call_exporter("set_item", self, key, value));
       return 0;
     }
     const Indices indices = read_indices(key);

@@ -11,6 +11,7 @@
 #include "dispatch/autocast.h"
 #include "dispatch/host_read.h"
 #include "dispatch/logical_layout.h"
+#include "exporter.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
@@ -20,7 +21,6 @@
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/row_sparse.h"
 #include "quote.h"
-#include "recording.h"
 
 namespace oarlock::python {
 
@@ -61,7 +61,8 @@ PyObject* create(PyTypeObject* type, PyObject* args, PyObject* keywords) {
       return checked(
           PyObject_Call(nb::getattr(nb::handle(type), "_construct").ptr(), args, keywords));
     }
-    if (is_recording()) return record("new_tensor", nb::handle(&type->ob_base.ob_base), args);
+    if (is_exporting())
+      return call_exporter("new_tensor", nb::handle(&type->ob_base.ob_base), args);
     if (PyTuple_GET_SIZE(args) == 0) return wrap(zeros({0}), type);
     PyObject* data = PyTuple_GET_ITEM(args, 0);
     if (is_tensor(data)) return wrap(unwrap(data).detach(), type);
@@ -121,7 +122,7 @@ struct Name {
 
 PyObject* call_binary(BinaryFunction function, const char* name, PyObject* left, PyObject* right) {
   return guarded([&] {
-    if (is_recording()) return record("operator", name, left, right);
+    if (is_exporting()) return call_exporter("operator", name, left, right);
     if (Py_TYPE(left) == tensor_type && Py_TYPE(right) == tensor_type) {
       return wrap(function(unwrap(left), unwrap(right)));
     }
@@ -140,7 +141,8 @@ PyObject* binary(PyObject* left, PyObject* right) {
 template <Tensor (*kFunction)(const Tensor&), Name kName>
 PyObject* unary(PyObject* self) {
   return guarded([&] {
-    return is_recording() ? record("operator", +kName.text, self) : wrap(kFunction(unwrap(self)));
+    return is_exporting() ? call_exporter("operator", +kName.text, self)
+                          : wrap(kFunction(unwrap(self)));
   });
 }
 
@@ -201,7 +203,7 @@ PyObject* compare(PyObject* left, PyObject* right, int relation) {
 }
 
 Scalar only_element(const Tensor& x, const char* op) {
-  refuse_if_recording("reads a tensor's value");
+  refuse_if_exporting("reads a tensor's value");
   check(x.numel() == 1, op, "one number is needed, and this tensor has the shape {}", x.shape());
   refuse_read_in_capture(x, op);
   return read_scalar(x);
@@ -215,7 +217,7 @@ int truth(PyObject* self) {
 template <PyObject* (*kConvert)(PyObject*)>
 PyObject* as_number(PyObject* self) {
   return guarded([&] {
-    if (is_recording()) return kConvert(nb::steal(record("item", self)).ptr());
+    if (is_exporting()) return kConvert(nb::steal(call_exporter("item", self)).ptr());
     const Scalar value = only_element(unwrap(self), kConvert == PyNumber_Long ? "int" : "float");
     return kConvert(nb::steal(checked(number_object(value))).ptr());
   });
@@ -227,7 +229,7 @@ PyObject* as_index(PyObject* self) {
     const Tensor& x = unwrap(self);
     check_type(!is_complex(x.dtype()) && x.ndim() == 0, {},
                "a {} tensor of shape {} is not an integer; see item()", x.dtype(), x.shape());
-    if (is_recording()) return PyNumber_Index(nb::steal(record("item", self)).ptr());
+    if (is_exporting()) return PyNumber_Index(nb::steal(call_exporter("item", self)).ptr());
     const Scalar value = read_scalar(x);
     if (!is_floating(x.dtype())) return PyLong_FromLongLong(value.to_int());
     check_type(std::fmod(value.to_double(), 1) == 0, {}, "{} is not an integer", value.to_double());
@@ -241,7 +243,7 @@ Tensor stored_part(const Tensor& x) { return x.is_selected_rows() ? values_of(x)
 Py_ssize_t length(PyObject* self) {
   const auto first_size = [&] {
     check_type(unwrap(self).ndim() > 0, "len", "a 0-d tensor has no length");
-    if (is_recording()) return nb::cast<int64_t>(nb::steal(record("length", self)));
+    if (is_exporting()) return nb::cast<int64_t>(nb::steal(call_exporter("length", self)));
     return stored_part(unwrap(self)).shape()[0];
   };
   return guarded<Py_ssize_t>(first_size, -1);
@@ -255,7 +257,7 @@ PyObject* entry(PyObject* self, Py_ssize_t position) {
 
 PyObject* item(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   return guarded([&] {
-    if (count == 0 && is_recording()) return record("item", self);
+    if (count == 0 && is_exporting()) return call_exporter("item", self);
     Tensor x = unwrap(self);
     if (count == 1) x = flatten(x);
     for (Py_ssize_t i = 0; i < count; ++i) {
@@ -285,7 +287,7 @@ PyObject* getter(PyObject* self, void* /*closure*/) {
 template <auto kRead, Name kName>
 PyObject* varying_getter(PyObject* self, void* /*closure*/) {
   return guarded([&] {
-    return is_recording() ? record("get_attribute", self, +kName.text) : kRead(unwrap(self));
+    return is_exporting() ? call_exporter("get_attribute", self, +kName.text) : kRead(unwrap(self));
   });
 }
 
@@ -293,8 +295,8 @@ template <auto kWrite, Name kName>
 int setter(PyObject* self, PyObject* value, void* /*closure*/) {
   const auto write = [&] {
     check_type(value != nullptr, {}, "this attribute of a tensor cannot be deleted");
-    if (is_recording()) {
-      Py_DECREF(record("set_attribute", self, +kName.text, value));
+    if (is_exporting()) {
+      Py_DECREF(call_exporter("set_attribute", self, +kName.text, value));
     } else {
       kWrite(unwrap(self), value);
     }

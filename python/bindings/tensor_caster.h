@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "exporter.h"
 #include "interop.h"
-#include "recording.h"
 
 namespace oarlock::python {
 
@@ -40,8 +40,8 @@ struct type_caster<oarlock::Tensor> {
 
   bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     if (!oarlock::python::is_tensor(source.ptr())) return false;
-    if (oarlock::python::is_recording()) {
-      oarlock::python::note_unrecorded_use();
+    if (oarlock::python::is_exporting()) {
+      oarlock::python::note_unexportable_use();
       return false;
     }
     value = oarlock::python::unwrap(source.ptr());

@@ -6,33 +6,33 @@
 
 namespace oarlock::python {
 
-extern int recording_threads;  // Changes only under the interpreter's lock.
-bool this_thread_records();
+extern int exporting_threads;  // Changes only under the interpreter's lock.
+bool this_thread_exports();
 
-inline bool is_recording() {
-  if (recording_threads == 0) [[likely]] {
+inline bool is_exporting() {
+  if (exporting_threads == 0) [[likely]] {
     return false;
   }
-  return this_thread_records();
+  return this_thread_exports();
 }
 
 // Gives this thread a recorder, or with null none, for as long as it lives.
-class RecorderScope {
+class ExporterScope {
  public:
-  explicit RecorderScope(PyObject* object);
-  RecorderScope(const RecorderScope&) = delete;
-  RecorderScope& operator=(const RecorderScope&) = delete;
-  ~RecorderScope();
+  explicit ExporterScope(PyObject* object);
+  ExporterScope(const ExporterScope&) = delete;
+  ExporterScope& operator=(const ExporterScope&) = delete;
+  ~ExporterScope();
 
  private:
   PyObject* outer_;
 };
 
 // Calls a method of the recorder, which is off meanwhile. Returns a new reference.
-PyObject* call_recorder(const char* method, const nb::tuple& args);
+PyObject* call_exporter_with(const char* method, const nb::tuple& args);
 
 template <class... Args>
-[[gnu::cold, gnu::noinline]] PyObject* record(const char* method, Args... args) {
+[[gnu::cold, gnu::noinline]] PyObject* call_exporter(const char* method, Args... args) {
   [[maybe_unused]] const auto object = []<class T>(T arg) {
     if constexpr (std::is_same_v<T, PyObject*>) {
       return nb::handle(arg);
@@ -40,16 +40,16 @@ template <class... Args>
       return arg;
     }
   };
-  return call_recorder(method, nb::make_tuple(object(std::move(args))...));
+  return call_exporter_with(method, nb::make_tuple(object(std::move(args))...));
 }
 
 // `deed` completes "this line ...".
-inline void refuse_if_recording(const char* deed) {
-  if (is_recording()) Py_DECREF(record("refuse", deed));
+inline void refuse_if_exporting(const char* deed) {
+  if (is_exporting()) Py_DECREF(call_exporter("refuse", deed));
 }
 
 // For a tensor that is about to reach a native function which the recorder cannot follow. The
 // recorder keeps the refusal, and jit.save raises it.
-void note_unrecorded_use() noexcept;
+void note_unexportable_use() noexcept;
 
 }  // namespace oarlock::python

@@ -1,4 +1,4 @@
-#include "recording.h"
+#include "exporter.h"
 
 #include <algorithm>
 
@@ -9,14 +9,14 @@
 
 namespace oarlock::python {
 
-int recording_threads = 0;
+int exporting_threads = 0;
 
 namespace {
 
 thread_local PyObject* recorder = nullptr;
 
 nb::object call_with_recorder(nb::handle object, nb::handle function) {
-  const RecorderScope scope(object.is_none() ? nullptr : object.ptr());
+  const ExporterScope scope(object.is_none() ? nullptr : object.ptr());
   const std::vector<RandomStream> none;
   const ReplayDraws apart_from_the_generator(none);
   const HiddenOps made_up_values;  // A NaN among them is none of the user's.
@@ -32,33 +32,33 @@ bool has_hooks(const Tensor& x) {
 
 }  // namespace
 
-RecorderScope::RecorderScope(PyObject* object) : outer_(std::exchange(recorder, object)) {
-  ++recording_threads;
+ExporterScope::ExporterScope(PyObject* object) : outer_(std::exchange(recorder, object)) {
+  ++exporting_threads;
 }
 
-RecorderScope::~RecorderScope() {
+ExporterScope::~ExporterScope() {
   recorder = outer_;
-  --recording_threads;
+  --exporting_threads;
 }
 
-bool this_thread_records() { return recorder != nullptr; }
+bool this_thread_exports() { return recorder != nullptr; }
 
-PyObject* call_recorder(const char* method, const nb::tuple& args) {
+PyObject* call_exporter_with(const char* method, const nb::tuple& args) {
   const nb::object bound = nb::handle(recorder).attr(method);
-  const RecorderScope off(nullptr);
+  const ExporterScope off(nullptr);
   return checked(PyObject_CallObject(bound.ptr(), args.ptr()));
 }
 
-void note_unrecorded_use() noexcept {
-  Py_XDECREF(guarded([] { return record("refuse_native_use"); }));
+void note_unexportable_use() noexcept {
+  Py_XDECREF(guarded([] { return call_exporter("refuse_native_use"); }));
   PyErr_Clear();
 }
 
-void bind_recording(nb::module_& module) {
+void bind_exporter(nb::module_& module) {
   module.def("call_with_recorder", call_with_recorder, nb::arg().none(), nb::arg(),
              nb::sig("def call_with_recorder(recorder: Any, function: Any, /) -> Any"));
   module.def(
-      "recorder", [] { return is_recording() ? nb::borrow(recorder) : nb::none(); },
+      "recorder", [] { return is_exporting() ? nb::borrow(recorder) : nb::none(); },
       nb::sig("def recorder() -> Any"));
   module.def("new_handle", [](const Tensor& x) { return x; });
   module.def("alias", [](const Tensor& x) { return make_alias(x); });
