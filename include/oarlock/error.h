@@ -20,6 +20,7 @@ enum class ErrorKind {
   kPermissionDenied,
   kUnavailable,
   kExecutionTimeout,
+  kAssertion,  // A bad argument for which Paddle raises AssertionError.
 };
 
 // Every failure that Oarlock reports. what() reads "(InvalidArgument) matmul: ...".

@@ -15,6 +15,8 @@ PyObject* python_type(ErrorKind kind) {
       return PyExc_ValueError;
     case ErrorKind::kInvalidType:
       return PyExc_TypeError;
+    case ErrorKind::kAssertion:
+      return PyExc_AssertionError;
     case ErrorKind::kOutOfRange:
       return PyExc_IndexError;
     case ErrorKind::kUnimplemented:

@@ -31,9 +31,9 @@ void Error::add_note(std::string_view note) {
 
 void Error::compose() {
   static constexpr std::array kNames = {
-      "InvalidArgument",  "InvalidType", "OutOfRange",      "Unimplemented", "ResourceExhausted",
-      "External",         "Fatal",       "NotFound",        "AlreadyExists", "PreconditionNotMet",
-      "PermissionDenied", "Unavailable", "ExecutionTimeout"};
+      "InvalidArgument",  "InvalidType", "OutOfRange",       "Unimplemented", "ResourceExhausted",
+      "External",         "Fatal",       "NotFound",         "AlreadyExists", "PreconditionNotMet",
+      "PermissionDenied", "Unavailable", "ExecutionTimeout", "Assertion"};
   message_ = fmt::format("({}) {}{}{}", kNames.at(static_cast<size_t>(kind_)), op_,
                          op_.empty() ? "" : ": ", detail_);
 }

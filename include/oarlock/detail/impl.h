@@ -81,18 +81,18 @@ struct Storage : Counted {
   Owner owner = Owner::kInline;
   bool exported = false;             // Another library can see the memory.
   std::atomic<bool> watched{false};  // A static function reads it without running its code.
-  // Negative while the op that makes it is deferred: its recorder's number.
+  // Negative while the op that makes it is deferred: its number in the queue.
   std::atomic<int32_t> buffer{0};
   void* handle = nullptr;  // Null until a deferred op has run.
   int64_t bytes = 0;
   void (*foreign_deleter)(void* context) = nullptr;
   union {
     void* foreign_context = nullptr;
-    uint64_t serial;  // If not foreign: zero, or a number that dispatch/dependence.h gave it.
+    uint64_t serial;  // If not foreign: zero, or the number that storage_id() gave it.
   };
   std::atomic<OpQueue*> writer{nullptr};   // Whose deferred ops write it.
   std::atomic<uint32_t> last_write{0};     // Its origin, if a debugging tool noted that.
-  std::atomic<uint16_t> readers{0};        // The recorders that hold it as an input.
+  std::atomic<uint16_t> readers{0};        // The queues that hold it as an input.
   std::atomic<bool> reinterpreted{false};  // Its views differ in dtype.
 
   // With another library, in either direction.
@@ -109,7 +109,7 @@ struct TensorImpl : Counted {
   bool row_sparse = false;
   // Programs see other strides than these; see dispatch/logical_layout.h.
   std::atomic<bool> has_logical_layout{false};
-  bool detached = false;  // User code got it without history; see dispatch/dependence.h.
+  bool detached = false;  // User code got it without history; see autograd/dependence.h.
   uint32_t slot = 0;      // Which output of `node` this is.
   int64_t numel = 1;
   int64_t offset = 0;  // In elements, as are the strides.
