@@ -1,54 +1,19 @@
-"""The cases of the sweep: each function of the op table, in several sizes and layouts.
+"""The cases of the sweep: the default ones of the op table, and those that a row cannot give.
 
-A case is a Python expression. It sees `P` (the framework), `F` (its nn.functional) and its arrays.
+Write a case here only for realistic sizes, for other axes, dtypes or broadcasts, for a function
+that has no row, or where PyTorch spells the call otherwise.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
-from typing import NamedTuple
 
-MATRICES = [(7, 9), (129, 257), (1021, 1031)]
+import default_cases
+import op_cases_nn
+from cases import MATRICES, ROWS, Array, Case, calls, case, index, transposed
+
 # Paddle's copies are row-major, where PyTorch's keep the order in memory.
 ROW_MAJOR_COPY = "clone(memory_format=P.contiguous_format)"
 CUBES = [(3, 5, 7), (17, 33, 65), (63, 129, 131)]
-
-
-class Array(NamedTuple):
-    """Uniform values. Integers stop short of `high`. `order` lists the axes, outermost first."""
-
-    shape: tuple[int, ...]
-    dtype: str = "float32"
-    low: float = 0.1
-    high: float = 0.9
-    order: tuple[int, ...] | None = None
-    grad: bool = True
-
-
-class Case(NamedTuple):
-    ours: str
-    theirs: str
-    arrays: dict[str, Array]
-    setup: tuple[str, str] = ("", "")
-    is_repeatable: bool = True  # Both frameworks give the same result.
-
-    @property
-    def label(self) -> str:
-        def describe(array: Array) -> str:
-            dtype = "" if array.dtype == "float32" else array.dtype
-            order = "" if array.order is None else "@" + "".join(map(str, array.order))
-            return f"{dtype}[{','.join(map(str, array.shape))}]{order}"
-
-        return " ".join([self.ours, *map(describe, self.arrays.values())])
-
-
-def case(code: str, repeatable: bool = True, **arrays: Array) -> Case:
-    """Where PyTorch's spelling differs, it follows after " | "."""
-    ours, _, theirs = code.partition(" | ")
-    return Case(ours, theirs or ours, arrays, is_repeatable=repeatable)
-
-
-def transposed(array: Array) -> Array:
-    return array._replace(order=tuple(reversed(range(len(array.shape)))))
 
 
 def forms(shapes: list[tuple[int, ...]], **options: float) -> Iterator[Array]:
@@ -60,28 +25,10 @@ def forms(shapes: list[tuple[int, ...]], **options: float) -> Iterator[Array]:
             yield transposed(Array(shape, **options))
 
 
-def index(*shape: int, high: int) -> Array:
-    return Array(shape, "int64", 0, high)
-
-
-def calls(names: str, arguments: str, module: str = "P") -> list[str]:
-    """Calls of `names`, each of which may be "ours:theirs"."""
-    pairs = [name.partition(":") for name in names.split()]
-    return [f"{module}.{a}({arguments}) | {module}.{b or a}({arguments})" for a, _, b in pairs]
-
-
 UNARY = [
-    *calls("abs acos asin asinh atan atanh ceil cos cosh erf exp expm1 floor log log10", "x"),
-    *calls("log1p log2 neg reciprocal round rsqrt sigmoid sign sin sinh sqrt square tan", "x"),
-    *calls("tanh trunc isfinite isinf isnan tril triu zeros_like ones_like", "x"),
-    *calls("gelu leaky_relu relu silu", "x", "F"),
-    *("P.acosh(x + 1)", "P.clip(x, 0.3, 0.7)", "P.full_like(x, 2)", "x.contiguous()"),
+    *("P.clip(x, 0.3, 0.7)", "F.gelu(x)"),
     *("x * 2.0", "1.0 - x", "2.0 / x", "x ** 2", "x ** 3", "x ** 0.5", "x ** 1.7", "2.0 ** x"),
-    *(
-        "x > 0.5",
-        "x % 0.3",
-        "P.scale(x, 2.0, 1.0) | x * 2.0 + 1.0",
-    ),
+    *("x > 0.5", "x % 0.3", "P.scale(x, 2.0, 1.0) | x * 2.0 + 1.0"),
     *(f"P.{name}(x) | x.{ROW_MAJOR_COPY}" for name in ("assign", "clone")),
     "F.gelu(x, approximate=True) | F.gelu(x, approximate='tanh')",
     *(
@@ -89,23 +36,14 @@ UNARY = [
         for to in ("float64", "float16", "bfloat16", "int64")
     ),
 ]
-BINARY = [
-    *calls("add subtract multiply divide pow atan2 maximum minimum remainder", "x, y"),
-    *calls("equal:eq not_equal:ne less_than:lt less_equal:le", "x, y"),
-    *calls("greater_than:gt greater_equal:ge", "x, y"),
-    "P.floor_divide(x, y) | P.floor_divide(x.detach(), y.detach())",
-]
 
 
 def elementwise() -> Iterator[Case]:
     for x in forms(MATRICES):
         yield from (case(code, x=x) for code in UNARY)
-        y, mask = x._replace(order=None), x._replace(dtype="bool")
-        yield from (case(code, x=x, y=y) for code in [*BINARY, "F.mse_loss(x, y)"])
-        yield case("P.where(mask, x, y)", mask=mask, x=x, y=y)
-        yield case("P.masked_fill(x, mask, 0.0)", x=x, mask=mask)
+        code = "P.floor_divide(x, y) | P.floor_divide(x.detach(), y.detach())"
+        yield case(code, x=x, y=x._replace(order=None))
         yield case("F.dropout(x, 0.1)", repeatable=False, x=x)
-        yield case("P.complex(x, y)", x=x, y=y)
     for rows, columns in MATRICES:
         x, flags = Array((rows, columns)), Array((rows, columns), "bool")
         for y in (Array((columns,)), Array((rows, 1)), Array(())):
@@ -117,9 +55,8 @@ def elementwise() -> Iterator[Case]:
             yield case(code, x=flags, y=flags)
         yield from (case(code, x=flags) for code in calls("logical_not nonzero", "x"))
         whole = Array((rows, columns), "int64", 1, 100)
-        for code in calls("add multiply floor_divide bitwise_and bitwise_or bitwise_xor", "x, y"):
+        for code in calls("add multiply floor_divide", "x, y"):
             yield case(code, x=whole, y=whole)
-        yield case("P.bitwise_not(x)", x=whole)
         z = Array((rows, columns), "complex64")
         yield from (case(code, x=z) for code in ("P.abs(x)", "x * x"))
         # PyTorch's are views.
@@ -165,9 +102,8 @@ def reductions() -> Iterator[Case]:
 
 
 MANIPULATIONS = [
-    *("x.reshape([-1])", "P.flatten(x)", "P.unsqueeze(x, 1)", "P.squeeze(x[:1], 0)"),
-    *("P.transpose(x, [2, 0, 1]) | P.permute(x, [2, 0, 1])", "P.swapaxes(x, 0, 1)"),
-    *("P.moveaxis(x, 0, 2)", "P.narrow(x, 1, 1, 2)", "x[1]", "x[:, 1:-1]", "x[..., ::2]"),
+    *("x.reshape([-1])", "x[1]", "x[:, 1:-1]", "x[..., ::2]"),
+    "P.transpose(x, [2, 0, 1]) | P.permute(x, [2, 0, 1])",
     *("P.swapaxes(x, 0, 1).contiguous()", "P.swapaxes(x, 1, 2).contiguous()"),
     # Paddle's are copies.
     f"P.expand(x, [2, *x.shape]) | x.expand([2, *x.shape]).{ROW_MAJOR_COPY}",
@@ -241,50 +177,70 @@ def products() -> Iterator[Case]:
                 yield case(f"{attend.format('q, k, v')} | {theirs}.transpose(1, 2)", q=q, k=q, v=q)
 
 
-# The input's shape, the weight's, and the other arguments.
-CONVOLUTIONS = [
-    ((2, 3, 9, 7), (5, 3, 3, 3), ""),
-    ((8, 17, 29, 31), (33, 17, 3, 3), "padding=1"),
-    ((8, 64, 55, 57), (64, 64, 3, 3), "padding=1"),
-    ((8, 3, 127, 129), (64, 3, 7, 7), "stride=2, padding=3"),
-    ((8, 256, 15, 13), (256, 256, 3, 3), "padding=1"),
-    ((8, 128, 29, 27), (256, 128, 1, 1), "stride=2"),
-    ((8, 96, 29, 27), (96, 1, 3, 3), "padding=1, groups=96"),
-    ((8, 32, 63, 65), (3, 32, 3, 3), "padding=1"),
-    ((2, 3, 17), (5, 3, 3), ""),
-    ((16, 65, 513), (129, 65, 5), "padding=2"),
+OF_ONE = [
+    *calls("trace diagonal", "x"),
+    "P.polygamma(x, 2) | P.polygamma(2, x)",
+    "P.stanh(x) | 1.7159 * P.tanh(0.67 * x)",
+    "P.argsort(x) | P.argsort(x, stable=True)",
+    "P.sort(x) | P.sort(x).values",
+    *("P.topk(x, 5).values", "P.kthvalue(x, 5).values"),
+    *("P.unique(x) | P.unique(x.detach())", "P.unique_consecutive(x.detach())"),
+    "P.meshgrid(x[0], x[1]) | [g.clone() for g in P.meshgrid(x[0], x[1], indexing='ij')]",
+    "P.expand_as(x[0], x) | x[0].expand_as(x).contiguous()",
+    "P.broadcast_to(x[0], x.shape) | P.broadcast_to(x[0], x.shape).contiguous()",
+    "P.broadcast_tensors([x[:1], x]) | [y.clone() for y in P.broadcast_tensors(x[:1], x)]",
+    "P.unstack(x[:4]) | [y.clone() for y in x[:4].unbind()]",
+    "P.slice(x, [1], [1], [5]) | x[:, 1:5]",
+    "P.strided_slice(x, [1], [1], [7], [2]) | x[:, 1:7:2]",
+    "P.view(x, [-1]) | x.view(-1)",
+    "P.shape(x) | P.tensor(x.shape)",
+    "P.rank(x) | P.tensor(x.ndim)",
+    "P.is_empty(x) | P.tensor(x.numel() == 0)",
+    "P.increment(x[0, :1].clone()) | x[0, :1].clone().add_(1)",
+    "P.as_complex(x[:, :2]) | P.complex(x[:, 0], x[:, 1])",
+]
+OF_TWO = [
+    *("P.isclose(x, y)", "P.cross(x[:, :3], y[:, :3], 1)"),
+    "P.add_n([x, y, x]) | x + y + x",
+    "P.allclose(x, y) | P.tensor(P.allclose(x, y))",
+    "P.equal_all(x, y) | P.tensor(P.equal(x, y))",
+    "P.heaviside(x.detach(), y.detach())",
+    "P.as_real(P.complex(x, y)) | P.view_as_real(P.complex(x, y))",
+]
+WITH_INDICES = [
+    "P.index_sample(x, i) | P.gather(x, 1, i)",
+    "P.gather_nd(x, i[:, :2]) | x[i[:, 0], i[:, 1]]",
+    "P.scatter_nd_add(x, i[:, :1], x) | x.index_add(0, i[:, 0], x)",
+    "P.bincount(i.flatten())",
+    "P.searchsorted(P.arange(500), i)",
 ]
 
 
-def image_forms(shape: tuple[int, ...]) -> list[Array]:
-    channels_last = (0, *range(2, len(shape)), 1)
-    return [Array(shape), Array(shape, "float64"), Array(shape, order=channels_last)]
-
-
-def windows() -> Iterator[Case]:
-    for shape, weight, options in CONVOLUTIONS:
-        code = f"F.conv{len(shape) - 2}d(x, w, b, {options})".replace(", )", ")")
-        for x in image_forms(shape):
-            yield case(code, x=x, w=Array(weight, x.dtype), b=Array(weight[:1], x.dtype))
-    for shape in [(2, 3, 9, 7), (8, 17, 29, 31), (16, 64, 55, 57)]:
-        for x in image_forms(shape):
-            for window in ("2", "3, 2, 1"):
-                yield case(f"F.max_pool2d(x, {window})", x=x)
-                average = f"F.avg_pool2d(x, {window}"
-                yield case(f"{average}) | {average}, count_include_pad=False)", x=x)
-            w = Array(shape[1:2], x.dtype)
-            state = w._replace(grad=False)
-            for training in (True, False):
-                code = f"F.batch_norm(x, mean, variance, w, b, {training})"
-                yield case(code, x=x, mean=state, variance=state, w=w, b=w)
+def composites() -> Iterator[Case]:
+    for shape in MATRICES:
+        x = Array(shape)
+        yield from (case(code, x=x) for code in OF_ONE)
+        yield from (case(code, x=x, y=x) for code in OF_TWO)
+        yield from (case(code, x=x, i=index(*shape, high=shape[0])) for code in WITH_INDICES)
+        yield case("P.bernoulli(x.detach())", repeatable=False, x=x)
+        yield case("P.multinomial(x, 3)", repeatable=False, x=x)
 
 
 def all_cases() -> list[Case]:
-    # Here, since they import this module.
-    from op_cases_activations import activations_and_losses
-    from op_cases_spatial import spatial
-    from op_cases_tensors import composites
+    def functions_of(cases: Iterable[Case]) -> set[str]:
+        return {each.ours.partition("(")[0] for each in cases}
 
-    families = [elementwise, creation, reductions, manipulation, indexing, products, windows]
-    families += [composites, spatial, activations_and_losses]
-    return list({each.label: each for family in families for each in family()}.values())
+    families = [elementwise, creation, reductions, manipulation, indexing, products, composites]
+    of_nn = op_cases_nn.all_cases()
+    cases = [each for family in families for each in family()] + of_nn
+    # PyTorch's function of such a name does other work.
+    spelt_otherwise = functions_of(each for each in cases if each.ours != each.theirs)
+    # The written cases give the large sizes of these. A window must not grow with its image,
+    # and the cost of a write shows in no result.
+    sized = spelt_otherwise | functions_of(of_nn) | {"P.Tensor.__setitem__"}
+    for row in ROWS.values():
+        function, small = default_cases.spelling_of(row), default_cases.case_of(row)
+        cases.append(small._replace(theirs=None) if function in spelt_otherwise else small)
+        if function not in sized:
+            cases += default_cases.larger_cases(row)
+    return list({each.label: each for each in cases}.values())

@@ -1,6 +1,6 @@
 """The everyday calls on small tensors whose cost people notice."""
 
-from op_cases import Array, Case, case
+from cases import Array, Case, case
 
 ADAM = """
 weights = [{make} for _ in range(10)]

@@ -4,14 +4,11 @@ Each bound is today's count. Lower it when a change does; raise it only with a b
 """
 
 import gc
-import re
 
 import pytest
 
 import oarlock as paddle
-from op_table import all_rows
-from support.benchmarks import SWEEP_CASES, start
-from support.public_names import SNAPSHOT
+from support.benchmarks import start
 
 # Ops in a step, and kernels once it is compiled.
 OPS_AND_KERNELS = {
@@ -72,12 +69,3 @@ def test_buffers_of_a_step(workload, set_threads):
         pytest.skip("the buffers have not been counted for this instruction set")
     assert eager <= bounds[workload][0]
     assert compiled <= bounds[workload][1]
-
-
-def test_the_sweep_covers_the_op_table():
-    swept = {word for case in SWEEP_CASES for word in re.findall(r"\w+", case.ours)}
-    functions = {row.function.rpartition(".")[2] for row in all_rows()}
-    functions &= set(re.findall(r"\w+", SNAPSHOT.read_text()))  # A new op has until its release.
-    # Operators run the functions' code, and the recurrences' shared code is timed as a whole LSTM.
-    unswept = {name for name in functions - swept if not name.startswith("__")}
-    assert unswept == {"lstm", "rnn", "rnn_cell"}

@@ -1,4 +1,4 @@
-"""The benchmark's workloads, with a view of what they build."""
+"""The benchmark's modules, and its workloads with a view of what they build."""
 
 import sys
 from unittest import mock
@@ -9,13 +9,14 @@ import oarlock as paddle
 from support import ROOT
 
 with mock.patch.object(sys, "path", [str(ROOT / "bench"), *sys.path]):
+    import cases  # noqa: F401
+    import default_cases  # noqa: F401
     import libraries  # noqa: F401
-    import op_cases
+    import op_cases  # noqa: F401
+    import sweep_worker  # noqa: F401
     import with_paddle
     from models import MODELS
     from workloads import WORKLOADS
-
-    SWEEP_CASES = op_cases.all_cases()
 
 
 def start(workload, mode, **options):

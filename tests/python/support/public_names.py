@@ -37,7 +37,8 @@ def is_ours(value):
 
 def exports_of(module):
     if hasattr(module, "__all__"):
-        return {name: getattr(module, name) for name in module.__all__}
+        names = [*module.__all__, *({"__version__"} & vars(module).keys())]
+        return {name: getattr(module, name) for name in names}
     found = {}
     for name, value in vars(module).items():
         if inspect.ismodule(value):
