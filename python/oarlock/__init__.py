@@ -18,13 +18,9 @@ from oarlock import (
     base,
     device,
     framework,
-    incubate,
-    io,
     linalg,
-    metric,
     nn,
     optimizer,
-    profiler,
     regularizer,
     static,
     tensor,
@@ -97,12 +93,26 @@ from oarlock.tensor.search import kthvalue, nonzero, topk, where
 from oarlock.utils.dlpack import from_dlpack, to_dlpack
 
 if _typing_module.TYPE_CHECKING:
-    from oarlock import callbacks, distributed, distribution, hapi, jit, vision
+    from oarlock import (
+        callbacks,
+        distributed,
+        distribution,
+        hapi,
+        incubate,
+        io,
+        jit,
+        metric,
+        profiler,
+        vision,
+    )
     from oarlock.distributed import DataParallel
     from oarlock.hapi import Model, summary
 else:
     # Many programs do without these, so they are imported on first use.
-    _LAZY_PACKAGES = ("callbacks", "distributed", "distribution", "hapi", "jit", "vision")
+    _LAZY_PACKAGES = (
+        *("callbacks", "distributed", "distribution", "hapi", "incubate"),
+        *("io", "jit", "metric", "profiler", "vision"),
+    )
     _LAZY_NAMES = {"DataParallel": "distributed", "Model": "hapi", "summary": "hapi"}
 
     def __getattr__(name: str) -> object:

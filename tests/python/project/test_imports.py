@@ -93,7 +93,7 @@ assert decorate is oarlock.amp.decorate
 def test_large_subpackages_load_on_first_use():
     run("""
 import sys, oarlock
-lazy = {"callbacks", "distributed", "distribution", "hapi", "jit", "vision"}
+lazy = set("callbacks distributed distribution hapi incubate io jit metric profiler vision".split())
 assert not {f"oarlock.{name}" for name in lazy} & sys.modules.keys()
 assert lazy | {"Model", "summary", "DataParallel"} <= set(dir(oarlock))
 from oarlock import *
