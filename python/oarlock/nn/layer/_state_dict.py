@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from oarlock._C import Tensor, to_dtype
@@ -23,13 +23,14 @@ def _as_saved(tensor: Tensor, dtype: str) -> Tensor:
     return copy
 
 
-def own_state(layer: Layer, with_all_buffers: bool, casts: bool) -> Iterator[tuple[str, Tensor]]:
+def own_state(layer: Layer, with_all_buffers: bool, casts: bool) -> list[tuple[str, Tensor]]:
     """Without the sublayers. ``casts`` applies the ``save_dtype`` of ``amp.decorate``."""
     unsaved = () if with_all_buffers else layer._non_persistable_buffer_names_set
     buffers = [entry for entry in members_in(layer, "_buffers") if entry[0] not in unsaved]
-    dtype = layer._save_dtype if casts else None
-    for name, tensor in (*members_in(layer, "_parameters"), *buffers):
-        yield name, tensor if dtype is None else _as_saved(tensor, dtype)
+    state = members_in(layer, "_parameters") + buffers
+    if not casts or (dtype := layer._save_dtype) is None:
+        return state
+    return [(name, _as_saved(tensor, dtype)) for name, tensor in state]
 
 
 def copy_into(
