@@ -3,9 +3,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
+file(GLOB_RECURSE bindings CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(_C NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(_C PRIVATE oarlock oarlock_internal Python::NumPy)
+target_include_directories(_C PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 oarlock_precompile_headers(_C <nanobind/nanobind.h>)
 # GCC misreads the optional tensors in nanobind's casters.
 target_compile_options(_C PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

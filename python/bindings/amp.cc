@@ -6,8 +6,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "autograd/accumulate.h"
+#include "bindings/support/casters.h"
 #include "dispatch/autocast.h"
-#include "tensor_caster.h"
 #include "transforms/cast_policy.h"
 
 namespace oarlock::python {

@@ -4,7 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "tensor_caster.h"
+#include "bindings/support/casters.h"
 
 namespace oarlock::python {
 namespace {

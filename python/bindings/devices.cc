@@ -4,8 +4,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/support/interpreter.h"
 #include "core/device.h"
-#include "interpreter.h"
 #include "oarlock/device.h"
 
 namespace oarlock::python {

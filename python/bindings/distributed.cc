@@ -6,9 +6,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/autograd/cycles.h"
+#include "bindings/support/casters.h"
 #include "core/cores.h"
-#include "cycles.h"
-#include "tensor_caster.h"
 
 namespace oarlock::python {
 namespace {

@@ -5,13 +5,13 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/support/casters.h"
 #include "core/tensor_impl.h"
 #include "dispatch/execute.h"
 #include "dispatch/host_read.h"
 #include "io/atomic_file.h"
 #include "io/chunks.h"
 #include "io/file_kind.h"
-#include "tensor_caster.h"
 
 namespace oarlock::python {
 namespace {

@@ -5,8 +5,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/support/interpreter.h"
 #include "dispatch/logical_layout.h"
-#include "interpreter.h"
 #include "lazy/context.h"
 #include "oarlock/runtime.h"
 #include "ops/tensor/in_place.h"

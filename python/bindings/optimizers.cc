@@ -7,13 +7,13 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/autograd/cycles.h"
+#include "bindings/support/casters.h"
 #include "core/check.h"
-#include "cycles.h"
 #include "dispatch/device_work.h"
 #include "lazy/context.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/optim.h"
-#include "tensor_caster.h"
 
 namespace oarlock::python {
 namespace {

@@ -1,7 +1,7 @@
 """Turns what one call of a function does with tensors into steps.
 
 While a thread has an exporter, the bindings send it every use of a tensor (see
-python/bindings/exporter.h). The exporter runs the op, appends a step, and returns the result.
+python/bindings/program/exporter.h). The exporter runs the op, appends a step, and returns the result.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 The walk starts at the static function and its arguments. It follows the items of containers, the
 closures, defaults and globals of the functions that ran, and the attributes that their code names.
-The order of its guards matters; see Note [Borrowed pointers] in python/bindings/guards.h.
+The order of its guards matters; see Note [Borrowed pointers] in python/bindings/jit/guards.h.
 """
 
 from __future__ import annotations
