@@ -58,6 +58,10 @@ inline PyObject* checked(PyObject* result) {
   return result;
 }
 
+// A NumPy array or scalar.
+bool is_numpy(PyObject* object);
+int numpy_rank(PyObject* object);
+
 // These give nothing for an object of another type.
 std::optional<int64_t> read_integer(PyObject* object);
 std::optional<Scalar> read_number(PyObject* object);

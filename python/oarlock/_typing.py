@@ -16,6 +16,8 @@ IntLike: TypeAlias = Union[int, np.integer[Any], "Tensor"]
 FloatLike: TypeAlias = Union[float, np.number[Any], "Tensor"]
 ScalarLike: TypeAlias = Union[complex, np.generic, "Tensor"]
 IntsLike: TypeAlias = IntLike | Sequence[IntLike] | np.ndarray[Any, Any]
+FloatsLike: TypeAlias = FloatLike | Sequence[FloatLike] | np.ndarray[Any, Any]
+LiteralLike: TypeAlias = ScalarLike | str | Sequence[Any] | np.ndarray[Any, Any]
 TensorLike: TypeAlias = ScalarLike | np.ndarray[Any, Any]
 
 

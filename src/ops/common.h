@@ -7,7 +7,7 @@
 #include "graph/vjp.h"
 #include "oarlock/autograd.h"
 #include "oarlock/ops/operators.h"
-#include "op/schema.h"
+#include "op/function_def.h"
 
 namespace oarlock {
 

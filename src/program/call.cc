@@ -73,7 +73,8 @@ Dims Call::get(int i, std::type_identity<Dims> /*type*/) {
   if (argument.kind == Kind::kList) {
     for (const Argument& item : argument.items) values.push_back(integer(item, i));
   } else if (const Tensor* tensor = operand(i)) {
-    if (tensor->ndim() > 1 || (is_inexact(tensor->dtype()) && tensor->numel() > 0)) {
+    if ((tensor->ndim() > 1 && tensor->numel() != 1) ||
+        (is_inexact(tensor->dtype()) && tensor->numel() > 0)) {
       refuse(i, "a list of integers");
     }
     for (const int64_t value : tensor->to_vector<int64_t>()) values.push_back(value);
@@ -86,6 +87,11 @@ Dims Call::get(int i, std::type_identity<Dims> /*type*/) {
 IntOrList Call::get(int i, std::type_identity<IntOrList> /*type*/) {
   Dims values = read<Dims>(i);
   return {values.size() != 1 || step.arguments[i].kind == Kind::kList, std::move(values)};
+}
+
+Literal Call::get(int i, std::type_identity<Literal> /*type*/) {
+  LiteralBudget budget(step.function->parameters[i].name);
+  return literal(step.arguments[i], i, budget);
 }
 
 void Call::give(std::vector<Tensor> tensors) {
@@ -140,6 +146,19 @@ int64_t Call::integer(const Argument& argument, int i) const {
   const Scalar value = number(argument, i);
   if (is_inexact(value.dtype())) refuse(i, "an integer");
   return value.to_int();
+}
+
+Literal Call::literal(const Argument& argument, int i, LiteralBudget& budget) const {
+  if (argument.kind == Kind::kNone) return {};
+  if (argument.kind == Kind::kText) return {.kind = Literal::Kind::kText, .text = argument.text};
+  if (const Tensor* tensor = find_tensor(argument, frame)) return budget.read(*tensor);
+  if (argument.kind != Kind::kList) {
+    return {.kind = Literal::Kind::kNumber, .number = number(argument, i)};
+  }
+  budget.spend(std::ssize(argument.items));
+  Literal list{.kind = Literal::Kind::kList};
+  for (const Argument& item : argument.items) list.items.push_back(literal(item, i, budget));
+  return list;
 }
 
 Index Call::index(const Argument& entry, int i) const {

@@ -4,7 +4,7 @@
 #include <map>
 #include <variant>
 
-#include "op/schema.h"
+#include "op/function_def.h"
 #include "program/definition.h"
 
 namespace oarlock::program {
@@ -51,6 +51,8 @@ class Call final : public ForeignCall {
   DType get(int i, std::type_identity<DType> /*type*/) override;
   Dims get(int i, std::type_identity<Dims> /*type*/) override;
   IntOrList get(int i, std::type_identity<IntOrList> /*type*/) override;
+  Literal get(int i, std::type_identity<Literal> /*type*/) override;
+  [[noreturn]] void refuse(int i, const char* wanted) const override;
 
   void give(Tensor result) override { results.emplace_back(std::move(result)); }
   void give(std::vector<Tensor> tensors) override;
@@ -64,7 +66,7 @@ class Call final : public ForeignCall {
   Scalar number(const Argument& argument, int i) const;
   int64_t integer(const Argument& argument, int i) const;
   Index index(const Argument& entry, int i) const;
-  [[noreturn]] void refuse(int i, const char* wanted) const;
+  Literal literal(const Argument& argument, int i, LiteralBudget& budget) const;
 
   const Tensor absent_;
   std::map<int, Tensor> copies_;

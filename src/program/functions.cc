@@ -1,7 +1,6 @@
 #include "program/functions.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "autograd/engine.h"
 #include "core/check.h"
@@ -13,6 +12,7 @@
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "op/schema.h"
 #include "program/arithmetic.h"
 
 namespace oarlock::program {
@@ -21,32 +21,25 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using Kind = Argument::Kind;
 
-// The forms of a default are listed in op/schema.h.
-Argument parse_default(std::string_view text) {
-  if (text == "None") return {};
-  if (text == "True" || text == "False") return {.kind = Kind::kNumber, .number = text == "True"};
-  const std::string_view inside = text.substr(1, text.size() - 2);
-  if (text.front() == '\'') return {.kind = Kind::kText, .text = std::string(inside)};
-  if (text.front() == '[') return {.kind = Kind::kList, .items = {parse_default(inside)}};
-  double real = 0;
-  std::from_chars(text.begin(), text.end(), real);
-  const bool is_whole = text.find_first_of(".e") == std::string_view::npos;
-  return {.kind = Kind::kNumber, .number = is_whole ? Scalar(static_cast<int64_t>(real)) : real};
+Argument argument_of(const Literal& literal) {
+  if (literal.is_none()) return {};
+  if (literal.is_number()) return {.kind = Kind::kNumber, .number = literal.number};
+  if (literal.is_text()) return {.kind = Kind::kText, .text = literal.text};
+  Argument list{.kind = Kind::kList};
+  for (const Literal& item : literal.items) list.items.push_back(argument_of(item));
+  return list;
 }
 
-std::vector<Function::Parameter> parse_parameters(std::string_view rest) {
-  constexpr std::string_view kServedByBindings[] = {"*",      "name",          "out",
-                                                    "device", "requires_grad", "pin_memory"};
-  std::vector<Function::Parameter> parameters;
-  while (!rest.empty()) {
-    const std::string_view text = rest.substr(0, rest.find(", "));
-    rest.remove_prefix(std::min(rest.size(), text.size() + 2));
-    const std::string_view name = text.substr(0, text.find('='));
-    if (std::ranges::count(kServedByBindings, name) > 0) continue;
-    parameters.push_back({std::string(name)});
-    if (name != text) parameters.back().default_value = parse_default(text.substr(name.size() + 1));
+// Those that reach the C++ function.
+std::vector<Function::Parameter> stored_parameters(const std::vector<Parameter>& parameters) {
+  std::vector<Function::Parameter> stored;
+  for (const Parameter& parameter : parameters) {
+    if (parameter.role != Role::kPassed) continue;
+    stored.push_back({std::string(parameter.name)});
+    if (parameter.default_value)
+      stored.back().default_value = argument_of(*parameter.default_value);
   }
-  return parameters;
+  return stored;
 }
 
 template <Tensor (*kFunction)(const Operand&, const Operand&)>
@@ -69,7 +62,7 @@ void gradients(Call& call) {
 }
 
 // Files of release 0.1.0 hold views that only a kernel's strides in memory allow.
-void view_shape(Call& call, const Export& row) {
+void view_shape(Call& call, const FunctionDef& row) {
   const Tensor& x = call.read<Tensor>(0);
   if (!has_logical_layout(x)) return row(call);
   const Tensor result = reshape(x, call.read<Dims>(1));
@@ -121,12 +114,14 @@ std::map<std::string, Function, std::less<>> make_table() {
   std::map<std::string, Function, std::less<>> table;
   const auto enter = [&](const std::string& name, std::string_view parameters,
                          std::function<void(Call&)> body, int block_count = 0) {
-    table[name] = {name, parse_parameters(parameters), std::move(body), block_count};
+    table[name] = {name, stored_parameters(parse_parameters(name, parameters)), std::move(body),
+                   block_count};
   };
-  for (const Export& row : exported_functions()) {
-    enter(row.name, row.parameters, row);
-    if (std::string_view(row.name) != "view_shape") continue;
-    enter(row.name, row.parameters, [&row](Call& call) { view_shape(call, row); });
+  for (const Schema& schema : schemas()) {
+    if (!schema.is_storable()) continue;
+    const std::string name(schema.name);
+    table[name] = {name, stored_parameters(schema.parameters), schema.def};
+    if (name == "view_shape") table[name].body = [&](Call& call) { view_shape(call, schema.def); };
   }
 
   enter("operator.add", "x, y", binary<add>);

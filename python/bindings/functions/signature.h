@@ -1,8 +1,7 @@
-// Matching a Python call to the parameters of an exported function.
+// Matches the arguments of a Python call to the parameters of a schema.
 #pragma once
 
 #include <array>
-#include <string>
 #include <vector>
 
 #include "bindings/interop.h"
@@ -10,40 +9,51 @@
 
 namespace oarlock::python {
 
+// The arguments as CPython's vectorcall protocol gives them.
+struct VectorCall {
+  PyObject* const* args;  // The positional ones, then the values of the keywords.
+  Py_ssize_t count;       // Of positional ones.
+  PyObject* keywords;     // A tuple of names, or null.
+
+  Py_ssize_t keyword_count() const { return keywords == nullptr ? 0 : PyTuple_GET_SIZE(keywords); }
+};
+
+// One argument for each parameter, defaults included.
+struct Arguments {
+  PyObject*& operator[](size_t i) { return values[i]; }
+  PyObject* operator[](size_t i) const { return values[i]; }
+  // Sets an argument to a new object, and keeps that alive.
+  void replace(size_t i, const nb::object& value);
+
+  std::array<PyObject*, Schema::kMaxParameters> values{};  // Borrowed.
+  nb::object owned;                                        // A list, or null.
+};
+
+// A schema's parameters, with their names and defaults as Python objects that live for ever.
 class Signature {
  public:
-  static constexpr int kMostParameters = 16;
-  // One per parameter, borrowed; never null after bind().
-  using Arguments = std::array<PyObject*, kMostParameters>;
+  explicit Signature(const Schema& schema);
 
-  struct Parameter {
-    std::string name;
-    PyObject* keyword;
-    PyObject* default_value;  // Null if the parameter is required.
-  };
+  void bind(const VectorCall& call, Arguments& arguments) const;
 
-  explicit Signature(const Export& row);
-
-  // `made` keeps alive an argument that is made here, such as a list of separate integers.
-  void bind(PyObject* const* args, Py_ssize_t count, PyObject* keywords, Arguments& arguments,
-            nb::object& made) const;
-
-  std::vector<Parameter> parameters;
-  std::vector<int> passed;  // The parameters that the C++ function takes.
-  // Those that the binding serves, or -1.
+  const Schema& schema;
+  std::vector<PyObject*> names;
+  std::vector<PyObject*> defaults;  // Null where the argument is required.
+  // The indices of the parameters that the bindings serve, or -1.
   int out = -1;
   int device = -1;
   int requires_grad = -1;
   int pin_memory = -1;
 
  private:
+  void bind_positional(const VectorCall& call, Arguments& arguments) const;
+  void bind_keywords(const VectorCall& call, Arguments& arguments) const;
+  void apply_readings(Arguments& arguments) const;
   int find(PyObject* keyword) const;
 
-  bool takes_aliases_;
-  int positional_count_ = -1;
-  int spread_ = -1;
-  int lenient_ = -1;  // The parameter that `respell_` reads first.
-  nb::object (*respell_)(PyObject*) = nullptr;
+  int positional_count_ = 0;
+  int gathering_ = -1;  // The parameter that can take the remaining positional arguments.
+  bool has_readings_ = false;
 };
 
 }  // namespace oarlock::python

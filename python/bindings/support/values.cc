@@ -28,10 +28,6 @@ int64_t checked_int64(PyObject* integer) {
   return value;
 }
 
-bool is_numpy(PyObject* object) {
-  return !PyType_Check(object) && PyObject_HasAttrString(object, "__array_interface__") != 0;
-}
-
 // Having __array__ is not enough: other such objects may have operators and gradients of their own.
 bool is_pandas(PyObject* object) {
   return nb::hasattr(nb::handle(object).type(), "__pandas_priority__");
@@ -58,6 +54,12 @@ std::optional<Scalar> read_plain_number(PyObject* object) {
 }
 
 }  // namespace
+
+bool is_numpy(PyObject* object) {
+  return !PyType_Check(object) && PyObject_HasAttrString(object, "__array_interface__") != 0;
+}
+
+int numpy_rank(PyObject* object) { return nb::cast<int>(nb::getattr(object, "ndim", nb::int_(0))); }
 
 std::optional<Scalar> read_number(PyObject* object) {
   if (std::optional<Scalar> number = read_plain_number(object)) return number;
@@ -94,8 +96,11 @@ std::optional<Dims> read_integers(PyObject* object) {
     return read_integers(nb::steal(checked(PySequence_List(object))).ptr());
   }
   if (!is_tensor(object) && !is_numpy(object)) return std::nullopt;
-  const int rank = is_tensor(object) ? unwrap(object).ndim()
-                                     : nb::cast<int>(nb::getattr(object, "ndim", nb::int_(0)));
+  if (is_tensor(object) && unwrap(object).ndim() > 1 && unwrap(object).numel() == 1) {
+    const std::optional<int64_t> value = read_integer(object);
+    return value ? std::optional(Dims{*value}) : std::nullopt;
+  }
+  const int rank = is_tensor(object) ? unwrap(object).ndim() : numpy_rank(object);
   if (rank > 1) return std::nullopt;
   if (rank == 1) check_listable(static_cast<int64_t>(nb::len(object)));
   // Not every NumPy value has a plain one: a long double gives itself.
