@@ -8,7 +8,7 @@
 #include "autograd/accumulate.h"
 #include "bindings/support/casters.h"
 #include "dispatch/autocast.h"
-#include "transforms/cast_policy.h"
+#include "ops/autocast/cast_policy.h"
 
 namespace oarlock::python {
 namespace {

@@ -19,6 +19,7 @@ void bind_amp(nb::module_& module);
 void bind_io(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_programs(nb::module_& module);
+void bind_registry(nb::module_& module);
 void bind_exporter(nb::module_& module);
 
 namespace {
@@ -99,6 +100,7 @@ NB_MODULE(_C, module) {
   bind_devices(module);
   bind_distributed(module);
   bind_amp(module);
+  bind_registry(module);
   bind_io(module);
   bind_programs(module);
   bind_exporter(module);

@@ -11,7 +11,9 @@
 #include "graph/node.h"
 #include "lazy/op_queue.h"
 #include "oarlock/autograd.h"
+#include "op/attrs/copy.h"
 #include "op/kernel.h"
+#include "op/registry.h"
 
 namespace oarlock {
 
@@ -162,9 +164,7 @@ template <class Op>
          same_strides(a.shape(), a.strides(), b.strides());
 }
 
-const OpDef kCopyBack{.name = "copy", .kind = OpKind::kElementwise, .infer = [](OpCall& copy) {
-                        copy.add_output(copy.in(0).shape(), copy.in(0).dtype());
-                      }};
+const OpHandle kCopy("copy");
 
 template <class Op>
 void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) try {
@@ -228,7 +228,8 @@ void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs
 }
 
 void copy_outside_graph(const Tensor& destination, const Tensor& source) {
-  apply_into(kCopyBack, destination, {source});
+  apply_into(*kCopy, destination, {source},
+             CopyAttrs{.dtype = static_cast<int64_t>(source.dtype()), .row_major = 1});
 }
 
 bool wants_grad(Inputs inputs) { return thread_mode.grad_enabled && any_requires_grad(inputs); }

@@ -1,4 +1,4 @@
-// This thread's autocast state. What is cast, and how, is up to transforms/autocast.h.
+// This thread's autocast state. What is cast, and how, is up to ops/autocast/one_op.h.
 #pragma once
 
 #include <utility>

@@ -15,6 +15,7 @@
 #include "graph/origin.h"
 #include "oarlock/device.h"
 #include "op/kernel.h"
+#include "op/registry.h"
 
 namespace oarlock {
 namespace {
@@ -24,14 +25,16 @@ std::atomic<int64_t> fallbacks = 0;
 // mutex_of(&fallbacks) guards it. Never destroyed: ops may run while the process exits.
 auto* const fallbacks_by_op = new std::map<std::string, int64_t>;
 
-// Finds the kernels of the public copy op, which lives in a higher layer.
-const OpDef kConversion{.name = "copy", .kind = OpKind::kElementwise};
+const OpHandle kCopy("copy");
+
+// Whether copy_into() made the call. It skips inference, so its calls have no attributes.
+bool is_conversion(const OpCall& call) { return kCopy.is(call.op) && call.attrs.size() == 0; }
 
 bool has_input(ValueSet set, int i) { return has_axis(set, std::min(i, kFirstOutputBit - 1)); }
 
 ValueSet strided_inputs(const Kernel& kernel) {
   const bool allowed = flags::use_stride_kernel.load(std::memory_order_relaxed) != 0;
-  return allowed || std::string_view(kernel.op) == kConversion.name ? kernel.strided : 0;
+  return allowed || std::string_view(kernel.op) == kCopy->name ? kernel.strided : 0;
 }
 
 // An element-wise kernel that takes no strided input writes no strided output either.
@@ -180,7 +183,7 @@ double time_trial(const Kernel& kernel, const OpCall& call) {
 
 // A copy to another place that changes nothing else needs no kernel.
 [[gnu::noinline]] bool moves_plainly(OpCall& call) {
-  if (std::string_view(call.op.name) != kConversion.name) return false;
+  if (!kCopy.is(call.op)) return false;
   const Tensor& x = call.in(0);
   const Tensor& out = call.out();
   if (x.place() == call.place || x.dtype() != out.dtype() || x.shape() != out.shape() ||
@@ -217,7 +220,7 @@ double time_trial(const Kernel& kernel, const OpCall& call) {
                                              bool was_timed) {
   if (!is_logged(Topic::kKernels, kLogSteps) || current_activity().is_hidden) return;
   write_log(fmt::format("kernel {}{}: {}", call.op.name,
-                        &call.op == &kConversion ? " (to convert an operand or result)" : "",
+                        is_conversion(call) ? " (to convert an operand or result)" : "",
                         explain_choice(call, kernel, was_timed)));
 }
 
@@ -303,7 +306,7 @@ LongKernelScope::~LongKernelScope() {
 
 void copy_into(const Tensor& destination, const Tensor& source) {
   const TensorRefs inputs = {source};
-  OpCall call(kConversion, inputs, {});
+  OpCall call(*kCopy, inputs, {});
   call.add_output(destination);
   call.place = destination.place();
   execute(call);

@@ -11,6 +11,7 @@
 #include "dispatch/apply.h"
 #include "graph/node.h"
 #include "lazy/context.h"
+#include "op/registry.h"
 
 namespace oarlock {
 namespace {
@@ -79,10 +80,7 @@ void remove_member(TensorImpl& x) {
 }
 
 // The attributes are the dtype, the place and the length.
-const OpDef kRowMajorMemory{"empty", OpKind::kAllocation, [](OpCall& call) {
-                              call.place = {static_cast<uint8_t>(call.attrs[1])};
-                              call.add_output({call.attrs[2]}, static_cast<DType>(call.attrs[0]));
-                            }};
+const OpHandle kEmpty("empty");
 
 // A member's elements, and where they belong. An axis that repeats an element counts once.
 struct Part {
@@ -108,7 +106,7 @@ Ref<Storage> gather(const std::vector<Part>& parts, int64_t bytes) {
   const auto whole = std::ranges::find(parts, bytes, &Part::bytes);
   const std::span<const Part> needed = whole == parts.end() ? parts : std::span(&*whole, 1);
   const Tensor& first = needed.front().values;
-  const Tensor memory = apply(kRowMajorMemory, {},
+  const Tensor memory = apply(*kEmpty, {},
                               Dims{static_cast<int64_t>(first.dtype()), first.place().id,
                                    ceil_div(bytes, item_size(first.dtype()))});
   for (const auto& [values, logical] : needed) {

@@ -1,21 +1,23 @@
 #include "dispatch/row_sparse.h"
 
+#include <algorithm>
+
 #include "core/row_block.h"
 #include "dispatch/apply.h"
+#include "op/attrs/copy.h"
+#include "op/registry.h"
 
 namespace oarlock {
 namespace {
 
-// The public copy op lives in a higher layer. The attribute is the place.
-const OpDef kMoveIndices{.name = "copy", .kind = OpKind::kElementwise, .infer = [](OpCall& call) {
-                           call.place = {static_cast<uint8_t>(call.attrs[0])};
-                           call.add_output(call.in(0).shape(), kInt64);
-                         }};
+const OpHandle kCopy("copy");
 
-bool is_linear_in(const OpDef& op, Inputs inputs, int position) {
-  const std::string_view name = op.name;
-  if (name == "copy" || name == "neg") return true;
-  if (name != "multiply" && !(name == "divide" && position == 0)) return false;
+// Whether the op maps each stored row by itself, and leaves the other rows zero: it is linear in
+// the operand at `position`, and any other operand is a single number.
+bool keeps_rows(const OpDef& op, Inputs inputs, int position) {
+  if (!op.has(kTakesRowSparse) || std::ranges::count(op.linear_in, input(position)) == 0)
+    return false;
+  if (inputs.size() == 1) return true;
   const Tensor& factor = inputs[1 - position];
   return !factor.is_selected_rows() && factor.numel() == 1 &&
          factor.ndim() <= inputs[position].ndim();
@@ -25,7 +27,7 @@ bool is_linear_in(const OpDef& op, Inputs inputs, int position) {
 int linear_operand(const OpDef& op, Inputs inputs) {
   for (int i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].defined() || !inputs[i].is_selected_rows()) continue;
-    if (is_linear_in(op, inputs, i) && !wants_grad(inputs)) return i;
+    if (keeps_rows(op, inputs, i) && !wants_grad(inputs)) return i;
     break;
   }
   refuse_row_sparse(op.name);
@@ -48,7 +50,9 @@ Tensor apply_to_rows(const OpDef& op, Inputs inputs, Attrs attrs) {
   // Rounding to integers does not commute with the sum over repeats.
   if (!is_inexact(block.values.dtype())) refuse_row_sparse("cast");
   if (const Place place = block.values.place(); block.rows.place() != place) {
-    block.rows = apply(kMoveIndices, {block.rows}, Dims{place.id});
+    block.rows =
+        apply(*kCopy, {block.rows},
+              CopyAttrs{.dtype = static_cast<int64_t>(kInt64), .row_major = 1, .place = place.id});
   }
   return make_row_sparse(std::move(block), inputs[position].shape()[0]);
 }

@@ -74,8 +74,7 @@ enum Map : uint8_t {
 void rule(Vjp& c);
 
 struct LinearMap {
-  constexpr LinearMap(const char* name, Tensor (*compute)(const Tensor&, int64_t, const Group&),
-                      Map adjoint)
+  LinearMap(const char* name, Tensor (*compute)(const Tensor&, int64_t, const Group&), Map adjoint)
       : op{.name = name, .kind = OpKind::kCollective, .vjp = rule},
         compute(compute),
         adjoint(adjoint) {}

@@ -25,12 +25,26 @@ void infer(OpCall& op_call) {
 }
 
 template <size_t... kKinds>
-constexpr auto define_ops(std::index_sequence<kKinds...> /*kinds*/) {
-  return std::array{OpDef{kCollectiveForms[kKinds].op, OpKind::kCollective, infer<false>}...};
+auto define_ops(std::index_sequence<kKinds...> /*kinds*/) {
+  return std::array{OpDef{.name = kCollectiveForms[kKinds].op,
+                          .kind = OpKind::kCollective,
+                          .infer = infer<false>,
+                          .vjp = NoRule::kOutsideGraph}...};
 }
-constinit const auto kOps = define_ops(std::make_index_sequence<kCollectiveForms.size()>());
-const OpDef kWait{kWaitOp, OpKind::kCollective, infer<true>};
-const OpDef kAbandon{kAbandonOp, OpKind::kCollective, infer<false>};
+const auto kOps = define_ops(std::make_index_sequence<kCollectiveForms.size()>());
+const OpDef kWait{
+    .name = kWaitOp,
+    .kind = OpKind::kCollective,
+    .infer = infer<true>,
+    .vjp = NoRule::kOutsideGraph,
+};
+
+const OpDef kAbandon{
+    .name = kAbandonOp,
+    .kind = OpKind::kCollective,
+    .infer = infer<false>,
+    .vjp = NoRule::kOutsideGraph,
+};
 
 // The lowest number that no other task of the communicator holds.
 class Ticket {

@@ -11,11 +11,13 @@
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/autocast/one_op.h"
 #include "ops/elementwise/formulas.h"
-#include "transforms/autocast.h"
 
 namespace oarlock::distributed {
 namespace {
+
+const OpHandle kCrossEntropy("cross_entropy");
 
 // Each call does it, since a cast or a copy of a layer makes new parameters.
 void mark_if_trained(const Tensor& x, const Group& group) {
@@ -73,32 +75,30 @@ Tensor vocab_parallel_embedding(const Tensor& ids, const Tensor& weight, const G
 Tensor parallel_cross_entropy(const Tensor& logits, const Tensor& label, int64_t ignore_index,
                               const Group& group) {
   constexpr const char* kName = "parallel_cross_entropy";
-  if (autocasts()) {
-    const OperandCasts cast("cross_entropy", {logits});
-    return parallel_cross_entropy(cast(logits), label, ignore_index, group);
-  }
-  check_type(is_floating(logits.dtype()) && !is_inexact(label.dtype()) && label.dtype() != kBool,
-             kName, "needs floating logits and integer labels, got {} and {}", logits.dtype(),
-             label.dtype());
-  check(logits.ndim() > 0 && logits.shape(-1) > 0, kName, "the logits {} have no classes",
-        logits.shape());
-  Shape column = logits.shape();
-  column.back() = 1;
-  const Shape samples(column.begin(), column.end() - 1);
-  check(label.shape() == samples || label.shape() == column, kName,
-        "labels of shape {} do not fit logits of shape {}", label.shape(), logits.shape());
-  const Tensor labels = reshape_exactly(cast(label, kInt64), samples).to(logits.place());
-  const Tensor is_ignored = labels == ignore_index;
-  const LocalIds local = localise(where(is_ignored, 0, labels), logits.shape(-1), group, kName);
+  return as_one_op(*kCrossEntropy, logits, [&](const Tensor& logits) {
+    check_type(is_floating(logits.dtype()) && !is_inexact(label.dtype()) && label.dtype() != kBool,
+               kName, "needs floating logits and integer labels, got {} and {}", logits.dtype(),
+               label.dtype());
+    check(logits.ndim() > 0 && logits.shape(-1) > 0, kName, "the logits {} have no classes",
+          logits.shape());
+    Shape column = logits.shape();
+    column.back() = 1;
+    const Shape samples(column.begin(), column.end() - 1);
+    check(label.shape() == samples || label.shape() == column, kName,
+          "labels of shape {} do not fit logits of shape {}", label.shape(), logits.shape());
+    const Tensor labels = reshape_exactly(cast(label, kInt64), samples).to(logits.place());
+    const Tensor is_ignored = labels == ignore_index;
+    const LocalIds local = localise(where(is_ignored, 0, labels), logits.shape(-1), group, kName);
 
-  const Tensor wide = without_halves(logits);
-  const Tensor peak = max(make_alias(wide), {-1}, true);
-  all_reduce(peak, ReduceOp::kMax, {.group = group, .use_calc_stream = true});
-  const Tensor shifted = wide - peak;
-  const Tensor picked = take_along_axis(shifted, unsqueeze(local.positions, {-1}), -1);
-  const std::vector<Tensor> sums = unbind(
-      sum_to_shared(stack({sum(exp(shifted), {-1}, true), where(local.is_own, picked, 0)}), group));
-  return cast(where(unsqueeze(is_ignored, {-1}), 0, log(sums[0]) - sums[1]), logits.dtype());
+    const Tensor wide = without_halves(logits);
+    const Tensor peak = max(make_alias(wide), {-1}, true);
+    all_reduce(peak, ReduceOp::kMax, {.group = group, .use_calc_stream = true});
+    const Tensor shifted = wide - peak;
+    const Tensor picked = take_along_axis(shifted, unsqueeze(local.positions, {-1}), -1);
+    const std::vector<Tensor> sums = unbind(sum_to_shared(
+        stack({sum(exp(shifted), {-1}, true), where(local.is_own, picked, 0)}), group));
+    return cast(where(unsqueeze(is_ignored, {-1}), 0, log(sums[0]) - sums[1]), logits.dtype());
+  });
 }
 
 }  // namespace oarlock::distributed

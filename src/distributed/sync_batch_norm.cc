@@ -10,25 +10,20 @@
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/reduction.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/autocast/one_op.h"
 #include "ops/elementwise/formulas.h"
 #include "ops/nn/batch_norm.h"
 #include "ops/nn/window.h"
-#include "transforms/autocast.h"
 
 namespace oarlock::distributed {
 
-Tensor sync_batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
-                       const Tensor& weight, const Tensor& bias, const BatchNormOptions& options,
-                       const Group& group) {
-  if (!options.training || communicator_of(group, "sync_batch_norm").size() == 1) {
-    return batch_norm(x, running_mean, running_var, weight, bias, options);
-  }
-  if (autocasts()) {
-    const BatchNormOperands cast = autocast_batch_norm(x, running_mean, running_var, weight, bias);
-    const AutoCastOff off;
-    return sync_batch_norm(cast.x, running_mean, running_var, cast.weight, cast.bias, options,
-                           group);
-  }
+namespace {
+
+const OpHandle kBatchNorm("batch_norm");
+
+Tensor normalize_over_ranks(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                            const Tensor& weight, const Tensor& bias,
+                            const BatchNormOptions& options, const Group& group) {
   check_type(is_floating(x.dtype()), "sync_batch_norm", "x must be floating, got {}", x.dtype());
   check_batch_norm(x, running_mean, running_var, weight, bias, options.epsilon);
   const Tensor wide = without_halves(x);
@@ -63,6 +58,21 @@ Tensor sync_batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor
   update(running_mean, mean);
   update(running_var, variance);
   return cast(y, x.dtype());
+}
+
+}  // namespace
+
+Tensor sync_batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                       const Tensor& weight, const Tensor& bias, const BatchNormOptions& options,
+                       const Group& group) {
+  if (!options.training || communicator_of(group, "sync_batch_norm").size() == 1) {
+    return batch_norm(x, running_mean, running_var, weight, bias, options);
+  }
+  const OperandCasts casts(*kBatchNorm, {x});
+  const BatchNormOperands cast =
+      cast_for_batch_norm(casts, x, running_mean, running_var, weight, bias);
+  return normalize_over_ranks(cast.x, running_mean, running_var, cast.weight, cast.bias, options,
+                              group);
 }
 
 }  // namespace oarlock::distributed

@@ -20,12 +20,6 @@ bool is_foreign(const Storage& storage) { return storage.owner == Storage::Owner
 
 bool has_derivative(const Tensor& x) { return x.defined() && is_inexact(x.dtype()); }
 
-bool is_step_function(const OpDef& op) {
-  constexpr std::array<std::string_view, 6> kNames = {"sign",  "floor", "ceil",
-                                                      "round", "trunc", "floor_divide"};
-  return std::ranges::find(kNames, op.name) != kNames.end();
-}
-
 }  // namespace
 
 // Serials are odd, and so differ from all addresses.
@@ -116,7 +110,7 @@ void DependenceScope::follow(const OpDef* op, Inputs inputs, std::span<const Ten
       read.pending |= pending_for_copy(x);
     }
   }
-  if (op != nullptr && is_step_function(*op)) read = {};
+  if (op != nullptr && op->has(kStepFunction)) read = {};
   const auto write = [&](const Tensor& y) {
     if (!has_derivative(y)) return;
     Dependences::Sets& sets = known_.of(y);

@@ -55,8 +55,10 @@ void connect(NodeInput& input, const Tensor& x) {
   input.shape = source.shape;
 }
 
-const OpDef kOwnRule{.name = "own_rule",
-                     .vjp = [](Vjp& c) { c.node().extras.find()->rule->run(c); }};
+const OpDef kOwnRule{
+    .name = "own_rule",
+    .vjp = [](Vjp& c) { c.node().extras.find()->rule->run(c); },
+};
 
 }  // namespace
 

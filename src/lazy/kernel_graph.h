@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "op/op.h"
+#include "op/registry.h"
 
 namespace oarlock {
 
@@ -44,7 +45,7 @@ struct Instruction {
   std::vector<Value> inputs;
   std::vector<Value> outputs;
 
-  bool is_named(std::string_view name) const { return op->name == name; }
+  bool is(const OpHandle& handle) const { return handle.is(*op); }
 
   // Calls visit(value, is_output).
   template <class Visit>

@@ -6,6 +6,7 @@
 #include "core/device.h"
 #include "core/flags.h"
 #include "core/locks.h"
+#include "op/registry.h"
 
 namespace oarlock {
 namespace {
@@ -18,7 +19,9 @@ KernelTable& table() {
   return *instance;
 }
 
-// Null if the kernel can be used.
+std::atomic<bool> is_registry_checked = false;
+
+// Why the kernel cannot be used, or null if it can.
 const char* obstacle_to(const Kernel& kernel, Place place, DType dtype) {
   if (kernel.place != place || kernel.layout != Layout::kDense) return "it is for another place";
   if (!contains(kernel.dtypes, dtype) && !(kernel.widens_halves && is_half(dtype))) {
@@ -73,6 +76,10 @@ const char* library_name(Library library) {
 }
 
 const KernelList& look_up_kernels(const OpDef& op) {
+  if (!is_registry_checked.load()) {
+    check_registry();
+    is_registry_checked = true;
+  }
   const std::lock_guard lock(mutex_of(&table()));
   const KernelList& list = table()[op.name];
   op.kernels.store(&list, std::memory_order_release);
@@ -80,6 +87,7 @@ const KernelList& look_up_kernels(const OpDef& op) {
 }
 
 void register_kernel(const Kernel& kernel) {
+  require_op(kernel.op, "a kernel");
   const std::lock_guard lock(mutex_of(&table()));
   KernelList& list = table()[kernel.op];
   list.checks_values |= kernel.check_values != nullptr;
@@ -142,10 +150,12 @@ std::string explain_choice(const OpCall& call, const Kernel& chosen, bool was_ti
   return text.size() > length ? text : text + "; there is no other";
 }
 
-bool has_kernels(std::string_view op) {
+bool has_cpu_kernel(std::string_view op) {
   const std::lock_guard lock(mutex_of(&table()));
   const auto found = table().find(op);
-  return found != table().end() && !found->second.kernels.empty();
+  return found != table().end() && std::ranges::any_of(found->second.kernels, [](const Kernel& k) {
+           return k.place.is_cpu();
+         });
 }
 
 }  // namespace oarlock

@@ -56,7 +56,6 @@ struct Kernel {
   ValueSet checked = 0;
   const cpu::Loop* loop = nullptr;  // What an element-wise kernel runs; it can then be fused.
 };
-inline constexpr ValueSet kAllInputs = inputs_from(0);
 
 struct KernelList {
   std::vector<Kernel> kernels;  // The most preferred first.
@@ -74,7 +73,8 @@ inline const KernelList& kernels_of(const OpDef& op) {
   return list != nullptr ? *list : look_up_kernels(op);
 }
 
-// Kernels are registered before their op first runs, usually by a static RegisterKernels.
+// Kernels are registered before their op first runs, usually by a static RegisterKernels. A kernel
+// for an op that does not exist is an error (registry.h).
 void register_kernel(const Kernel& kernel);
 struct RegisterKernels {
   RegisterKernels(std::initializer_list<Kernel> kernels) {
@@ -88,7 +88,7 @@ const Kernel& find_kernel(const OpCall& call);
 const Kernel* find_kernel_of(Library library, const OpCall& call);
 // Which kernel `chosen` is, and why each that ranks before it did not get the call.
 std::string explain_choice(const OpCall& call, const Kernel& chosen, bool was_timed);
-bool has_kernels(std::string_view op);
+bool has_cpu_kernel(std::string_view op);
 
 // Calls body(T{}) with T = float or double.
 template <class Body>

@@ -1,13 +1,19 @@
-// What an op is. An op is constant data: a name, a function that checks the operands and states
-// the results' shapes and dtypes, a list of what its gradient reads, and the gradient rule.
-// Kernels are registered apart, by the op's name (kernel.h), and apply() (apply.h) runs all ops.
+// What an op is. An OpDef is constant data: a name, a function that checks the operands and states
+// the results' shapes and dtypes, the op's traits, and its gradient rule. An OpCall is one use of
+// it.
+//
+// Read OpDef first, at the end of this file. Then registry.h, which finds ops by name; kernel.h,
+// where backends register kernels under those names; and dispatch/apply.h, which runs every op.
 #pragma once
 
 #include <array>
 #include <atomic>
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <span>
+#include <string_view>
 #include <type_traits>
 
 #include "core/check.h"
@@ -133,33 +139,132 @@ enum class OpKind : uint8_t {
   kElementwise,  // Result i depends on element i of each operand, so a result may replace one.
   kView,         // No kernel: the results alias input 0.
   kAllocation,   // No kernel: the result is fresh, uninitialised memory.
-  // Other ranks wait for it, so a program never drops, shares or moves it. Its one kernel serves
-  // every place.
+  // Other ranks wait for it, so compiled code never drops, shares or moves it. Its one kernel
+  // serves every place.
   kCollective,
+  // A function made of other ops, which autocast treats as one. It never reaches apply().
+  kComposite,
 };
 
-// A set of an op's operands and results.
+// A set of an op's operands and results, as a bit mask.
 using ValueSet = uint32_t;
 inline constexpr int kFirstOutputBit = 24;
 constexpr ValueSet input(int i) { return 1U << i; }
 constexpr ValueSet output(int i = 0) { return 1U << (kFirstOutputBit + i); }
 constexpr ValueSet inputs_from(int i) { return output(0) - input(i); }
+inline constexpr ValueSet kAllInputs = inputs_from(0);
 
+// Sets of inputs. The op is linear over the reals in each set while its other inputs stay fixed. A
+// sum has one set of two inputs, and a product has two sets of one.
+using LinearSets = std::array<ValueSet, 3>;
+inline constexpr LinearSets kBilinear = {input(0), input(1)};
+
+// A set of attribute cells, as a bit mask.
+using CellSet = uint32_t;
+constexpr CellSet cell(int i) { return 1U << i; }
+inline constexpr CellSet kAllCells = ~0U;
+
+// The attributes that name axes. If the inputs in `of` gain a leading axis, and these cells move up
+// by one axis, the op does the same along each index of the new axis.
+struct AxisCells {
+  CellSet indices = 0;  // Each holds one axis, counted from the front. kAllCells: a permutation.
+  CellSet masks = 0;    // Each holds one bit per axis.
+  ValueSet of = kAllInputs;
+};
+
+// The dtype that an op runs in under autocast, unless a custom list names the op.
+enum class AmpClass : uint8_t {
+  kFollows,      // That of its operands, or float32 if they differ.
+  kHalf,         // 16 bits: Paddle's white list.
+  kFloat32,      // Paddle's black list.
+  kFloat32AtO1,  // It overflows or loses too much in 16 bits, but follows at level O2.
+  kNever,        // Its operands are never cast.
+};
+
+struct AmpTraits {
+  AmpClass precision = AmpClass::kFollows;
+  // Paddle's names that also select this op in a custom list, with spaces between them.
+  const char* aliases = "";
+};
+
+enum OpTag : uint8_t {
+  kStepFunction = 1,      // Its derivative is zero wherever it has one.
+  kTakesRowSparse = 2,    // A row-sparse operand may stand in an input in which it is linear.
+  kPlacesNumbers = 4,     // A 0-d operand is a number that the caller wrote, such as a mask's -Inf.
+  kOnlyConverts = 8,      // The result is input 0, broadcast and converted.
+  kMatrixProduct = 16,    // It runs matmul's kernels, and so can take an epilogue.
+  kSummation = 32,        // It runs sum's kernel, and so can end a fused chain.
+  kOptimizerUpdate = 64,  // Its operands are those of op/attrs/optimizer.h.
+};
+
+// Why an op has no gradient rule.
+enum class NoRule : uint8_t {
+  // Its results are discrete, or do not depend on its operands' values.
+  kNotDifferentiable,
+  // A fused step of another op's rule. It has a derivative that nobody wrote, so a rule may use it
+  // only when its result will not be differentiated, in either direction.
+  kFirstOrderOnly,
+  // Its callers keep it out of the graph, or account for its derivative in a rule of their own.
+  kOutsideGraph,
+  // A composite is differentiated through the ops that it is made of.
+  kFromParts,
+};
+
+// A rule, or the reason for having none. There is no default, so an op must give one or the other.
+class GradientRule {
+ public:
+  using Function = void (*)(Vjp&);
+
+  // NOLINTBEGIN(google-explicit-constructor)
+  template <std::invocable<Vjp&> Rule>
+  constexpr GradientRule(Rule rule) : function_(rule) {}
+  constexpr GradientRule(NoRule reason) : reason_(reason) {}
+  constexpr operator Function() const { return function_; }
+  // NOLINTEND(google-explicit-constructor)
+
+  constexpr std::optional<NoRule> reason_for_none() const { return reason_; }
+
+ private:
+  Function function_ = nullptr;
+  std::optional<NoRule> reason_;
+};
+
+// Enters an op into the registry. A second op of the same name is an error.
+struct OpRegistration {
+  explicit OpRegistration(const OpDef* op);
+};
+
+// Define each op once, with static storage. A trait that is left out promises nothing; one that is
+// stated is checked numerically by test_op_traits.py.
 struct OpDef {
   const char* name;
   OpKind kind = OpKind::kGeneral;
-  // Checks every operand and attribute, and adds the outputs. It reads no tensor's values.
+  // Checks every operand and attribute, and adds the outputs. It reads no tensor's values. Null if
+  // apply() never runs the op, as when it only carries a rule for attach_rule().
   void (*infer)(OpCall&) = nullptr;
-  // saves[i] is what the gradient of input i reads. Only that of inputs which need one is kept.
-  std::array<ValueSet, 5> saves = {};
-  // The gradient rule, written with ops, so that it is differentiable in turn. Null: no gradient.
-  void (*vjp)(Vjp&) = nullptr;
-  // Outputs from this one on (statistics, positions) serve only the rule, and carry no gradient.
-  int first_auxiliary_output = INT32_MAX;
+  LinearSets linear_in = {};
+  AxisCells axes = {};
+  AmpTraits amp = {};
+  uint32_t tags = 0;
   // Inputs that the kernel overwrites, as an optimizer does its parameter.
   ValueSet writes = 0;
+  // Outputs from this one on (statistics, positions) serve only the rule, and carry no gradient.
+  int first_auxiliary_output = INT32_MAX;
+  // saves[i] is what the gradient of input i reads. It is kept only if that input needs a gradient.
+  std::array<ValueSet, 5> saves = {};
+  // The gradient rule, written with ops, so that it is differentiable in turn.
+  GradientRule vjp;
 
+  // Never given in a definition.
   mutable std::atomic<const KernelList*> kernels = nullptr;  // Found by name on first use.
+  OpRegistration registration{this};
+
+  bool has(OpTag tag) const { return (tags & tag) != 0; }
 };
+
+// The definition of a composite. See as_one_op().
+inline OpDef composite(const char* name, AmpTraits amp = {}) {
+  return {.name = name, .kind = OpKind::kComposite, .amp = amp, .vjp = NoRule::kFromParts};
+}
 
 }  // namespace oarlock

@@ -8,6 +8,7 @@
 #include "oarlock/autograd.h"
 #include "oarlock/ops/operators.h"
 #include "op/function_def.h"
+#include "op/registry.h"
 
 namespace oarlock {
 

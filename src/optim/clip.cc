@@ -20,7 +20,7 @@ Tensor nonzero_part(const Tensor& gradient) {
   return values_of(row_block(gradient).merged ? gradient : merge_rows(gradient));
 }
 
-const OpDef kScale = in_dtype_of_factor("multiply");
+const OpHandle kMultiply("multiply");
 
 void check_norm(double clip_norm, std::string_view op) {
   check(clip_norm >= 0, op, "clip_norm must not be negative, got {}", clip_norm);
@@ -60,7 +60,7 @@ void clip_by_global_norm(const std::vector<Tensor>& gradients, double clip_norm,
     } else if (gradient.is_selected_rows()) {
       gradient.set_value(cast(cast(gradient, dtype) * converted, gradient.dtype()));
     } else {
-      apply_into(kScale, gradient, {gradient, converted});
+      scale_in_float32(*kMultiply, gradient, converted);
     }
   }
 }

@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* kName = "GradScaler";
 constexpr std::string_view kEffect = "it used a GradScaler for more than scaling a loss";
-const OpDef kUnscale = optim::in_dtype_of_factor("divide");
+const OpHandle kDivide("divide");
 
 // The scale is a float32, and must be able to divide.
 bool is_usable_scale(double scale) {
@@ -104,7 +104,7 @@ void GradScaler::unscale(const void* key, const std::vector<Tensor>& parameters)
     Tensor& scale = scales[gradient.place().id];
     if (!scale.defined()) scale = scale_.to(gradient.place());
     if (is_half(gradient.dtype())) {  // The scale itself may be too large for 16 bits.
-      apply_into(kUnscale, gradient, {gradient, scale});
+      optim::scale_in_float32(*kDivide, gradient, scale);
     } else {
       gradient.divide_(scale);
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "oarlock/optim.h"
+#include "ops/common.h"
 #include "ops/optim/updates.h"
 
 namespace oarlock::optim {
@@ -24,12 +25,12 @@ inline DType working_dtype(const Tensor& parameter) {
   return is_half(parameter.dtype()) ? kFloat32 : parameter.dtype();
 }
 
-// An arithmetic op for apply_into, which scales a 16-bit gradient in place by a float32 number. It
+// Multiplies or divides a 16-bit gradient in place by a float32 number, computing in float32. It
 // needs no wider copy, so a lack of memory cannot leave only some gradients scaled.
-constexpr OpDef in_dtype_of_factor(const char* name) {
-  return {.name = name, .kind = OpKind::kElementwise, .infer = [](OpCall& call) {
-            call.add_output(call.in(0).shape(), call.in(1).dtype());
-          }};
+inline void scale_in_float32(const OpDef& op, const Tensor& gradient, const Tensor& number) {
+  // A 0-d number would not promote a gradient that has axes.
+  const Shape shape = gradient.ndim() > 0 ? Shape{1} : Shape{};
+  apply_into(op, gradient, {gradient, reshape_exactly(number, shape)});
 }
 
 }  // namespace oarlock::optim

@@ -1,4 +1,4 @@
-#include "transforms/autocast.h"
+#include "ops/autocast/one_op.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -6,8 +6,8 @@
 #include "dispatch/device_work.h"
 #include "dispatch/mode.h"
 #include "oarlock/ops/elementwise/cast.h"
+#include "ops/autocast/cast_policy.h"
 #include "ops/common.h"
-#include "transforms/cast_policy.h"
 
 namespace oarlock {
 
@@ -89,12 +89,11 @@ bool is_wider_than_float32(const Tensor& x) {
   return x.defined() && !x.impl().weak && (x.dtype() == kFloat64 || is_complex(x.dtype()));
 }
 
-// Views must alias their operand, and copies are told their dtype. Ops without a gradient make
-// masks, positions or statistics, or are part of something larger.
+// Views must alias their operand. Ops without a gradient make masks, positions or statistics, or
+// are part of something larger.
 bool takes_casts(const OpDef& op) {
-  const std::string_view name = op.name;
-  return op.vjp != nullptr && op.kind != OpKind::kView && op.writes == 0 && name != "copy" &&
-         name != "complex";
+  return op.vjp != nullptr && op.kind != OpKind::kView && op.writes == 0 &&
+         op.amp.precision != AmpClass::kNever;
 }
 
 // Whether an element-wise op would compute in float32 by the rules of promotion.
@@ -126,7 +125,7 @@ amp::AutoCast::AutoCast(const AutoCastOptions& options)
 
 amp::AutoCast::~AutoCast() { exchange_cast_policy(outer_); }
 
-OperandCasts::OperandCasts(std::string_view op, Inputs operands) {
+void OperandCasts::choose_dtype(const OpDef& op, Inputs operands) {
   std::optional<DType> common;
   for (int i = 0; i < operands.size(); ++i) {
     const Tensor& x = operands[i];
@@ -154,7 +153,7 @@ Tensors apply_with_casts(const OpDef& op, Inputs inputs, Attrs attrs) {
     const AutoCastOff off;
     return apply_all(op, inputs, attrs);
   }
-  const OperandCasts cast(op.name, inputs);
+  const OperandCasts cast(op, inputs);
   if (cast.promotes() && promotes_itself(op, inputs)) return apply_all(op, inputs, attrs);
   Tensors operands;
   for (int i = 0; i < inputs.size(); ++i) operands.push_back(cast(inputs[i]));

@@ -42,7 +42,7 @@ void infer_like_input(OpCall& call) { call.add_output(call.in(0).shape(), kFloat
 // 100, and fails on 13.
 constexpr float kByPlain = 1;
 constexpr float kByLibrary = 2;
-const OpDef kProbe{.name = "test_probe", .infer = infer_like_input};
+const OpDef kProbe{.name = "test_probe", .infer = infer_like_input, .vjp = NoRule::kOutsideGraph};
 
 void probe_by_plain(const OpCall& call) { *call.output<float>() = kByPlain; }
 void probe_by_library(const OpCall& call) {
@@ -56,41 +56,49 @@ float probe(const Tensor& x, const Dims& attrs = {}) {
 float probe(int64_t size) { return probe(zeros({size})); }
 
 // Adds 1 to its operand, in place.
-const OpDef kCount{.name = "test_count", .infer = infer_like_input, .writes = input(0)};
+const OpDef kCount{
+    .name = "test_count",
+    .infer = infer_like_input,
+    .writes = input(0),
+    .vjp = NoRule::kOutsideGraph,
+};
 void count(const OpCall& call) {
   for (int64_t i = 0; i < call.in(0).numel(); ++i) {
     call.output<float>()[i] = ++call.written<float>(0)[i];
   }
 }
 
-const OpDef kTwice{.name = "test_twice", .kind = OpKind::kElementwise, .infer = infer_like_input};
+const OpDef kTwice{
+    .name = "test_twice",
+    .kind = OpKind::kElementwise,
+    .infer = infer_like_input,
+    .vjp = NoRule::kOutsideGraph,
+};
 void twice(const OpCall& call) {
   for (int64_t i = 0; i < call.in(0).numel(); ++i) {
     call.output<float>()[i] = 2 * call.input<float>(0)[i];
   }
 }
 
+const RegisterKernels kKernels{
+    {"test_probe", dtypes(kFloat32), probe_by_plain},
+    {.op = "test_probe",
+     .dtypes = dtypes(kFloat32),
+     .run = probe_by_library,
+     .library = Library::kOneDnn,
+     .accepts = [](const OpCall& call) { return call.in(0).numel() <= 5000; },
+     .expects_to_win = [](const OpCall& call) { return call.in(0).numel() == 100; }},
+    {"test_count", dtypes(kFloat32), count},
+    {.op = "test_count", .dtypes = dtypes(kFloat32), .run = count, .library = Library::kOneDnn},
+    {"test_twice", dtypes(kFloat32), twice},
+    {.op = "test_twice", .dtypes = dtypes(kFloat32), .run = twice, .library = Library::kOneDnn},
+};
+
 void finish_step() { exp(ones({1}).set_stop_gradient(false)).backward(); }
 size_t choice_count() { return autotune_status().choices.size(); }
 
 class Autotune : public testing::Test {
  protected:
-  static void SetUpTestSuite() {
-    static const RegisterKernels kKernels{
-        {"test_probe", dtypes(kFloat32), probe_by_plain},
-        {.op = "test_probe",
-         .dtypes = dtypes(kFloat32),
-         .run = probe_by_library,
-         .library = Library::kOneDnn,
-         .accepts = [](const OpCall& call) { return call.in(0).numel() <= 5000; },
-         .expects_to_win = [](const OpCall& call) { return call.in(0).numel() == 100; }},
-        {"test_count", dtypes(kFloat32), count},
-        {.op = "test_count", .dtypes = dtypes(kFloat32), .run = count, .library = Library::kOneDnn},
-        {"test_twice", dtypes(kFloat32), twice},
-        {.op = "test_twice", .dtypes = dtypes(kFloat32), .run = twice, .library = Library::kOneDnn},
-    };
-  }
-
   void SetUp() override {
     library_seconds = 0.5;
     trials = 0;

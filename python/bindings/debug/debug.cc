@@ -101,7 +101,7 @@ void bind_debug(nb::module_& module) {
     return HeldObject(function)();
   });
   module.def("program_epoch", trace_epoch);
-  module.def("has_kernels", has_kernels);
+  module.def("has_kernels", has_cpu_kernel);
 
   nb::class_<OpenGuard>(module, "OpenGuard").def("close", [](OpenGuard& self) {
     self.guard.reset();

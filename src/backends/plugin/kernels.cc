@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/plugin/device.h"
+#include "op/registry.h"
 
 namespace oarlock::plugin {
 namespace {
@@ -87,8 +88,14 @@ class VendorCall {
 }  // namespace
 
 RegisterPortable::RegisterPortable(std::initializer_list<Kernel> kernels) {
-  for (const Kernel& kernel : kernels) portable_kernels().emplace(kernel.op, kernel);
+  for (const Kernel& kernel : kernels) {
+    require_op(kernel.op, "a portable kernel");
+    check(portable_kernels().emplace(kernel.op, kernel).second, "registry",
+          "the op '{}' has two portable kernels", kernel.op);
+  }
 }
+
+bool has_portable_kernel(std::string_view op) { return portable_kernels().contains(op); }
 
 Kernels::Entry& Kernels::entry_of(const OpDef& op) {
   const auto [found, is_new] = entries_.try_emplace(&op);

@@ -15,6 +15,7 @@ class PluginDevice;
 struct RegisterPortable {
   RegisterPortable(std::initializer_list<Kernel> kernels);
 };
+bool has_portable_kernel(std::string_view op);
 
 class Kernels {
  public:

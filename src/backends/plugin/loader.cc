@@ -9,6 +9,7 @@
 
 #include "core/check.h"
 #include "oarlock/runtime.h"
+#include "op/registry.h"
 
 namespace oarlock::plugin {
 namespace {
@@ -93,6 +94,10 @@ Library open_library(const fs::path& path) {
                     table->version, OARLOCK_PLUGIN_VERSION));
   }
   std::memcpy(&library.table, table, std::min(table->size, sizeof(OarlockPlugin)));
+  for (auto name = library.table.unsupported_ops; name != nullptr && *name != nullptr; ++name) {
+    if (find_op(*name) == nullptr)
+      return refused(fmt::format("unsupported_ops lists '{}', which is no op", *name));
+  }
   const char* fault = fault_in(library.table);
   return fault != nullptr ? refused(fault) : library;
 }

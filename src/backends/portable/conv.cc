@@ -50,9 +50,9 @@ constexpr std::array<std::array<const char*, 6>, kWindowAxes> kAxisNames = {{
     {"input2", "output2", "size2", "stride2", "dilation2", "before2"},
 }};
 
-const OpDef kDenseConv{.name = "dense_conv"};
-const OpDef kDenseInputGrad{.name = "dense_conv_input_grad"};
-const OpDef kDenseWeightGrad{.name = "dense_conv_weight_grad"};
+const OpDef kDenseConv{.name = "dense_conv", .vjp = NoRule::kOutsideGraph};
+const OpDef kDenseInputGrad{.name = "dense_conv_input_grad", .vjp = NoRule::kOutsideGraph};
+const OpDef kDenseWeightGrad{.name = "dense_conv_weight_grad", .vjp = NoRule::kOutsideGraph};
 
 Tensor channels_last(Place place, const Tensor& x) {
   return with_strides(place, x, channels_last_strides(x.shape()));

@@ -47,7 +47,7 @@ EACH_OWN {
 )",
                        "#define wrapping_fma(x, y, z) ((x) * (y) + (z))\n"};
 
-const OpDef kVendorGemm{.name = "gemm"};
+const OpDef kVendorGemm{.name = "gemm", .vjp = NoRule::kOutsideGraph};
 
 // The strides of each operand, broadcast to the rank of c.
 struct Layout {

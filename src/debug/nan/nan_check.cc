@@ -170,10 +170,9 @@ class OpCheck {
       const Statistics& values = inputs[i];
       if (values.infs() == 0 || is_complex(values.dtype)) continue;
       const Tensor& input = inputs_[i];
-      const std::string_view op = call_.op.name;
       // masked_fill and assignment make a 0-d tensor of their number.
-      const bool is_placed = op == "fill" || op == "where" || op == "index_put";
-      const bool is_number = input.impl().weak || (is_placed && input.ndim() == 0);
+      const bool is_number =
+          input.impl().weak || (call_.op.has(kPlacesNumbers) && input.ndim() == 0);
       if (!is_number && values.negative_infs == 0) continue;
       Tensor is_deliberate = is_number ? isinf(x) : x == -INFINITY;
       if (call_.op.kind == OpKind::kElementwise) is_deliberate = is_deliberate & isinf(input);
@@ -183,7 +182,7 @@ class OpCheck {
   }
 
   std::string input_name(int i) const {
-    if (!std::string_view(call_.op.name).ends_with("_update")) return fmt::format("input {}", i);
+    if (!call_.op.has(kOptimizerUpdate)) return fmt::format("input {}", i);
     constexpr std::array kNames = {"the parameter", "the gradient", "the optimizer's settings"};
     return i < std::ssize(kNames) ? kNames[i] : fmt::format("state {}", i - kNames.size());
   }

@@ -11,14 +11,13 @@
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/shape/reinterpret.h"
+#include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
 #include "ops/tensor/in_place.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
 
-constexpr OpKind kElementwise = OpKind::kElementwise;
 constexpr ValueSet kBoth = input(0) | input(1);
 
 // An operand in the dtype of the gradient, for rules that compute more than a product with it.
@@ -27,36 +26,85 @@ Tensor promoted_input(const Vjp& c, int i) {
   return x.impl().weak ? x : cast(x, c.g().dtype());
 }
 
-const OpDef kAdd{"add", kElementwise, infer_promoted, {}, [](Vjp& c) {
-                   if (c.needs(0)) c.set(0, c.g());
-                   if (c.needs(1)) c.set(1, c.g());
-                 }};
+const OpDef kAdd{
+    .name = "add",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .linear_in = {kAllInputs},
+    .amp = {.aliases = "elementwise_add"},
+    .vjp =
+        [](Vjp& c) {
+          if (c.needs(0)) c.set(0, c.g());
+          if (c.needs(1)) c.set(1, c.g());
+        },
+};
 
-const OpDef kSubtract{"subtract", kElementwise, infer_promoted, {}, [](Vjp& c) {
-                        if (c.needs(0)) c.set(0, c.g());
-                        if (c.needs(1)) c.set(1, -c.g());
-                      }};
+const OpDef kSubtract{
+    .name = "subtract",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .linear_in = {kAllInputs},
+    .amp = {.aliases = "elementwise_sub"},
+    .vjp =
+        [](Vjp& c) {
+          if (c.needs(0)) c.set(0, c.g());
+          if (c.needs(1)) c.set(1, -c.g());
+        },
+};
 
-const OpDef kMultiply{"multiply", kElementwise, infer_promoted, {input(1), input(0)}, [](Vjp& c) {
-                        if (c.needs(0)) c.set(0, c.g() * conj(promoted_input(c, 1)));
-                        if (c.needs(1)) c.set(1, c.g() * conj(promoted_input(c, 0)));
-                      }};
+const OpDef kMultiply{
+    .name = "multiply",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .linear_in = kBilinear,
+    .amp = {.aliases = "elementwise_mul"},
+    .tags = kTakesRowSparse,
+    .saves = {input(1), input(0)},
+    .vjp =
+        [](Vjp& c) {
+          if (c.needs(0)) c.set(0, c.g() * conj(promoted_input(c, 1)));
+          if (c.needs(1)) c.set(1, c.g() * conj(promoted_input(c, 0)));
+        },
+};
 
-const OpDef kDivide{"divide", kElementwise, infer_floating_promoted, {input(1), kBoth}, [](Vjp& c) {
-                      const Tensor y = promoted_input(c, 1);
-                      const Tensor scaled = c.g() / conj(y);
-                      if (c.needs(0)) c.set(0, scaled);
-                      if (c.needs(1)) c.set(1, -scaled * conj(promoted_input(c, 0) / y));
-                    }};
+const OpDef kDivide{
+    .name = "divide",
+    .kind = OpKind::kElementwise,
+    .infer = infer_floating_promoted,
+    .linear_in = {input(0)},
+    .amp = {.aliases = "elementwise_div"},
+    .tags = kTakesRowSparse,
+    .saves = {input(1), kBoth},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor y = promoted_input(c, 1);
+          const Tensor scaled = c.g() / conj(y);
+          if (c.needs(0)) c.set(0, scaled);
+          if (c.needs(1)) c.set(1, -scaled * conj(promoted_input(c, 0) / y));
+        },
+};
 
-const OpDef kFloorDivide{"floor_divide", kElementwise, infer_promoted};
+const OpDef kFloorDivide{
+    .name = "floor_divide",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .tags = kStepFunction,
+    .vjp = NoRule::kNotDifferentiable,
+};
 
-const OpDef kRemainder{"remainder", kElementwise, infer_promoted, {0, kBoth}, [](Vjp& c) {
-                         if (c.needs(0)) c.set(0, c.g());
-                         if (c.needs(1))
-                           c.set(1,
-                                 -c.g() * floor_divide(promoted_input(c, 0), promoted_input(c, 1)));
-                       }};
+const OpDef kRemainder{
+    .name = "remainder",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .amp = {.aliases = "elementwise_mod"},
+    .saves = {0, kBoth},
+    .vjp =
+        [](Vjp& c) {
+          if (c.needs(0)) c.set(0, c.g());
+          if (c.needs(1))
+            c.set(1, -c.g() * floor_divide(promoted_input(c, 0), promoted_input(c, 1)));
+        },
+};
 
 // x^0 is flat in x, and 0^y in y: the special cases are selected, as 0 * inf would be NaN.
 void power_rule(Vjp& c) {
@@ -69,16 +117,30 @@ void power_rule(Vjp& c) {
   const Tensor logarithm = log(where(is_zero, 1, x));
   c.set(1, c.g() * conj(c.out() * where(is_zero & (real(y) < 0), -HUGE_VAL, logarithm)));
 }
-const OpDef kPow{"pow", kElementwise, infer_promoted, {kBoth, kBoth | output()}, power_rule};
+const OpDef kPow{
+    .name = "pow",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .amp = {AmpClass::kFloat32AtO1, "elementwise_pow"},
+    .saves = {kBoth, kBoth | output()},
+    .vjp = power_rule,
+};
 
-const OpDef kCube{"cube", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
-                    c.set(0, c.g() * square(c.in(0)) * 3);
-                  }};
+const OpDef kCube{
+    .name = "cube",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .saves = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, c.g() * square(c.in(0)) * 3); },
+};
 
-extern const OpDef kHalfPower;
-const OpDef kHalfPower{"half_power", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
-                         c.set(0, c.g() * (0.5 / apply(kHalfPower, {c.in(0)})));
-                       }};
+const OpDef kHalfPower{
+    .name = "half_power",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .saves = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, c.g() * (0.5 / apply(kHalfPower, {c.in(0)}))); },
+};
 
 // Undefined unless the exponent is one that needs no logarithm.
 Tensor simple_power(const Tensor& x, double exponent) {
@@ -92,17 +154,30 @@ Tensor simple_power(const Tensor& x, double exponent) {
 }
 
 // From g, x and the clipped x. A value on a bound keeps its whole gradient.
-extern const OpDef kClipGrad;
-const OpDef kClipGrad{"clip_grad", kElementwise, infer_unary, {input(1) | input(2)}, [](Vjp& c) {
-                        c.set(0, apply(kClipGrad, {c.g(), c.in(1), c.in(2)}));
-                      }};
+const OpDef kClipGrad{
+    .name = "clip_grad",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .linear_in = {input(0)},
+    .saves = {input(1) | input(2)},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, apply(kClipGrad, {c.g(), c.in(1), c.in(2)}));
+        },
+};
 
 // The bounds are numbers.
-extern const OpDef kClip;
-const OpDef kClip{"clip", kElementwise, infer_unary, {inputs_from(0)}, [](Vjp& c) {
-                    const Tensor x = make_alias(c.in(0));
-                    c.set(0, apply(kClipGrad, {c.g(), x, apply(kClip, {x, c.in(1), c.in(2)})}));
-                  }};
+const OpDef kClip{
+    .name = "clip",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .saves = {kAllInputs},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor x = make_alias(c.in(0));
+          c.set(0, apply(kClipGrad, {c.g(), x, apply(kClip, {x, c.in(1), c.in(2)})}));
+        },
+};
 
 void infer_angle(OpCall& call) {
   const DType dtype = promoted_dtype(call.in(0), call.in(1));
@@ -110,14 +185,21 @@ void infer_angle(OpCall& call) {
   add_elementwise_output(call, kFloat64);
 }
 
-const OpDef kAtan2{"atan2", kElementwise, infer_angle, {kBoth, kBoth}, [](Vjp& c) {
-                     const Tensor y = promoted_input(c, 0);
-                     const Tensor x = promoted_input(c, 1);
-                     const Tensor radius_squared = square(x) + square(y);
-                     const Tensor scaled = c.g() / where(radius_squared == 0, 1, radius_squared);
-                     if (c.needs(0)) c.set(0, scaled * x);
-                     if (c.needs(1)) c.set(1, -scaled * y);
-                   }};
+const OpDef kAtan2{
+    .name = "atan2",
+    .kind = OpKind::kElementwise,
+    .infer = infer_angle,
+    .saves = {kBoth, kBoth},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor y = promoted_input(c, 0);
+          const Tensor x = promoted_input(c, 1);
+          const Tensor radius_squared = square(x) + square(y);
+          const Tensor scaled = c.g() / where(radius_squared == 0, 1, radius_squared);
+          if (c.needs(0)) c.set(0, scaled * x);
+          if (c.needs(1)) c.set(1, -scaled * y);
+        },
+};
 
 // Ties share the gradient.
 template <bool kLargest>
@@ -128,42 +210,110 @@ void extremum_rule(Vjp& c) {
       c.set(i, where(kLargest ? c.in(i) < c.in(1 - i) : c.in(i) > c.in(1 - i), 0, share));
   }
 }
-const OpDef kMaximum{"maximum", kElementwise, infer_promoted, {kBoth, kBoth}, extremum_rule<true>};
-const OpDef kMinimum{"minimum", kElementwise, infer_promoted, {kBoth, kBoth}, extremum_rule<false>};
+const OpDef kMaximum{
+    .name = "maximum",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .amp = {.aliases = "elementwise_max"},
+    .saves = {kBoth, kBoth},
+    .vjp = extremum_rule<true>,
+};
 
-const OpDef kNeg{"neg", kElementwise, infer_unary, {}, [](Vjp& c) { c.set(0, -c.g()); }};
-const OpDef kSign{"sign", kElementwise, infer_unary, {}, zero_rule};
-const OpDef kSquare{"square", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
-                      c.set(0, c.g() * conj(c.in(0)) * 2);
-                    }};
+const OpDef kMinimum{
+    .name = "minimum",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .amp = {.aliases = "elementwise_min"},
+    .saves = {kBoth, kBoth},
+    .vjp = extremum_rule<false>,
+};
+
+const OpDef kNeg{
+    .name = "neg",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .linear_in = {input(0)},
+    .tags = kTakesRowSparse,
+    .vjp = [](Vjp& c) { c.set(0, -c.g()); },
+};
+
+const OpDef kSign{
+    .name = "sign",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .tags = kStepFunction,
+    .vjp = zero_rule,
+};
+
+const OpDef kSquare{
+    .name = "square",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, c.g() * conj(c.in(0)) * 2); },
+};
 
 void infer_real_result(OpCall& call) {
   call.set_kernel_dtype(call.in(0).dtype());
   add_elementwise_output(call, real_dtype(call.dtype));
 }
 
-const OpDef kAbs{"abs", kElementwise, infer_real_result, {input(0)}, [](Vjp& c) {
-                   const Tensor x = c.in(0);
-                   if (!is_complex(x.dtype())) return c.set(0, c.g() * sign(x));
-                   const Tensor radius = abs(x);
-                   const Tensor divisor = where(radius == 0, 1, radius);
-                   c.set(0, complex(real(x) / divisor * c.g(), imag(x) / divisor * c.g()));
-                 }};
+const OpDef kAbs{
+    .name = "abs",
+    .kind = OpKind::kElementwise,
+    .infer = infer_real_result,
+    .saves = {input(0)},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor x = c.in(0);
+          if (!is_complex(x.dtype())) return c.set(0, c.g() * sign(x));
+          const Tensor radius = abs(x);
+          const Tensor divisor = where(radius == 0, 1, radius);
+          c.set(0, complex(real(x) / divisor * c.g(), imag(x) / divisor * c.g()));
+        },
+};
 
-const OpDef kConj{"conj", kElementwise, infer_unary, {}, [](Vjp& c) { c.set(0, conj(c.g())); }};
-const OpDef kReal{"real", kElementwise, infer_real_result, {}, [](Vjp& c) { c.set(0, c.g()); }};
-const OpDef kImag{"imag", kElementwise, infer_real_result, {}, [](Vjp& c) {
-                    c.set(0, complex(zeros_like(c.g()), c.g()));
-                  }};
+const OpDef kConj{
+    .name = "conj",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .linear_in = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, conj(c.g())); },
+};
+
+const OpDef kReal{
+    .name = "real",
+    .kind = OpKind::kElementwise,
+    .infer = infer_real_result,
+    .linear_in = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, c.g()); },
+};
+
+const OpDef kImag{
+    .name = "imag",
+    .kind = OpKind::kElementwise,
+    .infer = infer_real_result,
+    .linear_in = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, complex(zeros_like(c.g()), c.g())); },
+};
 
 void infer_complex(OpCall& call) {
   call.set_kernel_dtype(promoted_dtype(call.in(0), call.in(1)));
   add_elementwise_output(call, call.dtype == kFloat64 ? kComplex128 : kComplex64);
 }
-const OpDef kComplex{"complex", kElementwise, infer_complex, {}, [](Vjp& c) {
-                       if (c.needs(0)) c.set(0, real(c.g()));
-                       if (c.needs(1)) c.set(1, imag(c.g()));
-                     }};
+const OpDef kComplex{
+    .name = "complex",
+    .kind = OpKind::kElementwise,
+    .infer = infer_complex,
+    .linear_in = {kAllInputs},
+    .amp = {AmpClass::kNever},
+    .vjp =
+        [](Vjp& c) {
+          if (c.needs(0)) c.set(0, real(c.g()));
+          if (c.needs(1)) c.set(1, imag(c.g()));
+        },
+};
 
 const Tensor& update(const OpDef& op, const Tensor& x, const Operand& other) {
   const OperandPair pair(x, other);
@@ -281,68 +431,72 @@ Tensor complex(const Tensor& real, const Tensor& imag) { return apply(kComplex, 
 Tensor pow(const Operand& x, const Operand& y) {
   if (x.is_tensor() && is_floating(x.tensor().dtype()) && !y.is_tensor() &&
       !is_complex(y.scalar().dtype())) {
-    if (autocasts()) {
-      const OperandCasts cast("pow", {x.tensor()});
-      return pow(cast(x.tensor()), y);
-    }
-    if (Tensor power = simple_power(x.tensor(), y.scalar().to_double()); power.defined())
+    return as_one_op(kPow, x.tensor(), [&](const Tensor& base) {
+      Tensor power = simple_power(base, y.scalar().to_double());
+      if (!power.defined()) power = apply_binary(kPow, base, y);
       return power;
+    });
   }
   return apply_binary(kPow, x, y);
 }
 
 Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
-  if (autocasts()) return autocast("clip", clip, x, min, max);
-  if (min && max && !min->is_tensor() && !max->is_tensor()) {
-    check(!(min->scalar().to_double() > max->scalar().to_double()), "clip",
-          "min={} is above max={}", min->scalar().to_double(), max->scalar().to_double());
-  }
-  if (!min && !max) return clone(x);
-  const auto is_real_number = [](const std::optional<Operand>& bound) {
-    return !bound || (!bound->is_tensor() && !is_complex(bound->scalar().dtype()));
-  };
-  if (is_floating(x.dtype()) && !is_half(x.dtype()) && is_real_number(min) && is_real_number(max)) {
-    const OperandPair low(x, min.value_or(-HUGE_VAL));
-    const OperandPair high(x, max.value_or(HUGE_VAL));
-    return apply(kClip, {x, low.y(), high.y()});
-  }
-  // A value on a bound keeps its whole gradient, so where gradients flow, this selects.
-  const auto tracked = [&](const Tensor& value, const Operand& bound) {
-    return wants_grad({value, bound.is_tensor() ? bound.tensor() : value});
-  };
-  const auto limit = [&](const Tensor& y, const Operand& given, bool is_lower) {
-    // A tensor of one element bounds like a number: it sets neither the shape nor the width.
-    const bool is_single = given.is_tensor() && given.tensor().numel() == 1;
-    Tensor single = is_single ? reshape_exactly(given.tensor(), {}) : Tensor();
-    if (is_single && is_floating(y.dtype())) single = cast(single, y.dtype());
-    const Operand bound = is_single ? Operand(single) : given;
-    if (!tracked(y, bound)) return is_lower ? maximum(y, bound) : minimum(y, bound);
-    return where((is_lower ? y >= bound : y <= bound) | isnan(y), y, bound);
-  };
-  const Tensor raised = min ? limit(x, *min, /*is_lower=*/true) : x;
-  return max ? limit(raised, *max, /*is_lower=*/false) : raised;
+  return as_one_op(kClip, x, [&](const Tensor& x) {
+    if (min && max && !min->is_tensor() && !max->is_tensor()) {
+      check(!(min->scalar().to_double() > max->scalar().to_double()), "clip",
+            "min={} is above max={}", min->scalar().to_double(), max->scalar().to_double());
+    }
+    if (!min && !max) return clone(x);
+    const auto is_real_number = [](const std::optional<Operand>& bound) {
+      return !bound || (!bound->is_tensor() && !is_complex(bound->scalar().dtype()));
+    };
+    if (is_floating(x.dtype()) && !is_half(x.dtype()) && is_real_number(min) &&
+        is_real_number(max)) {
+      const OperandPair low(x, min.value_or(-HUGE_VAL));
+      const OperandPair high(x, max.value_or(HUGE_VAL));
+      return apply(kClip, {x, low.y(), high.y()});
+    }
+    // A value on a bound keeps its whole gradient, so where gradients flow, this selects.
+    const auto tracked = [&](const Tensor& value, const Operand& bound) {
+      return wants_grad({value, bound.is_tensor() ? bound.tensor() : value});
+    };
+    const auto limit = [&](const Tensor& y, const Operand& given, bool is_lower) {
+      // A tensor of one element bounds like a number: it sets neither the shape nor the width.
+      const bool is_single = given.is_tensor() && given.tensor().numel() == 1;
+      Tensor single = is_single ? reshape_exactly(given.tensor(), {}) : Tensor();
+      if (is_single && is_floating(y.dtype())) single = cast(single, y.dtype());
+      const Operand bound = is_single ? Operand(single) : given;
+      if (!tracked(y, bound)) return is_lower ? maximum(y, bound) : minimum(y, bound);
+      return where((is_lower ? y >= bound : y <= bound) | isnan(y), y, bound);
+    };
+    const Tensor raised = min ? limit(x, *min, /*is_lower=*/true) : x;
+    return max ? limit(raised, *max, /*is_lower=*/false) : raised;
+  });
 }
 
+const OpDef kScale = composite("scale");
+
 Tensor scale(const Tensor& x, const Operand& scale, const Scalar& bias, bool bias_after_scale) {
-  if (autocasts()) return autocast("scale", oarlock::scale, x, scale, bias, bias_after_scale);
-  const Tensor wide = is_half(x.dtype()) ? cast(x, kFloat32) : x;
-  // A tensor factor of one element scales like a number.
-  const Tensor factor = scale.is_tensor() ? reshape_exactly(scale.tensor(), {}) : Tensor();
-  const Operand by = scale.is_tensor() ? Operand(factor) : scale;
-  if (!is_inexact(x.dtype())) {  // Whole numbers must not take integers through floats.
-    const auto whole = [](const Scalar& value) -> Scalar {
-      const double number = value.to_double();
-      return is_floating(value.dtype()) && std::fabs(number) < 0x1p63 &&
-                     number == std::trunc(number)
-                 ? Scalar(value.to_int())
-                 : value;
-    };
-    const Operand exact_by = by.is_tensor() ? by : Operand(whole(by.scalar()));
-    return cast(bias_after_scale ? x * exact_by + whole(bias) : (x + whole(bias)) * exact_by,
-                x.dtype());
-  }
-  if (bias.to_complex() == 0.0) return cast(wide * by, x.dtype());
-  return cast(bias_after_scale ? wide * by + bias : (wide + bias) * by, x.dtype());
+  return as_one_op(kScale, x, [&](const Tensor& x) {
+    const Tensor wide = is_half(x.dtype()) ? cast(x, kFloat32) : x;
+    // A tensor factor of one element scales like a number.
+    const Tensor factor = scale.is_tensor() ? reshape_exactly(scale.tensor(), {}) : Tensor();
+    const Operand by = scale.is_tensor() ? Operand(factor) : scale;
+    if (!is_inexact(x.dtype())) {  // Whole numbers must not take integers through floats.
+      const auto whole = [](const Scalar& value) -> Scalar {
+        const double number = value.to_double();
+        return is_floating(value.dtype()) && std::fabs(number) < 0x1p63 &&
+                       number == std::trunc(number)
+                   ? Scalar(value.to_int())
+                   : value;
+      };
+      const Operand exact_by = by.is_tensor() ? by : Operand(whole(by.scalar()));
+      return cast(bias_after_scale ? x * exact_by + whole(bias) : (x + whole(bias)) * exact_by,
+                  x.dtype());
+    }
+    if (bias.to_complex() == 0.0) return cast(wide * by, x.dtype());
+    return cast(bias_after_scale ? wide * by + bias : (wide + bias) * by, x.dtype());
+  });
 }
 
 const Tensor& Tensor::add_(const Operand& other) const { return update(kAdd, *this, other); }

@@ -12,7 +12,7 @@
 #include "oarlock/ops/elementwise/special.h"
 #include "oarlock/ops/reduction.h"
 #include "oarlock/ops/shape/slicing.h"
-#include "transforms/autocast.h"
+#include "ops/autocast/one_op.h"
 
 #include <algorithm>
 #include <numbers>
@@ -71,29 +71,35 @@ const Exports kExports{
 
 }  // namespace
 
+const OpDef kAddN = composite("add_n");
+
 Tensor add_n(const std::vector<Tensor>& terms) {
-  if (autocasts()) return autocast("add_n", add_n, terms);
-  check(!terms.empty(), "add_n", "needs at least one tensor");
-  if (terms.size() == 1) return clone(terms[0]);
-  Tensor total = without_halves(terms[0]);
-  for (size_t i = 1; i < terms.size(); ++i) {
-    check_alike(terms[0], terms[i], "add_n");
-    total = total + terms[i];
-  }
-  return cast(total, terms[0].dtype());
+  return as_one_op(kAddN, terms, [&](const std::vector<Tensor>& terms) {
+    check(!terms.empty(), "add_n", "needs at least one tensor");
+    if (terms.size() == 1) return clone(terms[0]);
+    Tensor total = without_halves(terms[0]);
+    for (size_t i = 1; i < terms.size(); ++i) {
+      check_alike(terms[0], terms[i], "add_n");
+      total = total + terms[i];
+    }
+    return cast(total, terms[0].dtype());
+  });
 }
 
+const OpDef kIsclose = composite("isclose");
+
 Tensor isclose(const Tensor& x, const Tensor& y, double rtol, double atol, bool equal_nan) {
-  if (autocasts()) return autocast("isclose", isclose, x, y, rtol, atol, equal_nan);
-  check_alike(x, y, "isclose");
-  const DType dtype = is_inexact(x.dtype()) ? std::max(x.dtype(), kFloat32) : kFloat64;
-  const Tensor a = cast(make_alias(x), dtype);
-  const Tensor b = cast(make_alias(y), dtype);
-  const Tensor finite = isfinite(a) & isfinite(b);
-  const Tensor target = where(finite, b, false);
-  const Tensor near = abs(where(finite, a, false) - target) <= abs(target) * rtol + atol;
-  const Tensor close = (finite & near) | (a == b);
-  return equal_nan ? close | (isnan(a) & isnan(b)) : close;
+  return as_one_op(kIsclose, x, y, [&](const Tensor& x, const Tensor& y) {
+    check_alike(x, y, "isclose");
+    const DType dtype = is_inexact(x.dtype()) ? std::max(x.dtype(), kFloat32) : kFloat64;
+    const Tensor a = cast(make_alias(x), dtype);
+    const Tensor b = cast(make_alias(y), dtype);
+    const Tensor finite = isfinite(a) & isfinite(b);
+    const Tensor target = where(finite, b, false);
+    const Tensor near = abs(where(finite, a, false) - target) <= abs(target) * rtol + atol;
+    const Tensor close = (finite & near) | (a == b);
+    return equal_nan ? close | (isnan(a) & isnan(b)) : close;
+  });
 }
 
 Tensor allclose(const Tensor& x, const Tensor& y, double rtol, double atol, bool equal_nan) {
@@ -112,21 +118,27 @@ Tensor heaviside(const Tensor& x, const Tensor& y) {
 Tensor fmax(const Tensor& x, const Tensor& y) { return where((x >= y) | isnan(y), x, y); }
 Tensor fmin(const Tensor& x, const Tensor& y) { return where((x <= y) | isnan(y), x, y); }
 
+const OpDef kLerp = composite("lerp");
+
 Tensor lerp(const Tensor& x, const Tensor& y, const Operand& weight) {
-  if (autocasts()) return autocast("lerp", lerp, x, y, weight);
-  check_type(is_inexact(x.dtype()) && y.dtype() == x.dtype(), "lerp",
-             "needs floats of one dtype, not {} and {}", x.dtype(), y.dtype());
-  const Tensor start = without_halves(x);
-  return cast(start + (y - start) * weight, x.dtype());
+  return as_one_op(kLerp, x, y, [&](const Tensor& x, const Tensor& y) {
+    check_type(is_inexact(x.dtype()) && y.dtype() == x.dtype(), "lerp",
+               "needs floats of one dtype, not {} and {}", x.dtype(), y.dtype());
+    const Tensor start = without_halves(x);
+    return cast(start + (y - start) * weight, x.dtype());
+  });
 }
 
+const OpDef kLogit = composite("logit");
+
 Tensor logit(const Tensor& x, std::optional<double> epsilon) {
-  if (autocasts()) return autocast("logit", logit, x, epsilon);
-  check_type(!is_complex(x.dtype()), "logit", "needs real numbers, not {}", x.dtype());
-  const DType dtype = is_floating(x.dtype()) ? x.dtype() : kFloat32;
-  const Tensor wide = cast(x, std::max(dtype, kFloat32));
-  const Tensor p = epsilon && *epsilon != 0 ? clip(wide, *epsilon, 1 - *epsilon) : wide;
-  return cast(log(p / (1 - p)), dtype);
+  return as_one_op(kLogit, x, [&](const Tensor& x) {
+    check_type(!is_complex(x.dtype()), "logit", "needs real numbers, not {}", x.dtype());
+    const DType dtype = is_floating(x.dtype()) ? x.dtype() : kFloat32;
+    const Tensor wide = cast(x, std::max(dtype, kFloat32));
+    const Tensor p = epsilon && *epsilon != 0 ? clip(wide, *epsilon, 1 - *epsilon) : wide;
+    return cast(log(p / (1 - p)), dtype);
+  });
 }
 
 Tensor nansum(const Tensor& x, const Dims& axes, bool keepdim) {

@@ -24,6 +24,24 @@ void infer_floating_promoted(OpCall& call);
 // Computes in the promoted dtype, and gives bools.
 void infer_comparison(OpCall& call);
 
+// The short form of an element-wise function of one operand, whose result is floating.
+struct UnaryOp {
+  const char* name;
+  AmpTraits amp = {};
+  uint32_t tags = 0;
+  ValueSet saves = 0;
+  GradientRule vjp;
+};
+inline OpDef unary_op(const UnaryOp& op) {
+  return {.name = op.name,
+          .kind = OpKind::kElementwise,
+          .infer = infer_floating_unary,
+          .amp = op.amp,
+          .tags = op.tags,
+          .saves = {op.saves},
+          .vjp = op.vjp};
+}
+
 inline Tensor apply_binary(const OpDef& op, const Operand& x, const Operand& y) {
   const OperandPair pair(x, y, op.infer == infer_comparison);
   return apply(op, {pair.x(), pair.y()});

@@ -10,26 +10,80 @@
 namespace oarlock {
 namespace {
 
-constexpr OpKind kElementwise = OpKind::kElementwise;
+const OpDef kEqual{
+    .name = "equal",
+    .kind = OpKind::kElementwise,
+    .infer = infer_comparison,
+    .vjp = NoRule::kNotDifferentiable,
+};
 
-const OpDef kEqual{"equal", kElementwise, infer_comparison};
-const OpDef kNotEqual{"not_equal", kElementwise, infer_comparison};
-const OpDef kLessThan{"less_than", kElementwise, infer_comparison};
-const OpDef kLessEqual{"less_equal", kElementwise, infer_comparison};
-const OpDef kBitwiseAnd{"bitwise_and", kElementwise, infer_promoted};
-const OpDef kBitwiseOr{"bitwise_or", kElementwise, infer_promoted};
-const OpDef kBitwiseXor{"bitwise_xor", kElementwise, infer_promoted};
-const OpDef kBitwiseNot{"bitwise_not", kElementwise, infer_unary};
+const OpDef kNotEqual{
+    .name = "not_equal",
+    .kind = OpKind::kElementwise,
+    .infer = infer_comparison,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kLessThan{
+    .name = "less_than",
+    .kind = OpKind::kElementwise,
+    .infer = infer_comparison,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kLessEqual{
+    .name = "less_equal",
+    .kind = OpKind::kElementwise,
+    .infer = infer_comparison,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kBitwiseAnd{
+    .name = "bitwise_and",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kBitwiseOr{
+    .name = "bitwise_or",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kBitwiseXor{
+    .name = "bitwise_xor",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kBitwiseNot{
+    .name = "bitwise_not",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .vjp = NoRule::kNotDifferentiable,
+};
 
 void infer_where(OpCall& call) {
   check_type(call.in(0).dtype() == kBool, {}, "the condition is {}, not bool", call.in(0).dtype());
   infer_promoted(call);
 }
 
-const OpDef kWhere{"where", kElementwise, infer_where, {0, input(0), input(0)}, [](Vjp& c) {
-                     if (c.needs(1)) c.set(1, where(c.in(0), c.g(), 0));
-                     if (c.needs(2)) c.set(2, where(c.in(0), 0, c.g()));
-                   }};
+const OpDef kWhere{
+    .name = "where",
+    .kind = OpKind::kElementwise,
+    .infer = infer_where,
+    .linear_in = {input(1) | input(2)},
+    .tags = kPlacesNumbers,
+    .saves = {0, input(0), input(0)},
+    .vjp =
+        [](Vjp& c) {
+          if (c.needs(1)) c.set(1, where(c.in(0), c.g(), 0));
+          if (c.needs(2)) c.set(2, where(c.in(0), 0, c.g()));
+        },
+};
 
 Tensor truth(const Operand& x) {
   return x.is_tensor() ? cast(x.tensor(), kBool) : make_scalar(x.scalar(), kBool);

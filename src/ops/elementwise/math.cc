@@ -14,61 +14,152 @@
 namespace oarlock {
 namespace {
 
-constexpr OpDef function_of_one(const char* name, ValueSet saves, void (*vjp)(Vjp&)) {
-  return {name, OpKind::kElementwise, infer_floating_unary, {saves}, vjp};
-}
-
 // Factored, so that it does not cancel near 1.
 Tensor one_minus_square(const Tensor& x) { return (1 - x) * (1 + x); }
 
-const OpDef kExp =
-    function_of_one("exp", output(), [](Vjp& c) { c.set(0, c.g() * conj(c.out())); });
-const OpDef kExpm1 =
-    function_of_one("expm1", input(0), [](Vjp& c) { c.set(0, c.g() * conj(exp(c.in(0)))); });
-const OpDef kLog =
-    function_of_one("log", input(0), [](Vjp& c) { c.set(0, c.g() / conj(c.in(0))); });
-const OpDef kLog1p =
-    function_of_one("log1p", input(0), [](Vjp& c) { c.set(0, c.g() / conj(c.in(0) + 1)); });
-const OpDef kLog2 = function_of_one(
-    "log2", input(0), [](Vjp& c) { c.set(0, c.g() / conj(c.in(0) * std::numbers::ln2)); });
-const OpDef kLog10 = function_of_one(
-    "log10", input(0), [](Vjp& c) { c.set(0, c.g() / conj(c.in(0) * std::numbers::ln10)); });
-const OpDef kSqrt =
-    function_of_one("sqrt", output(), [](Vjp& c) { c.set(0, c.g() / conj(c.out() * 2)); });
-const OpDef kRsqrt = function_of_one(
-    "rsqrt", output(), [](Vjp& c) { c.set(0, c.g() * conj(pow(c.out(), 3) * -0.5)); });
-const OpDef kReciprocal = function_of_one("reciprocal", output(),
-                                          [](Vjp& c) { c.set(0, -c.g() * conj(square(c.out()))); });
-const OpDef kSin =
-    function_of_one("sin", input(0), [](Vjp& c) { c.set(0, c.g() * conj(cos(c.in(0)))); });
-const OpDef kCos =
-    function_of_one("cos", input(0), [](Vjp& c) { c.set(0, -c.g() * conj(sin(c.in(0)))); });
-const OpDef kTan =
-    function_of_one("tan", output(), [](Vjp& c) { c.set(0, c.g() * conj(square(c.out()) + 1)); });
-const OpDef kAsin = function_of_one(
-    "asin", input(0), [](Vjp& c) { c.set(0, c.g() * conj(rsqrt(one_minus_square(c.in(0))))); });
-const OpDef kAcos = function_of_one(
-    "acos", input(0), [](Vjp& c) { c.set(0, -c.g() * conj(rsqrt(one_minus_square(c.in(0))))); });
-const OpDef kAtan =
-    function_of_one("atan", input(0), [](Vjp& c) { c.set(0, c.g() / conj(square(c.in(0)) + 1)); });
-const OpDef kSinh =
-    function_of_one("sinh", input(0), [](Vjp& c) { c.set(0, c.g() * conj(cosh(c.in(0)))); });
-const OpDef kCosh =
-    function_of_one("cosh", input(0), [](Vjp& c) { c.set(0, c.g() * conj(sinh(c.in(0)))); });
-const OpDef kAsinh =
-    function_of_one("asinh", output(), [](Vjp& c) { c.set(0, c.g() / conj(cosh(c.out()))); });
-const OpDef kAcosh =
-    function_of_one("acosh", output(), [](Vjp& c) { c.set(0, c.g() / conj(sinh(c.out()))); });
-const OpDef kAtanh = function_of_one(
-    "atanh", input(0), [](Vjp& c) { c.set(0, c.g() / conj(one_minus_square(c.in(0)))); });
-const OpDef kErf = function_of_one("erf", input(0), [](Vjp& c) {
-  c.set(0, c.g() * exp(-square(c.in(0))) * (2 * std::numbers::inv_sqrtpi));
+const OpDef kExp = unary_op({
+    .name = "exp",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = output(),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * conj(c.out())); },
 });
 
-const OpDef kFloor = function_of_one("floor", 0, zero_rule);
-const OpDef kCeil = function_of_one("ceil", 0, zero_rule);
-const OpDef kRound = function_of_one("round", 0, zero_rule);
-const OpDef kTrunc = function_of_one("trunc", 0, zero_rule);
+const OpDef kExpm1 = unary_op({
+    .name = "expm1",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * conj(exp(c.in(0)))); },
+});
+
+const OpDef kLog = unary_op({
+    .name = "log",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() / conj(c.in(0))); },
+});
+
+const OpDef kLog1p = unary_op({
+    .name = "log1p",
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() / conj(c.in(0) + 1)); },
+});
+
+const OpDef kLog2 = unary_op({
+    .name = "log2",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() / conj(c.in(0) * std::numbers::ln2)); },
+});
+
+const OpDef kLog10 = unary_op({
+    .name = "log10",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() / conj(c.in(0) * std::numbers::ln10)); },
+});
+
+const OpDef kSqrt = unary_op({
+    .name = "sqrt",
+    .saves = output(),
+    .vjp = [](Vjp& c) { c.set(0, c.g() / conj(c.out() * 2)); },
+});
+
+const OpDef kRsqrt = unary_op({
+    .name = "rsqrt",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = output(),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * conj(pow(c.out(), 3) * -0.5)); },
+});
+
+const OpDef kReciprocal = unary_op({
+    .name = "reciprocal",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = output(),
+    .vjp = [](Vjp& c) { c.set(0, -c.g() * conj(square(c.out()))); },
+});
+
+const OpDef kSin = unary_op({
+    .name = "sin",
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * conj(cos(c.in(0)))); },
+});
+
+const OpDef kCos = unary_op({
+    .name = "cos",
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, -c.g() * conj(sin(c.in(0)))); },
+});
+
+const OpDef kTan = unary_op({
+    .name = "tan",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = output(),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * conj(square(c.out()) + 1)); },
+});
+
+const OpDef kAsin = unary_op({
+    .name = "asin",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * conj(rsqrt(one_minus_square(c.in(0))))); },
+});
+
+const OpDef kAcos = unary_op({
+    .name = "acos",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, -c.g() * conj(rsqrt(one_minus_square(c.in(0))))); },
+});
+
+const OpDef kAtan = unary_op({
+    .name = "atan",
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() / conj(square(c.in(0)) + 1)); },
+});
+
+const OpDef kSinh = unary_op({
+    .name = "sinh",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * conj(cosh(c.in(0)))); },
+});
+
+const OpDef kCosh = unary_op({
+    .name = "cosh",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * conj(sinh(c.in(0)))); },
+});
+
+const OpDef kAsinh = unary_op({
+    .name = "asinh",
+    .saves = output(),
+    .vjp = [](Vjp& c) { c.set(0, c.g() / conj(cosh(c.out()))); },
+});
+
+const OpDef kAcosh = unary_op({
+    .name = "acosh",
+    .saves = output(),
+    .vjp = [](Vjp& c) { c.set(0, c.g() / conj(sinh(c.out()))); },
+});
+
+const OpDef kAtanh = unary_op({
+    .name = "atanh",
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() / conj(one_minus_square(c.in(0)))); },
+});
+
+const OpDef kErf = unary_op({
+    .name = "erf",
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * exp(-square(c.in(0))) * (2 * std::numbers::inv_sqrtpi)); },
+});
+
+const OpDef kFloor = unary_op({.name = "floor", .tags = kStepFunction, .vjp = zero_rule});
+const OpDef kCeil = unary_op({.name = "ceil", .tags = kStepFunction, .vjp = zero_rule});
+const OpDef kRound = unary_op({.name = "round", .tags = kStepFunction, .vjp = zero_rule});
+const OpDef kTrunc = unary_op({.name = "trunc", .tags = kStepFunction, .vjp = zero_rule});
 
 Tensor apply_rounding(const OpDef& op, const Tensor& x) {
   return is_inexact(x.dtype()) ? apply(op, {x}) : clone(x);

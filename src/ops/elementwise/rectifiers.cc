@@ -12,80 +12,147 @@
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
 #include "ops/floating.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
 
-constexpr OpKind kElementwise = OpKind::kElementwise;
-constexpr ValueSet kAll = inputs_from(0);
 // Beyond this, softplus(x) rounds to x in every dtype.
 constexpr double kExactThreshold = 40;
 
 // From g, x and alpha.
-extern const OpDef kEluGrad;
 const OpDef kEluGrad{
-    "elu_grad", kElementwise, infer_unary, {input(1) | input(2), kAll}, [](Vjp& c) {
-      const Tensor x = c.in(1);
-      const Tensor through = apply(kEluGrad, {c.g(), x, c.in(2)});
-      if (c.needs(0)) c.set(0, through);
-      if (c.needs(1)) c.set(1, where(x > 0, 0, through) * c.in(0));
-    }};
+    .name = "elu_grad",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .linear_in = {input(0)},
+    .saves = {input(1) | input(2), kAllInputs},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor x = c.in(1);
+          const Tensor through = apply(kEluGrad, {c.g(), x, c.in(2)});
+          if (c.needs(0)) c.set(0, through);
+          if (c.needs(1)) c.set(1, where(x > 0, 0, through) * c.in(0));
+        },
+};
 
-const OpDef kElu{"elu", kElementwise, infer_unary, {kAll}, [](Vjp& c) {
-                   c.set(0, apply(kEluGrad, {c.g(), c.in(0), c.in(1)}));
-                 }};
+const OpDef kElu{
+    .name = "elu",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .saves = {kAllInputs},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, apply(kEluGrad, {c.g(), c.in(0), c.in(1)}));
+        },
+};
 
 // Both take x, beta and the threshold.
 const OpDef kSoftplusSlope{
-    "softplus_slope", kElementwise, infer_unary, {input(1) | output()}, [](Vjp& c) {
-      c.set(0, c.g() * (c.out() * (1 - c.out()) * c.in(1)));
-    }};
+    .name = "softplus_slope",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .saves = {input(1) | output()},
+    .vjp = [](Vjp& c) { c.set(0, c.g() * (c.out() * (1 - c.out()) * c.in(1))); },
+};
 
-const OpDef kSoftplus{"softplus", kElementwise, infer_unary, {kAll}, [](Vjp& c) {
-                        c.set(0, c.g() * apply(kSoftplusSlope, {c.in(0), c.in(1), c.in(2)}));
-                      }};
+const OpDef kSoftplus{
+    .name = "softplus",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = {kAllInputs},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, c.g() * apply(kSoftplusSlope, {c.in(0), c.in(1), c.in(2)}));
+        },
+};
 
 // From g and x. It serves the first order only.
-const OpDef kMishGrad{"mish_grad", kElementwise, infer_promoted};
+const OpDef kMishGrad{
+    .name = "mish_grad",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .linear_in = {input(0)},
+    .vjp = NoRule::kFirstOrderOnly,
+};
 
-const OpDef kMish{"mish", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
-                    const Tensor x = c.in(0);
-                    if (!c.recording()) return c.set(0, apply(kMishGrad, {c.g(), x}));
-                    // The slope is constant out there, and x must not scale up later gradients.
-                    const Tensor near = clip(without_halves(x), -800, kExactThreshold);
-                    const Tensor gate = tanh(softplus(near, 1, kExactThreshold));
-                    c.set(0, c.g() * (gate + near * ((1 - square(gate)) * sigmoid(near))));
-                  }};
+const OpDef kMish{
+    .name = "mish",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .saves = {input(0)},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor x = c.in(0);
+          if (!c.recording()) return c.set(0, apply(kMishGrad, {c.g(), x}));
+          // The slope is constant out there, and x must not scale up later gradients.
+          const Tensor near = clip(without_halves(x), -800, kExactThreshold);
+          const Tensor gate = tanh(softplus(near, 1, kExactThreshold));
+          c.set(0, c.g() * (gate + near * ((1 - square(gate)) * sigmoid(near))));
+        },
+};
 
-const OpDef kSoftsign{"softsign", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
-                        c.set(0, c.g() * square(1 / (abs(c.in(0)) + 1)));
-                      }};
+const OpDef kSoftsign{
+    .name = "softsign",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .saves = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, c.g() * square(1 / (abs(c.in(0)) + 1))); },
+};
 
 // Both take x and two bounds.
-const OpDef kIsSaturated{"is_saturated", kElementwise, [](OpCall& call) {
-                           call.set_kernel_dtype(call.in(0).dtype());
-                           add_elementwise_output(call, kBool);
-                         }};
+const OpDef kIsSaturated{
+    .name = "is_saturated",
+    .kind = OpKind::kElementwise,
+    .infer =
+        [](OpCall& call) {
+          call.set_kernel_dtype(call.in(0).dtype());
+          add_elementwise_output(call, kBool);
+        },
+    .vjp = NoRule::kNotDifferentiable,
+};
 
-const OpDef kHardtanh{"hardtanh", kElementwise, infer_unary, {kAll}, [](Vjp& c) {
-                        const Tensor x = make_alias(c.in(0));
-                        c.set(0, where(apply(kIsSaturated, {x, c.in(1), c.in(2)}), 0, c.g()));
-                      }};
+const OpDef kHardtanh{
+    .name = "hardtanh",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .amp = {.aliases = "brelu relu6"},
+    .saves = {kAllInputs},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor x = make_alias(c.in(0));
+          c.set(0, where(apply(kIsSaturated, {x, c.in(1), c.in(2)}), 0, c.g()));
+        },
+};
 
 // From g and x.
-extern const OpDef kHardswishGrad;
 const OpDef kHardswishGrad{
-    "hardswish_grad", kElementwise, infer_promoted, {input(1), kAll}, [](Vjp& c) {
-      if (c.needs(0)) c.set(0, apply(kHardswishGrad, {c.g(), c.in(1)}));
-      if (c.needs(1)) c.set(1, where(abs(make_alias(c.in(1))) >= 3, 0, c.g()) * c.in(0) / 3);
-    }};
+    .name = "hardswish_grad",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .linear_in = {input(0)},
+    .saves = {input(1), kAllInputs},
+    .vjp =
+        [](Vjp& c) {
+          if (c.needs(0)) c.set(0, apply(kHardswishGrad, {c.g(), c.in(1)}));
+          if (c.needs(1)) c.set(1, where(abs(make_alias(c.in(1))) >= 3, 0, c.g()) * c.in(0) / 3);
+        },
+};
 
-const OpDef kHardswish{"hardswish", kElementwise, infer_unary, {input(0)}, [](Vjp& c) {
-                         c.set(0, apply(kHardswishGrad, {c.g(), c.in(0)}));
-                       }};
+const OpDef kHardswish{
+    .name = "hardswish",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .amp = {.aliases = "hard_swish"},
+    .saves = {input(0)},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, apply(kHardswishGrad, {c.g(), c.in(0)}));
+        },
+};
 
 Tensor apply_to_floats(const OpDef& op, const Tensor& x) {
   check_floating(x, op.name);
@@ -113,22 +180,31 @@ Tensor swish(const Tensor& x) {
   return silu(x);
 }
 
+const OpDef kHardshrink = composite("hardshrink");
+
 Tensor hardshrink(const Tensor& x, double threshold) {
-  if (autocasts()) return autocast("hardshrink", hardshrink, x, threshold);
-  return where(abs(make_alias(wide_floats(x, "hardshrink"))) < threshold, 0, x);
+  return as_one_op(kHardshrink, x, [&](const Tensor& x) {
+    return where(abs(make_alias(wide_floats(x, "hardshrink"))) < threshold, 0, x);
+  });
 }
+
+const OpDef kSoftshrink = composite("softshrink");
 
 Tensor softshrink(const Tensor& x, double threshold) {
-  if (autocasts()) return autocast("softshrink", softshrink, x, threshold);
-  check(threshold >= 0, "softshrink", "threshold must not be negative, got {}", threshold);
-  const Tensor wide = wide_floats(x, "softshrink");
-  return cast(wide - clip(wide, -threshold, threshold), x.dtype());
+  return as_one_op(kSoftshrink, x, [&](const Tensor& x) {
+    check(threshold >= 0, "softshrink", "threshold must not be negative, got {}", threshold);
+    const Tensor wide = wide_floats(x, "softshrink");
+    return cast(wide - clip(wide, -threshold, threshold), x.dtype());
+  });
 }
 
+const OpDef kTanhshrink = composite("tanhshrink", {AmpClass::kFloat32AtO1, "tanh_shrink"});
+
 Tensor tanhshrink(const Tensor& x) {
-  if (autocasts()) return autocast("tanhshrink", tanhshrink, x);
-  const Tensor wide = wide_floats(x, "tanhshrink");
-  return cast(wide - tanh(wide), x.dtype());
+  return as_one_op(kTanhshrink, x, [&](const Tensor& x) {
+    const Tensor wide = wide_floats(x, "tanhshrink");
+    return cast(wide - tanh(wide), x.dtype());
+  });
 }
 
 Tensor thresholded_relu(const Tensor& x, double threshold, double value) {
@@ -180,23 +256,29 @@ Tensor elu(const Tensor& x, double alpha) {
   return apply(kElu, {x, pair.y()});
 }
 
+const OpDef kCelu = composite("celu");
+
 Tensor celu(const Tensor& x, double alpha) {
-  if (autocasts()) return autocast("celu", celu, x, alpha);
-  check(alpha != 0, "celu", "alpha must not be 0");
-  const Tensor wide = wide_floats(x, "celu");
-  if (alpha == 1) return elu(x);
-  const Tensor is_positive = wide > 0;
-  // Where the exponential has vanished, the quotient must not overflow.
-  const Tensor bounded = alpha > 0 ? clip(wide, -800 * alpha, {}) : wide;
-  const Tensor below = expm1(where(is_positive, 0, bounded) / alpha) * alpha;
-  return cast(where(is_positive, wide, below), x.dtype());
+  return as_one_op(kCelu, x, [&](const Tensor& x) {
+    check(alpha != 0, "celu", "alpha must not be 0");
+    const Tensor wide = wide_floats(x, "celu");
+    if (alpha == 1) return elu(x);
+    const Tensor is_positive = wide > 0;
+    // Where the exponential has vanished, the quotient must not overflow.
+    const Tensor bounded = alpha > 0 ? clip(wide, -800 * alpha, {}) : wide;
+    const Tensor below = expm1(where(is_positive, 0, bounded) / alpha) * alpha;
+    return cast(where(is_positive, wide, below), x.dtype());
+  });
 }
 
+const OpDef kSelu = composite("selu");
+
 Tensor selu(const Tensor& x, double scale, double alpha) {
-  if (autocasts()) return autocast("selu", selu, x, scale, alpha);
-  check(scale > 1, "selu", "scale must be above 1, got {}", scale);
-  check(alpha >= 0, "selu", "alpha must not be negative, got {}", alpha);
-  return cast(elu(wide_floats(x, "selu"), alpha) * scale, x.dtype());
+  return as_one_op(kSelu, x, [&](const Tensor& x) {
+    check(scale > 1, "selu", "scale must be above 1, got {}", scale);
+    check(alpha >= 0, "selu", "alpha must not be negative, got {}", alpha);
+    return cast(elu(wide_floats(x, "selu"), alpha) * scale, x.dtype());
+  });
 }
 
 Tensor softplus(const Tensor& x, double beta, double threshold) {
@@ -217,36 +299,45 @@ Tensor hardtanh(const Tensor& x, double min, double max) {
   return apply_with_numbers(kHardtanh, "hardtanh", x, min, max);
 }
 
+const OpDef kHardsigmoid = composite("hardsigmoid", {.aliases = "hard_sigmoid"});
+
 Tensor hardsigmoid(const Tensor& x, double slope, double offset) {
-  if (autocasts()) return autocast("hardsigmoid", hardsigmoid, x, slope, offset);
-  return cast(hardtanh(wide_floats(x, "hardsigmoid") * slope + offset, 0, 1), x.dtype());
+  return as_one_op(kHardsigmoid, x, [&](const Tensor& x) {
+    return cast(hardtanh(wide_floats(x, "hardsigmoid") * slope + offset, 0, 1), x.dtype());
+  });
 }
+
+const OpDef kPrelu = composite("prelu");
 
 Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
-  if (autocasts()) return autocast("prelu", prelu, x, weight, channel_axis);
-  check_floating(x, "prelu");
-  check(weight.dtype() == x.dtype(), "prelu", "the weight is {}, but x is {}", weight.dtype(),
-        x.dtype());
-  Shape column(x.ndim(), 1);
-  if (weight.ndim() > 1 || weight.numel() != 1) {
-    const int axis = normalize_axis(channel_axis, x.ndim(), "prelu");
-    check(weight.shape() == Shape{x.shape(axis)}, "prelu",
-          "the weight {} does not fit the {} channels of x {}", weight.shape(), x.shape(axis),
-          x.shape());
-    column[axis] = x.shape(axis);
-  }
-  return x * where(x > 0, 1, reshape_exactly(weight, column));
+  return as_one_op(kPrelu, x, weight, [&](const Tensor& x, const Tensor& weight) {
+    check_floating(x, "prelu");
+    check(weight.dtype() == x.dtype(), "prelu", "the weight is {}, but x is {}", weight.dtype(),
+          x.dtype());
+    Shape column(x.ndim(), 1);
+    if (weight.ndim() > 1 || weight.numel() != 1) {
+      const int axis = normalize_axis(channel_axis, x.ndim(), "prelu");
+      check(weight.shape() == Shape{x.shape(axis)}, "prelu",
+            "the weight {} does not fit the {} channels of x {}", weight.shape(), x.shape(axis),
+            x.shape());
+      column[axis] = x.shape(axis);
+    }
+    return x * where(x > 0, 1, reshape_exactly(weight, column));
+  });
 }
 
+const OpDef kGlu = composite("glu");
+
 Tensor glu(const Tensor& x, int64_t axis) {
-  if (autocasts()) return autocast("glu", glu, x, axis);
-  const Tensor wide = wide_floats(x, "glu");
-  check(axis >= -x.ndim() && axis < x.ndim(), "glu", "x of shape {} has no axis {}", x.shape(),
-        axis);
-  check(x.shape(normalize_axis(axis, x.ndim(), "glu")) % 2 == 0, "glu",
-        "axis {} of x {} has an odd length, and cannot be halved", axis, x.shape());
-  const std::vector<Tensor> halves = split(wide, 2, axis);
-  return cast(halves[0] * sigmoid(halves[1]), x.dtype());
+  return as_one_op(kGlu, x, [&](const Tensor& x) {
+    const Tensor wide = wide_floats(x, "glu");
+    check(axis >= -x.ndim() && axis < x.ndim(), "glu", "x of shape {} has no axis {}", x.shape(),
+          axis);
+    check(x.shape(normalize_axis(axis, x.ndim(), "glu")) % 2 == 0, "glu",
+          "axis {} of x {} has an odd length, and cannot be halved", axis, x.shape());
+    const std::vector<Tensor> halves = split(wide, 2, axis);
+    return cast(halves[0] * sigmoid(halves[1]), x.dtype());
+  });
 }
 
 }  // namespace oarlock

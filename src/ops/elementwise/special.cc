@@ -6,13 +6,19 @@
 namespace oarlock {
 namespace {
 
-const OpDef kLgamma{"lgamma", OpKind::kGeneral, infer_like_input, {input(0)}, [](Vjp& c) {
-                      c.set(0, c.g() * digamma(c.in(0)));
-                    }};
+const OpDef kLgamma{
+    .name = "lgamma",
+    .infer = infer_like_input,
+    .saves = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, c.g() * digamma(c.in(0))); },
+};
 // The attribute is the order.
-const OpDef kPolygamma{"polygamma", OpKind::kGeneral, infer_like_input, {input(0)}, [](Vjp& c) {
-                         c.set(0, c.g() * polygamma(c.in(0), c.attrs[0] + 1));
-                       }};
+const OpDef kPolygamma{
+    .name = "polygamma",
+    .infer = infer_like_input,
+    .saves = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, c.g() * polygamma(c.in(0), c.attrs[0] + 1)); },
+};
 
 Tensor as_floating(const Tensor& x) { return is_inexact(x.dtype()) ? x : cast(x, kFloat32); }
 

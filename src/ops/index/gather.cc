@@ -13,9 +13,9 @@
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/autocast/one_op.h"
 #include "ops/sparse/row_sparse.h"
 #include "ops/tensor/in_place.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -70,7 +70,15 @@ void index_rule(Vjp& c) {
   c.set(0, total);
 }
 
-const OpDef kIndex{"index", OpKind::kGeneral, infer_index, {inputs_from(1)}, index_rule};
+const OpDef kIndex{
+    .name = "index",
+    .infer = infer_index,
+    .linear_in = {input(0)},
+    .axes = {.indices = cell(0), .of = input(0)},
+    .amp = {.aliases = "gather gather_nd index_select"},
+    .saves = {inputs_from(1)},
+    .vjp = index_rule,
+};
 
 // A row-sparse gradient is not differentiable, so a recorded pass gets the dense one.
 void sparse_lookup_rule(Vjp& c) {
@@ -80,8 +88,21 @@ void sparse_lookup_rule(Vjp& c) {
   c.set(0, copy_to_row_sparse(rows, reshape_exactly(c.g(), {rows.numel(), table[1]}), table[0]));
 }
 
-// As kIndex, for the rows of a matrix that is a leaf: no other rule takes a row-sparse gradient.
-const OpDef kSparseLookup{"index", OpKind::kGeneral, infer_index, {input(1)}, sparse_lookup_rule};
+// The rule for rows of a matrix that is a leaf. No other rule takes a row-sparse gradient.
+const OpDef kSparseLookup{
+    .name = "sparse_lookup",
+    .linear_in = {input(0)},
+    .saves = {input(1)},
+    .vjp = sparse_lookup_rule,
+};
+
+Tensor look_up_rows(const Tensor& table, const Tensor& rows, bool has_sparse_gradient) {
+  constexpr IndexAttrs kAtRows{.axis = 0, .wrap_negative = 0};
+  if (!has_sparse_gradient || !wants_grad({table})) return apply(kIndex, {table, rows}, kAtRows);
+  Tensor picked = apply(kIndex, {make_alias(table), rows}, kAtRows);
+  attach_rule(kSparseLookup, {table, rows}, kAtRows, picked);
+  return picked;
+}
 
 // Whether each write is the last to its place, with axes to match the values written.
 Tensor surviving_writes(const Shape& shape, const Tensors& indices, int64_t axis) {
@@ -109,19 +130,33 @@ void index_put_rule(Vjp& c) {
   }
 }
 
-const OpDef kIndexPut{.name = "index_put",
-                      .infer = [](OpCall& call) { call.set_kernel_dtype(call.in(0).dtype()); },
-                      .saves = {inputs_from(2), inputs_from(2)},
-                      .vjp = index_put_rule,
-                      .writes = input(0)};
+const OpDef kIndexPut{
+    .name = "index_put",
+    .infer = [](OpCall& call) { call.set_kernel_dtype(call.in(0).dtype()); },
+    .linear_in = {input(0) | input(1)},
+    .axes = {.indices = cell(0), .of = input(0) | input(1)},
+    .tags = kPlacesNumbers,
+    .writes = input(0),
+    .saves = {inputs_from(2), inputs_from(2)},
+    .vjp = index_put_rule,
+};
 
 // Each is the adjoint of the other. Both operands have one shape, but for the axis of "take_along".
 extern const OpDef kAddAlong;
 
 void infer_take_along(OpCall& call) { call.add_output(call.in(1).shape(), call.in(0).dtype()); }
-const OpDef kTakeAlong{"take_along", OpKind::kGeneral, infer_take_along, {input(1)}, [](Vjp& c) {
-                         c.set(0, apply(kAddAlong, {c.g(), c.in(1)}, c.attrs));
-                       }};
+const OpDef kTakeAlong{
+    .name = "take_along",
+    .infer = infer_take_along,
+    .linear_in = {input(0)},
+    .axes = {.indices = cell(0)},
+    .amp = {.aliases = "take_along_axis"},
+    .saves = {input(1)},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, apply(kAddAlong, {c.g(), c.in(1)}, c.attrs));
+        },
+};
 
 void infer_add_along(OpCall& call) {
   const auto& [axis, length] = call.attrs.as<AlongAttrs>();
@@ -129,13 +164,24 @@ void infer_add_along(OpCall& call) {
   shape[axis] = length;
   call.add_output(shape, call.in(0).dtype());
 }
-const OpDef kAddAlong{"add_along", OpKind::kGeneral, infer_add_along, {input(1)}, [](Vjp& c) {
-                        c.set(0, apply(kTakeAlong, {c.g(), c.in(1)}, c.attrs));
-                      }};
+const OpDef kAddAlong{
+    .name = "add_along",
+    .infer = infer_add_along,
+    .linear_in = {input(0)},
+    .axes = {.indices = cell(0)},
+    .saves = {input(1)},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, apply(kTakeAlong, {c.g(), c.in(1)}, c.attrs));
+        },
+};
 
 // The attribute is the number of true elements.
-const OpDef kFlatNonzero{"flat_nonzero", OpKind::kGeneral,
-                         [](OpCall& call) { call.add_output({call.attrs[0]}, kInt64); }};
+const OpDef kFlatNonzero{
+    .name = "flat_nonzero",
+    .infer = [](OpCall& call) { call.add_output({call.attrs[0]}, kInt64); },
+    .vjp = NoRule::kNotDifferentiable,
+};
 
 int indexed_axis(const Tensor& x, int64_t axis, std::string_view op) {
   check(x.ndim() > 0, op, "a 0-d tensor has no axis to index");
@@ -235,13 +281,17 @@ Tensor gather(const Tensor& x, const Tensor& index, int64_t axis) {
   return gather_slices(x, {as_vector(index, "gather")}, {indexed_axis(x, axis, "gather")});
 }
 
+const OpDef kIndexAdd = composite("index_add");
+
 Tensor index_add(const Tensor& x, const Tensor& index, int64_t axis, const Tensor& values) {
-  if (autocasts()) return autocast("index_add", index_add, x, index, axis, values);
-  const int along = indexed_axis(x, axis, "index_add");
-  check_values(x, values, selected_shape(x.shape(), along, 1, index.shape()), "index_add");
-  const Tensor result = wide_copy(x);
-  put_slices(result, {index}, values, {.axis = along, .accumulate = 1});
-  return cast(result, x.dtype());
+  const auto body = [&](const Tensor& x, const Tensor& index, const Tensor& values) {
+    const int along = indexed_axis(x, axis, "index_add");
+    check_values(x, values, selected_shape(x.shape(), along, 1, index.shape()), "index_add");
+    const Tensor result = wide_copy(x);
+    put_slices(result, {index}, values, {.axis = along, .accumulate = 1});
+    return cast(result, x.dtype());
+  };
+  return as_one_op(kIndexAdd, x, index, values, body);
 }
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, bool broadcast) {
@@ -269,18 +319,23 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, boo
   return apply(kTakeAlong, {expanded(source, shape), positions}, AlongAttrs{along, shape[along]});
 }
 
+const OpDef kScatter = composite("scatter", {AmpClass::kFloat32});
+
 Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& updates, bool overwrite) {
-  if (autocasts()) return autocast("scatter", scatter, x, index, updates, overwrite);
-  const Tensor rows = as_vector(index, "scatter");
-  const Shape shape = selected_shape(x.shape(), indexed_axis(x, 0, "scatter"), 1, rows.shape());
-  // Rows of `updates` beyond the last index are not used.
-  const bool has_spare = rows.ndim() == 1 && updates.ndim() > 0 && updates.shape(0) > rows.numel();
-  const Tensor values = has_spare ? narrow(updates, 0, 0, rows.numel()) : updates;
-  check_values(x, values, shape, "scatter");
-  const Tensor result = overwrite ? clone(x) : wide_copy(x);
-  if (!overwrite) put_slices(result, {rows}, zeros({}, x.dtype()), {0});
-  put_slices(result, {rows}, values, {.axis = 0, .accumulate = overwrite ? 0 : 1});
-  return cast(result, x.dtype());
+  const auto body = [&](const Tensor& x, const Tensor& index, const Tensor& updates) {
+    const Tensor rows = as_vector(index, "scatter");
+    const Shape shape = selected_shape(x.shape(), indexed_axis(x, 0, "scatter"), 1, rows.shape());
+    // Rows of `updates` beyond the last index are not used.
+    const bool has_spare =
+        rows.ndim() == 1 && updates.ndim() > 0 && updates.shape(0) > rows.numel();
+    const Tensor values = has_spare ? narrow(updates, 0, 0, rows.numel()) : updates;
+    check_values(x, values, shape, "scatter");
+    const Tensor result = overwrite ? clone(x) : wide_copy(x);
+    if (!overwrite) put_slices(result, {rows}, zeros({}, x.dtype()), {0});
+    put_slices(result, {rows}, values, {.axis = 0, .accumulate = overwrite ? 0 : 1});
+    return cast(result, x.dtype());
+  };
+  return as_one_op(kScatter, x, index, updates, body);
 }
 
 Tensor nonzero(const Tensor& x) {
@@ -298,24 +353,23 @@ Tensor nonzero(const Tensor& x) {
   return stack(columns, 1);
 }
 
+const OpDef kEmbedding =
+    composite("embedding", {AmpClass::kFloat32, "lookup_table lookup_table_v2"});
+
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx,
                  bool sparse) {
-  if (autocasts()) {
-    // Casting the rows is cheaper than casting the table, and keeps a gradient sparse.
-    const OperandCasts cast("embedding", {weight});
-    return cast(embedding(ids, weight, padding_idx, sparse));
-  }
+  // Casting the rows is cheaper than casting the table, and keeps a gradient sparse.
+  const OperandCasts cast(kEmbedding, {weight});
   check(weight.ndim() == 2, "embedding", "the weight has the shape {}, not [rows, width]",
         weight.shape());
   const int64_t rows = weight.shape(0);
   const int64_t padding = padding_idx.value_or(0);
   check(!padding_idx || (padding >= -rows && padding < rows), "embedding",
         "padding_idx={} is outside a table of {} rows", padding, rows);
-  Tensor picked =
-      apply(sparse && weight.is_leaf() ? kSparseLookup : kIndex, {weight, common_indices({ids})[0]},
-            IndexAttrs{.axis = 0, .wrap_negative = 0});
-  if (!padding_idx) return picked;
-  return where(unsqueeze(ids == (padding < 0 ? padding + rows : padding), {-1}), false, picked);
+  const Tensor picked = look_up_rows(weight, common_indices({ids})[0], sparse && weight.is_leaf());
+  if (!padding_idx) return cast(picked);
+  return cast(
+      where(unsqueeze(ids == (padding < 0 ? padding + rows : padding), {-1}), false, picked));
 }
 
 Tensor one_hot(const Tensor& labels, int64_t num_classes) {

@@ -9,8 +9,8 @@
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/autocast/one_op.h"
 #include "ops/index/gather.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -51,9 +51,14 @@ Tensor with_diagonal(Tensor matrices, int64_t offset, const Tensor& values) {
   return matrices;
 }
 
-const OpDef kDiagonal{"diagonal", OpKind::kView, infer_diagonal, {}, [](Vjp& c) {
-                        c.set(0, with_diagonal(zeros(c.shape(0), c.dtype(0)), c.attrs[0], c.g()));
-                      }};
+const OpDef kDiagonal{
+    .name = "diagonal",
+    .kind = OpKind::kView,
+    .infer = infer_diagonal,
+    .linear_in = {input(0)},
+    .vjp =
+        [](Vjp& c) { c.set(0, with_diagonal(zeros(c.shape(0), c.dtype(0)), c.attrs[0], c.g())); },
+};
 
 const Exports kExports{
     {"gather_nd", &gather_nd, "x, index, name=None", kBothWays,
@@ -91,20 +96,24 @@ Tensor gather_nd(const Tensor& x, const Tensor& index) {
   return clone(expand(x, shape));
 }
 
+const OpDef kScatterNdAdd = composite("scatter_nd_add");
+
 Tensor scatter_nd_add(const Tensor& x, const Tensor& index, const Tensor& updates) {
-  if (autocasts()) return autocast("scatter_nd_add", scatter_nd_add, x, index, updates);
-  constexpr std::string_view kOp = "scatter_nd_add";
-  const Tensors coordinates = coordinates_in(x, index, kOp);
-  Shape shape(index.shape().begin(), index.shape().end() - 1);
-  shape.append(x.shape().begin() + coordinates.size(), x.shape().end());
-  check(updates.shape() == shape && updates.dtype() == x.dtype(), kOp,
-        "the updates are {} of shape {}, not {} of shape {}", updates.dtype(), updates.shape(),
-        x.dtype(), shape);
-  if (coordinates.empty()) return x + cast(sum_to(updates, x.shape()), x.dtype());
-  // 16-bit totals would stall after a few hundred repeats of an index.
-  const Tensor result = is_half(x.dtype()) ? cast(x, kFloat32) : clone(x);
-  put_slices(result, coordinates, updates, {.axis = 0, .accumulate = 1});
-  return cast(result, x.dtype());
+  const auto body = [&](const Tensor& x, const Tensor& index, const Tensor& updates) {
+    constexpr std::string_view kOp = "scatter_nd_add";
+    const Tensors coordinates = coordinates_in(x, index, kOp);
+    Shape shape(index.shape().begin(), index.shape().end() - 1);
+    shape.append(x.shape().begin() + coordinates.size(), x.shape().end());
+    check(updates.shape() == shape && updates.dtype() == x.dtype(), kOp,
+          "the updates are {} of shape {}, not {} of shape {}", updates.dtype(), updates.shape(),
+          x.dtype(), shape);
+    if (coordinates.empty()) return x + cast(sum_to(updates, x.shape()), x.dtype());
+    // 16-bit totals would stall after a few hundred repeats of an index.
+    const Tensor result = is_half(x.dtype()) ? cast(x, kFloat32) : clone(x);
+    put_slices(result, coordinates, updates, {.axis = 0, .accumulate = 1});
+    return cast(result, x.dtype());
+  };
+  return as_one_op(kScatterNdAdd, x, index, updates, body);
 }
 
 Tensor index_sample(const Tensor& x, const Tensor& index) {

@@ -43,8 +43,17 @@ void infer_searchsorted(OpCall& call) {
   call.set_kernel_dtype(sorted.dtype());
 }
 
-const OpDef kArgsort{.name = "argsort", .infer = infer_argsort};
-const OpDef kSearchsorted{.name = "searchsorted", .infer = infer_searchsorted};
+const OpDef kArgsort{
+    .name = "argsort",
+    .infer = infer_argsort,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kSearchsorted{
+    .name = "searchsorted",
+    .infer = infer_searchsorted,
+    .vjp = NoRule::kNotDifferentiable,
+};
 
 int64_t length_of(const Tensor& x, int64_t axis, std::string_view op) {
   const int along = normalize_axis(axis, x.ndim(), op);

@@ -13,8 +13,8 @@
 #include "oarlock/ops/reduction.h"
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -331,18 +331,23 @@ const Exports kExports{
 
 }  // namespace
 
+const OpDef kEinsum = composite("einsum", {AmpClass::kHalf});
+
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
-  if (autocasts()) return autocast("einsum", einsum, equation, operands);
-  Equation parsed(equation, operands);
-  const Tensor& first = operands[0];
-  const bool is_identity = operands.size() == 1 && parsed.terms[0].labels == parsed.output;
-  for (Term& term : parsed.terms) term = drop_broadcast_axes(take_diagonals(term), parsed);
-  const Contraction contraction(parsed);
-  Tensor result = spread_diagonals(sum_all_but(contraction.result(), parsed.output), parsed.output);
-  if (result.impl().storage.get() != first.impl().storage.get()) return result;
-  // As in Paddle, the only view is that of a row-major operand which stays as it is.
-  return is_identity && logical_alias(first).is_contiguous() ? reshape_exactly(first, first.shape())
-                                                             : clone(result);
+  return as_one_op(kEinsum, operands, [&](const std::vector<Tensor>& operands) {
+    Equation parsed(equation, operands);
+    const Tensor& first = operands[0];
+    const bool is_identity = operands.size() == 1 && parsed.terms[0].labels == parsed.output;
+    for (Term& term : parsed.terms) term = drop_broadcast_axes(take_diagonals(term), parsed);
+    const Contraction contraction(parsed);
+    Tensor result =
+        spread_diagonals(sum_all_but(contraction.result(), parsed.output), parsed.output);
+    if (result.impl().storage.get() != first.impl().storage.get()) return result;
+    // As in Paddle, the only view is that of a row-major operand which stays as it is.
+    return is_identity && logical_alias(first).is_contiguous()
+               ? reshape_exactly(first, first.shape())
+               : clone(result);
+  });
 }
 
 }  // namespace oarlock

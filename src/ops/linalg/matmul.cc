@@ -5,8 +5,8 @@
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/shape/axes.h"
 #include "op/attrs/linalg.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -74,6 +74,9 @@ const OpDef kMatmul{
         [](OpCall& c) {
           c.add_output(product_shape(c.in(0), c.in(1), c.attrs.as<MatmulAttrs>()), c.in(0).dtype());
         },
+    .linear_in = kBilinear,
+    .amp = {AmpClass::kHalf, "bmm matmul_v2 mul"},
+    .tags = kMatrixProduct,
     .saves = {input(1), input(0)},
     .vjp = [](Vjp& c) { product_rule(c, c.attrs.as<MatmulAttrs>()); },
 };
@@ -86,6 +89,9 @@ Tensor multiply_matrices(const Tensor& x, const Tensor& y, const MatmulAttrs& at
 const OpDef kLinear{
     .name = "linear",
     .infer = [](OpCall& c) { c.add_output(product_shape(c.in(0), c.in(1), {}), c.in(0).dtype()); },
+    .linear_in = {input(0) | input(2), input(1) | input(2)},
+    .amp = {AmpClass::kHalf, "linear_v2 matmul matmul_v2 mul"},
+    .tags = kMatrixProduct,
     .saves = {input(1), input(0)},
     .vjp =
         [](Vjp& c) {
@@ -143,13 +149,15 @@ Tensor bmm(const Tensor& x, const Tensor& y) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  if (autocasts()) return autocast("linear", linear, x, weight, bias);
-  const bool fits =
-      !bias.defined() || (weight.ndim() == 2 && bias.ndim() == 1 &&
-                          bias.numel() == weight.shape()[1] && bias.dtype() == weight.dtype());
-  if (fits && x.dtype() == weight.dtype()) return apply(kLinear, {x, weight, bias});
-  const Tensor product = matmul(x, weight);
-  return bias.defined() ? product + bias : product;
+  const auto body = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    const bool fits =
+        !bias.defined() || (weight.ndim() == 2 && bias.ndim() == 1 &&
+                            bias.numel() == weight.shape()[1] && bias.dtype() == weight.dtype());
+    if (fits && x.dtype() == weight.dtype()) return apply(kLinear, {x, weight, bias});
+    const Tensor product = matmul(x, weight);
+    return bias.defined() ? product + bias : product;
+  };
+  return as_one_op(kLinear, x, weight, bias, body);
 }
 
 }  // namespace oarlock

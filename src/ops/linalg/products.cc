@@ -7,9 +7,9 @@
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "ops/autocast/one_op.h"
 #include "ops/elementwise/formulas.h"
 #include "ops/elementwise/promotion.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -43,12 +43,15 @@ const Exports kExports{
 
 }  // namespace
 
+const OpDef kDot = composite("dot");
+
 Tensor dot(const Tensor& x, const Tensor& y) {
-  if (autocasts()) return autocast("dot", dot, x, y);
-  check(x.ndim() == 1 || x.ndim() == 2, "dot", "the shape {} is neither a vector nor a matrix",
-        x.shape());
-  check_alike(x, y, "dot");
-  return cast(sum(without_halves(x) * y, {-1}), x.dtype());
+  return as_one_op(kDot, x, y, [&](const Tensor& x, const Tensor& y) {
+    check(x.ndim() == 1 || x.ndim() == 2, "dot", "the shape {} is neither a vector nor a matrix",
+          x.shape());
+    check_alike(x, y, "dot");
+    return cast(sum(without_halves(x) * y, {-1}), x.dtype());
+  });
 }
 
 Tensor mv(const Tensor& matrix, const Tensor& vector) {
@@ -89,21 +92,24 @@ Tensor kron(const Tensor& x, const Tensor& y) {
   return reshape_exactly(reshape_exactly(x, blocks) * reshape_exactly(y, block), shape);
 }
 
+const OpDef kCross = composite("cross");
+
 Tensor cross(const Tensor& x, const Tensor& y, std::optional<int64_t> axis) {
-  if (autocasts()) return autocast("cross", cross, x, y, axis);
-  if (x.dtype() != y.dtype() && is_floating(x.dtype()) && is_floating(y.dtype())) {
-    const DType dtype = promoted_dtype(x, y);
-    return cross(cast(x, dtype), cast(y, dtype), axis);
-  }
-  check_alike(x, y, "cross");
-  const Shape& shape = x.shape();
-  const int64_t along = axis ? normalize_axis(*axis, x.ndim(), "cross")
-                             : std::find(shape.begin(), shape.end(), 3) - shape.begin();
-  check(along < x.ndim() && shape[along] == 3, "cross",
-        "needs an axis of length 3, in the shape {}", shape);
-  const auto next = [&](const Tensor& z) { return roll(z, {-1}, {along}); };
-  const Tensor wide = without_halves(x);
-  return cast(next(wide * next(y) - next(wide) * y), x.dtype());
+  return as_one_op(kCross, x, y, [&](const Tensor& x, const Tensor& y) {
+    if (x.dtype() != y.dtype() && is_floating(x.dtype()) && is_floating(y.dtype())) {
+      const DType dtype = promoted_dtype(x, y);
+      return cross(cast(x, dtype), cast(y, dtype), axis);
+    }
+    check_alike(x, y, "cross");
+    const Shape& shape = x.shape();
+    const int64_t along = axis ? normalize_axis(*axis, x.ndim(), "cross")
+                               : std::find(shape.begin(), shape.end(), 3) - shape.begin();
+    check(along < x.ndim() && shape[along] == 3, "cross",
+          "needs an axis of length 3, in the shape {}", shape);
+    const auto next = [&](const Tensor& z) { return roll(z, {-1}, {along}); };
+    const Tensor wide = without_halves(x);
+    return cast(next(wide * next(y) - next(wide) * y), x.dtype());
+  });
 }
 
 }  // namespace oarlock

@@ -13,8 +13,8 @@
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/softmax.h"
 #include "op/attrs/linalg.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -97,6 +97,8 @@ const OpDef kAttentionGrad{
         [](OpCall& c) {
           for (int i = 0; i < 3; ++i) c.add_output(c.in(i).shape(), c.in(i).dtype());
         },
+    .linear_in = {input(6)},
+    .vjp = NoRule::kFirstOrderOnly,
 };
 
 void attention_rule(Vjp& c) {
@@ -130,9 +132,10 @@ const OpDef kAttention{
           c.add_output({q[0], q[1], q[2], c.in(2).shape(3)}, c.in(0).dtype());
           c.add_output({q[0], q[2], 2, q[1]}, computed_in(c.in(0).dtype()));
         },
+    .amp = {AmpClass::kHalf, "flash_attn"},
+    .first_auxiliary_output = 1,
     .saves = {kEverything, kEverything, kEverything},
     .vjp = attention_rule,
-    .first_auxiliary_output = 1,
 };
 
 // What is added to the scores.
@@ -202,20 +205,22 @@ const Exports kExports{
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  if (autocasts())
-    return autocast("attention", scaled_dot_product_attention, query, key, value, options);
-  check_operands(query, key, value);
-  check(options.dropout_p >= 0 && options.dropout_p <= 1, kOp,
-        "dropout_p must lie in [0, 1], but is {}", options.dropout_p);
-  if (query.ndim() == 3) {
-    return squeeze(attend(query.unsqueeze(0), key.unsqueeze(0), value.unsqueeze(0), options), {0});
-  }
-  const int64_t batch = broadcast_shapes(broadcast_shapes({query.shape(0)}, {key.shape(0)}, kOp),
-                                         {value.shape(0)}, kOp)[0];
-  const auto batched = [&](const Tensor& x) {
-    return x.shape(0) == batch ? x : expand(x, {batch, -1, -1, -1});
+  const auto body = [&](const Tensor& query, const Tensor& key, const Tensor& value) {
+    check_operands(query, key, value);
+    check(options.dropout_p >= 0 && options.dropout_p <= 1, kOp,
+          "dropout_p must lie in [0, 1], but is {}", options.dropout_p);
+    if (query.ndim() == 3) {
+      return squeeze(attend(query.unsqueeze(0), key.unsqueeze(0), value.unsqueeze(0), options),
+                     {0});
+    }
+    const int64_t batch = broadcast_shapes(broadcast_shapes({query.shape(0)}, {key.shape(0)}, kOp),
+                                           {value.shape(0)}, kOp)[0];
+    const auto batched = [&](const Tensor& x) {
+      return x.shape(0) == batch ? x : expand(x, {batch, -1, -1, -1});
+    };
+    return attend(batched(query), batched(key), batched(value), options);
   };
-  return attend(batched(query), batched(key), batched(value), options);
+  return as_one_op(kAttention, query, key, value, body);
 }
 
 }  // namespace oarlock

@@ -9,10 +9,10 @@
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/reduction.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
 #include "ops/nn/batch_norm.h"
 #include "ops/nn/window.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -50,13 +50,23 @@ void infer_batch_norm(OpCall& call) {
 }
 
 // Each channel's mean and biased variance.
-const OpDef kMoments{.name = "batch_norm_moments", .infer = add_per_channel_outputs};
+const OpDef kMoments{
+    .name = "batch_norm_moments",
+    .infer = add_per_channel_outputs,
+    .vjp = NoRule::kOutsideGraph,
+};
 
 // The gradients of x, the weight and the bias.
-const OpDef kBatchNormGrad{.name = "batch_norm_grad", .infer = [](OpCall& call) {
-                             add_output_like_x(call);
-                             add_per_channel_outputs(call);
-                           }};
+const OpDef kBatchNormGrad{
+    .name = "batch_norm_grad",
+    .infer =
+        [](OpCall& call) {
+          add_output_like_x(call);
+          add_per_channel_outputs(call);
+        },
+    .linear_in = {input(2)},
+    .vjp = NoRule::kFirstOrderOnly,
+};
 
 Tensors differentiable_gradients(const Vjp& c) {
   const auto& attrs = c.attrs.as<BatchNormAttrs>();
@@ -93,10 +103,12 @@ void batch_norm_rule(Vjp& c) {
 }
 
 constexpr ValueSet kSaved = input(kX) | input(kWeight) | input(kMean) | input(kVariance);
-const OpDef kBatchNorm{.name = kName,
-                       .infer = infer_batch_norm,
-                       .saves = {kSaved, kSaved, kSaved},
-                       .vjp = batch_norm_rule};
+const OpDef kBatchNorm{
+    .name = "batch_norm",
+    .infer = infer_batch_norm,
+    .saves = {kSaved, kSaved, kSaved},
+    .vjp = batch_norm_rule,
+};
 
 // A copy of x, through which the weight and the bias get gradients of zero, so that an optimizer
 // still applies its decay and momentum to them.
@@ -107,6 +119,26 @@ Tensor pass_through(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     if (!operand.defined()) continue;
     y = where(never, reshape_exactly(cast(operand, x.dtype()), x.shape()), y);
   }
+  return y;
+}
+
+Tensor normalize_channels(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                          const Tensor& weight, const Tensor& bias,
+                          const BatchNormOptions& options) {
+  if (!options.training || x.numel() == 0) {
+    // Copies, so that a training step may update the statistics before this call's backward pass.
+    const Tensor mean = clone(make_alias(running_mean));
+    const Tensor variance = clone(make_alias(running_var));
+    return apply(kBatchNorm, {x, weight, bias, mean, variance}, BatchNormAttrs{options.epsilon, 0});
+  }
+  check_batch_norm(x, running_mean, running_var, weight, bias, options.epsilon);
+  // A lone value has no spread. Paddle lets it through, and keeps the statistics.
+  if (x.numel() == x.shape(1)) return pass_through(x, weight, bias);
+  const Tensors moments = apply_all(kMoments, {make_alias(x)});
+  Tensor y = apply(kBatchNorm, {x, weight, bias, moments[0], moments[1]},
+                   BatchNormAttrs{options.epsilon, 1});
+  update_running(running_mean, moments[0], options.momentum);
+  update_running(running_var, moments[1], options.momentum);
   return y;
 }
 
@@ -132,10 +164,10 @@ void check_batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor&
   check(epsilon >= 0, kName, "epsilon must not be negative, got {}", epsilon);
 }
 
-BatchNormOperands autocast_batch_norm(const Tensor& x, const Tensor& running_mean,
-                                      const Tensor& running_var, const Tensor& weight,
-                                      const Tensor& bias) {
-  const OperandCasts cast(kName, {x});
+BatchNormOperands cast_for_batch_norm(const OperandCasts& cast, const Tensor& x,
+                                      const Tensor& running_mean, const Tensor& running_var,
+                                      const Tensor& weight, const Tensor& bias) {
+  if (!cast.is_active()) return {x, weight, bias};
   // The statistics are written in place, so if they have 16 bits, x must too.
   const DType kept = (is_half(running_mean.dtype()) ? running_mean : running_var).dtype();
   const bool narrows = is_half(kept) && (x.dtype() == kFloat32 || x.dtype() == kept);
@@ -151,26 +183,10 @@ void update_running(const Tensor& running, const Tensor& batch, double momentum)
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const Tensor& weight, const Tensor& bias, const BatchNormOptions& options) {
-  if (autocasts()) {
-    const BatchNormOperands cast = autocast_batch_norm(x, running_mean, running_var, weight, bias);
-    const AutoCastOff off;
-    return batch_norm(cast.x, running_mean, running_var, cast.weight, cast.bias, options);
-  }
-  if (!options.training || x.numel() == 0) {
-    // Copies, so that a training step may update the statistics before this call's backward pass.
-    const Tensor mean = clone(make_alias(running_mean));
-    const Tensor variance = clone(make_alias(running_var));
-    return apply(kBatchNorm, {x, weight, bias, mean, variance}, BatchNormAttrs{options.epsilon, 0});
-  }
-  check_batch_norm(x, running_mean, running_var, weight, bias, options.epsilon);
-  // A lone value has no spread. Paddle lets it through, and keeps the statistics.
-  if (x.numel() == x.shape(1)) return pass_through(x, weight, bias);
-  const Tensors moments = apply_all(kMoments, {make_alias(x)});
-  Tensor y = apply(kBatchNorm, {x, weight, bias, moments[0], moments[1]},
-                   BatchNormAttrs{options.epsilon, 1});
-  update_running(running_mean, moments[0], options.momentum);
-  update_running(running_var, moments[1], options.momentum);
-  return y;
+  const OperandCasts casts(kBatchNorm, {x});
+  const BatchNormOperands cast =
+      cast_for_batch_norm(casts, x, running_mean, running_var, weight, bias);
+  return normalize_channels(cast.x, running_mean, running_var, cast.weight, cast.bias, options);
 }
 
 }  // namespace oarlock

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "oarlock/tensor.h"
+#include "ops/autocast/one_op.h"
 
 namespace oarlock {
 
@@ -13,10 +14,10 @@ struct BatchNormOperands {
   Tensor weight;
   Tensor bias;
 };
-// As this thread's policy casts them.
-BatchNormOperands autocast_batch_norm(const Tensor& x, const Tensor& running_mean,
-                                      const Tensor& running_var, const Tensor& weight,
-                                      const Tensor& bias);
+// `cast` holds the casts of the op batch_norm for x.
+BatchNormOperands cast_for_batch_norm(const OperandCasts& cast, const Tensor& x,
+                                      const Tensor& running_mean, const Tensor& running_var,
+                                      const Tensor& weight, const Tensor& bias);
 
 void update_running(const Tensor& running, const Tensor& batch, double momentum);
 

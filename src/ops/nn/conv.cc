@@ -6,9 +6,9 @@
 #include "oarlock/ops/reduction.h"
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
 #include "ops/nn/window.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -92,15 +92,29 @@ void weight_gradient_rule(Vjp& c) {
 }
 
 const OpDef kConv{
-    .name = "conv", .infer = infer_conv, .saves = {input(1), input(0)}, .vjp = conv_rule};
-const OpDef kInputGradient{.name = "conv_input_grad",
-                           .infer = infer_input_gradient,
-                           .saves = {input(1), input(0)},
-                           .vjp = input_gradient_rule};
-const OpDef kWeightGradient{.name = "conv_weight_grad",
-                            .infer = infer_weight_gradient,
-                            .saves = {input(1), input(0)},
-                            .vjp = weight_gradient_rule};
+    .name = "conv",
+    .infer = infer_conv,
+    .linear_in = {input(0) | input(2), input(1) | input(2)},
+    .amp = {AmpClass::kHalf, "conv2d conv3d depthwise_conv2d"},
+    .saves = {input(1), input(0)},
+    .vjp = conv_rule,
+};
+
+const OpDef kInputGradient{
+    .name = "conv_input_grad",
+    .infer = infer_input_gradient,
+    .linear_in = kBilinear,
+    .saves = {input(1), input(0)},
+    .vjp = input_gradient_rule,
+};
+
+const OpDef kWeightGradient{
+    .name = "conv_weight_grad",
+    .infer = infer_weight_gradient,
+    .linear_in = kBilinear,
+    .saves = {input(1), input(0)},
+    .vjp = weight_gradient_rule,
+};
 
 Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, Attrs attrs) {
   return apply(kConv, {x, weight, bias}, attrs);
@@ -139,51 +153,55 @@ Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
   return conv("conv3d", 5, x, weight, bias, options);
 }
 
+const OpDef kConvTranspose =
+    composite("conv_transpose", {AmpClass::kHalf, "conv2d_transpose conv3d_transpose"});
+
 // The gradient by its input of a convolution whose result has the shape of `x`. With a stride,
 // inputs of several sizes give that shape; `output_padding` or `output_size` picks one.
 Tensor conv_transpose(const Tensor& x, const Tensor& weight, int64_t axes, const Tensor& bias,
                       const Dims& stride, const Dims& padding, bool same_padding,
                       const Dims& dilation, int64_t groups, const Dims& output_padding,
                       const Dims& output_size) {
-  if (autocasts())
-    return autocast("conv_transpose", conv_transpose, x, weight, axes, bias, stride, padding,
-                    same_padding, dilation, groups, output_padding, output_size);
-  check(axes >= 1 && axes <= kWindowAxes && x.ndim() == axes + 2 && weight.ndim() == x.ndim(), {},
-        "x {} and weight {} must have {} spatial axes", x.shape(), weight.shape(), axes);
-  const int count = x.ndim() - 2;
-  const int ends = padding.size() == 2 * count ? 2 : 1;
-  const Dims kernel = expand_setting(
-      {}, "kernel size", Dims(weight.shape().begin() + 2, weight.shape().end()), count, 1);
-  const Dims steps = expand_setting({}, "stride", stride, count, 1);
-  const Dims gaps = expand_setting({}, "dilation", dilation, count, 1);
-  const Dims cut = expand_setting({}, "padding", padding, ends * count, 0);
-  const Dims extra = expand_setting({}, "output_padding", output_padding, count, 0);
-  const Dims wanted =
-      output_size.empty() ? Dims() : expand_setting({}, "output_size", output_size, count, 1);
-  ConvAttrs attrs{.groups = groups};
-  for (int64_t i = 0; i < count; ++i) {
-    WindowAxis& axis = attrs.window[kWindowAxes - count + i];
-    axis = {0, x.shape(2 + i), kernel[i], steps[i], gaps[i], cut[ends * i]};
-    check(axis.output > 0 && axis.output <= INT32_MAX, {}, "x {} has a spatial axis of length {}",
-          x.shape(), axis.output);
-    int64_t both_ends = axis.before + cut[ends * i + ends - 1];
-    if (same_padding) {
-      // Paddle cuts off what a convolution of x itself would add.
-      both_ends = std::max<int64_t>(axis.span(ceil_div(axis.output, axis.stride)) - axis.output, 0);
-      axis.before = both_ends / 2;
+  const auto body = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    check(axes >= 1 && axes <= kWindowAxes && x.ndim() == axes + 2 && weight.ndim() == x.ndim(), {},
+          "x {} and weight {} must have {} spatial axes", x.shape(), weight.shape(), axes);
+    const int count = x.ndim() - 2;
+    const int ends = padding.size() == 2 * count ? 2 : 1;
+    const Dims kernel = expand_setting(
+        {}, "kernel size", Dims(weight.shape().begin() + 2, weight.shape().end()), count, 1);
+    const Dims steps = expand_setting({}, "stride", stride, count, 1);
+    const Dims gaps = expand_setting({}, "dilation", dilation, count, 1);
+    const Dims cut = expand_setting({}, "padding", padding, ends * count, 0);
+    const Dims extra = expand_setting({}, "output_padding", output_padding, count, 0);
+    const Dims wanted =
+        output_size.empty() ? Dims() : expand_setting({}, "output_size", output_size, count, 1);
+    ConvAttrs attrs{.groups = groups};
+    for (int64_t i = 0; i < count; ++i) {
+      WindowAxis& axis = attrs.window[kWindowAxes - count + i];
+      axis = {0, x.shape(2 + i), kernel[i], steps[i], gaps[i], cut[ends * i]};
+      check(axis.output > 0 && axis.output <= INT32_MAX, {}, "x {} has a spatial axis of length {}",
+            x.shape(), axis.output);
+      int64_t both_ends = axis.before + cut[ends * i + ends - 1];
+      if (same_padding) {
+        // Paddle cuts off what a convolution of x itself would add.
+        both_ends =
+            std::max<int64_t>(axis.span(ceil_div(axis.output, axis.stride)) - axis.output, 0);
+        axis.before = both_ends / 2;
+      }
+      const int64_t least = axis.span(axis.output) - both_ends;
+      axis.input = wanted.empty() ? least + extra[i] : wanted[i];
+      check(axis.input > 0, {}, "the padding {} leaves no result for x {}", padding, x.shape());
+      check(axis.input >= least && axis.input - least < axis.stride, {},
+            "{} gives spatial axis {} the length {}, but a stride of {} allows only {} to {}",
+            wanted.empty() ? "output_padding" : "output_size", i, axis.input, axis.stride, least,
+            least + axis.stride - 1);
     }
-    const int64_t least = axis.span(axis.output) - both_ends;
-    axis.input = wanted.empty() ? least + extra[i] : wanted[i];
-    check(axis.input > 0, {}, "the padding {} leaves no result for x {}", padding, x.shape());
-    check(axis.input >= least && axis.input - least < axis.stride, {},
-          "{} gives spatial axis {} the length {}, but a stride of {} allows only {} to {}",
-          wanted.empty() ? "output_padding" : "output_size", i, axis.input, axis.stride, least,
-          least + axis.stride - 1);
-  }
-  check(x.shape(1) == weight.shape(0), {}, "x {} has {} channels, but weight {} takes {}",
-        x.shape(), x.shape(1), weight.shape(), weight.shape(0));
-  Tensor y = input_gradient(x, weight, attrs);
-  return bias.defined() ? add_bias("conv_transpose", y, bias) : y;
+    check(x.shape(1) == weight.shape(0), {}, "x {} has {} channels, but weight {} takes {}",
+          x.shape(), x.shape(1), weight.shape(), weight.shape(0));
+    Tensor y = input_gradient(x, weight, attrs);
+    return bias.defined() ? add_bias("conv_transpose", y, bias) : y;
+  };
+  return as_one_op(kConvTranspose, x, weight, bias, body);
 }
 
 template <auto kFunction>

@@ -10,11 +10,17 @@ namespace oarlock {
 namespace {
 
 // From g, the mask of survivors, and their scale, which is a number.
-extern const OpDef kDropoutGrad;
 const OpDef kDropoutGrad{
-    "dropout_grad", OpKind::kElementwise, infer_unary, {input(1) | input(2)}, [](Vjp& c) {
-      c.set(0, apply(kDropoutGrad, {c.g(), c.in(1), c.in(2)}));
-    }};
+    .name = "dropout_grad",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .linear_in = {input(0)},
+    .saves = {input(1) | input(2)},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, apply(kDropoutGrad, {c.g(), c.in(1), c.in(2)}));
+        },
+};
 
 void infer_dropout(OpCall& call) {
   const Shape& shape = call.in(0).shape();
@@ -26,6 +32,8 @@ void infer_dropout(OpCall& call) {
 const OpDef kDropout{
     .name = "dropout",
     .infer = infer_dropout,
+    .linear_in = {input(0)},
+    .first_auxiliary_output = 1,
     .saves = {output(1)},
     .vjp =
         [](Vjp& c) {
@@ -33,7 +41,6 @@ const OpDef kDropout{
           const OperandPair scale(g, c.attrs.as<DropoutAttrs>().scale);
           c.set(0, apply(kDropoutGrad, {g, c.out(1), scale.y()}));
         },
-    .first_auxiliary_output = 1,
 };
 
 }  // namespace

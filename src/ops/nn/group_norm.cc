@@ -5,44 +5,49 @@
 #include "oarlock/ops/elementwise/extrema.h"
 #include "oarlock/ops/layer_norm.h"
 #include "oarlock/ops/reduction.h"
+#include "ops/autocast/one_op.h"
 #include "ops/floating.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
+
+const OpHandle kNorm("norm");
 
 int64_t channels_of(const Tensor& x, std::string_view op) {
   check(x.ndim() >= 2, op, "x {} must have a batch axis and a channel axis", x.shape());
   return x.shape(1);
 }
 
+const OpDef kGroupNorm = composite("group_norm", {AmpClass::kFloat32AtO1});
+const OpDef kInstanceNorm = composite("instance_norm");
+
 Tensor in_groups(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
-                 double epsilon, std::string_view op) {
-  if (autocasts()) {
-    const OperandCasts cast(op, {x});
-    return in_groups(cast(x), groups, cast.unless_wide(weight), cast.unless_wide(bias), epsilon,
-                     op);
-  }
-  const Tensor wide = wide_floats(x, op);
-  const int64_t channels = channels_of(x, op);
-  check(groups > 0 && channels % groups == 0, op, "{} channels do not make {} equal groups",
-        channels, groups);
-  check(epsilon >= 0, op, "epsilon must not be negative, got {}", epsilon);
-  Shape column(x.ndim(), 1);
-  column[1] = channels;
-  const auto per_channel = [&](const Tensor& operand, std::string_view role) {
-    check(operand.shape() == Shape{channels}, op, "the {} {} does not fit the {} channels of x {}",
-          role, operand.shape(), channels, x.shape());
-    check(operand.dtype() == x.dtype() || operand.dtype() == wide.dtype(), op,
-          "the {} is {}, but x is {}", role, operand.dtype(), x.dtype());
-    return reshape_exactly(without_halves(operand), column);
+                 double epsilon, const OpDef& norm) {
+  const std::string_view op = norm.name;
+  const auto body = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    const Tensor wide = wide_floats(x, op);
+    const int64_t channels = channels_of(x, op);
+    check(groups > 0 && channels % groups == 0, op, "{} channels do not make {} equal groups",
+          channels, groups);
+    check(epsilon >= 0, op, "epsilon must not be negative, got {}", epsilon);
+    Shape column(x.ndim(), 1);
+    column[1] = channels;
+    const auto per_channel = [&](const Tensor& operand, std::string_view role) {
+      check(operand.shape() == Shape{channels}, op,
+            "the {} {} does not fit the {} channels of x {}", role, operand.shape(), channels,
+            x.shape());
+      check(operand.dtype() == x.dtype() || operand.dtype() == wide.dtype(), op,
+            "the {} is {}, but x is {}", role, operand.dtype(), x.dtype());
+      return reshape_exactly(without_halves(operand), column);
+    };
+    const int64_t length = product(x.shape(), 1, x.ndim()) / groups;
+    const Tensor lines = reshape_exactly(wide, {x.shape(0) * groups, length});
+    Tensor y = reshape_exactly(layer_norm(lines, {length}, {}, {}, epsilon), x.shape());
+    if (weight.defined()) y = y * per_channel(weight, "weight");
+    if (bias.defined()) y = y + per_channel(bias, "bias");
+    return cast(y, x.dtype());
   };
-  const int64_t length = product(x.shape(), 1, x.ndim()) / groups;
-  const Tensor lines = reshape_exactly(wide, {x.shape(0) * groups, length});
-  Tensor y = reshape_exactly(layer_norm(lines, {length}, {}, {}, epsilon), x.shape());
-  if (weight.defined()) y = y * per_channel(weight, "weight");
-  if (bias.defined()) y = y + per_channel(bias, "bias");
-  return cast(y, x.dtype());
+  return as_one_op(norm, x, NormParameter{weight}, NormParameter{bias}, body);
 }
 
 const Exports kExports{
@@ -58,18 +63,19 @@ const Exports kExports{
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
                   double epsilon) {
-  return in_groups(x, groups, weight, bias, epsilon, "group_norm");
+  return in_groups(x, groups, weight, bias, epsilon, kGroupNorm);
 }
 
 Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
-  return in_groups(x, channels_of(x, "instance_norm"), weight, bias, epsilon, "instance_norm");
+  return in_groups(x, channels_of(x, "instance_norm"), weight, bias, epsilon, kInstanceNorm);
 }
 
 Tensor normalize(const Tensor& x, double p, int64_t axis, double epsilon) {
-  if (autocasts()) return autocast("norm", normalize, x, p, axis, epsilon);
-  const Tensor wide = wide_floats(x, "normalize");
-  const int along = normalize_axis(axis, x.ndim(), "normalize");
-  return cast(wide / clip(norm(wide, p, {along}, true), epsilon, {}), x.dtype());
+  return as_one_op(*kNorm, x, [&](const Tensor& x) {
+    const Tensor wide = wide_floats(x, "normalize");
+    const int along = normalize_axis(axis, x.ndim(), "normalize");
+    return cast(wide / clip(norm(wide, p, {along}, true), epsilon, {}), x.dtype());
+  });
 }
 
 }  // namespace oarlock

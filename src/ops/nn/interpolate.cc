@@ -4,8 +4,8 @@
 
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "ops/autocast/one_op.h"
 #include "ops/nn/spatial.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -88,52 +88,56 @@ Tensor weighted_sum(const Tensor& x, const std::vector<Tap>& taps, int axis) {
   return total;
 }
 
+const OpDef kInterpolate =
+    composite("interpolate", {AmpClass::kFloat32,
+                              "bicubic_interp_v2 bilinear_interp_v2 linear_interp_v2 "
+                              "nearest_interp_v2 trilinear_interp_v2"});
+
 Tensor interpolate(const Tensor& x, const Dims& sizes, std::string_view mode, bool align_corners,
                    int64_t align_mode, bool antialias, double first_scale, double second_scale,
                    double third_scale) {
-  if (autocasts())
-    return autocast("interpolate", interpolate, x, sizes, mode, align_corners, align_mode,
-                    antialias, first_scale, second_scale, third_scale);
-  const bool is_nearest = mode == "nearest";
-  const bool is_cubic = mode == "bicubic";
-  check(is_nearest || is_cubic || mode.ends_with("linear"), {}, "there is no mode '{}'", mode);
-  check(!sizes.empty() && sizes.size() <= kWindowAxes && sizes.size() == x.ndim() - 2, {},
-        "the size {} does not fit the spatial axes of x {}", sizes, x.shape());
-  check_type(is_nearest || is_floating(x.dtype()), {},
-             "mode '{}' needs floating-point numbers, not {}", mode, x.dtype());
-  check(std::ranges::min(sizes) > 0 && std::ranges::max(sizes) <= INT32_MAX &&
-            product(x.shape(), 2, x.ndim()) > 0,
-        {}, "x {} cannot be resized to {}", x.shape(), sizes);
-  Shape shape{x.shape(0), x.shape(1)};
-  shape.append(sizes.begin(), sizes.end());
-  if (shape == x.shape()) return clone(x);
+  return as_one_op(kInterpolate, x, [&](const Tensor& x) {
+    const bool is_nearest = mode == "nearest";
+    const bool is_cubic = mode == "bicubic";
+    check(is_nearest || is_cubic || mode.ends_with("linear"), {}, "there is no mode '{}'", mode);
+    check(!sizes.empty() && sizes.size() <= kWindowAxes && sizes.size() == x.ndim() - 2, {},
+          "the size {} does not fit the spatial axes of x {}", sizes, x.shape());
+    check_type(is_nearest || is_floating(x.dtype()), {},
+               "mode '{}' needs floating-point numbers, not {}", mode, x.dtype());
+    check(std::ranges::min(sizes) > 0 && std::ranges::max(sizes) <= INT32_MAX &&
+              product(x.shape(), 2, x.ndim()) > 0,
+          {}, "x {} cannot be resized to {}", x.shape(), sizes);
+    Shape shape{x.shape(0), x.shape(1)};
+    shape.append(sizes.begin(), sizes.end());
+    if (shape == x.shape()) return clone(x);
 
-  const std::array scales{first_scale, second_scale, third_scale};
-  // The last axis is the slowest to gather along, so its turn comes while the tensor is small.
-  const bool grows = checked_numel(shape) > x.numel();
-  Tensor y = is_nearest ? x : widen_half(x);
-  for (int turn = 0; turn < sizes.size(); ++turn) {
-    const int axis = grows ? x.ndim() - 1 - turn : 2 + turn;
-    Grid grid{x.shape(axis), shape[axis]};
-    const auto input = static_cast<double>(grid.input);
-    const auto output = static_cast<double>(grid.output);
-    grid.step = scales[axis - 2] > 0 ? 1 / scales[axis - 2] : input / output;
-    check(grid.step <= 2 * input / output, {}, "the scale {} does not give the size {}",
-          scales[axis - 2], grid.output);
-    if (align_corners) grid.step = grid.output > 1 ? (input - 1) / (output - 1) : 0;
-    // As in Paddle, the two-dimensional modes put a lone result at the start of its axis.
-    if (grid.output == 1 && sizes.size() == 2 && !antialias) grid.step = 0;
-    if (grid.input == grid.output && (grid.step == 1 || grid.input == 1)) continue;
-    if (is_nearest) {
-      y = take_pixels(y, nearest_positions(grid), axis);
-    } else if (antialias) {
-      y = weighted_sum(y, smoothing_taps(grid, is_cubic), axis);
-    } else {
-      const double shift = !align_corners && (is_cubic || align_mode == 0) ? 0.5 : 0;
-      y = weighted_sum(y, interpolating_taps(grid, is_cubic, shift), axis);
+    const std::array scales{first_scale, second_scale, third_scale};
+    // The last axis is the slowest to gather along, so its turn comes while the tensor is small.
+    const bool grows = checked_numel(shape) > x.numel();
+    Tensor y = is_nearest ? x : widen_half(x);
+    for (int turn = 0; turn < sizes.size(); ++turn) {
+      const int axis = grows ? x.ndim() - 1 - turn : 2 + turn;
+      Grid grid{x.shape(axis), shape[axis]};
+      const auto input = static_cast<double>(grid.input);
+      const auto output = static_cast<double>(grid.output);
+      grid.step = scales[axis - 2] > 0 ? 1 / scales[axis - 2] : input / output;
+      check(grid.step <= 2 * input / output, {}, "the scale {} does not give the size {}",
+            scales[axis - 2], grid.output);
+      if (align_corners) grid.step = grid.output > 1 ? (input - 1) / (output - 1) : 0;
+      // As in Paddle, the two-dimensional modes put a lone result at the start of its axis.
+      if (grid.output == 1 && sizes.size() == 2 && !antialias) grid.step = 0;
+      if (grid.input == grid.output && (grid.step == 1 || grid.input == 1)) continue;
+      if (is_nearest) {
+        y = take_pixels(y, nearest_positions(grid), axis);
+      } else if (antialias) {
+        y = weighted_sum(y, smoothing_taps(grid, is_cubic), axis);
+      } else {
+        const double shift = !align_corners && (is_cubic || align_mode == 0) ? 0.5 : 0;
+        y = weighted_sum(y, interpolating_taps(grid, is_cubic, shift), axis);
+      }
     }
-  }
-  return cast(y, x.dtype());
+    return cast(y, x.dtype());
+  });
 }
 
 const Exports kExports{

@@ -5,8 +5,8 @@
 #include "oarlock/ops/reduction.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "op/attrs/normalization.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -55,6 +55,8 @@ const OpDef kLayerNormGrad{
             call.add_output(attrs.for_parameters != 0 ? make_meta(flat, wide_dtype(x)) : Tensor());
           }
         },
+    .linear_in = {input(1)},
+    .vjp = NoRule::kFirstOrderOnly,
 };
 
 // What layer_norm_grad gives, from differentiable ops.
@@ -103,9 +105,11 @@ constexpr ValueSet kInputAndStatistics = input(0) | output(1) | output(2);
 const OpDef kLayerNorm{
     .name = "layer_norm",
     .infer = infer_layer_norm,
+    .axes = {.indices = cell(0), .of = input(0)},
+    .amp = {AmpClass::kFloat32AtO1},
+    .first_auxiliary_output = 1,
     .saves = {kInputAndStatistics | input(1), kInputAndStatistics, kInputAndStatistics},
     .vjp = layer_norm_vjp,
-    .first_auxiliary_output = 1,
 };
 
 const Exports kExports{
@@ -120,17 +124,16 @@ const Exports kExports{
 
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                   const Tensor& bias, double epsilon) {
-  if (autocasts()) {
-    const OperandCasts cast("layer_norm", {x});
-    return layer_norm(cast(x), normalized_shape, cast.unless_wide(weight), cast.unless_wide(bias),
-                      epsilon);
-  }
-  const LayerNormAttrs attrs{x.ndim() - normalized_shape.size(), epsilon};
-  check(!normalized_shape.empty() && attrs.first_axis >= 0 &&
-            normalized_shape_of(x, attrs) == normalized_shape,
-        "layer_norm", "normalized_shape {} must be one or more last sizes of the input's shape {}",
-        normalized_shape, x.shape());
-  return apply(kLayerNorm, {x, weight, bias}, attrs);
+  const auto body = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    const LayerNormAttrs attrs{x.ndim() - normalized_shape.size(), epsilon};
+    check(!normalized_shape.empty() && attrs.first_axis >= 0 &&
+              normalized_shape_of(x, attrs) == normalized_shape,
+          "layer_norm",
+          "normalized_shape {} must be one or more last sizes of the input's shape {}",
+          normalized_shape, x.shape());
+    return apply(kLayerNorm, {x, weight, bias}, attrs);
+  };
+  return as_one_op(kLayerNorm, x, NormParameter{weight}, NormParameter{bias}, body);
 }
 
 }  // namespace oarlock

@@ -10,8 +10,8 @@
 #include "oarlock/ops/reduction.h"
 #include "oarlock/ops/softmax.h"
 #include "op/attrs/normalization.h"
+#include "ops/autocast/one_op.h"
 #include "ops/nn/loss_reduction.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -44,6 +44,9 @@ Tensor without_ignored(const Tensor& x, const Tensor& labels, int64_t axis, int6
 const OpDef kCrossEntropyGrad{
     .name = "cross_entropy_grad",
     .infer = infer_like_input,
+    .linear_in = {input(2)},
+    .axes = {.indices = cell(0)},
+    .vjp = NoRule::kFirstOrderOnly,
 };
 
 void cross_entropy_vjp(Vjp& c) {
@@ -59,8 +62,11 @@ void cross_entropy_vjp(Vjp& c) {
 
 // From logits and int64 labels to one loss per label.
 const OpDef kCrossEntropy{
-    .name = kName,
+    .name = "cross_entropy",
     .infer = [](OpCall& call) { call.add_output(call.in(1).shape(), call.in(0).dtype()); },
+    .axes = {.indices = cell(0)},
+    .amp = {AmpClass::kFloat32AtO1,
+            "cross_entropy2 cross_entropy_with_softmax softmax_with_cross_entropy"},
     .saves = {input(0) | input(1)},
     .vjp = cross_entropy_vjp,
 };
@@ -70,6 +76,7 @@ const OpDef kCrossEntropy{
 const OpDef kCheckedLabels{
     .name = "checked_labels",
     .infer = [](OpCall& call) { call.add_output(call.in(0).shape(), kInt64); },
+    .vjp = NoRule::kNotDifferentiable,
 };
 
 // The loss of each sample, before weighting, and what a mean divides by the sum of.
@@ -171,45 +178,46 @@ const Exports kExports{
 }  // namespace
 
 Tensor cross_entropy(const Tensor& input, const Tensor& label, const CrossEntropyOptions& options) {
-  if (autocasts()) return autocast("cross_entropy", cross_entropy, input, label, options);
-  check_type(is_floating(input.dtype()), kName, "needs a floating input, got {}", input.dtype());
-  check_type(!is_complex(label.dtype()), kName, "needs real labels, got {}", label.dtype());
-  check(input.ndim() > 0, kName, "the input must have an axis of classes, but it is 0-d");
-  const int axis = normalize_axis(options.axis, input.ndim(), kName);
-  const int64_t classes = input.shape(axis);
-  check(classes > 0, kName, "the input of shape {} has no classes", input.shape());
-  check(options.label_smoothing >= 0 && options.label_smoothing <= 1, kName,
-        "label_smoothing must be between 0 and 1, got {}", options.label_smoothing);
-  const Tensor& weight = options.weight;
-  if (weight.defined()) {
-    check(weight.shape() == Shape{classes}, kName,
-          "the weight has shape {}, but there are {} classes", weight.shape(), classes);
-    check_type(is_floating(weight.dtype()), kName, "needs a floating weight, got {}",
-               weight.dtype());
-  }
+  return as_one_op(kCrossEntropy, input, label, [&](const Tensor& input, const Tensor& label) {
+    check_type(is_floating(input.dtype()), kName, "needs a floating input, got {}", input.dtype());
+    check_type(!is_complex(label.dtype()), kName, "needs real labels, got {}", label.dtype());
+    check(input.ndim() > 0, kName, "the input must have an axis of classes, but it is 0-d");
+    const int axis = normalize_axis(options.axis, input.ndim(), kName);
+    const int64_t classes = input.shape(axis);
+    check(classes > 0, kName, "the input of shape {} has no classes", input.shape());
+    check(options.label_smoothing >= 0 && options.label_smoothing <= 1, kName,
+          "label_smoothing must be between 0 and 1, got {}", options.label_smoothing);
+    const Tensor& weight = options.weight;
+    if (weight.defined()) {
+      check(weight.shape() == Shape{classes}, kName,
+            "the weight has shape {}, but there are {} classes", weight.shape(), classes);
+      check_type(is_floating(weight.dtype()), kName, "needs a floating weight, got {}",
+                 weight.dtype());
+    }
 
-  // With smoothing, Paddle goes by the labels' shape and not by soft_label.
-  const bool soft = options.label_smoothing > 0
-                        ? label.shape() == input.shape() && is_floating(label.dtype())
-                        : options.soft_label;
-  if (soft) {
-    check(label.shape() == input.shape(), kName,
-          "soft labels must have the input's shape {}, got {}", input.shape(), label.shape());
-    check(options.ignore_index == CrossEntropyOptions().ignore_index, kName,
-          "soft labels cannot be ignored, but ignore_index is {}", options.ignore_index);
-  }
-  // Counts and sums over a batch do not fit 16 bits.
-  const Tensor x = is_half(input.dtype()) ? cast(input, kFloat32) : input;
-  auto [losses, weights] = soft ? soft_samples(x, cast(label, x.dtype()), axis, options)
-                                : hard_samples(x, label, axis, options);
-  if (weight.defined()) losses = losses * weights;
-  if (options.reduction == LossReduction::kMean && weights.defined()) {
-    const Tensor total = sum(cast(weights, losses.dtype()));
-    losses = sum(losses) / where(total == 0, 1, total);
-  } else {
-    losses = reduce(losses, options.reduction);
-  }
-  return is_half(input.dtype()) ? cast(losses, input.dtype()) : losses;
+    // With smoothing, Paddle goes by the labels' shape and not by soft_label.
+    const bool soft = options.label_smoothing > 0
+                          ? label.shape() == input.shape() && is_floating(label.dtype())
+                          : options.soft_label;
+    if (soft) {
+      check(label.shape() == input.shape(), kName,
+            "soft labels must have the input's shape {}, got {}", input.shape(), label.shape());
+      check(options.ignore_index == CrossEntropyOptions().ignore_index, kName,
+            "soft labels cannot be ignored, but ignore_index is {}", options.ignore_index);
+    }
+    // Counts and sums over a batch do not fit 16 bits.
+    const Tensor x = is_half(input.dtype()) ? cast(input, kFloat32) : input;
+    auto [losses, weights] = soft ? soft_samples(x, cast(label, x.dtype()), axis, options)
+                                  : hard_samples(x, label, axis, options);
+    if (weight.defined()) losses = losses * weights;
+    if (options.reduction == LossReduction::kMean && weights.defined()) {
+      const Tensor total = sum(cast(weights, losses.dtype()));
+      losses = sum(losses) / where(total == 0, 1, total);
+    } else {
+      losses = reduce(losses, options.reduction);
+    }
+    return is_half(input.dtype()) ? cast(losses, input.dtype()) : losses;
+  });
 }
 
 Tensor mse_loss(const Tensor& input, const Tensor& label, LossReduction reduction) {

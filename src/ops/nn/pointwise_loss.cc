@@ -14,16 +14,15 @@
 #include "oarlock/ops/rectifiers.h"
 #include "oarlock/ops/reduction.h"
 #include "op/attrs/binary_loss.h"
+#include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
 #include "ops/elementwise/promotion.h"
 #include "ops/floating.h"
 #include "ops/nn/loss_reduction.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
 
-constexpr OpKind kElementwise = OpKind::kElementwise;
 constexpr ValueSet kBoth = input(0) | input(1);
 
 // Refuses values outside [0, 1].
@@ -34,19 +33,38 @@ const OpDef kCheckedProbabilities{
 };
 
 // Refuses labels out of range, and turns ignored ones into 0.
-const OpDef kCheckedClasses{.name = "checked_classes", .infer = infer_like_input};
+const OpDef kCheckedClasses{
+    .name = "checked_classes",
+    .infer = infer_like_input,
+    .vjp = NoRule::kNotDifferentiable,
+};
 
 // Both take a prediction and a constant label.
 const OpDef kBinaryCrossEntropy{
-    "binary_cross_entropy", kElementwise, infer_promoted, {kBoth}, [](Vjp& c) {
-      const Tensor p = c.in(0);
-      c.set(0, c.g() * (p - c.in(1)) / clip(p * (1 - p), kLowestBernoulliVariance, {}));
-    }};
+    .name = "binary_cross_entropy",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .amp = {.aliases = "bce_loss"},
+    .saves = {kBoth},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor p = c.in(0);
+          c.set(0, c.g() * (p - c.in(1)) / clip(p * (1 - p), kLowestBernoulliVariance, {}));
+        },
+};
 
-const OpDef kLogisticLoss{"logistic_loss", kElementwise, infer_promoted, {kBoth}, [](Vjp& c) {
-                            const Tensor error = sigmoid(c.in(0)) - c.in(1);
-                            c.set(0, c.g() * where(c.in(1) == kIgnoredBinaryLabel, 0, error));
-                          }};
+const OpDef kLogisticLoss{
+    .name = "logistic_loss",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .amp = {AmpClass::kFloat32AtO1, "sigmoid_cross_entropy_with_logits"},
+    .saves = {kBoth},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor error = sigmoid(c.in(0)) - c.in(1);
+          c.set(0, c.g() * where(c.in(1) == kIgnoredBinaryLabel, 0, error));
+        },
+};
 
 // Sums over a batch do not fit 16 bits, so every loss is computed in float32 at least.
 Tensor finish(const Tensor& losses, LossReduction reduction, const Tensor& input) {
@@ -63,11 +81,14 @@ Tensor weighted(const Tensor& losses, const Tensor& weight, std::string_view op)
   return weight.defined() ? losses * wide_floats(weight, op) : losses;
 }
 
+const OpDef kLogLoss = composite("log_loss", {AmpClass::kFloat32AtO1});
+
 Tensor log_loss(const Tensor& input, const Tensor& label, double epsilon) {
-  if (autocasts()) return autocast("log_loss", log_loss, input, label, epsilon);
-  const Tensor p = wide_floats(input, "log_loss");
-  const Tensor y = constant_label(input, label, "log_loss");
-  return cast((y - 1) * log(1 - p + epsilon) - y * log(p + epsilon), input.dtype());
+  return as_one_op(kLogLoss, input, label, [&](const Tensor& input, const Tensor& label) {
+    const Tensor p = wide_floats(input, "log_loss");
+    const Tensor y = constant_label(input, label, "log_loss");
+    return cast((y - 1) * log(1 - p + epsilon) - y * log(p + epsilon), input.dtype());
+  });
 }
 
 // miss^gamma. Its slope may be infinite at 0, so a negligible miss counts as none.
@@ -79,34 +100,37 @@ Tensor focus(const Tensor& miss, double gamma) {
 
 Tensor sigmoid_focal_loss(const Tensor& logit, const Tensor& label, const Tensor& normalizer,
                           double alpha, double gamma, std::string_view reduction) {
-  if (autocasts())
-    return autocast("logistic_loss", sigmoid_focal_loss, logit, label, normalizer, alpha, gamma,
-                    reduction);
-  constexpr const char* kName = "sigmoid_focal_loss";
-  const LossReduction how = parse_reduction(reduction, kName);
-  const Tensor x = wide_floats(logit, kName);
-  const Tensor y = constant_label(logit, label, kName);
-  const Tensor miss = y * sigmoid(-x) + (1 - y) * sigmoid(x);
-  const Tensor balance = y * (2 * alpha - 1) + (1 - alpha);
-  Tensor losses = apply(kLogisticLoss, {x, y}) * balance * focus(miss, gamma);
-  if (normalizer.defined()) {
-    check(normalizer.ndim() <= 1, kName, "the normalizer must have at most one axis, got {}",
-          normalizer.shape());
-    losses = losses / wide_floats(normalizer, kName);
-  }
-  return finish(losses, how, logit);
+  const auto body = [&](const Tensor& logit, const Tensor& label, const Tensor& normalizer) {
+    constexpr const char* kName = "sigmoid_focal_loss";
+    const LossReduction how = parse_reduction(reduction, kName);
+    const Tensor x = wide_floats(logit, kName);
+    const Tensor y = constant_label(logit, label, kName);
+    const Tensor miss = y * sigmoid(-x) + (1 - y) * sigmoid(x);
+    const Tensor balance = y * (2 * alpha - 1) + (1 - alpha);
+    Tensor losses = apply(kLogisticLoss, {x, y}) * balance * focus(miss, gamma);
+    if (normalizer.defined()) {
+      check(normalizer.ndim() <= 1, kName, "the normalizer must have at most one axis, got {}",
+            normalizer.shape());
+      losses = losses / wide_floats(normalizer, kName);
+    }
+    return finish(losses, how, logit);
+  };
+  return as_one_op(kLogisticLoss, logit, label, normalizer, body);
 }
+
+const OpDef kKlDiv = composite("kl_div", {.aliases = "kldiv_loss"});
 
 Tensor kl_div_by_name(const Tensor& input, const Tensor& label, std::string_view reduction,
                       bool log_target) {
-  if (autocasts()) return autocast("kl_div", kl_div_by_name, input, label, reduction, log_target);
-  if (reduction != "batchmean") {
-    check(reduction == "mean" || reduction == "sum" || reduction == "none", "kl_div",
-          "reduction must be 'mean', 'batchmean', 'sum' or 'none', got '{}'", reduction);
-    return kl_div(input, label, parse_reduction(reduction, "kl_div"), log_target);
-  }
-  const Tensor total = kl_div(without_halves(input), label, LossReduction::kSum, log_target);
-  return finish(total / (input.ndim() > 0 ? input.shape(0) : 1), LossReduction::kNone, input);
+  return as_one_op(kKlDiv, input, label, [&](const Tensor& input, const Tensor& label) {
+    if (reduction != "batchmean") {
+      check(reduction == "mean" || reduction == "sum" || reduction == "none", "kl_div",
+            "reduction must be 'mean', 'batchmean', 'sum' or 'none', got '{}'", reduction);
+      return kl_div(input, label, parse_reduction(reduction, "kl_div"), log_target);
+    }
+    const Tensor total = kl_div(without_halves(input), label, LossReduction::kSum, log_target);
+    return finish(total / (input.ndim() > 0 ? input.shape(0) : 1), LossReduction::kNone, input);
+  });
 }
 
 const Exports kExports{
@@ -177,95 +201,103 @@ Tensor l1_loss(const Tensor& input, const Tensor& label, LossReduction reduction
   return reduce(abs(input - label), reduction);
 }
 
+const OpDef kSmoothL1Loss = composite("smooth_l1_loss", {AmpClass::kFloat32AtO1, "huber_loss"});
+
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& label, LossReduction reduction,
                       double delta, bool is_huber) {
-  if (autocasts())
-    return autocast("smooth_l1_loss", smooth_l1_loss, input, label, reduction, delta, is_huber);
-  constexpr const char* kName = "smooth_l1_loss";
-  check(delta > 0 || (delta == 0 && is_huber), kName, "delta must be positive, got {}", delta);
-  check_floating(input, kName);
-  if (input.dtype() != label.dtype() && is_floating(label.dtype())) {
-    const DType dtype = promoted_dtype(input, label);
-    return smooth_l1_loss(cast(input, dtype), cast(label, dtype), reduction, delta, is_huber);
-  }
-  check_alike(input, label, kName);
-  const Tensor error = without_halves(input) - without_halves(label);
-  const Tensor slope = clip(error, -delta, delta);
-  return finish((is_huber ? slope : slope / delta) * (error - slope * 0.5), reduction, input);
+  return as_one_op(kSmoothL1Loss, input, label, [&](const Tensor& input, const Tensor& label) {
+    constexpr const char* kName = "smooth_l1_loss";
+    check(delta > 0 || (delta == 0 && is_huber), kName, "delta must be positive, got {}", delta);
+    check_floating(input, kName);
+    if (input.dtype() != label.dtype() && is_floating(label.dtype())) {
+      const DType dtype = promoted_dtype(input, label);
+      return smooth_l1_loss(cast(input, dtype), cast(label, dtype), reduction, delta, is_huber);
+    }
+    check_alike(input, label, kName);
+    const Tensor error = without_halves(input) - without_halves(label);
+    const Tensor slope = clip(error, -delta, delta);
+    return finish((is_huber ? slope : slope / delta) * (error - slope * 0.5), reduction, input);
+  });
 }
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& label, const Tensor& weight,
                             LossReduction reduction) {
-  if (autocasts())
-    return autocast("binary_cross_entropy", binary_cross_entropy, input, label, weight, reduction);
-  constexpr const char* kName = "binary_cross_entropy";
-  const Tensor p = apply(kCheckedProbabilities, {wide_floats(input, kName)});
-  const Tensor losses = apply(kBinaryCrossEntropy, {p, constant_label(input, label, kName)});
-  return finish(weighted(losses, weight, kName), reduction, input);
+  const auto body = [&](const Tensor& input, const Tensor& label, const Tensor& weight) {
+    constexpr const char* kName = "binary_cross_entropy";
+    const Tensor p = apply(kCheckedProbabilities, {wide_floats(input, kName)});
+    const Tensor losses = apply(kBinaryCrossEntropy, {p, constant_label(input, label, kName)});
+    return finish(weighted(losses, weight, kName), reduction, input);
+  };
+  return as_one_op(kBinaryCrossEntropy, input, label, weight, body);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& logit, const Tensor& label,
                                         const Tensor& weight, LossReduction reduction,
                                         const Tensor& pos_weight) {
-  if (autocasts())
-    return autocast("logistic_loss", binary_cross_entropy_with_logits, logit, label, weight,
-                    reduction, pos_weight);
-  constexpr const char* kName = "binary_cross_entropy_with_logits";
-  const Tensor x = wide_floats(logit, kName);
-  const Tensor y = constant_label(logit, label, kName);
-  Tensor losses = apply(kLogisticLoss, {x, y});
-  if (pos_weight.defined()) {
-    const Tensor extra = wide_floats(make_alias(pos_weight), kName) - 1;
-    losses = losses - where(y == kIgnoredBinaryLabel, 0, y) * extra * log_sigmoid(x);
-  }
-  return finish(weighted(losses, weight, kName), reduction, logit);
+  const auto body = [&](const Tensor& logit, const Tensor& label, const Tensor& weight,
+                        const Tensor& pos_weight) {
+    constexpr const char* kName = "binary_cross_entropy_with_logits";
+    const Tensor x = wide_floats(logit, kName);
+    const Tensor y = constant_label(logit, label, kName);
+    Tensor losses = apply(kLogisticLoss, {x, y});
+    if (pos_weight.defined()) {
+      const Tensor extra = wide_floats(make_alias(pos_weight), kName) - 1;
+      losses = losses - where(y == kIgnoredBinaryLabel, 0, y) * extra * log_sigmoid(x);
+    }
+    return finish(weighted(losses, weight, kName), reduction, logit);
+  };
+  return as_one_op(kLogisticLoss, logit, label, weight, pos_weight, body);
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& label, LossReduction reduction, bool log_target) {
-  if (autocasts()) return autocast("kl_div", kl_div, input, label, reduction, log_target);
-  const Tensor x = wide_floats(input, "kl_div");
-  const Tensor target = wide_floats(make_alias(label), "kl_div");
-  check(x.shape() == target.shape(), "kl_div", "the input has shape {}, but the label {}",
-        x.shape(), target.shape());
-  const Tensor y = log_target ? exp(target) : target;
-  // An impossible class costs nothing, even if its logarithms are -inf.
-  const Tensor is_impossible = y <= 0;
-  const Tensor log_y =
-      log_target ? where(is_impossible, 0, target) : log(where(is_impossible, 1, y));
-  return finish(y * (log_y - where(is_impossible, 0, x)), reduction, input);
+  return as_one_op(kKlDiv, input, label, [&](const Tensor& input, const Tensor& label) {
+    const Tensor x = wide_floats(input, "kl_div");
+    const Tensor target = wide_floats(make_alias(label), "kl_div");
+    check(x.shape() == target.shape(), "kl_div", "the input has shape {}, but the label {}",
+          x.shape(), target.shape());
+    const Tensor y = log_target ? exp(target) : target;
+    // An impossible class costs nothing, even if its logarithms are -inf.
+    const Tensor is_impossible = y <= 0;
+    const Tensor log_y =
+        log_target ? where(is_impossible, 0, target) : log(where(is_impossible, 1, y));
+    return finish(y * (log_y - where(is_impossible, 0, x)), reduction, input);
+  });
 }
+
+const OpDef kNllLoss = composite("nll_loss", {AmpClass::kFloat32AtO1});
 
 Tensor nll_loss(const Tensor& input, const Tensor& label, const Tensor& weight,
                 int64_t ignore_index, LossReduction reduction) {
-  if (autocasts())
-    return autocast("nll_loss", nll_loss, input, label, weight, ignore_index, reduction);
-  constexpr const char* kName = "nll_loss";
-  check_floating(input, kName);
-  check(input.ndim() >= 2, kName, "the input must be [N, C, ...], got {}", input.shape());
-  check(is_integer(label.dtype()), kName, "labels must be integers, got {}", label.dtype());
-  Shape column = input.shape();
-  column[1] = 1;
-  Shape samples = column;
-  samples.erase_at(1);
-  check(label.shape() == samples || label.shape() == column, kName,
-        "for an input of shape {}, labels must have shape {}, got {}", input.shape(), samples,
-        label.shape());
-  const Tensor labels = reshape_exactly(cast(label, kInt64), samples);
-  const Tensor classes = apply(kCheckedClasses, {labels}, Dims{input.shape(1), ignore_index});
-  const Tensor counts = labels != ignore_index;
-  const Tensor picked = take_along_axis(input, reshape_exactly(classes, column), 1);
-  Tensor losses = -where(counts, without_halves(reshape_exactly(picked, samples)), 0);
-  Tensor shares = cast(counts, losses.dtype());
-  if (weight.defined()) {
-    check_floating(weight, kName);
-    check(weight.shape() == Shape{input.shape(1)}, kName,
-          "the weight has shape {}, but there are {} classes", weight.shape(), input.shape(1));
-    shares = shares * take(cast(make_alias(weight), losses.dtype()), classes);
-    losses = losses * shares;
-  }
-  if (reduction != LossReduction::kMean) return finish(losses, reduction, input);
-  const Tensor total = sum(shares);
-  return cast(sum(losses) / where(total == 0, 1, total), input.dtype());
+  const auto body = [&](const Tensor& input, const Tensor& label, const Tensor& weight) {
+    constexpr const char* kName = "nll_loss";
+    check_floating(input, kName);
+    check(input.ndim() >= 2, kName, "the input must be [N, C, ...], got {}", input.shape());
+    check(is_integer(label.dtype()), kName, "labels must be integers, got {}", label.dtype());
+    Shape column = input.shape();
+    column[1] = 1;
+    Shape samples = column;
+    samples.erase_at(1);
+    check(label.shape() == samples || label.shape() == column, kName,
+          "for an input of shape {}, labels must have shape {}, got {}", input.shape(), samples,
+          label.shape());
+    const Tensor labels = reshape_exactly(cast(label, kInt64), samples);
+    const Tensor classes = apply(kCheckedClasses, {labels}, Dims{input.shape(1), ignore_index});
+    const Tensor counts = labels != ignore_index;
+    const Tensor picked = take_along_axis(input, reshape_exactly(classes, column), 1);
+    Tensor losses = -where(counts, without_halves(reshape_exactly(picked, samples)), 0);
+    Tensor shares = cast(counts, losses.dtype());
+    if (weight.defined()) {
+      check_floating(weight, kName);
+      check(weight.shape() == Shape{input.shape(1)}, kName,
+            "the weight has shape {}, but there are {} classes", weight.shape(), input.shape(1));
+      shares = shares * take(cast(make_alias(weight), losses.dtype()), classes);
+      losses = losses * shares;
+    }
+    if (reduction != LossReduction::kMean) return finish(losses, reduction, input);
+    const Tensor total = sum(shares);
+    return cast(sum(losses) / where(total == 0, 1, total), input.dtype());
+  };
+  return as_one_op(kNllLoss, input, label, weight, body);
 }
 
 }  // namespace oarlock

@@ -32,30 +32,55 @@ void infer_max_pool(OpCall& call) {
 }
 
 extern const OpDef kAvgPoolGrad;
-const OpDef kAvgPool{.name = "avg_pool2d", .infer = infer_pooled, .vjp = [](Vjp& c) {
-                       c.set(0, apply(kAvgPoolGrad, {c.g()}, c.attrs));
-                     }};
-const OpDef kAvgPoolGrad{.name = "avg_pool2d_grad", .infer = infer_unpooled, .vjp = [](Vjp& c) {
-                           c.set(0, apply(kAvgPool, {c.g()}, c.attrs));
-                         }};
+const OpDef kAvgPool{
+    .name = "avg_pool2d",
+    .infer = infer_pooled,
+    .linear_in = {input(0)},
+    .amp = {.aliases = "pool2d"},
+    .vjp = [](Vjp& c) { c.set(0, apply(kAvgPoolGrad, {c.g()}, c.attrs)); },
+};
+
+const OpDef kAvgPoolGrad{
+    .name = "avg_pool2d_grad",
+    .infer = infer_unpooled,
+    .linear_in = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, apply(kAvgPool, {c.g()}, c.attrs)); },
+};
 
 extern const OpDef kMaxPoolGrad;
-const OpDef kMaxPool{.name = "max_pool2d",
-                     .infer = infer_max_pool,
-                     .saves = {output(1)},
-                     .vjp =
-                         [](Vjp& c) {
-                           c.set(0, apply(kMaxPoolGrad, {c.g(), c.out(1)}, c.attrs));
-                         },
-                     .first_auxiliary_output = 1};
+const OpDef kMaxPool{
+    .name = "max_pool2d",
+    .infer = infer_max_pool,
+    .amp = {.aliases = "max_pool2d_with_index pool2d"},
+    .first_auxiliary_output = 1,
+    .saves = {output(1)},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, apply(kMaxPoolGrad, {c.g(), c.out(1)}, c.attrs));
+        },
+};
+
 const OpDef kMaxPoolPick{
-    .name = "max_pool2d_pick", .infer = infer_pooled, .saves = {input(1)}, .vjp = [](Vjp& c) {
-      c.set(0, apply(kMaxPoolGrad, {c.g(), c.in(1)}, c.attrs));
-    }};
+    .name = "max_pool2d_pick",
+    .infer = infer_pooled,
+    .linear_in = {input(0)},
+    .saves = {input(1)},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, apply(kMaxPoolGrad, {c.g(), c.in(1)}, c.attrs));
+        },
+};
+
 const OpDef kMaxPoolGrad{
-    .name = "max_pool2d_grad", .infer = infer_unpooled, .saves = {input(1)}, .vjp = [](Vjp& c) {
-      c.set(0, apply(kMaxPoolPick, {c.g(), c.in(1)}, c.attrs));
-    }};
+    .name = "max_pool2d_grad",
+    .infer = infer_unpooled,
+    .linear_in = {input(0)},
+    .saves = {input(1)},
+    .vjp =
+        [](Vjp& c) {
+          c.set(0, apply(kMaxPoolPick, {c.g(), c.in(1)}, c.attrs));
+        },
+};
 
 Window pool_window(const OpDef& op, const Tensor& x, const PerAxis& kernel_size,
                    const PoolOptions& options) {

@@ -12,11 +12,14 @@
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/autocast/one_op.h"
 #include "ops/nn/spatial.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
+
+const OpHandle kAvgPool2d("avg_pool2d");
+const OpHandle kMaxPool2d("max_pool2d");
 
 // How the windows are reduced.
 struct Pooling {
@@ -43,34 +46,33 @@ Pooled pool_images(const Tensor& x, const WindowAxis& rows, const WindowAxis& co
 
 // Each plane by itself, then across the planes. The first of tied maxima still wins.
 Pooled pool_volumes(const Tensor& x, const Window& window, const Pooling& how) {
-  if (autocasts()) {
-    return autocast(how.is_max ? "max_pool2d" : "avg_pool2d", pool_volumes, x, window, how);
-  }
-  const auto& [depth, rows, columns] = window;
-  // The planes join whichever axis they can without a copy.
-  const bool joins_batch = has_channels_innermost(x);
-  const Tensor source = joins_batch ? swapaxes(x, 1, 2) : x;
-  const Tensor images = joins_batch ? flatten(source, 0, 1) : flatten(source, 1, 2);
-  const int64_t area = checked_multiply(rows.output, columns.output);
-  const Pooled planes =
-      reshaped(pool_images(how.is_max ? images : widen_half(images), rows, columns, how),
-               [&](const Tensor& y) {
-                 const Tensor apart =
-                     reshape_exactly(y, {source.shape(0), source.shape(1), source.shape(2), area});
-                 return joins_batch ? swapaxes(apart, 1, 2) : apart;
-               });
-  Pooled result = pool_images(planes.values, depth, {.input = area, .output = area}, how);
-  result.values = cast(result.values, x.dtype());
-  if (how.with_mask && result.mask.numel() > 0) {
-    check(product(x.shape(), 2, 5) <= INT32_MAX, {}, "the positions in x {} do not fit int32",
-          x.shape());
-    const Tensor plane = floor_divide(maximum(result.mask, 0), area);
-    const Tensor inside = take_along_axis(planes.mask, plane, 2);
-    result.mask =
-        where(minimum(result.mask, inside) < 0, -1, plane * (rows.input * columns.input) + inside);
-  }
-  const Shape shape = window_shape(x.shape(0), x.shape(1), window, &WindowAxis::output, 5);
-  return reshaped(result, [&](const Tensor& y) { return reshape_exactly(y, shape); });
+  return as_one_op(how.is_max ? *kMaxPool2d : *kAvgPool2d, x, [&](const Tensor& x) {
+    const auto& [depth, rows, columns] = window;
+    // The planes join whichever axis they can without a copy.
+    const bool joins_batch = has_channels_innermost(x);
+    const Tensor source = joins_batch ? swapaxes(x, 1, 2) : x;
+    const Tensor images = joins_batch ? flatten(source, 0, 1) : flatten(source, 1, 2);
+    const int64_t area = checked_multiply(rows.output, columns.output);
+    const Pooled planes =
+        reshaped(pool_images(how.is_max ? images : widen_half(images), rows, columns, how),
+                 [&](const Tensor& y) {
+                   const Tensor apart = reshape_exactly(
+                       y, {source.shape(0), source.shape(1), source.shape(2), area});
+                   return joins_batch ? swapaxes(apart, 1, 2) : apart;
+                 });
+    Pooled result = pool_images(planes.values, depth, {.input = area, .output = area}, how);
+    result.values = cast(result.values, x.dtype());
+    if (how.with_mask && result.mask.numel() > 0) {
+      check(product(x.shape(), 2, 5) <= INT32_MAX, {}, "the positions in x {} do not fit int32",
+            x.shape());
+      const Tensor plane = floor_divide(maximum(result.mask, 0), area);
+      const Tensor inside = take_along_axis(planes.mask, plane, 2);
+      result.mask = where(minimum(result.mask, inside) < 0, -1,
+                          plane * (rows.input * columns.input) + inside);
+    }
+    const Shape shape = window_shape(x.shape(0), x.shape(1), window, &WindowAxis::output, 5);
+    return reshaped(result, [&](const Tensor& y) { return reshape_exactly(y, shape); });
+  });
 }
 
 Pooled pool(const Tensor& x, const Window& window, const Pooling& how) {
@@ -189,30 +191,31 @@ std::vector<Tensor> adaptive_max_pool(const Tensor& x, const Dims& sizes, bool r
 }
 
 Tensor adaptive_avg_pool(const Tensor& x, const Dims& sizes) {
-  if (autocasts()) return autocast("avg_pool2d", adaptive_avg_pool, x, sizes);
-  const Shape shape = check_adaptive(x, sizes);
-  if (checked_numel(shape) == 0) return empty_result(x, shape);
-  if (std::ranges::max(sizes) == 1) {
-    const Dims axes = axes_beside_channels(x.ndim());
-    return mean(x, Dims(axes.begin() + 1, axes.end()), /*keepdim=*/true);
-  }
-  Tensor spread = widen_half(x);
-  Tensor correction;  // For the zeros that fill up short windows.
-  Dims kernel;
-  for (int axis = 2; axis < x.ndim(); ++axis) {
-    const AdaptiveAxis windows(x.shape(axis), shape[axis]);
-    kernel.push_back(windows.kernel);
-    if (windows.positions.empty()) continue;
-    spread = take_pixels(spread, windows.positions, axis);
-    if (std::ranges::min(windows.counts) == windows.kernel) continue;
-    const Tensor counts = constant_vector(windows.counts);
-    const Tensor is_own = flatten(arange(windows.kernel) < unsqueeze(counts, {-1}));
-    spread = where(along_axis(is_own, x, axis), spread, 0);
-    const Tensor factor = along_axis(windows.kernel / cast(counts, spread.dtype()), x, axis);
-    correction = correction.defined() ? correction * factor : factor;
-  }
-  const Tensor means = pool(spread, tiling(spread, kernel), {}).values;
-  return cast(correction.defined() ? means * correction : means, x.dtype());
+  return as_one_op(*kAvgPool2d, x, [&](const Tensor& x) {
+    const Shape shape = check_adaptive(x, sizes);
+    if (checked_numel(shape) == 0) return empty_result(x, shape);
+    if (std::ranges::max(sizes) == 1) {
+      const Dims axes = axes_beside_channels(x.ndim());
+      return mean(x, Dims(axes.begin() + 1, axes.end()), /*keepdim=*/true);
+    }
+    Tensor spread = widen_half(x);
+    Tensor correction;  // For the zeros that fill up short windows.
+    Dims kernel;
+    for (int axis = 2; axis < x.ndim(); ++axis) {
+      const AdaptiveAxis windows(x.shape(axis), shape[axis]);
+      kernel.push_back(windows.kernel);
+      if (windows.positions.empty()) continue;
+      spread = take_pixels(spread, windows.positions, axis);
+      if (std::ranges::min(windows.counts) == windows.kernel) continue;
+      const Tensor counts = constant_vector(windows.counts);
+      const Tensor is_own = flatten(arange(windows.kernel) < unsqueeze(counts, {-1}));
+      spread = where(along_axis(is_own, x, axis), spread, 0);
+      const Tensor factor = along_axis(windows.kernel / cast(counts, spread.dtype()), x, axis);
+      correction = correction.defined() ? correction * factor : factor;
+    }
+    const Tensor means = pool(spread, tiling(spread, kernel), {}).values;
+    return cast(correction.defined() ? means * correction : means, x.dtype());
+  });
 }
 
 const Exports kExports{

@@ -8,8 +8,8 @@
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -156,17 +156,7 @@ Tensor active_steps(const char* op, const Tensor& lengths, int64_t steps, int64_
 }
 
 // Under autocast a recurrence is one op, so that its state keeps one dtype.
-TensorRefs operands_of(const Tensor& x, const Tensor& h, const Tensor& c,
-                       std::span<const RnnWeights> cells) {
-  TensorRefs operands{x, h, c};
-  for (const RnnWeights& cell : cells) operands.push_back(cell.weight_ih);
-  return operands;
-}
-
-RnnWeights cast_cell(const OperandCasts& cast, const RnnWeights& cell) {
-  return {cast(cell.weight_ih), cast(cell.weight_hh), cast(cell.bias_ih), cast(cell.bias_hh),
-          cast(cell.weight_ho)};
-}
+const OpDef kRnn = composite("rnn");
 
 // Bindings name the kind, pass each cell's tensors in a row, and take the result as a list.
 
@@ -237,63 +227,69 @@ const Exports kExports{
 
 }  // namespace
 
+template <>
+struct OperandTraits<RnnWeights> {
+  static void list(const RnnWeights& cell, TensorRefs& deciding) {
+    deciding.push_back(cell.weight_ih);
+  }
+  static RnnWeights cast(const RnnWeights& cell, const OperandCasts& casts) {
+    return {casts(cell.weight_ih), casts(cell.weight_hh), casts(cell.bias_ih), casts(cell.bias_hh),
+            casts(cell.weight_ho)};
+  }
+};
+
 RnnResult rnn(RnnKind kind, const Tensor& x, const std::vector<RnnWeights>& cells,
               const RnnOptions& options) {
-  if (autocasts()) {
-    const OperandCasts cast("rnn", operands_of(x, options.initial_h, options.initial_c, cells));
-    std::vector<RnnWeights> cast_cells = cells;
-    for (RnnWeights& cell : cast_cells) cell = cast_cell(cast, cell);
-    RnnOptions cast_options = options;
-    cast_options.initial_h = cast(options.initial_h);
-    cast_options.initial_c = cast(options.initial_c);
-    return rnn(kind, cast(x), cast_cells, cast_options);
-  }
-  const char* op = Recurrence::op_of(kind);
-  const int64_t directions = options.bidirectional ? 2 : 1;
-  const int64_t cell_count = std::ssize(cells);
-  check(x.ndim() == 3, op, "the input must have 3 axes, got shape {}", x.shape());
-  check(cell_count > 0 && cell_count % directions == 0, op,
-        "each layer needs {} cells, but there are {}", directions, cell_count);
-  check(options.dropout >= 0 && options.dropout <= 1, op, "dropout must be in [0, 1], got {}",
-        options.dropout);
-  const Recurrence recurrence(kind, x, cells[0].weight_hh);
+  const auto body = [&](const Tensor& x, const Tensor& initial_h, const Tensor& initial_c,
+                        const std::vector<RnnWeights>& cells) -> RnnResult {
+    const char* op = Recurrence::op_of(kind);
+    const int64_t directions = options.bidirectional ? 2 : 1;
+    const int64_t cell_count = std::ssize(cells);
+    check(x.ndim() == 3, op, "the input must have 3 axes, got shape {}", x.shape());
+    check(cell_count > 0 && cell_count % directions == 0, op,
+          "each layer needs {} cells, but there are {}", directions, cell_count);
+    check(options.dropout >= 0 && options.dropout <= 1, op, "dropout must be in [0, 1], got {}",
+          options.dropout);
+    const Recurrence recurrence(kind, x, cells[0].weight_hh);
 
-  Tensor sequence = options.time_major ? x : swapaxes(x, 0, 1);
-  const int64_t batch = sequence.shape(1);
-  const RnnState initial = recurrence.initial_state({options.initial_h, options.initial_c},
-                                                    {cell_count, batch}, /*broadcasts=*/false);
-  auto h = unbind(initial.h);
-  auto c = recurrence.is_lstm() ? unbind(initial.c) : std::vector<Tensor>(cell_count);
-  const Tensor active = active_steps(op, options.sequence_length, sequence.shape(0), batch);
-  // Padding may hold anything, and a NaN there would reach the gradients of the weights.
-  if (active.defined()) sequence = where(active, sequence, 0);
+    Tensor sequence = options.time_major ? x : swapaxes(x, 0, 1);
+    const int64_t batch = sequence.shape(1);
+    const RnnState initial =
+        recurrence.initial_state({initial_h, initial_c}, {cell_count, batch}, /*broadcasts=*/false);
+    auto h = unbind(initial.h);
+    auto c = recurrence.is_lstm() ? unbind(initial.c) : std::vector<Tensor>(cell_count);
+    const Tensor active = active_steps(op, options.sequence_length, sequence.shape(0), batch);
+    // Padding may hold anything, and a NaN there would reach the gradients of the weights.
+    if (active.defined()) sequence = where(active, sequence, 0);
 
-  for (int64_t first = 0; first < cell_count; first += directions) {
-    if (first > 0 && options.dropout > 0) sequence = dropout(sequence, options.dropout);
-    std::vector<Tensor> outputs;
-    for (int64_t i = first; i < first + directions; ++i) {
-      recurrence.check_cell(cells[i], sequence.shape(2));
-      RnnState state{h[i], c[i]};
-      outputs.push_back(recurrence.scan(cells[i], sequence, active, /*reverse=*/i != first, state));
-      h[i] = state.h;
-      c[i] = state.c;
+    for (int64_t first = 0; first < cell_count; first += directions) {
+      if (first > 0 && options.dropout > 0) sequence = dropout(sequence, options.dropout);
+      std::vector<Tensor> outputs;
+      for (int64_t i = first; i < first + directions; ++i) {
+        recurrence.check_cell(cells[i], sequence.shape(2));
+        RnnState state{h[i], c[i]};
+        outputs.push_back(
+            recurrence.scan(cells[i], sequence, active, /*reverse=*/i != first, state));
+        h[i] = state.h;
+        c[i] = state.c;
+      }
+      sequence = directions == 1 ? outputs[0] : concat(outputs, 2);
     }
-    sequence = directions == 1 ? outputs[0] : concat(outputs, 2);
-  }
-  return {options.time_major ? sequence : swapaxes(sequence, 0, 1), stack(h),
-          recurrence.is_lstm() ? stack(c) : Tensor()};
+    return {options.time_major ? sequence : swapaxes(sequence, 0, 1), stack(h),
+            recurrence.is_lstm() ? stack(c) : Tensor()};
+  };
+  return as_one_op(kRnn, x, options.initial_h, options.initial_c, cells, body);
 }
 
 RnnState rnn_cell(RnnKind kind, const Tensor& x, const RnnWeights& cell, const RnnState& state) {
-  if (autocasts()) {
-    const OperandCasts cast("rnn", operands_of(x, state.h, state.c, {&cell, 1}));
-    return rnn_cell(kind, cast(x), cast_cell(cast, cell), {cast(state.h), cast(state.c)});
-  }
-  check(x.ndim() > 0, Recurrence::op_of(kind), "a cell's input must have an axis of features");
-  const Recurrence recurrence(kind, x, cell.weight_hh);
-  recurrence.check_cell(cell, x.shape().back());
-  const RnnState initial = recurrence.initial_state(state, leading_axes(x), /*broadcasts=*/true);
-  return recurrence.step(cell, recurrence.project(cell, x), initial);
+  const auto body = [&](const Tensor& x, const Tensor& h, const Tensor& c, const RnnWeights& cell) {
+    check(x.ndim() > 0, Recurrence::op_of(kind), "a cell's input must have an axis of features");
+    const Recurrence recurrence(kind, x, cell.weight_hh);
+    recurrence.check_cell(cell, x.shape().back());
+    const RnnState initial = recurrence.initial_state({h, c}, leading_axes(x), /*broadcasts=*/true);
+    return recurrence.step(cell, recurrence.project(cell, x), initial);
+  };
+  return as_one_op(kRnn, x, state.h, state.c, cell, body);
 }
 
 LstmResult lstm(const Tensor& x, const std::vector<LstmWeights>& cells,

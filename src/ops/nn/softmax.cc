@@ -14,12 +14,27 @@ void infer_like_input(OpCall& call) {
 }
 
 // Both take the forward result and its gradient.
-const OpDef kSoftmaxGrad{.name = "softmax_grad", .infer = infer_like_input};
-const OpDef kLogSoftmaxGrad{.name = "log_softmax_grad", .infer = infer_like_input};
+const OpDef kSoftmaxGrad{
+    .name = "softmax_grad",
+    .infer = infer_like_input,
+    .linear_in = {input(1)},
+    .axes = {.indices = cell(0)},
+    .vjp = NoRule::kFirstOrderOnly,
+};
+
+const OpDef kLogSoftmaxGrad{
+    .name = "log_softmax_grad",
+    .infer = infer_like_input,
+    .linear_in = {input(1)},
+    .axes = {.indices = cell(0)},
+    .vjp = NoRule::kFirstOrderOnly,
+};
 
 const OpDef kSoftmax{
     .name = "softmax",
     .infer = infer_like_input,
+    .axes = {.indices = cell(0)},
+    .amp = {AmpClass::kFloat32AtO1},
     .saves = {output()},
     .vjp =
         [](Vjp& c) {
@@ -32,6 +47,8 @@ const OpDef kSoftmax{
 const OpDef kLogSoftmax{
     .name = "log_softmax",
     .infer = infer_like_input,
+    .axes = {.indices = cell(0)},
+    .amp = {AmpClass::kFloat32AtO1},
     .saves = {output()},
     .vjp =
         [](Vjp& c) {

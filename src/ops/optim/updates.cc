@@ -8,8 +8,12 @@ void infer_update(OpCall& call) {
   call.set_kernel_dtype(is_half(call.in(0).dtype()) ? kFloat32 : call.in(0).dtype());
 }
 
-constexpr OpDef update_op(const char* name) {
-  return {.name = name, .infer = infer_update, .writes = input(0) | inputs_from(kFirstStateInput)};
+OpDef update_op(const char* name) {
+  return {.name = name,
+          .infer = infer_update,
+          .tags = kOptimizerUpdate,
+          .writes = input(0) | inputs_from(kFirstStateInput),
+          .vjp = NoRule::kOutsideGraph};
 }
 
 void infer_add_then_dot(OpCall& call) {
@@ -38,15 +42,21 @@ const OpDef kWriteBack{
     .name = "write_back",
     .infer = [](OpCall& call) { call.set_kernel_dtype(call.in(0).dtype()); },
     .writes = input(0),
+    .vjp = NoRule::kOutsideGraph,
 };
 
 const OpDef kAddSquares{
     .name = "add_squares",
     .infer = [](OpCall& call) { call.set_kernel_dtype(call.in(0).dtype()); },
     .writes = input(1),
+    .vjp = NoRule::kOutsideGraph,
 };
 
 const OpDef kAddThenDot{
-    .name = "add_then_dot", .infer = infer_add_then_dot, .writes = input(0) | input(3)};
+    .name = "add_then_dot",
+    .infer = infer_add_then_dot,
+    .writes = input(0) | input(3),
+    .vjp = NoRule::kOutsideGraph,
+};
 
 }  // namespace oarlock

@@ -68,11 +68,29 @@ void infer_draw(OpCall& call) {
                   static_cast<DType>(call.attrs.as<Header>().dtype));
 }
 
-const OpDef kUniform{.name = "uniform", .infer = infer_draw<UniformAttrs>};
-const OpDef kNormal{.name = "normal", .infer = infer_draw<NormalAttrs>};
-const OpDef kRandint{.name = "randint", .infer = infer_draw<RandintAttrs>};
-const OpDef kRandperm{.name = "randperm",
-                      .infer = [](OpCall& call) { call.add_output(call.attrs.dims(), kInt64); }};
+const OpDef kUniform{
+    .name = "uniform",
+    .infer = infer_draw<UniformAttrs>,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kNormal{
+    .name = "normal",
+    .infer = infer_draw<NormalAttrs>,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kRandint{
+    .name = "randint",
+    .infer = infer_draw<RandintAttrs>,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kRandperm{
+    .name = "randperm",
+    .infer = [](OpCall& call) { call.add_output(call.attrs.dims(), kInt64); },
+    .vjp = NoRule::kNotDifferentiable,
+};
 
 template <class Header>
 Tensor draw(const OpDef& op, const Header& header, const Shape& shape, const Tensor& stream) {

@@ -16,9 +16,9 @@
 #include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
@@ -68,9 +68,15 @@ Tensor with_kept_axes(const Vjp& c, const Tensor& reduced) {
   return reshape_exactly(reduced, reduced_shape(c.shape(0), {c.attrs.as<ReduceAttrs>().axes, 1}));
 }
 
-const OpDef kSum{"sum", OpKind::kGeneral, infer_sum, {}, [](Vjp& c) {
-                   c.set(0, expand(with_kept_axes(c, c.g()), c.shape(0)));
-                 }};
+const OpDef kSum{
+    .name = "sum",
+    .infer = infer_sum,
+    .linear_in = {input(0)},
+    .axes = {.masks = cell(0)},
+    .amp = {AmpClass::kFloat32AtO1, "reduce_sum"},
+    .tags = kSummation,
+    .vjp = [](Vjp& c) { c.set(0, expand(with_kept_axes(c, c.g()), c.shape(0))); },
+};
 
 void infer_mean(OpCall& call) {
   infer_reduction(call);
@@ -79,10 +85,19 @@ void infer_mean(OpCall& call) {
         "no integers of shape {} have a mean", x.shape());
 }
 
-const OpDef kMean{"mean", OpKind::kGeneral, infer_mean, {}, [](Vjp& c) {
-                    const int64_t count = reduced_count(c.shape(0), c.attrs.as<ReduceAttrs>().axes);
-                    c.set(0, expand(with_kept_axes(c, c.g()) / count, c.shape(0)));
-                  }};
+const OpDef kMean{
+    .name = "mean",
+    .infer = infer_mean,
+    .linear_in = {input(0)},
+    .axes = {.masks = cell(0)},
+    .amp = {AmpClass::kFloat32AtO1, "reduce_mean"},
+    .tags = kSummation,
+    .vjp =
+        [](Vjp& c) {
+          const int64_t count = reduced_count(c.shape(0), c.attrs.as<ReduceAttrs>().axes);
+          c.set(0, expand(with_kept_axes(c, c.g()) / count, c.shape(0)));
+        },
+};
 
 void extremum_rule(Vjp& c) {
   const Tensor x = c.in(0);
@@ -92,8 +107,23 @@ void extremum_rule(Vjp& c) {
   const Tensor ties = cast(sum_to(chosen, extreme.shape()), wide);
   c.set(0, where(chosen, with_kept_axes(c, c.g()) / ties, 0));
 }
-const OpDef kMax{"max", OpKind::kGeneral, infer_extremum, {input(0) | output()}, extremum_rule};
-const OpDef kMin{"min", OpKind::kGeneral, infer_extremum, {input(0) | output()}, extremum_rule};
+const OpDef kMax{
+    .name = "max",
+    .infer = infer_extremum,
+    .axes = {.masks = cell(0)},
+    .amp = {.aliases = "reduce_max"},
+    .saves = {input(0) | output()},
+    .vjp = extremum_rule,
+};
+
+const OpDef kMin{
+    .name = "min",
+    .infer = infer_extremum,
+    .axes = {.masks = cell(0)},
+    .amp = {.aliases = "reduce_min"},
+    .saves = {input(0) | output()},
+    .vjp = extremum_rule,
+};
 
 // For each element of a row, the product of the others. No division, so zeros are no special case:
 // it is its neighbour in a pair, times the product of the other pairs.
@@ -109,7 +139,12 @@ Tensor product_of_others(const Tensor& rows) {
 }
 
 // The same in one kernel, for the first order.
-const OpDef kProductOfOthers{"product_of_others", OpKind::kGeneral, infer_like_input};
+const OpDef kProductOfOthers{
+    .name = "product_of_others",
+    .infer = infer_like_input,
+    .axes = {.indices = cell(0)},
+    .vjp = NoRule::kFirstOrderOnly,
+};
 
 void product_rule(Vjp& c) {
   const int64_t axes = c.attrs.as<ReduceAttrs>().axes;
@@ -132,23 +167,42 @@ void product_rule(Vjp& c) {
       has_kernel ? apply(kProductOfOthers, {rows}, AxisAttrs{1}) : product_of_others(rows);
   c.set(0, with_kept_axes(c, c.g()) * conj(transpose(reshape_exactly(others, x.shape()), inverse)));
 }
-const OpDef kProd{"prod", OpKind::kGeneral, infer_reduction, {input(0)}, product_rule};
+const OpDef kProd{
+    .name = "prod",
+    .infer = infer_reduction,
+    .axes = {.masks = cell(0)},
+    .amp = {AmpClass::kFloat32AtO1, "reduce_prod"},
+    .saves = {input(0)},
+    .vjp = product_rule,
+};
 
 // The Euclidean one, of real numbers. At zero its gradient is taken as zero.
 const OpDef kNorm{
-    "norm", OpKind::kGeneral, infer_reduction, {input(0) | output()}, [](Vjp& c) {
-      const Tensor length = with_kept_axes(c, c.out());
-      const Tensor is_zero = length == 0;
-      c.set(0, c.in(0) / where(is_zero, 1, length) * where(is_zero, 0, with_kept_axes(c, c.g())));
-    }};
+    .name = "norm",
+    .infer = infer_reduction,
+    .axes = {.masks = cell(0)},
+    .amp = {AmpClass::kFloat32AtO1, "dist frobenius_norm p_norm pnorm"},
+    .saves = {input(0) | output()},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor length = with_kept_axes(c, c.out());
+          const Tensor is_zero = length == 0;
+          c.set(0,
+                c.in(0) / where(is_zero, 1, length) * where(is_zero, 0, with_kept_axes(c, c.g())));
+        },
+};
 
 // The sum of the squares of input 1, which is input 0 less its mean, over the axes in the
 // attributes. Only the rounding of that mean flows through it, which matters where the spread is
 // small.
 const OpDef kSquaredDeviations{
-    .name = "squared_deviations", .saves = {input(1)}, .vjp = [](Vjp& c) {
-      if (c.needs(0)) c.set(0, (c.in(1) - apply(kMean, {c.in(1)}, c.attrs)) * (c.g() * 2));
-    }};
+    .name = "squared_deviations",
+    .saves = {input(1)},
+    .vjp =
+        [](Vjp& c) {
+          if (c.needs(0)) c.set(0, (c.in(1) - apply(kMean, {c.in(1)}, c.attrs)) * (c.g() * 2));
+        },
+};
 
 void infer_position(OpCall& call) {
   const Tensor& x = call.in(0);
@@ -157,8 +211,19 @@ void infer_position(OpCall& call) {
   call.set_kernel_dtype(x.dtype());
   call.add_output(reduced_shape(x.shape(), {int64_t{1} << axis, 0}), kInt64);
 }
-const OpDef kArgmax{"argmax", OpKind::kGeneral, infer_position};
-const OpDef kArgmin{"argmin", OpKind::kGeneral, infer_position};
+const OpDef kArgmax{
+    .name = "argmax",
+    .infer = infer_position,
+    .axes = {.indices = cell(0)},
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kArgmin{
+    .name = "argmin",
+    .infer = infer_position,
+    .axes = {.indices = cell(0)},
+    .vjp = NoRule::kNotDifferentiable,
+};
 
 Tensor find_position(const OpDef& op, const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
   const int along = axis ? normalize_axis(*axis, x.ndim(), op.name) : 0;
@@ -211,12 +276,16 @@ Tensor variance_of_integers(const Tensor& x, const Dims& axes, bool keepdim, dou
   return floor(sum(square(centred), axes, keepdim) / std::max(count - correction, 0.0));
 }
 
+const OpDef kVar = composite("var", {AmpClass::kFloat32AtO1});
+
 Tensor deviation(const Tensor& x, const Dims& axes, bool unbiased, bool keepdim) {
-  if (autocasts()) return autocast("var", deviation, x, axes, unbiased, keepdim);
-  if (x.dtype() == kInt32 || x.dtype() == kInt64) {
-    return cast(sqrt(variance_of_integers(x, axes, keepdim, unbiased ? 1 : 0)), kFloat32);
-  }
-  return cast(sqrt(var(widened(x, "std"), axes, keepdim, unbiased ? 1 : 0)), real_dtype(x.dtype()));
+  return as_one_op(kVar, x, [&](const Tensor& x) {
+    if (x.dtype() == kInt32 || x.dtype() == kInt64) {
+      return cast(sqrt(variance_of_integers(x, axes, keepdim, unbiased ? 1 : 0)), kFloat32);
+    }
+    return cast(sqrt(var(widened(x, "std"), axes, keepdim, unbiased ? 1 : 0)),
+                real_dtype(x.dtype()));
+  });
 }
 
 const Exports kExports{
@@ -314,58 +383,64 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
   return total.shape() == shape ? total : reshape_exactly(total, shape);
 }
 
+const OpDef kLogsumexp = composite("logsumexp");
+
 Tensor logsumexp(const Tensor& x, const Dims& axes, bool keepdim) {
-  if (autocasts()) return autocast("logsumexp", logsumexp, x, axes, keepdim);
-  if (!is_inexact(x.dtype())) return logsumexp(cast(x, kFloat32), axes, keepdim);
-  const Tensor wide = widened(x, "logsumexp");
-  if (reduces_nothing(x, axes, "logsumexp")) return sum(x, axes, keepdim) - HUGE_VAL;
-  const Tensor largest = max(make_alias(wide), axes, true);
-  const Tensor shift = where(isfinite(largest), largest, 0);
-  return finish(log(sum(exp(wide - shift), axes, true)) + shift, x, axes, keepdim);
+  return as_one_op(kLogsumexp, x, [&](const Tensor& x) {
+    if (!is_inexact(x.dtype())) return logsumexp(cast(x, kFloat32), axes, keepdim);
+    const Tensor wide = widened(x, "logsumexp");
+    if (reduces_nothing(x, axes, "logsumexp")) return sum(x, axes, keepdim) - HUGE_VAL;
+    const Tensor largest = max(make_alias(wide), axes, true);
+    const Tensor shift = where(isfinite(largest), largest, 0);
+    return finish(log(sum(exp(wide - shift), axes, true)) + shift, x, axes, keepdim);
+  });
 }
 
 Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
-  if (autocasts()) return autocast("var", var, x, axes, keepdim, correction);
-  if (x.dtype() == kInt32 || x.dtype() == kInt64) {
-    const Tensor exact = variance_of_integers(x, axes, keepdim, correction);
-    const Tensor result = cast(exact, x.dtype());
-    check(all(cast(result, kFloat64) == exact).item<bool>(), "var",
-          "the variance is undefined or does not fit {}; cast x to a float", x.dtype());
-    return result;
-  }
-  const Tensor wide = widened(x, "var");
-  const ReduceAttrs attrs{axis_mask(axes, x.ndim(), "var"), 1};
-  const auto count = static_cast<double>(reduced_count(x.shape(), attrs.axes));
-  const Tensor centred = wide - mean(wide, axes, true);
-  const Tensor fixed = make_alias(centred);
-  const Tensor total =
-      sum(is_complex(x.dtype()) ? real(fixed * conj(fixed)) : square(fixed), axes, true);
-  attach_rule(kSquaredDeviations, {wide, centred}, attrs, total);
-  return finish(total / std::max(count - correction, 0.0), x, axes, keepdim);
+  return as_one_op(kVar, x, [&](const Tensor& x) {
+    if (x.dtype() == kInt32 || x.dtype() == kInt64) {
+      const Tensor exact = variance_of_integers(x, axes, keepdim, correction);
+      const Tensor result = cast(exact, x.dtype());
+      check(all(cast(result, kFloat64) == exact).item<bool>(), "var",
+            "the variance is undefined or does not fit {}; cast x to a float", x.dtype());
+      return result;
+    }
+    const Tensor wide = widened(x, "var");
+    const ReduceAttrs attrs{axis_mask(axes, x.ndim(), "var"), 1};
+    const auto count = static_cast<double>(reduced_count(x.shape(), attrs.axes));
+    const Tensor centred = wide - mean(wide, axes, true);
+    const Tensor fixed = make_alias(centred);
+    const Tensor total =
+        sum(is_complex(x.dtype()) ? real(fixed * conj(fixed)) : square(fixed), axes, true);
+    attach_rule(kSquaredDeviations, {wide, centred}, attrs, total);
+    return finish(total / std::max(count - correction, 0.0), x, axes, keepdim);
+  });
 }
 
 Tensor norm(const Tensor& x, double p, const Dims& axes, bool keepdim) {
-  if (autocasts()) return autocast("norm", norm, x, p, axes, keepdim);
-  check(!std::isnan(p), "norm", "p is NaN");
-  const Tensor wide = widened(x, "norm");
-  if (p == 0) return finish(sum(sign(abs(wide)), axes, true), x, axes, keepdim);
-  if (p == 1 || (p > 0 && reduces_nothing(x, axes, "norm")))
-    return finish(sum(abs(wide), axes, true), x, axes, keepdim);
-  if (std::isinf(p)) return finish((p > 0 ? max : min)(abs(wide), axes, true), x, axes, keepdim);
-  if (p == 2 && !is_complex(x.dtype())) {
-    const bool is_single = reduced_count(x.shape(), axis_mask(axes, x.ndim(), "norm")) == 1;
-    return finish(is_single ? abs(wide) : reduce(kNorm, wide, axes, true), x, axes, keepdim);
-  }
-  // Scaled by the extreme element, so that the powers neither overflow nor vanish.
-  const Tensor extreme = (p > 0 ? max : min)(abs(make_alias(wide)), axes, true);
-  const Tensor is_zero = extreme == 0;
-  const Tensor unit = where(isfinite(extreme) & ~is_zero, extreme, 1);
-  const Tensor scaled = wide / unit;
-  const Tensor total = sum(p == 2 ? real(scaled * conj(scaled)) : pow(abs(scaled), p), axes, true);
-  // At zero the gradient is taken as zero; the root must not see it, or it would be NaN.
-  const Tensor safe = where(is_zero, 1, total);
-  return finish(where(is_zero, 0, (p == 2 ? sqrt(safe) : pow(safe, 1 / p)) * unit), x, axes,
-                keepdim);
+  return as_one_op(kNorm, x, [&](const Tensor& x) {
+    check(!std::isnan(p), "norm", "p is NaN");
+    const Tensor wide = widened(x, "norm");
+    if (p == 0) return finish(sum(sign(abs(wide)), axes, true), x, axes, keepdim);
+    if (p == 1 || (p > 0 && reduces_nothing(x, axes, "norm")))
+      return finish(sum(abs(wide), axes, true), x, axes, keepdim);
+    if (std::isinf(p)) return finish((p > 0 ? max : min)(abs(wide), axes, true), x, axes, keepdim);
+    if (p == 2 && !is_complex(x.dtype())) {
+      const bool is_single = reduced_count(x.shape(), axis_mask(axes, x.ndim(), "norm")) == 1;
+      return finish(is_single ? abs(wide) : reduce(kNorm, wide, axes, true), x, axes, keepdim);
+    }
+    // Scaled by the extreme element, so that the powers neither overflow nor vanish.
+    const Tensor extreme = (p > 0 ? max : min)(abs(make_alias(wide)), axes, true);
+    const Tensor is_zero = extreme == 0;
+    const Tensor unit = where(isfinite(extreme) & ~is_zero, extreme, 1);
+    const Tensor scaled = wide / unit;
+    const Tensor total =
+        sum(p == 2 ? real(scaled * conj(scaled)) : pow(abs(scaled), p), axes, true);
+    // At zero the gradient is taken as zero; the root must not see it, or it would be NaN.
+    const Tensor safe = where(is_zero, 1, total);
+    return finish(where(is_zero, 0, (p == 2 ? sqrt(safe) : pow(safe, 1 / p)) * unit), x, axes,
+                  keepdim);
+  });
 }
 
 Tensor argmax(const Tensor& x, std::optional<int64_t> axis, bool keepdim) {

@@ -12,11 +12,18 @@
 namespace oarlock {
 namespace {
 
-extern const OpDef kCumsum;
-const OpDef kCumsum{"cumsum", OpKind::kGeneral, infer_like_input, {}, [](Vjp& c) {
-                      const auto& [axis, reverse] = c.attrs.as<AxisAttrs>();
-                      c.set(0, apply(kCumsum, {c.g()}, AxisAttrs{axis, 1 - reverse}));
-                    }};
+const OpDef kCumsum{
+    .name = "cumsum",
+    .infer = infer_like_input,
+    .linear_in = {input(0)},
+    .axes = {.indices = cell(0)},
+    .amp = {AmpClass::kFloat32AtO1},
+    .vjp =
+        [](Vjp& c) {
+          const auto& [axis, reverse] = c.attrs.as<AxisAttrs>();
+          c.set(0, apply(kCumsum, {c.g()}, AxisAttrs{axis, 1 - reverse}));
+        },
+};
 
 // Drops the first or the last element along an axis that is not empty.
 Tensor without_first(const Tensor& x, int64_t axis) {
@@ -38,11 +45,14 @@ void recurrence_rule(Vjp& c) {
         without_first(reverse != 0 ? h : flow, axis) * without_last(reverse != 0 ? flow : h, axis));
 }
 
-const OpDef kRecurrence{"recurrence",
-                        OpKind::kGeneral,
-                        infer_like_input,
-                        {input(1), input(1) | output()},
-                        recurrence_rule};
+const OpDef kRecurrence{
+    .name = "recurrence",
+    .infer = infer_like_input,
+    .linear_in = {input(0)},
+    .axes = {.indices = cell(0)},
+    .saves = {input(1), input(1) | output()},
+    .vjp = recurrence_rule,
+};
 
 // The product of what comes before an element, times the gradient that flows back to it. There is
 // no division, so zeros are no special case. Either factor alone may overflow a narrow dtype.
@@ -59,7 +69,14 @@ void cumprod_rule(Vjp& c) {
   c.set(0, flow * pad(cumprod(without_last(x, axis), axis), one, none, 1));
 }
 
-const OpDef kCumprod{"cumprod", OpKind::kGeneral, infer_like_input, {input(0)}, cumprod_rule};
+const OpDef kCumprod{
+    .name = "cumprod",
+    .infer = infer_like_input,
+    .axes = {.indices = cell(0)},
+    .amp = {AmpClass::kFloat32AtO1},
+    .saves = {input(0)},
+    .vjp = cumprod_rule,
+};
 
 Tensor scan(const OpDef& op, const Tensor& x, std::optional<int64_t> axis) {
   const Tensor values = is_inexact(x.dtype()) ? x : cast(x, kInt64);

@@ -68,14 +68,33 @@ void infer_as_real(OpCall& call) {
   add_regrouped_view(call, geometry_of(call.in(0)), static_cast<DType>(call.attrs[0]), 2);
 }
 
-const OpDef kBitCast{"bit_cast", OpKind::kView, infer_bit_cast};
+const OpDef kBitCast{
+    .name = "bit_cast",
+    .kind = OpKind::kView,
+    .infer = infer_bit_cast,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
 const OpDef kAsComplex{
-    "as_complex", OpKind::kView, infer_as_complex, {}, [](Vjp& c) { c.set(0, as_real(c.g())); }};
-const OpDef kAsReal{"as_real", OpKind::kView, infer_as_real, {}, [](Vjp& c) {
-                      // Not as_complex, whose copy would refuse the engine's writes.
-                      const std::vector<Tensor> parts = unbind(c.g(), -1);
-                      c.set(0, complex(parts[0], parts[1]));
-                    }};
+    .name = "as_complex",
+    .kind = OpKind::kView,
+    .infer = infer_as_complex,
+    .linear_in = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, as_real(c.g())); },
+};
+
+const OpDef kAsReal{
+    .name = "as_real",
+    .kind = OpKind::kView,
+    .infer = infer_as_real,
+    .linear_in = {input(0)},
+    .vjp =
+        [](Vjp& c) {
+          // Not as_complex, whose copy would refuse the engine's writes.
+          const std::vector<Tensor> parts = unbind(c.g(), -1);
+          c.set(0, complex(parts[0], parts[1]));
+        },
+};
 
 // Memory from another library may be aligned for its own dtype only.
 bool is_aligned(const Tensor& x, DType dtype) {

@@ -43,9 +43,13 @@ void infer_reshape(OpCall& call) {
   }
 }
 
-const OpDef kReshape{"reshape", OpKind::kView, infer_reshape, {}, [](Vjp& c) {
-                       c.set(0, reshape_exactly(c.g(), c.shape(0)));
-                     }};
+const OpDef kReshape{
+    .name = "reshape",
+    .kind = OpKind::kView,
+    .infer = infer_reshape,
+    .linear_in = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, reshape_exactly(c.g(), c.shape(0))); },
+};
 
 void infer_transpose(OpCall& call) {
   const Tensor& x = call.in(0);
@@ -57,12 +61,19 @@ void infer_transpose(OpCall& call) {
   call.add_view(view);
 }
 
-const OpDef kTranspose{"transpose", OpKind::kView, infer_transpose, {}, [](Vjp& c) {
-                         Dims inverse(c.attrs.size());
-                         for (int axis = 0; axis < inverse.size(); ++axis)
-                           inverse[c.attrs[axis]] = axis;
-                         c.set(0, transpose(c.g(), inverse));
-                       }};
+const OpDef kTranspose{
+    .name = "transpose",
+    .kind = OpKind::kView,
+    .infer = infer_transpose,
+    .linear_in = {input(0)},
+    .axes = {.indices = kAllCells},
+    .vjp =
+        [](Vjp& c) {
+          Dims inverse(c.attrs.size());
+          for (int axis = 0; axis < inverse.size(); ++axis) inverse[c.attrs[axis]] = axis;
+          c.set(0, transpose(c.g(), inverse));
+        },
+};
 
 void infer_expand(OpCall& call) {
   const Tensor& x = call.in(0);
@@ -76,7 +87,13 @@ void infer_expand(OpCall& call) {
   call.add_view(view);
 }
 
-const OpDef kExpand{"expand", OpKind::kView, infer_expand, {}, [](Vjp& c) { c.set(0, c.g()); }};
+const OpDef kExpand{
+    .name = "expand",
+    .kind = OpKind::kView,
+    .infer = infer_expand,
+    .linear_in = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, c.g()); },
+};
 
 int64_t empty_axes(const Shape& shape) { return std::count(shape.begin(), shape.end(), 0); }
 

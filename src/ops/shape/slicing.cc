@@ -7,7 +7,7 @@
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/slicing.h"
-#include "transforms/autocast.h"
+#include "ops/autocast/one_op.h"
 
 namespace oarlock {
 namespace {
@@ -43,8 +43,10 @@ void infer_slice(OpCall& call) {
 }
 
 // The adjoint of a slice: `part`, set into a larger tensor.
-const OpDef kEmbed{.name = "embed",
-                   .vjp = [](Vjp& c) { c.set(0, slice_view(c.g(), ranges_of(c.attrs))); }};
+const OpDef kEmbed{
+    .name = "embed",
+    .vjp = [](Vjp& c) { c.set(0, slice_view(c.g(), ranges_of(c.attrs))); },
+};
 
 Tensor embed(const Tensor& part, const Shape& shape, const AxisRanges& ranges,
              const Scalar& filler) {
@@ -55,9 +57,13 @@ Tensor embed(const Tensor& part, const Shape& shape, const AxisRanges& ranges,
   return whole;
 }
 
-const OpDef kSlice{"slice", OpKind::kView, infer_slice, {}, [](Vjp& c) {
-                     c.set(0, embed(c.g(), c.shape(0), ranges_of(c.attrs), 0));
-                   }};
+const OpDef kSlice{
+    .name = "slice",
+    .kind = OpKind::kView,
+    .infer = infer_slice,
+    .linear_in = {input(0)},
+    .vjp = [](Vjp& c) { c.set(0, embed(c.g(), c.shape(0), ranges_of(c.attrs), 0)); },
+};
 
 // The attribute cells are the axis, then the length of each piece.
 void infer_split(OpCall& call) {
@@ -71,25 +77,39 @@ void infer_split(OpCall& call) {
 }
 
 const OpDef kSplit{
-    "split", OpKind::kView, infer_split, {}, [](Vjp& c) {
-      const int64_t axis = c.attrs[0];
-      Shape shape = c.shape(0);
-      std::vector<Tensor> pieces;
-      pieces.reserve(c.attrs.size() - 1);
-      for (int i = 0; i + 1 < c.attrs.size(); ++i) {
-        shape[axis] = c.attrs[i + 1];
-        pieces.push_back(c.g(i).defined() ? c.g(i) : expand(zeros({}, c.dtype(0)), shape));
-      }
-      c.set(0, concat(pieces, axis));
-    }};
+    .name = "split",
+    .kind = OpKind::kView,
+    .infer = infer_split,
+    .linear_in = {input(0)},
+    .axes = {.indices = cell(0)},
+    .vjp =
+        [](Vjp& c) {
+          const int64_t axis = c.attrs[0];
+          Shape shape = c.shape(0);
+          std::vector<Tensor> pieces;
+          pieces.reserve(c.attrs.size() - 1);
+          for (int i = 0; i + 1 < c.attrs.size(); ++i) {
+            shape[axis] = c.attrs[i + 1];
+            pieces.push_back(c.g(i).defined() ? c.g(i) : expand(zeros({}, c.dtype(0)), shape));
+          }
+          c.set(0, concat(pieces, axis));
+        },
+};
 
-const OpDef kConcat{.name = "concat", .vjp = [](Vjp& c) {
-                      const int64_t axis = c.attrs[0];
-                      Dims lengths;
-                      for (int i = 0; i < c.input_count(); ++i) lengths.push_back(c.shape(i)[axis]);
-                      std::vector<Tensor> pieces = split_sections(c.g(), lengths, axis);
-                      for (int i = 0; i < c.input_count(); ++i) c.set(i, std::move(pieces[i]));
-                    }};
+const OpDef kConcat{
+    .name = "concat",
+    .linear_in = {kAllInputs},
+    .axes = {.indices = cell(0)},
+    .amp = {.aliases = "stack"},
+    .vjp =
+        [](Vjp& c) {
+          const int64_t axis = c.attrs[0];
+          Dims lengths;
+          for (int i = 0; i < c.input_count(); ++i) lengths.push_back(c.shape(i)[axis]);
+          std::vector<Tensor> pieces = split_sections(c.g(), lengths, axis);
+          for (int i = 0; i < c.input_count(); ++i) c.set(i, std::move(pieces[i]));
+        },
+};
 
 int existing_axis(const Tensor& x, int64_t axis, std::string_view op) {
   check(x.ndim() > 0, op, "a 0-d tensor has no axis {}", axis);
@@ -191,35 +211,36 @@ std::vector<Tensor> unbind(const Tensor& x, int64_t axis) {
 }
 
 Tensor concat(const std::vector<Tensor>& tensors, int64_t axis) {
-  if (autocasts()) return autocast("concat", concat, tensors, axis);
-  check(!tensors.empty(), "concat", "the list of tensors is empty");
-  const Tensor& first = tensors[0];
-  const int along = existing_axis(first, axis, "concat");
-  Shape shape = first.shape();
-  int64_t total = 0;
-  Place place;
-  for (const Tensor& x : tensors) {
-    check(x.dtype() == first.dtype(), "concat", "the dtypes {} and {} differ", first.dtype(),
-          x.dtype());
-    if (x.ndim() == first.ndim()) shape[along] = x.shape()[along];
-    check(x.shape() == shape, "concat", "the shapes {} and {} differ in more than axis {}",
-          first.shape(), x.shape(), axis);
-    total = checked_add(total, shape[along], "concat");
-    place.id = std::max(place.id, x.place().id);
-  }
-  shape[along] = total;
-  Tensor whole = empty_on(place, shape, first.dtype());
-  {
-    const NoGrad no_grad;
-    Geometry piece = geometry_of(whole);
+  return as_one_op(kConcat, tensors, [&](const std::vector<Tensor>& tensors) {
+    check(!tensors.empty(), "concat", "the list of tensors is empty");
+    const Tensor& first = tensors[0];
+    const int along = existing_axis(first, axis, "concat");
+    Shape shape = first.shape();
+    int64_t total = 0;
+    Place place;
     for (const Tensor& x : tensors) {
-      piece.shape[along] = x.shape()[along];
-      make_alias(whole, piece).copy_(x);
-      piece.offset += piece.shape[along] * piece.strides[along];
+      check(x.dtype() == first.dtype(), "concat", "the dtypes {} and {} differ", first.dtype(),
+            x.dtype());
+      if (x.ndim() == first.ndim()) shape[along] = x.shape()[along];
+      check(x.shape() == shape, "concat", "the shapes {} and {} differ in more than axis {}",
+            first.shape(), x.shape(), axis);
+      total = checked_add(total, shape[along], "concat");
+      place.id = std::max(place.id, x.place().id);
     }
-  }
-  attach_rule(kConcat, TensorRefs(tensors.begin(), tensors.end()), Dims{along}, whole);
-  return whole;
+    shape[along] = total;
+    Tensor whole = empty_on(place, shape, first.dtype());
+    {
+      const NoGrad no_grad;
+      Geometry piece = geometry_of(whole);
+      for (const Tensor& x : tensors) {
+        piece.shape[along] = x.shape()[along];
+        make_alias(whole, piece).copy_(x);
+        piece.offset += piece.shape[along] * piece.strides[along];
+      }
+    }
+    attach_rule(kConcat, TensorRefs(tensors.begin(), tensors.end()), Dims{along}, whole);
+    return whole;
+  });
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, int64_t axis) {

@@ -16,8 +16,11 @@ constexpr IndexAttrs kAtRows{.axis = 0, .wrap_negative = 0};
 constexpr IndexAttrs kAddAtRows{.axis = 0, .wrap_negative = 0, .accumulate = 1};
 
 // For each index of a vector, how many distinct smaller ones it has.
-const OpDef kRankIndices{"rank_indices", OpKind::kGeneral,
-                         [](OpCall& call) { call.add_output(call.in(0).shape(), kInt64); }};
+const OpDef kRankIndices{
+    .name = "rank_indices",
+    .infer = [](OpCall& call) { call.add_output(call.in(0).shape(), kInt64); },
+    .vjp = NoRule::kNotDifferentiable,
+};
 
 Tensor fresh_copy(const Tensor& x, Place place) {
   return empty_on(place, x.shape(), x.dtype()).copy_(x.to(place));

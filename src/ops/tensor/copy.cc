@@ -2,33 +2,34 @@
 #include "oarlock/ops/elementwise/copy.h"
 #include "dispatch/logical_layout.h"
 #include "oarlock/ops/elementwise/cast.h"
+#include "op/attrs/copy.h"
+#include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
 #include "ops/shape/views.h"
 #include "ops/tensor/in_place.h"
-#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {
 
-constexpr int64_t kSamePlace = -1;
-
-struct CopyAttrs {
-  int64_t dtype;
-  int64_t row_major = 0;
-  int64_t place = kSamePlace;
-};
-
 void infer_copy(OpCall& call) {
   const auto& attrs = call.attrs.as<CopyAttrs>();
   const auto dtype = static_cast<DType>(attrs.dtype);
-  if (attrs.place != kSamePlace) call.place = {static_cast<uint8_t>(attrs.place)};
+  if (attrs.place != CopyAttrs::kSamePlace) call.place = {static_cast<uint8_t>(attrs.place)};
   if (attrs.row_major != 0) return call.add_output(call.in(0).shape(), dtype);
   const Tensor& x = call.in(0);
   if (!x.is_contiguous()) return add_copied_output(call, x.shape(), dtype);
   add_elementwise_output(call, dtype);
 }
 
-const OpDef kCopy{"copy", OpKind::kElementwise, infer_copy, {}, [](Vjp& c) { c.set(0, c.g()); }};
+const OpDef kCopy{
+    .name = "copy",
+    .kind = OpKind::kElementwise,
+    .infer = infer_copy,
+    .linear_in = {input(0)},
+    .amp = {AmpClass::kNever},
+    .tags = kTakesRowSparse | kOnlyConverts,
+    .vjp = [](Vjp& c) { c.set(0, c.g()); },
+};
 
 CopyAttrs as_dtype(DType dtype) { return {static_cast<int64_t>(dtype)}; }
 

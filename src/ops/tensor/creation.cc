@@ -27,10 +27,22 @@ void infer_created(OpCall& call) {
   call.add_output(call.attrs.dims(2, call.attrs.size() - 2), static_cast<DType>(call.attrs[0]));
 }
 
-const OpDef kEmpty{"empty", OpKind::kAllocation, infer_created};
-const OpDef kFill{"fill", OpKind::kGeneral, infer_created};
-const OpDef kIota{"iota", OpKind::kGeneral, infer_created};
-const OpDef kRamp{"ramp", OpKind::kGeneral, infer_created};
+const OpDef kEmpty{
+    .name = "empty",
+    .kind = OpKind::kAllocation,
+    .infer = infer_created,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kFill{
+    .name = "fill",
+    .infer = infer_created,
+    .tags = kPlacesNumbers | kOnlyConverts,
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+const OpDef kIota{.name = "iota", .infer = infer_created, .vjp = NoRule::kNotDifferentiable};
+const OpDef kRamp{.name = "ramp", .infer = infer_created, .vjp = NoRule::kNotDifferentiable};
 
 Tensor filled(const Shape& shape, const Scalar& value, DType dtype, Place place) {
   return create(kFill, {number_for(value, dtype, "full")}, shape, dtype, place);

@@ -68,28 +68,40 @@ Tensor read_window(const Tensor& x, const Window& window);
 Tensor write_window(const Tensor& x, const Operand& value, const Window& window);
 
 // The elements of a base that a view shows.
-const OpDef kReadView{.name = "read_view", .vjp = [](Vjp& c) {
-                        Window window = Window::decode(c.attrs);
-                        for (int axis = 0; axis < window.view.shape.size(); ++axis) {
-                          int64_t& size = window.view.shape[axis];
-                          if (window.view.strides[axis] == 0 && size > 1) size = 1;
-                        }
-                        c.set(0, write_window(zeros(c.shape(0), c.dtype(0)),
-                                              sum_to(c.g(), window.view.shape), window));
-                      }};
+const OpDef kReadView{
+    .name = "read_view",
+    .vjp =
+        [](Vjp& c) {
+          Window window = Window::decode(c.attrs);
+          for (int axis = 0; axis < window.view.shape.size(); ++axis) {
+            int64_t& size = window.view.shape[axis];
+            if (window.view.strides[axis] == 0 && size > 1) size = 1;
+          }
+          c.set(0, write_window(zeros(c.shape(0), c.dtype(0)), sum_to(c.g(), window.view.shape),
+                                window));
+        },
+};
 
 // A base after a value was written to a view of it.
-const OpDef kWriteView{.name = "write_view", .vjp = [](Vjp& c) {
-                         const Window window = Window::decode(c.attrs);
-                         if (c.needs(0)) c.set(0, write_window(c.g(), 0, window));
-                         if (c.needs(1)) c.set(1, read_window(c.g(), window));
-                       }};
+const OpDef kWriteView{
+    .name = "write_view",
+    .vjp =
+        [](Vjp& c) {
+          const Window window = Window::decode(c.attrs);
+          if (c.needs(0)) c.set(0, write_window(c.g(), 0, window));
+          if (c.needs(1)) c.set(1, read_window(c.g(), window));
+        },
+};
 
 // A tensor after a value was written to all of it.
-const OpDef kOverwrite{.name = "overwrite", .vjp = [](Vjp& c) {
-                         if (c.needs(0)) c.set(0, zeros_like(c.g()));
-                         if (c.needs(1)) c.set(1, c.g());
-                       }};
+const OpDef kOverwrite{
+    .name = "overwrite",
+    .vjp =
+        [](Vjp& c) {
+          if (c.needs(0)) c.set(0, zeros_like(c.g()));
+          if (c.needs(1)) c.set(1, c.g());
+        },
+};
 
 Tensor read_window(const Tensor& x, const Window& window) {
   Tensor result;

@@ -15,6 +15,8 @@ namespace oarlock {
 namespace cpu {
 namespace {
 
+const OpHandle kMean("mean");
+
 // The axes longer than 1, innermost first.
 Dims memory_order(const Geometry& x) {
   Dims order;
@@ -62,7 +64,7 @@ class SumKernel : public FusedKernel {
         run_(run_length(sides_.inner)),
         runs_(ceil_div(sides_.length, run_)),
         dtype_(is_half(result_.dtype) ? kFloat32 : result_.dtype),
-        is_mean_(sum.is_named("mean")) {
+        is_mean_(sum.is(kMean)) {
     if (!is_inner[terms_.buffer]) return;
     const auto& operands = program_.operands;
     diverted_ = static_cast<int>(
@@ -201,9 +203,7 @@ std::unique_ptr<FusedKernel> fuse_sum(std::span<const Instruction> instructions,
 
 }  // namespace cpu
 
-bool is_sum(const Instruction& instruction) {
-  return instruction.is_named("sum") || instruction.is_named("mean");
-}
+bool is_sum(const Instruction& instruction) { return instruction.op->has(kSummation); }
 
 bool can_end_with(std::span<const Instruction> chain, const Instruction& sum) {
   if (!is_sum(sum) || !sum.place.is_cpu() || sum.may_fail || sum.overwrites) return false;

@@ -110,7 +110,7 @@ size_t fusable_prefix(std::span<const Instruction> instructions) {
   size_t count = 0;
   for (const Instruction& instruction : instructions) {
     if (!instruction.place.is_cpu() || instruction.may_fail) break;
-    if (cpu::loop_of(instruction) == nullptr && !cpu::is_copy(instruction)) break;
+    if (cpu::loop_of(instruction) == nullptr && !instruction.op->has(kOnlyConverts)) break;
     const Value& out = instruction.outputs[0];
     const Geometry& first = instructions[0].outputs[0].geometry;
     // More would leave too few elements in a tile.
@@ -131,7 +131,7 @@ std::unique_ptr<FusedKernel> fuse(std::span<const Instruction> instructions,
 }
 
 bool takes_epilogue(const Instruction& instruction) {
-  if (!instruction.is_named("linear") && !instruction.is_named("matmul")) return false;
+  if (!instruction.op->has(kMatrixProduct)) return false;
   const bool sums_batch =
       !instruction.attrs.empty() && Attrs(instruction.attrs).as<MatmulAttrs>().sum_batch != 0;
   // The matrices of a batch may be too small to be worth a visit each.

@@ -220,10 +220,6 @@ const Loop* loop_of(const Instruction& instruction) {
   return nullptr;
 }
 
-bool is_copy(const Instruction& instruction) {
-  return instruction.is_named("copy") || instruction.is_named("fill");
-}
-
 MicroProgram::MicroProgram(std::span<const Instruction> instructions,
                            const std::vector<bool>& is_inner, int exposed) {
   Translator translator(*this, is_inner, exposed);

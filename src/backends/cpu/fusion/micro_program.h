@@ -13,7 +13,6 @@ namespace oarlock::cpu {
 
 // Null for a copy, and for what is not element-wise.
 const Loop* loop_of(const Instruction& instruction);
-bool is_copy(const Instruction& instruction);
 
 struct MicroProgram {
   // Shorter rows are run several at a time.

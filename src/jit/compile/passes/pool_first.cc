@@ -8,6 +8,12 @@
 namespace oarlock::jit {
 namespace {
 
+const OpHandle kRelu("relu");
+const OpHandle kReluGrad("relu_grad");
+const OpHandle kMaxPool2d("max_pool2d");
+const OpHandle kMaxPool2dGrad("max_pool2d_grad");
+const OpHandle kSum("sum");
+
 // A window of padding alone has no maximum that relu would leave as it is.
 bool has_input_in_every_window(const Instruction& pool) {
   return std::ranges::all_of(Attrs(pool.attrs).as<PoolAttrs>().window, [](const WindowAxis& axis) {
@@ -22,7 +28,7 @@ class Swapper {
 
   void try_at(Instruction* relu) {
     Instruction* pool = relu + 1;
-    if (!are_chained(relu, "relu", "max_pool2d") || !has_input_in_every_window(*pool)) return;
+    if (!are_chained(relu, kRelu, kMaxPool2d) || !has_input_in_every_window(*pool)) return;
     const Value active = relu->outputs[0];
     const Value pooled = pool->outputs[0];
     const Value mask = pool->outputs[1];
@@ -49,10 +55,10 @@ class Swapper {
   }
 
   // Whether the next instruction's first operand is the result of `first`.
-  static bool are_chained(const Instruction* first, std::string_view name, std::string_view next) {
+  static bool are_chained(const Instruction* first, const OpHandle& op, const OpHandle& next) {
     const Instruction* second = first + 1;
-    return first->is_named(name) && second->is_named(next) && first->place.is_cpu() &&
-           !first->overwrites && !second->overwrites && second->inputs[0] == first->outputs[0];
+    return first->is(op) && second->is(next) && first->place.is_cpu() && !first->overwrites &&
+           !second->overwrites && second->inputs[0] == first->outputs[0];
   }
 
   bool is_temporary_with(const Value& value, int uses) const {
@@ -65,8 +71,7 @@ class Swapper {
   Instruction* find_gradient(Instruction* pool, const Value& active, const Value& mask) const {
     if (!is_temporary_with(mask, 2)) return nullptr;
     for (Instruction* unpool = pool + 1; unpool + 1 < end(); ++unpool) {
-      if (!are_chained(unpool, "max_pool2d_grad", "relu_grad") || unpool->inputs[1] != mask)
-        continue;
+      if (!are_chained(unpool, kMaxPool2dGrad, kReluGrad) || unpool->inputs[1] != mask) continue;
       const Instruction& gate = unpool[1];
       const bool fits = gate.inputs[1] == active && is_temporary_with(gate.inputs[0], 2) &&
                         gate.outputs[0].lies_like(unpool->outputs[0]);
@@ -88,7 +93,7 @@ class Swapper {
     // A bias sums whole planes, whose totals unpooling does not change but for 16-bit rounding.
     if (is_half(gradient.dtype) || writes_[gradient.buffer] != 1) return;
     for (Instruction* sum = gate + 1; sum < end(); ++sum) {
-      if (!sum->is_named("sum") || sum->inputs[0] != gradient) continue;
+      if (!sum->is(kSum) || sum->inputs[0] != gradient) continue;
       const int64_t axes = Attrs(sum->attrs).as<ReduceAttrs>().axes;
       if (has_axis(axes, 2) && has_axis(axes, 3)) sum->inputs[0] = gated;
     }

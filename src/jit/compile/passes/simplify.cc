@@ -13,6 +13,10 @@
 namespace oarlock::jit {
 namespace {
 
+const OpHandle kAdd("add");
+const OpHandle kFill("fill");
+const OpHandle kLinear("linear");
+
 using Kind = Buffer::Kind;
 
 // Whether the instruction only makes temporaries, which nothing changes afterwards.
@@ -96,7 +100,7 @@ void forward_fills(KernelGraph& graph) {
   const std::vector<int> writes = graph.write_counts();
   std::vector<const Value*> numbers(graph.buffers.size());
   for (Instruction& instruction : graph.instructions) {
-    if (instruction.is_named("fill")) {
+    if (instruction.is(kFill)) {
       const Value& number = instruction.inputs[0];
       const Value& out = instruction.outputs[0];
       if (writes[out.buffer] == 1 && writes[number.buffer] == 0 && number.dtype == out.dtype) {
@@ -212,9 +216,6 @@ void share_subexpressions(KernelGraph& graph) {
   });
 }
 
-// Finds the kernels of the public op, which take matmul's attributes too.
-const OpDef kLinear{.name = "linear"};
-
 // Whether a linear kernel can stand for both, with the same bits: 16-bit floats are rounded in
 // between, and a product with one column may be summed in another order.
 bool adds_bias(const Instruction& product, const Instruction& add, const Value& bias) {
@@ -236,7 +237,7 @@ void fold_biases(KernelGraph& graph) {
     if (&product == last || !takes_epilogue(product)) return true;
     Instruction& add = *(&product + 1);
     const Value& made = product.outputs[0];
-    if (!add.is_named("add") || uses[made.buffer] != 2 ||
+    if (!add.is(kAdd) || uses[made.buffer] != 2 ||
         graph.buffers[made.buffer].kind != Kind::kTemporary) {
       return true;
     }
@@ -244,7 +245,7 @@ void fold_biases(KernelGraph& graph) {
     Value bias = add.inputs[1 - side];
     if (add.inputs[side] != made || !adds_bias(product, add, bias)) return true;
     bias.geometry = {{bias.numel()}, {1}, bias.geometry.offset};
-    product.op = &kLinear;
+    product.op = &*kLinear;  // Its kernels take matmul's attributes too.
     product.inputs.resize(3);
     product.inputs[2] = std::move(bias);
     product.outputs = add.outputs;
