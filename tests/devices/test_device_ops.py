@@ -4,7 +4,7 @@ import pytest
 
 import oarlock as paddle
 from device_cases import DEVICE, IS_THOROUGH, allow_fallback, on_both
-from op_table import COMPLEX, all_rows, checks
+from op_table import COMPLEX, Caveat, all_rows, checks
 from op_table.samples import LAYOUTS, draw, row_major
 
 # With real operands, only these may run on the CPU.
@@ -50,5 +50,5 @@ def test_an_op_and_its_gradient_equal_the_cpus(row):
         fell_back = {op for op, n in paddle.device.fallback_counts().items() if n != before.get(op)}
         is_complex = dtype in COMPLEX or any(y.is_complex() for y in results)
         assert is_complex or fell_back <= HOST_OPS, f"{dtype} {shapes}"
-        if samples and not row.name.startswith(("Tensor.cpu", "shape", "rank", "is_empty")):
+        if samples and Caveat.RESULT_ON_HOST not in row.caveats:
             assert {str(y.place) for y in results} == {f"Place({DEVICE})"}

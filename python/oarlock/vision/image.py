@@ -10,6 +10,8 @@ import numpy as np
 from oarlock._arguments import quote
 from oarlock.vision._libraries import opencv, pillow
 
+__all__ = ["chosen_backend", "get_image_backend", "image_load", "set_image_backend"]
+
 _backend = "pil"
 
 

@@ -9,7 +9,7 @@ import oarlock as paddle
 import oarlock.nn.functional as F
 from oarlock import nn
 from oarlock.amp import debugging
-from op_table import all_rows, checks
+from op_table import Caveat, all_rows, checks
 from op_table.samples import draw, place, to_array
 from support.debugging import Model, batch, names_line
 from support.graphs import leaf
@@ -59,11 +59,8 @@ def test_an_op_is_an_alarm_just_if_its_results_are_not_finite(row, set_flags):
 
 
 def may_be_masked(row):
-    """Norms and recurrences turn it into +Inf on their way, which is an alarm."""
     takes_floats = "float32" in row.dtypes and row.inputs and not row.inputs[0].dtype
-    if row.function == "nn.functional.binary_cross_entropy":  # It takes only probabilities.
-        return False
-    return takes_floats and not row.name.startswith(("norm", "_C.lstm", "_C.rnn"))
+    return takes_floats and Caveat.NO_MASKED_INPUT not in row.caveats
 
 
 @pytest.mark.parametrize("row", [*filter(may_be_masked, all_rows())], ids=lambda row: row.name)

@@ -13,14 +13,16 @@
 `checks.py` derives from a row: values in all twelve dtypes, gradients of three orders, strided
 inputs and incoming gradients, other shapes, and the in-place form if `Tensor.<name>_` exists.
 `variants.py` repeats the three orders for each input alone, for real inputs beside complex ones
-and for writes through a view. Run one op with
+and for writes through a view. Other tests, the comparison with Paddle and the benchmark read the
+rows too, so an op is named in no other test file. Run one op with
 `pytest tests/python/ops/test_op_table.py -k embedding`.
 """
 
+import enum
 import functools
 import importlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 BOOL = frozenset({"bool"})
@@ -84,6 +86,19 @@ def real_part(dtype):
     return {"complex64": "float32", "complex128": "float64"}.get(dtype, dtype)
 
 
+class Caveat(enum.Enum):
+    """What a check must not expect of a row. A file's `CAVEATS` maps each to names of its rows.
+
+    "sum/*" stands for all rows of `sum`.
+    """
+
+    FIXED_INPUT = "a floating input of a floating result gets no gradient"
+    OWN_SIZES = "the reference spells out sizes, or fails on longer or empty axes"
+    ORDINARY_VALUES = "the reference holds only for ordinary values, such as the op's domain"
+    NO_MASKED_INPUT = "-Inf in the first input is refused, or becomes +Inf on the way"
+    RESULT_ON_HOST = "the result may lie on the host, wherever the input does"
+
+
 @dataclass(frozen=True)
 class Row:
     """One way of calling one op.
@@ -101,6 +116,7 @@ class Row:
     also: more shapes for values, gradients and strides: 0-d, empty, large enough for threads.
         Each is a tuple, used for every input, or a list with one tuple per input.
     host_only: the op has no kernel for devices, and may fall back to the CPU.
+    caveats: filled in from the file's `CAVEATS`.
     """
 
     name: str
@@ -112,6 +128,7 @@ class Row:
     result: object = same
     also: Sequence = ()
     host_only: bool = False
+    caveats: frozenset = frozenset()
 
     @property
     def function(self):
@@ -129,8 +146,23 @@ class Row:
         return self.callable(P)(*arguments, **self.kwargs or {})
 
 
+def rows_of(module):
+    """The rows of one file, with their caveats."""
+    rows = list(module.ROWS)
+    for caveat, names in getattr(module, "CAVEATS", {}).items():
+        for name in names:
+            spellings = [(row.name, row.name.partition("/")[0] + "/*") for row in rows]
+            matches = [at for at, either in enumerate(spellings) if name in either]
+            if not matches:
+                raise ValueError(f"{module.__name__} has a caveat for {name!r}, but no such row")
+            for at in matches:
+                rows[at] = replace(rows[at], caveats=rows[at].caveats | {caveat})
+    return rows
+
+
+@functools.cache
 def all_rows():
     """The rows of every family."""
     files = sorted(Path(__file__).parent.glob("rows/*/*.py"))
     modules = [f"{__name__}.rows.{file.parent.name}.{file.stem}" for file in files]
-    return [row for module in modules for row in importlib.import_module(module).ROWS]
+    return tuple(row for module in modules for row in rows_of(importlib.import_module(module)))

@@ -5,31 +5,12 @@ import re
 import pytest
 
 import oarlock
-from op_table import COMPLEX, FLOAT, all_rows, checks, variants
+from op_table import Caveat, all_rows, checks, variants
 from op_table.samples import draw, place
 from support import ROOT
 
 ROWS = all_rows()
 OPS = ROOT / "src" / "ops"
-
-# Rows with a floating input and output, whose input is not differentiated.
-WITH_FIXED_INPUTS = {
-    # Differences cannot see through rounding. The rows "cast" and "cast/real" check the same op.
-    *(f"cast/{dtype}" for dtype in FLOAT | COMPLEX),
-    # As in Paddle, these give no gradient.
-    *("unique", "unique/axis", "unique_consecutive", "unique_consecutive/axis"),
-    # Nor do the labels of these losses, or their weights of classes.
-    *(
-        f"F.binary_cross_entropy{x}"
-        for x in ("", "/weight", "_with_logits", "_with_logits/weights")
-    ),
-    *("F.kl_div", "F.kl_div/batchmean", "F.kl_div/log_target", "F.log_loss", "F.nll_loss/weight"),
-    *("F.sigmoid_focal_loss", "F.sigmoid_focal_loss/options"),
-    "empty_like",  # Reads only the shape.
-    "F.batch_norm",  # The running statistics are constants.
-    "F.layer_norm/bias_alone",  # Other rows differentiate x.
-    "F.scaled_dot_product_attention/float mask",  # The fused path; "learned mask" is the other.
-}
 
 
 def top_level_of(text):
@@ -100,7 +81,7 @@ def test_every_floating_input_is_differentiated_in_double_precision():
             has_output = checks.inexact_outputs(oarlock, row)(*(place(oarlock, s) for s in samples))
             if has_output and any(s.dtype == double and not s.grad for s in samples):
                 unchecked.add(row.name)
-    assert unchecked == WITH_FIXED_INPUTS
+    assert unchecked == {row.name for row in ROWS if Caveat.FIXED_INPUT in row.caveats}
 
 
 def test_real_inputs_are_checked_beside_complex_ones():

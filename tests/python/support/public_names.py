@@ -49,11 +49,14 @@ def exports_of(module):
             found[name] = value
     if hasattr(module, "__path__"):
         return found
-    # What a module imports for its own code is no export.
-    nodes = list(ast.walk(ast.parse(inspect.getsource(module))))
-    imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
-    tools = imported & {node.id for node in nodes if isinstance(node, ast.Name)}
-    return {name: value for name, value in found.items() if name not in tools}
+    # A module that only holds definitions also holds helpers, which no package passes on.
+    parts = module.__name__.split(".")
+    packages = [importlib.import_module(".".join(parts[:end])) for end in range(1, len(parts))]
+    return {
+        name: value
+        for name, value in found.items()
+        if any(getattr(package, name, None) is value for package in packages)
+    }
 
 
 def members_of(cls, but=()):

@@ -49,8 +49,6 @@ def assert_layout_is_hidden(operands, call):
 
 @pytest.mark.parametrize("row", [row for row in all_rows() if row.inputs], ids=lambda row: row.name)
 def test_no_op_shows_a_kernels_strides(row):
-    if row.name.startswith("_C.broadcast_view"):
-        return  # Its result takes no write.
     for shapes in (None, *(shape for shape in row.also if shape == (2, 3, 4, 5))):
         samples = draw(row, checks.usual_dtype(row), shapes)
         assert_layout_is_hidden(

@@ -93,6 +93,10 @@ class Call:
         return self.name.rpartition(".")[2]
 
     @property
+    def caveats(self):
+        return self.row.caveats if self.row else ()
+
+    @property
     def tensors(self):
         return tensors_in((self.args, self.kwargs))
 

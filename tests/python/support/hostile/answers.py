@@ -80,25 +80,6 @@ REFERENCES = {
 }
 
 
-def _names(text):
-    return frozenset(text.split())
-
-
-# The references of these spell out their row's sizes, overflow on longer inputs, or pad an empty
-# spatial axis, which the ops leave empty.
-FIXED_SIZES = _names("""
-    adaptive_avg_pool2d avg_pool1d avg_pool2d avg_pool3d broadcast_to conv1d conv2d conv3d embedding
-    gather_nd max_pool1d max_pool2d max_pool3d prod reshape searchsorted squeeze take_along_axis
-    unfold unique_consecutive upsample
-""")
-# The references of these hold only for ordinary values, such as those in the op's domain.
-ORDINARY_VALUES = _names("""
-    adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d argsort atan2 binary_cross_entropy
-    conv1d_transpose conv2d_transpose conv3d_transpose kl_div max_pool1d max_pool2d max_pool3d
-    norm polygamma rsqrt searchsorted thresholded_relu topk unique
-""")
-
-
 def _is_moderate(x, op):
     """Sums of huge floats overflow or cancel, by an order and a precision that are left open."""
     values = np.abs(np.array(x.values, complex))

@@ -6,10 +6,9 @@ import math
 
 import numpy as np
 
-from op_table import ALL, FLOAT, samples
+from op_table import ALL, FLOAT, Caveat, samples
 
 from . import T, map_tensors
-from .answers import FIXED_SIZES, ORDINARY_VALUES
 from .seeds import parameters_of
 
 SMALL = [0, 1, -1, 2, -2, 3, -3, 4, 5, 16, 17, -17, 64, 256]
@@ -133,7 +132,7 @@ def resize_all(rng, made):
     def resize(x):
         return with_shape(x, [new if n == old else n for n in x.shape])
 
-    return with_tensors(made, resize, made.op not in FIXED_SIZES)
+    return with_tensors(made, resize, Caveat.OWN_SIZES not in made.caveats)
 
 
 def hollow_all(rng, made):
@@ -165,7 +164,7 @@ def spoil_values(rng, made):
     def change(x):
         return with_extreme_values(rng, x) if x is chosen else x
 
-    return with_tensors(made, change, made.op not in ORDINARY_VALUES)
+    return with_tensors(made, change, Caveat.ORDINARY_VALUES not in made.caveats)
 
 
 MUTATIONS = [spoil_argument] * 8

@@ -8,6 +8,7 @@ import numpy as np
 
 import oarlock
 from op_table import all_rows, checks, samples
+from support.public_names import exports_of
 
 from . import MOST_STORED, Call, T, call, function_named, map_tensors, tensors_in
 
@@ -63,11 +64,12 @@ WITHOUT_ROWS = [
 
 
 def public_names():
-    """Every function once, and each method that is not also a function."""
+    """Every function of a namespace that has rows, once, and each method that is no function."""
     found = {}
-    for path in ("", "nn.functional.", "linalg.", "Tensor."):
+    owners = {row.function.rpartition(".")[0] for row in all_rows()} - {"", "Tensor", "_C"}
+    for path in ("", *(f"{owner}." for owner in sorted(owners | {"linalg"})), "Tensor."):
         owner = function_named(path[:-1]) if path else oarlock
-        for name, value in vars(owner).items():
+        for name, value in (vars if path == "Tensor." else exports_of)(owner).items():
             is_public = name.endswith("__") if name.startswith("_") else True
             if is_public and callable(value) and not isinstance(value, type):
                 found.setdefault(value, path + name)

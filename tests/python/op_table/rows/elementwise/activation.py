@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from op_table import ANY_SHAPE, FLOAT, INTEGER, LARGE, Row, data
+from op_table import ANY_SHAPE, FLOAT, INTEGER, LARGE, Caveat, Row, data
 
 
 def sigmoid(x):
@@ -93,3 +93,7 @@ ROWS = [
     row("glu", glu, [(0, 2), (3, 101, 226)]),
     row("glu/axis", glu, [(2, 3, 5)], axis=0),
 ]
+
+CAVEATS = {
+    Caveat.ORDINARY_VALUES: ["F.thresholded_relu"],
+}

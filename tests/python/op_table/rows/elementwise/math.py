@@ -12,6 +12,7 @@ from op_table import (
     INTEGER,
     LARGE,
     REAL,
+    Caveat,
     Row,
     data,
     floating,
@@ -239,3 +240,11 @@ ROWS = [
     expression("__gt__", lambda x: x > 0.5, REAL, result="bool"),
     expression("__ge__", lambda x: x >= 1, REAL, result="bool"),
 ]
+
+CAVEATS = {
+    Caveat.ORDINARY_VALUES: ["rsqrt", "atan2"],
+    Caveat.FIXED_INPUT: [
+        # Differences cannot see through rounding. "cast" and "cast/real" check the same op.
+        *(f"cast/{dtype}" for dtype in FLOAT | COMPLEX),
+    ],
+}

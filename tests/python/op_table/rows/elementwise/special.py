@@ -7,6 +7,7 @@ import numpy as np
 from op_table import (
     ANY_SHAPE,
     REAL,
+    Caveat,
     Row,
     data,
     floating,
@@ -41,3 +42,7 @@ ROWS = [
         host_only=True,
     ),
 ]
+
+CAVEATS = {
+    Caveat.ORDINARY_VALUES: ["polygamma"],
+}

@@ -1,6 +1,6 @@
 import numpy as np
 
-from op_table import ALL, INTEGER, Row, data, given, index, mask
+from op_table import ALL, INTEGER, Caveat, Row, data, given, index, mask
 
 
 def taken(name, axis, ids, also=()):
@@ -135,3 +135,7 @@ ROWS = [
         also=[(), (0,), (20_000,)],
     ),
 ]
+
+CAVEATS = {
+    Caveat.OWN_SIZES: ["take_along_axis/*", "F.embedding/*"],
+}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table import ALL, LARGE, Row, data, given, index, mask
+from op_table import ALL, LARGE, Caveat, Row, data, given, index, mask
 from op_table.rows.shape.reshape import moved
 
 POINTS = given([[[1, 0], [0, 2]], [[1, 0], [1, 1]]], "int64")
@@ -53,3 +53,7 @@ ROWS = [
     moved("diagonal", lambda x: np.diagonal(x, -1, 2, 0), offset=-1, axis1=2, axis2=0),
     moved("trace", lambda x: np.trace(x, 1), offset=1),
 ]
+
+CAVEATS = {
+    Caveat.OWN_SIZES: ["gather_nd/*"],
+}

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 
-from op_table import ALL, INTEGER, LARGE, REAL, Row, data, given, index
+from op_table import ALL, INTEGER, LARGE, REAL, Caveat, Row, data, given, index
 
 SHAPES = [(0, 3, 4), (2, 3, 0), LARGE]
 RANKED = (lambda dtype: dtype, "int64")
@@ -136,3 +136,12 @@ ROWS = [
         result=lambda dtype: dtype if "float" in dtype or "complex" in dtype else "float64",
     ),
 ]
+
+CAVEATS = {
+    Caveat.OWN_SIZES: ["searchsorted/*", "unique_consecutive/*"],
+    Caveat.ORDINARY_VALUES: ["argsort/*", "topk/*", "searchsorted/*", "unique/*"],
+    Caveat.FIXED_INPUT: [
+        # As in Paddle, these give no gradient.
+        *("unique/*", "unique_consecutive/*"),
+    ],
+}

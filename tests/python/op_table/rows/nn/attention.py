@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table import FLOAT, Row, data, given
+from op_table import FLOAT, Caveat, Row, data, given
 
 
 def attention(q, k, v, attn_mask=None, is_causal=False, scale=None):
@@ -50,3 +50,10 @@ ROWS = [
     attention_row("float mask", data(2, 1, 1, 6, grad=False)),
     attention_row("learned mask", data(4, 5, 6)),
 ]
+
+CAVEATS = {
+    Caveat.FIXED_INPUT: [
+        # This is the fused path, and "learned mask" the other.
+        "F.scaled_dot_product_attention/float mask",
+    ],
+}

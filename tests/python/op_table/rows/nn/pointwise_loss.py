@@ -2,7 +2,19 @@
 
 import numpy as np
 
-from op_table import ANY_SHAPE, COMPLEX, FLOAT, INTEGER, LARGE, Row, data, given, index, real_part
+from op_table import (
+    ANY_SHAPE,
+    COMPLEX,
+    FLOAT,
+    INTEGER,
+    LARGE,
+    Caveat,
+    Row,
+    data,
+    given,
+    index,
+    real_part,
+)
 from op_table.rows.elementwise.activation import sigmoid
 from op_table.rows.nn.softmax import log_softmax, softmax
 
@@ -134,3 +146,13 @@ ROWS = [
         kwargs={"axis": 1, "return_softmax": True},
     ),
 ]
+
+CAVEATS = {
+    Caveat.ORDINARY_VALUES: ["F.binary_cross_entropy/*", "F.kl_div/*"],
+    Caveat.NO_MASKED_INPUT: ["F.binary_cross_entropy/*"],
+    Caveat.FIXED_INPUT: [
+        # As in Paddle, labels and the weights of classes get no gradient.
+        *("F.binary_cross_entropy/*", "F.binary_cross_entropy_with_logits/*", "F.kl_div/*"),
+        *("F.log_loss", "F.nll_loss/weight", "F.sigmoid_focal_loss/*"),
+    ],
+}

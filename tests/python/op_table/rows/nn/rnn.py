@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table import FLOAT, Row, data
+from op_table import FLOAT, Caveat, Row, data
 
 
 def lstm(x, weight_ih, weight_hh, bias_ih, bias_hh, initial_h, initial_c):
@@ -122,3 +122,7 @@ ROWS = [
         ),
     ),
 ]
+
+CAVEATS = {
+    Caveat.NO_MASKED_INPUT: ["_C.rnn/*", "_C.rnn_cell/*", "_C.lstm/*"],
+}

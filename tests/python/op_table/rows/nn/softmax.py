@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from op_table import COMPLEX, FLOAT, INTEGER, LARGE, Row, data, given, index
+from op_table import COMPLEX, FLOAT, INTEGER, LARGE, Caveat, Row, data, given, index
 
 # Lines shorter than a vector, of whole vectors and with a tail, close together and far apart.
 LINES = [(2, 0, 3), (2, 3, 0), (37, 1, 2), (3, 32, 16), (2, 35, 3), (2, 3, 4, 37), LARGE]
@@ -119,3 +119,9 @@ ROWS = [
         kwargs={"reduction": "none"},
     ),
 ]
+
+CAVEATS = {
+    Caveat.FIXED_INPUT: [
+        "F.layer_norm/bias_alone",  # Other rows differentiate x.
+    ],
+}

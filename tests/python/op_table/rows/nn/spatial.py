@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from op_table import ALL, COMPLEX, FLOAT, Row, data, same
+from op_table import ALL, COMPLEX, FLOAT, Caveat, Row, data, same
 from op_table.rows.nn.windows import channels_last, conv_row, windows
 
 
@@ -402,3 +402,15 @@ ROWS = [
         data_format="NHWC",
     ),
 ]
+
+CAVEATS = {
+    Caveat.OWN_SIZES: [
+        *("F.adaptive_avg_pool2d/*", "F.max_pool1d", "F.max_pool3d/*", "F.avg_pool1d"),
+        *("F.avg_pool3d/*", "F.conv3d/*", "F.upsample", "F.unfold"),
+    ],
+    Caveat.ORDINARY_VALUES: [
+        *("F.adaptive_max_pool1d", "F.adaptive_max_pool2d/*", "F.adaptive_max_pool3d"),
+        *("F.max_pool1d", "F.max_pool3d/*", "F.conv1d_transpose", "F.conv2d_transpose/*"),
+        "F.conv3d_transpose",
+    ],
+}

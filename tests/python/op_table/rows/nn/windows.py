@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from op_table import FLOAT, Row, data, same
+from op_table import FLOAT, Caveat, Row, data, same
 
 
 def windows(x, kernel, stride=1, padding=0, dilation=1, fill=0):
@@ -180,3 +180,11 @@ ROWS = [
         FLOAT,
     ),
 ]
+
+CAVEATS = {
+    Caveat.OWN_SIZES: ["F.conv2d/*", "F.conv1d", "F.max_pool2d/*", "F.avg_pool2d/*"],
+    Caveat.ORDINARY_VALUES: ["F.max_pool2d/*"],
+    Caveat.FIXED_INPUT: [
+        "F.batch_norm",  # The running statistics are constants.
+    ],
+}

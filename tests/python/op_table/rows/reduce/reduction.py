@@ -8,6 +8,7 @@ from op_table import (
     INTEGER,
     LARGE,
     REAL,
+    Caveat,
     Row,
     data,
     floating,
@@ -132,3 +133,9 @@ ROWS = [
     Row("cumprod/zeros", lambda x: x.cumprod(1), [ZEROS], ALL, kwargs={"dim": 1}),
     Row("prod/zeros", lambda x: x.prod(1), [ZEROS], ALL - BOOL, kwargs={"axis": 1}),
 ]
+
+CAVEATS = {
+    Caveat.OWN_SIZES: ["prod/*"],
+    Caveat.ORDINARY_VALUES: ["norm/*"],
+    Caveat.NO_MASKED_INPUT: ["norm/*"],
+}

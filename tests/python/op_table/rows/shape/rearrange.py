@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table import ALL, COMPLEX, Row, data, given, mask, real_part
+from op_table import ALL, COMPLEX, Caveat, Row, data, given, mask, real_part
 from op_table.rows.shape.reshape import moved
 
 
@@ -58,3 +58,8 @@ ROWS = [
         also=[(), (0, 2)],
     ),
 ]
+
+CAVEATS = {
+    Caveat.OWN_SIZES: ["broadcast_to"],
+    Caveat.RESULT_ON_HOST: ["rank", "is_empty", "shape"],
+}

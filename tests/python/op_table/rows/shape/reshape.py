@@ -1,6 +1,6 @@
 import numpy as np
 
-from op_table import ALL, LARGE, Row, data
+from op_table import ALL, LARGE, Caveat, Row, data
 
 SHAPE = (2, 3, 4)
 RANK_3 = [(0, 3, 4), LARGE]
@@ -77,3 +77,7 @@ ROWS = [
     moved("tile/new_axis", lambda x: np.tile(x, (2, 1, 2)), (2, 3), [], repeat_times=[2, 1, 2]),
     moved("flip", lambda x: np.flip(x, (0, -1)), axis=[0, -1]),
 ]
+
+CAVEATS = {
+    Caveat.OWN_SIZES: ["reshape/*", "squeeze/*"],
+}

@@ -1,6 +1,6 @@
 import numpy as np
 
-from op_table import ALL, LARGE, Row, data, given
+from op_table import ALL, LARGE, Caveat, Row, data, given
 
 
 def made(name, reference, dtypes, *arguments):
@@ -66,3 +66,9 @@ ROWS = [
     triangle("triu", np.triu, 0),
     triangle("triu/above", np.triu, 2),
 ]
+
+CAVEATS = {
+    Caveat.FIXED_INPUT: [
+        "empty_like",  # Reads only the shape.
+    ],
+}

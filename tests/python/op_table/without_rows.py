@@ -1,0 +1,97 @@
+"""The public functions and methods of `Tensor` that have no row, by the reason.
+
+Each is named once, by any one of its paths from the top of the package. Other files test them.
+"""
+
+
+def within(namespace, names):
+    return [f"{namespace}.{name}".lstrip(".") for name in names.split()]
+
+
+WITHOUT_ROWS = {
+    "Their results are random": [
+        *within("", "bernoulli multinomial normal rand randint randn randperm uniform"),
+        *within("Tensor", "exponential_ normal_"),
+    ],
+    "They change what a tensor holds or stands for, and give no new one": [
+        *within("", "flatten_ reshape_ squeeze_ unsqueeze_"),
+        *within("Tensor", "__delitem__ copy_ fill_ requires_grad_ set_value zero_"),
+    ],
+    "They run the code of a function that has a row": [
+        *within("Tensor", "__matmul__ __rmatmul__ __rand__ __ror__ __rxor__ astype"),
+    ],
+    "They give the same values, at most on another device or in another form": [
+        *within("Tensor", "__iter__ __pos__ cpu cuda detach to to_dense values"),
+    ],
+    "They make a tensor from other data, or other data from a tensor": [
+        *within("", "create_parameter from_dlpack to_dlpack to_tensor tolist"),
+        *within("Tensor", "__array__ __bool__ __complex__ __dlpack__ __float__ __index__ __int__"),
+        *within("Tensor", "item numpy rows tolist"),
+    ],
+    "They tell a property of a tensor": [
+        *within("", "is_complex is_floating_point is_integer is_tensor"),
+        *within("Tensor", "__len__ dim element_size is_contiguous is_dense is_selected_rows"),
+    ],
+    "They run or control the backward engine": [
+        *within("", "enable_grad grad is_grad_enabled no_grad"),
+        *within("Tensor", "backward clear_grad gradient register_hook retain_grads"),
+        *within("autograd", "add_final_hook backward gradcheck hessian jacobian recompute"),
+        *within("incubate.autograd", "jvp vjp"),
+    ],
+    "They take functions, layers, distributions or datasets": [
+        "summary",
+        "amp.decorate",
+        *within("distribution", "kl_divergence register_kl"),
+        *within("io", "get_worker_info random_split"),
+        *within("jit", "explain not_to_static to_static"),
+        *within("static.nn", "cond while_loop"),
+    ],
+    "It is a metric, with no gradient or dtypes of its own": ["metric.accuracy"],
+    "They build models": within("vision", "resnet18 resnet34 resnet50 resnet101 resnet152"),
+    "They take images, also as arrays and from Pillow": [
+        *within(
+            "vision", "center_crop crop hflip normalize pad resize to_grayscale to_tensor vflip"
+        ),
+    ],
+    "They use files": [
+        *within("", "load load_safetensors save save_safetensors jit.load jit.save"),
+        "vision.image_load",
+    ],
+    "They need several ranks": [
+        *within("distributed", "all_gather all_gather_object all_reduce alltoall alltoall_single"),
+        *within("distributed", "barrier broadcast broadcast_object_list irecv isend recv reduce"),
+        *within("distributed", "reduce_scatter scatter send wait spawn launch.launch"),
+        *within("distributed", "destroy_process_group get_group get_rank get_world_size"),
+        *within("distributed", "init_parallel_env is_available is_initialized new_group"),
+        *within("distributed.stream", "all_gather all_reduce alltoall alltoall_single broadcast"),
+        *within("distributed.stream", "recv reduce reduce_scatter scatter send"),
+        *within("distributed.differentiable", "concat_over_ranks concat_to_shared exchange_parts"),
+        *within("distributed.differentiable", "split_to_private sum_and_split sum_over_ranks"),
+        *within("distributed.differentiable", "sum_to_shared to_private"),
+        "distributed.fleet.utils.hybrid_parallel_util.fused_allreduce_gradients",
+    ],
+    "They read or set the state of a device": [
+        *within("", "get_device set_device is_compiled_with_cuda is_compiled_with_custom_device"),
+        *within("", "is_compiled_with_rocm is_compiled_with_xpu version.cuda version.cudnn"),
+        *within("amp", "is_bfloat16_supported is_float16_supported"),
+        *within("device", "counts current_stream device_guard empty_cache fallback_counts"),
+        *within("device", "get_available_device get_device_name get_device_properties"),
+        *within("device", "max_memory_allocated memory_allocated memory_reserved memory_stats"),
+        *within("device", "plugins reset_peak_memory set_stream stream_guard synchronize"),
+        *within("device.cuda", "device_count graphs.is_cuda_graph_supported"),
+    ],
+    "They read or set the state of the process or thread": [
+        *within("", "disable_signal_handler disable_static enable_static in_dynamic_mode"),
+        *within("", "get_default_dtype set_default_dtype get_flags set_flags install_as_paddle"),
+        *within("", "get_num_threads set_num_threads seed get_autocast_dtype is_autocast_enabled"),
+        *within(
+            "amp", "auto_cast debugging.disable_tensor_checker debugging.enable_tensor_checker"
+        ),
+        *within("base", "dygraph.guard unique_name.generate unique_name.guard"),
+        *within("incubate.autotune", "set_config status"),
+        "jit.enable_to_static",
+        *within("profiler", "export_chrome_tracing make_scheduler"),
+        *within("utils", "backward_vlog_guard capture_backward_subgraph_guard vlog_guard"),
+        *within("vision", "get_image_backend set_image_backend image.chosen_backend"),
+    ],
+}

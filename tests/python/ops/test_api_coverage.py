@@ -1,0 +1,56 @@
+"""Each public function, in any namespace, has a row in the op table or a reason for none."""
+
+import inspect
+from collections import defaultdict
+
+import oarlock
+from op_table import all_rows, checks
+from op_table.without_rows import WITHOUT_ROWS
+from support.public_names import public_values
+
+
+def public_functions():
+    """For each function and each method of Tensor, its paths from the top of the package."""
+    paths = defaultdict(set)
+    for path, owner, value in public_values():
+        is_function = callable(value) and not inspect.isclass(value)
+        if is_function and (inspect.ismodule(owner) or owner is oarlock.Tensor):
+            paths[id(value)].add(path.removeprefix("oarlock."))
+    return list(paths.values())
+
+
+def faults(rows, excused):
+    checked = {row.function for row in rows}
+    checked |= {f"Tensor.{r.function}_" for r in rows if checks.has_in_place_form(oarlock, r)}
+    functions = public_functions()
+    for paths in functions:
+        name = min(sorted(paths), key=len)
+        reasons = sum(path in paths for path in excused)
+        if not paths & checked and not reasons:
+            yield f"{name} needs a row in op_table/rows/, or a reason in without_rows.py"
+        elif bool(paths & checked) + reasons > 1:
+            yield f"{name} has a reason too many in without_rows.py"
+    for path in set(excused).difference(*functions):
+        yield f"{path} is in without_rows.py, but is no public function"
+
+
+EXCUSED = [name for names in WITHOUT_ROWS.values() for name in names]
+
+
+def test_every_public_function_has_a_row():
+    assert [*faults(all_rows(), EXCUSED)] == []
+
+
+def test_a_function_is_not_covered_by_its_namesake_in_another_namespace(monkeypatch):
+    monkeypatch.setattr(oarlock.static.nn, "relu", lambda x: x, raising=False)
+    monkeypatch.setattr(oarlock.static.nn, "__all__", ["cond", "while_loop", "relu"], False)
+    (fault,) = faults(all_rows(), EXCUSED)
+    assert fault.startswith("static.nn.relu needs a row")
+
+
+def test_a_missing_row_and_a_needless_reason_are_noticed():
+    rows = [row for row in all_rows() if row.function != "erf"]
+    found = sorted(faults(rows, [*EXCUSED, "sin", "gone"]))
+    assert [" ".join(fault.split()[:2]) for fault in found] == [
+        *("Tensor.erf_ needs", "erf needs", "gone is", "sin has"),
+    ]
