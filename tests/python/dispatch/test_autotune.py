@@ -1,6 +1,6 @@
 """Autotuning on the real clock, so nothing here depends on which kernel wins.
 
-tests/cpp/autotune_test.cc decides the winners with a clock of its own.
+tests/cpp/dispatch/autotune_test.cc decides the winners with a clock of its own.
 """
 
 import concurrent.futures

@@ -20,7 +20,7 @@
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/runtime.h"
 #include "op/kernel.h"
-#include "opaque_device.h"
+#include "support/opaque_device.h"
 
 namespace oarlock {
 namespace {

@@ -11,7 +11,7 @@
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/runtime.h"
-#include "opaque_device.h"
+#include "support/opaque_device.h"
 
 namespace oarlock {
 namespace {

@@ -19,7 +19,7 @@
 #include "oarlock/ops/reduction.h"
 #include "oarlock/profiler.h"
 #include "oarlock/runtime.h"
-#include "opaque_device.h"
+#include "support/opaque_device.h"
 
 namespace oarlock {
 namespace {

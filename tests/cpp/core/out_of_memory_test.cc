@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "core/allocator.h"
-#include "heap.h"
 #include "oarlock/autograd.h"
 #include "oarlock/autograd/hooks.h"
 #include "oarlock/device.h"
@@ -19,6 +18,7 @@
 #include "oarlock/ops/shape/slicing.h"
 #include "oarlock/optim.h"
 #include "oarlock/runtime.h"
+#include "support/heap.h"
 
 namespace oarlock {
 namespace {

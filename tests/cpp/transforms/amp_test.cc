@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "core/tools.h"
-#include "opaque_device.h"
+#include "support/opaque_device.h"
 
 namespace oarlock {
 namespace {

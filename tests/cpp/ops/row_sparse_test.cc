@@ -15,7 +15,7 @@
 #include "oarlock/optim.h"
 #include "oarlock/row_sparse.h"
 #include "oarlock/runtime.h"
-#include "opaque_device.h"
+#include "support/opaque_device.h"
 
 namespace oarlock {
 namespace {

@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 
 #include "core/allocator.h"
-#include "heap.h"
 #include "oarlock/autograd.h"
 #include "oarlock/device.h"
 #include "oarlock/ops/elementwise/activation.h"
@@ -13,6 +12,7 @@
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/runtime.h"
+#include "support/heap.h"
 
 namespace oarlock {
 namespace {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 #include <oarlock/oarlock.h>
 
-#include "opaque_device.h"
+#include "support/opaque_device.h"
 
 namespace oarlock {
 namespace {
