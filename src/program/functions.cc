@@ -13,7 +13,7 @@
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "op/schema.h"
-#include "program/arithmetic.h"
+#include "program/size_arithmetic.h"
 
 namespace oarlock::program {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/check.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
-#include "program/file.h"
+#include "program/formats/oarlock/file.h"
 
 namespace oarlock {
 namespace {

@@ -16,7 +16,7 @@
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/optim.h"
 #include "oarlock/program.h"
-#include "program/file.h"
+#include "program/formats/oarlock/file.h"
 
 namespace oarlock {
 namespace {

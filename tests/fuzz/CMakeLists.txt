@@ -10,7 +10,7 @@ foreach(reader einsum program safetensors)
 endforeach()
 
 if(OARLOCK_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  file(GLOB readers ../../src/io/*.cc ../../src/program/*.cc ../../src/ops/linalg/einsum.cc)
+  file(GLOB_RECURSE readers ../../src/io/*.cc ../../src/program/*.cc ../../src/ops/linalg/einsum.cc)
   set_source_files_properties(${readers} TARGET_DIRECTORY oarlock PROPERTIES
     COMPILE_OPTIONS "-fsanitize=fuzzer-no-link;-O1" SKIP_PRECOMPILE_HEADERS ON)
 endif()

@@ -2,7 +2,7 @@
 // run, since a sound program may loop for ever.
 #include "core/shape.h"
 #include "oarlock/oarlock.h"
-#include "program/file.h"
+#include "program/formats/oarlock/file.h"
 #include "scratch_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

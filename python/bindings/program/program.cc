@@ -11,7 +11,7 @@
 
 #include "bindings/support/casters.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
-#include "program/file.h"
+#include "program/formats/oarlock/file.h"
 #include "program/functions.h"
 
 namespace oarlock::python {

@@ -1,4 +1,4 @@
-#include "program/file.h"
+#include "program/formats/oarlock/file.h"
 
 #include <charconv>
 #include <filesystem>

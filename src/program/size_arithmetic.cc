@@ -1,4 +1,4 @@
-#include "program/arithmetic.h"
+#include "program/size_arithmetic.h"
 
 #include <cmath>
 #include <optional>
