@@ -11,15 +11,9 @@ namespace oarlock::program {
 
 using Kind = Argument::Kind;
 
-const Tensor* find_tensor(const Argument& argument, const Frame& frame) {
-  if (argument.kind == Kind::kStored) return &frame.stored[argument.index];
-  if (argument.kind != Kind::kValue) return nullptr;
-  return std::get_if<Tensor>(&frame.values[argument.index]);
-}
-
 bool Call::is_none(int i) {
-  const std::optional<Argument>& fallback = step.function->parameters[i].default_value;
-  return step.arguments[i].kind == Kind::kNone && fallback && fallback->kind == Kind::kNone;
+  const std::optional<Literal>& fallback = step.function->parameters[i].default_value;
+  return step.arguments[i].kind == Kind::kNone && fallback && fallback->is_none();
 }
 
 const Tensor& Call::get(int i, std::type_identity<Tensor> /*type*/) {
@@ -102,7 +96,7 @@ std::vector<Tensor> Call::read_optional_tensors(int i) const {
   if (step.arguments[i].kind != Kind::kList) refuse(i, "a list of tensors");
   std::vector<Tensor> tensors;
   for (const Argument& item : step.arguments[i].items) {
-    const Tensor* tensor = find_tensor(item, frame);
+    const Tensor* tensor = frame.find_tensor(item);
     if (tensor == nullptr && item.kind != Kind::kNone) refuse(i, "a list of tensors");
     tensors.push_back(tensor != nullptr ? *tensor : Tensor());
   }
@@ -118,7 +112,7 @@ std::vector<Index> Call::read_subscript(int i) const {
 
 void Call::copy_operands_in(const Tensor& target) {
   const auto is_tracked = [&](const Argument& argument) {
-    const Tensor* tensor = find_tensor(argument, frame);
+    const Tensor* tensor = frame.find_tensor(argument);
     return tensor != nullptr && !tensor->stop_gradient();
   };
   if (!is_grad_enabled() || std::ranges::none_of(step.arguments, is_tracked)) return;
@@ -132,12 +126,12 @@ void Call::copy_operands_in(const Tensor& target) {
 
 const Tensor* Call::operand(int i) const {
   const auto copy = copies_.find(i);
-  return copy != copies_.end() ? &copy->second : find_tensor(step.arguments[i], frame);
+  return copy != copies_.end() ? &copy->second : frame.find_tensor(step.arguments[i]);
 }
 
 Scalar Call::number(const Argument& argument, int i) const {
   if (argument.kind == Kind::kNumber) return argument.number;
-  if (const Tensor* tensor = find_tensor(argument, frame)) return read_scalar(*tensor);
+  if (const Tensor* tensor = frame.find_tensor(argument)) return read_scalar(*tensor);
   if (argument.kind != Kind::kValue) refuse(i, "a number");
   return std::get<Scalar>(frame.values[argument.index]);
 }
@@ -151,7 +145,7 @@ int64_t Call::integer(const Argument& argument, int i) const {
 Literal Call::literal(const Argument& argument, int i, LiteralBudget& budget) const {
   if (argument.kind == Kind::kNone) return {};
   if (argument.kind == Kind::kText) return {.kind = Literal::Kind::kText, .text = argument.text};
-  if (const Tensor* tensor = find_tensor(argument, frame)) return budget.read(*tensor);
+  if (const Tensor* tensor = frame.find_tensor(argument)) return budget.read(*tensor);
   if (argument.kind != Kind::kList) {
     return {.kind = Literal::Kind::kNumber, .number = number(argument, i)};
   }
@@ -172,7 +166,7 @@ Index Call::index(const Argument& entry, int i) const {
     return Slice(bound(0), bound(1), bound(2).value_or(1));
   }
   // A 0-d integer tensor gives a view, as a plain integer does.
-  const Tensor* tensor = find_tensor(entry, frame);
+  const Tensor* tensor = frame.find_tensor(entry);
   if (tensor != nullptr && (tensor->ndim() > 0 || !is_integer(tensor->dtype()))) return *tensor;
   return integer(entry, i);
 }

@@ -1,28 +1,12 @@
-// One step as it runs: how a function reads its arguments and gives its results.
+// One step as it runs: a function reads its arguments from a Call, and gives its results to it.
 #pragma once
 
 #include <map>
-#include <variant>
 
 #include "op/function_def.h"
-#include "program/definition.h"
+#include "program/interpreter.h"
 
 namespace oarlock::program {
-
-// An undefined Tensor until its step has run.
-using Value = std::variant<Tensor, Scalar>;
-
-struct Frame {
-  std::span<const Tensor> stored;
-  std::vector<Value> values;
-};
-
-std::vector<Tensor> run_block(const Block& block, Frame& frame, std::span<const Tensor> inputs);
-std::vector<Tensor> run_graph(const Graph& graph, std::span<const Tensor> stored,
-                              std::span<const Tensor> inputs);
-
-// The tensor that an argument names, or null if it is something else.
-const Tensor* find_tensor(const Argument& argument, const Frame& frame);
 
 // Converts arguments as the Python binding does: a tensor may stand for the numbers that it holds.
 class Call final : public ForeignCall {
@@ -34,9 +18,10 @@ class Call final : public ForeignCall {
     return static_cast<ForeignCall&>(*this).get(i, std::type_identity<T>{});
   }
   std::vector<Index> read_subscript(int i) const;
-  // A list in which None gives an undefined tensor.
+  // A list of tensors, in which None reads as an undefined tensor.
   std::vector<Tensor> read_optional_tensors(int i) const;
-  // The function may save an operand for backward, so it gets a copy of one that is to be replaced.
+  // Copies the operands that share memory with `target`, which the step is about to overwrite:
+  // the function may save them for the backward pass.
   void copy_operands_in(const Tensor& target);
 
   bool is_none(int i) override;

@@ -1,6 +1,14 @@
-// A saved program in memory: calls by name, with nested blocks. docs/programs.md gives the format.
-// parse.cc builds and checks one, run.cc interprets it, functions.cc has what its steps can call,
-// and file.cc stores it beside its tensors.
+// The intermediate representation of saved programs: calls to public functions, with free shapes.
+//
+// A Definition has a table of stored tensors, and a Graph for each method and mode. A Graph's body
+// is a Block, which is a list of Steps; a Step calls a Function, and control flow has nested
+// Blocks. Values are in SSA form: each has a slot in its graph, and is made once, before its uses,
+// in the block that uses it or one around that. The interpreter trusts this, so readers must check
+// it.
+//
+// Reading order: this file, interpreter.h, call.h, functions.h. A folder of formats/ translates one
+// file format to a Definition, and nothing else here depends on it but program.cc, the public
+// class.
 #pragma once
 
 #include <map>
@@ -12,6 +20,7 @@
 #include <vector>
 
 #include "oarlock/tensor.h"
+#include "op/literal.h"
 
 namespace oarlock::program {
 
@@ -23,7 +32,7 @@ struct Argument {
   enum class Kind : uint8_t { kNone, kNumber, kText, kList, kSlice, kValue, kStored };
 
   Kind kind = Kind::kNone;
-  int index = 0;  // A value's slot in the graph's frame, or a stored tensor's place in the table.
+  int index = 0;  // kValue: a slot. kStored: a position in Definition::tensors.
   Scalar number = false;
   std::string text;
   std::vector<Argument> items;
@@ -39,13 +48,13 @@ struct Step {
   static constexpr int kIgnored = -1;
 
   const Function* function = nullptr;
-  std::vector<Argument> arguments;  // One per parameter of the function.
-  std::optional<Argument> out;
-  std::optional<bool> grad_enabled;
-  std::vector<int> results;  // Slots, or kIgnored.
+  std::vector<Argument> arguments;   // One per parameter of the function.
+  std::optional<Argument> out;       // The tensor that the result is written to.
+  std::optional<bool> grad_enabled;  // If absent, the step follows its caller's mode.
+  std::vector<int> results;          // Slots, or kIgnored.
   std::vector<Block> blocks;
-  std::shared_ptr<const Graph> graph;
-  std::vector<int> last_uses;  // Slots that nothing after this step reads.
+  std::shared_ptr<const Graph> graph;  // For control.graph, which runs a nested program.
+  std::vector<int> last_uses;          // Slots to free after this step. Set by find_last_uses.
 };
 
 struct Input {
@@ -61,13 +70,13 @@ struct Graph {
   DType default_dtype = kFloat32;
   Block body;
   int slot_count = 0;
-  std::optional<std::string> refusal;  // Why it could not be saved. It is then empty.
+  std::optional<std::string> refusal;  // If set, the graph is empty: why it could not be saved.
 };
 
 struct StoredTensor {
   enum class Role : uint8_t { kParameter, kBuffer, kConstant };
 
-  std::vector<std::string> names;  // More than one if it is shared.
+  std::vector<std::string> names;  // Keys of the state dict; several if layers share it.
   Role role = Role::kConstant;
   bool stop_gradient = true;
   Shape shape;
@@ -76,12 +85,14 @@ struct StoredTensor {
 
 struct Method {
   Graph eval;
-  std::optional<Graph> train;  // Absent if it is the same.
+  std::optional<Graph> train;  // Absent if it equals `eval`.
 };
 
 inline constexpr std::string_view kForward = "forward";
 
 struct Definition {
+  // The program as .oarlock JSON, which saving writes back. It also has what only Python reads:
+  // the nesting of the outputs, and the parameters' options for optimizers.
   std::string text;
   std::vector<StoredTensor> tensors;
   std::map<std::string, Method, std::less<>> methods;  // kForward is among them.
@@ -90,13 +101,12 @@ struct Definition {
   const Graph& graph(std::string_view method, bool training) const;
 };
 
-// Refuses whatever the interpreter could not follow safely.
-std::shared_ptr<const Definition> parse(std::string_view source);
+Argument argument_of(const Literal& literal);
+
+// Liveness analysis. Call it after building or changing a graph.
+void find_last_uses(Graph& graph);
 
 // Checks that `tensors` are those of the definition's table, in its order.
 void check_tensors(const Definition& definition, std::span<const Tensor> tensors);
-
-std::vector<Tensor> run(const Definition& definition, std::string_view method, bool training,
-                        std::span<const Tensor> tensors, std::span<const Tensor> inputs);
 
 }  // namespace oarlock::program

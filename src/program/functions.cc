@@ -1,46 +1,19 @@
 #include "program/functions.h"
 
-#include <algorithm>
-
 #include "autograd/engine.h"
 #include "core/check.h"
 #include "dispatch/host_read.h"
-#include "dispatch/logical_layout.h"
 #include "oarlock/autograd.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
-#include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/operators.h"
-#include "oarlock/ops/shape/reshape.h"
-#include "op/schema.h"
+#include "program/call.h"
 #include "program/size_arithmetic.h"
 
 namespace oarlock::program {
 namespace {
 
 using Tensors = std::vector<Tensor>;
-using Kind = Argument::Kind;
-
-Argument argument_of(const Literal& literal) {
-  if (literal.is_none()) return {};
-  if (literal.is_number()) return {.kind = Kind::kNumber, .number = literal.number};
-  if (literal.is_text()) return {.kind = Kind::kText, .text = literal.text};
-  Argument list{.kind = Kind::kList};
-  for (const Literal& item : literal.items) list.items.push_back(argument_of(item));
-  return list;
-}
-
-// Those that reach the C++ function.
-std::vector<Function::Parameter> stored_parameters(const std::vector<Parameter>& parameters) {
-  std::vector<Function::Parameter> stored;
-  for (const Parameter& parameter : parameters) {
-    if (parameter.role != Role::kPassed) continue;
-    stored.push_back({std::string(parameter.name)});
-    if (parameter.default_value)
-      stored.back().default_value = argument_of(*parameter.default_value);
-  }
-  return stored;
-}
 
 template <Tensor (*kFunction)(const Operand&, const Operand&)>
 void binary(Call& call) {
@@ -59,18 +32,6 @@ void gradients(Call& call) {
   call.give(grad(call.read<Tensors>(0), call.read<Tensors>(1),
                  {call.read_optional_tensors(2), call.read<bool>(3), call.read<bool>(4),
                   call.read<Tensors>(5)}));
-}
-
-// Files of release 0.1.0 hold views that only a kernel's strides in memory allow.
-void view_shape(Call& call, const FunctionDef& row) {
-  const Tensor& x = call.read<Tensor>(0);
-  if (!has_logical_layout(x)) return row(call);
-  const Tensor result = reshape(x, call.read<Dims>(1));
-  if (!has_logical_layout(result)) {
-    refuse_writes(result,
-                  "this view is a copy, so a write to it would be lost; save the program again");
-  }
-  call.give(result);
 }
 
 void size(Call& call) {
@@ -110,20 +71,16 @@ void inner_graph(Call& call) {
   call.give(run_graph(*call.step.graph, call.frame.stored, call.read<Tensors>(0)));
 }
 
-std::map<std::string, Function, std::less<>> make_table() {
-  std::map<std::string, Function, std::less<>> table;
-  const auto enter = [&](const std::string& name, std::string_view parameters,
-                         std::function<void(Call&)> body, int block_count = 0) {
-    table[name] = {name, stored_parameters(parse_parameters(name, parameters)), std::move(body),
-                   block_count};
-  };
+FunctionTable make_table() {
+  FunctionTable table;
   for (const Schema& schema : schemas()) {
-    if (!schema.is_storable()) continue;
-    const std::string name(schema.name);
-    table[name] = {name, stored_parameters(schema.parameters), schema.def};
-    if (name == "view_shape") table[name].body = [&](Call& call) { view_shape(call, schema.def); };
+    if (schema.is_storable()) table.emplace(schema.name, function_of(schema));
   }
-
+  const auto enter = [&](const char* name, const char* signature, void (*body)(Call&),
+                         int block_count = 0) {
+    Function builtin{name, parse_parameters(name, signature), body, std::nullopt, block_count};
+    check(table.emplace(name, std::move(builtin)).second, name, "is the name of a builtin");
+  };
   enter("operator.add", "x, y", binary<add>);
   enter("operator.sub", "x, y", binary<subtract>);
   enter("operator.mul", "x, y", binary<multiply>);
@@ -148,7 +105,13 @@ std::map<std::string, Function, std::less<>> make_table() {
 
 }  // namespace
 
-const std::map<std::string, Function, std::less<>>& functions() {
+Function function_of(const Schema& schema) {
+  Function function{std::string(schema.name), {}, schema.def, schema.result};
+  for (const int i : schema.passed) function.parameters.push_back(schema.parameters[i]);
+  return function;
+}
+
+const FunctionTable& functions() {
   static const auto& table = *new auto(make_table());  // Usable until the process ends.
   return table;
 }

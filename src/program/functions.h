@@ -1,26 +1,30 @@
-// What a step can call: every exported function, and those that only programs have.
+// What a step can call: every storable function of op/schema.h, and the builtins, which only
+// programs have (operators, subscripts, arithmetic on sizes, and control flow).
 #pragma once
 
 #include <functional>
 #include <map>
 
-#include "program/call.h"
+#include "op/schema.h"
+#include "program/definition.h"
 
 namespace oarlock::program {
 
-struct Function {
-  struct Parameter {
-    std::string name;
-    std::optional<Argument> default_value;
-  };
+class Call;
 
+struct Function {
   std::string name;
-  std::vector<Parameter> parameters;
+  std::vector<Parameter> parameters;  // Only those that reach C++.
   std::function<void(Call&)> body;
+  std::optional<ValueType> result = std::nullopt;  // A builtin declares no types.
   int block_count = 0;
 };
 
-// Stored files spell these names and those of the parameters, so none may change or go.
-const std::map<std::string, Function, std::less<>>& functions();
+using FunctionTable = std::map<std::string, Function, std::less<>>;
+
+// Under today's names. Each file format translates its own names to these.
+const FunctionTable& functions();
+
+Function function_of(const Schema& schema);
 
 }  // namespace oarlock::program

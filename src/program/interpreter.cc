@@ -1,17 +1,19 @@
-// The interpreter. Steps are ordinary calls, so each checks its arguments and records gradients.
+#include "program/interpreter.h"
+
 #include <algorithm>
 
 #include "core/check.h"
 #include "core/default_dtype.h"
 #include "oarlock/autograd.h"
 #include "ops/tensor/in_place.h"
+#include "program/call.h"
 #include "program/functions.h"
 
 namespace oarlock::program {
 namespace {
 
 const Tensor& tensor_of(const Argument& argument, const Frame& frame, const char* role) {
-  const Tensor* tensor = find_tensor(argument, frame);
+  const Tensor* tensor = frame.find_tensor(argument);
   check_type(tensor != nullptr && tensor->defined(), {}, "{} must be a tensor", role);
   return *tensor;
 }
@@ -58,6 +60,12 @@ void check_input(const Input& wanted, const Tensor& x) {
 
 }  // namespace
 
+const Tensor* Frame::find_tensor(const Argument& argument) const {
+  if (argument.kind == Argument::Kind::kStored) return &stored[argument.index];
+  if (argument.kind != Argument::Kind::kValue) return nullptr;
+  return std::get_if<Tensor>(&values[argument.index]);
+}
+
 std::vector<Tensor> run_block(const Block& block, Frame& frame, std::span<const Tensor> inputs) {
   check(inputs.size() == block.parameters.size(), {}, "takes {} tensors, not {}",
         block.parameters.size(), inputs.size());
@@ -79,30 +87,6 @@ std::vector<Tensor> run_graph(const Graph& graph, std::span<const Tensor> stored
   const DefaultDTypeScope as_saved(graph.default_dtype);
   Frame frame{stored, std::vector<Value>(graph.slot_count)};
   return run_block(graph.body, frame, inputs);
-}
-
-void check_tensors(const Definition& definition, std::span<const Tensor> tensors) {
-  check(tensors.size() == definition.tensors.size(), {}, "the program has {} tensors, not {}",
-        definition.tensors.size(), tensors.size());
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const StoredTensor& wanted = definition.tensors[i];
-    check(tensors[i].dtype() == wanted.dtype && tensors[i].shape() == wanted.shape, {},
-          "the tensor '{}' must be {} of shape {}, not {} of shape {}", wanted.names[0],
-          wanted.dtype, wanted.shape, tensors[i].dtype(), tensors[i].shape());
-  }
-}
-
-const Graph& Definition::graph(std::string_view method, bool training) const {
-  const auto found = methods.find(method);
-  check(found != methods.end(), "program", "there is no method '{}'", method);
-  const auto& [eval, train] = found->second;
-  const bool is_train = training && train;
-  const Graph& chosen = is_train ? *train : eval;
-  if (chosen.refusal) {
-    fail(ErrorKind::kPreconditionNotMet, "program", "'{}' was not saved{}: {}", method,
-         is_train ? " in train mode" : "", *chosen.refusal);
-  }
-  return chosen;
 }
 
 std::vector<Tensor> run(const Definition& definition, std::string_view method, bool training,

@@ -3,15 +3,16 @@
 #include <map>
 
 #include "core/check.h"
-#include "oarlock/ops/elementwise/arithmetic.h"
 #include "program/formats/oarlock/file.h"
+#include "program/interpreter.h"
 
 namespace oarlock {
 namespace {
 
+namespace format = program::oarlock_format;
 using program::StoredTensor;
 
-// Stands where the saved model had a sublayer, so that keys stay as they were.
+// Stands in for a sublayer of the saved model, so that the state dict keeps its keys.
 struct Part : nn::Layer {
   using Layer::add;
   using Layer::add_buffer;
@@ -23,7 +24,7 @@ struct Part : nn::Layer {
 Program::Program(std::shared_ptr<const program::Definition> definition, std::vector<Tensor> tensors)
     : definition_(std::move(definition)), tensors_(std::move(tensors)) {
   std::map<std::string, Part*> parts;
-  // Null for this layer.
+  // The sublayer that holds the tensor at `path`, made on demand; null for the Program itself.
   const auto owner_of = [&](const std::string& path) {
     Part* owner = nullptr;
     for (size_t start = 0, dot = 0; (dot = path.find('.', start)) != std::string::npos;
@@ -54,7 +55,7 @@ Program::Program(std::shared_ptr<const program::Definition> definition, std::vec
 }
 
 Program Program::load(const std::string& prefix) try {
-  program::Contents contents = program::read_file(prefix);
+  format::Contents contents = format::read_file(prefix);
   return {std::move(contents.definition), std::move(contents.tensors)};
 } catch (Error& error) {
   error.called_from("Program::load");
@@ -62,7 +63,7 @@ Program Program::load(const std::string& prefix) try {
 }
 
 void Program::save(const std::string& prefix) const try {
-  program::write_file({definition_, tensors_}, prefix);
+  format::write_file({definition_, tensors_}, prefix);
 } catch (Error& error) {
   error.called_from("Program::save");
   throw;

@@ -30,7 +30,7 @@ int64_t power(int64_t base, int64_t exponent) {
   }
 }
 
-// Nothing if the result is no integer.
+// Empty if the operation needs floating point.
 std::optional<Scalar> on_integers(std::string_view symbol, int64_t x, int64_t y) {
   if (const std::optional<bool> holds = compare(symbol, x, y)) return *holds;
   if (symbol == "+") return checked_add(x, y);

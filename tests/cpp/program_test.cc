@@ -17,10 +17,12 @@
 #include "oarlock/optim.h"
 #include "oarlock/program.h"
 #include "program/formats/oarlock/file.h"
+#include "program/formats/oarlock/parse.h"
 
 namespace oarlock {
 namespace {
 
+namespace format = program::oarlock_format;
 namespace fs = std::filesystem;
 
 // tests/data/README.md shows the model.
@@ -50,14 +52,14 @@ TEST_F(SavedProgram, ComputesWhatItsSourceDid) {
 }
 
 TEST_F(SavedProgram, RunsOtherMethodsAndNamesWhatWasNotSaved) {
-  const auto definition = program::parse(R"({
+  const auto definition = format::parse(R"({
     "tensors": [], "eval": {"refusal": "no forward"},
     "methods": {"flip": {"train": {"refusal": "needs labels"}, "eval": {
       "inputs": [{"name": "x", "shape": [-1], "dtype": "float32"}],
       "default_dtype": "float32", "structure": 0,
       "body": {"parameters": [0], "outputs": [{"value": 1}],
                "steps": [{"call": "neg", "args": {"x": {"value": 0}}, "results": [1]}]}}}}})");
-  program::write_file({definition, {}}, prefix_);
+  format::write_file({definition, {}}, prefix_);
   Program net = Program::load(prefix_);
   const auto failure = [&](std::string_view method) -> std::string {
     try {

@@ -31,12 +31,10 @@ def seeds():
 
 def dictionary():
     """The names of the functions and fields that files may hold."""
-    sources = [
-        *HERE.parents[1].glob("src/program/**/*.cc"),
-        HERE.parents[1] / "src/io/safetensors.cc",
-    ]
+    program = HERE.parents[1] / "src/program"
+    sources = [*program.rglob("*.cc"), HERE.parents[1] / "src/io/safetensors.cc"]
     words = re.findall(r'"([\w.]+)"', "".join(path.read_text() for path in sources))
-    words += re.findall(r"^\w+", (HERE.parent / "data/program_v1_functions.txt").read_text(), re.M)
+    words += re.findall(r"^[\w.@]+", (program / "formats/oarlock/signatures.txt").read_text(), re.M)
     words += ["9223372036854775807", "-9223372036854775808", "4294967296", "1e999", "...", "->"]
     return "".join(f'"{word}"\n' for word in sorted(set(words)))
 

@@ -62,11 +62,10 @@ def test_a_file_that_views_channels_last_memory_still_works():
     assert model(paddle.arange(4.0).reshape([1, 2, 1, 2])).tolist() == [0, 2, 1, 3]
 
 
-def test_no_function_or_parameter_of_version_1_is_gone():
-    now = paddle._C.program_functions()
-    rows = [line.split() for line in (DATA / "program_v1_functions.txt").read_text().splitlines()]
-    assert len(rows) > 150
-    assert [row for row in rows if row[0] not in now or not set(row[1:]) <= set(now[row[0]])] == []
+def test_a_write_to_such_a_view_is_refused():
+    view = paddle.jit.load(DATA / "program_v1_view")(paddle.ones([1, 2, 1, 2]))
+    with pytest.raises(ValueError, match=r"this view is a copy.*save the program again"):
+        view.zero_()
 
 
 def test_the_file_is_safetensors():

@@ -205,8 +205,8 @@ class BlockBuilder:
             self.refuse("runs after the default dtype was changed")
         handles = [None if tensor is None else _C.new_handle(tensor) for tensor in results]
         numbers = [None if handle is None else self._define(handle) for handle in handles]
-        step = {"call": call, "args": args, **more, "results": numbers, "line": current_line()}
-        self._open[-1].append({**step, "grad": _C.is_grad_enabled()})
+        step = {"call": _C.stored_name(call), "args": args, **more, "results": numbers}
+        self._open[-1].append({**step, "line": current_line(), "grad": _C.is_grad_enabled()})
         used, made = set(references_in(args, "value")), {n for n in numbers if n is not None}
         if call in ("squeeze", "control.graph") or not used.isdisjoint(self._free_ranks):
             self._free_ranks |= made

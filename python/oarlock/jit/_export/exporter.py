@@ -1,7 +1,7 @@
 """Turns what one call of a function does with tensors into steps.
 
 While a thread has an exporter, the bindings send it every use of a tensor (see
-python/bindings/program/exporter.h). The exporter runs the op, appends a step, and returns the result.
+python/bindings/program/exporter.h). It runs the op, appends a step, and returns the result.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock._nests import leaves, tensors_in, with_tensors
+from oarlock._nests import leaves, map_sorted, tensors_in, with_tensors
 from oarlock._typing import Size
 from oarlock.jit._export.builder import (
     OPERATOR_FUNCTIONS,
@@ -68,7 +68,14 @@ class Exporter(BlockBuilder):
                 given[key] = dtype_name(given[key])
         args = self._encoded(**{key: given[key] for key in types})
         first = next(iter(given.values()))
-        if (target := first if in_place else given.get("out")) is not None:
+        target = first if in_place else given.get("out")
+        if isinstance(target, (list, tuple)):
+            # A step has one `out`, so the call runs again without, and its results are copied.
+            fresh = self.function(name, False, {**given, "out": None}, types)
+            for tensor, value in zip(target, fresh, strict=True):
+                self.traced(_C.copy_, tensor, value)
+            result = with_tensors(result, target)
+        elif target is not None:
             self.add(name, args, [None], out=self.encode(target))
             result = target
         elif name.endswith("_"):
@@ -77,8 +84,8 @@ class Exporter(BlockBuilder):
         elif isinstance(result, Tensor):
             (result,) = self.add(name, args, [result])
         else:
-            handles = self.add(name, args, result or [])
-            result = None if result is None else handles
+            handles = iter(self.add(name, args, result or []))
+            result = result and map_sorted(lambda _: next(handles), result)
         if given.get("requires_grad"):
             self.set_attribute(result, "stop_gradient", False)
         return result

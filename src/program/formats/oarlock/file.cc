@@ -9,8 +9,9 @@
 #include "io/crc32.h"
 #include "io/safetensors.h"
 #include "oarlock/ops/creation.h"
+#include "program/formats/oarlock/parse.h"
 
-namespace oarlock::program {
+namespace oarlock::program::oarlock_format {
 namespace {
 
 constexpr const char* kSuffix = ".oarlock";
@@ -109,11 +110,11 @@ Contents read_file(const std::string& prefix) {
   try {
     return read_contents(path);
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kExternal) throw;  // It names the path already.
+    if (error.kind() == ErrorKind::kExternal) throw;  // The system's errors name the path.
     const bool lacks_memory = error.kind() == ErrorKind::kResourceExhausted;
     fail(lacks_memory ? error.kind() : ErrorKind::kInvalidArgument, {}, "cannot load '{}': {}",
          path, std::string_view(error.what()).substr(std::string_view(error.what()).find(' ') + 1));
   }
 }
 
-}  // namespace oarlock::program
+}  // namespace oarlock::program::oarlock_format

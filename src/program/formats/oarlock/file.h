@@ -1,10 +1,12 @@
-// A program's file: safetensors, with the program and the checksums in its metadata. It is one
-// file so that a save replaces all of it or nothing.
+// The .oarlock file: safetensors, with the program's text and the checksums in its metadata. It is
+// one file so that a save replaces all of it or nothing.
+//
+// Reading order: this file, parse.h, vocabulary.h, upgraders.h.
 #pragma once
 
 #include "program/definition.h"
 
-namespace oarlock::program {
+namespace oarlock::program::oarlock_format {
 
 struct Contents {
   std::shared_ptr<const Definition> definition;
@@ -15,4 +17,4 @@ struct Contents {
 void write_file(const Contents& contents, const std::string& prefix);
 Contents read_file(const std::string& prefix);
 
-}  // namespace oarlock::program
+}  // namespace oarlock::program::oarlock_format

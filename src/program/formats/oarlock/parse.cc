@@ -1,4 +1,5 @@
-// From JSON to a Definition. Afterwards every name is known and every value is made before its use.
+#include "program/formats/oarlock/parse.h"
+
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
@@ -6,10 +7,9 @@
 #include "core/check.h"
 #include "core/shape.h"
 #include "io/json_tree.h"
-#include "oarlock/ops/elementwise/complex.h"
-#include "program/functions.h"
+#include "program/formats/oarlock/vocabulary.h"
 
-namespace oarlock::program {
+namespace oarlock::program::oarlock_format {
 namespace {
 
 using Json = nlohmann::json;
@@ -27,7 +27,7 @@ const Json& field(const Json& object, const char* key) {
   return *found;
 }
 
-// What a later release adds must not be passed over in silence.
+// A field that a later release adds may change the result, so it must not be ignored.
 void allow_only(const Json& object, std::initializer_list<std::string_view> keys) {
   for (const auto& [key, value] : object.get_ref<const Json::object_t&>()) {
     check(std::ranges::count(keys, key) > 0, {}, "the field '{}' is unknown", key);
@@ -71,7 +71,7 @@ Shape shape(const Json& json, int64_t smallest) {
   return sizes;
 }
 
-// The nest in which Python returns the outputs. C++ has no use for it.
+// The structure is the nest in which Python returns the outputs. C++ only validates it.
 void check_structure(const Json& json, int64_t output_count) {
   if (json.is_number()) {
     check(integer(json) >= 0 && integer(json) < output_count, {}, "there is no output {}",
@@ -87,11 +87,12 @@ void check_structure(const Json& json, int64_t output_count) {
   for (const Json& item : json.front()) check_structure(item, output_count);
 }
 
-using Places = std::unordered_map<std::string, int>;
+// The position in Definition::tensors of each name of a stored tensor.
+using Positions = std::unordered_map<std::string, int>;
 
 class GraphParser {
  public:
-  explicit GraphParser(const Places& stored) : stored_(stored) {}
+  explicit GraphParser(const Positions& stored) : stored_(stored) {}
 
   Graph parse(const Json& json) {
     allow_only(json, {"inputs", "default_dtype", "body", "structure"});
@@ -108,43 +109,28 @@ class GraphParser {
     check(graph.body.parameters.size() == graph.inputs.size(), {},
           "a graph needs one parameter for each input");
     check_structure(field(json, "structure"), std::ssize(graph.body.outputs));
-    graph.slot_count = static_cast<int>(slots_.size());
+    graph.slot_count = static_cast<int>(in_scope_.size());
+    find_last_uses(graph);
     return graph;
   }
 
  private:
-  struct Slot {
-    int depth;      // Of the block that makes it.
-    int last_step;  // The last step of that block to read it, perhaps in a nested block.
-    bool visible = true;
-  };
-
   Block block(const Json& json) {
     allow_only(json, {"parameters", "steps", "outputs"});
-    const int first_slot = static_cast<int>(slots_.size());
-    current_steps_.push_back(0);
+    const auto first_slot = std::ssize(in_scope_);
     Block block;
     for (const Json& id : list(field(json, "parameters"))) block.parameters.push_back(define(id));
-    for (const Json& item : list(field(json, "steps"))) {
-      block.steps.push_back(step(item));
-      ++current_steps_.back();
-    }
+    for (const Json& item : list(field(json, "steps"))) block.steps.push_back(step(item));
     for (const Json& item : list(field(json, "outputs"))) block.outputs.push_back(argument(item));
-    current_steps_.pop_back();
-    for (int i = first_slot; i < std::ssize(slots_); ++i) {
-      if (std::exchange(slots_[i].visible, false) &&
-          slots_[i].last_step < std::ssize(block.steps)) {
-        block.steps[slots_[i].last_step].last_uses.push_back(i);
-      }
-    }
+    std::fill(in_scope_.begin() + first_slot, in_scope_.end(), false);
     return block;
   }
 
   Step step(const Json& json) {
     allow_only(json, {"call", "args", "out", "grad", "blocks", "graph", "results"});
     const std::string& name = text(field(json, "call"));
-    const auto found = functions().find(name);
-    check(found != functions().end(), {},
+    const auto found = vocabulary().find(name);
+    check(found != vocabulary().end(), {},
           "this release has no function '{}'; a newer one may have written the file", name);
     Step step{&found->second, arguments(found->second, field(json, "args"))};
     if (const Json* out = optional_field(json, "out")) step.out = argument(*out);
@@ -165,16 +151,17 @@ class GraphParser {
 
   std::vector<Argument> arguments(const Function& function, const Json& json) {
     for (const auto& [key, value] : json.get_ref<const Json::object_t&>()) {
-      check(std::ranges::count(function.parameters, key, &Function::Parameter::name) > 0, {},
+      check(std::ranges::count(function.parameters, key, &Parameter::name) > 0, {},
             "'{}' has no parameter '{}' in this release; a newer one may have written the file",
             function.name, key);
     }
     std::vector<Argument> arguments;
-    for (const auto& [name, default_value] : function.parameters) {
+    for (const Parameter& parameter : function.parameters) {
+      const std::string name(parameter.name);
       if (const Json* given = optional_field(json, name.c_str())) {
         arguments.push_back(argument(*given));
-      } else if (default_value) {
-        arguments.push_back(*default_value);
+      } else if (parameter.default_value) {
+        arguments.push_back(argument_of(*parameter.default_value));
       } else {
         fail(ErrorKind::kInvalidArgument, {}, "'{}' lacks its '{}'", function.name, name);
       }
@@ -206,38 +193,35 @@ class GraphParser {
   }
 
   int define(const Json& id) {
-    const int slot = static_cast<int>(slots_.size());
+    const int slot = static_cast<int>(in_scope_.size());
     check(slot_of_.emplace(integer(id), slot).second, {}, "value {} is made twice", integer(id));
-    slots_.push_back({static_cast<int>(current_steps_.size()) - 1, current_steps_.back()});
+    in_scope_.push_back(true);
     return slot;
   }
 
   int use(const Json& id) {
     const auto found = slot_of_.find(integer(id));
-    check(found != slot_of_.end() && slots_[found->second].visible, {},
+    check(found != slot_of_.end() && in_scope_[found->second], {},
           "value {} is used where it does not exist", integer(id));
-    Slot& slot = slots_[found->second];
-    slot.last_step = current_steps_[slot.depth];
     return found->second;
   }
 
-  const Places& stored_;
+  const Positions& stored_;
   std::unordered_map<int64_t, int> slot_of_;
-  std::vector<Slot> slots_;
-  std::vector<int> current_steps_;  // One for each open block.
+  std::vector<bool> in_scope_;  // By slot.
 };
 
-Graph graph_or_refusal(const Json& json, const Places& places) {
+Graph graph_or_refusal(const Json& json, const Positions& positions) {
   const Json* refusal = optional_field(json, "refusal");
-  if (refusal == nullptr) return GraphParser(places).parse(json);
+  if (refusal == nullptr) return GraphParser(positions).parse(json);
   allow_only(json, {"refusal"});
   return {.refusal = text(*refusal)};
 }
 
-Method method(const Json& json, const Places& places) {
-  Method method{graph_or_refusal(field(json, "eval"), places)};
+Method method(const Json& json, const Positions& positions) {
+  Method method{graph_or_refusal(field(json, "eval"), positions)};
   if (const Json* train = optional_field(json, "train")) {
-    method.train = graph_or_refusal(*train, places);
+    method.train = graph_or_refusal(*train, positions);
   }
   return method;
 }
@@ -262,28 +246,28 @@ StoredTensor stored_tensor(const Json& json) {
 }
 
 // Names are paths in a tree of layers, with the tensors at its leaves.
-Places places_of(const std::vector<StoredTensor>& tensors) {
-  Places places;
+Positions positions_of(const std::vector<StoredTensor>& tensors) {
+  Positions positions;
   for (int i = 0; i < std::ssize(tensors); ++i) {
     for (const std::string& name : tensors[i].names) {
       check(('.' + name + '.').find("..") == std::string::npos &&
                 std::ranges::count(name, '.') < kDeepestNest,
             {}, "'{}' is no name for a tensor", name);
-      check(places.emplace(name, i).second, {}, "two tensors are named '{}'", name);
+      check(positions.emplace(name, i).second, {}, "two tensors are named '{}'", name);
     }
   }
-  for (const auto& [name, place] : places) {
+  for (const auto& [name, position] : positions) {
     for (size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
-      check(!places.contains(name.substr(0, dot)), {}, "'{}' lies inside another tensor", name);
+      check(!positions.contains(name.substr(0, dot)), {}, "'{}' lies inside another tensor", name);
     }
   }
-  return places;
+  return positions;
 }
 
 }  // namespace
 
 std::shared_ptr<const Definition> parse(std::string_view source) try {
-  // This parser passes over a byte-order mark and stops at a null. Python's does neither.
+  // Python parses the text too. Its parser, unlike ours, refuses a byte-order mark and a null byte.
   check(source.starts_with('{') && source.find('\0') == std::string_view::npos, {},
         "the program is not a JSON object");
   const JsonTree tree(source, "the program");
@@ -293,12 +277,12 @@ std::shared_ptr<const Definition> parse(std::string_view source) try {
   for (const Json& item : list(field(json, "tensors"))) {
     definition->tensors.push_back(stored_tensor(item));
   }
-  const Places places = places_of(definition->tensors);
-  definition->methods.emplace(kForward, method(json, places));
+  const Positions positions = positions_of(definition->tensors);
+  definition->methods.emplace(kForward, method(json, positions));
   if (const Json* others = optional_field(json, "methods")) {
     for (const auto& [name, item] : others->get_ref<const Json::object_t&>()) {
       allow_only(item, {"eval", "train"});
-      check(definition->methods.emplace(name, method(item, places)).second, {},
+      check(definition->methods.emplace(name, method(item, positions)).second, {},
             "two methods are named '{}'", name);
     }
   }
@@ -308,4 +292,4 @@ std::shared_ptr<const Definition> parse(std::string_view source) try {
   fail(ErrorKind::kInvalidArgument, {}, "the program is malformed: {}", error.what());
 }
 
-}  // namespace oarlock::program
+}  // namespace oarlock::program::oarlock_format
