@@ -13,38 +13,38 @@ int exporting_threads = 0;
 
 namespace {
 
-thread_local PyObject* recorder = nullptr;
+thread_local PyObject* exporter = nullptr;
 
-nb::object call_with_recorder(nb::handle object, nb::handle function) {
+nb::object call_with_exporter(nb::handle object, nb::handle function) {
   const ExporterScope scope(object.is_none() ? nullptr : object.ptr());
   const std::vector<RandomStream> none;
   const ReplayDraws apart_from_the_generator(none);
-  const HiddenOps made_up_values;  // A NaN among them is none of the user's.
+  const HiddenOps made_up_values;  // The NaN check must not report them.
   return function();
 }
 
 bool has_hooks(const Tensor& x) {
   const Extras* extras = x.impl().grad_slot ? x.impl().grad_slot->extras.find() : nullptr;
-  // Those of a DataParallel stay behind with it.
+  // DataParallel's own hooks do not count: a saved program runs on one rank.
   const auto is_users = [](const auto& hook) { return !hook->on_start; };
   return extras != nullptr && std::ranges::any_of(hooks_in(*extras), is_users);
 }
 
 }  // namespace
 
-ExporterScope::ExporterScope(PyObject* object) : outer_(std::exchange(recorder, object)) {
+ExporterScope::ExporterScope(PyObject* object) : outer_(std::exchange(exporter, object)) {
   ++exporting_threads;
 }
 
 ExporterScope::~ExporterScope() {
-  recorder = outer_;
+  exporter = outer_;
   --exporting_threads;
 }
 
-bool this_thread_exports() { return recorder != nullptr; }
+bool this_thread_exports() { return exporter != nullptr; }
 
 PyObject* call_exporter_with(const char* method, const nb::tuple& args) {
-  const nb::object bound = nb::handle(recorder).attr(method);
+  const nb::object bound = nb::handle(exporter).attr(method);
   const ExporterScope off(nullptr);
   return checked(PyObject_CallObject(bound.ptr(), args.ptr()));
 }
@@ -55,10 +55,10 @@ void note_unexportable_use() noexcept {
 }
 
 void bind_exporter(nb::module_& module) {
-  module.def("call_with_recorder", call_with_recorder, nb::arg().none(), nb::arg(),
-             nb::sig("def call_with_recorder(recorder: Any, function: Any, /) -> Any"));
+  module.def("call_with_recorder", call_with_exporter, nb::arg().none(), nb::arg(),
+             nb::sig("def call_with_recorder(exporter: Any, function: Any, /) -> Any"));
   module.def(
-      "recorder", [] { return is_exporting() ? nb::borrow(recorder) : nb::none(); },
+      "recorder", [] { return is_exporting() ? nb::borrow(exporter) : nb::none(); },
       nb::sig("def recorder() -> Any"));
   module.def("new_handle", [](const Tensor& x) { return x; });
   module.def("alias", [](const Tensor& x) { return make_alias(x); });

@@ -1,5 +1,5 @@
-// While jit.save records a function, whatever that does with a tensor is handed to the recorder, a
-// Python object: see oarlock/jit/_save_recorder.py. This costs other code one branch.
+// While jit.save traces a function, the bindings send its every use of a tensor to the exporter, a
+// Python object (oarlock/jit/_export/exporter.py). This costs other code one branch.
 #pragma once
 
 #include "bindings/interop.h"
@@ -16,7 +16,7 @@ inline bool is_exporting() {
   return this_thread_exports();
 }
 
-// Gives this thread a recorder, or with null none, for as long as it lives.
+// Sets this thread's exporter for a scope. Null switches tracing off.
 class ExporterScope {
  public:
   explicit ExporterScope(PyObject* object);
@@ -28,7 +28,7 @@ class ExporterScope {
   PyObject* outer_;
 };
 
-// Calls a method of the recorder, which is off meanwhile. Returns a new reference.
+// Calls a method of the exporter, with tracing off. Returns a new reference.
 PyObject* call_exporter_with(const char* method, const nb::tuple& args);
 
 template <class... Args>
@@ -43,13 +43,13 @@ template <class... Args>
   return call_exporter_with(method, nb::make_tuple(object(std::move(args))...));
 }
 
-// `deed` completes "this line ...".
-inline void refuse_if_exporting(const char* deed) {
-  if (is_exporting()) Py_DECREF(call_exporter("refuse", deed));
+// `action` completes "this line ...".
+inline void refuse_if_exporting(const char* action) {
+  if (is_exporting()) Py_DECREF(call_exporter("refuse", action));
 }
 
-// For a tensor that is about to reach a native function which the recorder cannot follow. The
-// recorder keeps the refusal, and jit.save raises it.
+// For a tensor that reaches a native function which has no schema. A type caster cannot raise, so
+// the exporter keeps the refusal, and jit.save raises it.
 void note_unexportable_use() noexcept;
 
 }  // namespace oarlock::python
