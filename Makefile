@@ -132,4 +132,4 @@ wheel: .venv/ready
 		$(SYSTEM_LIBRARIES:%=--exclude '%.so*') build/wheel/*.whl
 
 clean:
-	rm -rf build dist python/oarlock/*.so python/oarlock/*.pyi
+	rm -rf build dist python/oarlock/*.so python/oarlock/_C

@@ -22,12 +22,11 @@ else()
 endif()
 set_target_properties(_C PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
-set(stubs ${package}/_C/__init__.pyi ${package}/_functions.pyi)
+set(stubs ${package}/_C/__init__.pyi)
 add_custom_command(OUTPUT ${stubs}
   COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py $<TARGET_FILE:_C> ${package}
   DEPENDS _C oarlock write_stubs.py)
 add_custom_target(stubs ALL DEPENDS ${stubs})
 
 install(TARGETS _C oarlock LIBRARY DESTINATION oarlock COMPONENT python EXCLUDE_FROM_ALL)
-install(FILES ${package}/_functions.pyi DESTINATION oarlock COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY ${package}/_C DESTINATION oarlock COMPONENT python EXCLUDE_FROM_ALL)

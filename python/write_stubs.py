@@ -148,11 +148,6 @@ def load(path: str) -> ModuleType:
 
 def main(extension: str, directory: str) -> None:
     module = load(extension)
-    # BEGIN OLD TABLES
-    top_level = "".join(f"from oarlock._C import {n} as {n}\n" for n in module.exported(1))
-    Path(directory, "_functions.pyi").write_text(top_level)
-    Path(directory, "_C.pyi").unlink(missing_ok=True)
-    # END OLD TABLES
     functions = list(functions_of(module))
     scopes: dict[str, dict[str, Function]] = defaultdict(dict)
     for function in functions:

@@ -38,6 +38,7 @@ from oarlock._C import (
     save_safetensors,
     set_num_threads,
 )
+from oarlock._C.api import *
 from oarlock._dtypes import (
     bfloat16,
     bool,
@@ -52,7 +53,6 @@ from oarlock._dtypes import (
     int64,
     uint8,
 )
-from oarlock._functions import *  # noqa: F403
 from oarlock._typing import Size
 from oarlock.amp import get_autocast_dtype, is_autocast_enabled
 from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
@@ -73,23 +73,11 @@ from oarlock.device import (
 from oarlock.framework.framework import set_default_dtype
 from oarlock.framework.io import load, save
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
-from oarlock.tensor.creation import assign, create_parameter, meshgrid, to_tensor
-from oarlock.tensor.einsum import einsum
-from oarlock.tensor.linalg import norm, t_
+from oarlock.tensor.creation import assign, create_parameter, to_tensor
+from oarlock.tensor.linalg import t_
 from oarlock.tensor.logic import is_tensor
-from oarlock.tensor.manipulation import (
-    flatten_,
-    reshape_,
-    rot90,
-    squeeze_,
-    tolist,
-    unique,
-    unique_consecutive,
-    unsqueeze_,
-    view,
-)
-from oarlock.tensor.math import add_n, increment
-from oarlock.tensor.search import kthvalue, nonzero, topk, where
+from oarlock.tensor.manipulation import flatten_, reshape_, squeeze_, tolist, unsqueeze_, view
+from oarlock.tensor.math import increment
 from oarlock.utils.dlpack import from_dlpack, to_dlpack
 
 if _typing_module.TYPE_CHECKING:

@@ -35,7 +35,7 @@ _FORMER_MODULES = {
 # Where the other names of a former module are now.
 _NEW_HOMES = {
     "oarlock._initializer": ["oarlock.nn.initializer"],
-    "oarlock._overloads": ["oarlock.tensor.search"],
+    "oarlock._overloads": ["oarlock._C"],
     "oarlock._parameter": ["oarlock.base.framework"],
     "oarlock.jit._static": ["oarlock.jit.dy2static.program_translator", "oarlock.jit.marker"],
     "oarlock.nn._attention": ["oarlock.nn.layer.transformer"],

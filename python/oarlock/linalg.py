@@ -1,6 +1,4 @@
 """Linear algebra."""
 
-from oarlock._C import matmul
-from oarlock.tensor.linalg import norm
-
-__all__ = ["matmul", "norm"]
+from oarlock._C.api.linalg import *
+from oarlock._C.api.linalg import __all__ as __all__

@@ -39,14 +39,12 @@ namespace oarlock {
 // Where a function appears in Python. Every one is also in the private module oarlock._C.
 enum FunctionFlag : uint32_t {
   kInternal = 0,
-  kFunction = 1,  // In its module and that module's package; from `tensor`, also in `oarlock`.
-  kMethod = 2,    // Tensor.name. Without kFunction, it is not in `oarlock`.
-  kFunctional = 4,
-  kBothWays = kFunction | kMethod,
-  kInPlace = 8,         // `name_`, which writes the result over the first argument, beside `name`.
-  kInPlaceMethod = 16,  // The same, but `name_` is neither in `oarlock` nor re-exported.
-  kSpread = 32,         // The first list of integers may also be given as separate arguments.
-  kNotStorable = 64,    // A saved program may not call it.
+  kFunction = 1,       // In its module and that module's package; from `tensor`, also in `oarlock`.
+  kMethod = 2,         // Tensor.name. Without kFunction, it is not in `oarlock`.
+  kInPlace = 4,        // `name_`, which writes the result over the first argument, beside `name`.
+  kInPlaceMethod = 8,  // The same, but `name_` is neither in `oarlock` nor re-exported.
+  kSpread = 16,        // The first list of integers may also be given as separate arguments.
+  kNotStorable = 32,   // A saved program may not call it.
 };
 
 // A parameter that is one integer, or a list that means something else.

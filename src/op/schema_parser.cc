@@ -218,6 +218,7 @@ void check_flags(const Schema& schema) {
   const ValueType first = schema.parameters.empty() ? ValueType::kNone : schema.parameters[0].type;
   const bool takes_tensor_first =
       first == ValueType::kTensor || first == ValueType::kOperand || first == ValueType::kTensors;
+  check(!has(kFunction) || !schema.module.empty(), schema.name, "a public function needs a module");
   check(!has(kMethod) || takes_tensor_first, schema.name, "a method takes a tensor first");
   check(!has(kInPlace | kInPlaceMethod) ||
             (takes_tensor_first && schema.result == ValueType::kTensor),

@@ -125,21 +125,6 @@ const char* python_type(ValueType type) {
 void bind_introspection(nb::module_& module) {
   module.def("schemas", describe_all, nb::sig("def schemas() -> list[dict[str, Any]]"),
              "A dict for each row of the table of functions, in order of name.");
-  // BEGIN OLD TABLES
-  module.def(
-      "exported",
-      [](uint32_t flag) {
-        nb::dict found;
-        for (const Function& function : all_functions()) {
-          if ((function.schema().flags & flag) != 0 && !function.in_place &&
-              !function.schema().module.starts_with("nn.")) {
-            found[function.name.c_str()] = function.object;
-          }
-        }
-        return found;
-      },
-      nb::sig("def exported(flag: int, /) -> dict[str, Any]"));
-  // END OLD TABLES
 }
 
 }  // namespace oarlock::python

@@ -13,3 +13,4 @@ from oarlock.base.param_attr import ParamAttr
 from oarlock.device import CPUPlace, CUDAPlace
 from oarlock.framework.framework import get_default_dtype, set_default_dtype
 from oarlock.framework.io import load, save
+from oarlock.framework.random import seed

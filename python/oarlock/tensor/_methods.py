@@ -19,20 +19,10 @@ from oarlock.tensor._conversion import numbers_of, whole_array
 from oarlock.tensor._in_place import become, copy_with_shape
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
 from oarlock.tensor.creation import to_tensor
-from oarlock.tensor.linalg import norm, t_
+from oarlock.tensor.linalg import t_
 from oarlock.tensor.logic import is_tensor
-from oarlock.tensor.manipulation import (
-    flatten_,
-    reshape_,
-    rot90,
-    squeeze_,
-    unique,
-    unique_consecutive,
-    unsqueeze_,
-    view,
-)
-from oarlock.tensor.math import add_n, increment
-from oarlock.tensor.search import kthvalue, nonzero, topk, where
+from oarlock.tensor.manipulation import flatten_, reshape_, squeeze_, unsqueeze_, view
+from oarlock.tensor.math import increment
 from oarlock.tensor.to_string import format_values
 
 if TYPE_CHECKING:
@@ -363,8 +353,7 @@ for _name, _member in vars(TensorMethods).items():
     if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
         setattr(_C.Tensor, _name, _member)
 for _method in (
-    *(nonzero, where, norm, is_tensor, is_floating_point, is_complex, is_integer, increment),
-    *(add_n, view, rot90, topk, kthvalue, unique, unique_consecutive),
+    *(is_tensor, is_floating_point, is_complex, is_integer, increment, view),
     *(reshape_, squeeze_, unsqueeze_, flatten_, t_),
 ):
     setattr(_C.Tensor, _method.__name__, _method)

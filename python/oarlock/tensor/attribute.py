@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oarlock._arguments import check_tensor, keyword_alias
 from oarlock._C import Tensor
+from oarlock._C.api.tensor.attribute import *
 
 
 def _kind_of(x: Tensor, caller: str) -> str:

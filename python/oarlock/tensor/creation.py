@@ -8,6 +8,7 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._C.api.tensor.creation import *
 from oarlock._typing import DTypeLike
 from oarlock.base.framework import Parameter
 from oarlock.base.param_attr import InitializerLike, ParamAttrLike, new_parameter, to_param_attr
@@ -78,11 +79,3 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
         if output.shape != value.shape or (takes_dtype and not _C.shares_memory(output)):
             return copy_with_shape(output, "assign", moved(value, _C.place_of(output)))
     return store(value, output)
-
-
-def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
-    """Each vector, repeated over the grid that all span. ``indexing='xy'`` swaps its first axes."""
-    kwargs.pop("name", None)
-    indexing = kwargs.pop("indexing", None)
-    is_listed = len(args) == 1 and isinstance(args[0], (list, tuple))
-    return _C.meshgrid(args[0] if is_listed else args, indexing or "ij", **kwargs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from oarlock._C import Tensor
+from oarlock._C.api.tensor.logic import *
 
 
 def is_tensor(x: object) -> bool:

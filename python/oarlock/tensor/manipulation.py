@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from oarlock import _C
 from oarlock._arguments import check_tensor, keyword_alias, spread_sizes
 from oarlock._C import Tensor
-from oarlock._typing import DTypeLike, IntsLike
+from oarlock._C.api.tensor.manipulation import *
+from oarlock._typing import IntsLike
 from oarlock.tensor._conversion import is_dtype
 from oarlock.tensor._in_place import rearrange_in_place
 
@@ -51,55 +51,7 @@ def view(x: Tensor, shape_or_dtype: Any, name: str | None = None) -> Tensor:
     return _C.view_shape(x, shape_or_dtype)
 
 
-def rot90(
-    x: Tensor,
-    k: int = 1,
-    axes: Sequence[int] = [0, 1],
-    name: str | None = None,
-) -> Tensor:
-    """A copy of ``x`` after ``k`` quarter turns, from the first of ``axes`` towards the second."""
-    return _C.rot90(x, k, axes)
-
-
 def tolist(x: Tensor) -> Any:
     """The values as nested lists of Python numbers."""
     check_tensor("tolist", x)
     return Tensor.tolist(x)
-
-
-def _chosen(results: list[Tensor], *wanted: bool) -> Any:
-    extras = [result for result, is_wanted in zip(results[1:], wanted, strict=True) if is_wanted]
-    return (results[0], *extras) if extras else results[0]
-
-
-@keyword_alias("input", "x")
-@keyword_alias("dim", "axis")
-def unique(
-    x: Tensor,
-    return_index: bool = False,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    axis: int | None = None,
-    dtype: DTypeLike = "int64",
-    sorted: bool = True,
-    name: str | None = None,
-) -> Any:
-    """The distinct elements, or slices along ``axis``, always in ascending order.
-
-    On request also where each first occurs, which of them each element is, and their counts.
-    """
-    return _chosen(_C.unique(x, axis, dtype), return_index, return_inverse, return_counts)
-
-
-@keyword_alias("input", "x")
-@keyword_alias("dim", "axis")
-def unique_consecutive(
-    x: Tensor,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    axis: int | None = None,
-    dtype: DTypeLike = "int64",
-    name: str | None = None,
-) -> Any:
-    """As ``unique``, but merges only equal neighbours, and does not sort."""
-    return _chosen(_C.unique_consecutive(x, axis, dtype), False, return_inverse, return_counts)

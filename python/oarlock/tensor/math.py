@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from oarlock import _C
 from oarlock._C import Tensor
+from oarlock._C.api.tensor.math import *
+from oarlock._C.api.tensor.ops import *
 from oarlock.tensor.attribute import is_integer
 
 
@@ -15,8 +14,3 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     if x.size != 1:
         raise ValueError(f"increment: needs one element, and x has the shape {x.shape}")
     return x.add_(step)
-
-
-def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
-    """The sum of tensors of one shape and dtype."""
-    return _C.add_n([inputs] if isinstance(inputs, Tensor) else inputs)

@@ -4,7 +4,7 @@ Pillow and OpenCV are optional, and are imported by the first call that needs th
 """
 
 from oarlock.vision import datasets, models, transforms
-from oarlock.vision.datasets import *  # noqa: F403
+from oarlock.vision.datasets import *
 from oarlock.vision.image import get_image_backend, image_load, set_image_backend
-from oarlock.vision.models import *  # noqa: F403
-from oarlock.vision.transforms import *  # noqa: F403
+from oarlock.vision.models import *
+from oarlock.vision.transforms import *

@@ -192,19 +192,53 @@ const OpDef kGeluTanh = unary_op({
         },
 });
 
-const Exports kExports{
-    {"relu", &relu, "x, name=None", kFunctional, "max(x, 0). NaN stays NaN."},
-    {"tanh", &tanh, kUnaryParameters, kFunction | kMethod | kFunctional | kInPlace,
-     "The hyperbolic tangent of each element."},
-    {"sigmoid", &sigmoid, kUnaryParameters, kFunction | kMethod | kFunctional | kInPlace,
-     "1 / (1 + exp(-x))."},
-    {"silu",
-     +[](const Tensor& x, bool inplace) { return inplace ? x.copy_(silu(clone(x))) : silu(x); },
-     "x, inplace=False, name=None", kFunctional, "x * sigmoid(x)."},
-    {"gelu", &gelu, "x, approximate=False", kInternal,
-     "x times the standard normal distribution function at x, or its tanh approximation."},
-    {"leaky_relu", &leaky_relu, "x, negative_slope=0.01, name=None", kFunctional,
-     "x where it is not negative, else x * negative_slope."},
+Tensor gelu_with_approximation(const Tensor& x, const Literal& approximate) {
+  const double flag = approximate.number.to_double();
+  if (approximate.is_number() && (flag == 0 || flag == 1)) return gelu(x, flag == 1);
+  if (approximate.text == "tanh") return gelu(x, true);
+  if (approximate.text == "none") return gelu(x, false);
+  fail(ErrorKind::kInvalidArgument, "gelu", "approximate is a bool, 'tanh' or 'none', got {}",
+       to_string(approximate));
+}
+
+const Exports kActivationExports{
+    "nn.functional.activation",
+    {
+        {"relu", &relu, "x|input, name=None", kFunction, "max(x, 0). NaN stays NaN."},
+        {"silu",
+         +[](const Tensor& x, bool inplace) { return inplace ? x.copy_(silu(clone(x))) : silu(x); },
+         "x|input, inplace=False, name=None", kFunction, "x * sigmoid(x)."},
+        {"gelu", &gelu_with_approximation, "x|input, approximate=False, name=None", kFunction,
+         "x times the standard normal distribution function at x.\n\n"
+         "If `approximate` is True or 'tanh', that function is approximated with a hyperbolic "
+         "tangent."},
+        {"leaky_relu", &leaky_relu, "x|input, negative_slope=0.01, name=None", kFunction,
+         "x where it is not negative, else x * negative_slope."},
+    },
+};
+
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"tanh",
+         &tanh,
+         kUnaryParameters,
+         kFunction | kMethod | kInPlace,
+         "The hyperbolic tangent of each element.",
+         {.also = "nn.functional.tanh, nn.functional.activation.tanh"}},
+    },
+};
+
+const Exports kOpsExports{
+    "tensor.ops",
+    {
+        {"sigmoid",
+         &sigmoid,
+         kUnaryParameters,
+         kFunction | kMethod | kInPlaceMethod,
+         "1 / (1 + exp(-x)).",
+         {.also = "nn.functional.sigmoid, nn.functional.activation.sigmoid"}},
+    },
 };
 
 }  // namespace

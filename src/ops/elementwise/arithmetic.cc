@@ -354,58 +354,91 @@ Tensor scale_and_activate(const Tensor& x, const Operand& factor, const Scalar& 
   fail(ErrorKind::kUnimplemented, "scale", "act='{}' is not relu, tanh or sigmoid", *act);
 }
 
-constexpr uint32_t kEverywhere = kBothWays | kInPlace;
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"add", &with_alpha<add>, "x|input, y|other, name=None, *, alpha=1, out=None",
+         kFunction | kMethod, "x + alpha * y."},
+        {"subtract", &with_alpha<subtract>, "x|input, y|other, name=None, *, alpha=1, out=None",
+         kFunction | kMethod, "x - alpha * y."},
+        {"multiply", &multiply, kBinaryParameters, kFunction | kMethod, "x * y."},
+        {"divide", &divide_and_round,
+         "x|input, y|other, name=None, *, rounding_mode=None, out=None", kFunction | kMethod,
+         "x / y. Integers give float32, unless rounding_mode is 'floor' or 'trunc'."},
+        {"add_", &update_with_alpha<kAdd>, "x|input, y|other, name=None, *, alpha=1", kMethod,
+         "Adds alpha * y to x, in place."},
+        {"subtract_", &update_with_alpha<kSubtract>, "x|input, y|other, name=None, *, alpha=1",
+         kFunction | kMethod, "Subtracts alpha * y from x, in place."},
+        {"multiply_", +[](const Tensor& x, const Operand& y) { return x.multiply_(y); },
+         "x|input, y|other, name=None", kFunction | kMethod, "Multiplies x by y, in place."},
+        {"divide_",
+         +[](const Tensor& x, const Operand& y, std::optional<std::string_view> mode) {
+           if (!mode) return x.divide_(y);
+           store_result(x, divide_and_round(clone(x), y, mode), "divide_");
+           return x;
+         },
+         "x|input, y|other, name=None, *, rounding_mode=None", kFunction | kMethod,
+         "Divides x by y, in place."},
+        {"floor_divide", &floor_divide, kBinaryParameters, kFunction | kMethod | kInPlace,
+         "x // y, rounded down. Dividing integers by zero is an error."},
+        {"remainder",
+         &remainder,
+         kBinaryParameters,
+         kFunction | kMethod | kInPlace,
+         "x % y, with the sign of y.",
+         {.also = "mod, floor_mod"}},
+        {"pow", &pow, "x|input, y|other|exponent, name=None, *, out=None",
+         kFunction | kMethod | kInPlace, "x to the power y."},
+        {"atan2", &atan2, kBinaryParameters, kFunction | kMethod,
+         "The angle of the point (y, x): atan(x / y), in the right quadrant."},
+        {"maximum", &maximum, kBinaryParameters, kFunction | kMethod,
+         "The larger of each pair. NaN wins."},
+        {"minimum", &minimum, kBinaryParameters, kFunction | kMethod,
+         "The smaller of each pair. NaN wins."},
+        {"neg", &neg, kUnaryParameters, kFunction | kMethod | kInPlace, "-x."},
+        {"sign", &sign, kUnaryParameters, kFunction | kMethod, "-1, 0 or 1, or NaN for NaN."},
+        {"conj", +[](const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : clone(x); },
+         kUnaryParameters, kFunction | kMethod, "The complex conjugate."},
+        {"clip", &clip, "x|input, min=None, max=None, name=None, *, out=None",
+         kFunction | kMethod | kInPlaceMethod,
+         "Limits x to [min, max]. Each bound is a number, a tensor or None."},
+        {"scale", &scale_and_activate,
+         "x|input, scale=1.0, bias=0.0, bias_after_scale=True, act=None, name=None",
+         kFunction | kMethod | kInPlaceMethod,
+         "x * scale + bias, or (x + bias) * scale, in the dtype of x."},
+    },
+};
 
-const Exports kExports{
-    {"add", &with_alpha<add>, "x, y, name=None, *, alpha=1, out=None", kBothWays, "x + alpha * y."},
-    {"subtract", &with_alpha<subtract>, "x, y, name=None, *, alpha=1, out=None", kBothWays,
-     "x - alpha * y."},
-    {"multiply", &multiply, kBinaryParameters, kBothWays, "x * y."},
-    {"divide", &divide_and_round, "x, y, name=None, *, rounding_mode=None, out=None", kBothWays,
-     "x / y. Integers give float32, unless rounding_mode is 'floor' or 'trunc'."},
-    {"add_", &update_with_alpha<kAdd>, "x, y, name=None, *, alpha=1", kMethod,
-     "Adds alpha * y to x, in place."},
-    {"subtract_", &update_with_alpha<kSubtract>, "x, y, name=None, *, alpha=1", kMethod,
-     "Subtracts alpha * y from x, in place."},
-    {"multiply_", +[](const Tensor& x, const Operand& y) { return x.multiply_(y); },
-     "x, y, name=None", kMethod, "Multiplies x by y, in place."},
-    {"divide_",
-     +[](const Tensor& x, const Operand& y, std::optional<std::string_view> mode) {
-       if (!mode) return x.divide_(y);
-       store_result(x, divide_and_round(clone(x), y, mode), "divide_");
-       return x;
-     },
-     "x, y, name=None, *, rounding_mode=None", kMethod, "Divides x by y, in place."},
-    {"floor_divide", &floor_divide, kBinaryParameters, kEverywhere,
-     "x // y, rounded down. Dividing integers by zero is an error."},
-    {"remainder", &remainder, kBinaryParameters, kEverywhere, "x % y, with the sign of y."},
-    {"pow", &pow, kBinaryParameters, kEverywhere, "x to the power y."},
-    {"atan2", &atan2, kBinaryParameters, kBothWays,
-     "The angle of the point (y, x): atan(x / y), in the right quadrant."},
-    {"maximum", &maximum, kBinaryParameters, kBothWays, "The larger of each pair. NaN wins."},
-    {"minimum", &minimum, kBinaryParameters, kBothWays, "The smaller of each pair. NaN wins."},
-    {"neg", &neg, kUnaryParameters, kEverywhere, "-x."},
-    {"sign", &sign, kUnaryParameters, kBothWays, "-1, 0 or 1, or NaN for NaN."},
-    {"square", &square, kUnaryParameters, kEverywhere, "x * x."},
-    {"abs", &abs, kUnaryParameters, kEverywhere, "The magnitude of each element."},
-    {"conj", +[](const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : clone(x); },
-     kUnaryParameters, kBothWays, "The complex conjugate."},
-    {"real",
-     +[](const Tensor& x) -> Tensor {
-       return is_complex(x.dtype()) ? as_real(x)[{kEllipsis, 0}] : real(x);
-     },
-     kUnaryParameters, kBothWays, "A view of the real part."},
-    {"imag",
-     +[](const Tensor& x) -> Tensor {
-       return is_complex(x.dtype()) ? as_real(x)[{kEllipsis, 1}] : imag(x);
-     },
-     kUnaryParameters, kBothWays, "A view of the imaginary part."},
-    {"complex", &complex, "real, imag, name=None, *, out=None", kFunction, "real + 1j * imag."},
-    {"clip", &clip, "x, min=None, max=None, name=None, *, out=None", kEverywhere,
-     "Limits x to [min, max]. Each bound is a number, a tensor or None."},
-    {"scale", &scale_and_activate,
-     "x, scale=1.0, bias=0.0, bias_after_scale=True, act=None, name=None", kEverywhere,
-     "x * scale + bias, or (x + bias) * scale, in the dtype of x."},
+const Exports kOpsExports{
+    "tensor.ops",
+    {
+        {"square", &square, kUnaryParameters, kFunction | kMethod | kInPlace, "x * x."},
+        {"abs", &abs, kUnaryParameters, kFunction | kMethod | kInPlace,
+         "The magnitude of each element."},
+    },
+};
+
+const Exports kAttributeExports{
+    "tensor.attribute",
+    {
+        {"real",
+         +[](const Tensor& x) -> Tensor {
+           return is_complex(x.dtype()) ? as_real(x)[{kEllipsis, 0}] : real(x);
+         },
+         kUnaryParameters, kFunction | kMethod, "A view of the real part."},
+        {"imag",
+         +[](const Tensor& x) -> Tensor {
+           return is_complex(x.dtype()) ? as_real(x)[{kEllipsis, 1}] : imag(x);
+         },
+         kUnaryParameters, kFunction | kMethod, "A view of the imaginary part."},
+    },
+};
+
+const Exports kCreationExports{
+    "tensor.creation",
+    {
+        {"complex", &complex, "real, imag, name=None, *, out=None", kFunction, "real + 1j * imag."},
+    },
 };
 
 }  // namespace

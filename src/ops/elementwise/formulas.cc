@@ -28,45 +28,70 @@ Tensor difference_of_joined(const Tensor& x, int64_t n, int64_t axis, const Tens
 }
 
 constexpr double kDegree = std::numbers::pi / 180;
-constexpr const char* kCloseParameters = "x, y, rtol=1e-05, atol=1e-08, equal_nan=False, name=None";
-constexpr const char* kExtremeParameters = "x, axis=None, keepdim=False, name=None, *, out=None";
+constexpr const char* kCloseParameters =
+    "x|input, y|other, rtol=1e-05, atol=1e-08, equal_nan=False, name=None";
+constexpr const char* kExtremeParameters =
+    "x|input, axis|dim=None, keepdim|keepdims=False, name=None, *, out=None";
 
-const Exports kExports{
-    {"add_n", &add_n, "inputs", kInternal, "The sum of tensors of one shape."},
-    {"isclose", &isclose, kCloseParameters, kBothWays,
-     "Where |x - y| <= atol + rtol * |y|. Infinities are close only to themselves."},
-    {"allclose", &allclose, kCloseParameters, kBothWays,
-     "Whether isclose holds everywhere, as a 0-d tensor."},
-    {"equal_all", &equal_all, "x, y, name=None", kBothWays,
-     "Whether the shapes and all elements are equal, as a 0-d tensor."},
-    {"heaviside", &heaviside, "x, y, name=None", kBothWays,
-     "1 where x is positive, y where it is zero, and 0 elsewhere."},
-    {"fmax", &fmax, "x, y, name=None", kBothWays, "As maximum, but a number wins over NaN."},
-    {"fmin", &fmin, "x, y, name=None", kBothWays, "As minimum, but a number wins over NaN."},
-    {"lerp", &lerp, "x, y, weight, name=None", kBothWays | kInPlace, "x + weight * (y - x)."},
-    {"logit", &logit, "x, eps=None, name=None", kBothWays | kInPlace,
-     "log(x / (1 - x)), after clipping x to [eps, 1 - eps]."},
-    {"stanh", +[](const Tensor& x, double a, double b) { return tanh(x * a) * b; },
-     "x, scale_a=0.67, scale_b=1.7159, name=None", kBothWays, "scale_b * tanh(scale_a * x)."},
-    {"rad2deg", +[](const Tensor& x) { return x * (1 / kDegree); }, "x, name=None", kBothWays,
-     "Radians as degrees."},
-    {"deg2rad", +[](const Tensor& x) { return x * kDegree; }, "x, name=None", kBothWays,
-     "Degrees as radians."},
-    {"amax", +[](const Tensor& x, const Dims& axes, bool keepdim) { return max(x, axes, keepdim); },
-     kExtremeParameters, kBothWays, "The same as max."},
-    {"amin", +[](const Tensor& x, const Dims& axes, bool keepdim) { return min(x, axes, keepdim); },
-     kExtremeParameters, kBothWays, "The same as min."},
-    {"nansum",
-     +[](const Tensor& x, const Dims& axes, std::optional<DType> dtype, bool keepdim) {
-       if (!dtype) return nansum(x, axes, keepdim);
-       return cast(sum(cast(where(isnan(x), false, x), *dtype), axes, keepdim), *dtype);
-     },
-     "x, axis=None, dtype=None, keepdim=False, name=None", kBothWays, "As sum, with NaN as zero."},
-    {"dist", +[](const Tensor& x, const Tensor& y, double p) { return norm(x - y, p); },
-     "x, y, p=2, name=None", kBothWays, "The p-norm of all of x - y."},
-    {"diff", &difference_of_joined,
-     "x, n=1, axis=-1, prepend=None, append=None, name=None, *, out=None", kBothWays,
-     "The differences of neighbours along `axis`, taken n times."},
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"add_n", &add_n, "inputs: one_or_list, name=None", kFunction | kMethod,
+         "The sum of tensors of one shape and dtype."},
+        {"heaviside", &heaviside, "x|input, y|other, name=None", kFunction | kMethod,
+         "1 where x is positive, y where it is zero, and 0 elsewhere."},
+        {"fmax", &fmax, "x|input, y|other, name=None", kFunction | kMethod,
+         "As maximum, but a number wins over NaN."},
+        {"fmin", &fmin, "x|input, y|other, name=None", kFunction | kMethod,
+         "As minimum, but a number wins over NaN."},
+        {"lerp", &lerp, "x|input, y|other, weight, name=None", kFunction | kMethod | kInPlaceMethod,
+         "x + weight * (y - x)."},
+        {"logit", &logit, "x|input, eps=None, name=None", kFunction | kMethod | kInPlace,
+         "log(x / (1 - x)), after clipping x to [eps, 1 - eps]."},
+        {"stanh", +[](const Tensor& x, double a, double b) { return tanh(x * a) * b; },
+         "x|input, scale_a=0.67, scale_b=1.7159, name=None", kFunction | kMethod,
+         "scale_b * tanh(scale_a * x)."},
+        {"rad2deg", +[](const Tensor& x) { return x * (1 / kDegree); }, "x|input, name=None",
+         kFunction | kMethod, "Radians as degrees."},
+        {"deg2rad", +[](const Tensor& x) { return x * kDegree; }, "x|input, name=None",
+         kFunction | kMethod, "Degrees as radians."},
+        {"amax",
+         +[](const Tensor& x, const Dims& axes, bool keepdim) { return max(x, axes, keepdim); },
+         kExtremeParameters, kFunction | kMethod, "The same as max."},
+        {"amin",
+         +[](const Tensor& x, const Dims& axes, bool keepdim) { return min(x, axes, keepdim); },
+         kExtremeParameters, kFunction | kMethod, "The same as min."},
+        {"nansum",
+         +[](const Tensor& x, const Dims& axes, std::optional<DType> dtype, bool keepdim) {
+           if (!dtype) return nansum(x, axes, keepdim);
+           return cast(sum(cast(where(isnan(x), false, x), *dtype), axes, keepdim), *dtype);
+         },
+         "x|input, axis|dim=None, dtype=None, keepdim|keepdims=False, name=None",
+         kFunction | kMethod, "As sum, with NaN as zero."},
+        {"diff", &difference_of_joined,
+         "x|input, n=1, axis|dim=-1, prepend=None, append=None, name=None, *, out=None",
+         kFunction | kMethod, "The differences of neighbours along `axis`, taken n times."},
+    },
+};
+
+const Exports kLogicExports{
+    "tensor.logic",
+    {
+        {"isclose", &isclose, kCloseParameters, kFunction | kMethod,
+         "Where |x - y| <= atol + rtol * |y|. Infinities are close only to themselves."},
+        {"allclose", &allclose, kCloseParameters, kFunction | kMethod,
+         "Whether isclose holds everywhere, as a 0-d tensor."},
+        {"equal_all", &equal_all, "x|input, y|other, name=None", kFunction | kMethod,
+         "Whether the shapes and all elements are equal, as a 0-d tensor."},
+    },
+};
+
+const Exports kLinalgExports{
+    "tensor.linalg",
+    {
+        {"dist", +[](const Tensor& x, const Tensor& y, double p) { return norm(x - y, p); },
+         "x|input, y|other, p=2, name=None", kFunction | kMethod, "The p-norm of all of x - y."},
+    },
 };
 
 }  // namespace

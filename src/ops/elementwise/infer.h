@@ -47,8 +47,8 @@ inline Tensor apply_binary(const OpDef& op, const Operand& x, const Operand& y) 
   return apply(op, {pair.x(), pair.y()});
 }
 
-inline constexpr const char* kUnaryParameters = "x, name=None, *, out=None";
-inline constexpr const char* kBinaryParameters = "x, y, name=None, *, out=None";
+inline constexpr const char* kUnaryParameters = "x|input, name=None, *, out=None";
+inline constexpr const char* kBinaryParameters = "x|input, y|other, name=None, *, out=None";
 
 // The rule of a step function. Having no layout, its zeros suit any that they meet.
 inline void zero_rule(Vjp& c) {

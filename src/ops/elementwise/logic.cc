@@ -89,33 +89,52 @@ Tensor truth(const Operand& x) {
   return x.is_tensor() ? cast(x.tensor(), kBool) : make_scalar(x.scalar(), kBool);
 }
 
-const Exports kExports{
-    {"equal", &equal, kBinaryParameters, kBothWays, "x == y, element by element."},
-    {"not_equal", &not_equal, kBinaryParameters, kBothWays, "x != y, element by element."},
-    {"less_than", &less_than, kBinaryParameters, kBothWays, "x < y."},
-    {"less_equal", &less_equal, kBinaryParameters, kBothWays, "x <= y."},
-    {"greater_than", &greater_than, kBinaryParameters, kBothWays, "x > y."},
-    {"greater_equal", &greater_equal, kBinaryParameters, kBothWays, "x >= y."},
-    {"logical_and", &logical_and, "x, y, out=None, name=None", kBothWays,
-     "Whether both are non-zero."},
-    {"logical_or", &logical_or, "x, y, out=None, name=None", kBothWays,
-     "Whether either is non-zero."},
-    {"logical_xor", &logical_xor, "x, y, out=None, name=None", kBothWays,
-     "Whether just one is non-zero."},
-    {"logical_not", &logical_not, "x, out=None, name=None", kBothWays,
-     "Whether each element is zero."},
-    {"bitwise_and", &bitwise_and, "x, y, out=None, name=None", kBothWays, "x & y."},
-    {"bitwise_or", &bitwise_or, "x, y, out=None, name=None", kBothWays, "x | y."},
-    {"bitwise_xor", &bitwise_xor, "x, y, out=None, name=None", kBothWays, "x ^ y."},
-    {"bitwise_not", &bitwise_not, "x, out=None, name=None", kBothWays, "~x."},
-    {"isnan", &isnan, "x, name=None", kBothWays, "Whether each element is NaN."},
-    {"isinf", &isinf, "x, name=None", kBothWays, "Whether each element is infinite."},
-    {"isfinite", &isfinite, "x, name=None", kBothWays,
-     "Whether each element is neither NaN nor infinite."},
-    {"select", &where, "condition, x, y, name=None, *, out=None", kInternal,
-     "The three-operand form of where."},
-    {"masked_fill", &masked_fill, "x, mask, value, name=None", kBothWays | kInPlace,
-     "x, with `value` wherever `mask` is true."},
+const Exports kLogicExports{
+    "tensor.logic",
+    {
+        {"equal", &equal, kBinaryParameters, kFunction | kMethod, "x == y, element by element."},
+        {"not_equal", &not_equal, kBinaryParameters, kFunction | kMethod,
+         "x != y, element by element."},
+        {"less_than", &less_than, kBinaryParameters, kFunction | kMethod, "x < y."},
+        {"less_equal", &less_equal, kBinaryParameters, kFunction | kMethod, "x <= y."},
+        {"greater_than", &greater_than, kBinaryParameters, kFunction | kMethod, "x > y."},
+        {"greater_equal", &greater_equal, kBinaryParameters, kFunction | kMethod, "x >= y."},
+        {"logical_and", &logical_and, "x|input, y|other, out=None, name=None", kFunction | kMethod,
+         "Whether both are non-zero."},
+        {"logical_or", &logical_or, "x|input, y|other, out=None, name=None", kFunction | kMethod,
+         "Whether either is non-zero."},
+        {"logical_xor", &logical_xor, "x|input, y|other, out=None, name=None", kFunction | kMethod,
+         "Whether just one is non-zero."},
+        {"logical_not", &logical_not, "x|input, out=None, name=None", kFunction | kMethod,
+         "Whether each element is zero."},
+        {"bitwise_and", &bitwise_and, "x|input, y|other, out=None, name=None", kFunction | kMethod,
+         "x & y."},
+        {"bitwise_or", &bitwise_or, "x|input, y|other, out=None, name=None", kFunction | kMethod,
+         "x | y."},
+        {"bitwise_xor", &bitwise_xor, "x|input, y|other, out=None, name=None", kFunction | kMethod,
+         "x ^ y."},
+        {"bitwise_not", &bitwise_not, "x|input, out=None, name=None", kFunction | kMethod, "~x."},
+    },
+};
+
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"isnan", &isnan, "x|input, name=None", kFunction | kMethod,
+         "Whether each element is NaN."},
+        {"isinf", &isinf, "x|input, name=None", kFunction | kMethod,
+         "Whether each element is infinite."},
+        {"isfinite", &isfinite, "x|input, name=None", kFunction | kMethod,
+         "Whether each element is neither NaN nor infinite."},
+    },
+};
+
+const Exports kManipulationExports{
+    "tensor.manipulation",
+    {
+        {"masked_fill", &masked_fill, "x|input, mask, value, name=None",
+         kFunction | kMethod | kInPlace, "x, with `value` wherever `mask` is true."},
+    },
 };
 
 }  // namespace

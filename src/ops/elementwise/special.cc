@@ -22,12 +22,16 @@ const OpDef kPolygamma{
 
 Tensor as_floating(const Tensor& x) { return is_inexact(x.dtype()) ? x : cast(x, kFloat32); }
 
-constexpr uint32_t kEverywhere = kFunction | kMethod | kInPlace;
-
 const Exports kExports{
-    {"lgamma", &lgamma, "x, name=None", kEverywhere, "log |gamma(x)|."},
-    {"digamma", &digamma, "x, name=None", kEverywhere, "The derivative of lgamma."},
-    {"polygamma", &polygamma, "x, n, name=None", kEverywhere, "The nth derivative of digamma."},
+    "tensor.math",
+    {
+        {"lgamma", &lgamma, "x|input, name=None", kFunction | kMethod | kInPlace,
+         "log |gamma(x)|."},
+        {"digamma", &digamma, "x|input, name=None", kFunction | kMethod | kInPlace,
+         "The derivative of lgamma."},
+        {"polygamma", &polygamma, "x|input, n, name=None", kFunction | kMethod | kInPlace,
+         "The nth derivative of digamma."},
+    },
 };
 
 }  // namespace

@@ -204,41 +204,99 @@ void check_values(const Tensor& x, const Tensor& values, const Shape& shape, std
 // A copy of `x` to add into. 16-bit totals would stall after a few hundred repeats of an index.
 Tensor wide_copy(const Tensor& x) { return is_half(x.dtype()) ? cast(x, kFloat32) : clone(x); }
 
-const Exports kExports{
-    {"gather",
-     +[](const Tensor& x, const Tensor& index, std::optional<int64_t> axis) {
-       return gather(x, index, axis.value_or(0));
-     },
-     "x, index, axis=None, name=None, out=None", kBothWays,
-     "The slices of x at `index`, along `axis` (0 if None). A 0-d index drops the axis. "
-     "gather(x, dim, index) is take_along_axis without broadcasting."},
-    {"gather_along_dim",
-     +[](const Tensor& x, int64_t dim, const Tensor& index) {
-       return take_along_axis(x, index, dim, /*broadcast=*/false);
-     },
-     "x, dim, index, *, out=None", kInternal, "The second form of gather."},
-    {"index_select_along_dim",
-     +[](const Tensor& x, int64_t dim, const Tensor& index) { return index_select(x, index, dim); },
-     "x, dim, index, *, out=None", kInternal, "The second form of index_select."},
-    {"index_select", &index_select, "x, index, axis=0, name=None, *, out=None", kBothWays,
-     "The slices of x at a vector of indices, along `axis`."},
-    {"index_add", &index_add, "x, index, axis, value, name=None", kBothWays | kInPlace,
-     "A copy of x with the slices of `value` added at `index`."},
-    {"take_along_axis", &take_along_axis, "arr, indices, axis, broadcast=True, *, out=None",
-     kBothWays,
-     "One element for each index: its position along `axis`, and the index's own along the "
-     "others."},
-    {"scatter", &scatter, "x, index, updates, overwrite=True, name=None, out=None",
-     kBothWays | kInPlace,
-     "A copy of x with rows `index` replaced by `updates`. Of repeats the last wins; with "
-     "overwrite=False they are summed."},
-    {"coordinates", &nonzero, "x, *, out=None", kInternal,
-     "The coordinates of the non-zero elements."},
-    {"embedding", &embedding, "x, weight, padding_idx=None, sparse=False", kInternal,
-     "The rows of `weight` at the ids in x."},
-    {"one_hot", &one_hot, "x, num_classes=-1, name=None", kFunctional,
-     "A float32 row for each label, one at the label and zero elsewhere. -1 takes as many classes "
-     "as the largest label needs."},
+TensorOrTuple coordinates(const Tensor& x, bool as_tuple) {
+  if (as_tuple) return unbind(nonzero(x), 1);
+  return nonzero(x);
+}
+
+TensorOrTuple select_or_find(const Tensor& condition, const std::optional<Operand>& x,
+                             const std::optional<Operand>& y) {
+  if (!x && !y) return coordinates(condition, /*as_tuple=*/true);
+  check(x && y, "where", "give both x and y, or neither");
+  return where(condition, *x, *y);
+}
+
+Tensor embedding_with_options(const Tensor& ids, const Tensor& weight,
+                              std::optional<int64_t> padding_idx, std::optional<double> max_norm,
+                              double /*norm_type*/, bool sparse, bool scale_grad_by_freq) {
+  if (max_norm) {
+    fail(ErrorKind::kUnimplemented, "embedding", "max_norm={} is not supported", *max_norm);
+  }
+  if (scale_grad_by_freq) {
+    fail(ErrorKind::kUnimplemented, "embedding", "scale_grad_by_freq=True is not supported");
+  }
+  return embedding(ids, weight, padding_idx, sparse);
+}
+
+const Exports kManipulationExports{
+    "tensor.manipulation",
+    {
+        {"gather",
+         +[](const Tensor& x, const Tensor& index, std::optional<int64_t> axis) {
+           return gather(x, index, axis.value_or(0));
+         },
+         "x|input, index, axis=None, name=None, out=None", kFunction | kMethod,
+         "The slices of x at `index`, along `axis` (0 if None). A 0-d index drops the axis. "
+         "gather(x, dim, index) is take_along_axis without broadcasting."},
+        {"gather_along_dim",
+         +[](const Tensor& x, int64_t dim, const Tensor& index) {
+           return take_along_axis(x, index, dim, /*broadcast=*/false);
+         },
+         "x|input, dim, index, *, out=None",
+         kInternal,
+         "The second form of gather.",
+         {.overload_of = "gather", .selected_by = "dim"}},
+        {"index_add", &index_add, "x|input, index, axis|dim, value, name=None",
+         kFunction | kMethod | kInPlace,
+         "A copy of x with the slices of `value` added at `index`."},
+        {"take_along_axis", &take_along_axis, "arr, indices, axis|dim, broadcast=True, *, out=None",
+         kFunction | kMethod,
+         "One element for each index: its position along `axis`, and the index's own along the "
+         "others."},
+        {"scatter", &scatter, "x|input, index, updates, overwrite=True, name=None, out=None",
+         kFunction | kMethod | kInPlace,
+         "A copy of x with rows `index` replaced by `updates`. Of repeats the last wins; with "
+         "overwrite=False they are summed."},
+    },
+};
+
+const Exports kSearchExports{
+    "tensor.search",
+    {
+        {"index_select_along_dim",
+         +[](const Tensor& x, int64_t dim, const Tensor& index) {
+           return index_select(x, index, dim);
+         },
+         "x|input, dim, index, *, out=None",
+         kInternal,
+         "The second form of index_select.",
+         {.overload_of = "index_select", .selected_by = "dim"}},
+        {"index_select", &index_select, "x|input, index, axis|dim=0, name=None, *, out=None",
+         kFunction | kMethod, "The slices of x at a vector of indices, along `axis`."},
+        {"nonzero", &coordinates, "x, as_tuple=False, *, out=None", kFunction | kMethod,
+         "The coordinates of the non-zero elements: one row each, or a tuple with a vector per "
+         "axis."},
+        {"where", &select_or_find, "condition, x|input=None, y|other=None, name=None, *, out=None",
+         kFunction | kMethod,
+         "x where `condition` holds, else y. Without them, the coordinates where it holds."},
+    },
+};
+
+const Exports kInputExports{
+    "nn.functional.input",
+    {
+        {"embedding", &embedding_with_options,
+         "x|input, weight, padding_idx=None, max_norm=None, norm_type=2.0, sparse=False, "
+         "scale_grad_by_freq=False, name=None",
+         kFunction,
+         "The rows of `weight` at the integer ids x, along a new last axis.\n\n"
+         "The id `padding_idx` gives zeros and gets no gradient. With `sparse`, a weight that is a "
+         "leaf gets a row-sparse gradient, which holds only the rows that were looked up. "
+         "`max_norm` (with its `norm_type`) and `scale_grad_by_freq` are not supported."},
+        {"one_hot", &one_hot, "x|input, num_classes=-1, name=None", kFunction,
+         "A float32 row for each label, one at the label and zero elsewhere. -1 takes as many "
+         "classes as the largest label needs."},
+    },
 };
 
 }  // namespace

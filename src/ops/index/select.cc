@@ -60,30 +60,59 @@ const OpDef kDiagonal{
         [](Vjp& c) { c.set(0, with_diagonal(zeros(c.shape(0), c.dtype(0)), c.attrs[0], c.g())); },
 };
 
-const Exports kExports{
-    {"gather_nd", &gather_nd, "x, index, name=None", kBothWays,
-     "The elements or slices of x at the coordinates that the last axis of `index` holds."},
-    {"scatter_nd_add", &scatter_nd_add, "x, index, updates, name=None", kBothWays,
-     "A copy of x with `updates` added where gather_nd would read."},
-    {"index_sample", &index_sample, "x, index", kBothWays,
-     "From each row of a matrix, the elements that the same row of `index` names."},
-    {"masked_select", &masked_select, "x, mask, name=None, *, out=None", kBothWays,
-     "A vector of the elements where `mask` holds. The two broadcast."},
-    {"slice", &slice, "input, axes, starts, ends", kBothWays,
-     "A view of start:end on each of `axes`."},
-    {"strided_slice", &strided_slice, "x, axes, starts, ends, strides, name=None", kBothWays,
-     "A view of start:end:stride on each of `axes`."},
-    {"diag", &diag, "x, offset=0, padding_value=0, name=None", kBothWays,
-     "A diagonal of a matrix, or a square matrix with a vector on that diagonal."},
-    {"diagflat", +[](const Tensor& x, int64_t offset) { return diag(flatten(x), offset); },
-     "x, offset=0, name=None", kBothWays, "A square matrix with all of x on one diagonal."},
-    {"diagonal", &diagonal, "x, offset=0, axis1=0, axis2=1, name=None", kBothWays,
-     "A view of a diagonal of two axes, as the last axis."},
-    {"trace",
-     +[](const Tensor& x, int64_t offset, int64_t first, int64_t second) {
-       return cast(sum(diagonal(x, offset, first, second), {-1}), x.dtype());
-     },
-     "x, offset=0, axis1=0, axis2=1, name=None", kBothWays, "The sum of a diagonal of two axes."},
+const Exports kManipulationExports{
+    "tensor.manipulation",
+    {
+        {"gather_nd", &gather_nd, "x|input, index, name=None", kFunction | kMethod,
+         "The elements or slices of x at the coordinates that the last axis of `index` holds."},
+        {"scatter_nd_add", &scatter_nd_add, "x|input, index, updates, name=None",
+         kFunction | kMethod, "A copy of x with `updates` added where gather_nd would read."},
+        {"slice", &slice, "input, axes, starts, ends", kFunction | kMethod,
+         "A view of start:end on each of `axes`."},
+        {"strided_slice", &strided_slice, "x|input, axes, starts, ends, strides, name=None",
+         kFunction | kMethod, "A view of start:end:stride on each of `axes`."},
+    },
+};
+
+const Exports kSearchExports{
+    "tensor.search",
+    {
+        {"index_sample", &index_sample, "x|input, index", kFunction | kMethod,
+         "From each row of a matrix, the elements that the same row of `index` names."},
+        {"masked_select", &masked_select, "x|input, mask, name=None, *, out=None",
+         kFunction | kMethod, "A vector of the elements where `mask` holds. The two broadcast."},
+    },
+};
+
+const Exports kCreationExports{
+    "tensor.creation",
+    {
+        {"diag", &diag, "x|input, offset=0, padding_value=0, name=None", kFunction | kMethod,
+         "A diagonal of a matrix, or a square matrix with a vector on that diagonal."},
+        {"diagflat", +[](const Tensor& x, int64_t offset) { return diag(flatten(x), offset); },
+         "x|input, offset=0, name=None", kFunction | kMethod,
+         "A square matrix with all of x on one diagonal."},
+    },
+};
+
+const Exports kLinalgExports{
+    "tensor.linalg",
+    {
+        {"diagonal", &diagonal, "x|input, offset=0, axis1=0, axis2=1, name=None",
+         kFunction | kMethod, "A view of a diagonal of two axes, as the last axis."},
+    },
+};
+
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"trace",
+         +[](const Tensor& x, int64_t offset, int64_t first, int64_t second) {
+           return cast(sum(diagonal(x, offset, first, second), {-1}), x.dtype());
+         },
+         "x|input, offset=0, axis1=0, axis2=1, name=None", kFunction | kMethod,
+         "The sum of a diagonal of two axes."},
+    },
 };
 
 }  // namespace

@@ -108,12 +108,22 @@ void check_position_dtype(DType dtype, int64_t length) {
         length);
 }
 
-template <bool kSorts>
-std::vector<Tensor> list_distinct(const Tensor& x, std::optional<int64_t> axis, DType dtype) {
+struct WantedResults {
+  bool index;
+  bool inverse;
+  bool counts;
+};
+
+TensorOrTuple list_distinct(const Tensor& x, std::optional<int64_t> axis, DType dtype, bool sorts,
+                            WantedResults wanted) {
   check_position_dtype(dtype, axis ? length_of(x, *axis, "unique") : x.numel());
-  const Distinct found = distinct(x, axis, kSorts);
-  return {found.values, cast(found.index, dtype), cast(found.inverse, dtype),
-          cast(found.counts, dtype)};
+  Distinct found = distinct(x, axis, sorts);
+  if (!wanted.index && !wanted.inverse && !wanted.counts) return std::move(found.values);
+  std::vector<Tensor> results{found.values};
+  if (wanted.index) results.push_back(cast(found.index, dtype));
+  if (wanted.inverse) results.push_back(cast(found.inverse, dtype));
+  if (wanted.counts) results.push_back(cast(found.counts, dtype));
+  return results;
 }
 
 Tensor search(const Tensor& sorted, const Tensor& values, bool out_int32, bool right,
@@ -128,39 +138,77 @@ Tensor search(const Tensor& sorted, const Tensor& values, bool out_int32, bool r
 
 constexpr const char* kSortParameters = "x, axis=-1, descending=False, stable=False, name=None";
 
-const Exports kExports{
-    {"argsort",
-     +[](const Tensor& x, int64_t axis, bool descending, bool /*stable*/) {
-       return argsort(x, axis, descending);
-     },
-     kSortParameters, kBothWays,
-     "The positions that sort x along `axis`. NaN is the largest, and the sort is always stable."},
-    {"sort",
-     +[](const Tensor& x, int64_t axis, bool descending, bool /*stable*/) {
-       return sort(x, axis, descending);
-     },
-     kSortParameters, kBothWays,
-     "The values of x in order along `axis`. NaN is the largest, and the sort is always stable."},
-    {"topk",
-     +[](const Tensor& x, int64_t k, std::optional<int64_t> axis, bool largest) {
-       return as_list(topk(x, k, axis.value_or(-1), largest));
-     },
-     "x, k, axis=None, largest=True", kInternal, "The k most extreme values, and their positions."},
-    {"kthvalue",
-     +[](const Tensor& x, int64_t k, std::optional<int64_t> axis, bool keepdim) {
-       return as_list(kthvalue(x, k, axis.value_or(-1), keepdim));
-     },
-     "x, k, axis=None, keepdim=False", kInternal, "The kth smallest value, and its position."},
-    {"searchsorted", &search,
-     "sorted_sequence, values, out_int32=False, right=False, name=None, *, side=None, out=None, "
-     "sorter=None",
-     kFunction, "Where each value would go in its sorted row: before its equals, unless `right`."},
-    {"unique", &list_distinct<true>, "x, axis=None, dtype='int64'", kInternal,
-     "Values, first positions, inverse and counts."},
-    {"unique_consecutive", &list_distinct<false>, "x, axis=None, dtype='int64'", kInternal,
-     "As unique, for runs of equal neighbours."},
-    {"bincount", &bincount, "x, weights=None, minlength=0, name=None", kBothWays,
-     "How often each of 0, 1, ... occurs in a vector, or the sum of its `weights`."},
+const Exports kSearchExports{
+    "tensor.search",
+    {
+        {"argsort",
+         +[](const Tensor& x, int64_t axis, bool descending, bool /*stable*/) {
+           return argsort(x, axis, descending);
+         },
+         "x|input, axis|dim=-1, descending=False, stable=False, name=None", kFunction | kMethod,
+         "The positions that sort x along `axis`. NaN is the largest, and the sort is always "
+         "stable."},
+        {"sort",
+         +[](const Tensor& x, int64_t axis, bool descending, bool /*stable*/) {
+           return sort(x, axis, descending);
+         },
+         kSortParameters, kFunction | kMethod,
+         "The values of x in order along `axis`. NaN is the largest, and the sort is always "
+         "stable."},
+        {"topk",
+         +[](const Tensor& x, int64_t k, std::optional<int64_t> axis, bool largest,
+             bool /*sorted*/) { return as_list(topk(x, k, axis.value_or(-1), largest)); },
+         "x|input, k: whole_float, axis|dim=None, largest=True, sorted=True, name=None, *, out=None"
+         " -> Ranked(values, indices)",
+         kFunction | kMethod,
+         "The `k` largest or smallest values along `axis` (the last if None), always in order, and "
+         "their positions."},
+        {"kthvalue",
+         +[](const Tensor& x, int64_t k, std::optional<int64_t> axis, bool keepdim) {
+           return as_list(kthvalue(x, k, axis.value_or(-1), keepdim));
+         },
+         "x, k, axis=None, keepdim=False, name=None -> Ranked(values, indices)",
+         kFunction | kMethod,
+         "The `k`th smallest value along `axis` (the last if None), and its position."},
+        {"searchsorted", &search,
+         "sorted_sequence, values, out_int32=False, right=False, name=None, *, side=None, "
+         "out=None, sorter=None",
+         kFunction,
+         "Where each value would go in its sorted row: before its equals, unless `right`."},
+    },
+};
+
+const Exports kManipulationExports{
+    "tensor.manipulation",
+    {
+        {"unique",
+         +[](const Tensor& x, bool index, bool inverse, bool counts, std::optional<int64_t> axis,
+             DType dtype, bool /*sorted*/) {
+           return list_distinct(x, axis, dtype, /*sorts=*/true, {index, inverse, counts});
+         },
+         "x|input, return_index=False, return_inverse=False, return_counts=False, axis|dim=None, "
+         "dtype='int64', sorted=True, name=None",
+         kFunction | kMethod,
+         "The distinct elements, or slices along `axis`, always in ascending order.\n\n"
+         "On request also where each first occurs, which of them each element is, and their "
+         "counts."},
+        {"unique_consecutive",
+         +[](const Tensor& x, bool inverse, bool counts, std::optional<int64_t> axis, DType dtype) {
+           return list_distinct(x, axis, dtype, /*sorts=*/false, {false, inverse, counts});
+         },
+         "x|input, return_inverse=False, return_counts=False, axis|dim=None, dtype='int64', "
+         "name=None",
+         kFunction | kMethod, "As unique, but merges only equal neighbours, and does not sort."},
+    },
+};
+
+const Exports kLinalgExports{
+    "tensor.linalg",
+    {
+        {"bincount", &bincount, "x|input, weights=None, minlength=0, name=None",
+         kFunction | kMethod,
+         "How often each of 0, 1, ... occurs in a vector, or the sum of its `weights`."},
+    },
 };
 
 }  // namespace

@@ -326,7 +326,19 @@ class Contraction {
 };
 
 const Exports kExports{
-    {"einsum", &einsum, "equation, operands", kInternal, "Einstein summation over a list."},
+    "tensor.einsum",
+    {
+        {"einsum", &einsum, "equation, *operands", kFunction,
+         "Multiplies the operands along axes that share a label, and sums over labels not kept.\n\n"
+         "The equation has one subscript per operand, and then optionally `->` and the result's, "
+         "as in "
+         "`'bij,bjk->bik'`. Labels are letters, and case is ignored. `...` stands for the "
+         "remaining axes, "
+         "which broadcast. A label repeated within an operand takes a diagonal, and within the "
+         "result "
+         "makes one. Without `->`, the result has the labels that occur once, in alphabetical "
+         "order."},
+    },
 };
 
 }  // namespace

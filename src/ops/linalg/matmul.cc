@@ -115,17 +115,35 @@ bool is_tracked_transpose(const Tensor& x) {
          x.strides()[1] == x.shape()[0] && wants_grad({x});
 }
 
-const Exports kExports{
-    {"matmul", &matmul, "x, y, transpose_x=False, transpose_y=False, name=None, *, out=None",
-     kFunction | kMethod,
-     "The matrix product over the last two axes, which either flag swaps first. Other axes "
-     "broadcast. A vector counts as a row on the left and as a column on the right."},
-    {"mm", +[](const Tensor& x, const Tensor& y) { return matmul(x, y); }, "input, mat2, name=None",
-     kFunction | kMethod, "The same as `matmul(input, mat2)`."},
-    {"bmm", &bmm, "x, y, name=None, *, out=None", kFunction | kMethod,
-     "The products of two batches of matrices: [b, m, k] and [b, k, n] give [b, m, n]."},
-    {"linear", &linear, "x, weight, bias=None, name=None", kFunctional,
-     "`x @ weight + bias`, where `weight` has the shape [in_features, out_features]."},
+const Exports kLinalgExports{
+    "tensor.linalg",
+    {
+        {"matmul",
+         &matmul,
+         "x|input, y|other, transpose_x=False, transpose_y=False, name=None, *, out=None",
+         kFunction | kMethod,
+         "The matrix product over the last two axes, which either flag swaps first. Other axes "
+         "broadcast. A vector counts as a row on the left and as a column on the right.",
+         {.also = "linalg.matmul"}},
+        {"bmm", &bmm, "x|input, y|other|mat2, name=None, *, out=None", kFunction | kMethod,
+         "The products of two batches of matrices: [b, m, k] and [b, k, n] give [b, m, n]."},
+    },
+};
+
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"mm", +[](const Tensor& x, const Tensor& y) { return matmul(x, y); },
+         "input, mat2, name=None", kFunction | kMethod, "The same as `matmul(input, mat2)`."},
+    },
+};
+
+const Exports kCommonExports{
+    "nn.functional.common",
+    {
+        {"linear", &linear, "x|input, weight, bias=None, name=None", kFunction,
+         "`x @ weight + bias`, where `weight` has the shape [in_features, out_features]."},
+    },
 };
 
 }  // namespace

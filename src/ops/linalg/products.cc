@@ -22,23 +22,34 @@ Tensor addmm(const Tensor& input, const Tensor& x, const Tensor& y, double beta,
   return expand(input, result.shape()) * beta + result * alpha;
 }
 
-const Exports kExports{
-    {"dot", &dot, "x, y, name=None, *, out=None", kBothWays,
-     "The sum of x * y for two vectors, or for each row of two matrices."},
-    {"mv", &mv, "x, vec, name=None", kBothWays, "A matrix times a vector."},
-    {"addmm", &addmm, "input, x, y, beta=1.0, alpha=1.0, name=None", kBothWays | kInPlace,
-     "beta * input + alpha * (x @ y), for matrices x and y."},
-    {"inner", &inner, "x, y, name=None", kBothWays, "The sums of products over both last axes."},
-    {"outer", &outer, "x, y, name=None, *, out=None", kBothWays,
-     "The matrix of each element of x times each of y."},
-    {"kron", &kron, "x, y, name=None", kBothWays, "Blocks of y, scaled by each element of x."},
-    {"cross",
-     +[](const Tensor& x, const Tensor& y, std::optional<int64_t> axis) {
-       constexpr int64_t kUnset = 9;
-       return cross(x, y, axis == kUnset ? std::nullopt : axis);
-     },
-     "x, y, axis=9, name=None", kBothWays,
-     "The cross product along an axis of length 3. The default, 9, means the first such axis."},
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"addmm", &addmm, "input, x, y|other, beta=1.0, alpha=1.0, name=None",
+         kFunction | kMethod | kInPlace, "beta * input + alpha * (x @ y), for matrices x and y."},
+        {"inner", &inner, "x|input, y|other, name=None", kFunction | kMethod,
+         "The sums of products over both last axes."},
+        {"outer", &outer, "x|input, y|other, name=None, *, out=None", kFunction | kMethod,
+         "The matrix of each element of x times each of y."},
+        {"kron", &kron, "x|input, y|other, name=None", kFunction | kMethod,
+         "Blocks of y, scaled by each element of x."},
+    },
+};
+
+const Exports kLinalgExports{
+    "tensor.linalg",
+    {
+        {"dot", &dot, "x|input, y|other, name=None, *, out=None", kFunction | kMethod,
+         "The sum of x * y for two vectors, or for each row of two matrices."},
+        {"mv", &mv, "x|input, vec, name=None", kFunction | kMethod, "A matrix times a vector."},
+        {"cross",
+         +[](const Tensor& x, const Tensor& y, std::optional<int64_t> axis) {
+           constexpr int64_t kUnset = 9;
+           return cross(x, y, axis == kUnset ? std::nullopt : axis);
+         },
+         "x|input, y|other, axis|dim=9, name=None", kFunction | kMethod,
+         "The cross product along an axis of length 3. The default, 9, means the first such axis."},
+    },
 };
 
 }  // namespace

@@ -189,16 +189,20 @@ Tensor attention_for_python(const Tensor& query, const Tensor& key, const Tensor
 }
 
 const Exports kExports{
-    {"scaled_dot_product_attention", &attention_for_python,
-     "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, training=True, "
-     "backend=None, scale=None, enable_gqa=True, name=None",
-     kFunctional,
-     "`softmax(query @ key.T * scale + attn_mask) @ value`, for each head.\n\n"
-     "Operands and result are [batch, sequence, heads, dim]; the batch axis may be left out. With "
-     "`enable_gqa`, key and value may have fewer heads, each shared by adjacent query heads. "
-     "`attn_mask` broadcasts to [batch, heads, queries, keys]: floats are added to the scores, and "
-     "among bools False hides a key. With `is_causal`, query i also sees only keys 0 to i. `scale` "
-     "defaults to `1 / sqrt(dim)`. In training, each weight is dropped with chance `dropout_p`."},
+    "nn.functional.sdpa",
+    {
+        {"scaled_dot_product_attention", &attention_for_python,
+         "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, training=True, "
+         "backend=None, scale=None, enable_gqa=True, name=None",
+         kFunction,
+         "`softmax(query @ key.T * scale + attn_mask) @ value`, for each head.\n\n"
+         "Operands and result are [batch, sequence, heads, dim]; the batch axis may be left out. "
+         "With `enable_gqa`, key and value may have fewer heads, each shared by adjacent query "
+         "heads. `attn_mask` broadcasts to [batch, heads, queries, keys]: floats are added to the "
+         "scores, and among bools False hides a key. With `is_causal`, query i also sees only keys "
+         "0 to i. `scale` defaults to `1 / sqrt(dim)`. In training, each weight is dropped with "
+         "chance `dropout_p`."},
+    },
 };
 
 }  // namespace

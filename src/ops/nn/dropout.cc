@@ -76,12 +76,16 @@ Tensor dropout_by_mode(const Tensor& x, double p, const Dims& axes, bool trainin
 }
 
 const Exports kExports{
-    {"dropout", &dropout_by_mode,
-     "x, p=0.5, axis=None, training=True, inplace=False, mode='upscale_in_train', name=None",
-     kFunctional,
-     "Zeroes each element with probability `p`, if `training`.\n\n"
-     "With `axis`, draws differ only along those axes. The mode 'upscale_in_train' divides the\n"
-     "survivors by 1 - p; 'downscale_in_infer' instead multiplies by 1 - p when not training."},
+    "nn.functional.common",
+    {
+        {"dropout", &dropout_by_mode,
+         "x|input, p=0.5, axis|dim=None, training=True, inplace=False, mode='upscale_in_train', "
+         "name=None",
+         kFunction,
+         "Zeroes each element with probability `p`, if `training`.\n\n"
+         "With `axis`, draws differ only along those axes. The mode 'upscale_in_train' divides the "
+         "survivors by 1 - p; 'downscale_in_infer' instead multiplies by 1 - p when not training."},
+    },
 };
 
 }  // namespace

@@ -50,13 +50,20 @@ Tensor in_groups(const Tensor& x, int64_t groups, const Tensor& weight, const Te
   return as_one_op(norm, x, NormParameter{weight}, NormParameter{bias}, body);
 }
 
-const Exports kExports{
+const Exports kNormExports{
+    "nn.functional.norm",
+    {
+        {"normalize", &normalize,
+         "x|input, p=2, axis|dim=1, epsilon|eps=1e-12, out=None, name=None", kFunction,
+         "x / max(norm, epsilon), for the p-norm along `axis`."},
+    },
+};
+
+const Exports kOtherExports{
     {"group_norm", &group_norm, "x, num_groups, weight=None, bias=None, epsilon=1e-05", kInternal,
      "Normalises each group of channels in each sample of [N, C, ...]."},
     {"instance_norm", &instance_norm, "x, weight=None, bias=None, epsilon=1e-05", kInternal,
      "Normalises each channel of each sample of [N, C, ...]."},
-    {"normalize", &normalize, "x, p=2, axis=1, epsilon=1e-12, out=None, name=None", kFunctional,
-     "x / max(norm, epsilon), for the p-norm along `axis`."},
 };
 
 }  // namespace

@@ -113,11 +113,15 @@ const OpDef kLayerNorm{
 };
 
 const Exports kExports{
-    {"layer_norm", &layer_norm,
-     "x, normalized_shape, weight=None, bias=None, epsilon=1e-05, name=None", kFunctional,
-     "(x - mean) / sqrt(variance + epsilon) * weight + bias.\n\n"
-     "The statistics are taken over the last axes, whose sizes are `normalized_shape`. `weight`\n"
-     "and `bias` have that shape, or are flat."},
+    "nn.functional.norm",
+    {
+        {"layer_norm", &layer_norm,
+         "x|input, normalized_shape, weight=None, bias=None, epsilon|eps=1e-05, name=None",
+         kFunction,
+         "(x - mean) / sqrt(variance + epsilon) * weight + bias.\n\n"
+         "The statistics are taken over the last axes, whose sizes are `normalized_shape`. "
+         "`weight` and `bias` have that shape, or are flat."},
+    },
 };
 
 }  // namespace

@@ -148,31 +148,53 @@ Samples hard_samples(const Tensor& x, const Tensor& label, int64_t axis,
   return samples;
 }
 
+TensorOrTuple softmax_with_cross_entropy(const Tensor& logits, const Tensor& label, bool soft_label,
+                                         int64_t ignore_index, bool /*numeric_stable_mode*/,
+                                         bool return_softmax, int64_t axis) {
+  CrossEntropyOptions options{
+      .reduction = LossReduction::kNone, .soft_label = soft_label, .axis = axis};
+  if (!soft_label) options.ignore_index = ignore_index;
+  Tensor loss = as_result(cross_entropy(logits, label, options));
+  if (loss.ndim() < logits.ndim()) loss = loss.unsqueeze(axis);
+  if (!return_softmax) return loss;
+  return std::vector<Tensor>{std::move(loss), softmax(logits, axis)};
+}
+
 const Exports kExports{
-    {kName,
-     +[](const Tensor& input, const Tensor& label, const Tensor& weight, int64_t ignore_index,
-         std::string_view reduction, bool soft_label, int64_t axis, bool use_softmax,
-         double label_smoothing) {
-       return cross_entropy(input, label,
-                            {weight, ignore_index, parse_reduction(reduction, kName), soft_label,
-                             axis, use_softmax, label_smoothing});
-     },
-     "input, label, weight=None, ignore_index=-100, reduction='mean', soft_label=False, axis=-1, "
-     "use_softmax=True, label_smoothing=0.0, name=None",
-     kFunctional,
-     "The cross-entropy of logits, or without `use_softmax` of probabilities, along `axis`.\n\n"
-     "`label` holds class numbers, in the shape of `input` with that axis dropped or of length 1,\n"
-     "or with `soft_label` a distribution in the shape of `input`. `label_smoothing` mixes that\n"
-     "share of the uniform distribution into it. `weight` has one factor per class.\n\n"
-     "A sample labelled `ignore_index` has no loss. A mean divides by the total weight of the\n"
-     "other samples, except that without `weight` a negative `ignore_index` divides by the\n"
-     "number of all samples, as in Paddle."},
-    {"mse_loss",
-     +[](const Tensor& input, const Tensor& label, std::string_view reduction) {
-       return mse_loss(input, label, parse_reduction(reduction, "mse_loss"));
-     },
-     "input, label, reduction='mean', name=None", kFunctional,
-     "The squared difference, reduced by 'mean', 'sum' or 'none'. The operands broadcast."},
+    "nn.functional.loss",
+    {
+        {kName,
+         +[](const Tensor& input, const Tensor& label, const Tensor& weight, int64_t ignore_index,
+             std::string_view reduction, bool soft_label, int64_t axis, bool use_softmax,
+             double label_smoothing) {
+           return cross_entropy(input, label,
+                                {weight, ignore_index, parse_reduction(reduction, kName),
+                                 soft_label, axis, use_softmax, label_smoothing});
+         },
+         "input, label|target, weight=None, ignore_index=-100, reduction='mean', soft_label=False, "
+         "axis|dim=-1, use_softmax=True, label_smoothing=0.0, name=None",
+         kFunction,
+         "The cross-entropy of logits, or without `use_softmax` of probabilities, along `axis`.\n\n"
+         "`label` holds class numbers, in the shape of `input` with that axis dropped or of length "
+         "1, or with `soft_label` a distribution in the shape of `input`. `label_smoothing` mixes "
+         "that share of the uniform distribution into it. `weight` has one factor per class.\n\n"
+         "A sample labelled `ignore_index` has no loss. A mean divides by the total weight of the "
+         "other samples, except that without `weight` a negative `ignore_index` divides by the "
+         "number of all samples, as in Paddle."},
+        {"softmax_with_cross_entropy", &softmax_with_cross_entropy,
+         "logits, label, soft_label=False, ignore_index=-100, numeric_stable_mode=True, "
+         "return_softmax=False, axis=-1",
+         kFunction,
+         "The cross_entropy of each sample, with length 1 along `axis`.\n\n"
+         "With `return_softmax`, the result is the pair of that and the softmax. `ignore_index` is "
+         "for hard labels. The computation is stable in either `numeric_stable_mode`."},
+        {"mse_loss",
+         +[](const Tensor& input, const Tensor& label, std::string_view reduction) {
+           return mse_loss(input, label, parse_reduction(reduction, "mse_loss"));
+         },
+         "input, label|target, reduction='mean', name=None", kFunction,
+         "The squared difference, reduced by 'mean', 'sum' or 'none'. The operands broadcast."},
+    },
 };
 
 }  // namespace

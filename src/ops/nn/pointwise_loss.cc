@@ -134,65 +134,74 @@ Tensor kl_div_by_name(const Tensor& input, const Tensor& label, std::string_view
 }
 
 const Exports kExports{
-    {"l1_loss",
-     +[](const Tensor& input, const Tensor& label, std::string_view reduction) {
-       return l1_loss(input, label, parse_reduction(reduction, "l1_loss"));
-     },
-     "input, label, reduction='mean', name=None", kFunctional,
-     "|input - label|, reduced by 'mean', 'sum' or 'none'. The operands broadcast."},
-    {"square_error_cost",
-     +[](const Tensor& input, const Tensor& label) { return square(input - label); },
-     "input, label", kFunctional, "The squared difference of each pair."},
-    {"smooth_l1_loss",
-     +[](const Tensor& input, const Tensor& label, std::string_view reduction, double delta,
-         bool is_huber) {
-       return smooth_l1_loss(input, label, parse_reduction(reduction, "smooth_l1_loss"), delta,
-                             is_huber);
-     },
-     "input, label, reduction='mean', delta=1.0, is_huber=True, name=None", kFunctional,
-     "d * d / 2 for a distance d up to `delta`, and delta * (d - delta / 2) beyond it.\n\n"
-     "Unless `is_huber`, that is divided by `delta`."},
-    {"binary_cross_entropy",
-     +[](const Tensor& input, const Tensor& label, const Tensor& weight,
-         std::string_view reduction) {
-       return binary_cross_entropy(input, label, weight,
-                                   parse_reduction(reduction, "binary_cross_entropy"));
-     },
-     "input, label, weight=None, reduction='mean', name=None", kFunctional,
-     "-weight * (label * log(input) + (1 - label) * log(1 - input)).\n\n"
-     "`input` must lie in [0, 1]. No logarithm counts as less than -100. `label` is a constant."},
-    {"binary_cross_entropy_with_logits",
-     +[](const Tensor& logit, const Tensor& label, const Tensor& weight, std::string_view reduction,
-         const Tensor& pos_weight) {
-       const LossReduction how = parse_reduction(reduction, "binary_cross_entropy_with_logits");
-       return binary_cross_entropy_with_logits(logit, label, weight, how, pos_weight);
-     },
-     "logit, label, weight=None, reduction='mean', pos_weight=None, name=None", kFunctional,
-     "binary_cross_entropy of sigmoid(logit), exact for logits of any size.\n\n"
-     "`pos_weight` scales the term of the positive class. It and `label` are constants. A label\n"
-     "of -100 has no loss, but counts in a mean."},
-    {"log_loss", &log_loss, "input, label, epsilon=0.0001, name=None", kFunctional,
-     "-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)."},
-    {"sigmoid_focal_loss", &sigmoid_focal_loss,
-     "logit, label, normalizer=None, alpha=0.25, gamma=2.0, reduction='sum', name=None",
-     kFunctional,
-     "The binary cross-entropy of logits, times the wrong class's probability to the `gamma`.\n\n"
-     "Positive labels weigh `alpha`, and negative ones 1 - alpha. Each loss is divided by\n"
-     "`normalizer`. `label` is a constant."},
-    {"kl_div", &kl_div_by_name, "input, label, reduction='mean', log_target=False, name=None",
-     kFunctional,
-     "label * (log(label) - input), for log-probabilities as `input`.\n\n"
-     "With `log_target`, `label` holds logarithms too. It is a constant. The reduction\n"
-     "'batchmean' divides the sum by the length of the first axis."},
-    {"nll_loss",
-     +[](const Tensor& input, const Tensor& label, const Tensor& weight, int64_t ignore_index,
-         std::string_view reduction) {
-       return nll_loss(input, label, weight, ignore_index, parse_reduction(reduction, "nll_loss"));
-     },
-     "input, label, weight=None, ignore_index=-100, reduction='mean', name=None", kFunctional,
-     "Minus the log-probability of each sample's class, along axis 1 of `input`.\n\n"
-     "`weight` has a constant factor for each class. A sample labelled `ignore_index` has no\n"
-     "loss, and a mean divides by the total weight of the others."},
+    "nn.functional.loss",
+    {
+        {"l1_loss",
+         +[](const Tensor& input, const Tensor& label, std::string_view reduction) {
+           return l1_loss(input, label, parse_reduction(reduction, "l1_loss"));
+         },
+         "input, label|target, reduction='mean', name=None", kFunction,
+         "|input - label|, reduced by 'mean', 'sum' or 'none'. The operands broadcast."},
+        {"square_error_cost",
+         +[](const Tensor& input, const Tensor& label) { return square(input - label); },
+         "input, label|target", kFunction, "The squared difference of each pair."},
+        {"smooth_l1_loss",
+         +[](const Tensor& input, const Tensor& label, std::string_view reduction, double delta,
+             bool is_huber) {
+           return smooth_l1_loss(input, label, parse_reduction(reduction, "smooth_l1_loss"), delta,
+                                 is_huber);
+         },
+         "input, label|target, reduction='mean', delta: no_grad=1.0, is_huber=True, name=None",
+         kFunction,
+         "d * d / 2 for a distance d up to `delta`, and delta * (d - delta / 2) beyond it.\n\n"
+         "Unless `is_huber`, that is divided by `delta`."},
+        {"binary_cross_entropy",
+         +[](const Tensor& input, const Tensor& label, const Tensor& weight,
+             std::string_view reduction) {
+           return binary_cross_entropy(input, label, weight,
+                                       parse_reduction(reduction, "binary_cross_entropy"));
+         },
+         "input, label|target, weight=None, reduction='mean', name=None", kFunction,
+         "-weight * (label * log(input) + (1 - label) * log(1 - input)).\n\n"
+         "`input` must lie in [0, 1]. No logarithm counts as less than -100. `label` is a "
+         "constant."},
+        {"binary_cross_entropy_with_logits",
+         +[](const Tensor& logit, const Tensor& label, const Tensor& weight,
+             std::string_view reduction, const Tensor& pos_weight) {
+           const LossReduction how = parse_reduction(reduction, "binary_cross_entropy_with_logits");
+           return binary_cross_entropy_with_logits(logit, label, weight, how, pos_weight);
+         },
+         "logit, label|target, weight=None, reduction='mean', pos_weight=None, name=None",
+         kFunction,
+         "binary_cross_entropy of sigmoid(logit), exact for logits of any size.\n\n"
+         "`pos_weight` scales the term of the positive class. It and `label` are constants. A "
+         "label of -100 has no loss, but counts in a mean."},
+        {"log_loss", &log_loss, "input, label|target, epsilon|eps=0.0001, name=None", kFunction,
+         "-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)."},
+        {"sigmoid_focal_loss", &sigmoid_focal_loss,
+         "logit, label|target, normalizer=None, alpha=0.25, gamma=2.0, reduction='sum', name=None",
+         kFunction,
+         "The binary cross-entropy of logits, times the wrong class's probability to the "
+         "`gamma`.\n\n"
+         "Positive labels weigh `alpha`, and negative ones 1 - alpha. Each loss is divided by "
+         "`normalizer`. `label` is a constant."},
+        {"kl_div", &kl_div_by_name,
+         "input, label|target, reduction='mean', log_target=False, name=None", kFunction,
+         "label * (log(label) - input), for log-probabilities as `input`.\n\n"
+         "With `log_target`, `label` holds logarithms too. It is a constant. The reduction "
+         "'batchmean' divides the sum by the length of the first axis."},
+        {"nll_loss",
+         +[](const Tensor& input, const Tensor& label, const Tensor& weight, int64_t ignore_index,
+             std::string_view reduction) {
+           return nll_loss(input, label, weight, ignore_index,
+                           parse_reduction(reduction, "nll_loss"));
+         },
+         "input, label|target, weight=None, ignore_index=-100, reduction='mean', name=None",
+         kFunction,
+         "Minus the log-probability of each sample's class, along axis 1 of `input`.\n\n"
+         "`weight` has a constant factor for each class. A sample labelled `ignore_index` has no "
+         "loss, and a mean divides by the total weight of the others."},
+    },
 };
 
 }  // namespace

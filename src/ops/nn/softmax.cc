@@ -67,10 +67,14 @@ Tensor after_cast(const Tensor& x, int64_t axis, std::optional<DType> dtype) {
 }
 
 const Exports kExports{
-    {"softmax", &after_cast<softmax>, "x, axis=-1, dtype=None, name=None, *, out=None", kFunctional,
-     "exp(x) / sum(exp(x)) along `axis`, after a cast to `dtype` if one is given."},
-    {"log_softmax", &after_cast<log_softmax>, "x, axis=-1, dtype=None, name=None", kFunctional,
-     "The logarithm of softmax, accurate also where softmax itself underflows."},
+    "nn.functional.activation",
+    {
+        {"softmax", &after_cast<softmax>,
+         "x|input, axis|dim=-1, dtype=None, name=None, *, out=None", kFunction,
+         "exp(x) / sum(exp(x)) along `axis`, after a cast to `dtype` if one is given."},
+        {"log_softmax", &after_cast<log_softmax>, "x|input, axis|dim=-1, dtype=None, name=None",
+         kFunction, "The logarithm of softmax, accurate also where softmax itself underflows."},
+    },
 };
 
 }  // namespace

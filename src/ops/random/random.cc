@@ -247,35 +247,50 @@ Tensor randperm(int64_t n, DType dtype) {
 
 namespace {
 
-const Exports kExports{
-    {"seed", +[](const Scalar& value) { seed(value.to_int()); }, "seed", kFunction,
-     "Restarts the random generator. A seed gives the same draws at any thread count."},
-    {"rand", &oarlock::rand,
-     "shape, dtype=None, name=None, *, out=None, device=None, requires_grad=False, "
-     "pin_memory=False",
-     kFunction | kSpread, "Draws uniformly from [0, 1)."},
-    {"randn", &randn,
-     "shape, dtype=None, name=None, *, out=None, device=None, requires_grad=False, "
-     "pin_memory=False",
-     kFunction | kSpread, "Draws from the standard normal distribution."},
-    {"uniform", &seeded_uniform,
-     "shape, dtype=None, min=0, max=1.0, seed=0, name=None, *, out=None, device=None, "
-     "requires_grad=False",
-     kFunction,
-     "Draws uniformly from [min, max). A `seed` other than 0 is used in place of the generator."},
-    {"normal", &normal_of_operands, "mean=0.0, std=1.0, shape=None, name=None, *, out=None",
-     kFunction,
-     "Draws from a normal distribution. If `mean` or `std` is a tensor, it gives the shape."},
-    {"randint",
-     +[](int64_t low, std::optional<int64_t> high, const Shape& shape, std::optional<DType> dtype) {
-       return randint(high ? low : 0, high.value_or(low), shape, dtype.value_or(kInt64));
-     },
-     "low=0, high=None, shape=[1], dtype=None, name=None", kFunction,
-     "Draws integers uniformly from [low, high), or without `high` from [0, low)."},
-    {"randperm", &randperm,
-     "n, dtype='int64', name=None, *, out=None, device=None, requires_grad=False, "
-     "pin_memory=False",
-     kFunction, "The numbers from 0 to n - 1 in random order."},
+const Exports kRandomExports{
+    "tensor.random",
+    {
+        {"rand", &oarlock::rand,
+         "shape|size, dtype=None, name=None, *, out=None, device=None, requires_grad=False, "
+         "pin_memory=False",
+         kFunction | kSpread, "Draws uniformly from [0, 1)."},
+        {"randn", &randn,
+         "shape|size, dtype=None, name=None, *, out=None, device=None, requires_grad=False, "
+         "pin_memory=False",
+         kFunction | kSpread, "Draws from the standard normal distribution."},
+        {"uniform", &seeded_uniform,
+         "shape|size, dtype=None, min=0, max=1.0, seed=0, name=None, *, out=None, device=None, "
+         "requires_grad=False",
+         kFunction,
+         "Draws uniformly from [min, max). A `seed` other than 0 is used in place of the "
+         "generator."},
+        {"normal", &normal_of_operands,
+         "mean=0.0, std=1.0, shape|size=None, name=None, *, out=None", kFunction,
+         "Draws from a normal distribution. If `mean` or `std` is a tensor, it gives the shape."},
+        {"randint",
+         +[](int64_t low, std::optional<int64_t> high, const Shape& shape,
+             std::optional<DType> dtype) {
+           return randint(high ? low : 0, high.value_or(low), shape, dtype.value_or(kInt64));
+         },
+         "low=0, high=None, shape|size=[1], dtype=None, name=None", kFunction,
+         "Draws integers uniformly from [low, high), or without `high` from [0, low)."},
+        {"randperm", &randperm,
+         "n, dtype='int64', name=None, *, out=None, device=None, requires_grad=False, "
+         "pin_memory=False",
+         kFunction, "The numbers from 0 to n - 1 in random order."},
+    },
+};
+
+const Exports kSeedExports{
+    "framework.random",
+    {
+        {"seed",
+         +[](const Scalar& value) { seed(value.to_int()); },
+         "seed",
+         kFunction,
+         "Restarts the random generator. A seed gives the same draws at any thread count.",
+         {.also = ".seed"}},
+    },
 };
 
 }  // namespace

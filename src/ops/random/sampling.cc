@@ -39,17 +39,22 @@ Tensor fill_exponential(const Tensor& x, double rate) {
 }
 
 const Exports kExports{
-    {"normal_",
-     +[](const Tensor& x, double mean, double deviation) {
-       return refill(x, normal(x.shape(), mean, deviation, x.dtype()));
-     },
-     "x, mean=0.0, std=1.0, name=None", kMethod, "Overwrites x with normally distributed values."},
-    {"exponential_", &fill_exponential, "x, lam=1.0, name=None", kMethod,
-     "Overwrites x with exponentially distributed values, at the rate `lam`."},
-    {"bernoulli", &bernoulli_or_fixed, "x, p=None, name=None", kFunction,
-     "Ones and zeros like x. Each is 1 with the probability in x, or `p` if that is given."},
-    {"multinomial", &multinomial, "x, num_samples=1, replacement=False, name=None, *, out=None",
-     kFunction | kMethod, "Positions in each row of x, drawn in proportion to the weights there."},
+    "tensor.random",
+    {
+        {"normal_",
+         +[](const Tensor& x, double mean, double deviation) {
+           return refill(x, normal(x.shape(), mean, deviation, x.dtype()));
+         },
+         "x|input, mean=0.0, std=1.0, name=None", kFunction | kMethod,
+         "Overwrites x with normally distributed values."},
+        {"exponential_", &fill_exponential, "x|input, lam=1.0, name=None", kMethod,
+         "Overwrites x with exponentially distributed values, at the rate `lam`."},
+        {"bernoulli", &bernoulli_or_fixed, "x|input, p=None, name=None", kFunction,
+         "Ones and zeros like x. Each is 1 with the probability in x, or `p` if that is given."},
+        {"multinomial", &multinomial,
+         "x|input, num_samples=1, replacement=False, name=None, *, out=None", kFunction | kMethod,
+         "Positions in each row of x, drawn in proportion to the weights there."},
+    },
 };
 
 }  // namespace

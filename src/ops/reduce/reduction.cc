@@ -266,7 +266,8 @@ Tensor position_as(const Tensor& x, std::optional<int64_t> axis, bool keepdim, D
 }
 
 constexpr const char* kReduceParameters = "x, axis=None, keepdim=False, name=None, *, out=None";
-constexpr const char* kPositionParameters = "x, axis=None, keepdim=False, dtype='int64', name=None";
+constexpr const char* kPositionParameters =
+    "x|input, axis|dim=None, keepdim|keepdims=False, dtype='int64', name=None";
 
 // As in Paddle, the mean and the variance are both rounded towards zero. The result is a float64.
 Tensor variance_of_integers(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
@@ -288,56 +289,79 @@ Tensor deviation(const Tensor& x, const Dims& axes, bool unbiased, bool keepdim)
   });
 }
 
-const Exports kExports{
-    {"sum", &sum_as, "x, axis=None, dtype=None, keepdim=False, name=None, *, out=None", kBothWays,
-     "The sum over the given axes, or all. Bools and integers sum to int64."},
-    {"sum_with_keepdim_first",
-     +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
-       return sum_as(x, axes, dtype, keepdim);
-     },
-     "x, axis=None, keepdim=False, dtype=None, *, name=None, out=None", kInternal,
-     "The second form of sum."},
-    {"mean",
-     +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
-       return mean(in_dtype(x, dtype), axes, keepdim);
-     },
-     "x, axis=None, keepdim=False, name=None, *, dtype=None, out=None", kBothWays,
-     "The mean over the given axes, or all. That of integers is rounded towards zero."},
-    {"prod",
-     +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
-       return prod(in_dtype(x, dtype), axes, keepdim);
-     },
-     "x, axis=None, keepdim=False, dtype=None, out=None, name=None", kBothWays,
-     "The product over the given axes, or all."},
-    {"max", &max, kReduceParameters, kBothWays,
-     "The largest value over the given axes, or all. NaN wins, and ties share the gradient."},
-    {"min", &min, kReduceParameters, kBothWays,
-     "The smallest value over the given axes, or all. NaN wins, and ties share the gradient."},
-    {"all", &all, kReduceParameters, kBothWays,
-     "Whether every element over the given axes is non-zero."},
-    {"any", &any, kReduceParameters, kBothWays,
-     "Whether some element over the given axes is non-zero."},
-    {"logsumexp", &logsumexp, kReduceParameters, kBothWays,
-     "log(sum(exp(x))) over the given axes, without overflow."},
-    {"var",
-     +[](const Tensor& x, const Dims& axes, std::optional<bool> unbiased, bool keepdim,
-         double correction) {
-       check(!unbiased || correction == 1, "var", "give `unbiased` or `correction`, not both");
-       return var(x, axes, keepdim, unbiased.value_or(true) ? correction : 0);
-     },
-     "x, axis=None, unbiased=None, keepdim=False, name=None, *, correction=1, out=None", kBothWays,
-     "The variance over the given axes, or all, with the element count minus `correction` as "
-     "divisor. For integers, the mean and the result are rounded towards zero."},
-    {"std", &deviation, "x, axis=None, unbiased=True, keepdim=False, name=None", kBothWays,
-     "The standard deviation over the given axes, or all: the square root of `var`."},
-    {"vector_norm", &norm, "x, p=2.0, axis=None, keepdim=False", kInternal,
-     "The p-norm of the elements along the axes."},
-    {"argmax", &position_as<argmax>, kPositionParameters, kBothWays,
-     "The position of the first largest value, or first NaN, along `axis` or in the flattened "
-     "tensor."},
-    {"argmin", &position_as<argmin>, kPositionParameters, kBothWays,
-     "The position of the first smallest value, or first NaN, along `axis` or in the flattened "
-     "tensor."},
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"sum", &sum_as,
+         "x|input, axis|dim=None, dtype=None, keepdim|keepdims=False, name=None, *, out=None",
+         kFunction | kMethod,
+         "The sum over the given axes, or all. Bools and integers sum to int64."},
+        {"sum_with_keepdim_first",
+         +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
+           return sum_as(x, axes, dtype, keepdim);
+         },
+         "x|input, axis|dim=None, keepdim|keepdims=False, dtype=None, *, name=None, out=None",
+         kInternal,
+         "The second form of sum.",
+         {.overload_of = "sum", .selected_by = "keepdim"}},
+        {"prod",
+         +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
+           return prod(in_dtype(x, dtype), axes, keepdim);
+         },
+         "x|input, axis|dim=None, keepdim|keepdims=False, dtype=None, out=None, name=None",
+         kFunction | kMethod, "The product over the given axes, or all."},
+        {"max", &max, kReduceParameters, kFunction | kMethod,
+         "The largest value over the given axes, or all. NaN wins, and ties share the gradient."},
+        {"min", &min, kReduceParameters, kFunction | kMethod,
+         "The smallest value over the given axes, or all. NaN wins, and ties share the gradient."},
+        {"all", &all, "x|input, axis|dim=None, keepdim|keepdims=False, name=None, *, out=None",
+         kFunction | kMethod, "Whether every element over the given axes is non-zero."},
+        {"any", &any, "x|input, axis|dim=None, keepdim|keepdims=False, name=None, *, out=None",
+         kFunction | kMethod, "Whether some element over the given axes is non-zero."},
+        {"logsumexp", &logsumexp,
+         "x|input, axis|dim=None, keepdim|keepdims=False, name=None, *, out=None",
+         kFunction | kMethod, "log(sum(exp(x))) over the given axes, without overflow."},
+    },
+};
+
+const Exports kStatExports{
+    "tensor.stat",
+    {
+        {"mean",
+         +[](const Tensor& x, const Dims& axes, bool keepdim, std::optional<DType> dtype) {
+           return mean(in_dtype(x, dtype), axes, keepdim);
+         },
+         "x|input, axis|dim=None, keepdim|keepdims=False, name=None, *, dtype=None, out=None",
+         kFunction | kMethod,
+         "The mean over the given axes, or all. That of integers is rounded towards zero."},
+        {"var",
+         +[](const Tensor& x, const Dims& axes, std::optional<bool> unbiased, bool keepdim,
+             double correction) {
+           check(!unbiased || correction == 1, "var", "give `unbiased` or `correction`, not both");
+           return var(x, axes, keepdim, unbiased.value_or(true) ? correction : 0);
+         },
+         "x|input, axis|dim=None, unbiased=None, keepdim|keepdims=False, name=None, *, "
+         "correction=1, out=None",
+         kFunction | kMethod,
+         "The variance over the given axes, or all, with the element count minus `correction` as "
+         "divisor. For integers, the mean and the result are rounded towards zero."},
+        {"std", &deviation,
+         "x|input, axis|dim=None, unbiased=True, keepdim|keepdims=False, name=None",
+         kFunction | kMethod,
+         "The standard deviation over the given axes, or all: the square root of `var`."},
+    },
+};
+
+const Exports kSearchExports{
+    "tensor.search",
+    {
+        {"argmax", &position_as<argmax>, kPositionParameters, kFunction | kMethod,
+         "The position of the first largest value, or first NaN, along `axis` or in the flattened "
+         "tensor."},
+        {"argmin", &position_as<argmin>, kPositionParameters, kFunction | kMethod,
+         "The position of the first smallest value, or first NaN, along `axis` or in the flattened "
+         "tensor."},
+    },
 };
 
 }  // namespace

@@ -86,18 +86,21 @@ Tensor scan(const OpDef& op, const Tensor& x, std::optional<int64_t> axis) {
 }
 
 const Exports kExports{
-    {"cumsum",
-     +[](const Tensor& x, std::optional<int64_t> axis, std::optional<DType> dtype) {
-       return in_dtype(cumsum(in_dtype(x, dtype), axis), dtype);
-     },
-     "x, axis=None, dtype=None, name=None, *, out=None", kBothWays,
-     "Running sums along `axis`, or of the flattened tensor."},
-    {"cumprod",
-     +[](const Tensor& x, std::optional<int64_t> dim, std::optional<DType> dtype) {
-       return cumprod(in_dtype(x, dtype), dim);
-     },
-     "x, dim=None, dtype=None, name=None, *, out=None", kBothWays | kInPlace,
-     "Running products along `dim`, or of the flattened tensor."},
+    "tensor.math",
+    {
+        {"cumsum",
+         +[](const Tensor& x, std::optional<int64_t> axis, std::optional<DType> dtype) {
+           return in_dtype(cumsum(in_dtype(x, dtype), axis), dtype);
+         },
+         "x|input, axis|dim=None, dtype=None, name=None, *, out=None", kFunction | kMethod,
+         "Running sums along `axis`, or of the flattened tensor."},
+        {"cumprod",
+         +[](const Tensor& x, std::optional<int64_t> dim, std::optional<DType> dtype) {
+           return cumprod(in_dtype(x, dtype), dim);
+         },
+         "x|input, dim=None, dtype=None, name=None, *, out=None", kFunction | kMethod | kInPlace,
+         "Running products along `dim`, or of the flattened tensor."},
+    },
 };
 
 }  // namespace

@@ -87,38 +87,73 @@ Tensor hstack(const std::vector<Tensor>& tensors) {
   return concat(with_rank(tensors, 1), !tensors.empty() && tensors[0].ndim() > 1 ? 1 : 0);
 }
 
-const Exports kExports{
-    {"repeat_interleave", &repeat_to_size, "x, repeats, axis=None, name=None, *, output_size=None",
-     kBothWays,
-     "Repeats each slice along `axis` (each element if None) a number of times, or as often as a "
-     "vector says."},
-    {"roll", &roll, "x, shifts, axis=None, name=None", kBothWays,
-     "Shifts elements along axes, wrapping around. Without axes, in row-major order."},
-    {"meshgrid",
-     +[](const std::vector<Tensor>& vectors, std::string_view indexing) {
-       check(indexing == "ij" || indexing == "xy", {}, "indexing is 'ij' or 'xy', not '{}'",
-             indexing);
-       return meshgrid(vectors, indexing == "xy");
-     },
-     "x, indexing='ij'", kInternal, "Each vector, repeated over the grid that they all span."},
-    {"expand_as", +[](const Tensor& x, const Tensor& y) { return clone(expand(x, y.shape())); },
-     "x, y, name=None", kBothWays, "A copy of x broadcast to the shape of y."},
-    {"broadcast_to", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
-     "x, shape, name=None", kBothWays, "A copy of x broadcast to `shape`, where -1 keeps an axis."},
-    {"broadcast_tensors", &broadcast_together, "input, name=None", kFunction,
-     "Copies of the tensors, broadcast to their common shape."},
-    {"unstack", &unstack, "x, axis=0, num=None", kBothWays, "Copies of the slices along `axis`."},
-    {"hstack", &hstack, "x, name=None", kFunction, "Joins along axis 1, or vectors end to end."},
-    {"vstack", +[](const std::vector<Tensor>& x) { return concat(with_rank(x, 2)); },
-     "x, name=None", kFunction, "Joins along axis 0, with vectors as rows."},
-    {"rot90", &rot90, "x, k, axes", kInternal, "k quarter turns in the plane of two axes."},
-    {"rank", +[](const Tensor& x) { return full({}, x.ndim(), kInt32); }, "input", kBothWays,
-     "The number of axes, as a 0-d int32 tensor."},
-    {"is_empty", +[](const Tensor& x) { return full({}, x.numel() == 0, kBool); }, "x, name=None",
-     kBothWays, "Whether x has no elements, as a 0-d tensor."},
-    {"t", &transpose_matrix, "input, name=None", kBothWays,
-     "A transposed view of a matrix. Anything with fewer axes stays as it is."},
-    {"shape", &shape_as_tensor, "input", kFunction, "The shape, as an int64 vector."},
+const Exports kManipulationExports{
+    "tensor.manipulation",
+    {
+        {"repeat_interleave", &repeat_to_size,
+         "x|input, repeats, axis|dim=None, name=None, *, output_size=None", kFunction | kMethod,
+         "Repeats each slice along `axis` (each element if None) a number of times, or as often as "
+         "a vector says."},
+        {"roll", &roll, "x|input, shifts, axis|dim|dims=None, name=None", kFunction | kMethod,
+         "Shifts elements along axes, wrapping around. Without axes, in row-major order."},
+        {"expand_as", +[](const Tensor& x, const Tensor& y) { return clone(expand(x, y.shape())); },
+         "x|input, y|other, name=None", kFunction | kMethod,
+         "A copy of x broadcast to the shape of y."},
+        {"broadcast_to",
+         +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
+         "x|input, shape|size, name=None", kFunction | kMethod,
+         "A copy of x broadcast to `shape`, where -1 keeps an axis."},
+        {"broadcast_tensors", &broadcast_together, "input, name=None", kFunction,
+         "Copies of the tensors, broadcast to their common shape."},
+        {"unstack", &unstack, "x|input, axis|dim=0, num=None", kFunction | kMethod,
+         "Copies of the slices along `axis`."},
+        {"hstack", &hstack, "x|input: arrays, name=None", kFunction,
+         "Joins along axis 1, or vectors end to end."},
+        {"vstack", +[](const std::vector<Tensor>& x) { return concat(with_rank(x, 2)); },
+         "x|input: arrays, name=None", kFunction, "Joins along axis 0, with vectors as rows."},
+        {"rot90", &rot90, "x, k=1, axes=[0, 1], name=None", kFunction | kMethod,
+         "A copy of x after `k` quarter turns, from the first of `axes` towards the second."},
+    },
+};
+
+const Exports kAttributeExports{
+    "tensor.attribute",
+    {
+        {"rank", +[](const Tensor& x) { return full({}, x.ndim(), kInt32); }, "input",
+         kFunction | kMethod, "The number of axes, as a 0-d int32 tensor."},
+        {"shape", &shape_as_tensor, "input", kFunction, "The shape, as an int64 vector."},
+    },
+};
+
+const Exports kCreationExports{
+    "tensor.creation",
+    {
+        {"meshgrid",
+         +[](const std::vector<Tensor>& vectors, std::optional<std::string_view> indexing) {
+           check(!indexing || indexing == "ij" || indexing == "xy", {},
+                 "indexing is 'ij' or 'xy', not '{}'", indexing.value_or(""));
+           return meshgrid(vectors, indexing == "xy");
+         },
+         "*x, indexing=None, name=None", kFunction,
+         "Each vector, repeated over the grid that they all span. indexing='xy' swaps the grid's "
+         "first two axes."},
+    },
+};
+
+const Exports kLogicExports{
+    "tensor.logic",
+    {
+        {"is_empty", +[](const Tensor& x) { return full({}, x.numel() == 0, kBool); },
+         "x|input, name=None", kFunction | kMethod, "Whether x has no elements, as a 0-d tensor."},
+    },
+};
+
+const Exports kLinalgExports{
+    "tensor.linalg",
+    {
+        {"t", &transpose_matrix, "input, name=None", kFunction | kMethod,
+         "A transposed view of a matrix. Anything with fewer axes stays as it is."},
+    },
 };
 
 }  // namespace

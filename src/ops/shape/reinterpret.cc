@@ -123,12 +123,18 @@ Tensor reinterpret(const OpDef& op, const Tensor& x, DType dtype) {
   return view;
 }
 
-const Exports kExports{
+const Exports kManipulationExports{
+    "tensor.manipulation",
+    {
+        {"as_complex", &as_complex, "x|input, name=None", kFunction | kMethod,
+         "A view of a last axis of real and imaginary parts as complex numbers."},
+        {"as_real", &as_real, "x|input, name=None", kFunction | kMethod,
+         "A view with the real and imaginary parts along a new last axis."},
+    },
+};
+
+const Exports kOtherExports{
     {"bit_cast", &bit_cast, "x, dtype", kInternal, "A view of the bytes as another dtype."},
-    {"as_complex", &as_complex, "x, name=None", kBothWays,
-     "A view of a last axis of real and imaginary parts as complex numbers."},
-    {"as_real", &as_real, "x, name=None", kBothWays,
-     "A view with the real and imaginary parts along a new last axis."},
 };
 
 }  // namespace

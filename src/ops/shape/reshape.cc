@@ -190,45 +190,61 @@ Tensor detached_from_base(Tensor view) {
   return view;
 }
 
-const Exports kExports{
-    {"reshape",
-     +[](const Tensor& x, const Shape& shape) {
-       return shape == x.shape() ? x : reshape(x, shape);
-     },
-     "x, shape, name=None", kBothWays | kSpread,
-     "The same elements in another shape; a view if the strides allow it. One size may be -1, and "
-     "0 copies that axis of x."},
+const Exports kManipulationExports{
+    "tensor.manipulation",
+    {
+        {"reshape",
+         +[](const Tensor& x, const Shape& shape) {
+           return shape == x.shape() ? x : reshape(x, shape);
+         },
+         "x|input, shape|size, name=None", kFunction | kMethod | kSpread,
+         "The same elements in another shape; a view if the strides allow it. One size may be -1, "
+         "and 0 copies that axis of x."},
+        {"flatten",
+         +[](const Tensor& x, int64_t start_axis, int64_t stop_axis) {
+           const Tensor flat = flatten(x, start_axis, stop_axis);
+           return x.ndim() == 0 ? clone(flat) : flat;  // As in Paddle.
+         },
+         "x|input, start_axis|start_dim=0, stop_axis|end_dim=-1, name=None", kFunction | kMethod,
+         "Merges the axes from `start_axis` to `stop_axis`, both included."},
+        {"squeeze", &squeeze, "x|input, axis|dim=None, name=None", kFunction | kMethod,
+         "A view without the given axes, or all axes, that have length 1."},
+        {"unsqueeze", &unsqueeze, "x|input, axis|dim, name=None", kFunction | kMethod,
+         "A view with axes of length 1 inserted, one after another."},
+        {"swapaxes", &swapaxes, "x|input, axis1, axis2, name=None", kFunction | kMethod,
+         "A view with two axes exchanged."},
+        {"moveaxis", &move_axes, "x|input, source, destination, name=None", kFunction | kMethod,
+         "A view with axes moved to new positions."},
+        // Programs written for Paddle write to the result, and to x while they hold it.
+        {"expand", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
+         "x|input, shape|size, name=None", kFunction | kMethod | kSpread,
+         "A copy of x broadcast to `shape`, where -1 keeps an axis."},
+        {"tile", &tile, "x|input, repeat_times|dims, name=None", kFunction | kMethod | kSpread,
+         "A copy of x repeated along its last axes."},
+    },
+};
+
+const Exports kLinalgExports{
+    "tensor.linalg",
+    {
+        {"transpose", &transpose, "x|input, perm, name=None", kFunction | kMethod,
+         "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes."},
+        {"transpose_two_dims",
+         &swapaxes,
+         "x|input, dim0, dim1, *, name=None",
+         kInternal,
+         "The second form of transpose.",
+         {.overload_of = "transpose", .selected_by = "dim1"}},
+    },
+};
+
+const Exports kOtherExports{
     {"view_shape", &reshape_without_copy, "x, shape", kInternal, "As reshape, but never a copy."},
     {"as_result",
      +[](const Tensor& x) { return detached_from_base(reshape_exactly(x, x.shape())); }, "x",
      kInternal, "A view of a temporary, as a logically row-major tensor of its own."},
-    {"flatten",
-     +[](const Tensor& x, int64_t start_axis, int64_t stop_axis) {
-       const Tensor flat = flatten(x, start_axis, stop_axis);
-       return x.ndim() == 0 ? clone(flat) : flat;  // As in Paddle.
-     },
-     "x, start_axis=0, stop_axis=-1, name=None", kBothWays,
-     "Merges the axes from `start_axis` to `stop_axis`, both included."},
-    {"squeeze", &squeeze, "x, axis=None, name=None", kBothWays,
-     "A view without the given axes, or all axes, that have length 1."},
-    {"unsqueeze", &unsqueeze, "x, axis, name=None", kBothWays,
-     "A view with axes of length 1 inserted, one after another."},
-    {"transpose", &transpose, "x, perm, name=None", kBothWays,
-     "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes."},
-    {"transpose_two_dims", &swapaxes, "x, dim0, dim1, *, name=None", kInternal,
-     "The second form of transpose."},
-    {"swapaxes", &swapaxes, "x, axis1, axis2, name=None", kBothWays,
-     "A view with two axes exchanged."},
-    {"moveaxis", &move_axes, "x, source, destination, name=None", kBothWays,
-     "A view with axes moved to new positions."},
-    // Programs written for Paddle write to the result, and to x while they hold it.
-    {"expand", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
-     "x, shape, name=None", kBothWays | kSpread,
-     "A copy of x broadcast to `shape`, where -1 keeps an axis."},
     {"broadcast_view", &expand, "x, shape", kInternal,
      "As expand, but a view that repeats memory."},
-    {"tile", &tile, "x, repeat_times, name=None", kBothWays | kSpread,
-     "A copy of x repeated along its last axes."},
 };
 
 }  // namespace

@@ -129,28 +129,33 @@ std::vector<Tensor> copies_of(std::vector<Tensor> parts) {
 }
 
 const Exports kExports{
-    {"narrow", &narrow, "input, dim, start, length", kFunction | kMethod,
-     "A view of `length` elements along `dim`, from `start`."},
-    {"split",
-     +[](const Tensor& x, const IntOrList& parts, int64_t axis) {
-       return copies_of(parts.is_list ? split_sections(x, parts.values, axis)
-                                      : split(x, parts.values[0], axis));
-     },
-     "x, num_or_sections, axis=0, name=None", kFunction | kMethod,
-     "Copies of the parts of x along `axis`: that many equal ones, or ones of the listed lengths, "
-     "one of which may be -1."},
-    {"chunk",
-     +[](const Tensor& x, int64_t count, int64_t axis) { return copies_of(split(x, count, axis)); },
-     "x, chunks, axis=0, name=None", kFunction | kMethod,
-     "Copies of `chunks` equal parts of x along `axis`."},
-    {"unbind", &unbind, "input, axis=0", kFunction | kMethod,
-     "The views at each position of `axis`, without that axis."},
-    {"concat", &concat, "x, axis=0, name=None, *, out=None", kFunction,
-     "Joins tensors of one dtype along an existing axis."},
-    {"stack", &stack, "x, axis=0, name=None, *, out=None", kFunction,
-     "Joins tensors of one shape and dtype along a new axis."},
-    {"flip", &flip, "x, axis, name=None", kFunction | kMethod,
-     "A copy of x, reversed along the given axes."},
+    "tensor.manipulation",
+    {
+        {"narrow", &narrow, "input, dim, start, length", kFunction | kMethod,
+         "A view of `length` elements along `dim`, from `start`."},
+        {"split",
+         +[](const Tensor& x, const IntOrList& parts, int64_t axis) {
+           return copies_of(parts.is_list ? split_sections(x, parts.values, axis)
+                                          : split(x, parts.values[0], axis));
+         },
+         "x, num_or_sections, axis=0, name=None", kFunction | kMethod,
+         "Copies of the parts of x along `axis`: that many equal ones, or ones of the listed "
+         "lengths, one of which may be -1."},
+        {"chunk",
+         +[](const Tensor& x, int64_t count, int64_t axis) {
+           return copies_of(split(x, count, axis));
+         },
+         "x|input, chunks, axis|dim=0, name=None", kFunction | kMethod,
+         "Copies of `chunks` equal parts of x along `axis`."},
+        {"unbind", &unbind, "input, axis|dim=0", kFunction | kMethod,
+         "The views at each position of `axis`, without that axis."},
+        {"concat", &concat, "x|input|tensors, axis|dim=0, name=None, *, out=None", kFunction,
+         "Joins tensors of one dtype along an existing axis."},
+        {"stack", &stack, "x|input|tensors, axis|dim=0, name=None, *, out=None", kFunction,
+         "Joins tensors of one shape and dtype along a new axis."},
+        {"flip", &flip, "x|input, axis|dim|dims, name=None", kFunction | kMethod,
+         "A copy of x, reversed along the given axes."},
+    },
 };
 
 }  // namespace

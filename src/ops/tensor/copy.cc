@@ -33,14 +33,31 @@ const OpDef kCopy{
 
 CopyAttrs as_dtype(DType dtype) { return {static_cast<int64_t>(dtype)}; }
 
-const Exports kExports{
-    {"cast", +[](const Tensor& x, DType dtype) { return apply(kCopy, {x}, as_dtype(dtype)); },
-     "x, dtype", kFunction | kMethod, "A copy of x in the given dtype."},
+const Exports kManipulationExports{
+    "tensor.manipulation",
+    {
+        {"cast", +[](const Tensor& x, DType dtype) { return apply(kCopy, {x}, as_dtype(dtype)); },
+         "x|input, dtype", kFunction | kMethod, "A copy of x in the given dtype."},
+        {"fill_", +[](const Tensor& x, const Scalar& value) { return x.copy_(value); },
+         "x|input, value: no_grad", kMethod, "Sets every element to `value`."},
+        {"zero_", +[](const Tensor& x) { return x.copy_(0); }, "x|input", kMethod,
+         "Sets every element to zero."},
+    },
+};
+
+const Exports kCreationExports{
+    "tensor.creation",
+    {
+        {"clone", &clone, "x|input, name=None", kFunction | kMethod,
+         "A copy that gradients flow through."},
+    },
+};
+
+const Exports kOtherExports{
     {"astype", &cast, "self, dtype", kMethod,
      "This tensor in another dtype; itself if it has that one."},
     {"set_value", +[](const Tensor& x, const Tensor& value) { x.set_value(value); }, "x, value",
      kInternal, "Overwrites the values, outside the graph."},
-    {"clone", &clone, "x, name=None", kFunction | kMethod, "A copy that gradients flow through."},
     {"contiguous",
      +[](const Tensor& x) { return logical_alias(x).is_contiguous() ? x : row_major_copy(x); },
      "self", kInternal, "This tensor if it is logically row-major, else a copy that is."},
@@ -52,10 +69,6 @@ const Exports kExports{
      +[](const Tensor& x, const Operand& other, bool /*blocking*/) { return assign(x, other); },
      "self, other, blocking=True", kInternal,
      "Overwrites the values with those of `other`, which gets their gradient."},
-    {"fill_", +[](const Tensor& x, const Scalar& value) { return x.copy_(value); }, "x, value",
-     kMethod, "Sets every element to `value`."},
-    {"zero_", +[](const Tensor& x) { return x.copy_(0); }, "x", kMethod,
-     "Sets every element to zero."},
 };
 
 }  // namespace

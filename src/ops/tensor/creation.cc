@@ -96,39 +96,55 @@ Tensor floating_range(double start, double end, double step, DType dtype) {
 
 #define OARLOCK_PLACEMENT "device=None, requires_grad=False, pin_memory=False"
 constexpr const char* kNewParameters =
-    "shape, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT;
-constexpr const char* kLikeParameters = "x, dtype=None, name=None, *, " OARLOCK_PLACEMENT;
+    "shape|size, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT;
+constexpr const char* kLikeParameters = "x|input, dtype=None, name=None, *, " OARLOCK_PLACEMENT;
 
-const Exports kExports{
-    {"empty", &empty, kNewParameters, kFunction | kSpread, "A tensor whose values are not set."},
-    {"zeros", &zeros, kNewParameters, kFunction | kSpread, "A tensor of zeros."},
-    {"ones", &ones, kNewParameters, kFunction | kSpread, "A tensor of ones."},
-    {"full", &full, "shape, fill_value, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT,
-     kFunction,
-     "A tensor with every element `fill_value`. An integer value gives the default floating "
-     "dtype."},
-    {"empty_like", &empty_like, kLikeParameters, kFunction,
-     "Unset values, in the shape and dtype of x."},
-    {"zeros_like", &zeros_like, kLikeParameters, kFunction, "Zeros, in the shape and dtype of x."},
-    {"ones_like", &ones_like, kLikeParameters, kFunction, "Ones, in the shape and dtype of x."},
-    {"full_like", &full_like, "x, fill_value, dtype=None, name=None, *, " OARLOCK_PLACEMENT,
-     kFunction, "`fill_value` everywhere, in the shape and dtype of x."},
-    {"arange", &arange,
-     "start=0, end=None, step=1, dtype=None, *, out=None, " OARLOCK_PLACEMENT ", name=None",
-     kFunction,
-     "start, start + step, ... up to but not including `end`. One argument alone is the end."},
-    {"linspace", &linspace,
-     "start, stop, num, dtype=None, name=None, *, out=None, device=None, requires_grad=False",
-     kFunction, "`num` evenly spaced values from `start` to `stop`, both included."},
-    {"eye", &eye,
-     "num_rows, num_columns=None, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT,
-     kFunction, "A matrix with ones on its diagonal and zeros elsewhere."},
-    {"tril", &tril, "x, diagonal=0, name=None, *, out=None", kFunction | kMethod,
-     "x with zeros above the given diagonal."},
-    {"triu", &triu, "x, diagonal=0, name=None, *, out=None", kFunction | kMethod,
-     "x with zeros below the given diagonal."},
-    {"numel", +[](const Tensor& x) { return full({}, x.numel(), kInt64); }, "x, name=None",
-     kFunction | kMethod, "The number of elements, as a 0-d tensor. `x.size` gives it as an int."},
+const Exports kCreationExports{
+    "tensor.creation",
+    {
+        {"empty", &empty, kNewParameters, kFunction | kSpread,
+         "A tensor whose values are not set."},
+        {"zeros", &zeros, kNewParameters, kFunction | kSpread, "A tensor of zeros."},
+        {"ones", &ones, kNewParameters, kFunction | kSpread, "A tensor of ones."},
+        {"full", &full,
+         "shape|size, fill_value: numeric_text, dtype=None, name=None, *, "
+         "out=None, " OARLOCK_PLACEMENT,
+         kFunction,
+         "A tensor with every element `fill_value`. An integer value gives the default floating "
+         "dtype."},
+        {"empty_like", &empty_like, kLikeParameters, kFunction,
+         "Unset values, in the shape and dtype of x."},
+        {"zeros_like", &zeros_like, kLikeParameters, kFunction,
+         "Zeros, in the shape and dtype of x."},
+        {"ones_like", &ones_like, kLikeParameters, kFunction, "Ones, in the shape and dtype of x."},
+        {"full_like", &full_like,
+         "x|input, fill_value, dtype=None, name=None, *, " OARLOCK_PLACEMENT, kFunction,
+         "`fill_value` everywhere, in the shape and dtype of x."},
+        {"arange", &arange,
+         "start=0, end=None, step=1, dtype=None, *, out=None, " OARLOCK_PLACEMENT ", name=None",
+         kFunction,
+         "start, start + step, ... up to but not including `end`. One argument alone is the end."},
+        {"linspace", &linspace,
+         "start, stop|end, num|steps: whole_float, dtype=None, name=None, *, out=None, "
+         "device=None, requires_grad=False",
+         kFunction, "`num` evenly spaced values from `start` to `stop`, both included."},
+        {"eye", &eye,
+         "num_rows|n, num_columns|m=None, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT,
+         kFunction, "A matrix with ones on its diagonal and zeros elsewhere."},
+        {"tril", &tril, "x|input, diagonal=0, name=None, *, out=None", kFunction | kMethod,
+         "x with zeros above the given diagonal."},
+        {"triu", &triu, "x|input, diagonal=0, name=None, *, out=None", kFunction | kMethod,
+         "x with zeros below the given diagonal."},
+    },
+};
+
+const Exports kStatExports{
+    "tensor.stat",
+    {
+        {"numel", +[](const Tensor& x) { return full({}, x.numel(), kInt64); },
+         "x|input, name=None", kFunction | kMethod,
+         "The number of elements, as a 0-d tensor. `x.size` gives it as an int."},
+    },
 };
 
 }  // namespace

@@ -337,7 +337,8 @@ def test_every_function_is_right_or_refuses(weight):
     ]
     unpredictable = {"empty_like", "dropout"}
     refused = 0
-    for name in sorted(set(paddle._C.exported(1)) - unpredictable):
+    names = {x["name"] for x in paddle._C.schemas() if f"oarlock.{x['name']}" in x["paths"]}
+    for name in sorted(name for name in names - unpredictable if not name.endswith("_")):
         function = getattr(paddle, name)
         for form in forms:
             try:

@@ -1,29 +1,10 @@
-"""Activation functions whose arguments have several spellings."""
+"""Activation functions."""
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias
-
 from oarlock import _C
-from oarlock._arguments import keyword_alias, quote
 from oarlock._C import Tensor
-
-Approximation: TypeAlias = Literal["tanh", "none"] | bool
-
-
-def is_tanh_approximation(approximate: Approximation) -> bool:
-    if approximate not in (False, True, None, "none", "tanh"):
-        raise ValueError(f"gelu: approximate is a bool, 'tanh' or 'none', got {quote(approximate)}")
-    return approximate in (True, "tanh")
-
-
-@keyword_alias("input", "x")
-def gelu(x: Tensor, approximate: Approximation = False, name: str | None = None) -> Tensor:
-    """``x`` times the standard normal distribution function at ``x``.
-
-    If ``approximate`` is True or "tanh", that function is approximated with a hyperbolic tangent.
-    """
-    return _C.gelu(x, approximate is not False and is_tanh_approximation(approximate))
+from oarlock._C.api.nn.functional.activation import *
 
 
 def celu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
@@ -43,17 +24,3 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
                 f"in the format {data_format}"
             )
     return _C.prelu(x, weight, data_format)
-
-
-@keyword_alias("input", "x")
-@keyword_alias("lambd", "threshold")
-def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
-    """0 where ``abs(x) < threshold``, else ``x``."""
-    return _C.hardshrink(x, threshold)
-
-
-@keyword_alias("input", "x")
-@keyword_alias("lambd", "threshold")
-def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
-    """Moves ``x`` towards 0 by at most ``threshold``."""
-    return _C.softshrink(x, threshold)

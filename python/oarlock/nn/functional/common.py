@@ -16,6 +16,7 @@ from oarlock._arguments import (
     quote,
 )
 from oarlock._C import Tensor
+from oarlock._C.api.nn.functional.common import *
 from oarlock._typing import IntsLike, ScalarLike
 from oarlock.nn.functional._window import (
     FORMATS,

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from oarlock import _C
 from oarlock._arguments import keyword_alias, quote
 from oarlock._C import Tensor
+from oarlock._C.api.nn.functional.norm import *
 from oarlock.nn.functional._window import to_channels_first, to_channels_last
 
 _BATCH_NORM_FORMATS = ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC")

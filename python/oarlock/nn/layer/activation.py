@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from oarlock import _C
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import keyword_alias, quote
 from oarlock._C import Tensor, gelu
 from oarlock._overrides import alias_of
 from oarlock.base.initializer import Constant
 from oarlock.base.param_attr import ParamAttrLike
 from oarlock.nn import functional as F
-from oarlock.nn.functional.activation import Approximation, is_tanh_approximation
 from oarlock.nn.layer.layers import Layer
 
 
@@ -42,12 +43,18 @@ class Tanh(_Activation):
 class GELU(Layer):
     """``x`` times the Gaussian distribution function of ``x``, or the tanh approximation."""
 
-    def __init__(self, approximate: Approximation = False, name: str | None = None) -> None:
+    def __init__(
+        self, approximate: Literal["tanh", "none"] | bool = False, name: str | None = None
+    ) -> None:
         super().__init__()
-        self._approximate = is_tanh_approximation(approximate)
+        if approximate not in (False, True, None, "none", "tanh"):
+            raise ValueError(
+                f"GELU: approximate is a bool, 'tanh' or 'none', got {quote(approximate)}"
+            )
+        self._approximate = approximate in (True, "tanh")
 
     def forward(self, x: Tensor) -> Tensor:
-        return gelu(x, self._approximate is not False and is_tanh_approximation(self._approximate))
+        return gelu(x, self._approximate)
 
     def extra_repr(self) -> str:
         return f"approximate={self._approximate}"

@@ -14,7 +14,6 @@ from oarlock.base.param_attr import ParamAttrLike
 from oarlock.nn import functional as F
 from oarlock.nn.functional._window import Sizes, is_listed
 from oarlock.nn.functional.common import Scales, fold, interpolate, pad, unfold
-from oarlock.nn.functional.input import refuse_embedding_options
 from oarlock.nn.layer.layers import Layer
 
 
@@ -103,7 +102,9 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        refuse_embedding_options(max_norm, scale_grad_by_freq)
+        if max_norm is not None or scale_grad_by_freq:
+            option = "scale_grad_by_freq=True" if max_norm is None else f"max_norm={max_norm}"
+            raise NotImplementedError(f"Embedding: {option} is not supported")
         shape = [num_embeddings, embedding_dim]
         if min(shape) <= 0:
             raise ValueError(f"Embedding: sizes must be positive, got {shape}")
@@ -129,7 +130,7 @@ class Embedding(Layer):
 
     @keyword_alias("input", "x")
     def forward(self, x: Tensor) -> Tensor:
-        return _C.embedding(x, self.weight, self._padding_idx, self._sparse)
+        return _C.embedding(x, self.weight, self._padding_idx, sparse=self._sparse)
 
     def extra_repr(self) -> str:
         padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"

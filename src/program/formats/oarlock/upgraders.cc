@@ -3,7 +3,12 @@
 
 #include "core/check.h"
 #include "dispatch/logical_layout.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/reduction.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/sorting.h"
 
 namespace oarlock::program::oarlock_format {
 namespace {
@@ -24,10 +29,26 @@ Tensor view_shape(const Tensor& x, const Shape& shape) {
   return result;
 }
 
+// These gave all four results, whichever the caller wanted.
+template <Distinct (*kFind)(const Tensor&, std::optional<int64_t>)>
+std::vector<Tensor> all_of_distinct(const Tensor& x, std::optional<int64_t> axis, DType dtype) {
+  const Distinct found = kFind(x, axis);
+  check(dtype == kInt64 || (dtype == kInt32 && found.inverse.numel() <= INT32_MAX), {},
+        "{} cannot hold the positions", dtype);
+  return {found.values, cast(found.index, dtype), cast(found.inverse, dtype),
+          cast(found.counts, dtype)};
+}
+
 }  // namespace
 
 std::vector<FunctionDef> tensor_upgraders() {
   return {
+      {"coordinates", &nonzero, "x", kInternal, ""},
+      {"select", &where, "condition, x, y", kInternal, ""},
+      {"unique", &all_of_distinct<unique>, "x, axis=None, dtype='int64'", kInternal, ""},
+      {"unique_consecutive", &all_of_distinct<unique_consecutive>, "x, axis=None, dtype='int64'",
+       kInternal, ""},
+      {"vector_norm", &norm, "x, p=2.0, axis=None, keepdim=False", kInternal, ""},
       {"view_shape", &view_shape, "x, shape", kInternal, ""},
   };
 }

@@ -1,0 +1,3 @@
+"""Seeding the random generator."""
+
+from oarlock._C.api.framework.random import *

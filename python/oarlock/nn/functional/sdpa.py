@@ -1,0 +1,3 @@
+"""Attention."""
+
+from oarlock._C.api.nn.functional.sdpa import *

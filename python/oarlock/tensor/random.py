@@ -1,0 +1,3 @@
+"""Random tensors."""
+
+from oarlock._C.api.tensor.random import *

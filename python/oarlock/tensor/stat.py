@@ -1,0 +1,3 @@
+"""Statistics."""
+
+from oarlock._C.api.tensor.stat import *
