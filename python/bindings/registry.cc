@@ -1,8 +1,16 @@
 // The op registry, for tests and for the generators of the docs.
 #include "op/registry.h"
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
 #include "backends/plugin/kernels.h"
+#include "bindings/support/casters.h"
 #include "bindings/support/interpreter.h"
+#include "dispatch/apply.h"
+#include "dispatch/autocast.h"
+#include "dispatch/mode.h"
 
 namespace oarlock::python {
 namespace {
@@ -51,12 +59,72 @@ nb::dict describe_ops() {
   return ops;
 }
 
+// Lists the ops of this thread as their callers issue them, above autocast.
+class CallLog final : public Mode {
+ public:
+  CallLog() : Mode(Level::kAutocast) {}
+
+  void run(OpCall& call, CallKind kind) override {
+    if (kind != CallKind::kApplyInto) {
+      Call& entry = calls.emplace_back(Call{.op = &call.op, .is_autocast = autocasts()});
+      for (int i = 0; i < call.inputs.size(); ++i) {
+        entry.inputs.push_back(call.in(i).defined() ? std::optional(call.in(i)) : std::nullopt);
+      }
+      for (int i = 0; i < call.attrs.size(); ++i) entry.attrs.push_back(call.attrs[i]);
+      entry.wants_grad = wants_grad(call.inputs);
+    }
+    pass_on(call, kind);
+  }
+  std::optional<int64_t> key() const override { return std::nullopt; }
+
+  struct Call {
+    const OpDef* op;
+    OptionalTensors inputs;
+    std::vector<int64_t> attrs;
+    bool wants_grad;
+    bool is_autocast;
+  };
+  std::vector<Call> calls;
+};
+
+nb::list op_calls(nb::handle function) {
+  CallLog log;
+  {
+    const ModeScope scope(log);
+    const HeldObject held(function);
+    held();
+  }
+  nb::list calls;
+  for (const auto& [op, inputs, attrs, wants_grad, is_autocast] : log.calls) {
+    calls.append(nb::make_tuple(op->name, inputs, attrs, wants_grad, is_autocast));
+  }
+  return calls;
+}
+
+OptionalTensors apply_op(std::string_view name, const OptionalTensors& inputs,
+                         const std::vector<int64_t>& attrs) {
+  const OpDef* op = find_op(name);
+  check(op != nullptr && op->infer != nullptr, "apply_op", "'{}' is no op that can run", name);
+  const std::vector<Tensor> operands = with_gaps(inputs);
+  OptionalTensors outputs;
+  for (const Tensor& y : apply_all(*op, TensorRefs(operands.begin(), operands.end()),
+                                   {attrs.data(), static_cast<int>(attrs.size())})) {
+    outputs.push_back(y.defined() ? std::optional(y) : std::nullopt);
+  }
+  return outputs;
+}
+
 }  // namespace
 
 void bind_registry(nb::module_& module) {
   module.def("registered_ops", describe_ops,
              nb::sig("def registered_ops() -> dict[str, dict[str, object]]"),
              "The traits of each op, by its name.");
+  module.def("op_calls", op_calls,
+             "Calls a function. For each op that it issues, gives the name, inputs and attribute "
+             "cells, whether a gradient is wanted, and whether autocast is on.");
+  module.def("apply_op", apply_op,
+             "For tests: runs an op without the checks that its public function makes.");
 }
 
 }  // namespace oarlock::python

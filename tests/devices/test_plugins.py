@@ -86,6 +86,10 @@ def test_the_example_trains_with_one_kernel_and_the_installed_header(tmp_path):
         ("table.size = 24", "it lacks one of"),
         ("table.load = NULL", "only some of compile, load and launch"),
         ('table.type = "cpu"', "a name other than"),
+        (
+            'static const char* const ops[] = {"tahn", NULL}; table.unsupported_ops = ops',
+            "unsupported_ops lists 'tahn', which is no op",
+        ),
     ],
 )
 def test_an_unsound_plugin_is_named_and_the_others_work(tmp_path, statements, message):

@@ -18,6 +18,7 @@ SETTINGS = {
     "O2": {"level": "O2"},
     "pure": {"level": "O2", "use_promote": False},
 }
+WIDEN_OP_BY_OP = set()
 each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 
 
@@ -84,3 +85,24 @@ def test_float64_is_left_alone(row):
             results = run(row, samples, "float64")[1]
         assert [y.dtype for y in results] == [y.dtype for y in expected]
         assert have_equal_values(results, expected)
+
+
+def converts_floats_under_autocast(function):
+    """Whether `function` itself casts a 16-bit tensor while its ops are subject to autocast."""
+    with auto_cast(**SETTINGS["O2"]):
+        calls = paddle._C.op_calls(function)
+    return any(
+        name == "copy"
+        and is_autocast
+        and dtype_of(inputs[0]) == HALF
+        and paddle._C.apply_op(name, inputs, attrs)[0].dtype in (paddle.float32, paddle.float64)
+        for name, inputs, attrs, _, is_autocast in calls
+    )
+
+
+def test_a_composite_that_widens_its_operands_runs_as_one_op():
+    """Autocast would narrow its steps again. The cure is as_one_op(), in ops/autocast/one_op.h."""
+    widening = {
+        row.name for row in ROWS if converts_floats_under_autocast(lambda row=row: run(row, draw(row, HALF)))
+    }
+    assert widening == WIDEN_OP_BY_OP

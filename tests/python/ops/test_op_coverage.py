@@ -1,44 +1,12 @@
 """The op table leaves no gradient unchecked."""
 
-import re
-
 import pytest
 
 import oarlock
 from op_table import Caveat, all_rows, checks, variants
 from op_table.samples import draw, place
-from support import ROOT
 
 ROWS = all_rows()
-OPS = ROOT / "src" / "ops"
-
-
-def top_level_of(text):
-    """What lies inside the bracket that `text` starts with, without nested brackets."""
-    kept, depth = "", 0
-    for character in text:
-        depth += character in "({["
-        kept += character if depth == 1 else ""
-        depth -= character in ")}]"
-        if depth == 0:
-            return kept
-    raise ValueError("unbalanced brackets")
-
-
-def ops_with_rules():
-    """The name of each op that has a gradient rule. Ops are constants that no list holds."""
-    ops = []
-    for path in OPS.rglob("*.cc"):
-        source = re.sub(r"//.*", "", path.read_text())
-        constants = dict(re.findall(r'const char\* (k\w+) = "(\w+)"', source))
-        for found in re.finditer(r"const OpDef k\w+\s*(=\s*\w+)?(?=[{(])", source):
-            fields = top_level_of(source[found.end() :])
-            name = re.match(r'.\s*(?:\.name = )?"?(\w+)', fields)[1]
-            has_fifth_field = ".name" not in fields and fields.count(",") > 3
-            is_from_template = found[1] and "update_op" not in found[1]  # That one adds no rule.
-            if is_from_template or ".vjp" in fields or has_fifth_field:
-                ops.append(constants.get(name, name))
-    return ops
 
 
 def differentiated_ops(function, samples):
@@ -66,8 +34,14 @@ def reached():
 
 
 def test_every_gradient_rule_is_reached(reached):
-    # The sparse lookup is a second "index". test_derivatives.py takes it to third order.
-    assert sorted(ops_with_rules()) == sorted([*reached, "index"])
+    # tests/distributed has the collectives, and the tests of PyLayer "own_rule". test_derivatives.py
+    # takes the sparse lookup to third order.
+    with_rules = {
+        name
+        for name, op in oarlock._C.registered_ops().items()
+        if op["gradient"] == "rule" and op["kind"] != "collective"
+    }
+    assert with_rules - {"own_rule", "sparse_lookup"} == reached
 
 
 def test_every_floating_input_is_differentiated_in_double_precision():
