@@ -71,12 +71,12 @@ void bind_collectives(nb::module_& module) {
 }
 
 // A parameter's hook may lead back to the model.
-void trace_parameters(const DataParallel& model, Tracer& tracer) {
-  for (const Tensor& parameter : model.held_parameters()) tracer.visit_tensor(parameter);
+void visit_parameters(const DataParallel& model, ReferenceVisitor& visitor) {
+  for (const Tensor& parameter : model.held_parameters()) visitor.visit_tensor(parameter);
 }
 
 void bind_data_parallel(nb::module_& module) {
-  nb::class_<DataParallel>(module, "DataParallel", holder_slots<DataParallel, trace_parameters>())
+  nb::class_<DataParallel>(module, "DataParallel", holder_slots<DataParallel, visit_parameters>())
       .def("__init__",
            [](DataParallel* self, const DataParallel::Named& parameters,
               const DataParallel::Named& buffers, const Group& group, int64_t bucket_bytes,

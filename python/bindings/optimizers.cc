@@ -255,8 +255,8 @@ class Engine : public Algorithm {
   State state() { return this->state_dict(); }
 
   // A parameter's hook may lead back to the optimizer.
-  void trace(Tracer& tracer) const {
-    for (const auto& entry : entries_) tracer.visit_tensor(entry.parameter);
+  void visit_references(ReferenceVisitor& visitor) const {
+    for (const auto& entry : entries_) visitor.visit_tensor(entry.parameter);
   }
 
  private:
@@ -269,7 +269,7 @@ class Engine : public Algorithm {
 template <class Algorithm>
 void bind_engine(nb::module_& module, const char* name) {
   using Bound = Engine<Algorithm>;
-  nb::class_<Bound, optim::Optimizer>(module, name, holder_slots<Bound, &Bound::trace>())
+  nb::class_<Bound, optim::Optimizer>(module, name, holder_slots<Bound, &Bound::visit_references>())
       .def(nb::init<>())
       .def("take", &Bound::take, nb::arg("parameters"), nb::arg("options"),
            nb::arg("limits").none(), nb::arg("ratios") = nb::none(), nb::arg("decays") = nb::none())

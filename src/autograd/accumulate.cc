@@ -1,9 +1,9 @@
 // Summing gradients, and the gradient that a leaf keeps.
 #include "autograd/accumulate.h"
 
+#include "autograd/dependence.h"
 #include "dispatch/logical_layout.h"
-#include "dispatch/observer.h"
-#include "graph/dependence.h"
+#include "graph/observer.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
@@ -46,7 +46,7 @@ Tensor sum_with_rows(const Tensor& x, const Tensor& y, bool may_write) {
 // A static function must learn of a gradient that is not there yet, too.
 bool has_grad_slot(const Tensor& x) {
   const TensorImpl& impl = x.impl();
-  if (thread_mode.lazy != nullptr && !impl.node && impl.storage->buffer >= 0) grad_slot_of(x);
+  if (thread_state.lazy != nullptr && !impl.node && impl.storage->buffer >= 0) grad_slot_of(x);
   return static_cast<bool>(impl.grad_slot);
 }
 
@@ -123,7 +123,7 @@ Tensor Tensor::detach() const {
 }
 
 bool Tensor::stop_gradient() const {
-  if (LazyContext* lazy = thread_mode.lazy) lazy->note_wiring(*this);
+  if (LazyContext* lazy = thread_state.lazy) lazy->note_wiring(*this);
   return !requires_grad(*this);
 }
 

@@ -9,7 +9,7 @@ namespace oarlock {
 class GradientLock {
  public:
   explicit GradientLock(GradSlot& slot) : lock_(mutex_of(&slot), std::defer_lock) {
-    LazyContext* lazy = thread_mode.lazy;
+    LazyContext* lazy = thread_state.lazy;
     if (lazy != nullptr) lazy->note_gradient(slot);
     lock_.lock();
     if (std::exchange(slot.holder, lazy) != lazy) ++slot.handovers;

@@ -34,7 +34,7 @@ bool shares_memory_with_any(const Tensor& x, const std::vector<Tensor>& tensors)
   });
 }
 
-class CustomRule : public NodeRule, public Traceable {
+class CustomRule : public NodeRule, public ReferenceOwner {
  public:
   CustomRule(std::unique_ptr<CustomFunction> function, const ForwardContext& context,
              const std::vector<Tensor>& outputs, Dependences dependences)
@@ -44,10 +44,10 @@ class CustomRule : public NodeRule, public Traceable {
     for (const Tensor& y : outputs) outputs_.push_back({y.shape(), y.dtype(), y.place()});
   }
 
-  void trace(Tracer& tracer) const override {
-    if (const auto* function = dynamic_cast<const Traceable*>(function_.get()))
-      function->trace(tracer);
-    for (const Saved& saved : saved_) saved.tensor.trace(tracer);
+  void visit_references(ReferenceVisitor& visitor) const override {
+    if (const auto* function = dynamic_cast<const ReferenceOwner*>(function_.get()))
+      function->visit_references(visitor);
+    for (const Saved& saved : saved_) saved.tensor.visit_references(visitor);
   }
 
   // An output's history is the node that owns this rule, so no edge to it is kept.

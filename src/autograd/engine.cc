@@ -14,7 +14,7 @@
 #include "core/log.h"
 #include "dispatch/autocast.h"
 #include "dispatch/autotune.h"
-#include "dispatch/observer.h"
+#include "graph/observer.h"
 #include "lazy/context.h"
 #include "oarlock/ops/creation.h"
 #include "ops/common.h"
@@ -58,7 +58,7 @@ class Pass {
         run_reduce_hooks(hooks);
       }
     });
-    if (LazyContext* lazy = thread_mode.lazy) lazy->note_pass(true, oldest_run_);
+    if (LazyContext* lazy = thread_state.lazy) lazy->note_pass(true, oldest_run_);
   }
 
   // Returns the gradient that arrives at each target.
@@ -76,7 +76,7 @@ class Pass {
       }
       if (runs) run_rule(pending, &pruning);
     });
-    if (LazyContext* lazy = thread_mode.lazy) {
+    if (LazyContext* lazy = thread_state.lazy) {
       lazy->note_pass(false, oldest_run_);
       for (const Edge& target : targets) {
         if (target.node) lazy->note_target(*target.node, target.slot);

@@ -56,7 +56,7 @@ bool Fingerprint::matches(const Fingerprint& other) const {
 
 Fingerprint Fingerprinter::take(const Tensor& x) {
   // Leaving masks out takes two more passes, which are saved where a look at the result is cheap.
-  const bool may_look = x.place().is_cpu() && thread_mode.lazy == nullptr;
+  const bool may_look = x.place().is_cpu() && thread_state.lazy == nullptr;
   Fingerprint print = take_like(x, {.skips_masked = !may_look});
   if (!may_look || !print.projections.defined()) return print;
   const HiddenOps hidden;

@@ -1,7 +1,7 @@
 #include "autograd/hooks.h"
 
 #include "autograd/recorded_rules.h"
-#include "autograd/tracing.h"
+#include "autograd/references.h"
 #include "dispatch/logical_layout.h"
 #include "lazy/context.h"
 #include "oarlock/ops/elementwise/copy.h"
@@ -52,10 +52,10 @@ void check_hook_result(const Tensor& result, const Tensor& given, const Node& no
 }
 
 // The hook of retain_grads().
-struct Retainer : Traceable {
+struct Retainer : ReferenceOwner {
   explicit Retainer(GradSlot& slot) : slot(Ref<GradSlot>::share(&slot)) {}
 
-  void trace(Tracer& tracer) const override { tracer.visit(*slot); }
+  void visit_references(ReferenceVisitor& visitor) const override { visitor.visit(*slot); }
 
   static Tensor keep(const Retainer& self, const Tensor& gradient) {
     Tensor kept = clone(gradient);  // Afterwards the old one, which is freed after the lock.
@@ -120,8 +120,8 @@ void add_final_hook(std::function<void()> hook) {
 
 void retain_grads(const Tensor& x) {
   if (!is_grad_enabled() || x.is_leaf()) return;
-  register_hook(x,
-                traced<GradientHook>(std::make_shared<Retainer>(grad_slot_of(x)), Retainer::keep));
+  register_hook(
+      x, with_state<GradientHook>(std::make_shared<Retainer>(grad_slot_of(x)), Retainer::keep));
 }
 
 Hooks hooks_in(const Extras& extras) {

@@ -15,7 +15,7 @@
 namespace oarlock {
 namespace {
 
-class Segment : public Traceable, public std::enable_shared_from_this<Segment> {
+class Segment : public ReferenceOwner, public std::enable_shared_from_this<Segment> {
  public:
   Segment(RecomputedFunction function, const std::vector<Tensor>& inputs, bool preserve_rng_state)
       : function_(std::move(function)), preserve_rng_state_(preserve_rng_state) {
@@ -28,9 +28,9 @@ class Segment : public Traceable, public std::enable_shared_from_this<Segment> {
     }
   }
 
-  void trace(Tracer& tracer) const override {
-    tracer.visit_callback(function_);
-    for (const SavedTensor& input : inputs_) input.trace(tracer);
+  void visit_references(ReferenceVisitor& visitor) const override {
+    visitor.visit_callback(function_);
+    for (const SavedTensor& input : inputs_) input.visit_references(visitor);
   }
 
   std::vector<Tensor> run_first(const std::vector<Tensor>& inputs) {
@@ -70,7 +70,7 @@ class Segment : public Traceable, public std::enable_shared_from_this<Segment> {
     auto cell = std::make_shared<Cell>(SavedValue::unpacked(x));
     const size_t index = expected_.size();
     expected_.push_back({cell, x.shape(), x.dtype(), x.inplace_version(), std::move(values)});
-    return traced<UnpackTensor>(shared_from_this(), [cell, index](Segment& self) {
+    return with_state<UnpackTensor>(shared_from_this(), [cell, index](Segment& self) {
       if (!self.is_complete_) return (*cell)->read({});
       const Cell value = exchange(*cell, {});
       return (value ? *value : self.refill_all_but(index)).read({});

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "graph/dependence.h"
+#include "autograd/dependence.h"
 
 namespace oarlock {
 

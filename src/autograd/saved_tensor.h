@@ -1,7 +1,7 @@
 #pragma once
 
 #include "autograd/hooks.h"
-#include "autograd/tracing.h"
+#include "autograd/references.h"
 #include "core/locks.h"
 #include "dispatch/logical_layout.h"
 #include "graph/node.h"
@@ -45,10 +45,10 @@ struct SavedTensor {
     return x;
   }
 
-  void trace(Tracer& tracer) const {
-    tracer.visit_saved(value);
-    tracer.visit_edge(history);
-    tracer.visit_tensor(leaf);
+  void visit_references(ReferenceVisitor& visitor) const {
+    visitor.visit_saved(value);
+    visitor.visit_edge(history);
+    visitor.visit_tensor(leaf);
   }
 
   Tensor leaf_for_reader() const {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "debug/nan/nan_check.h"
-#include "dispatch/observer.h"
 #include "dispatch/timeline.h"
+#include "graph/observer.h"
 
 namespace oarlock::debug {
 

@@ -1,5 +1,5 @@
 // Hands each op to the tools that are on.
-#include "dispatch/observer.h"
+#include "graph/observer.h"
 
 #include <unordered_set>
 
@@ -37,9 +37,9 @@ void note_use(const Tensor& x, OriginId origin) {
   GradSlot& slot = *impl.grad_slot;
   const std::lock_guard lock(mutex_of(&slot));
   // A look at it under no_grad, as for a log, says less than a cut does.
-  if (slot.cut != 0 && !thread_mode.grad_enabled) return;
+  if (slot.cut != 0 && !thread_state.grad_enabled) return;
   slot.last_use = origin;
-  slot.last_use_was_recorded = thread_mode.grad_enabled;
+  slot.last_use_was_recorded = thread_state.grad_enabled;
   slot.cut = 0;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dispatch/observer.h"
+#include "graph/observer.h"
 
 namespace oarlock::debug {
 

@@ -1,13 +1,13 @@
 #include "dispatch/apply.h"
 
+#include "autograd/dependence.h"
+#include "core/thread_state.h"
 #include "dispatch/autocast.h"
 #include "dispatch/device_work.h"
 #include "dispatch/execute.h"
 #include "dispatch/logical_layout.h"
-#include "dispatch/mode.h"
 #include "dispatch/observed_op.h"
 #include "dispatch/row_sparse.h"
-#include "graph/dependence.h"
 #include "graph/node.h"
 #include "lazy/op_queue.h"
 #include "oarlock/autograd.h"
@@ -17,10 +17,10 @@
 
 namespace oarlock {
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local Mode thread_mode;
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState thread_state;
 
-bool is_grad_enabled() { return thread_mode.grad_enabled; }
-void set_grad_enabled(bool enabled) { thread_mode.grad_enabled = enabled; }
+bool is_grad_enabled() { return thread_state.grad_enabled; }
+void set_grad_enabled(bool enabled) { thread_state.grad_enabled = enabled; }
 
 namespace {
 
@@ -51,7 +51,7 @@ void begin_write(const Tensor& x) {
       x.is_contiguous() || !may_overlap_itself(x.shape(), x.strides()), {},
       "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
       x.shape(), x.strides());
-  if (thread_mode.lazy == nullptr) wait_to_write(x);
+  if (thread_state.lazy == nullptr) wait_to_write(x);
   bump_version(x);
   if (!x.place().is_cpu() && is_capturing()) note_write_in_capture(x);
 }
@@ -114,7 +114,7 @@ struct UnobservedOp {
 template <class Op>
 [[gnu::always_inline]] inline void run(OpCall& call) try {
   Op op(call);
-  const Mode mode = thread_mode;
+  const ThreadState mode = thread_state;
   const bool is_dense = infer(call);
   op.end_inference();
   if (!is_dense) [[unlikely]] {
@@ -191,7 +191,7 @@ void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs a
   call.place = destination.place();
   begin_write(destination);
   observed.run_kernel(/*overwrites=*/true,
-                      [&] { execute_or_defer(call, thread_mode.lazy, /*overwrites=*/true); });
+                      [&] { execute_or_defer(call, thread_state.lazy, /*overwrites=*/true); });
 } catch (Error& error) {
   error.blame(op.name);
   throw;
@@ -232,7 +232,7 @@ void copy_outside_graph(const Tensor& destination, const Tensor& source) {
              CopyAttrs{.dtype = static_cast<int64_t>(source.dtype()), .row_major = 1});
 }
 
-bool wants_grad(Inputs inputs) { return thread_mode.grad_enabled && any_requires_grad(inputs); }
+bool wants_grad(Inputs inputs) { return thread_state.grad_enabled && any_requires_grad(inputs); }
 
 void attach_rule(const OpDef& op, Inputs inputs, Attrs attrs, const Tensor& result) {
   if (!wants_grad(inputs)) return;

@@ -2,12 +2,12 @@
 
 #include <cstring>
 
+#include "autograd/dependence.h"
 #include "core/device.h"
 #include "core/element.h"
 #include "core/row_block.h"
 #include "dispatch/device_work.h"
 #include "dispatch/execute.h"
-#include "graph/dependence.h"
 #include "lazy/op_queue.h"
 
 namespace oarlock {

@@ -21,7 +21,7 @@ void ObservedOp::end_inference() {
 }
 
 void ObservedOp::run_kernel(bool overwrites, Work kernel) {
-  if (thread_mode.lazy != nullptr) return kernel();  // It only defers the op.
+  if (thread_state.lazy != nullptr) return kernel();  // It only defers the op.
   const auto timed = [&] {
     const Span span(Event::Kind::kKernel, call_.op.name);
     kernel();

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "dispatch/observer.h"
 #include "dispatch/timeline.h"
+#include "graph/observer.h"
 #include "lazy/context.h"
 
 namespace oarlock {

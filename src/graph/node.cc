@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "core/allocator.h"
-#include "dispatch/observer.h"
+#include "graph/observer.h"
 #include "graph/vjp.h"
 
 namespace oarlock {
@@ -92,7 +92,9 @@ void detail::LeafUse::begin(uint64_t sequence) {
 }
 
 bool detail::LeafUse::covers(uint64_t sequence) const {
-  const auto holds = [&](Spell spell) { return spell.first < sequence && sequence <= spell.last; };
+  const auto holds = [&](Interval spell) {
+    return spell.first < sequence && sequence <= spell.last;
+  };
   return holds(latest_) || holds(previous_) || holds(older_);
 }
 

@@ -97,11 +97,11 @@ class LeafUse {
   bool covers(uint64_t sequence) const;
 
  private:
-  struct Spell {
+  struct Interval {
     uint64_t first = UINT64_MAX;
     uint64_t last = 0;
   };
-  Spell latest_, previous_, older_;
+  Interval latest_, previous_, older_;
 };
 
 // A leaf's gradient. The leaf and its accumulator share it, and neither owns the other.

@@ -1,12 +1,12 @@
 #include "graph/saved_value.h"
 
+#include "autograd/dependence.h"
 #include "core/check.h"
 #include "core/tensor_impl.h"
 #include "core/tools.h"
 #include "dispatch/logical_layout.h"
-#include "dispatch/shared_memory.h"
-#include "graph/dependence.h"
 #include "graph/origin.h"
+#include "graph/shared_memory.h"
 #include "lazy/context.h"
 #include "oarlock/autograd.h"
 
@@ -17,7 +17,7 @@ using Packer = std::shared_ptr<const PackTensor>;
 
 thread_local std::vector<Packer> packers;  // The innermost is last.
 
-void update_mode() { thread_mode.packs_saved_values = !packers.empty() && *packers.back(); }
+void update_mode() { thread_state.packs_saved_values = !packers.empty() && *packers.back(); }
 
 }  // namespace
 
@@ -34,13 +34,13 @@ SavedTensorHooks::~SavedTensorHooks() {
 }
 
 bool user_packs_saved_values() {
-  return thread_mode.packs_saved_values && packers.back()->target<HiddenPacker>() == nullptr;
+  return thread_state.packs_saved_values && packers.back()->target<HiddenPacker>() == nullptr;
 }
 
 SavedValue SavedValue::of(const Tensor& x) {
   // Nobody else holds a scalar operand, so it can gain no history.
   if (x.impl().weak) return unpacked(x);
-  if (thread_mode.packs_saved_values) [[unlikely]] {
+  if (thread_state.packs_saved_values) [[unlikely]] {
     return packed(x);
   }
   if (x.impl().storage->is_shared() && !x.is_selected_rows()) [[unlikely]] {
@@ -77,7 +77,7 @@ SavedValue SavedValue::packed(const Tensor& x) {
   TensorImpl& impl = saved.tensor_.impl();
   impl.place = x.place();
   // A hook may keep the very memory. The offset is free to say which that is.
-  impl.offset = static_cast<int64_t>(key_of(*x.impl().storage));
+  impl.offset = static_cast<int64_t>(storage_id(*x.impl().storage));
   saved.version_ = x.inplace_version();
   const auto destroy = [](void* context) { delete static_cast<UnpackTensor*>(context); };
   impl.storage = foreign_storage(nullptr, 0, destroy, nullptr);
@@ -109,7 +109,8 @@ Tensor SavedValue::unpack(std::string_view reader) const try {
   check(value.shape() == tensor_.shape() && value.dtype() == tensor_.dtype(), {},
         "a {} tensor of shape {} was packed, and the unpack hook returned a {} one of shape {}",
         tensor_.dtype(), tensor_.shape(), value.dtype(), value.shape());
-  const bool is_same = static_cast<int64_t>(key_of(*value.impl().storage)) == tensor_.impl().offset;
+  const bool is_same =
+      static_cast<int64_t>(storage_id(*value.impl().storage)) == tensor_.impl().offset;
   if (is_same && value.inplace_version() > version_) return unpacked(value, version_).read(reader);
   return make_alias(value);
 } catch (Error& error) {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <ostream>
 
+#include "autograd/dependence.h"
 #include "core/device.h"
 #include "core/flags.h"
 #include "dispatch/device_work.h"
-#include "dispatch/observer.h"
 #include "dispatch/timeline.h"
-#include "graph/dependence.h"
+#include "graph/observer.h"
 
 namespace oarlock::jit {
 namespace {
@@ -32,7 +32,7 @@ bool is_watched() { return (has_devices() && is_capturing()) || DependenceScope:
 Results FunctionCache::call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
                             Body body) {
   // Inside another static function, its ops join that one's program.
-  if (thread_mode.lazy != nullptr || !is_enabled) return body();
+  if (thread_state.lazy != nullptr || !is_enabled) return body();
   if (!observes_ops()) [[likely]] {
     return call_compiled(variant, version, arguments, body, nullptr);
   }
@@ -61,7 +61,7 @@ Results FunctionCache::call_compiled(int64_t variant, int64_t version,
 
 std::optional<Results> FunctionCache::try_skip(int64_t variant, int64_t version,
                                                const std::vector<Tensor>& arguments) {
-  if (thread_mode.lazy != nullptr || !is_enabled || observes_ops() || flags::check_static != 0 ||
+  if (thread_state.lazy != nullptr || !is_enabled || observes_ops() || flags::check_static != 0 ||
       is_watched()) {
     return std::nullopt;
   }
@@ -95,14 +95,14 @@ Results FunctionCache::repeat(Match& match, const std::vector<Tensor>& arguments
   return results;
 }
 
-void FunctionCache::show_references(Tracer& tracer) const {
+void FunctionCache::visit_references(ReferenceVisitor& visitor) const {
   const std::lock_guard lock(mutex_of(this));
   for (const std::shared_ptr<const Trace>& trace : traces_) {
     for (const GradientUse& use : trace->gradients) {
-      if (use.slot) tracer.visit(*use.slot);
+      if (use.slot) visitor.visit(*use.slot);
     }
-    for (const Ref<GradSlot>& leaf : trace->outcome.leaves) tracer.visit(*leaf);
-    for (const Ref<Node>& node : trace->outcome.older_nodes) tracer.visit(*node);
+    for (const Ref<GradSlot>& leaf : trace->outcome.leaves) visitor.visit(*leaf);
+    for (const Ref<Node>& node : trace->outcome.older_nodes) visitor.visit(*node);
   }
 }
 
@@ -249,9 +249,9 @@ void enable_to_static(bool enabled) { is_enabled = enabled; }
 
 NotToStatic::NotToStatic() {
   graph_break("it called a function marked not_to_static");
-  suspended_ = std::exchange(thread_mode.lazy, nullptr);
+  suspended_ = std::exchange(thread_state.lazy, nullptr);
 }
 
-NotToStatic::~NotToStatic() { thread_mode.lazy = suspended_; }
+NotToStatic::~NotToStatic() { thread_state.lazy = suspended_; }
 
 }  // namespace oarlock::jit

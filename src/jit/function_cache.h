@@ -1,7 +1,7 @@
 // The state of a static function, apart from the function: its programs, traces and counts.
 #pragma once
 
-#include "autograd/tracing.h"
+#include "autograd/references.h"
 #include "dispatch/timeline.h"
 #include "jit/call.h"
 
@@ -21,7 +21,7 @@ class FunctionCache {
 
   Report explain() const;
   // Visits the parts of graphs that its traces hold.
-  void show_references(Tracer& tracer) const;
+  void visit_references(ReferenceVisitor& visitor) const;
 
  private:
   using Traces = SmallVector<std::shared_ptr<const Trace>, 4>;

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "dispatch/mode.h"
+#include "core/thread_state.h"
 #include "oarlock/tensor.h"
 
 namespace oarlock {
@@ -40,7 +40,7 @@ class LazyContext {
 };
 
 inline void note_effect(std::string_view reason) {
-  if (LazyContext* lazy = thread_mode.lazy) [[unlikely]] {
+  if (LazyContext* lazy = thread_state.lazy) [[unlikely]] {
     lazy->note_effect(reason);
   }
 }
@@ -51,10 +51,10 @@ class EagerScope {
   EagerScope() = default;
   EagerScope(const EagerScope&) = delete;
   EagerScope& operator=(const EagerScope&) = delete;
-  ~EagerScope() { thread_mode.lazy = suspended_; }
+  ~EagerScope() { thread_state.lazy = suspended_; }
 
  private:
-  LazyContext* suspended_ = std::exchange(thread_mode.lazy, nullptr);
+  LazyContext* suspended_ = std::exchange(thread_state.lazy, nullptr);
 };
 
 // Counts changes to what a skipped function may have read: layers, optimizers, parameters.

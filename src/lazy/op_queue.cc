@@ -104,11 +104,11 @@ OpQueue::Scope::Scope(LazyContext& lazy) : queue_(Pool::take()) {
   const Lock lock(queue_);
   queue_.lazy_ = &lazy;
   lazy.queue = &queue_;
-  thread_mode.lazy = &lazy;
+  thread_state.lazy = &lazy;
 }
 
 OpQueue::Scope::~Scope() {
-  thread_mode.lazy = nullptr;
+  thread_state.lazy = nullptr;
   {
     const Lock lock(queue_);
     queue_.abandon();
@@ -129,7 +129,7 @@ void OpQueue::wait_for(Storage& storage, bool for_writing) {
     if (storage.writer == writer) writer->flush_locked(kOtherThread);
   }
   if (!for_writing || storage.readers == 0) return;
-  const LazyContext* own = thread_mode.lazy;
+  const LazyContext* own = thread_state.lazy;
   for (OpQueue* reader = Pool::first; reader != nullptr; reader = reader->next_) {
     if (own != nullptr && own->queue == reader) continue;
     const Lock lock(*reader);

@@ -104,7 +104,7 @@ inline void wait_to_write(const Tensor& x) {
 
 // Ends the current segment, if this thread records, because it is about to do `what`.
 inline void graph_break(std::string_view what) {
-  if (LazyContext* lazy = thread_mode.lazy) [[unlikely]] {
+  if (LazyContext* lazy = thread_state.lazy) [[unlikely]] {
     lazy->queue->flush(what);
   }
 }

@@ -5,7 +5,7 @@
 
 #include "core/check.h"
 #include "debug/observed_layer.h"
-#include "dispatch/observer.h"
+#include "graph/observer.h"
 #include "lazy/context.h"
 #include "nn/live_layers.h"
 

@@ -12,8 +12,8 @@
 #include "debug/observed_step.h"
 #include "dispatch/autocast.h"
 #include "dispatch/device_work.h"
-#include "dispatch/observer.h"
 #include "distributed/shards.h"
+#include "graph/observer.h"
 #include "lazy/op_queue.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
@@ -170,7 +170,7 @@ void Optimizer::Step::plan(Optimizer& optimizer) {
   const Tensor numbers = optimizer.step_numbers();
   // One that is given a gradient serves a single step, which no trace repeats.
   const bool is_reused = optimizer.entries_.empty() || !optimizer.entries_[0].gradient.defined();
-  if (LazyContext* lazy = thread_mode.lazy; lazy != nullptr && is_reused) {
+  if (LazyContext* lazy = thread_state.lazy; lazy != nullptr && is_reused) {
     optimizer.is_recorded_ = true;
     lazy->note_numbers(numbers, [&optimizer] { return optimizer.step_numbers(); });
   }

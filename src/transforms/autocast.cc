@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/thread_state.h"
 #include "dispatch/device_work.h"
-#include "dispatch/mode.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "ops/autocast/cast_policy.h"
 #include "ops/common.h"
@@ -28,7 +28,7 @@ class WeightCasts {
     Tensor source = make_alias(weight);
     Tensor values = cast(source, dtype);
     entries_[&weight.impl()] = {weight, std::move(source), values, weight.inplace_version(),
-                                thread_mode.lazy};
+                                thread_state.lazy};
     elements_ += weight.numel() + 1;
     return values;
   }
@@ -47,8 +47,8 @@ class WeightCasts {
     const LazyContext* lazy = nullptr;
 
     bool is_current(DType dtype) const {
-      return lazy == thread_mode.lazy && values.dtype() == dtype && values.inplace_version() == 0 &&
-             weight.inplace_version() == version &&
+      return lazy == thread_state.lazy && values.dtype() == dtype &&
+             values.inplace_version() == 0 && weight.inplace_version() == version &&
              weight.impl().storage.get() == source.impl().storage.get() &&
              weight.impl().offset == source.impl().offset && weight.shape() == source.shape() &&
              weight.strides() == source.strides();

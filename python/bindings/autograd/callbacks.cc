@@ -12,13 +12,13 @@ using Tensors = std::vector<Tensor>;
 // A Function that calls `body(object, arguments...)`, and whose object the collector can find.
 template <class Function, class Body>
 Function holding(nb::handle object, Body body) {
-  return traced<Function>(std::make_shared<Callback>(object),
-                          [body](const Callback& callback, const auto&... args) {
-                            return body(callback.object(), args...);
-                          });
+  return with_state<Function>(std::make_shared<Callback>(object),
+                              [body](const Callback& callback, const auto&... args) {
+                                return body(callback.object(), args...);
+                              });
 }
 
-class PythonFunction : public CustomFunction, public Traceable {
+class PythonFunction : public CustomFunction, public ReferenceOwner {
  public:
   PythonFunction(std::string name, nb::handle forward, nb::handle rule)
       : name_(std::move(name)), forward_(forward), rule_(std::make_shared<Callback>(rule)) {}
@@ -43,14 +43,14 @@ class PythonFunction : public CustomFunction, public Traceable {
     return nb::cast<bool>(method(context.saved));
   }
 
-  void trace(Tracer& tracer) const override { tracer.visit(rule_); }
+  void visit_references(ReferenceVisitor& visitor) const override { visitor.visit(rule_); }
 
  private:
   const HeldObject& rule() const { return static_cast<const Callback&>(*rule_).object(); }
 
   std::string name_;
   std::optional<HeldObject> forward_;  // Holds the inputs, so it goes after its call.
-  std::shared_ptr<Traceable> rule_;
+  std::shared_ptr<ReferenceOwner> rule_;
 };
 
 Tensor call_hook(const HeldObject& hook, const Tensor& gradient) {

@@ -19,7 +19,7 @@ namespace oarlock::python {
 namespace {
 
 using detail::Ref;
-using State = std::shared_ptr<Traceable>;
+using State = std::shared_ptr<ReferenceOwner>;
 
 std::atomic<int64_t> callback_count = 0;
 
@@ -31,7 +31,7 @@ int64_t count_of(const Ref<T>& part) {
 int64_t count_of(const State& part) { return part.use_count(); }
 
 // A hash of the addresses that it is shown.
-struct Digest : Tracer {
+struct Digest : ReferenceVisitor {
   void visit(TensorImpl& tensor) override { add(&tensor); }
   void visit(Node& node) override { add(&node); }
   void visit(GradSlot& slot) override { add(&slot); }
@@ -47,12 +47,12 @@ struct Part {
   int64_t references;  // Without `held`.
   uint64_t digest = 0;
 
-  void trace(Tracer& tracer) const {
-    std::visit([&](const auto& part) { tracer.trace(*part); }, held);
+  void visit_references(ReferenceVisitor& visitor) const {
+    std::visit([&](const auto& part) { visitor.visit_references(*part); }, held);
   }
   bool is_unchanged() const {
     Digest now;
-    trace(now);
+    visit_references(now);
     return now.value == digest &&
            std::visit([](const auto& part) { return count_of(part); }, held) == references + 1;
   }
@@ -131,10 +131,10 @@ class Mirror final : Digest {
     if (!outside_.shared.empty()) roots_[&x] = {&x.impl(), outside_.shared[0]};
   }
 
-  void add_holder(PyObject* holder, TraceInstance trace) {
+  void add_holder(PyObject* holder, VisitInstance visit_references) {
     outside_.shared.clear();
     value = 0;
-    trace(holder, *this);
+    visit_references(holder, *this);
     holders_[holder] = {value, outside_.shared};
   }
 
@@ -144,7 +144,7 @@ class Mirror final : Digest {
       current_ = &groups_[next];
       for (size_t i = 0; i < current_->parts.size(); ++i) {  // NOLINT(modernize-loop-convert)
         value = 0;
-        current_->parts[i].trace(*this);
+        current_->parts[i].visit_references(*this);
         current_->parts[i].digest = value;
       }
     }
@@ -162,11 +162,12 @@ class Mirror final : Digest {
     return is_known ? root->second.group->proxy : nullptr;
   }
 
-  int visit_proxies(PyObject* holder, TraceInstance trace, visitproc visit, void* arg) const {
+  int visit_proxies(PyObject* holder, VisitInstance visit_references, visitproc visit,
+                    void* arg) const {
     const auto found = holders_.find(holder);
     if (found == holders_.end()) return 0;
     Digest now;
-    trace(holder, now);
+    visit_references(holder, now);
     if (now.value != found->second.digest) return 0;
     for (const Group* group : found->second.groups) Py_VISIT(group->proxy);
     return 0;
@@ -230,7 +231,7 @@ class Mirror final : Digest {
   std::unordered_map<PyObject*, Holder> holders_;
 };
 
-std::vector<std::pair<traverseproc, TraceInstance>> holder_types;
+std::vector<std::pair<traverseproc, VisitInstance>> holder_types;
 nb::handle get_objects;    // Of the gc module, which cannot be imported once the interpreter exits.
 Mirror* mirror = nullptr;  // Only during a collection.
 // For each generation, the newest node at its last collection.
@@ -244,8 +245,9 @@ std::unique_ptr<Mirror> make_mirror(int generation, uint64_t last_old) {
   for (const nb::list& objects : generations) {
     for (const nb::handle object : objects) {
       if (is_tensor(object.ptr())) made->add_root(unwrap(object.ptr()));
-      for (const auto& [traverse, trace] : holder_types) {
-        if (Py_TYPE(object.ptr())->tp_traverse == traverse) made->add_holder(object.ptr(), trace);
+      for (const auto& [traverse, visit_references] : holder_types) {
+        if (Py_TYPE(object.ptr())->tp_traverse == traverse)
+          made->add_holder(object.ptr(), visit_references);
       }
     }
   }
@@ -276,13 +278,13 @@ Callback::Callback(nb::handle object) : object_(object) {
 
 Callback::~Callback() { --callback_count; }
 
-void register_holder(traverseproc traverse, TraceInstance trace) {
-  holder_types.emplace_back(traverse, trace);
+void register_holder(traverseproc traverse, VisitInstance visit_references) {
+  holder_types.emplace_back(traverse, visit_references);
 }
 
-int traverse_holder(PyObject* self, TraceInstance trace, visitproc visit, void* arg) {
+int traverse_holder(PyObject* self, VisitInstance visit_references, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
-  return mirror != nullptr ? mirror->visit_proxies(self, trace, visit, arg) : 0;
+  return mirror != nullptr ? mirror->visit_proxies(self, visit_references, visit, arg) : 0;
 }
 
 int visit_callbacks(const Tensor& x, visitproc visit, void* arg) {

@@ -3,13 +3,13 @@
 
 #include <optional>
 
-#include "autograd/tracing.h"
+#include "autograd/references.h"
 #include "bindings/support/interpreter.h"
 
 namespace oarlock::python {
 
 // A Python object that a graph owns. While there is none, the collector does no work on graphs.
-class Callback : public Traceable {
+class Callback : public ReferenceOwner {
  public:
   explicit Callback(nb::handle object);
   ~Callback() override;
@@ -25,20 +25,21 @@ class Callback : public Traceable {
 // For the tp_traverse of the Python tensor whose member `x` is.
 int visit_callbacks(const Tensor& x, visitproc visit, void* arg);
 
-using TraceInstance = void (*)(PyObject* self, Tracer& tracer);
-void register_holder(traverseproc traverse, TraceInstance trace);
-int traverse_holder(PyObject* self, TraceInstance trace, visitproc visit, void* arg);
+using VisitInstance = void (*)(PyObject* self, ReferenceVisitor& visitor);
+void register_holder(traverseproc traverse, VisitInstance visit_references);
+int traverse_holder(PyObject* self, VisitInstance visit_references, visitproc visit, void* arg);
 
-// The slots of a bound class that holds parts of graphs. `kTrace(instance, tracer)` visits those.
-template <class Class, auto kTrace>
+// The slots of a bound class that holds parts of graphs. `kVisitReferences(instance, visitor)`
+// visits those.
+template <class Class, auto kVisitReferences>
 nb::type_slots holder_slots() {
-  static constexpr TraceInstance kTraceInstance = [](PyObject* self, Tracer& tracer) {
-    if (nb::inst_ready(self)) std::invoke(kTrace, *nb::inst_ptr<Class>(self), tracer);
+  static constexpr VisitInstance kVisitInstance = [](PyObject* self, ReferenceVisitor& visitor) {
+    if (nb::inst_ready(self)) std::invoke(kVisitReferences, *nb::inst_ptr<Class>(self), visitor);
   };
   const traverseproc traverse = [](PyObject* self, visitproc visit, void* arg) {
-    return traverse_holder(self, kTraceInstance, visit, arg);
+    return traverse_holder(self, kVisitInstance, visit, arg);
   };
-  register_holder(traverse, kTraceInstance);
+  register_holder(traverse, kVisitInstance);
   static const PyType_Slot slots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse)}, {}};
   return {slots};
 }

@@ -45,14 +45,14 @@ std::vector<std::string> recorded_ops(const std::vector<Tensor>& tensors) {
   return names;
 }
 
-void trace_jacobian(const Jacobian& jacobian, Tracer& tracer) {
-  jacobian.for_each_tensor([&](const Tensor& x) { tracer.visit_tensor(x); });
+void visit_jacobian(const Jacobian& jacobian, ReferenceVisitor& visitor) {
+  jacobian.for_each_tensor([&](const Tensor& x) { visitor.visit_tensor(x); });
 }
 
 }  // namespace
 
 void bind_derivatives(nb::module_& module) {
-  nb::class_<Jacobian>(module, "Jacobian", holder_slots<Jacobian, trace_jacobian>())
+  nb::class_<Jacobian>(module, "Jacobian", holder_slots<Jacobian, visit_jacobian>())
       .def(nb::init<const Tensor&, const Tensor&, bool>())
       .def_prop_ro("shape", &Jacobian::shape)
       .def(

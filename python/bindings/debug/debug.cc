@@ -8,7 +8,7 @@
 #include "bindings/support/interpreter.h"
 #include "debug/observed_layer.h"
 #include "debug/parameters.h"
-#include "dispatch/observer.h"
+#include "graph/observer.h"
 #include "lazy/context.h"
 #include "op/kernel.h"
 

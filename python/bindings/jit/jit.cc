@@ -84,7 +84,7 @@ void bind_jit(nb::module_& module) {
   bind_guards(module);
   bind_call_log(module);
   nb::class_<jit::FunctionCache>(
-      module, "Capture", holder_slots<jit::FunctionCache, &jit::FunctionCache::show_references>())
+      module, "Capture", holder_slots<jit::FunctionCache, &jit::FunctionCache::visit_references>())
       .def("__init__",
            [](jit::FunctionCache* self, bool full_graph, bool device_graph) {
              new (self) jit::FunctionCache({full_graph, device_graph});
@@ -104,7 +104,7 @@ void bind_jit(nb::module_& module) {
     const jit::NotToStatic eager;
     return HeldObject(function)();
   });
-  module.def("is_recording", [] { return thread_mode.lazy != nullptr; });
+  module.def("is_recording", [] { return thread_state.lazy != nullptr; });
   module.def("note_effect", note_effect);
   module.def("advance_program_epoch", advance_trace_epoch);
 }

@@ -7,7 +7,7 @@
 #include "bindings/support/casters.h"
 #include "core/row_block.h"
 #include "core/tensor_impl.h"
-#include "dispatch/shared_memory.h"
+#include "graph/shared_memory.h"
 
 namespace oarlock::python {
 namespace {

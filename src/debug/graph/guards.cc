@@ -3,7 +3,7 @@
 #include "core/log.h"
 #include "debug/graph/dump.h"
 #include "debug/graph/marks.h"
-#include "dispatch/observer.h"
+#include "graph/observer.h"
 #include "lazy/op_queue.h"
 #include "oarlock/debug.h"
 

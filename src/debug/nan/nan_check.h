@@ -1,7 +1,7 @@
 // FLAGS_check_nan_inf. An alarm is printed, and at level 0 also raised.
 #pragma once
 
-#include "dispatch/observer.h"
+#include "graph/observer.h"
 
 namespace oarlock::debug {
 

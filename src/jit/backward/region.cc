@@ -182,7 +182,7 @@ void Region::run(Vjp& c, std::vector<Kept>& kept) const {
   // Only the rules know whether they read what was changed, and which op to name then.
   const bool is_changed = std::ranges::any_of(
       kept, [](const Kept& value) { return value.binding.storage->version != value.version; });
-  if (is_changed || c.recording() || thread_mode.lazy != nullptr || is_on(kOpByOp)) {
+  if (is_changed || c.recording() || thread_state.lazy != nullptr || is_on(kOpByOp)) {
     return deliver(run_rules(c, kept));
   }
 

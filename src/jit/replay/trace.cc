@@ -63,7 +63,7 @@ Signature::Signature(int64_t variant, int64_t version, const std::vector<Tensor>
   // The profiler needs programs whose ops know their origins.
   cells.insert(cells.end(), {variant, static_cast<int64_t>(get_default_dtype()), default_place().id,
                              (is_on(kProfiler) ? 4 : 0) + (is_grad_enabled() ? 2 : 0) +
-                                 (thread_mode.packs_saved_values ? 1 : 0)});
+                                 (thread_state.packs_saved_values ? 1 : 0)});
   cells.push_back(reinterpret_cast<intptr_t>(current_cast_policy()));
   for (const Tensor& x : arguments) {
     if (x.defined() && x.is_selected_rows()) {

@@ -183,7 +183,7 @@ void check_integer_range(int64_t low, int64_t high, DType dtype, std::string_vie
 
 Tensor next_random_stream() {
   Tensor stream = to_host_tensor(next_from(thread_source));
-  if (LazyContext* lazy = thread_mode.lazy) lazy->note_numbers(stream, next_random_stream);
+  if (LazyContext* lazy = thread_state.lazy) lazy->note_numbers(stream, next_random_stream);
   if (is_capturing()) {
     if (thread_source != nullptr)
       refuse_in_capture("recompute", "a replay could not repeat its random draws");

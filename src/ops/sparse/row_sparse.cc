@@ -1,7 +1,7 @@
 #include "ops/sparse/row_sparse.h"
 
+#include "core/thread_state.h"
 #include "dispatch/host_read.h"
-#include "dispatch/mode.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
@@ -89,7 +89,8 @@ Tensor values_of(const Tensor& x) { return row_block(x, "values").values.detach(
 Tensor merge_rows(const Tensor& x) {
   const RowBlock& block = row_block(x, "merge_rows");
   if (block.merged) return clone(x);
-  return make_row_sparse(merged(block.rows, block.values, thread_mode.lazy != nullptr), x.shape(0));
+  return make_row_sparse(merged(block.rows, block.values, thread_state.lazy != nullptr),
+                         x.shape(0));
 }
 
 Tensor to_dense(const Tensor& x) {

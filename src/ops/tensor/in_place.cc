@@ -267,7 +267,7 @@ void replace_data(const Tensor& x, const Tensor& data) {
 // made and did not return, so that call is not repeated.
 void move_to_copy(const Tensor& x, const Tensor& copy) {
   requires_grad(x);  // Brings a view's history up to date.
-  if (thread_mode.lazy == nullptr) note_rewiring(x);
+  if (thread_state.lazy == nullptr) note_rewiring(x);
   take_memory(x, copy);
 }
 

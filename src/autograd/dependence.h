@@ -25,7 +25,7 @@
 namespace oarlock {
 
 // A number that no other storage will have, or for a foreign one its address.
-uint64_t key_of(Storage& storage);
+uint64_t storage_id(Storage& storage);
 
 // The last bit stands for all further sources.
 using SourceSet = uint64_t;

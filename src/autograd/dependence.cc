@@ -1,4 +1,4 @@
-#include "graph/dependence.h"
+#include "autograd/dependence.h"
 
 #include <algorithm>
 #include <array>
@@ -23,7 +23,7 @@ bool has_derivative(const Tensor& x) { return x.defined() && is_inexact(x.dtype(
 }  // namespace
 
 // Serials are odd, and so differ from all addresses.
-uint64_t key_of(Storage& storage) {
+uint64_t storage_id(Storage& storage) {
   if (is_foreign(storage)) return reinterpret_cast<uintptr_t>(&storage);
   const std::atomic_ref serial(storage.serial);
   uint64_t found = serial.load(std::memory_order_relaxed);
@@ -34,13 +34,13 @@ uint64_t key_of(Storage& storage) {
 
 Dependences::Sets& Dependences::of(const Tensor& x) {
   const Ref<Storage>& storage = x.impl().storage;
-  const auto [entry, is_new] = by_storage_.try_emplace(key_of(*storage));
+  const auto [entry, is_new] = by_storage_.try_emplace(storage_id(*storage));
   if (is_new && is_foreign(*storage)) foreign_.push_back(storage);
   return entry->second;
 }
 
 const Dependences::Sets* Dependences::find(const Tensor& x) const {
-  const auto entry = by_storage_.find(key_of(*x.impl().storage));
+  const auto entry = by_storage_.find(storage_id(*x.impl().storage));
   return entry == by_storage_.end() ? nullptr : &entry->second;
 }
 
@@ -66,7 +66,7 @@ void Dependences::settle(const std::vector<Tensor>& with_history) {
     sets = {.pending = sets.pending | escaped};
   }
   std::erase_if(foreign_, [&](const Ref<Storage>& storage) {
-    return storage->unique() && by_storage_.erase(key_of(*storage)) > 0;
+    return storage->unique() && by_storage_.erase(storage_id(*storage)) > 0;
   });
 }
 

@@ -1,18 +1,18 @@
-#include "autograd/tracing.h"
+#include "autograd/references.h"
 
 #include "autograd/hooks.h"
 
 namespace oarlock {
 
-void Tracer::visit_edge(const Edge& edge) {
+void ReferenceVisitor::visit_edge(const Edge& edge) {
   if (edge.node) visit(*edge.node);
 }
 
-void Tracer::visit_tensor(const Tensor& x) {
+void ReferenceVisitor::visit_tensor(const Tensor& x) {
   if (x.defined() && (x.impl().node || x.impl().grad_slot || x.impl().base)) visit(x.impl());
 }
 
-void Tracer::visit_saved(const SavedValue& saved) {
+void ReferenceVisitor::visit_saved(const SavedValue& saved) {
   if (!saved.is_packed()) return visit_tensor(saved.tensor());
   const TensorImpl& packed = saved.tensor().impl();
   if (packed.unique() && packed.storage->unique()) {
@@ -20,22 +20,23 @@ void Tracer::visit_saved(const SavedValue& saved) {
   }
 }
 
-void Tracer::visit_extras(const Extras* extras) {
+void ReferenceVisitor::visit_extras(const Extras* extras) {
   if (extras == nullptr) return;
   for (const std::shared_ptr<detail::Hook>& hook : hooks_in(*extras)) {
     visit_callback(hook->on_gradient);
     visit_callback(hook->on_reduce);
   }
-  if (const auto* rule = dynamic_cast<const Traceable*>(extras->rule.get())) rule->trace(*this);
+  if (const auto* rule = dynamic_cast<const ReferenceOwner*>(extras->rule.get()))
+    rule->visit_references(*this);
 }
 
-void Tracer::trace(const TensorImpl& tensor) {
+void ReferenceVisitor::visit_references(const TensorImpl& tensor) {
   if (tensor.node) visit(*tensor.node);
   if (tensor.grad_slot) visit(*tensor.grad_slot);
   if (tensor.base) visit(*tensor.base);
 }
 
-void Tracer::trace(Node& node) {
+void ReferenceVisitor::visit_references(Node& node) {
   if (node.leaf) visit(*node.leaf);
   for (const NodeInput& input : std::span(node.inputs(), node.input_count)) {
     visit_edge(input.edge);
@@ -45,7 +46,7 @@ void Tracer::trace(Node& node) {
   visit_extras(node.extras.find());
 }
 
-void Tracer::trace(GradSlot& slot) {
+void ReferenceVisitor::visit_references(GradSlot& slot) {
   visit_extras(slot.extras.find());
   const std::lock_guard lock(mutex_of(&slot));
   visit_tensor(slot.grad);

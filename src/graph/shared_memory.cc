@@ -1,11 +1,11 @@
-#include "dispatch/shared_memory.h"
+#include "graph/shared_memory.h"
 
 #include <unordered_map>
 
+#include "autograd/dependence.h"
 #include "core/locks.h"
 #include "dispatch/execute.h"
 #include "dispatch/logical_layout.h"
-#include "graph/dependence.h"
 #include "lazy/op_queue.h"
 
 namespace oarlock {

@@ -9,18 +9,18 @@
 
 namespace oarlock {
 
-class Tracer;
+class ReferenceVisitor;
 
 // A rule, or the state of a callback.
-struct Traceable {
-  virtual ~Traceable() = default;
-  virtual void trace(Tracer& /*tracer*/) const {}
+struct ReferenceOwner {
+  virtual ~ReferenceOwner() = default;
+  virtual void visit_references(ReferenceVisitor& /*visitor*/) const {}
 };
 
-// A callback whose state a Tracer can find. `call` borrows that state.
+// A callback whose state a ReferenceVisitor can find. `call` borrows that state.
 template <class Function>
-struct Traced {
-  std::shared_ptr<Traceable> state;
+struct StatefulCallback {
+  std::shared_ptr<ReferenceOwner> state;
   Function call;
 
   template <class... Args>
@@ -31,39 +31,40 @@ struct Traced {
 
 // A Function that calls `body(*state, arguments...)`.
 template <class Function, class State, class Body>
-Function traced(std::shared_ptr<State> state, Body body) {
+Function with_state(std::shared_ptr<State> state, Body body) {
   Function call = [&self = *state, body = std::move(body)](const auto&... args) {
     return body(self, args...);
   };
-  return Traced<Function>{std::move(state), std::move(call)};
+  return StatefulCallback<Function>{std::move(state), std::move(call)};
 }
 
-class Tracer {
+class ReferenceVisitor {
  public:
   // Each call stands for one reference.
   virtual void visit(TensorImpl& tensor) = 0;
   virtual void visit(Node& node) = 0;
   virtual void visit(GradSlot& slot) = 0;
-  virtual void visit(const std::shared_ptr<Traceable>& state) = 0;
+  virtual void visit(const std::shared_ptr<ReferenceOwner>& state) = 0;
 
   void visit_edge(const Edge& edge);
   void visit_tensor(const Tensor& x);
   void visit_saved(const SavedValue& saved);
   template <class Signature>
   void visit_callback(const std::function<Signature>& callback) {
-    if (const auto* found = callback.template target<Traced<std::function<Signature>>>()) {
+    if (const auto* found =
+            callback.template target<StatefulCallback<std::function<Signature>>>()) {
       visit(found->state);
     }
   }
 
   // These visit what their argument owns. No other thread may be changing the graph.
-  void trace(const TensorImpl& tensor);
-  void trace(Node& node);
-  void trace(GradSlot& slot);
-  void trace(const Traceable& state) { state.trace(*this); }
+  void visit_references(const TensorImpl& tensor);
+  void visit_references(Node& node);
+  void visit_references(GradSlot& slot);
+  void visit_references(const ReferenceOwner& state) { state.visit_references(*this); }
 
  protected:
-  ~Tracer() = default;
+  ~ReferenceVisitor() = default;
 
  private:
   void visit_extras(const Extras* extras);
