@@ -10,7 +10,7 @@
 #include "bindings/autograd/cycles.h"
 #include "bindings/support/casters.h"
 #include "core/check.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "lazy/context.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/optim.h"

@@ -1,9 +1,7 @@
 // Summing gradients, and the gradient that a leaf keeps.
 #include "autograd/accumulate.h"
 
-#include "autograd/dependence.h"
 #include "dispatch/logical_layout.h"
-#include "graph/observer.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
@@ -43,7 +41,8 @@ Tensor sum_with_rows(const Tensor& x, const Tensor& y, bool may_write) {
   return dense;
 }
 
-// A static function must learn of a gradient that is not there yet, too.
+// Inside a static function an outer leaf gets a slot, so that the trace notes a missing gradient
+// too.
 bool has_grad_slot(const Tensor& x) {
   const TensorImpl& impl = x.impl();
   if (thread_state.lazy != nullptr && !impl.node && impl.storage->buffer >= 0) grad_slot_of(x);
@@ -110,38 +109,6 @@ void keep_gradient_wide(const Tensor& leaf) {
   if (gradient.defined()) leaf.set_grad(gradient);
   advance_trace_epoch();
 }
-
-// This one is the user's, and a dump may blame it for a missing gradient. Ops use make_alias().
-Tensor Tensor::detach() const {
-  if (is_on(kOpByOp)) [[unlikely]] {
-    observer->see_cut(*this);
-  }
-  Tensor alias = make_alias(*this);
-  if (has_logical_layout(*this)) join_alias_group(alias, *this, membership_of(*this).logical);
-  if (is_on(kDependence)) DependenceScope::note_detach(*this, alias);
-  return alias;
-}
-
-bool Tensor::stop_gradient() const {
-  if (LazyContext* lazy = thread_state.lazy) lazy->note_wiring(*this);
-  return !requires_grad(*this);
-}
-
-const Tensor& Tensor::set_stop_gradient(bool stop) const {
-  // New data comes this way, and a static function that noted it would hold on to it.
-  if (stop && !impl().grad_slot && !requires_grad(*this)) return *this;
-  if (stop == stop_gradient()) return *this;
-  check_dense(*this, "stop_gradient");
-  note_rewiring(*this);
-  if (stop && is_on(kOpByOp)) observer->see_cut(*this);
-  if (!stop && is_on(kDependence)) DependenceScope::note_new_leaf(*this);
-  impl().requires_grad = !stop;
-  impl().base = {};                // Its history is no longer that of its base.
-  if (!stop) grad_slot_of(*this);  // Made now, before threads can race to.
-  return *this;
-}
-
-bool Tensor::is_leaf() const { return !requires_grad(*this) || !impl().node; }
 
 Tensor Tensor::grad() const {
   if (!has_grad_slot(*this)) return {};

@@ -1,11 +1,12 @@
+// Summing gradients, within a pass and into leaves.
 #pragma once
 
-#include "graph/node.h"
+#include "graph/leaf.h"
 #include "lazy/context.h"
 
 namespace oarlock {
 
-// Guards a leaf's gradient, and lets a static function know of its use.
+// Locks a leaf's gradient, and tells a running static function that it is used.
 class GradientLock {
  public:
   explicit GradientLock(GradSlot& slot) : lock_(mutex_of(&slot), std::defer_lock) {

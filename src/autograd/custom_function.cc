@@ -17,7 +17,7 @@
 namespace oarlock {
 namespace {
 
-// -1 if it is not there.
+// Returns -1 if `x` is not among them.
 int position_of(const Tensor& x, const std::vector<Tensor>& tensors) {
   const auto is_x = [&](const Tensor& other) { return other.is_same(x); };
   const auto found = std::find_if(tensors.begin(), tensors.end(), is_x);
@@ -66,7 +66,7 @@ class CustomRule : public NodeRule, public ReferenceOwner {
     const bool has_history = std::ranges::any_of(
         context.grads, [](const Tensor& g) { return g.defined() && requires_grad(g); });
     std::optional<RecordedCall> recorded;
-    if (c.recording()) recorded = begin_recorded_call(c.node(), context);
+    if (c.creates_graph()) recorded = begin_recorded_call(c.node(), context);
     std::vector<Tensor> results;
     {
       const CastPolicyScope casts(cast_policy_);
@@ -81,10 +81,11 @@ class CustomRule : public NodeRule, public ReferenceOwner {
       check(gradient.shape() == c.shape(i), name,
             "backward returned a gradient of shape {} for input {}, which has the shape {}",
             gradient.shape(), i, c.shape(i));
-      if (c.recording() || !c.node().inputs()[i].edge.node->leaf) gradient = to_dense(gradient);
+      if (c.creates_graph() || !c.node().inputs()[i].edge.node->leaf) gradient = to_dense(gradient);
       if (has_history) check_recorded(gradient, name);
       if (recorded) gradient = recorded->guard(std::move(gradient), "its backward", name);
-      c.set(i, !c.recording() && requires_grad(gradient) ? gradient.detach() : std::move(gradient));
+      c.set(i, !c.creates_graph() && requires_grad(gradient) ? gradient.detach()
+                                                             : std::move(gradient));
     }
   }
 
@@ -96,7 +97,7 @@ class CustomRule : public NodeRule, public ReferenceOwner {
   };
   struct Saved {
     SavedTensor tensor;
-    int slot;  // Which output it is, or -1.
+    int slot;  // Which output the tensor is, or -1.
     SourceSet missing = 0;
   };
 
@@ -142,7 +143,7 @@ class CustomRule : public NodeRule, public ReferenceOwner {
   std::unique_ptr<CustomFunction> function_;
   bool materialize_grads_;
   Dependences dependences_;                                // Source i is input i.
-  const CastPolicy* cast_policy_ = current_cast_policy();  // That of forward.
+  const CastPolicy* cast_policy_ = current_cast_policy();  // As in forward.
   std::vector<Output> outputs_;
   std::vector<Saved> saved_;
 };
@@ -153,8 +154,8 @@ struct Role {
   bool in_place;
 };
 
-// The handles that the caller gets. One that shared memory with an input, with another output or
-// with a tensor that has a history would let a later write go past the graph, so it is copied.
+// The handles that the caller gets. An output is copied if it shares memory with an input, another
+// output or a tensor that has a history, since the graph would miss a later write to it.
 std::vector<Tensor> separate_outputs(const std::vector<Tensor>& returned,
                                      const std::vector<Role>& roles, std::vector<Tensor> taken) {
   const NoGrad no_grad;
@@ -262,7 +263,7 @@ std::vector<Tensor> call_function(std::unique_ptr<CustomFunction> function,
   if (!node) return returned;
   std::vector<Tensor> outputs =
       record_call(node, std::move(function), inputs, returned, context, std::move(dependences));
-  DependenceScope::note_op(nullptr, operands, outputs);
+  DependenceScope::note_custom_call(operands, outputs);
   return outputs;
 }
 

@@ -3,34 +3,19 @@
 #include <algorithm>
 #include <array>
 
+#include "dispatch/apply.h"
 #include "oarlock/autograd.h"
 
 namespace oarlock {
 namespace {
 
 constinit thread_local DependenceScope* innermost = nullptr;
-std::atomic<uint64_t> last_serial = 0;
-
-// A tool's own ops and reads are no part of the program.
-DependenceScope* active_scope() {
-  return innermost != nullptr && !current_activity().is_hidden ? innermost : nullptr;
-}
 
 bool is_foreign(const Storage& storage) { return storage.owner == Storage::Owner::kForeign; }
 
 bool has_derivative(const Tensor& x) { return x.defined() && is_inexact(x.dtype()); }
 
 }  // namespace
-
-// Serials are odd, and so differ from all addresses.
-uint64_t storage_id(Storage& storage) {
-  if (is_foreign(storage)) return reinterpret_cast<uintptr_t>(&storage);
-  const std::atomic_ref serial(storage.serial);
-  uint64_t found = serial.load(std::memory_order_relaxed);
-  if (found != 0) return found;
-  const uint64_t fresh = last_serial.fetch_add(2, std::memory_order_relaxed) + 1;
-  return serial.compare_exchange_strong(found, fresh) ? fresh : found;
-}
 
 Dependences::Sets& Dependences::of(const Tensor& x) {
   const Ref<Storage>& storage = x.impl().storage;
@@ -71,11 +56,18 @@ void Dependences::settle(const std::vector<Tensor>& with_history) {
 }
 
 DependenceScope::DependenceScope(Dependences& known, std::vector<Edge>* sources)
-    : known_(known), sources_(sources), outer_(std::exchange(innermost, this)) {}
+    : Mode(Level::kAnalysis),
+      known_(known),
+      sources_(sources),
+      outer_(std::exchange(innermost, this)) {}
 
 DependenceScope::~DependenceScope() { innermost = outer_; }
 
-bool DependenceScope::is_active() { return innermost != nullptr; }
+void DependenceScope::run(OpCall& call, CallKind kind) {
+  pass_on(call, kind);
+  if (kind == CallKind::kAttachRule && !wants_grad(call.inputs)) return;
+  follow(&call.op, call.inputs, {call.outputs.begin(), call.outputs.end()});
+}
 
 SourceSet DependenceScope::pending_for_copy(const Tensor& x) {
   if (sources_ == nullptr || known_.is_cut_off(x) || !requires_grad(x)) {
@@ -134,33 +126,29 @@ void DependenceScope::note_alias(const Tensor& x, const Tensor& alias, bool is_c
   if (const SourceSet pending = pending_for_copy(x)) known_.of(x).pending |= pending;
 }
 
-void DependenceScope::note_op(const OpDef* op, Inputs inputs, std::span<const Tensor> results) {
-  for (DependenceScope* scope = active_scope(); scope != nullptr; scope = scope->outer_) {
-    scope->follow(op, inputs, results);
+void DependenceScope::note_custom_call(Inputs inputs, std::span<const Tensor> results) {
+  if (innermost == nullptr || current_activity().is_hidden) return;
+  for (DependenceScope* scope = innermost; scope != nullptr; scope = scope->outer_) {
+    scope->follow(nullptr, inputs, results);
   }
 }
 
 // The code of an inner scope has a rule of its own, which answers for its reads.
-void DependenceScope::note_host_read(const Tensor& x) {
-  DependenceScope* scope = active_scope();
-  if (scope == nullptr || !has_derivative(x)) return;
-  scope->known_.escaped |= scope->known_.missing_from(x) | scope->pending_for_copy(x);
+void DependenceScope::see_host_read(const Tensor& x) {
+  if (this != innermost || !has_derivative(x)) return;
+  known_.escaped |= known_.missing_from(x) | pending_for_copy(x);
 }
 
-// In recorded code, the user means it as a constant. It only counts if it is used to leave the
-// graph in another way.
-void DependenceScope::note_detach(const Tensor& x, const Tensor& alias) {
-  for (DependenceScope* scope = active_scope(); scope != nullptr; scope = scope->outer_) {
-    scope->note_alias(x, alias, /*is_cut=*/!is_grad_enabled());
-  }
+// In recorded code, the user means the alias as a constant. Its sources then count only if it goes
+// on to leave the graph in another way.
+void DependenceScope::see_detach(const Tensor& x, const Tensor& alias) {
+  note_alias(x, alias, /*is_cut=*/!is_grad_enabled());
 }
 
-void DependenceScope::note_new_leaf(const Tensor& x) {
+void DependenceScope::see_new_leaf(const Tensor& x) {
   if (x.impl().node) return;
-  for (DependenceScope* scope = active_scope(); scope != nullptr; scope = scope->outer_) {
-    x.impl().detached = true;
-    scope->known_.new_leaves_.push_back(&grad_slot_of(x));
-  }
+  x.impl().detached = true;
+  known_.new_leaves_.push_back(&grad_slot_of(x));
 }
 
 }  // namespace oarlock

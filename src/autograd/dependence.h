@@ -19,13 +19,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/tools.h"
-#include "graph/node.h"
+#include "dispatch/mode.h"
+#include "graph/leaf.h"
 
 namespace oarlock {
-
-// A number that no other storage will have, or for a foreign one its address.
-uint64_t storage_id(Storage& storage);
 
 // The last bit stands for all further sources.
 using SourceSet = uint64_t;
@@ -56,8 +53,8 @@ class Dependences {
   std::vector<const GradSlot*> new_leaves_;  // Made in a scope. Only compared.
 };
 
-// Follows this thread's ops for as long as it lives.
-class DependenceScope {
+// A mode that follows this thread's ops for as long as it lives.
+class DependenceScope final : private Mode {
  public:
   // Without `sources`, only what `known` lists is followed. With them, any tensor whose history is
   // passed over joins them.
@@ -66,14 +63,17 @@ class DependenceScope {
   DependenceScope& operator=(const DependenceScope&) = delete;
   ~DependenceScope();
 
-  static bool is_active();
-  // Each does nothing if this thread has no scope. `op` is null for a custom function.
-  static void note_op(const OpDef* op, Inputs inputs, std::span<const Tensor> results);
-  static void note_host_read(const Tensor& x);
-  static void note_detach(const Tensor& x, const Tensor& alias);
-  static void note_new_leaf(const Tensor& x);
+  // Tells this thread's scopes of a call of a custom function, which is no op.
+  static void note_custom_call(Inputs inputs, std::span<const Tensor> results);
 
  private:
+  void run(OpCall& call, CallKind kind) override;
+  std::optional<int64_t> key() const override { return std::nullopt; }
+  void see_host_read(const Tensor& x) override;
+  void see_detach(const Tensor& x, const Tensor& alias) override;
+  void see_new_leaf(const Tensor& x) override;
+
+  // `op` is null for a custom function.
   void follow(const OpDef* op, Inputs inputs, std::span<const Tensor> results);
   void note_alias(const Tensor& x, const Tensor& alias, bool is_cut);
   // What a copy of the values of `x` depends on, beside the lost sources.
@@ -82,7 +82,7 @@ class DependenceScope {
   Dependences& known_;
   std::vector<Edge>* sources_;
   DependenceScope* outer_;
-  ToolUse use_{kDependence};
+  ModeScope scope_{*this};
 };
 
 }  // namespace oarlock

@@ -1,6 +1,10 @@
-// The backward pass. All state of a pass lives in its Pass object: an exception or a nested pass
-// leaves nothing behind on the nodes.
-#include "autograd/engine.h"
+// The backward pass. A Pass takes nodes from its Schedule, newest first, runs each node's hooks and
+// rule, and delivers the results along the node's edges. All its state lives in the Pass object, so
+// an exception or a nested pass leaves nothing behind on the nodes.
+//
+// Read Pass::run_rule(), then schedule.h and accumulate.cc. grad() also uses pruning.h, and threads
+// share a graph through node_use.h. The user's code runs in hooks.cc, custom_function.cc and
+// recompute.cc; dependence.h and recorded_rules.h keep its higher derivatives from being wrong.
 
 #include <algorithm>
 #include <unordered_set>
@@ -11,6 +15,7 @@
 #include "autograd/pruning.h"
 #include "autograd/schedule.h"
 #include "core/device.h"
+#include "core/interpreter.h"
 #include "core/log.h"
 #include "dispatch/autocast.h"
 #include "dispatch/autotune.h"
@@ -22,8 +27,6 @@
 
 namespace oarlock {
 namespace {
-
-void (*interrupt_check)() = nullptr;
 
 // The dtype in which `gradient` travels along `edge`, to a tensor of `dtype`.
 DType dtype_along(const Edge& edge, const Tensor& gradient, DType dtype) {
@@ -103,7 +106,7 @@ class Pass {
           turn(pending);
         }
       } catch (Error& error) {
-        // That of a freed node has it already, since it may also come before the node's turn.
+        // The error for a freed node has this note already, as pruning can raise it too.
         const std::string note = describe_failed(*pending.node);
         if (!std::string_view(error.what()).ends_with(note)) error.add_note(note);
         throw;
@@ -126,15 +129,15 @@ class Pass {
   }
 
   Pending next() {
-    // Counted in elements, so that large nodes are each followed by a check.
+    // Work is counted in elements, so that every large node comes with a check for Ctrl-C.
     constexpr int64_t kWorkPerNode = 64;
     constexpr int64_t kWorkPerCheck = 4096;
     Pending pending = schedule_.pop();
     const Tensor& gradient = pending.gradients[0];
     unchecked_work_ += kWorkPerNode + (gradient.defined() ? gradient.numel() : 0);
-    if (unchecked_work_ >= kWorkPerCheck && interrupt_check != nullptr) {
+    if (unchecked_work_ >= kWorkPerCheck) {
       unchecked_work_ = 0;
-      interrupt_check();
+      check_interrupt();
     }
     return pending;
   }
@@ -163,14 +166,14 @@ class Pass {
       needed.push_back(pruning != nullptr ? pruning->wants(edge) : static_cast<bool>(edge.node));
     }
     Tensors results(node.input_count);
-    // None is needed if only an integer input asked for a gradient. Nothing was saved then.
+    // If only an integer input asked for a gradient, none is needed, and nothing was saved.
     if (std::find(needed.begin(), needed.end(), true) != needed.end() &&
         (std::ranges::any_of(pending.gradients, &Tensor::defined) || node.has_own_rule())) {
       Vjp context(node, pending.gradients.data(), needed.data(), results.data(), create_graph_);
       context.frees_node = !retain_graph_;
       as_rule(pending, [&] { node.op->vjp(context); });
     }
-    pending.gradients.clear();  // A result that passes one on may then be its sole owner.
+    pending.gradients.clear();  // A gradient that the rule passed through then has one owner.
     for (int i = 0; i < node.input_count; ++i) {
       if (!needed[i]) continue;
       const NodeInput& input = node.inputs()[i];
@@ -188,7 +191,7 @@ class Pass {
   PassObserver* observer_;
   bool create_graph_;
   bool retain_graph_;
-  bool records_hooks_;  // Hooks see the caller's mode, and so may build graphs of their own.
+  bool records_hooks_;  // Hooks get the caller's gradient mode, so they can build graphs.
   GradMode mode_;
   AutoCastOff no_casts_;
   Schedule schedule_;
@@ -248,7 +251,7 @@ void with_observer(const std::vector<Edge>& roots, const std::string& dump_direc
     return body(nullptr);
   }
   const std::unique_ptr<PassObserver> watcher =
-      observer->observe_pass(roots, dump_directory, to_leaves);
+      debug_observer().observe_pass(roots, dump_directory, to_leaves);
   watcher->run_pass([&] { body(watcher.get()); });
 }
 
@@ -270,7 +273,7 @@ std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs, const std::
             targets[i].node ? "" : ", which has stop_gradient=True");
       continue;
     }
-    // The caller may write to it, so it must alias no starting gradient or other result.
+    // The caller may write to a result, so it must alias no starting gradient or other result.
     result = exclusive(std::move(result));
     if (options.create_graph) result.set_stop_gradient(false);
   }
@@ -278,12 +281,6 @@ std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs, const std::
 }
 
 }  // namespace
-
-void set_interrupt_check(void (*check)()) { interrupt_check = check; }
-
-void check_interrupt() {
-  if (interrupt_check != nullptr) interrupt_check();
-}
 
 void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options) {
   const std::vector<Edge> roots = edges_of(outputs);

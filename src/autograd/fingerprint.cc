@@ -5,7 +5,7 @@
 #include <random>
 
 #include "core/device.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "graph/origin.h"
 #include "lazy/context.h"
 #include "oarlock/ops/creation.h"
@@ -23,7 +23,7 @@ namespace {
 constexpr int64_t kFewestProjections = 16;
 constexpr int64_t kWidth = 256;  // The most values that one step sums into one.
 constexpr int64_t kMostSteps = 16;
-// Masked scores lie at or below minus this, and would drown the others.
+// Masked scores lie at or below minus this, and would swamp the other elements.
 constexpr double kMask = 1e4;
 
 // Relative to the norm.
@@ -55,7 +55,8 @@ bool Fingerprint::matches(const Fingerprint& other) const {
 }
 
 Fingerprint Fingerprinter::take(const Tensor& x) {
-  // Leaving masks out takes two more passes, which are saved where a look at the result is cheap.
+  // Leaving masked scores out takes two more passes. On the host, a first try shows whether they
+  // are needed.
   const bool may_look = x.place().is_cpu() && thread_state.lazy == nullptr;
   Fingerprint print = take_like(x, {.skips_masked = !may_look});
   if (!may_look || !print.projections.defined()) return print;
@@ -95,7 +96,7 @@ Tensor Fingerprinter::project(const Tensor& x, bool skips_masked) {
   return values;
 }
 
-// Of either sign, and never so small as to hide an element.
+// The weights have either sign, and none is so small that it hides an element.
 const Tensor& Fingerprinter::weights_for(const Tensor& values) {
   for (const Tensor& weights : weights_) {
     if (weights.place() == values.place() && weights.dtype() == values.dtype()) return weights;

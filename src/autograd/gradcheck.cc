@@ -86,7 +86,7 @@ class OrderCheck {
     for (size_t k = 0; k < outputs_.size(); ++k) {
       if (order == 1) problem_.output_names.push_back(fmt::format("output {}", k));
       if (has_parts(outputs_[k])) check_precision(outputs_[k], problem_.output_names[k]);
-      // Of either sign, and never so small as to hide an element.
+      // The weights have either sign, and none is so small that it hides an element.
       for (double& weight : weights_.emplace_back(parts_of(outputs_[k]))) {
         weight = std::ldexp(static_cast<double>(random() >> 11), -53) - 0.5;
         weight += std::copysign(0.5, weight);
@@ -223,7 +223,7 @@ class OrderCheck {
       for (size_t i = begin; i < end; ++i) weights[i] = weights_[output][i];
       const double computed = gradient_of(moved.tensor, output, weights, recorded)[moved.part];
       const double measured = dot(weights, slopes);
-      // A gradient that is not finite is so in both halves; the one that moves is the likelier.
+      // A gradient that is not finite spoils both halves; prefer the half whose values change.
       if (!std::isfinite(measured)) return HUGE_VAL;
       return std::abs(std::isfinite(computed) ? computed - measured : measured);
     };

@@ -58,7 +58,7 @@ struct Retainer : ReferenceOwner {
   void visit_references(ReferenceVisitor& visitor) const override { visitor.visit(*slot); }
 
   static Tensor keep(const Retainer& self, const Tensor& gradient) {
-    Tensor kept = clone(gradient);  // Afterwards the old one, which is freed after the lock.
+    Tensor kept = clone(gradient);  // Swapped with the old gradient, to free that unlocked.
     const std::lock_guard lock(mutex_of(self.slot.get()));
     if (!self.slot->orphaned) std::swap(self.slot->grad, kept);
     self.slot->cleared = false;
@@ -143,7 +143,7 @@ Tensor private_gradient(Tensor gradient) {
 
 Tensor exclusive(Tensor gradient) {
   if (!is_sole_owner(gradient)) return clone(gradient);
-  start_alias_group(gradient);  // Rules transpose as they like.
+  start_alias_group(gradient);  // A rule may have left it with any strides.
   return gradient;
 }
 

@@ -1,9 +1,10 @@
+// Hooks on gradients, and on the start and end of a backward pass.
 #pragma once
 
 #include <map>
 #include <vector>
 
-#include "graph/node.h"
+#include "graph/leaf.h"
 #include "oarlock/autograd/hooks.h"
 
 namespace oarlock {
@@ -31,7 +32,8 @@ struct HookList {
 
 using Hooks = std::vector<std::shared_ptr<detail::Hook>>;
 
-// Whether the process has any hook. Only hooks can tell when a leaf's turn comes.
+// Whether the process has any hook. Without one, the order in which leaves get their gradients
+// cannot be observed.
 bool any_hook_exists();
 
 // Where the hooks of `node` are, if anywhere. Those of a leaf outlive its accumulators.
@@ -39,7 +41,7 @@ inline Extras* extras_of(const Node& node) {
   return node.leaf ? node.leaf->extras.find() : node.extras.find();
 }
 
-// The hooks as they are now: a hook may add or remove others.
+// A copy of the list, since a hook may add or remove others.
 Hooks hooks_in(const Extras& extras);
 
 // Passes the gradients of the outputs of `node` through `hooks`.
@@ -52,10 +54,10 @@ void run_final_hooks();
 HookHandle watch_leaf(const Tensor& leaf, std::function<void()> on_start,
                       std::function<void()> on_reduce);
 
-// Lives for each backward(). Those that a rule or hook starts count as part of the outermost.
+// Spans one backward(). A pass that a rule or hook starts counts as part of the outermost one.
 class BackwardScope {
  public:
-  // It is told whether the pass succeeded, and may throw only if so.
+  // A closing hook may throw only if the pass succeeded.
   using ClosingHook = std::function<void(bool has_succeeded)>;
 
   explicit BackwardScope(bool creates_graph);
@@ -78,10 +80,10 @@ class BackwardScope {
 
 // The same values in memory that nobody else can see, for user code.
 Tensor private_gradient(Tensor gradient);
-// Itself or a copy, which is logically row-major and shares no memory.
+// The gradient or a copy of it, which is logically row-major and shares no memory.
 Tensor exclusive(Tensor gradient);
 
-// Takes back the hooks that this thread registers while it lives.
+// When it ends, removes the hooks that this thread has registered since it began.
 class TemporaryHooks {
  public:
   TemporaryHooks();

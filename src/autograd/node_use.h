@@ -9,7 +9,8 @@
 
 namespace oarlock {
 
-// Keeps a node's edges and saved values alive. The last user out frees them, if one has asked.
+// Keeps a node's edges and saved values alive. The last user frees them, if any user called
+// release().
 class NodeUse {
  public:
   explicit NodeUse(Node& node) : node_(&node) {
@@ -51,7 +52,7 @@ class NodeUse {
 struct NodesInUse {
   NodesInUse() = default;
   NodesInUse(NodesInUse&&) = default;
-  // Oldest first, since only the newer ones keep it alive.
+  // Leaves the oldest node first, since only the edges of newer nodes keep a node alive.
   ~NodesInUse() {
     while (!newest_first.empty()) newest_first.pop_back();
   }
@@ -61,7 +62,7 @@ struct NodesInUse {
 
 inline bool is_released(const Node& node) { return (node.users & Node::kReleased) != 0; }
 
-// The nodes under `roots`, along the edges that `follows` accepts, but for the leaves'
+// The nodes under `roots`, along the edges that `follows` accepts, without the leaves'
 // accumulators.
 NodesInUse nodes_under(const std::vector<Edge>& roots, FunctionRef<bool(const Edge&)> follows);
 

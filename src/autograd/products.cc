@@ -19,7 +19,8 @@ bool holds(const std::vector<Tensor>& tensors, const Tensor& x) {
   return std::ranges::any_of(tensors, [&](const Tensor& other) { return other.is_same(x); });
 }
 
-// A tensor for each input, so that one given twice, or computed from another, counts on its own.
+// A new tensor for each input, so that inputs which repeat or depend on each other count as
+// independent.
 std::vector<Tensor> separate_variables(const std::vector<Tensor>& inputs) {
   std::vector<Tensor> variables = clones_of(inputs);
   for (const Tensor& x : variables) {

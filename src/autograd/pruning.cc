@@ -4,6 +4,7 @@
 
 #include "autograd/failure.h"
 #include "autograd/node_use.h"
+#include "graph/leaf.h"
 
 namespace oarlock {
 namespace {
@@ -14,7 +15,7 @@ bool contains(const std::vector<Edge>& edges, const Edge& edge) {
   });
 }
 
-// When nodes that lead to `target` can have been made.
+// The intervals in which a node that leads to `target` can have been made.
 detail::LeafUse use_of(const Node& target) {
   if (target.leaf) {
     const std::lock_guard lock(mutex_of(target.leaf.get()));

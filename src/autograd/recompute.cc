@@ -15,9 +15,10 @@
 namespace oarlock {
 namespace {
 
-class Segment : public ReferenceOwner, public std::enable_shared_from_this<Segment> {
+class Checkpoint : public ReferenceOwner, public std::enable_shared_from_this<Checkpoint> {
  public:
-  Segment(RecomputedFunction function, const std::vector<Tensor>& inputs, bool preserve_rng_state)
+  Checkpoint(RecomputedFunction function, const std::vector<Tensor>& inputs,
+             bool preserve_rng_state)
       : function_(std::move(function)), preserve_rng_state_(preserve_rng_state) {
     for (const Tensor& x : inputs) {
       inputs_.push_back(is_trained_leaf(x) ? SavedTensor::whole(x) : SavedTensor::of(x));
@@ -42,7 +43,7 @@ class Segment : public ReferenceOwner, public std::enable_shared_from_this<Segme
           HiddenPacker{[&](const Tensor& x) { return add_cell(x, fingerprinter.take(x)); }});
       outputs = function_(inputs);
     }
-    // Only now, since the function may differentiate what it has computed.
+    // The cells are emptied only now, since the function may differentiate what it has computed.
     is_complete_ = true;
     for (const Expected& expected : expected_) {
       if (const std::shared_ptr<Cell> cell = expected.cell.lock()) exchange(*cell, {});
@@ -70,14 +71,14 @@ class Segment : public ReferenceOwner, public std::enable_shared_from_this<Segme
     auto cell = std::make_shared<Cell>(SavedValue::unpacked(x));
     const size_t index = expected_.size();
     expected_.push_back({cell, x.shape(), x.dtype(), x.inplace_version(), std::move(values)});
-    return with_state<UnpackTensor>(shared_from_this(), [cell, index](Segment& self) {
+    return with_state<UnpackTensor>(shared_from_this(), [cell, index](Checkpoint& self) {
       if (!self.is_complete_) return (*cell)->read({});
       const Cell value = exchange(*cell, {});
       return (value ? *value : self.refill_all_but(index)).read({});
     });
   }
 
-  // Returns the one that is left out, which another thread then cannot take.
+  // Returns value `index` instead of storing it, so that another thread cannot take it first.
   SavedValue refill_all_but(size_t index) {
     std::vector<SavedValue> values = run_again();
     for (size_t i = 0; i < values.size(); ++i) {
@@ -97,7 +98,7 @@ class Segment : public ReferenceOwner, public std::enable_shared_from_this<Segme
     std::vector<SavedValue> values;
     const GradMode recording(true);
     const CastPolicyScope casts(cast_policy_);
-    const TemporaryHooks hooks;  // The first call's are in place.
+    const TemporaryHooks hooks;  // The hooks of the first call are still registered.
     std::optional<ReplayDraws> replay;
     if (preserve_rng_state_) replay.emplace(draws_);
     const SavedTensorHooks packing(HiddenPacker{[&](const Tensor& x) -> UnpackTensor {
@@ -109,7 +110,7 @@ class Segment : public ReferenceOwner, public std::enable_shared_from_this<Segme
     function_(inputs);
     if (values.size() != expected_.size()) fail_differs("it saved fewer tensors");
     if (replay && !replay->is_exact()) fail_differs("it drew other random numbers");
-    // Only now, so that a device is waited for once.
+    // Compared only at the end, so as to wait for a device once.
     for (size_t i = 0; i < fingerprints.size(); ++i) {
       if (expected_[i].values.matches(fingerprints[i])) continue;
       fail_differs(fmt::format("a {} tensor of shape {} has other values", expected_[i].dtype,
@@ -134,7 +135,7 @@ class Segment : public ReferenceOwner, public std::enable_shared_from_this<Segme
       fail_differs(fmt::format("a {} tensor of shape {} is now a {} one of shape {}", first.dtype,
                                first.shape, x.dtype(), x.shape()));
     }
-    // The inputs were checked when read. One that came through a pack hook has a new count.
+    // The inputs were checked when read. An input that came through a pack hook has a new version.
     const auto holds_x = [&](const Tensor& input) {
       return input.defined() && input.impl().storage.get() == x.impl().storage.get();
     };
@@ -168,7 +169,7 @@ std::vector<Tensor> recompute(RecomputedFunction function, const std::vector<Ten
                               bool preserve_rng_state) {
   check(static_cast<bool>(function), "recompute", "the function is empty");
   if (!is_grad_enabled()) return function(inputs);
-  return std::make_shared<Segment>(std::move(function), inputs, preserve_rng_state)
+  return std::make_shared<Checkpoint>(std::move(function), inputs, preserve_rng_state)
       ->run_first(inputs);
 }
 

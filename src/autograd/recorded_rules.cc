@@ -11,7 +11,8 @@ constinit thread_local RulePolicy thread_policy = RulePolicy::kGuard;
 Tensor with_gap(const Tensor& x, const std::vector<Edge>& missing, std::string code,
                 std::string node);
 
-// The identity on input 0. Its other inputs are those by which the derivative is not known.
+// The identity on input 0. Its other inputs stand for sources whose derivative is missing, so it
+// fails if a pass needs one of them.
 class GapRule : public NodeRule {
  public:
   explicit GapRule(std::string code) : code_(std::move(code)) {}
@@ -23,8 +24,9 @@ class GapRule : public NodeRule {
       if (c.needs(i)) refuse(c.node().name());
       missing.push_back(c.node().inputs()[i].edge);
     }
-    // The rules behind this one read the same false constants.
-    c.set(0, c.recording() ? with_gap(c.g(), missing, code_, std::string(c.node().name())) : c.g());
+    // Higher derivatives would lack the same terms.
+    c.set(0, c.creates_graph() ? with_gap(c.g(), missing, code_, std::string(c.node().name()))
+                               : c.g());
   }
 
  private:

@@ -21,8 +21,8 @@ class RecordedCall {
     return code();
   }
 
-  // The values of `result`. A pass that needs a derivative which its history lacks will fail, and
-  // blame `code` of `node`.
+  // Returns an alias of `result`. If a later pass needs a derivative that its history lacks, that
+  // pass fails, and blames `code` of `node`.
   Tensor guard(Tensor result, std::string_view code, std::string_view node) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "autograd/references.h"
 
 #include "autograd/hooks.h"
+#include "oarlock/autograd/saved_tensors.h"
 
 namespace oarlock {
 

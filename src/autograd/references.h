@@ -1,17 +1,17 @@
-// Listing the references that the parts of a graph own, for a language's cycle collector. Leaving
-// one out is safe: its target then counts as used from outside. Listing one too many is not.
+// Listing the references that the parts of a graph own, for a language's cycle collector. Omitting
+// a reference is safe, since its target then counts as used from outside. Listing one twice is not.
 #pragma once
 
 #include <functional>
 #include <memory>
 
-#include "graph/node.h"
+#include "graph/leaf.h"
 
 namespace oarlock {
 
 class ReferenceVisitor;
 
-// A rule, or the state of a callback.
+// A rule, or the state of a callback, that may hold parts of a graph.
 struct ReferenceOwner {
   virtual ~ReferenceOwner() = default;
   virtual void visit_references(ReferenceVisitor& /*visitor*/) const {}

@@ -1,3 +1,4 @@
+// Saving tensors for the user's code: pack hooks, and saved tensors that keep their history.
 #pragma once
 
 #include "autograd/hooks.h"
@@ -5,8 +6,19 @@
 #include "core/locks.h"
 #include "dispatch/logical_layout.h"
 #include "graph/node.h"
+#include "oarlock/autograd/saved_tensors.h"
 
 namespace oarlock {
+
+// Marks a pack hook that the user did not ask for, and so must not notice.
+struct HiddenPacker {
+  PackTensor pack;
+
+  UnpackTensor operator()(const Tensor& x) const { return pack(x); }
+};
+
+// Whether a pack hook of the user's gets what this thread saves.
+bool user_packs_saved_values();
 
 inline bool is_trained_leaf(const Tensor& x) {
   return x.defined() && x.is_leaf() && requires_grad(x);
@@ -17,8 +29,9 @@ struct SavedTensor {
   SavedValue value;
   Edge history;
   bool is_row_major = false;  // Logically; the alias that is saved has only the strides in memory.
-  // A leaf that needs a gradient comes back as itself, with its .grad. Once that .grad can have a
-  // graph, which may lead here, the leaf is let go of: it would own itself.
+  // A leaf that needs a gradient comes back as itself, with its .grad. Under create_graph that
+  // .grad gets a graph which may lead here, so the leaf is then dropped, to avoid a reference
+  // cycle.
   mutable Tensor leaf = {};
 
   static SavedTensor of(const Tensor& x) {

@@ -18,19 +18,19 @@ struct Pending {
 
 class Schedule {
  public:
-  // An accumulator is made when a graph first uses its leaf, so as a rule it follows its last
-  // contribution anyway. One that an older graph kept alive would wait; this moves it up.
+  // Schedules each leaf's accumulator straight after the last node that contributes to it, so that
+  // the leaf's hooks run early. That is its usual turn anyway, unless an older graph kept it alive.
   void hasten_leaves(const std::vector<Edge>& roots);
 
-  // Those that it found, in no order. Call it before the pass frees any.
+  // Visits the leaves that hasten_leaves() found, in no order. Call before the pass frees any.
   void for_each_leaf(void (*visit)(const Node&)) const {
     for (const auto& [leaf, turn] : leaf_turns_) visit(*leaf);
   }
 
   bool empty() const { return queue_.empty(); }
 
-  // The node's hint says where its entry is. Another pass may have spoilt the hint; that costs a
-  // second entry, which pop() merges.
+  // The node's hint says where its entry is. Another pass may have overwritten the hint; that costs
+  // a second entry, which pop() merges.
   void deliver(const Edge& edge, Tensor gradient) {
     Node& node = *edge.node;
     uint32_t index = node.hint.load(std::memory_order_relaxed);
@@ -65,10 +65,10 @@ class Schedule {
   }
 
  private:
-  // The greatest goes first.
+  // The greatest turn runs first.
   struct Turn {
     uint64_t sequence;
-    uint32_t rank = UINT32_MAX;  // For a hastened leaf: which input of that node it is.
+    uint32_t rank = UINT32_MAX;  // For a hastened leaf: its position among that node's inputs.
     uint32_t entry = 0;
 
     bool operator<(const Turn& other) const {

@@ -38,8 +38,8 @@ using detail::thread_blocks;
 
 constexpr int kBlocksKeptPerClass = 4096;
 
-// A thread's full list, hung from one more block. The cache keeps these as it does buffers, or a
-// large graph would fault its pages in again on every step.
+// A thread's full free list, with one more block as its header. The buffer cache keeps these
+// batches, or a large graph would fault its pages in again on every step.
 struct Batch : FreeBlock {
   FreeBlock* blocks;
 };
@@ -52,7 +52,7 @@ void free_all(FreeBlock* first) {
   while (first != nullptr) std::free(std::exchange(first, first->next));
 }
 
-// Apart from ThreadBlocks, so that the fast path needs no check that it was constructed.
+// Separate from ThreadBlocks, which thus has no destructor and needs no check of its construction.
 struct ThreadBlocksCloser {
   ~ThreadBlocksCloser() {
     for (BlockList& list : thread_blocks.lists) {

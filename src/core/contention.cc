@@ -10,7 +10,7 @@ namespace oarlock {
 
 using namespace std::chrono_literals;
 
-// It allocates nothing, since a worker has nobody to throw to.
+// Allocates nothing, since a worker thread could not report a failure.
 std::optional<SchedulerTimes> scheduler_times() {
   const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
   if (file < 0) return std::nullopt;

@@ -54,7 +54,7 @@ cpu_set_t cores_of_places(int first, int count) {
   return cores;
 }
 
-// A refusal costs only speed.
+// Errors are ignored, since a wrong affinity costs only speed.
 void set_affinity(const cpu_set_t& cores) { sched_setaffinity(0, sizeof(cores), &cores); }
 
 }  // namespace
@@ -99,7 +99,7 @@ void bind_thread(int index, int count) {
   LaunchedAs rank;
   try {
     rank = launched_as();
-  } catch (const Error&) {  // Joining the job reports it.
+  } catch (const Error&) {  // Joining the job reports this error.
   }
   const int64_t ranks = std::max(rank.local_size, rank.local_rank + 1);
   int64_t offset = index;

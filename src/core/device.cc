@@ -19,7 +19,7 @@ std::atomic<uint8_t> chosen_place = 0;
 constexpr int kNoScope = -1;
 constinit thread_local int scope_place = kNoScope;
 
-// No driver survives a fork.
+// A device's driver cannot be used in a forked child.
 [[maybe_unused]] const int kGuardsForks =
     pthread_atfork(nullptr, nullptr, [] { chosen_place = 0; });
 

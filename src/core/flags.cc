@@ -45,7 +45,7 @@ void flags::Text::set(std::string_view value) {
 
 namespace {
 
-// Nothing reads it: it asks for the order of backward that the engine always has.
+// Unused: this flag asks for the order of backward that the engine always has.
 std::atomic<int64_t> use_accuracy_compatible_kernel = 0;
 // The CUDA plug-in asks for these by name.
 std::atomic<int64_t> cudnn_deterministic = 0;

@@ -43,7 +43,7 @@ ThreadPool* make_pool() {
   limit_default_threads(static_cast<int>(std::min<double>(std::ceil(cpu_quota()), kMostThreads)));
   bind_thread(0, 1);
   pool = make_pool();
-  // Workers do not survive a fork. Children mostly come in numbers, so each starts with one thread.
+  // Workers do not survive a fork. Processes often fork many children, so each gets one thread.
   pthread_atfork(nullptr, nullptr, [] {
     pool = make_pool();
     thread_count = 1;
@@ -66,7 +66,7 @@ void set_num_threads(int count) {
         kMostThreads);
   thread_count = count;
   was_chosen = true;
-  // Or a later limit that equals OpenMP's present setting would go unnoticed.
+  // Otherwise a later limit that equals OpenMP's present setting would go unnoticed.
   if (omp_get_max_threads() < count) omp_set_num_threads(count);
   known_openmp_threads = omp_get_max_threads();
 }
@@ -92,7 +92,7 @@ void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int6
   struct {
     std::exception_ptr error;
     int part = INT_MAX;
-  } first_failure;  // What a single thread would have met first.
+  } first_failure;  // The error that a serial loop would have raised.
   const auto run_part = [=, &first_failure](int part) {
     const auto start_of = [&](int64_t i) { return count / parts * i + std::min(i, count % parts); };
     is_in_part = true;

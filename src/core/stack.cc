@@ -16,11 +16,13 @@
 
 #include "core/check.h"
 #include "core/locks.h"
+#include "core/upcalls.h"
 
 namespace oarlock {
-namespace {
 
-InterpreterStack interpreter_stack = nullptr;
+constinit Interpreter interpreter;
+
+namespace {
 
 std::string demangled(const char* name) {
   if (name == nullptr) return "?";
@@ -71,7 +73,7 @@ Site describe(const void* return_address) {
   const char* call = static_cast<const char*>(return_address) - 1;
   Dl_info own = {};
   Dl_info found = {};
-  dladdr(&interpreter_stack, &own);
+  dladdr(reinterpret_cast<const void*>(&demangled), &own);
   if (dladdr(call, &found) == 0) return {};
   Site site{.is_own = found.dli_fbase == own.dli_fbase};
   read_debug_information(reinterpret_cast<uintptr_t>(call), site);
@@ -116,12 +118,6 @@ Stack native_stack(size_t depth, bool with_own_frames) {
     }
   }
   return stack;
-}
-
-void set_interpreter_stack(InterpreterStack read) { interpreter_stack = read; }
-
-bool read_interpreter_stack(size_t depth, Stack& stack) {
-  return interpreter_stack != nullptr && interpreter_stack(depth, stack);
 }
 
 std::string location_of(const SourceLine& line) {

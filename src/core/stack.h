@@ -20,11 +20,6 @@ inline constexpr size_t kDeepestStack = 64;
 // The C++ frames of this thread, with or without those of this library.
 Stack native_stack(size_t depth, bool with_own_frames);
 
-// The user's frames in the interpreter. False if this thread runs none.
-using InterpreterStack = bool (*)(size_t depth, Stack& stack);
-void set_interpreter_stack(InterpreterStack read);
-bool read_interpreter_stack(size_t depth, Stack& stack);
-
 // "file:line"
 std::string location_of(const SourceLine& line);
 // As Python prints a traceback: the innermost call is last.

@@ -49,7 +49,7 @@ bool is_row_major(const Shape& shape, const Dims& strides) {
   return true;
 }
 
-// Recorders do not count: they order any write after their own ops.
+// References from op queues do not count: a queue orders any write after its own ops.
 bool has_holders(const Storage& storage, uint32_t count) {
   const auto queues = [&] {
     return storage.readers + (storage.writer != nullptr && storage.buffer < 0 ? 1U : 0U);
@@ -87,7 +87,7 @@ void detail::destroy(TensorImpl* impl) noexcept {
   free_block(impl, sizeof(TensorImpl));
 }
 
-// The owner is settled here, since other threads read it while a program gives the memory.
+// The owner is set now, since other threads may read it while a deferred op allocates the memory.
 Ref<Storage> storage_for_later(int64_t bytes, Place place) {
   using enum Storage::Owner;
   const Storage::Owner on_host = bytes <= kMostInlineBytes ? kInline : kAllocator;
@@ -231,8 +231,8 @@ Extent byte_extent(const TensorImpl& x) {
 bool may_share_memory(const Tensor& a, const Tensor& b) {
   const TensorImpl& x = a.impl();
   const TensorImpl& y = b.impl();
-  // Two storages have the same memory only by way of another library. Any other may be getting its
-  // address on another thread.
+  // Two storages can overlap only if another library shares them. The address of any other storage
+  // is not read, since another thread may be allocating it.
   const bool is_one = x.storage.get() == y.storage.get();
   if (!is_one && !(x.storage->is_shared() && y.storage->is_shared())) return false;
   const Extent first = is_one ? byte_extent(x) : addresses_of(x);

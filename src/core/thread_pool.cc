@@ -28,8 +28,8 @@ void relax() {
 #endif
 }
 
-// The state of one worker's share. The caller offers it, and the first of the two to change that
-// state runs it. A futex, since either thread could be preempted while it held a mutex.
+// The state of one worker's share. The caller offers the share, and whichever thread claims it
+// first runs it. The state is a futex, since a thread could be preempted while it held a mutex.
 class Mailbox {
  public:
   enum State : uint32_t { kEmpty, kOffered, kRunning };
@@ -100,7 +100,7 @@ struct ThreadPool::Region {
   int first;
   int last;
   int team;
-  femode_t rounding;  // The caller's, so that no result depends on who computes it.
+  femode_t rounding;  // The caller's, so that no result depends on the thread.
 };
 
 struct alignas(64) ThreadPool::Worker {

@@ -12,7 +12,7 @@ constinit std::atomic<ToolSet> detail::active_tools = 0;
 
 namespace {
 
-constinit std::array<std::atomic<int64_t>, std::bit_width(kAnyTool | kDependence)> use_counts = {};
+constinit std::array<std::atomic<int64_t>, std::bit_width(kAnyTool)> use_counts = {};
 
 std::atomic<int64_t>& use_count(Tool tool) { return use_counts[std::countr_zero<ToolSet>(tool)]; }
 

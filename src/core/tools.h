@@ -1,4 +1,5 @@
-// Which debugging tools are on. They share one word, so that code which they watch pays one branch.
+// Which debugging tools are on, in the whole process. They share one word, so that the code which
+// they watch pays one branch.
 #pragma once
 
 #include <atomic>
@@ -14,9 +15,7 @@ enum Tool : ToolSet {
   kMemoryLog = 1 << 3,
   kMarking = 1 << 4,  // A guard marks the nodes that are made.
   kProfiler = 1 << 5,
-  kMarkedNodes = 1 << 6,  // Some still exist.
-  kAutoCast = 1 << 7,     // No tool, but apply() tests it with them. Some thread casts operands.
-  kDependence = 1 << 8,   // Likewise. Some thread has a DependenceScope.
+  kMarkedNodes = 1 << 6,  // Marked nodes still exist.
 };
 // These need each op's values or node, so static functions run op by op under them.
 inline constexpr ToolSet kOpByOp = kStacks | kNanCheck | kLog | kMemoryLog | kMarking;
@@ -27,11 +26,10 @@ namespace detail {
 extern constinit std::atomic<ToolSet> active_tools;
 }
 
-inline bool is_on(ToolSet tools) {
-  return (detail::active_tools.load(std::memory_order_relaxed) & tools) != 0;
-}
+inline ToolSet active_tools() { return detail::active_tools.load(std::memory_order_relaxed); }
+inline bool is_on(ToolSet tools) { return (active_tools() & tools) != 0; }
 
-// Keeps a tool on, in the whole process, for as long as it lives.
+// Keeps a tool on for as long as it lives.
 class ToolUse {
  public:
   explicit ToolUse(Tool tool);

@@ -10,6 +10,7 @@
 #include "debug/pass_observer.h"
 #include "debug/statistics.h"
 #include "dispatch/observed_op.h"
+#include "graph/leaf.h"
 
 namespace oarlock {
 namespace debug {
@@ -118,6 +119,6 @@ constinit const Tools kTools;
 }  // namespace
 }  // namespace debug
 
-constinit const Observer* const observer = &debug::kTools;
+const Observer& debug_observer() { return debug::kTools; }
 
 }  // namespace oarlock

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/node.h"
+#include "graph/leaf.h"
 
 namespace oarlock::debug {
 

@@ -1,11 +1,9 @@
 #include "dispatch/apply.h"
 
-#include "autograd/dependence.h"
-#include "core/thread_state.h"
-#include "dispatch/autocast.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "dispatch/execute.h"
 #include "dispatch/logical_layout.h"
+#include "dispatch/mode.h"
 #include "dispatch/observed_op.h"
 #include "dispatch/row_sparse.h"
 #include "graph/node.h"
@@ -16,11 +14,6 @@
 #include "op/registry.h"
 
 namespace oarlock {
-
-[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState thread_state;
-
-bool is_grad_enabled() { return thread_state.grad_enabled; }
-void set_grad_enabled(bool enabled) { thread_state.grad_enabled = enabled; }
 
 namespace {
 
@@ -33,7 +26,7 @@ namespace {
   return false;
 }
 
-// False, with nothing inferred, if an operand is row-sparse.
+// Returns false, with nothing inferred, if an operand is row-sparse.
 [[gnu::always_inline]] inline bool infer(OpCall& call) {
   for (int i = 0; i < call.inputs.size(); ++i) {
     if (!call.in(i).defined()) continue;
@@ -45,7 +38,7 @@ namespace {
   return true;
 }
 
-// Comes before the kernel, which may fail halfway.
+// Raises the version before the kernel runs, since that may fail halfway.
 void begin_write(const Tensor& x) {
   check(
       x.is_contiguous() || !may_overlap_itself(x.shape(), x.strides()), {},
@@ -64,13 +57,15 @@ void begin_write(const Tensor& x) {
   }
 }
 
-[[gnu::noinline]] void execute_or_defer(OpCall& call, LazyContext* lazy, bool overwrites) {
+// Programs see every new result as row-major, whatever strides the op chose.
+[[gnu::always_inline]] inline void hide_strides(const OpCall& call, bool overwrites) {
   for (const Tensor& result : call.outputs) {
     if (!overwrites && result.defined() && !result.is_contiguous()) start_alias_group(result);
   }
-  if (lazy != nullptr && lazy->queue->defer(call, overwrites)) [[unlikely]] {
-    return;
-  }
+}
+
+[[gnu::noinline]] void wait_and_execute(OpCall& call, bool overwrites) {
+  hide_strides(call, overwrites);
   for (int i = 0; i < call.inputs.size(); ++i) {
     if (call.in(i).defined()) wait_to_read(call.in(i));
   }
@@ -78,7 +73,7 @@ void begin_write(const Tensor& x) {
 }
 
 // Most calls have one result, and small contiguous operands on the CPU whose values are there.
-// False for any other, or if choosing its kernel takes more than the dtype.
+// Returns false for any other call, or if choosing its kernel takes more than the dtype.
 [[gnu::always_inline]] inline bool execute_simply(OpCall& call) {
   const auto kernel = kernels_of(call.op).unconditional[static_cast<int>(call.dtype)];
   if (kernel == nullptr || call.outputs.size() != 1 || !call.out().defined() ||
@@ -100,9 +95,22 @@ void begin_write(const Tensor& x) {
   return true;
 }
 
-// What stands in for an ObservedOp while no tool is on.
+// The step that computes values. With `overwrites`, the call's output is an existing tensor.
+template <bool kMayDefer>
+[[gnu::always_inline]] inline void compute(OpCall& call, bool overwrites, bool logs_kernel) {
+  if (LazyContext* lazy = kMayDefer ? thread_state.lazy : nullptr) {
+    hide_strides(call, overwrites);
+    if (lazy->queue->defer(call, overwrites)) return;
+  } else if (!overwrites && !logs_kernel && execute_simply(call)) {
+    return;
+  }
+  wait_and_execute(call, overwrites);
+}
+
+// Stands in for an ObservedOp while no tool is on.
 struct UnobservedOp {
   explicit UnobservedOp(const OpCall& /*call*/) {}
+  static bool logs_kernel() { return false; }
   void end_inference() {}
   template <class Kernel>
   [[gnu::always_inline]] void run_kernel(bool /*overwrites*/, const Kernel& kernel) {
@@ -111,10 +119,10 @@ struct UnobservedOp {
   [[gnu::always_inline]] static void record(const OpCall& call) { record_node(call); }
 };
 
-template <class Op>
-[[gnu::always_inline]] inline void run(OpCall& call) try {
+// The steps of apply(), below all modes.
+template <class Op, bool kMayDefer>
+[[gnu::always_inline]] inline void run_steps(OpCall& call) try {
   Op op(call);
-  const ThreadState mode = thread_state;
   const bool is_dense = infer(call);
   op.end_inference();
   if (!is_dense) [[unlikely]] {
@@ -124,17 +132,13 @@ template <class Op>
   if (!is_view) {
     if (call.op.writes != 0) begin_writes(call);
     op.run_kernel(/*overwrites=*/false, [&]() __attribute__((always_inline)) {
-      // Only the long way can say which kernel it chose.
-      const bool may_be_short = std::is_same_v<Op, UnobservedOp> || !is_on(kLog);
-      if (mode.lazy != nullptr || !may_be_short || !execute_simply(call)) {
-        execute_or_defer(call, mode.lazy, /*overwrites=*/false);
-      }
+      compute<kMayDefer>(call, /*overwrites=*/false, Op::logs_kernel());
     });
   }
   const bool differentiable = call.op.vjp != nullptr && any_requires_grad(call.inputs);
-  if (differentiable && mode.grad_enabled) op.record(call);
+  if (differentiable && thread_state.grad_enabled) op.record(call);
   // A view that is cut off from its source's graph acts as a detached tensor.
-  if (is_view && (mode.grad_enabled || !differentiable)) {
+  if (is_view && (thread_state.grad_enabled || !differentiable)) {
     for (const Tensor& view : call.outputs) track_view(view, call.in(0));
   }
   if (is_view && has_logical_layout(call.in(0))) [[unlikely]] {
@@ -145,19 +149,6 @@ template <class Op>
   throw;
 }
 
-// The word of tools is the process's, so this thread may have nothing on.
-[[gnu::noinline]] Tensors run_with_tools(const OpDef& op, Inputs inputs, Attrs attrs) {
-  if (autocasts()) return apply_with_casts(op, inputs, attrs);
-  OpCall call(op, inputs, attrs);
-  if (observes_ops()) {
-    run<ObservedOp>(call);
-  } else {
-    run<UnobservedOp>(call);
-  }
-  DependenceScope::note_op(&op, inputs, {call.outputs.begin(), call.outputs.end()});
-  return std::move(call.outputs);
-}
-
 [[gnu::always_inline]] inline bool is_same_elements(const Tensor& a, const Tensor& b) {
   return a.impl().storage.get() == b.impl().storage.get() && a.impl().offset == b.impl().offset &&
          a.dtype() == b.dtype() && a.shape() == b.shape() &&
@@ -166,15 +157,18 @@ template <class Op>
 
 const OpHandle kCopy("copy");
 
-template <class Op>
-void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) try {
+// The steps of apply_into(), below all modes. `call` comes with no outputs.
+template <class Op, bool kMayDefer>
+void run_steps_into(OpCall& call, Tensor destination) try {
+  const OpDef& op = call.op;
+  const Inputs inputs = call.inputs;
   prepare_to_write(destination);
-  OpCall call(op, inputs, attrs);
   Op observed(call);
   const bool is_dense = !destination.is_selected_rows() && infer(call);
   observed.end_inference();
   if (!is_dense) [[unlikely]] {
-    return apply_into_rows(op, destination, inputs, attrs);
+    apply_into_rows(op, destination, inputs, call.attrs);
+    return call.outputs.push_back(std::move(destination));
   }
   check(broadcasts_to(call.out().shape(), destination.shape()), {},
         "a result of shape {} does not fit a destination of shape {}", call.out().shape(),
@@ -183,48 +177,108 @@ void run_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs a
     if (may_share_memory(inputs[i], destination) && !is_same_elements(inputs[i], destination)) {
       // The kernel would read elements that it has overwritten, so it runs apart first.
       const NoGrad no_grad;
-      const AutoCastOff off;
-      return copy_outside_graph(destination, apply(op, inputs, attrs));
+      copy_outside_graph(destination, apply(op, inputs, call.attrs));
+      call.outputs[0] = std::move(destination);
+      return;
     }
   }
-  call.outputs[0] = destination;
   call.place = destination.place();
-  begin_write(destination);
+  call.outputs[0] = std::move(destination);
+  begin_write(call.out());
   observed.run_kernel(/*overwrites=*/true,
-                      [&] { execute_or_defer(call, thread_state.lazy, /*overwrites=*/true); });
+                      [&] { compute<kMayDefer>(call, /*overwrites=*/true, Op::logs_kernel()); });
 } catch (Error& error) {
-  error.blame(op.name);
+  error.blame(call.op.name);
   throw;
+}
+
+template <class Op, bool kMayDefer>
+[[gnu::always_inline]] inline void run_steps(OpCall& call, CallKind kind) {
+  if (kind == CallKind::kApply) [[likely]] {
+    run_steps<Op, kMayDefer>(call);
+  } else if (kind == CallKind::kApplyInto) {
+    Tensor destination = std::move(call.outputs[0]);
+    call.outputs.clear();
+    run_steps_into<Op, kMayDefer>(call, std::move(destination));
+  } else if (wants_grad(call.inputs)) {
+    show_node(record_node(call));
+  }
+}
+
+// Shows each step to the debugging tools. Under the profiler alone, the kernel may still be
+// deferred.
+class ObserverMode final : public Mode {
+ public:
+  constexpr ObserverMode() : Mode(Level::kObserver) {}
+
+  [[gnu::noinline]] void run(OpCall& call, CallKind kind) override {
+    run_steps<ObservedOp, /*kMayDefer=*/true>(call, kind);
+  }
+  // The profiler needs only a trace whose ops know their origins.
+  std::optional<int64_t> key() const override {
+    return is_on(kOpByOp) ? std::nullopt : std::optional<int64_t>(1);
+  }
+};
+
+// Puts the kernel in the queue of the static function that is running.
+class DeferralMode final : public Mode {
+ public:
+  constexpr DeferralMode() : Mode(Level::kDeferral) {}
+
+  [[gnu::noinline]] void run(OpCall& call, CallKind kind) override {
+    run_steps<UnobservedOp, /*kMayDefer=*/true>(call, kind);
+  }
+  // A replay would run ahead of the queue.
+  std::optional<int64_t> key() const override { return std::nullopt; }
+};
+
+// Neither has state, so all threads share them.
+constinit ObserverMode observer_mode;
+constinit DeferralMode deferral_mode;
+
+[[gnu::noinline]] void run_eagerly(OpCall& call, CallKind kind) {
+  run_steps<UnobservedOp, /*kMayDefer=*/false>(call, kind);
+}
+
+[[gnu::always_inline]] inline void dispatch(OpCall& call) {
+  if (ModeStack::is_empty()) [[likely]] {
+    run_steps<UnobservedOp, /*kMayDefer=*/false>(call);
+  } else {
+    ModeStack::run(call, CallKind::kApply);
+  }
 }
 
 }  // namespace
 
+void ModeStack::visit_lowest(FunctionRef<void(Mode&)> visit) {
+  if (observes_ops()) visit(observer_mode);
+  if (thread_state.lazy != nullptr) visit(deferral_mode);
+}
+
+void ModeStack::run_lowest(OpCall& call, CallKind kind) {
+  if (observes_ops()) return observer_mode.run(call, kind);
+  thread_state.lazy != nullptr ? deferral_mode.run(call, kind) : run_eagerly(call, kind);
+}
+
 Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs) {
-  if (is_on(kOpTools | kAutoCast | kDependence)) [[unlikely]] {
-    return std::move(run_with_tools(op, inputs, attrs)[0]);
-  }
   OpCall call(op, inputs, attrs);
-  run<UnobservedOp>(call);
+  dispatch(call);
   return std::move(call.outputs[0]);
 }
 
 Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs) {
-  if (is_on(kOpTools | kAutoCast | kDependence)) [[unlikely]] {
-    return run_with_tools(op, inputs, attrs);
-  }
   OpCall call(op, inputs, attrs);
-  run<UnobservedOp>(call);
+  dispatch(call);
   return std::move(call.outputs);
 }
 
 void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs) {
-  if (is_on(kDependence)) [[unlikely]] {
-    DependenceScope::note_op(&op, inputs, {&destination, 1});
+  OpCall call(op, inputs, attrs);
+  if (ModeStack::is_empty()) [[likely]] {
+    return run_steps_into<UnobservedOp, /*kMayDefer=*/false>(call, destination);
   }
-  if (observes_ops()) [[unlikely]] {
-    return run_into<ObservedOp>(op, destination, inputs, attrs);
-  }
-  run_into<UnobservedOp>(op, destination, inputs, attrs);
+  call.outputs.push_back(destination);
+  ModeStack::run(call, CallKind::kApplyInto);
 }
 
 void copy_outside_graph(const Tensor& destination, const Tensor& source) {
@@ -232,14 +286,17 @@ void copy_outside_graph(const Tensor& destination, const Tensor& source) {
              CopyAttrs{.dtype = static_cast<int64_t>(source.dtype()), .row_major = 1});
 }
 
-bool wants_grad(Inputs inputs) { return thread_state.grad_enabled && any_requires_grad(inputs); }
-
 void attach_rule(const OpDef& op, Inputs inputs, Attrs attrs, const Tensor& result) {
-  if (!wants_grad(inputs)) return;
+  if (thread_state.modes == nullptr && !wants_grad(inputs)) return;
   OpCall call(op, inputs, attrs);
   call.outputs.push_back(result);
-  show_node(record_node(call));
-  if (is_on(kDependence)) DependenceScope::note_op(&op, inputs, {&result, 1});
+  ModeStack::run(call, CallKind::kAttachRule);
+}
+
+bool wants_grad(Inputs inputs) { return thread_state.grad_enabled && any_requires_grad(inputs); }
+
+bool may_be_differentiated(Inputs inputs) {
+  return thread_state.differentiating_modes != 0 || wants_grad(inputs);
 }
 
 }  // namespace oarlock

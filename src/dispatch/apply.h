@@ -1,29 +1,33 @@
-// Running ops: infer, find a kernel, allocate, run, and attach a node if a gradient is wanted.
+// Running ops. Every op goes through one of the functions below, which
+//
+//   1. hand the call to the thread's modes, if it has any (mode.h);
+//   2. infer the results' shapes and dtypes (op/op.h). Row-sparse operands go to row_sparse.h;
+//   3. find a kernel, convert the operands for it, and run it (execute.h, autotune.h);
+//   4. record a node, if a gradient is wanted (graph/node.h).
+//
+// Read apply.cc, then execute.cc and mode.h. logical_layout.h hides the strides that kernels
+// choose, and host_read.h is the only way to a tensor's values outside a kernel.
 #pragma once
 
 #include "op/op.h"
 
 namespace oarlock {
 
-// The first output.
+// Returns the first output.
 Tensor apply(const OpDef& op, Inputs inputs, Attrs attrs = {});
-// Every output. Also for ops that have none and only write their inputs.
+// Returns every output. An op that only writes its inputs has none.
 Tensors apply_all(const OpDef& op, Inputs inputs, Attrs attrs = {});
 // Writes the result of an element-wise op over `destination`, outside the graph.
 void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs attrs = {});
 // The same for a plain copy.
 void copy_outside_graph(const Tensor& destination, const Tensor& source);
-
-// Whether an op on these operands would be recorded for backward.
-bool wants_grad(Inputs inputs);
 // Gives `result`, which was computed from `inputs` under NoGrad, the gradient rule of `op`.
 void attach_rule(const OpDef& op, Inputs inputs, Attrs attrs, const Tensor& result);
 
-// Called around each long kernel, so that an interpreter can let other threads run meanwhile.
-struct LongKernelHooks {
-  void* (*enter)() = nullptr;
-  void (*leave)(void* entered) = nullptr;
-};
-void set_long_kernel_hooks(LongKernelHooks hooks);
+// Whether an op on these operands would be recorded for backward.
+bool wants_grad(Inputs inputs);
+// Whether the rule of such an op may run, in backward or for a mode. If not, a function may leave
+// out what only the rule reads, or choose an op whose rule does not cover these operands.
+bool may_be_differentiated(Inputs inputs);
 
 }  // namespace oarlock

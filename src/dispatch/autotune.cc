@@ -75,7 +75,7 @@ struct Rival {
 };
 using Rivals = std::vector<Rival>;
 
-// Rivals take turns, so that a slow spell of the machine falls on all of them. The first round
+// The candidates take turns, so that noise from the machine affects them all. The first round
 // pays for loading, planning and page faults, and is not counted against the budget.
 void race(Rivals& rivals, FunctionRef<double(const Kernel&)> trial) {
   constexpr int kMostRounds = 8;

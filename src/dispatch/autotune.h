@@ -10,7 +10,8 @@ namespace oarlock {
 struct Kernel;
 struct OpCall;
 
-// Once there are this many choices, further calls go untimed. Evicting would time them for ever.
+// Once there are this many choices, further calls go untimed. With eviction, timing would never
+// end.
 inline constexpr size_t kMostKernelChoices = 4096;
 
 // Called when a backward pass has finished.

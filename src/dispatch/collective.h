@@ -1,10 +1,11 @@
-// What collective ops and their kernels share. src/backends/collectives/ supplies the functions.
+// What collective ops (distributed/) and their kernels (backends/collectives/) share.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/upcalls.h"
 #include "op/op.h"
 
 namespace oarlock::distributed {
@@ -71,13 +72,6 @@ class Communicator {
   bool may_be_checked = true;
 };
 
-bool has_joined();
-// Joins the job on first use.
-Communicator& all_ranks();
-Communicator& communicator_at(int64_t number);
-// Its members must have just met in a collective, since they cannot be watched in here.
-Communicator& open_communicator(Communicator description);
-
 // The attributes of a collective op. The shape of a block follows them.
 struct CollectiveAttrs {
   static constexpr int64_t kNoTicket = -1;
@@ -126,8 +120,5 @@ struct CollectiveCall : CollectiveAttrs {
 
   Shape block;
 };
-
-// Whether the collective that was started with this ticket has finished.
-bool has_finished(const CollectiveCall& call);
 
 }  // namespace oarlock::distributed

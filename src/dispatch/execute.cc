@@ -8,9 +8,8 @@
 #include "core/locks.h"
 #include "core/log.h"
 #include "core/tools.h"
-#include "dispatch/apply.h"
+#include "core/upcalls.h"
 #include "dispatch/autotune.h"
-#include "dispatch/device_work.h"
 #include "dispatch/timeline.h"
 #include "graph/origin.h"
 #include "oarlock/device.h"
@@ -20,7 +19,6 @@
 namespace oarlock {
 namespace {
 
-LongKernelHooks long_kernel_hooks;
 std::atomic<int64_t> fallbacks = 0;
 // mutex_of(&fallbacks) guards it. Never destroyed: ops may run while the process exits.
 auto* const fallbacks_by_op = new std::map<std::string, int64_t>;
@@ -57,7 +55,7 @@ void launch(const Kernel& kernel, OpCall& call) {
   kernel.run(call);
 }
 
-// A call like another, on stand-ins for its operands and results.
+// A copy of a call, in which other tensors replace some operands and results.
 struct StandIn {
   StandIn(const OpCall& original, Tensors operands)
       : operands(std::move(operands)),
@@ -190,7 +188,7 @@ double time_trial(const Kernel& kernel, const OpCall& call) {
       !is_dense(x.shape(), x.strides()) || !same_strides(x.shape(), x.strides(), out.strides())) {
     return false;
   }
-  // As a kernel's argument, a number does not wait for the device's queue.
+  // A number that travels as a kernel's argument need not wait for the device's queue.
   if (may_stay_on_host(call, 0, call.place) && device_at(call.place).find_kernel(call) != nullptr) {
     return false;
   }
@@ -297,13 +295,6 @@ void check_values(const Kernel& kernel, const OpCall& call) {
   kernel.check_values(stand_in.call);
 }
 
-LongKernelScope::LongKernelScope()
-    : entered_(long_kernel_hooks.enter != nullptr ? long_kernel_hooks.enter() : nullptr) {}
-
-LongKernelScope::~LongKernelScope() {
-  if (long_kernel_hooks.leave != nullptr) long_kernel_hooks.leave(entered_);
-}
-
 void copy_into(const Tensor& destination, const Tensor& source) {
   const TensorRefs inputs = {source};
   OpCall call(*kCopy, inputs, {});
@@ -319,13 +310,14 @@ Tensor contiguous_copy(const Tensor& x, DType dtype) {
   return copy;
 }
 
+// No deferred op writes shared memory, so there is nothing to wait for.
+Tensor snapshot_of(const Tensor& shared) { return contiguous_copy(shared, shared.dtype()); }
+
 int64_t fallback_count() { return fallbacks; }
 
 std::map<std::string, int64_t> fallback_counts() {
   const std::lock_guard lock(mutex_of(&fallbacks));
   return *fallbacks_by_op;
 }
-
-void set_long_kernel_hooks(LongKernelHooks hooks) { long_kernel_hooks = hooks; }
 
 }  // namespace oarlock

@@ -2,12 +2,14 @@
 
 #include <cstring>
 
-#include "autograd/dependence.h"
 #include "core/device.h"
 #include "core/element.h"
 #include "core/row_block.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "dispatch/execute.h"
+#include "dispatch/logical_layout.h"
+#include "dispatch/mode.h"
+#include "graph/shared_memory.h"
 #include "lazy/op_queue.h"
 
 namespace oarlock {
@@ -15,10 +17,18 @@ namespace oarlock {
 Tensor readable(const Tensor& x, DType dtype) {
   check_dense(x, {});
   graph_break("it read a tensor's value");
-  if (is_on(kDependence)) DependenceScope::note_host_read(x);
+  ModeStack::for_each([&](Mode& mode) { mode.see_host_read(x); });
   wait_to_read(x);
   Tensor host = x.place().is_cpu() ? x : transfer(x, Place{});
   return host.is_contiguous() && host.dtype() == dtype ? host : contiguous_copy(host, dtype);
+}
+
+void share_memory(const Tensor& x) {
+  adopt_logical_layout(x);
+  graph_break("it shared a tensor with another library");
+  ModeStack::for_each([&](Mode& mode) { mode.see_host_read(x); });
+  wait_to_write(x);
+  mark_exported(*x.impl().storage);
 }
 
 void refuse_read_in_capture(const Tensor& x, std::string_view op) {

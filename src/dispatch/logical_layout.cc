@@ -124,15 +124,27 @@ Ref<Storage> gather(const std::vector<Part>& parts, int64_t bytes) {
   return memory.impl().storage;
 }
 
-// What a move lets go of, to be freed after the lock.
+// Makes `x` show the same elements as `source`. Returns the storage that it had.
+Ref<Storage> point_at(TensorImpl& x, const TensorImpl& source) {
+  x.dtype = source.dtype;
+  x.place = source.place;
+  x.shape = source.shape;
+  x.strides = source.strides;
+  x.offset = source.offset;
+  x.numel = source.numel;
+  x.contiguous = source.contiguous;
+  return std::exchange(x.storage, source.storage);
+}
+
+// The references that a move drops. They are freed after the lock.
 struct Released {
   std::vector<Ref<Storage>> storages;
   std::vector<Ref<TensorImpl>> bases;
   std::map<int64_t, Tensor> new_bases;  // By history.
 };
 
-// A write through a view changes the history of its base, which the copies lack. The result cannot
-// become that, since another thread may be destroying it, so all get a new one.
+// A write through a view changes the history of its base, and the copies have no base. The original
+// result cannot serve, since another thread may be destroying it, so all members get a new base.
 void share_base(const Group& group, int64_t history, TensorImpl& base, Released& released) {
   const auto whole = std::ranges::find_if(group.members, [&](const Member& member) {
     const TensorImpl& x = *member.impl;
@@ -140,14 +152,7 @@ void share_base(const Group& group, int64_t history, TensorImpl& base, Released&
   });
   if (whole == group.members.end()) return;
   const TensorImpl& model = *whole->impl;
-  base.dtype = model.dtype;
-  base.place = model.place;
-  base.storage = model.storage;
-  base.shape = model.shape;
-  base.strides = model.strides;
-  base.offset = model.offset;
-  base.numel = model.numel;
-  base.contiguous = model.contiguous;
+  point_at(base, model);
   base.requires_grad = model.requires_grad;
   base.node = model.node;
   base.slot = model.slot;
@@ -200,7 +205,8 @@ void detail::leave_alias_group(TensorImpl& impl) noexcept {
   const Entry* entry = find_entry(&impl);
   const std::shared_ptr<Group> group = entry != nullptr ? entry->group : nullptr;
   remove_member(impl);
-  // As a rule, the flattened copy of a convolution's result outlives that, and is then ordinary.
+  // A last member whose strides are the logical ones is an ordinary tensor again. That is the usual
+  // fate of the flattened copy of a convolution's result.
   if (!group || group->members.size() != 1 || group->refusal != nullptr) return;
   const Member& last = group->members.front();
   if (same_strides(last.logical.shape, last.logical.strides, last.impl->strides)) {
@@ -260,7 +266,7 @@ void adopt_logical_layout(const Tensor& x) {
 }
 
 void unify_alias_group(const Tensor& x) {
-  // A repeated call would write without looking for copies.
+  // A replayed trace would write without looking for copies.
   if (x.impl().storage->buffer >= 0) {
     note_effect("it wrote to a channels-last or transposed result that it did not compute");
   }
@@ -277,6 +283,13 @@ void unify_alias_group(const Tensor& x) {
     if (!group.has_copies) return;
   }
   adopt_logical_layout(x);
+}
+
+void take_memory(const Tensor& x, const Tensor& data) {
+  if (has_logical_layout(x)) detail::leave_alias_group(x.impl());
+  // Freed last: memory from another library may run its code, and so let other threads in.
+  const Ref<TensorImpl> old_base = std::exchange(x.impl().base, {});
+  const Ref<Storage> old_storage = point_at(x.impl(), data.impl());
 }
 
 Membership membership_of(const Tensor& x) {

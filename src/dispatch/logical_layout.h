@@ -4,8 +4,8 @@
 // and whether `reshape` aliases.
 //
 // A result and the tensors that alias it form an alias group. A view that is possible logically,
-// but not in memory, is a copy that joins the group. No read can tell. Before the first write, all
-// members move to one row-major storage, and the group ends.
+// but not in memory, is a copy that joins the group. Reads cannot tell it from a view. Before the
+// first write, all members move to one row-major storage, and the group ends.
 #pragma once
 
 #include "op/op.h"
@@ -16,8 +16,7 @@ inline bool has_logical_layout(const Tensor& x) {
   return x.impl().has_logical_layout.load(std::memory_order_relaxed);
 }
 
-// The memory of `x` with its logical geometry. It is for inference: its elements are not those of
-// x.
+// The memory of `x` with its logical geometry. Use it only for inference: its elements are wrong.
 Tensor logical_alias(const Tensor& x);
 
 // Makes `x`, a dense tensor that nothing aliases, logically row-major.
@@ -33,6 +32,7 @@ void refuse_writes(const Tensor& copy, const char* reason);
 
 // Moves the group of `x` to row-major memory, so that its strides are the logical ones.
 void adopt_logical_layout(const Tensor& x);
+// The same, but only if the group has copies, which a write to `x` would miss.
 void unify_alias_group(const Tensor& x);
 // Call before writing to `x`, and before reading its geometry or base for that write.
 inline void prepare_to_write(const Tensor& x) {
@@ -40,6 +40,9 @@ inline void prepare_to_write(const Tensor& x) {
     unify_alias_group(x);
   }
 }
+
+// Makes `x` show the memory of `data`, with its shape and dtype. It leaves its group and its base.
+void take_memory(const Tensor& x, const Tensor& data);
 
 // What a static function needs to put a result in its group again.
 struct Membership {

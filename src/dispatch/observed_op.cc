@@ -17,7 +17,7 @@ ObservedOp::ObservedOp(OpCall& call) : call_(call) {
 
 void ObservedOp::end_inference() {
   inference_.reset();
-  if (at_once_) observer->see_op(call_);
+  if (at_once_) debug_observer().see_op(call_);
 }
 
 void ObservedOp::run_kernel(bool overwrites, Work kernel) {
@@ -27,7 +27,7 @@ void ObservedOp::run_kernel(bool overwrites, Work kernel) {
     kernel();
   };
   if (at_once_) {
-    observer->run_kernel(call_, overwrites, timed);
+    debug_observer().run_kernel(call_, overwrites, timed);
   } else {
     timed();
   }

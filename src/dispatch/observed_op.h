@@ -13,6 +13,8 @@ class ObservedOp {
  public:
   explicit ObservedOp(OpCall& call);
 
+  // If so, the call must take the general path, which alone can say why it chose its kernel.
+  static bool logs_kernel() { return is_on(kLog); }
   void end_inference();
   void run_kernel(bool overwrites, Work kernel);
   static void record(const OpCall& call);

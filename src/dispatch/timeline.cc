@@ -22,7 +22,7 @@ std::atomic<bool> records_memory = false;
 
 constinit thread_local int thread_number = 0;
 
-// A child that does not profile would fill its copy for nobody.
+// A forked child stops recording, since nobody would read its copy of the timeline.
 [[gnu::constructor]] void guard_forks() {
   pthread_atfork(nullptr, nullptr, [] {
     current_recording = 0;

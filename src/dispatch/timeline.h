@@ -14,12 +14,12 @@ namespace oarlock {
 
 struct Event {
   enum class Kind : uint8_t {
-    kOp,  // Holds the next three.
+    kOp,  // Contains the next three kinds.
     kInference,
     kKernel,
     kNodeCreation,
     kPass,
-    kNode,  // Holds its rule, and the accumulation of what that gave.
+    kNode,  // Contains its rule, and the accumulation of the rule's results.
     kRule,
     kStaticCall,
     kProgramKernel,

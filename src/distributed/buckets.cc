@@ -4,6 +4,7 @@
 #include <map>
 
 #include "distributed/launch.h"
+#include "graph/leaf.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/slicing.h"

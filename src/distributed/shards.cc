@@ -1,6 +1,7 @@
 #include "distributed/shards.h"
 
 #include "distributed/launch.h"
+#include "graph/leaf.h"
 #include "lazy/context.h"
 #include "oarlock/distributed/model_parallel.h"
 #include "ops/common.h"

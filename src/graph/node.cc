@@ -6,12 +6,11 @@
 #include <memory>
 
 #include "core/allocator.h"
+#include "graph/leaf.h"
 #include "graph/observer.h"
 #include "graph/vjp.h"
 
 namespace oarlock {
-
-void (*rebuild_view_history)(const Tensor& view) = nullptr;
 
 namespace {
 
@@ -23,26 +22,12 @@ size_t node_bytes(int inputs, int saved_outputs, int attrs) {
 }
 
 void destroy_node(Node* node) noexcept {
-  if (node->leaf) {
-    const std::lock_guard lock(mutex_of(node->leaf.get()));
-    if (node->leaf->accumulator == node) {
-      node->leaf->accumulator = nullptr;
-      node->leaf->use.end(last_sequence.load(std::memory_order_relaxed));
-    }
-  }
+  if (node->leaf) retire_accumulator(*node);
   const size_t bytes = node_bytes(node->input_count, node->saved_output_count, node->attr_count);
   std::destroy_n(node->inputs(), node->input_count);
   std::destroy_n(node->saved_outputs(), node->saved_output_count);
   node->~Node();
   free_block(node, bytes);
-}
-
-// Fails if the count has reached zero, and another thread is about to destroy the node.
-bool try_retain(Node* node) {
-  uint32_t count = node->references.load(std::memory_order_relaxed);
-  while (count != 0 && !node->references.compare_exchange_weak(count, count + 1)) {
-  }
-  return count != 0;
 }
 
 uint64_t sequence_of(const TensorImpl& impl) { return impl.node ? impl.node->sequence : 0; }
@@ -85,19 +70,6 @@ Extras& detail::LazyExtras::make() {
   return extras_.compare_exchange_strong(found, made.get()) ? *made.release() : *found;
 }
 
-void detail::LeafUse::begin(uint64_t sequence) {
-  older_ = {std::min(older_.first, previous_.first), previous_.last};
-  previous_ = {latest_.first, std::min(latest_.last, sequence)};
-  latest_ = {sequence, UINT64_MAX};
-}
-
-bool detail::LeafUse::covers(uint64_t sequence) const {
-  const auto holds = [&](Interval spell) {
-    return spell.first < sequence && sequence <= spell.last;
-  };
-  return holds(latest_) || holds(previous_) || holds(older_);
-}
-
 bool Node::has_own_rule() const { return op == &kOwnRule; }
 
 std::string_view Node::name() const {
@@ -111,32 +83,18 @@ void detail::retain(Node* node) noexcept { node->retain(); }
 void detail::release(Node* node) noexcept {
   // No shortcut for a sole owner: a leaf may revive its accumulator meanwhile.
   if (node->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  struct Graveyard {
+  struct WorkList {
     Node* first = nullptr;
     bool busy = false;
   };
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local Graveyard thread_graveyard;
-  Graveyard& graveyard = thread_graveyard;
-  node->next_dead = std::exchange(graveyard.first, node);
-  if (std::exchange(graveyard.busy, true)) return;
-  while (graveyard.first != nullptr) {
-    destroy_node(std::exchange(graveyard.first, graveyard.first->next_dead));
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local WorkList thread_dead;
+  WorkList& dead = thread_dead;
+  node->next_dead = std::exchange(dead.first, node);
+  if (std::exchange(dead.busy, true)) return;
+  while (dead.first != nullptr) {
+    destroy_node(std::exchange(dead.first, dead.first->next_dead));
   }
-  graveyard.busy = false;
-}
-
-void detail::retain(GradSlot* slot) noexcept { slot->retain(); }
-
-void detail::release(GradSlot* slot) noexcept {
-  if (slot->drop()) delete slot;
-}
-
-// A gradient made under create_graph leads back to the accumulator; this opens that cycle.
-void detail::orphan(GradSlot* slot) noexcept {
-  Tensor gradient;  // Freed after the lock.
-  const std::lock_guard lock(mutex_of(slot));
-  slot->orphaned = true;
-  gradient = std::move(slot->grad);
+  dead.busy = false;
 }
 
 Node* record_node(const OpCall& call) {
@@ -181,7 +139,7 @@ Node* record_node(const OpCall& call) {
 void show_node(Node* node, std::optional<OriginId> origin) {
   if (node == nullptr || !observes_ops()) return;
   node->origin = origin ? *origin : current_origin();
-  observer->see_node(*node);
+  debug_observer().see_node(*node);
 }
 
 Ref<Node> begin_node(Inputs inputs) {
@@ -232,21 +190,6 @@ bool requires_grad(const Tensor& x) {
   return impl.requires_grad;
 }
 
-// Made on first use in a graph, so that it runs straight after its last contribution.
-Ref<Node> accumulator_of(GradSlot& slot) {
-  const std::lock_guard lock(mutex_of(&slot));
-  if (slot.accumulator != nullptr && try_retain(slot.accumulator)) {
-    return Ref<Node>::adopt(slot.accumulator);
-  }
-  Ref<Node> node = make_node(0, 0, {});
-  node->output_count = 1;
-  node->sequence = next_sequence();
-  node->leaf = Ref<GradSlot>::share(&slot);
-  slot.accumulator = node.get();
-  slot.use.begin(node->sequence);
-  return node;
-}
-
 Edge gradient_edge(const Tensor& x) {
   if (!requires_grad(x) || !is_inexact(x.dtype())) return {};
   const TensorImpl& impl = x.impl();
@@ -254,47 +197,13 @@ Edge gradient_edge(const Tensor& x) {
   return {accumulator_of(grad_slot_of(x)), 0};
 }
 
-GradSlot& grad_slot_of(const Tensor& leaf) {
-  Ref<GradSlot>& slot = leaf.impl().grad_slot;
-  if (!slot) slot = Ref<GradSlot>::adopt(new GradSlot);
-  return *slot;
-}
-
 void track_view(const Tensor& view, const Tensor& source) {
   TensorImpl& impl = view.impl();
   const Ref<TensorImpl>& base = source.impl().base;
-  // A base that was given other memory is no longer one.
+  // A tensor that was given other memory is no longer the base of its old views.
   const bool has_base = base && base->storage.get() == impl.storage.get();
   impl.base = has_base ? base : Ref<TensorImpl>::share(&source.impl());
   impl.base_sequence = sequence_of(*impl.base);
-}
-
-// A rule may read a value several times, and unpacking can be dear.
-Tensor Vjp::read(const SavedValue& saved) const {
-  if (!saved.is_packed()) return saved.read(node_.op->name);
-  for (const auto& [source, value] : unpacked_) {
-    if (source == &saved) return value;
-  }
-  return unpacked_.emplace_back(&saved, saved.read(node_.op->name)).second;
-}
-
-Tensor Vjp::unpack(const SavedValue& saved, Node* node, uint32_t slot) const {
-  Tensor value = read(saved);
-  if (!recording_ || node == nullptr || !value.defined() || value.impl().node) return value;
-  Tensor tracked = make_alias(value);
-  set_history(tracked, {Ref<Node>::share(node), slot});
-  return tracked;
-}
-
-Tensor Vjp::in(int i) const {
-  if (i >= node_.input_count) return {};
-  const NodeInput& input = node_.inputs()[i];
-  return unpack(input.saved, input.edge.node.get(), input.edge.slot);
-}
-
-Tensor Vjp::out(int i) const {
-  if (i >= node_.saved_output_count) return {};
-  return unpack(node_.saved_outputs()[i], i < node_.output_count ? &node_ : nullptr, i);
 }
 
 }  // namespace oarlock

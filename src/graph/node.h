@@ -1,8 +1,12 @@
-// The backward graph, as plain data. Nodes draw numbers from one counter and edges point to older
-// nodes, so descending order is a topological order.
+// The backward graph, as plain data. A Node stands for one call of an op. It has a NodeInput for
+// each operand, with an Edge to the node that made the operand, and the SavedValues that its rule
+// reads. A tensor's history is an Edge too. Nodes draw numbers from one counter and edges point to
+// older nodes, so descending order is a topological order.
+//
+// Read record_node(), then vjp.h (what a rule sees) and leaf.h (where gradients end).
+// autograd/engine.cc runs the graph.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -40,7 +44,7 @@ struct NodeRule {
 struct HookList;
 struct Marks;
 
-// What few nodes and leaves have.
+// The members that few nodes and leaves need, kept apart so that the rest stay small.
 struct Extras {
   std::shared_ptr<HookList> hooks;  // mutex_of() these extras guards the pointer.
   std::unique_ptr<NodeRule> rule;
@@ -58,9 +62,10 @@ class LazyExtras {
   std::atomic<Extras*> extras_ = nullptr;
 };
 
-// One block: this header, then the inputs, the saved outputs and the attribute cells.
+// A node is one block of memory: this header, then the inputs, the saved outputs and the attribute
+// cells.
 struct Node : Counted {
-  std::atomic<uint32_t> hint{0};  // Where a running pass last put this node's gradients.
+  std::atomic<uint32_t> hint{0};  // The index of its entry in the pass that last reached it.
   union {
     uint64_t sequence = 0;
     Node* next_dead;  // Links nodes that await destruction.
@@ -86,64 +91,25 @@ struct Node : Counted {
 };
 static_assert(sizeof(Node) <= 64, "the header takes one cache line");
 
-// When a leaf had an accumulator, in node numbers. Only a node made then can lead to the leaf,
-// which is all that is known of a node whose edges were freed. Older spells merge into one.
-class LeafUse {
- public:
-  void begin(uint64_t sequence);
-  void end(uint64_t sequence) { latest_.last = sequence; }
-
-  uint64_t first() const { return std::min({older_.first, previous_.first, latest_.first}); }
-  bool covers(uint64_t sequence) const;
-
- private:
-  struct Interval {
-    uint64_t first = UINT64_MAX;
-    uint64_t last = 0;
-  };
-  Interval latest_, previous_, older_;
-};
-
-// A leaf's gradient. The leaf and its accumulator share it, and neither owns the other.
-// mutex_of() guards it.
-struct GradSlot : Counted {
-  Tensor grad;
-  LazyExtras extras;
-  Node* accumulator = nullptr;  // Not owned; alive while some graph uses the leaf.
-  LeafUse use;
-  // The static call that touched the gradient last, if any, and how often that changed.
-  const void* holder = nullptr;
-  uint32_t handovers = 0;
-  // For the debugging tools: where the leaf was last used, and where the result was then detached.
-  OriginId last_use = 0;
-  OriginId cut = 0;
-  int32_t shard_group = -1;  // The communicator whose ranks hold the leaf's other parts, if any.
-  bool last_use_was_recorded = false;
-  bool cleared = false;   // Reads as zeros, and the next gradient replaces it.
-  bool orphaned = false;  // The leaf is gone.
-  bool is_wide = false;   // The leaf has 16 bits, but its gradient is kept in float32.
-};
-
 }  // namespace detail
 
 using detail::Edge;
 using detail::Extras;
-using detail::GradSlot;
 using detail::Node;
 using detail::NodeInput;
 using detail::NodeRule;
 
 // Makes the node of an executed call, and points the outputs at it. Null if they are not floats.
 Node* record_node(const OpCall& call);
-// A node with room for these, and nothing else set.
+// A node with room for that many inputs and saved outputs. Only its attributes are set.
 Ref<Node> make_node(int inputs, int saved_outputs, Attrs attrs);
-// The number for a node whose edges are in place, and the last that was given out.
+// Draw a node's number only once its edges are in place, since making those may make nodes.
 uint64_t next_sequence();
 uint64_t latest_sequence();
 // A node with edges to `inputs`, which finish_node() makes ready for use.
 Ref<Node> begin_node(Inputs inputs);
 void finish_node(Node& node, std::string name, std::unique_ptr<NodeRule> rule, int output_count);
-// Lets the debugging tools see a node that is ready. Without `origin`, they find it out.
+// Shows a finished node to the debugging tools. `origin` defaults to the current one.
 void show_node(Node* node, std::optional<OriginId> origin = {});
 // Makes gradients that reach `x` go along `edge`.
 void set_history(const Tensor& x, Edge edge);
@@ -154,12 +120,8 @@ void clear_node(Node& node) noexcept;
 bool requires_grad(const Tensor& x);
 // Where the gradient of `x` goes; empty if nowhere.
 Edge gradient_edge(const Tensor& x);
-GradSlot& grad_slot_of(const Tensor& leaf);
-Ref<Node> accumulator_of(GradSlot& slot);
 
 // Notes that `view` aliases `source`, so that a write to either reaches the other's history.
 void track_view(const Tensor& view, const Tensor& source);
-// Rebuilds the history of a view whose base was written to. The view ops supply it.
-extern void (*rebuild_view_history)(const Tensor& view);
 
 }  // namespace oarlock

@@ -1,5 +1,5 @@
-// How the debugging tools see ops and backward passes. They lie in a higher layer, and are asked
-// only while one of them is on.
+// How the debugging tools see ops and backward passes. debug_observer() is their implementation,
+// and is called only while a tool is on.
 #pragma once
 
 #include <memory>
@@ -9,13 +9,14 @@
 
 #include "core/function_ref.h"
 #include "core/tools.h"
+#include "core/upcalls.h"
 #include "graph/node.h"
 
 namespace oarlock {
 
 using Work = FunctionRef<void()>;
 
-// Watches one backward pass. A method that is given work does it once, and lets its errors through.
+// Watches one backward pass. A method that is given work runs it once, and lets its errors through.
 class PassObserver {
  public:
   virtual ~PassObserver() = default;
@@ -32,7 +33,7 @@ class PassObserver {
 
 class Observer {
  public:
-  // With `overwrites`, the call's output was there before.
+  // With `overwrites`, the call's output is an existing tensor, as in apply_into().
   virtual void run_kernel(const OpCall& call, bool overwrites, Work kernel) const = 0;
   virtual void see_op(const OpCall& call) const = 0;
   virtual void see_node(Node& node) const = 0;
@@ -45,12 +46,11 @@ class Observer {
  protected:
   ~Observer() = default;
 };
-extern const Observer* const observer;
 
 // Whether the tools want to see the ops that this thread runs.
 inline bool observes_ops() { return is_on(kOpTools) && !current_activity().is_hidden; }
 
-// What explain() gives as the reason.
+// The reason that a static function's explain() gives for running eagerly.
 inline constexpr std::string_view kToolIsOn = "a debugging tool is on, so it runs op by op";
 
 }  // namespace oarlock

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/tools.h"
+#include "core/upcalls.h"
 #include "graph/node.h"
 
 namespace oarlock {
@@ -76,7 +77,7 @@ OriginId current_origin() {
   Origin origin;
   if (activity.layer != nullptr) origin.layer = *activity.layer;
   const size_t depth = is_on(kOpByOp) ? kDeepestStack : 1;
-  if (!read_interpreter_stack(depth, origin.stack) && (depth > 1 || profiler_reads_native_stacks)) {
+  if (!interpreter.read_stack(depth, origin.stack) && (depth > 1 || profiler_reads_native_stacks)) {
     origin.stack = native_stack(depth, /*with_own_frames=*/false);
   }
   return intern(std::move(origin));

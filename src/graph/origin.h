@@ -17,18 +17,18 @@ struct Origin {
   // For an op of a gradient rule: the op that the user called, whose Layer and stack it shares.
   std::string_view gradient_of;
 };
-// Equal origins have one number, and are never freed. Number 0 is the empty one.
+// Origins are interned, and never freed. Number 0 is the empty origin.
 const Origin& origin_at(OriginId id);
 
-// What the ops that this thread runs now are part of.
+// The context of the ops that this thread is running.
 struct Activity {
   enum class Kind : uint8_t { kForward, kBackward, kOptimizerStep };
 
   Kind kind = Kind::kForward;
-  bool is_hidden = false;              // They are a tool's own.
+  bool is_hidden = false;              // The ops are a debugging tool's own.
   const std::string* layer = nullptr;  // From intern_path().
-  const detail::Node* rule = nullptr;  // They take its turn in a pass.
-  const Tensor* parameter = nullptr;   // They update it.
+  const detail::Node* rule = nullptr;  // The node whose rule or hooks are running.
+  const Tensor* parameter = nullptr;   // The parameter that an optimizer is updating.
 };
 const Activity& current_activity();
 
@@ -56,7 +56,7 @@ struct HiddenOps : ActivityScope<&Activity::is_hidden> {
   HiddenOps() : ActivityScope(true) {}
 };
 
-// A copy that is never freed.
+// An interned copy of `path`, which is never freed.
 const std::string* intern_path(std::string_view path);
 
 OriginId current_origin();

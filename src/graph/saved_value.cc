@@ -1,40 +1,28 @@
 #include "graph/saved_value.h"
 
-#include "autograd/dependence.h"
 #include "core/check.h"
-#include "core/tensor_impl.h"
+#include "core/thread_state.h"
 #include "core/tools.h"
-#include "dispatch/logical_layout.h"
+#include "core/upcalls.h"
 #include "graph/origin.h"
 #include "graph/shared_memory.h"
-#include "lazy/context.h"
 #include "oarlock/autograd.h"
 
 namespace oarlock {
 namespace {
 
-using Packer = std::shared_ptr<const PackTensor>;
-
-thread_local std::vector<Packer> packers;  // The innermost is last.
-
-void update_mode() { thread_state.packs_saved_values = !packers.empty() && *packers.back(); }
+std::atomic<uint64_t> last_serial = 0;
 
 }  // namespace
 
-SavedTensorHooks::SavedTensorHooks(PackTensor pack)
-    : pack_(std::make_shared<PackTensor>(std::move(pack))) {
-  packers.push_back(pack_);
-  update_mode();
-}
-
-// Guards need not end in order: a generator may leave a `with` block open.
-SavedTensorHooks::~SavedTensorHooks() {
-  std::erase(packers, pack_);
-  update_mode();
-}
-
-bool user_packs_saved_values() {
-  return thread_state.packs_saved_values && packers.back()->target<HiddenPacker>() == nullptr;
+// Serials are odd, and so differ from all addresses.
+uint64_t storage_id(Storage& storage) {
+  if (storage.owner == Storage::Owner::kForeign) return reinterpret_cast<uintptr_t>(&storage);
+  const std::atomic_ref serial(storage.serial);
+  uint64_t found = serial.load(std::memory_order_relaxed);
+  if (found != 0) return found;
+  const uint64_t fresh = last_serial.fetch_add(2, std::memory_order_relaxed) + 1;
+  return serial.compare_exchange_strong(found, fresh) ? fresh : found;
 }
 
 SavedValue SavedValue::of(const Tensor& x) {
@@ -62,21 +50,13 @@ SavedValue SavedValue::unpacked(Tensor x, uint32_t version) {
 }
 
 SavedValue SavedValue::packed(const Tensor& x) {
-  note_effect("it packed a saved tensor");
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the next line grows the list.
-  const Packer pack = packers.back();
-  const SavedTensorHooks none(nullptr);
-  const NoGrad no_grad;
-  const Tensor alias = make_alias(x);
-  if (logical_alias(x).is_contiguous()) start_alias_group(alias);
-  auto unpack = std::make_unique<UnpackTensor>((*pack)(alias));
-  check(static_cast<bool>(*unpack), {}, "the pack hook returned an empty function");
+  auto unpack = std::make_unique<UnpackTensor>(run_pack_hook(x));
   SavedValue saved;
   saved.packed_ = true;
   saved.tensor_ = make_meta(x.shape(), x.dtype());
   TensorImpl& impl = saved.tensor_.impl();
   impl.place = x.place();
-  // A hook may keep the very memory. The offset is free to say which that is.
+  // If the hook returns this same memory, its version is checked.
   impl.offset = static_cast<int64_t>(storage_id(*x.impl().storage));
   saved.version_ = x.inplace_version();
   const auto destroy = [](void* context) { delete static_cast<UnpackTensor*>(context); };
@@ -88,7 +68,7 @@ SavedValue SavedValue::packed(const Tensor& x) {
 Tensor SavedValue::read(std::string_view reader) const {
   if (packed_) return unpack(reader);
   if (tensor_.defined() && tensor_.inplace_version() != version_) {
-    // A note from before the tools were last turned off may be of an older write.
+    // While the tools are off, `last_write` is not kept up to date.
     const OriginId write = is_on(kOpByOp) ? tensor_.impl().storage->last_write.load() : 0;
     fail(ErrorKind::kPreconditionNotMet, reader,
          "a {} tensor of shape {} that its gradient needs was changed in place: it was saved at "

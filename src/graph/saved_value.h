@@ -3,20 +3,14 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/tensor_impl.h"
 #include "oarlock/autograd/saved_tensors.h"
-#include "oarlock/tensor.h"
 
 namespace oarlock {
 
-// Marks a pack hook that the user did not ask for, and so must not notice.
-struct HiddenPacker {
-  PackTensor pack;
-
-  UnpackTensor operator()(const Tensor& x) const { return pack(x); }
-};
-
-// Whether a pack hook of the user's gets what this thread saves.
-bool user_packs_saved_values();
+// A number that no other storage will ever have. For foreign memory it is the storage's address,
+// which is unique only while the storage lives.
+uint64_t storage_id(Storage& storage);
 
 // A value that a gradient rule reads. It has no history of its own, so it closes no cycle.
 class SavedValue {
@@ -24,14 +18,14 @@ class SavedValue {
   SavedValue() = default;
   // Goes through this thread's SavedTensorHooks, if it has any.
   static SavedValue of(const Tensor& x);
-  // Keeps this very handle.
+  // Keeps the handle `x` itself, and calls no hook.
   static SavedValue unpacked(Tensor x);
   static SavedValue unpacked(Tensor x, uint32_t version);
 
   // Undefined if nothing was saved. Fails, blaming `reader`, if the value was changed in place.
   Tensor read(std::string_view reader) const;
   bool is_packed() const { return packed_; }
-  // Unchecked, and only for one that is not packed.
+  // The value, without the check of its version. Only if it is not packed.
   const Tensor& tensor() const { return tensor_; }
   uint32_t version() const { return version_; }
 
@@ -39,8 +33,9 @@ class SavedValue {
   static SavedValue packed(const Tensor& x);
   Tensor unpack(std::string_view reader) const;
 
-  // If packed, this has the value's shape and dtype, and its storage owns the way to unpack it.
-  // That keeps nodes small.
+  // If packed, this has only the value's shape and dtype. To keep nodes small, its storage then
+  // owns
+  // the unpack function, and its offset is the storage_id() of the value.
   Tensor tensor_;
   uint32_t version_ = 0;
   bool packed_ = false;

@@ -2,11 +2,8 @@
 
 #include <unordered_map>
 
-#include "autograd/dependence.h"
+#include "core/check.h"
 #include "core/locks.h"
-#include "dispatch/execute.h"
-#include "dispatch/logical_layout.h"
-#include "lazy/op_queue.h"
 
 namespace oarlock {
 namespace {
@@ -16,8 +13,8 @@ struct Contents {
   size_t checksum;
 };
 
-// Of each storage when it was first shared. An entry stays until another storage is shared at that
-// address, and records are reused, so there are no more than were once alive.
+// The contents of each storage when it was first shared. An entry stays until another storage is
+// shared at that address. Storages reuse their addresses, which bounds the size of the table.
 auto* const first_shared = new std::unordered_map<const Storage*, Contents>;
 
 size_t checksum_of(const Storage& storage) {
@@ -27,12 +24,7 @@ size_t checksum_of(const Storage& storage) {
 
 }  // namespace
 
-void share_memory(const Tensor& x) {
-  adopt_logical_layout(x);
-  graph_break("it shared a tensor with another library");
-  DependenceScope::note_host_read(x);
-  wait_to_write(x);
-  Storage& storage = *x.impl().storage;
+void mark_exported(Storage& storage) {
   if (storage.is_shared()) return;
   const bool may_be_saved = !storage.unique();
   const Contents contents{storage.version, may_be_saved ? checksum_of(storage) : 0};
@@ -44,9 +36,6 @@ void share_memory(const Tensor& x) {
   }
   storage.exported = true;
 }
-
-// No deferred op writes shared memory, so there is nothing to wait for.
-Tensor snapshot_of(const Tensor& shared) { return contiguous_copy(shared, shared.dtype()); }
 
 void check_unchanged_by_others(const Tensor& saved, std::string_view reader) {
   const Storage& storage = *saved.impl().storage;

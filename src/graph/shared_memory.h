@@ -4,15 +4,12 @@
 
 #include <string_view>
 
-#include "oarlock/tensor.h"
+#include "core/tensor_impl.h"
 
 namespace oarlock {
 
-// Readies a dense host tensor's memory for another library to read and write.
-void share_memory(const Tensor& x);
-
-// A copy, outside the graph, that no other library sees.
-Tensor snapshot_of(const Tensor& shared);
+// Call before another library gets to see `storage`, once all writes to it have finished.
+void mark_exported(Storage& storage);
 
 // For a value that was saved before its memory was shared. Blames `reader`.
 void check_unchanged_by_others(const Tensor& saved, std::string_view reader);

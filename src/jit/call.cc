@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/accumulate.h"
+#include "core/upcalls.h"
 #include "dispatch/autocast.h"
 #include "jit/backward/collapse.h"
 
@@ -15,7 +16,7 @@ constexpr std::string_view kHiddenPath =
 
 std::string source_location() {
   Stack stack;
-  return read_interpreter_stack(1, stack) && !stack.empty() ? location_of(*stack.front()) : "";
+  return interpreter.read_stack(1, stack) && !stack.empty() ? location_of(*stack.front()) : "";
 }
 
 int64_t bytes_kept_by(const std::vector<Ref<Node>>& nodes) {

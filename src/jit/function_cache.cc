@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ostream>
 
-#include "autograd/dependence.h"
 #include "core/device.h"
 #include "core/flags.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
+#include "dispatch/mode.h"
 #include "dispatch/timeline.h"
 #include "graph/observer.h"
 
@@ -23,9 +23,8 @@ std::atomic<bool> is_enabled = true;
        "with full_graph=True this call would have repeated an earlier one, but {}", how);
 }
 
-// A graph of eager code learns of optimizers and writes only if the function runs, and so does a
-// custom function of what its values depend on.
-bool is_watched() { return (has_devices() && is_capturing()) || DependenceScope::is_active(); }
+// A device graph under capture learns of optimizers and writes only if the function runs.
+bool must_run() { return (has_devices() && is_capturing()) || !ModeStack::allows_replay(); }
 
 }  // namespace
 
@@ -44,7 +43,7 @@ Results FunctionCache::call(int64_t variant, int64_t version, const std::vector<
 
 Results FunctionCache::call_compiled(int64_t variant, int64_t version,
                                      const std::vector<Tensor>& arguments, Body body, Span* span) {
-  if (!caches_.options.full_graph || variant == kUnrepeatable || is_watched()) {
+  if (!caches_.options.full_graph || variant == kUnrepeatable || must_run()) {
     return backs_off() ? body() : run_body(arguments, nullptr, nullptr, body);
   }
   const Signature signature(variant, version, arguments);
@@ -62,7 +61,7 @@ Results FunctionCache::call_compiled(int64_t variant, int64_t version,
 std::optional<Results> FunctionCache::try_skip(int64_t variant, int64_t version,
                                                const std::vector<Tensor>& arguments) {
   if (thread_state.lazy != nullptr || !is_enabled || observes_ops() || flags::check_static != 0 ||
-      is_watched()) {
+      must_run()) {
     return std::nullopt;
   }
   const Signature signature(variant, version, arguments);

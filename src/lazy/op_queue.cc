@@ -2,8 +2,9 @@
 
 #include <pthread.h>
 
+#include "core/interpreter.h"
 #include "core/row_block.h"
-#include "dispatch/execute.h"
+#include "core/upcalls.h"
 #include "op/kernel.h"
 
 namespace oarlock {

@@ -4,8 +4,8 @@
 #include <map>
 #include <unordered_set>
 
+#include "core/upcalls.h"
 #include "dispatch/autocast.h"
-#include "dispatch/device_work.h"
 #include "distributed/shards.h"
 #include "lazy/context.h"
 #include "oarlock/amp.h"

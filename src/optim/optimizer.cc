@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/device.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "lazy/context.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "ops/common.h"

@@ -9,9 +9,9 @@
 #include <algorithm>
 
 #include "core/device.h"
+#include "core/upcalls.h"
 #include "debug/observed_step.h"
 #include "dispatch/autocast.h"
-#include "dispatch/device_work.h"
 #include "distributed/shards.h"
 #include "graph/observer.h"
 #include "lazy/op_queue.h"

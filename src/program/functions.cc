@@ -1,7 +1,7 @@
 #include "program/functions.h"
 
-#include "autograd/engine.h"
 #include "core/check.h"
+#include "core/interpreter.h"
 #include "dispatch/host_read.h"
 #include "oarlock/autograd.h"
 #include "oarlock/ops/elementwise/arithmetic.h"

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/thread_state.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
+#include "dispatch/mode.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "ops/autocast/cast_policy.h"
 #include "ops/common.h"
 
 namespace oarlock {
-
-[[gnu::tls_model("initial-exec")]] constinit thread_local const CastPolicy* detail::cast_policy;
 
 namespace {
 
@@ -68,10 +66,21 @@ class WeightCasts {
   int64_t sweep_at_ = 0;
 };
 
+class AutocastMode final : public Mode {
+ public:
+  AutocastMode() : Mode(Level::kAutocast) {}
+
+  void run(OpCall& call, CallKind kind) override;
+  std::optional<int64_t> key() const override {
+    return reinterpret_cast<intptr_t>(current_cast_policy());
+  }
+};
+
 // What a thread holds while it has a policy.
 struct Session {
-  ToolUse tool{kAutoCast};
   WeightCasts weights;
+  AutocastMode mode;
+  ModeScope scope{mode};
 };
 thread_local std::unique_ptr<Session> session;
 
@@ -107,17 +116,19 @@ bool promotes_itself(const OpDef& op, Inputs inputs) {
 }  // namespace
 
 const CastPolicy* exchange_cast_policy(const CastPolicy* policy) {
-  const CastPolicy* outer = std::exchange(detail::cast_policy, policy);
-  if (policy == nullptr) {
+  const CastPolicy* outer = std::exchange(thread_state.cast_policy, policy);
+  if (policy != nullptr) {
+    if (!session) session = std::make_unique<Session>();
+  } else if (thread_state.paused_cast_policies == 0) {
     session.reset();
-  } else if (!session) {
-    session = std::make_unique<Session>();
+  } else {
+    std::exchange(session->weights, {});  // The mode stays, for the policy that comes back.
   }
   return outer;
 }
 
 RecordedCasts::~RecordedCasts() {
-  if (is_on(kAutoCast) && session) session->weights.forget_recorded();
+  if (thread_state.modes != nullptr && session) session->weights.forget_recorded();
 }
 
 amp::AutoCast::AutoCast(const AutoCastOptions& options)
@@ -148,16 +159,21 @@ Tensor OperandCasts::unless_wide(const Tensor& x) const {
   return dtype_ && is_castable(x) && x.dtype() != *dtype_ ? cast(x, kFloat32) : x;
 }
 
-Tensors apply_with_casts(const OpDef& op, Inputs inputs, Attrs attrs) {
-  if (!takes_casts(op)) {
+void AutocastMode::run(OpCall& call, CallKind kind) {
+  const OpDef& op = call.op;
+  const Inputs inputs = call.inputs;
+  if (kind != CallKind::kApply || current_cast_policy() == nullptr || !takes_casts(op)) {
     const AutoCastOff off;
-    return apply_all(op, inputs, attrs);
+    return pass_on(call, kind);
   }
   const OperandCasts cast(op, inputs);
-  if (cast.promotes() && promotes_itself(op, inputs)) return apply_all(op, inputs, attrs);
+  if (cast.promotes() && promotes_itself(op, inputs)) return pass_on(call, kind);
   Tensors operands;
   for (int i = 0; i < inputs.size(); ++i) operands.push_back(cast(inputs[i]));
-  return apply_all(op, TensorRefs(operands.begin(), operands.end()), attrs);
+  const TensorRefs references(operands.begin(), operands.end());
+  OpCall with_casts(op, references, call.attrs);
+  pass_on(with_casts, kind);
+  call.outputs = std::move(with_casts.outputs);
 }
 
 }  // namespace oarlock

@@ -8,6 +8,7 @@
 //
 // The mirror is generational: a collection of young objects leaves out the older nodes.
 #include "bindings/autograd/cycles.h"
+#include "graph/leaf.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 
 #include <array>

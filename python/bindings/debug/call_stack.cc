@@ -7,6 +7,7 @@
 
 #include "bindings/support/interpreter.h"
 #include "core/stack.h"
+#include "core/upcalls.h"
 
 // Python 3.10 declares the functions on frames only here.
 #include <frameobject.h>
@@ -63,6 +64,6 @@ bool read_stack(size_t depth, Stack& stack) {
 
 }  // namespace
 
-void share_stack() { set_interpreter_stack(read_stack); }
+void share_stack() { interpreter.read_stack = read_stack; }
 
 }  // namespace oarlock::python

@@ -122,7 +122,7 @@ PyObject* invoke(const Function& function, const VectorCall& given_arguments) {
   if (target != nullptr) copy_overwritten_operands(signature.schema, arguments, target);
 
   std::optional<AutoCastOff> no_casts;  // What is changed in place keeps its precision.
-  if (is_on(kAutoCast) && function.name.ends_with('_')) no_casts.emplace();
+  if (autocasts() && function.name.ends_with('_')) no_casts.emplace();
   PythonCall call(signature, arguments);
   signature.schema(call);
   if (call.results) return pack(function, std::move(call.results), target);

@@ -2,8 +2,7 @@
 
 #include <unistd.h>
 
-#include "autograd/engine.h"
-#include "dispatch/apply.h"
+#include "core/upcalls.h"
 
 namespace oarlock::python {
 namespace {
@@ -60,8 +59,9 @@ bool holds_lock() {
 }
 
 void share_interpreter() {
-  set_long_kernel_hooks({release_lock, reacquire_lock});
-  set_interrupt_check(check_signals);
+  interpreter.release_lock = release_lock;
+  interpreter.acquire_lock = reacquire_lock;
+  interpreter.check_interrupt = check_signals;
 }
 
 HeldObject::~HeldObject() {

@@ -7,7 +7,8 @@
 #include "bindings/support/casters.h"
 #include "core/row_block.h"
 #include "core/tensor_impl.h"
-#include "graph/shared_memory.h"
+#include "core/upcalls.h"
+#include "dispatch/host_read.h"
 
 namespace oarlock::python {
 namespace {

@@ -1,5 +1,6 @@
 // What nn.Layer does to tensors that no op can.
 #include "bindings/support/casters.h"
+#include "graph/leaf.h"
 #include "graph/node.h"
 #include "lazy/context.h"
 #include "oarlock/ops/elementwise/cast.h"

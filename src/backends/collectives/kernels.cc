@@ -1,7 +1,7 @@
 // The kernels of the collective ops. They choose between the device's communicator and the host's.
 #include "backends/collectives/progress.h"
 #include "core/device.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "dispatch/execute.h"
 #include "op/kernel.h"
 

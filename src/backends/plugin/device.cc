@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/flags.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "dispatch/execute.h"
 
 namespace oarlock::plugin {

@@ -1,5 +1,5 @@
 #include "backends/plugin/device.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 
 namespace oarlock {
 namespace {

@@ -1,6 +1,6 @@
 // Copies of bytes, and ranges of numbers.
 #include "backends/portable/launch.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 
 namespace oarlock {
 namespace portable {

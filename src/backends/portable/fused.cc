@@ -1,7 +1,9 @@
 // The element-wise instructions of a static function as one chain.
 #include "backends/portable/elementwise.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
+#include "dispatch/execute.h"
 #include "lazy/chain_uses.h"
+#include "lazy/fusion.h"
 
 namespace oarlock {
 namespace portable {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "debug/statistics.h"
-#include "graph/node.h"
+#include "graph/leaf.h"
 
 namespace oarlock::debug {
 

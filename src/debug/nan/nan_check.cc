@@ -5,6 +5,7 @@
 #include "core/flags.h"
 #include "debug/parameters.h"
 #include "debug/statistics.h"
+#include "graph/leaf.h"
 #include "oarlock/autograd.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/logic.h"

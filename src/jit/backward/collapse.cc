@@ -1,5 +1,7 @@
 #include "jit/backward/collapse.h"
 
+#include "graph/leaf.h"
+
 #include <algorithm>
 #include <bit>
 #include <queue>

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "autograd/accumulate.h"
-#include "core/tools.h"
+#include "dispatch/mode.h"
 #include "graph/vjp.h"
 #include "oarlock/autograd.h"
 
@@ -20,7 +20,7 @@ class Subgraph {
       Member& member = members_[reader_.number()];
       const int slot = reader_.index();
       member.gradients[slot] = outer.g(static_cast<int>(output));
-      if (outer.recording()) lead_to_outer_node(*member.node, slot, output);
+      if (outer.creates_graph()) lead_to_outer_node(*member.node, slot, output);
     }
   }
 
@@ -36,7 +36,7 @@ class Subgraph {
       if (is_on(kOpTools)) scope.emplace(&node);
       Tensors results(node.input_count);
       Vjp context(node, member.gradients.data(), member.needed.data(), results.data(),
-                  outer_.recording());
+                  outer_.creates_graph());
       node.op->vjp(context);
       member.gradients.clear();
       for (int i = 0; i < node.input_count; ++i) {
@@ -182,14 +182,15 @@ void Region::run(Vjp& c, std::vector<Kept>& kept) const {
   // Only the rules know whether they read what was changed, and which op to name then.
   const bool is_changed = std::ranges::any_of(
       kept, [](const Kept& value) { return value.binding.storage->version != value.version; });
-  if (is_changed || c.recording() || thread_state.lazy != nullptr || is_on(kOpByOp)) {
+  if (is_changed || c.creates_graph() || !ModeStack::allows_replay()) {
     return deliver(run_rules(c, kept));
   }
 
   std::vector<Binding> inputs;
   inputs.reserve(kept.size() + c.node().output_count);
   for (const Kept& value : kept) inputs.push_back(value.binding);
-  Cells key = {is_on(kProfiler) ? 1 : 0};
+  Cells key;
+  ModeStack::append_keys(key);
   for (int i = 0; i < c.input_count(); ++i) key.push_back(c.needs(i) ? 1 : 0);
   for (int i = 0; i < c.node().output_count; ++i) put_bound(key, c.g(i), inputs);
 

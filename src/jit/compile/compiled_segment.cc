@@ -6,10 +6,11 @@
 
 #include "core/locks.h"
 #include "core/tools.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "dispatch/execute.h"
 #include "jit/compile/device_replay.h"
 #include "jit/compile/passes/simplify.h"
+#include "lazy/fusion.h"
 
 namespace oarlock::jit {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/device.h"
 #include "core/flags.h"
 #include "core/tools.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "jit/compile/compiled_segment.h"
 
 namespace oarlock::jit {

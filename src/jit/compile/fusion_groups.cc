@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
+#include "lazy/fusion.h"
 
 namespace oarlock::jit {
 namespace {

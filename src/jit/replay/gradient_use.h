@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/node.h"
+#include "graph/leaf.h"
 #include "lazy/cells.h"
 
 namespace oarlock::jit {

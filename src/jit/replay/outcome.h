@@ -2,6 +2,7 @@
 // gradients of leaves. Written as cells, so that two calls can be compared and a third repeated.
 #pragma once
 
+#include "graph/leaf.h"
 #include "jit/backward/region.h"
 #include "jit/replay/gradient_use.h"
 

@@ -6,9 +6,9 @@
 #include "autograd/hooks.h"
 #include "core/device.h"
 #include "core/tools.h"
-#include "dispatch/autocast.h"
 #include "dispatch/autotune.h"
 #include "dispatch/logical_layout.h"
+#include "dispatch/mode.h"
 #include "oarlock/autograd.h"
 
 namespace oarlock::jit {
@@ -60,11 +60,10 @@ Signature::Signature(int64_t variant, int64_t version, const std::vector<Tensor>
     : version(version) {
   cells.reserve(5 + 8 * arguments.size());
   bindings.reserve(arguments.size());
-  // The profiler needs programs whose ops know their origins.
-  cells.insert(cells.end(), {variant, static_cast<int64_t>(get_default_dtype()), default_place().id,
-                             (is_on(kProfiler) ? 4 : 0) + (is_grad_enabled() ? 2 : 0) +
-                                 (thread_state.packs_saved_values ? 1 : 0)});
-  cells.push_back(reinterpret_cast<intptr_t>(current_cast_policy()));
+  cells.insert(cells.end(),
+               {variant, static_cast<int64_t>(get_default_dtype()), default_place().id,
+                (is_grad_enabled() ? 2 : 0) + (thread_state.packs_saved_values ? 1 : 0)});
+  ModeStack::append_keys(cells);
   for (const Tensor& x : arguments) {
     if (x.defined() && x.is_selected_rows()) {
       obstacle = "an argument is row-sparse";
@@ -99,7 +98,7 @@ Signature::Signature(int64_t variant, int64_t version, const std::vector<Tensor>
 
 bool Signature::has_current_modes() const {
   const Cells now = Signature(cells[0], version, {}).cells;
-  return std::equal(now.begin(), now.end(), cells.begin());
+  return std::ranges::mismatch(now, cells).in1 == now.end();
 }
 
 Trace::Pin Trace::Pin::of(const Tensor& x) {

@@ -163,7 +163,7 @@ const OpDef kSilu = unary_op({
     .vjp =
         [](Vjp& c) {
           const Tensor x = c.in(0);
-          c.set(0, c.recording() ? c.g() * gate_slope(x, x) : apply(kSiluGrad, {c.g(), x}));
+          c.set(0, !c.may_fuse() ? c.g() * gate_slope(x, x) : apply(kSiluGrad, {c.g(), x}));
         },
 });
 
@@ -172,7 +172,7 @@ const OpDef kGelu = unary_op({
     .saves = input(0),
     .vjp =
         [](Vjp& c) {
-          if (!c.recording()) return c.set(0, apply(kGeluGrad, {c.g(), c.in(0)}));
+          if (c.may_fuse()) return c.set(0, apply(kGeluGrad, {c.g(), c.in(0)}));
           const Tensor z = c.in(0) / std::numbers::sqrt2;
           c.set(0, c.g() * ((erf(z) + 1) * 0.5 + z * exp(-square(z)) * std::numbers::inv_sqrtpi));
         },
@@ -185,7 +185,7 @@ const OpDef kGeluTanh = unary_op({
     .vjp =
         [](Vjp& c) {
           const Tensor x = c.in(0);
-          if (!c.recording()) return c.set(0, apply(kGeluTanhGrad, {c.g(), x}));
+          if (c.may_fuse()) return c.set(0, apply(kGeluTanhGrad, {c.g(), x}));
           const Tensor linear = x * kGeluLinear;
           const Tensor cubic = x * square(x) * kGeluCubic;
           c.set(0, c.g() * gate_slope(linear + cubic, linear + cubic * 3));

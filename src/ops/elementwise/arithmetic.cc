@@ -491,7 +491,7 @@ Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optio
     }
     // A value on a bound keeps its whole gradient, so where gradients flow, this selects.
     const auto tracked = [&](const Tensor& value, const Operand& bound) {
-      return wants_grad({value, bound.is_tensor() ? bound.tensor() : value});
+      return may_be_differentiated({value, bound.is_tensor() ? bound.tensor() : value});
     };
     const auto limit = [&](const Tensor& y, const Operand& given, bool is_lower) {
       // A tensor of one element bounds like a number: it sets neither the shape nor the width.

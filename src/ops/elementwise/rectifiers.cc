@@ -87,7 +87,7 @@ const OpDef kMish{
     .vjp =
         [](Vjp& c) {
           const Tensor x = c.in(0);
-          if (!c.recording()) return c.set(0, apply(kMishGrad, {c.g(), x}));
+          if (c.may_fuse()) return c.set(0, apply(kMishGrad, {c.g(), x}));
           // The slope is constant out there, and x must not scale up later gradients.
           const Tensor near = clip(without_halves(x), -800, kExactThreshold);
           const Tensor gate = tanh(softplus(near, 1, kExactThreshold));

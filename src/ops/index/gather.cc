@@ -82,7 +82,7 @@ const OpDef kIndex{
 
 // A row-sparse gradient is not differentiable, so a recorded pass gets the dense one.
 void sparse_lookup_rule(Vjp& c) {
-  if (c.recording()) return index_rule(c);
+  if (!c.may_fuse()) return index_rule(c);
   const Tensor rows = flatten(c.in(1));
   const Shape& table = c.shape(0);
   c.set(0, copy_to_row_sparse(rows, reshape_exactly(c.g(), {rows.numel(), table[1]}), table[0]));

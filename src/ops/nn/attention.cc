@@ -102,7 +102,7 @@ const OpDef kAttentionGrad{
 };
 
 void attention_rule(Vjp& c) {
-  if (!c.recording()) {
+  if (c.may_fuse()) {
     Tensors grads = apply_all(
         kAttentionGrad, {c.in(0), c.in(1), c.in(2), c.in(3), c.out(0), c.out(1), c.g()}, c.attrs);
     for (int i = 0; i < 3; ++i) {
@@ -157,7 +157,7 @@ Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value,
   const Shape scores = score_shape(query, key);
   Tensor mask = additive_mask(options.mask, scores, computed_in(query.dtype()));
   if (options.dropout_p == 0 && query.shape(1) >= kFewestFusedQueries && query.numel() > 0 &&
-      value.numel() > 0 && !(mask.defined() && wants_grad({mask}))) {
+      value.numel() > 0 && !(mask.defined() && may_be_differentiated({mask}))) {
     if (mask.defined()) mask = expand(mask, scores);
     return apply(kAttention, {query, key, value, mask}, attrs);
   }

@@ -93,7 +93,7 @@ Tensors differentiable_gradients(const Vjp& c) {
 
 void batch_norm_rule(Vjp& c) {
   Tensors gradients =
-      c.recording()
+      !c.may_fuse()
           ? differentiable_gradients(c)
           : apply_all(kBatchNormGrad,
                       {c.in(kX), c.in(kWeight), c.g(), c.in(kMean), c.in(kVariance)}, c.attrs);

@@ -53,7 +53,8 @@ Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
   if (!options.training) return options.upscale_in_train ? x : x * (1 - p);
 
   const double factor = options.upscale_in_train ? 1 / (1 - p) : 1;
-  const DropoutAttrs attrs{p, p < 1 ? factor : 0, options.axes.empty() && wants_grad({x})};
+  const DropoutAttrs attrs{p, p < 1 ? factor : 0,
+                           options.axes.empty() && may_be_differentiated({x})};
   if (options.axes.empty()) return apply(kDropout, {x, next_random_stream()}, attrs);
   Shape mask_shape = x.shape();
   for (int axis = 0; axis < x.ndim(); ++axis) {

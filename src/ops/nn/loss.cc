@@ -51,7 +51,7 @@ const OpDef kCrossEntropyGrad{
 
 void cross_entropy_vjp(Vjp& c) {
   const Tensor x = c.in(0);
-  if (!c.recording()) return c.set(0, apply(kCrossEntropyGrad, {x, c.in(1), c.g()}, c.attrs));
+  if (c.may_fuse()) return c.set(0, apply(kCrossEntropyGrad, {x, c.in(1), c.g()}, c.attrs));
   const auto& [axis, ignore_index] = c.attrs.as<CrossEntropyAttrs>();
   const Shape column = with_length(x.shape(), axis, 1);
   const Tensor labels = reshape_exactly(c.in(1), column);

@@ -97,7 +97,7 @@ Tensors max_pool(const Tensor& x, const PerAxis& kernel_size, const PoolOptions&
                  bool with_mask) {
   const PoolAttrs attrs{.window = pool_window(kMaxPool, x, kernel_size, options),
                         .channels_last = has_channels_innermost(x),
-                        .with_mask = with_mask || wants_grad({x})};
+                        .with_mask = with_mask || may_be_differentiated({x})};
   return apply_all(kMaxPool, {x}, attrs);
 }
 

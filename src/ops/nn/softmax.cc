@@ -39,7 +39,7 @@ const OpDef kSoftmax{
     .vjp =
         [](Vjp& c) {
           const Tensor y = c.out();
-          c.set(0, c.recording() ? y * (c.g() - sum(c.g() * y, c.attrs.dims(), true))
+          c.set(0, !c.may_fuse() ? y * (c.g() - sum(c.g() * y, c.attrs.dims(), true))
                                  : apply(kSoftmaxGrad, {y, c.g()}, c.attrs));
         },
 };
@@ -52,7 +52,7 @@ const OpDef kLogSoftmax{
     .saves = {output()},
     .vjp =
         [](Vjp& c) {
-          c.set(0, c.recording() ? c.g() - exp(c.out()) * sum(c.g(), c.attrs.dims(), true)
+          c.set(0, !c.may_fuse() ? c.g() - exp(c.out()) * sum(c.g(), c.attrs.dims(), true)
                                  : apply(kLogSoftmaxGrad, {c.out(), c.g()}, c.attrs));
         },
 };

@@ -10,7 +10,7 @@
 #include "core/device.h"
 #include "core/function_ref.h"
 #include "core/locks.h"
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "lazy/context.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/complex.h"

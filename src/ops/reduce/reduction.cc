@@ -148,7 +148,7 @@ const OpDef kProductOfOthers{
 
 void product_rule(Vjp& c) {
   const int64_t axes = c.attrs.as<ReduceAttrs>().axes;
-  const bool has_kernel = !c.recording() && is_floating(c.dtype(0));
+  const bool has_kernel = c.may_fuse() && is_floating(c.dtype(0));
   if (has_kernel && std::has_single_bit<uint64_t>(axes)) {
     const AxisAttrs along{std::countr_zero<uint64_t>(axes)};
     return c.set(0, with_kept_axes(c, c.g()) * apply(kProductOfOthers, {c.in(0)}, along));

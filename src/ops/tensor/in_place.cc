@@ -1,6 +1,7 @@
 #include "ops/tensor/in_place.h"
 
 #include "core/row_block.h"
+#include "core/upcalls.h"
 #include "dispatch/autocast.h"
 #include "dispatch/logical_layout.h"
 #include "lazy/context.h"
@@ -140,34 +141,15 @@ bool lies_in_base(const TensorImpl& view) {
   return view.numel == 0 || (inner.begin >= outer.begin && inner.end <= outer.end);
 }
 
-[[maybe_unused]] const bool kRegistered = [] {
-  rebuild_view_history = [](const Tensor& view) {
-    if (!lies_in_base(view.impl())) return;
-    const GradMode recording(true);
-    attach_rule(kReadView, {Tensor(view.impl().base)}, Window::of(view.impl()).encode(), view);
-  };
-  return true;
-}();
-
 Tensor base_of(const Tensor& x) { return x.impl().base ? Tensor(x.impl().base) : x; }
 
-void take_memory(const Tensor& x, const Tensor& data) {
-  TensorImpl& impl = x.impl();
-  const TensorImpl& source = data.impl();
-  if (has_logical_layout(x)) detail::leave_alias_group(impl);
-  // Freed last: memory from another library may run its code, and so let other threads in.
-  const Ref<TensorImpl> old_base = std::exchange(impl.base, {});
-  const Ref<Storage> old_storage = std::exchange(impl.storage, source.storage);
-  impl.place = source.place;
-  impl.dtype = source.dtype;
-  impl.shape = source.shape;
-  impl.strides = source.strides;
-  impl.offset = source.offset;
-  impl.numel = source.numel;
-  impl.contiguous = source.contiguous;
-}
-
 }  // namespace
+
+void rebuild_view_history(const Tensor& view) {
+  if (!lies_in_base(view.impl())) return;
+  const GradMode recording(true);
+  attach_rule(kReadView, {Tensor(view.impl().base)}, Window::of(view.impl()).encode(), view);
+}
 
 bool begin_recorded_write(const Tensor& destination, const Tensor& value, std::string_view op) {
   prepare_to_write(destination);

@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "core/tools.h"
+#include "dispatch/mode.h"
 #include "support/opaque_device.h"
 
 namespace oarlock {
@@ -26,7 +26,7 @@ TEST(AutoCast, HoldsForItsScopeAndThread) {
     EXPECT_EQ(matmul(x, x).dtype(), kBFloat16);
   }
   EXPECT_EQ(matmul(x, x).dtype(), kFloat32);
-  EXPECT_FALSE(is_on(kAutoCast));
+  EXPECT_TRUE(ModeStack::is_empty());
   EXPECT_THROW(amp::AutoCast({.dtype = kFloat32}), Error);
 }
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "dispatch/device_work.h"
+#include "core/upcalls.h"
 #include "dispatch/execute.h"
 #include "jit/compile/passes/pool_first.h"
 #include "lazy/cells.h"

@@ -1,0 +1,131 @@
+// Modes intercept the ops of a thread. Each thread has one stack of them, and every call of
+// apply(), apply_all(), apply_into() and attach_rule() enters it at the top:
+//
+//   kAutocast   casts the operands                                    transforms/autocast.cc
+//   kTransform  changes what ops compute; the last entered is on top  tests/cpp has examples
+//   kAnalysis   watches ops, and changes nothing                      autograd/dependence.h
+//   kObserver   shows each step of an op to the debugging tools       dispatch/apply.cc
+//   kDeferral   queues the kernel for a static function               dispatch/apply.cc
+//
+// The lowest two act between an op's inference and its node, so they finish a call themselves.
+// Nobody enters them: they are on the stack while a tool is on, and while a static function runs.
+//
+// Note [What modes see]
+// - A transform is suspended while it handles a call, as are those above it, and autocast is off.
+//   So the ops that it calls reach only the modes below, and transforms nest in any order.
+// - A backward pass runs on the thread that starts it, under the modes that are entered then, not
+//   those of the forward pass. Only autocast is off in a pass.
+// - No other thread sees a thread's modes. The debugging tools alone are on for all threads.
+// - The debugging tools' own ops (HiddenOps) reach no mode but deferral.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/function_ref.h"
+#include "core/thread_state.h"
+#include "core/tools.h"
+#include "op/op.h"
+
+namespace oarlock {
+
+// Which function of dispatch/apply.h was called.
+enum class CallKind : uint8_t {
+  kApply,       // The call has no outputs yet.
+  kApplyInto,   // Its one output is the destination.
+  kAttachRule,  // Its one output is the finished result. Modes see it even if no node is wanted.
+};
+
+class Mode {
+ public:
+  enum class Level : uint8_t { kDeferral, kObserver, kAnalysis, kTransform, kAutocast };
+
+  Mode(const Mode&) = delete;
+  Mode& operator=(const Mode&) = delete;
+
+  // Leaves the results in call.outputs: by pass_on(), of this call or a changed one, or by ops.
+  virtual void run(OpCall& call, CallKind kind) = 0;
+
+  // A static function may replay a trace instead of running its ops, if each mode has the key that
+  // it had for that trace. Zero says that the mode now changes nothing. A mode that must see every
+  // op has no key.
+  virtual std::optional<int64_t> key() const = 0;
+
+  // Events that are no ops. These methods must run none either.
+  virtual void see_host_read(const Tensor& /*x*/) {}
+  virtual void see_detach(const Tensor& /*x*/, const Tensor& /*alias*/) {}
+  virtual void see_new_leaf(const Tensor& /*x*/) {}
+
+ protected:
+  // While a mode that `differentiates` sees their ops, gradient rules avoid ops that have no rule.
+  constexpr explicit Mode(Level level, bool differentiates = false)
+      : level_(level), differentiates_(differentiates) {}
+  ~Mode() = default;
+
+  // Runs the call under the modes below this one.
+  void pass_on(OpCall& call, CallKind kind) const;
+
+ private:
+  friend class ModeStack;
+
+  Mode* below_ = nullptr;
+  Level level_;
+  bool differentiates_;
+  bool is_entered_ = false;
+  bool is_suspended_ = false;
+};
+
+// This thread's stack.
+class ModeStack {
+ public:
+  // The one test on the fast path of an op.
+  static bool is_empty() {
+    return (reinterpret_cast<uintptr_t>(thread_state.modes) |
+            reinterpret_cast<uintptr_t>(thread_state.lazy) | (active_tools() & kOpTools)) == 0;
+  }
+
+  static void run(OpCall& call, CallKind kind) {
+    thread_state.modes == nullptr ? run_lowest(call, kind) : run_from_top(call, kind);
+  }
+
+  // Visits the entered modes that an op would reach now, from the top down.
+  template <class Visit>
+  static void for_each(const Visit& visit) {
+    if (thread_state.modes != nullptr) [[unlikely]] {
+      visit_entered(visit);
+    }
+  }
+
+  // Whether every mode has a key, so that a trace may be replayed.
+  static bool allows_replay();
+  // Appends the type and key of each mode, and then a zero.
+  static void append_keys(std::vector<int64_t>& cells);
+
+ private:
+  friend class Mode;
+  friend class ModeScope;
+  class Suspension;
+
+  static void enter(Mode& mode);
+  static void leave(Mode& mode);
+  static void run_from_top(OpCall& call, CallKind kind);
+  static void run_from(Mode* mode, OpCall& call, CallKind kind);
+  static void visit_entered(FunctionRef<void(Mode&)> visit);
+  // apply.cc has these two, beside the steps of an op.
+  static void visit_lowest(FunctionRef<void(Mode&)> visit);
+  static void run_lowest(OpCall& call, CallKind kind);
+};
+
+// Keeps a mode on this thread's stack. Scopes may end in any order, but on their own thread.
+class ModeScope {
+ public:
+  explicit ModeScope(Mode& mode) : mode_(mode) { ModeStack::enter(mode_); }
+  ModeScope(const ModeScope&) = delete;
+  ModeScope& operator=(const ModeScope&) = delete;
+  ~ModeScope() { ModeStack::leave(mode_); }
+
+ private:
+  Mode& mode_;
+};
+
+}  // namespace oarlock
