@@ -7,8 +7,8 @@
 
 #include "autograd/accumulate.h"
 #include "bindings/support/casters.h"
-#include "dispatch/autocast.h"
 #include "ops/autocast/cast_policy.h"
+#include "transforms/autocast.h"
 
 namespace oarlock::python {
 namespace {

@@ -5,6 +5,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "autograd/view_history.h"
 #include "bindings/support/interpreter.h"
 #include "dispatch/logical_layout.h"
 #include "lazy/context.h"

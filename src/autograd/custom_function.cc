@@ -7,12 +7,13 @@
 #include "autograd/recorded_rules.h"
 #include "autograd/saved_tensor.h"
 #include "core/stack.h"
-#include "dispatch/autocast.h"
+#include "core/upcalls.h"
 #include "lazy/context.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/row_sparse.h"
-#include "ops/tensor/in_place.h"
+#include "ops/common.h"
+#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {

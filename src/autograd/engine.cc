@@ -17,11 +17,11 @@
 #include "core/device.h"
 #include "core/interpreter.h"
 #include "core/log.h"
-#include "dispatch/autocast.h"
 #include "dispatch/autotune.h"
 #include "graph/observer.h"
 #include "lazy/context.h"
 #include "oarlock/ops/creation.h"
+#include "ops/autocast/state.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
 

@@ -7,10 +7,10 @@
 #include "autograd/fingerprint.h"
 #include "autograd/hooks.h"
 #include "autograd/saved_tensor.h"
-#include "dispatch/autocast.h"
 #include "oarlock/autograd/saved_tensors.h"
 #include "ops/common.h"
 #include "ops/random/generator.h"
+#include "transforms/autocast.h"
 
 namespace oarlock {
 namespace {

@@ -44,6 +44,10 @@ void check_values(const Kernel& kernel, const OpCall& call);
 
 // ---- autograd/
 
+// Whether writing `value` to `destination` must be recorded. Refuses a write that cannot be.
+bool begin_recorded_write(const Tensor& destination, const Tensor& value, std::string_view op);
+// Makes gradients that reach `destination` go to `value`, whose elements it now holds.
+void take_history(const Tensor& destination, const Tensor& value);
 // Gives a view a new node, because its base has been written to.
 void rebuild_view_history(const Tensor& view);
 // Passes `x` to this thread's innermost pack hook, and returns the function that unpacks it.

@@ -1,10 +1,10 @@
 // Differentiable collectives. Each is linear, and its gradient is another of them.
-#include "dispatch/autocast.h"
 #include "distributed/launch.h"
 #include "oarlock/distributed/model_parallel.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "ops/autocast/state.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

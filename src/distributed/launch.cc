@@ -7,9 +7,9 @@
 #include "core/locks.h"
 #include "core/log.h"
 #include "core/row_block.h"
-#include "dispatch/autocast.h"
 #include "distributed/encoding.h"
 #include "lazy/op_queue.h"
+#include "ops/autocast/state.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

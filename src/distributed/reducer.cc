@@ -5,10 +5,10 @@
 
 #include "autograd/hooks.h"
 #include "core/log.h"
-#include "dispatch/autocast.h"
 #include "distributed/launch.h"
 #include "lazy/context.h"
 #include "oarlock/ops/reduction.h"
+#include "ops/autocast/state.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

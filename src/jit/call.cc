@@ -4,8 +4,8 @@
 
 #include "autograd/accumulate.h"
 #include "core/upcalls.h"
-#include "dispatch/autocast.h"
 #include "jit/backward/collapse.h"
+#include "transforms/autocast.h"
 
 namespace oarlock::jit {
 namespace {
@@ -81,7 +81,7 @@ Results Call::record(Body body) {
         queue->locate(input.storage, input.byte_offset);
     }
     try {
-      const RecordedCasts casts;
+      const DeferredCastScope casts;
       results = body();
     } catch (...) {
       // Eager code would have run these ops, and would have raised their error first.

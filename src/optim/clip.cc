@@ -1,12 +1,12 @@
 // Gradient clipping. None of it is linear, so the repeated rows of a row-sparse gradient are summed
 // first.
-#include "dispatch/autocast.h"
 #include "distributed/shards.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/extrema.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
+#include "ops/autocast/state.h"
 #include "ops/common.h"
 #include "ops/sparse/row_sparse.h"
 #include "optim/rule.h"

@@ -5,11 +5,11 @@
 #include <unordered_set>
 
 #include "core/upcalls.h"
-#include "dispatch/autocast.h"
 #include "distributed/shards.h"
 #include "lazy/context.h"
 #include "oarlock/amp.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "ops/autocast/state.h"
 #include "ops/elementwise/formulas.h"
 #include "ops/sparse/row_sparse.h"
 #include "optim/rule.h"

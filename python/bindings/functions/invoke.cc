@@ -6,10 +6,10 @@
 #include "bindings/functions/python_call.h"
 #include "bindings/program/exporter.h"
 #include "core/device.h"
-#include "dispatch/autocast.h"
 #include "dispatch/logical_layout.h"
 #include "oarlock/device.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "ops/autocast/state.h"
 #include "ops/tensor/in_place.h"
 
 namespace oarlock::python {

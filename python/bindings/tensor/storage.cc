@@ -1,4 +1,5 @@
 // What nn.Layer does to tensors that no op can.
+#include "autograd/view_history.h"
 #include "bindings/support/casters.h"
 #include "graph/leaf.h"
 #include "graph/node.h"

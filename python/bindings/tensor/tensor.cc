@@ -10,7 +10,6 @@
 #include "bindings/autograd/callbacks.h"
 #include "bindings/program/exporter.h"
 #include "bindings/support/quote.h"
-#include "dispatch/autocast.h"
 #include "dispatch/host_read.h"
 #include "dispatch/logical_layout.h"
 #include "oarlock/ops/creation.h"
@@ -21,6 +20,7 @@
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/row_sparse.h"
+#include "ops/autocast/state.h"
 
 namespace oarlock::python {
 

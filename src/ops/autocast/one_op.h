@@ -16,7 +16,7 @@
 #include <tuple>
 #include <vector>
 
-#include "dispatch/autocast.h"
+#include "ops/autocast/state.h"
 
 namespace oarlock {
 

@@ -1,184 +1,11 @@
 #include "ops/tensor/in_place.h"
 
-#include "core/row_block.h"
-#include "core/upcalls.h"
-#include "dispatch/autocast.h"
 #include "dispatch/logical_layout.h"
-#include "lazy/context.h"
-#include "lazy/op_queue.h"
-#include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "ops/autocast/state.h"
 #include "ops/elementwise/promotion.h"
 
 namespace oarlock {
-namespace {
-
-// A view and its base, each in its own elements, with offsets counted from just below the base.
-// The dtypes differ if one is complex and the other its parts.
-struct Window {
-  Geometry base;
-  Geometry view;
-  DType view_dtype;
-
-  static Window of(const TensorImpl& view) {
-    const TensorImpl& base = *view.base;
-    const int64_t base_item = item_size(base.dtype);
-    const int64_t view_item = item_size(view.dtype);
-    int64_t byte_offset = (base.offset + extent_of(base.shape, base.strides).begin) * base_item;
-    byte_offset -= byte_offset % view_item;
-    return {{base.shape, base.strides, base.offset - byte_offset / base_item},
-            {view.shape, view.strides, view.offset - byte_offset / view_item},
-            view.dtype};
-  }
-
-  static Window decode(const Attrs& cells) {
-    int next = 0;
-    const auto read = [&] {
-      const int rank = static_cast<int>(cells[next]);
-      const int at = std::exchange(next, next + 2 + 2 * rank);
-      return Geometry{cells.dims(at + 2, rank), cells.dims(at + 2 + rank, rank), cells[at + 1]};
-    };
-    return {read(), read(), static_cast<DType>(cells[cells.size() - 1])};
-  }
-
-  Dims encode() const {
-    Dims cells;
-    for (const Geometry* geometry : {&base, &view}) {
-      cells.push_back(geometry->shape.size());
-      cells.push_back(geometry->offset);
-      cells.append(geometry->shape.begin(), geometry->shape.end());
-      cells.append(geometry->strides.begin(), geometry->strides.end());
-    }
-    cells.push_back(static_cast<int64_t>(view_dtype));
-    return cells;
-  }
-
-  // A copy of `x`, laid out as the base is, so that the view's geometry applies to it.
-  Tensor lay_out(const Tensor& x) const {
-    const Extent extent = extent_of(base.shape, base.strides);
-    return make_alias(empty_on(x.place(), {base.offset + extent.end}, x.dtype()), base).copy_(x);
-  }
-
-  // A gradient may be wider than its tensor, and then keeps its dtype.
-  DType dtype_over(const Tensor& x) const {
-    return is_complex(x.dtype()) == is_complex(view_dtype) ? x.dtype() : view_dtype;
-  }
-};
-
-Tensor read_window(const Tensor& x, const Window& window);
-Tensor write_window(const Tensor& x, const Operand& value, const Window& window);
-
-// The elements of a base that a view shows.
-const OpDef kReadView{
-    .name = "read_view",
-    .vjp =
-        [](Vjp& c) {
-          Window window = Window::decode(c.attrs);
-          for (int axis = 0; axis < window.view.shape.size(); ++axis) {
-            int64_t& size = window.view.shape[axis];
-            if (window.view.strides[axis] == 0 && size > 1) size = 1;
-          }
-          c.set(0, write_window(zeros(c.shape(0), c.dtype(0)), sum_to(c.g(), window.view.shape),
-                                window));
-        },
-};
-
-// A base after a value was written to a view of it.
-const OpDef kWriteView{
-    .name = "write_view",
-    .vjp =
-        [](Vjp& c) {
-          const Window window = Window::decode(c.attrs);
-          if (c.needs(0)) c.set(0, write_window(c.g(), 0, window));
-          if (c.needs(1)) c.set(1, read_window(c.g(), window));
-        },
-};
-
-// A tensor after a value was written to all of it.
-const OpDef kOverwrite{
-    .name = "overwrite",
-    .vjp =
-        [](Vjp& c) {
-          if (c.needs(0)) c.set(0, zeros_like(c.g()));
-          if (c.needs(1)) c.set(1, c.g());
-        },
-};
-
-Tensor read_window(const Tensor& x, const Window& window) {
-  Tensor result;
-  {
-    const NoGrad no_grad;
-    const DType dtype = window.dtype_over(x);
-    const bool is_laid_out =
-        dtype == x.dtype() && same_strides(x.shape(), x.strides(), window.base.strides);
-    const Tensor source = is_laid_out ? x : window.lay_out(x);
-    Geometry view = window.view;
-    view.offset += source.impl().offset - window.base.offset;
-    result = clone(make_alias(source, view, dtype));
-  }
-  attach_rule(kReadView, {x}, window.encode(), result);
-  return result;
-}
-
-Tensor write_window(const Tensor& x, const Operand& value, const Window& window) {
-  Tensor result;
-  {
-    const NoGrad no_grad;
-    result = window.lay_out(x);
-    make_alias(result, window.view, window.dtype_over(x)).copy_(value);
-  }
-  attach_rule(kWriteView, {x, value.is_tensor() ? value.tensor() : Tensor()}, window.encode(),
-              result);
-  return result;
-}
-
-// False once the base was given other memory, by replace_data.
-bool lies_in_base(const TensorImpl& view) {
-  const TensorImpl& base = *view.base;
-  if (view.storage.get() != base.storage.get()) return false;
-  const Extent inner = byte_extent(view);
-  const Extent outer = byte_extent(base);
-  return view.numel == 0 || (inner.begin >= outer.begin && inner.end <= outer.end);
-}
-
-Tensor base_of(const Tensor& x) { return x.impl().base ? Tensor(x.impl().base) : x; }
-
-}  // namespace
-
-void rebuild_view_history(const Tensor& view) {
-  if (!lies_in_base(view.impl())) return;
-  const GradMode recording(true);
-  attach_rule(kReadView, {Tensor(view.impl().base)}, Window::of(view.impl()).encode(), view);
-}
-
-bool begin_recorded_write(const Tensor& destination, const Tensor& value, std::string_view op) {
-  prepare_to_write(destination);
-  const Tensor base = base_of(destination);
-  if (!is_inexact(destination.dtype()) || !wants_grad({base, value})) return false;
-  if (destination.impl().base && !lies_in_base(destination.impl())) {
-    destination.impl().base = {};
-    return begin_recorded_write(destination, value, op);
-  }
-  check(base.stop_gradient() || !base.is_leaf(), op,
-        "a leaf with stop_gradient=False, or a view of one, cannot be changed in place while "
-        "gradients are recorded; do it under no_grad()");
-  check(
-      !may_overlap_itself(base.shape(), base.strides()), op,
-      "cannot write to a tensor whose elements share memory (shape {}, strides {}); clone it first",
-      base.shape(), base.strides());
-  return true;
-}
-
-void take_history(const Tensor& destination, const Tensor& value) {
-  note_rewiring(destination);
-  if (destination.impl().storage->buffer >= 0) {
-    note_effect("it changed the history of a tensor that it did not compute");
-  }
-  if (!destination.impl().base)
-    return attach_rule(kOverwrite, {destination, value}, {}, destination);
-  const Tensor base(destination.impl().base);
-  attach_rule(kWriteView, {base, value}, Window::of(destination.impl()).encode(), base);
-}
 
 void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other) {
   prepare_to_write(x);
@@ -208,7 +35,7 @@ void store_result(const Tensor& x, const Tensor& result, std::string_view op) {
 
 Tensor assign(const Tensor& x, const Operand& value) {
   prepare_to_write(x);
-  const Tensor base = base_of(x);
+  const Tensor base = x.impl().base ? Tensor(x.impl().base) : x;
   if (!is_grad_enabled() || base.stop_gradient() || !base.is_leaf()) return x.copy_(value);
   if (!value.is_tensor() || value.tensor().stop_gradient()) {
     const NoGrad no_grad;
@@ -223,34 +50,6 @@ Tensor assign(const Tensor& x, const Operand& value) {
   x.set_stop_gradient(true);
   take_history(x, value.tensor());
   return x;
-}
-
-void replace_data(const Tensor& x, const Tensor& data) {
-  check_dense(x, "data");
-  check_dense(data, "data");
-  if (x.is_same(data)) return;
-  const bool fits = data.shape() == x.shape() && data.dtype() == x.dtype();
-  const bool is_leaf = x.is_leaf();
-  check(fits || is_leaf, "data",
-        "a computed {} tensor of shape {} cannot take {} data of shape {}; detach it first",
-        x.dtype(), x.shape(), data.dtype(), data.shape());
-  graph_break("it replaced a tensor's data");
-  note_effect("it replaced a tensor's data");
-  note_rewiring(x);
-  adopt_logical_layout(data);
-  if (!fits) {
-    x.clear_gradient(/*set_to_zero=*/false);
-    x.impl().node = {};
-  }
-  take_memory(x, data);
-}
-
-// A static function needs no note: if `x` is older than the call, it holds memory that the call
-// made and did not return, so that call is not repeated.
-void move_to_copy(const Tensor& x, const Tensor& copy) {
-  requires_grad(x);  // Brings a view's history up to date.
-  if (thread_state.lazy == nullptr) note_rewiring(x);
-  take_memory(x, copy);
 }
 
 }  // namespace oarlock
