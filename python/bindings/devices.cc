@@ -34,7 +34,7 @@ void bind_places(nb::module_& module) {
   module.def("has_devices", has_devices);
   module.def("find_place", [](std::string_view name) { return find_place(name).id; });
   module.def("place_name", [](uint8_t id) { return Place{id}.name(); });
-  // By handle, since asking is no use of a tensor's values that jit.save would have to record.
+  // Takes a handle: during jit.save the Tensor caster refuses, though this reads no values.
   module.def("place_of", [](nb::handle x) {
     check_type(is_tensor(x.ptr()), {}, "needs a Tensor, not {}", Py_TYPE(x.ptr())->tp_name);
     return unwrap(x.ptr()).place().id;

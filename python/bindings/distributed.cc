@@ -70,7 +70,7 @@ void bind_collectives(nb::module_& module) {
   });
 }
 
-// A parameter's hook may lead back to the model.
+// For the garbage collector: a parameter's hook may refer to the model, which makes a cycle.
 void visit_parameters(const DataParallel& model, ReferenceVisitor& visitor) {
   for (const Tensor& parameter : model.held_parameters()) visitor.visit_tensor(parameter);
 }

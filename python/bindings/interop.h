@@ -81,21 +81,6 @@ nb::handle dtype_object(DType dtype);
 
 PyObject* get_subscript(PyObject* self, PyObject* key) noexcept;
 int set_subscript(PyObject* self, PyObject* key, PyObject* value) noexcept;
-
-void bind_errors(nb::module_& module);
-void bind_dtypes(nb::module_& module);
-void bind_tensor(nb::module_& module);
-void bind_functions(nb::module_& module);
-void bind_arrays(nb::module_& module);
-void bind_numpy(nb::module_& module);
 PyObject* numpy_method(PyObject* self, PyObject* no_arguments);
-void bind_autograd(nb::module_& module);
-void bind_jit(nb::module_& module);
-void bind_debug(nb::module_& module);
-void bind_profiler(nb::module_& module);
-void bind_derivatives(nb::module_& module);
-void bind_autotune(nb::module_& module);
-void bind_row_sparse(nb::module_& module);
-void bind_optimizers(nb::module_& module);
 
 }  // namespace oarlock::python

@@ -43,7 +43,8 @@ nb::bytes chunk_bytes(nb::handle tensor, int64_t begin, int64_t end) {
       PyBytes_FromStringAndSize(host_data<char>(chunk), chunk.numel() * item_size(chunk.dtype()))));
 }
 
-// Unlike DLPack, this does not mark the memory as shared, so use only the array or only the tensor.
+// Unlike DLPack, this does not mark the memory as shared. So the caller must go on to use either
+// the array or the tensor, not both.
 nb::ndarray<nb::numpy, uint8_t> memory_of(nb::handle tensor) {
   check_type(is_tensor(tensor.ptr()), "memory_of", "expected a tensor");
   const Tensor host = readable(unwrap(tensor.ptr()), unwrap(tensor.ptr()).dtype());

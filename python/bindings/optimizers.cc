@@ -1,5 +1,5 @@
 // The C++ optimizers, for oarlock/optimizer. Programs change options and the attributes of
-// parameters at any time, so every call brings them anew.
+// parameters at any time, so every call passes them again.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -110,7 +110,7 @@ double to_double(nb::handle number) {
   return value;
 }
 
-// See oarlock/_overridable.py. With `names`, only those hooks count.
+// See oarlock/_overrides.py. With `names`, only those hooks count.
 bool is_overridden(nb::handle object, nb::handle names = nb::none()) {
   static const nb::handle kOwnHooks = interned("_own_hooks");
   PyTypeObject* type = Py_TYPE(object.ptr());
@@ -211,7 +211,7 @@ class Engine : public Algorithm {
     for (const auto& slot : this->slots()) entry.state.push_back(state.at(slot.name));
   }
 
-  // Each slot's first value, and whether it is a single number.
+  // For each slot of state, its initial value and whether it is a scalar.
   std::map<std::string, std::tuple<double, bool>> describe_slots(const nb::tuple& options) {
     configure(*this, options);
     std::map<std::string, std::tuple<double, bool>> described;
@@ -219,8 +219,8 @@ class Engine : public Algorithm {
     return described;
   }
 
-  // Comes before a static function that steps, and may be skipped. Its program holds the
-  // parameters' options, so a change to those ends it.
+  // Called before a static function that steps this optimizer. The function's traces have the
+  // parameters' options built in, so a change to those invalidates the traces.
   void prepare(const nb::list& parameters, const nb::tuple& options, const Ratios& ratios,
                const Decays& decays) {
     configure(*this, options);
@@ -254,7 +254,7 @@ class Engine : public Algorithm {
 
   State state() { return this->state_dict(); }
 
-  // A parameter's hook may lead back to the optimizer.
+  // For the garbage collector: a parameter's hook may refer to the optimizer, which makes a cycle.
   void visit_references(ReferenceVisitor& visitor) const {
     for (const auto& entry : entries_) visitor.visit_tensor(entry.parameter);
   }

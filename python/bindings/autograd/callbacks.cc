@@ -49,7 +49,7 @@ class PythonFunction : public CustomFunction, public ReferenceOwner {
   const HeldObject& rule() const { return static_cast<const Callback&>(*rule_).object(); }
 
   std::string name_;
-  std::optional<HeldObject> forward_;  // Holds the inputs, so it goes after its call.
+  std::optional<HeldObject> forward_;  // Holds the inputs, so it is reset after its call.
   std::shared_ptr<ReferenceOwner> rule_;
 };
 

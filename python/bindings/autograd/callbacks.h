@@ -12,7 +12,7 @@ std::function<void()> plain_hook(nb::handle hook);
 PackTensor python_packer(nb::handle pack, nb::handle unpack);
 RecomputedFunction recomputed_function(nb::handle function);
 
-// `forward` and `rule` belong to oarlock/autograd/_py_layer.py.
+// `forward` and `rule` belong to oarlock/autograd/py_layer.py.
 std::unique_ptr<CustomFunction> python_function(std::string name, nb::handle forward,
                                                 nb::handle rule);
 

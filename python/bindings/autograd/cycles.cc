@@ -1,5 +1,5 @@
-// The collector sees only Python objects, so for the length of a collection the graphs get a mirror
-// of such objects.
+// Python's garbage collector sees only Python objects. So for the length of a collection, autograd
+// graphs are mirrored by such objects.
 //
 // A *group* is a part of a graph (a tensor, a node, a gradient slot or a callback's state) with all
 // that only it keeps alive. The group's *proxy* has the reference count of that first part, and
@@ -31,7 +31,7 @@ int64_t count_of(const Ref<T>& part) {
 }
 int64_t count_of(const State& part) { return part.use_count(); }
 
-// A hash of the addresses that it is shown.
+// Hashes the addresses of the parts that it visits, to detect a change to the graph.
 struct Digest : ReferenceVisitor {
   void visit(TensorImpl& tensor) override { add(&tensor); }
   void visit(Node& node) override { add(&node); }
@@ -45,7 +45,7 @@ struct Digest : ReferenceVisitor {
 
 struct Part {
   std::variant<Ref<TensorImpl>, Ref<Node>, Ref<GradSlot>, State> held;
-  int64_t references;  // Without `held`.
+  int64_t references;  // The reference count, not counting `held`.
   uint64_t digest = 0;
 
   void visit_references(ReferenceVisitor& visitor) const {
@@ -63,7 +63,7 @@ struct Group {
   std::vector<Part> parts;
   std::vector<const Group*> shared;
   std::vector<Callback*> callbacks;
-  PyObject* proxy = nullptr;  // None is needed if the group refers to nothing.
+  PyObject* proxy = nullptr;  // Null if the group refers to nothing.
   bool was_unreachable = false;
   bool is_garbage = false;
 };
@@ -78,7 +78,7 @@ Group*& group_of(PyObject* proxy) { return reinterpret_cast<Proxy*>(proxy)->grou
 int traverse_proxy(PyObject* self, visitproc visit, void* arg) {
   const Group* group = group_of(self);
   if (group == nullptr) return 0;
-  // Finalizers have run since, and one may have put the graph to new use.
+  // Finalizers have run since the group was found unreachable, and may have resurrected it.
   if (group->was_unreachable && !std::ranges::all_of(group->parts, &Part::is_unchanged)) return 0;
   for (const Group* other : group->shared) Py_VISIT(other->proxy);
   for (const Callback* callback : group->callbacks) Py_VISIT(callback->object().ptr());
@@ -140,7 +140,7 @@ class Mirror final : Digest {
   }
 
   void complete() {
-    // Both lists grow meanwhile.
+    // Both lists grow during the loop, so iterators would dangle.
     for (size_t next = 0; next < groups_.size(); ++next) {  // NOLINT(modernize-loop-convert)
       current_ = &groups_[next];
       for (size_t i = 0; i < current_->parts.size(); ++i) {  // NOLINT(modernize-loop-convert)
@@ -240,7 +240,7 @@ std::array<uint64_t, 3> last_old_nodes = {};
 
 std::unique_ptr<Mirror> make_mirror(int generation, uint64_t last_old) {
   auto made = std::make_unique<Mirror>(last_old);
-  // No Python code may run between the first count and the last, so the lists come first.
+  // No Python code may run while references are counted, so the objects are listed beforehand.
   std::vector<nb::list> generations;
   for (int i = 0; i <= generation; ++i) generations.emplace_back(get_objects(i));
   for (const nb::list& objects : generations) {

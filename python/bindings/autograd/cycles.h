@@ -8,14 +8,14 @@
 
 namespace oarlock::python {
 
-// A Python object that a graph owns. While there is none, the collector does no work on graphs.
+// A Python object that a graph owns. While no Callback exists, collections skip graphs.
 class Callback : public ReferenceOwner {
  public:
   explicit Callback(nb::handle object);
   ~Callback() override;
 
   const HeldObject& object() const { return object_.value(); }
-  // For garbage only.
+  // Breaks a cycle. Call it only once the graph is known to be unreachable.
   void clear() { object_.reset(); }
 
  private:

@@ -16,12 +16,12 @@ namespace oarlock::python {
 namespace {
 
 struct Code {
-  nb::object object;  // Held, so that its address means no other.
+  nb::object object;  // Owned, so that no other object can reuse its address.
   bool is_own;
   std::unordered_map<int, const SourceLine*> lines;
 };
 
-// The interpreter's lock guards both. They are never destroyed, as that would need the lock.
+// The GIL guards these tables. They are never destroyed, since that would need the GIL.
 auto& codes = *new std::unordered_map<const PyObject*, std::shared_ptr<Code>>;
 auto& lines = *new std::map<std::tuple<std::string, int, std::string, std::string>, SourceLine>;
 

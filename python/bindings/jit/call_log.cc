@@ -26,8 +26,8 @@ class CallLog {
     if (is_listening()) set_profile(replaced_);
   }
 
-  // Each is (code, its module's name, None), or has a module's C function that the code called in
-  // place of None. There are none if another profile function took over.
+  // An entry is (code, its module's name, callee). The callee is a module-level C function that the
+  // code called, or None. The list is empty if another profile function has replaced this one.
   nb::list entries() const { return is_listening() ? entries_ : nb::list(); }
 
  private:

@@ -19,11 +19,11 @@ bool counts_by_value(PyObject* x) {
 
 // CPython retires the tag when the class or a base changes, and never reuses it. 0 is no tag.
 unsigned version_of(PyTypeObject* type) {
-  _PyType_Lookup(type, nb::str("__class__").ptr());  // Assigns one.
+  _PyType_Lookup(type, nb::str("__class__").ptr());  // A lookup assigns the type a tag.
   return type->tp_version_tag;
 }
 
-// Until Python 3.12, each state of each dict has a number of its own, which saves looking inside.
+// Until Python 3.12, every change gives a dict a new version, so its items need no comparing.
 uint64_t dict_version([[maybe_unused]] PyObject* dict) {
 #if PY_VERSION_HEX < 0x030C0000
   return reinterpret_cast<PyDictObject*>(dict)->ma_version_tag;
@@ -234,7 +234,7 @@ int64_t Guards::failure() const {
     }
   }
   if (probes_.empty()) return -1;
-  // Probes run Python, during which another thread may drop an owner.
+  // Probes run Python code, during which another thread may free a guarded object.
   std::vector<HeldObject> owners;
   owners.reserve(probes_.size());
   for (const size_t position : probes_) owners.emplace_back(guards_[position].owner);

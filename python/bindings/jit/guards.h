@@ -1,4 +1,4 @@
-// Guards on Python objects, for oarlock/jit/_reach.py.
+// Guards on Python objects, for oarlock/jit/_guards/reach.py.
 //
 // Note [Borrowed pointers]: guards own no object that could hold others, so they keep nothing alive
 // and take part in no cycle. Reading through their pointers is safe because of their order: an
@@ -14,16 +14,17 @@
 
 namespace oarlock::python {
 
-// Each `add` asserts that something stays as it is now. Those with a result return what they saw.
+// Each `add_` method adds a guard that some state stays as it is now. Most return the objects that
+// they found, so that the caller can guard those too.
 class Guards {
  public:
   Guards() = default;
   Guards(const Guards&) = delete;
   Guards& operator=(const Guards&) = delete;
 
-  // Its identity and its class, with the class's attributes. False if those cannot be guarded.
+  // Guards the object's identity, class and class attributes. False if that is impossible.
   bool add_object(nb::handle object);
-  // What the collector sees in the part of `object` that the native class `base` lays out.
+  // Guards the references that `base`, a native base class, holds in `object`, by its tp_traverse.
   nb::list add_referents(nb::handle object, const nb::type_object& base);
   // All keys in order. An item is (key, value), or (key,) if the value may change.
   void add_items(nb::handle dict, const nb::list& items);
@@ -43,16 +44,16 @@ class Guards {
   std::vector<const void*> storages() const;
 
  private:
-  // Numbers and strings count by value, and are owned.
+  // Numbers and strings are compared by value, and owned. Other objects are compared by identity.
   struct Expected {
     explicit Expected(PyObject* object);
     bool matches(PyObject* other) const;
 
-    PyObject* object;  // Null for what is absent.
+    PyObject* object;  // Null if the entry must be absent.
     nb::object value;
   };
   struct Object {
-    nb::object weak_reference;  // If it can have one.
+    nb::object weak_reference;  // Null if its type has no weak references.
     PyTypeObject* type;
     unsigned type_version;
     unsigned own_version;  // For a class; else 0.
@@ -64,7 +65,7 @@ class Guards {
     int64_t offset;
     DType dtype;
     bool wants_gradient;
-    std::unique_ptr<Axes> axes;  // Apart, to keep all guards small.
+    std::unique_ptr<Axes> axes;  // On the heap, to keep the variant small.
     bool holds(PyObject* owner) const;
   };
   struct Referents {
@@ -73,7 +74,7 @@ class Guards {
     bool holds(PyObject* owner) const;
   };
   struct Items {
-    std::vector<std::pair<Expected, Expected>> expected;  // An absent value is free.
+    std::vector<std::pair<Expected, Expected>> expected;  // A null value may change.
     mutable uint64_t version;                             // Of the dict, when this last held.
     bool holds(PyObject* owner) const;
   };
@@ -95,7 +96,7 @@ class Guards {
   struct Probe {
     nb::object read;
     nb::object expected;
-    bool holds(PyObject* /*owner*/) const { return true; }  // It runs after all the others.
+    bool holds(PyObject* /*owner*/) const { return true; }  // failure() runs probes last.
   };
   struct Guard {
     PyObject* owner;
@@ -109,7 +110,7 @@ class Guards {
   std::vector<PyObject*> tensors_;  // Sorted.
 };
 
-// Whether all are tensors with no name, attribute or class of their own.
+// Whether all objects are of the exact type Tensor, without names or attributes.
 bool are_plain_tensors(const nb::tuple& objects);
 
 void bind_guards(nb::module_& module);

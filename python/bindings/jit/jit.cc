@@ -1,4 +1,4 @@
-// Static functions, for oarlock/jit/_static.py.
+// Static functions, for oarlock/jit/dy2static/program_translator.py.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -17,7 +17,8 @@ namespace {
 
 using Labelled = std::pair<std::vector<Tensor>, int64_t>;
 
-// `body` returns its tensors, their label, the guards that cover the call or None, and an obstacle.
+// `body` returns a tuple: the result's tensors; a number that identifies the result's structure;
+// the guards that cover the call, or None; and why the call cannot be skipped, for the report.
 jit::Results run_body(nb::handle body) {
   const auto answer = nb::cast<nb::tuple>(HeldObject(body)());
   jit::Results results{nb::cast<std::vector<Tensor>>(answer[0]), nb::cast<int64_t>(answer[1]),
@@ -26,8 +27,8 @@ jit::Results run_body(nb::handle body) {
   return results;
 }
 
-// The default mode. `split` gives the tensors of a nest, as the first of a pair. An `obstacle` is
-// for the report.
+// The default mode: runs `function` with its ops deferred. `split(result)[0]` lists the tensors in
+// a nested result. `obstacle` says, for the report, why the call cannot be skipped.
 nb::object defer(jit::FunctionCache& capture, nb::handle function, nb::handle split,
                  std::string_view obstacle) {
   nb::object result;
@@ -42,7 +43,8 @@ nb::object defer(jit::FunctionCache& capture, nb::handle function, nb::handle sp
   return result;
 }
 
-// The short way for variant 0: plain tensors that the function reaches in no other way.
+// The fast path of a skipped call, for the first variant. The arguments must be plain tensors that
+// the function does not also capture.
 std::optional<Labelled> try_skip(jit::FunctionCache& capture, int64_t version, const Guards& guards,
                                  const nb::tuple& arguments) {
   if (!are_plain_tensors(arguments) || !guards.guarded_among(arguments).empty() ||

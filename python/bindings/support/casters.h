@@ -8,7 +8,7 @@
 
 namespace oarlock::python {
 
-// A caster reports a misfit by its result alone.
+// A nanobind caster must not throw, so an error in `read` counts as a mismatch.
 template <class T>
 bool read_quietly(std::optional<T> (*read)(PyObject*), PyObject* object, T& value) noexcept {
   try {

@@ -54,7 +54,8 @@ void raise_in_python() noexcept {
 }
 
 void bind_errors(nb::module_& module) {
-  // A thread's first throw allocates its record of exceptions, and ends the process if that fails.
+  // A thread's first throw allocates the C++ runtime's exception state, and aborts if memory is
+  // out. Allocating it now lets a first MemoryError be raised.
   [[maybe_unused]] void* volatile record = abi::__cxa_get_globals();
   const nb::tuple bases =
       nb::make_tuple(nb::handle(PyExc_SystemError), nb::handle(PyExc_RuntimeError));

@@ -36,7 +36,7 @@ bool is_pandas(PyObject* object) {
 // The Python value of a NumPy scalar or array.
 nb::object plain_value(PyObject* numpy_object) { return nb::handle(numpy_object).attr("tolist")(); }
 
-// A range or a view may stand for more integers than memory can list.
+// A range or a broadcast view can stand for more integers than fit in memory.
 void check_listable(int64_t count) {
   constexpr int64_t kMostIntegers = 1 << 26;
   check(count <= kMostIntegers, {}, "a list of {} integers is longer than the limit of {}", count,
@@ -64,7 +64,7 @@ int numpy_rank(PyObject* object) { return nb::cast<int>(nb::getattr(object, "ndi
 std::optional<Scalar> read_number(PyObject* object) {
   if (std::optional<Scalar> number = read_plain_number(object)) return number;
   if (is_tensor(object)) return read_scalar(unwrap(object));
-  // The size comes first, since a view may stand for more numbers than memory can list.
+  // Checks the size before tolist(), which could exhaust memory on a broadcast view.
   if (!is_numpy(object) || !nb::getattr(object, "size", nb::none()).equal(nb::int_(1)))
     return std::nullopt;
   return read_plain_number(plain_value(object).ptr());
@@ -103,7 +103,7 @@ std::optional<Dims> read_integers(PyObject* object) {
   const int rank = is_tensor(object) ? unwrap(object).ndim() : numpy_rank(object);
   if (rank > 1) return std::nullopt;
   if (rank == 1) check_listable(static_cast<int64_t>(nb::len(object)));
-  // Not every NumPy value has a plain one: a long double gives itself.
+  // tolist() of a long double is still a NumPy value, on which the recursion would not end.
   const nb::object plain = plain_value(object);
   if (!PyLong_Check(plain.ptr()) && !PyList_Check(plain.ptr())) return std::nullopt;
   return read_integers(plain.ptr());

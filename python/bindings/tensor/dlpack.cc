@@ -86,7 +86,7 @@ Tensor from_dlpack(nb::handle source, bool may_copy) {
 
 }  // namespace
 
-void bind_arrays(nb::module_& module) {
+void bind_dlpack(nb::module_& module) {
   module.def("from_dlpack", from_dlpack);
   module.def("to_dlpack", to_dlpack, nb::sig("def to_dlpack(x: Tensor, /) -> Any"));
 }

@@ -35,7 +35,7 @@ constexpr auto kNumpyTypes = [] {
   return types;
 }();
 
-// On first use, so that the module loads without NumPy to have its stubs written.
+// Imports NumPy on first use, so that the build can load the module without it, to write stubs.
 void load_numpy() {
   if (PyArray_API == nullptr && _import_array() < 0) throw nb::python_error();
 }
@@ -47,14 +47,14 @@ Tensor view_of(void* data, const Geometry& geometry, DType dtype) {
   return view;
 }
 
-// Undefined if the array needs NumPy's help first.
+// Undefined if NumPy must convert the array first.
 Tensor copy_array(PyArrayObject* array, std::optional<DType> dtype) {
   const int type = PyArray_TYPE(array) == NPY_LONGLONG ? NPY_INT64 : PyArray_TYPE(array);
   const auto* found = std::ranges::find(kNumpyTypes, type);
   if (found == kNumpyTypes.end() || !PyArray_ISBEHAVED_RO(array)) return {};
   const auto stored = static_cast<DType>(found - kNumpyTypes.begin());
   const DType wanted = dtype.value_or(stored);
-  if (stored == kBFloat16 && wanted != stored) return {};  // They are numbers then.
+  if (stored == kBFloat16 && wanted != stored) return {};  // uint16 as numbers, not as bits.
   Geometry geometry;
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
     if (PyArray_STRIDE(array, axis) % item_size(stored) != 0 && !PyArray_IS_C_CONTIGUOUS(array))
@@ -63,7 +63,7 @@ Tensor copy_array(PyArrayObject* array, std::optional<DType> dtype) {
     geometry.strides.push_back(PyArray_STRIDE(array, axis) / item_size(stored));
   }
   void* data = PyArray_DATA(array);
-  if (stored == kBool) {  // In an image's pixels true may be 255, and files get these bytes.
+  if (stored == kBool) {  // Images store true as 255. Bools must be 0 or 1, also in files.
     const Tensor truth = contiguous_copy(view_of(data, geometry, kUInt8), kBool);
     return wanted == kBool ? truth : contiguous_copy(truth, wanted);
   }
@@ -92,7 +92,7 @@ class PlainNumbers {
   }
 
  private:
-  // Lists that hold each other many times over can stand for more; to_tensor looks for those.
+  // Lists that share items can stand for more numbers than this. Python's to_tensor handles those.
   static constexpr int64_t kMostNumbers = 1 << 27;
 
   static int64_t float_cell(double value) { return std::bit_cast<int64_t>(value); }

@@ -12,7 +12,7 @@
 namespace oarlock::python {
 namespace {
 
-// Bounds beyond 64 bits are cut to it, as Python cuts them to the length.
+// A slice bound beyond 64 bits is clamped, as Python clamps bounds to the length.
 std::optional<int64_t> read_bound(PyObject* bound) {
   if (bound == Py_None) return std::nullopt;
   if (!PyLong_CheckExact(bound) && is_tensor(bound)) {  // It may have axes, unlike an index.

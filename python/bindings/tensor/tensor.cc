@@ -1,5 +1,5 @@
 // The Tensor type: its operators and the attributes that must be quick. Most methods come from the
-// table of functions, and the rest from oarlock/_tensor_methods.py.
+// table of functions, and the rest from oarlock/tensor/_methods.py.
 #include <Python.h>
 #include <structmember.h>
 
@@ -28,7 +28,7 @@ PyTypeObject* tensor_type = nullptr;
 
 namespace {
 
-// Dead objects, kept for reuse: allocating one costs a seventh of a small op.
+// A free list of Tensor objects, since allocating one costs a seventh of a small op.
 std::array<PyObject*, 64> spare_objects;
 size_t spare_count = 0;
 
@@ -185,7 +185,7 @@ PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
                             : Py_NewRef(Py_NotImplemented);
 }
 
-// These run as their mirror images, whose names alone would mislead in an error.
+// x > y runs as y < x, so errors get the name of the function that was called.
 template <bool kStrict>
 Tensor mirrored(const Operand& x, const Operand& y) try {
   return kStrict ? greater_than(x, y) : greater_equal(x, y);
@@ -223,7 +223,7 @@ PyObject* as_number(PyObject* self) {
   });
 }
 
-// Only a 0-d tensor is an index. NumPy asks this first, and would drop the axes of any other.
+// Only a 0-d tensor has __index__. NumPy tries __index__ first, and would drop another's axes.
 PyObject* as_index(PyObject* self) {
   return guarded([&] {
     const Tensor& x = unwrap(self);

@@ -1,7 +1,7 @@
 """Calling a layer, and the hooks that run before and after its ``forward``.
 
 A call goes straight to ``forward`` unless the layer's ``_is_hooked`` is true; see ``forward_of``
-in python/bindings/debug/debug.cc.
+in python/bindings/layers.cc.
 """
 
 from __future__ import annotations
