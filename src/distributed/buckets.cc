@@ -8,7 +8,7 @@
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/slicing.h"
-#include "ops/elementwise/formulas.h"
+#include "ops/floating.h"
 #include "ops/sparse/row_sparse.h"
 
 namespace oarlock::distributed {

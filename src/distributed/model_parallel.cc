@@ -12,7 +12,7 @@
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/autocast/one_op.h"
-#include "ops/elementwise/formulas.h"
+#include "ops/floating.h"
 
 namespace oarlock::distributed {
 namespace {

@@ -11,7 +11,7 @@
 #include "oarlock/ops/reduction.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/autocast/one_op.h"
-#include "ops/elementwise/formulas.h"
+#include "ops/floating.h"
 #include "ops/nn/batch_norm.h"
 #include "ops/nn/window.h"
 

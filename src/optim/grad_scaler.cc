@@ -10,7 +10,7 @@
 #include "oarlock/amp.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "ops/autocast/state.h"
-#include "ops/elementwise/formulas.h"
+#include "ops/floating.h"
 #include "ops/sparse/row_sparse.h"
 #include "optim/rule.h"
 

@@ -1,6 +1,8 @@
 // Activations. Each has a fused op for its gradient, since networks spend their time here.
 #include "op/attrs/activation.h"
 
+#include <numbers>
+
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
@@ -226,6 +228,9 @@ const Exports kMathExports{
          kFunction | kMethod | kInPlace,
          "The hyperbolic tangent of each element.",
          {.also = "nn.functional.tanh, nn.functional.activation.tanh"}},
+        {"stanh", +[](const Tensor& x, double a, double b) { return tanh(x * a) * b; },
+         "x|input, scale_a=0.67, scale_b=1.7159, name=None", kFunction | kMethod,
+         "scale_b * tanh(scale_a * x)."},
     },
 };
 

@@ -1,18 +1,16 @@
-// Arithmetic, extrema of two operands, and the parts of complex numbers.
+// Arithmetic.
 #include <cmath>
 
-#include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/complex.h"
 #include "oarlock/ops/elementwise/copy.h"
-#include "oarlock/ops/elementwise/extrema.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
-#include "oarlock/ops/shape/reinterpret.h"
 #include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
+#include "ops/floating.h"
 #include "ops/tensor/in_place.h"
 
 namespace oarlock {
@@ -153,32 +151,6 @@ Tensor simple_power(const Tensor& x, double exponent) {
   return exponent == -2 ? square(1 / x) : Tensor();
 }
 
-// From g, x and the clipped x. A value on a bound keeps its whole gradient.
-const OpDef kClipGrad{
-    .name = "clip_grad",
-    .kind = OpKind::kElementwise,
-    .infer = infer_unary,
-    .linear_in = {input(0)},
-    .saves = {input(1) | input(2)},
-    .vjp =
-        [](Vjp& c) {
-          c.set(0, apply(kClipGrad, {c.g(), c.in(1), c.in(2)}));
-        },
-};
-
-// The bounds are numbers.
-const OpDef kClip{
-    .name = "clip",
-    .kind = OpKind::kElementwise,
-    .infer = infer_unary,
-    .saves = {kAllInputs},
-    .vjp =
-        [](Vjp& c) {
-          const Tensor x = make_alias(c.in(0));
-          c.set(0, apply(kClipGrad, {c.g(), x, apply(kClip, {x, c.in(1), c.in(2)})}));
-        },
-};
-
 void infer_angle(OpCall& call) {
   const DType dtype = promoted_dtype(call.in(0), call.in(1));
   if (dtype != kInt32 && dtype != kInt64) return infer_floating_promoted(call);
@@ -199,33 +171,6 @@ const OpDef kAtan2{
           if (c.needs(0)) c.set(0, scaled * x);
           if (c.needs(1)) c.set(1, -scaled * y);
         },
-};
-
-// Ties share the gradient.
-template <bool kLargest>
-void extremum_rule(Vjp& c) {
-  const Tensor share = where(c.in(0) == c.in(1), c.g() * 0.5, c.g());
-  for (int i = 0; i < 2; ++i) {
-    if (c.needs(i))
-      c.set(i, where(kLargest ? c.in(i) < c.in(1 - i) : c.in(i) > c.in(1 - i), 0, share));
-  }
-}
-const OpDef kMaximum{
-    .name = "maximum",
-    .kind = OpKind::kElementwise,
-    .infer = infer_promoted,
-    .amp = {.aliases = "elementwise_max"},
-    .saves = {kBoth, kBoth},
-    .vjp = extremum_rule<true>,
-};
-
-const OpDef kMinimum{
-    .name = "minimum",
-    .kind = OpKind::kElementwise,
-    .infer = infer_promoted,
-    .amp = {.aliases = "elementwise_min"},
-    .saves = {kBoth, kBoth},
-    .vjp = extremum_rule<false>,
 };
 
 const OpDef kNeg{
@@ -254,11 +199,6 @@ const OpDef kSquare{
     .vjp = [](Vjp& c) { c.set(0, c.g() * conj(c.in(0)) * 2); },
 };
 
-void infer_real_result(OpCall& call) {
-  call.set_kernel_dtype(call.in(0).dtype());
-  add_elementwise_output(call, real_dtype(call.dtype));
-}
-
 const OpDef kAbs{
     .name = "abs",
     .kind = OpKind::kElementwise,
@@ -271,47 +211,6 @@ const OpDef kAbs{
           const Tensor radius = abs(x);
           const Tensor divisor = where(radius == 0, 1, radius);
           c.set(0, complex(real(x) / divisor * c.g(), imag(x) / divisor * c.g()));
-        },
-};
-
-const OpDef kConj{
-    .name = "conj",
-    .kind = OpKind::kElementwise,
-    .infer = infer_unary,
-    .linear_in = {input(0)},
-    .vjp = [](Vjp& c) { c.set(0, conj(c.g())); },
-};
-
-const OpDef kReal{
-    .name = "real",
-    .kind = OpKind::kElementwise,
-    .infer = infer_real_result,
-    .linear_in = {input(0)},
-    .vjp = [](Vjp& c) { c.set(0, c.g()); },
-};
-
-const OpDef kImag{
-    .name = "imag",
-    .kind = OpKind::kElementwise,
-    .infer = infer_real_result,
-    .linear_in = {input(0)},
-    .vjp = [](Vjp& c) { c.set(0, complex(zeros_like(c.g()), c.g())); },
-};
-
-void infer_complex(OpCall& call) {
-  call.set_kernel_dtype(promoted_dtype(call.in(0), call.in(1)));
-  add_elementwise_output(call, call.dtype == kFloat64 ? kComplex128 : kComplex64);
-}
-const OpDef kComplex{
-    .name = "complex",
-    .kind = OpKind::kElementwise,
-    .infer = infer_complex,
-    .linear_in = {kAllInputs},
-    .amp = {AmpClass::kNever},
-    .vjp =
-        [](Vjp& c) {
-          if (c.needs(0)) c.set(0, real(c.g()));
-          if (c.needs(1)) c.set(1, imag(c.g()));
         },
 };
 
@@ -391,21 +290,16 @@ const Exports kMathExports{
          kFunction | kMethod | kInPlace, "x to the power y."},
         {"atan2", &atan2, kBinaryParameters, kFunction | kMethod,
          "The angle of the point (y, x): atan(x / y), in the right quadrant."},
-        {"maximum", &maximum, kBinaryParameters, kFunction | kMethod,
-         "The larger of each pair. NaN wins."},
-        {"minimum", &minimum, kBinaryParameters, kFunction | kMethod,
-         "The smaller of each pair. NaN wins."},
         {"neg", &neg, kUnaryParameters, kFunction | kMethod | kInPlace, "-x."},
         {"sign", &sign, kUnaryParameters, kFunction | kMethod, "-1, 0 or 1, or NaN for NaN."},
-        {"conj", +[](const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : clone(x); },
-         kUnaryParameters, kFunction | kMethod, "The complex conjugate."},
-        {"clip", &clip, "x|input, min=None, max=None, name=None, *, out=None",
-         kFunction | kMethod | kInPlaceMethod,
-         "Limits x to [min, max]. Each bound is a number, a tensor or None."},
         {"scale", &scale_and_activate,
          "x|input, scale=1.0, bias=0.0, bias_after_scale=True, act=None, name=None",
          kFunction | kMethod | kInPlaceMethod,
          "x * scale + bias, or (x + bias) * scale, in the dtype of x."},
+        {"add_n", &add_n, "inputs: one_or_list, name=None", kFunction | kMethod,
+         "The sum of tensors of one shape and dtype."},
+        {"lerp", &lerp, "x|input, y|other, weight, name=None", kFunction | kMethod | kInPlaceMethod,
+         "x + weight * (y - x)."},
     },
 };
 
@@ -418,29 +312,6 @@ const Exports kOpsExports{
     },
 };
 
-const Exports kAttributeExports{
-    "tensor.attribute",
-    {
-        {"real",
-         +[](const Tensor& x) -> Tensor {
-           return is_complex(x.dtype()) ? as_real(x)[{kEllipsis, 0}] : real(x);
-         },
-         kUnaryParameters, kFunction | kMethod, "A view of the real part."},
-        {"imag",
-         +[](const Tensor& x) -> Tensor {
-           return is_complex(x.dtype()) ? as_real(x)[{kEllipsis, 1}] : imag(x);
-         },
-         kUnaryParameters, kFunction | kMethod, "A view of the imaginary part."},
-    },
-};
-
-const Exports kCreationExports{
-    "tensor.creation",
-    {
-        {"complex", &complex, "real, imag, name=None, *, out=None", kFunction, "real + 1j * imag."},
-    },
-};
-
 }  // namespace
 
 Tensor add(const Operand& x, const Operand& y) { return apply_binary(kAdd, x, y); }
@@ -450,16 +321,10 @@ Tensor divide(const Operand& x, const Operand& y) { return apply_binary(kDivide,
 Tensor floor_divide(const Operand& x, const Operand& y) { return apply_binary(kFloorDivide, x, y); }
 Tensor remainder(const Operand& x, const Operand& y) { return apply_binary(kRemainder, x, y); }
 Tensor atan2(const Operand& x, const Operand& y) { return apply_binary(kAtan2, x, y); }
-Tensor maximum(const Operand& x, const Operand& y) { return apply_binary(kMaximum, x, y); }
-Tensor minimum(const Operand& x, const Operand& y) { return apply_binary(kMinimum, x, y); }
 Tensor neg(const Tensor& x) { return apply(kNeg, {x}); }
 Tensor sign(const Tensor& x) { return apply(kSign, {x}); }
 Tensor square(const Tensor& x) { return apply(kSquare, {x}); }
 Tensor abs(const Tensor& x) { return apply(kAbs, {x}); }
-Tensor conj(const Tensor& x) { return is_complex(x.dtype()) ? apply(kConj, {x}) : x; }
-Tensor real(const Tensor& x) { return is_complex(x.dtype()) ? apply(kReal, {x}) : x; }
-Tensor imag(const Tensor& x) { return is_complex(x.dtype()) ? apply(kImag, {x}) : zeros_like(x); }
-Tensor complex(const Tensor& real, const Tensor& imag) { return apply(kComplex, {real, imag}); }
 
 Tensor pow(const Operand& x, const Operand& y) {
   if (x.is_tensor() && is_floating(x.tensor().dtype()) && !y.is_tensor() &&
@@ -471,40 +336,6 @@ Tensor pow(const Operand& x, const Operand& y) {
     });
   }
   return apply_binary(kPow, x, y);
-}
-
-Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
-  return as_one_op(kClip, x, [&](const Tensor& x) {
-    if (min && max && !min->is_tensor() && !max->is_tensor()) {
-      check(!(min->scalar().to_double() > max->scalar().to_double()), "clip",
-            "min={} is above max={}", min->scalar().to_double(), max->scalar().to_double());
-    }
-    if (!min && !max) return clone(x);
-    const auto is_real_number = [](const std::optional<Operand>& bound) {
-      return !bound || (!bound->is_tensor() && !is_complex(bound->scalar().dtype()));
-    };
-    if (is_floating(x.dtype()) && !is_half(x.dtype()) && is_real_number(min) &&
-        is_real_number(max)) {
-      const OperandPair low(x, min.value_or(-HUGE_VAL));
-      const OperandPair high(x, max.value_or(HUGE_VAL));
-      return apply(kClip, {x, low.y(), high.y()});
-    }
-    // A value on a bound keeps its whole gradient, so where gradients flow, this selects.
-    const auto tracked = [&](const Tensor& value, const Operand& bound) {
-      return may_be_differentiated({value, bound.is_tensor() ? bound.tensor() : value});
-    };
-    const auto limit = [&](const Tensor& y, const Operand& given, bool is_lower) {
-      // A tensor of one element bounds like a number: it sets neither the shape nor the width.
-      const bool is_single = given.is_tensor() && given.tensor().numel() == 1;
-      Tensor single = is_single ? reshape_exactly(given.tensor(), {}) : Tensor();
-      if (is_single && is_floating(y.dtype())) single = cast(single, y.dtype());
-      const Operand bound = is_single ? Operand(single) : given;
-      if (!tracked(y, bound)) return is_lower ? maximum(y, bound) : minimum(y, bound);
-      return where((is_lower ? y >= bound : y <= bound) | isnan(y), y, bound);
-    };
-    const Tensor raised = min ? limit(x, *min, /*is_lower=*/true) : x;
-    return max ? limit(raised, *max, /*is_lower=*/false) : raised;
-  });
 }
 
 const OpDef kScale = composite("scale");
@@ -547,5 +378,31 @@ Tensor operator-(const Operand& x, const Operand& y) { return subtract(x, y); }
 Tensor operator*(const Operand& x, const Operand& y) { return multiply(x, y); }
 Tensor operator/(const Operand& x, const Operand& y) { return divide(x, y); }
 Tensor operator%(const Operand& x, const Operand& y) { return remainder(x, y); }
+
+const OpDef kAddN = composite("add_n");
+
+Tensor add_n(const std::vector<Tensor>& terms) {
+  return as_one_op(kAddN, terms, [&](const std::vector<Tensor>& terms) {
+    check(!terms.empty(), "add_n", "needs at least one tensor");
+    if (terms.size() == 1) return clone(terms[0]);
+    Tensor total = without_halves(terms[0]);
+    for (size_t i = 1; i < terms.size(); ++i) {
+      check_alike(terms[0], terms[i], "add_n");
+      total = total + terms[i];
+    }
+    return cast(total, terms[0].dtype());
+  });
+}
+
+const OpDef kLerp = composite("lerp");
+
+Tensor lerp(const Tensor& x, const Tensor& y, const Operand& weight) {
+  return as_one_op(kLerp, x, y, [&](const Tensor& x, const Tensor& y) {
+    check_type(is_inexact(x.dtype()) && y.dtype() == x.dtype(), "lerp",
+               "needs floats of one dtype, not {} and {}", x.dtype(), y.dtype());
+    const Tensor start = without_halves(x);
+    return cast(start + (y - start) * weight, x.dtype());
+  });
+}
 
 }  // namespace oarlock

@@ -85,4 +85,9 @@ void infer_comparison(OpCall& call) {
   infer_pair(call, [](DType /*dtype*/) { return kBool; });
 }
 
+void infer_real_result(OpCall& call) {
+  call.set_kernel_dtype(call.in(0).dtype());
+  add_elementwise_output(call, real_dtype(call.dtype));
+}
+
 }  // namespace oarlock

@@ -21,6 +21,8 @@ void infer_floating_unary(OpCall& call);
 // The result has the promoted dtype of the last two operands.
 void infer_promoted(OpCall& call);
 void infer_floating_promoted(OpCall& call);
+// Computes in the operand's dtype, and gives that of its real part.
+void infer_real_result(OpCall& call);
 // Computes in the promoted dtype, and gives bools.
 void infer_comparison(OpCall& call);
 

@@ -1,11 +1,16 @@
 // Comparisons, logic and selection.
+#include <algorithm>
 #include <cmath>
 
 #include "oarlock/ops/creation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/complex.h"
 #include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/reduction.h"
+#include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
+#include "ops/floating.h"
 
 namespace oarlock {
 namespace {
@@ -89,6 +94,9 @@ Tensor truth(const Operand& x) {
   return x.is_tensor() ? cast(x.tensor(), kBool) : make_scalar(x.scalar(), kBool);
 }
 
+constexpr const char* kCloseParameters =
+    "x|input, y|other, rtol=1e-05, atol=1e-08, equal_nan=False, name=None";
+
 const Exports kLogicExports{
     "tensor.logic",
     {
@@ -114,6 +122,12 @@ const Exports kLogicExports{
         {"bitwise_xor", &bitwise_xor, "x|input, y|other, out=None, name=None", kFunction | kMethod,
          "x ^ y."},
         {"bitwise_not", &bitwise_not, "x|input, out=None, name=None", kFunction | kMethod, "~x."},
+        {"isclose", &isclose, kCloseParameters, kFunction | kMethod,
+         "Where |x - y| <= atol + rtol * |y|. Infinities are close only to themselves."},
+        {"allclose", &allclose, kCloseParameters, kFunction | kMethod,
+         "Whether isclose holds everywhere, as a 0-d tensor."},
+        {"equal_all", &equal_all, "x|input, y|other, name=None", kFunction | kMethod,
+         "Whether the shapes and all elements are equal, as a 0-d tensor."},
     },
 };
 
@@ -126,6 +140,8 @@ const Exports kMathExports{
          "Whether each element is infinite."},
         {"isfinite", &isfinite, "x|input, name=None", kFunction | kMethod,
          "Whether each element is neither NaN nor infinite."},
+        {"heaviside", &heaviside, "x|input, y|other, name=None", kFunction | kMethod,
+         "1 where x is positive, y where it is zero, and 0 elsewhere."},
     },
 };
 
@@ -189,5 +205,34 @@ Tensor operator>=(const Operand& x, const Operand& y) { return greater_equal(x, 
 Tensor operator&(const Operand& x, const Operand& y) { return bitwise_and(x, y); }
 Tensor operator|(const Operand& x, const Operand& y) { return bitwise_or(x, y); }
 Tensor operator^(const Operand& x, const Operand& y) { return bitwise_xor(x, y); }
+
+const OpDef kIsclose = composite("isclose");
+
+Tensor isclose(const Tensor& x, const Tensor& y, double rtol, double atol, bool equal_nan) {
+  return as_one_op(kIsclose, x, y, [&](const Tensor& x, const Tensor& y) {
+    check_alike(x, y, "isclose");
+    const DType dtype = is_inexact(x.dtype()) ? std::max(x.dtype(), kFloat32) : kFloat64;
+    const Tensor a = cast(make_alias(x), dtype);
+    const Tensor b = cast(make_alias(y), dtype);
+    const Tensor finite = isfinite(a) & isfinite(b);
+    const Tensor target = where(finite, b, false);
+    const Tensor near = abs(where(finite, a, false) - target) <= abs(target) * rtol + atol;
+    const Tensor close = (finite & near) | (a == b);
+    return equal_nan ? close | (isnan(a) & isnan(b)) : close;
+  });
+}
+
+Tensor allclose(const Tensor& x, const Tensor& y, double rtol, double atol, bool equal_nan) {
+  return all(isclose(x, y, rtol, atol, equal_nan));
+}
+
+Tensor equal_all(const Tensor& x, const Tensor& y) {
+  return x.shape() == y.shape() ? all(x == y) : zeros({}, kBool);
+}
+
+Tensor heaviside(const Tensor& x, const Tensor& y) {
+  // Through sign, x gets its gradient of zero.
+  return where(x == 0, y, where(x > 0, sign(x), false));
+}
 
 }  // namespace oarlock

@@ -8,7 +8,6 @@
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
-#include "oarlock/ops/elementwise/special.h"
 #include "ops/elementwise/infer.h"
 
 namespace oarlock {
@@ -150,12 +149,6 @@ const OpDef kAtanh = unary_op({
     .vjp = [](Vjp& c) { c.set(0, c.g() / conj(one_minus_square(c.in(0)))); },
 });
 
-const OpDef kErf = unary_op({
-    .name = "erf",
-    .saves = input(0),
-    .vjp = [](Vjp& c) { c.set(0, c.g() * exp(-square(c.in(0))) * (2 * std::numbers::inv_sqrtpi)); },
-});
-
 const OpDef kFloor = unary_op({.name = "floor", .tags = kStepFunction, .vjp = zero_rule});
 const OpDef kCeil = unary_op({.name = "ceil", .tags = kStepFunction, .vjp = zero_rule});
 const OpDef kRound = unary_op({.name = "round", .tags = kStepFunction, .vjp = zero_rule});
@@ -174,6 +167,8 @@ Tensor round_to_decimals(const Tensor& x, int64_t decimals) {
   const Tensor scaled = wide * power;
   return cast(where(isinf(scaled), wide, round(scaled) / power), x.dtype());
 }
+
+constexpr double kDegree = std::numbers::pi / 180;
 
 const Exports kOpsExports{
     "tensor.ops",
@@ -209,8 +204,6 @@ const Exports kOpsExports{
          "The inverse hyperbolic cosine of each element."},
         {"atanh", &atanh, kUnaryParameters, kFunction | kMethod | kInPlace,
          "The inverse hyperbolic tangent of each element."},
-        {"erf", &erf, kUnaryParameters, kFunction | kMethod | kInPlace,
-         "The error function of each element."},
         {"floor", &floor, kUnaryParameters, kFunction | kMethod | kInPlaceMethod, "Rounds down."},
         {"ceil", &ceil, kUnaryParameters, kFunction | kMethod | kInPlaceMethod, "Rounds up."},
         {"round", &round_to_decimals, "x|input, decimals=0, name=None, *, out=None",
@@ -231,6 +224,10 @@ const Exports kMathExports{
         {"log10", &log10, kUnaryParameters, kFunction | kMethod | kInPlace,
          "The base-10 logarithm of each element."},
         {"trunc", &trunc, kUnaryParameters, kFunction | kMethod | kInPlace, "Rounds towards zero."},
+        {"rad2deg", +[](const Tensor& x) { return x * (1 / kDegree); }, "x|input, name=None",
+         kFunction | kMethod, "Radians as degrees."},
+        {"deg2rad", +[](const Tensor& x) { return x * kDegree; }, "x|input, name=None",
+         kFunction | kMethod, "Degrees as radians."},
     },
 };
 
@@ -256,7 +253,6 @@ Tensor cosh(const Tensor& x) { return apply(kCosh, {x}); }
 Tensor asinh(const Tensor& x) { return apply(kAsinh, {x}); }
 Tensor acosh(const Tensor& x) { return apply(kAcosh, {x}); }
 Tensor atanh(const Tensor& x) { return apply(kAtanh, {x}); }
-Tensor erf(const Tensor& x) { return apply(kErf, {x}); }
 Tensor floor(const Tensor& x) { return apply_rounding(kFloor, x); }
 Tensor ceil(const Tensor& x) { return apply_rounding(kCeil, x); }
 Tensor round(const Tensor& x) { return apply_rounding(kRound, x); }

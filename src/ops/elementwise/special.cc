@@ -1,7 +1,15 @@
-// The logarithm of the gamma function, and its derivatives.
-#include "oarlock/ops/elementwise/special.h"
+// Special functions: erf, logit, and the logarithm of the gamma function with its derivatives.
+#include <algorithm>
+#include <numbers>
+
+#include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/elementwise/special.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
+#include "ops/elementwise/infer.h"
 
 namespace oarlock {
 namespace {
@@ -22,7 +30,13 @@ const OpDef kPolygamma{
 
 Tensor as_floating(const Tensor& x) { return is_inexact(x.dtype()) ? x : cast(x, kFloat32); }
 
-const Exports kExports{
+const OpDef kErf = unary_op({
+    .name = "erf",
+    .saves = input(0),
+    .vjp = [](Vjp& c) { c.set(0, c.g() * exp(-square(c.in(0))) * (2 * std::numbers::inv_sqrtpi)); },
+});
+
+const Exports kMathExports{
     "tensor.math",
     {
         {"lgamma", &lgamma, "x|input, name=None", kFunction | kMethod | kInPlace,
@@ -31,6 +45,16 @@ const Exports kExports{
          "The derivative of lgamma."},
         {"polygamma", &polygamma, "x|input, n, name=None", kFunction | kMethod | kInPlace,
          "The nth derivative of digamma."},
+        {"logit", &logit, "x|input, eps=None, name=None", kFunction | kMethod | kInPlace,
+         "log(x / (1 - x)), after clipping x to [eps, 1 - eps]."},
+    },
+};
+
+const Exports kOpsExports{
+    "tensor.ops",
+    {
+        {"erf", &erf, kUnaryParameters, kFunction | kMethod | kInPlace,
+         "The error function of each element."},
     },
 };
 
@@ -45,5 +69,18 @@ Tensor polygamma(const Tensor& x, int64_t n) {
         kLargestFactorial);
   return apply(kPolygamma, {as_floating(x)}, Dims{n});
 }
+
+const OpDef kLogit = composite("logit");
+
+Tensor logit(const Tensor& x, std::optional<double> epsilon) {
+  return as_one_op(kLogit, x, [&](const Tensor& x) {
+    check_type(!is_complex(x.dtype()), "logit", "needs real numbers, not {}", x.dtype());
+    const DType dtype = is_floating(x.dtype()) ? x.dtype() : kFloat32;
+    const Tensor wide = cast(x, std::max(dtype, kFloat32));
+    const Tensor p = epsilon && *epsilon != 0 ? clip(wide, *epsilon, 1 - *epsilon) : wide;
+    return cast(log(p / (1 - p)), dtype);
+  });
+}
+Tensor erf(const Tensor& x) { return apply(kErf, {x}); }
 
 }  // namespace oarlock

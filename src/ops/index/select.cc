@@ -1,15 +1,12 @@
-// Picking elements by coordinates, masks, ranges and diagonals: composites of indexing.
-#include <algorithm>
-
-#include "oarlock/ops/creation.h"
+// Picking elements by coordinates and masks: composites of indexing.
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/indexing.h"
-#include "oarlock/ops/reduction.h"
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/autocast/one_op.h"
+#include "ops/common.h"
 #include "ops/index/gather.h"
 
 namespace oarlock {
@@ -26,40 +23,6 @@ Tensors coordinates_in(const Tensor& x, const Tensor& index, std::string_view op
   return coordinates;
 }
 
-// A diagonal of the last two axes. The attribute is its offset.
-void infer_diagonal(OpCall& call) {
-  const Geometry matrices = geometry_of(call.in(0));
-  const int last = matrices.shape.size() - 2;
-  const int64_t rows = matrices.shape[last];
-  const int64_t columns = matrices.shape[last + 1];
-  const int64_t offset = std::clamp(call.attrs[0], -rows, columns);
-  const int64_t row = std::max<int64_t>(-offset, 0);
-  const int64_t column = std::max<int64_t>(offset, 0);
-  const int64_t length = std::min(rows - row, columns - column);
-  const int64_t down = matrices.strides[last];
-  const int64_t across = matrices.strides[last + 1];
-  Geometry view{.offset = matrices.offset + (length > 0 ? row * down + column * across : 0)};
-  view.shape.append(matrices.shape.begin(), matrices.shape.begin() + last);
-  view.strides.append(matrices.strides.begin(), matrices.strides.begin() + last);
-  view.shape.push_back(length);
-  view.strides.push_back(down + across);
-  call.add_view(view);
-}
-
-Tensor with_diagonal(Tensor matrices, int64_t offset, const Tensor& values) {
-  diagonal(matrices, offset, -2, -1).copy_(values);
-  return matrices;
-}
-
-const OpDef kDiagonal{
-    .name = "diagonal",
-    .kind = OpKind::kView,
-    .infer = infer_diagonal,
-    .linear_in = {input(0)},
-    .vjp =
-        [](Vjp& c) { c.set(0, with_diagonal(zeros(c.shape(0), c.dtype(0)), c.attrs[0], c.g())); },
-};
-
 const Exports kManipulationExports{
     "tensor.manipulation",
     {
@@ -67,10 +30,6 @@ const Exports kManipulationExports{
          "The elements or slices of x at the coordinates that the last axis of `index` holds."},
         {"scatter_nd_add", &scatter_nd_add, "x|input, index, updates, name=None",
          kFunction | kMethod, "A copy of x with `updates` added where gather_nd would read."},
-        {"slice", &slice, "input, axes, starts, ends", kFunction | kMethod,
-         "A view of start:end on each of `axes`."},
-        {"strided_slice", &strided_slice, "x|input, axes, starts, ends, strides, name=None",
-         kFunction | kMethod, "A view of start:end:stride on each of `axes`."},
     },
 };
 
@@ -81,37 +40,6 @@ const Exports kSearchExports{
          "From each row of a matrix, the elements that the same row of `index` names."},
         {"masked_select", &masked_select, "x|input, mask, name=None, *, out=None",
          kFunction | kMethod, "A vector of the elements where `mask` holds. The two broadcast."},
-    },
-};
-
-const Exports kCreationExports{
-    "tensor.creation",
-    {
-        {"diag", &diag, "x|input, offset=0, padding_value=0, name=None", kFunction | kMethod,
-         "A diagonal of a matrix, or a square matrix with a vector on that diagonal."},
-        {"diagflat", +[](const Tensor& x, int64_t offset) { return diag(flatten(x), offset); },
-         "x|input, offset=0, name=None", kFunction | kMethod,
-         "A square matrix with all of x on one diagonal."},
-    },
-};
-
-const Exports kLinalgExports{
-    "tensor.linalg",
-    {
-        {"diagonal", &diagonal, "x|input, offset=0, axis1=0, axis2=1, name=None",
-         kFunction | kMethod, "A view of a diagonal of two axes, as the last axis."},
-    },
-};
-
-const Exports kMathExports{
-    "tensor.math",
-    {
-        {"trace",
-         +[](const Tensor& x, int64_t offset, int64_t first, int64_t second) {
-           return cast(sum(diagonal(x, offset, first, second), {-1}), x.dtype());
-         },
-         "x|input, offset=0, axis1=0, axis2=1, name=None", kFunction | kMethod,
-         "The sum of a diagonal of two axes."},
     },
 };
 
@@ -156,41 +84,6 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
   check_type(mask.dtype() == kBool, "masked_select", "the mask is {}, not bool", mask.dtype());
   const Shape shape = broadcast_shapes(x.shape(), mask.shape(), "masked_select");
   return flatten(expand(x, shape))[flatten(expand(mask, shape))];
-}
-
-Tensor slice(const Tensor& x, const Dims& axes, const Dims& starts, const Dims& ends) {
-  return strided_slice(x, axes, starts, ends, Dims(axes.size(), 1));
-}
-
-Tensor strided_slice(const Tensor& x, const Dims& axes, const Dims& starts, const Dims& ends,
-                     const Dims& steps) {
-  check(x.ndim() > 0, "slice", "a 0-d tensor has no axis to slice");
-  check(starts.size() == axes.size() && ends.size() == axes.size() && steps.size() == axes.size(),
-        "slice", "the axes {}, starts {}, ends {} and strides {} differ in number", axes, starts,
-        ends, steps);
-  axis_mask(axes, x.ndim(), "slice");
-  std::vector<Index> ranges(x.ndim(), Slice());
-  for (int i = 0; i < axes.size(); ++i) {
-    ranges[normalize_axis(axes[i], x.ndim(), "slice")] = Slice(starts[i], ends[i], steps[i]);
-  }
-  return get_item(x, ranges);
-}
-
-Tensor diagonal(const Tensor& x, int64_t offset, int64_t first_axis, int64_t second_axis) {
-  const int first = normalize_axis(first_axis, x.ndim(), "diagonal");
-  const int second = normalize_axis(second_axis, x.ndim(), "diagonal");
-  check(first != second, "diagonal", "{} and {} are not two axes of the shape {}", first_axis,
-        second_axis, x.shape());
-  const Tensor matrices = moveaxis(moveaxis(x, first, -1), second - (second > first ? 1 : 0), -1);
-  return apply(kDiagonal, {matrices}, Dims{offset});
-}
-
-Tensor diag(const Tensor& x, int64_t offset, const Scalar& padding) {
-  check(x.ndim() <= 2, "diag", "the shape {} is neither a vector nor a matrix", x.shape());
-  if (x.ndim() == 2) return clone(diagonal(x, offset));
-  const int64_t side =
-      checked_add(x.numel(), offset < 0 ? checked_multiply(offset, -1, "diag") : offset, "diag");
-  return with_diagonal(full({side, side}, padding, x.dtype()), offset, x);
 }
 
 }  // namespace oarlock

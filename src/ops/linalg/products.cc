@@ -8,8 +8,9 @@
 #include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "ops/autocast/one_op.h"
-#include "ops/elementwise/formulas.h"
+#include "ops/common.h"
 #include "ops/elementwise/promotion.h"
+#include "ops/floating.h"
 
 namespace oarlock {
 namespace {

@@ -289,6 +289,9 @@ Tensor deviation(const Tensor& x, const Dims& axes, bool unbiased, bool keepdim)
   });
 }
 
+constexpr const char* kExtremeParameters =
+    "x|input, axis|dim=None, keepdim|keepdims=False, name=None, *, out=None";
+
 const Exports kMathExports{
     "tensor.math",
     {
@@ -321,6 +324,19 @@ const Exports kMathExports{
         {"logsumexp", &logsumexp,
          "x|input, axis|dim=None, keepdim|keepdims=False, name=None, *, out=None",
          kFunction | kMethod, "log(sum(exp(x))) over the given axes, without overflow."},
+        {"amax",
+         +[](const Tensor& x, const Dims& axes, bool keepdim) { return max(x, axes, keepdim); },
+         kExtremeParameters, kFunction | kMethod, "The same as max."},
+        {"amin",
+         +[](const Tensor& x, const Dims& axes, bool keepdim) { return min(x, axes, keepdim); },
+         kExtremeParameters, kFunction | kMethod, "The same as min."},
+        {"nansum",
+         +[](const Tensor& x, const Dims& axes, std::optional<DType> dtype, bool keepdim) {
+           if (!dtype) return nansum(x, axes, keepdim);
+           return cast(sum(cast(where(isnan(x), false, x), *dtype), axes, keepdim), *dtype);
+         },
+         "x|input, axis|dim=None, dtype=None, keepdim|keepdims=False, name=None",
+         kFunction | kMethod, "As sum, with NaN as zero."},
     },
 };
 
@@ -361,6 +377,14 @@ const Exports kSearchExports{
         {"argmin", &position_as<argmin>, kPositionParameters, kFunction | kMethod,
          "The position of the first smallest value, or first NaN, along `axis` or in the flattened "
          "tensor."},
+    },
+};
+
+const Exports kLinalgExports{
+    "tensor.linalg",
+    {
+        {"dist", +[](const Tensor& x, const Tensor& y, double p) { return norm(x - y, p); },
+         "x|input, y|other, p=2, name=None", kFunction | kMethod, "The p-norm of all of x - y."},
     },
 };
 
@@ -472,6 +496,10 @@ Tensor argmax(const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
 }
 Tensor argmin(const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
   return find_position(kArgmin, x, axis, keepdim);
+}
+
+Tensor nansum(const Tensor& x, const Dims& axes, bool keepdim) {
+  return sum(where(isnan(x), false, x), axes, keepdim);
 }
 
 }  // namespace oarlock

@@ -1,4 +1,6 @@
-// Running sums and products.
+// Running sums and products, and differences of neighbours.
+#include <algorithm>
+
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/complex.h"
 #include "oarlock/ops/elementwise/copy.h"
@@ -85,6 +87,13 @@ Tensor scan(const OpDef& op, const Tensor& x, std::optional<int64_t> axis) {
   return x.ndim() == 0 ? clone(values) : apply(op, {values}, AxisAttrs{along});
 }
 
+Tensor difference_of_joined(const Tensor& x, int64_t n, int64_t axis, const Tensor& prepend,
+                            const Tensor& append) {
+  std::vector<Tensor> parts = {prepend, x, append};
+  std::erase_if(parts, [](const Tensor& part) { return !part.defined(); });
+  return diff(parts.size() > 1 ? concat(parts, axis) : x, n, axis);
+}
+
 const Exports kExports{
     "tensor.math",
     {
@@ -100,6 +109,9 @@ const Exports kExports{
          },
          "x|input, dim=None, dtype=None, name=None, *, out=None", kFunction | kMethod | kInPlace,
          "Running products along `dim`, or of the flattened tensor."},
+        {"diff", &difference_of_joined,
+         "x|input, n=1, axis|dim=-1, prepend=None, append=None, name=None, *, out=None",
+         kFunction | kMethod, "The differences of neighbours along `axis`, taken n times."},
     },
 };
 
@@ -109,6 +121,20 @@ Tensor cumsum(const Tensor& x, std::optional<int64_t> axis) { return scan(kCumsu
 
 Tensor cumprod(const Tensor& x, std::optional<int64_t> axis) {
   return cast(scan(kCumprod, x, axis), x.dtype());
+}
+
+Tensor diff(const Tensor& x, int64_t n, int64_t axis) {
+  check(n >= 1, "diff", "n={} is not positive", n);
+  check(x.ndim() > 0, "diff", "a 0-d tensor has no neighbours");
+  const int64_t length = x.shape(normalize_axis(axis, x.ndim(), "diff"));
+  if (n >= length) return clone(narrow(x, axis, 0, 0));
+  Tensor result = x;
+  for (int64_t left = length - 1; left >= length - n; --left) {
+    const Tensor later = narrow(result, axis, 1, left);
+    const Tensor earlier = narrow(result, axis, 0, left);
+    result = x.dtype() == kBool ? later != earlier : later - earlier;
+  }
+  return result;
 }
 
 }  // namespace oarlock

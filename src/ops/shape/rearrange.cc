@@ -1,7 +1,8 @@
-// Repeating and rotating elements: composites of views and copies.
+// Repeating, reversing and rotating elements: composites of views and copies.
 #include <algorithm>
 
 #include "dispatch/host_read.h"
+#include "graph/node.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
@@ -13,6 +14,7 @@
 #include "oarlock/ops/shape/slicing.h"
 #include "oarlock/ops/sorting.h"
 #include "ops/common.h"
+#include "ops/shape/slicing.h"
 
 namespace oarlock {
 namespace {
@@ -47,46 +49,6 @@ Tensor repeat_to_size(const Tensor& x, const Operand& repeats, std::optional<int
   return result;
 }
 
-Tensor transpose_matrix(const Tensor& x) {
-  check(x.ndim() <= 2, "t", "the shape {} has more than two axes; use transpose", x.shape());
-  return x.ndim() < 2 ? x : swapaxes(x, 0, 1);
-}
-
-// The copy is an op, which a static function can repeat without running its code.
-Tensor shape_as_tensor(const Tensor& x) {
-  return clone(from_host(x.shape().data(), {x.ndim()}, kInt64));
-}
-
-std::vector<Tensor> broadcast_together(const std::vector<Tensor>& tensors) {
-  check(!tensors.empty(), {}, "needs at least one tensor");
-  Shape shape;
-  for (const Tensor& x : tensors) shape = broadcast_shapes(shape, x.shape());
-  std::vector<Tensor> copies = tensors;
-  for (Tensor& x : copies) x = clone(expand(x, shape));
-  return copies;
-}
-
-std::vector<Tensor> unstack(const Tensor& x, int64_t axis, std::optional<int64_t> count) {
-  std::vector<Tensor> slices = unbind(x, axis);
-  check(!count || *count == std::ssize(slices), {}, "num={}, but the axis has the length {}",
-        count.value_or(0), slices.size());
-  for (Tensor& part : slices) part = clone(part);
-  return slices;
-}
-
-// Adds leading axes up to `rank`.
-std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank) {
-  std::vector<Tensor> raised = tensors;
-  for (Tensor& x : raised) {
-    if (x.ndim() < rank) x = unsqueeze(x, Dims(rank - x.ndim(), 0));
-  }
-  return raised;
-}
-
-Tensor hstack(const std::vector<Tensor>& tensors) {
-  return concat(with_rank(tensors, 1), !tensors.empty() && tensors[0].ndim() > 1 ? 1 : 0);
-}
-
 const Exports kManipulationExports{
     "tensor.manipulation",
     {
@@ -96,32 +58,12 @@ const Exports kManipulationExports{
          "a vector says."},
         {"roll", &roll, "x|input, shifts, axis|dim|dims=None, name=None", kFunction | kMethod,
          "Shifts elements along axes, wrapping around. Without axes, in row-major order."},
-        {"expand_as", +[](const Tensor& x, const Tensor& y) { return clone(expand(x, y.shape())); },
-         "x|input, y|other, name=None", kFunction | kMethod,
-         "A copy of x broadcast to the shape of y."},
-        {"broadcast_to",
-         +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
-         "x|input, shape|size, name=None", kFunction | kMethod,
-         "A copy of x broadcast to `shape`, where -1 keeps an axis."},
-        {"broadcast_tensors", &broadcast_together, "input, name=None", kFunction,
-         "Copies of the tensors, broadcast to their common shape."},
-        {"unstack", &unstack, "x|input, axis|dim=0, num=None", kFunction | kMethod,
-         "Copies of the slices along `axis`."},
-        {"hstack", &hstack, "x|input: arrays, name=None", kFunction,
-         "Joins along axis 1, or vectors end to end."},
-        {"vstack", +[](const std::vector<Tensor>& x) { return concat(with_rank(x, 2)); },
-         "x|input: arrays, name=None", kFunction, "Joins along axis 0, with vectors as rows."},
         {"rot90", &rot90, "x, k=1, axes=[0, 1], name=None", kFunction | kMethod,
          "A copy of x after `k` quarter turns, from the first of `axes` towards the second."},
-    },
-};
-
-const Exports kAttributeExports{
-    "tensor.attribute",
-    {
-        {"rank", +[](const Tensor& x) { return full({}, x.ndim(), kInt32); }, "input",
-         kFunction | kMethod, "The number of axes, as a 0-d int32 tensor."},
-        {"shape", &shape_as_tensor, "input", kFunction, "The shape, as an int64 vector."},
+        {"tile", &tile, "x|input, repeat_times|dims, name=None", kFunction | kMethod | kSpread,
+         "A copy of x repeated along its last axes."},
+        {"flip", &flip, "x|input, axis|dim|dims, name=None", kFunction | kMethod,
+         "A copy of x, reversed along the given axes."},
     },
 };
 
@@ -137,22 +79,6 @@ const Exports kCreationExports{
          "*x, indexing=None, name=None", kFunction,
          "Each vector, repeated over the grid that they all span. indexing='xy' swaps the grid's "
          "first two axes."},
-    },
-};
-
-const Exports kLogicExports{
-    "tensor.logic",
-    {
-        {"is_empty", +[](const Tensor& x) { return full({}, x.numel() == 0, kBool); },
-         "x|input, name=None", kFunction | kMethod, "Whether x has no elements, as a 0-d tensor."},
-    },
-};
-
-const Exports kLinalgExports{
-    "tensor.linalg",
-    {
-        {"t", &transpose_matrix, "input, name=None", kFunction | kMethod,
-         "A transposed view of a matrix. Anything with fewer axes stays as it is."},
     },
 };
 
@@ -214,6 +140,34 @@ std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, bool cartesian)
     grids.push_back(clone(expand(reshape_exactly(vectors[i], line), grid)));
   }
   return grids;
+}
+
+Tensor tile(const Tensor& x, const Dims& repeats) {
+  Shape shape = x.shape();
+  while (shape.size() < repeats.size()) shape.insert_at(0, 1);
+  Tensor result = reshape_exactly(x, shape);
+  // One axis at a time, innermost first, so that the rank stays small.
+  for (int i = repeats.size() - 1, axis = shape.size() - 1; i >= 0; --i, --axis) {
+    check(repeats[i] >= 0, "tile", "the repeats {} hold a negative one", repeats);
+    if (repeats[i] == 1) continue;
+    const int64_t outer = product(shape, 0, axis);
+    const int64_t inner = product(shape, axis, shape.size());
+    shape[axis] = checked_multiply(shape[axis], repeats[i], "tile");
+    checked_numel(shape, "tile");
+    result =
+        contiguous(expand(reshape_exactly(result, {outer, 1, inner}), {outer, repeats[i], inner}));
+  }
+  result = reshape_exactly(result, shape);
+  return result.impl().storage.get() == x.impl().storage.get() ? clone(result) : result;
+}
+
+Tensor flip(const Tensor& x, const Dims& axes) {
+  const uint32_t mask = axes.empty() ? 0 : axis_mask(axes, x.ndim(), "flip");
+  AxisRanges ranges = whole_axes(x.shape(), x.ndim());
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (has_axis(mask, axis)) ranges[axis] = {x.shape()[axis] - 1, x.shape()[axis], -1};
+  }
+  return clone(slice_view(x, ranges));
 }
 
 }  // namespace oarlock

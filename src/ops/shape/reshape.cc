@@ -1,12 +1,11 @@
-// Views that rearrange a tensor's axes.
+// Changing a tensor's shape, with a view where its strides allow one.
 #include <algorithm>
 
 #include "dispatch/logical_layout.h"
 #include "graph/node.h"
 #include "oarlock/ops/elementwise/copy.h"
-#include "oarlock/ops/shape/axes.h"
-#include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "ops/common.h"
 #include "ops/shape/views.h"
 
 namespace oarlock {
@@ -51,78 +50,12 @@ const OpDef kReshape{
     .vjp = [](Vjp& c) { c.set(0, reshape_exactly(c.g(), c.shape(0))); },
 };
 
-void infer_transpose(OpCall& call) {
-  const Tensor& x = call.in(0);
-  Geometry view = geometry_of(x);
-  for (int axis = 0; axis < x.ndim(); ++axis) {
-    view.shape[axis] = x.shape()[call.attrs[axis]];
-    view.strides[axis] = x.strides()[call.attrs[axis]];
-  }
-  call.add_view(view);
-}
-
-const OpDef kTranspose{
-    .name = "transpose",
-    .kind = OpKind::kView,
-    .infer = infer_transpose,
-    .linear_in = {input(0)},
-    .axes = {.indices = kAllCells},
-    .vjp =
-        [](Vjp& c) {
-          Dims inverse(c.attrs.size());
-          for (int axis = 0; axis < inverse.size(); ++axis) inverse[c.attrs[axis]] = axis;
-          c.set(0, transpose(c.g(), inverse));
-        },
-};
-
-void infer_expand(OpCall& call) {
-  const Tensor& x = call.in(0);
-  Geometry view{call.attrs.dims(), Dims(call.attrs.size(), 0), x.impl().offset};
-  check(broadcasts_to(x.shape(), view.shape), {}, "the shape {} does not expand to {}", x.shape(),
-        view.shape);
-  const int lead = view.shape.size() - x.ndim();
-  for (int axis = 0; axis < x.ndim(); ++axis) {
-    if (x.shape()[axis] == view.shape[lead + axis]) view.strides[lead + axis] = x.strides()[axis];
-  }
-  call.add_view(view);
-}
-
-const OpDef kExpand{
-    .name = "expand",
-    .kind = OpKind::kView,
-    .infer = infer_expand,
-    .linear_in = {input(0)},
-    .vjp = [](Vjp& c) { c.set(0, c.g()); },
-};
-
 int64_t empty_axes(const Shape& shape) { return std::count(shape.begin(), shape.end(), 0); }
 
 int64_t numel_without_empty_axes(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t size : shape) count *= std::max<int64_t>(size, 1);
   return count;
-}
-
-Dims identity_permutation(int rank) {
-  Dims perm;
-  for (int axis = 0; axis < rank; ++axis) perm.push_back(axis);
-  return perm;
-}
-
-Tensor move_axes(const Tensor& x, const Dims& sources, const Dims& destinations) {
-  check(sources.size() == destinations.size(), "moveaxis", "the axes {} and {} differ in number",
-        sources, destinations);
-  const uint32_t moved = sources.empty() ? 0 : axis_mask(sources, x.ndim(), "moveaxis");
-  axis_mask(destinations, x.ndim(), "moveaxis");
-  Dims perm(x.ndim(), -1);
-  for (int i = 0; i < sources.size() && x.ndim() > 0; ++i) {
-    perm[normalize_axis(destinations[i], x.ndim(), "moveaxis")] =
-        normalize_axis(sources[i], x.ndim(), "moveaxis");
-  }
-  for (int axis = 0; axis < x.ndim(); ++axis) {
-    if (!has_axis(moved, axis)) *std::find(perm.begin(), perm.end(), -1) = axis;
-  }
-  return transpose(x, perm);
 }
 
 // Replaces 0 and -1 by the sizes that they stand for.
@@ -207,34 +140,6 @@ const Exports kManipulationExports{
          },
          "x|input, start_axis|start_dim=0, stop_axis|end_dim=-1, name=None", kFunction | kMethod,
          "Merges the axes from `start_axis` to `stop_axis`, both included."},
-        {"squeeze", &squeeze, "x|input, axis|dim=None, name=None", kFunction | kMethod,
-         "A view without the given axes, or all axes, that have length 1."},
-        {"unsqueeze", &unsqueeze, "x|input, axis|dim, name=None", kFunction | kMethod,
-         "A view with axes of length 1 inserted, one after another."},
-        {"swapaxes", &swapaxes, "x|input, axis1, axis2, name=None", kFunction | kMethod,
-         "A view with two axes exchanged."},
-        {"moveaxis", &move_axes, "x|input, source, destination, name=None", kFunction | kMethod,
-         "A view with axes moved to new positions."},
-        // Programs written for Paddle write to the result, and to x while they hold it.
-        {"expand", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
-         "x|input, shape|size, name=None", kFunction | kMethod | kSpread,
-         "A copy of x broadcast to `shape`, where -1 keeps an axis."},
-        {"tile", &tile, "x|input, repeat_times|dims, name=None", kFunction | kMethod | kSpread,
-         "A copy of x repeated along its last axes."},
-    },
-};
-
-const Exports kLinalgExports{
-    "tensor.linalg",
-    {
-        {"transpose", &transpose, "x|input, perm, name=None", kFunction | kMethod,
-         "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes."},
-        {"transpose_two_dims",
-         &swapaxes,
-         "x|input, dim0, dim1, *, name=None",
-         kInternal,
-         "The second form of transpose.",
-         {.overload_of = "transpose", .selected_by = "dim1"}},
     },
 };
 
@@ -243,8 +148,6 @@ const Exports kOtherExports{
     {"as_result",
      +[](const Tensor& x) { return detached_from_base(reshape_exactly(x, x.shape())); }, "x",
      kInternal, "A view of a temporary, as a logically row-major tensor of its own."},
-    {"broadcast_view", &expand, "x, shape", kInternal,
-     "As expand, but a view that repeats memory."},
 };
 
 }  // namespace
@@ -296,71 +199,6 @@ Tensor flatten(const Tensor& x, int64_t start_axis, int64_t stop_axis) {
   shape.push_back(product(x.shape(), first, last + 1));
   shape.append(x.shape().begin() + last + 1, x.shape().end());
   return reshape_logically(x, shape);
-}
-
-Tensor squeeze(const Tensor& x, const Dims& axes) {
-  const uint32_t mask = axis_mask(axes, x.ndim(), "squeeze");
-  Shape shape;
-  for (int axis = 0; axis < x.ndim(); ++axis) {
-    if (x.shape()[axis] != 1 || !has_axis(mask, axis)) shape.push_back(x.shape()[axis]);
-  }
-  return reshape_exactly(x, shape);
-}
-
-Tensor unsqueeze(const Tensor& x, const Dims& axes) {
-  Shape shape = x.shape();
-  for (const int64_t axis : axes)
-    shape.insert_at(normalize_axis(axis, shape.size() + 1, "unsqueeze"), 1);
-  return reshape_exactly(x, shape);
-}
-
-Tensor transpose(const Tensor& x, const Dims& perm) {
-  check(perm.size() == x.ndim(), "transpose", "{} is no permutation of the axes of the shape {}",
-        perm, x.shape());
-  axis_mask(perm, x.ndim(), "transpose");
-  Dims axes = perm;
-  for (int64_t& axis : axes) axis = normalize_axis(axis, x.ndim(), "transpose");
-  return apply(kTranspose, {x}, axes);
-}
-
-Tensor swapaxes(const Tensor& x, int64_t first, int64_t second) {
-  const int a = normalize_axis(first, x.ndim(), "swapaxes");
-  const int b = normalize_axis(second, x.ndim(), "swapaxes");
-  Dims perm = identity_permutation(x.ndim());
-  if (a != b) std::swap(perm[a], perm[b]);
-  return apply(kTranspose, {x}, perm);
-}
-
-Tensor moveaxis(const Tensor& x, int64_t source, int64_t destination) {
-  return move_axes(x, {source}, {destination});
-}
-
-Tensor expand(const Tensor& x, const Shape& shape) {
-  Shape sizes = shape;
-  const int lead = shape.size() - x.ndim();
-  for (int axis = std::max(lead, 0); axis < shape.size(); ++axis) {
-    if (sizes[axis] == -1) sizes[axis] = x.shape()[axis - lead];
-  }
-  return apply(kExpand, {x}, sizes);
-}
-
-Tensor tile(const Tensor& x, const Dims& repeats) {
-  Shape shape = x.shape();
-  while (shape.size() < repeats.size()) shape.insert_at(0, 1);
-  Tensor result = reshape_exactly(x, shape);
-  // One axis at a time, innermost first, so that the rank stays small.
-  for (int i = repeats.size() - 1, axis = shape.size() - 1; i >= 0; --i, --axis) {
-    check(repeats[i] >= 0, "tile", "the repeats {} hold a negative one", repeats);
-    if (repeats[i] == 1) continue;
-    const int64_t outer = product(shape, 0, axis);
-    const int64_t inner = product(shape, axis, shape.size());
-    shape[axis] = checked_multiply(shape[axis], repeats[i], "tile");
-    checked_numel(shape, "tile");
-    result =
-        contiguous(expand(reshape_exactly(result, {outer, 1, inner}), {outer, repeats[i], inner}));
-  }
-  result = reshape_exactly(result, shape);
-  return result.impl().storage.get() == x.impl().storage.get() ? clone(result) : result;
 }
 
 }  // namespace oarlock

@@ -1,13 +1,17 @@
 // Taking parts of a tensor, and putting parts together.
 #include "ops/shape/slicing.h"
 
+#include <algorithm>
+
+#include "graph/node.h"
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/indexing.h"
 #include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/pad.h"
-#include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/autocast/one_op.h"
+#include "ops/common.h"
 
 namespace oarlock {
 namespace {
@@ -19,12 +23,6 @@ Attrs attrs_of(const AxisRanges& ranges) { return {ranges.data(), ranges.size() 
 AxisRanges ranges_of(const Attrs& attrs) {
   const auto* first = static_cast<const AxisRange*>(attrs.data());
   return {first, first + attrs.size() / kCellsPerRange};
-}
-
-AxisRanges whole_axes(const Shape& shape, int count) {
-  AxisRanges ranges;
-  for (int axis = 0; axis < count; ++axis) ranges.push_back({0, shape[axis]});
-  return ranges;
 }
 
 void infer_slice(OpCall& call) {
@@ -128,6 +126,27 @@ std::vector<Tensor> copies_of(std::vector<Tensor> parts) {
   return parts;
 }
 
+std::vector<Tensor> unstack(const Tensor& x, int64_t axis, std::optional<int64_t> count) {
+  std::vector<Tensor> slices = unbind(x, axis);
+  check(!count || *count == std::ssize(slices), {}, "num={}, but the axis has the length {}",
+        count.value_or(0), slices.size());
+  for (Tensor& part : slices) part = clone(part);
+  return slices;
+}
+
+// Adds leading axes up to `rank`.
+std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank) {
+  std::vector<Tensor> raised = tensors;
+  for (Tensor& x : raised) {
+    if (x.ndim() < rank) x = unsqueeze(x, Dims(rank - x.ndim(), 0));
+  }
+  return raised;
+}
+
+Tensor hstack(const std::vector<Tensor>& tensors) {
+  return concat(with_rank(tensors, 1), !tensors.empty() && tensors[0].ndim() > 1 ? 1 : 0);
+}
+
 const Exports kExports{
     "tensor.manipulation",
     {
@@ -153,12 +172,26 @@ const Exports kExports{
          "Joins tensors of one dtype along an existing axis."},
         {"stack", &stack, "x|input|tensors, axis|dim=0, name=None, *, out=None", kFunction,
          "Joins tensors of one shape and dtype along a new axis."},
-        {"flip", &flip, "x|input, axis|dim|dims, name=None", kFunction | kMethod,
-         "A copy of x, reversed along the given axes."},
+        {"unstack", &unstack, "x|input, axis|dim=0, num=None", kFunction | kMethod,
+         "Copies of the slices along `axis`."},
+        {"hstack", &hstack, "x|input: arrays, name=None", kFunction,
+         "Joins along axis 1, or vectors end to end."},
+        {"vstack", +[](const std::vector<Tensor>& x) { return concat(with_rank(x, 2)); },
+         "x|input: arrays, name=None", kFunction, "Joins along axis 0, with vectors as rows."},
+        {"slice", &slice, "input, axes, starts, ends", kFunction | kMethod,
+         "A view of start:end on each of `axes`."},
+        {"strided_slice", &strided_slice, "x|input, axes, starts, ends, strides, name=None",
+         kFunction | kMethod, "A view of start:end:stride on each of `axes`."},
     },
 };
 
 }  // namespace
+
+AxisRanges whole_axes(const Shape& shape, int count) {
+  AxisRanges ranges;
+  for (int axis = 0; axis < count; ++axis) ranges.push_back({0, shape[axis]});
+  return ranges;
+}
 
 Tensor slice_view(const Tensor& x, const AxisRanges& ranges) {
   return apply(kSlice, {x}, attrs_of(ranges));
@@ -256,15 +289,6 @@ Tensor stack(const std::vector<Tensor>& tensors, int64_t axis) {
   return concat(pieces, axis);
 }
 
-Tensor flip(const Tensor& x, const Dims& axes) {
-  const uint32_t mask = axes.empty() ? 0 : axis_mask(axes, x.ndim(), "flip");
-  AxisRanges ranges = whole_axes(x.shape(), x.ndim());
-  for (int axis = 0; axis < x.ndim(); ++axis) {
-    if (has_axis(mask, axis)) ranges[axis] = {x.shape()[axis] - 1, x.shape()[axis], -1};
-  }
-  return clone(slice_view(x, ranges));
-}
-
 Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Scalar& value) {
   check(before.size() == x.ndim() && after.size() == x.ndim(), "pad",
         "the paddings {} and {} do not match the shape {}", before, after, x.shape());
@@ -277,6 +301,24 @@ Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Scalar&
     shape[axis] = checked_add(shape[axis], checked_add(before[axis], after[axis], "pad"), "pad");
   }
   return embed(x, shape, ranges, value);
+}
+
+Tensor slice(const Tensor& x, const Dims& axes, const Dims& starts, const Dims& ends) {
+  return strided_slice(x, axes, starts, ends, Dims(axes.size(), 1));
+}
+
+Tensor strided_slice(const Tensor& x, const Dims& axes, const Dims& starts, const Dims& ends,
+                     const Dims& steps) {
+  check(x.ndim() > 0, "slice", "a 0-d tensor has no axis to slice");
+  check(starts.size() == axes.size() && ends.size() == axes.size() && steps.size() == axes.size(),
+        "slice", "the axes {}, starts {}, ends {} and strides {} differ in number", axes, starts,
+        ends, steps);
+  axis_mask(axes, x.ndim(), "slice");
+  std::vector<Index> ranges(x.ndim(), Slice());
+  for (int i = 0; i < axes.size(); ++i) {
+    ranges[normalize_axis(axes[i], x.ndim(), "slice")] = Slice(starts[i], ends[i], steps[i]);
+  }
+  return get_item(x, ranges);
 }
 
 }  // namespace oarlock

@@ -17,4 +17,7 @@ using AxisRanges = SmallVector<AxisRange, 6>;
 // A view of the given ranges of the leading axes.
 Tensor slice_view(const Tensor& x, const AxisRanges& ranges);
 
+// The ranges that take all of the first `count` axes.
+AxisRanges whole_axes(const Shape& shape, int count);
+
 }  // namespace oarlock
