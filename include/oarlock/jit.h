@@ -60,7 +60,7 @@ class StaticFunction {
 
  private:
   Function function_;
-  std::shared_ptr<FunctionCache> capture_;
+  std::shared_ptr<FunctionCache> cache_;
 };
 
 inline StaticFunction to_static(StaticFunction::Function function, const Options& options = {}) {

@@ -22,7 +22,7 @@ constinit thread_local bool creating_graph = false;
 
 HookHandle add_hook(const Tensor& x, const Edge& edge, const std::shared_ptr<Hook>& hook) {
   note_effect("it registered a hook");
-  note_rewiring(x);
+  note_grad_flow_change(x);
   hook->slot = edge.slot;
   Node& node = *edge.node;
   Extras& extras = node.leaf ? node.leaf->extras.make() : node.extras.make();

@@ -166,7 +166,7 @@ bool begin_recorded_write(const Tensor& destination, const Tensor& value, std::s
 }
 
 void take_history(const Tensor& destination, const Tensor& value) {
-  note_rewiring(destination);
+  note_grad_flow_change(destination);
   if (destination.impl().storage->buffer >= 0) {
     note_effect("it changed the history of a tensor that it did not compute");
   }
@@ -187,7 +187,7 @@ void replace_data(const Tensor& x, const Tensor& data) {
         x.dtype(), x.shape(), data.dtype(), data.shape());
   graph_break("it replaced a tensor's data");
   note_effect("it replaced a tensor's data");
-  note_rewiring(x);
+  note_grad_flow_change(x);
   adopt_logical_layout(data);
   if (!fits) {
     x.clear_gradient(/*set_to_zero=*/false);
@@ -200,7 +200,7 @@ void replace_data(const Tensor& x, const Tensor& data) {
 // made and did not return, so that call is not repeated.
 void move_to_copy(const Tensor& x, const Tensor& copy) {
   requires_grad(x);  // Brings a view's history up to date.
-  if (thread_state.lazy == nullptr) note_rewiring(x);
+  if (thread_state.lazy == nullptr) note_grad_flow_change(x);
   take_memory(x, copy);
 }
 

@@ -21,7 +21,7 @@ Tensor Tensor::detach() const {
 }
 
 bool Tensor::stop_gradient() const {
-  if (LazyContext* lazy = thread_state.lazy) lazy->note_wiring(*this);
+  if (LazyContext* lazy = thread_state.lazy) lazy->note_requires_grad_read(*this);
   return !requires_grad(*this);
 }
 
@@ -30,7 +30,7 @@ const Tensor& Tensor::set_stop_gradient(bool stop) const {
   if (stop && !impl().grad_slot && !requires_grad(*this)) return *this;
   if (stop == stop_gradient()) return *this;
   check_dense(*this, "stop_gradient");
-  note_rewiring(*this);
+  note_grad_flow_change(*this);
   if (stop && is_on(kOpByOp)) debug_observer().see_cut(*this);
   if (!stop) ModeStack::for_each([&](Mode& mode) { mode.see_new_leaf(*this); });
   impl().requires_grad = !stop;

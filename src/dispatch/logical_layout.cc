@@ -115,7 +115,7 @@ Ref<Storage> gather(const std::vector<Part>& parts, int64_t bytes) {
   Storage& storage = *memory.impl().storage;
   storage.version = 0;
   for (const Part& part : parts) {
-    note_rewiring(part.values);
+    note_grad_flow_change(part.values);
     const Storage& old = *part.values.impl().storage;
     if (old.buffer >= 0) note_effect("it laid out a tensor that it did not compute");
     storage.version = std::max<uint32_t>(storage.version, old.version);

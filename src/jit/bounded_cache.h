@@ -9,7 +9,7 @@
 
 namespace oarlock::jit {
 
-// Keeps the entries that were used last. Threads may share it.
+// A thread-safe LRU cache.
 template <class T>
 class BoundedCache {
  public:

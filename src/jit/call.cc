@@ -10,7 +10,7 @@
 namespace oarlock::jit {
 namespace {
 
-// Whether that graph leads to the tensor may differ from call to call.
+// Whether an argument's graph leads to the tensor may differ from call to call.
 constexpr std::string_view kHiddenPath =
     "it took a gradient by a tensor that may lie in an argument's graph";
 
@@ -59,8 +59,9 @@ Results Call::run(Body body) {
   }
 }
 
-// Eager code would not have come as far as storing them. After several passes, one that is lost may
-// hold the share of an earlier pass, so it stays and using it is an error.
+// After an error, removes the gradients whose ops never ran, as eager code would not have stored
+// them. After several passes such a gradient may include an earlier pass's share, so it stays, and
+// reading it is an error.
 void Call::forget_lost_gradients() {
   if (backward_count_ > 1) return;
   for (const auto& [slot, was_empty, was_cleared] : slots_) {
@@ -98,7 +99,7 @@ Results Call::record(Body body) {
   return results;
 }
 
-// This thread's own flushes are noted as they happen.
+// Reports a flush by another thread. This thread's own are reported as they happen.
 void Call::note_foreign_cut() {
   if (was_cut_ && summary.breaks.empty()) add_break(OpQueue::kOtherThread, {});
 }
@@ -137,15 +138,15 @@ void Call::complete_trace() {
   trace->reinterprets = std::ranges::any_of(signature_->bindings, [](const Binding& input) {
     return input.storage->reinterpreted.load();
   });
-  // Each call brings these anew.
+  // Arguments, per-call numbers and gradients are bound anew by each replay.
   std::fill_n(routine_.inputs.begin(), signature_->bindings.size(), Binding{});
   for (const Trace::Numbers& numbers : trace->numbers) routine_.inputs[numbers.port] = {};
   for (const GradientUse& use : trace->gradients) {
     if (use.port >= 0) routine_.inputs[use.port] = {};
   }
   trace->routine = std::move(routine_);
-  for (const auto& program : summary.programs) {
-    for (const auto& [port, count] : program->input_writes()) trace->written_ports.push_back(port);
+  for (const auto& compiled : summary.segments) {
+    for (const auto& [port, count] : compiled->input_writes()) trace->written_ports.push_back(port);
   }
   trace->node_count = summary.nodes;
   trace->saved_bytes = summary.saved_bytes;
@@ -156,21 +157,22 @@ void Call::run(Segment& segment, std::string_view reason) {
   if (!reason.empty()) was_cut_ = true;
   if (signature_ != nullptr && !was_cut_) routine_ = Routine(segment, options.device_graph);
   if (segment.op_count == 0) return;
-  std::shared_ptr<const CompiledSegment> program = caches_.programs.find(segment.key);
-  if (!program) {
-    // A trace has a program of its own, so this one needs a graph only if no trace takes over.
+  std::shared_ptr<const CompiledSegment> compiled = caches_.segments.find(segment.key);
+  if (!compiled) {
+    // A trace compiles its own copy, so with full_graph this one waits to see whether a trace takes
+    // over before it captures a device graph.
     const int warm_ups = !options.device_graph ? 0 : options.full_graph ? 3 : 1;
-    program = std::make_shared<CompiledSegment>(decode_segment(segment.key), warm_ups);
-    caches_.programs.insert(segment.key, program);
+    compiled = std::make_shared<CompiledSegment>(decode_segment(segment.key), warm_ups);
+    caches_.segments.insert(segment.key, compiled);
     ++summary.compiles;
   }
-  summary.ops += program->op_count();
-  summary.kernels += program->kernel_count();
-  std::vector<std::shared_ptr<const CompiledSegment>>& programs = summary.programs;
-  if (programs.size() < Caches::kBound && std::ranges::find(programs, program) == programs.end()) {
-    programs.push_back(program);
+  summary.ops += compiled->op_count();
+  summary.kernels += compiled->kernel_count();
+  std::vector<std::shared_ptr<const CompiledSegment>>& segments = summary.segments;
+  if (segments.size() < Caches::kBound && std::ranges::find(segments, compiled) == segments.end()) {
+    segments.push_back(compiled);
   }
-  program->run(segment.inputs, segment.results);
+  compiled->run(segment.inputs, segment.results);
 }
 
 void Call::add_break(std::string_view reason, std::string location) {
@@ -181,7 +183,7 @@ void Call::add_break(std::string_view reason, std::string location) {
 
 void Call::note_break(std::string_view reason) { add_break(reason, source_location()); }
 
-// Only the first counts: it may be the cause of others.
+// Only the first effect is reported, since it may be the cause of the others.
 void Call::note_effect(std::string_view reason) {
   if (trace && summary.breaks.empty()) note_break(reason);
 }
@@ -220,15 +222,15 @@ void Call::note_gradient(GradSlot& slot) {
   if (use->port < known) note_effect("it also reaches a leaf's gradient in another way");
 }
 
-void Call::note_wiring(const Tensor& x) {
+void Call::note_requires_grad_read(const Tensor& x) {
   const Ref<Storage>& storage = x.impl().storage;
   if (!trace || !summary.breaks.empty() || storage->buffer < 0) return;
   const auto is_its = [&](const Binding& input) { return input.storage.get() == storage.get(); };
   if (std::ranges::any_of(signature_->bindings, is_its)) return;
-  if (std::exchange(known_[storage.get()], 0) != 0) trace->wired.push_back(storage);
+  if (std::exchange(known_[storage.get()], 0) != 0) trace->requires_grad_reads.push_back(storage);
 }
 
-// Whether some argument comes with a graph, and is not that output itself.
+// Whether some argument has a backward graph, other than as this very output of `node`.
 bool Call::has_other_history(const Node& node, uint32_t slot) const {
   return std::ranges::any_of(arguments_, [&](const Tensor& x) {
     if (!x.defined() || !x.impl().node || !x.impl().requires_grad) return false;
@@ -236,7 +238,8 @@ bool Call::has_other_history(const Node& node, uint32_t slot) const {
   });
 }
 
-// A leaf that the function made is gone by its end.
+// Leaves are judged in finish(): one that the function made itself is gone by then, and is
+// harmless.
 void Call::note_target(Node& node, uint32_t slot) {
   if (!trace || !has_other_history(node, slot)) return;
   if (node.leaf) {

@@ -1,4 +1,4 @@
-// One call of a static function that runs the function.
+// One call of a static function in which its body runs, with ops deferred.
 #pragma once
 
 #include "core/function_ref.h"
@@ -9,11 +9,11 @@ namespace oarlock::jit {
 
 struct Results {
   std::vector<Tensor> tensors;
-  int64_t label = 0;  // The caller's name for the rest.
-  // The rest is from a caller that guards the state that the function reads.
+  int64_t label = 0;  // The caller's id for the results that are not tensors.
+  // Set by a caller that guards the state which the function reads, as Python's does.
   bool is_provisional = false;        // Its guards are not yet known to cover this call.
-  std::string obstacle;               // Why not, if there is more to say.
-  std::vector<const void*> captured;  // The storages in that state. They are no constants.
+  std::string obstacle;               // Why they do not, if known.
+  std::vector<const void*> captured;  // That state's storages: never constants.
 };
 using Body = FunctionRef<Results()>;
 
@@ -21,13 +21,13 @@ struct Caches {
   static constexpr size_t kBound = 64;
 
   Options options;
-  BoundedCache<CompiledSegment> programs{kBound};
+  BoundedCache<CompiledSegment> segments{kBound};
   BoundedCache<Region> regions{kBound};
 };
 
 // What explain() says about a call.
 struct Summary {
-  std::vector<std::shared_ptr<const CompiledSegment>> programs;  // Without repeats.
+  std::vector<std::shared_ptr<const CompiledSegment>> segments;  // Without repeats.
   int64_t compiles = 0;
   int64_t ops = 0;
   int64_t kernels = 0;
@@ -38,7 +38,7 @@ struct Summary {
 
 class Call : private LazyContext {
  public:
-  // With a signature it traces too, and with `locates_ops` it notes the line of each op.
+  // With a signature, the call also builds a trace. `locates_ops` notes each op's source line.
   Call(Caches& caches, const std::vector<Tensor>& arguments, const Signature* signature,
        bool locates_ops);
 
@@ -54,7 +54,7 @@ class Call : private LazyContext {
   void note_effect(std::string_view reason) override;
   void note_op() override;
   void note_gradient(GradSlot& slot) override;
-  void note_wiring(const Tensor& x) override;
+  void note_requires_grad_read(const Tensor& x) override;
   void note_target(Node& node, uint32_t slot) override;
   void note_numbers(const Tensor& numbers, const std::function<Tensor()>& remake) override;
   void note_pass(bool is_backward, uint64_t oldest) override;
@@ -77,9 +77,9 @@ class Call : private LazyContext {
     bool was_empty;
     bool was_cleared;
   };
-  PointerIndex known_;  // The slots, and the storages whose wiring was noted.
+  PointerIndex known_;  // The gradient slots and storages noted so far.
   std::vector<UsedSlot> slots_;
-  std::vector<Ref<GradSlot>> leaf_targets_;  // Those to which an argument's graph could lead.
+  std::vector<Ref<GradSlot>> leaf_targets_;  // Of grad(); arguments' graphs may reach them.
   int backward_count_ = 0;
   // Only these and the summary's counts are written by a flush, which another thread may make.
   std::atomic<bool> was_cut_ = false;

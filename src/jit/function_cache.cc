@@ -30,7 +30,7 @@ bool must_run() { return (has_devices() && is_capturing()) || !ModeStack::allows
 
 Results FunctionCache::call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
                             Body body) {
-  // Inside another static function, its ops join that one's program.
+  // Inside another static function, the ops join the outer one's queue.
   if (thread_state.lazy != nullptr || !is_enabled) return body();
   if (!observes_ops()) [[likely]] {
     return call_compiled(variant, version, arguments, body, nullptr);
@@ -141,7 +141,7 @@ void FunctionCache::learn(const std::shared_ptr<Trace>& trace, const Signature& 
     if (trace->competes_with(*earlier)) replaced = earlier;
   }
   if (replaced && replaced->epoch != trace->epoch) {
-    // A layer's new tensor with the old one's values would pass for a constant.
+    // Do not confirm: a layer's new tensor with the old one's values would pass for a constant.
     summary.breaks.push_back(
         {"a layer, an optimizer or a parameter changed since the call before", {}});
   } else if (replaced) {
@@ -161,7 +161,7 @@ void FunctionCache::learn(const std::shared_ptr<Trace>& trace, const Signature& 
   traces_.push_back(trace);
 }
 
-// A function that keeps needing new programs runs eagerly for a while, and longer each time.
+// Exponential back-off: a function that keeps missing the cache runs eagerly for a while.
 bool FunctionCache::backs_off() {
   const std::lock_guard lock(mutex_of(this));
   if (eager_calls_left_ == 0) return false;
@@ -201,10 +201,10 @@ Report FunctionCache::explain() const {
     const std::lock_guard lock(mutex_of(this));
     report = counts_;
     if (const Trace* trace = latest_trace_.get()) {
-      const std::shared_ptr<const CompiledSegment>& program = trace->routine.compiled;
-      latest = {.programs = {program},
-                .ops = program->op_count(),
-                .kernels = program->kernel_count(),
+      const std::shared_ptr<const CompiledSegment>& compiled = trace->routine.compiled;
+      latest = {.segments = {compiled},
+                .ops = compiled->op_count(),
+                .kernels = compiled->kernel_count(),
                 .nodes = trace->node_count,
                 .saved_bytes = trace->saved_bytes};
     } else {
@@ -216,8 +216,8 @@ Report FunctionCache::explain() const {
   report.nodes = latest.nodes;
   report.saved_bytes = latest.saved_bytes;
   report.breaks = std::move(latest.breaks);
-  for (int number = 0; const std::shared_ptr<const CompiledSegment>& program : latest.programs) {
-    report.program += fmt::format("-- program {}\n{}", ++number, program->describe());
+  for (int number = 0; const std::shared_ptr<const CompiledSegment>& compiled : latest.segments) {
+    report.program += fmt::format("-- program {}\n{}", ++number, compiled->describe());
   }
   return report;
 }
@@ -234,15 +234,15 @@ std::ostream& operator<<(std::ostream& stream, const Report& report) {
 }
 
 StaticFunction::StaticFunction(Function function, const Options& options)
-    : function_(std::move(function)), capture_(std::make_shared<FunctionCache>(options)) {
+    : function_(std::move(function)), cache_(std::make_shared<FunctionCache>(options)) {
   check(static_cast<bool>(function_), "to_static", "the function is empty");
 }
 
 std::vector<Tensor> StaticFunction::operator()(const std::vector<Tensor>& inputs) const {
-  return capture_->call(0, 0, inputs, [&] { return Results{function_(inputs)}; }).tensors;
+  return cache_->call(0, 0, inputs, [&] { return Results{function_(inputs)}; }).tensors;
 }
 
-Report StaticFunction::explain() const { return capture_->explain(); }
+Report StaticFunction::explain() const { return cache_->explain(); }
 
 void enable_to_static(bool enabled) { is_enabled = enabled; }
 

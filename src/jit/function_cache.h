@@ -1,4 +1,9 @@
-// The state of a static function, apart from the function: its programs, traces and counts.
+// Static functions (to_static). A FunctionCache holds all that is known of one function: its
+// compiled segments, its traces and the counts for explain(). Reading order:
+//   call.h     runs the body with ops deferred (src/lazy), and looks up each flushed segment
+//   compile/   turns a segment into fused kernels and a memory plan; passes/ rewrite it first
+//   backward/  collapses the call's graph nodes into one, whose backward is compiled too
+//   replay/    with full_graph, traces a call so that later ones can skip the body
 #pragma once
 
 #include "autograd/references.h"
@@ -15,7 +20,7 @@ class FunctionCache {
   // `version` names the state that `body` reads: a trace of another one is out of date.
   static constexpr int64_t kUnrepeatable = -1;
   Results call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments, Body body);
-  // The results of a call that can skip its function, with no tool on; else nothing has happened.
+  // Replays a matching trace, if there is one and no tool is on. Otherwise it does nothing.
   std::optional<Results> try_skip(int64_t variant, int64_t version,
                                   const std::vector<Tensor>& arguments);
 

@@ -30,7 +30,7 @@ Value CellReader::value() {
 }
 
 size_t HashCells::operator()(const Cells& cells) const {
-  // A few hundred cells tell programs apart as a rule, and the comparison reads the rest.
+  // Hashes a sample of a long key: that usually tells keys apart, and equality reads the rest.
   constexpr size_t kMostCells = 256;
   size_t hash = cells.size();
   for (size_t i = 0; i < cells.size(); i += 1 + cells.size() / kMostCells) {

@@ -1,4 +1,5 @@
-// Programs and graphs as flat cells, which are quick to write, hash and compare.
+// Cache keys as flat 64-bit cells, which are quick to write, hash and compare. Segments, call
+// signatures and backward regions are all encoded with put(), and decoded with a CellReader.
 #pragma once
 
 #include <bit>
@@ -18,7 +19,7 @@ inline void put(Cells& cells, Attrs list) {
   for (int i = 0; i < list.size(); ++i) cells.push_back(list[i]);
 }
 
-// Reads back as a Value. `byte_offset` is in bytes.
+// Reads back as a Value, whose offset counts from `byte_offset` in the storage.
 [[gnu::always_inline]] inline void put(Cells& cells, const TensorImpl& x, int buffer,
                                        int64_t byte_offset) {
   cells.push_back(int64_t{buffer} * (int64_t{1} << 32) + (x.shape.size() << 16) +
@@ -33,8 +34,8 @@ inline void put_absent_value(Cells& cells) { cells.push_back(INT64_MIN); }
 
 inline constexpr int64_t kWidestItem = 16;
 
-// The first element of `x`, where its buffer is said to begin. With views of several dtypes, that
-// must be the start of an element of each.
+// Where a buffer that is first seen through `x` begins: at the first element of `x`, rounded down
+// to suit every dtype if the storage has views of several.
 inline int64_t byte_offset_of(const TensorImpl& x) {
   const int64_t first = x.offset * item_size(x.dtype);
   const bool is_mixed = first != 0 && x.storage->reinterpreted.load(std::memory_order_relaxed);

@@ -1,4 +1,5 @@
-// What the rest of the library tells a static function that is running on this thread.
+// The owner of this thread's op queue: a running static function. It runs the segments that the
+// queue flushes, and hears of every event that decides whether the call can be replayed.
 #pragma once
 
 #include <functional>
@@ -19,17 +20,17 @@ class LazyContext {
   // Runs deferred ops. `reason` is why they could not wait for the function's end, or empty.
   // Another thread may call this.
   virtual void run(Segment& segment, std::string_view reason) = 0;
-  // The function did something that would be lost if its code were skipped.
+  // The function had a side effect that a replay would lose.
   virtual void note_effect(std::string_view reason) = 0;
 
-  // Comes before a flush that this thread makes early.
+  // Called before a graph break: a flush that this thread makes before the function's end.
   virtual void note_break(std::string_view /*reason*/) {}
   virtual void note_op() {}
-  // Comes before a read or write of a leaf's gradient.
+  // Called before a read or write of a leaf's gradient.
   virtual void note_gradient(detail::GradSlot& /*slot*/) {}
-  // What the function does may depend on whether `x` wants a gradient.
-  virtual void note_wiring(const Tensor& /*x*/) {}
-  // A pass looks for the gradient of this output.
+  // The function asked whether `x` requires a gradient, and may branch on the answer.
+  virtual void note_requires_grad_read(const Tensor& /*x*/) {}
+  // grad() was asked for the gradient of this output.
   virtual void note_target(detail::Node& /*node*/, uint32_t /*slot*/) {}
   // `numbers` is a host tensor that `remake` must give anew for each call.
   virtual void note_numbers(const Tensor& /*numbers*/, const std::function<Tensor()>& /*remake*/) {}
@@ -57,11 +58,12 @@ class EagerScope {
   LazyContext* suspended_ = std::exchange(thread_state.lazy, nullptr);
 };
 
-// Counts changes to what a skipped function may have read: layers, optimizers, parameters.
+// One counter invalidates every trace when a layer, an optimizer or a parameter changes. That costs
+// a run of the function, not a compile, so it need not be finer.
 uint64_t trace_epoch();
 void advance_trace_epoch();
 // Call before changing how gradients flow to `x`.
-inline void note_rewiring(const Tensor& x) {
+inline void note_grad_flow_change(const Tensor& x) {
   if (x.impl().storage->watched) advance_trace_epoch();
 }
 

@@ -1,5 +1,7 @@
-// A program as data: kernels that read and write (buffer, geometry) pairs. Views and autograd leave
-// no instruction of their own, so a backward pass is listed like any other code.
+// The IR of the compiler in src/jit: a list of kernel calls with fixed shapes, which read and write
+// (buffer, geometry) pairs. Views and autograd leave no instruction of their own, so a backward
+// pass is listed like any other code. Saved programs have another IR, with free shapes
+// (src/program).
 #pragma once
 
 #include <string>
@@ -15,7 +17,7 @@ struct Value {
 
   int buffer = kAbsent;
   DType dtype = kFloat32;
-  Geometry geometry;  // The offset counts from the buffer's byte_offset.
+  Geometry geometry;  // The offset counts from the start of the buffer.
 
   bool defined() const { return buffer != kAbsent; }
   int64_t numel() const { return product(geometry.shape, 0, geometry.shape.size()); }
@@ -40,7 +42,7 @@ struct Instruction {
   DType dtype = kFloat32;  // The kernel key.
   Place place;
   bool overwrites = false;  // Its output is an operand's, or a part of one: no new buffer.
-  bool may_fail = false;    // On some values.
+  bool may_fail = false;    // Its kernel refuses some values.
   OriginId origin = 0;      // Known under the profiler.
   std::vector<Value> inputs;
   std::vector<Value> outputs;
@@ -75,7 +77,7 @@ struct Buffer {
   Place place;
   int port = -1;            // Which input or result.
   int64_t bytes = 0;        // Of a temporary or result.
-  int64_t byte_offset = 0;  // Of a constant, in bytes.
+  int64_t byte_offset = 0;  // Where a constant begins in its storage.
   Ref<Storage> constant;    // Nobody writes to it.
 };
 
@@ -83,15 +85,15 @@ struct KernelGraph {
   std::vector<Buffer> buffers;
   std::vector<Instruction> instructions;
 
-  // By buffer. Writing is a use too.
+  // Indexed by buffer. A write counts as a use.
   std::vector<int> write_counts() const;
   std::vector<int> use_counts() const;
   // As in "t3:float32[8, 4] = add(in0[8, 4], t2[4])".
   std::string describe(const Instruction& instruction) const;
 };
 
-// An input of a running program. Offsets count from the first element that it saw, so that batches
-// which are slices of one tensor share a program.
+// The memory of one input buffer. Offsets in the graph count from `byte_offset`, so that batches
+// which are slices of one tensor share a compiled segment.
 struct Binding {
   Ref<Storage> storage;
   int64_t byte_offset = 0;  // In bytes.

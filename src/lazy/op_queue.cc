@@ -12,7 +12,7 @@ namespace {
 
 std::atomic<uint64_t> epoch = 0;
 
-// The writer of storages that will never get their values. It is only compared with.
+// A sentinel: the writer of storages that will never get their values. Never dereferenced.
 OpQueue* nobody() { return reinterpret_cast<OpQueue*>(&epoch); }
 
 void mark_lost(Storage& storage) {
@@ -28,7 +28,8 @@ void for_each_operand(const OpCall& call, bool overwrites, const Visit& visit) {
   if (overwrites) visit(call.out(), true);
 }
 
-// Raises now what the kernel would raise later, as far as the values that it checks are there.
+// Runs the kernel's value checks now if their inputs are computed, so that an error comes from the
+// op's own line. Returns whether the kernel can fail.
 bool check_ahead(const OpCall& call) {
   if (call.op.kind == OpKind::kAllocation) return false;
   if (call.op.kind == OpKind::kCollective) return true;
@@ -38,7 +39,7 @@ bool check_ahead(const OpCall& call) {
     return false;
   }
   const Kernel& kernel = find_kernel(call);
-  // A device checks the values itself, and tells of them later.
+  // A device checks values in its kernels, and reports at the next read.
   if (kernel.check_values == nullptr) return !kernel.place.is_cpu() && list.checks_values;
   bool are_there = true;
   for (int i = 0; i < call.inputs.size(); ++i) {
@@ -60,7 +61,7 @@ bool is_lost(const Tensor& x) {
 uint64_t trace_epoch() { return epoch.load(std::memory_order_relaxed); }
 void advance_trace_epoch() { epoch.fetch_add(1, std::memory_order_relaxed); }
 
-// Its holder may be waiting for the interpreter, so a waiter lets go of that.
+// The mutex's holder may be waiting for the GIL, so a thread that blocks here releases the GIL.
 class OpQueue::Lock {
  public:
   explicit Lock(OpQueue& queue) : lock_(queue.mutex_, std::try_to_lock) {
@@ -87,7 +88,7 @@ struct OpQueue::Pool {
     return *queue;
   }
 
-  // The threads of the other recorders are gone, perhaps in the middle of a flush.
+  // After fork(), the other queues' threads are gone, perhaps in the middle of a flush.
   static void open_in_child() {
     for (OpQueue* queue = first; queue != nullptr; queue = queue->next_) {
       if (queue->mutex_.try_lock()) {
@@ -119,7 +120,7 @@ OpQueue::Scope::~Scope() {
 }
 
 void OpQueue::wait_for(Storage& storage, bool for_writing) {
-  // Its tensor may get other memory while this thread waits.
+  // Another thread may rebind the tensor, and free the storage, while this one waits.
   const Ref<Storage> held = Ref<Storage>::share(&storage);
   while (OpQueue* writer = storage.writer.load(std::memory_order_acquire)) {
     if (writer == nobody()) {
@@ -145,7 +146,7 @@ bool OpQueue::defer(OpCall& call, bool overwrites) {
     any_shared |= x.impl().storage->is_shared();
     const OpQueue* writer = storage.writer.load(std::memory_order_acquire);
     if (writer == this || (writer == nullptr && !is_written)) return;
-    // Its own read does not count, or each optimizer step would wait for every other recorder.
+    // This queue's own read does not count, or each optimizer step would lock every other queue.
     if (writer == nullptr && storage.readers == 1) {
       const Lock lock(*this);
       if (input_numbers_.find(&storage) >= 0) return;
@@ -173,7 +174,7 @@ bool OpQueue::defer(OpCall& call, bool overwrites) {
   return true;
 }
 
-// A loop over batches must not keep them all.
+// The queue keeps its inputs alive, so a loop over batches would otherwise retain them all.
 bool OpQueue::holds_much_data() {
   constexpr int64_t kMostBytes = 32 << 20;
   if (new_input_bytes_ < kMostBytes) return false;
@@ -255,7 +256,7 @@ void OpQueue::flush(std::string_view reason) {
 
 void OpQueue::flush_locked(std::string_view reason) {
   try {
-    // In a forked child, the thread of a recording may be gone.
+    // In a forked child, the queue's thread may be gone.
     if (lazy_ == nullptr) return abandon();
     finish_key();
     lazy_->run(segment_, reason);
@@ -275,7 +276,8 @@ void OpQueue::abandon() {
   clear();
 }
 
-// The tape ends with the buffers: which were made, and which of those are still held.
+// The key ends with the buffers: the inputs' places, then each new buffer's size and whether it is
+// live, that is, still referenced from outside the queue.
 void OpQueue::finish_key() {
   Cells& key = segment_.key;
   key.push_back(0);

@@ -1,6 +1,8 @@
-// Deferred execution. While a thread records, apply() infers each op, gives its results storages
-// that have no values yet, and writes the op on a tape. Whoever needs such a value, on any thread,
-// first makes the recorder flush.
+// Deferred execution. While a static function runs, apply() infers each op, gives its results
+// storages that have no memory yet, and appends the op to the thread's OpQueue. Each such storage
+// points to that queue, so any thread that needs its values can flush it. A flush hands a Segment
+// to the queue's LazyContext (context.h). The segment's key (cells.h) finds its compiled form, and
+// on a miss is decoded to a KernelGraph (kernel_graph.h) for src/jit to compile.
 #pragma once
 
 #include <mutex>
@@ -11,22 +13,22 @@
 
 namespace oarlock {
 
-// The ops between two flushes. Equal tapes are the same program.
+// The ops between two flushes. Segments with equal keys share their compiled form.
 struct Segment {
   Cells key;
   std::vector<Binding> inputs;
-  std::vector<Ref<Storage>> results;  // What the ops made and someone still holds.
+  std::vector<Ref<Storage>> results;  // The new storages that are still referenced.
   int op_count = 0;
 };
 
-// Input i is buffer i, and the recorder's buffer ~k is buffer (inputs + k).
+// Input i becomes buffer i, and the queue's buffer ~k becomes buffer (inputs + k).
 KernelGraph decode_segment(const Cells& key);
 
 namespace detail {
 
 class OpQueue {
  public:
-  // Makes this thread record until it is destroyed. Ops that were not flushed by then are lost.
+  // Defers this thread's ops while it lives. Ops that were not flushed by its end are dropped.
   class Scope {
    public:
     explicit Scope(LazyContext& lazy);
@@ -38,7 +40,7 @@ class OpQueue {
     OpQueue& queue_;
   };
 
-  // False if the call must run at once, which it then can.
+  // False if the caller must run the op now; its operands are then computed.
   bool defer(OpCall& call, bool overwrites);
   void flush(std::string_view reason);
 
@@ -52,7 +54,7 @@ class OpQueue {
   int input_count();
 
   static constexpr std::string_view kOtherThread = "another thread used one of its tensors";
-  // Flushes the recorders with ops that write `storage`, and with `for_writing` those that read it.
+  // Flushes the queue that writes `storage`, and with `for_writing` also those that read it.
   static void wait_for(Storage& storage, bool for_writing);
 
  private:
@@ -66,7 +68,7 @@ class OpQueue {
   bool holds_much_data();
   void flush_locked(std::string_view reason);
   void finish_key();
-  // Using a result whose op never ran is an error.
+  // Drops the queued ops, and marks their results so that reading one is an error.
   void abandon();
   void clear();
 
@@ -76,7 +78,7 @@ class OpQueue {
   std::vector<Ref<Storage>> made_;
   PointerIndex input_numbers_;
   int64_t new_input_bytes_ = 0;  // Since holds_much_data() last looked.
-  OpQueue* next_ = nullptr;  // Recorders are never freed, since other threads may point to them.
+  OpQueue* next_ = nullptr;      // Queues are pooled, never freed: other threads may point to them.
   std::atomic<bool> taken_ = true;
 };
 
@@ -102,7 +104,7 @@ inline void wait_to_write(const Tensor& x) {
   }
 }
 
-// Ends the current segment, if this thread records, because it is about to do `what`.
+// Flushes this thread's queue, if any. `what` is the reason that explain() reports.
 inline void graph_break(std::string_view what) {
   if (LazyContext* lazy = thread_state.lazy) [[unlikely]] {
     lazy->queue->flush(what);

@@ -18,7 +18,7 @@ namespace {
 void rebind(nb::handle object, const Tensor& view) {
   check_type(is_tensor(object.ptr()), "rebind", "needs a Tensor");
   Tensor& tensor = reinterpret_cast<PyTensor*>(object.ptr())->tensor;
-  note_rewiring(tensor);
+  note_grad_flow_change(tensor);
   if (tensor.impl().storage->buffer >= 0) {
     note_effect("it changed the shape of a tensor that it did not compute");
   }

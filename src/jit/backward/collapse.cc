@@ -27,7 +27,7 @@ bool can_join_region(Node& node) {
          std::ranges::all_of(std::span(node.saved_outputs(), node.saved_output_count), is_plain);
 }
 
-// Nobody could see the gradient of such a leaf.
+// The accumulator of a leaf that is gone and has no hook: nobody could see its gradient.
 bool is_unobserved(const Node& node) {
   return node.leaf && node.leaf->orphaned && node.leaf->extras.find() == nullptr;
 }
@@ -43,7 +43,7 @@ class Collapse {
   std::vector<Ref<Node>> run(BoundedCache<Region>& regions) {
     // Ranks match collectives by their order, which only a single node is sure to keep.
     if (has_collective_ && (groups_.size() > 1 || has_outsider_)) return {};
-    // An edge leads to a node that at least the same roots reach.
+    // Every root that reaches a node reaches its inputs, so ordering by root count is topological.
     std::vector<Group*> order;
     order.reserve(groups_.size());
     for (Group& group : groups_) order.push_back(&group);
@@ -127,7 +127,7 @@ class Collapse {
     return index < members_.size() && members_[index].node == node ? &members_[index] : nullptr;
   }
 
-  // Which output of its group a member's output is. It becomes one if it is none yet.
+  // The group's output that stands for this output of a member. It is added on first use.
   uint32_t output_of(const Member& member, uint32_t slot) {
     auto& outputs = groups_[member.group].outputs;
     const std::pair<const Node*, uint32_t> output{member.node, slot};
@@ -199,7 +199,8 @@ class Collapse {
     for (int i = 0; i < node.saved_output_count; ++i) put_saved(node.saved_outputs()[i]);
   }
 
-  // Of a node with several outputs, only one is shared among its uses, which does no harm.
+  // Numbers an edge that leaves the region. Of a node with several outputs, only one slot is
+  // deduplicated; the rest get an edge per use, which is harmless.
   int outer_number(const NodeInput& input) {
     Edge edge = translate(input.edge);
     int& number = numbers_[input.edge.node.get()];

@@ -24,7 +24,7 @@ class Subgraph {
     }
   }
 
-  // The gradient of each input of the program node.
+  // The gradient of each input of the region node.
   std::vector<Tensor> run() {
     std::vector<Tensor> totals(outer_.input_count());
     for (; !members_.empty(); members_.pop_back()) {
@@ -110,8 +110,8 @@ class Subgraph {
   std::vector<Member> members_;
 };
 
-// Leaves the program as the only holder of what it reads, so that it frees each value after its
-// last use, as the separate nodes would have.
+// Leaves the compiled segment as the only owner of its inputs, so that it frees each after its last
+// use, as the separate nodes would have.
 void let_go(Vjp& c, std::vector<Kept>& kept) {
   for (int i = 0; i < c.node().output_count; ++i) c.take_g(i);
   uint32_t only_this_pass = 1;
@@ -179,7 +179,8 @@ void Region::run(Vjp& c, std::vector<Kept>& kept) const {
   const auto deliver = [&](std::vector<Tensor> gradients) {
     for (int i = 0; i < c.input_count(); ++i) c.set(i, std::move(gradients[i]));
   };
-  // Only the rules know whether they read what was changed, and which op to name then.
+  // If a saved value was overwritten, run the rules: only they know whether they read it, and which
+  // op to name in the error.
   const bool is_changed = std::ranges::any_of(
       kept, [](const Kept& value) { return value.binding.storage->version != value.version; });
   if (is_changed || c.creates_graph() || !ModeStack::allows_replay()) {

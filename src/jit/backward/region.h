@@ -1,5 +1,5 @@
-// Many nodes as one. A region describes the nodes, without their values; a program node pairs it
-// with the values of one call.
+// A subgraph of the backward graph, run as one node. A Region describes the nodes without their
+// values, and caches their compiled backward. A region node pairs it with one call's saved values.
 #pragma once
 
 #include "graph/node.h"
@@ -29,7 +29,7 @@ class Region : public std::enable_shared_from_this<Region> {
 
  private:
   struct Backward {
-    Routine routine;             // With no executable, the rules must run each time.
+    Routine routine;             // If it is not compiled, the rules must run each time.
     Cells gradients;             // A Value for each input of the node.
     std::vector<int> passed_on;  // The routine's inputs among those.
   };
@@ -41,7 +41,7 @@ class Region : public std::enable_shared_from_this<Region> {
 
   Cells cells_;
   bool device_graph_;
-  // By which gradients are wanted, and which arrive in what layout.
+  // Keyed by which gradients are wanted, and by the layouts of those that arrive.
   mutable BoundedCache<Backward> backwards_{8};
 };
 

@@ -86,7 +86,7 @@ struct PreparedCall {
 
 }  // namespace
 
-// What one run needs to itself. Its tensors are made once, on storages that only point to memory.
+// The state of one run, pooled between runs. Its tensors are made once, on non-owning storages.
 struct CompiledSegment::Scope {
   struct alignas(64) Line {
     std::array<char, 64> bytes;
@@ -156,10 +156,10 @@ CompiledSegment::CompiledSegment(KernelGraph graph, int warm_ups)
     const Lifetime& life = plan_.lifetimes[i];
     if (buffer.kind == Kind::kResult) results_.push_back(i);
     if (life.first < 0) continue;
-    if (buffer.kind == Kind::kResult) steps_[life.first].births.push_back(i);
+    if (buffer.kind == Kind::kResult) steps_[life.first].allocated.push_back(i);
     if (buffer.kind != Kind::kInput) continue;
     used_inputs_.push_back(i);
-    steps_[life.last].deaths.push_back(buffer.port);
+    steps_[life.last].released.push_back(buffer.port);
   }
 }
 
@@ -205,7 +205,7 @@ void CompiledSegment::begin_span(std::optional<Span>& span, size_t index) const 
   span.emplace(Event::Kind::kProgramKernel,
                step.name.empty() ? first.op->name : std::string_view(step.name), first.origin);
   span->detail = step.sources;
-  for (const int i : step.births) span->event.bytes += graph_.buffers[i].bytes;
+  for (const int i : step.allocated) span->event.bytes += graph_.buffers[i].bytes;
   for (const int i : step.first_uses) span->event.bytes += plan_.large[i].bytes;
 }
 
@@ -225,7 +225,7 @@ void CompiledSegment::run_in(Scope& scope, std::span<Binding> inputs,
       if (is_profiled) [[unlikely]] {
         begin_span(span, done);
       }
-      for (const int i : step.births) {
+      for (const int i : step.allocated) {
         Storage& storage = *results[graph_.buffers[i].port];
         give_memory(storage);
         scope.buffers[i].handle = storage.handle;
@@ -243,7 +243,7 @@ void CompiledSegment::run_in(Scope& scope, std::span<Binding> inputs,
         execute_privately((call++)->call);
       }
       for (const int i : step.last_uses) scope.large[i] = {};
-      for (const int port : step.deaths) {
+      for (const int port : step.released) {
         Ref<Storage>& storage = inputs[port].storage;
         const bool is_large = storage->owner == Storage::Owner::kAllocator ||
                               storage->owner == Storage::Owner::kDevice;

@@ -12,10 +12,10 @@ namespace oarlock::jit {
 
 class DeviceReplay;
 
-// A compiled program. Any number of threads may run it at once.
+// A segment after its passes, fusion and memory planning. Any number of threads may run it at once.
 class CompiledSegment {
  public:
-  // After `warm_ups` runs, its device work is replayed as a graph; with 0 never.
+  // After `warm_ups` runs, its device work is replayed as a device graph; with 0, never.
   explicit CompiledSegment(KernelGraph graph, int warm_ups = 0);
   CompiledSegment(const CompiledSegment&) = delete;
   CompiledSegment& operator=(const CompiledSegment&) = delete;
@@ -23,8 +23,8 @@ class CompiledSegment {
 
   // Storages for the results, with no memory yet.
   std::vector<Ref<Storage>> make_results() const;
-  // Gives each result its memory just in time, and drops a large input that nobody else holds after
-  // its last use. If a kernel fails, the results that are complete lose their writer.
+  // Allocates each result just in time, and frees a large unshared input after its last use. If a
+  // kernel fails, the results that are complete stay readable.
   void run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const;
 
   int op_count() const { return op_count_; }
@@ -38,8 +38,8 @@ class CompiledSegment {
   struct Step {
     std::unique_ptr<FusedKernel> fused;
     std::unique_ptr<Epilogue> epilogue;
-    std::vector<int> births;      // Results, as buffers.
-    std::vector<int> deaths;      // Inputs, as ports.
+    std::vector<int> allocated;   // The result buffers to allocate before the step.
+    std::vector<int> released;    // The input ports to release after it.
     std::vector<int> first_uses;  // Large blocks.
     std::vector<int> last_uses;
     std::string name;  // These two are for the profiler, and only of several ops.
@@ -56,7 +56,7 @@ class CompiledSegment {
   KernelGraph graph_;
   std::unique_ptr<DeviceReplay> replay_;
   MemoryPlan plan_;
-  std::vector<Step> steps_;  // One per launch.
+  std::vector<Step> steps_;  // One per fusion group.
   std::vector<int> used_inputs_;
   std::vector<int> results_;
   bool is_long_ = false;

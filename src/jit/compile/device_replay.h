@@ -1,4 +1,4 @@
-// Runs a program's device work as one graph. A graph has fixed addresses and no host, so:
+// Runs a segment's device work as one device graph. A graph has fixed addresses and no host, so:
 // - the host's instructions run first, and all host numbers go to the device in one upload;
 // - an input that has moved between calls is copied to a buffer of the graph's;
 // - results are copied out, so that they outlive the next call.
@@ -23,13 +23,13 @@ class DeviceReplay {
   DeviceReplay& operator=(const DeviceReplay&) = delete;
   ~DeviceReplay();
 
-  // As Executable::run. False if it did nothing, and the caller must run the program.
+  // As CompiledSegment::run. False if it did nothing, and the caller must run the kernels.
   bool run(std::span<const Binding> inputs, std::span<const Ref<Storage>> results);
 
  private:
   struct DeviceInput {
     int port;
-    Extent bytes;  // From its byte_offset.
+    Extent bytes;  // Counted from the start of the buffer.
     bool is_written;
     void* address = nullptr;  // In the latest call.
     Ref<Storage> copy;
@@ -53,7 +53,7 @@ class DeviceReplay {
   std::unique_ptr<CompiledSegment> device_part_;  // Its inputs are the next two lists, in order.
   std::vector<DeviceInput> device_inputs_;
   std::vector<HostValues> host_values_;
-  std::vector<int64_t> handed_over_bytes_;  // Of the host part's results beyond the program's.
+  std::vector<int64_t> handed_over_bytes_;               // Of the host part's extra results.
   std::vector<std::pair<int, int64_t>> device_results_;  // Ports and sizes.
   std::vector<char> packed_;
   Ref<Storage> mirror_;

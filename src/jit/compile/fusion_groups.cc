@@ -53,8 +53,9 @@ class Grouper {
            fusable.begin();
   }
 
-  // The sum that gives a bias its gradient follows the products that give the others. It passes
-  // only what refuses no values, and only if its result is small, since that then lives longer.
+  // Hoists a sum up to the chain that makes its operand: a bias's gradient comes after the products
+  // for the other gradients. It crosses only instructions that cannot fail, and only if its result
+  // is small, since that then lives longer.
   bool bring_up_sum(Instructions rest, size_t count) const {
     constexpr size_t kMostPassed = 3;
     constexpr int64_t kFewestTerms = 8;
@@ -107,7 +108,7 @@ class Grouper {
   }
 
   const KernelGraph& graph_;
-  std::vector<int> uses_;  // By buffer, in the whole listing.
+  std::vector<int> uses_;  // By buffer, in the whole graph.
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kMostSmallBytes = 256;
 
-// Each takes the place of a dead one of its size. Long programs repeat their sizes.
+// Assigns offsets. A block reuses a dead one of the same size, as long segments repeat their sizes.
 int64_t place_in_order(std::vector<Block>& blocks) {
   std::multimap<int, const Block*> alive;  // By last use.
   std::map<int64_t, std::vector<int64_t>> vacant;
@@ -29,7 +29,7 @@ int64_t place_in_order(std::vector<Block>& blocks) {
   return end;
 }
 
-// A block that is born right after one of its size died takes that one over.
+// Merges a block into one of the same size whose lifetime ends just before its own begins.
 std::vector<Block> handed_on(std::vector<Block> blocks) {
   std::vector<Block> joined;
   std::multimap<std::tuple<int, int64_t, int>, size_t> by_end;  // Last use, size and place.

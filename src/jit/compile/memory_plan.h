@@ -1,4 +1,4 @@
-// The kernels of a program, and where its temporaries lie.
+// Liveness of a segment's buffers, and where its temporaries lie.
 #pragma once
 
 #include "jit/compile/fusion_groups.h"
@@ -6,7 +6,7 @@
 namespace oarlock::jit {
 
 struct Lifetime {
-  int first = -1;  // The launches of its first and last use.
+  int first = -1;  // The fusion groups of its first and last use.
   int last = -1;
   int last_write = -1;
 };
@@ -27,8 +27,8 @@ struct MemoryPlan {
   std::vector<FusionGroup> groups;
   std::vector<Lifetime> lifetimes;  // By buffer.
   std::vector<bool> is_inner;       // It lives in the registers of one fused kernel.
-  // Those of a few bytes on the host share one span. A large one is taken from the allocator's
-  // cache for its launches only, since it could otherwise not make room for a result.
+  // Small host blocks share one arena. A large one is allocated only for its lifetime: an arena for
+  // those would raise the peak above eager mode's, since results could not reuse it.
   std::vector<Block> small;
   int64_t small_bytes = 0;
   std::vector<Block> large;

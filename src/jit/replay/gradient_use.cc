@@ -14,7 +14,7 @@ void put_gradient_state(Cells& cells, const Tensor& gradient, bool cleared) {
   cells.push_back(is_sole_owner(gradient) ? 0 : std::bit_cast<int64_t>(impl.storage.get()));
 }
 
-// Only a failed or abandoned call has any left.
+// Only a failed or abandoned replay still holds gradients here.
 TakenGradients::~TakenGradients() {
   try {
     give_back();
@@ -40,7 +40,7 @@ const Tensor* TakenGradients::take(GradSlot& slot, const Cells& state) {
 void TakenGradients::replace(size_t position, Tensor gradient, bool cleared) {
   Entry& entry = entries_[position];
   entry.cleared = cleared;
-  // Someone may hold the handle.
+  // Keep the same handle for the same memory: the user may hold it.
   const bool stays = gradient.defined() && entry.gradient.defined() &&
                      gradient.impl().storage.get() == entry.gradient.impl().storage.get();
   if (!stays) entry.gradient = std::move(gradient);

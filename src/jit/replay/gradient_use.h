@@ -5,12 +5,12 @@
 
 namespace oarlock::jit {
 
-// A leaf's gradient that a call used, and what it must be beforehand.
+// A leaf's gradient that a traced call used, and the state that a replay must find it in.
 struct GradientUse {
-  int argument = -1;   // Whose it is, unless
-  Ref<GradSlot> slot;  // the leaf is not an argument.
+  int argument = -1;   // The leaf's position among the arguments, if it is one;
+  Ref<GradSlot> slot;  // otherwise, its slot.
   Cells before;
-  int port = -1;  // The input that it is, if it is there.
+  int port = -1;  // Its input buffer, if the gradient exists.
   uint32_t handovers = 0;
 
   GradSlot& slot_among(const std::vector<Tensor>& arguments) const {
@@ -42,8 +42,8 @@ class TakenGradients {
   Cells state_;
 };
 
-// Says what `gradient` is. One that others can see may also be reached in another way, so its
-// identity counts.
+// Encodes the layout and flags of `gradient`. A shared one may alias another input, so its
+// storage's address is encoded too.
 void put_gradient_state(Cells& cells, const Tensor& gradient, bool cleared);
 
 }  // namespace oarlock::jit

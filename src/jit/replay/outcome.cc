@@ -9,8 +9,8 @@
 namespace oarlock::jit {
 namespace {
 
-// Where an edge leads. Each is followed by one cell that says which, and one for the slot.
-enum Target : uint8_t { kNowhere, kArgument, kProgramNode, kFreedNode, kLeaf, kOlderNode };
+// The kind of an edge's target. Two cells follow it: the target's index, and the slot.
+enum Target : uint8_t { kNowhere, kArgument, kRegionNode, kFreedNode, kLeaf, kOlderNode };
 constexpr int64_t kNoBase = -1;
 
 template <class Range, class Predicate>
@@ -74,9 +74,9 @@ class Writer {
                         : x.node.get() == node.get() && x.slot == slot;
     });
     if (argument >= 0) return put_target(kArgument, argument);
-    const int program =
+    const int region =
         position_in(call_.nodes, [&](const auto& own) { return own.get() == node.get(); });
-    if (program >= 0) return put_target(kProgramNode, program);
+    if (region >= 0) return put_target(kRegionNode, region);
     if (node->leaf) {
       return put_target(kLeaf,
                         std::bit_cast<int64_t>(outcome_.leaves.emplace_back(node->leaf).get()));
@@ -233,7 +233,7 @@ class Reader {
     switch (target) {
       case kArgument:
         return edge_to(arguments_[which]);
-      case kProgramNode:
+      case kRegionNode:
         return {nodes_[which], slot};
       case kFreedNode:
         return {freed_node(std::bit_cast<const OpDef*>(which), slot), slot};
@@ -246,7 +246,8 @@ class Reader {
     }
   }
 
-  // Made while the leaves are in use, so that grad() knows that they may lie behind it.
+  // The node is numbered while the leaves have accumulators, so that grad() knows it may reach
+  // them.
   Ref<Node> freed_node(const OpDef* op, uint32_t slot) const {
     SmallVector<Ref<Node>, 16> accumulators;
     for (const GradientUse& use : gradients_) {

@@ -1,5 +1,6 @@
-// What a call leaves behind beside the values of its program: handles, their graph, and the
-// gradients of leaves. Written as cells, so that two calls can be compared and a third repeated.
+// What a call leaves behind beside values: the returned tensors' handles, their backward graph, and
+// the leaves' gradients. It is encoded as cells, so that two calls can be compared and a third
+// replayed.
 #pragma once
 
 #include "graph/leaf.h"
@@ -28,7 +29,7 @@ struct Outcome {
                              TakenGradients& taken) const;
 
   Cells cells;
-  std::vector<int> made_buffers;  // Those that it names, numbered as by the recorder.
+  std::vector<int> made_buffers;  // The new buffers that it refers to, by the queue's numbers.
   // The cells point to these.
   std::vector<std::shared_ptr<const Region>> regions;
   std::vector<Ref<GradSlot>> leaves;

@@ -1,4 +1,4 @@
-// A recorded segment that runs again without the code that recorded it.
+// A segment with its inputs bound, which can run again without the code that queued it.
 #pragma once
 
 #include "jit/compile/compiled_segment.h"
@@ -26,7 +26,7 @@ struct Frame {
   explicit Frame(const Routine& routine) : routine(routine), inputs(routine.inputs) {}
 
   void run();
-  // `buffer` is numbered as the recorder did.
+  // `buffer` is the queue's number (OpQueue::Location).
   Binding at(int buffer) const {
     return buffer >= 0 ? inputs[buffer] : Binding{results[routine.result_ports[~buffer]]};
   }
@@ -39,9 +39,9 @@ struct Frame {
   std::vector<Ref<Storage>> results;
 };
 
-// Writes `x` as a Value of the recorder's current segment, and returns its buffer.
+// Encodes `x` as a Value of the queue's current segment, and returns its buffer.
 int put_located(Cells& cells, const Tensor& x, OpQueue& queue);
-// The same, where the buffers are `bindings`. It adds a new storage to those.
+// The same, with `bindings` as the buffers. A storage that is not among them is appended.
 void put_bound(Cells& cells, const Tensor& x, std::vector<Binding>& bindings);
 
 }  // namespace oarlock::jit

@@ -85,7 +85,7 @@ Signature::Signature(int64_t variant, int64_t version, const std::vector<Tensor>
       put(cells, member.logical.strides);
     }
     if (bindings.size() > known) continue;
-    // How it is related to the arguments whose memory it shares.
+    // The aliasing between this argument and the others on its storage.
     for (const Tensor& other : arguments) {
       if (!other.defined() || other.impl().storage.get() != impl.storage.get()) continue;
       const TensorImpl* base = other.impl().base.get();
@@ -109,7 +109,7 @@ bool Trace::competes_with(const Trace& other) const {
   const auto is_same = [](const GradientUse& a, const GradientUse& b) {
     return a.argument == b.argument && a.slot.get() == b.slot.get() && a.before == b.before;
   };
-  // They may use other gradients, if the function changed.
+  // Two traces coexist only if they find one leaf's gradient in different states.
   const auto [mine, theirs] = std::ranges::mismatch(gradients, other.gradients, is_same);
   return signature == other.signature &&
          (mine == gradients.end() || theirs == other.gradients.end() ||
@@ -159,7 +159,8 @@ void Trace::confirm(const Trace& earlier, const std::vector<const void*>& captur
                      std::ranges::find(captured, storage) == captured.end();
     if (storage != nullptr) storage->watched = true;
   }
-  for (const Ref<Storage>& storage : std::exchange(wired, {})) storage->watched = true;
+  for (const Ref<Storage>& storage : std::exchange(requires_grad_reads, {}))
+    storage->watched = true;
   const bool has_same_constants = earlier.is_confirmed() && is_constant == earlier.constant_ports;
   if (has_same_constants) {
     routine.compiled = earlier.routine.compiled;
@@ -179,7 +180,7 @@ std::optional<Trace::Bound> Trace::bind(const Signature& call,
       return std::nullopt;
     }
   }
-  // A leaf whose memory an argument shares is not watched, so its new hook starts no epoch.
+  // A leaf that shares an argument's memory is not watched, so a new hook on it advances no epoch.
   const auto is_pinned = [](const Pin& pin) { return pin.storage != nullptr; };
   const auto is_hooked = [](const GradientUse& use) { return has_hooks(use.slot); };
   if (backward_count > 0 && any_hook_exists() && std::ranges::any_of(pins, is_pinned) &&

@@ -16,13 +16,14 @@ struct Signature {
 
   int64_t version;
   Cells cells;
-  std::vector<Binding> bindings;  // The first inputs of the program.
+  std::vector<Binding> bindings;  // The first inputs of the segment.
   std::string_view obstacle;      // Why no call like this can be skipped, if none can.
 };
 
 struct Trace {
-  // The function may also know an argument in another way, say from a closure. Only a call with
-  // another one shows which uses were meant, so until then it must stay the same.
+  // A guard on an argument's identity. The function may also reach the same tensor through a
+  // closure, and only a call with another argument tells the two uses apart. Until then, it must
+  // not change.
   struct Pin {
     const void* handle;
     const void* storage;
@@ -35,12 +36,13 @@ struct Trace {
     std::function<Tensor()> remake;
   };
 
-  // Whether both are for the same situation, and so one should replace the other.
+  // Whether both traces have the same guards, so that one should replace the other.
   bool competes_with(const Trace& other) const;
-  // What this one did differently, or nothing. `locations` has one entry per op, or none.
+  // What this call did differently, or an empty string. `locations` has one entry per op, or none.
   std::string difference_from(const Trace& earlier,
                               const std::vector<std::string>& locations) const;
-  // Makes this one ready to be repeated. Both must be of one epoch and version, with no difference.
+  // Compiles this trace for replay. `earlier` must have the same epoch and version, and no
+  // difference.
   void confirm(const Trace& earlier, const std::vector<const void*>& captured);
   bool is_confirmed() const { return routine.compiled != nullptr; }
 
@@ -58,12 +60,12 @@ struct Trace {
   std::vector<Pin> pins;  // One per argument; a null field is free.
   std::vector<GradientUse> gradients;
   std::vector<Numbers> numbers;
-  std::vector<Ref<Storage>> wired;  // Of the tensors that it asked whether they want gradients.
+  std::vector<Ref<Storage>> requires_grad_reads;  // Of the tensors whose requires_grad it read.
   Routine routine;
   std::vector<int> written_ports;
-  std::vector<bool> constant_ports;  // Those that each call made anew, with the same contents.
+  std::vector<bool> constant_ports;  // Inputs that each call made anew, with equal contents.
   Outcome outcome;
-  int64_t label = 0;  // The caller's name for the results that are no tensors.
+  int64_t label = 0;  // The caller's id for the results that are not tensors.
   int backward_count = 0;
   bool has_pass = false;
   bool reinterprets = false;  // It views an argument as another dtype, which must then be aligned.

@@ -36,7 +36,8 @@ class Swapper {
         pooled.numel() >= active.numel()) {
       return;
     }
-    // The positions change where a window has nothing above zero, and only there is it harmless.
+    // The argmax changes in windows with nothing above zero, so its only use must be relu's
+    // gradient.
     Instruction* unpool = mask.defined() ? find_gradient(pool, active, mask) : nullptr;
     if (mask.defined() && (unpool == nullptr || writes_[pooled.buffer] != 1)) return;
     if (!is_temporary_with(active, mask.defined() ? 3 : 2)) return;

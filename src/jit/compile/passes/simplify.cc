@@ -47,7 +47,7 @@ class Renaming {
   std::vector<int> names_;
 };
 
-// Keeps the instructions for which `keep`, which may change them, says so.
+// Filters the instructions. `keep` may also rewrite them.
 template <class Keep>
 void filter(KernelGraph& graph, const Keep& keep) {
   std::vector<Instruction> kept;
@@ -58,8 +58,8 @@ void filter(KernelGraph& graph, const Keep& keep) {
   graph.instructions = std::move(kept);
 }
 
-// A write over all of a temporary makes a new one. The memory plan may put it in the old one's
-// place.
+// SSA renaming: a write over a whole temporary defines a new one. The memory plan may still give
+// both the same memory.
 void rename_overwritten(KernelGraph& graph) {
   Renaming renaming(graph);
   for (Instruction& instruction : graph.instructions) {
@@ -95,7 +95,7 @@ void merge_constants(KernelGraph& graph) {
   for (Instruction& instruction : graph.instructions) renaming.apply(instruction.inputs);
 }
 
-// An element-wise op reads the number that a tensor was filled with, and not the tensor.
+// Constant propagation: an element-wise op reads a filled tensor's number instead of the tensor.
 void forward_fills(KernelGraph& graph) {
   const std::vector<int> writes = graph.write_counts();
   std::vector<const Value*> numbers(graph.buffers.size());
@@ -137,7 +137,7 @@ void run_on_constants(KernelGraph& graph, const Instruction& instruction) {
   execute(call);
 }
 
-// Masks and position tables are computed once. They then stay in memory, so there is a budget.
+// Constant folding, for masks and position tables. Results stay in memory, so there is a budget.
 void fold_constants(KernelGraph& graph) {
   int64_t budget = 1 << 20;
   const std::vector<int> writes = graph.write_counts();
@@ -160,7 +160,8 @@ void fold_constants(KernelGraph& graph) {
   });
 }
 
-// Reuses a result only if it is small, or about to be alive anyway: memory must not grow.
+// Common subexpressions. A result is reused only if it is small or still live, so memory never
+// grows.
 void share_subexpressions(KernelGraph& graph) {
   constexpr int kNear = 8;
   const std::vector<int> writes = graph.write_counts();
@@ -254,7 +255,7 @@ void fold_biases(KernelGraph& graph) {
   });
 }
 
-// An allocation goes too: a buffer gets its memory before its first use.
+// Allocations are dropped too, since the plan gives each buffer memory before its first use.
 void drop_dead_code(KernelGraph& graph) {
   std::vector<bool> is_read(graph.buffers.size());
   std::ranges::reverse(graph.instructions);

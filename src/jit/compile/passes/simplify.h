@@ -4,8 +4,9 @@
 
 namespace oarlock::jit {
 
-// Drops and rewrites instructions, in time linear in their number. Those that stay keep their
-// order, so a failure leaves behind what it would have without this.
+// Runs the passes over a kernel graph. A pass is a function of `KernelGraph&`, listed in
+// simplify(). It must keep results bit for bit, take linear time, and keep the order of the
+// instructions that stay, so that an error leaves behind what eager mode would.
 void simplify(KernelGraph& graph);
 
 }  // namespace oarlock::jit
