@@ -9,8 +9,8 @@
 #include "bindings/support/casters.h"
 #include "bindings/support/interpreter.h"
 #include "dispatch/apply.h"
-#include "dispatch/autocast.h"
 #include "dispatch/mode.h"
+#include "ops/autocast/state.h"
 
 namespace oarlock::python {
 namespace {
