@@ -31,8 +31,7 @@ const OpDef kReluGrad{
         },
 };
 
-// -2 a b c, of three operands in one shape. It is one pass where second derivatives would take
-// three.
+// -2 a b c, for three operands of one shape: the second derivative of tanh in one pass, not three.
 const OpDef kTanhCurvature{
     .name = "tanh_curvature",
     .kind = OpKind::kElementwise,
@@ -74,7 +73,7 @@ const OpDef kSigmoidGrad{
         },
 };
 
-// In the dtype of the first operand. The last is the slope, a number.
+// Takes g, x and the slope, which is a number. The result has the dtype of g.
 const OpDef kLeakyReluGrad{
     .name = "leaky_relu_grad",
     .kind = OpKind::kElementwise,
@@ -126,7 +125,7 @@ const OpDef kSigmoid = unary_op({
         },
 });
 
-// These three are functions of (g, x), and serve the first order only.
+// These three take g and x.
 
 const OpDef kSiluGrad{
     .name = "silu_grad",

@@ -140,7 +140,7 @@ const OpDef kHalfPower{
     .vjp = [](Vjp& c) { c.set(0, c.g() * (0.5 / apply(kHalfPower, {c.in(0)}))); },
 };
 
-// Undefined unless the exponent is one that needs no logarithm.
+// x to a power that needs no logarithm. Undefined for any other exponent.
 Tensor simple_power(const Tensor& x, double exponent) {
   if (exponent == 2) return square(x);
   if (exponent == 3) return apply(kCube, {x});

@@ -11,7 +11,7 @@
 namespace oarlock {
 namespace {
 
-// From g, x and the clipped x. A value on a bound keeps its whole gradient.
+// Takes g, x and the clipped x. A value on a bound keeps its whole gradient.
 const OpDef kClipGrad{
     .name = "clip_grad",
     .kind = OpKind::kElementwise,
@@ -102,7 +102,7 @@ Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optio
       const OperandPair high(x, max.value_or(HUGE_VAL));
       return apply(kClip, {x, low.y(), high.y()});
     }
-    // A value on a bound keeps its whole gradient, so where gradients flow, this selects.
+    // maximum and minimum would halve the gradient of a value on a bound, so use where instead.
     const auto tracked = [&](const Tensor& value, const Operand& bound) {
       return may_be_differentiated({value, bound.is_tensor() ? bound.tensor() : value});
     };

@@ -11,14 +11,14 @@ void infer_pair(OpCall& call, const ResultDType& result) {
   const Tensor& x = call.in(call.inputs.size() - 2);
   const Tensor& y = call.in(call.inputs.size() - 1);
   const DType dtype = x.dtype() == y.dtype() ? x.dtype() : promoted_dtype(x, y);
-  // A 0-d int64 yields its dtype but not its value.
+  // A 0-d int64 does not widen the result's dtype, but its value must not be truncated.
   const bool needs_int64 = is_integer(dtype) && (x.dtype() == kInt64 || y.dtype() == kInt64);
   call.set_kernel_dtype(needs_int64 ? kInt64 : dtype);
   add_elementwise_output(call, result(dtype));
 }
 
-// The operand whose order in memory is that of all which have the whole shape and no gaps, if that
-// is not row-major.
+// If all dense operands of the result's shape have one order of axes in memory, and that order is
+// not row-major, returns one of them.
 const Tensor* common_transposition(const OpCall& call, const Shape& shape) {
   const Tensor* model = nullptr;
   for (int i = 0; i < call.inputs.size(); ++i) {

@@ -231,7 +231,7 @@ Tensor equal_all(const Tensor& x, const Tensor& y) {
 }
 
 Tensor heaviside(const Tensor& x, const Tensor& y) {
-  // Through sign, x gets its gradient of zero.
+  // sign(x), not 1, so that x is in the graph and gets a gradient of zero.
   return where(x == 0, y, where(x > 0, sign(x), false));
 }
 

@@ -22,7 +22,7 @@ namespace {
 // Beyond this, softplus(x) rounds to x in every dtype.
 constexpr double kExactThreshold = 40;
 
-// From g, x and alpha.
+// Takes g, x and alpha.
 const OpDef kEluGrad{
     .name = "elu_grad",
     .kind = OpKind::kElementwise,
@@ -49,7 +49,7 @@ const OpDef kElu{
         },
 };
 
-// Both take x, beta and the threshold.
+// This op and softplus take x, beta and the threshold.
 const OpDef kSoftplusSlope{
     .name = "softplus_slope",
     .kind = OpKind::kElementwise,
@@ -70,7 +70,7 @@ const OpDef kSoftplus{
         },
 };
 
-// From g and x. It serves the first order only.
+// Takes g and x.
 const OpDef kMishGrad{
     .name = "mish_grad",
     .kind = OpKind::kElementwise,
@@ -88,7 +88,8 @@ const OpDef kMish{
         [](Vjp& c) {
           const Tensor x = c.in(0);
           if (c.may_fuse()) return c.set(0, apply(kMishGrad, {c.g(), x}));
-          // The slope is constant out there, and x must not scale up later gradients.
+          // The slope is constant outside these bounds, where a huge x would magnify the rounding
+          // errors of higher derivatives.
           const Tensor near = clip(without_halves(x), -800, kExactThreshold);
           const Tensor gate = tanh(softplus(near, 1, kExactThreshold));
           c.set(0, c.g() * (gate + near * ((1 - square(gate)) * sigmoid(near))));
@@ -103,7 +104,7 @@ const OpDef kSoftsign{
     .vjp = [](Vjp& c) { c.set(0, c.g() * square(1 / (abs(c.in(0)) + 1))); },
 };
 
-// Both take x and two bounds.
+// This op and hardtanh take x and two bounds.
 const OpDef kIsSaturated{
     .name = "is_saturated",
     .kind = OpKind::kElementwise,
@@ -128,7 +129,7 @@ const OpDef kHardtanh{
         },
 };
 
-// From g and x.
+// Takes g and x.
 const OpDef kHardswishGrad{
     .name = "hardswish_grad",
     .kind = OpKind::kElementwise,

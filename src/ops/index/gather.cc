@@ -80,7 +80,8 @@ const OpDef kIndex{
     .vjp = index_rule,
 };
 
-// A row-sparse gradient is not differentiable, so a recorded pass gets the dense one.
+// A row-sparse gradient is not differentiable, so a pass that will be differentiated gets the dense
+// one.
 void sparse_lookup_rule(Vjp& c) {
   if (!c.may_fuse()) return index_rule(c);
   const Tensor rows = flatten(c.in(1));
@@ -141,7 +142,8 @@ const OpDef kIndexPut{
     .vjp = index_put_rule,
 };
 
-// Each is the adjoint of the other. Both operands have one shape, but for the axis of "take_along".
+// take_along and add_along are adjoints. The two operands of each have one shape, except along the
+// axis of take_along.
 extern const OpDef kAddAlong;
 
 void infer_take_along(OpCall& call) { call.add_output(call.in(1).shape(), call.in(0).dtype()); }

@@ -265,7 +265,7 @@ class Contraction {
   const Term& result() const { return candidates_[0].term; }
 
  private:
-  // Later terms wait for room, so that planning takes time in proportion to their number.
+  // Only a bounded number of terms are candidates at a time, so planning takes linear time.
   static constexpr size_t kMostCandidates = 64;
 
   struct Candidate {

@@ -149,7 +149,7 @@ const Exports kCommonExports{
 }  // namespace
 
 Tensor matmul(const Tensor& x, const Tensor& y, bool transpose_x, bool transpose_y) {
-  // The gradient of a transposed matrix is then made in its own order in memory.
+  // Passing the transposition as a flag gives the gradient the operand's own order in memory.
   if (is_tracked_transpose(x)) return matmul(transpose(x, {1, 0}), y, !transpose_x, transpose_y);
   if (is_tracked_transpose(y)) return matmul(x, transpose(y, {1, 0}), transpose_x, !transpose_y);
   const MatmulAttrs attrs{transpose_x, transpose_y};

@@ -27,7 +27,8 @@ struct Generator {
   std::atomic<uint64_t> draws;
 };
 
-// It has no initialiser to run, since a child forked during one would wait for it for ever.
+// Constant-initialised: a child forked during a lazy initialisation would wait on its guard for
+// ever.
 Generator& generator() {
   static constinit Generator instance{};
   static constinit std::atomic<bool> seeded = false;
@@ -240,7 +241,7 @@ Tensor randperm(int64_t n, DType dtype) {
     check(n - 1 <= int64_t{1} << FloatFormat::of(dtype).digits, "randperm",
           "{} cannot hold all of [0, {})", dtype, n);
   }
-  // A shuffle goes step by step, so the host does it, which a graph cannot repeat.
+  // A shuffle is sequential, so it runs on the host, where a device graph cannot replay it.
   refuse_in_capture("randperm", "it would give the same order in every replay");
   return cast(apply(kRandperm, {next_random_stream()}, Dims{n}), dtype).to(default_place());
 }

@@ -125,8 +125,8 @@ const OpDef kMin{
     .vjp = extremum_rule,
 };
 
-// For each element of a row, the product of the others. No division, so zeros are no special case:
-// it is its neighbour in a pair, times the product of the other pairs.
+// For each element of a row, the product of the others: its neighbour in a pair, times the product
+// of the other pairs. There is no division, so zeros are no special case.
 Tensor product_of_others(const Tensor& rows) {
   const int64_t count = rows.shape(0);
   const int64_t length = rows.shape(1);
@@ -176,7 +176,7 @@ const OpDef kProd{
     .vjp = product_rule,
 };
 
-// The Euclidean one, of real numbers. At zero its gradient is taken as zero.
+// The Euclidean norm of real numbers. At zero its gradient is taken as zero.
 const OpDef kNorm{
     .name = "norm",
     .infer = infer_reduction,
@@ -192,8 +192,8 @@ const OpDef kNorm{
         },
 };
 
-// The sum of the squares of input 1, which is input 0 less its mean, over the axes in the
-// attributes. Only the rounding of that mean flows through it, which matters where the spread is
+// The rule of sum((x - mean(x))^2). Input 0 is x, and input 1 is x less its mean. The rule centres
+// input 1 once more, which removes the rounding error of that mean; this matters if the spread is
 // small.
 const OpDef kSquaredDeviations{
     .name = "squared_deviations",

@@ -33,8 +33,8 @@ Tensor without_first(const Tensor& x, int64_t axis) {
 }
 Tensor without_last(const Tensor& x, int64_t axis) { return narrow(x, axis, 0, x.shape(axis) - 1); }
 
-// From terms and links, which are one shorter, to h[i] = terms[i] + links[i - 1] * h[i - 1]. In
-// reverse, h[i] = terms[i] + links[i] * h[i + 1]. Each is the adjoint of the other.
+// A linear recurrence: h[i] = terms[i] + links[i - 1] * h[i - 1], with one link fewer than terms.
+// Its adjoint is the reverse form, h[i] = terms[i] + links[i] * h[i + 1].
 extern const OpDef kRecurrence;
 
 void recurrence_rule(Vjp& c) {

@@ -100,7 +100,8 @@ const Exports kManipulationExports{
          "A view with two axes exchanged."},
         {"moveaxis", &move_axes, "x|input, source, destination, name=None", kFunction | kMethod,
          "A view with axes moved to new positions."},
-        // Programs written for Paddle write to the result, and to x while they hold it.
+        // A copy, not a view: programs written for Paddle write to the result, and to x while they
+        // hold it.
         {"expand", +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
          "x|input, shape|size, name=None", kFunction | kMethod | kSpread,
          "A copy of x broadcast to `shape`, where -1 keeps an axis."},

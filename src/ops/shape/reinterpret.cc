@@ -9,7 +9,8 @@
 namespace oarlock {
 namespace {
 
-// `view` counts in units of `from` bytes, and then in units of `to`. False if it cannot.
+// Converts the offset and strides of `view` from elements of `from` bytes to elements of `to`
+// bytes. Returns false if they are not whole numbers then.
 bool change_unit(Geometry& view, int64_t from, int64_t to) {
   bool is_whole = true;
   const auto convert = [&](int64_t& count, bool matters) {
@@ -35,7 +36,7 @@ void add_regrouped_view(OpCall& call, Geometry view, DType dtype, std::optional<
   call.outputs.push_back(make_alias(x, view, dtype));
 }
 
-// Nothing if that axis has gaps.
+// The geometry of x less its last axis, or nothing if that axis is not contiguous.
 std::optional<Geometry> without_last_axis(const Tensor& x) {
   Geometry rows = geometry_of(x);
   if (x.numel() > 0 && x.shape(-1) > 1 && rows.strides.back() != 1) return std::nullopt;
@@ -44,7 +45,7 @@ std::optional<Geometry> without_last_axis(const Tensor& x) {
   return rows;
 }
 
-// The attribute of these is the result's dtype.
+// In the next three, the attribute is the result's dtype.
 void infer_bit_cast(OpCall& call) {
   const Tensor& x = call.in(0);
   const auto dtype = static_cast<DType>(call.attrs[0]);

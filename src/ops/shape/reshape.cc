@@ -114,7 +114,7 @@ Tensor reshape_without_copy(const Tensor& x, const Shape& shape) {
   return view;
 }
 
-// A view of `x` that is cut loose from it.
+// A view that forgets its base, and so acts as a tensor of its own.
 Tensor detached_from_base(Tensor view) {
   requires_grad(view);  // Brings its history up to date.
   view.impl().base = {};

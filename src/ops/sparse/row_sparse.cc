@@ -15,7 +15,7 @@ namespace {
 constexpr IndexAttrs kAtRows{.axis = 0, .wrap_negative = 0};
 constexpr IndexAttrs kAddAtRows{.axis = 0, .wrap_negative = 0, .accumulate = 1};
 
-// For each index of a vector, how many distinct smaller ones it has.
+// Maps each index in a vector to its dense rank: the number of distinct smaller indices.
 const OpDef kRankIndices{
     .name = "rank_indices",
     .infer = [](OpCall& call) { call.add_output(call.in(0).shape(), kInt64); },
@@ -37,8 +37,8 @@ Tensor sum_by_rank(const Tensor& values, const Tensor& ranks, int64_t count) {
   return cast(totals, values.dtype());
 }
 
-// A block that keeps its length reads no value, and so ends no static program. The rows that
-// merging frees then hold zeros, under indices that are listed anyway.
+// Keeping the block's length needs no read on the host, which would end a static function's
+// segment. The rows that merging frees then hold zeros, under indices that are listed anyway.
 RowBlock merged(const Tensor& rows, const Tensor& values, bool keeps_length) {
   const Tensor ranks = apply(kRankIndices, {rows});
   const int64_t count =
