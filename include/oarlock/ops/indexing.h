@@ -37,6 +37,10 @@ Tensor diagonal(const Tensor& x, int64_t offset = 0, int64_t first_axis = 0,
                 int64_t second_axis = 1);
 // The diagonal of a matrix, or the square matrix with a vector as its diagonal.
 Tensor diag(const Tensor& x, int64_t offset = 0, const Scalar& padding = 0);
+// The square matrix with all of `x` on one diagonal.
+Tensor diagflat(const Tensor& x, int64_t offset = 0);
+// The sum of a diagonal, in the dtype of `x`.
+Tensor trace(const Tensor& x, int64_t offset = 0, int64_t first_axis = 0, int64_t second_axis = 1);
 // The coordinates of the non-zero elements: [count, x.ndim()].
 Tensor nonzero(const Tensor& x);
 

@@ -15,6 +15,9 @@ Tensor bmm(const Tensor& x, const Tensor& y);
 // Of two vectors, or of each row of two matrices. Nothing is conjugated.
 Tensor dot(const Tensor& x, const Tensor& y);
 Tensor mv(const Tensor& matrix, const Tensor& vector);
+// beta * input + alpha * (x @ y), for matrices x and y.
+Tensor addmm(const Tensor& input, const Tensor& x, const Tensor& y, double beta = 1,
+             double alpha = 1);
 // Sums over the last axes of both; the other axes of `y` follow those of `x`.
 Tensor inner(const Tensor& x, const Tensor& y);
 // Of the flattened operands.

@@ -1,5 +1,5 @@
 // Losses that compare each prediction with its own label. As in Paddle, labels get a gradient only
-// from l1_loss and smooth_l1_loss.
+// from l1_loss, square_error_cost and smooth_l1_loss.
 #pragma once
 
 #include "oarlock/ops/loss.h"
@@ -9,6 +9,8 @@ namespace oarlock {
 // The operands broadcast.
 Tensor l1_loss(const Tensor& input, const Tensor& label,
                LossReduction reduction = LossReduction::kMean);
+// (input - label)^2, with no reduction.
+Tensor square_error_cost(const Tensor& input, const Tensor& label);
 // d^2 / 2 for distances d up to `delta`, then linear. Unless `is_huber`, it is divided by `delta`.
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& label,
                       LossReduction reduction = LossReduction::kMean, double delta = 1,
@@ -21,6 +23,13 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logit, const Tensor& label
                                         const Tensor& weight = {},
                                         LossReduction reduction = LossReduction::kMean,
                                         const Tensor& pos_weight = {});
+// -label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon), with no reduction.
+Tensor log_loss(const Tensor& input, const Tensor& label, double epsilon = 1e-4);
+// The binary cross-entropy of logits, times the wrong class's probability to the power `gamma`.
+// `alpha` weighs the positive class, and `normalizer`, if given, divides the losses.
+Tensor sigmoid_focal_loss(const Tensor& logit, const Tensor& label, const Tensor& normalizer = {},
+                          double alpha = 0.25, double gamma = 2,
+                          LossReduction reduction = LossReduction::kSum);
 // label * (log(label) - input), where `input` holds log-probabilities, and with `log_target` so
 // does `label`.
 Tensor kl_div(const Tensor& input, const Tensor& label,

@@ -31,5 +31,13 @@ Tensor hardswish(const Tensor& x);
 Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis = 1);
 // The first half along `axis`, times the sigmoid of the second.
 Tensor glu(const Tensor& x, int64_t axis = -1);
+// 0 where |x| < threshold, else x.
+Tensor hardshrink(const Tensor& x, double threshold = 0.5);
+// Moves x towards 0 by at most `threshold`.
+Tensor softshrink(const Tensor& x, double threshold = 0.5);
+// x - tanh(x)
+Tensor tanhshrink(const Tensor& x);
+// x where it is above `threshold`, else `value`.
+Tensor thresholded_relu(const Tensor& x, double threshold = 1, double value = 0);
 
 }  // namespace oarlock

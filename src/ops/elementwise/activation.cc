@@ -227,8 +227,7 @@ const Exports kMathExports{
          kFunction | kMethod | kInPlace,
          "The hyperbolic tangent of each element.",
          {.also = "nn.functional.tanh, nn.functional.activation.tanh"}},
-        {"stanh", +[](const Tensor& x, double a, double b) { return tanh(x * a) * b; },
-         "x|input, scale_a=0.67, scale_b=1.7159, name=None", kFunction | kMethod,
+        {"stanh", &stanh, "x|input, scale_a=0.67, scale_b=1.7159, name=None", kFunction | kMethod,
          "scale_b * tanh(scale_a * x)."},
     },
 };
@@ -259,5 +258,7 @@ Tensor leaky_relu(const Tensor& x, double negative_slope) {
   const OperandPair pair(x, negative_slope);
   return apply(kLeakyRelu, {x, pair.y()});
 }
+
+Tensor stanh(const Tensor& x, double a, double b) { return tanh(x * a) * b; }
 
 }  // namespace oarlock

@@ -224,10 +224,8 @@ const Exports kMathExports{
         {"log10", &log10, kUnaryParameters, kFunction | kMethod | kInPlace,
          "The base-10 logarithm of each element."},
         {"trunc", &trunc, kUnaryParameters, kFunction | kMethod | kInPlace, "Rounds towards zero."},
-        {"rad2deg", +[](const Tensor& x) { return x * (1 / kDegree); }, "x|input, name=None",
-         kFunction | kMethod, "Radians as degrees."},
-        {"deg2rad", +[](const Tensor& x) { return x * kDegree; }, "x|input, name=None",
-         kFunction | kMethod, "Degrees as radians."},
+        {"rad2deg", &rad2deg, "x|input, name=None", kFunction | kMethod, "Radians as degrees."},
+        {"deg2rad", &deg2rad, "x|input, name=None", kFunction | kMethod, "Degrees as radians."},
     },
 };
 
@@ -257,5 +255,9 @@ Tensor floor(const Tensor& x) { return apply_rounding(kFloor, x); }
 Tensor ceil(const Tensor& x) { return apply_rounding(kCeil, x); }
 Tensor round(const Tensor& x) { return apply_rounding(kRound, x); }
 Tensor trunc(const Tensor& x) { return apply_rounding(kTrunc, x); }
+
+Tensor rad2deg(const Tensor& x) { return x * (1 / kDegree); }
+
+Tensor deg2rad(const Tensor& x) { return x * kDegree; }
 
 }  // namespace oarlock

@@ -181,38 +181,6 @@ Tensor swish(const Tensor& x) {
   return silu(x);
 }
 
-const OpDef kHardshrink = composite("hardshrink");
-
-Tensor hardshrink(const Tensor& x, double threshold) {
-  return as_one_op(kHardshrink, x, [&](const Tensor& x) {
-    return where(abs(make_alias(wide_floats(x, "hardshrink"))) < threshold, 0, x);
-  });
-}
-
-const OpDef kSoftshrink = composite("softshrink");
-
-Tensor softshrink(const Tensor& x, double threshold) {
-  return as_one_op(kSoftshrink, x, [&](const Tensor& x) {
-    check(threshold >= 0, "softshrink", "threshold must not be negative, got {}", threshold);
-    const Tensor wide = wide_floats(x, "softshrink");
-    return cast(wide - clip(wide, -threshold, threshold), x.dtype());
-  });
-}
-
-const OpDef kTanhshrink = composite("tanhshrink", {AmpClass::kFloat32AtO1, "tanh_shrink"});
-
-Tensor tanhshrink(const Tensor& x) {
-  return as_one_op(kTanhshrink, x, [&](const Tensor& x) {
-    const Tensor wide = wide_floats(x, "tanhshrink");
-    return cast(wide - tanh(wide), x.dtype());
-  });
-}
-
-Tensor thresholded_relu(const Tensor& x, double threshold, double value) {
-  check_floating(x, "thresholded_relu");
-  return where(x <= threshold, value, x);
-}
-
 const Exports kExports{
     "nn.functional.activation",
     {
@@ -343,6 +311,38 @@ Tensor glu(const Tensor& x, int64_t axis) {
     const std::vector<Tensor> halves = split(wide, 2, axis);
     return cast(halves[0] * sigmoid(halves[1]), x.dtype());
   });
+}
+
+const OpDef kHardshrink = composite("hardshrink");
+
+Tensor hardshrink(const Tensor& x, double threshold) {
+  return as_one_op(kHardshrink, x, [&](const Tensor& x) {
+    return where(abs(make_alias(wide_floats(x, "hardshrink"))) < threshold, 0, x);
+  });
+}
+
+const OpDef kSoftshrink = composite("softshrink");
+
+Tensor softshrink(const Tensor& x, double threshold) {
+  return as_one_op(kSoftshrink, x, [&](const Tensor& x) {
+    check(threshold >= 0, "softshrink", "threshold must not be negative, got {}", threshold);
+    const Tensor wide = wide_floats(x, "softshrink");
+    return cast(wide - clip(wide, -threshold, threshold), x.dtype());
+  });
+}
+
+const OpDef kTanhshrink = composite("tanhshrink", {AmpClass::kFloat32AtO1, "tanh_shrink"});
+
+Tensor tanhshrink(const Tensor& x) {
+  return as_one_op(kTanhshrink, x, [&](const Tensor& x) {
+    const Tensor wide = wide_floats(x, "tanhshrink");
+    return cast(wide - tanh(wide), x.dtype());
+  });
+}
+
+Tensor thresholded_relu(const Tensor& x, double threshold, double value) {
+  check_floating(x, "thresholded_relu");
+  return where(x <= threshold, value, x);
 }
 
 }  // namespace oarlock

@@ -14,12 +14,12 @@
 namespace oarlock {
 namespace {
 
-const OpDef kLgamma{
+const OpDef kLgamma = unary_op({
     .name = "lgamma",
-    .infer = infer_like_input,
-    .saves = {input(0)},
+    .saves = input(0),
     .vjp = [](Vjp& c) { c.set(0, c.g() * digamma(c.in(0))); },
-};
+});
+
 // The attribute is the order.
 const OpDef kPolygamma{
     .name = "polygamma",

@@ -52,8 +52,7 @@ const Exports kCreationExports{
     {
         {"diag", &diag, "x|input, offset=0, padding_value=0, name=None", kFunction | kMethod,
          "A diagonal of a matrix, or a square matrix with a vector on that diagonal."},
-        {"diagflat", +[](const Tensor& x, int64_t offset) { return diag(flatten(x), offset); },
-         "x|input, offset=0, name=None", kFunction | kMethod,
+        {"diagflat", &diagflat, "x|input, offset=0, name=None", kFunction | kMethod,
          "A square matrix with all of x on one diagonal."},
     },
 };
@@ -69,11 +68,7 @@ const Exports kLinalgExports{
 const Exports kMathExports{
     "tensor.math",
     {
-        {"trace",
-         +[](const Tensor& x, int64_t offset, int64_t first, int64_t second) {
-           return cast(sum(diagonal(x, offset, first, second), {-1}), x.dtype());
-         },
-         "x|input, offset=0, axis1=0, axis2=1, name=None", kFunction | kMethod,
+        {"trace", &trace, "x|input, offset=0, axis1=0, axis2=1, name=None", kFunction | kMethod,
          "The sum of a diagonal of two axes."},
     },
 };
@@ -95,6 +90,12 @@ Tensor diag(const Tensor& x, int64_t offset, const Scalar& padding) {
   const int64_t side =
       checked_add(x.numel(), offset < 0 ? checked_multiply(offset, -1, "diag") : offset, "diag");
   return with_diagonal(full({side, side}, padding, x.dtype()), offset, x);
+}
+
+Tensor diagflat(const Tensor& x, int64_t offset) { return diag(flatten(x), offset); }
+
+Tensor trace(const Tensor& x, int64_t offset, int64_t first_axis, int64_t second_axis) {
+  return cast(sum(diagonal(x, offset, first_axis, second_axis), {-1}), x.dtype());
 }
 
 }  // namespace oarlock

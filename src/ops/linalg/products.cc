@@ -15,14 +15,6 @@
 namespace oarlock {
 namespace {
 
-Tensor addmm(const Tensor& input, const Tensor& x, const Tensor& y, double beta, double alpha) {
-  check(x.ndim() == 2 && y.ndim() == 2, {}, "the shapes {} and {} are not matrices", x.shape(),
-        y.shape());
-  check_type(is_inexact(x.dtype()), {}, "needs floats or complex numbers, not {}", x.dtype());
-  const Tensor result = matmul(x, y);
-  return expand(input, result.shape()) * beta + result * alpha;
-}
-
 const Exports kMathExports{
     "tensor.math",
     {
@@ -122,6 +114,14 @@ Tensor cross(const Tensor& x, const Tensor& y, std::optional<int64_t> axis) {
     const Tensor wide = without_halves(x);
     return cast(next(wide * next(y) - next(wide) * y), x.dtype());
   });
+}
+
+Tensor addmm(const Tensor& input, const Tensor& x, const Tensor& y, double beta, double alpha) {
+  check(x.ndim() == 2 && y.ndim() == 2, "addmm", "the shapes {} and {} are not matrices", x.shape(),
+        y.shape());
+  check_type(is_inexact(x.dtype()), "addmm", "needs floats or complex numbers, not {}", x.dtype());
+  const Tensor result = matmul(x, y);
+  return expand(input, result.shape()) * beta + result * alpha;
 }
 
 }  // namespace oarlock

@@ -81,41 +81,11 @@ Tensor weighted(const Tensor& losses, const Tensor& weight, std::string_view op)
   return weight.defined() ? losses * wide_floats(weight, op) : losses;
 }
 
-const OpDef kLogLoss = composite("log_loss", {AmpClass::kFloat32AtO1});
-
-Tensor log_loss(const Tensor& input, const Tensor& label, double epsilon) {
-  return as_one_op(kLogLoss, input, label, [&](const Tensor& input, const Tensor& label) {
-    const Tensor p = wide_floats(input, "log_loss");
-    const Tensor y = constant_label(input, label, "log_loss");
-    return cast((y - 1) * log(1 - p + epsilon) - y * log(p + epsilon), input.dtype());
-  });
-}
-
 // miss^gamma. Its slope may be infinite at 0, so a negligible miss counts as none.
 Tensor focus(const Tensor& miss, double gamma) {
   if (gamma == 2) return square(miss);
   const Tensor is_hit = abs(make_alias(miss)) < 1e-15;
   return where(is_hit, std::pow(0.0, gamma), pow(where(is_hit, 1, miss), gamma));
-}
-
-Tensor sigmoid_focal_loss(const Tensor& logit, const Tensor& label, const Tensor& normalizer,
-                          double alpha, double gamma, std::string_view reduction) {
-  const auto body = [&](const Tensor& logit, const Tensor& label, const Tensor& normalizer) {
-    constexpr const char* kName = "sigmoid_focal_loss";
-    const LossReduction how = parse_reduction(reduction, kName);
-    const Tensor x = wide_floats(logit, kName);
-    const Tensor y = constant_label(logit, label, kName);
-    const Tensor miss = y * sigmoid(-x) + (1 - y) * sigmoid(x);
-    const Tensor balance = y * (2 * alpha - 1) + (1 - alpha);
-    Tensor losses = apply(kLogisticLoss, {x, y}) * balance * focus(miss, gamma);
-    if (normalizer.defined()) {
-      check(normalizer.ndim() <= 1, kName, "the normalizer must have at most one axis, got {}",
-            normalizer.shape());
-      losses = losses / wide_floats(normalizer, kName);
-    }
-    return finish(losses, how, logit);
-  };
-  return as_one_op(kLogisticLoss, logit, label, normalizer, body);
 }
 
 const OpDef kKlDiv = composite("kl_div", {.aliases = "kldiv_loss"});
@@ -142,9 +112,8 @@ const Exports kExports{
          },
          "input, label|target, reduction='mean', name=None", kFunction,
          "|input - label|, reduced by 'mean', 'sum' or 'none'. The operands broadcast."},
-        {"square_error_cost",
-         +[](const Tensor& input, const Tensor& label) { return square(input - label); },
-         "input, label|target", kFunction, "The squared difference of each pair."},
+        {"square_error_cost", &square_error_cost, "input, label|target", kFunction,
+         "The squared difference of each pair."},
         {"smooth_l1_loss",
          +[](const Tensor& input, const Tensor& label, std::string_view reduction, double delta,
              bool is_huber) {
@@ -178,7 +147,12 @@ const Exports kExports{
          "label of -100 has no loss, but counts in a mean."},
         {"log_loss", &log_loss, "input, label|target, epsilon|eps=0.0001, name=None", kFunction,
          "-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)."},
-        {"sigmoid_focal_loss", &sigmoid_focal_loss,
+        {"sigmoid_focal_loss",
+         +[](const Tensor& logit, const Tensor& label, const Tensor& normalizer, double alpha,
+             double gamma, std::string_view reduction) {
+           return sigmoid_focal_loss(logit, label, normalizer, alpha, gamma,
+                                     parse_reduction(reduction, "sigmoid_focal_loss"));
+         },
          "logit, label|target, normalizer=None, alpha=0.25, gamma=2.0, reduction='sum', name=None",
          kFunction,
          "The binary cross-entropy of logits, times the wrong class's probability to the "
@@ -307,6 +281,37 @@ Tensor nll_loss(const Tensor& input, const Tensor& label, const Tensor& weight,
     return cast(sum(losses) / where(total == 0, 1, total), input.dtype());
   };
   return as_one_op(kNllLoss, input, label, weight, body);
+}
+
+const OpDef kLogLoss = composite("log_loss", {AmpClass::kFloat32AtO1});
+
+Tensor log_loss(const Tensor& input, const Tensor& label, double epsilon) {
+  return as_one_op(kLogLoss, input, label, [&](const Tensor& input, const Tensor& label) {
+    const Tensor p = wide_floats(input, "log_loss");
+    const Tensor y = constant_label(input, label, "log_loss");
+    return cast((y - 1) * log(1 - p + epsilon) - y * log(p + epsilon), input.dtype());
+  });
+}
+
+Tensor square_error_cost(const Tensor& input, const Tensor& label) { return square(input - label); }
+
+Tensor sigmoid_focal_loss(const Tensor& logit, const Tensor& label, const Tensor& normalizer,
+                          double alpha, double gamma, LossReduction reduction) {
+  const auto body = [&](const Tensor& logit, const Tensor& label, const Tensor& normalizer) {
+    constexpr const char* kName = "sigmoid_focal_loss";
+    const Tensor x = wide_floats(logit, kName);
+    const Tensor y = constant_label(logit, label, kName);
+    const Tensor miss = y * sigmoid(-x) + (1 - y) * sigmoid(x);
+    const Tensor balance = y * (2 * alpha - 1) + (1 - alpha);
+    Tensor losses = apply(kLogisticLoss, {x, y}) * balance * focus(miss, gamma);
+    if (normalizer.defined()) {
+      check(normalizer.ndim() <= 1, kName, "the normalizer must have at most one axis, got {}",
+            normalizer.shape());
+      losses = losses / wide_floats(normalizer, kName);
+    }
+    return finish(losses, reduction, logit);
+  };
+  return as_one_op(kLogisticLoss, logit, label, normalizer, body);
 }
 
 }  // namespace oarlock

@@ -80,15 +80,6 @@ Tensor transpose_matrix(const Tensor& x) {
   return x.ndim() < 2 ? x : swapaxes(x, 0, 1);
 }
 
-std::vector<Tensor> broadcast_together(const std::vector<Tensor>& tensors) {
-  check(!tensors.empty(), {}, "needs at least one tensor");
-  Shape shape;
-  for (const Tensor& x : tensors) shape = broadcast_shapes(shape, x.shape());
-  std::vector<Tensor> copies = tensors;
-  for (Tensor& x : copies) x = clone(expand(x, shape));
-  return copies;
-}
-
 const Exports kManipulationExports{
     "tensor.manipulation",
     {
@@ -112,7 +103,7 @@ const Exports kManipulationExports{
          +[](const Tensor& x, const Shape& shape) { return clone(expand(x, shape)); },
          "x|input, shape|size, name=None", kFunction | kMethod,
          "A copy of x broadcast to `shape`, where -1 keeps an axis."},
-        {"broadcast_tensors", &broadcast_together, "input, name=None", kFunction,
+        {"broadcast_tensors", &broadcast_tensors, "input, name=None", kFunction,
          "Copies of the tensors, broadcast to their common shape."},
     },
 };
@@ -184,6 +175,15 @@ Tensor expand(const Tensor& x, const Shape& shape) {
     if (sizes[axis] == -1) sizes[axis] = x.shape()[axis - lead];
   }
   return apply(kExpand, {x}, sizes);
+}
+
+std::vector<Tensor> broadcast_tensors(const std::vector<Tensor>& tensors) {
+  check(!tensors.empty(), "broadcast_tensors", "needs at least one tensor");
+  Shape shape;
+  for (const Tensor& x : tensors) shape = broadcast_shapes(shape, x.shape());
+  std::vector<Tensor> copies = tensors;
+  for (Tensor& x : copies) x = clone(expand(x, shape));
+  return copies;
 }
 
 }  // namespace oarlock

@@ -126,14 +126,6 @@ std::vector<Tensor> copies_of(std::vector<Tensor> parts) {
   return parts;
 }
 
-std::vector<Tensor> unstack(const Tensor& x, int64_t axis, std::optional<int64_t> count) {
-  std::vector<Tensor> slices = unbind(x, axis);
-  check(!count || *count == std::ssize(slices), {}, "num={}, but the axis has the length {}",
-        count.value_or(0), slices.size());
-  for (Tensor& part : slices) part = clone(part);
-  return slices;
-}
-
 // Adds leading axes up to `rank`.
 std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank) {
   std::vector<Tensor> raised = tensors;
@@ -141,10 +133,6 @@ std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank) {
     if (x.ndim() < rank) x = unsqueeze(x, Dims(rank - x.ndim(), 0));
   }
   return raised;
-}
-
-Tensor hstack(const std::vector<Tensor>& tensors) {
-  return concat(with_rank(tensors, 1), !tensors.empty() && tensors[0].ndim() > 1 ? 1 : 0);
 }
 
 const Exports kExports{
@@ -176,8 +164,8 @@ const Exports kExports{
          "Copies of the slices along `axis`."},
         {"hstack", &hstack, "x|input: arrays, name=None", kFunction,
          "Joins along axis 1, or vectors end to end."},
-        {"vstack", +[](const std::vector<Tensor>& x) { return concat(with_rank(x, 2)); },
-         "x|input: arrays, name=None", kFunction, "Joins along axis 0, with vectors as rows."},
+        {"vstack", &vstack, "x|input: arrays, name=None", kFunction,
+         "Joins along axis 0, with vectors as rows."},
         {"slice", &slice, "input, axes, starts, ends", kFunction | kMethod,
          "A view of start:end on each of `axes`."},
         {"strided_slice", &strided_slice, "x|input, axes, starts, ends, strides, name=None",
@@ -320,5 +308,19 @@ Tensor strided_slice(const Tensor& x, const Dims& axes, const Dims& starts, cons
   }
   return get_item(x, ranges);
 }
+
+std::vector<Tensor> unstack(const Tensor& x, int64_t axis, std::optional<int64_t> count) {
+  std::vector<Tensor> slices = unbind(x, axis);
+  check(!count || *count == std::ssize(slices), "unstack", "num={}, but the axis has the length {}",
+        count.value_or(0), slices.size());
+  for (Tensor& part : slices) part = clone(part);
+  return slices;
+}
+
+Tensor hstack(const std::vector<Tensor>& tensors) {
+  return concat(with_rank(tensors, 1), !tensors.empty() && tensors[0].ndim() > 1 ? 1 : 0);
+}
+
+Tensor vstack(const std::vector<Tensor>& tensors) { return concat(with_rank(tensors, 2)); }
 
 }  // namespace oarlock

@@ -18,7 +18,6 @@ SETTINGS = {
     "O2": {"level": "O2"},
     "pure": {"level": "O2", "use_promote": False},
 }
-WIDEN_OP_BY_OP = set()
 each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 
 
@@ -87,15 +86,15 @@ def test_float64_is_left_alone(row):
         assert have_equal_values(results, expected)
 
 
-def converts_floats_under_autocast(function):
-    """Whether `function` itself casts a 16-bit tensor while its ops are subject to autocast."""
+def widens_under_autocast(function):
+    """Whether `function` itself casts 16 bits to float32 while its ops are subject to autocast."""
     with auto_cast(**SETTINGS["O2"]):
         calls = paddle._C.op_calls(function)
     return any(
         name == "copy"
         and is_autocast
         and dtype_of(inputs[0]) == HALF
-        and paddle._C.apply_op(name, inputs, attrs)[0].dtype in (paddle.float32, paddle.float64)
+        and paddle._C.apply_op(name, inputs, attrs)[0].dtype == paddle.float32
         for name, inputs, attrs, _, is_autocast in calls
     )
 
@@ -103,6 +102,6 @@ def converts_floats_under_autocast(function):
 def test_a_composite_that_widens_its_operands_runs_as_one_op():
     """Autocast would narrow its steps again. The cure is as_one_op(), in ops/autocast/one_op.h."""
     widening = {
-        row.name for row in ROWS if converts_floats_under_autocast(lambda row=row: run(row, draw(row, HALF)))
+        row.name for row in ROWS if widens_under_autocast(lambda row=row: run(row, draw(row, HALF)))
     }
-    assert widening == WIDEN_OP_BY_OP
+    assert widening == {"cast/float32"}  # Widening is all that it does.

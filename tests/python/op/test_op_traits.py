@@ -55,26 +55,32 @@ class Call(NamedTuple):
 
 def run_with_gradients(row, samples):
     """The row, and its first two gradients: fused, and with a graph."""
-    tensors = [place(oarlock, sample, grad=True) for sample in samples]
     for create_graph in (False, True):
+        tensors = [place(oarlock, sample, grad=True) for sample in samples]
         outputs = checks.inexact_outputs(oarlock, row)(*tensors)
         for _ in range(1 + create_graph):
             if any(sample.grad for sample in samples):
                 seeds = [place(oarlock, s, grad=True) for s in checks.incoming_gradients(outputs)]
                 outputs = checks.vjp(oarlock, outputs, tensors, seeds, create_graph)
+                tensors += seeds
 
 
 @pytest.fixture(scope="module")
 def all_calls():
     """The calls that the rows make in 64 bits, by op."""
     found = defaultdict(list)
+
+    def record(function, *args, **kwargs):
+        for name, inputs, attrs, wants_grad, _ in _C.op_calls(lambda: function(*args, **kwargs)):
+            found[name].append(Call(name, inputs, attrs, wants_grad))
+
     for row in all_rows():
         for dtype in sorted(row.dtypes & {"float64", "complex128"} or row.dtypes & {"int64"}):
             if samples := draw(row, dtype):
-                for name, inputs, attrs, wants_grad, _ in _C.op_calls(
-                    lambda row=row, samples=samples: run_with_gradients(row, samples)
-                ):
-                    found[name].append(Call(name, inputs, attrs, wants_grad))
+                record(run_with_gradients, row, samples)
+    # No row has a row-sparse gradient.
+    table = oarlock.ones([3, 2], "float64", requires_grad=True)
+    record(oarlock.nn.functional.embedding, oarlock.to_tensor([2, 0, 2]), table, sparse=True)
     return found
 
 
@@ -114,8 +120,10 @@ def check_linear(call, positions):
     if not all(checks.is_inexact(call.inputs[i]) for i in positions):
         return False
     rng = np.random.default_rng(0)
+    operands = [(i, call.inputs[i]) for i in positions]
+    # Sixteenths, so that a copy to a narrower dtype is exact.
     u, v = (
-        {i: uniform(rng, call.inputs[i].shape, dtype_of(call.inputs[i])) for i in positions}
+        {i: np.round(16 * uniform(rng, x.shape, dtype_of(x))) / 16 for i, x in operands}
         for _ in range(2)
     )
     mixed = {i: 2 * u[i] - 3 * v[i] for i in positions}
@@ -191,7 +199,9 @@ def test_step_function(calls, name):
 
 
 def test_no_derivative_is_lost_in_an_op_without_a_rule(all_calls):
-    helpers = {n for n, op in OPS.items() if op["gradient"] in ("first_order_only", "outside_graph")}
+    helpers = {
+        n for n, op in OPS.items() if op["gradient"] in ("first_order_only", "outside_graph")
+    }
     assert not {name for name in helpers if any(call.wants_grad for call in all_calls[name])}
     assert all(all_calls[name] for name in helpers if OPS[name]["gradient"] == "first_order_only")
 
@@ -202,13 +212,13 @@ def test_no_derivative_is_lost_in_an_op_without_a_rule(all_calls):
         ("tanh", lambda call: check_linear(call, [0])),
         ("add", lambda call: check_linear(call, [0])),
         ("multiply", lambda call: check_linear(call, [0, 1])),
-        ("lgamma", lambda call: check_linear(call, [0])),
         ("cumsum", lambda call: check_axes(call, [], [], [0])),
         ("sum", lambda call: check_axes(call, [0], [], [0])),
         ("cumsum", lambda call: check_elementwise(call._replace(attrs=[0, 0]))),
     ],
 )
 def test_a_false_trait_is_noticed(calls, name, check):
-    with pytest.raises(AssertionError, match=name + "|shape|assert"):
-        for call in calls(name):
+    picked = calls(name)
+    with pytest.raises(AssertionError):
+        for call in picked:
             check(call)

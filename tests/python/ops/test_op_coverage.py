@@ -34,8 +34,8 @@ def reached():
 
 
 def test_every_gradient_rule_is_reached(reached):
-    # tests/distributed has the collectives, and the tests of PyLayer "own_rule". test_derivatives.py
-    # takes the sparse lookup to third order.
+    # Other files check the rest: tests/distributed the collectives, test_py_layer.py "own_rule",
+    # and test_derivatives.py the sparse lookup, to third order.
     with_rules = {
         name
         for name, op in oarlock._C.registered_ops().items()

@@ -26,6 +26,8 @@ Tensor cosh(const Tensor& x);
 Tensor asinh(const Tensor& x);
 Tensor acosh(const Tensor& x);
 Tensor atanh(const Tensor& x);
+Tensor rad2deg(const Tensor& x);
+Tensor deg2rad(const Tensor& x);
 
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);

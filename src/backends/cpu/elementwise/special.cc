@@ -1,9 +1,11 @@
-// The logarithm of the gamma function and its derivatives, computed in double.
+// Special functions, computed in double. They are not hot, so this file is compiled for one
+// instruction set.
 #include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
 
+#include "backends/cpu/elementwise/scalar_loop-inl.h"
 #include "core/parallel.h"
 #include "op/kernel.h"
 
@@ -78,11 +80,9 @@ void map_in_double(const OpCall& call, const Function& function) {
   });
 }
 
-void lgamma_kernel(const OpCall& call) {
-  map_in_double(call, [](double x) {
-    int sign = 0;  // std::lgamma would write it to a global, from every thread.
-    return lgamma_r(x, &sign);
-  });
+double log_gamma(double x) {
+  int sign = 0;  // std::lgamma would write it to a global, from every thread.
+  return lgamma_r(x, &sign);
 }
 
 void polygamma_kernel(const OpCall& call) {
@@ -97,8 +97,15 @@ void polygamma_kernel(const OpCall& call) {
   map_in_double(call, [&](double x) { return factor * zeta(n + 1, x, unit); });
 }
 
+using Costly = HWY_NAMESPACE::ScalarKernels<128, float, double>;
+
+[[maybe_unused]] const bool kRegistered = [] {
+  Costly::unary("lgamma", []<class T>(T x) { return static_cast<T>(log_gamma(x)); });
+  return true;
+}();
+
+// Its order is an attribute, which the loop of an element-wise kernel cannot see.
 const RegisterKernels kKernels{
-    {.op = "lgamma", .dtypes = kFloats, .run = lgamma_kernel, .widens_halves = true},
     {.op = "polygamma", .dtypes = kFloats, .run = polygamma_kernel, .widens_halves = true},
 };
 
