@@ -109,7 +109,7 @@ else:
         if name in _LAZY_NAMES:
             return globals().setdefault(name, getattr(__getattr__(_LAZY_NAMES[name]), name))
         if name == "__all__":
-            return ["__version__", *(name for name in __dir__() if not name.startswith("_"))]
+            return [name for name in __dir__() if not name.startswith("_")]
         raise AttributeError(f"module 'oarlock' has no attribute {name!r}", name=name)
 
     def __dir__() -> list[str]:
