@@ -50,8 +50,11 @@ class RegistryDeathTest : public testing::TestWithParam<bool> {};
 INSTANTIATE_TEST_SUITE_P(BeforeAndAfterTheFirstOp, RegistryDeathTest, testing::Bool());
 
 TEST_P(RegistryDeathTest, RefusesASecondOpOfOneName) {
-  expect_fault([] { static const OpDef kSecond{.name = "add", .vjp = NoRule::kOutsideGraph}; },
-               GetParam(), "two ops are named 'add'");
+  expect_fault(
+      [] {
+        [[maybe_unused]] static const OpDef kSecond{.name = "add", .vjp = NoRule::kOutsideGraph};
+      },
+      GetParam(), "two ops are named 'add'");
 }
 
 TEST_P(RegistryDeathTest, RefusesAKernelForAnUnknownOp) {
@@ -77,7 +80,7 @@ TEST_P(RegistryDeathTest, RefusesAHandleOfAnUnknownOp) {
 TEST(RegistryCheckDeathTest, RefusesAnOpThatLacksItsKernel) {
   expect_fault(
       [] {
-        static const OpDef kBare{
+        [[maybe_unused]] static const OpDef kBare{
             .name = "bare", .infer = infer_nothing, .vjp = NoRule::kOutsideGraph};
       },
       /*after_first_op=*/false, "the op 'bare' has no CPU kernel");
