@@ -10,19 +10,18 @@ namespace {
 constexpr size_t kMaxQuotedLength = 80;
 
 // Takes the elements of the axes from `axis` on, and advances `next` past them.
-template <class T>
-Literal nested(const Shape& shape, int axis, const T*& next) {
+Literal nested(const Shape& shape, int axis, const Scalar*& next) {
   if (axis == shape.size()) return {.kind = Literal::Kind::kNumber, .number = *next++};
   Literal list{.kind = Literal::Kind::kList};
   for (int64_t i = 0; i < shape[axis]; ++i) list.items.push_back(nested(shape, axis + 1, next));
   return list;
 }
 
-template <class T>
-Literal read_as(const Tensor& x) {
-  const std::vector<T> values = x.to_vector<T>();
-  const T* next = values.data();
-  return nested(values.size() == 1 ? Shape() : x.shape(), 0, next);
+template <class Stored, class Wanted = Stored>
+std::vector<Scalar> scalars_of(const Tensor& x) {
+  std::vector<Scalar> scalars;
+  for (const Stored value : x.to_vector<Stored>()) scalars.emplace_back(static_cast<Wanted>(value));
+  return scalars;
 }
 
 std::string spell(const Scalar& number) {
@@ -49,8 +48,12 @@ Literal LiteralBudget::read(const Tensor& x) {
     count = std::min(count * std::clamp<int64_t>(size, 1, kMaxItems + 1), kMaxItems + 1);
   }
   spend(count);
-  if (is_complex(x.dtype())) return read_as<std::complex<double>>(x);
-  return is_inexact(x.dtype()) ? read_as<double>(x) : read_as<int64_t>(x);
+  const std::vector<Scalar> values = is_complex(x.dtype())   ? scalars_of<std::complex<double>>(x)
+                                     : is_inexact(x.dtype()) ? scalars_of<double>(x)
+                                     : x.dtype() == kBool    ? scalars_of<int64_t, bool>(x)
+                                                             : scalars_of<int64_t>(x);
+  const Scalar* next = values.data();
+  return nested(values.size() == 1 ? Shape() : x.shape(), 0, next);
 }
 
 std::string to_string(const Literal& literal) {

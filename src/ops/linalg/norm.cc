@@ -30,8 +30,7 @@ Tensor any_norm(const Tensor& given, const Literal& p, const Dims& axes, bool ke
   if (p.is_none() || p.text == "fro") return norm(x, 2, axes, keepdim);
   const bool is_real = p.is_number() && !is_complex(p.number.dtype());
   if (!is_real && !p.is_text()) {
-    fail(ErrorKind::kInvalidType, "norm", "'p' must be a real number or a string, not {}",
-         to_string(p));
+    fail(ErrorKind::kInvalidType, "norm", "p is a real number or a string, not {}", to_string(p));
   }
   if (axes.size() == 2) return matrix_norm(x, p, axes, keepdim);
   if (!is_real) fail(ErrorKind::kInvalidArgument, "norm", "p={} is no vector norm", to_string(p));

@@ -83,6 +83,7 @@ def test_numbers_may_be_numpy_scalars_or_tensors(schema):
         for label, form in FORMS.items():
             assert outcome(schema, name, form(number)) == expected, (name, label)
         if kind in LISTS:
+            number += 0  # A bool beside an integer could not be one array.
             expected = outcome(schema, name, [number, number + 1])
             for label, form in FORMS.items():
                 for mixed in ([form(number), number + 1], (number, form(number + 1))):
@@ -184,7 +185,7 @@ def with_numbers_from_tensors(x, axis, p):
     return [
         x.cumsum(axis),
         x.tile([axis + 1, np.int64(1)]),
-        x.norm(p, axis),
+        x.norm(p.detach() if isinstance(p, paddle.Tensor) else p, axis),
         F.leaky_relu(x, p),
         *x.topk(axis + 1),
     ]
