@@ -2,7 +2,7 @@
 // apply(), apply_all(), apply_into() and attach_rule() enters it at the top:
 //
 //   kAutocast   casts the operands                                    transforms/autocast.cc
-//   kTransform  changes what ops compute; the last entered is on top  tests/cpp has examples
+//   kTransform  changes what ops compute; the last entered is on top  as in mode_test.cc
 //   kAnalysis   watches ops, and changes nothing                      autograd/dependence.h
 //   kObserver   shows each step of an op to the debugging tools       dispatch/apply.cc
 //   kDeferral   queues the kernel for a static function               dispatch/apply.cc
@@ -12,7 +12,8 @@
 //
 // Note [What modes see]
 // - A transform is suspended while it handles a call, as are those above it, and autocast is off.
-//   So the ops that it calls reach only the modes below, and transforms nest in any order.
+//   So the ops that it calls reach only the modes below, and transforms nest in any order. The
+//   same holds for the ops of a pack hook, which runs inside a call.
 // - A backward pass runs on the thread that starts it, under the modes that are entered then, not
 //   those of the forward pass. Only autocast is off in a pass.
 // - No other thread sees a thread's modes. The debugging tools alone are on for all threads.

@@ -20,9 +20,4 @@ void ForeignCall::give(TensorOrTuple result) {
   give(std::move(result.tuple));
 }
 
-TensorOrTuple as_result(TensorOrTuple result) {
-  if (result.tensor.defined()) return as_result(std::move(result.tensor));
-  return as_result(std::move(result.tuple));
-}
-
 }  // namespace oarlock

@@ -164,7 +164,7 @@ const OpDef kSilu = unary_op({
     .vjp =
         [](Vjp& c) {
           const Tensor x = c.in(0);
-          c.set(0, !c.may_fuse() ? c.g() * gate_slope(x, x) : apply(kSiluGrad, {c.g(), x}));
+          c.set(0, c.may_fuse() ? apply(kSiluGrad, {c.g(), x}) : c.g() * gate_slope(x, x));
         },
 });
 

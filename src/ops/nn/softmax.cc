@@ -39,8 +39,8 @@ const OpDef kSoftmax{
     .vjp =
         [](Vjp& c) {
           const Tensor y = c.out();
-          c.set(0, !c.may_fuse() ? y * (c.g() - sum(c.g() * y, c.attrs.dims(), true))
-                                 : apply(kSoftmaxGrad, {y, c.g()}, c.attrs));
+          c.set(0, c.may_fuse() ? apply(kSoftmaxGrad, {y, c.g()}, c.attrs)
+                                : y * (c.g() - sum(c.g() * y, c.attrs.dims(), true)));
         },
 };
 
@@ -52,8 +52,8 @@ const OpDef kLogSoftmax{
     .saves = {output()},
     .vjp =
         [](Vjp& c) {
-          c.set(0, !c.may_fuse() ? c.g() - exp(c.out()) * sum(c.g(), c.attrs.dims(), true)
-                                 : apply(kLogSoftmaxGrad, {c.out(), c.g()}, c.attrs));
+          c.set(0, c.may_fuse() ? apply(kLogSoftmaxGrad, {c.out(), c.g()}, c.attrs)
+                                : c.g() - exp(c.out()) * sum(c.g(), c.attrs.dims(), true));
         },
 };
 

@@ -180,6 +180,11 @@ std::vector<Tensor> as_result(std::vector<Tensor> tensors) {
   return tensors;
 }
 
+TensorOrTuple as_result(TensorOrTuple result) {
+  if (result.tensor.defined()) return as_result(std::move(result.tensor));
+  return as_result(std::move(result.tuple));
+}
+
 Tensor reshape_exactly(const Tensor& x, const Shape& shape) {
   check_holds(shape, x);
   if (x.is_contiguous() || strides_for(x, shape)) return apply(kReshape, {x}, shape);
