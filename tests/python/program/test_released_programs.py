@@ -1,6 +1,6 @@
 """Programs that release 0.1.0 stored give the results and gradients that they gave there.
 
-tests/data/README.md describes the archive.
+tests/data/README.md describes the archives.
 """
 
 import io
@@ -14,9 +14,11 @@ import oarlock as paddle
 from support import ROOT
 
 DATA = ROOT / "tests/data"
-with tarfile.open(DATA / "programs_v1.tar.xz") as archive:
-    FILES = {member.name: archive.extractfile(member).read() for member in archive}
-CASES = json.loads(FILES["cases.json"])
+FILES, CASES = {}, {}
+for name in ("programs_v1.tar.xz", "programs_v1_numbers.tar.xz"):
+    with tarfile.open(DATA / name) as archive:
+        FILES.update({member.name: archive.extractfile(member).read() for member in archive})
+    CASES.update(json.loads(FILES["cases.json"]))
 
 
 def arrays(case, kind):

@@ -3,10 +3,13 @@
 
 #include "core/check.h"
 #include "dispatch/logical_layout.h"
+#include "oarlock/ops/attention.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/reduction.h"
+#include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/sorting.h"
 
@@ -39,12 +42,48 @@ std::vector<Tensor> all_of_distinct(const Tensor& x, std::optional<int64_t> axis
           cast(found.counts, dtype)};
 }
 
+// A tensor given as `alpha` or `scale` was read as a plain number: it got no gradient, and had no
+// say in the result's dtype or shape.
+template <Tensor (*kCombine)(const Operand&, const Operand&)>
+Tensor with_constant_alpha(const Operand& x, const Operand& y, const Scalar& alpha) {
+  return alpha.to_complex() == 1.0 ? kCombine(x, y) : kCombine(x, multiply(y, alpha));
+}
+
+template <auto kUpdate>
+Tensor update_with_constant_alpha(const Tensor& x, const Operand& y, const Scalar& alpha) {
+  return alpha.to_complex() == 1.0 ? (x.*kUpdate)(y) : (x.*kUpdate)(multiply(y, alpha));
+}
+
+// jit.save has run each stored call, so `backend` is None and the heads suit `enable_gqa`.
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+                 double dropout_p, bool is_causal, bool training,
+                 std::optional<std::string_view> /*backend*/, std::optional<double> scale,
+                 bool /*enable_gqa*/) {
+  return scaled_dot_product_attention(query, key, value,
+                                      {mask, training ? dropout_p : 0, is_causal, scale});
+}
+
+std::vector<Tensor> grids(const std::vector<Tensor>& vectors, std::string_view indexing) {
+  check(indexing == "ij" || indexing == "xy", {}, "indexing is 'ij' or 'xy', not '{}'", indexing);
+  return meshgrid(vectors, indexing == "xy");
+}
+
 }  // namespace
 
 std::vector<FunctionDef> tensor_upgraders() {
   return {
+      {"add", &with_constant_alpha<add>, "x, y, alpha=1", kInternal, ""},
+      {"add_", &update_with_constant_alpha<&Tensor::add_>, "x, y, alpha=1", kInternal, ""},
       {"coordinates", &nonzero, "x", kInternal, ""},
+      {"meshgrid", &grids, "x, indexing='ij'", kInternal, ""},
+      {"scaled_dot_product_attention", &attention,
+       "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, training=True, "
+       "backend=None, scale=None, enable_gqa=True",
+       kInternal, ""},
       {"select", &where, "condition, x, y", kInternal, ""},
+      {"subtract", &with_constant_alpha<subtract>, "x, y, alpha=1", kInternal, ""},
+      {"subtract_", &update_with_constant_alpha<&Tensor::subtract_>, "x, y, alpha=1", kInternal,
+       ""},
       {"unique", &all_of_distinct<unique>, "x, axis=None, dtype='int64'", kInternal, ""},
       {"unique_consecutive", &all_of_distinct<unique_consecutive>, "x, axis=None, dtype='int64'",
        kInternal, ""},
