@@ -3,7 +3,7 @@
 import pkgutil
 import textwrap
 
-from support.public_names import paddle_names
+from support.public_names import paddle_names, public_modules
 
 INTRODUCTION = """\
 # Paddle's names in Oarlock
@@ -25,6 +25,7 @@ def missing_from(namespace: str, names: list[str]) -> list[str]:
 
 
 def outputs() -> dict[str, str]:
+    public_modules()  # Some names are modules, which exist only once they are imported.
     rows, lists, present, total = [], [], 0, 0
     for namespace, names in paddle_names().items():
         title, missing = namespace.replace("oarlock", "paddle", 1), missing_from(namespace, names)

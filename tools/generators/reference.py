@@ -23,8 +23,8 @@ The column "Also" says what else a function on tensors comes with:
 |---|---|
 | method | `x.name(...)` |
 | in place | `x.name_(...)`, or the function `name_` |
-| C++ | A declaration of the same name in [`oarlock/ops.h`](../cpp.md) |
-| device | It runs on a [device](../devices.md) without falling back to the CPU, for real dtypes |
+| C++ | A declaration in the [public headers](../cpp.md) |
+| device | It runs on a [device](../devices.md) without the CPU, for real dtypes |
 
 ## Namespaces
 
@@ -93,15 +93,28 @@ def table(heading: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
+def functions_on_devices() -> dict[int, bool]:
+    """By identity. The tests of devices hold each row to this; the registry knows the ops."""
+    found: dict[int, bool] = {}
+    for row in all_rows():
+        key = id(row.callable(oarlock))
+        found[key] = found.get(key, True) and not row.host_only
+    ops = oarlock._C.registered_ops()
+    for schema in oarlock._C.schemas():
+        if (op := ops.get(schema["name"])) and op["needs_kernel"]:
+            key = id(schema["function"])
+            found[key] = found.get(key, True) and op["device_kernel"]
+    return found
+
+
 class Reference:
     def __init__(self) -> None:
         self.namespaces = namespaces()
-        self.cpp_names = public_names.cpp_names()
-        # By the identity of each function on tensors: whether it has kernels for devices.
-        self.on_devices: dict[int, bool] = {}
-        for row in all_rows():
-            key = id(row.callable(oarlock))
-            self.on_devices[key] = self.on_devices.get(key, True) and not row.host_only
+        self.in_cpp = {id(x["function"]): found for x, found in public_names.public_schemas()}
+        self.cpp_names = {
+            x for scope, x, _ in public_names.native_names() if scope == "C++ oarlock"
+        }
+        self.on_devices = functions_on_devices()
         # By the identity of each class: the one place that lists its members.
         self.homes: dict[int, tuple[str, str]] = {}
         for module in sorted(self.namespaces, key=lambda module: module.__name__.count(".")):
@@ -114,14 +127,15 @@ class Reference:
         return f"[`{namespace}.{name}`]({namespace}.md#{name.lower()})"
 
     def forms_of(self, module: ModuleType, name: str, function: Any) -> str:
-        if id(function) not in self.on_devices:
+        if id(function) not in self.on_devices and id(function) not in self.in_cpp:
             return ""
         is_method = getattr(oarlock, name, None) is function and hasattr(oarlock.Tensor, name)
         forms = {
             "method": is_method,
-            "in place": hasattr(oarlock.Tensor if is_method else module, f"{name}_"),
-            "C++": name in self.cpp_names,
-            "device": self.on_devices[id(function)],
+            "in place": hasattr(module, f"{name}_")
+            or (is_method and hasattr(oarlock.Tensor, f"{name}_")),
+            "C++": self.in_cpp.get(id(function), name in self.cpp_names),
+            "device": self.on_devices.get(id(function), True),
         }
         return ", ".join(word for word, is_there in forms.items() if is_there)
 

@@ -1,4 +1,4 @@
-"""Each public function, in any namespace, has a row in the op table or a reason for none."""
+"""Each public function, in any namespace, has a row and a C++ declaration, or a reason for none."""
 
 import inspect
 from collections import defaultdict
@@ -6,7 +6,34 @@ from collections import defaultdict
 import oarlock
 from op_table import all_rows, checks
 from op_table.without_rows import WITHOUT_ROWS
-from support.public_names import public_values
+from support.public_names import public_schemas, public_values
+
+# The schemas that no public header declares, with what a C++ program writes instead.
+WITHOUT_CPP = {
+    "amax": "max",
+    "amin": "min",
+    "broadcast_to": "expand",
+    "chunk": "split",
+    "cpu": "x.to(place)",
+    "dist": "norm(x - y)",
+    "elu_": "x.copy_(elu(x))",
+    "expand_as": "expand(x, y.shape())",
+    "exponential_": "x.copy_(-log1p(-rand(x.shape())) / lam)",
+    "fill_": "x.copy_(full_like(x, value))",
+    "is_empty": "x.numel() == 0",
+    "mm": "matmul",
+    "normal_": "x.copy_(normal(...))",
+    "numel": "x.numel()",
+    "rank": "x.ndim()",
+    "relu_": "x.copy_(relu(x))",
+    "shape": "x.shape()",
+    "softmax_with_cross_entropy": "cross_entropy",
+    "std": "sqrt(var(x)), since the name is the standard library's",
+    "swish": "silu",
+    "t": "swapaxes",
+    "values": "values_of",
+    "zero_": "x.copy_(zeros_like(x))",
+}
 
 
 def public_functions():
@@ -52,5 +79,11 @@ def test_a_missing_row_and_a_needless_reason_are_noticed():
     rows = [row for row in all_rows() if row.function != "erf"]
     found = sorted(faults(rows, [*EXCUSED, "sin", "gone"]))
     assert [" ".join(fault.split()[:2]) for fault in found] == [
-        *("Tensor.erf_ needs", "erf needs", "gone is", "sin has"),
+        *("erf needs", "erf_ needs", "gone is", "sin has"),
     ]
+
+
+def test_every_public_schema_is_declared_in_cpp():
+    undeclared = {schema["name"] for schema, is_declared in public_schemas() if not is_declared}
+    assert undeclared - WITHOUT_CPP.keys() == set(), "declare them in include/oarlock/ops/"
+    assert WITHOUT_CPP.keys() - undeclared == set(), "these need no reason"

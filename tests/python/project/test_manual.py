@@ -61,6 +61,12 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(path)
 
 
+def test_the_links_of_the_reference_lead_somewhere():
+    links = {link for page in ROOT.glob("docs/api/*.md") for link in links_of(page)}
+    assert len(links) > 40
+    assert [x for x in links if not x[0].exists() or (x[1] and x[1] not in anchors_of(x[0]))] == []
+
+
 def test_the_readme_links_to_every_page():
     linked = {path.name for path, _ in links_of(ROOT / "README.md")}
     assert set(PAGES) - linked == {"README.md"}

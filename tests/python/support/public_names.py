@@ -24,10 +24,10 @@ PROTOCOLS = "call iter next len enter exit array dlpack bool int float complex".
 
 
 def public_modules():
-    for path in sorted(PACKAGE.rglob("*.py")):
-        name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
-        if "._" not in (name := name.removesuffix(".__init__")):
-            yield importlib.import_module(name)
+    """All are imported first, since a package gains an attribute for each module that is."""
+    paths = (path.relative_to(PACKAGE.parent).with_suffix("") for path in PACKAGE.rglob("*.py"))
+    names = sorted(".".join(path.parts).removesuffix(".__init__") for path in paths)
+    return [importlib.import_module(name) for name in names if "._" not in name]
 
 
 def is_ours(value):
@@ -49,13 +49,16 @@ def exports_of(module):
             found[name] = value
     if hasattr(module, "__path__"):
         return found
-    # A module that only holds definitions also holds helpers, which no package passes on.
+    # A module exports neither what it imports for its own code, nor helpers that no package offers.
+    nodes = list(ast.walk(ast.parse(inspect.getsource(module))))
+    imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    tools = imported & {node.id for node in nodes if isinstance(node, ast.Name)}
     parts = module.__name__.split(".")
     packages = [importlib.import_module(".".join(parts[:end])) for end in range(1, len(parts))]
     return {
         name: value
         for name, value in found.items()
-        if any(getattr(package, name, None) is value for package in packages)
+        if name not in tools and any(getattr(package, name, None) is value for package in packages)
     }
 
 
@@ -220,9 +223,18 @@ def native_names():
             yield f"C {header}", members[0] if scope.startswith("__anon") else scope, members
 
 
-def cpp_names():
-    """What the public headers declare directly in the namespace `oarlock`."""
-    return {name for scope, name, _ in native_names() if scope == "C++ oarlock"}
+def public_schemas():
+    """Each schema that Python offers, and whether a public header declares a function of its name.
+
+    "sparse.add" must be `oarlock::sparse::add`. A method or in-place form may be Tensor's member.
+    """
+    declared = {f"{scope}::{name}" for scope, name, _ in native_names()}
+    for schema in oarlock._C.schemas():
+        name = schema["name"].removeprefix("nn.functional.").replace(".", "::")
+        is_method = all(path.startswith("oarlock.Tensor.") for path in schema["paths"])
+        scopes = ["oarlock", "oarlock::Tensor"] if is_method or name[-1] == "_" else ["oarlock"]
+        if schema["paths"]:
+            yield schema, any(f"C++ {scope}::{name}" in declared for scope in scopes)
 
 
 def add(names, entries):
