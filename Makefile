@@ -89,7 +89,6 @@ gpu-check: build
 compare: build $(if $(filter .venv-paddle/%,$(PADDLE_PYTHON)),.venv-paddle/ready)
 	PADDLE_PYTHON="$(PADDLE_PYTHON)" $(BIN)/python -m pytest -q tests/compare
 	$(BIN)/python tests/compare/run.py "$(PADDLE_PYTHON)" $(ARGS)
-	$(if $(ARGS),,$(BIN)/python tests/compare/doc_examples.py "$(PADDLE_PYTHON)")
 
 # clang-tidy sees each SIMD kernel for one instruction set, not once for each. Older versions
 # also search the system headers, which takes three times as long. It borrows GCC's omp.h.

@@ -1,10 +1,14 @@
-"""Finds the differences between two runs, and holds them against those that the docs list."""
+"""Pairs up what the two frameworks observed, and says how each pair differs."""
 
 import re
 from typing import NamedTuple
 
-from observations import Kind, kind_of_difference
-from patterns import expand, matches
+from observations import Failure, Kind, kind_of_difference
+
+MISSING_KERNEL = re.compile(
+    r"RuntimeError: \(NotFound\) The kernel with key \(CPU, .*\) of kernel `\w+` is not registered"
+)
+MISSING_NAME = re.compile(r"AttributeError: .* has no attribute '(\w+)'")
 
 
 class Pair(NamedTuple):
@@ -20,14 +24,6 @@ class Pair(NamedTuple):
         return (
             f"{self.name} ({verdict})\n    Paddle:  {self.paddle!r}\n    Oarlock: {self.oarlock!r}"
         )
-
-
-class Listed(NamedTuple):
-    kind: Kind
-    pattern: str
-
-    def covers(self, pair):
-        return self.kind in (pair.kind, Kind.UNDEFINED) and matches(self.pattern, pair.name)
 
 
 def pairs(name, paddle, oarlock):
@@ -46,26 +42,27 @@ def pairs(name, paddle, oarlock):
         yield pair("end", paddle.failure, oarlock.failure)
 
 
-def listed_in(page):
-    """Every pattern in the last column of the tables under the headings that name a `Kind`."""
-    listed = []
-    for section in re.split(r"^## ", page, flags=re.MULTILINE)[1:]:
-        heading, *lines = section.splitlines()
-        if heading not in {kind.value for kind in Kind}:
-            continue
-        for line in lines:
-            if not line.startswith("|") or line.endswith(("| Cases |", "---|")):
-                continue
-            *_, reason, cases = line.strip("|").split("|")
-            patterns = re.findall("`(.+?)`", cases)
-            if not (reason.strip() and patterns):
-                raise ValueError(f"a difference needs a reason and a case: {line}")
-            listed += [Listed(Kind(heading), each) for text in patterns for each in expand(text)]
-    return listed
+def of_scenarios(paddle, oarlock):
+    for name, outcome in oarlock.items():
+        yield from pairs(name, paddle[name], outcome)
 
 
-def mismatches(differences, listed):
-    """The differences that are not listed, and the listed ones that do not occur."""
-    unlisted = [pair for pair in differences if not any(entry.covers(pair) for entry in listed)]
-    stale = [entry for entry in listed if not any(map(entry.covers, differences))]
-    return unlisted, stale
+def explained(pair):
+    """An op's pair, with the narrower kind that Paddle's own error proves, if there is one."""
+    if not (pair.kind and isinstance(pair.paddle, Failure)):
+        return pair
+    row = pair.name.partition(":")[0].removeprefix("memory.")
+    missing = MISSING_NAME.match(pair.paddle.text)
+    if missing and missing[1] in row.partition("/")[0].split("."):
+        return pair._replace(name=f"{row}:function", kind=Kind.ABSENT)
+    if MISSING_KERNEL.match(pair.paddle.text):
+        if pair.kind is Kind.PADDLE_FAILS:
+            return pair._replace(kind=Kind.NO_KERNEL)
+        if pair.oarlock.classes[:1] == ("TypeError",):
+            return pair._replace(kind=Kind.NO_KERNEL_ON_EITHER)
+    return pair
+
+
+def of_ops(paddle, oarlock):
+    """A row whose function Paddle lacks gives one pair, and not one for each of its cases."""
+    return {pair.name: pair for pair in map(explained, of_scenarios(paddle, oarlock))}.values()

@@ -1,32 +1,25 @@
-"""Runs the examples in the docstrings of the installed Paddle, on Paddle and on Oarlock.
+"""The examples in the docstrings of the installed Paddle, as cases.
 
-They are read at run time, for the names of names.txt. An example matches if all that it prints,
-evaluates or leaves in a variable agrees. What is random on Paddle is compared by shape and dtype.
+They are read at run time, for every name that Oarlock has. An example observes all that it prints,
+evaluates or leaves in a variable. What is random on Paddle is compared by shape and dtype.
 """
 
-import argparse
 import ast
+import contextlib
 import doctest
 import functools
 import importlib
 import os
-import pickle
 import random
 import re
-import subprocess
-import sys
 import tempfile
-from pathlib import Path
 
 import numpy as np
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))  # For op_table.
+from differences import Pair
+from names import look_up
+from observations import Failure, Kind, Values, kind_of_difference, snapshot
 
-from isolation import run_isolated
-from observations import Values, agree, snapshot
-from run import environment
-
-LEAST_SHARE = 0.95
 SEEDS = (1, 2, 3)
 # What needs a GPU, a download, the static graph or several processes; and what Paddle skips.
 LEFT_OUT = re.compile(
@@ -47,14 +40,14 @@ def examples_of(member):
             yield source
 
 
-def collect():
-    """Each distinct example, by the first name that has it."""
-    names = importlib.import_module("names")
-    found = {}
-    for name in sorted(names.NAMES, key=lambda name: name.startswith("Tensor.")):
-        for number, source in enumerate(examples_of(names.look_up(name)), 1):
-            found.setdefault(source, f"{name}#{number}")
-    return {name: source for source, name in found.items()}
+def collect(names):
+    """On Paddle: each distinct example that can run here, by the first of `names` that has it."""
+    paddle, found = importlib.import_module("paddle"), {}
+    for name in names:
+        with contextlib.suppress(AttributeError):  # The signatures report a name that is absent.
+            for number, source in enumerate(examples_of(look_up(paddle, name)), 1):
+                found.setdefault(source, f"example.{name}#{number}")
+    return {name: source for source, name in found.items() if not LEFT_OUT.search(source)}
 
 
 def is_data(paddle, value):
@@ -89,77 +82,38 @@ def observe(paddle, source, seed):
     yield from ((name, value) for name, value in variables.items() if is_data(paddle, value))
 
 
-def work(framework, folder):
-    if framework == "oarlock":
-        importlib.import_module("oarlock").install_as_paddle()
+def batches(framework, sources):
     paddle = importlib.import_module("paddle")
-    paddle.disable_signal_handler()
-    listing = Path(folder, "examples")
-    if framework == "paddle":
-        listing.write_bytes(pickle.dumps(collect()))
-    runs = {}
-    for name, source in pickle.loads(listing.read_bytes()).items():
-        if not LEFT_OUT.search(source):
-            seeds = SEEDS if framework == "paddle" else SEEDS[:1]
-            cases = {seed: functools.partial(observe, paddle, source, seed) for seed in seeds}
-            runs[name] = list(run_isolated(cases).values())
-    Path(folder, framework).write_bytes(pickle.dumps(runs))
+    seeds = SEEDS if framework == "paddle" else SEEDS[:1]
+    for name, source in sources.items():
+        yield {f"{name}:{seed}": functools.partial(observe, paddle, source, seed) for seed in seeds}
 
 
-def agrees(samples, ours):
-    """With what is the same in all of Paddle's samples."""
+def kind_against_samples(samples, ours):
+    """How `ours` differs from what is the same in all of Paddle's samples, or None."""
     first = samples[0]
-    if all(agree(first, other) for other in samples):
-        return agree(first, ours)
-    if type(first) is not type(ours):
-        return False
+    if type(first) is not type(ours) or not any(kind_of_difference(first, x) for x in samples):
+        return kind_of_difference(first, ours)
     if isinstance(first, Values):
-        shapes = {sample.array.shape for sample in samples}
-        return first.dtype == ours.dtype and (len(shapes) > 1 or ours.array.shape in shapes)
+        if {sample.array.shape for sample in samples} == {first.array.shape} != {ours.array.shape}:
+            return Kind.SHAPE
+        return None if first.dtype == ours.dtype else Kind.DTYPE
     if isinstance(first, list | tuple) and len({len(sample) for sample in samples}) == 1:
-        return len(first) == len(ours) and all(map(agrees, zip(*samples, strict=True), ours))
-    return True
-
-
-def mismatch(theirs, ours):
-    """None if the example matches."""
-    if ours.failure:
-        return str(ours.failure)
-    for label, value in theirs[0].seen.items():
-        if label not in ours.seen:
-            return f"{label} is absent, or is no number or tensor"
-        if not agrees([run.seen.get(label, value) for run in theirs], ours.seen[label]):
-            return f"{label} is {ours.seen[label]!r}, not {value!r}"[:300]
+        if len(first) != len(ours):
+            return Kind.TYPE
+        found = set(map(kind_against_samples, zip(*samples, strict=True), ours))
+        return next((kind for kind in Kind if kind in found), None)
     return None
 
 
-def run_worker(python, framework, folder):
-    command = [python, __file__, "--worker", framework, folder]
-    done = subprocess.run(command, env=environment(), capture_output=True, errors="replace")
-    if done.returncode:
-        sys.exit(f"{done.stderr[-4000:]}\nThe worker for {framework} failed.")
-    return pickle.loads(Path(folder, framework).read_bytes())
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("paddle_python", help="an interpreter that has paddlepaddle")
-    with tempfile.TemporaryDirectory() as folder:
-        theirs = run_worker(parser.parse_args().paddle_python, "paddle", folder)
-        ours = run_worker(sys.executable, "oarlock", folder)
-        total = len(pickle.loads(Path(folder, "examples").read_bytes()))
-    counted = [name for name, runs in theirs.items() if not any(run.failure for run in runs)]
-    reasons = {name: mismatch(theirs[name], ours[name][0]) for name in counted}
-    for name in filter(reasons.get, counted):
-        print(f"{name}: {reasons[name]}")
-    matching = list(reasons.values()).count(None)
-    print(
-        f"Of {total} examples, {total - len(theirs)} are left out and {len(theirs) - len(counted)} "
-        f"fail on Paddle. Of the other {len(counted)}, {matching} match: "
-        f"{matching / len(counted):.1%}."
-    )
-    return matching < LEAST_SHARE * len(counted)
-
-
-if __name__ == "__main__":
-    sys.exit(work(*sys.argv[2:]) if sys.argv[1:2] == ["--worker"] else main())
+def pairs(paddle, oarlock):
+    """The observations of each example that works on Paddle."""
+    for case, ours in oarlock.items():
+        name = case.partition(":")[0]
+        runs = [paddle[f"{name}:{seed}"] for seed in SEEDS]
+        if any(run.failure for run in runs):
+            continue
+        yield Pair(f"{name}:end", kind_of_difference(None, ours.failure), None, ours.failure)
+        for label, value in {} if ours.failure else runs[0].seen.items():
+            samples, own = [run.seen.get(label, value) for run in runs], ours.seen.get(label)
+            yield Pair(f"{name}:{label}", kind_against_samples(samples, own), value, own)

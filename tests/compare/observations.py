@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,14 +91,23 @@ class Signature:
 
 
 class Kind(enum.Enum):
-    """How an observation differs. Each value is a heading of docs/paddle.md."""
+    """How an observation differs. The values are the `kind`s of the files in known/."""
 
-    RESULT = "Other results"
-    EXCEPTION = "Other exceptions"
-    PADDLE_ONLY = "Refused by Oarlock"
-    OARLOCK_ONLY = "Working only on Oarlock"
-    # Stands for any of the above, since the symptom changes from run to run.
-    UNDEFINED = "Memory errors in Paddle"
+    # Both frameworks give a result. If several of these apply, the first is the kind.
+    TYPE = "type"  # Such as None for a tensor, or lists of two lengths
+    SIGNATURE = "signature"
+    SHAPE = "shape"
+    DTYPE = "dtype"
+    VALUES = "values"
+    PRECISION = "precision"  # VALUES, within the bound that the list gives
+    # At least one fails.
+    EXCEPTION = "exception"
+    REFUSED = "refused"
+    PADDLE_FAILS = "paddle fails"
+    # Paddle's own error says why it fails; see differences.py.
+    NO_KERNEL = "no kernel"
+    NO_KERNEL_ON_EITHER = "no kernel on either"
+    ABSENT = "absent from paddle"
 
 
 def snapshot(value):
@@ -113,36 +123,66 @@ def snapshot(value):
     return Values(dtype_of(value), to_array(value))
 
 
-def close(first, second):
-    if (first.dtype, first.array.shape) != (second.dtype, second.array.shape):
-        return False
-    tolerance = TOLERANCE.get(real_part(first.dtype))
-    if tolerance is None:
-        return np.array_equal(first.array, second.array)
-    # The op table allows each side this error, and the two may err in opposite directions.
-    limit = 2 * tolerance * np.abs(second.array[np.isfinite(second.array)]).max(initial=1)
-    return np.allclose(first.array, second.array, rtol=0, atol=limit, equal_nan=True)
+def leaves(paddle, oarlock):
+    """The items of two snapshots in pairs, as deep as their lists and tuples match."""
+    is_sequence = isinstance(paddle, list | tuple) and type(paddle) is type(oarlock)
+    if is_sequence and len(paddle) == len(oarlock):
+        for both in zip(paddle, oarlock, strict=True):
+            yield from leaves(*both)
+    else:
+        yield paddle, oarlock
 
 
-def agree(paddle, oarlock):
-    if type(paddle) is not type(oarlock):
-        return False
+def distance(paddle, oarlock):
+    """The largest error of two `Values`, over Oarlock's largest magnitude if that is above 1.
+
+    It is infinite if integers differ, or if only one side has an infinity or a NaN somewhere.
+    """
+    theirs, ours = paddle.array, oarlock.array
+    if real_part(oarlock.dtype) not in TOLERANCE:
+        return 0 if np.array_equal(theirs, ours) else math.inf
+    finite = np.isfinite(theirs) & np.isfinite(ours)
+    if not np.allclose(theirs[~finite], ours[~finite], rtol=0, atol=0, equal_nan=True):
+        return math.inf
+    error = np.abs(theirs[finite] - ours[finite]).max(initial=0)
+    return float(error / np.abs(ours[finite]).max(initial=1))
+
+
+def kind_of_leaves(paddle, oarlock):
     if isinstance(paddle, Failure):
+        if not isinstance(oarlock, Failure):
+            return Kind.PADDLE_FAILS
         # Whoever catches Paddle's exception must catch Oarlock's.
-        return bool(paddle.classes) and set(paddle.classes) <= set(oarlock.classes)
+        is_caught = paddle.classes and set(paddle.classes) <= set(oarlock.classes)
+        return None if is_caught else Kind.EXCEPTION
+    if isinstance(oarlock, Failure):
+        return Kind.REFUSED
+    if type(paddle) is not type(oarlock) or isinstance(paddle, list | tuple):
+        return Kind.TYPE
     if isinstance(paddle, Signature):
-        return oarlock.serves(paddle)
-    if isinstance(paddle, Values):
-        return close(paddle, oarlock)
-    if isinstance(paddle, list | tuple):
-        return len(paddle) == len(oarlock) and all(map(agree, paddle, oarlock))
-    return paddle == oarlock
+        return None if oarlock.serves(paddle) else Kind.SIGNATURE
+    if not isinstance(paddle, Values):
+        return None if paddle == oarlock else Kind.VALUES
+    if paddle.array.shape != oarlock.array.shape:
+        return Kind.SHAPE
+    if paddle.dtype != oarlock.dtype:
+        return Kind.DTYPE
+    # The op table allows each side this error, and the two may err in opposite directions.
+    tolerance = 2 * TOLERANCE.get(real_part(oarlock.dtype), 0)
+    return None if distance(paddle, oarlock) <= tolerance else Kind.VALUES
 
 
 def kind_of_difference(paddle, oarlock):
     """None if the two snapshots agree."""
-    if agree(paddle, oarlock):
-        return None
-    if isinstance(paddle, Failure):
-        return Kind.EXCEPTION if isinstance(oarlock, Failure) else Kind.OARLOCK_ONLY
-    return Kind.PADDLE_ONLY if isinstance(oarlock, Failure) else Kind.RESULT
+    found = {kind_of_leaves(*both) for both in leaves(paddle, oarlock)}
+    return next((kind for kind in Kind if kind in found), None)
+
+
+def largest_error(paddle, oarlock):
+    """The largest `distance` among the items that differ. Only numbers have a finite one."""
+    errors = [
+        distance(*both) if kind is Kind.VALUES and isinstance(both[0], Values) else math.inf
+        for both in leaves(paddle, oarlock)
+        if (kind := kind_of_leaves(*both))
+    ]
+    return max(errors, default=0)

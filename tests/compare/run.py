@@ -1,24 +1,26 @@
-"""Runs the scenarios and the op table on Paddle and on Oarlock, and checks docs/paddle.md.
+"""Runs the same cases on Paddle and on Oarlock, and holds the differences to known/*.toml.
 
-It fails on a difference that the page does not list, and on a listed one that does not occur.
+Reading order: worker.py runs the cases of scenarios/, op_cases.py, names.py and doc_examples.py;
+observations.py records and compares what they see; known_differences.py checks the result.
 """
 
 import argparse
 import os
-import pickle
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent / "python"))  # For op_table.
+sys.path.append(str(HERE.parent / "python"))  # For the op table.
 
-from differences import listed_in, mismatches, pairs  # noqa: E402
-from patterns import expand  # noqa: E402
+import differences  # noqa: E402
+import doc_examples  # noqa: E402
+import known_differences  # noqa: E402
+import names  # noqa: E402
+from worker import Plan, load, save  # noqa: E402
 
-PAGE = HERE.parents[1] / "docs" / "paddle.md"
-PADDLE_VERSION = "3.3.1"
+SOURCES = ("scenarios", "op_cases", "names", "examples")
 
 
 def environment():
@@ -37,75 +39,106 @@ def environment():
     }
 
 
-def run_workers(interpreters, patterns):
-    """What each framework's worker found. They run side by side."""
-    with tempfile.TemporaryDirectory() as folder:
-        workers = {}
-        for framework, python in interpreters.items():
-            with open(f"{folder}/{framework}.log", "w") as log:
-                command = [python, HERE / "worker.py", framework, f"{folder}/{framework}"]
-                workers[framework] = subprocess.Popen(
-                    command + patterns, env=environment(), stdout=log, stderr=log
-                )
-        for framework in [name for name, worker in workers.items() if worker.wait()]:
-            log = Path(folder, f"{framework}.log").read_text(errors="replace")
-            sys.exit(f"{log[-4000:]}\nThe worker for {framework} failed.")
-        return [pickle.loads(Path(folder, framework).read_bytes()) for framework in workers]
+def run_workers(folder, jobs):
+    """Side by side. `jobs` gives each framework's interpreter and sources."""
+    workers = {}
+    for framework, (python, sources) in jobs.items():
+        with open(f"{folder}/{framework}.log", "w") as log:
+            command = [python, HERE / "worker.py", framework, folder, *sources]
+            workers[framework] = subprocess.Popen(
+                command, env=environment(), stdout=log, stderr=log
+            )
+    for framework in [name for name, worker in workers.items() if worker.wait()]:
+        log = Path(folder, f"{framework}.log").read_text(errors="replace")
+        sys.exit(f"{log[-4000:]}\nThe worker for {framework} failed.")
+
+
+def observe(folder, paddle_python, plan):
+    """Leaves the outcomes of both frameworks in `folder`."""
+    save(folder, "plan", vars(plan))
+    *common, examples = SOURCES
+    run_workers(folder, {"paddle": (paddle_python, SOURCES), "oarlock": (sys.executable, common)})
+    # Only Paddle's worker can read the examples.
+    run_workers(folder, {"oarlock": (sys.executable, [examples])})
 
 
 def faults(paddle, oarlock):
-    """What no line of the page can excuse."""
+    """What no entry of the list can excuse."""
     for source, outcomes in oarlock.items():
         for name, outcome in outcomes.items():
-            if outcome.failure and not outcome.failure.classes:
-                yield f"{name}: Oarlock ended in a {outcome.failure}"
-            elif source == "scenarios" and outcome.failure:
-                yield f"{name}: on Oarlock, a scenario must reach its end: {outcome.failure}"
-        if outcomes.keys() != paddle[source].keys():
+            if source != "examples" and outcome.failure:
+                if not outcome.failure.classes:
+                    yield f"{name}: Oarlock ended in a {outcome.failure}"
+                elif source != "op_cases":
+                    yield f"{name}: on Oarlock, it must reach its end: {outcome.failure}"
+        if source != "examples" and outcomes.keys() != paddle[source].keys():
             yield f"the workers found different {source}"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("paddle_python", help="an interpreter that has paddlepaddle")
-    parser.add_argument(
-        "--show",
-        nargs="+",
-        default=[],
-        metavar="CASE",
-        help="instead of checking, print what both see in these cases, such as 'hooks.*'",
-    )
-    options = parser.parse_args()
-    listed = listed_in(PAGE.read_text())
-    shown = [each for pattern in options.show for each in expand(pattern)]
-    interpreters = {"paddle": options.paddle_python, "oarlock": sys.executable}
-    (version, paddle), (_, oarlock) = run_workers(interpreters, shown)
-    if version != PADDLE_VERSION:
-        sys.exit(f"{options.paddle_python} has Paddle {version}, not {PADDLE_VERSION}.")
+def all_pairs(plan, paddle, oarlock):
+    """Of each source."""
+    homes = {name: home for name, home in plan.names.items() if plan.includes("signature")}
+    return {
+        "scenarios": list(differences.of_scenarios(paddle["scenarios"], oarlock["scenarios"])),
+        "op_cases": list(differences.of_ops(paddle["op_cases"], oarlock["op_cases"])),
+        "names": list(names.pairs(homes, paddle["names"], oarlock["names"])),
+        "examples": list(doc_examples.pairs(paddle["examples"], oarlock["examples"])),
+    }
 
-    problems = list(faults(paddle, oarlock))
-    compared = [
-        pair
-        for source, outcomes in oarlock.items()
+
+def listed():
+    entries = known_differences.entries(known_differences.read())
+    return {name: entry for entry in entries for name in entry.names}
+
+
+def judge(folder, plan, show=False, update=False):
+    """Prints what is wrong with the outcomes in `folder`, and returns whether all is well."""
+    paddle, oarlock = (
+        {source: load(folder, f"{framework}.{source}") for source in SOURCES}
+        for framework in ("paddle", "oarlock")
+    )
+    if problems := list(faults(paddle, oarlock)):
+        print(*problems, sep="\n")
+        return False
+    by_source = all_pairs(plan, paddle, oarlock)
+    pairs = [pair for found in by_source.values() for pair in found]
+    if show:
+        print(*pairs, sep="\n")
+    if update:
+        known_differences.update(pairs, plan.includes)
+    expected = {name: entry for name, entry in listed().items() if plan.includes(name)}
+    own = {
+        f"{name}:{label}"
+        for outcomes in oarlock.values()
         for name, outcome in outcomes.items()
-        for pair in pairs(name, paddle[source][name], outcome)
-    ]
-    differences = [pair for pair in compared if pair.kind]
-    if shown:
-        print(*compared, sep="\n")
-    else:
-        unlisted, stale = mismatches(differences, listed)
-        problems += [f"Not listed: {pair}" for pair in unlisted]
-        problems += [f"Listed, but not seen: {each.pattern} ({each.kind.value})" for each in stale]
+        for label in (*outcome.seen, "end")
+    }
+    problems = list(known_differences.problems(pairs, expected, own))
     for problem in problems:
         print(problem)
-    print(
-        f"{len(oarlock['scenarios'])} scenarios, {len(oarlock['names'])} names and "
-        f"{len(oarlock['op_cases'])} calls of ops gave "
-        f"{len(compared)} observations: {len(compared) - len(differences)} agree, and "
-        f"{len(differences)} differ. Problems: {len(problems)}."
+    for source, found in by_source.items():
+        print(f"{source}: {len(found)} observations, {sum(bool(x.kind) for x in found)} differ")
+    print(f"Problems: {len(problems)}" if pairs else "Nothing was compared.")
+    return bool(pairs) and not problems
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("paddle_python", help="an interpreter that has paddlepaddle")
+    parser.add_argument(
+        "subjects",
+        nargs="*",
+        default=["*"],
+        help="run only these, such as 'sum*', 'hooks.*', 'signature' or 'example.sum#*'",
     )
-    return 1 if problems or not compared else 0
+    parser.add_argument("--show", action="store_true", help="print what both frameworks see")
+    parser.add_argument("--update", action="store_true", help="rewrite known/generated.toml first")
+    options = parser.parse_intermixed_args()
+    unsafe = {name.partition(":")[0] for name, x in listed().items() if x.varies == "memory"}
+    plan = Plan(options.subjects, names.public_names(), unsafe)
+    with tempfile.TemporaryDirectory() as folder:
+        observe(folder, options.paddle_python, plan)
+        return 0 if judge(folder, plan, options.show, options.update) else 1
 
 
 if __name__ == "__main__":

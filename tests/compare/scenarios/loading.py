@@ -23,7 +23,7 @@ def distributed_batches():
             ]
             yield f"{length} {list(options)}", [(len(s), list(s), list(s)) for s in samplers]
     yield "one replica", list(io.DistributedBatchSampler(range(5), 2))
-    yield "bad rank", attempt(io.DistributedBatchSampler, range(5), 2, 2, 2)
+    yield "bad rank", attempt(lambda: len(io.DistributedBatchSampler(range(5), 2, 2, 2)))
 
 
 def weighted_sampler():

@@ -52,7 +52,7 @@ def sampling():
 def tensors_as_sizes():
     x, one = constant(sample(3, 4)), constant([1], "int32")
     yield "slice", paddle.slice(x, [0, 1], [one, 0], constant([3, -1], "int64"))
-    yield "roll", paddle.roll(x, one, 0)
+    yield "roll", attempt(paddle.roll, x, one, 0)
     yield "reshape", x.reshape(paddle.shape(x)[::-1])
 
 
