@@ -91,11 +91,13 @@ void bind_data_parallel(nb::module_& module) {
   module.def(
       "sync_batch_norm",
       [](const Tensor& x, const Tensor& mean, const Tensor& variance, const MaybeTensor& weight,
-         const MaybeTensor& bias, double momentum, double epsilon) {
+         const MaybeTensor& bias, double momentum, double epsilon, std::string_view data_format) {
         return sync_batch_norm(x, mean, variance, weight.value_or(Tensor()),
-                               bias.value_or(Tensor()), {true, momentum, epsilon});
+                               bias.value_or(Tensor()),
+                               {true, momentum, epsilon, DataFormat(data_format)});
       },
-      nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg());
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+      nb::arg());
 }
 
 template <Tensor (*kLinear)(const Tensor&, const Tensor&, const Tensor&, bool, const Group&)>

@@ -8,6 +8,7 @@
 namespace oarlock::python {
 
 void bind_amp(nb::module_& module);
+void bind_argument_rules(nb::module_& module);
 void bind_autograd(nb::module_& module);
 void bind_autotune(nb::module_& module);
 void bind_debug(nb::module_& module);
@@ -45,6 +46,7 @@ NB_MODULE(_C, module) {
   bind_autograd(module);
   bind_jit(module);
   bind_debug(module);
+  bind_argument_rules(module);
   bind_layers(module);
   bind_profiler(module);
   bind_derivatives(module);

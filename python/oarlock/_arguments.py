@@ -6,7 +6,7 @@ import functools
 import itertools
 import operator
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 from oarlock._C import Tensor
@@ -60,9 +60,9 @@ def check_tensor(caller: str, x: object, name: str = "x") -> None:
         raise TypeError(f"{caller}: '{name}' must be a Tensor, not {type(x).__name__}")
 
 
-def check_text(caller: str, name: str, value: object) -> None:
-    if not isinstance(value, str):
-        raise TypeError(f"{caller}: '{name}' must be a string, not {type(value).__name__}")
+def is_listed(setting: object) -> bool:
+    """Whether ``setting`` is a sequence, an array or a tensor of values, and not one number."""
+    return isinstance(setting, Sequence) or getattr(setting, "ndim", 0) > 0
 
 
 def first_items(items: Any, wanted: int) -> list[Any]:

@@ -19,6 +19,11 @@ IntsLike: TypeAlias = IntLike | Sequence[IntLike] | np.ndarray[Any, Any]
 FloatsLike: TypeAlias = FloatLike | Sequence[FloatLike] | np.ndarray[Any, Any]
 LiteralLike: TypeAlias = ScalarLike | str | Sequence[Any] | np.ndarray[Any, Any]
 TensorLike: TypeAlias = ScalarLike | np.ndarray[Any, Any]
+# The settings of layers.
+Sizes: TypeAlias = int | Sequence[int]
+Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
+OutputSize: TypeAlias = int | Sequence[int | None]
+Scales: TypeAlias = Union[float, Sequence[FloatLike], "Tensor"]
 
 
 class Size(list[int]):

@@ -12,6 +12,7 @@
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/autocast/one_op.h"
 #include "ops/floating.h"
+#include "ops/nn/arguments.h"
 #include "ops/nn/batch_norm.h"
 #include "ops/nn/window.h"
 
@@ -68,11 +69,14 @@ Tensor sync_batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor
   if (!options.training || communicator_of(group, "sync_batch_norm").size() == 1) {
     return batch_norm(x, running_mean, running_var, weight, bias, options);
   }
-  const OperandCasts casts(*kBatchNorm, {x});
-  const BatchNormOperands cast =
-      cast_for_batch_norm(casts, x, running_mean, running_var, weight, bias);
-  return normalize_over_ranks(cast.x, running_mean, running_var, cast.weight, cast.bias, options,
-                              group);
+  const bool channels_last = is_channels_last("sync_batch_norm", options.data_format, kNormFormats);
+  return with_channels_first(channels_last, x, [&](const Tensor& x) {
+    const OperandCasts casts(*kBatchNorm, {x});
+    const BatchNormOperands cast =
+        cast_for_batch_norm(casts, x, running_mean, running_var, weight, bias);
+    return normalize_over_ranks(cast.x, running_mean, running_var, cast.weight, cast.bias, options,
+                                group);
+  });
 }
 
 }  // namespace oarlock::distributed

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oarlock/ops/arguments.h"
 #include "oarlock/tensor.h"
 
 namespace oarlock {
@@ -8,6 +9,7 @@ struct BatchNormOptions {
   bool training = false;
   double momentum = 0.9;
   double epsilon = 1e-5;
+  DataFormat data_format = {};  // Of any rank: only the place of its "C" counts.
 };
 
 // Normalises each channel of x, which is [N, C, ...]; the other operands are [C]. Training uses

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oarlock/ops/arguments.h"
 #include "oarlock/tensor.h"
 
 namespace oarlock {
@@ -14,5 +15,11 @@ struct DropoutOptions {
 
 // Zeroes each element with probability `p`.
 Tensor dropout(const Tensor& x, double p = 0.5, const DropoutOptions& options = {});
+
+// Zeroes whole channels of images, or of volumes.
+Tensor dropout2d(const Tensor& x, double p = 0.5, bool training = true,
+                 const DataFormat& data_format = {});
+Tensor dropout3d(const Tensor& x, double p = 0.5, bool training = true,
+                 const DataFormat& data_format = {});
 
 }  // namespace oarlock

@@ -1,33 +1,67 @@
-// Pooling of [N, C, H, W] tensors. A channels-last input gives a channels-last result.
+// Pooling of [N, C, ...] tensors, over 1 to 3 spatial axes. An input with its channels innermost in
+// memory gives such a result.
+//
+//   max_pool2d(x, 3, {.stride = 2, .padding = "SAME"})
+//   adaptive_avg_pool2d(x, {std::nullopt, 7})
 #pragma once
 
 #include <optional>
 
-#include "oarlock/ops/per_axis.h"
+#include "oarlock/ops/arguments.h"
 #include "oarlock/tensor.h"
 
 namespace oarlock {
 
 struct PoolOptions {
-  PerAxis stride = {};        // The kernel size, if empty.
-  PerAxis padding = 0;        // May also give both ends of each axis: {top, bottom, left, right}.
+  PerAxis stride = {};  // The kernel size, if empty.
+  Padding padding = 0;
   bool ceil_mode = false;     // Keeps a last window that hangs over the padded edge.
-  bool same_padding = false;  // Instead of `padding`, what yields ceil(size / stride) results.
+  bool same_padding = false;  // The same as the padding "SAME".
+  DataFormat data_format = {};
 };
 
 // NaN wins, and the first of tied maxima gets the gradient.
+Tensor max_pool1d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options = {});
 Tensor max_pool2d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options = {});
+Tensor max_pool3d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options = {});
 
 struct MaxPoolResult {
   Tensor values;
-  Tensor mask;  // int32: row * W + column of each maximum, or -1 for a window of padding alone.
+  // int32: the row-major position of each maximum within its channel, such as row * W + column, or
+  // -1 for a window that covers only padding.
+  Tensor mask;
 };
+MaxPoolResult max_pool1d_with_mask(const Tensor& x, const PerAxis& kernel_size,
+                                   const PoolOptions& options = {});
 MaxPoolResult max_pool2d_with_mask(const Tensor& x, const PerAxis& kernel_size,
+                                   const PoolOptions& options = {});
+MaxPoolResult max_pool3d_with_mask(const Tensor& x, const PerAxis& kernel_size,
                                    const PoolOptions& options = {});
 
 // `exclusive` leaves padding out of the divisor. With `divisor_override`, each mean is rescaled by
-// the kernel's area over that number.
+// the kernel's number of elements over that number.
+Tensor avg_pool1d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options = {},
+                  bool exclusive = true, std::optional<double> divisor_override = {});
 Tensor avg_pool2d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options = {},
                   bool exclusive = true, std::optional<double> divisor_override = {});
+Tensor avg_pool3d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options = {},
+                  bool exclusive = true, std::optional<double> divisor_override = {});
+
+// The spatial sizes of an adaptive pool's result. std::nullopt keeps the size of an axis.
+using AdaptiveSize = OneOrEach<std::optional<int64_t>>;
+
+// Of m windows on an axis of length n, number i spans floor(i * n / m) up to ceil((i + 1) * n / m).
+Tensor adaptive_avg_pool1d(const Tensor& x, const AdaptiveSize& output_size);
+Tensor adaptive_avg_pool2d(const Tensor& x, const AdaptiveSize& output_size,
+                           const DataFormat& data_format = {});
+Tensor adaptive_avg_pool3d(const Tensor& x, const AdaptiveSize& output_size,
+                           const DataFormat& data_format = {});
+
+Tensor adaptive_max_pool1d(const Tensor& x, const AdaptiveSize& output_size);
+Tensor adaptive_max_pool2d(const Tensor& x, const AdaptiveSize& output_size);
+Tensor adaptive_max_pool3d(const Tensor& x, const AdaptiveSize& output_size);
+MaxPoolResult adaptive_max_pool1d_with_mask(const Tensor& x, const AdaptiveSize& output_size);
+MaxPoolResult adaptive_max_pool2d_with_mask(const Tensor& x, const AdaptiveSize& output_size);
+MaxPoolResult adaptive_max_pool3d_with_mask(const Tensor& x, const AdaptiveSize& output_size);
 
 }  // namespace oarlock

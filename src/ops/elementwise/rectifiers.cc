@@ -2,7 +2,6 @@
 #include "oarlock/ops/rectifiers.h"
 
 #include <algorithm>
-#include <array>
 
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
@@ -15,6 +14,7 @@
 #include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
 #include "ops/floating.h"
+#include "ops/nn/arguments.h"
 
 namespace oarlock {
 namespace {
@@ -168,12 +168,16 @@ Tensor apply_with_numbers(const OpDef& op, std::string_view caller, const Tensor
   return apply(op, {x, one.y(), other.y()});
 }
 
-Tensor prelu_in_format(const Tensor& x, const Tensor& weight, std::string_view format) {
-  constexpr std::array<std::string_view, 7> kFormats = {"NC",  "NCL",  "NCHW", "NCDHW",
-                                                        "NLC", "NHWC", "NDHWC"};
-  check(weight.numel() == 1 || std::ranges::count(kFormats, format) > 0, "prelu",
-        "data_format must be one of NC, NCL, NCHW, NCDHW, NLC, NHWC and NDHWC, got '{}'", format);
-  return prelu(x, weight, format.starts_with("NC") ? 1 : -1);
+Tensor prelu_in_format(const Tensor& x, const Tensor& weight, std::string_view data_format) {
+  // As in Paddle, the format of a shared weight is not checked.
+  if (weight.ndim() <= 1 && weight.numel() == 1) return prelu(x, weight);
+  const int axis = is_channels_last("prelu", DataFormat(data_format), kNormFormats) ? -1 : 1;
+  if (x.ndim() < 2 || weight.shape() != Shape{x.shape(axis)}) {
+    fail(ErrorKind::kAssertion, "prelu",
+         "the weight {} does not fit the channels of x {}, in the format {}", weight.shape(),
+         x.shape(), data_format);
+  }
+  return prelu(x, weight, axis);
 }
 
 Tensor swish(const Tensor& x) {
@@ -207,8 +211,8 @@ const Exports kExports{
         {"hardsigmoid", &hardsigmoid, "x|input, slope=0.1666667, offset=0.5, name=None", kFunction,
          "slope * x + offset, limited to [0, 1]."},
         {"hardswish", &hardswish, "x|input, name=None", kFunction, "x * relu6(x + 3) / 6."},
-        {"prelu", &prelu_in_format, "x, weight, data_format='NCHW'", kInternal,
-         "x where it is positive, else weight * x."},
+        {"prelu", &prelu_in_format, "x, weight, data_format='NCHW', name=None", kFunction,
+         "x where it is positive, else weight * x, with one weight or one for each channel."},
         {"glu", &glu, "x|input, axis|dim=-1, name=None", kFunction,
          "The first half of x along `axis`, times the sigmoid of the second."},
         {"hardshrink", &hardshrink, "x|input, threshold|lambd=0.5, name=None", kFunction,

@@ -11,6 +11,7 @@
 #include "oarlock/ops/reduction.h"
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
+#include "ops/nn/arguments.h"
 #include "ops/nn/batch_norm.h"
 #include "ops/nn/window.h"
 
@@ -142,16 +143,30 @@ Tensor normalize_channels(const Tensor& x, const Tensor& running_mean, const Ten
   return y;
 }
 
+Tensor batch_norm_row(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                      const Tensor& weight, const Tensor& bias, bool training, double momentum,
+                      double epsilon, std::string_view data_format,
+                      std::optional<bool> use_global_stats) {
+  const bool from_batch = use_global_stats ? !*use_global_stats : training;
+  return batch_norm(x, running_mean, running_var, weight, bias,
+                    {from_batch, momentum, epsilon, DataFormat(data_format)});
+}
+
 const Exports kExports{
-    {kName,
-     +[](const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
-         const Tensor& weight, const Tensor& bias, bool training, double momentum, double epsilon) {
-       return batch_norm(x, running_mean, running_var, weight, bias, {training, momentum, epsilon});
-     },
-     "x, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.9, "
-     "epsilon=1e-05",
-     kInternal, "Normalises each channel of [N, C, ...]."},
-};
+    "nn.functional.norm",
+    {
+        {"batch_norm", &batch_norm_row,
+         "x, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.9, "
+         "epsilon=1e-05, data_format='NCHW', use_global_stats=None, name=None",
+         kFunction,
+         "(x - mean) / sqrt(variance + epsilon) * weight + bias, for each channel.\n\n"
+         "Training uses the batch's mean and biased variance, and moves the running ones in place "
+         "to\n"
+         "momentum * running + (1 - momentum) * batch. Otherwise the running ones are used.\n"
+         "`use_global_stats`, if given, decides this in place of `training`. As in Paddle, a "
+         "training\n"
+         "batch with one value for each channel passes through unchanged."},
+    }};
 
 }  // namespace
 
@@ -183,10 +198,13 @@ void update_running(const Tensor& running, const Tensor& batch, double momentum)
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const Tensor& weight, const Tensor& bias, const BatchNormOptions& options) {
-  const OperandCasts casts(kBatchNorm, {x});
-  const BatchNormOperands cast =
-      cast_for_batch_norm(casts, x, running_mean, running_var, weight, bias);
-  return normalize_channels(cast.x, running_mean, running_var, cast.weight, cast.bias, options);
+  const bool channels_last = is_channels_last(kName, options.data_format, kNormFormats);
+  return with_channels_first(channels_last, x, [&](const Tensor& x) {
+    const OperandCasts casts(kBatchNorm, {x});
+    const BatchNormOperands cast =
+        cast_for_batch_norm(casts, x, running_mean, running_var, weight, bias);
+    return normalize_channels(cast.x, running_mean, running_var, cast.weight, cast.bias, options);
+  });
 }
 
 }  // namespace oarlock

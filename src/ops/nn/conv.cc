@@ -8,6 +8,7 @@
 #include "oarlock/ops/shape/reshape.h"
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
+#include "ops/nn/arguments.h"
 #include "ops/nn/window.h"
 
 namespace oarlock {
@@ -133,106 +134,165 @@ Tensor add_bias(std::string_view op, const Tensor& y, const Tensor& bias) {
   return y + unsqueeze(flatten(bias), Dims(y.ndim() - 2, -1));
 }
 
-Tensor conv(std::string_view op, int rank, const Tensor& x, const Tensor& weight,
-            const Tensor& bias, const ConvOptions& options) {
-  check(x.ndim() == rank && weight.ndim() == rank, op, "x {} and weight {} must have {} axes",
-        x.shape(), weight.shape(), rank);
-  const WindowSettings settings{Dims(weight.shape().begin() + 2, weight.shape().end()),
-                                options.stride, options.padding, options.dilation,
-                                options.same_padding};
-  const ConvAttrs attrs{make_window(op, x.shape(), settings), options.groups};
-  if (!bias.defined()) return convolve(x, weight, bias, attrs);
-  if (bias.numel() != weight.shape(0) || (bias.dtype() != x.dtype() && !autocasts())) {
-    return add_bias(op, convolve(x, weight, {}, attrs), bias);
-  }
-  return convolve(x, weight, bias.ndim() == 1 ? bias : flatten(bias), attrs);
+// Paddle's rules for the options of a convolution or its transpose.
+struct ResolvedConv {
+  bool channels_last;
+  WindowSettings window;
+};
+
+ResolvedConv resolve(std::string_view op, int axes, const Tensor& x, const Tensor& weight,
+                     const ConvOptions& options) {
+  const bool channels_last = is_channels_last(op, options.data_format, formats_for(axes));
+  const ResolvedPadding padding = resolve_padding(op, options.padding, axes, channels_last);
+  check(x.ndim() == axes + 2 && weight.ndim() == axes + 2, op,
+        "x {} and weight {} must have {} axes", x.shape(), weight.shape(), axes + 2);
+  return {channels_last,
+          {.kernel = Dims(weight.shape().begin() + 2, weight.shape().end()),
+           .stride = options.stride,
+           .padding = padding.widths,
+           .dilation = padding.is_same() ? PerAxis(1) : options.dilation,
+           .same_padding = options.same_padding || padding.is_same()}};
 }
 
-Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
-              const ConvOptions& options) {
-  return conv("conv3d", 5, x, weight, bias, options);
+Tensor conv(std::string_view op, int axes, const Tensor& x, const Tensor& weight,
+            const Tensor& bias, const ConvOptions& options) {
+  const ResolvedConv resolved = resolve(op, axes, x, weight, options);
+  return with_channels_first(resolved.channels_last, x, [&](const Tensor& x) {
+    const ConvAttrs attrs{make_window(op, x.shape(), resolved.window), options.groups};
+    if (!bias.defined()) return convolve(x, weight, bias, attrs);
+    if (bias.numel() != weight.shape(0) || (bias.dtype() != x.dtype() && !autocasts())) {
+      return add_bias(op, convolve(x, weight, {}, attrs), bias);
+    }
+    return convolve(x, weight, bias.ndim() == 1 ? bias : flatten(bias), attrs);
+  });
 }
 
 const OpDef kConvTranspose =
     composite("conv_transpose", {AmpClass::kHalf, "conv2d_transpose conv3d_transpose"});
 
-// The gradient by its input of a convolution whose result has the shape of `x`. With a stride,
-// inputs of several sizes give that shape; `output_padding` or `output_size` picks one.
-Tensor conv_transpose(const Tensor& x, const Tensor& weight, int64_t axes, const Tensor& bias,
-                      const Dims& stride, const Dims& padding, bool same_padding,
-                      const Dims& dilation, int64_t groups, const Dims& output_padding,
-                      const Dims& output_size) {
+// The gradient by its input of a convolution whose result has the shape of `x`.
+Tensor conv_transpose(std::string_view op, int axes, const Tensor& x, const Tensor& weight,
+                      const Tensor& bias, const ConvOptions& options, const TransposedSize& size) {
+  const ResolvedConv resolved = resolve(op, axes, x, weight, options);
+  const Dims& output_padding = size.output_padding.values;
+  const Dims& output_size = size.output_size.values;
+  check(output_size.empty() || output_padding == Dims{0}, op,
+        "give output_padding or output_size, not both");
   const auto body = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
-    check(axes >= 1 && axes <= kWindowAxes && x.ndim() == axes + 2 && weight.ndim() == x.ndim(), {},
-          "x {} and weight {} must have {} spatial axes", x.shape(), weight.shape(), axes);
-    const int count = x.ndim() - 2;
-    const int ends = padding.size() == 2 * count ? 2 : 1;
-    const Dims kernel = expand_setting(
-        {}, "kernel size", Dims(weight.shape().begin() + 2, weight.shape().end()), count, 1);
-    const Dims steps = expand_setting({}, "stride", stride, count, 1);
-    const Dims gaps = expand_setting({}, "dilation", dilation, count, 1);
-    const Dims cut = expand_setting({}, "padding", padding, ends * count, 0);
-    const Dims extra = expand_setting({}, "output_padding", output_padding, count, 0);
-    const Dims wanted =
-        output_size.empty() ? Dims() : expand_setting({}, "output_size", output_size, count, 1);
-    ConvAttrs attrs{.groups = groups};
-    for (int64_t i = 0; i < count; ++i) {
-      WindowAxis& axis = attrs.window[kWindowAxes - count + i];
-      axis = {0, x.shape(2 + i), kernel[i], steps[i], gaps[i], cut[ends * i]};
-      check(axis.output > 0 && axis.output <= INT32_MAX, {}, "x {} has a spatial axis of length {}",
-            x.shape(), axis.output);
-      int64_t both_ends = axis.before + cut[ends * i + ends - 1];
-      if (same_padding) {
-        // Paddle cuts off what a convolution of x itself would add.
-        both_ends =
-            std::max<int64_t>(axis.span(ceil_div(axis.output, axis.stride)) - axis.output, 0);
-        axis.before = both_ends / 2;
-      }
-      const int64_t least = axis.span(axis.output) - both_ends;
-      axis.input = wanted.empty() ? least + extra[i] : wanted[i];
-      check(axis.input > 0, {}, "the padding {} leaves no result for x {}", padding, x.shape());
-      check(axis.input >= least && axis.input - least < axis.stride, {},
-            "{} gives spatial axis {} the length {}, but a stride of {} allows only {} to {}",
-            wanted.empty() ? "output_padding" : "output_size", i, axis.input, axis.stride, least,
-            least + axis.stride - 1);
-    }
-    check(x.shape(1) == weight.shape(0), {}, "x {} has {} channels, but weight {} takes {}",
+    const ConvAttrs attrs{
+        make_transposed_window(op, x.shape(), resolved.window, output_padding, output_size),
+        options.groups};
+    check(x.shape(1) == weight.shape(0), op, "x {} has {} channels, but weight {} takes {}",
           x.shape(), x.shape(1), weight.shape(), weight.shape(0));
     Tensor y = input_gradient(x, weight, attrs);
-    return bias.defined() ? add_bias("conv_transpose", y, bias) : y;
+    return bias.defined() ? add_bias(op, y, bias) : y;
   };
-  return as_one_op(kConvTranspose, x, weight, bias, body);
+  return with_channels_first(resolved.channels_last, x, [&](const Tensor& x) {
+    return as_one_op(kConvTranspose, x, weight, bias, body);
+  });
 }
 
 template <auto kFunction>
-Tensor with_flat_options(const Tensor& x, const Tensor& weight, const Tensor& bias,
-                         const Dims& stride, const Dims& padding, bool same_padding,
-                         const Dims& dilation, int64_t groups) {
-  return kFunction(x, weight, bias, {stride, padding, dilation, groups, same_padding});
+Tensor conv_row(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
+                const Literal& padding, const Dims& dilation, int64_t groups,
+                std::string_view data_format) {
+  return kFunction(
+      x, weight, bias,
+      {stride, read_padding(padding), dilation, groups, false, DataFormat(data_format)});
 }
 
-constexpr const char* kParameters =
-    "x, weight, bias=None, stride=1, padding=0, same_padding=False, dilation=1, groups=1";
+template <auto kFunction>
+Tensor transpose_row(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
+                     const Literal& padding, const Dims& output_padding, int64_t groups,
+                     const Dims& dilation, const Dims& output_size, std::string_view data_format) {
+  return kFunction(
+      x, weight, bias,
+      {stride, read_padding(padding), dilation, groups, false, DataFormat(data_format)},
+      {output_padding, output_size});
+}
+
+// Only for images does Paddle put `dilation` before `groups`.
+Tensor transpose2d_row(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                       const Dims& stride, const Literal& padding, const Dims& output_padding,
+                       const Dims& dilation, int64_t groups, const Dims& output_size,
+                       std::string_view data_format) {
+  return transpose_row<conv2d_transpose>(x, weight, bias, stride, padding, output_padding, groups,
+                                         dilation, output_size, data_format);
+}
+
 const Exports kExports{
-    {"conv1d", &with_flat_options<conv1d>, kParameters, kInternal, "Convolves [N, C, L]."},
-    {"conv2d", &with_flat_options<conv2d>, kParameters, kInternal, "Convolves [N, C, H, W]."},
-    {"conv3d", &with_flat_options<conv3d>, kParameters, kInternal, "Convolves [N, C, D, H, W]."},
-    {"conv_transpose", &conv_transpose,
-     "x, weight, axes, bias=None, stride=1, padding=0, same_padding=False, dilation=1, groups=1, "
-     "output_padding=0, output_size=None",
-     kInternal, "The transposed convolution of [N, C, ...], over 1 to 3 spatial axes."},
-};
+    "nn.functional.conv",
+    {
+        {"conv1d", &conv_row<conv1d>,
+         "x|input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, "
+         "data_format='NCL', "
+         "name=None",
+         kFunction,
+         "Slides `weight`, [out_channels, in_channels / groups, size], along sequences.\n\n"
+         "`data_format` is 'NCL' or 'NLC'. The other arguments are as in `conv2d`."},
+        {"conv2d", &conv_row<conv2d>,
+         "x|input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, "
+         "data_format='NCHW', "
+         "name=None",
+         kFunction,
+         "Slides `weight`, [out_channels, in_channels / groups, height, width], over images.\n\n"
+         "`padding` adds zeros. It is one number, one for each spatial axis, [top, bottom, left,\n"
+         "right], a pair for each axis of x, 'VALID' for none, or 'SAME' for ceil(size / stride)\n"
+         "results. As in Paddle, 'SAME' also sets the dilation to 1.\n\n"
+         "`data_format` is 'NCHW' or 'NHWC'."},
+        {"conv3d", &conv_row<conv3d>,
+         "x|input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, "
+         "data_format='NCDHW', "
+         "name=None",
+         kFunction, "`conv2d` for volumes. `data_format` is 'NCDHW' or 'NDHWC'."},
+        {"conv1d_transpose", &transpose_row<conv1d_transpose>,
+         "x|input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1, "
+         "output_size=None, data_format='NCL', name=None",
+         kFunction, "`conv2d_transpose` for sequences. `data_format` is 'NCL' or 'NLC'."},
+        {"conv2d_transpose", &transpose2d_row,
+         "x|input, weight, bias=None, stride=1, padding=0, output_padding=0, dilation=1, groups=1, "
+         "output_size=None, data_format='NCHW', name=None",
+         kFunction,
+         "The adjoint of `conv2d`, with `weight` as [in_channels, out_channels / groups, ...].\n\n"
+         "Each pixel adds its multiple of the filters to the result, `stride` from the next, and\n"
+         "`padding` is cut off the borders. `output_padding`, less than the stride, lengthens the\n"
+         "end of each axis; `output_size` does the same by naming the lengths."},
+        {"conv3d_transpose", &transpose_row<conv3d_transpose>,
+         "x|input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1, "
+         "output_size=None, data_format='NCDHW', name=None",
+         kFunction, "`conv2d_transpose` for volumes. `data_format` is 'NCDHW' or 'NDHWC'."},
+    }};
 
 }  // namespace
 
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
               const ConvOptions& options) {
-  return conv("conv1d", 3, x, weight, bias, options);
+  return conv("conv1d", 1, x, weight, bias, options);
 }
 
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
               const ConvOptions& options) {
-  return conv("conv2d", 4, x, weight, bias, options);
+  return conv("conv2d", 2, x, weight, bias, options);
+}
+
+Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+              const ConvOptions& options) {
+  return conv("conv3d", 3, x, weight, bias, options);
+}
+
+Tensor conv1d_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvOptions& options, const TransposedSize& size) {
+  return conv_transpose("conv1d_transpose", 1, x, weight, bias, options, size);
+}
+
+Tensor conv2d_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvOptions& options, const TransposedSize& size) {
+  return conv_transpose("conv2d_transpose", 2, x, weight, bias, options, size);
+}
+
+Tensor conv3d_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvOptions& options, const TransposedSize& size) {
+  return conv_transpose("conv3d_transpose", 3, x, weight, bias, options, size);
 }
 
 }  // namespace oarlock

@@ -4,6 +4,7 @@
 #include "oarlock/ops/elementwise/copy.h"
 #include "op/attrs/random.h"
 #include "ops/elementwise/infer.h"
+#include "ops/nn/arguments.h"
 #include "ops/random/generator.h"
 
 namespace oarlock {
@@ -43,6 +44,13 @@ const OpDef kDropout{
         },
 };
 
+Tensor drop_channels(std::string_view op, int axes, const Tensor& x, double p, bool training,
+                     const DataFormat& data_format) {
+  const bool channels_last = is_channels_last(op, data_format, formats_for(axes));
+  check(x.ndim() == axes + 2, op, "x {} must have {} axes", x.shape(), axes + 2);
+  return dropout(x, p, {.training = training, .axes = {0, channels_last ? axes + 1 : 1}});
+}
+
 }  // namespace
 
 Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
@@ -64,6 +72,14 @@ Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
   return x * apply(kDropout, {all_kept, next_random_stream()}, attrs);
 }
 
+Tensor dropout2d(const Tensor& x, double p, bool training, const DataFormat& data_format) {
+  return drop_channels("dropout2d", 2, x, p, training, data_format);
+}
+
+Tensor dropout3d(const Tensor& x, double p, bool training, const DataFormat& data_format) {
+  return drop_channels("dropout3d", 3, x, p, training, data_format);
+}
+
 namespace {
 
 Tensor dropout_by_mode(const Tensor& x, double p, const Dims& axes, bool training, bool inplace,
@@ -76,6 +92,11 @@ Tensor dropout_by_mode(const Tensor& x, double p, const Dims& axes, bool trainin
   return inplace || p == 0 || !axes.empty() ? x : clone(x);
 }
 
+template <auto kFunction>
+Tensor channel_dropout_row(const Tensor& x, double p, bool training, std::string_view data_format) {
+  return kFunction(x, p, training, DataFormat(data_format));
+}
+
 const Exports kExports{
     "nn.functional.common",
     {
@@ -86,6 +107,12 @@ const Exports kExports{
          "Zeroes each element with probability `p`, if `training`.\n\n"
          "With `axis`, draws differ only along those axes. The mode 'upscale_in_train' divides the "
          "survivors by 1 - p; 'downscale_in_infer' instead multiplies by 1 - p when not training."},
+        {"dropout2d", &channel_dropout_row<dropout2d>,
+         "x, p=0.5, training=True, data_format='NCHW', name=None", kFunction,
+         "Zeroes each channel of each image with probability `p`, and scales the others up."},
+        {"dropout3d", &channel_dropout_row<dropout3d>,
+         "x, p=0.5, training=True, data_format='NCDHW', name=None", kFunction,
+         "As `dropout2d`, for volumes."},
     },
 };
 

@@ -7,6 +7,7 @@
 #include "oarlock/ops/reduction.h"
 #include "ops/autocast/one_op.h"
 #include "ops/floating.h"
+#include "ops/nn/arguments.h"
 
 namespace oarlock {
 namespace {
@@ -50,6 +51,53 @@ Tensor in_groups(const Tensor& x, int64_t groups, const Tensor& weight, const Te
   return as_one_op(norm, x, NormParameter{weight}, NormParameter{bias}, body);
 }
 
+Tensor group_norm_row(const Tensor& x, int64_t groups, double epsilon, const Tensor& weight,
+                      const Tensor& bias, std::string_view data_format) {
+  return group_norm(x, groups, weight, bias, epsilon, DataFormat(data_format));
+}
+
+Tensor instance_norm_row(const Tensor& x, const Tensor& /*running_mean*/,
+                         const Tensor& /*running_var*/, const Tensor& weight, const Tensor& bias,
+                         bool use_input_stats, const Literal& /*momentum*/, double epsilon,
+                         std::string_view data_format) {
+  if (!use_input_stats) {
+    fail(ErrorKind::kUnimplemented, {},
+         "there are no running statistics, so use_input_stats must be True");
+  }
+  return instance_norm(x, weight, bias, epsilon, DataFormat(data_format));
+}
+
+const Exports kSampleNorms{
+    "nn.functional.norm",
+    {
+        {"group_norm", &group_norm_row,
+         "x|input, num_groups, epsilon|eps=1e-05, weight=None, bias=None, data_format='NCHW', "
+         "name=None",
+         kFunction,
+         "(x - mean) / sqrt(variance + epsilon) * weight + bias.\n\n"
+         "The statistics are those of each group of neighbouring channels in each sample. "
+         "`weight`\n"
+         "and `bias` have a value for each channel."},
+        {"group_norm_with_epsilon_last",
+         +[](const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
+             double epsilon, std::string_view data_format) {
+           return group_norm_row(x, groups, epsilon, weight, bias, data_format);
+         },
+         "x|input, num_groups, weight=None, bias=None, epsilon|eps=1e-05, *, data_format='NCHW', "
+         "name=None",
+         kInternal,
+         "group_norm in PyTorch's order of arguments, which Paddle takes too.",
+         {.overload_of = "group_norm", .selected_by = "weight"}},
+        {"instance_norm", &instance_norm_row,
+         "x, running_mean=None, running_var=None, weight=None, bias=None, use_input_stats=True, "
+         "momentum=0.9, eps=1e-05, data_format='NCHW', name=None",
+         kFunction,
+         "`group_norm` with each channel as a group.\n\n"
+         "As in Paddle, `running_mean`, `running_var` and `momentum` are obsolete: the result "
+         "does\n"
+         "not depend on them, and they stay as they are."},
+    }};
+
 const Exports kNormExports{
     "nn.functional.norm",
     {
@@ -59,22 +107,22 @@ const Exports kNormExports{
     },
 };
 
-const Exports kOtherExports{
-    {"group_norm", &group_norm, "x, num_groups, weight=None, bias=None, epsilon=1e-05", kInternal,
-     "Normalises each group of channels in each sample of [N, C, ...]."},
-    {"instance_norm", &instance_norm, "x, weight=None, bias=None, epsilon=1e-05", kInternal,
-     "Normalises each channel of each sample of [N, C, ...]."},
-};
-
 }  // namespace
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
-                  double epsilon) {
-  return in_groups(x, groups, weight, bias, epsilon, kGroupNorm);
+                  double epsilon, const DataFormat& data_format) {
+  const bool channels_last = is_channels_last("group_norm", data_format, kGroupNormFormats);
+  return with_channels_first(channels_last, x, [&](const Tensor& x) {
+    return in_groups(x, groups, weight, bias, epsilon, kGroupNorm);
+  });
 }
 
-Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
-  return in_groups(x, channels_of(x, "instance_norm"), weight, bias, epsilon, kInstanceNorm);
+Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
+                     const DataFormat& data_format) {
+  const bool channels_last = is_channels_last("instance_norm", data_format, kNormFormats);
+  return with_channels_first(channels_last, x, [&](const Tensor& x) {
+    return in_groups(x, channels_of(x, "instance_norm"), weight, bias, epsilon, kInstanceNorm);
+  });
 }
 
 Tensor normalize(const Tensor& x, double p, int64_t axis, double epsilon) {

@@ -1,4 +1,6 @@
 // Moving blocks of pixels into the channels, and back.
+#include "oarlock/ops/patches.h"
+
 #include "oarlock/ops/creation.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/indexing.h"
@@ -6,17 +8,16 @@
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/nn/arguments.h"
 #include "ops/nn/spatial.h"
 
 namespace oarlock {
 namespace {
 
-void check_images(const Tensor& x) { check(x.ndim() == 4, {}, "x {} must have 4 axes", x.shape()); }
-
 // The windows on images of a shape, as positions in the flattened images once they are padded.
 struct Patches {
-  Patches(const Shape& shape, const WindowSettings& settings)
-      : window(make_window({}, shape, settings)),
+  Patches(std::string_view op, const Shape& shape, const WindowSettings& settings)
+      : window(make_window(op, shape, settings)),
         before{0, 0, window[1].before, window[2].before},
         after{0, 0, overhang(window[1]), overhang(window[2])},
         padded{shape[0], shape[1], before[2] + shape[2] + after[2],
@@ -24,7 +25,7 @@ struct Patches {
         taps(window[1].kernel * window[2].kernel),
         count(checked_multiply(window[1].output, window[2].output)) {}
 
-  // [taps, count]
+  // The position that each tap of each window reads, as [taps, count].
   Tensor positions() const {
     const auto grid = [&](int64_t WindowAxis::*size, int64_t WindowAxis::*step) {
       const Tensor rows = arange(window[1].*size) * checked_multiply(window[1].*step, padded[3]);
@@ -42,23 +43,87 @@ struct Patches {
   int64_t count;
 };
 
-Tensor unfold(const Tensor& x, const Dims& kernel, const Dims& stride, const Dims& padding,
-              const Dims& dilation) {
-  check_images(x);
-  const Patches patches(x.shape(), {kernel, stride, padding, dilation});
+WindowSettings window_settings(const PerAxis& kernel_sizes, const UnfoldOptions& options) {
+  Dims paddings = options.paddings.values;
+  // From [top, left, bottom, right] to both ends of each axis.
+  if (paddings.size() == 4) std::swap(paddings[1], paddings[2]);
+  return {kernel_sizes, options.strides, paddings, options.dilations};
+}
+
+struct ImageSizes {
+  int64_t batch, channels, height, width;
+};
+
+ImageSizes sizes_of(std::string_view op, const Tensor& x, int64_t factor, bool channels_last) {
+  check(x.ndim() == 4, op, "x {} must have 4 axes", x.shape());
+  check(factor > 0 && factor <= INT32_MAX, op, "the factor must be positive, got {}", factor);
+  const Shape& s = x.shape();
+  return channels_last ? ImageSizes{s[0], s[3], s[1], s[2]} : ImageSizes{s[0], s[1], s[2], s[3]};
+}
+
+// Splits the axes, copies them in another order, and joins them again.
+Tensor regroup(const Tensor& x, const Shape& split, const Dims& order, const Shape& joined) {
+  return reshape_exactly(clone(transpose(reshape_exactly(x, split), order)), joined);
+}
+
+template <auto kFunction>
+Tensor shuffle_row(const Tensor& x, int64_t factor, std::string_view data_format) {
+  return kFunction(x, factor, DataFormat(data_format));
+}
+
+const Exports kWindows{
+    "nn.functional.common",
+    {
+        {"nn.functional.unfold",
+         +[](const Tensor& x, const Dims& kernel_sizes, const Dims& strides, const Dims& paddings,
+             const Dims& dilations) {
+           return unfold(x, kernel_sizes, {strides, paddings, dilations});
+         },
+         "x, kernel_sizes, strides=1, paddings=0, dilations=1, name=None", kFunction,
+         "The windows that a convolution reads, as [batch, channels * kernel elements, "
+         "windows].\n\n"
+         "Four `paddings` are [top, left, bottom, right]."},
+        {"fold",
+         +[](const Tensor& x, const Literal& output_sizes, const Dims& kernel_sizes,
+             const Dims& strides, const Dims& paddings, const Dims& dilations) {
+           return fold(x, read_one_or_each("output_sizes", output_sizes, read_integer),
+                       kernel_sizes, {strides, paddings, dilations});
+         },
+         "x, output_sizes, kernel_sizes, strides=1, paddings=0, dilations=1, name=None", kFunction,
+         "Puts the windows of `unfold` back into images, and sums them where they overlap."},
+    }};
+
+const Exports kShuffles{
+    "nn.functional.vision",
+    {
+        {"pixel_shuffle", &shuffle_row<pixel_shuffle>,
+         "x, upscale_factor, data_format='NCHW', name=None", kFunction,
+         "Turns each run of upscale_factor ** 2 channels into a square block of pixels."},
+        {"pixel_unshuffle", &shuffle_row<pixel_unshuffle>,
+         "x, downscale_factor, data_format='NCHW', name=None", kFunction,
+         "The inverse of `pixel_shuffle`."},
+    }};
+
+}  // namespace
+
+Tensor unfold(const Tensor& x, const PerAxis& kernel_sizes, const UnfoldOptions& options) {
+  if (x.ndim() != 4) fail(ErrorKind::kAssertion, "unfold", "x {} must have 4 axes", x.shape());
+  const Patches patches("unfold", x.shape(), window_settings(kernel_sizes, options));
   const Tensor padded = patches.padded == x.shape() ? x : pad(x, patches.before, patches.after);
   return flatten(take(flatten(padded, 2), patches.positions(), 2), 1, 2);
 }
 
-Tensor fold(const Tensor& x, const Dims& sizes, const Dims& kernel, const Dims& stride,
-            const Dims& padding, const Dims& dilation) {
-  check(x.ndim() == 3, {}, "x {} must have 3 axes", x.shape());
-  check_type(is_floating(x.dtype()) || is_complex(x.dtype()), {},
+Tensor fold(const Tensor& x, const OneOrEach<int64_t>& output_sizes, const PerAxis& kernel_sizes,
+            const UnfoldOptions& options) {
+  constexpr std::string_view kOp = "fold";
+  const auto sizes = resolve_each(kOp, "output_sizes", output_sizes, 2);
+  check(x.ndim() == 3, kOp, "x {} must have 3 axes", x.shape());
+  check_type(is_floating(x.dtype()) || is_complex(x.dtype()), kOp,
              "needs floating-point or complex numbers, not {}", x.dtype());
-  check(sizes.size() == 2 && sizes[0] > 0 && sizes[1] > 0, {},
-        "output_sizes {} must be two positive numbers", sizes);
-  const Patches patches({1, 1, sizes[0], sizes[1]}, {kernel, stride, padding, dilation});
-  check(x.shape(1) % patches.taps == 0 && x.shape(2) == patches.count, {},
+  check(sizes[0] > 0 && sizes[1] > 0, kOp, "output_sizes [{}, {}] must be positive", sizes[0],
+        sizes[1]);
+  const Patches patches(kOp, {1, 1, sizes[0], sizes[1]}, window_settings(kernel_sizes, options));
+  check(x.shape(1) % patches.taps == 0 && x.shape(2) == patches.count, kOp,
         "x {} does not hold {} windows of {} pixels", x.shape(), patches.count, patches.taps);
   const int64_t batch = x.shape(0);
   const int64_t channels = x.shape(1) / patches.taps;
@@ -73,25 +138,12 @@ Tensor fold(const Tensor& x, const Dims& sizes, const Dims& kernel, const Dims& 
       narrow(narrow(padded, 2, patches.before[2], sizes[0]), 3, patches.before[3], sizes[1]));
 }
 
-struct ImageSizes {
-  int64_t batch, channels, height, width;
-};
-
-ImageSizes sizes_of(const Tensor& x, int64_t factor, bool channels_last) {
-  check_images(x);
-  check(factor > 0 && factor <= INT32_MAX, {}, "the factor must be positive, got {}", factor);
-  const Shape& s = x.shape();
-  return channels_last ? ImageSizes{s[0], s[3], s[1], s[2]} : ImageSizes{s[0], s[1], s[2], s[3]};
-}
-
-// Splits the axes, copies them in another order, and joins them again.
-Tensor regroup(const Tensor& x, const Shape& split, const Dims& order, const Shape& joined) {
-  return reshape_exactly(clone(transpose(reshape_exactly(x, split), order)), joined);
-}
-
-Tensor pixel_shuffle(const Tensor& x, int64_t r, bool channels_last) {
-  const auto [n, channels, h, w] = sizes_of(x, r, channels_last);
-  check(channels % (r * r) == 0, {}, "{} channels do not fill blocks of {} by {}", channels, r, r);
+Tensor pixel_shuffle(const Tensor& x, int64_t factor, const DataFormat& data_format) {
+  constexpr std::string_view kOp = "pixel_shuffle";
+  const int64_t r = factor;
+  const bool channels_last = is_channels_last(kOp, data_format, formats_for(2));
+  const auto [n, channels, h, w] = sizes_of(kOp, x, r, channels_last);
+  check(channels % (r * r) == 0, kOp, "{} channels do not fill blocks of {} by {}", channels, r, r);
   const int64_t c = channels / (r * r);
   const int64_t height = checked_multiply(h, r);
   const int64_t width = checked_multiply(w, r);
@@ -99,9 +151,12 @@ Tensor pixel_shuffle(const Tensor& x, int64_t r, bool channels_last) {
                        : regroup(x, {n, c, r, r, h, w}, {0, 1, 4, 2, 5, 3}, {n, c, height, width});
 }
 
-Tensor pixel_unshuffle(const Tensor& x, int64_t r, bool channels_last) {
-  const auto [n, c, height, width] = sizes_of(x, r, channels_last);
-  check(height % r == 0 && width % r == 0, {}, "the factor {} does not divide the sizes {} and {}",
+Tensor pixel_unshuffle(const Tensor& x, int64_t factor, const DataFormat& data_format) {
+  constexpr std::string_view kOp = "pixel_unshuffle";
+  const int64_t r = factor;
+  const bool channels_last = is_channels_last(kOp, data_format, formats_for(2));
+  const auto [n, c, height, width] = sizes_of(kOp, x, r, channels_last);
+  check(height % r == 0 && width % r == 0, kOp, "the factor {} does not divide the sizes {} and {}",
         r, height, width);
   const int64_t channels = checked_multiply(c, r * r);
   const int64_t h = height / r;
@@ -110,16 +165,4 @@ Tensor pixel_unshuffle(const Tensor& x, int64_t r, bool channels_last) {
                        : regroup(x, {n, c, h, r, w, r}, {0, 1, 3, 5, 2, 4}, {n, channels, h, w});
 }
 
-const Exports kExports{
-    {"unfold_images", &unfold, "x, kernel_size, stride=1, padding=0, dilation=1", kInternal,
-     "The windows of [N, C, H, W], as the columns of [N, C * taps, windows]."},
-    {"fold_images", &fold, "x, output_size, kernel_size, stride=1, padding=0, dilation=1",
-     kInternal, "The adjoint of unfold_images."},
-    {"pixel_shuffle", &pixel_shuffle, "x, factor, channels_last=False", kInternal,
-     "Spreads channels over square blocks of pixels."},
-    {"pixel_unshuffle", &pixel_unshuffle, "x, factor, channels_last=False", kInternal,
-     "The inverse of pixel_shuffle."},
-};
-
-}  // namespace
 }  // namespace oarlock

@@ -1,9 +1,18 @@
-// Pooling. Averaging is linear, and so is picking the maxima once their positions are known, so
-// each forms with its adjoint a pair that gives derivatives of any order.
-#include "oarlock/ops/pool.h"
-#include "oarlock/ops/per_axis.h"
-#include "ops/common.h"
-#include "ops/nn/window.h"
+// Pooling with windows of one size. The kernels pool images; sequences and volumes are reduced to
+// those. Averaging is linear, and so is picking the maxima once their positions are known, so each
+// forms with its adjoint a pair that gives derivatives of any order.
+#include "ops/nn/pool.h"
+
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/reshape.h"
+#include "ops/autocast/one_op.h"
+#include "ops/nn/arguments.h"
+#include "ops/nn/spatial.h"
 
 namespace oarlock {
 namespace {
@@ -82,72 +91,219 @@ const OpDef kMaxPoolGrad{
         },
 };
 
-Window pool_window(const OpDef& op, const Tensor& x, const PerAxis& kernel_size,
-                   const PoolOptions& options) {
-  check(x.ndim() == kRank, op.name, "x {} must have {} axes", x.shape(), kRank);
-  return make_window(op.name, x.shape(),
+constexpr Pooling kMaxima{.is_max = true};
+constexpr Pooling kMaximaWithMask{.is_max = true, .with_mask = true};
+
+MaxPoolResult rearranged(const MaxPoolResult& pooled, const auto& rearrange) {
+  return {rearrange(pooled.values), pooled.mask.defined() ? rearrange(pooled.mask) : Tensor()};
+}
+
+MaxPoolResult pool_images(const Tensor& x, const WindowAxis& rows, const WindowAxis& columns,
+                          const Pooling& how) {
+  PoolAttrs attrs{.window = {WindowAxis(), rows, columns},
+                  .channels_last = has_channels_innermost(x)};
+  if (!how.is_max) {
+    attrs.exclusive = how.exclusive;
+    return {apply(kAvgPool, {x}, attrs)};
+  }
+  attrs.with_mask = how.with_mask || wants_grad({x});
+  Tensors results = apply_all(kMaxPool, {x}, attrs);
+  return {std::move(results[0]), how.with_mask ? std::move(results[1]) : Tensor()};
+}
+
+// Pools each plane by itself, then across the planes. The first of tied maxima still wins.
+MaxPoolResult pool_volumes(const Tensor& x, const Window& window, const Pooling& how) {
+  return as_one_op(how.is_max ? kMaxPool : kAvgPool, x, [&](const Tensor& x) {
+    const auto& [depth, rows, columns] = window;
+    // The planes join whichever axis they can without a copy.
+    const bool joins_batch = has_channels_innermost(x);
+    const Tensor source = joins_batch ? swapaxes(x, 1, 2) : x;
+    const Tensor images = joins_batch ? flatten(source, 0, 1) : flatten(source, 1, 2);
+    const int64_t area = checked_multiply(rows.output, columns.output);
+    const MaxPoolResult planes =
+        rearranged(pool_images(how.is_max ? images : widen_half(images), rows, columns, how),
+                   [&](const Tensor& y) {
+                     const Tensor apart = reshape_exactly(
+                         y, {source.shape(0), source.shape(1), source.shape(2), area});
+                     return joins_batch ? swapaxes(apart, 1, 2) : apart;
+                   });
+    MaxPoolResult result = pool_images(planes.values, depth, {.input = area, .output = area}, how);
+    result.values = cast(result.values, x.dtype());
+    if (how.with_mask && result.mask.numel() > 0) {
+      check(product(x.shape(), 2, 5) <= INT32_MAX, {}, "the positions in x {} do not fit int32",
+            x.shape());
+      const Tensor plane = floor_divide(maximum(result.mask, 0), area);
+      const Tensor inside = take_along_axis(planes.mask, plane, 2);
+      result.mask = where(minimum(result.mask, inside) < 0, -1,
+                          plane * (rows.input * columns.input) + inside);
+    }
+    const Shape shape = window_shape(x.shape(0), x.shape(1), window, &WindowAxis::output, 5);
+    return rearranged(result, [&](const Tensor& y) { return reshape_exactly(y, shape); });
+  });
+}
+
+// Paddle's rules for the options of a pool. Gives the window on `x`, which has its channels first.
+Window place_window(std::string_view op, int axes, const Tensor& x, const PerAxis& kernel_size,
+                    const PoolOptions& options, bool channels_last) {
+  const ResolvedPadding padding = resolve_padding(op, options.padding, axes, channels_last);
+  check(!options.ceil_mode || padding.algorithm != ResolvedPadding::Algorithm::kValid, op,
+        "padding='VALID' does not go with ceil_mode=True");
+  check_pool_rank(op, x, axes);
+  // Images reach a kernel directly, and a dtype without one is NotFound, as in Paddle.
+  if (axes != 2) check_pool_dtype(op, x);
+  return make_window(op, x.shape(),
                      {.kernel = kernel_size,
                       .stride = options.stride.values.empty() ? kernel_size : options.stride,
-                      .padding = options.padding,
-                      .same_padding = options.same_padding,
+                      .padding = padding.widths,
+                      .same_padding = options.same_padding || padding.is_same(),
                       .ceil_mode = options.ceil_mode});
 }
 
-Tensors max_pool(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options,
-                 bool with_mask) {
-  const PoolAttrs attrs{.window = pool_window(kMaxPool, x, kernel_size, options),
-                        .channels_last = has_channels_innermost(x),
-                        .with_mask = with_mask || may_be_differentiated({x})};
-  return apply_all(kMaxPool, {x}, attrs);
+MaxPoolResult pool_with_options(std::string_view op, int axes, const Tensor& x,
+                                const PerAxis& kernel_size, const PoolOptions& options,
+                                const Pooling& how, std::optional<double> divisor_override = {}) {
+  const bool channels_last = is_channels_last(op, options.data_format, formats_for(axes));
+  const Tensor first = channels_last ? to_channels_first(x) : x;
+  const Window window = place_window(op, axes, first, kernel_size, options, channels_last);
+  MaxPoolResult result = pool(first, window, how);
+  if (divisor_override) {
+    check(*divisor_override != 0, op, "divisor_override must not be 0");
+    double volume = 1;
+    for (const WindowAxis& axis : window) volume *= static_cast<double>(axis.kernel);
+    result.values = result.values * (volume / *divisor_override);
+  }
+  return channels_last ? rearranged(result, to_channels_last) : result;
 }
 
-std::vector<Tensor> exported_max_pool(const Tensor& x, const Dims& kernel_size, const Dims& stride,
-                                      const Dims& padding, bool same_padding, bool ceil_mode,
-                                      bool return_mask) {
-  const Tensors results =
-      max_pool(x, kernel_size, {stride, padding, ceil_mode, same_padding}, return_mask);
-  return {results.begin(), results.begin() + (return_mask ? 2 : 1)};
+template <int kAxes>
+TensorOrTuple max_pool_row(const Tensor& x, const Dims& kernel_size, const Dims& stride,
+                           const Literal& padding, bool return_mask, bool ceil_mode,
+                           std::string_view data_format) {
+  return values_or_both(
+      pool_with_options({}, kAxes, x, kernel_size,
+                        {stride, read_padding(padding), ceil_mode, false, DataFormat(data_format)},
+                        {.is_max = true, .with_mask = return_mask}));
 }
 
-Tensor exported_avg_pool(const Tensor& x, const Dims& kernel_size, const Dims& stride,
-                         const Dims& padding, bool same_padding, bool ceil_mode, bool exclusive,
-                         std::optional<double> divisor_override) {
-  return avg_pool2d(x, kernel_size, {stride, padding, ceil_mode, same_padding}, exclusive,
-                    divisor_override);
+template <auto kFunction>
+Tensor avg_pool_row(const Tensor& x, const Dims& kernel_size, const Dims& stride,
+                    const Literal& padding, bool ceil_mode, bool exclusive,
+                    std::optional<double> divisor_override, std::string_view data_format) {
+  return kFunction(x, kernel_size,
+                   {stride, read_padding(padding), ceil_mode, false, DataFormat(data_format)},
+                   exclusive, divisor_override);
 }
 
 const Exports kExports{
-    {"max_pool2d", &exported_max_pool,
-     "x, kernel_size, stride=None, padding=0, same_padding=False, ceil_mode=False, "
-     "return_mask=False",
-     kInternal, "The maxima of the windows of [N, C, H, W], then their positions if asked for."},
-    {"avg_pool2d", &exported_avg_pool,
-     "x, kernel_size, stride=None, padding=0, same_padding=False, ceil_mode=False, exclusive=True, "
-     "divisor_override=None",
-     kInternal, "The means of the windows of [N, C, H, W]."},
-};
+    "nn.functional.pooling",
+    {
+        {"max_pool1d",
+         +[](const Tensor& x, const Dims& kernel_size, const Dims& stride, const Literal& padding,
+             bool return_mask, bool ceil_mode) {
+           return max_pool_row<1>(x, kernel_size, stride, padding, return_mask, ceil_mode, "NCL");
+         },
+         "x, kernel_size, stride=None, padding=0, return_mask=False, ceil_mode=False, name=None",
+         kFunction, "`max_pool2d` for sequences, [batch, channels, length]."},
+        {"max_pool2d", &max_pool_row<2>,
+         "x, kernel_size, stride=None, padding=0, return_mask=False, ceil_mode=False, "
+         "data_format='NCHW', name=None",
+         kFunction,
+         "The largest value in each window. NaN wins, and the first of a tie gets the gradient.\n\n"
+         "`stride` defaults to `kernel_size`, and `padding` is spelled as in `conv2d`. "
+         "`ceil_mode`\n"
+         "keeps a last window that hangs over the edge. With `return_mask`, the result is a pair\n"
+         "whose second member holds row * width + column of each maximum, as int32."},
+        {"max_pool3d", &max_pool_row<3>,
+         "x, kernel_size, stride=None, padding=0, return_mask=False, ceil_mode=False, "
+         "data_format='NCDHW', name=None",
+         kFunction,
+         "`max_pool2d` for volumes. The mask counts a volume's elements in row-major order."},
+        {"avg_pool1d",
+         +[](const Tensor& x, const Dims& kernel_size, const Dims& stride, const Literal& padding,
+             bool exclusive, bool ceil_mode) {
+           return avg_pool1d(x, kernel_size, {stride, read_padding(padding), ceil_mode}, exclusive);
+         },
+         "x, kernel_size, stride=None, padding=0, exclusive=True, ceil_mode=False, name=None",
+         kFunction, "`avg_pool2d` for sequences, [batch, channels, length]."},
+        {"avg_pool2d", &avg_pool_row<avg_pool2d>,
+         "x, kernel_size, stride=None, padding=0, ceil_mode=False, exclusive=True, "
+         "divisor_override=None, data_format='NCHW', name=None",
+         kFunction,
+         "The mean of each window, which is placed as in `max_pool2d`.\n\n"
+         "`exclusive` leaves padding out of the divisor. Without it, as in Paddle, the padding "
+         "after\n"
+         "an axis counts as wide as that before it. `divisor_override` rescales each mean by the\n"
+         "kernel's area over that number."},
+        {"avg_pool3d", &avg_pool_row<avg_pool3d>,
+         "x, kernel_size, stride=None, padding=0, ceil_mode=False, exclusive=True, "
+         "divisor_override=None, data_format='NCDHW', name=None",
+         kFunction, "`avg_pool2d` for volumes."},
+    }};
 
 }  // namespace
 
+void check_pool_rank(std::string_view op, const Tensor& x, int axes) {
+  check(x.ndim() == axes + 2, op, "x {} must have {} axes: the batch, the channels and {} more",
+        x.shape(), axes + 2, axes);
+}
+
+void check_pool_dtype(std::string_view op, const Tensor& x) {
+  check_type(is_floating(x.dtype()), op, "needs floating-point numbers, not {}", x.dtype());
+}
+
+MaxPoolResult pool(const Tensor& x, const Window& window, const Pooling& how) {
+  if (x.ndim() == 5) return pool_volumes(x, window, how);
+  if (x.ndim() == 4) return pool_images(x, window[1], window[2], how);
+  return rearranged(pool_images(unsqueeze(x, {2}), window[1], window[2], how),
+                    [](const Tensor& y) { return squeeze(y, {2}); });
+}
+
+Tensor max_pool1d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options) {
+  return pool_with_options("max_pool1d", 1, x, kernel_size, options, kMaxima).values;
+}
+
 Tensor max_pool2d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options) {
-  return max_pool(x, kernel_size, options, false)[0];
+  return pool_with_options("max_pool2d", 2, x, kernel_size, options, kMaxima).values;
+}
+
+Tensor max_pool3d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options) {
+  return pool_with_options("max_pool3d", 3, x, kernel_size, options, kMaxima).values;
+}
+
+MaxPoolResult max_pool1d_with_mask(const Tensor& x, const PerAxis& kernel_size,
+                                   const PoolOptions& options) {
+  return pool_with_options("max_pool1d", 1, x, kernel_size, options, kMaximaWithMask);
 }
 
 MaxPoolResult max_pool2d_with_mask(const Tensor& x, const PerAxis& kernel_size,
                                    const PoolOptions& options) {
-  const Tensors results = max_pool(x, kernel_size, options, true);
-  return {results[0], results[1]};
+  return pool_with_options("max_pool2d", 2, x, kernel_size, options, kMaximaWithMask);
+}
+
+MaxPoolResult max_pool3d_with_mask(const Tensor& x, const PerAxis& kernel_size,
+                                   const PoolOptions& options) {
+  return pool_with_options("max_pool3d", 3, x, kernel_size, options, kMaximaWithMask);
+}
+
+Tensor avg_pool1d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options,
+                  bool exclusive, std::optional<double> divisor_override) {
+  const Pooling means{.exclusive = exclusive};
+  return pool_with_options("avg_pool1d", 1, x, kernel_size, options, means, divisor_override)
+      .values;
 }
 
 Tensor avg_pool2d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options,
                   bool exclusive, std::optional<double> divisor_override) {
-  const PoolAttrs attrs{.window = pool_window(kAvgPool, x, kernel_size, options),
-                        .channels_last = has_channels_innermost(x),
-                        .exclusive = exclusive};
-  if (!divisor_override) return apply(kAvgPool, {x}, attrs);
-  check(*divisor_override != 0, kAvgPool.name, "divisor_override must not be 0");
-  const auto area = static_cast<double>(attrs.window[1].kernel * attrs.window[2].kernel);
-  return apply(kAvgPool, {x}, attrs) * (area / *divisor_override);
+  const Pooling means{.exclusive = exclusive};
+  return pool_with_options("avg_pool2d", 2, x, kernel_size, options, means, divisor_override)
+      .values;
+}
+
+Tensor avg_pool3d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& options,
+                  bool exclusive, std::optional<double> divisor_override) {
+  const Pooling means{.exclusive = exclusive};
+  return pool_with_options("avg_pool3d", 3, x, kernel_size, options, means, divisor_override)
+      .values;
 }
 
 }  // namespace oarlock

@@ -13,7 +13,7 @@
 
 namespace oarlock {
 
-// The copy is an op, which a static function can repeat without running its code.
+// A vector of `values`. It is cloned, so that a static function can replay it as an op.
 template <class T>
 Tensor constant_vector(const std::vector<T>& values) {
   return clone(from_host(values.data(), {std::ssize(values)}, dtype_of<T>()));
@@ -24,14 +24,14 @@ inline Tensor along_axis(const Tensor& vector, const Tensor& x, int axis) {
   return axis + 1 == x.ndim() ? vector : unsqueeze(vector, Dims(x.ndim() - axis - 1, -1));
 }
 
-// As take, along a spatial axis. Channels that are innermost stay so, and are copied in runs.
+// As take, along a spatial axis. Channels that are innermost in memory stay so, for a faster copy.
 inline Tensor take_pixels(const Tensor& x, const std::vector<int64_t>& positions, int axis) {
   const Tensor index = constant_vector(positions);
   if (!has_channels_innermost(x)) return take(x, index, axis);
   return moveaxis(take(moveaxis(x, 1, -1), index, axis - 1), -1, 1);
 }
 
-// So that a composite rounds to 16 bits once, at its end.
+// Casts 16-bit floats to float32, so that a composite rounds only once, at its end.
 inline Tensor widen_half(const Tensor& x) { return is_half(x.dtype()) ? x.astype(kFloat32) : x; }
 
 // How far the last window reaches past the input.

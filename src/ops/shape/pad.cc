@@ -1,16 +1,25 @@
 // Extending a tensor past its ends, with a number or with its own elements.
-#include "oarlock/ops/shape/pad.h"
+#include "ops/shape/pad.h"
+
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/nn/arguments.h"
 #include "ops/nn/spatial.h"
 
 namespace oarlock {
 namespace {
 
-// Where each element of the padded axis comes from.
-std::vector<int64_t> sources(std::string_view mode, int64_t size, int64_t before, int64_t length) {
-  const bool reflects = mode == "reflect";
-  const bool wraps = mode == "circular";
+constexpr std::string_view kOp = "pad";
+
+// In the order of PadMode.
+constexpr std::string_view kModeNames[] = {"constant", "reflect", "replicate", "circular"};
+
+std::string_view name_of(PadMode mode) { return kModeNames[static_cast<int>(mode)]; }
+
+// For each element of a padded axis, the position that it is copied from.
+std::vector<int64_t> sources(PadMode mode, int64_t size, int64_t before, int64_t length) {
+  const bool reflects = mode == PadMode::kReflect;
+  const bool wraps = mode == PadMode::kCircular;
   std::vector<int64_t> positions(length);
   for (int64_t i = 0; i < length; ++i) {
     const int64_t at = i - before;
@@ -20,12 +29,62 @@ std::vector<int64_t> sources(std::string_view mode, int64_t size, int64_t before
   return positions;
 }
 
-// `widths` holds both ends of every axis. A negative one cuts elements off.
-Tensor pad_axes(const Tensor& x, const Dims& widths, std::string_view mode, const Scalar& value) {
-  const bool is_constant = mode == "constant";
-  check(is_constant || mode == "reflect" || mode == "replicate" || mode == "circular", {},
-        "there is no mode '{}'", mode);
-  check(widths.size() == 2 * x.ndim(), {}, "the padding {} does not fit x {}", widths, x.shape());
+// Both ends of each of `rank` axes, given pairs that run backwards from the axis `last`.
+Dims widths_from_axis(int last, const Dims& pairs, int rank) {
+  Dims widths(2 * static_cast<size_t>(rank), 0);
+  for (int64_t i = 0; 2 * i < pairs.size(); ++i) {
+    std::copy_n(&pairs[2 * i], 2, &widths[2 * (last - i)]);
+  }
+  return widths;
+}
+
+Dims read_widths(std::string_view name, const Literal& widths) {
+  check_type(widths.is_list(), {}, "'{}' must be a list of integers, not {}", name,
+             to_string(widths));
+  Dims values;
+  for (const Literal& width : widths.items) values.push_back(read_integer(name, width));
+  return values;
+}
+
+Tensor pad_row(const Tensor& x, const Literal& widths, std::string_view mode, const Scalar& value,
+               std::optional<std::string_view> data_format, bool pad_from_left_axis) {
+  return pad(x, read_widths("pad", widths),
+             {parse_pad_mode(mode), value, DataFormat(data_format), pad_from_left_axis});
+}
+
+const Exports kExports{
+    "nn.functional.common",
+    {
+        {"pad", &pad_row,
+         "x|input, pad, mode='constant', value=0.0, data_format=None, pad_from_left_axis=True, "
+         "name=None",
+         kFunction,
+         "Extends axes by the widths in `pad`, two for each. A negative width cuts elements "
+         "off.\n\n"
+         "With a pair for every axis, they run from the first, or from the last without\n"
+         "`pad_from_left_axis`. With a pair for each spatial axis of `data_format`, they run from "
+         "the\n"
+         "last of those: [left, right, top, bottom]. Any other number runs from the last axis.\n\n"
+         "The border holds `value`, or for spatial axes only, elements of x: mirrored "
+         "('reflect'),\n"
+         "the outermost ('replicate'), or those of the other end ('circular')."},
+        {"zeropad2d",
+         +[](const Tensor& x, const Literal& padding, std::optional<std::string_view> data_format) {
+           return zeropad2d(x, read_widths("padding", padding), DataFormat(data_format));
+         },
+         "x, padding, data_format='NCHW', name=None", kFunction,
+         "Surrounds images with zeros, [left, right, top, bottom] wide."},
+    }};
+
+}  // namespace
+
+PadMode parse_pad_mode(std::string_view name) {
+  return static_cast<PadMode>(find_choice(kOp, "mode", name, kModeNames, ErrorKind::kAssertion));
+}
+
+Tensor pad_axes(const Tensor& x, const Dims& widths, PadMode mode, const Scalar& value) {
+  const bool is_constant = mode == PadMode::kConstant;
+  check(widths.size() == 2 * x.ndim(), kOp, "the padding {} does not fit x {}", widths, x.shape());
   Tensor y = x;
   Dims added_before;
   Dims added_after;
@@ -35,17 +94,17 @@ Tensor pad_axes(const Tensor& x, const Dims& widths, std::string_view mode, cons
     const int64_t after = widths[2 * int64_t{axis} + 1];
     const int64_t kept =
         checked_add(size + std::min<int64_t>(before, 0), std::min<int64_t>(after, 0));
-    check(kept >= 0 && std::max(before, after) <= INT32_MAX, {},
+    check(kept >= 0 && std::max(before, after) <= INT32_MAX, kOp,
           "axis {} of {} cannot be padded by {} and {}", axis, x.shape(), before, after);
     added_before.push_back(std::max<int64_t>(before, 0));
     added_after.push_back(std::max<int64_t>(after, 0));
     if (is_constant) {
       if (kept < size) y = narrow(y, axis, added_before[axis] - before, kept);
     } else if (before != 0 || after != 0) {
-      check(axis >= 2, {}, "{} padding is for spatial axes, not for axis {}", mode, axis);
-      check(size > (mode == "reflect" ? std::max({before, after, int64_t{0}}) : 0), {},
-            "an axis of length {} is too short for {} padding {} and {}", size, mode, before,
-            after);
+      check(axis >= 2, kOp, "{} padding is for spatial axes, not for axis {}", name_of(mode), axis);
+      check(size > (mode == PadMode::kReflect ? std::max({before, after, int64_t{0}}) : 0), kOp,
+            "an axis of length {} is too short for {} padding {} and {}", size, name_of(mode),
+            before, after);
       y = take_pixels(y, sources(mode, size, before, size + before + after), axis);
     }
   }
@@ -53,10 +112,35 @@ Tensor pad_axes(const Tensor& x, const Dims& widths, std::string_view mode, cons
   return y.is_same(x) ? clone(x) : y;
 }
 
-const Exports kExports{
-    {"pad", &pad_axes, "x, widths, mode='constant', value=0", kInternal,
-     "Pads both ends of every axis. The modes that repeat elements take [N, C, ...]."},
-};
+Tensor pad(const Tensor& x, const Dims& widths, const PadOptions& options) {
+  const int rank = x.ndim();
+  const int pairs = widths.size() / 2;
+  check(widths.size() % 2 == 0, kOp, "every axis needs two widths, got {}", widths);
+  const bool has_format = rank > 2 && rank <= kWindowAxes + 2;
+  const bool is_spatial = has_format && pairs == rank - 2;
+  const bool is_constant = options.mode == PadMode::kConstant;
+  if (!is_constant && !is_spatial) {
+    fail(has_format ? ErrorKind::kInvalidArgument : ErrorKind::kAssertion, kOp,
+         "{} padding takes 3 to 5 axes, and two widths for each spatial one; got the shape {} and "
+         "{} widths",
+         name_of(options.mode), x.shape(), widths.size());
+  }
+  check(pairs <= rank, kOp, "{} widths are too many for the shape {}", widths.size(), x.shape());
+  const auto pad_by = [&](const Tensor& x, const Dims& all) {
+    return pad_axes(x, all, options.mode, options.value);
+  };
+  if (pairs == rank && options.pad_from_left_axis) return pad_by(x, widths);
+  const bool channels_last =
+      is_spatial && is_channels_last(kOp, in_upper_case(options.data_format), formats_for(pairs),
+                                     ErrorKind::kAssertion);
+  if (is_constant) return pad_by(x, widths_from_axis(rank - (channels_last ? 2 : 1), widths, rank));
+  return with_channels_first(channels_last, x, [&](const Tensor& x) {
+    return pad_by(x, widths_from_axis(rank - 1, widths, rank));
+  });
+}
 
-}  // namespace
+Tensor zeropad2d(const Tensor& x, const Dims& widths, const DataFormat& data_format) {
+  return pad(x, widths, {.value = 0.0, .data_format = data_format});
+}
+
 }  // namespace oarlock

@@ -114,15 +114,6 @@ Tensor reshape_without_copy(const Tensor& x, const Shape& shape) {
   return view;
 }
 
-// A view that forgets its base, and so acts as a tensor of its own.
-Tensor detached_from_base(Tensor view) {
-  requires_grad(view);  // Brings its history up to date.
-  view.impl().base = {};
-  if (!view.is_contiguous() && !is_dense(view.shape(), view.strides())) return row_major_copy(view);
-  start_alias_group(view);
-  return view;
-}
-
 const Exports kManipulationExports{
     "tensor.manipulation",
     {
@@ -145,12 +136,17 @@ const Exports kManipulationExports{
 
 const Exports kOtherExports{
     {"view_shape", &reshape_without_copy, "x, shape", kInternal, "As reshape, but never a copy."},
-    {"as_result",
-     +[](const Tensor& x) { return detached_from_base(reshape_exactly(x, x.shape())); }, "x",
-     kInternal, "A view of a temporary, as a logically row-major tensor of its own."},
 };
 
 }  // namespace
+
+Tensor detached_from_base(Tensor view) {
+  requires_grad(view);  // Brings its history up to date.
+  view.impl().base = {};
+  if (!view.is_contiguous() && !is_dense(view.shape(), view.strides())) return row_major_copy(view);
+  start_alias_group(view);
+  return view;
+}
 
 Tensor view_if_possible(const OpDef& op, const Tensor& x, Attrs attrs) {
   const auto infer_on = [&](const Tensor& source) {

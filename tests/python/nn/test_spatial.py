@@ -117,6 +117,36 @@ def test_a_saved_program_takes_images_of_any_size(tmp_path):
         assert_same(loaded(x), model(x))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.conv2d(x, ones(3, 2, 3, 2), stride=2, padding="SAME"),
+        lambda x: F.max_pool2d(
+            x, 2, padding=[[0, 0], [1, 0], [0, 1], [0, 0]], return_mask=True, data_format="NHWC"
+        ),
+        lambda x: F.avg_pool2d(x, 2, padding=[x.shape[2] % 2, paddle.shape(x)[3] % 2]),
+        lambda x: F.adaptive_max_pool2d(x, [None, x.shape[2] - 1]),
+        lambda x: F.interpolate(x, [x.shape[2] * 1.5, paddle.shape(x)[3] * 2]),
+        lambda x: F.interpolate(x, None, [1.7, 9 / x.shape[3]], "bilinear", data_format="NHWC"),
+        lambda x: F.group_norm(x, 2, None, ones(2)),
+    ],
+)
+def test_a_saved_program_resolves_its_arguments_on_each_call(tmp_path, function):
+    loaded = round_trip(tmp_path, function, InputSpec([None, 2, None, None]))
+    for shape in ([1, 2, 3, 4], [3, 2, 8, 7]):
+        x = paddle.rand(shape)
+        assert_same(loaded(x), function(x))
+
+
+@pytest.mark.parametrize("form", [tuple, np.array, paddle.to_tensor])
+def test_four_paddings_of_unfold_are_top_left_bottom_right_in_any_form(form):
+    paddings = form([0, 1, 0, 0])
+    columns = F.unfold(ones(1, 1, 2, 2), 1, paddings=paddings)
+    assert columns.tolist() == [[[0, 1, 1, 0, 1, 1]]]
+    images = F.fold(paddle.arange(6.0).reshape([1, 1, 6]), 2, 1, paddings=paddings)
+    assert images.tolist() == [[[[1, 2], [4, 5]]]]
+
+
 X, WEIGHT = ones(1, 2, 4, 4), ones(2, 1, 3, 3)
 
 
@@ -138,6 +168,12 @@ X, WEIGHT = ones(1, 2, 4, 4), ones(2, 1, 3, 3)
         (ValueError, "too short", lambda: F.pad(X, [4, 0, 0, 0], "reflect")),
         (ValueError, "too short", lambda: F.pad(X[..., :0], [1, 0, 0, 0], "circular")),
         (ValueError, "cannot be padded", lambda: F.pad(X, [-3, -2])),
+        (AssertionError, "mode must be in", lambda: F.pad(X, [1] * 4, "mirror")),
+        (AssertionError, "data_format", lambda: F.pad(X, [1] * 4, data_format="NCL")),
+        (AssertionError, "positive", lambda: F.interpolate(X, [0, 2])),
+        (AssertionError, "4 axes", lambda: F.unfold(X[0], 2)),
+        (TypeError, "'padding' takes integers", lambda: F.max_pool2d(X, 2, padding=[1, 0.5])),
+        (ValueError, "Conv2D: .*a pair", lambda: nn.Conv2D(1, 1, 1, padding=[[0, 0], 1])),
         (ValueError, "too many", lambda: F.pad(X, [1] * 10)),
         (ValueError, "either", lambda: F.interpolate(X, [2, 2], 2)),
         (ValueError, "leaves nothing", lambda: F.interpolate(X, scale_factor=0.1)),

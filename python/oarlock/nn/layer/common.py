@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import is_listed, keyword_alias
 from oarlock._C import Tensor
 from oarlock._overrides import alias_of, fixed_option
-from oarlock._typing import DTypeLike, IntsLike
+from oarlock._typing import DTypeLike, IntsLike, Scales, Sizes
 from oarlock.base.param_attr import ParamAttrLike
 from oarlock.nn import functional as F
-from oarlock.nn.functional._window import Sizes, is_listed
-from oarlock.nn.functional.common import Scales, fold, interpolate, pad, unfold
+from oarlock.nn.functional.common import fold, interpolate, pad, unfold
 from oarlock.nn.layer.layers import Layer
 
 

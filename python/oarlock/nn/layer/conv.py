@@ -6,18 +6,31 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from oarlock._arguments import keyword_alias, quote
+from oarlock import _C
+from oarlock._arguments import first_items, is_listed, keyword_alias, quote, to_integer
 from oarlock._C import Tensor
 from oarlock._overrides import derived
-from oarlock._typing import DTypeLike, IntsLike
+from oarlock._typing import DTypeLike, IntsLike, Padding, Sizes
 from oarlock.base.param_attr import ParamAttrLike
-from oarlock.nn.functional._window import Padding, Sizes, is_channels_last, parse_padding, per_axis
+from oarlock.nn.functional import conv
 from oarlock.nn.functional.common import pad
-from oarlock.nn.functional.conv import convolve, convolve_transposed
 from oarlock.nn.initializer.normal import Normal
 from oarlock.nn.layer.layers import Layer
 
 _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
+# For 1, 2 and 3 spatial axes.
+_FUNCTIONS = conv.conv1d, conv.conv2d, conv.conv3d
+_TRANSPOSES = conv.conv1d_transpose, conv.conv2d_transpose, conv.conv3d_transpose
+
+
+def _per_axis(layer: str, name: str, sizes: Any, axes: int) -> list[int]:
+    """A setting as the layer keeps it: one integer for each spatial axis."""
+    listed = first_items(sizes, axes) if is_listed(sizes) else [sizes] * axes
+    if len(listed) != axes:
+        raise ValueError(
+            f"{layer}: {name} must be an integer or {axes} of them, got {quote(sizes)}"
+        )
+    return [to_integer(size) for size in listed]
 
 
 class _Conv(Layer):
@@ -34,15 +47,14 @@ class _Conv(Layer):
     @derived
     def _reversed_padding_repeated_twice(self) -> list[int]:
         """The widths of a border that is not zeros, in the order of ``pad``."""
-        widths = per_axis(type(self).__name__, "padding", self._padding, self._axes)
+        widths = _per_axis(type(self).__name__, "padding", self._padding, self._axes)
         return [width for width in reversed(widths) for _ in range(2)]
 
     @property
     def _updated_padding(self) -> Sequence[int]:
         """The zeros that the convolution itself adds. Paddle's ``forward`` reads this."""
         caller, padding = type(self).__name__, self._padding if self._padding_mode == "zeros" else 0
-        sizes, _ = parse_padding(caller, padding, self._axes, self._channel_dim > 1)
-        return tuple(sizes) if isinstance(sizes, Sequence) else (sizes,) * self._axes
+        return tuple(_C.padding_widths(caller, padding, self._axes, self._channel_dim > 1))
 
     @_updated_padding.setter
     def _updated_padding(self, sizes: Sequence[int]) -> None:
@@ -71,10 +83,10 @@ class _Conv(Layer):
     ) -> None:
         caller = type(self).__name__
         self._data_format = data_format
-        channels_last = is_channels_last(caller, data_format, self._axes)
-        self._kernel_size = per_axis(caller, "kernel_size", kernel_size, self._axes)
-        self._stride = per_axis(caller, "stride", stride, self._axes)
-        self._dilation = per_axis(caller, "dilation", dilation, self._axes)
+        channels_last = _C.check_data_format(caller, data_format, self._axes)
+        self._kernel_size = _per_axis(caller, "kernel_size", kernel_size, self._axes)
+        self._stride = _per_axis(caller, "stride", stride, self._axes)
+        self._dilation = _per_axis(caller, "dilation", dilation, self._axes)
         self._padding = padding
         self._padding_mode = padding_mode
         if padding_mode not in _PADDING_MODES:
@@ -82,11 +94,11 @@ class _Conv(Layer):
                 f"{caller}: padding_mode {quote(padding_mode)} is not in {_PADDING_MODES}"
             )
         if padding_mode == "zeros":
-            parse_padding(caller, padding, self._axes, channels_last)
+            _C.padding_widths(caller, padding, self._axes, channels_last)
         elif isinstance(padding, str):
             raise TypeError(f"{caller}: {padding_mode} padding takes numbers, got {quote(padding)}")
         else:
-            per_axis(caller, "padding", padding, self._axes)
+            _per_axis(caller, "padding", padding, self._axes)
 
     def _make_filters(
         self,
@@ -130,9 +142,8 @@ class _Conv(Layer):
             widths = self._reversed_padding_repeated_twice
             x = pad(x, widths, self._padding_mode, data_format=self._data_format)
         window = self._stride, padding, self._dilation
-        return convolve(
-            self._axes, x, self.weight, self.bias, *window, self._groups, self._data_format
-        )
+        convolve = _FUNCTIONS[self._axes - 1]
+        return convolve(x, self.weight, self.bias, *window, self._groups, self._data_format)
 
     def extra_repr(self) -> str:
         ones = [1] * self._axes
@@ -246,10 +257,17 @@ class _ConvTranspose(_Conv):
     _is_transposed = True
 
     def forward(self, x: Tensor, output_size: IntsLike | None = None) -> Tensor:
-        window = self._stride, self._padding, self._dilation
-        ends = self.output_padding if output_size is None else 0, output_size
-        return convolve_transposed(
-            self._axes, x, self.weight, self.bias, *window, self._groups, self._data_format, *ends
+        return _TRANSPOSES[self._axes - 1](
+            x,
+            self.weight,
+            self.bias,
+            self._stride,
+            self._padding,
+            output_padding=self.output_padding if output_size is None else 0,
+            groups=self._groups,
+            dilation=self._dilation,
+            output_size=output_size,
+            data_format=self._data_format,
         )
 
 

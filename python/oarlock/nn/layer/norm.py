@@ -16,8 +16,7 @@ from oarlock.base.framework import Parameter
 from oarlock.base.initializer import Constant
 from oarlock.base.param_attr import ParamAttr, ParamAttrLike
 from oarlock.nn import functional as F
-from oarlock.nn.functional._window import to_channels_first, to_channels_last
-from oarlock.nn.functional.norm import batch_norm, has_channels_last
+from oarlock.nn.functional.norm import batch_norm
 from oarlock.nn.layer.layers import Layer
 
 
@@ -208,12 +207,8 @@ class SyncBatchNorm(_BatchNorm):
         is_alone = _C.get_world_size() == 1 or _C.recorder() is not None  # Saved programs too.
         if not uses_batch or is_alone:
             return self._batch_norm(x)
-        channels_last = self._data_format[1] != "C"
         operands = self._mean, self._variance, self.weight, self.bias
-        y = _C.sync_batch_norm(
-            to_channels_first(x) if channels_last else x, *operands, self._momentum, self._epsilon
-        )
-        return to_channels_last(y) if channels_last else y
+        return _C.sync_batch_norm(x, *operands, self._momentum, self._epsilon, self._data_format)
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
@@ -379,7 +374,7 @@ class GroupNorm(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=_C.get_default_dtype() if dtype is None else dtype)
-        has_channels_last("GroupNorm", data_format)
+        _C.check_data_format("GroupNorm", data_format)
         self._num_groups = num_groups
         self._num_channels = num_channels
         self._epsilon = epsilon

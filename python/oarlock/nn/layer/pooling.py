@@ -6,17 +6,8 @@ from typing import Any
 
 from oarlock._C import Tensor
 from oarlock._overrides import alias_of
+from oarlock._typing import OutputSize, Padding, Sizes
 from oarlock.nn.functional import pooling
-from oarlock.nn.functional._window import Padding, Sizes
-from oarlock.nn.functional.pooling import (
-    OutputSize,
-    avg_pool1d,
-    avg_pool2d,
-    avg_pool3d,
-    max_pool1d,
-    max_pool2d,
-    max_pool3d,
-)
 from oarlock.nn.layer.layers import Layer
 
 
@@ -60,7 +51,7 @@ class MaxPool2D(_Pool):
 
     def forward(self, x: Tensor) -> Any:
         window = self.ksize, self.stride, self.padding
-        return max_pool2d(x, *window, self.return_mask, self.ceil_mode, self.data_format)
+        return pooling.max_pool2d(x, *window, self.return_mask, self.ceil_mode, self.data_format)
 
 
 class AvgPool2D(_Pool):
@@ -83,7 +74,7 @@ class AvgPool2D(_Pool):
 
     def forward(self, x: Tensor) -> Tensor:
         window = self.ksize, self.stride, self.padding
-        return avg_pool2d(
+        return pooling.avg_pool2d(
             x, *window, self.ceil_mode, self.exclusive, self.divisor, self.data_format
         )
 
@@ -106,7 +97,7 @@ class MaxPool3D(_Pool):
 
     def forward(self, x: Tensor) -> Any:
         window = self.ksize, self.stride, self.padding
-        return max_pool3d(x, *window, self.return_mask, self.ceil_mode, self.data_format)
+        return pooling.max_pool3d(x, *window, self.return_mask, self.ceil_mode, self.data_format)
 
 
 class AvgPool3D(_Pool):
@@ -129,7 +120,7 @@ class AvgPool3D(_Pool):
 
     def forward(self, x: Tensor) -> Tensor:
         window = self.ksize, self.stride, self.padding
-        return avg_pool3d(
+        return pooling.avg_pool3d(
             x, *window, self.ceil_mode, self.exclusive, self.divisor, self.data_format
         )
 
@@ -153,7 +144,7 @@ class MaxPool1D(_Pool):
 
     def forward(self, input: Tensor) -> Any:
         window = self.ksize, self.stride, self.padding
-        return max_pool1d(input, *window, self.return_mask, self.ceil_mode)
+        return pooling.max_pool1d(input, *window, self.return_mask, self.ceil_mode)
 
 
 class AvgPool1D(_Pool):
@@ -174,7 +165,9 @@ class AvgPool1D(_Pool):
         self.exclusive = exclusive
 
     def forward(self, x: Tensor) -> Tensor:
-        return avg_pool1d(x, self.ksize, self.stride, self.padding, self.exclusive, self.ceil_mode)
+        return pooling.avg_pool1d(
+            x, self.ksize, self.stride, self.padding, self.exclusive, self.ceil_mode
+        )
 
 
 class _AdaptivePool(Layer):

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock._C import Tensor
-from oarlock.nn.functional._window import is_channels_last
+from oarlock._C import Tensor, check_data_format
 from oarlock.nn.functional.vision import pixel_shuffle, pixel_unshuffle
 from oarlock.nn.layer.layers import Layer
 
@@ -15,7 +14,7 @@ class PixelShuffle(Layer):
         self, upscale_factor: int, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__()
-        is_channels_last("PixelShuffle", data_format, 2)
+        check_data_format("PixelShuffle", data_format, 2)
         self._upscale_factor = upscale_factor
         self._data_format = data_format
         self._name = name
@@ -35,7 +34,7 @@ class PixelUnshuffle(Layer):
         self, downscale_factor: int, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__()
-        is_channels_last("PixelUnshuffle", data_format, 2)
+        check_data_format("PixelUnshuffle", data_format, 2)
         self._downscale_factor = downscale_factor
         self._data_format = data_format
         self._name = name
