@@ -2,7 +2,7 @@
 #include "autograd/accumulate.h"
 
 #include "dispatch/logical_layout.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "ops/common.h"

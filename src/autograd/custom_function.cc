@@ -9,7 +9,7 @@
 #include "core/stack.h"
 #include "core/upcalls.h"
 #include "lazy/context.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"

@@ -20,7 +20,7 @@
 #include "dispatch/autotune.h"
 #include "graph/observer.h"
 #include "lazy/context.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "ops/autocast/state.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"

@@ -8,7 +8,7 @@
 #include "core/upcalls.h"
 #include "graph/origin.h"
 #include "lazy/context.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/from_host.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/complex.h"
 #include "oarlock/ops/elementwise/copy.h"

@@ -9,7 +9,7 @@
 #include "autograd/products.h"
 #include "autograd/recorded_rules.h"
 #include "oarlock/autograd/derivatives.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/from_host.h"
 #include "oarlock/ops/linalg.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"

@@ -5,7 +5,8 @@
 
 #include "autograd/recorded_rules.h"
 #include "oarlock/autograd/derivatives.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/math.h"

@@ -1,6 +1,6 @@
 #include "autograd/recorded_rules.h"
 
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/logic.h"
 #include "ops/common.h"
 
 namespace oarlock {

@@ -4,7 +4,7 @@
 #include "core/upcalls.h"
 #include "dispatch/logical_layout.h"
 #include "lazy/op_queue.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "ops/common.h"
 

@@ -4,8 +4,8 @@
 #include "distributed/launch.h"
 #include "lazy/op_queue.h"
 #include "oarlock/ops/indexing.h"
-#include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "oarlock/ops/shape/squeeze.h"
 #include "ops/common.h"
 
 namespace oarlock::distributed {

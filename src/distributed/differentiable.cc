@@ -2,8 +2,8 @@
 #include "distributed/launch.h"
 #include "oarlock/distributed/model_parallel.h"
 #include "oarlock/ops/elementwise/copy.h"
-#include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "ops/autocast/state.h"
 #include "ops/common.h"
 

@@ -4,7 +4,7 @@
 
 #include "core/device.h"
 #include "distributed/launch.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/from_host.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/common.h"
 

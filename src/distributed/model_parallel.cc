@@ -7,10 +7,11 @@
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/linalg.h"
-#include "oarlock/ops/reduction.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/reduce/extrema.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "oarlock/ops/shape/squeeze.h"
 #include "ops/autocast/one_op.h"
 #include "ops/floating.h"
 

@@ -7,7 +7,7 @@
 #include "core/log.h"
 #include "distributed/launch.h"
 #include "lazy/context.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/logic.h"
 #include "ops/autocast/state.h"
 #include "ops/common.h"
 

@@ -8,7 +8,7 @@
 #include "oarlock/ops/elementwise/extrema.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/autocast/one_op.h"
 #include "ops/floating.h"

@@ -17,7 +17,7 @@
 #include "io/file_kind.h"
 #include "io/json_tree.h"
 #include "oarlock/io.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/from_host.h"
 
 namespace oarlock {
 namespace {

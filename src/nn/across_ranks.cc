@@ -3,7 +3,7 @@
 
 #include "oarlock/distributed/data_parallel.h"
 #include "oarlock/nn.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 
 namespace oarlock {
 namespace {

@@ -5,7 +5,7 @@
 #include "oarlock/nn.h"
 #include "oarlock/ops/batch_norm.h"
 #include "oarlock/ops/conv.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/dropout.h"
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/indexing.h"

@@ -1,5 +1,5 @@
 // The two-loop recursion of L-BFGS: Nocedal and Wright, Numerical Optimization, algorithm 7.4.
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "ops/common.h"
 #include "optim/rule.h"
 

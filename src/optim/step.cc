@@ -14,7 +14,7 @@
 #include "distributed/shards.h"
 #include "graph/observer.h"
 #include "lazy/op_queue.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"

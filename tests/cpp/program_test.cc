@@ -6,7 +6,8 @@
 
 #include "oarlock/autograd.h"
 #include "oarlock/nn.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/math.h"

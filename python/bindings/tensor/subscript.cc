@@ -5,7 +5,7 @@
 #include "bindings/support/quote.h"
 #include "core/device.h"
 #include "dispatch/host_read.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/operators.h"
 

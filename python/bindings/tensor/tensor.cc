@@ -12,7 +12,7 @@
 #include "bindings/support/quote.h"
 #include "dispatch/host_read.h"
 #include "dispatch/logical_layout.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/logic.h"

@@ -1,6 +1,6 @@
 // Complex numbers and their parts.
 #include "oarlock/ops/elementwise/complex.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/shape/reinterpret.h"
 #include "ops/elementwise/infer.h"

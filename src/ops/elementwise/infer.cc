@@ -1,5 +1,8 @@
 #include "ops/elementwise/infer.h"
 
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/shape/broadcast.h"
+
 namespace oarlock {
 namespace {
 
@@ -88,6 +91,13 @@ void infer_comparison(OpCall& call) {
 void infer_real_result(OpCall& call) {
   call.set_kernel_dtype(call.in(0).dtype());
   add_elementwise_output(call, real_dtype(call.dtype));
+}
+
+void zero_rule(Vjp& c) {
+  const Tensor& g = c.g();
+  for (int i = 0; i < c.input_count(); ++i) {
+    if (c.needs(i)) c.set(i, expand(zeros({}, g.dtype()).to(g.place()), g.shape()));
+  }
 }
 
 }  // namespace oarlock

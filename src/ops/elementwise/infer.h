@@ -1,8 +1,6 @@
 // The infer functions that element-wise ops share.
 #pragma once
 
-#include "oarlock/ops/creation.h"
-#include "oarlock/ops/shape/axes.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
 
@@ -53,11 +51,6 @@ inline constexpr const char* kUnaryParameters = "x|input, name=None, *, out=None
 inline constexpr const char* kBinaryParameters = "x|input, y|other, name=None, *, out=None";
 
 // The rule of a step function. Having no layout, its zeros suit any that they meet.
-inline void zero_rule(Vjp& c) {
-  const Tensor& g = c.g();
-  for (int i = 0; i < c.input_count(); ++i) {
-    if (c.needs(i)) c.set(i, expand(zeros({}, g.dtype()).to(g.place()), g.shape()));
-  }
-}
+void zero_rule(Vjp& c);
 
 }  // namespace oarlock

@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/complex.h"
 #include "oarlock/ops/elementwise/logic.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/logic.h"
 #include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
 #include "ops/floating.h"

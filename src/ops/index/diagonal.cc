@@ -1,13 +1,13 @@
 // Diagonals of matrices.
 #include <algorithm>
 
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/indexing.h"
-#include "oarlock/ops/reduction.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "ops/common.h"
 
 namespace oarlock {

@@ -2,7 +2,7 @@
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/indexing.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/broadcast.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/autocast/one_op.h"

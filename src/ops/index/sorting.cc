@@ -4,14 +4,19 @@
 #include <algorithm>
 
 #include "dispatch/host_read.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/indexing.h"
-#include "oarlock/ops/reduction.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/reduce/extrema.h"
+#include "oarlock/ops/reduce/logic.h"
+#include "oarlock/ops/reduce/scan.h"
+#include "oarlock/ops/shape/broadcast.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "oarlock/ops/shape/squeeze.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "oarlock/ops/sorting.h"
 #include "ops/index/gather.h"
 

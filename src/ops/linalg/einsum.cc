@@ -5,14 +5,15 @@
 #include <string>
 
 #include "dispatch/logical_layout.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/linalg.h"
-#include "oarlock/ops/reduction.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/squeeze.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
 

@@ -2,7 +2,9 @@
 #include <cmath>
 
 #include "oarlock/ops/elementwise/cast.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/extrema.h"
+#include "oarlock/ops/reduce/statistics.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "ops/common.h"
 
 namespace oarlock {

@@ -3,10 +3,11 @@
 
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/linalg.h"
-#include "oarlock/ops/reduction.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/reduce/sum.h"
+#include "oarlock/ops/shape/broadcast.h"
 #include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/squeeze.h"
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"

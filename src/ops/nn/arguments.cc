@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "ops/common.h"
 #include "ops/shape/views.h"
 

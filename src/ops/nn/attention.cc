@@ -3,14 +3,17 @@
 #include <cmath>
 #include <limits>
 
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/dropout.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/linalg.h"
-#include "oarlock/ops/reduction.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/reduce/sum.h"
+#include "oarlock/ops/shape/broadcast.h"
+#include "oarlock/ops/shape/squeeze.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "oarlock/ops/softmax.h"
 #include "op/attrs/linalg.h"
 #include "ops/autocast/one_op.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "oarlock/ops/conv.h"
-#include "oarlock/ops/reduction.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/squeeze.h"
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
 #include "ops/nn/arguments.h"

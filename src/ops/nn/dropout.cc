@@ -1,5 +1,5 @@
 #include "oarlock/ops/dropout.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "op/attrs/random.h"

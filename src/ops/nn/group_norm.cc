@@ -4,7 +4,7 @@
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/extrema.h"
 #include "oarlock/ops/layer_norm.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/statistics.h"
 #include "ops/autocast/one_op.h"
 #include "ops/floating.h"
 #include "ops/nn/arguments.h"

@@ -1,13 +1,13 @@
 #include <cmath>
 
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/loss.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "oarlock/ops/softmax.h"
 #include "op/attrs/normalization.h"
 #include "ops/autocast/one_op.h"

@@ -1,13 +1,14 @@
 // Moving blocks of pixels into the channels, and back.
 #include "oarlock/ops/patches.h"
 
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/indexing.h"
-#include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "oarlock/ops/shape/squeeze.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "ops/nn/arguments.h"
 #include "ops/nn/spatial.h"
 

@@ -12,7 +12,7 @@
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/loss.h"
 #include "oarlock/ops/rectifiers.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "op/attrs/binary_loss.h"
 #include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"

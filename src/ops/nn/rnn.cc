@@ -1,13 +1,14 @@
 // Recurrent layers, composed of other ops, which gives them gradients of any order.
 #include "oarlock/ops/rnn.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/dropout.h"
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/linalg.h"
-#include "oarlock/ops/shape/axes.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
 

@@ -1,6 +1,6 @@
 #include "oarlock/ops/softmax.h"
 #include "oarlock/ops/elementwise/math.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "op/attrs/normalization.h"
 #include "ops/common.h"
 

@@ -4,7 +4,7 @@
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/complex.h"
 #include "oarlock/ops/elementwise/copy.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/scan.h"
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"

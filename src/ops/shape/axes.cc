@@ -3,7 +3,9 @@
 
 #include "graph/node.h"
 #include "oarlock/ops/elementwise/copy.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/broadcast.h"
+#include "oarlock/ops/shape/squeeze.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "ops/common.h"
 
 namespace oarlock {

@@ -4,12 +4,13 @@
 #include <algorithm>
 
 #include "graph/node.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/indexing.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/shape/broadcast.h"
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "oarlock/ops/shape/squeeze.h"
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
 

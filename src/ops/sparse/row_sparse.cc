@@ -2,10 +2,10 @@
 
 #include "core/thread_state.h"
 #include "dispatch/host_read.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/extrema.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/index/gather.h"
 

@@ -1,6 +1,7 @@
 // A tensor's rank, shape and emptiness, as tensors.
 #include "graph/node.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/from_host.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "ops/common.h"
 

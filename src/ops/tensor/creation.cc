@@ -4,7 +4,9 @@
 
 #include "core/device.h"
 #include "core/element.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/from_host.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/logic.h"

@@ -4,7 +4,7 @@
 
 #include "oarlock/autograd.h"
 #include "oarlock/device.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/runtime.h"

@@ -1,11 +1,12 @@
 #include <gtest/gtest.h>
 
 #include "oarlock/autograd/derivatives.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/from_host.h"
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/operators.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/scan.h"
+#include "oarlock/ops/reduce/statistics.h"
 #include "oarlock/ops/shape/pad.h"
 
 namespace oarlock {

@@ -8,12 +8,12 @@
 #include "oarlock/autograd/hooks.h"
 #include "oarlock/autograd/saved_tensors.h"
 #include "oarlock/device.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/random.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/statistics.h"
 #include "oarlock/runtime.h"
 
 namespace oarlock {

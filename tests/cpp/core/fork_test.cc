@@ -12,7 +12,7 @@
 #include "oarlock/autotune.h"
 #include "oarlock/nn.h"
 #include "oarlock/ops/conv.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/random.h"

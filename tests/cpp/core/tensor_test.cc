@@ -4,7 +4,9 @@
 #include <thread>
 
 #include "oarlock/autograd.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/from_host.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/operators.h"
 

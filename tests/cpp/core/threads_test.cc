@@ -7,10 +7,10 @@
 
 #include "oarlock/autograd.h"
 #include "oarlock/autograd/hooks.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/operators.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/sum.h"
 
 namespace oarlock {
 namespace {

@@ -8,9 +8,9 @@
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/random.h"
-#include "oarlock/ops/reduction.h"
-#include "oarlock/ops/shape/axes.h"
+#include "oarlock/ops/reduce/sum.h"
 #include "oarlock/ops/shape/reshape.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "oarlock/runtime.h"
 #include "support/heap.h"
 

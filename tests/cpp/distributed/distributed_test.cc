@@ -4,11 +4,12 @@
 #include "oarlock/autograd.h"
 #include "oarlock/distributed.h"
 #include "oarlock/nn.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/random.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/logic.h"
 #include "oarlock/optim.h"
 
 namespace oarlock::distributed {

@@ -6,7 +6,7 @@
 
 #include "oarlock/io.h"
 #include "oarlock/nn.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/operators.h"
 
 namespace oarlock {

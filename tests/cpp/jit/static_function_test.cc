@@ -7,7 +7,7 @@
 #include "oarlock/autograd/custom_function.h"
 #include "oarlock/jit.h"
 #include "oarlock/nn.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/loss.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/random.h"

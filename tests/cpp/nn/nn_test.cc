@@ -6,13 +6,14 @@
 
 #include "oarlock/autograd.h"
 #include "oarlock/nn.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/from_host.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/loss.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/random.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/statistics.h"
 #include "oarlock/ops/rnn.h"
 #include "oarlock/optim.h"
 

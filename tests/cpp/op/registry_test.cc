@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "backends/plugin/kernels.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
 #include "op/kernel.h"
 
 namespace oarlock {

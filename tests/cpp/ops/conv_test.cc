@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "oarlock/ops/conv.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/from_host.h"
+#include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/pool.h"
 

@@ -8,7 +8,7 @@
 #include "dispatch/host_read.h"
 #include "io/crc32.h"
 #include "io/safetensors.h"
-#include "oarlock/ops/creation.h"
+#include "oarlock/ops/creation/from_host.h"
 #include "program/formats/oarlock/parse.h"
 
 namespace oarlock::program::oarlock_format {

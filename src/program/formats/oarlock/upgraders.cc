@@ -8,7 +8,7 @@
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/indexing.h"
-#include "oarlock/ops/reduction.h"
+#include "oarlock/ops/reduce/statistics.h"
 #include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/sorting.h"
