@@ -1,10 +1,10 @@
 // Every call from a lower layer of src/ to a higher one.
 //
 // Such a function is declared here, and defined in the higher layer; the linker joins the two.
-// tests/python/test_layering.py reads the object files, and fails for an upward call that is not
-// listed here, and for a listed function that no lower layer calls. Before adding one, try moving
-// the function down or its caller up. Virtual methods (Mode, LazyContext, Device) and the tables of
-// ops and kernels are no upward calls: the higher layer hands the object down.
+// test_layering.py reads the object files, and fails for an upward call that is not listed here,
+// and for a listed function that no lower layer calls. Before adding one, try moving the function
+// down or its caller up. Virtual methods (Mode, LazyContext, Device) and the tables of ops and
+// kernels are no upward calls: the higher layer hands the object down.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// Convolution and its adjoints, each as products of staged tiles (conv_tiles.h, offset_gemm.h).
+// Convolution and its adjoints, each as products of staged tiles (tiles.h, offset_gemm.h).
 #include <numeric>
 
 #include "backends/cpu/conv/tiles.h"
