@@ -81,7 +81,7 @@ struct CollectiveAttrs {
   Reduction reduction = Reduction::kSum;
   int64_t peer = 0;  // A position in the communicator.
   // With one, the op has no result, and kWaitOp delivers it. Tasks take the lowest free ticket, so
-  // that each run of a static function is the same program.
+  // that each run of a static function has the same key.
   int64_t ticket = kNoTicket;
   int64_t uses_compute_stream = 0;
   int64_t dtype = 0;

@@ -66,7 +66,7 @@ void run_collective(const OpCall& op_call) {
   const bool waits = call.ticket == CollectiveAttrs::kNoTicket;
   const Place place = device_runs(call) ? call.where() : Place{};
 
-  // Work that outlasts this call has memory of its own, since a program reuses its operands'.
+  // Work that outlasts this call has memory of its own, since compiled code reuses operands.
   Started started;
   if (op_call.inputs.size() > 0) {
     const Tensor& x = op_call.in(0);

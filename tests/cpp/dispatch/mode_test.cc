@@ -9,7 +9,21 @@
 
 #include "dispatch/apply.h"
 #include "graph/vjp.h"
-#include "oarlock/oarlock.h"
+#include "oarlock/amp.h"
+#include "oarlock/autograd.h"
+#include "oarlock/autograd/custom_function.h"
+#include "oarlock/autograd/hooks.h"
+#include "oarlock/autograd/saved_tensors.h"
+#include "oarlock/debug.h"
+#include "oarlock/jit.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/shape/slicing.h"
 
 namespace oarlock {
 namespace {

@@ -1,7 +1,20 @@
 // Paddle's forms of padding, data formats and sizes, as C++ callers write them.
 #include <gtest/gtest.h>
 
-#include "oarlock/oarlock.h"
+#include "oarlock/autograd.h"
+#include "oarlock/ops/batch_norm.h"
+#include "oarlock/ops/conv.h"
+#include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/creation/from_host.h"
+#include "oarlock/ops/creation/patterns.h"
+#include "oarlock/ops/dropout.h"
+#include "oarlock/ops/group_norm.h"
+#include "oarlock/ops/interpolate.h"
+#include "oarlock/ops/operators.h"
+#include "oarlock/ops/patches.h"
+#include "oarlock/ops/pool.h"
+#include "oarlock/ops/shape/pad.h"
+#include "oarlock/ops/shape/transpose.h"
 
 namespace oarlock {
 namespace {
