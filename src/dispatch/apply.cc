@@ -1,3 +1,4 @@
+// Start at run_steps(), which every op takes. The entry points at the end add fast paths to it.
 #include "dispatch/apply.h"
 
 #include "core/upcalls.h"

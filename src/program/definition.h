@@ -7,8 +7,7 @@
 // it.
 //
 // Reading order: this file, interpreter.h, call.h, functions.h. A folder of formats/ translates one
-// file format to a Definition, and nothing else here depends on it but program.cc, the public
-// class.
+// file format to a Definition; formats/load.h chooses among them.
 #pragma once
 
 #include <map>
@@ -99,6 +98,12 @@ struct Definition {
 
   // Fails if there is no such method, or if this mode of it could not be saved.
   const Graph& graph(std::string_view method, bool training) const;
+};
+
+// What a file holds.
+struct Contents {
+  std::shared_ptr<const Definition> definition;
+  std::vector<Tensor> tensors;  // In the order of the definition's table.
 };
 
 Argument argument_of(const Literal& literal);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/check.h"
+#include "program/formats/load.h"
 #include "program/formats/oarlock/file.h"
 #include "program/interpreter.h"
 
@@ -55,7 +56,7 @@ Program::Program(std::shared_ptr<const program::Definition> definition, std::vec
 }
 
 Program Program::load(const std::string& prefix) try {
-  format::Contents contents = format::read_file(prefix);
+  program::Contents contents = program::load(prefix);
   return {std::move(contents.definition), std::move(contents.tensors)};
 } catch (Error& error) {
   error.called_from("Program::load");

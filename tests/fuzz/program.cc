@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   namespace format = program::oarlock_format;
   static const ScratchFile kFile;
   try {
-    format::Contents contents{format::parse({reinterpret_cast<const char*>(data), size})};
+    oarlock::program::Contents contents{format::parse({reinterpret_cast<const char*>(data), size})};
     for (const program::StoredTensor& stored : contents.definition->tensors) {
       if (checked_numel(stored.shape) > 1000) return 0;
       contents.tensors.push_back(zeros(stored.shape, stored.dtype));

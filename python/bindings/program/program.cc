@@ -8,6 +8,7 @@
 
 #include "bindings/support/casters.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
+#include "program/formats/load.h"
 #include "program/formats/oarlock/file.h"
 #include "program/formats/oarlock/parse.h"
 #include "program/formats/oarlock/vocabulary.h"
@@ -31,7 +32,7 @@ void save(const Program& self, const Tensors& tensors, const nb::bytes& prefix) 
 }
 
 std::pair<Program, Tensors> load(const nb::bytes& prefix) try {
-  format::Contents contents = format::read_file({prefix.c_str(), prefix.size()});
+  program::Contents contents = program::load({prefix.c_str(), prefix.size()});
   return {{contents.definition}, contents.tensors};
 } catch (Error& error) {
   error.called_from("jit.load");

@@ -8,7 +8,7 @@
 #include "ops/autocast/one_op.h"
 #include "ops/nn/arguments.h"
 #include "ops/nn/pool.h"
-#include "ops/nn/spatial.h"
+#include "ops/nn/spatial_helpers.h"
 
 namespace oarlock {
 namespace {

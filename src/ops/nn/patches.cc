@@ -10,7 +10,7 @@
 #include "oarlock/ops/shape/squeeze.h"
 #include "oarlock/ops/shape/transpose.h"
 #include "ops/nn/arguments.h"
-#include "ops/nn/spatial.h"
+#include "ops/nn/spatial_helpers.h"
 
 namespace oarlock {
 namespace {

@@ -13,7 +13,7 @@
 #include "oarlock/ops/shape/transpose.h"
 #include "ops/autocast/one_op.h"
 #include "ops/nn/arguments.h"
-#include "ops/nn/spatial.h"
+#include "ops/nn/spatial_helpers.h"
 
 namespace oarlock {
 namespace {

@@ -4,7 +4,7 @@
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/nn/arguments.h"
-#include "ops/nn/spatial.h"
+#include "ops/nn/spatial_helpers.h"
 
 namespace oarlock {
 namespace {

@@ -93,7 +93,6 @@ NEW_OP = """
 
 namespace oarlock {
 %s
-const Exports kExports{%s};
 }
 
 int main() {
@@ -108,11 +107,10 @@ int main() {
 
 def test_the_recipe_for_a_new_op_works(prefix, tmp_path):
     op, kernel = blocks_of("architecture.md", "cpp")
-    definition, row = op.split("// In the file's Exports:")
     internals = f"""
     target_include_directories(spirals PRIVATE "{ROOT / "src"}")
     target_compile_definitions(spirals PRIVATE HWY_COMPILE_ONLY_SCALAR)
     target_link_libraries(spirals PRIVATE fmt hwy)
     """
-    output = output_of(NEW_OP % (definition, row, kernel), prefix, tmp_path, internals)
+    output = output_of(NEW_OP % (op, kernel), prefix, tmp_path, internals)
     assert list(map(float, output.split())) == pytest.approx([0.6, 0.512])

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <unordered_map>
 
 #include "core/upcalls.h"
 #include "dispatch/execute.h"
 #include "jit/compile/passes/pool_first.h"
+#include "jit/compile/passes/rewriting.h"
 #include "lazy/cells.h"
 
 namespace oarlock::jit {
@@ -18,45 +18,6 @@ const OpHandle kFill("fill");
 const OpHandle kLinear("linear");
 
 using Kind = Buffer::Kind;
-
-// Whether the instruction only makes temporaries, which nothing changes afterwards.
-bool is_pure(const KernelGraph& graph, const Instruction& instruction,
-             const std::vector<int>& writes) {
-  return !instruction.overwrites && instruction.op->writes == 0 &&
-         instruction.op->kind != OpKind::kAllocation &&
-         instruction.op->kind != OpKind::kCollective &&
-         std::ranges::all_of(instruction.outputs, [&](const Value& value) {
-           return !value.defined() || (writes[value.buffer] == 1 &&
-                                       graph.buffers[value.buffer].kind == Kind::kTemporary);
-         });
-}
-
-class Renaming {
- public:
-  explicit Renaming(const KernelGraph& graph) : names_(graph.buffers.size()) {
-    std::iota(names_.begin(), names_.end(), 0);
-  }
-  void set(int buffer, int name) { names_[buffer] = name; }
-  void apply(std::vector<Value>& values) const {
-    for (Value& value : values) {
-      if (value.defined()) value.buffer = names_[value.buffer];
-    }
-  }
-
- private:
-  std::vector<int> names_;
-};
-
-// Filters the instructions. `keep` may also rewrite them.
-template <class Keep>
-void filter(KernelGraph& graph, const Keep& keep) {
-  std::vector<Instruction> kept;
-  kept.reserve(graph.instructions.size());
-  for (Instruction& instruction : graph.instructions) {
-    if (keep(instruction)) kept.push_back(std::move(instruction));
-  }
-  graph.instructions = std::move(kept);
-}
 
 // SSA renaming: a write over a whole temporary defines a new one. The memory plan may still give
 // both the same memory.

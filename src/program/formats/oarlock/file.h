@@ -8,11 +8,6 @@
 
 namespace oarlock::program::oarlock_format {
 
-struct Contents {
-  std::shared_ptr<const Definition> definition;
-  std::vector<Tensor> tensors;  // In the order of the definition's table.
-};
-
 // Both add ".oarlock" to the prefix.
 void write_file(const Contents& contents, const std::string& prefix);
 Contents read_file(const std::string& prefix);

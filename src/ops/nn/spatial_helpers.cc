@@ -1,4 +1,4 @@
-#include "ops/nn/spatial.h"
+#include "ops/nn/spatial_helpers.h"
 
 #include "oarlock/ops/creation/from_host.h"
 #include "oarlock/ops/elementwise/copy.h"
