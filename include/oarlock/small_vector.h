@@ -122,8 +122,14 @@ class SmallVector {
   }
   void copy_from(const SmallVector& other) {
     if constexpr (std::is_trivially_copyable_v<T>) {
-      if (!other.on_heap()) {  // A fixed-size copy beats a loop of unknown length.
+      if (!other.on_heap()) {
+        // A fixed-size copy beats a loop of unknown length. It takes the unused bytes along.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
         std::memcpy(static_cast<void*>(data_), other.buffer_, sizeof(buffer_));
+#pragma GCC diagnostic pop
         size_ = other.size_;
         return;
       }

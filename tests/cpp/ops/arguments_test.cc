@@ -13,6 +13,7 @@
 #include "oarlock/ops/operators.h"
 #include "oarlock/ops/patches.h"
 #include "oarlock/ops/pool.h"
+#include "oarlock/ops/random.h"
 #include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/transpose.h"
 
