@@ -41,6 +41,7 @@ constexpr std::array kFormulas = std::to_array<Formula>({
     {"elu_grad", "b > 0 ? a : a * c * exp(b)"},
     of_any("equal", "a == b", true),
     {"erf", "erf(a)"},
+    {"erfinv", "F(inverse_erf)(a)"},
     {"exp", "exp(a)"},
     {"expm1", "expm1(a)"},
     of_any("fill", "a"),
@@ -113,6 +114,16 @@ const char* const kFormulaHelpers = R"(
   FUNCTION T sigmoid_##T(T x) { const T e = exp(-fabs(x)); return (x < 0 ? e : 1) / (1 + e); } \
   FUNCTION T gated_##T(T x, T weight) { return weight == 0 ? copysign(weight, x) : x * weight; } \
   FUNCTION T cumulative_##T(T x) { return erfc(x * (T)-0.70710678118654752) / 2; } \
+  /* Winitzki's approximation, and three steps of Halley's method. */ \
+  FUNCTION T inverse_erf_##T(T x) { \
+    const T m = fabs(x), w = -log1p(-m * m), t = (T)4.3307 - w / 2, u = w / (T)0.147; \
+    T y = sqrt(u / (sqrt(t * t + u) + t)); \
+    for (int step = 0; step < 3; ++step) { \
+      const T excess = m < (T)0.5 ? erf(y) - m : (1 - m) - erfc(y); \
+      y -= excess / (y * excess + exp(-y * y) * (T)1.1283791670955126); \
+    } \
+    return copysign(m == 1 ? (T)INF : y, x); \
+  } \
   FUNCTION T gelu_cubic_##T(T x, T factor) { \
     return x * (x * x * (factor * (T)0.071354816272600249) + (T)1.5957691216057307); \
   } \

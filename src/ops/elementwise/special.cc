@@ -1,4 +1,4 @@
-// Special functions: erf, logit, and the logarithm of the gamma function with its derivatives.
+// Special functions, such as erf, logit and those of the gamma function.
 #include <algorithm>
 #include <numbers>
 
@@ -36,9 +36,18 @@ const OpDef kErf = unary_op({
     .vjp = [](Vjp& c) { c.set(0, c.g() * exp(-square(c.in(0))) * (2 * std::numbers::inv_sqrtpi)); },
 });
 
+const OpDef kErfinv = unary_op({
+    .name = "erfinv",
+    .saves = output(),
+    .vjp =
+        [](Vjp& c) { c.set(0, c.g() * exp(square(c.out())) * (0.5 / std::numbers::inv_sqrtpi)); },
+});
+
 const Exports kMathExports{
     "tensor.math",
     {
+        {"erfinv", &erfinv, "x|input, name=None", kFunction | kMethod | kInPlaceMethod,
+         "The inverse of the error function."},
         {"lgamma", &lgamma, "x|input, name=None", kFunction | kMethod | kInPlace,
          "log |gamma(x)|."},
         {"digamma", &digamma, "x|input, name=None", kFunction | kMethod | kInPlace,
@@ -81,6 +90,8 @@ Tensor logit(const Tensor& x, std::optional<double> epsilon) {
     return cast(log(p / (1 - p)), dtype);
   });
 }
+
 Tensor erf(const Tensor& x) { return apply(kErf, {x}); }
+Tensor erfinv(const Tensor& x) { return apply(kErfinv, {x}); }
 
 }  // namespace oarlock

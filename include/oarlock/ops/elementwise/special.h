@@ -8,6 +8,8 @@
 namespace oarlock {
 
 Tensor erf(const Tensor& x);
+// The inverse of erf. It is infinite at -1 and 1, and NaN beyond.
+Tensor erfinv(const Tensor& x);
 Tensor lgamma(const Tensor& x);
 Tensor digamma(const Tensor& x);
 // The nth derivative of digamma.

@@ -89,6 +89,35 @@ HWY_INLINE V clipped(V x, V low, V high) {
   return hn::IfThenElse(hn::Or(hn::Lt(raised, high), hn::IsNaN(raised)), raised, high);
 }
 
+// erfinv(x) / x is smooth in w = -log(1 - x^2). Two fits cover it within 4e-8, which is enough for
+// float. For double, one step of Halley's method follows.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V inverse_erf(V x) {
+  const V one = constant(x, 1);
+  const V magnitude = hn::Abs(x);
+  const V w = hn::Neg(sleef_log((one - magnitude) * (one + magnitude)));
+  V ratio = polynomial(w - constant(x, 2.5), -8.93192593e-09, 2.33359673e-08, 4.68131347e-07,
+                       -3.46398527e-06, -4.97241969e-06, 0.000218349386, -0.00125272639,
+                       -0.00417739288, 0.246640279, 1.50140936);
+  const auto is_central = hn::Lt(w, constant(x, 5));
+  if (!hn::AllTrue(Tag<T>(), is_central)) {
+    const V outer = polynomial(hn::Sqrt(w) - constant(x, 4), -4.0617758e-07, 1.59703957e-06,
+                               1.59617276e-06, -1.55698822e-05, 2.51190583e-05, -2.11139258e-05,
+                               4.48032531e-05, -0.000127980663, 0.000328916794, -0.000864934221,
+                               0.00125773294, 1.00949276, 3.83978389);
+    ratio = hn::IfThenElse(is_central, ratio, outer);
+  }
+  V y = magnitude * ratio;
+  if constexpr (sizeof(T) == 8) {
+    const auto normal = vector_gaussian(y * constant(x, std::numbers::sqrt2));
+    // Near 1, erf(y) - x would cancel.
+    const V excess = hn::IfThenElse(hn::Lt(y, one), hn::MulSub(y, erf_ratio(y * y), magnitude),
+                                    (one - magnitude) - (normal.tail + normal.tail));
+    y = y - excess / hn::MulAdd(y, excess, normal.density * constant(x, 2 * std::numbers::sqrt2));
+  }
+  return hn::CopySign(hn::IfThenElse(hn::Eq(magnitude, one), constant(x, HUGE_VAL), y), x);
+}
+
 // The one-lane fallback loses the sign of a zero result.
 #define OARLOCK_ROUNDING(name, function) \
   register_vector<1, true>(name, [](auto x) HWY_ATTR { return hn::CopySign(hn::function(x), x); })
@@ -122,6 +151,7 @@ bool register_kernels() {
   OARLOCK_MATH("acosh", sleef_acosh);
   OARLOCK_MATH("atanh", sleef_atanh);
   OARLOCK_MATH("erf", vector_erf);
+  OARLOCK_MATH("erfinv", inverse_erf);
   OARLOCK_MATH("sigmoid", vector_sigmoid);
   register_vector<1>("rsqrt", [](auto x) HWY_ATTR { return constant(x, 1) / hn::Sqrt(x); });
   register_vector<2>("pow", [](auto x, auto y) HWY_ATTR { return power(x, y); });

@@ -1,6 +1,8 @@
-"""The gamma functions."""
+"""Special functions."""
 
+import functools
 import math
+import statistics
 
 import numpy as np
 
@@ -26,10 +28,23 @@ def polygamma(x, n):
     return (-1) ** (n + 1) * math.factorial(n) * ((points ** (-n - 1)).sum(-1) + rest)
 
 
+@functools.partial(np.vectorize, otypes=["float64"])
+def erfinv(x):
+    """From the quantiles of the normal distribution, and near zero from the series."""
+    x = float(x)
+    if not abs(x) < 1:
+        return x * math.inf if abs(x) == 1 else math.nan
+    if abs(x) < 1e-3:
+        u = x * math.sqrt(math.pi) / 2
+        return u + u**3 / 3 + 7 * u**5 / 30
+    return math.copysign(statistics.NormalDist().inv_cdf((1 - abs(x)) / 2) / math.sqrt(2), x)
+
+
 lgamma = np.vectorize(math.lgamma, otypes=["float64"])
 
 
 ROWS = [
+    Row("erfinv", erfinv, [data(3, 23, low=-0.9, high=0.9)], REAL, result=floating, also=ANY_SHAPE),
     Row("lgamma", lgamma, [POSITIVE], REAL, result=floating, also=ANY_SHAPE),
     Row("digamma", lambda x: polygamma(x * 1.0, 0), [POSITIVE], REAL, result=floating),
     Row(
