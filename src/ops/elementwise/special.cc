@@ -1,12 +1,15 @@
 // Special functions, such as erf, logit and those of the gamma function.
 #include <algorithm>
+#include <limits>
 #include <numbers>
 
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/elementwise/special.h"
+#include "oarlock/ops/rectifiers.h"
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
 #include "ops/elementwise/infer.h"
@@ -54,6 +57,8 @@ const Exports kMathExports{
          "The derivative of lgamma."},
         {"polygamma", &polygamma, "x|input, n, name=None", kFunction | kMethod | kInPlace,
          "The nth derivative of digamma."},
+        {"logaddexp", &logaddexp, "x|input, y|other, name=None", kFunction | kMethod,
+         "log(exp(x) + exp(y)), without overflow."},
         {"logit", &logit, "x|input, eps=None, name=None", kFunction | kMethod | kInPlace,
          "log(x / (1 - x)), after clipping x to [eps, 1 - eps]."},
     },
@@ -77,6 +82,25 @@ Tensor polygamma(const Tensor& x, int64_t n) {
   check(n >= 0 && n <= kLargestFactorial, "polygamma", "n={} is outside [0, {}]", n,
         kLargestFactorial);
   return apply(kPolygamma, {as_floating(x)}, Dims{n});
+}
+
+const OpDef kLogaddexp = composite("logaddexp");
+
+Tensor logaddexp(const Tensor& x, const Tensor& y) {
+  return as_one_op(kLogaddexp, x, y, [&](const Tensor& x, const Tensor& y) {
+    const DType promoted = promoted_dtype(x, y);
+    check_type(!is_complex(promoted), "logaddexp", "needs real numbers, not {}", promoted);
+    const DType dtype = is_floating(promoted) ? promoted : kFloat32;
+    const Tensor a = cast(x, std::max(dtype, kFloat32));
+    const Tensor b = cast(y, a.dtype());
+    // With maximum and abs, the second derivative would be lost where a equals b.
+    const Tensor is_larger = a > b;
+    const Tensor high = where(is_larger, a, b);
+    // Two equal infinities must not give NaN.
+    const double largest =
+        dtype == kFloat64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+    return cast(high + softplus(where(is_larger, b, a) - clip(high, -largest, largest)), dtype);
+  });
 }
 
 const OpDef kLogit = composite("logit");

@@ -14,6 +14,8 @@ Tensor lgamma(const Tensor& x);
 Tensor digamma(const Tensor& x);
 // The nth derivative of digamma.
 Tensor polygamma(const Tensor& x, int64_t n);
+// log(exp(x) + exp(y)), without overflow.
+Tensor logaddexp(const Tensor& x, const Tensor& y);
 // log(x / (1 - x)), after clipping x to [epsilon, 1 - epsilon].
 Tensor logit(const Tensor& x, std::optional<double> epsilon = {});
 

@@ -45,6 +45,14 @@ lgamma = np.vectorize(math.lgamma, otypes=["float64"])
 
 ROWS = [
     Row("erfinv", erfinv, [data(3, 23, low=-0.9, high=0.9)], REAL, result=floating, also=ANY_SHAPE),
+    Row(
+        "logaddexp",
+        lambda x, y: np.logaddexp(x + 0.0, y + 0.0),
+        [data(3, 23), data(23)],
+        REAL,
+        result=floating,
+        also=ANY_SHAPE,
+    ),
     Row("lgamma", lgamma, [POSITIVE], REAL, result=floating, also=ANY_SHAPE),
     Row("digamma", lambda x: polygamma(x * 1.0, 0), [POSITIVE], REAL, result=floating),
     Row(
