@@ -25,6 +25,10 @@ void LiteralBudget::spend(int64_t items) {
   left_ -= items;
 }
 
+void LiteralBudget::check_depth(int depth) const {
+  check(depth < kMaxDepth, {}, "{} must be nested at most {} deep", parameter_, kMaxDepth);
+}
+
 std::string to_string(const Literal& literal) {
   if (literal.is_none()) return "None";
   if (literal.is_number()) return spell(literal.number);

@@ -39,6 +39,8 @@ class LiteralBudget {
 
   // Raises InvalidArgument once the total is above kMaxItems.
   void spend(int64_t items);
+  // Raises InvalidArgument if a list inside `depth` others is too deep.
+  void check_depth(int depth) const;
   // The values of `x` as nested lists. A tensor of one element gives a number, whatever its rank.
   Literal read(const Tensor& x);
 

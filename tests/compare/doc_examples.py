@@ -18,14 +18,14 @@ import numpy as np
 
 from differences import Pair
 from names import look_up
-from observations import Failure, Kind, Values, kind_of_difference, snapshot
+from observations import Kind, Values, kind_of_difference, snapshot
 
 SEEDS = (1, 2, 3)
-# What needs a GPU, a download, the static graph or several processes; and what Paddle skips.
+# What is about GPUs, downloads, the static graph or several processes; and what Paddle skips.
 LEFT_OUT = re.compile(
     r"doctest: \+(SKIP|REQUIRES)|enable_static|paddle\.static|static\.Program|Executor|['\"]gpu"
     r"|CUDAPlace|\.cuda\(|download|pretrained=True|https?://|vision\.datasets|\bMNIST\b|text\.datasets"
-    r"|paddle\.distributed|\bdist\.|fleet"
+    r"|paddle\.distributed|\bdist\.|fleet|get_available_device"
 )
 
 

@@ -1,7 +1,8 @@
 """For each public name of Oarlock, a case that observes its signature."""
 
+import contextlib
 import functools
-import importlib.util
+import importlib
 import inspect
 
 from differences import Pair
@@ -22,11 +23,15 @@ def look_up(root, name):
         return root
     scope, _, last = name.rpartition(".")
     owner = look_up(root, scope)
-    if not hasattr(owner, last):
-        if scope in INSTANCES:
-            owner = INSTANCES[scope](root)
-        elif hasattr(owner, "__path__") and importlib.util.find_spec(f"{owner.__name__}.{last}"):
-            return importlib.import_module(f"{owner.__name__}.{last}")
+    if hasattr(owner, last):
+        return getattr(owner, last)
+    if scope in INSTANCES:
+        return getattr(INSTANCES[scope](root), last)
+    with contextlib.suppress(ModuleNotFoundError):
+        return importlib.import_module(f"{root.__name__}.{name}")
+    with contextlib.suppress(ModuleNotFoundError):
+        # A class or function may have the name of its module, and hide it.
+        owner = importlib.import_module(f"{root.__name__}.{scope}".rstrip("."))
     return getattr(owner, last)
 
 

@@ -15,9 +15,9 @@ std::optional<Literal> read_literal(PyObject* object, LiteralBudget& budget, int
     }
     if (!is_numpy(object) || numpy_rank(object) == 0) return std::nullopt;
   }
-  if (depth == LiteralBudget::kMaxDepth) return std::nullopt;
   const size_t length = nb::len(object);
   budget.spend(static_cast<int64_t>(length));
+  budget.check_depth(depth);
   Literal list{.kind = Kind::kList};
   list.items.reserve(length);
   for (size_t i = 0; i < length; ++i) {

@@ -33,14 +33,14 @@ class _GradMode:
         vars(twin).update(vars(self), _outer=[])
         return twin
 
-    def __call__(self, function: _Function) -> _Function:
+    def __call__(self, func: _Function) -> _Function:
         def call(*args: Any, **kwargs: Any) -> Any:
             with self.clone():
-                return function(*args, **kwargs)
+                return func(*args, **kwargs)
 
         # The mode holds only while the generator runs, not in the caller between its items.
         def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            generator = function(*args, **kwargs)
+            generator = func(*args, **kwargs)
             resume, sent = generator.send, None
             while True:
                 try:
@@ -53,8 +53,8 @@ class _GradMode:
                 except BaseException as error:
                     resume, sent = generator.throw, error
 
-        wrapper = generate if inspect.isgeneratorfunction(function) else call
-        return cast(_Function, functools.wraps(function)(wrapper))
+        wrapper = generate if inspect.isgeneratorfunction(func) else call
+        return cast(_Function, functools.wraps(func)(wrapper))
 
 
 @overload
@@ -82,6 +82,6 @@ class set_grad_enabled(_GradMode):
         if not self._outer:
             super().__enter__()
 
-    def __call__(self, function: _Function) -> _Function:
+    def __call__(self, func: _Function) -> _Function:
         self.__exit__()
-        return super().__call__(function)
+        return super().__call__(func)

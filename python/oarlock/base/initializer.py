@@ -38,10 +38,10 @@ class Initializer(Overridable):
     def __call__(self, param: Tensor, block: None = None) -> None:
         self.forward(param, block)
 
-    def forward(self, param: Tensor, block: None = None) -> None:
-        """Overwrites the values of ``param``. A subclass may replace this."""
+    def forward(self, var: Tensor, block: None = None) -> None:
+        """Overwrites the values of ``var``. A subclass may replace this."""
         self._check_block(block)
-        param.set_value(self._values_for(param))
+        var.set_value(self._values_for(var))
 
     def _check_block(self, block: None) -> None:
         if block is not None:

@@ -39,7 +39,7 @@ Dims widths_from_axis(int last, const Dims& pairs, int rank) {
 }
 
 Dims read_widths(std::string_view name, const Literal& widths) {
-  check_type(widths.is_list(), {}, "'{}' must be a list of integers, not {}", name,
+  check_type(widths.is_list(), {}, "'{}' needs a list of integers, not {}", name,
              to_string(widths));
   Dims values;
   for (const Literal& width : widths.items) values.push_back(read_integer(name, width));

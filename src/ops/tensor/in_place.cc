@@ -22,8 +22,7 @@ void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other) {
 
 void check_fits(const Tensor& x, const Tensor& result, std::string_view op) {
   check(result.shape() == x.shape(), op,
-        "a result of shape {} cannot be stored in place of the shape {}", result.shape(),
-        x.shape());
+        "a result of shape {} does not fit a destination of shape {}", result.shape(), x.shape());
   check_type(kind_of(result.dtype()) <= kind_of(x.dtype()), op,
              "a {} result cannot be stored in place of {}", result.dtype(), x.dtype());
 }

@@ -337,7 +337,8 @@ def test_every_function_is_right_or_refuses(weight):
     ]
     unpredictable = {"empty_like", "dropout"}
     refused = 0
-    names = {x["name"] for x in paddle._C.schemas() if f"oarlock.{x['name']}" in x["paths"]}
+    paths = (path.rpartition(".") for x in paddle._C.schemas() for path in x["paths"])
+    names = {name for scope, _, name in paths if scope == "oarlock"}
     for name in sorted(name for name in names - unpredictable if not name.endswith("_")):
         function = getattr(paddle, name)
         for form in forms:

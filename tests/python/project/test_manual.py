@@ -68,8 +68,8 @@ def test_the_links_of_the_reference_lead_somewhere():
 
 
 def test_the_readme_links_to_every_page():
-    linked = {path.name for path, _ in links_of(ROOT / "README.md")}
-    assert set(PAGES) - linked == {"README.md"}
+    linked = {path for path, _ in links_of(ROOT / "README.md")}
+    assert set(PAGES.values()) - linked == {ROOT / "README.md"}
 
 
 def documented_defaults():
