@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import oarlock
+from op_table.rows.elementwise.special import erfinv
 
 MAX_ULP = 4
 # References run in the next wider type. Long double has 11 or more bits beyond float64.
@@ -15,6 +16,7 @@ ROUNDED = {
     "reciprocal": np.reciprocal,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": lambda x: np.array([math.erf(value) for value in x.astype(float).tolist()]),
+    "erfinv": erfinv,
     "sigmoid": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))),
     **{
         name: getattr(np, name)

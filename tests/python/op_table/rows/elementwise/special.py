@@ -13,6 +13,7 @@ from op_table import (
     Row,
     data,
     floating,
+    given,
 )
 
 POSITIVE = data(3, 5, low=0.5, high=30)
@@ -28,23 +29,35 @@ def polygamma(x, n):
     return (-1) ** (n + 1) * math.factorial(n) * ((points ** (-n - 1)).sum(-1) + rest)
 
 
-@functools.partial(np.vectorize, otypes=["float64"])
+@functools.partial(np.vectorize, otypes=["longdouble"])
 def erfinv(x):
-    """From the quantiles of the normal distribution, and near zero from the series."""
-    x = float(x)
-    if not abs(x) < 1:
-        return x * math.inf if abs(x) == 1 else math.nan
-    if abs(x) < 1e-3:
-        u = x * math.sqrt(math.pi) / 2
-        return u + u**3 / 3 + 7 * u**5 / 30
-    return math.copysign(statistics.NormalDist().inv_cdf((1 - abs(x)) / 2) / math.sqrt(2), x)
+    """From the quantiles of the normal distribution, and two steps of Newton's method."""
+    size = abs(float(x))
+    if not size < 1:
+        return x * math.inf if size == 1 else math.nan
+    factor = np.sqrt(np.arctan(np.longdouble(1)))
+    if size < 1e-10:
+        return x * factor
+    y = -statistics.NormalDist().inv_cdf((1 - size) / 2) / math.sqrt(2)
+    for _ in range(2):
+        y = float(y)
+        excess = math.erf(y) - size if size < 0.5 else 1 - size - math.erfc(y)
+        y -= excess * math.exp(y * y) * factor
+    return np.copysign(y, x)
 
 
 lgamma = np.vectorize(math.lgamma, otypes=["float64"])
 
 
 ROWS = [
-    Row("erfinv", erfinv, [data(3, 23, low=-0.9, high=0.9)], REAL, result=floating, also=ANY_SHAPE),
+    Row(
+        "erfinv",
+        lambda x: erfinv(x).astype("float64"),
+        [data(3, 23, low=-0.9, high=0.9)],
+        REAL,
+        result=floating,
+        also=ANY_SHAPE,
+    ),
     Row(
         "logaddexp",
         lambda x, y: np.logaddexp(x + 0.0, y + 0.0),
@@ -52,6 +65,13 @@ ROWS = [
         REAL,
         result=floating,
         also=ANY_SHAPE,
+    ),
+    Row(
+        "logaddexp/ties",
+        lambda x, y: np.logaddexp(x + 0.0, y + 0.0),
+        [given([0, 1, 2], grad=True)] * 2,
+        REAL,
+        result=floating,
     ),
     Row("lgamma", lgamma, [POSITIVE], REAL, result=floating, also=ANY_SHAPE),
     Row("digamma", lambda x: polygamma(x * 1.0, 0), [POSITIVE], REAL, result=floating),
