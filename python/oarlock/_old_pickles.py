@@ -13,33 +13,40 @@ from typing import Any
 
 # By package, its former private modules. Their public names are still those of the package.
 _FORMER_MODULES = {
-    "oarlock": "checkpoint conversion einsum initializer overloads parameter reshaping settings",
-    "oarlock.amp": "auto_cast grad_scaler",
-    "oarlock.autograd": "modes passes",
+    "oarlock": "checkpoint conversion debugging einsum initializer overloads parameter "
+    "reshaping settings",
+    "oarlock.amp": "auto_cast decorate grad_scaler",
+    "oarlock.autograd": "derivatives hooks modes passes py_layer",
     "oarlock.callbacks": "base progress training",
-    "oarlock.distributed": "data_parallel group",
+    "oarlock.distributed": "collectives data_parallel group objects spawn task",
     "oarlock.distribution": "base continuous discrete kl",
     "oarlock.hapi": "model summary",
     "oarlock.io": "dataset loader sampler worker_info",
-    "oarlock.jit": "static",
+    "oarlock.jit": "load save static",
     "oarlock.metric": "accuracy base binary",
     "oarlock.nn": "activation adaptive_pooling attention batch_norm channel_dropout clip common "
     "containers conv forward_hooks group_norm layer legacy_batch_norm loss padding pooling "
-    "resampling rnn rnn_cells rnn_loops sync_batch_norm transformer",
+    "registry resampling rnn rnn_cells rnn_loops sync_batch_norm transformer",
     "oarlock.nn.functional": "activation adaptive_pooling batch_norm channel_dropout conv "
     "embedding group_norm loss padding pooling resampling",
     "oarlock.optimizer": "adaptive algorithms base lbfgs",
+    "oarlock.profiler": "events profiler schedule",
     "oarlock.static": "input_spec",
     "oarlock.vision.datasets": "cifar folder mnist",
 }
 # Where the other names of a former module are now.
 _NEW_HOMES = {
+    "oarlock._debugging": ["oarlock.utils"],
     "oarlock._initializer": ["oarlock.nn.initializer"],
     "oarlock._overloads": ["oarlock._C"],
     "oarlock._parameter": ["oarlock.base.framework"],
+    "oarlock.autograd._hooks": ["oarlock.autograd._hook_handles"],
+    "oarlock.jit._load": ["oarlock.jit.translated_layer"],
     "oarlock.jit._static": ["oarlock.jit.dy2static.program_translator", "oarlock.jit.marker"],
     "oarlock.nn._attention": ["oarlock.nn.layer.transformer"],
+    "oarlock.nn._clip": ["oarlock.nn.clip"],
     "oarlock.nn._forward_hooks": ["oarlock.nn.layer._forward_hooks"],
+    "oarlock.nn._registry": ["oarlock.nn.layer._registry"],
 }
 
 

@@ -63,7 +63,7 @@ class DependenceScope final : private Mode {
   DependenceScope& operator=(const DependenceScope&) = delete;
   ~DependenceScope();
 
-  // Tells this thread's scopes of a call of a custom function, which is no op.
+  // Tells this thread's scopes of a call of a custom function, which is not an op.
   static void note_custom_call(Inputs inputs, std::span<const Tensor> results);
 
  private:

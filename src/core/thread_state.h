@@ -11,7 +11,7 @@ struct ThreadState {
   Mode* modes = nullptr;                    // The top of the stack; see dispatch/mode.h.
   LazyContext* lazy = nullptr;              // The static function that defers this thread's ops.
   const CastPolicy* cast_policy = nullptr;  // Null while autocast is off.
-  int paused_cast_policies = 0;             // How many an AutoCastOff is going to restore.
+  int paused_cast_policies = 0;             // Live AutoCastOff guards that hold a policy.
   int differentiating_modes = 0;            // The modes that take derivatives, unless suspended.
   bool grad_enabled = true;
   bool packs_saved_values = false;  // A SavedTensorHooks guard is open.

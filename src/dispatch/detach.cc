@@ -1,4 +1,4 @@
-// Taking a tensor out of the graph, or making it a leaf. These are no ops, but modes, static
+// Taking a tensor out of the graph, or making it a leaf. These are not ops, but modes, static
 // functions and the debugging tools must learn of them.
 #include "core/row_block.h"
 #include "dispatch/logical_layout.h"

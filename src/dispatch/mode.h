@@ -52,7 +52,7 @@ class Mode {
   // op has no key.
   virtual std::optional<int64_t> key() const = 0;
 
-  // Events that are no ops. These methods must run none either.
+  // Events other than calls of ops. These methods must not run ops.
   virtual void see_host_read(const Tensor& /*x*/) {}
   virtual void see_detach(const Tensor& /*x*/, const Tensor& /*alias*/) {}
   virtual void see_new_leaf(const Tensor& /*x*/) {}

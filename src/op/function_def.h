@@ -1,14 +1,14 @@
-// How a source file declares its public functions. Each is a row, a FunctionDef:
+// How a source file declares its public functions. Each is an export, a FunctionDef:
 //
 //   const Exports kMath{"tensor.math", {
 //       {"tanh", &tanh, "x|input, name=None, *, out=None", kFunction | kMethod | kInPlace,
 //        "The hyperbolic tangent.", {.also = "nn.functional.tanh"}},
 //   }};
 //
-// The row gives the Python function, its method and in-place forms, help(), the type stub, and a
-// call that saved programs can hold. Nothing here knows Python: a row reads its arguments from a
-// ForeignCall, which the bindings and the interpreter of programs implement. Rows are parsed once,
-// into the schemas of op/schema.h.
+// The export gives the Python function, its method and in-place forms, help(), the type stub, and a
+// call that saved programs can hold. Nothing here knows Python: an export reads its arguments from
+// a ForeignCall, which the bindings and the interpreter of programs implement. Exports are parsed
+// once, into the schemas of op/schema.h.
 //
 // A signature is written as in Python, with these additions:
 //
@@ -123,7 +123,7 @@ struct CppType {
   bool is_optional = false;
 };
 
-// Not defined for other types, so a row that has one does not compile.
+// Not defined for other types, so an export that has one does not compile.
 template <class T>
 struct CppTypeOf;
 template <class T>
@@ -158,12 +158,12 @@ Tensor as_result(Tensor x);
 std::vector<Tensor> as_result(std::vector<Tensor> tensors);
 TensorOrTuple as_result(TensorOrTuple result);
 
-// What only a few rows need.
+// What only a few exports need.
 struct FunctionOptions {
   // Other names, separated by ", ". A plain one ("mod") goes wherever the function's own does. A
   // dotted one is a path from `oarlock`: "linalg.matmul", or ".conv2d" for the top level.
   const char* also = "";
-  // Makes this row a second signature of another function. A call takes this signature if its
+  // Makes this export a second signature of another function. A call takes this signature if its
   // argument in the position of the parameter `selected_by` has that parameter's type (integer,
   // bool or Tensor), or if it uses that parameter's keyword and the other function has no such
   // keyword.
@@ -219,11 +219,11 @@ struct FunctionDef {
   void (*thunk_)(AnyFunction, ForeignCall&);
 };
 
-// A static instance registers its rows.
+// A static instance registers its exports.
 struct Exports {
   // `module` is where Paddle defines the functions, such as "tensor.math".
   Exports(const char* module, std::initializer_list<FunctionDef> defs);
-  // For rows that no module has: internal functions, and some methods.
+  // For exports that no module has: internal functions, and some methods.
   Exports(std::initializer_list<FunctionDef> defs) : Exports("", defs) {}
 };
 

@@ -190,7 +190,7 @@ struct AmpTraits {
 enum OpTag : uint8_t {
   kStepFunction = 1,      // Its derivative is zero wherever it has one.
   kTakesRowSparse = 2,    // A row-sparse operand may stand in an input in which it is linear.
-  kPlacesNumbers = 4,     // A 0-d operand is a number that the caller wrote, such as a mask's -Inf.
+  kTakesLiterals = 4,     // A 0-d operand is a number that the caller wrote, such as a mask's -Inf.
   kOnlyConverts = 8,      // The result is input 0, broadcast and converted.
   kMatrixProduct = 16,    // It runs matmul's kernels, and so can take an epilogue.
   kSummation = 32,        // It runs sum's kernel, and so can end a fused chain.

@@ -19,7 +19,7 @@ std::vector<const OpDef*> registered_ops();
 std::vector<const OpDef*> ops_selected_by(std::string_view name);
 
 // Refers to an op that another file defines, perhaps in a higher layer. Define it at namespace
-// scope, with a string literal. A name that is no op's is an error.
+// scope, with a string literal. An unknown name is an error.
 class OpHandle {
  public:
   explicit OpHandle(const char* name);
@@ -39,7 +39,7 @@ void require_op(const char* name, const char* user);
 // Whether apply() runs a kernel for this op.
 bool needs_kernel(const OpDef& op);
 
-// Raises an error that lists each name that is no op's, and each op that lacks a CPU kernel.
+// Raises an error that lists each unknown op name, and each op that lacks a CPU kernel.
 void check_registry();
 
 }  // namespace oarlock

@@ -1,5 +1,5 @@
-// The parsed form of the rows of op/function_def.h, which explains their syntax. The bindings, the
-// type stubs, the API reference and saved programs all read these schemas, and no other list.
+// The parsed form of the exports of op/function_def.h, which explains their syntax. The bindings,
+// the type stubs, the API reference and saved programs all read these schemas, and no other list.
 //
 // Reading order: op/function_def.h, this file, schema_parser.cc, python/bindings/functions/.
 #pragma once
@@ -27,7 +27,7 @@ enum class Reading : uint8_t {
   kNoGrad,
 };
 
-// The views point into the row's signature, which is a string literal.
+// The views point into the export's signature, which is a string literal.
 struct Parameter {
   std::string_view name;
   std::vector<std::string_view> aliases;
@@ -65,14 +65,14 @@ struct Schema {
   int selected_by = -1;  // The index of the parameter that selects this overload.
 };
 
-// Every function, in order of name. The first call parses the rows, and raises InvalidArgument,
-// naming the row, if one is malformed.
+// Every function, in order of name. The first call parses the exports, and raises InvalidArgument,
+// naming the export, if one is malformed.
 const std::vector<Schema>& schemas();
 // Null if there is no such function.
 const Schema* find_schema(std::string_view name);
 
 Schema parse_schema(const FunctionDef& row, std::string_view module);
-// For a function that has no row, so the parameters have no types. `name` is for errors.
+// For a function that has no export, so the parameters have no types. `name` is for errors.
 std::vector<Parameter> parse_parameters(std::string_view name, std::string_view signature);
 
 }  // namespace oarlock

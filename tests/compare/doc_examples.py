@@ -21,11 +21,12 @@ from names import look_up
 from observations import Kind, Values, kind_of_difference, snapshot
 
 SEEDS = (1, 2, 3)
-# What is about GPUs, downloads, the static graph or several processes; and what Paddle skips.
+# What is about GPUs, downloads, the static graph or several processes; what Paddle skips; and
+# batches that take longer than a case may.
 LEFT_OUT = re.compile(
     r"doctest: \+(SKIP|REQUIRES)|enable_static|paddle\.static|static\.Program|Executor|['\"]gpu"
     r"|CUDAPlace|\.cuda\(|download|pretrained=True|https?://|vision\.datasets|\bMNIST\b|text\.datasets"
-    r"|paddle\.distributed|\bdist\.|fleet|get_available_device"
+    r"|paddle\.distributed|\bdist\.|fleet|get_available_device|\b100, ?3, ?224"
 )
 
 
@@ -75,7 +76,8 @@ def observe(paddle, source, seed):
             call = ast.Call(ast.Name("print", ast.Load()), [statement.value], [])
             statement.value = ast.Constant(None) if is_seed else call
     variables = {"print": note, "__name__": "__main__"}
-    with tempfile.TemporaryDirectory() as folder:
+    # Paddle refuses a parameter's name that the run with another seed has used.
+    with tempfile.TemporaryDirectory() as folder, paddle.utils.unique_name.guard():
         os.chdir(folder)
         exec(compile(ast.fix_missing_locations(tree), "<example>", "exec"), variables)
     yield from ((f"value {i}", value) for i, value in enumerate(seen))
@@ -107,11 +109,13 @@ def kind_against_samples(samples, ours):
 
 
 def pairs(paddle, oarlock):
-    """The observations of each example that works on Paddle."""
+    """The observations of each example, or one pair if it fails on Paddle."""
     for case, ours in oarlock.items():
         name = case.partition(":")[0]
         runs = [paddle[f"{name}:{seed}"] for seed in SEEDS]
-        if any(run.failure for run in runs):
+        if failure := next((run.failure for run in runs if run.failure), None):
+            if failure.classes:  # Whether Paddle crashes or runs out of time varies.
+                yield Pair(f"{name}:end", Kind.BROKEN_EXAMPLE, failure, ours.failure)
             continue
         yield Pair(f"{name}:end", kind_of_difference(None, ours.failure), None, ours.failure)
         for label, value in {} if ours.failure else runs[0].seen.items():

@@ -38,6 +38,11 @@ GENERATED_KINDS = {
         "Has it.",
         "It is an addition, or an internal function that scenarios compare through its layer",
     ),
+    Kind.BROKEN_EXAMPLE: (
+        "An example in Paddle's docstrings that raises on Paddle",
+        "Runs it without a crash.",
+        "There is nothing to compare with",
+    ),
 }
 # What Paddle's answer can depend on.
 CAUSES = ("processor", "memory")

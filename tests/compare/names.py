@@ -44,6 +44,8 @@ def public_names():
     oarlock = importlib.import_module("oarlock")
     walked = importlib.import_module("support.public_names").public_values()
     names = {path.removeprefix("oarlock.") for path, _, _ in walked}
+    # Paddle's base.Tensor is another class than its Tensor, and has none of those members.
+    names = {name for name in names if not name.startswith("base.Tensor.")}
     owners = {name: look_up(oarlock, name.rpartition(".")[0]) for name in {*names, *UNSEEN_NAMES}}
 
     def order(name):

@@ -108,6 +108,7 @@ class Kind(enum.Enum):
     NO_KERNEL = "no kernel"
     NO_KERNEL_ON_EITHER = "no kernel on either"
     ABSENT = "absent from paddle"
+    BROKEN_EXAMPLE = "example fails on paddle"
 
 
 def snapshot(value):

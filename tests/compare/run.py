@@ -66,11 +66,10 @@ def faults(paddle, oarlock):
     """What no entry of the list can excuse."""
     for source, outcomes in oarlock.items():
         for name, outcome in outcomes.items():
-            if source != "examples" and outcome.failure:
-                if not outcome.failure.classes:
-                    yield f"{name}: Oarlock ended in a {outcome.failure}"
-                elif source != "op_cases":
-                    yield f"{name}: on Oarlock, it must reach its end: {outcome.failure}"
+            if outcome.failure and not outcome.failure.classes:
+                yield f"{name}: Oarlock ended in a {outcome.failure}"
+            elif outcome.failure and source not in ("op_cases", "examples"):
+                yield f"{name}: on Oarlock, it must reach its end: {outcome.failure}"
         if source != "examples" and outcomes.keys() != paddle[source].keys():
             yield f"the workers found different {source}"
 

@@ -182,11 +182,12 @@ def test_an_incomplete_entry_is_refused(fields):
         entry_of(**fields)
 
 
-def test_a_name_is_listed_once(tmp_path):
+def test_a_name_is_listed_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(known_differences, "FOLDER", tmp_path)
     entry = "[[difference]]\nkind = 'values'\nwhere = 'f'\nreason = 'why'\ncases = ['f:{a,a}']"
     (tmp_path / "twice.toml").write_text(f"title = 'Twice'\n{entry}")
     with pytest.raises(ValueError, match=r"more than once: \['f:a'\]"):
-        known_differences.read(tmp_path)
+        known_differences.read()
 
 
 @pytest.fixture
@@ -258,3 +259,10 @@ def test_an_example_is_held_to_what_paddles_seeds_share(samples, ours, kind):
     theirs = {f"e:{seed}": Outcome({"x": snapshot(x)}) for seed, x in enumerate(samples, 1)}
     found = doc_examples.pairs(theirs, {"e:1": ours})
     assert [pair.kind for pair in found if pair.kind] == ([kind] if kind else [])
+
+
+def test_an_example_may_neither_crash_nor_drop_out_unnoticed():
+    assert list(run.faults({}, {"examples": {"e:1": Outcome(failure=CRASH)}}))
+    assert not list(run.faults({}, {"examples": {"e:1": Outcome(failure=REFUSAL)}}))
+    theirs = {f"e:{seed}": Outcome(failure=REFUSAL) for seed in doc_examples.SEEDS}
+    assert list(problems(list(doc_examples.pairs(theirs, {"e:1": WORKS})), {}))

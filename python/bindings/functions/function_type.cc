@@ -12,6 +12,7 @@ struct PyFunction {
   PyObject base;
   vectorcallfunc call;
   const Function* function;
+  PyObject* weak_references;  // Never cleared, since a function lives as long as the process.
 };
 
 const Function& function_of(PyObject* self) {
@@ -73,8 +74,11 @@ PyGetSetDef attributes[] = {
     {"__text_signature__", text_getter<signature_of>},
     {},
 };
-PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(PyFunction, call), READONLY},
-                         {}};
+PyMemberDef members[] = {
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(PyFunction, call), READONLY},
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(PyFunction, weak_references), READONLY},
+    {},
+};
 PyMethodDef methods[] = {
     {"__reduce__", [](PyObject* self, PyObject*) { return text_getter<name_of>(self, nullptr); },
      METH_NOARGS},

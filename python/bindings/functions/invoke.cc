@@ -1,14 +1,18 @@
 // One call of a function: the choice of overload, the parameters that the bindings serve, and the
 // shape of the result.
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
 
 #include "bindings/functions/function.h"
 #include "bindings/functions/python_call.h"
 #include "bindings/program/exporter.h"
+#include "bindings/support/casters.h"
 #include "core/device.h"
 #include "dispatch/logical_layout.h"
 #include "oarlock/device.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/autocast/state.h"
 #include "ops/tensor/in_place.h"
 
@@ -25,10 +29,11 @@ bool has_deciding_type(const Overload& overload, PyObject* value) {
 }
 
 bool selects(const Overload& overload, const VectorCall& call) {
+  const Signature& signature = overload.function->signature;
+  if (!signature.takes_positional(call.count)) return false;
   if (call.count > overload.position && has_deciding_type(overload, call.args[overload.position])) {
     return true;
   }
-  const Signature& signature = overload.function->signature;
   for (Py_ssize_t i = 0; overload.has_own_keyword && i < call.keyword_count(); ++i) {
     PyObject* keyword = PyTuple_GET_ITEM(call.keywords, i);
     if (PyUnicode_Compare(keyword, signature.names[overload.position]) == 0) return true;
@@ -82,7 +87,11 @@ Place place_among(const Signature& signature, const Arguments& arguments) {
 
 // Gives a list of results the type that the schema states. `out`, if not null, receives them.
 PyObject* pack(const Function& function, nb::object results, PyObject* out) {
-  if (out != nullptr) {
+  if (out != nullptr && function.schema().result == ValueType::kTensorOrTuple) {
+    // As for nonzero: the tuple holds the columns of the one tensor that is the other result.
+    store_in_out(out, stack(nb::cast<std::vector<Tensor>>(results), 1), false);
+    results = nb::cast(unbind(unwrap(out), 1));
+  } else if (out != nullptr) {
     const bool is_list = PyList_Check(out) || PyTuple_Check(out);
     check_type(is_list && nb::len(out) == nb::len(results), {},
                "'out' must be a tuple of {} Tensors", nb::len(results));

@@ -13,15 +13,15 @@ std::optional<Literal> read_literal(PyObject* object, LiteralBudget& budget, int
     if (const std::optional<Scalar> number = read_number(object)) {
       return Literal{.kind = Kind::kNumber, .number = *number};
     }
-    if (!is_numpy(object) || numpy_rank(object) == 0) return std::nullopt;
+    const bool is_ordered = PySequence_Check(object) != 0 || PyIter_Check(object) != 0;
+    if (!is_ordered || PyBytes_Check(object) || (is_numpy(object) && numpy_rank(object) == 0)) {
+      return std::nullopt;
+    }
   }
-  const size_t length = nb::len(object);
-  budget.spend(static_cast<int64_t>(length));
   budget.check_depth(depth);
   Literal list{.kind = Kind::kList};
-  list.items.reserve(length);
-  for (size_t i = 0; i < length; ++i) {
-    const nb::object item = nb::handle(object)[i];
+  for (const nb::handle item : nb::handle(object)) {
+    budget.spend(1);
     std::optional<Literal> value = read_literal(item.ptr(), budget, depth + 1);
     if (!value) return std::nullopt;
     list.items.push_back(std::move(*value));

@@ -35,6 +35,9 @@ class Signature {
   explicit Signature(const Schema& schema);
 
   void bind(const VectorCall& call, Arguments& arguments) const;
+  bool takes_positional(Py_ssize_t count) const {
+    return count <= positional_count_ || gathering_ >= 0;
+  }
 
   const Schema& schema;
   std::vector<PyObject*> names;

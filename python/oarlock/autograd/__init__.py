@@ -3,7 +3,7 @@
 from oarlock._C import is_grad_enabled
 from oarlock.autograd._grad_mode import enable_grad, no_grad, set_grad_enabled
 from oarlock.autograd._gradcheck import GradcheckError, gradcheck
-from oarlock.autograd._hooks import add_final_hook
+from oarlock.autograd._hook_handles import add_final_hook
 from oarlock.autograd._recompute import recompute
 from oarlock.autograd.autograd import Hessian, Jacobian, hessian, jacobian
 from oarlock.autograd.backward_mode import backward, grad

@@ -14,7 +14,7 @@ import numpy as np
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._nests import split_nest
-from oarlock.autograd._hooks import checked_callable
+from oarlock.autograd._hook_handles import checked_callable
 
 _TWISTER_BYTES = 625 * 4  # The words of a Mersenne Twister, and its position.
 

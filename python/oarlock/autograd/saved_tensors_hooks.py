@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock.autograd._hooks import checked_callable
+from oarlock.autograd._hook_handles import checked_callable
 
 
 class _OpenBlock(threading.local):

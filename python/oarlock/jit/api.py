@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
 from oarlock._arguments import quote
-from oarlock.autograd._hooks import checked_callable
+from oarlock.autograd._hook_handles import checked_callable
 from oarlock.jit._export.save import save as save
 from oarlock.jit.dy2static.program_translator import StaticFunction
 from oarlock.jit.translated_layer import load as load

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import _C
-from oarlock.autograd._hooks import checked_callable
+from oarlock.autograd._hook_handles import checked_callable
 from oarlock.jit.dy2static.program_translator import eagerly
 from oarlock.nn import Layer
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from oarlock import _C, autograd
 from oarlock._typing import ElementCount, Size, TensorLike
-from oarlock.autograd._hooks import HookHandle, checked_callable
+from oarlock.autograd._hook_handles import HookHandle, checked_callable
 from oarlock.device._places import CUDAPlace, Place, moved, place_at, place_id
 from oarlock.tensor import _conversion
 from oarlock.tensor._conversion import numbers_of, whole_array

@@ -173,7 +173,7 @@ class OpCheck {
       const Tensor& input = inputs_[i];
       // masked_fill and assignment make a 0-d tensor of their number.
       const bool is_number =
-          input.impl().weak || (call_.op.has(kPlacesNumbers) && input.ndim() == 0);
+          input.impl().weak || (call_.op.has(kTakesLiterals) && input.ndim() == 0);
       if (!is_number && values.negative_infs == 0) continue;
       Tensor is_deliberate = is_number ? isinf(x) : x == -INFINITY;
       if (call_.op.kind == OpKind::kElementwise) is_deliberate = is_deliberate & isinf(input);

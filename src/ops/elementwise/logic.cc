@@ -81,7 +81,7 @@ const OpDef kWhere{
     .kind = OpKind::kElementwise,
     .infer = infer_where,
     .linear_in = {input(1) | input(2)},
-    .tags = kPlacesNumbers,
+    .tags = kTakesLiterals,
     .saves = {0, input(0), input(0)},
     .vjp =
         [](Vjp& c) {

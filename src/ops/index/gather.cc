@@ -139,7 +139,7 @@ const OpDef kIndexPut{
     .infer = [](OpCall& call) { call.set_kernel_dtype(call.in(0).dtype()); },
     .linear_in = {input(0) | input(1)},
     .axes = {.indices = cell(0), .of = input(0) | input(1)},
-    .tags = kPlacesNumbers,
+    .tags = kTakesLiterals,
     .writes = input(0),
     .saves = {inputs_from(2), inputs_from(2)},
     .vjp = index_put_rule,

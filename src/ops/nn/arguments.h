@@ -1,6 +1,6 @@
 // Paddle's rules for the arguments of functions on sequences, images and volumes.
 //
-// An argument takes two steps. A schema row *reads* the Literal that Python or a saved program gave
+// An argument takes two steps. An export *reads* the Literal that Python or a saved program gave
 // into one of the types of oarlock/ops/arguments.h, which C++ callers write directly. The public
 // function then *resolves* that type for its number of spatial axes. Below the public functions,
 // channels are always axis 1, and padding is a list of widths.
@@ -32,8 +32,8 @@ bool is_channels_last(std::string_view op, const DataFormat& format, FormatNames
 
 // A view with the last axis moved to position 1.
 Tensor to_channels_first(const Tensor& x);
-// The reverse, for a new result that nothing else aliases. Programs see the result as row-major in
-// its final order of axes.
+// The reverse, for a new result that nothing else aliases. Programs see the result as row-major
+// in its final order of axes.
 Tensor to_channels_last(const Tensor& result);
 
 // Runs `function`, which maps [N, C, ...] to a new [N, C, ...], on a tensor of either format.

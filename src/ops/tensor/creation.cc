@@ -39,7 +39,7 @@ const OpDef kEmpty{
 const OpDef kFill{
     .name = "fill",
     .infer = infer_created,
-    .tags = kPlacesNumbers | kOnlyConverts,
+    .tags = kTakesLiterals | kOnlyConverts,
     .vjp = NoRule::kNotDifferentiable,
 };
 

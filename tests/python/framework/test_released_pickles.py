@@ -1,12 +1,13 @@
 """Objects that version 0.1.0 pickled still open and work, though their modules have moved.
 
-That version wrote the stored file by running this one as a script.
+That version wrote each stored file by running this one as a script, which adds what is missing.
 """
 
 import importlib
 import io
 import pickle
 import sys
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -16,10 +17,11 @@ import pytest
 import oarlock as paddle
 from oarlock import nn, optimizer
 
-STORED = Path(__file__).parents[2] / "data/objects_v1.pickle.zlib"
+DATA = Path(__file__).parents[2] / "data"
 NAMESPACES = (
     *("", ".nn", ".nn.functional", ".nn.initializer", ".optimizer", ".optimizer.lr", ".io"),
     *(".metric", ".callbacks", ".distribution", ".static", ".vision", ".regularizer"),
+    *(".jit", ".autograd", ".amp", ".profiler", ".distributed", ".device", ".utils"),
 )
 CASES = {}  # By name: how to make an object, and how to get numbers from it.
 
@@ -85,6 +87,12 @@ def begun(name):
     return run
 
 
+def loaded_program():
+    with tempfile.TemporaryDirectory() as folder:
+        paddle.jit.save(nn.BatchNorm1D(4), f"{folder}/net", [paddle.static.InputSpec([None, 4])])
+        return paddle.jit.load(f"{folder}/net")
+
+
 for name in ("SGD", "Momentum", "Adam", "AdamW", "Adagrad", "Adadelta", "Adamax", "RMSProp"):
     CASES[name] = lambda name=name: begun(name), train
 CASES |= {
@@ -95,6 +103,8 @@ CASES |= {
     "topk": (lambda: ramp(5).topk(2), lambda found: (found.values, found.indices)),
     "static": (lambda: paddle.jit.to_static(nn.Linear(4, 3)), lambda net: net(ramp(2, 4))),
     "eager": (lambda: paddle.jit.not_to_static(nn.Linear(4, 3)), lambda net: net(ramp(2, 4))),
+    "loaded": (loaded_program, lambda net: (net(ramp(2, 4)), list(net.state_dict().values()))),
+    "enum": (lambda: paddle.profiler.ProfilerState.RECORD, lambda x: x is type(x).RECORD),
     "GradScaler": (lambda: paddle.amp.GradScaler(enable=False), lambda x: x.scale(ramp(2))),
     "Normal": (lambda: paddle.distribution.Normal(ramp(2), 2.0), lambda x: x.log_prob(ramp(2))),
     "DataLoader": (lambda: paddle.io.DataLoader(paddle.io.TensorDataset([ramp(3, 2)])), list),
@@ -118,9 +128,15 @@ def public_callables():
                 yield (namespace, name), value
 
 
-@pytest.fixture(scope="module")
-def stored():
-    return pickle.loads(zlib.decompress(STORED.read_bytes()))
+def read_stored():
+    contents = {"objects": {}, "callables": {}}
+    for path in sorted(DATA.glob("*objects_v1.pickle.zlib")):
+        for key, part in pickle.loads(zlib.decompress(path.read_bytes())).items():
+            contents[key] = contents[key] | part if isinstance(part, dict) else part
+    return contents
+
+
+stored = pytest.fixture(read_stored, scope="module", name="stored")
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -148,10 +164,12 @@ def test_no_other_private_module_appears():
 
 
 if __name__ == "__main__":
-    objects = {name: pickle.dumps(make()) for name, (make, _) in CASES.items()}
+    old = read_stored()
+    objects = {k: pickle.dumps(make()) for k, (make, _) in CASES.items() if k not in old["objects"]}
     contents = {
         "objects": {k: (x, numbers(CASES[k][1](pickle.loads(x)))) for k, x in objects.items()},
-        "callables": {key: pickle.dumps(value) for key, value in public_callables()},
-        "parameters": pickle.dumps({"w": nn.Parameter(ramp(2, 3))}),
+        "callables": {
+            k: pickle.dumps(x) for k, x in public_callables() if k not in old["callables"]
+        },
     }
     Path(sys.argv[1]).write_bytes(zlib.compress(pickle.dumps(contents), 9))

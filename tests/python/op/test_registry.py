@@ -12,15 +12,16 @@ OPS = _C.registered_ops()
 OP_NAME = r"(?:\bop(?:\.|->)name|\b(?:kernel|formula)(?:\.|->)op)\b\)?"
 BY_NAME = re.compile(
     rf"{OP_NAME}\s*(?:[=!]=\s*\"|\.(?:starts|ends)_with)|\"\s*[=!]=\s*[\w.>-]*{OP_NAME}"
+    rf"|strcmp\([\w.>-]*{OP_NAME}, \""
 )
-LISTED = re.compile(r'"\w+"(?:\s*,\s*"\w+"){2,}')
+LISTED = re.compile(r'"\w+"(?:\s*,\s*"\w+")+|(?:\{"\w+", \w+\},?\s*){2,}')
 COMPARED = re.compile(r'(?:\b[\w.]+ [=!]= "\w+"\s*(?:\|\||&&)\s*)+[\w.]+ [=!]= "\w+"')
 
 
 def lists_of_ops(text):
-    """Tests of an op's name, and runs of string literals that all name ops."""
+    """Tests of an op's name, and runs of string literals that name several ops."""
     runs = [re.findall(r'"(\w+)"', run) for run in LISTED.findall(text) + COMPARED.findall(text)]
-    return BY_NAME.findall(text) + [run for run in runs if set(run) <= OPS.keys()]
+    return BY_NAME.findall(text) + [run for run in runs if len(set(run) & OPS.keys()) > 1]
 
 
 def test_no_list_of_op_names_lives_outside_the_registry():
@@ -28,7 +29,12 @@ def test_no_list_of_op_names_lives_outside_the_registry():
     paths = [p for folder in ("src", "python/bindings") for p in (ROOT / folder).rglob("*.[ch]*")]
     assert len(paths) > 300
     found = {p.name: lists for p in paths if (lists := lists_of_ops(p.read_text()))}
-    assert found == {}
+    assert found == {  # These are options, which happen to be spelt like ops.
+        "arithmetic.cc": [["trunc", "divide"]],
+        "kernels.cc": [["sum", "max", "min", "product"]],
+        "pointwise_loss.cc": [["mean", "sum", "none"]],
+        "rnn.cc": [["tanh", "rnn"]],
+    }
 
 
 @pytest.mark.parametrize(
@@ -36,6 +42,9 @@ def test_no_list_of_op_names_lives_outside_the_registry():
     [
         'constexpr std::array kSteps = {"sign", "floor",\n "ceil"};',
         'return name == "copy" || name == "neg";',
+        '{"matmul", "linear", "unknown", "exp"}',
+        '{{"sum", 1}, {"mean", 2}}',
+        'strcmp(op.name, "sum")',
         'if (call.op.name == "sum")',
         'std::string_view(instruction.op->name).ends_with("_update")',
     ],

@@ -173,7 +173,9 @@ def test_plain_data_has_limits():
     for _ in range(6):
         shared = [shared] * 100
     x = paddle.ones([2])
-    for p in (nested, {}, [object()], np.longdouble(1)):
+    with pytest.raises(ValueError, match="p must be nested at most 8 deep"):
+        x.norm(nested)
+    for p in ({}, [object()], np.longdouble(1)):
         with pytest.raises(TypeError, match="'p' must be"):
             x.norm(p)
     for p in (shared, range(2**40), paddle.zeros([2**40, 0])):

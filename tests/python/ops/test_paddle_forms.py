@@ -1,12 +1,16 @@
 """Calls that Paddle 3.3 takes beyond its documented signatures, with the results that it gives."""
 
+import collections
+import itertools
 import math
 import pickle
+import weakref
 
 import numpy as np
 import pytest
 
 import oarlock as paddle
+from oarlock.nn import functional as F
 
 T = paddle.to_tensor
 
@@ -203,3 +207,34 @@ def test_a_rounded_quotient_has_no_gradient(x, mode):
     y.divide_(x + 1, rounding_mode=mode)
     (y + x).backward()
     assert x.grad.tolist() == [[1, 1, 1]] * 2
+
+
+@pytest.mark.parametrize("find", [lambda x, out: paddle.nonzero(x, True, out=out), paddle.where])
+def test_out_takes_the_coordinates_that_a_tuple_holds(find):
+    out = paddle.zeros([3, 2], "int64")
+    rows, columns = find(T([[True, False], [True, True]]), out=out)
+    assert (rows.tolist(), columns.tolist()) == ([0, 1, 1], [0, 0, 1])
+    assert out.tolist() == [[0, 0], [1, 0], [1, 1]]
+
+
+@pytest.mark.parametrize("form", [iter, collections.deque, lambda x: map(int, x)])
+def test_widths_may_be_any_sequence_or_iterator(form):
+    assert F.pad(paddle.ones([1, 1, 2, 2]), form([1, 2, 0, 1])).shape == [1, 1, 3, 5]
+
+
+def test_widths_must_have_an_order_and_an_end():
+    for unordered in ({1, 2}, {1: 1, 2: 2}, b"12"):
+        with pytest.raises(TypeError, match="'pad' must be"):
+            F.pad(paddle.ones([1, 1, 2]), unordered)
+    with pytest.raises(ValueError, match="pad must be shorter"):
+        F.pad(paddle.ones([1, 1, 2]), itertools.count())
+
+
+def test_an_overload_is_not_chosen_for_more_arguments_than_it_takes():
+    images = paddle.randn([2, 4, 3, 3])
+    results = [paddle.nn.GroupNorm(2, 4, epsilon)(images).tolist() for epsilon in (0.5, T(0.5))]
+    assert results[0] == results[1]
+
+
+def test_functions_can_be_weak_keys():
+    assert weakref.WeakKeyDictionary({F.pad: 1})[F.pad] == 1

@@ -68,6 +68,11 @@ def test_a_write_to_such_a_view_is_refused():
         view.zero_()
 
 
+def test_a_file_with_channels_last_pooling_still_works():
+    model = paddle.jit.load(DATA / "program_v1_nhwc")
+    assert model(paddle.arange(8.0).reshape([1, 2, 2, 2])).tolist() == [[[[6, 7]]]]
+
+
 def test_the_file_is_safetensors():
     state = paddle.jit.load(DATA / "program_v1").state_dict()
     weights = paddle.load_safetensors(DATA / "program_v1.oarlock")

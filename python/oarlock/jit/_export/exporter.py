@@ -15,7 +15,7 @@ import numpy as np
 
 from oarlock import _C
 from oarlock._C import Tensor
-from oarlock._nests import leaves, map_sorted, tensors_in, with_tensors
+from oarlock._nests import leaves, map_sorted, map_to_plain, tensors_in, with_tensors
 from oarlock._typing import Size
 from oarlock.jit._export.builder import (
     OPERATOR_FUNCTIONS,
@@ -290,15 +290,15 @@ class Exporter(BlockBuilder):
 
     def _outline(self, nest: Any) -> Any:
         """What Python code can observe of a nest without the exporter noticing."""
-        if isinstance(nest, dict):
-            return {key: self._outline(value) for key, value in nest.items()}
-        if isinstance(nest, (list, tuple)):
-            return [self._outline(item) for item in nest]
-        if isinstance(nest, TracedSize):
-            self.refuse("passes a size through a branch or loop. Make it a tensor, with full")
-        if isinstance(nest, Tensor):
-            return f"{nest.ndim}-d {dtype_name(nest.dtype)}"
-        return nest if nest is None else repr(nest)
+
+        def of_leaf(leaf: Any) -> Any:
+            if isinstance(leaf, TracedSize):
+                self.refuse("passes a size through a branch or loop. Make it a tensor, with full")
+            if isinstance(leaf, Tensor):
+                return f"{leaf.ndim}-d {dtype_name(leaf.dtype)}"
+            return leaf if leaf is None else repr(leaf)
+
+        return map_to_plain(of_leaf, nest)
 
     @contextlib.contextmanager
     def _without_side_effects(self, functions: Sequence[Any]) -> Iterator[None]:

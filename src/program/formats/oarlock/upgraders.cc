@@ -12,6 +12,8 @@
 #include "oarlock/ops/shape/rearrange.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/sorting.h"
+#include "ops/common.h"
+#include "ops/shape/views.h"
 
 namespace oarlock::program::oarlock_format {
 namespace {
@@ -74,6 +76,9 @@ std::vector<FunctionDef> tensor_upgraders() {
   return {
       {"add", &with_constant_alpha<add>, "x, y, alpha=1", kInternal, ""},
       {"add_", &update_with_constant_alpha<&Tensor::add_>, "x, y, alpha=1", kInternal, ""},
+      {"as_result",
+       +[](const Tensor& x) { return detached_from_base(reshape_exactly(x, x.shape())); }, "x",
+       kInternal, ""},
       {"coordinates", &nonzero, "x", kInternal, ""},
       {"meshgrid", &grids, "x, indexing='ij'", kInternal, ""},
       {"scaled_dot_product_attention", &attention,

@@ -1,8 +1,8 @@
 // Upgraders serve the stored calls whose functions have since changed or gone.
 //
-// An upgrader is a row (op/function_def.h) that only files can call. It has the stored name and
+// An upgrader is an export (op/function_def.h) that only files can call. It has the stored name and
 // the old parameters and defaults, and does the old job with today's functions. So to change a
-// function, copy its row to one of these lists first. No upgrader is needed to add a parameter
+// function, copy its export to one of these lists first. No upgrader is needed to add a parameter
 // that has a default, to reorder parameters, or to widen a type.
 #pragma once
 
