@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock import _C
+from oarlock._arguments import keyword_alias
 from oarlock._C import Tensor
 from oarlock._overrides import Overridable, fixed_option
 from oarlock._typing import DTypeLike
@@ -38,6 +39,7 @@ class Initializer(Overridable):
     def __call__(self, param: Tensor, block: None = None) -> None:
         self.forward(param, block)
 
+    @keyword_alias("param", "var")  # Paddle's base class and its subclasses differ.
     def forward(self, var: Tensor, block: None = None) -> None:
         """Overwrites the values of ``var``. A subclass may replace this."""
         self._check_block(block)
