@@ -12,6 +12,7 @@ import typing as _typing_module
 
 from oarlock import (
     _C,
+    _compat,
     _old_pickles,
     amp,
     autograd,
@@ -114,3 +115,6 @@ else:
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY_PACKAGES, *_LAZY_NAMES})
+
+
+_compat.install()

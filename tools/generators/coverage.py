@@ -3,6 +3,7 @@
 import pkgutil
 import textwrap
 
+from oarlock._compat import is_placeholder
 from support.public_names import paddle_names, public_modules
 
 INTRODUCTION = """\
@@ -21,7 +22,9 @@ def missing_from(namespace: str, names: list[str]) -> list[str]:
         owner = pkgutil.resolve_name(namespace)
     except AttributeError:
         return names
-    return [name for name in names if not hasattr(owner, name)]
+    return [
+        name for name in names if not hasattr(owner, name) or is_placeholder(getattr(owner, name))
+    ]
 
 
 def outputs() -> dict[str, str]:

@@ -178,6 +178,8 @@ void bind_dtypes(nb::module_& module) {
     const auto dtype = static_cast<DType>(i);
     dtype_objects[i] = nb::cast(PyDType{dtype}).release().ptr();
     module.attr(fmt::format("_{}", dtype).c_str()) = dtype_object(dtype);
+    // Paddle's dtype is an enumeration, with members such as FLOAT32.
+    nb::setattr(nb::type<PyDType>(), dtype_object(dtype).attr("name"), dtype_object(dtype));
   }
   module.def(
       "to_dtype",

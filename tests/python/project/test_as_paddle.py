@@ -134,15 +134,15 @@ def test_submodules_are_oarlocks_own_and_what_is_absent_says_so():
         assert paddle.__version__ == paddle.version.full_version != oarlock.__version__
         assert importlib.util.find_spec("paddle").name == "paddle"
         assert type(pickle.loads(pickle.dumps(paddle.nn.Tanh()))) is oarlock.nn.Tanh
-        assert not hasattr(paddle, "onnx")
-        for line in ("paddle.onnx", "import paddle.nn.quant", "import paddle.onnx.export"):
+        assert not hasattr(paddle, "fluid")
+        for line in ("paddle.fluid", "import paddle.nn.absent", "import paddle.fluid.layers"):
             try:
                 exec(line)
             except (AttributeError, ModuleNotFoundError) as error:
                 print(error)
     """)
     words = "Oarlock, which stands in for Paddle here, has no paddle."
-    assert output.splitlines() == [words + name for name in ("onnx", "nn.quant", "onnx")]
+    assert output.splitlines() == [words + name for name in ("fluid", "nn.absent", "fluid")]
 
 
 def test_what_cannot_be_had_is_refused():

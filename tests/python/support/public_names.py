@@ -14,6 +14,7 @@ import subprocess
 from collections import defaultdict
 
 import oarlock
+from oarlock._compat import is_placeholder
 from support import ROOT
 
 PACKAGE = ROOT / "python/oarlock"
@@ -42,7 +43,7 @@ def exports_of(module):
     found = {}
     for name, value in vars(module).items():
         if inspect.ismodule(value):
-            is_public = value.__name__ == f"{module.__name__}.{name}"
+            is_public = value.__name__ == f"{module.__name__}.{name}" and not is_placeholder(value)
         else:
             is_public = is_ours(value) or isinstance(value, int | str)
         if is_public and (name == "__version__" or not name.startswith("_")):

@@ -1,0 +1,43 @@
+"""Paddle's internal names that real programs use, and where Oarlock has them.
+
+Each of Paddle's modules maps modules of Oarlock to names. ``theirs=ours`` renames.
+"""
+
+_MODES = "in_dynamic_or_pir_mode in_pir_mode use_pir_api"
+_CHECKS = "check_dtype check_type check_variable_and_dtype convert_dtype"
+
+INTERNALS = {
+    "_C_ops": {"_compat.c_ops": "argsort", "": "numel"},
+    "_legacy_C_ops": {"_compat.c_ops": "argsort=legacy_argsort"},
+    "base": {"static": "Program Variable default_main_program default_startup_program"},
+    "base.core": {
+        "_compat.dtypes": "VarDesc",
+        "": "DataType=dtype is_compiled_with_rocm is_compiled_with_xpu",
+    },
+    "base.data_feeder": {"_compat.dtypes": _CHECKS},
+    "base.dygraph.base": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
+    "base.framework": {
+        "_compat.modes": _MODES,
+        "static": "Program Variable default_main_program default_startup_program",
+    },
+    "base.layer_helper": {"_compat.layer_helper": "LayerHelper"},
+    "base.libpaddle": {"_compat.dtypes": "VarDesc", "": "CPUPlace CUDAPlace DataType=dtype"},
+    "base.wrapped_decorator": {
+        "_compat.decorators": "signature_safe_contextmanager wrap_decorator"
+    },
+    "common_ops_import": {
+        "_compat.dtypes": _CHECKS,
+        "_compat.layer_helper": "LayerHelper",
+        "base": "Variable core in_dygraph_mode",
+    },
+    "framework": {
+        "_compat.layer_helper": "LayerHelper",
+        "_compat.modes": _MODES,
+        "base.framework": "EagerParamBase Program Variable",
+    },
+    "framework.io": {"base.framework": "EagerParamBase"},
+    "nn.layer.layers": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
+    "static": {"": "Variable=Tensor"},
+    "static.amp": {"_compat.modes": "fp16_guard"},
+    "tensor": {"_compat.c_ops": "fill_constant"},
+}

@@ -1,0 +1,182 @@
+"""Paddle's names that Oarlock does not implement, by module.
+
+Each is a class that raises ``NotImplementedError`` when it is called or a subclass is instantiated.
+``Class.member`` gives a class such a member. Tensors and layers get none, and neither do feature
+tests such as ``is_compiled_with_xpu``, since programs ask them what is there.
+"""
+
+UNIMPLEMENTED = {
+    "": """
+        MmapStorage XPUPinnedPlace disable_compat enable_compat float8_e4m3fn float8_e5m2 pstring
+        raw uint16 uint32 uint64
+    """,
+    "amp.debugging": "compare_accuracy",
+    "api_tracer": "api_tracer start_api_tracer",
+    "audio": "info load save",
+    "audio.backends": "get_current_backend list_available_backends set_backend",
+    "audio.datasets": "ESC50 TESS",
+    "audio.features": "LogMelSpectrogram MFCC MelSpectrogram Spectrogram",
+    "audio.functional": """
+        compute_fbank_matrix create_dct fft_frequencies get_window hz_to_mel mel_frequencies
+        mel_to_hz power_to_db
+    """,
+    "autograd.ir_backward": "calc_gradient calc_gradient_helper grad",
+    "callbacks": "WandbCallback",
+    "compat": "slogdet",
+    "cost_model": "CostModel",
+    "cuda": """
+        BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor Event FloatTensor HalfTensor
+        IntTensor LongTensor ShortTensor Stream StreamContext check_error cudart current_device
+        current_stream device device_count empty_cache get_device_capability get_device_name
+        get_device_properties get_rng_state get_stream_from_external ipc_collect is_available
+        is_bf16_supported is_initialized manual_seed manual_seed_all max_memory_allocated
+        mem_get_info memory_allocated memory_reserved reset_peak_memory_stats set_device
+        set_rng_state set_stream stream synchronize
+    """,
+    "device": "IPUPlace XPUPlace ipc_collect",
+    "device.custom_device": """
+        Event Stream current_stream device_count empty_cache get_device_properties
+        max_memory_allocated max_memory_reserved memory_allocated memory_reserved
+        reset_max_memory_allocated reset_max_memory_reserved synchronize
+    """,
+    "device.default_backend": "get_device_properties",
+    "device.gpgpu_backend": "get_device_properties",
+    "device.xpu": """
+        Event Stream device_count empty_cache max_memory_allocated max_memory_reserved
+        memory_allocated memory_reserved memory_total memory_used reset_max_memory_allocated
+        reset_max_memory_reserved set_debug_level synchronize
+    """,
+    "distributed": """
+        ColWiseParallel ContextParallel ConvParallel CountFilterEntry DistAttr DistModel
+        InMemoryDataset LocalLayer ParallelMode Partial Placement PrepareContextParallel
+        PrepareLayerInput PrepareLayerOutput ProbabilityEntry ProcessMesh QueueDataset ReduceType
+        Replicate RowWiseParallel SequenceParallelBegin SequenceParallelDisable
+        SequenceParallelEnable SequenceParallelEnd Shard ShardedStateDict ShardedWeight
+        ShardingStage1 ShardingStage2 ShardingStage3 ShowClickEntry SplitPoint Strategy
+        build_sharded_state_dict create_nccl_config dtensor_from_fn gather get_backend get_mesh
+        gloo_barrier gloo_init_parallel_env gloo_release io load_merged_state_dict load_state_dict
+        local_map parallelize recv_object_list reshard restart_process_group save_state_dict
+        scatter_object_list send_object_list set_mesh shard_dataloader shard_layer shard_optimizer
+        shard_scaler shard_tensor shard_weight shutdown_process_group split to_distributed to_static
+        unshard_dtensor
+    """,
+    "distributed.communication.stream": "gather",
+    "distributed.fleet": """
+        MultiSlotDataGenerator MultiSlotStringDataGenerator PaddleCloudRoleMaker Role
+        UserDefinedRoleMaker
+    """,
+    "distributed.fleet.utils": "DistributedInfer HDFSClient LocalFS",
+    "distributed.fsdp": "fully_shard",
+    "distributed.passes": "PassContext PassManager new_pass",
+    "distributed.ps.the_one_ps": """
+        BarrierTable DenseTable GeoSparseTable SparseTable Table TensorTable
+    """,
+    "distributed.ps.utils.ps_factory": """
+        CpuAsyncPsProgramBuilder CpuSyncPsProgramBuilder FlPsProgramBuilder GeoPsProgramBuilder
+        GpuPsProgramBuilder HeterAsyncPsProgramBuilder NuPsProgramBuilder PsProgramBuilder
+    """,
+    "distributed.rpc": """
+        get_all_worker_infos get_current_worker_info get_worker_info init_rpc rpc_async rpc_sync
+        shutdown
+    """,
+    "distributed.sharding": "group_sharded_parallel save_group_sharded_model",
+    "distribution": "LKJCholesky MultivariateNormal",
+    "fft": """
+        fft fft2 fftfreq fftn fftshift hfft hfft2 hfftn ifft ifft2 ifftn ifftshift ihfft ihfft2
+        ihfftn irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn
+    """,
+    "incubate": "graph_khop_sampler graph_reindex graph_sample_neighbors inference",
+    "incubate.asp": """
+        add_supported_layer calculate_density decorate prune_model reset_excluded_layers
+        set_excluded_layers
+    """,
+    "incubate.autograd": "disable_prim enable_prim forward_grad grad",
+    "incubate.cc": "compile",
+    "incubate.cc.compiler": "compile",
+    "incubate.cc.fuse": "by_register matmul",
+    "incubate.cc.typing": "DTypeVar DimVar Tensor",
+    "incubate.distributed.fleet": "recompute_hybrid recompute_sequential",
+    "incubate.distributed.fleet.fleet_util": "FleetUtil GPUPSUtil",
+    "incubate.distributed.fleet.utils": """
+        check_pruned_program_vars check_saved_vars_try_dump graphviz load_program parse_program
+        program_type_trans save_program
+    """,
+    "incubate.distributed.utils.io.dist_save": "save save_for_auto_inference",
+    "incubate.distributed.utils.io.save_for_auto": "save_for_auto_inference",
+    "incubate.nn": """
+        FusedBiasDropoutResidualLayerNorm FusedFeedForward FusedMultiHeadAttention
+        FusedMultiTransformer FusedTransformerEncoderLayer
+    """,
+    "incubate.nn.functional": """
+        blha_get_max_len block_multihead_attention build_src_rank_and_local_expert_id cal_aux_loss
+        cross_entropy_with_softmax_bwd_w_downcast embedding_grad_add_to_ expand_modality_expert_id
+        fast_ln fast_rms_norm fp8_gemm_blockwise fp8_quant_blockwise fused_act_dequant
+        fused_bias_dropout_residual_layer_norm fused_feedforward fused_multi_head_attention
+        fused_multi_transformer fused_stack_transpose_quant fused_swiglu_weighted_bwd
+        fused_transpose_split_quant fused_transpose_wlch_split_quant fused_weighted_swiglu_act_quant
+        int_bincount masked_multihead_attention moe_combine moe_gate_dispatch
+        moe_gate_dispatch_and_quant moe_gate_dispatch_partial_nosoftmaxtopk
+        moe_gate_dispatch_permute variable_length_memory_efficient_attention
+    """,
+    "incubate.optimizer.functional": "minimize_bfgs minimize_lbfgs",
+    "incubate.xpu.resnet_block": "ResNetBasicBlock resnet_basic_block",
+    "inference": """
+        Config DataType PlaceType PrecisionType Predictor PredictorPool Tensor XpuConfig
+        convert_to_mixed_precision create_predictor get_num_bytes_of_data_type
+        get_trt_compile_version get_trt_runtime_version get_version
+    """,
+    "linalg": """
+        cholesky cholesky_inverse cholesky_solve cond corrcoef cov det eig eigh eigvals eigvalsh
+        fp8_fp8_half_gemm_fused householder_product inv lstsq lu lu_solve lu_unpack matrix_exp
+        matrix_norm matrix_power matrix_rank multi_dot ormqr pca_lowrank pinv qr slogdet solve svd
+        svd_lowrank svdvals triangular_solve vector_norm
+    """,
+    "nn.quant": "Stub llm_int8_linear weight_dequantize weight_only_linear weight_quantize",
+    "nn.quant.quant_layers": """
+        FakeQuantAbsMax FakeQuantChannelWiseAbsMax FakeQuantMAOutputScaleLayer
+        FakeQuantMovingAverageAbsMax MAOutputScaleLayer MovingAverageAbsMaxScale QuantStub
+        QuantizedColumnParallelLinear QuantizedConv2D QuantizedConv2DTranspose QuantizedLinear
+        QuantizedMatmul QuantizedRowParallelLinear
+    """,
+    "onnx": "export",
+    "pir": "Program Value",
+    "profiler": "export_protobuf load_profiler_result",
+    "quantization": "BaseObserver BaseQuanter PTQ QAT QuantConfig quanter",
+    "quantization.observers": "AbsmaxObserver GroupWiseWeightObserver",
+    "quantization.quanters": "FakeQuanterWithAbsMaxObserver",
+    "signal": "istft stft",
+    "sparse": """
+        abs add addmm asin asinh atan atanh cast coalesce deg2rad divide expm1 is_same_shape isnan
+        log1p mask_as masked_matmul matmul multiply mv neg pca_lowrank pow rad2deg reshape sin sinh
+        slice sparse_coo_tensor sparse_csr_tensor sqrt square subtract sum tan tanh transpose
+    """,
+    "sparse.creation": "sparse_coo_tensor sparse_csr_tensor",
+    "sparse.nn": """
+        BatchNorm Conv2D Conv3D LeakyReLU MaxPool3D ReLU ReLU6 Softmax SubmConv2D SubmConv3D
+        SyncBatchNorm
+    """,
+    "sparse.nn.functional": """
+        attention conv2d conv3d leaky_relu max_pool3d relu relu6 softmax subm_conv2d
+        subm_conv2d_igemm subm_conv3d subm_conv3d_igemm
+    """,
+    "static": """
+        BuildStrategy CompiledProgram Executor IpuCompiledProgram IpuStrategy Print Program accuracy
+        append_backward auc create_global_var create_parameter ctr_metric_bundle data
+        default_main_program default_startup_program deserialize_persistables deserialize_program
+        global_scope gradients ipu_shard_guard load load_from_file load_inference_model
+        load_program_state normalize_program program_guard py_func save save_inference_model
+        save_to_file scope_guard serialize_persistables serialize_program set_ipu_shard
+        set_program_state xpu_places
+    """,
+    "static.nn": """
+        batch_norm bilinear_tensor_product conv2d conv2d_transpose conv3d conv3d_transpose
+        deform_conv2d embedding fc group_norm instance_norm layer_norm nce prelu py_func row_conv
+        sequence_conv sequence_expand sequence_first_step sequence_last_step sequence_pool
+        sequence_softmax sparse_embedding spectral_norm static_pylayer
+    """,
+    "text": """
+        Conll05st Imdb Imikolov Movielens UCIHousing ViterbiDecoder WMT14 WMT16 viterbi_decode
+    """,
+    "text.viterbi_decode": "ViterbiDecoder viterbi_decode",
+    "utils.cpp_extension": "CUDAExtension CppExtension get_build_directory load setup",
+}

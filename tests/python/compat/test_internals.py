@@ -1,0 +1,69 @@
+"""Paddle's internal names that real programs use."""
+
+import importlib
+import inspect
+
+import pytest
+
+import oarlock as paddle
+from oarlock._compat.internals import INTERNALS
+
+
+@pytest.mark.parametrize("path", INTERNALS)
+def test_each_row_leads_somewhere_and_is_needed(path):
+    module = importlib.import_module(f"oarlock.{path}".rstrip("."))
+    for words in INTERNALS[path].values():
+        for name in (word.partition("=")[0] for word in words.split()):
+            assert name not in vars(module), f"{path}.{name} exists, so take it out of the table"
+            assert getattr(module, name) is not None
+
+
+def test_the_mode_is_eager_in_a_static_function_too():
+    def modes():
+        framework = paddle.base.framework
+        return framework.in_dynamic_or_pir_mode(), framework.in_pir_mode(), framework.use_pir_api()
+
+    assert modes() == paddle.jit.to_static(modes)() == (True, False, True)
+    assert isinstance(paddle.ones([1]), paddle.static.Variable)
+
+
+def test_dtypes():
+    from oarlock.common_ops_import import convert_dtype
+
+    from oarlock.base.core import VarDesc
+
+    x = paddle.ones([1], VarDesc.VarType.FP16)
+    assert x.dtype == paddle.float16 and not isinstance(x.dtype, VarDesc.VarType)
+    names = [convert_dtype(dtype) for dtype in (x.dtype, "bfloat16", VarDesc.VarType.INT8)]
+    assert names == ["float16", "uint16", "int8"]
+
+
+def test_a_layer_helper_fails_only_when_it_would_build_a_graph():
+    helper = paddle.common_ops_import.LayerHelper("matrix_nms", name=None)
+    with pytest.raises(NotImplementedError, match="matrix_nms"):
+        helper.append_op(type="matrix_nms")
+
+
+def test_argsort_gives_values_with_a_gradient_and_indices():
+    x = paddle.to_tensor([2.0, 3.0, 1.0], stop_gradient=False)
+    values, indices = paddle._legacy_C_ops.argsort(x, "axis", 0, "descending", True)
+    assert (values.tolist(), indices.tolist()) == ([3, 2, 1], [1, 0, 2])
+    values[0].backward()
+    assert x.grad.tolist() == [0, 1, 0]
+
+
+def test_fill_constant():
+    x = paddle.tensor.fill_constant([2], "int32", 7)
+    assert (x.tolist(), x.dtype) == ([7, 7], paddle.int32)
+
+
+def test_a_wrapped_decorator_keeps_the_signature():
+    @paddle.base.wrapped_decorator.wrap_decorator
+    def doubled(function):
+        return lambda *args: 2 * function(*args)
+
+    @doubled
+    def add(a, b=1):
+        return a + b
+
+    assert (add(2), add.__name__, str(inspect.signature(add))) == (6, "add", "(a, b=1)")
