@@ -1,13 +1,15 @@
-// The settings of the process: threads, flags and the default dtype.
+// The settings of the process: threads, flags, the default dtype and the generator's state.
 #include "oarlock/runtime.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/support/casters.h"
+#include "oarlock/ops/random.h"
 
 namespace oarlock::python {
 
@@ -31,6 +33,10 @@ void bind_runtime(nb::module_& module) {
       "get_default_dtype", [] { return dtype_name(get_default_dtype()); },
       "The name of the floating dtype of tensors made without one.");
   module.def("set_default_dtype", set_default_dtype);
+  module.def("get_rng_state", [] {
+    const GeneratorState state = get_rng_state();
+    return std::pair(state.seed, state.draws);
+  });
   module.def("set_hooks", [](nb::object size_type, nb::object as_tensor, nb::object dtype_name,
                              nb::object place_id) {
     hooks = {size_type.release().ptr(), as_tensor.release().ptr(), dtype_name.release().ptr(),

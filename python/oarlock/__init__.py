@@ -22,6 +22,7 @@ from oarlock import (
     linalg,
     nn,
     optimizer,
+    random,
     regularizer,
     static,
     tensor,
@@ -73,6 +74,15 @@ from oarlock.device import (
 )
 from oarlock.framework.framework import set_default_dtype
 from oarlock.framework.io import load, save
+from oarlock.framework.random import (
+    Generator,
+    get_cuda_rng_state,
+    get_rng_state,
+    seed,
+    set_cuda_rng_state,
+    set_rng_state,
+)
+from oarlock.framework.random import seed as manual_seed
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
 from oarlock.tensor.creation import assign, create_parameter, to_tensor
 from oarlock.tensor.linalg import t_

@@ -9,6 +9,7 @@ from oarlock import _C
 from oarlock._arguments import check_tensor
 from oarlock._C import Tensor, fallback_counts, plugins
 from oarlock.device import cuda
+from oarlock.device._generator import get_rng_state, manual_seed, set_rng_state
 from oarlock.device._memory import (
     counts,
     empty_cache,
@@ -55,10 +56,12 @@ __all__ = [
     "get_device",
     "get_device_name",
     "get_device_properties",
+    "get_rng_state",
     "is_compiled_with_cuda",
     "is_compiled_with_custom_device",
     "is_compiled_with_rocm",
     "is_compiled_with_xpu",
+    "manual_seed",
     "max_memory_allocated",
     "memory_allocated",
     "memory_reserved",
@@ -66,6 +69,7 @@ __all__ = [
     "plugins",
     "reset_peak_memory",
     "set_device",
+    "set_rng_state",
     "set_stream",
     "stream_guard",
     "synchronize",

@@ -46,8 +46,7 @@ class Normal(Distribution):
 
     def sample(self, shape: Sequence[int] = (), seed: int = 0) -> Tensor:
         """A ``seed`` other than 0 is used in place of the generator."""
-        full = self._extend_shape(shape)
-        noise = self._seeded_noise(full, seed) if seed else _C.randn(full, self.dtype)
+        noise = _C.gaussian(self._extend_shape(shape), seed=seed, dtype=self.dtype)
         return self.loc + self.scale * noise
 
     def rsample(self, shape: Sequence[int] = ()) -> Tensor:
@@ -79,12 +78,3 @@ class Normal(Distribution):
 
     def _squared(self, x: Tensor) -> Tensor:
         return x * x.conj() if self._is_complex else x.square()
-
-    def _seeded_noise(self, shape: tuple[int, ...], seed: int) -> Tensor:
-        # Box and Muller's method, since only `uniform` takes a seed.
-        first, second = _C.uniform([2, *shape], "float64", 0.0, 1.0, seed).unbind()
-        radius, angle = (-_C.log1p(-first) / self._half).sqrt(), 2 * math.pi * second
-        noise = radius * angle.cos()
-        if self._is_complex:
-            noise = _C.complex(noise, radius * angle.sin())
-        return noise.astype(self.dtype)

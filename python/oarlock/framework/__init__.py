@@ -13,4 +13,10 @@ from oarlock.base.param_attr import ParamAttr
 from oarlock.device import CPUPlace, CUDAPlace
 from oarlock.framework.framework import get_default_dtype, set_default_dtype
 from oarlock.framework.io import load, save
-from oarlock.framework.random import seed
+from oarlock.framework.random import (
+    get_cuda_rng_state,
+    get_rng_state,
+    seed,
+    set_cuda_rng_state,
+    set_rng_state,
+)

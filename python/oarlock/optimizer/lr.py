@@ -13,15 +13,19 @@ from oarlock._C import Tensor, note_effect
 
 __all__ = [
     "CosineAnnealingDecay",
+    "CosineAnnealingWarmRestarts",
+    "CyclicLR",
     "ExponentialDecay",
     "InverseTimeDecay",
     "LRScheduler",
     "LambdaDecay",
+    "LinearLR",
     "LinearWarmup",
     "MultiStepDecay",
     "MultiplicativeDecay",
     "NaturalExpDecay",
     "NoamDecay",
+    "OneCycleLR",
     "PiecewiseDecay",
     "PolynomialDecay",
     "ReduceOnPlateau",
@@ -103,10 +107,25 @@ class LRScheduler:
         if not holds:
             raise error(f"{type(self).__name__}: {demand}, got {quote(got)}")
 
-    def _require_count(self, name: str, value: int, error: type[Exception]) -> None:
+    def _require_count(
+        self,
+        name: str,
+        value: int,
+        error: type[Exception],
+        too_low: type[Exception] = AssertionError,
+    ) -> None:
         """``error`` is for a value that is no integer."""
         self._require(isinstance(value, numbers.Integral), error, f"{name} must be an int", value)
-        self._require(value > 0, AssertionError, f"{name} must be positive", value)
+        self._require(value > 0, too_low, f"{name} must be positive", value)
+
+    def _require_rate(self, name: str, value: float) -> None:
+        self._require(isinstance(value, numbers.Real), TypeError, f"{name} must be a number", value)
+        self._require(value >= 0, ValueError, f"{name} must not be negative", value)
+
+
+def _half_cosine(share: float) -> float:
+    """Falls from 1 to 0 as ``share`` goes from 0 to 1."""
+    return (1 + math.cos(math.pi * share)) / 2
 
 
 class NoamDecay(LRScheduler):
@@ -374,7 +393,7 @@ class CosineAnnealingDecay(LRScheduler):
         super().__init__(learning_rate, last_epoch, verbose)
 
     def _height(self, epoch: int) -> float:
-        return (1 + math.cos(math.pi * epoch / self.T_max)) / 2
+        return _half_cosine(epoch / self.T_max)
 
     def get_lr(self) -> float:
         # Each rate follows from the last, so a run that resumes with another T_max does not jump.
@@ -388,6 +407,196 @@ class CosineAnnealingDecay(LRScheduler):
 
     def _get_closed_form_lr(self) -> float:
         return self.eta_min + (self.base_lr - self.eta_min) * self._height(self.last_epoch)
+
+
+class CosineAnnealingWarmRestarts(LRScheduler):
+    """Follows a cosine down to ``eta_min`` over ``T_0`` epochs, and then starts from the top.
+
+    Each run is ``T_mult`` times as long as the last. ``step`` also takes fractions of epochs.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float,
+        T_0: int,
+        T_mult: int = 1,
+        eta_min: float = 0,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._require_count("T_0", T_0, ValueError, ValueError)
+        self._require_count("T_mult", T_mult, ValueError, ValueError)
+        self.T_0, self.T_mult, self.eta_min = T_0, T_mult, eta_min
+        self._fraction = 0.0  # Of an epoch, beyond last_epoch.
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def _position(self) -> tuple[float, int]:
+        # Found from the epoch, which is all that a checkpoint holds.
+        passed, length = self.last_epoch + self._fraction, self.T_0
+        if self.T_mult == 1:
+            return passed % length, length
+        while passed >= length:
+            passed, length = passed - length, length * self.T_mult
+        return passed, length
+
+    @property
+    def T_cur(self) -> float:
+        """The epochs since the last restart."""
+        return self._position()[0]
+
+    @property
+    def T_i(self) -> int:
+        """The length of the current run."""
+        return self._position()[1]
+
+    def get_lr(self) -> float:
+        return self.eta_min + (self.base_lr - self.eta_min) * _half_cosine(self.T_cur / self.T_i)
+
+    def step(self, epoch: float | None = None) -> None:
+        if epoch is not None:
+            self._require(epoch >= 0, ValueError, "the epoch must not be negative", epoch)
+            self._fraction = epoch % 1
+        super().step(None if epoch is None else math.floor(epoch))
+
+
+class LinearLR(LRScheduler):
+    """Multiplies the rate by a factor that goes from one value to another in ``total_steps``."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        total_steps: int,
+        start_factor: float = 1.0 / 3,
+        end_factor: float = 1.0,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._require(total_steps > 0, ValueError, "total_steps must be positive", total_steps)
+        self._require(
+            0 < start_factor <= 1, ValueError, "start_factor must be in (0, 1]", start_factor
+        )
+        self._require(0 <= end_factor <= 1, ValueError, "end_factor must be in [0, 1]", end_factor)
+        self.total_steps, self.start_factor, self.end_factor = total_steps, start_factor, end_factor
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        share = min(self.last_epoch / self.total_steps, 1)
+        return self.base_lr * (self.start_factor + (self.end_factor - self.start_factor) * share)
+
+
+class CyclicLR(LRScheduler):
+    """Rises in a line to ``max_learning_rate`` and falls back, again and again.
+
+    The mode "triangular2" halves the height with each cycle, and "exp_range" multiplies it by
+    ``exp_gamma`` with each step. ``scale_fn`` replaces the mode. It gives the height's factor from
+    the number of the cycle, counted from 1, or if ``scale_mode`` is "iterations" of the step.
+    """
+
+    def __init__(
+        self,
+        base_learning_rate: float,
+        max_learning_rate: float,
+        step_size_up: int,
+        step_size_down: int | None = None,
+        mode: Literal["triangular", "triangular2", "exp_range"] = "triangular",
+        exp_gamma: float = 1.0,
+        scale_fn: Callable[[float], float] | None = None,
+        scale_mode: Literal["cycle", "iterations"] = "cycle",
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        step_size_down = step_size_up if step_size_down is None else step_size_down
+        self._require_rate("max_learning_rate", max_learning_rate)
+        self._require_rate("exp_gamma", exp_gamma)
+        self._require_count("step_size_up", step_size_up, TypeError, ValueError)
+        self._require_count("step_size_down", step_size_down, TypeError, ValueError)
+        self._require(
+            scale_fn is not None or mode in ("triangular", "triangular2", "exp_range"),
+            ValueError,
+            "mode must be triangular, triangular2 or exp_range",
+            mode,
+        )
+        self._require(
+            scale_mode in ("cycle", "iterations"),
+            ValueError,
+            "scale_mode must be cycle or iterations",
+            scale_mode,
+        )
+        self.max_lr, self.mode, self.gamma = float(max_learning_rate), mode, exp_gamma
+        self.step_size_up, self.step_size_down = step_size_up, step_size_down
+        self.scale_fn, self.scale_mode = scale_fn, scale_mode
+        super().__init__(base_learning_rate, last_epoch, verbose)
+
+    def _scale(self, finished_cycles: int) -> float:
+        if self.scale_fn is not None:
+            by_cycle = self.scale_mode == "cycle"
+            return self.scale_fn(finished_cycles + 1 if by_cycle else self.last_epoch)
+        if self.mode == "exp_range":
+            return self.gamma**self.last_epoch
+        return 0.5**finished_cycles if self.mode == "triangular2" else 1.0
+
+    def get_lr(self) -> float:
+        up, down = self.step_size_up, self.step_size_down
+        cycles, passed = divmod(self.last_epoch, up + down)
+        height = min(passed / up, (up + down - passed) / down)
+        return self.base_lr + (self.max_lr - self.base_lr) * height * self._scale(cycles)
+
+
+class OneCycleLR(LRScheduler):
+    """Rises from ``max_learning_rate / divide_factor``, then falls to ``end_learning_rate``.
+
+    The rise takes the share ``phase_pct`` of ``total_steps``. With ``three_phase``, the rate first
+    returns to its start in as many steps. Going past ``total_steps`` is an error.
+    """
+
+    def __init__(
+        self,
+        max_learning_rate: float,
+        total_steps: int,
+        divide_factor: float = 25.0,
+        end_learning_rate: float = 0.0001,
+        phase_pct: float = 0.3,
+        anneal_strategy: Literal["cos", "linear"] = "cos",
+        three_phase: bool = False,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._require_rate("max_learning_rate", max_learning_rate)
+        self._require_rate("end_learning_rate", end_learning_rate)
+        self._require_rate("divide_factor", divide_factor)
+        self._require(divide_factor, ValueError, "divide_factor must be positive", divide_factor)
+        self._require_count("total_steps", total_steps, TypeError, ValueError)
+        self._require(
+            0 <= phase_pct < 0.5 if three_phase else 0 <= phase_pct <= 1,
+            ValueError,
+            "phase_pct must be in [0, 1], and with three_phase below 0.5",
+            phase_pct,
+        )
+        self._require(
+            anneal_strategy in ("cos", "linear"),
+            ValueError,
+            "anneal_strategy must be cos or linear",
+            anneal_strategy,
+        )
+        self.total_steps, self.anneal_strategy = total_steps, anneal_strategy
+        first, peak = max_learning_rate / divide_factor, phase_pct * total_steps - 1
+        # The steps at which the phases begin and end, with the rates there.
+        self._corners = [
+            (0.0, first),
+            (peak, max_learning_rate),
+            *([(2 * peak, first)] if three_phase else []),
+            (total_steps - 1, end_learning_rate),
+        ]
+        super().__init__(first, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        step, total = self.last_epoch, self.total_steps
+        self._require(step <= total, ValueError, f"there are only {total} steps", step)
+        phases = list(itertools.pairwise(self._corners))
+        (begin, first), (end, last) = next((p for p in phases if step <= p[1][0]), phases[-1])
+        share = (step - begin) / (end - begin) if end > begin else 1
+        left = _half_cosine(share) if self.anneal_strategy == "cos" else 1 - share
+        return last + (first - last) * left
 
 
 class ReduceOnPlateau(LRScheduler):

@@ -23,6 +23,7 @@ from oarlock.tensor.linalg import t_
 from oarlock.tensor.logic import is_tensor
 from oarlock.tensor.manipulation import flatten_, reshape_, squeeze_, unsqueeze_, view
 from oarlock.tensor.math import increment
+from oarlock.tensor.random import random_
 from oarlock.tensor.to_string import format_values
 
 if TYPE_CHECKING:
@@ -353,7 +354,7 @@ for _name, _member in vars(TensorMethods).items():
     if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
         setattr(_C.Tensor, _name, _member)
 for _method in (
-    *(is_tensor, is_floating_point, is_complex, is_integer, increment, view),
+    *(is_tensor, is_floating_point, is_complex, is_integer, increment, view, random_),
     *(reshape_, squeeze_, unsqueeze_, flatten_, t_),
 ):
     setattr(_C.Tensor, _method.__name__, _method)

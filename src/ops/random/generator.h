@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "oarlock/tensor.h"
@@ -20,7 +21,9 @@ class DrawSource {
   virtual ~DrawSource();
 
   virtual RandomStream next() = 0;
-  virtual void seed(uint64_t value) = 0;
+  // What names the next draw.
+  virtual RandomStream state() const = 0;
+  virtual void set_state(RandomStream state) = 0;
 
  protected:
   DrawSource* outer_;
@@ -30,26 +33,30 @@ class RecordDraws : public DrawSource {
  public:
   explicit RecordDraws(std::vector<RandomStream>& draws) : draws_(draws) {}
   RandomStream next() override;
-  void seed(uint64_t value) override;
+  RandomStream state() const override;
+  void set_state(RandomStream state) override;
 
  private:
   std::vector<RandomStream>& draws_;
 };
 
-// Leaves the generator as it is.
+// Leaves the generator as it is. A state that is set here can be read back, and does not advance,
+// so code that switches between several states finds each as the first run left it.
 class ReplayDraws : public DrawSource {
  public:
   explicit ReplayDraws(const std::vector<RandomStream>& draws) : draws_(draws) {}
   RandomStream next() override {
     return ++used_ <= draws_.size() ? draws_[used_ - 1] : RandomStream{};
   }
-  void seed(uint64_t /*value*/) override {}
+  RandomStream state() const override;
+  void set_state(RandomStream state) override { state_ = state; }
   // Whether there were as many draws as were recorded.
   bool is_exact() const { return used_ == draws_.size(); }
 
  private:
   const std::vector<RandomStream>& draws_;
   size_t used_ = 0;
+  std::optional<RandomStream> state_;
 };
 
 }  // namespace oarlock

@@ -18,6 +18,7 @@
 #include "oarlock/ops/random.h"
 #include "ops/common.h"
 #include "ops/random/generator.h"
+#include "ops/random/refill.h"
 
 namespace oarlock {
 namespace {
@@ -48,10 +49,14 @@ RandomStream next_from(DrawSource* source) {
   return source != nullptr ? source->next() : RandomStream{generator().seed, generator().draws++};
 }
 
-void seed_through(DrawSource* source, uint64_t value) {
-  if (source != nullptr) return source->seed(value);
-  generator().seed = value;
-  generator().draws = 0;
+RandomStream state_of(const DrawSource* source) {
+  return source != nullptr ? source->state() : RandomStream{generator().seed, generator().draws};
+}
+
+void set_state_of(DrawSource* source, RandomStream state) {
+  if (source != nullptr) return source->set_state(state);
+  generator().seed = state.seed;
+  generator().draws = state.draw;
 }
 
 Tensor to_host_tensor(RandomStream stream) {
@@ -140,14 +145,33 @@ Tensor draw_uniform(const Shape& shape, double min, double max, std::optional<DT
   return part == dtype ? values : complex(values, draw(kUniform, attrs, shape, next_stream()));
 }
 
+Tensor draw_normal(const Shape& shape, double mean, double std, std::optional<DType> wanted,
+                   FunctionRef<Tensor()> next_stream) {
+  const DType dtype = wanted.value_or(get_default_dtype());
+  check_type(is_inexact(dtype), "normal", "needs a floating or complex dtype, got {}", dtype);
+  if (!is_complex(dtype)) {
+    return draw(kNormal, NormalAttrs{static_cast<int64_t>(dtype), mean, std}, shape, next_stream());
+  }
+  const double deviation = std / std::numbers::sqrt2;  // The two parts share the variance.
+  const Tensor first = draw_normal(shape, mean, deviation, part_dtype(dtype), next_stream);
+  return complex(first, draw_normal(shape, 0, deviation, part_dtype(dtype), next_stream));
+}
+
 // A seed other than 0 stands in for the generator, which then does not advance.
+Tensor next_stream_of(int64_t seed, uint64_t& draws) {
+  return seed == 0 ? next_random_stream() : to_host_tensor({static_cast<uint64_t>(seed), draws++});
+}
+
 Tensor seeded_uniform(const Shape& shape, std::optional<DType> dtype, double min, double max,
                       int64_t seed) {
-  if (seed == 0) return uniform(shape, min, max, dtype);
-  RandomStream stream{static_cast<uint64_t>(seed), 0};
-  return draw_uniform(shape, min, max, dtype, [&] {
-    return to_host_tensor({stream.seed, stream.draw++});
-  });
+  uint64_t draws = 0;
+  return draw_uniform(shape, min, max, dtype, [&] { return next_stream_of(seed, draws); });
+}
+
+Tensor seeded_normal(const Shape& shape, double mean, double std, int64_t seed,
+                     std::optional<DType> dtype) {
+  uint64_t draws = 0;
+  return draw_normal(shape, mean, std, dtype, [&] { return next_stream_of(seed, draws); });
 }
 
 // The mean and the standard deviation may be tensors, which then give the shape and get gradients.
@@ -172,12 +196,40 @@ Tensor normal_of_operands(const Operand& mean, const Operand& std,
   return mean + deviation * randn(common, model.dtype());
 }
 
-// Checks that an integer dtype holds every value in [low, high).
+// The widest range of integers, both ends included, of which a real dtype holds every one.
+std::pair<int64_t, int64_t> exact_integers(DType dtype) {
+  if (dtype == kBool) return {0, 1};
+  if (dtype == kUInt8) return {0, UINT8_MAX};
+  if (is_floating(dtype)) {
+    const int64_t largest = int64_t{1} << FloatFormat::of(dtype).digits;
+    return {-largest, largest};
+  }
+  const int64_t largest = INT64_MAX >> (64 - 8 * item_size(dtype));
+  return {-largest - 1, largest};
+}
+
+// Checks that a dtype holds every value in [low, high).
 void check_integer_range(int64_t low, int64_t high, DType dtype, std::string_view op) {
-  const int64_t largest = dtype == kUInt8 ? UINT8_MAX : INT64_MAX >> (64 - 8 * item_size(dtype));
-  const int64_t smallest = dtype == kUInt8 ? 0 : -largest - 1;
+  const auto [smallest, largest] = exact_integers(dtype);
   check(low >= smallest && high - 1 <= largest, op, "{} cannot hold all of [{}, {})", dtype, low,
         high);
+}
+
+// `first` alone is the end, unless it is 0: the range is then all that the dtype holds from there.
+Tensor fill_integers(const Tensor& x, int64_t first, std::optional<int64_t> second) {
+  constexpr std::string_view kOp = "random_";
+  check_type(!is_complex(x.dtype()), kOp, "needs a real dtype, got {}", x.dtype());
+  const int64_t widest = std::min(exact_integers(x.dtype()).second, INT64_MAX - 1) + 1;
+  const int64_t low = second ? first : 0;
+  const int64_t high = second.value_or(first != 0 ? first : widest);
+  check(low < high, kOp, "the range [{}, {}) is empty", low, high);
+  check_integer_range(low, high, x.dtype(), kOp);
+  return refill(x, randint_like(x, low, high));
+}
+
+Tensor log_normal_of_operands(const Operand& mean, const Operand& std,
+                              const std::optional<Shape>& shape) {
+  return exp(normal_of_operands(mean, std, shape));
 }
 
 }  // namespace
@@ -195,14 +247,28 @@ Tensor next_random_stream() {
 
 void seed(uint64_t value) {
   note_effect("it seeded the generator");
-  seed_through(thread_source, value);
+  set_state_of(thread_source, {value, 0});
+}
+
+GeneratorState get_rng_state() {
+  note_effect("it read the generator's state");
+  const RandomStream next = state_of(thread_source);
+  return {next.seed, next.draw};
+}
+
+void set_rng_state(const GeneratorState& state) {
+  note_effect("it set the generator's state");
+  set_state_of(thread_source, {state.seed, state.draws});
 }
 
 DrawSource::DrawSource() : outer_(std::exchange(thread_source, this)) {}
 DrawSource::~DrawSource() { thread_source = outer_; }
 
 RandomStream RecordDraws::next() { return draws_.emplace_back(next_from(outer_)); }
-void RecordDraws::seed(uint64_t value) { seed_through(outer_, value); }
+RandomStream RecordDraws::state() const { return state_of(outer_); }
+void RecordDraws::set_state(RandomStream state) { set_state_of(outer_, state); }
+
+RandomStream ReplayDraws::state() const { return state_ ? *state_ : state_of(outer_); }
 
 Tensor rand(const Shape& shape, std::optional<DType> dtype) { return uniform(shape, 0, 1, dtype); }
 
@@ -213,14 +279,24 @@ Tensor uniform(const Shape& shape, double min, double max, std::optional<DType> 
 }
 
 Tensor normal(const Shape& shape, double mean, double std, std::optional<DType> dtype) {
-  const DType type = dtype.value_or(get_default_dtype());
-  check_type(is_inexact(type), "normal", "needs a floating or complex dtype, got {}", type);
-  if (is_complex(type)) {  // The two parts share the variance.
-    const Tensor first = normal(shape, mean, std / std::numbers::sqrt2, part_dtype(type));
-    return complex(first, normal(shape, 0, std / std::numbers::sqrt2, part_dtype(type)));
-  }
-  const NormalAttrs attrs{static_cast<int64_t>(type), mean, std};
-  return draw(kNormal, attrs, shape, next_random_stream());
+  return draw_normal(shape, mean, std, dtype, [] { return next_random_stream(); });
+}
+
+Tensor rand_like(const Tensor& x, std::optional<DType> dtype) {
+  const PlaceScope beside(x.place());
+  return rand(x.shape(), dtype.value_or(x.dtype()));
+}
+
+Tensor randn_like(const Tensor& x, std::optional<DType> dtype) {
+  const PlaceScope beside(x.place());
+  return randn(x.shape(), dtype.value_or(x.dtype()));
+}
+
+Tensor randint_like(const Tensor& x, int64_t low, int64_t high, std::optional<DType> dtype) {
+  const PlaceScope beside(x.place());
+  const DType type = dtype.value_or(x.dtype());
+  check_type(!is_complex(type), "randint_like", "needs a real dtype, got {}", type);
+  return cast(randint(low, high, x.shape(), is_integer(type) ? type : kInt64), type);
 }
 
 Tensor randint(int64_t low, int64_t high, const Shape& shape, DType dtype) {
@@ -235,12 +311,7 @@ Tensor randperm(int64_t n, DType dtype) {
   check(n >= 0, "randperm", "n must not be negative, got {}", n);
   check_type(is_integer(dtype) || is_floating(dtype), "randperm",
              "needs an integer or floating dtype, got {}", dtype);
-  if (is_integer(dtype)) {
-    check_integer_range(0, n, dtype, "randperm");
-  } else {
-    check(n - 1 <= int64_t{1} << FloatFormat::of(dtype).digits, "randperm",
-          "{} cannot hold all of [0, {})", dtype, n);
-  }
+  check_integer_range(0, n, dtype, "randperm");
   // A shuffle is sequential, so it runs on the host, where a device graph cannot replay it.
   refuse_in_capture("randperm", "it would give the same order in every replay");
   return cast(apply(kRandperm, {next_random_stream()}, Dims{n}), dtype).to(default_place());
@@ -275,6 +346,30 @@ const Exports kRandomExports{
          },
          "low=0, high=None, shape|size=[1], dtype=None, name=None", kFunction,
          "Draws integers uniformly from [low, high), or without `high` from [0, low)."},
+        {"standard_normal", &randn,
+         "shape|size, dtype=None, name=None, *, out=None, device=None, requires_grad=False",
+         kFunction, "Draws from the normal distribution of mean 0 and variance 1."},
+        {"log_normal", &log_normal_of_operands, "mean=1.0, std=2.0, shape=None, name=None",
+         kFunction, "Draws values whose logarithm is normal, with this `mean` and `std`."},
+        {"rand_like", &rand_like,
+         "input|x, name=None, *, dtype=None, device=None, requires_grad=False", kFunction,
+         "Draws uniformly from [0, 1), in the shape and dtype of `input`."},
+        {"randn_like", &randn_like,
+         "x|input, dtype=None, name=None, *, device=None, requires_grad=False", kFunction,
+         "Draws from the standard normal distribution, in the shape and dtype of x."},
+        {"randint_like",
+         +[](const Tensor& x, int64_t low, std::optional<int64_t> high,
+             std::optional<DType> dtype) {
+           return randint_like(x, high ? low : 0, high.value_or(low), dtype);
+         },
+         "x|input, low=0, high=None, dtype=None, name=None", kFunction,
+         "As `randint`, in the shape and dtype of x, which may be floating."},
+        {"uniform_",
+         +[](const Tensor& x, double min, double max, int64_t seed) {
+           return refill(x, seeded_uniform(x.shape(), x.dtype(), min, max, seed));
+         },
+         "x|input, min|from=0, max|to=1.0, seed=0, name=None", kMethod,
+         "Overwrites x with values drawn uniformly from [min, max)."},
         {"randperm", &randperm,
          "n, dtype='int64', name=None, *, out=None, device=None, requires_grad=False, "
          "pin_memory=False",
@@ -282,16 +377,21 @@ const Exports kRandomExports{
     },
 };
 
-const Exports kSeedExports{
-    "framework.random",
-    {
-        {"seed",
-         +[](const Scalar& value) { seed(value.to_int()); },
-         "seed",
-         kFunction,
-         "Restarts the random generator. A seed gives the same draws at any thread count.",
-         {.also = ".seed"}},
-    },
+const Exports kInternalExports{
+    {"seed", +[](const Scalar& value) { seed(value.to_int()); }, "seed", kInternal,
+     "Restarts the random generator."},
+    {"set_rng_state",
+     +[](int64_t seed, int64_t draws) {
+       set_rng_state({static_cast<uint64_t>(seed), static_cast<uint64_t>(draws)});
+     },
+     "seed, draws", kNotStorable, "Puts the generator where it is after that many draws."},
+    {"gaussian", &seeded_normal,
+     "shape, mean=0.0, std=1.0, seed=0, dtype=None, name=None, *, out=None, device=None, "
+     "requires_grad=False",
+     kInternal,
+     "Draws from a normal distribution. A `seed` other than 0 is used in place of the generator."},
+    {"random_", &fill_integers, "x, from_=0, to=None", kInternal,
+     "Overwrites x with integers drawn uniformly from [from_, to)."},
 };
 
 }  // namespace

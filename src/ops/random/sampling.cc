@@ -13,6 +13,7 @@
 #include "oarlock/ops/shape/slicing.h"
 #include "oarlock/ops/sorting.h"
 #include "ops/common.h"
+#include "ops/random/refill.h"
 
 namespace oarlock {
 namespace {
@@ -29,29 +30,17 @@ Tensor bernoulli_or_fixed(const Tensor& x, const std::optional<Operand>& p) {
   return bernoulli(full_like(x, p->scalar()));
 }
 
-// Fresh values owe nothing to the graph, so a parameter may be refilled at any time.
-Tensor refill(const Tensor& x, const Tensor& values) {
-  const GradMode mode(is_grad_enabled() && !x.is_leaf());
-  return x.copy_(values);
-}
-
-Tensor fill_exponential(const Tensor& x, double rate) {
-  check_type(is_floating(x.dtype()), {}, "needs floats, not {}", x.dtype());
-  check(rate > 0, {}, "lam={} is not positive", rate);
-  return refill(x, log1p(-rand(x.shape(), is_half(x.dtype()) ? kFloat32 : x.dtype())) / -rate);
+Tensor fill_bernoulli(const Tensor& x, const Operand& p) {
+  const DType dtype = x.dtype() == kFloat64 ? kFloat64 : kFloat32;
+  return refill(x, bernoulli(p.is_tensor() ? expand(p.tensor(), x.shape())
+                                           : full_like(x, p.scalar(), dtype)));
 }
 
 const Exports kExports{
     "tensor.random",
     {
-        {"normal_",
-         +[](const Tensor& x, double mean, double deviation) {
-           return refill(x, normal(x.shape(), mean, deviation, x.dtype()));
-         },
-         "x|input, mean=0.0, std=1.0, name=None", kFunction | kMethod,
-         "Overwrites x with normally distributed values."},
-        {"exponential_", &fill_exponential, "x|input, lam=1.0, name=None", kMethod,
-         "Overwrites x with exponentially distributed values, at the rate `lam`."},
+        {"bernoulli_", &fill_bernoulli, "x|input, p=0.5, name=None", kFunction | kMethod,
+         "Overwrites x with ones, each with the probability `p`, and zeros."},
         {"bernoulli", &bernoulli_or_fixed, "x|input, p=None, name=None", kFunction,
          "Ones and zeros like x. Each is 1 with the probability in x, or `p` if that is given."},
         {"multinomial", &multinomial,

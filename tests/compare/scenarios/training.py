@@ -35,7 +35,7 @@ def optimizer_options():
 
 
 def seed():
-    yield "returns None", paddle.seed(1) is None
+    yield "generator", paddle.seed(1).initial_seed()
     yield "stream", paddle.rand([4])
 
 

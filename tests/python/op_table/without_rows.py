@@ -11,7 +11,10 @@ def within(namespace, names):
 WITHOUT_ROWS = {
     "Their results are random": [
         *within("", "bernoulli multinomial normal rand randint randn randperm uniform"),
-        *within("Tensor", "exponential_ normal_"),
+        *within("", "binomial log_normal poisson standard_gamma standard_normal"),
+        *within("", "rand_like randint_like randn_like"),
+        *within("Tensor", "bernoulli_ cauchy_ exponential_ geometric_ log_normal_ normal_"),
+        *within("Tensor", "random_ uniform_"),
     ],
     "They change what a tensor holds or stands for, and give no new one": [
         *within("", "flatten_ reshape_ squeeze_ unsqueeze_"),
@@ -87,6 +90,10 @@ WITHOUT_ROWS = {
         *within(
             "amp", "auto_cast debugging.disable_tensor_checker debugging.enable_tensor_checker"
         ),
+        *within("", "get_rng_state set_rng_state get_cuda_rng_state set_cuda_rng_state"),
+        *within("device", "get_rng_state set_rng_state manual_seed"),
+        *within("base.core", "default_cpu_generator default_cuda_generator"),
+        "random.initial_seed",
         *within("base", "dygraph.guard unique_name.generate unique_name.guard"),
         *within("incubate.autotune", "set_config status"),
         "jit.enable_to_static",

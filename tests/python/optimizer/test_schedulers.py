@@ -10,6 +10,16 @@ from oarlock.optimizer import lr
 
 SCHEDULES = [
     (lambda: lr.CosineAnnealingDecay(5, 3, 1), [5, 4, 2, 1, 2, 4, 5, 4]),
+    (lambda: lr.CosineAnnealingWarmRestarts(5, 3, 1, 1), [5, 4, 2, 5, 4, 2, 5]),
+    (lambda: lr.CosineAnnealingWarmRestarts(4, 1, 3), [4, 4, 3, 1, 4]),
+    (lambda: lr.CyclicLR(1, 7, 2, 3), [1, 4, 7, 5, 3, 1, 4]),
+    (lambda: lr.CyclicLR(0, 8, 1, mode="triangular2"), [0, 8, 0, 4, 0, 2]),
+    (lambda: lr.CyclicLR(0, 8, 1, mode="exp_range", exp_gamma=0.5), [0, 4, 0, 1]),
+    (lambda: lr.CyclicLR(0, 6, 1, scale_fn=lambda cycle: 1 / cycle), [0, 6, 0, 3, 0, 2]),
+    (lambda: lr.CyclicLR(0, 1, 1, scale_fn=float, scale_mode="iterations"), [0, 1, 0, 3]),
+    (lambda: lr.LinearLR(8, 2, 0.25, 0.75), [2, 4, 6, 6]),
+    (lambda: lr.OneCycleLR(8, 6, 2, 0, 0.5), [4, 6, 8, 6, 2, 0]),
+    (lambda: lr.OneCycleLR(8, 8, 2, 0, 0.25, "linear", True), [4, 8, 4, 3.2, 2.4, 1.6, 0.8, 0]),
     (lambda: lr.ExponentialDecay(8, 0.5), [8, 4, 2, 1]),
     (lambda: lr.InverseTimeDecay(6, 0.5), [6, 4, 3, 2.4]),
     (lambda: lr.LambdaDecay(2, lambda epoch: epoch**2), [0, 2, 8, 18]),
@@ -42,6 +52,17 @@ def test_stepping_jumping_and_resuming_agree(make, want):
         jumping.step(epoch)
         resumed.set_state_dict(jumping.state_dict())
         assert rates(resumed, len(want) - epoch) == want[epoch:]
+
+
+def test_restarts_take_fractions_of_epochs():
+    scheduler = lr.CosineAnnealingWarmRestarts(4, 1, 3)
+    scheduler.step(2.5)
+    assert (scheduler(), scheduler.last_epoch, scheduler.T_i) == (pytest.approx(2), 2, 3)
+
+
+def test_one_cycle_ends():
+    with pytest.raises(ValueError, match="only 4 steps, got 5"):
+        lr.OneCycleLR(1, 4).step(5)
 
 
 @pytest.mark.parametrize("wrap", [float, np.float32, lambda x: paddle.to_tensor([float(x)])])

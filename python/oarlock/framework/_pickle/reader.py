@@ -13,6 +13,7 @@ import operator
 import pathlib
 import pickle
 import types
+import zlib
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from typing import IO, Any
@@ -22,6 +23,7 @@ import numpy as np
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._typing import Size
+from oarlock.device._generator import GeneratorState
 from oarlock.framework._pickle.arrays import NotData, StoredArray, StoredDType, checked_shape
 from oarlock.framework._pickle.machine import (
     NAMESPACES,
@@ -113,6 +115,30 @@ class _PaddleSize(Placeholder):
 
     def value(self) -> int:
         return self._count
+
+
+class _PaddleGeneratorState(Placeholder):
+    """Its state is a device, the seed, an offset, and the text of a Mersenne twister."""
+
+    _state = GeneratorState()
+
+    def __setstate__(self, state: Any) -> None:
+        _device, seed, draws, twister = state
+        if type(twister) is not list or len(twister) > 1 << 13:
+            raise ValueError("a generator's state is not Paddle's")
+        # Paddle's stream cannot be continued. Ours starts at a point that depends on it, so that a
+        # resumed run does not repeat the draws of its first steps.
+        jump = zlib.crc32(bytes(twister)) << 31
+        self._state = GeneratorState(seed, operator.index(draws) ^ jump)
+
+    def value(self) -> GeneratorState:
+        return self._state
+
+
+def _new_generator_state(kind: Any) -> _PaddleGeneratorState:
+    if getattr(kind, "stand_in", None) is not _PaddleGeneratorState:
+        raise NotData("copyreg.__newobj__")
+    return _PaddleGeneratorState()
 
 
 def _of_plain_values(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -217,6 +243,7 @@ STAND_INS: dict[str, dict[str, Any]] = {
         "defaultdict": lambda factory=None: defaultdict(resolved(factory)),
         "deque": _deque,
     },
+    "copyreg": {"__newobj__": _new_generator_state},
     "datetime": {
         name: _of_plain_values(getattr(datetime, name))
         for name in ("date", "datetime", "time", "timedelta", "timezone")
@@ -231,6 +258,7 @@ STAND_INS: dict[str, dict[str, Any]] = {
     "oarlock._parameter": _PARAMETER,
     "oarlock._typing": {"Size": lambda: []},
     "oarlock.base.framework": _PARAMETER,
+    "oarlock.device._generator": {"GeneratorState": _of_plain_values(GeneratorState)},
     "oarlock.regularizer": {"L1Decay": _Attribute, "L2Decay": _Attribute},
     "oarlock.tensor.creation": _TENSOR,
     "paddle": {"dtype": _PaddleDType},
@@ -238,7 +266,10 @@ STAND_INS: dict[str, dict[str, Any]] = {
         "TensorSize": _PaddleSize,
         "_rebuild_tensor": lambda array, dtype, place, trains: _tensor(array, not trains),
     },
-    "paddle.base.libpaddle": {"Size": lambda sizes: Size(checked_shape(sizes))},
+    "paddle.base.libpaddle": {
+        "GeneratorState": _PaddleGeneratorState,
+        "Size": lambda sizes: Size(checked_shape(sizes)),
+    },
     "paddle.framework.io_utils": {"_reconstruct_dense_tensor_data": lambda data: data},
     "pathlib": _PATHLIB,
     "pathlib._local": _PATHLIB,

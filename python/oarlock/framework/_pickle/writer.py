@@ -20,6 +20,7 @@ import numpy as np
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._typing import Size
+from oarlock.device._generator import GeneratorState
 from oarlock.framework._pickle.arrays import ARRAY_KINDS, CHUNK_BYTES
 from oarlock.framework._pickle.reader import DTYPE_NUMBERS, STAND_INS
 from oarlock.nn import Layer
@@ -134,6 +135,10 @@ class _Pickler(pickle.Pickler):
         if type(obj) is _C.dtype:  # As a call of `paddle.dtype`, which takes the place of `tuple`.
             number = pickle.BININT1 + bytes([DTYPE_NUMBERS[obj]])
             return tuple, (self._marker_for([pickle.POP, b"cpaddle\ndtype\n", number]),)
+        if isinstance(obj, GeneratorState):  # Likewise as Paddle's class, without its twister.
+            names = b"ccopyreg\n__newobj__\ncpaddle.base.libpaddle\nGeneratorState\n"
+            state = (-1, obj._seed, obj._draws, [])
+            return tuple, (self._marker_for([pickle.POP, names]),), state
         if isinstance(obj, Layer):
             raise ValueError("save: a Layer cannot be saved; save its state_dict()")
         if isinstance(obj, Size):

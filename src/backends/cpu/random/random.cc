@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "backends/cpu/random/bits.h"
 #include "backends/cpu/simd/float_kernel.h"
 #include "core/parallel.h"
 
@@ -183,6 +184,10 @@ void randperm_kernel(const OpCall& call) {
   for_each_batch<Block>(*call.input<RandomStream>(0), 0, call.out().numel(), batch);
 }
 
+void fill_bits(RandomStream stream, int64_t first_block, RandomBits& bits) {
+  philox(stream, first_block, kBlocksAtOnce, bits.data());
+}
+
 }  // namespace oarlock::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -195,6 +200,7 @@ HWY_EXPORT(normal_kernel);
 HWY_EXPORT(dropout_kernel);
 HWY_EXPORT(randint_kernel);
 HWY_EXPORT(randperm_kernel);
+HWY_EXPORT(fill_bits);
 
 const RegisterKernels kKernels{
     OARLOCK_FLOAT_KERNEL(uniform),
@@ -213,5 +219,10 @@ const RegisterKernels kKernels{
 };
 
 }  // namespace
+
+void fill_random_bits(RandomStream stream, int64_t first_block, RandomBits& bits) {
+  HWY_DYNAMIC_DISPATCH(fill_bits)(stream, first_block, bits);
+}
+
 }  // namespace oarlock::cpu
 #endif
