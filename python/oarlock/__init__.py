@@ -61,6 +61,7 @@ from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_gr
 from oarlock.base.dygraph.base import disable_static, enable_static
 from oarlock.base.framework import disable_signal_handler, get_flags, in_dynamic_mode, set_flags
 from oarlock.base.param_attr import ParamAttr
+from oarlock.batch import batch
 from oarlock.device import (
     CPUPlace,
     CUDAPlace,
@@ -94,9 +95,11 @@ from oarlock.utils.dlpack import from_dlpack, to_dlpack
 if _typing_module.TYPE_CHECKING:
     from oarlock import (
         callbacks,
+        dataset,
         distributed,
         distribution,
         hapi,
+        hub,
         incubate,
         io,
         jit,
@@ -105,14 +108,20 @@ if _typing_module.TYPE_CHECKING:
         vision,
     )
     from oarlock.distributed import DataParallel
-    from oarlock.hapi import Model, summary
+    from oarlock.hapi import Model, flops, summary
 else:
     # Many programs do without these, so they are imported on first use.
     _LAZY_PACKAGES = (
         *("callbacks", "distributed", "distribution", "hapi", "incubate"),
+        *("dataset", "hub"),
         *("io", "jit", "metric", "profiler", "vision"),
     )
-    _LAZY_NAMES = {"DataParallel": "distributed", "Model": "hapi", "summary": "hapi"}
+    _LAZY_NAMES = {
+        "DataParallel": "distributed",
+        "Model": "hapi",
+        "flops": "hapi",
+        "summary": "hapi",
+    }
 
     def __getattr__(name: str) -> object:
         if name in _LAZY_PACKAGES:

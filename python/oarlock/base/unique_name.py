@@ -10,24 +10,28 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
-__all__ = ["generate", "guard"]
+__all__ = ["generate", "guard", "switch"]
 
 
-class _Scope(NamedTuple):
+class UniqueNameGenerator:
     """Where names are drawn from."""
 
-    prefix: str
-    counters: dict[str, Iterator[int]]
+    def __init__(self, prefix: str | None = None) -> None:
+        self.prefix = prefix or ""
+        self._counters: dict[str, Iterator[int]] = {}
+
+    def __call__(self, key: str) -> str:
+        return f"{self.prefix}{key}_{next(self._counters.setdefault(key, itertools.count()))}"
 
 
-_scope = _Scope("", {})
+_scope = UniqueNameGenerator()
 
 
 def next_name(stem: str) -> str:
     """``generate`` for Oarlock's own code. A static function that calls that is never skipped."""
-    return f"{_scope.prefix}{stem}_{next(_scope.counters.setdefault(stem, itertools.count()))}"
+    return _scope(stem)
 
 
 @functools.lru_cache
@@ -41,14 +45,32 @@ def generate(key: str) -> str:
     return next_name(key)
 
 
-@contextlib.contextmanager
-def guard(new_generator: str | None = None) -> Iterator[None]:
-    """Inside, names count from 0 again, and begin with ``new_generator``."""
-    if not isinstance(new_generator, str | None):
-        raise TypeError(f"guard: expected a prefix or None, not {type(new_generator).__name__}")
+def switch(
+    new_generator: UniqueNameGenerator | None = None, new_para_name_checker: Any = None
+) -> tuple[UniqueNameGenerator, None]:
+    """From now on names count from 0 again. ``switch(*result)`` goes back to the old counters.
+
+    Parameters may share a name here, so there is no checker of names to switch or to return.
+    """
+    if not isinstance(new_generator, UniqueNameGenerator | None):
+        kind = type(new_generator).__name__
+        raise TypeError(f"switch: expected the generator that switch returned, not {kind}")
     global _scope
-    outer, _scope = _scope, _Scope(new_generator or "", {})
+    outer, _scope = _scope, new_generator or UniqueNameGenerator()
+    return outer, None
+
+
+@contextlib.contextmanager
+def guard(new_generator: str | bytes | UniqueNameGenerator | None = None) -> Iterator[None]:
+    """Inside, names count from 0 again, and begin with ``new_generator``."""
+    if isinstance(new_generator, bytes):
+        new_generator = new_generator.decode()
+    if isinstance(new_generator, str | None):
+        new_generator = UniqueNameGenerator(new_generator)
+    elif not isinstance(new_generator, UniqueNameGenerator):
+        raise TypeError(f"guard: expected a prefix or None, not {type(new_generator).__name__}")
+    outer = switch(new_generator)
     try:
         yield
     finally:
-        _scope = outer
+        switch(*outer)

@@ -29,26 +29,26 @@ def evaluating(network: Layer) -> Iterator[None]:
             layer.training = training
 
 
-def _example(size: Any, dtype: Any) -> Any:
+def example_of(caller: str, size: Any, dtype: Any) -> Any:
     """Tensors for a shape, an ``InputSpec``, or nested lists of those. A free size becomes 1."""
     if isinstance(size, InputSpec):
-        return _example(size.shape, dtype or size.dtype)
+        return example_of(caller, size.shape, dtype or size.dtype)
     sizes = as_optional_list(size)
     if not all(n is None or isinstance(n, numbers.Integral) for n in sizes):
         if not isinstance(size, list | tuple):
-            raise ValueError(f"summary: {quote(size)} is no shape")
+            raise ValueError(f"{caller}: {quote(size)} is no shape")
         dtypes = dtype if isinstance(dtype, list | tuple) else [dtype] * len(sizes)
         if len(dtypes) != len(sizes):
-            raise ValueError(f"summary: there are {len(dtypes)} dtypes for {len(sizes)} inputs")
-        return [_example(*pair) for pair in zip(sizes, dtypes, strict=True)]
+            raise ValueError(f"{caller}: there are {len(dtypes)} dtypes for {len(sizes)} inputs")
+        return [example_of(caller, *pair) for pair in zip(sizes, dtypes, strict=True)]
     shape = [1 if n in (None, -1) else n for n in sizes]
     if any(n < 1 for n in shape):
-        raise ValueError(f"summary: sizes must be positive, or None or -1 for any; got {size}")
+        raise ValueError(f"{caller}: sizes must be positive, or None or -1 for any; got {size}")
     dtype = dtype[0] if isinstance(dtype, list | tuple) else dtype
     return _C.full(shape, 0.5).astype(dtype or _C.get_default_dtype())
 
 
-def _shapes(nest: Any) -> Any:
+def shapes_of(nest: Any) -> Any:
     return map_to_plain(lambda x: list(x.shape) if isinstance(x, Tensor) else [], nest)
 
 
@@ -73,7 +73,7 @@ def _observe(net: Layer, arguments: list[Any]) -> list[_Row]:
             return
         number = layer.full_name().rpartition("_")[2]
         name = f"{type(layer).__name__}-{int(number) + 1 if number.isdigit() else len(rows) + 1}"
-        shapes = str(_shapes(inputs)), str(_shapes(outputs))
+        shapes = str(shapes_of(inputs)), str(shapes_of(outputs))
         # A layer such as LSTM reads the weights of its sublayers without calling them.
         delegates = any(id(sublayer) in rows for sublayer in layer.sublayers())
         own = layer.parameters(include_sublayers=not delegates)
@@ -88,9 +88,7 @@ def _observe(net: Layer, arguments: list[Any]) -> list[_Row]:
     return list(rows.values())
 
 
-def _table(rows: list[_Row], *notes: list[str]) -> str:
-    cells = [["Layer (type)", "Input Shape", "Output Shape", "Param #"]]
-    cells += [[*row[:3], f"{sum(p.size for p in row.parameters):,}"] for row in rows]
+def table(cells: list[list[str]], *notes: list[str]) -> str:
     widths = [max(map(len, column)) + 4 for column in zip(*cells, strict=True)]
     head, *body = ("".join(map(str.center, line, widths)).rstrip() for line in cells)
     thin, thick = "-" * sum(widths), "=" * sum(widths)
@@ -108,7 +106,9 @@ def summary(
     """
     if input_size is None and input is None:
         raise ValueError("summary: give input_size or input")
-    arguments = as_optional_list(_example(input_size, dtypes)) if input is None else [input]
+    arguments = (
+        as_optional_list(example_of("summary", input_size, dtypes)) if input is None else [input]
+    )
     rows = _observe(net, arguments)
     parameters = [parameter for row in rows for parameter in row.parameters]
     total = sum(parameter.size for parameter in parameters)
@@ -121,5 +121,7 @@ def summary(
     }
     sizes["Estimated Total Size"] = sum(sizes.values())
     count_lines = [f"{kind} params: {count:,}" for kind, count in counts.items()]
-    print(_table(rows, count_lines, [f"{kind} (MB): {size:.2f}" for kind, size in sizes.items()]))
+    cells = [["Layer (type)", "Input Shape", "Output Shape", "Param #"]]
+    cells += [[*row[:3], f"{sum(p.size for p in row.parameters):,}"] for row in rows]
+    print(table(cells, count_lines, [f"{kind} (MB): {size:.2f}" for kind, size in sizes.items()]))
     return {"total_params": total, "trainable_params": trainable}

@@ -5,4 +5,8 @@ from oarlock.autograd._debugging import (
     capture_backward_subgraph_guard,
     vlog_guard,
 )
-from oarlock.utils import bwd_graph_utils, dlpack, unique_name
+from oarlock.utils import bwd_graph_utils, dlpack, download, unique_name
+from oarlock.utils._versions import require_version
+from oarlock.utils.deprecated import deprecated
+from oarlock.utils.install_check import run_check
+from oarlock.utils.lazy_import import try_import

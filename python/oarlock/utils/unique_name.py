@@ -1,5 +1,5 @@
 """The counters behind the names of layers and parameters."""
 
-from oarlock.base.unique_name import generate, guard
+from oarlock.base.unique_name import generate, guard, switch
 
-__all__ = ["generate", "guard"]
+__all__ = ["generate", "guard", "switch"]

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from typing import Any
 
-
-def _load(module: str, package: str, purpose: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ImportError(f"{purpose} needs {module}: pip install {package}") from error
+from oarlock.utils.lazy_import import try_import
 
 
-def pillow(purpose: str) -> Any:
-    """The module ``PIL.Image``."""
-    return _load("PIL.Image", "pillow", purpose)
+def pillow(purpose: str, module: str = "Image") -> Any:
+    """A module of ``PIL``."""
+    return try_import(f"PIL.{module}", f"{purpose} needs PIL.{module}: pip install pillow")
 
 
 def opencv(purpose: str) -> Any:
     """The module ``cv2``."""
-    return _load("cv2", "opencv-python-headless", purpose)
+    return try_import("cv2", f"{purpose} needs cv2: pip install opencv-python-headless")
 
 
 def is_pil_image(value: object) -> bool:

@@ -1,13 +1,9 @@
 """Datasets of images, from tiny files in the real formats and from a local server."""
 
-import functools
 import gzip
-import hashlib
-import http.server
 import os
 import pickle
 import struct
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +14,7 @@ from PIL import Image
 import oarlock
 from oarlock.vision import datasets, image_load, transforms
 from support.image_files import cifar_batch, idx, pixels, write_archive, write_mnist
+from support.serving import md5_of, serving
 
 DIGITS, LABELS, PHOTOS = pixels(3, 28, 28), np.array([5, 0, 9]), pixels(4, 3072)
 BATCHES = {
@@ -29,8 +26,8 @@ BATCHES = {
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    return tmp_path / ".cache" / "paddle" / "dataset"
+    monkeypatch.setattr(oarlock.dataset.common, "DATA_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache"
 
 
 @pytest.mark.parametrize("kind", [datasets.MNIST, datasets.FashionMNIST])
@@ -119,19 +116,10 @@ def test_without_download_the_error_says_where_files_go(tmp_path, cache):
 def served(tmp_path, monkeypatch):
     """The archive that Cifar10 now downloads, from this process."""
     path = Path(write_archive(tmp_path / "photos.tar.gz", BATCHES))
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        url = f"http://127.0.0.1:{server.server_port}/{path.name}"
-        monkeypatch.setattr(datasets.Cifar10, "data_url", url)
-        monkeypatch.setattr(
-            datasets.Cifar10, "data_md5", hashlib.md5(path.read_bytes()).hexdigest()
-        )
-        thread = threading.Thread(target=server.serve_forever, args=[0.01])
-        thread.start()
+    with serving(tmp_path) as address:
+        monkeypatch.setattr(datasets.Cifar10, "data_url", f"{address}/{path.name}")
+        monkeypatch.setattr(datasets.Cifar10, "data_md5", md5_of(path))
         yield path
-        server.shutdown()
-        thread.join()
 
 
 def test_a_download_is_cached_and_repaired(served, cache):

@@ -9,7 +9,15 @@ import numpy as np
 
 from oarlock._arguments import quote
 from oarlock._C import Tensor
-from oarlock.vision._libraries import is_pil_image
+from oarlock.vision._libraries import is_pil_image, opencv, pillow
+
+_OPENCV_FILTERS = {
+    "nearest": "INTER_NEAREST",
+    "bilinear": "INTER_LINEAR",
+    "bicubic": "INTER_CUBIC",
+    "area": "INTER_AREA",
+    "lanczos": "INTER_LANCZOS4",
+}
 
 
 def kind_of(caller: str, img: object) -> Literal["pil", "array", "tensor"]:
@@ -59,3 +67,33 @@ def is_channels_first(caller: str, data_format: str) -> bool:
     if data_format not in ("CHW", "HWC"):
         raise ValueError(f"{caller}: data_format must be 'CHW' or 'HWC', got {quote(data_format)}")
     return data_format == "CHW"
+
+
+def numbers(caller: str, name: str, value: Any, *counts: int) -> list[Any]:
+    """``value`` as a list, which must have one of these lengths."""
+    wanted = f"{caller}: {name} must be {' or '.join(map(str, counts))} numbers, got {quote(value)}"
+    if not np.iterable(value) or isinstance(value, str):
+        raise TypeError(wanted)
+    if len(items := list(value)) not in counts:
+        raise ValueError(wanted)
+    return items
+
+
+def check_fraction(caller: str, name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        raise AssertionError(f"{caller}: {name}={value} is not between 0 and 1")
+
+
+def _check_filter(caller: str, name: str, known: tuple[str, ...]) -> None:
+    if name not in known:
+        raise KeyError(f"{caller}: the interpolation {quote(name)} is not one of {known}")
+
+
+def pillow_filter(caller: str, name: str) -> Any:
+    _check_filter(caller, name, ("nearest", "bilinear", "bicubic", "box", "lanczos", "hamming"))
+    return pillow(caller).Resampling[name.upper()]
+
+
+def opencv_filter(caller: str, name: str) -> int:
+    _check_filter(caller, name, tuple(_OPENCV_FILTERS))
+    return getattr(opencv(f"{caller} of an array"), _OPENCV_FILTERS[name])

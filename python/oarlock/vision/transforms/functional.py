@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._dtypes import uint8
@@ -21,17 +20,38 @@ from oarlock.vision.transforms._arguments import (
     height_and_width,
     is_channels_first,
     kind_of,
+    opencv_filter,
+    pillow_filter,
     size_pair,
 )
+from oarlock.vision.transforms._color import (
+    adjust_brightness,
+    adjust_contrast,
+    adjust_hue,
+    adjust_saturation,
+    to_grayscale,
+)
+from oarlock.vision.transforms._warp import affine, perspective, rotate
 
-_PILLOW_FILTERS = ("nearest", "bilinear", "bicubic", "box", "lanczos", "hamming")
-_OPENCV_FILTERS = {
-    "nearest": "INTER_NEAREST",
-    "bilinear": "INTER_LINEAR",
-    "bicubic": "INTER_CUBIC",
-    "area": "INTER_AREA",
-    "lanczos": "INTER_LANCZOS4",
-}
+__all__ = [
+    "adjust_brightness",
+    "adjust_contrast",
+    "adjust_hue",
+    "adjust_saturation",
+    "affine",
+    "center_crop",
+    "crop",
+    "erase",
+    "hflip",
+    "normalize",
+    "pad",
+    "perspective",
+    "resize",
+    "rotate",
+    "to_grayscale",
+    "to_tensor",
+    "vflip",
+]
 
 
 def to_tensor(pic: Any, data_format: str = "CHW") -> Tensor:
@@ -95,14 +115,10 @@ def resize(img: Any, size: Any, interpolation: str = "bilinear") -> Any:
         height, width = height * old_height // shorter, width * old_width // shorter
     if kind == "tensor":
         return _resize_tensor(img, [height, width], interpolation.lower())
-    known = _PILLOW_FILTERS if kind == "pil" else tuple(_OPENCV_FILTERS)
-    if interpolation not in known:
-        raise KeyError(f"resize: the interpolation {quote(interpolation)} is not one of {known}")
     if kind == "pil":
-        return img.resize((width, height), pillow("resize").Resampling[interpolation.upper()])
-    cv2 = opencv("resize of an array")
-    method = getattr(cv2, _OPENCV_FILTERS[interpolation])
-    resized = cv2.resize(img, (width, height), interpolation=method)
+        return img.resize((width, height), pillow_filter("resize", interpolation))
+    method = opencv_filter("resize", interpolation)
+    resized = opencv("resize").resize(img, (width, height), interpolation=method)
     return resized.reshape(height, width, *img.shape[2:])
 
 
@@ -182,13 +198,7 @@ def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -
             tall = img.index_select(creation.to_tensor(rows), -2)
             return tall.index_select(creation.to_tensor(columns), -1)
         array = np.asarray(img)[rows][:, columns]
-        if kind == "array":
-            return array
-        if img.mode == "1":  # Its bytes hold eight pixels each.
-            return pillow("pad").fromarray(array)
-        return _with_palette_of(
-            img, pillow("pad").frombytes(img.mode, outer[::-1], array.tobytes())
-        )
+        return array if kind == "array" else _from_pixels("pad", img, array)
     if kind == "tensor":
         color = creation.to_tensor(fill, img.dtype).reshape([-1, 1, 1])
         canvas = color.expand([*img.shape[:-2], *outer]).clone()
@@ -201,29 +211,32 @@ def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -
     return canvas
 
 
+def _from_pixels(caller: str, model: Any, array: np.ndarray) -> Any:
+    """A Pillow image with the mode and palette of ``model``."""
+    if model.mode == "1":  # Its bytes hold eight pixels each.
+        return pillow(caller).fromarray(array)
+    image = pillow(caller).frombytes(model.mode, array.shape[1::-1], array.tobytes())
+    return _with_palette_of(model, image)
+
+
 def _with_palette_of(model: Any, image: Any) -> Any:
     if model.mode == "P":
         image.putpalette(model.getpalette())
     return image
 
 
-def to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
-    """The brightness of a red, green and blue image, in one channel or in three equal ones."""
-    kind = kind_of("to_grayscale", img)
-    if num_output_channels not in (1, 3):
-        raise ValueError(f"to_grayscale: num_output_channels={num_output_channels} is not 1 or 3")
-    if kind == "pil":
-        gray = img.convert("L")
-        return gray if num_output_channels == 1 else gray.convert("RGB")
-    channels = img.shape[-3] if kind == "tensor" else np.atleast_3d(img).shape[2]
-    if channels not in (3, 4):
-        raise ValueError(f"to_grayscale: needs 3 or 4 channels, got the shape {list(img.shape)}")
+def erase(img: Any, i: int, j: int, h: int, w: int, v: Any, inplace: bool = False) -> Any:
+    """Writes ``v`` over the box of ``h`` by ``w`` whose top left pixel is in row i, column j."""
+    kind = kind_of("erase", img)
+    rows, columns = slice(i, i + h), slice(j, j + w)
     if kind == "tensor":
-        red, green, blue = img.unbind(-3)[:3]
-        gray = (0.2989 * red + 0.587 * green + 0.114 * blue).astype(img.dtype)
-        return _C.stack([gray] * num_output_channels, -3)
-    if img.dtype.kind == "f":
-        gray = img[..., :3] @ np.array([0.299, 0.587, 0.114], img.dtype)
-    else:  # In 15-bit fixed point, to round as OpenCV does.
-        gray = (img[..., :3] @ np.array([9798, 19235, 3735], np.int64) + 2**14) >> 15
-    return np.stack([gray.astype(img.dtype)] * num_output_channels, -1)
+        img = img if inplace else img.clone()
+        img[..., rows, columns] = v
+        return img
+    pixels = img if inplace and kind == "array" else np.array(img)
+    (pixels if np.ndim(v) < 3 else np.atleast_3d(pixels))[rows, columns] = v
+    if kind == "array":
+        return pixels
+    img = img if inplace else img.copy()
+    img.paste(_from_pixels("erase", img, pixels))
+    return img

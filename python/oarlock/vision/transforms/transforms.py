@@ -9,14 +9,22 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from oarlock._arguments import quote
-from oarlock._C import Tensor
+from oarlock._C import Tensor, randn
+from oarlock.tensor.creation import to_tensor
 from oarlock.vision.transforms import functional
-from oarlock.vision.transforms._arguments import borders, height_and_width, size_pair
+from oarlock.vision.transforms._arguments import (
+    borders,
+    check_fraction,
+    height_and_width,
+    numbers,
+    size_pair,
+)
 
 _Keys = Sequence[str] | None
 
@@ -258,8 +266,7 @@ class RandomResizedCrop(BaseTransform):
 class _RandomFlip(BaseTransform):
     def __init__(self, prob: float = 0.5, keys: _Keys = None) -> None:
         super().__init__(keys)
-        if not 0 <= prob <= 1:
-            raise AssertionError(f"{type(self).__name__}: prob={prob} is not between 0 and 1")
+        check_fraction(type(self).__name__, "prob", prob)
         self.prob = prob
 
     def _apply_image(self, img: Any) -> Any:
@@ -281,3 +288,271 @@ class RandomVerticalFlip(_RandomFlip):
 
     def _dynamic_apply_image(self, img: Any) -> Any:
         return functional.vflip(img) if random.random() < self.prob else img
+
+
+def _interval(caller: str, name: str, value: Any, *counts: int) -> list[float]:
+    """One number stands for as far below zero as above."""
+    if not isinstance(value, Real):
+        return numbers(caller, name, value, *counts)
+    if value < 0:
+        raise ValueError(f"{caller}: one number as {name} cannot be negative, got {value}")
+    return [-float(value), float(value)]
+
+
+class _Jitter(BaseTransform):
+    _neutral, _limits = 1, (0.0, math.inf)
+
+    def __init__(self, value: Any, keys: _Keys = None) -> None:
+        super().__init__(keys)
+        caller, (lowest, highest) = type(self).__name__, self._limits
+        low, high = _interval(caller, "value", value, 2)
+        if isinstance(value, Real):
+            low, high = low + self._neutral, high + self._neutral
+            low = max(low, 0.0) if self._neutral else low
+        elif not lowest <= low <= high <= highest:
+            raise ValueError(f"{caller}: {value} is no interval within {self._limits}")
+        self.value = None if low == high == self._neutral else [low, high]
+
+    def _jitter(self, adjust: Callable[[Any, float], Any], img: Any) -> Any:
+        return img if self.value is None else adjust(img, random.uniform(*self.value))
+
+
+class BrightnessTransform(_Jitter):
+    """``adjust_brightness`` by a random factor within ``value`` of 1, or from (low, high)."""
+
+    def _apply_image(self, img: Any) -> Any:
+        return self._jitter(functional.adjust_brightness, img)
+
+
+class ContrastTransform(_Jitter):
+    """``adjust_contrast`` by a random factor within ``value`` of 1, or from (low, high)."""
+
+    def _apply_image(self, img: Any) -> Any:
+        return self._jitter(functional.adjust_contrast, img)
+
+
+class SaturationTransform(_Jitter):
+    """``adjust_saturation`` by a random factor within ``value`` of 1, or from (low, high)."""
+
+    def _apply_image(self, img: Any) -> Any:
+        return self._jitter(functional.adjust_saturation, img)
+
+
+class HueTransform(_Jitter):
+    """``adjust_hue`` by a random amount within ``value`` of 0, or from (low, high)."""
+
+    _neutral, _limits = 0, (-0.5, 0.5)
+
+    def _apply_image(self, img: Any) -> Any:
+        return self._jitter(functional.adjust_hue, img)
+
+
+class ColorJitter(BaseTransform):
+    """Changes brightness, contrast, saturation and hue at random, and in a random order."""
+
+    def __init__(
+        self,
+        brightness: Any = 0,
+        contrast: Any = 0,
+        saturation: Any = 0,
+        hue: Any = 0,
+        keys: _Keys = None,
+    ) -> None:
+        super().__init__(keys)
+        self.brightness = brightness
+        self.contrast = contrast
+        self.saturation = saturation
+        self.hue = hue
+
+    def _get_param(self, brightness: Any, contrast: Any, saturation: Any, hue: Any) -> Compose:
+        kinds = BrightnessTransform, ContrastTransform, SaturationTransform, HueTransform
+        pairs = zip(kinds, (brightness, contrast, saturation, hue), strict=True)
+        steps = [kind(value, self.keys) for kind, value in pairs if value is not None]
+        random.shuffle(steps)
+        return Compose(steps)
+
+    def _apply_image(self, img: Any) -> Any:
+        return self._get_param(self.brightness, self.contrast, self.saturation, self.hue)(img)
+
+
+class RandomRotation(BaseTransform):
+    """``rotate`` by a random angle within ``degrees`` of 0, or from (low, high)."""
+
+    def __init__(
+        self,
+        degrees: Any,
+        interpolation: str = "nearest",
+        expand: bool = False,
+        center: Sequence[float] | None = None,
+        fill: Any = 0,
+        keys: _Keys = None,
+    ) -> None:
+        super().__init__(keys)
+        self.degrees = _interval("RandomRotation", "degrees", degrees, 2)
+        self.interpolation = interpolation
+        self.expand = expand
+        self.center = center
+        self.fill = fill
+
+    def _get_param(self, degrees: Sequence[float]) -> float:
+        return random.uniform(*degrees)
+
+    def _apply_image(self, img: Any) -> Any:
+        options = self.interpolation, self.expand, self.center, self.fill
+        return functional.rotate(img, self._get_param(self.degrees), *options)
+
+
+class RandomAffine(BaseTransform):
+    """``affine`` with random arguments.
+
+    ``degrees``, ``scale`` and ``shear`` are (low, high); ``shear`` may add a second pair, for y.
+    ``translate`` bounds the shift, as parts of the width and of the height.
+    """
+
+    def __init__(
+        self,
+        degrees: Any,
+        translate: Sequence[float] | None = None,
+        scale: Sequence[float] | None = None,
+        shear: Any = None,
+        interpolation: str = "nearest",
+        fill: Any = 0,
+        center: Sequence[float] | None = None,
+        keys: _Keys = None,
+    ) -> None:
+        super().__init__(keys)
+        caller = "RandomAffine"
+        self.degrees = _interval(caller, "degrees", degrees, 2)
+        parts = () if translate is None else numbers(caller, "translate", translate, 2)
+        if not all(0 <= part <= 1 for part in parts):
+            raise ValueError(f"{caller}: translate={translate} is not between 0 and 1")
+        if scale is not None and min(numbers(caller, "scale", scale, 2)) <= 0:
+            raise ValueError(f"{caller}: scale={scale} is not positive")
+        self.translate = translate
+        self.scale = scale
+        self.shear = None if shear is None else _interval(caller, "shear", shear, 2, 4)
+        self.interpolation = interpolation
+        self.fill = 0 if fill is None else fill
+        self.center = None if center is None else numbers(caller, "center", center, 2)
+
+    def _get_param(
+        self,
+        img_size: Sequence[int],
+        degrees: Sequence[float],
+        translate: Sequence[float] | None = None,
+        scale_ranges: Sequence[float] | None = None,
+        shears: Sequence[float] | None = None,
+    ) -> tuple[float, tuple[int, ...], float, tuple[float, float]]:
+        """The angle, shift, scale and shear for an image of (width, height)."""
+        angle = random.uniform(*degrees)
+        shift: tuple[int, ...] = (0, 0)
+        if translate is not None:
+            reach = (part * side for part, side in zip(translate, img_size, strict=True))
+            shift = tuple(int(random.uniform(-most, most)) for most in reach)
+        scale = 1.0 if scale_ranges is None else random.uniform(*scale_ranges)
+        along_x = random.uniform(*shears[:2]) if shears else 0.0
+        along_y = random.uniform(*shears[2:]) if shears and shears[2:] else 0.0
+        return angle, shift, scale, (along_x, along_y)
+
+    def _apply_image(self, img: Any) -> Any:
+        size = height_and_width("RandomAffine", img)[::-1]
+        drawn = self._get_param(size, self.degrees, self.translate, self.scale, self.shear)
+        return functional.affine(img, *drawn, self.interpolation, self.fill, self.center)
+
+
+class RandomPerspective(BaseTransform):
+    """With the probability ``prob``, pulls each corner up to ``distortion_scale`` to the middle."""
+
+    def __init__(
+        self,
+        prob: float = 0.5,
+        distortion_scale: float = 0.5,
+        interpolation: str = "nearest",
+        fill: Any = 0,
+        keys: _Keys = None,
+    ) -> None:
+        super().__init__(keys)
+        check_fraction("RandomPerspective", "prob", prob)
+        check_fraction("RandomPerspective", "distortion_scale", distortion_scale)
+        self.prob = prob
+        self.distortion_scale = distortion_scale
+        self.interpolation = interpolation
+        self.fill = fill
+
+    def get_params(
+        self, width: int, height: int, distortion_scale: float
+    ) -> tuple[list[list[int]], list[list[int]]]:
+        """The four corners, clockwise from the top left, and where they go."""
+
+        def draw(side: int, is_far: int) -> int:
+            reach = int(distortion_scale * (side // 2)) + 1
+            return int(random.uniform(side - reach, side) if is_far else random.uniform(0, reach))
+
+        corners = (0, 0), (1, 0), (1, 1), (0, 1)
+        start = [[x * (width - 1), y * (height - 1)] for x, y in corners]
+        return start, [[draw(width, x), draw(height, y)] for x, y in corners]
+
+    def _apply_image(self, img: Any) -> Any:
+        height, width = height_and_width("RandomPerspective", img)
+        if random.random() >= self.prob:
+            return img
+        start, end = self.get_params(width, height, self.distortion_scale)
+        return functional.perspective(img, start, end, self.interpolation, self.fill)
+
+
+class RandomErasing(BaseTransform):
+    """With the probability ``prob``, overwrites a random box.
+
+    ``scale`` bounds the box's share of the area, and ``ratio`` its height over its width. ``value``
+    is a number, one for each channel, or "random" for noise.
+    """
+
+    def __init__(
+        self,
+        prob: float = 0.5,
+        scale: Sequence[float] = (0.02, 0.33),
+        ratio: Sequence[float] = (0.3, 3.3),
+        value: Any = 0,
+        inplace: bool = False,
+        keys: _Keys = None,
+    ) -> None:
+        super().__init__(keys)
+        check_fraction("RandomErasing", "prob", prob)
+        if not (0 <= scale[0] <= scale[1] <= 1 and 0 < ratio[0] <= ratio[1]):
+            raise AssertionError(
+                f"RandomErasing: scale={scale} and ratio={ratio} must each be positive bounds, the "
+                "lower one first, and scale at most 1"
+            )
+        if isinstance(value, str) and value != "random":
+            raise ValueError(f"RandomErasing: value is numbers or 'random', got {quote(value)}")
+        self.prob = prob
+        self.scale = scale
+        self.ratio = ratio
+        self.value = value
+        self.inplace = inplace
+
+    def _patch(self, img: Any, rows: int, columns: int) -> Any:
+        is_tensor = isinstance(img, Tensor)
+        pixels = img if is_tensor else np.atleast_3d(np.asarray(img))
+        channels = pixels.shape[-3 if is_tensor else -1]
+        if isinstance(self.value, str):
+            if is_tensor:
+                return randn([channels, rows, columns]).astype(img.dtype)
+            return np.random.normal(size=[rows, columns, channels]) * 255
+        color = np.ravel(self.value)
+        if len(color) not in (1, channels):
+            raise ValueError(f"RandomErasing: value={self.value} does not fit {channels} channels")
+        return to_tensor(color[:, None, None], img.dtype) if is_tensor else color
+
+    def _apply_image(self, img: Any) -> Any:
+        height, width = height_and_width("RandomErasing", img)
+        for _ in range(10 if random.random() < self.prob else 0):
+            area = np.random.uniform(self.scale[0], self.scale[1]) * (height * width)
+            aspect = math.exp(np.random.uniform(math.log(self.ratio[0]), math.log(self.ratio[1])))
+            rows, columns = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
+            if rows < height and columns < width:
+                patch = self._patch(img, rows, columns)
+                top = np.random.randint(0, height - rows + 1)
+                left = np.random.randint(0, width - columns + 1)
+                return functional.erase(img, top, left, rows, columns, patch, self.inplace)
+        return img

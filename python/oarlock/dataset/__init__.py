@@ -1,0 +1,3 @@
+"""The cache of datasets. The datasets themselves are in ``vision.datasets``."""
+
+from oarlock.dataset import common
