@@ -5,32 +5,19 @@ from __future__ import annotations
 import contextlib
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
 
 from oarlock._arguments import TOO_DEEP, quote
-from oarlock._C import AtomicFile, guess_file_kind, load_safetensors, save_safetensors
+from oarlock._atomic_files import replacing
+from oarlock._C import guess_file_kind, load_safetensors, save_safetensors
 from oarlock.device._places import moved, place_id
 
 # Files that are saved together end with this marker and the same random bytes. A pickle's reader
 # stops before them.
 _STAMP, _STAMP_BYTES = b"\nsaved together as ", 16
-
-
-@contextlib.contextmanager
-def replacing(*paths: str) -> Iterator[list[Any]]:
-    """Streams that take the place of ``paths`` once all are complete and on disk."""
-    with contextlib.ExitStack() as cleanup:
-        streams: list[Any] = []
-        for path in paths:
-            # A pipe or a device is written in place: renaming a file over it would destroy it.
-            is_special = os.path.exists(path) and not os.path.isfile(path)
-            streams.append(open(path, "wb") if is_special else AtomicFile(path))  # noqa: SIM115
-            cleanup.callback(streams[-1].close)
-        yield streams
-        AtomicFile.commit_together([file for file in streams if isinstance(file, AtomicFile)])
 
 
 def save_together(objects: Mapping[str, Any]) -> None:

@@ -6,7 +6,7 @@ import os
 from typing import NamedTuple
 
 from oarlock._arguments import quote
-from oarlock.framework.io import replacing
+from oarlock._atomic_files import replacing
 
 _CHUNK = 1 << 20
 

@@ -11,7 +11,7 @@ import pytest
 
 import oarlock as paddle
 from oarlock import nn
-from oarlock.framework.io import replacing
+from oarlock._atomic_files import replacing
 from support.confinement import check_confined, run_confined
 
 STATE = {"w": paddle.ones([100_000])}

@@ -58,8 +58,10 @@ def _blend(caller: str, img: Tensor, other: Tensor | float, factor: float) -> Te
 
 
 def _stretch(img: np.ndarray, around: int, factor: float) -> np.ndarray:
+    """Gives bytes for any dtype, as Paddle does."""
+
     def stretched(levels: np.ndarray) -> np.ndarray:
-        return ((levels - float(around)) * factor + around).clip(0, 255).astype(img.dtype)
+        return ((levels - float(around)) * factor + around).clip(0, 255).astype(np.uint8)
 
     return stretched(np.arange(256)).take(img) if img.dtype == np.uint8 else stretched(img)
 

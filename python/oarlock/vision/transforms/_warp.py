@@ -56,7 +56,9 @@ def _pillow_color(img: Any, fill: Any) -> Any:
     bands = min(len(img.getbands()), 3)
     if isinstance(fill, int) and bands > 1:
         return (fill,) * bands
-    return tuple(fill) if isinstance(fill, list) else fill
+    if isinstance(fill, list | tuple):
+        return tuple(fill) if bands > 1 else fill[0]
+    return fill
 
 
 def _warp_pillow(caller: str, img: Any, matrix: np.ndarray, method: str, fill: Any) -> Any:
@@ -64,7 +66,8 @@ def _warp_pillow(caller: str, img: Any, matrix: np.ndarray, method: str, fill: A
     kind, count = (kinds.PERSPECTIVE, 8) if matrix[2, :2].any() else (kinds.AFFINE, 6)
     resample = pillow_filter(caller, method)
     cells = matrix.ravel()[:count].tolist()
-    return img.transform(img.size, kind, cells, resample, fillcolor=_pillow_color(img, fill))
+    color = _pillow_color(img, fill) if fill else None  # The default leaves it transparent.
+    return img.transform(img.size, kind, cells, resample, fillcolor=color)
 
 
 def _warp_array(
