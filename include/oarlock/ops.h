@@ -23,3 +23,4 @@
 #include "oarlock/ops/rnn.h"
 #include "oarlock/ops/softmax.h"
 #include "oarlock/ops/sorting.h"
+#include "oarlock/ops/vision.h"

@@ -7,8 +7,15 @@ _MODES = "in_dynamic_or_pir_mode in_pir_mode use_pir_api"
 _CHECKS = "check_dtype check_type check_variable_and_dtype convert_dtype"
 
 INTERNALS = {
-    "_C_ops": {"_compat.c_ops": "argsort", "": "numel"},
-    "_legacy_C_ops": {"_compat.c_ops": "argsort=legacy_argsort"},
+    "_C_ops": {"_compat.detection_ops": "multiclass_nms3", "_compat.c_ops": "argsort", "": "numel"},
+    "_legacy_C_ops": {
+        "_compat.detection_ops": (
+            "box_coder=legacy_box_coder distribute_fpn_proposals=legacy_distribute_fpn_proposals "
+            "generate_proposals_v2=legacy_generate_proposals matrix_nms=legacy_matrix_nms "
+            "multiclass_nms3=legacy_multiclass_nms3"
+        ),
+        "_compat.c_ops": "argsort=legacy_argsort",
+    },
     "base": {"static": "Program Variable default_main_program default_startup_program"},
     "base.core": {
         "_compat.dtypes": "VarDesc",

@@ -3,7 +3,7 @@
 Pillow and OpenCV are optional, and are imported by the first call that needs them.
 """
 
-from oarlock.vision import datasets, models, transforms
+from oarlock.vision import datasets, models, ops, transforms
 from oarlock.vision.datasets import *
 from oarlock.vision.image import get_image_backend, image_load, set_image_backend
 from oarlock.vision.models import *

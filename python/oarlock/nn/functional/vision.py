@@ -1,3 +1,3 @@
-"""Trading channels for resolution."""
+"""Warping images, and trading channels for resolution."""
 
 from oarlock._C.api.nn.functional.vision import *

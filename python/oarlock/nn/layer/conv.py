@@ -33,9 +33,49 @@ def _per_axis(layer: str, name: str, sizes: Any, axes: int) -> list[int]:
     return [to_integer(size) for size in listed]
 
 
-class _Conv(Layer):
-    _axes: ClassVar[int]
+class _Filters(Layer):
+    """A layer with the parameters of a convolution."""
+
     _is_transposed: ClassVar[bool] = False
+    _kernel_size: list[int]
+
+    def _make_filters(
+        self,
+        inputs: int,
+        outputs: int,
+        groups: int,
+        weight_attr: ParamAttrLike,
+        bias_attr: ParamAttrLike,
+        dtype: DTypeLike | None,
+        device: Any,
+    ) -> None:
+        caller = type(self).__name__
+        if min(inputs, outputs, *self._kernel_size) < 1:
+            sizes = f"{inputs}, {outputs} and {self._kernel_size}"
+            raise ValueError(f"{caller}: channels and kernel_size must be positive, got {sizes}")
+        if groups < 1 or inputs % groups or outputs % groups:
+            raise ValueError(f"{caller}: groups={groups} must divide {inputs} and {outputs}")
+        if weight_attr is False:
+            raise AssertionError(f"{caller}: weight_attr must not be False")
+        self._in_channels = inputs
+        self._out_channels = outputs
+        self._groups = groups
+        shape = [outputs, inputs // groups, *self._kernel_size]
+        start: Normal | None = Normal(0, math.sqrt(2 / (inputs * math.prod(self._kernel_size))))
+        if self._is_transposed:
+            shape[:2], start = (inputs, outputs // groups), None
+        self._param_attr = weight_attr
+        self._bias_attr = bias_attr
+        self.weight = self.create_parameter(
+            shape=shape, attr=weight_attr, dtype=dtype, default_initializer=start, device=device
+        )
+        self.bias = self.create_parameter(
+            shape=[outputs], attr=bias_attr, dtype=dtype, is_bias=True, device=device
+        )
+
+
+class _Conv(_Filters):
+    _axes: ClassVar[int]
     _padding: Padding
     _padding_mode: str
     output_padding: Sizes = 0
@@ -99,40 +139,6 @@ class _Conv(Layer):
             raise TypeError(f"{caller}: {padding_mode} padding takes numbers, got {quote(padding)}")
         else:
             _per_axis(caller, "padding", padding, self._axes)
-
-    def _make_filters(
-        self,
-        inputs: int,
-        outputs: int,
-        groups: int,
-        weight_attr: ParamAttrLike,
-        bias_attr: ParamAttrLike,
-        dtype: DTypeLike | None,
-        device: Any,
-    ) -> None:
-        caller = type(self).__name__
-        if min(inputs, outputs, *self._kernel_size) < 1:
-            sizes = f"{inputs}, {outputs} and {self._kernel_size}"
-            raise ValueError(f"{caller}: channels and kernel_size must be positive, got {sizes}")
-        if groups < 1 or inputs % groups or outputs % groups:
-            raise ValueError(f"{caller}: groups={groups} must divide {inputs} and {outputs}")
-        if weight_attr is False:
-            raise AssertionError(f"{caller}: weight_attr must not be False")
-        self._in_channels = inputs
-        self._out_channels = outputs
-        self._groups = groups
-        shape = [outputs, inputs // groups, *self._kernel_size]
-        start: Normal | None = Normal(0, math.sqrt(2 / (inputs * math.prod(self._kernel_size))))
-        if self._is_transposed:
-            shape[:2], start = (inputs, outputs // groups), None
-        self._param_attr = weight_attr
-        self._bias_attr = bias_attr
-        self.weight = self.create_parameter(
-            shape=shape, attr=weight_attr, dtype=dtype, default_initializer=start, device=device
-        )
-        self.bias = self.create_parameter(
-            shape=[outputs], attr=bias_attr, dtype=dtype, is_bias=True, device=device
-        )
 
     @keyword_alias("input", "x")
     def forward(self, x: Tensor) -> Tensor:
