@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._C import Tensor
+from oarlock._dtypes import float16, float32, float64
 from oarlock.tensor._conversion import as_array
 from oarlock.tensor.attribute import is_complex, is_floating_point
 from oarlock.tensor.creation import to_tensor
@@ -55,6 +57,40 @@ def parameter_pair(caller: str, first: Any, second: Any) -> tuple[Tensor, Tensor
     if not isinstance(first, Tensor) and not isinstance(second, Tensor):
         a, b = a.expand(shape), b.expand(shape)
     return a, b, shape
+
+
+def broadcast_parameters(caller: str, *values: Any) -> list[Tensor]:
+    """As real tensors of one shape and dtype. A tensor that has both stays the same object."""
+    tensors = [parameter(caller, value) for value in values]
+    if any(map(is_complex, tensors)):
+        raise TypeError(f"{caller}: the parameters must be real")
+    pairs = list(zip(values, tensors, strict=True))
+    deciding = [tensor for value, tensor in pairs if not isinstance(value, int | float)]
+    model = max(deciding or tensors, key=Tensor.element_size)
+    tensors = [like(x if isinstance(x, int | float) else tensor, model) for x, tensor in pairs]
+    for tensor in tensors:
+        model = model.expand(joint_shape(caller, model, tensor))
+    return [x if x.shape == model.shape else x.expand(model.shape) for x in tensors]
+
+
+def check_positive(caller: str, name: str, value: Tensor) -> None:
+    if not (value > 0).all():
+        raise ValueError(f"{caller}: {name} must be positive, but holds {value.min().item()}")
+
+
+def inside_unit_interval(x: Tensor) -> Tensor:
+    """Clipped to a rounding error inside (0, 1)."""
+    margin = {float64: 2**-52, float32: 2**-23, float16: 2**-10}.get(x.dtype, 2**-7)
+    return x.clip(margin, 1 - margin)
+
+
+def open_uniform(shape: tuple[int, ...], model: Tensor) -> Tensor:
+    """Draws in (0, 1), of at least single precision, for inverting a distribution function."""
+    return inside_unit_interval(_C.rand(shape, float64 if model.dtype == float64 else float32))
+
+
+def sum_rightmost(value: Tensor, count: int) -> Tensor:
+    return value.sum(list(range(-count, 0))) if count > 0 else value
 
 
 def like(value: Any, model: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""What the distributions over categories share."""
+"""What the distributions over categories and counts share."""
 
 from __future__ import annotations
 
@@ -29,3 +29,8 @@ def draw(weights: Tensor, count: int) -> Tensor:
 def x_log_y(x: Tensor, y: Tensor) -> Tensor:
     """Zero where x is, whatever y is."""
     return x * where(x == 0, _C.ones_like(y), y).log()
+
+
+def counts_up_to(most: int, model: Tensor) -> Tensor:
+    """0 to ``most`` in double precision, on an axis in front of those of ``model``."""
+    return _C.arange(0, most + 1, 1, "float64").reshape([-1] + [1] * model.ndim)

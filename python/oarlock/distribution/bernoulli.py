@@ -7,9 +7,8 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor, log_sigmoid
-from oarlock._dtypes import float16, float32, float64
 from oarlock._overrides import refuse_overrides
-from oarlock.distribution._arguments import like, parameter
+from oarlock.distribution._arguments import inside_unit_interval, like, parameter
 from oarlock.distribution.distribution import Distribution
 
 
@@ -21,8 +20,7 @@ class Bernoulli(Distribution):
             self, ("_validate_args", "_probs_to_logits", "_check_values_dtype_in_probs")
         )
         given = parameter("Bernoulli", probs)
-        margin = {float64: 2**-52, float32: 2**-23, float16: 2**-10}.get(given.dtype, 2**-7)
-        self.probs = given.clip(margin, 1 - margin)
+        self.probs = inside_unit_interval(given)
         self.logits = self.probs.log() - _C.log1p(-self.probs)
         self.name = name or "Bernoulli"
         self.dtype = given.dtype

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock._C import Tensor
+from oarlock.distribution._arguments import sum_rightmost
 from oarlock.distribution.distribution import Distribution
 
 
@@ -42,4 +43,4 @@ class Independent(Distribution):
         return self._sum_rightmost(self._base.entropy(), self._reinterpreted_batch_rank)
 
     def _sum_rightmost(self, value: Tensor, n: int) -> Tensor:
-        return value.sum(list(range(-n, 0))) if n > 0 else value
+        return sum_rightmost(value, n)

@@ -7,15 +7,32 @@ from typing import Any, TypeVar
 
 from oarlock._C import Tensor
 from oarlock.distribution.bernoulli import Bernoulli
+from oarlock.distribution.beta import Beta
+from oarlock.distribution.binomial import Binomial
 from oarlock.distribution.categorical import Categorical
+from oarlock.distribution.cauchy import Cauchy
+from oarlock.distribution.continuous_bernoulli import ContinuousBernoulli
+from oarlock.distribution.dirichlet import Dirichlet
 from oarlock.distribution.distribution import KL_FORMULAS, Distribution
 from oarlock.distribution.distribution import kl_divergence as kl_divergence
+from oarlock.distribution.exponential import Exponential
+from oarlock.distribution.exponential_family import ExponentialFamily, bregman_divergence
+from oarlock.distribution.gamma import Gamma
+from oarlock.distribution.geometric import Geometric
+from oarlock.distribution.laplace import Laplace
+from oarlock.distribution.lognormal import LogNormal
 from oarlock.distribution.normal import Normal
+from oarlock.distribution.poisson import Poisson
+from oarlock.distribution.uniform import Uniform
 
 _Formula = TypeVar("_Formula", bound=Callable[[Any, Any], Tensor])
 
-for _kind in (Bernoulli, Categorical, Normal):
+for _kind in (
+    *(Bernoulli, Binomial, Categorical, Geometric, Poisson, Beta, ContinuousBernoulli, Dirichlet),
+    *(Cauchy, Exponential, Gamma, Laplace, LogNormal, Normal, Uniform),
+):
     KL_FORMULAS[_kind, _kind] = lambda p, q: p.kl_divergence(q)
+KL_FORMULAS[ExponentialFamily, ExponentialFamily] = bregman_divergence
 
 
 def register_kl(

@@ -10,7 +10,7 @@ from oarlock._arguments import quote
 from oarlock._C import Tensor
 from oarlock._overrides import refuse_overrides
 from oarlock.distribution._arguments import like
-from oarlock.distribution._categories import draw, per_category, x_log_y
+from oarlock.distribution._categories import counts_up_to, draw, per_category, x_log_y
 from oarlock.distribution.distribution import Distribution
 
 
@@ -57,7 +57,7 @@ class Multinomial(Distribution):
 
     def entropy(self) -> Tensor:
         n, p = self.total_count, self.probs.astype("float64")
-        k = _C.arange(0, n + 1, 1, "float64").reshape([-1] + [1] * p.ndim)
+        k = counts_up_to(n, p)
         log_factorial = (k + 1).lgamma()
         log_p, log_rest = p.clip(1e-300).log(), (1 - p).clip(1e-300).log()
         # Each count alone is binomial, which gives the mean of its log-factorial.

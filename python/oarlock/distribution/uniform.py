@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from oarlock._overrides import refuse_overrides
 from oarlock.distribution._arguments import NEVER_CALLED, joint_shape, like, parameter_pair
 from oarlock.distribution.distribution import Distribution
 from oarlock.tensor.attribute import is_complex
+from oarlock.tensor.search import where
 
 
 class Uniform(Distribution):
@@ -45,6 +47,13 @@ class Uniform(Distribution):
     def probs(self, value: Tensor) -> Tensor:
         """The same as ``prob``."""
         return self._inside(value) / (self.high - self.low)
+
+    def kl_divergence(self, other: Distribution) -> Tensor:
+        if not isinstance(other, Uniform):
+            return super().kl_divergence(other)
+        is_covered = (other.low <= self.low) & (self.high <= other.high)
+        gain = Uniform.entropy(other) - Uniform.entropy(self)
+        return where(is_covered, gain, _C.full_like(gain, math.inf))
 
     def _inside(self, value: Tensor) -> Tensor:
         value = like(value, self.low)

@@ -102,3 +102,50 @@ def bernoulli():
     yield "entropy", _with_gradients(d.entropy(), p)
     yield "divergence", _with_gradients(d.kl_divergence(D.Bernoulli(leaf([0.5]))), p)
     yield "certain", D.Bernoulli(constant([0.0, 1.0], "float32")).logits
+
+
+def families():
+    a, b, counts = leaf([0.3, 0.6]), leaf([2.0, 3.0]), constant([1.0, 2.0])
+    x, others = constant([0.4, 0.7]), (constant([0.5, 0.25]), constant([1.5, 4.0]))
+    for name, (make, value, has_divergence) in {
+        "Beta": (D.Beta, x, True),
+        "Binomial": (lambda a, b: D.Binomial(4, a), counts, True),
+        "Cauchy": (D.Cauchy, x, True),
+        "Chi2": (lambda a, b: D.Chi2(a), x, True),
+        "ContinuousBernoulli": (lambda a, b: D.ContinuousBernoulli(a), x, True),
+        "Dirichlet": (lambda a, b: D.Dirichlet(a), constant([0.4, 0.6]), True),
+        "Exponential": (lambda a, b: D.Exponential(a), x, True),
+        "Gamma": (D.Gamma, x, True),
+        "Gumbel": (D.Gumbel, x, False),
+        "Laplace": (D.Laplace, x, True),
+        "LogNormal": (D.LogNormal, x, True),
+        "Poisson": (lambda a, b: D.Poisson(a), counts, True),
+        "StudentT": (lambda a, b: D.StudentT(b * 2, a, b), x, False),
+    }.items():
+        d = make(a, b)
+        yield f"{name} sample", (d.batch_shape, d.event_shape, _form(d.sample([3])))
+        yield f"{name} moments", attempt(lambda d=d: (d.mean, d.variance))
+        yield f"{name} log_prob", _with_gradients(d.log_prob(value), a, b)
+        yield f"{name} entropy", d.entropy()
+        if has_divergence:
+            yield f"{name} divergence", D.kl_divergence(d, make(*others))
+    d = D.Geometric(a)
+    yield "Geometric", (d.mean, d.entropy(), d.pmf(2), d.log_pmf(counts), d.cdf(counts))
+    yield "Geometric divergence", d.kl_divergence(D.Geometric(others[0]))
+
+
+def transforms():
+    x, a = leaf(sample(2, 2) + 1.5), constant([0.3, 0.6])
+    for transform in (
+        D.AffineTransform(a, -a),
+        D.ChainTransform([D.ExpTransform(), D.StickBreakingTransform()]),
+        D.IndependentTransform(D.SigmoidTransform(), 1),
+        D.PowerTransform(a),
+        D.ReshapeTransform((2,), (1, 2)),
+        D.StackTransform([D.ExpTransform(), D.TanhTransform()], 1),
+    ):
+        name, y = type(transform).__name__, transform.forward(x)
+        yield name, (*_with_gradients(y, x), transform.inverse(y))
+        yield f"{name} determinant", transform.forward_log_det_jacobian(x)
+        d = D.TransformedDistribution(D.Normal(x, x), [transform])
+        yield f"{name} distribution", (d.batch_shape, d.event_shape, d.log_prob(y))
