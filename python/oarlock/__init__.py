@@ -9,6 +9,7 @@
 
 import importlib as _importlib
 import typing as _typing_module
+from math import e, inf, nan, pi
 
 from oarlock import (
     _C,
@@ -19,6 +20,7 @@ from oarlock import (
     base,
     device,
     framework,
+    functional,
     linalg,
     nn,
     optimizer,
@@ -44,15 +46,23 @@ from oarlock._C.api import *
 from oarlock._dtypes import (
     bfloat16,
     bool,
+    cdouble,
+    cfloat,
     complex64,
     complex128,
+    double,
+    float,
     float16,
     float32,
     float64,
+    half,
+    int,
     int8,
     int16,
     int32,
     int64,
+    long,
+    short,
     uint8,
 )
 from oarlock._typing import Size
@@ -63,9 +73,20 @@ from oarlock.base.framework import disable_signal_handler, get_flags, in_dynamic
 from oarlock.base.param_attr import ParamAttr
 from oarlock.batch import batch
 from oarlock.device import (
+    BFloat16Tensor,
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
     CPUPlace,
+    CUDAPinnedPlace,
     CUDAPlace,
     CustomPlace,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
     get_device,
     is_compiled_with_cuda,
     is_compiled_with_custom_device,
@@ -73,6 +94,7 @@ from oarlock.device import (
     is_compiled_with_xpu,
     set_device,
 )
+from oarlock.framework.dtype import finfo, iinfo
 from oarlock.framework.framework import set_default_dtype
 from oarlock.framework.io import load, save
 from oarlock.framework.random import (
@@ -84,13 +106,36 @@ from oarlock.framework.random import (
     set_rng_state,
 )
 from oarlock.framework.random import seed as manual_seed
+from oarlock.tensor._shapes import broadcast_shape, broadcast_shapes, check_shape
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
-from oarlock.tensor.creation import assign, create_parameter, to_tensor
-from oarlock.tensor.linalg import t_
+from oarlock.tensor.creation import (
+    as_tensor,
+    asarray,
+    assign,
+    create_parameter,
+    from_numpy,
+    to_tensor,
+)
+from oarlock.tensor.linalg import t_, transpose_
 from oarlock.tensor.logic import is_tensor
-from oarlock.tensor.manipulation import flatten_, reshape_, squeeze_, tolist, unsqueeze_, view
+from oarlock.tensor.manipulation import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    cast_,
+    flatten_,
+    reshape_,
+    squeeze_,
+    tolist,
+    unsqueeze_,
+    view,
+)
 from oarlock.tensor.math import increment
+from oarlock.tensor.search import where_
+from oarlock.tensor.to_string import set_printoptions
 from oarlock.utils.dlpack import from_dlpack, to_dlpack
+
+newaxis = None
 
 if _typing_module.TYPE_CHECKING:
     from oarlock import (
@@ -129,7 +174,8 @@ else:
         if name in _LAZY_NAMES:
             return globals().setdefault(name, getattr(__getattr__(_LAZY_NAMES[name]), name))
         if name == "__all__":
-            return [name for name in __dir__() if not name.startswith("_")]
+            # As in Paddle, `import *` leaves the builtin `int` alone.
+            return [name for name in __dir__() if not name.startswith("_") and name != "int"]
         raise AttributeError(f"module 'oarlock' has no attribute {name!r}", name=name)
 
     def __dir__() -> list[str]:

@@ -17,4 +17,8 @@ float64 = to_dtype("float64")
 complex64 = to_dtype("complex64")
 complex128 = to_dtype("complex128")
 
+short, int, long = int16, int32, int64
+half, float, double = float16, float32, float64
+cfloat, cdouble = complex64, complex128
+
 FLOATING_DTYPES = (float16, bfloat16, float32, float64)

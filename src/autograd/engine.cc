@@ -229,12 +229,14 @@ std::vector<Tensor> starting_gradients(const std::vector<Tensor>& outputs,
       if (requires_grad(y)) seeds[i] = ones_like(y);
       continue;
     }
-    check(given[i].shape() == y.shape(), op,
+    const bool is_one_number = y.numel() == 1 && given[i].numel() == 1;  // As in Paddle's grad.
+    check(given[i].shape() == y.shape() || is_one_number, op,
           "output {} has the shape {}, and its starting gradient {}", i, y.shape(),
           given[i].shape());
     const Edge edge = gradient_edge(y);
     if (!edge.node) continue;
-    seeds[i] = conform(given[i], y.shape(), dtype_along(edge, given[i], y.dtype()), y.place());
+    const Tensor seed = given[i].shape() == y.shape() ? given[i] : given[i].reshape(y.shape());
+    seeds[i] = conform(seed, y.shape(), dtype_along(edge, seed, y.dtype()), y.place());
   }
   return seeds;
 }

@@ -7,6 +7,7 @@
 #include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "ops/common.h"
+#include "ops/shape/strided.h"
 
 namespace oarlock {
 namespace {
@@ -51,10 +52,12 @@ struct ViewLayout {
     return cells;
   }
 
+  // Of the memory that holds the base.
+  int64_t length() const { return base.offset + extent_of(base.shape, base.strides).end; }
+
   // A copy of `x`, laid out as the base is, so that the view's geometry applies to it.
   Tensor lay_out(const Tensor& x) const {
-    const Extent extent = extent_of(base.shape, base.strides);
-    return make_alias(empty_on(x.place(), {base.offset + extent.end}, x.dtype()), base).copy_(x);
+    return make_alias(empty_on(x.place(), {length()}, x.dtype()), base).copy_(x);
   }
 
   // A gradient may be wider than its tensor, and then keeps its dtype.
@@ -76,8 +79,13 @@ const OpDef kReadView{
             int64_t& size = layout.view.shape[axis];
             if (layout.view.strides[axis] == 0 && size > 1) size = 1;
           }
-          c.set(0, write_view(zeros(c.shape(0), c.dtype(0)), sum_to(c.g(), layout.view.shape),
-                              layout));
+          const Tensor g = sum_to(c.g(), layout.view.shape);
+          if (layout.view_dtype == c.dtype(0) &&
+              may_overlap_itself(g.shape(), layout.view.strides)) {
+            c.set(0, view_of_vector(add_into_vector(g, layout.view, layout.length()), layout.base));
+          } else {
+            c.set(0, write_view(zeros(c.shape(0), c.dtype(0)), g, layout));
+          }
         },
 };
 

@@ -4,3 +4,4 @@
 #include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/creation/from_host.h"
 #include "oarlock/ops/creation/patterns.h"
+#include "oarlock/ops/creation/sequences.h"

@@ -1,12 +1,15 @@
 // Asking about the memory behind a Tensor object, and replacing it, which no op can do.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "autograd/view_history.h"
+#include "bindings/program/exporter.h"
 #include "bindings/support/casters.h"
 #include "dispatch/logical_layout.h"
 #include "graph/leaf.h"
 #include "graph/node.h"
-#include "lazy/context.h"
+#include "lazy/op_queue.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/operators.h"
 #include "ops/tensor/in_place.h"
@@ -50,9 +53,61 @@ void convert_in_place(nb::handle object, DType dtype, uint8_t place_id) {
   advance_trace_epoch();
 }
 
+// Of the storage. Its memory is row-major from here on, if the tensor says that it is.
+uintptr_t address_of(const Tensor& x) {
+  refuse_if_exporting("reads a tensor's address");
+  adopt_logical_layout(x);
+  graph_break("it read a tensor's address");
+  note_effect("it read a tensor's address");
+  return reinterpret_cast<uintptr_t>(x.impl().storage->handle);
+}
+
+struct GradNode {
+  Ref<Node> node;
+};
+
+std::optional<GradNode> node_along(const Edge& edge) {
+  if (!edge.node) return std::nullopt;
+  return GradNode{edge.node};
+}
+
+std::vector<GradNode> next_nodes(const GradNode& self) {
+  std::vector<GradNode> nodes;
+  for (const NodeInput& input : std::span(self.node->inputs(), self.node->input_count)) {
+    if (input.edge.node) nodes.push_back({input.edge.node});
+  }
+  return nodes;
+}
+
+void bind_grad_node(nb::module_& module) {
+  nb::class_<GradNode>(module, "GradNode", "A step of the backward graph.")
+      .def(
+          "name", [](const GradNode& self) { return self.node->name(); },
+          "The op that it differentiates.")
+      .def(
+          "node_ptr",
+          [](const GradNode& self) { return reinterpret_cast<uintptr_t>(self.node.get()); },
+          "A number that no other living node has.")
+      .def_prop_ro("next_functions", next_nodes, "The nodes that it passes gradients to.");
+  module.def("grad_node", [](const Tensor& x) {
+    refuse_if_exporting("reads a tensor's grad_fn");
+    note_effect("it read a tensor's grad_fn");
+    return node_along(gradient_edge(x));
+  });
+}
+
 }  // namespace
 
 void bind_storage(nb::module_& module) {
+  bind_grad_node(module);
+  module.def("storage_address", address_of);
+  module.def("height_of", [](const Tensor& x) { return x.shape(0); });
+  module.def("storage_bytes", [](const Tensor& x) { return x.impl().storage->bytes; });
+  module.def("byte_offset", [](const Tensor& x) {
+    refuse_if_exporting("reads a tensor's offset");
+    note_effect("it read a tensor's offset");
+    return logical_alias(x).impl().offset * item_size(x.dtype());
+  });
   module.def("rebind", rebind);
   module.def("convert_in_place", convert_in_place);
   module.def("replace_data", replace_data);

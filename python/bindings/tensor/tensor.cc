@@ -270,6 +270,12 @@ PyObject* item(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   });
 }
 
+// Older releases of Paddle had a switch for how 0-d tensors come out. They always stay 0-d.
+PyObject* to_numpy(PyObject* self, PyObject* const* /*args*/, Py_ssize_t count) {
+  if (count <= 1) return numpy_method(self, nullptr);
+  return PyErr_Format(PyExc_TypeError, "numpy: takes at most one argument, not %zd", count);
+}
+
 PyObject* integer_list(const Dims& values, PyTypeObject* type) {
   nb::object list = nb::steal(checked(type->tp_alloc(type, 0)));
   for (const int64_t value : values) {
@@ -339,7 +345,7 @@ PyGetSetDef attributes[] = {
      "list[int]: The step along each axis, in elements."},
     {"dtype", getter<dtype_of_tensor>, nullptr, "_DType: The type of the elements."},
     {"ndim", varying_getter<rank_of, "ndim">, nullptr, "int: The number of axes."},
-    {"_numel", varying_getter<size_of, "_numel">, nullptr, "int: The number of elements."},
+    {"_count", varying_getter<size_of, "_count">, nullptr, "int: The number of elements."},
     {"inplace_version", varying_getter<version_of, "inplace_version">, nullptr,
      "int: How many in-place writes the memory has seen."},
     {"is_leaf", varying_getter<is_leaf, "is_leaf">, nullptr,
@@ -363,8 +369,9 @@ PyMethodDef methods[] = {
     {"item", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(item)), METH_FASTCALL,
      "item($self, /, *args)\n--\n\nOne element as a Python number: the only one, or that at a flat "
      "index or at coordinates."},
-    {"numpy", numpy_method, METH_NOARGS,
-     "numpy($self, /)\n--\n\nA copy as a NumPy array. bfloat16 gives its bits, as uint16. A "
+    {"numpy", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(to_numpy)), METH_FASTCALL,
+     "numpy($self, keep_0d=True, /)\n--\n\nA copy as a NumPy array. bfloat16 gives its bits, as "
+     "uint16. A "
      "row-sparse gradient gives only the rows that it stores."},
     {},
 };

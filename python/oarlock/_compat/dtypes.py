@@ -28,6 +28,8 @@ class VarDesc:
         COMPLEX128 = "complex128"
         FP8_E4M3FN = "float8_e4m3fn"
         FP8_E5M2 = "float8_e5m2"
+        DENSE_TENSOR = "dense_tensor"
+        SELECTED_ROWS = "selected_rows"
 
 
 def convert_dtype(dtype: Any) -> str:

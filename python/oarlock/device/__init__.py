@@ -23,8 +23,10 @@ from oarlock.device._memory import (
 )
 from oarlock.device._places import (
     CPUPlace,
+    CUDAPinnedPlace,
     CUDAPlace,
     CustomPlace,
+    Device,
     DeviceLike,
     Place,
     place_at,
@@ -38,13 +40,37 @@ from oarlock.device._streams import (
     stream_guard,
     synchronize,
 )
+from oarlock.device._typed_tensors import (
+    BFloat16Tensor,
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
+)
 
 __all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
     "CPUPlace",
+    "CUDAPinnedPlace",
     "CUDAPlace",
+    "CharTensor",
     "CustomPlace",
+    "Device",
+    "DoubleTensor",
     "Event",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
     "Place",
+    "ShortTensor",
     "Stream",
     "counts",
     "cuda",

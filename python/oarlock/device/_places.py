@@ -32,6 +32,10 @@ class Place:
         """Whether this is an NVIDIA GPU."""
         return self.get_device_type() == "gpu"
 
+    def is_cuda_pinned_place(self) -> bool:
+        """Whether this is page-locked host memory, which is never."""
+        return False
+
     def is_custom_place(self) -> bool:
         """Whether this is any other accelerator."""
         return not self.is_cpu_place() and not self.is_gpu_place()
@@ -71,11 +75,44 @@ class CUDAPlace(Place):
         self._open(f"gpu:{device_id}")
 
 
+class CUDAPinnedPlace(Place):
+    """Page-locked host memory. Tensors cannot lie there, so making one is an error."""
+
+    def __init__(self) -> None:
+        place_id(None, pin_memory=True)
+
+
 class CustomPlace(Place):
     """The memory of a plug-in's device, as in ``CustomPlace("opencl", 0)``."""
 
     def __init__(self, device_type: str, device_id: int, /) -> None:
         self._open(f"{device_type}:{device_id}")
+
+
+class Device(str):
+    """A device by PyTorch's name, such as "cpu" or "cuda:0", with its ``type`` and ``index``."""
+
+    __slots__ = ()
+
+    def __new__(cls, type: DeviceLike = None, index: int | None = None) -> Device:
+        name = type if isinstance(type, str) else _C.place_name(place_id(type))
+        kind, _, number = name.partition(":")
+        number = number if index is None else str(index)
+        if number and not number.isdecimal():
+            raise ValueError(f"Device: the index {number!r} of {name!r} is not a number")
+        kind = "cuda" if kind == "gpu" else kind
+        return super().__new__(cls, f"{kind}:{number}" if number and kind != "cpu" else kind)
+
+    @property
+    def type(self) -> str:
+        """As in "cuda"."""
+        return self.partition(":")[0]
+
+    @property
+    def index(self) -> int | None:  # type: ignore[override]
+        """The number among the devices of its type, if the name has one."""
+        number = self.partition(":")[2]
+        return int(number) if number else None
 
 
 @functools.cache
@@ -98,7 +135,7 @@ _opened = {0}
 def place_id(device: DeviceLike, pin_memory: bool = False) -> int:
     """The number of a device, which its first use opens. None is the current one."""
     if pin_memory:
-        raise NotImplementedError("pin_memory=True is not supported")
+        raise NotImplementedError("pinned memory (pin_memory, CUDAPinnedPlace) is not supported")
     if device is None:
         return _C.get_device()
     if isinstance(device, Place):

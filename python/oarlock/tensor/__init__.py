@@ -1,11 +1,45 @@
 """The functions of tensors, by family. ``oarlock`` exports them too."""
 
+import sys as _sys
+import types as _types
+
 from oarlock._C.api.tensor import *
 from oarlock.tensor import _methods, ops, random, search, stat
+from oarlock.tensor._shapes import broadcast_shape, broadcast_shapes, check_shape
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
-from oarlock.tensor.creation import assign, create_parameter, to_tensor
+from oarlock.tensor.creation import (
+    as_tensor,
+    asarray,
+    assign,
+    create_parameter,
+    create_tensor,
+    from_numpy,
+    to_tensor,
+)
 from oarlock.tensor.einsum import einsum
-from oarlock.tensor.linalg import t_
+from oarlock.tensor.linalg import t_, transpose_
 from oarlock.tensor.logic import is_tensor
-from oarlock.tensor.manipulation import flatten_, reshape_, squeeze_, tolist, unsqueeze_, view
+from oarlock.tensor.manipulation import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    cast_,
+    flatten_,
+    reshape_,
+    squeeze_,
+    tolist,
+    unsqueeze_,
+    view,
+)
 from oarlock.tensor.math import increment
+from oarlock.tensor.search import where_
+from oarlock.tensor.to_string import set_printoptions
+
+
+class _CallableModule(_types.ModuleType):
+    """As in Paddle, ``tensor(data)`` makes a tensor."""
+
+    __call__ = staticmethod(as_tensor)
+
+
+_sys.modules[__name__].__class__ = _CallableModule

@@ -27,6 +27,14 @@ def become(x: Tensor, caller: str, make: Callable[[], Tensor]) -> Tensor:
     return x
 
 
+def take_memory(x: Tensor, data: Tensor) -> None:
+    """As ``x.data = data``, but a computed tensor that cannot take it leaves its graph."""
+    if x.is_leaf or (x.shape, x.dtype) == (data.shape, data.dtype):
+        x.data = data
+    else:
+        _C.rebind(x, data.detach())
+
+
 def copy_with_shape(x: Tensor, caller: str, value: Tensor) -> Tensor:
     """Gives ``x`` the values and shape of ``value``, in new memory unless views need the old."""
     with set_grad_enabled(_C.is_grad_enabled() and not value.stop_gradient):

@@ -11,19 +11,35 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock import _C, autograd
+from oarlock._arguments import check_tensor
+from oarlock._compat.dtypes import VarDesc
 from oarlock._typing import ElementCount, Size, TensorLike
 from oarlock.autograd._hook_handles import HookHandle, checked_callable
 from oarlock.device._places import CUDAPlace, Place, moved, place_at, place_id
 from oarlock.tensor import _conversion
+from oarlock.tensor._casts import Casts
 from oarlock.tensor._conversion import numbers_of, whole_array
 from oarlock.tensor._in_place import become, copy_with_shape
+from oarlock.tensor._memory import MemoryMethods
+from oarlock.tensor._shapes import broadcast_shape, broadcast_shapes
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
-from oarlock.tensor.creation import to_tensor
-from oarlock.tensor.linalg import t_
+from oarlock.tensor.creation import create_parameter, create_tensor, to_tensor
+from oarlock.tensor.linalg import t_, transpose_
 from oarlock.tensor.logic import is_tensor
-from oarlock.tensor.manipulation import flatten_, reshape_, squeeze_, unsqueeze_, view
+from oarlock.tensor.manipulation import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    cast_,
+    flatten_,
+    reshape_,
+    squeeze_,
+    unsqueeze_,
+    view,
+)
 from oarlock.tensor.math import increment
 from oarlock.tensor.random import random_
+from oarlock.tensor.search import where_
 from oarlock.tensor.to_string import format_values
 
 if TYPE_CHECKING:
@@ -33,8 +49,12 @@ if TYPE_CHECKING:
 _DLPACK_CPU = (1, 0)
 _DLPACK_CUDA, _DLPACK_OTHER = 2, 12
 _ABSENT = (
-    *("block", "device", "grad_fn", "is_cuda", "itemsize", "layout", "mT", "offset", "type"),
-    *("num_shard", "placements", "process_mesh", "_local_shape", "_place_str", "_placements_str"),
+    "num_shard",
+    "placements",
+    "process_mesh",
+    "_local_shape",
+    "_place_str",
+    "_placements_str",
 )
 _unnamed = itertools.count()
 
@@ -54,7 +74,7 @@ def _checked_flag(name: str, value: object) -> bool:
     return value
 
 
-class TensorMethods:
+class TensorMethods(Casts, MemoryMethods):
     _name: str | None
     grad: Tensor | None
     _persistable = False
@@ -63,6 +83,7 @@ class TensorMethods:
     __array_ufunc__ = None
     __array_priority__ = 1000
     _construct = staticmethod(_conversion.construct)
+    _from_data = staticmethod(_conversion.as_tensor)
 
     @property
     def name(self) -> str:
@@ -85,7 +106,7 @@ class TensorMethods:
     @property
     def size(self: Any) -> ElementCount:
         """The number of elements. ``size()`` is the shape, and ``size(dim)`` one length."""
-        count = self._numel  # Under jit.save it is a traced size, which is callable too.
+        count = self._count  # Under jit.save it is a traced size, which is callable too.
         count = ElementCount(count) if type(count) is int else count
         count._shape = self.shape
         return count
@@ -94,6 +115,25 @@ class TensorMethods:
     def T(self: Any) -> Tensor:
         """A view with the axes in reverse order."""
         return _C.transpose(self, range(self.ndim - 1, -1, -1))
+
+    @property
+    def mT(self: Any) -> Tensor:
+        """A view with the last two axes exchanged."""
+        return _C.matrix_transpose(self)
+
+    @property
+    def type(self: Any) -> VarDesc.VarType:
+        """Whether the tensor is dense or row-sparse. The type of its elements is ``dtype``."""
+        return VarDesc.VarType.DENSE_TENSOR if self.is_dense() else VarDesc.VarType.SELECTED_ROWS
+
+    @property
+    def block(self) -> None:
+        """None, since there is no static graph. Programs pass it on to initializers."""
+
+    @property
+    def grad_fn(self: Any) -> _C.GradNode | None:
+        """The node that this tensor's gradient goes to. As in Paddle, a leaf has one too."""
+        return _C.grad_node(self)
 
     @property
     def data(self: Any) -> Tensor:
@@ -184,6 +224,8 @@ class TensorMethods:
         """The number of axes."""
         return self.ndim
 
+    ndimension = dim
+
     def is_contiguous(self: Any) -> bool:
         """Whether the elements lie in row-major order, without gaps."""
         return _C.is_contiguous(self)
@@ -204,6 +246,16 @@ class TensorMethods:
     def is_dense(self: Any) -> bool:
         """Whether every element is stored."""
         return not _C.is_selected_rows(self)
+
+    def is_sparse(self) -> bool:
+        """Whether it is in the COO or CSR format, which is never."""
+        return False
+
+    is_sparse_coo = is_sparse_csr = is_sparse
+
+    def is_dist(self) -> bool:
+        """Whether it is spread over a mesh of processes, which is never."""
+        return False
 
     def rows(self: Any) -> list[int]:
         """Where each row of a row-sparse gradient belongs in the table. Repeats add up."""
@@ -241,6 +293,35 @@ class TensorMethods:
                 f"shape {other.shape}; x[...] = other broadcasts"
             )
         return copy_with_shape(self, "copy_", other.detach().to(self.place, self.dtype))
+
+    def apply(self: Any, func: Callable[[Tensor], Tensor]) -> Tensor:
+        """``func(self)``, for a tensor that needs no gradient."""
+        if not self.stop_gradient:
+            raise RuntimeError("apply: the tensor has stop_gradient=False; detach it first")
+        return func(self)
+
+    def apply_(self: Any, func: Callable[[Tensor], Tensor]) -> Tensor:
+        """As ``apply``, but makes this tensor the result, and returns it."""
+        result = self.apply(func)
+        check_tensor("apply_", result, "the result of func")
+        return become(self, "apply_", lambda: result)
+
+    def detach_(self: Any) -> Tensor:
+        """Takes this tensor out of the graph, and returns it."""
+        if _C.recorder() is not None or not self.is_leaf:
+            return become(self, "detach_", self.detach)
+        self.stop_gradient = True
+        return self
+
+    def _grad_ivar(self: Any) -> Tensor | None:
+        return self.grad
+
+    _grad_value = _grad_ivar
+
+    def _set_grad_ivar(self: Any, value: Tensor) -> None:
+        self.grad = value
+
+    _copy_gradient_from = _set_grad_ivar
 
     def backward(
         self: Any,
@@ -350,12 +431,16 @@ class TensorMethods:
         )
 
 
-for _name, _member in vars(TensorMethods).items():
+for _name, _member in (vars(Casts) | vars(MemoryMethods) | vars(TensorMethods)).items():
     if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
         setattr(_C.Tensor, _name, _member)
 for _method in (
     *(is_tensor, is_floating_point, is_complex, is_integer, increment, view, random_),
-    *(reshape_, squeeze_, unsqueeze_, flatten_, t_),
+    *(reshape_, squeeze_, unsqueeze_, flatten_, t_, transpose_, cast_, where_),
+    *(atleast_1d, atleast_2d, atleast_3d),
+    # Paddle has these on the class too, though they take no tensor first.
+    *(broadcast_shape, broadcast_shapes, create_parameter, create_tensor),
+    *(_C.add_n, _C.block_diag, _C.broadcast_tensors, _C.concat, _C.multiplex, _C.stack),
 ):
     setattr(_C.Tensor, _method.__name__, _method)
 for _name in _ABSENT:

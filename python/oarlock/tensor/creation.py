@@ -6,18 +6,23 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock import _C
+from oarlock._arguments import keyword_alias
 from oarlock._C import Tensor
 from oarlock._C.api.tensor.creation import *
 from oarlock._typing import DTypeLike
 from oarlock.base.framework import Parameter
 from oarlock.base.param_attr import InitializerLike, ParamAttrLike, new_parameter, to_param_attr
 from oarlock.base.unique_name import next_name
-from oarlock.device._places import Place, moved, place_id
-from oarlock.tensor._conversion import as_array, as_tensor
+from oarlock.device._places import DeviceLike, Place, moved, place_at, place_id
+from oarlock.tensor._conversion import as_array
+from oarlock.tensor._conversion import as_tensor as _from_data
 from oarlock.tensor._in_place import copy_with_shape, store
 
 
+@keyword_alias("device", "place")
 def to_tensor(
     data: Any,
     dtype: DTypeLike | None = None,
@@ -32,11 +37,50 @@ def to_tensor(
     if isinstance(data, Tensor):
         tensor = data.detach().clone().astype(data.dtype if dtype is None else dtype)
     else:
-        tensor = as_tensor(data, dtype)
+        tensor = _from_data(data, dtype)
     if place is not None or _C.has_devices():
         tensor = moved(tensor, place_id(place))
     if stop_gradient is not True:
         tensor.stop_gradient = False if stop_gradient is None else stop_gradient
+    return tensor
+
+
+def as_tensor(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """``to_tensor`` with PyTorch's parameters. As in Paddle, it always copies."""
+    return to_tensor(data, dtype, place_at(place_id(device, pin_memory)), not requires_grad)
+
+
+def asarray(
+    obj: Any,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+    copy: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """``to_tensor`` with the array API's parameters. As in Paddle, it always copies."""
+    return as_tensor(obj, dtype, device, requires_grad)
+
+
+def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:
+    """A CPU tensor with a copy of an array, as Paddle makes it. ``from_dlpack`` shares memory."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"from_numpy: needs a NumPy array, not {type(ndarray).__name__}")
+    return to_tensor(ndarray, place="cpu")
+
+
+def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
+    """A tensor without elements, for ``assign`` to fill."""
+    tensor = _C.empty([0], dtype)
+    tensor.persistable = persistable
+    if name is not None:
+        tensor.name = name
     return tensor
 
 

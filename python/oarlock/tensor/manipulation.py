@@ -8,7 +8,8 @@ from oarlock import _C
 from oarlock._arguments import check_tensor, keyword_alias, spread_sizes
 from oarlock._C import Tensor
 from oarlock._C.api.tensor.manipulation import *
-from oarlock._typing import IntsLike
+from oarlock._typing import DTypeLike, IntsLike
+from oarlock.tensor._conversion import as_tensor as _from_data
 from oarlock.tensor._conversion import is_dtype
 from oarlock.tensor._in_place import rearrange_in_place
 
@@ -49,6 +50,37 @@ def view(x: Tensor, shape_or_dtype: Any, name: str | None = None) -> Tensor:
     if is_dtype(shape_or_dtype):
         return _C.bit_cast(x, shape_or_dtype)
     return _C.view_shape(x, shape_or_dtype)
+
+
+def cast_(x: Tensor, dtype: DTypeLike) -> Tensor:
+    """As ``cast``, but changes ``x`` and returns it. With another dtype it gets new memory."""
+    check_tensor("cast_", x)
+    return x if _C.to_dtype(dtype) == x.dtype else rearrange_in_place(x, _C.cast, dtype)
+
+
+def _with_axes(inputs: tuple[Any, ...], missing: list[list[int]]) -> Any:
+    """``missing`` has the axes to insert, for each rank that is too low."""
+    listed = inputs[0] if len(inputs) == 1 and isinstance(inputs[0], (list, tuple)) else ()
+    if listed and all(isinstance(item, Tensor) for item in listed):
+        inputs = tuple(listed)
+    tensors = [x if isinstance(x, Tensor) else _from_data(x) for x in inputs]
+    raised = [x.unsqueeze(missing[x.ndim]) if x.ndim < len(missing) else x for x in tensors]
+    return raised[0] if len(raised) == 1 else raised
+
+
+def atleast_1d(*inputs: Any, name: str | None = None) -> Any:
+    """A view with a number as a vector; for several inputs, a list of them."""
+    return _with_axes(inputs, [[0]])
+
+
+def atleast_2d(*inputs: Any, name: str | None = None) -> Any:
+    """A view with leading axes added up to two; for several inputs, a list of them."""
+    return _with_axes(inputs, [[0, 1], [0]])
+
+
+def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
+    """A view with a vector as [1, N, 1] and a matrix as [M, N, 1]; for several inputs, a list."""
+    return _with_axes(inputs, [[0, 1, 2], [0, 2], [2]])
 
 
 def tolist(x: Tensor) -> Any:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from oarlock._C import Tensor
 from oarlock._C.api.tensor.math import *
 from oarlock._C.api.tensor.ops import *
+from oarlock.tensor._shapes import broadcast_shape as broadcast_shape
+from oarlock.tensor._shapes import broadcast_shapes as broadcast_shapes
 from oarlock.tensor.attribute import is_integer
 
 

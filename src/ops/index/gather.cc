@@ -17,6 +17,8 @@
 #include "oarlock/ops/shape/slicing.h"
 #include "oarlock/ops/shape/squeeze.h"
 #include "ops/autocast/one_op.h"
+#include "ops/index/along.h"
+#include "ops/shape/slicing.h"
 #include "ops/sparse/row_sparse.h"
 #include "ops/tensor/in_place.h"
 
@@ -188,11 +190,6 @@ const OpDef kFlatNonzero{
     .vjp = NoRule::kNotDifferentiable,
 };
 
-int indexed_axis(const Tensor& x, int64_t axis, std::string_view op) {
-  check(x.ndim() > 0, op, "a 0-d tensor has no axis to index");
-  return normalize_axis(axis, x.ndim(), op);
-}
-
 Tensor as_vector(const Tensor& index, std::string_view op) {
   const bool is_column = index.ndim() == 2 && index.shape(1) == 1;
   check(index.ndim() <= 1 || is_column, op, "the index has the shape {}, and is not a vector",
@@ -206,8 +203,10 @@ void check_values(const Tensor& x, const Tensor& values, const Shape& shape, std
         x.dtype(), shape);
 }
 
-// A copy of `x` to add into. 16-bit totals would stall after a few hundred repeats of an index.
-Tensor wide_copy(const Tensor& x) { return is_half(x.dtype()) ? cast(x, kFloat32) : clone(x); }
+Tensor index_add_scaled(const Tensor& x, const Tensor& index, int64_t axis, const Tensor& values,
+                        const Scalar& alpha) {
+  return index_add(x, index, axis, alpha.to_complex() == 1.0 ? values : values * alpha);
+}
 
 TensorOrTuple coordinates(const Tensor& x, bool as_tuple) {
   if (as_tuple) return unbind(nonzero(x), 1);
@@ -251,17 +250,29 @@ const Exports kManipulationExports{
          kInternal,
          "The second form of gather.",
          {.overload_of = "gather", .selected_by = "dim"}},
-        {"index_add", &index_add, "x|input, index, axis|dim, value, name=None",
+        {"index_add", &index_add_scaled,
+         "x|input, index, axis|dim, value|source, alpha=1, name=None, *, out=None",
          kFunction | kMethod | kInPlace,
-         "A copy of x with the slices of `value` added at `index`."},
-        {"take_along_axis", &take_along_axis, "arr, indices, axis|dim, broadcast=True, *, out=None",
+         "A copy of x with the slices of `value`, times `alpha`, added at `index`."},
+        {"index_add_along_dim",
+         +[](const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source,
+             const Scalar& alpha) { return index_add_scaled(x, index, dim, source, alpha); },
+         "x|input, dim, index, source, alpha=1, *, out=None",
+         kInPlaceMethod,
+         "The second form of index_add.",
+         {.overload_of = "index_add", .selected_by = "dim"}},
+        {"take_along_axis",
+         &take_along_axis,
+         "arr|input, indices, axis|dim, broadcast=True, *, out=None",
          kFunction | kMethod,
          "One element for each index: its position along `axis`, and the index's own along the "
-         "others."},
+         "others.",
+         {.also = "take_along_dim"}},
         {"scatter", &scatter, "x|input, index, updates, overwrite=True, name=None, out=None",
          kFunction | kMethod | kInPlace,
          "A copy of x with rows `index` replaced by `updates`. Of repeats the last wins; with "
-         "overwrite=False they are summed."},
+         "overwrite=False they are summed. scatter(x, dim, index, src) is put_along_axis without "
+         "broadcasting."},
     },
 };
 
@@ -278,7 +289,7 @@ const Exports kSearchExports{
          {.overload_of = "index_select", .selected_by = "dim"}},
         {"index_select", &index_select, "x|input, index, axis|dim=0, name=None, *, out=None",
          kFunction | kMethod, "The slices of x at a vector of indices, along `axis`."},
-        {"nonzero", &coordinates, "x, as_tuple=False, *, out=None", kFunction | kMethod,
+        {"nonzero", &coordinates, "x|input, as_tuple=False, *, out=None", kFunction | kMethod,
          "The coordinates of the non-zero elements: one row each, or a tuple with a vector per "
          "axis."},
         {"where", &select_or_find, "condition, x|input=None, y|other=None, name=None, *, out=None",
@@ -306,6 +317,8 @@ const Exports kInputExports{
 
 }  // namespace
 
+Tensor wide_copy(const Tensor& x) { return is_half(x.dtype()) ? cast(x, kFloat32) : clone(x); }
+
 Tensor gather_slices(const Tensor& x, const Tensors& indices, IndexAttrs attrs) {
   const Tensors common = common_indices(indices);
   return apply(kIndex, join({x}, common), attrs);
@@ -332,23 +345,23 @@ void put_slices(const Tensor& x, const Tensors& indices, const Tensor& values, I
 }
 
 Tensor take(const Tensor& x, const Tensor& index, int64_t axis) {
-  return gather_slices(x, {index}, {indexed_axis(x, axis, "take")});
+  return gather_slices(x, {index}, {existing_axis(x, axis, "take")});
 }
 
 Tensor index_select(const Tensor& x, const Tensor& index, int64_t axis) {
   return gather_slices(x, {flatten(as_vector(index, "index_select"))},
-                       {indexed_axis(x, axis, "index_select")});
+                       {existing_axis(x, axis, "index_select")});
 }
 
 Tensor gather(const Tensor& x, const Tensor& index, int64_t axis) {
-  return gather_slices(x, {as_vector(index, "gather")}, {indexed_axis(x, axis, "gather")});
+  return gather_slices(x, {as_vector(index, "gather")}, {existing_axis(x, axis, "gather")});
 }
 
 const OpDef kIndexAdd = composite("index_add");
 
 Tensor index_add(const Tensor& x, const Tensor& index, int64_t axis, const Tensor& values) {
   const auto body = [&](const Tensor& x, const Tensor& index, const Tensor& values) {
-    const int along = indexed_axis(x, axis, "index_add");
+    const int along = existing_axis(x, axis, "index_add");
     check_values(x, values, selected_shape(x.shape(), along, 1, index.shape()), "index_add");
     const Tensor result = wide_copy(x);
     put_slices(result, {index}, values, {.axis = along, .accumulate = 1});
@@ -357,23 +370,37 @@ Tensor index_add(const Tensor& x, const Tensor& index, int64_t axis, const Tenso
   return as_one_op(kIndexAdd, x, index, values, body);
 }
 
-Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, bool broadcast) {
-  constexpr std::string_view kOp = "take_along_axis";
-  const int along = indexed_axis(x, axis, kOp);
-  check(indices.ndim() == x.ndim(), kOp, "indices of shape {} do not match the shape {}",
+Shape shape_along(const Tensor& x, const Tensor& indices, int axis, bool broadcast,
+                  std::string_view op) {
+  check(indices.ndim() == x.ndim(), op, "indices of shape {} do not match the shape {}",
         indices.shape(), x.shape());
-  check_type(is_integer(indices.dtype()), kOp, "indices are integers, not {}", indices.dtype());
-  Tensor source = x;
+  check_type(is_integer(indices.dtype()), op, "indices are integers, not {}", indices.dtype());
   Shape shape = indices.shape();
   for (int other = 0; other < x.ndim(); ++other) {
-    if (other == along) continue;
+    if (other == axis) continue;
     const int64_t size = x.shape()[other];
     const int64_t wanted = shape[other];
-    check(broadcast ? wanted == size || wanted == 1 || size == 1 : wanted <= size, kOp,
+    check(broadcast ? wanted == size || wanted == 1 || size == 1 : wanted <= size, op,
           "indices of shape {} do not match the shape {}", indices.shape(), x.shape());
     if (broadcast && wanted == 1) shape[other] = size;
-    if (!broadcast && wanted < size) source = narrow(source, other, 0, wanted);
   }
+  return shape;
+}
+
+Tensor corner_of(const Tensor& x, const Shape& shape, int whole_axis) {
+  Tensor corner = x;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (axis != whole_axis && shape[axis] < x.shape()[axis])
+      corner = narrow(corner, axis, 0, shape[axis]);
+  }
+  return corner;
+}
+
+Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, bool broadcast) {
+  constexpr std::string_view kOp = "take_along_axis";
+  const int along = existing_axis(x, axis, kOp);
+  Shape shape = shape_along(x, indices, along, broadcast, kOp);
+  const Tensor source = corner_of(x, shape, along);
   const auto expanded = [](const Tensor& y, const Shape& to) {
     return y.shape() == to ? y : expand(y, to);
   };
@@ -387,7 +414,7 @@ const OpDef kScatter = composite("scatter", {AmpClass::kFloat32});
 Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& updates, bool overwrite) {
   const auto body = [&](const Tensor& x, const Tensor& index, const Tensor& updates) {
     const Tensor rows = as_vector(index, "scatter");
-    const Shape shape = selected_shape(x.shape(), indexed_axis(x, 0, "scatter"), 1, rows.shape());
+    const Shape shape = selected_shape(x.shape(), existing_axis(x, 0, "scatter"), 1, rows.shape());
     // Rows of `updates` beyond the last index are not used.
     const bool has_spare =
         rows.ndim() == 1 && updates.ndim() > 0 && updates.shape(0) > rows.numel();

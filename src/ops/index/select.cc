@@ -65,8 +65,7 @@ Tensor scatter_nd_add(const Tensor& x, const Tensor& index, const Tensor& update
           "the updates are {} of shape {}, not {} of shape {}", updates.dtype(), updates.shape(),
           x.dtype(), shape);
     if (coordinates.empty()) return x + cast(sum_to(updates, x.shape()), x.dtype());
-    // 16-bit totals would stall after a few hundred repeats of an index.
-    const Tensor result = is_half(x.dtype()) ? cast(x, kFloat32) : clone(x);
+    const Tensor result = wide_copy(x);
     put_slices(result, coordinates, updates, {.axis = 0, .accumulate = 1});
     return cast(result, x.dtype());
   };

@@ -5,6 +5,7 @@
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/indexing.h"
+#include "oarlock/ops/scatter.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "oarlock/ops/shape/squeeze.h"
@@ -183,6 +184,16 @@ void set_item(const Tensor& x, std::span<const Index> indices, const Operand& va
   } else {
     put_slices(subscript.view(), subscript.indices(), values, {subscript.axis()});
   }
+}
+
+Tensor index_put_(const Tensor& x, const std::vector<Tensor>& indices, const Tensor& value,
+                  bool accumulate) {
+  check(!indices.empty(), "index_put", "the list of indices is empty");
+  const std::vector<Index> entries(indices.begin(), indices.end());
+  const Subscript subscript(x, entries);
+  put_slices(subscript.view(), subscript.indices(), without_leading_ones(value),
+             {.axis = subscript.axis(), .accumulate = accumulate ? 1 : 0});
+  return x;
 }
 
 }  // namespace oarlock

@@ -82,6 +82,11 @@ Tensor transpose_matrix(const Tensor& x) {
   return x.ndim() < 2 ? x : swapaxes(x, 0, 1);
 }
 
+Tensor swap_last_axes(const Tensor& x) {
+  check(x.ndim() >= 2, "matrix_transpose", "the shape {} has fewer than two axes", x.shape());
+  return swapaxes(x, -2, -1);
+}
+
 const Exports kManipulationExports{
     "tensor.manipulation",
     {
@@ -91,6 +96,12 @@ const Exports kManipulationExports{
          "A view with axes of length 1 inserted, one after another."},
         {"swapaxes", &swapaxes, "x|input, axis1, axis2, name=None", kFunction | kMethod,
          "A view with two axes exchanged."},
+        {"swapaxes_from_zero",
+         &swapaxes,
+         "x|input, axis0, axis1, name=None",
+         kInternal,
+         "The second form of swapaxes.",
+         {.overload_of = "swapaxes", .selected_by = "axis0"}},
         {"moveaxis", &move_axes, "x|input, source, destination, name=None", kFunction | kMethod,
          "A view with axes moved to new positions."},
         // A copy, not a view: programs written for Paddle write to the result, and to x while they
@@ -113,11 +124,23 @@ const Exports kManipulationExports{
 const Exports kLinalgExports{
     "tensor.linalg",
     {
-        {"transpose", &transpose, "x|input, perm, name=None", kFunction | kMethod,
-         "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes."},
+        {"transpose",
+         &transpose,
+         "x|input, perm, name=None",
+         kFunction | kMethod,
+         "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes.",
+         {.also = "swapdims"}},
+        {"permute", &transpose, "input, dims", kFunction | kMethod | kSpread,
+         "A view whose axis i is axis dims[i] of the input."},
+        {"matrix_transpose",
+         &swap_last_axes,
+         "x, name=None",
+         kFunction | kMethod,
+         "A view with the last two axes exchanged.",
+         {.also = "linalg.matrix_transpose"}},
         {"transpose_two_dims",
          &swapaxes,
-         "x|input, dim0, dim1, *, name=None",
+         "x|input, dim0|axis0, dim1|axis1, *, name=None",
          kInternal,
          "The second form of transpose.",
          {.overload_of = "transpose", .selected_by = "dim1"}},

@@ -64,8 +64,14 @@ const Exports kManipulationExports{
          "A copy of x after `k` quarter turns, from the first of `axes` towards the second."},
         {"tile", &tile, "x|input, repeat_times|dims, name=None", kFunction | kMethod | kSpread,
          "A copy of x repeated along its last axes."},
-        {"flip", &flip, "x|input, axis|dim|dims, name=None", kFunction | kMethod,
-         "A copy of x, reversed along the given axes."},
+        {"flip",
+         &flip,
+         "x|input, axis|dim|dims, name=None",
+         kFunction | kMethod,
+         "A copy of x, reversed along the given axes.",
+         {.also = "reverse"}},
+        {"repeat", &tile, "input, repeats", kMethod | kSpread,
+         "A copy that is repeated along its last axes, as by tile."},
     },
 };
 

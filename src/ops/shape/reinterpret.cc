@@ -127,10 +127,18 @@ Tensor reinterpret(const OpDef& op, const Tensor& x, DType dtype) {
 const Exports kManipulationExports{
     "tensor.manipulation",
     {
-        {"as_complex", &as_complex, "x|input, name=None", kFunction | kMethod,
-         "A view of a last axis of real and imaginary parts as complex numbers."},
-        {"as_real", &as_real, "x|input, name=None", kFunction | kMethod,
-         "A view with the real and imaginary parts along a new last axis."},
+        {"as_complex",
+         &as_complex,
+         "x|input, name=None",
+         kFunction | kMethod,
+         "A view of a last axis of real and imaginary parts as complex numbers.",
+         {.also = "view_as_complex"}},
+        {"as_real",
+         &as_real,
+         "x|input, name=None",
+         kFunction | kMethod,
+         "A view with the real and imaginary parts along a new last axis.",
+         {.also = "view_as_real"}},
     },
 };
 

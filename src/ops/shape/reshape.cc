@@ -4,8 +4,10 @@
 #include "dispatch/logical_layout.h"
 #include "graph/node.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/shape/parts.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "ops/common.h"
+#include "ops/shape/slicing.h"
 #include "ops/shape/views.h"
 
 namespace oarlock {
@@ -102,10 +104,9 @@ Tensor reshape_logically(const Tensor& x, const Shape& shape) {
   return view.defined() ? view : apply(kReshape, {row_major_copy(x)}, shape);
 }
 
-Tensor reshape_without_copy(const Tensor& x, const Shape& shape) {
-  const Shape sizes = literal_sizes(x, shape);
-  check_holds(sizes, x);
-  Tensor view = view_if_possible(kReshape, x, sizes);
+Tensor view_in(const Tensor& x, const Shape& shape) {
+  check_holds(shape, x);
+  Tensor view = view_if_possible(kReshape, x, shape);
   if (!view.defined()) {
     fail(ErrorKind::kInvalidArgument, "view",
          "the shape {} with strides {} has no view of shape {}; use reshape", x.shape(),
@@ -131,11 +132,20 @@ const Exports kManipulationExports{
          },
          "x|input, start_axis|start_dim=0, stop_axis|end_dim=-1, name=None", kFunction | kMethod,
          "Merges the axes from `start_axis` to `stop_axis`, both included."},
+        {"unflatten", &unflatten, "x|input, axis|dim, shape|sizes, name=None", kFunction | kMethod,
+         "A view with `axis` replaced by axes of the given sizes, one of which may be -1."},
+        {"ravel", +[](const Tensor& x) { return flatten(x); }, "input", kFunction | kMethod,
+         "The elements as a vector; a view if the strides allow it."},
+        {"view_as", +[](const Tensor& x, const Tensor& other) { return view_in(x, other.shape()); },
+         "x|input, other, name=None", kFunction | kMethod,
+         "The same memory in the shape of `other`."},
     },
 };
 
 const Exports kOtherExports{
-    {"view_shape", &reshape_without_copy, "x, shape", kInternal, "As reshape, but never a copy."},
+    {"view_shape",
+     +[](const Tensor& x, const Shape& shape) { return view_in(x, literal_sizes(x, shape)); },
+     "x, shape", kInternal, "As reshape, but never a copy."},
 };
 
 }  // namespace
@@ -199,6 +209,17 @@ Tensor flatten(const Tensor& x, int64_t start_axis, int64_t stop_axis) {
   Shape shape(x.shape().begin(), x.shape().begin() + first);
   shape.push_back(product(x.shape(), first, last + 1));
   shape.append(x.shape().begin() + last + 1, x.shape().end());
+  return reshape_logically(x, shape);
+}
+
+Tensor unflatten(const Tensor& x, int64_t axis, const Shape& sizes) {
+  const int along = existing_axis(x, axis, "unflatten");
+  const Tensor line = make_meta(Shape{x.shape(along)}, x.dtype());
+  const Shape parts = literal_sizes(line, sizes);
+  check_holds(parts, line);
+  Shape shape(x.shape().begin(), x.shape().begin() + along);
+  shape.append(parts.begin(), parts.end());
+  shape.append(x.shape().begin() + along + 1, x.shape().end());
   return reshape_logically(x, shape);
 }
 

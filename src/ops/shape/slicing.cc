@@ -110,30 +110,10 @@ const OpDef kConcat{
         },
 };
 
-int existing_axis(const Tensor& x, int64_t axis, std::string_view op) {
-  check(x.ndim() > 0, op, "a 0-d tensor has no axis {}", axis);
-  return normalize_axis(axis, x.ndim(), op);
-}
-
 Tensor stack_one(const Tensor& x, const Tensor& first, int64_t axis) {
   check(x.shape() == first.shape(), "stack", "the shapes {} and {} differ", first.shape(),
         x.shape());
   return unsqueeze(x, {axis});
-}
-
-// Programs written for Paddle write to the parts of a split, and expect x to stay as it was.
-std::vector<Tensor> copies_of(std::vector<Tensor> parts) {
-  for (Tensor& part : parts) part = clone(part);
-  return parts;
-}
-
-// Adds leading axes up to `rank`.
-std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank) {
-  std::vector<Tensor> raised = tensors;
-  for (Tensor& x : raised) {
-    if (x.ndim() < rank) x = unsqueeze(x, Dims(rank - x.ndim(), 0));
-  }
-  return raised;
 }
 
 const Exports kExports{
@@ -157,16 +137,24 @@ const Exports kExports{
          "Copies of `chunks` equal parts of x along `axis`."},
         {"unbind", &unbind, "input, axis|dim=0", kFunction | kMethod,
          "The views at each position of `axis`, without that axis."},
-        {"concat", &concat, "x|input|tensors, axis|dim=0, name=None, *, out=None", kFunction,
-         "Joins tensors of one dtype along an existing axis."},
+        {"concat",
+         &concat,
+         "x|input|tensors, axis|dim=0, name=None, *, out=None",
+         kFunction,
+         "Joins tensors of one dtype along an existing axis.",
+         {.also = "cat, concatenate"}},
         {"stack", &stack, "x|input|tensors, axis|dim=0, name=None, *, out=None", kFunction,
          "Joins tensors of one shape and dtype along a new axis."},
         {"unstack", &unstack, "x|input, axis|dim=0, num=None", kFunction | kMethod,
          "Copies of the slices along `axis`."},
         {"hstack", &hstack, "x|input: arrays, name=None", kFunction,
          "Joins along axis 1, or vectors end to end."},
-        {"vstack", &vstack, "x|input: arrays, name=None", kFunction,
-         "Joins along axis 0, with vectors as rows."},
+        {"vstack",
+         &vstack,
+         "x|input: arrays, name=None",
+         kFunction,
+         "Joins along axis 0, with vectors as rows.",
+         {.also = "row_stack"}},
         {"slice", &slice, "input, axes, starts, ends", kFunction | kMethod,
          "A view of start:end on each of `axes`."},
         {"strided_slice", &strided_slice, "x|input, axes, starts, ends, strides, name=None",
@@ -175,6 +163,24 @@ const Exports kExports{
 };
 
 }  // namespace
+
+int existing_axis(const Tensor& x, int64_t axis, std::string_view op) {
+  check(x.ndim() > 0, op, "a 0-d tensor has no axis {}", axis);
+  return normalize_axis(axis, x.ndim(), op);
+}
+
+std::vector<Tensor> copies_of(std::vector<Tensor> parts) {
+  for (Tensor& part : parts) part = clone(part);
+  return parts;
+}
+
+std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank) {
+  std::vector<Tensor> raised = tensors;
+  for (Tensor& x : raised) {
+    if (x.ndim() < rank) x = unsqueeze(x, Dims(rank - x.ndim(), 0));
+  }
+  return raised;
+}
 
 AxisRanges whole_axes(const Shape& shape, int count) {
   AxisRanges ranges;
@@ -200,7 +206,6 @@ Tensor narrow(const Tensor& x, int64_t axis, int64_t start, int64_t length) {
 }
 
 std::vector<Tensor> split(const Tensor& x, int64_t count, int64_t axis) {
-  constexpr int64_t kMostPieces = 1 << 26;
   const int64_t size = x.shape()[existing_axis(x, axis, "split")];
   check(count <= kMostPieces, "split", "{} pieces are more than the limit of {}", count,
         kMostPieces);

@@ -20,4 +20,15 @@ Tensor slice_view(const Tensor& x, const AxisRanges& ranges);
 // The ranges that take all of the first `count` axes.
 AxisRanges whole_axes(const Shape& shape, int count);
 
+inline constexpr int64_t kMostPieces = 1 << 26;
+
+// As normalize_axis, but a 0-d tensor has none.
+int existing_axis(const Tensor& x, int64_t axis, std::string_view op);
+
+// Programs written for Paddle write to the parts of a split, and expect x to stay as it was.
+std::vector<Tensor> copies_of(std::vector<Tensor> parts);
+
+// Adds leading axes up to `rank`.
+std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank);
+
 }  // namespace oarlock

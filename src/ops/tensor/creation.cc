@@ -133,11 +133,37 @@ const Exports kCreationExports{
         {"eye", &eye,
          "num_rows|n, num_columns|m=None, dtype=None, name=None, *, out=None, " OARLOCK_PLACEMENT,
          kFunction, "A matrix with ones on its diagonal and zeros elsewhere."},
-        {"tril", &tril, "x|input, diagonal=0, name=None, *, out=None", kFunction | kMethod,
-         "x with zeros above the given diagonal."},
-        {"triu", &triu, "x|input, diagonal=0, name=None, *, out=None", kFunction | kMethod,
-         "x with zeros below the given diagonal."},
+        {"tril", &tril, "x|input, diagonal=0, name=None, *, out=None",
+         kFunction | kMethod | kInPlace, "x with zeros above the given diagonal."},
+        {"triu", &triu, "x|input, diagonal=0, name=None, *, out=None",
+         kFunction | kMethod | kInPlace, "x with zeros below the given diagonal."},
     },
+};
+
+template <int kValue>
+Tensor new_filled(const Tensor& x, const Shape& shape, std::optional<DType> dtype) {
+  return filled(shape, kValue, dtype.value_or(x.dtype()), x.place());
+}
+
+constexpr const char* kNewLikeParameters = "self, size, *, dtype=None, " OARLOCK_PLACEMENT;
+
+const Exports kMethodExports{
+    {"new_zeros", &new_filled<0>, kNewLikeParameters, kMethod | kSpread,
+     "Zeros, by default with the dtype and place of this tensor."},
+    {"new_ones", &new_filled<1>, kNewLikeParameters, kMethod | kSpread,
+     "Ones, by default with the dtype and place of this tensor."},
+    {"new_empty",
+     +[](const Tensor& x, const Shape& shape, std::optional<DType> dtype) {
+       return empty_on(x.place(), shape, dtype.value_or(x.dtype()));
+     },
+     kNewLikeParameters, kMethod | kSpread,
+     "Unset values, by default with the dtype and place of this tensor."},
+    {"new_full",
+     +[](const Tensor& x, const Shape& shape, const Scalar& value, std::optional<DType> dtype) {
+       return filled(shape, value, dtype.value_or(x.dtype()), x.place());
+     },
+     "self, size, fill_value, *, dtype=None, " OARLOCK_PLACEMENT, kMethod,
+     "`fill_value` everywhere, by default with the dtype and place of this tensor."},
 };
 
 const Exports kStatExports{

@@ -18,23 +18,33 @@ WITHOUT_ROWS = {
     ],
     "They change what a tensor holds or stands for, and give no new one": [
         *within("", "flatten_ reshape_ squeeze_ unsqueeze_"),
+        *within("", "cast_ transpose_"),
+        *within("Tensor", "apply_ detach_ reconstruct_from_ resize_ set_ set_tensor"),
         *within("Tensor", "__delitem__ copy_ fill_ requires_grad_ set_value zero_"),
     ],
     "They run the code of a function that has a row": [
         *within("Tensor", "__matmul__ __rmatmul__ __rand__ __ror__ __rxor__ astype"),
+        *within("Tensor", "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"),
+        *within("Tensor", "complex64 complex128 type_as"),
     ],
     "They give the same values, at most on another device or in another form": [
         *within("Tensor", "__iter__ __pos__ cpu cuda detach to to_dense values"),
+        *within("Tensor", "get_selected_rows get_tensor pin_memory value"),
     ],
     "They make a tensor from other data, or other data from a tensor": [
         *within("", "create_parameter from_dlpack to_dlpack to_tensor tolist"),
+        *within("", "as_tensor asarray from_numpy tensor.create_tensor"),
         *within("Tensor", "__array__ __bool__ __complex__ __dlpack__ __float__ __index__ __int__"),
         *within("Tensor", "item numpy rows tolist"),
     ],
     "They tell a property of a tensor": [
         *within("", "is_complex is_floating_point is_integer is_tensor"),
         *within("Tensor", "__len__ dim element_size is_contiguous is_dense is_selected_rows"),
+        *within("Tensor", "data_ptr get_device get_strides is_dist is_sparse stride"),
     ],
+    "They take shapes or dtypes": within(
+        "", "broadcast_shape broadcast_shapes check_shape finfo iinfo"
+    ),
     "They run or control the backward engine": [
         *within("", "enable_grad grad is_grad_enabled no_grad"),
         *within("Tensor", "backward clear_grad gradient register_hook retain_grads"),
@@ -43,6 +53,7 @@ WITHOUT_ROWS = {
     ],
     "They take functions, layers, distributions or datasets": [
         "summary",
+        "Tensor.apply",
         "amp.decorate",
         *within("distribution", "kl_divergence register_kl"),
         *within("io", "get_worker_info random_split"),
@@ -85,6 +96,7 @@ WITHOUT_ROWS = {
     ],
     "They read or set the state of the process or thread": [
         *within("", "disable_signal_handler disable_static enable_static in_dynamic_mode"),
+        "set_printoptions",
         *within("", "get_default_dtype set_default_dtype get_flags set_flags install_as_paddle"),
         *within("", "get_num_threads set_num_threads seed get_autocast_dtype is_autocast_enabled"),
         *within(

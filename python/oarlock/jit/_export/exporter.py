@@ -136,7 +136,7 @@ class Exporter(BlockBuilder):
             return x.ndim
         if name == "shape":
             return Size(self._size(x, axis, size) for axis, size in enumerate(x.shape))
-        if name == "_numel":
+        if name == "_count":
             return self._size(x, None, int(x.size))
         if name in ("stop_gradient", "is_leaf") and self.values.find(x) is None:
             return getattr(self.table.sandbox.private(x), name)

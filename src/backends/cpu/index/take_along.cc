@@ -1,4 +1,6 @@
-// Picking one element for each index along an axis, and the adjoint of that.
+// Picking one element for each index along an axis, and writing or combining elements there.
+#include <cmath>
+#include <functional>
 #include <span>
 
 #include "backends/cpu/elementwise/strided_copy.h"
@@ -6,7 +8,7 @@
 #include "backends/cpu/index/labels.h"
 #include "core/element.h"
 #include "core/parallel.h"
-#include "op/attrs/indexing.h"
+#include "op/attrs/put_along.h"
 #include "op/kernel.h"
 
 namespace oarlock::cpu {
@@ -58,28 +60,72 @@ Tensor part_of(const Tensor& x, int axis, int64_t begin, int64_t end) {
   return make_alias(x, part);
 }
 
-void add_along_kernel(const OpCall& call) {
-  const Tensor& g = call.in(0);
-  const Tensor& totals = call.out();
-  copy_strided(totals, make_scalar(0, call.dtype));
-  const auto add = [&](const Tensor& terms, const Tensor& indices, const Tensor& table) {
-    visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
-      if constexpr (std::is_floating_point_v<T> || kIsComplex<T>) {
-        for_each_pick<T>(call, terms, indices, table, false,
-                         [](T term, T& total) { total += term; });
-      }
-    });
-  };
-  // Threads cut another axis than the picked one, so they never share a total.
-  for (int axis = 0; axis < g.ndim() && g.numel() >= kWorkPerThread; ++axis) {
-    const int64_t size = totals.shape()[axis];
+// Calls combine(term, its element of the output), in the order of the terms along the axis.
+template <class T, class Combine>
+void combine_along(const OpCall& call, const Tensor& terms, const Combine& combine) {
+  // Threads cut another axis than the picked one, so they never share an element.
+  for (int axis = 0; axis < terms.ndim() && terms.numel() >= kWorkPerThread; ++axis) {
+    const int64_t size = terms.shape()[axis];
     if (axis == call.attrs.as<AlongAttrs>().axis || size < 16) continue;
-    return parallel_for(size, 4 * g.numel() / size, [&](int64_t begin, int64_t end) {
+    return parallel_for(size, 4 * terms.numel() / size, [&](int64_t begin, int64_t end) {
       const auto part = [&](const Tensor& x) { return part_of(x, axis, begin, end); };
-      add(part(g), part(call.in(1)), part(totals));
+      for_each_pick<T>(call, part(terms), part(call.in(1)), part(call.out()), false, combine);
     });
   }
-  add(g, call.in(1), totals);
+  for_each_pick<T>(call, terms, call.in(1), call.out(), false, combine);
+}
+
+// Integers wrap around.
+template <class T>
+using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+
+template <class T>
+constexpr bool kIsNumber = (std::is_arithmetic_v<T> && !std::is_same_v<T, bool>) || kIsComplex<T>;
+
+template <class Operation>
+void accumulate_along(const OpCall& call, const Tensor& start, const Tensor& terms) {
+  copy_strided(call.out(), start);
+  visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+    if constexpr (kIsNumber<T>) {
+      combine_along<T>(call, terms, [](T term, T& total) {
+        total = static_cast<T>(
+            Operation()(static_cast<Wrapping<T>>(total), static_cast<Wrapping<T>>(term)));
+      });
+    }
+  });
+}
+
+void add_along_kernel(const OpCall& call) {
+  accumulate_along<std::plus<>>(call, make_scalar(0, call.dtype), call.in(0));
+}
+
+template <class Operation>
+void accumulate_kernel(const OpCall& call) {
+  accumulate_along<Operation>(call, call.in(0), call.in(2));
+}
+
+void put_along_kernel(const OpCall& call) {
+  copy_strided(call.out(), call.in(0));
+  visit_dtype(call.dtype == kBool ? kUInt8 : call.dtype, [&]<class T>(T /*type*/) {
+    combine_along<T>(call, call.in(2), [](T value, T& out) { out = value; });
+  });
+}
+
+// NaN wins.
+template <class Beats>
+void extremum_kernel(const OpCall& call) {
+  if (call.attrs.as<PutAlongAttrs>().include_self != 0) {
+    copy_strided(call.out(), call.in(0));
+  } else {
+    put_along_kernel(call);
+  }
+  visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+    if constexpr (kIsNumber<T> && !kIsComplex<T>) {
+      combine_along<T>(call, call.in(2), [](T value, T& best) {
+        best = Beats()(value, best) || std::isnan(value) ? value : best;
+      });
+    }
+  });
 }
 
 void check_positions(const OpCall& call) {
@@ -98,6 +144,40 @@ const RegisterKernels kKernels{
     {.op = "add_along",
      .dtypes = kFloats | kComplexes,
      .run = add_along_kernel,
+     .strided = kAllInputs,
+     .widens_halves = true,
+     .check_values = check_positions,
+     .checked = input(1)},
+    {.op = "put_along",
+     .dtypes = kAllDTypes,
+     .run = put_along_kernel,
+     .strided = kAllInputs,
+     .check_values = check_positions,
+     .checked = input(1)},
+    {.op = "put_along_add",
+     .dtypes = kIntegers | kFloats | kComplexes,
+     .run = accumulate_kernel<std::plus<>>,
+     .strided = kAllInputs,
+     .widens_halves = true,
+     .check_values = check_positions,
+     .checked = input(1)},
+    {.op = "put_along_multiply",
+     .dtypes = kIntegers | kFloats | kComplexes,
+     .run = accumulate_kernel<std::multiplies<>>,
+     .strided = kAllInputs,
+     .widens_halves = true,
+     .check_values = check_positions,
+     .checked = input(1)},
+    {.op = "put_along_max",
+     .dtypes = kIntegers | kFloats,
+     .run = extremum_kernel<std::greater<>>,
+     .strided = kAllInputs,
+     .widens_halves = true,
+     .check_values = check_positions,
+     .checked = input(1)},
+    {.op = "put_along_min",
+     .dtypes = kIntegers | kFloats,
+     .run = extremum_kernel<std::less<>>,
      .strided = kAllInputs,
      .widens_halves = true,
      .check_values = check_positions,
