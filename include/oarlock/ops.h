@@ -10,6 +10,7 @@
 #include "oarlock/ops/group_norm.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/interpolate.h"
+#include "oarlock/ops/language.h"
 #include "oarlock/ops/layer_norm.h"
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/loss.h"

@@ -86,7 +86,11 @@ def mutable_ids(nest: Any) -> Iterator[int]:
 
 
 def map_nest(
-    function: Callable[[Any], Any], nest: Any, copies_all: bool = False, sorts: bool = False
+    function: Callable[[Any], Any],
+    nest: Any,
+    copies_all: bool = False,
+    sorts: bool = False,
+    key: Callable[[Any], Any] | None = str,
 ) -> Any:
     """A nest of the same types, with ``function`` applied to each leaf.
 
@@ -94,22 +98,22 @@ def map_nest(
     container is kept if its items are, except with ``copies_all``.
     """
     if isinstance(nest, dict):
-        keys: Any = sorted(nest, key=str) if sorts else nest.keys()
+        keys: Any = sorted(nest, key=key) if sorts else nest.keys()
     elif isinstance(nest, (list, tuple)):
         keys = range(len(nest))
     else:
         return function(nest)
-    items = [map_nest(function, nest[key], copies_all, sorts) for key in keys]
+    items = [map_nest(function, nest[at], copies_all, sorts, key) for at in keys]
     may_keep = not copies_all and type(nest) not in (list, dict)
-    if may_keep and all(item is nest[key] for key, item in zip(keys, items, strict=True)):
+    if may_keep and all(item is nest[at] for at, item in zip(keys, items, strict=True)):
         return nest
     if type(nest) is list:
         return items
     if isinstance(nest, tuple):
         return getattr(nest, "_make", type(nest))(items)
     twin = copy.copy(nest)
-    for key, item in zip(keys, items, strict=True):
-        twin[key] = item
+    for at, item in zip(keys, items, strict=True):
+        twin[at] = item
     return twin
 
 

@@ -5,8 +5,10 @@ Each of Paddle's modules maps modules of Oarlock to names. ``theirs=ours`` renam
 
 _MODES = "in_dynamic_or_pir_mode in_pir_mode use_pir_api"
 _CHECKS = "check_dtype check_type check_variable_and_dtype convert_dtype"
+_HYBRID_OPTIMIZERS = "distributed.fleet.meta_optimizers.dygraph_optimizer"
 
 INTERNALS = {
+    "": {"base": "core"},
     "_C_ops": {"_compat.detection_ops": "multiclass_nms3", "_compat.c_ops": "argsort", "": "numel"},
     "_legacy_C_ops": {
         "_compat.detection_ops": (
@@ -16,6 +18,7 @@ INTERNALS = {
         ),
         "_compat.c_ops": "argsort=legacy_argsort",
     },
+    "amp.auto_cast": {"_compat.training": "amp_global_state amp_state"},
     "base": {"static": "Program Variable default_main_program default_startup_program"},
     "base.core": {
         "_compat.dtypes": "VarDesc",
@@ -37,12 +40,36 @@ INTERNALS = {
         "_compat.layer_helper": "LayerHelper",
         "base": "Variable core in_dygraph_mode",
     },
+    "dataset.common": {"_compat.training": "md5file"},
+    "distributed": {"_compat.modes": "in_auto_parallel_align_mode"},
+    "distributed.collective": {
+        "distributed.fleet.layers.mpu.mp_ops": "_c_concat _c_identity _c_split _mp_allreduce"
+    },
+    "distributed.communication.group": {
+        "distributed.communication.group": "_get_global_group=all_ranks"
+    },
+    "distributed.communication.reduce": {"distributed": "ReduceOp"},
+    _HYBRID_OPTIMIZERS: {
+        f"{_HYBRID_OPTIMIZERS}.dygraph_sharding_optimizer": "DygraphShardingOptimizer",
+        f"{_HYBRID_OPTIMIZERS}.hybrid_parallel_optimizer": "HybridParallelOptimizer",
+    },
+    "distributed.fleet.meta_parallel.parallel_layers": {
+        "distributed.fleet.meta_parallel": "LayerDesc PipelineLayer SharedLayerDesc"
+    },
+    "distributed.fleet.meta_parallel.parallel_layers.random": {
+        "distributed.fleet.meta_parallel": "get_rng_state_tracker model_parallel_random_seed"
+    },
+    "distributed.fleet.model": {"distributed.fleet.meta_parallel": "PipelineParallel"},
+    "distributed.fleet.utils.log_util": {"_compat.training": "logger"},
     "framework": {
         "_compat.layer_helper": "LayerHelper",
         "_compat.modes": _MODES,
         "base.framework": "EagerParamBase Program Variable",
     },
     "framework.io": {"base.framework": "EagerParamBase"},
+    "framework.recall_error": {"_compat.training": "LOSS_INF_ERROR LOSS_NAN_ERROR"},
+    "io.dataloader.dataloader_iter": {"io.reader": "_DataLoaderIterBase=_DataLoaderIter"},
+    "jit.marker": {"_compat.modes": "unified"},
     "nn.layer.layers": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
     "static": {"": "Variable=Tensor"},
     "static.amp": {"_compat.modes": "fp16_guard"},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 
 def in_dynamic_or_pir_mode() -> bool:
@@ -21,6 +22,11 @@ def in_pir_mode() -> bool:
     return False
 
 
+def in_auto_parallel_align_mode() -> bool:
+    """False: there is no automatic parallelism."""
+    return False
+
+
 in_declarative_mode = in_to_static_mode = in_pir_mode
 
 
@@ -28,3 +34,8 @@ in_declarative_mode = in_to_static_mode = in_pir_mode
 def fp16_guard() -> Iterator[None]:
     """Marks ops of a static graph, so as in Paddle it leaves eager ones alone."""
     yield
+
+
+def unified(fn: Any = None, *, for_sot: bool = True, for_ast: bool = True) -> Any:
+    """Marks code that Paddle need not rewrite. Nothing is rewritten here, so it stays as it is."""
+    return unified if fn is None else fn

@@ -60,13 +60,38 @@ UNIMPLEMENTED = {
         shard_scaler shard_tensor shard_weight shutdown_process_group split to_distributed to_static
         unshard_dtensor
     """,
+    "distributed.auto_parallel.local_layer": "LocalLayer",
+    "distributed.communication.reduce": "_get_reduce_op",
     "distributed.communication.stream": "gather",
     "distributed.fleet": """
         MultiSlotDataGenerator MultiSlotStringDataGenerator PaddleCloudRoleMaker Role
         UserDefinedRoleMaker
     """,
+    "distributed.fleet.meta_optimizers.dygraph_optimizer.dygraph_sharding_optimizer": """
+        DygraphShardingOptimizer DygraphShardingOptimizerV2
+    """,
+    "distributed.fleet.meta_optimizers.dygraph_optimizer.hybrid_parallel_optimizer": """
+        HybridParallelOptimizer
+    """,
+    "distributed.fleet.meta_parallel": """
+        LayerDesc LocalSharedLayerDesc PipelineLayer PipelineParallel SharedLayerDesc TensorParallel
+    """,
+    "distributed.fleet.meta_parallel.sharding.group_sharded_optimizer_stage2": """
+        GroupShardedOptimizerStage2
+    """,
     "distributed.fleet.utils": "DistributedInfer HDFSClient LocalFS",
+    "distributed.fleet.utils.mix_precision_utils": """
+        MixPrecisionLayer MixPrecisionOptimizer MixPrecisionScaler
+    """,
+    "distributed.fleet.utils.sequence_parallel_utils": """
+        AllGatherOp.apply ColumnSequenceParallelLinear GatherOp.apply ReduceScatterOp.apply
+        RowSequenceParallelLinear ScatterOp.apply mark_as_sequence_parallel_parameter
+        register_sequence_parallel_allreduce_hooks
+    """,
+    "distributed.fleet.utils.timer_helper": "_GPUEventTimer",
+    "distributed.flex_checkpoint.dcp.sharded_weight": "build_sharded_state_dict",
     "distributed.fsdp": "fully_shard",
+    "distributed.parallel": "sync_params_buffers",
     "distributed.passes": "PassContext PassManager new_pass",
     "distributed.ps.the_one_ps": """
         BarrierTable DenseTable GeoSparseTable SparseTable Table TensorTable
@@ -119,6 +144,7 @@ UNIMPLEMENTED = {
         moe_gate_dispatch_permute variable_length_memory_efficient_attention
     """,
     "incubate.optimizer.functional": "minimize_bfgs minimize_lbfgs",
+    "incubate.tensor.manipulation": "create_async_load",
     "incubate.xpu.resnet_block": "ResNetBasicBlock resnet_basic_block",
     "inference": """
         Config DataType PlaceType PrecisionType Predictor PredictorPool Tensor XpuConfig
@@ -138,6 +164,7 @@ UNIMPLEMENTED = {
         QuantizedColumnParallelLinear QuantizedConv2D QuantizedConv2DTranspose QuantizedLinear
         QuantizedMatmul QuantizedRowParallelLinear
     """,
+    "nn.quant.quantized_linear": "_get_arch_info",
     "onnx": "export",
     "pir": "Program Value",
     "profiler": "export_protobuf load_profiler_result",

@@ -1,8 +1,9 @@
 """Layers, and the pieces that they are made of."""
 
 from oarlock.base.framework import Parameter
-from oarlock.nn import functional, initializer, loss
+from oarlock.nn import attention, functional, initializer, loss
 from oarlock.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
+from oarlock.nn.decode import BeamSearchDecoder, dynamic_decode
 from oarlock.nn.layer.activation import (
     CELU,
     ELU,
@@ -142,6 +143,7 @@ __all__ = [
     "BatchNorm1D",
     "BatchNorm2D",
     "BatchNorm3D",
+    "BeamSearchDecoder",
     "BiRNN",
     "ClipGradByGlobalNorm",
     "ClipGradByNorm",
@@ -225,6 +227,7 @@ __all__ = [
     "ZeroPad1D",
     "ZeroPad2D",
     "ZeroPad3D",
+    "dynamic_decode",
     "functional",
     "initializer",
     "loss",

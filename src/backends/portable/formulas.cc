@@ -93,6 +93,8 @@ constexpr std::array kFormulas = std::to_array<Formula>({
     {"sqrt", "sqrt(a)"},
     {"square", "a * a", "(T)((U)a * (U)a)"},
     {"subtract", "a - b", "(T)((U)a - (U)b)"},
+    {"swiglu", "F(gated)(a, F(sigmoid)(a)) * b"},
+    {"swiglu_grad", "a * c * F(gate_slope)(b, b)"},
     {"tan", "tan(a)"},
     {"tanh", "tanh(a)"},
     {"tanh_curvature", "a * b * (c * -2)"},

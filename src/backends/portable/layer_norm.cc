@@ -8,8 +8,10 @@ namespace {
 constexpr Source kLayerNorm{"layer_norm", R"(
 ON_LINES;
 double sum = 0, squares = 0;
-EACH sum += x(at);
-TOTAL(sum);
+if (centres) {
+  EACH sum += x(at);
+  TOTAL(sum);
+}
 const x_t mean = (x_t)(sum / size);
 EACH squares += (x(at) - mean) * (x(at) - mean);
 TOTAL(squares);
@@ -31,7 +33,7 @@ double sum = 0, products = 0;
 EACH sum += WEIGHTED, products += WEIGHTED * NORMALIZED;
 TOTAL(sum);
 TOTAL(products);
-const x_t offset = (x_t)(sum / size), slope = (x_t)(products / size);
+const x_t offset = centres ? (x_t)(sum / size) : 0, slope = (x_t)(products / size);
 EACH set_dx(at, (WEIGHTED - offset - NORMALIZED * slope) * scale);
 )",
                                 kLineHelpers};
@@ -49,7 +51,8 @@ void layer_norm_kernel(const OpCall& call) {
   Launch launch(call.place, kLayerNorm);
   launch.tensor("x", call.in(0)).tensor("weight", call.in(1)).tensor("bias", call.in(2));
   launch.tensor("y", call.out()).tensor("means", call.out(1)).tensor("scales", call.out(2));
-  lines_of(call).run(launch.real("epsilon", call.attrs.as<LayerNormAttrs>().epsilon));
+  const auto& attrs = call.attrs.as<LayerNormAttrs>();
+  lines_of(call).run(launch.real("epsilon", attrs.epsilon).constant("centres", attrs.centres));
 }
 
 void layer_norm_grad_kernel(const OpCall& call) {
@@ -62,7 +65,8 @@ void layer_norm_grad_kernel(const OpCall& call) {
   if (call.out().defined()) {
     lines.run(with_saved({call.place, kInputGradient})
                   .tensor("weight", call.in(2))
-                  .tensor("dx", call.out()));
+                  .tensor("dx", call.out())
+                  .constant("centres", call.attrs.as<LayerNormAttrs>().centres));
   }
   if (!call.out(1).defined()) return;
   const std::array strides = {Dims{lines.size, 1}, Dims{1, 0}, Dims{0, 1}};
@@ -74,6 +78,7 @@ void layer_norm_grad_kernel(const OpCall& call) {
 
 const RegisterPortable kKernels{
     {"layer_norm", kAnyFloats, layer_norm_kernel},
+    {"rms_norm", kAnyFloats, layer_norm_kernel},
     {"layer_norm_grad", kAnyFloats, layer_norm_grad_kernel},
 };
 

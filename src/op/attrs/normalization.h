@@ -18,6 +18,7 @@ struct CrossEntropyAttrs {
 struct LayerNormAttrs {
   int64_t first_axis;
   double epsilon;
+  int64_t centres = 1;  // Otherwise the mean is taken to be zero, which makes it an RMS norm.
   // Which gradients layer_norm_grad computes.
   int64_t for_input = 0;
   int64_t for_parameters = 0;

@@ -10,7 +10,10 @@
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/elementwise/special.h"
+#include "oarlock/ops/language.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/elementwise/infer.h"
+#include "ops/floating.h"
 
 namespace oarlock {
 namespace {
@@ -168,6 +171,36 @@ const OpDef kSilu = unary_op({
         },
 });
 
+// From g and both operands of swiglu, to the gradient of the first.
+const OpDef kSwigluGrad{
+    .name = "swiglu_grad",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .linear_in = {input(0), input(2)},
+    .vjp = NoRule::kFirstOrderOnly,
+};
+
+const OpDef kSwiglu{
+    .name = "swiglu",
+    .kind = OpKind::kElementwise,
+    .infer =
+        [](OpCall& call) {
+          check_floating(call.in(0), "swiglu");
+          check_alike(call.in(0), call.in(1), "swiglu");
+          infer_promoted(call);
+        },
+    .linear_in = {input(1)},
+    .saves = {input(0) | input(1), input(0)},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor x = c.in(0);
+          if (c.needs(1)) c.set(1, apply(kSwiglu, {x, c.g()}));
+          if (!c.needs(0)) return;
+          c.set(0, c.may_fuse() ? apply(kSwigluGrad, {c.g(), x, c.in(1)})
+                                : c.g() * c.in(1) * gate_slope(x, x));
+        },
+};
+
 const OpDef kGelu = unary_op({
     .name = "gelu",
     .saves = input(0),
@@ -209,6 +242,8 @@ const Exports kActivationExports{
         {"silu",
          +[](const Tensor& x, bool inplace) { return inplace ? x.copy_(silu(clone(x))) : silu(x); },
          "x|input, inplace=False, name=None", kFunction, "x * sigmoid(x)."},
+        {"swiglu", &swiglu, "x, y=None, name=None", kFunction,
+         "silu(x) * y. Without `y`, the two are the halves of the last axis of x."},
         {"gelu", &gelu_with_approximation, "x|input, approximate=False, name=None", kFunction,
          "x times the standard normal distribution function at x.\n\n"
          "If `approximate` is True or 'tanh', that function is approximated with a hyperbolic "
@@ -250,6 +285,15 @@ Tensor relu(const Tensor& x) { return apply(kRelu, {x}); }
 Tensor tanh(const Tensor& x) { return apply(kTanh, {x}); }
 Tensor sigmoid(const Tensor& x) { return apply(kSigmoid, {x}); }
 Tensor silu(const Tensor& x) { return apply(kSilu, {x}); }
+
+Tensor swiglu(const Tensor& x, const Tensor& y) {
+  if (y.defined()) return apply(kSwiglu, {x, y});
+  check(x.ndim() > 0 && x.shape(-1) % 2 == 0, "swiglu",
+        "without y, the last axis must have an even length, but x has shape {}", x.shape());
+  const std::vector<Tensor> halves = split(x, 2, -1);
+  return apply(kSwiglu, {halves[0], halves[1]});
+}
+
 Tensor gelu(const Tensor& x, bool approximate) {
   return apply(approximate ? kGeluTanh : kGelu, {x});
 }

@@ -70,14 +70,15 @@ Tensors composite_gradients(const Vjp& c) {
   const Tensor x = reshape_exactly(cast(input, wide_dtype(input)), matrix);
   const Tensor g = reshape_exactly(cast(c.g(), x.dtype()), matrix);
   const auto line_mean = [](const Tensor& values) { return mean(values, {1}, true); };
-  const Tensor centred = x - line_mean(x);
+  const Tensor centred = attrs.centres != 0 ? x - line_mean(x) : x;
   const Tensor scale = rsqrt(line_mean(square(centred)) + attrs.epsilon);
   const Tensor normalized = centred * scale;
   Tensors gradients(3);
   if (c.needs(0)) {
     const Tensor weight = c.in(1);
     const Tensor weighted = weight.defined() ? g * flatten(cast(weight, x.dtype())) : g;
-    const Tensor projected = line_mean(weighted) + normalized * line_mean(weighted * normalized);
+    Tensor projected = normalized * line_mean(weighted * normalized);
+    if (attrs.centres != 0) projected = line_mean(weighted) + projected;
     gradients[0] = reshape_exactly((weighted - projected) * scale, shape);
   }
   if (c.needs(1)) gradients[1] = sum(g * normalized, {0});
@@ -102,14 +103,52 @@ void layer_norm_vjp(Vjp& c) {
 
 constexpr ValueSet kInputAndStatistics = input(0) | output(1) | output(2);
 
-const OpDef kLayerNorm{
-    .name = "layer_norm",
-    .infer = infer_layer_norm,
-    .axes = {.indices = cell(0), .of = input(0)},
-    .amp = {AmpClass::kFloat32AtO1},
-    .first_auxiliary_output = 1,
-    .saves = {kInputAndStatistics | input(1), kInputAndStatistics, kInputAndStatistics},
-    .vjp = layer_norm_vjp,
+OpDef norm_op(const char* name) {
+  return {
+      .name = name,
+      .infer = infer_layer_norm,
+      .axes = {.indices = cell(0), .of = input(0)},
+      .amp = {AmpClass::kFloat32AtO1},
+      .first_auxiliary_output = 1,
+      .saves = {kInputAndStatistics | input(1), kInputAndStatistics, kInputAndStatistics},
+      .vjp = layer_norm_vjp,
+  };
+}
+
+const OpDef kLayerNorm = norm_op("layer_norm");
+const OpDef kRmsNorm = norm_op("rms_norm");
+
+Tensors normalize(const OpDef& op, const Tensor& x, const Shape& normalized_shape,
+                  const Tensor& weight, const Tensor& bias, double epsilon) {
+  const auto body = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    const LayerNormAttrs attrs{x.ndim() - normalized_shape.size(), epsilon, &op == &kLayerNorm};
+    check(!normalized_shape.empty() && attrs.first_axis >= 0 &&
+              normalized_shape_of(x, attrs) == normalized_shape,
+          op.name, "normalized_shape {} must be one or more last sizes of the input's shape {}",
+          normalized_shape, x.shape());
+    return apply_all(op, {x, weight, bias}, attrs);
+  };
+  return as_one_op(op, x, NormParameter{weight}, NormParameter{bias}, body);
+}
+
+TensorOrTuple rms_norm_with_scales(const Tensor& x, const Shape& normalized_shape,
+                                   const Tensor& weight, double epsilon) {
+  const Tensors results = normalize(kRmsNorm, x, normalized_shape, weight, {}, epsilon);
+  return std::vector{results[0], results[2]};
+}
+
+std::vector<Tensor> norm_with_statistics(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                         double epsilon, int64_t first_axis, bool centres) {
+  const OpDef& op = centres ? kLayerNorm : kRmsNorm;
+  const Shape shape = normalized_shape_of(x, {normalize_axis(first_axis, x.ndim(), op.name), 0});
+  const Tensors results = normalize(op, x, shape, weight, bias, epsilon);
+  return {results.begin(), results.end()};
+}
+
+const Exports kInternalExports{
+    {"norm_with_statistics", &norm_with_statistics,
+     "x, weight=None, bias=None, epsilon=1e-05, first_axis=-1, centres=True", kInternal,
+     "A layer norm or an RMS norm, each line's mean, and the factor that scaled it."},
 };
 
 const Exports kExports{
@@ -121,6 +160,11 @@ const Exports kExports{
          "(x - mean) / sqrt(variance + epsilon) * weight + bias.\n\n"
          "The statistics are taken over the last axes, whose sizes are `normalized_shape`. "
          "`weight` and `bias` have that shape, or are flat."},
+        {"rms_norm", &rms_norm_with_scales,
+         "input, normalized_shape, weight=None, eps=1e-05, name=None", kFunction,
+         "input / sqrt(mean(input^2) + eps) * weight, and a vector of those reciprocal roots.\n\n"
+         "The mean is taken over the last axes, whose sizes are `normalized_shape`. The second "
+         "result has no gradient."},
     },
 };
 
@@ -128,16 +172,12 @@ const Exports kExports{
 
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                   const Tensor& bias, double epsilon) {
-  const auto body = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
-    const LayerNormAttrs attrs{x.ndim() - normalized_shape.size(), epsilon};
-    check(!normalized_shape.empty() && attrs.first_axis >= 0 &&
-              normalized_shape_of(x, attrs) == normalized_shape,
-          "layer_norm",
-          "normalized_shape {} must be one or more last sizes of the input's shape {}",
-          normalized_shape, x.shape());
-    return apply(kLayerNorm, {x, weight, bias}, attrs);
-  };
-  return as_one_op(kLayerNorm, x, NormParameter{weight}, NormParameter{bias}, body);
+  return normalize(kLayerNorm, x, normalized_shape, weight, bias, epsilon)[0];
+}
+
+Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
+                double epsilon) {
+  return normalize(kRmsNorm, x, normalized_shape, weight, {}, epsilon)[0];
 }
 
 }  // namespace oarlock

@@ -3,8 +3,27 @@
 import typing as _typing
 
 from oarlock._C.api.nn.functional import *
-from oarlock.nn.functional import common, conv, input, loss, norm, pooling, sdpa, vision
+from oarlock.nn.functional import (
+    common,
+    conv,
+    extension,
+    flash_attention,
+    input,
+    loss,
+    norm,
+    pooling,
+    sdpa,
+    vision,
+)
+from oarlock.nn.functional._experts import moe_permute, moe_unpermute
+from oarlock.nn.functional._sparse_attention import sparse_attention
 from oarlock.nn.functional.activation import celu
+from oarlock.nn.functional.flash_attention import (
+    flash_attention_v3_varlen,
+    flash_attn_qkvpacked,
+    flash_attn_varlen_qkvpacked,
+    flashmask_attention,
+)
 
 if not _typing.TYPE_CHECKING:  # A type checker would read a computed list as empty.
     __all__ = sorted(name for name, value in globals().items() if callable(value))

@@ -34,7 +34,9 @@ class StaticCache(NamedTuple):
     v: Tensor
 
 
-def _additive(mask: Tensor | None, dtype: Any) -> Tensor | None:
+# Other packages import this and `_convert_param_attr_to_list` by these names.
+def _convert_attention_mask(attn_mask: Tensor | None, dtype: Any) -> Tensor | None:
+    mask = attn_mask
     if mask is None:
         return None
     if not isinstance(mask, Tensor):
@@ -133,7 +135,7 @@ class MultiHeadAttention(Layer):
             q, k, v = self._prepare_qkv(*sources, cache)
         else:
             q, k, v, cache = self._prepare_qkv(*sources, cache)
-        mask = _additive(attn_mask, q.dtype)
+        mask = _convert_attention_mask(attn_mask, q.dtype)
         dropout = self.dropout or 0.0
         extras: list[Any] = []
         if self.need_weights:
@@ -154,10 +156,10 @@ class MultiHeadAttention(Layer):
 Attrs: TypeAlias = "ParamAttrLike | Sequence[ParamAttrLike]"
 
 
-def _for_each(attr: Any, parts: int) -> list[ParamAttrLike]:
-    attrs = list(attr) if isinstance(attr, list | tuple) else [attr] * parts
-    if len(attrs) != parts:
-        raise AssertionError(f"expected {parts} attrs, one for each part, got {len(attrs)}")
+def _convert_param_attr_to_list(param_attr: Any, n: int) -> list[ParamAttrLike]:
+    attrs = list(param_attr) if isinstance(param_attr, list | tuple) else [param_attr] * n
+    if len(attrs) != n:
+        raise AssertionError(f"expected {n} attrs, one for each part, got {len(attrs)}")
     return attrs
 
 
@@ -196,7 +198,13 @@ class _Block(Layer):
         self.normalize_before = normalize_before
         self.activation = getattr(F, activation)
         parts = len(self._attentions) + 1
-        attrs = list(zip(_for_each(weight_attr, parts), _for_each(bias_attr, parts), strict=True))
+        attrs = list(
+            zip(
+                _convert_param_attr_to_list(weight_attr, parts),
+                _convert_param_attr_to_list(bias_attr, parts),
+                strict=True,
+            )
+        )
         rate = dropout if attn_dropout is None else attn_dropout
         for name, (weight, bias) in zip(self._attentions, attrs, strict=False):
             attention = MultiHeadAttention(d_model, nhead, rate, weight_attr=weight, bias_attr=bias)

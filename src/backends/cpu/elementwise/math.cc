@@ -166,6 +166,10 @@ bool register_kernels() {
 
   register_vector<1>("silu", [](auto x) HWY_ATTR { return gated(x, vector_sigmoid(x)); });
   register_vector<2>("silu_grad", [](auto g, auto x) HWY_ATTR { return g * gate_slope(x, x); });
+  register_vector<2>("swiglu",
+                     [](auto x, auto y) HWY_ATTR { return gated(x, vector_sigmoid(x)) * y; });
+  register_vector<3>("swiglu_grad",
+                     [](auto g, auto x, auto y) HWY_ATTR { return g * y * gate_slope(x, x); });
   register_vector<1>("gelu",
                      [](auto x) HWY_ATTR { return gated(x, vector_gaussian(x).cumulative); });
   register_vector<2>("gelu_grad", [](auto g, auto x) HWY_ATTR {

@@ -20,6 +20,7 @@ template <class T>
 void layer_norm(const OpCall& call) {
   const Lines lines = lines_of(call);
   const T epsilon = call.attrs.as<LayerNormAttrs>().epsilon;
+  const bool centres = call.attrs.as<LayerNormAttrs>().centres != 0;
   const T length = lines.length;
   const T* weight = call.input<T>(1);
   const T* bias = call.input<T>(2);
@@ -27,8 +28,8 @@ void layer_norm(const OpCall& call) {
   T* scales = call.output<T>(2);
   const auto body = [=](auto line, auto in, T* y) HWY_ATTR {
     const T* x = in[0];
-    const Vec<T> mean =
-        hn::Div(line.sum([&](int64_t k) HWY_ATTR { return line.at(x, k); }), splat(length));
+    const auto element = [&](int64_t k) HWY_ATTR { return line.at(x, k); };
+    const Vec<T> mean = centres ? hn::Div(line.sum(element), splat(length)) : splat<T>(0);
     const Vec<T> squares = line.sum([&](int64_t k) HWY_ATTR {
       const Vec<T> centred = hn::Sub(line.at(x, k), mean);
       return hn::Mul(centred, centred);
@@ -55,6 +56,7 @@ struct Backward {
   const T* weight;
   const T* means;
   const T* scales;
+  bool centres;
 };
 
 template <class T>
@@ -71,7 +73,7 @@ void input_gradient(const Backward<T>& saved, int64_t begin, int64_t end, T* out
       return weight != nullptr ? hn::Mul(g, line.shared(weight, k)) : g;
     };
     const auto product = [&](int64_t k) HWY_ATTR { return hn::Mul(weighted(k), normalized(k)); };
-    const Vec<T> offset = hn::Mul(line.sum(weighted), splat(share));
+    const Vec<T> offset = saved.centres ? hn::Mul(line.sum(weighted), splat(share)) : splat<T>(0);
     const Vec<T> slope = hn::Mul(line.sum(product), splat(share));
     line.fill(dx, [&](int64_t k) HWY_ATTR {
       return hn::Mul(hn::NegMulAdd(normalized(k), slope, hn::Sub(weighted(k), offset)), scale);
@@ -112,8 +114,13 @@ template <class T>
 void layer_norm_grad(const OpCall& call) {
   // Both gradients of a block of rows are taken while it is in the cache.
   constexpr int64_t kBlockRows = 16;
-  const Backward<T> saved{lines_of(call),   call.input<T>(0), call.input<T>(1),
-                          call.input<T>(2), call.input<T>(3), call.input<T>(4)};
+  const Backward<T> saved{lines_of(call),
+                          call.input<T>(0),
+                          call.input<T>(1),
+                          call.input<T>(2),
+                          call.input<T>(3),
+                          call.input<T>(4),
+                          call.attrs.as<LayerNormAttrs>().centres != 0};
   const int64_t length = saved.lines.length;
   const int64_t rows = saved.lines.count;
   if (length == 0) return;
@@ -157,8 +164,14 @@ namespace {
 HWY_EXPORT(layer_norm_kernel);
 HWY_EXPORT(layer_norm_grad_kernel);
 
+Kernel serving(const char* op, Kernel kernel) {
+  kernel.op = op;
+  return kernel;
+}
+
 const RegisterKernels kKernels{
     OARLOCK_FLOAT_KERNEL(layer_norm),
+    serving("rms_norm", OARLOCK_FLOAT_KERNEL(layer_norm)),
     OARLOCK_FLOAT_KERNEL(layer_norm_grad),
 };
 

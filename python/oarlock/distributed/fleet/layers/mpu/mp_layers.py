@@ -1,5 +1,6 @@
-"""Layers whose weights are split between the ranks of ``mp_group``, by default all.
+"""Layers whose weights are split between the ranks of ``mp_group``.
 
+That is all ranks by default, and each rank alone after ``fleet.init``, which is data-parallel.
 Every rank gives them the same inputs, and computes the same loss. Each draws the whole weight and
 keeps its part, so with one seed they start as the plain layers do.
 """
@@ -11,13 +12,14 @@ from oarlock._C import Tensor
 from oarlock.base.framework import Parameter
 from oarlock.base.param_attr import ParamAttrLike
 from oarlock.distributed.communication.group import Group, group_or_all
+from oarlock.distributed.fleet.base.topology import model_parallel_group
 from oarlock.nn.layer.layers import Layer
 
 
 class _Split(Layer):
     def __init__(self, mp_group: Group | None, name: str | None) -> None:
         super().__init__(dtype=_C.get_default_dtype())
-        self.model_parallel_group = group = group_or_all(mp_group)
+        self.model_parallel_group = group = group_or_all(model_parallel_group(mp_group))
         if not group.is_member():
             raise ValueError(f"{type(self).__name__}: this rank is no member of {group.name}")
         self.world_size, self.rank, self._name = group.nranks, group.rank, name

@@ -6,10 +6,18 @@ from oarlock.distributed.fleet.layers.mpu.mp_layers import (
     RowParallelLinear,
     VocabParallelEmbedding,
 )
+from oarlock.distributed.fleet.layers.mpu.random import (
+    RNGStatesTracker,
+    get_rng_state_tracker,
+    model_parallel_random_seed,
+)
 
 __all__ = [
     "ColumnParallelLinear",
     "ParallelCrossEntropy",
+    "RNGStatesTracker",
     "RowParallelLinear",
     "VocabParallelEmbedding",
+    "get_rng_state_tracker",
+    "model_parallel_random_seed",
 ]

@@ -1,0 +1,3 @@
+"""Where Paddle defines ``recompute``."""
+
+from oarlock.distributed.fleet.recompute.recompute import recompute
