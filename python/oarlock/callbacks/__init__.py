@@ -6,6 +6,16 @@ from oarlock.hapi.callbacks import (
     LRScheduler,
     ModelCheckpoint,
     ProgBarLogger,
+    ReduceLROnPlateau,
+    VisualDL,
 )
 
-__all__ = ["Callback", "EarlyStopping", "LRScheduler", "ModelCheckpoint", "ProgBarLogger"]
+__all__ = [
+    "Callback",
+    "EarlyStopping",
+    "LRScheduler",
+    "ModelCheckpoint",
+    "ProgBarLogger",
+    "ReduceLROnPlateau",
+    "VisualDL",
+]

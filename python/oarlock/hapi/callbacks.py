@@ -12,8 +12,17 @@ import numpy as np
 from oarlock.hapi._distributed import is_follower
 from oarlock.hapi.progressbar import ProgressBar
 from oarlock.optimizer import lr
+from oarlock.utils.lazy_import import try_import
 
-__all__ = ["Callback", "EarlyStopping", "LRScheduler", "ModelCheckpoint", "ProgBarLogger"]
+__all__ = [
+    "Callback",
+    "EarlyStopping",
+    "LRScheduler",
+    "ModelCheckpoint",
+    "ProgBarLogger",
+    "ReduceLROnPlateau",
+    "VisualDL",
+]
 
 Logs = dict[str, Any] | None
 
@@ -220,6 +229,19 @@ class LRScheduler(Callback):
             self._step()
 
 
+def _maximises(caller: str, monitor: str, mode: str) -> bool:
+    if mode not in ("auto", "min", "max"):
+        warnings.warn(f"{caller}: unknown mode {mode!r}; using 'auto'", stacklevel=3)
+    return mode == "max" or (mode != "min" and "acc" in monitor)
+
+
+def _monitored(caller: str, monitor: str, logs: Logs) -> Any:
+    if logs is None or monitor not in logs:
+        warnings.warn(f"{caller}: the logs have no {monitor!r}", stacklevel=3)
+        return None
+    return np.ravel(logs[monitor])[0]
+
+
 class EarlyStopping(Callback):
     """Stops training after ``patience`` evaluations in which ``monitor`` did not improve.
 
@@ -238,9 +260,7 @@ class EarlyStopping(Callback):
         save_best_model: bool = True,
     ) -> None:
         super().__init__()
-        if mode not in ("auto", "min", "max"):
-            warnings.warn(f"EarlyStopping: unknown mode {mode!r}; using 'auto'", stacklevel=2)
-        maximises = mode == "max" or (mode != "min" and "acc" in monitor)
+        maximises = _maximises("EarlyStopping", monitor, mode)
         self.monitor_op: Callable[[Any, Any], Any] = np.greater if maximises else np.less
         self.monitor = monitor
         self.patience = patience
@@ -260,10 +280,8 @@ class EarlyStopping(Callback):
         self._restart()
 
     def on_eval_end(self, logs: Logs = None) -> None:
-        if logs is None or self.monitor not in logs:
-            warnings.warn(f"EarlyStopping: the logs have no {self.monitor!r}", stacklevel=2)
+        if (value := _monitored("EarlyStopping", self.monitor, logs)) is None:
             return
-        value = np.ravel(logs[self.monitor])[0]
         saves = self.save_best_model and self.save_dir
         best_path = os.path.join(self.save_dir or "", "best_model")
         self.stopped_epoch += 1
@@ -278,3 +296,117 @@ class EarlyStopping(Callback):
                 print(f"Epoch {self.stopped_epoch}: Early stopping.")
                 if saves and self.best_value != self.baseline:
                     print(f"The best checkpoint is {os.path.abspath(best_path)}")
+
+
+class ReduceLROnPlateau(Callback):
+    """Multiplies the learning rate by ``factor`` after ``patience`` evaluations without progress.
+
+    ``monitor`` and ``mode`` are as in ``EarlyStopping``. After a change, ``cooldown`` evaluations
+    do not count. The optimizer's rate must be a number, not a scheduler.
+    """
+
+    def __init__(
+        self,
+        monitor: str = "loss",
+        factor: float = 0.1,
+        patience: int = 10,
+        verbose: int = 1,
+        mode: str = "auto",
+        min_delta: float = 1e-4,
+        cooldown: int = 0,
+        min_lr: float = 0,
+    ) -> None:
+        super().__init__()
+        if factor >= 1:
+            raise ValueError(f"ReduceLROnPlateau: factor must be below 1, got {factor}")
+        self._sign = 1 if _maximises("ReduceLROnPlateau", monitor, mode) else -1
+        self.monitor = monitor
+        self.factor = factor
+        self.patience = patience
+        self.verbose = verbose
+        self.mode = mode
+        self.min_delta = min_delta
+        self.cooldown = cooldown
+        self.min_lr = min_lr
+        self.epoch = 0
+        self._reset()
+
+    def _reset(self) -> None:
+        self.best = -self._sign * np.inf
+        self.wait = self.cooldown_counter = 0
+
+    def in_cooldown(self) -> bool:
+        """Whether the last change of the rate is too recent for another."""
+        return self.cooldown_counter > 0
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        self._reset()
+
+    def on_eval_end(self, logs: Logs = None) -> None:
+        if (value := _monitored("ReduceLROnPlateau", self.monitor, logs)) is None:
+            return
+        optimizer = self.model._optimizer
+        if optimizer is None or isinstance(optimizer._learning_rate, lr.LRScheduler):
+            warnings.warn("ReduceLROnPlateau: needs an optimizer with a fixed rate", stacklevel=2)
+            return
+        self.epoch += 1
+        if self.in_cooldown():
+            self.cooldown_counter, self.wait = self.cooldown_counter - 1, 0
+        if self._sign * value > self._sign * self.best + self.min_delta:
+            self.best, self.wait = value, 0
+        elif not self.in_cooldown():
+            self.wait += 1
+            if self.wait >= self.patience and optimizer.get_lr() > self.min_lr:
+                optimizer.set_lr(rate := float(max(optimizer.get_lr() * self.factor, self.min_lr)))
+                self.cooldown_counter, self.wait = self.cooldown, 0
+                if self.verbose:
+                    print(f"Epoch {self.epoch}: the learning rate falls to {rate:g}.")
+
+
+class VisualDL(Callback):
+    """Writes the loss and the metrics to ``log_dir``, for the package ``visualdl`` to show."""
+
+    def __init__(self, log_dir: str) -> None:
+        super().__init__()
+        self.log_dir = log_dir
+        self.epoch = self.train_step = 0
+        self.train_metrics: list[str] = []
+        self.eval_metrics: list[str] = []
+        self.writer: Any = None
+        self._is_fit = False
+
+    def _write(self, mode: str, names: list[str], step: int, logs: Logs) -> None:
+        if is_follower():
+            return
+        if self.writer is None:
+            self.writer = try_import("visualdl").LogWriter(self.log_dir)
+        for name in names:
+            if logs and name in logs:
+                value = np.ravel(logs[name])[0].item()
+                self.writer.add_scalar(tag=f"{mode}/{name}", step=step, value=value)
+
+    def _close(self) -> None:
+        if self.writer is not None:
+            self.writer.close()
+        self.writer, self._is_fit = None, False
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        self.train_metrics, self.train_step, self._is_fit = self.params["metrics"], 0, True
+
+    def on_epoch_begin(self, epoch: int | None = None, logs: Logs = None) -> None:
+        self.epoch = epoch or 0
+
+    def on_train_batch_end(self, step: int, logs: Logs = None) -> None:
+        self.train_step += 1
+        self._write("train", self.train_metrics, self.train_step, logs)
+
+    def on_train_end(self, logs: Logs = None) -> None:
+        self._close()
+
+    def on_eval_begin(self, logs: Logs = None) -> None:
+        self.eval_metrics = (logs or {}).get("metrics", [])
+
+    def on_eval_end(self, logs: Logs = None) -> None:
+        self._write("eval", self.eval_metrics, self.epoch, logs)
+        if not self._is_fit:
+            self._close()

@@ -61,11 +61,19 @@ WITHOUT_ROWS = {
         *within("static.nn", "cond while_loop"),
     ],
     "It is a metric, with no gradient or dtypes of its own": ["metric.accuracy"],
-    "They build models": within("vision", "resnet18 resnet34 resnet50 resnet101 resnet152"),
+    "They build models": [
+        *within("vision", "alexnet googlenet inception_v3 squeezenet1_0 squeezenet1_1"),
+        *within("vision", "densenet121 densenet161 densenet169 densenet201 densenet264"),
+        *within("vision", "mobilenet_v1 mobilenet_v2 mobilenet_v3_large mobilenet_v3_small"),
+        *within("vision", "resnet18 resnet34 resnet50 resnet101 resnet152 vgg11 vgg13 vgg16 vgg19"),
+        *(f"vision.resnext{depth}_{groups}x4d" for depth in (50, 101, 152) for groups in (32, 64)),
+        *within("vision", "wide_resnet50_2 wide_resnet101_2 shufflenet_v2_swish"),
+        *(f"vision.shufflenet_v2_x{x}" for x in ("0_25", "0_33", "0_5", "1_0", "1_5", "2_0")),
+    ],
     "They take images, also as arrays and from Pillow": [
-        *within(
-            "vision", "center_crop crop hflip normalize pad resize to_grayscale to_tensor vflip"
-        ),
+        *within("vision", "center_crop crop hflip normalize pad resize to_grayscale to_tensor"),
+        *within("vision", "adjust_brightness adjust_contrast adjust_hue affine erase perspective"),
+        *within("vision", "rotate vflip transforms.functional.adjust_saturation"),
     ],
     "They use files": [
         *within("", "load load_safetensors save save_safetensors jit.load jit.save"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable
 from typing import Any
 
@@ -17,11 +18,13 @@ Transform = Callable[[Any], Any] | None
 
 
 class ImagesInMemory(Dataset[tuple[Any, np.ndarray]]):
+    _MODES: tuple[str, ...] = ("train", "test")
+
     def __init__(self, mode: str, transform: Transform, backend: str | None) -> None:
         self.mode = mode.lower()
-        if self.mode not in ("train", "test"):
+        if self.mode not in self._MODES:
             raise AssertionError(
-                f"{type(self).__name__}: mode={quote(mode)} is not 'train' or 'test'"
+                f"{type(self).__name__}: mode={quote(mode)} is not one of {self._MODES}"
             )
         self.backend = chosen_backend(type(self).__name__, backend)
         self.transform = transform
@@ -33,6 +36,14 @@ class ImagesInMemory(Dataset[tuple[Any, np.ndarray]]):
         if self.backend == "pil":
             library = pillow(f"{type(self).__name__}, unless backend='cv2' asks for arrays,")
             image = library.fromarray(image.astype(np.uint8, copy=False))
-        if self.transform is not None:
-            image = self.transform(image)
+        return self._transformed(image)
+
+    def _decode(self, file: bytes) -> Any:
+        image = pillow(type(self).__name__).open(io.BytesIO(file))
+        return image if self.backend == "pil" else np.array(image)
+
+    def _transformed(self, image: Any) -> Any:
+        return self._as_sample(image if self.transform is None else self.transform(image))
+
+    def _as_sample(self, image: Any) -> Any:
         return image if self.backend == "pil" else image.astype(self.dtype)

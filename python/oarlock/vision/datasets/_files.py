@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import gzip
 import os
-from collections.abc import Iterator
+import tarfile
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from oarlock._C import guess_file_kind
@@ -46,3 +47,24 @@ def opened(caller: str, path: FilePath) -> Iterator[Any]:
             kind = "" if is_packed else guess_file_kind(start)
             seems = f", which seems to be {kind}" if kind else ""
             raise ValueError(f"{caller}: cannot read {path}{seems}: {error}") from error
+
+
+def files_in(stream: Any, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+    """The name and contents of each wanted file of a tar archive."""
+    with tarfile.open(fileobj=stream, mode="r:") as archive:
+        for member in archive:
+            if member.isfile() and is_wanted(member.name) and (file := archive.extractfile(member)):
+                yield member.name, file.read()
+        # tarfile takes a cut between two members for the end, which is a block of zeros.
+        if stream.tell() < archive.offset + tarfile.BLOCKSIZE:
+            raise ValueError("the archive is cut short")
+
+
+def read_files(caller: str, path: FilePath, names: Iterable[str]) -> dict[str, bytes]:
+    """The contents of these files of a tar archive."""
+    wanted = set(names)
+    with opened(caller, path) as stream:
+        files = dict(files_in(stream, wanted.__contains__))
+        if missing := wanted - files.keys():
+            raise ValueError(f"it has no file {min(missing)}")
+    return files

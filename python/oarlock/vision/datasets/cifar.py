@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import tarfile
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from oarlock.framework._pickle.arrays import NotData
 from oarlock.framework._pickle.reader import unpickle_data
 from oarlock.vision.datasets._base import ImagesInMemory, Transform
-from oarlock.vision.datasets._files import FilePath, cached, opened
+from oarlock.vision.datasets._files import FilePath, cached, files_in, opened
 
 _Samples = list[tuple[np.ndarray, int]]
 
@@ -30,15 +29,9 @@ def _read_batch(name: str, pickled: bytes) -> _Samples:
 
 
 def _read_archive(caller: str, path: FilePath, part: str) -> _Samples:
-    batches = {}
-    with opened(caller, path) as stream, tarfile.open(fileobj=stream, mode="r:") as archive:
-        for member in archive:
-            is_wanted = member.isfile() and member.name.rpartition("/")[2].startswith(part)
-            if is_wanted and (file := archive.extractfile(member)):
-                batches[member.name] = _read_batch(member.name, file.read())
-        # tarfile takes a cut between two members for the end, which is a block of zeros.
-        if stream.tell() < archive.offset + tarfile.BLOCKSIZE:
-            raise ValueError("the archive is cut short")
+    with opened(caller, path) as stream:
+        files = files_in(stream, lambda name: name.rpartition("/")[2].startswith(part))
+        batches = {name: _read_batch(name, data) for name, data in files}
         if not batches:
             raise ValueError(f"the name of no file in it starts with {part!r}")
     return [sample for name in sorted(batches) for sample in batches[name]]

@@ -1,7 +1,4 @@
-"""Residual networks.
-
-Layers are made in Paddle's order, since that decides the names in an optimizer's checkpoint.
-"""
+"""Residual networks."""
 
 from __future__ import annotations
 
@@ -10,6 +7,8 @@ from typing import Any
 
 from oarlock import nn
 from oarlock._C import Tensor
+from oarlock.vision.models._parts import classify
+from oarlock.vision.models._weights import with_weights
 
 __all__ = [
     "BasicBlock",
@@ -20,6 +19,14 @@ __all__ = [
     "resnet50",
     "resnet101",
     "resnet152",
+    "resnext50_32x4d",
+    "resnext50_64x4d",
+    "resnext101_32x4d",
+    "resnext101_64x4d",
+    "resnext152_32x4d",
+    "resnext152_64x4d",
+    "wide_resnet50_2",
+    "wide_resnet101_2",
 ]
 
 _BLOCKS_PER_STAGE = {
@@ -144,8 +151,7 @@ class ResNet(nn.Layer):
     def forward(self, x: Tensor) -> Tensor:
         x = self.maxpool(self.relu(self.bn1(self.conv1(x))))
         x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
-        x = self.avgpool(x) if self.with_pool else x
-        return self.fc(x.flatten(1)) if self.num_classes > 0 else x
+        return classify(self, x, "avgpool", "fc")
 
     def _make_layer(
         self,
@@ -172,35 +178,71 @@ class ResNet(nn.Layer):
         return stage
 
 
-def _resnet(depth: int, pretrained: bool, options: dict[str, Any]) -> ResNet:
-    if pretrained:
-        raise NotImplementedError(
-            f"resnet{depth}: Oarlock downloads no weights. Fetch Paddle's resnet{depth}.pdparams, "
-            "and call model.set_state_dict(paddle.load(path))"
-        )
-    return ResNet(BasicBlock if depth < 50 else BottleneckBlock, depth, **options)
+def _resnet(name: str, depth: int, pretrained: bool, **options: Any) -> ResNet:
+    model = ResNet(BasicBlock if depth < 50 else BottleneckBlock, depth, **options)
+    return with_weights(model, name, pretrained)
 
 
 def resnet18(pretrained: bool = False, **kwargs: Any) -> ResNet:
     """The ``ResNet`` of 18 layers, which takes the other arguments."""
-    return _resnet(18, pretrained, kwargs)
+    return _resnet("resnet18", 18, pretrained, **kwargs)
 
 
 def resnet34(pretrained: bool = False, **kwargs: Any) -> ResNet:
     """The ``ResNet`` of 34 layers, which takes the other arguments."""
-    return _resnet(34, pretrained, kwargs)
+    return _resnet("resnet34", 34, pretrained, **kwargs)
 
 
 def resnet50(pretrained: bool = False, **kwargs: Any) -> ResNet:
     """The ``ResNet`` of 50 layers, which takes the other arguments."""
-    return _resnet(50, pretrained, kwargs)
+    return _resnet("resnet50", 50, pretrained, **kwargs)
 
 
 def resnet101(pretrained: bool = False, **kwargs: Any) -> ResNet:
     """The ``ResNet`` of 101 layers, which takes the other arguments."""
-    return _resnet(101, pretrained, kwargs)
+    return _resnet("resnet101", 101, pretrained, **kwargs)
 
 
 def resnet152(pretrained: bool = False, **kwargs: Any) -> ResNet:
     """The ``ResNet`` of 152 layers, which takes the other arguments."""
-    return _resnet(152, pretrained, kwargs)
+    return _resnet("resnet152", 152, pretrained, **kwargs)
+
+
+def resnext50_32x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+    """The ``ResNet`` of 50 layers whose 3x3 convolutions have 32 groups."""
+    return _resnet("resnext50_32x4d", 50, pretrained, groups=32, width=4, **kwargs)
+
+
+def resnext50_64x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+    """The ``ResNet`` of 50 layers whose 3x3 convolutions have 64 groups."""
+    return _resnet("resnext50_64x4d", 50, pretrained, groups=64, width=4, **kwargs)
+
+
+def resnext101_32x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+    """The ``ResNet`` of 101 layers whose 3x3 convolutions have 32 groups."""
+    return _resnet("resnext101_32x4d", 101, pretrained, groups=32, width=4, **kwargs)
+
+
+def resnext101_64x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+    """The ``ResNet`` of 101 layers whose 3x3 convolutions have 64 groups."""
+    return _resnet("resnext101_64x4d", 101, pretrained, groups=64, width=4, **kwargs)
+
+
+def resnext152_32x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+    """The ``ResNet`` of 152 layers whose 3x3 convolutions have 32 groups."""
+    return _resnet("resnext152_32x4d", 152, pretrained, groups=32, width=4, **kwargs)
+
+
+def resnext152_64x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+    """The ``ResNet`` of 152 layers whose 3x3 convolutions have 64 groups."""
+    return _resnet("resnext152_64x4d", 152, pretrained, groups=64, width=4, **kwargs)
+
+
+def wide_resnet50_2(pretrained: bool = False, **kwargs: Any) -> ResNet:
+    """The ``ResNet`` of 50 layers whose bottlenecks are twice as wide."""
+    return _resnet("wide_resnet50_2", 50, pretrained, width=128, **kwargs)
+
+
+def wide_resnet101_2(pretrained: bool = False, **kwargs: Any) -> ResNet:
+    """The ``ResNet`` of 101 layers whose bottlenecks are twice as wide."""
+    return _resnet("wide_resnet101_2", 101, pretrained, width=128, **kwargs)
