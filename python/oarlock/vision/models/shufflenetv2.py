@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock import nn
-from oarlock._C import Tensor, concat
-from oarlock.nn.functional import channel_shuffle
+from oarlock._C import Tensor, stack
 from oarlock.vision.models._parts import (
     classify,
     conv_norm,
@@ -25,6 +24,11 @@ _WIDTHS = {
 _ACTIVATIONS = {"relu": nn.ReLU, "swish": nn.Swish, None: None}
 
 
+def _interleave(first: Tensor, second: Tensor) -> Tensor:
+    """Joins the channels and shuffles them, with one copy."""
+    return stack([first, second], 2).flatten(1, 2)
+
+
 def _depthwise(width: int, stride: int) -> nn.Sequential:
     return conv_norm(width, width, 3, stride, groups=width, activation=None)
 
@@ -39,7 +43,7 @@ class _Block(nn.Layer):
     def forward(self, x: Tensor) -> Tensor:
         kept, x = x.split(2, 1)
         x = self._conv_linear(self._conv_dw(self._conv_pw(x)))
-        return channel_shuffle(concat([kept, x], 1), 2)
+        return _interleave(kept, x)
 
 
 class _ShrinkingBlock(nn.Layer):
@@ -54,7 +58,7 @@ class _ShrinkingBlock(nn.Layer):
     def forward(self, x: Tensor) -> Tensor:
         short = self._conv_linear_1(self._conv_dw_1(x))
         long = self._conv_linear_2(self._conv_dw_2(self._conv_pw_2(x)))
-        return channel_shuffle(concat([short, long], 1), 2)
+        return _interleave(short, long)
 
 
 class ShuffleNetV2(nn.Layer):

@@ -52,8 +52,8 @@ class SqueezeNet(nn.Layer):
         for at, narrow in enumerate((16, 16, 32, 32, 48, 48, 64, 64), 1):
             self.add_sublayer(f"_conv{at}", _Fire(width, narrow))
             width = 8 * narrow
-        # As in Paddle, its checkpoints have this convolution even if there are no classes.
-        self._drop, self._conv9 = scaled_dropout(0.5), nn.Conv2D(width, max(num_classes, 0), 1)
+        if num_classes > 0:
+            self._drop, self._conv9 = scaled_dropout(0.5), nn.Conv2D(width, num_classes, 1)
         self._avg_pool = nn.AdaptiveAvgPool2D(1)
 
     def forward(self, inputs: Tensor) -> Tensor:
