@@ -5,6 +5,7 @@ Each of Paddle's modules maps modules of Oarlock to names. ``theirs=ours`` renam
 
 _MODES = "in_dynamic_or_pir_mode in_pir_mode use_pir_api"
 _CHECKS = "check_dtype check_type check_variable_and_dtype convert_dtype"
+_PLACE = "_current_expected_place=current_place _current_expected_place_=current_place"
 _HYBRID_OPTIMIZERS = "distributed.fleet.meta_optimizers.dygraph_optimizer"
 
 INTERNALS = {
@@ -22,11 +23,14 @@ INTERNALS = {
     "base": {"static": "Program Variable default_main_program default_startup_program"},
     "base.core": {
         "_compat.dtypes": "VarDesc",
+        "_compat.training": "device_memory_stat_current_value device_memory_stat_peak_value",
+        "device.cuda": "get_cuda_device_count=device_count",
         "": "DataType=dtype is_compiled_with_rocm is_compiled_with_xpu",
     },
     "base.data_feeder": {"_compat.dtypes": _CHECKS},
     "base.dygraph.base": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
     "base.framework": {
+        "_compat.training": _PLACE,
         "_compat.modes": _MODES,
         "static": "Program Variable default_main_program default_startup_program",
     },
@@ -61,7 +65,12 @@ INTERNALS = {
     },
     "distributed.fleet.model": {"distributed.fleet.meta_parallel": "PipelineParallel"},
     "distributed.fleet.utils.log_util": {"_compat.training": "logger"},
+    "distributed.fleet.utils.timer_helper": {"_compat.training": "get_timers is_timer_initialized"},
+    "distributed.parallel.parallel_helper": {
+        "distributed": "_is_parallel_ctx_initialized=is_initialized"
+    },
     "framework": {
+        "_compat.training": _PLACE,
         "_compat.layer_helper": "LayerHelper",
         "_compat.modes": _MODES,
         "base.framework": "EagerParamBase Program Variable",

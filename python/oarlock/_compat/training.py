@@ -5,8 +5,11 @@ from __future__ import annotations
 import logging
 import os
 from types import SimpleNamespace
+from typing import NoReturn
 
+from oarlock import device
 from oarlock.amp.auto_cast import get_autocast_dtype, is_autocast_enabled
+from oarlock.device._places import Place, place_at, place_id
 from oarlock.utils._fetch import digest_of
 
 # Trainers begin their messages with these.
@@ -29,3 +32,31 @@ def amp_global_state() -> SimpleNamespace:
 def md5file(fname: str | os.PathLike[str]) -> str:
     """A file's MD5 sum, in hexadecimal."""
     return digest_of(fname, "md5")
+
+
+def current_place() -> Place:
+    """Where new tensors go."""
+    return place_at(place_id(None))
+
+
+def get_timers() -> NoReturn:
+    """Fails as Paddle's does until a pipeline has started its timers."""
+    raise AssertionError("there are no pipeline timers")
+
+
+def is_timer_initialized() -> bool:
+    """False: only pipelines have timers."""
+    return False
+
+
+def device_memory_stat_current_value(kind: str, device_id: int) -> int:
+    """The bytes that are "Allocated" or "Reserved" on a device."""
+    return {"Allocated": device.memory_allocated, "Reserved": device.memory_reserved}[kind](
+        device_id
+    )
+
+
+def device_memory_stat_peak_value(kind: str, device_id: int) -> int:
+    """The most bytes that were "Allocated" or "Reserved" on a device."""
+    peaks = {"Allocated": device.max_memory_allocated, "Reserved": device.max_memory_reserved}
+    return peaks[kind](device_id)

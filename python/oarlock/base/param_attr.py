@@ -53,6 +53,10 @@ class ParamAttr:
         self.do_model_average = do_model_average
         self.need_clip = need_clip
 
+    @staticmethod
+    def _to_attr(arg: ParamAttrLike) -> ParamAttr | bool:
+        return False if arg is False else to_param_attr(arg)
+
 
 def to_param_attr(attr: ParamAttrLike) -> ParamAttr:
     """Spells out any shorthand for a ParamAttr other than False."""

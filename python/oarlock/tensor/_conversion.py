@@ -219,6 +219,7 @@ def _with_options(
     value: Any = (),
     place: Place | str | None = None,
     persistable: bool = False,
+    zero_copy: bool = False,  # An array is always copied.
     *,
     name: str | None = None,
     stop_gradient: bool = True,

@@ -10,6 +10,7 @@ def within(namespace, names):
 
 WITHOUT_ROWS = {
     "Their results are random": [
+        "Tensor.top_p_sampling",
         *within("", "bernoulli multinomial normal rand randint randn randperm uniform"),
         *within("", "binomial log_normal poisson standard_gamma standard_normal"),
         *within("", "rand_like randint_like randn_like"),
@@ -74,6 +75,10 @@ WITHOUT_ROWS = {
         *within("vision", "center_crop crop hflip normalize pad resize to_grayscale to_tensor"),
         *within("vision", "adjust_brightness adjust_contrast adjust_hue affine erase perspective"),
         *within("vision", "rotate vflip transforms.functional.adjust_saturation"),
+    ],
+    "They read lengths or routes on the host, and cut their operands by them": [
+        *within("nn.functional", "flash_attention_v3_varlen flash_attn_varlen_qkvpacked"),
+        *within("nn.functional", "flash_attention.flash_attn_unpadded moe_permute moe_unpermute"),
     ],
     "They use files": [
         *within("", "load load_safetensors save save_safetensors jit.load jit.save"),
