@@ -106,6 +106,7 @@ from oarlock.framework.random import (
     set_rng_state,
 )
 from oarlock.framework.random import seed as manual_seed
+from oarlock.nn.initializer.lazy_init import LazyGuard
 from oarlock.tensor._shapes import broadcast_shape, broadcast_shapes, check_shape
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
 from oarlock.tensor.creation import (

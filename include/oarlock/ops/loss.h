@@ -25,4 +25,12 @@ Tensor cross_entropy(const Tensor& input, const Tensor& label,
 Tensor mse_loss(const Tensor& input, const Tensor& label,
                 LossReduction reduction = LossReduction::kMean);
 
+// The mean over samples of 1 - 2 * overlap / (total + epsilon). `input` holds probabilities along
+// its last axis, where `label` has one class.
+Tensor dice_loss(const Tensor& input, const Tensor& label, double epsilon = 1e-5);
+
+// (1 - epsilon) * label + epsilon * prior. The prior is a constant, and by default uniform along
+// the last axis.
+Tensor label_smooth(const Tensor& label, const Tensor& prior = {}, double epsilon = 0.1);
+
 }  // namespace oarlock

@@ -1,5 +1,5 @@
 // Losses that compare each prediction with its own label. As in Paddle, labels get a gradient only
-// from l1_loss, square_error_cost and smooth_l1_loss.
+// from l1_loss, square_error_cost, smooth_l1_loss and the Poisson and Gaussian losses.
 #pragma once
 
 #include "oarlock/ops/loss.h"
@@ -37,5 +37,21 @@ Tensor kl_div(const Tensor& input, const Tensor& label,
 // `input` is [N, C, ...] and holds log-probabilities; `label` is [N, ...], and `weight` [C].
 Tensor nll_loss(const Tensor& input, const Tensor& label, const Tensor& weight = {},
                 int64_t ignore_index = -100, LossReduction reduction = LossReduction::kMean);
+
+struct PoissonOptions {
+  bool log_input = true;  // `input` is the logarithm of the rate, and not the rate.
+  bool full = false;      // Adds Stirling's approximation of log(label!), for labels above 1.
+  double epsilon = 1e-8;  // Added to a rate before its logarithm is taken.
+  LossReduction reduction = LossReduction::kMean;
+};
+// rate - label * log(rate)
+Tensor poisson_nll_loss(const Tensor& input, const Tensor& label,
+                        const PoissonOptions& options = {});
+
+// (log(v) + (input - label)^2 / v) / 2, for v = max(variance, epsilon), and with `full` plus
+// log(2 pi) / 2. The variance may lack the last axis of `input`, or have length 1 there.
+Tensor gaussian_nll_loss(const Tensor& input, const Tensor& label, const Tensor& variance,
+                         bool full = false, double epsilon = 1e-6,
+                         LossReduction reduction = LossReduction::kMean);
 
 }  // namespace oarlock

@@ -64,4 +64,23 @@ MaxPoolResult adaptive_max_pool1d_with_mask(const Tensor& x, const AdaptiveSize&
 MaxPoolResult adaptive_max_pool2d_with_mask(const Tensor& x, const AdaptiveSize& output_size);
 MaxPoolResult adaptive_max_pool3d_with_mask(const Tensor& x, const AdaptiveSize& output_size);
 
+// (the sum of x^p over each window)^(1 / p), or for an infinite p the maximum.
+Tensor lp_pool1d(const Tensor& x, double p, const PerAxis& kernel_size,
+                 const PoolOptions& options = {});
+Tensor lp_pool2d(const Tensor& x, double p, const PerAxis& kernel_size,
+                 const PoolOptions& options = {});
+
+struct FractionalOptions {
+  PerAxis kernel_size = {};  // If empty, each window reaches to the next.
+  // In (0, 1): decides where the longer steps between windows fall. By default it is drawn.
+  std::optional<double> offset = {};
+  bool with_mask = false;
+};
+
+// Max pooling by a ratio that need not be whole. The mask is undefined unless it is asked for.
+MaxPoolResult fractional_max_pool2d(const Tensor& x, const AdaptiveSize& output_size,
+                                    const FractionalOptions& options = {});
+MaxPoolResult fractional_max_pool3d(const Tensor& x, const AdaptiveSize& output_size,
+                                    const FractionalOptions& options = {});
+
 }  // namespace oarlock

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock import _C
@@ -48,6 +48,7 @@ class Parameter(Tensor):
     do_model_average = True
     is_distributed = False  # Whether other ranks hold other parts of it, along `split_axis`.
     split_axis: int | None = None
+    _init_func: Callable[[Parameter], None] | None = None  # Set under LazyGuard.
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
         parameter = super().__new__(cls, _C.zeros([0]) if data is None else data)
@@ -58,6 +59,16 @@ class Parameter(Tensor):
         self.stop_gradient = not requires_grad
         self.name = next_name("parameter")
         self.optimize_attr = {"learning_rate": 1.0}
+
+    def initialize(self) -> None:
+        """Gives a parameter that was made under ``LazyGuard`` its starting values."""
+        if self._init_func is None:
+            raise AssertionError(f"{self.name} has no initializer waiting to run")
+        self._init_func(self)
+        self._init_func = None
+
+    def _is_initialized(self) -> bool:
+        return self._init_func is None or self.inplace_version > 0
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

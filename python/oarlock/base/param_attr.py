@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -75,6 +76,32 @@ def to_param_attr(attr: ParamAttrLike) -> ParamAttr:
     )
 
 
+class _Creation:
+    """What a program has set for all new parameters."""
+
+    weight_initializer: Initializer | None = None
+    bias_initializer: Initializer | None = None
+    lazy_guards = 0
+
+
+creation = _Creation()
+
+
+def set_global_initializer(
+    weight_init: Initializer | None, bias_init: Initializer | None = None
+) -> None:
+    """Replaces every layer's default for new weights and biases. None gives the defaults back.
+
+    The initializer of a ``ParamAttr`` still comes first.
+    """
+    for initializer in (weight_init, bias_init):
+        if not isinstance(initializer, Initializer | None):
+            raise TypeError(
+                f"set_global_initializer takes initializers or None, got {quote(initializer)}"
+            )
+    creation.weight_initializer, creation.bias_initializer = weight_init, bias_init
+
+
 def _initialize(parameter: Parameter, initializer: Callable[..., object]) -> None:
     """Paddle passes a second argument, the block, which an initializer may or may not take."""
     block: list[None] = []
@@ -99,19 +126,25 @@ def new_parameter(
     """A parameter named ``<owner>.w_<n>`` or ``<owner>.b_<n>``, unless ``attr`` names it."""
     shape = to_sizes(owner, shape)
     dtype = to_dtype(_C.get_default_dtype() if dtype is None else dtype)
-    initializer = attr.initializer or default_initializer
+    for_all = creation.bias_initializer if is_bias else creation.weight_initializer
+    initializer = attr.initializer or for_all or default_initializer
     if initializer is None:
         if dtype not in FLOATING_DTYPES:
             raise TypeError(f"create_parameter: a parameter of {dtype} needs an initializer")
         initializer = Constant() if is_bias else XavierUniform()
     is_plain = isinstance(initializer, Initializer) and not is_overridden(initializer)
-    values = initializer._values(shape, dtype) if is_plain else _C.zeros(shape, dtype)  # type: ignore[attr-defined]
+    if creation.lazy_guards:
+        values = _C.empty(shape, dtype)
+    else:
+        values = initializer._values(shape, dtype) if is_plain else _C.zeros(shape, dtype)  # type: ignore[attr-defined]
     parameter = Parameter(values, attr.trainable)
     parameter.name = attr.name or next_name(f"{owner}.{'b' if is_bias else 'w'}")
     parameter.optimize_attr["learning_rate"] = attr.learning_rate
     parameter.regularizer = attr.regularizer
     parameter.need_clip = attr.need_clip
     parameter.do_model_average = attr.do_model_average
-    if not is_plain:
+    if creation.lazy_guards:
+        parameter._init_func = functools.partial(_initialize, initializer=initializer)
+    elif not is_plain:
         _initialize(parameter, initializer)
     return parameter

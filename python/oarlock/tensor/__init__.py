@@ -4,7 +4,7 @@ import sys as _sys
 import types as _types
 
 from oarlock._C.api.tensor import *
-from oarlock.tensor import _methods, ops, random, search, stat
+from oarlock.tensor import _methods, compat_softmax, ops, random, search, stat
 from oarlock.tensor._shapes import broadcast_shape, broadcast_shapes, check_shape
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
 from oarlock.tensor.creation import (

@@ -11,6 +11,7 @@
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/reduce/extrema.h"
+#include "oarlock/ops/reduce/statistics.h"
 #include "oarlock/ops/reduce/sum.h"
 #include "oarlock/ops/shape/broadcast.h"
 #include "oarlock/ops/shape/reshape.h"
@@ -220,16 +221,26 @@ TensorOrTuple select_or_find(const Tensor& condition, const std::optional<Operan
   return where(condition, *x, *y);
 }
 
+// Scales down, in place and outside the graph, the rows at `ids` whose p-norm is above `limit`.
+void limit_row_norms(const Tensor& ids, const Tensor& weight, double limit, double p) {
+  const AutoCastOff exact;
+  const Tensor table = weight.detach();
+  const Tensor rows = embedding(ids, table);
+  const Tensor norms = norm(rows, p, {-1}, true);
+  table.set({cast(ids, kInt64)}, where(norms > limit, rows * (limit / (norms + 1e-7)), rows));
+}
+
 Tensor embedding_with_options(const Tensor& ids, const Tensor& weight,
                               std::optional<int64_t> padding_idx, std::optional<double> max_norm,
-                              double /*norm_type*/, bool sparse, bool scale_grad_by_freq) {
-  if (max_norm) {
-    fail(ErrorKind::kUnimplemented, "embedding", "max_norm={} is not supported", *max_norm);
-  }
-  if (scale_grad_by_freq) {
-    fail(ErrorKind::kUnimplemented, "embedding", "scale_grad_by_freq=True is not supported");
-  }
-  return embedding(ids, weight, padding_idx, sparse);
+                              double norm_type, bool sparse, bool scale_grad_by_freq) {
+  if (max_norm) limit_row_norms(ids, weight, *max_norm, norm_type);
+  Tensor rows = embedding(ids, weight, padding_idx, sparse);
+  if (!scale_grad_by_freq || !may_be_differentiated({rows})) return rows;
+  const AutoCastOff exact;
+  const Tensor each = flatten(cast(ids, kInt64));
+  const Tensor counts = index_add(zeros({weight.shape(0)}, kInt64), each, 0, ones_like(each));
+  const Tensor constant = make_alias(rows);
+  return constant + (rows - constant) / cast(unsqueeze(take(counts, ids), {-1}), rows.dtype());
 }
 
 const Exports kManipulationExports{
@@ -308,7 +319,9 @@ const Exports kInputExports{
          "The rows of `weight` at the integer ids x, along a new last axis.\n\n"
          "The id `padding_idx` gives zeros and gets no gradient. With `sparse`, a weight that is a "
          "leaf gets a row-sparse gradient, which holds only the rows that were looked up. "
-         "`max_norm` (with its `norm_type`) and `scale_grad_by_freq` are not supported."},
+         "With `max_norm`, those rows whose `norm_type`-norm is larger are first scaled down to "
+         "it, in "
+         "`weight` itself. `scale_grad_by_freq` divides a row's gradient by how often x names it."},
         {"one_hot", &one_hot, "x|input, num_classes=-1, name=None", kFunction,
          "A float32 row for each label, one at the label and zero elsewhere. -1 takes as many "
          "classes as the largest label needs."},

@@ -1,4 +1,5 @@
-// Adaptive pooling: windows that cover the input and give a result of a chosen size.
+// Adaptive and fractional pooling: windows that cover the input and give a result of a chosen size.
+#include "dispatch/host_read.h"
 #include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
@@ -6,6 +7,7 @@
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/indexing.h"
+#include "oarlock/ops/random.h"
 #include "oarlock/ops/reduce/statistics.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/slicing.h"
@@ -20,29 +22,55 @@ namespace {
 
 const OpHandle kAvgPool2d("avg_pool2d");
 
-// Window i of an adaptive pool spans floor(i * input / output) to ceil((i + 1) * input / output).
-// Uneven windows are gathered side by side, so that an ordinary pool can reduce them. A short
-// window is filled up with its last element.
-struct AdaptiveAxis {
-  AdaptiveAxis(int64_t input, int64_t output) : kernel(input / output) {
-    if (input % output == 0) return;
-    checked_multiply(checked_add(input, 1), output);
-    counts.reserve(output);
-    for (int64_t i = 0; i < output; ++i) {
-      counts.push_back(ceil_div((i + 1) * input, output) - i * input / output);
-    }
-    kernel = std::ranges::max(counts);
-    for (int64_t i = 0; i < output; ++i) {
-      for (int64_t tap = 0; tap < kernel; ++tap) {
-        positions.push_back(i * input / output + std::min(tap, counts[i] - 1));
-      }
+// The windows along one axis. Uneven ones are gathered side by side, so that an ordinary pool can
+// reduce them. A short window is filled up with its last element.
+struct AxisWindows {
+  int64_t kernel = 0;
+  std::vector<int64_t> counts = {};
+  std::vector<int64_t> positions = {};  // Empty if the windows tile the axis as it is.
+};
+
+// Window i spans start(i) up to end(i).
+AxisWindows uneven_windows(int64_t count, const auto& start, const auto& end) {
+  AxisWindows windows;
+  windows.counts.reserve(count);
+  for (int64_t i = 0; i < count; ++i) windows.counts.push_back(end(i) - start(i));
+  windows.kernel = std::ranges::max(windows.counts);
+  for (int64_t i = 0; i < count; ++i) {
+    for (int64_t tap = 0; tap < windows.kernel; ++tap) {
+      windows.positions.push_back(start(i) + std::min(tap, windows.counts[i] - 1));
     }
   }
+  return windows;
+}
 
-  int64_t kernel;
-  std::vector<int64_t> counts;
-  std::vector<int64_t> positions;  // Empty if the windows tile the axis as it is.
-};
+AxisWindows adaptive_windows(int64_t input, int64_t output) {
+  if (input % output == 0) return {input / output};
+  checked_multiply(checked_add(input, 1), output);
+  return uneven_windows(
+      output, [&](int64_t i) { return i * input / output; },
+      [&](int64_t i) { return ceil_div((i + 1) * input, output); });
+}
+
+// Graham's pseudo-random sequence: window i starts at floor((i + u) * step), less the start of the
+// first. It is computed in float32, so that each window falls where Paddle's does.
+AxisWindows fractional_windows(int64_t input, int64_t output, int64_t kernel, float u) {
+  const auto real = [](int64_t n) { return static_cast<float>(n); };
+  const float step =
+      real(input - kernel) / real(kernel > 0 ? std::max<int64_t>(output - 1, 1) : output);
+  if (kernel == 0) {
+    // Keeps the first and the last window within one of the others' length.
+    const int64_t least = input / output;
+    u *= std::min(real(least + 2) / step - 1, real(input + 1 - least) / step - real(output - 1));
+  }
+  const auto edge = [&](int64_t i) {
+    return static_cast<int64_t>((real(i) + u) * step) - static_cast<int64_t>(u * step);
+  };
+  const auto start = [&](int64_t i) { return std::min(edge(i), input - 1); };
+  return uneven_windows(output, start, [&](int64_t i) {
+    return std::clamp(kernel > 0 ? start(i) + kernel : edge(i + 1), start(i) + 1, input);
+  });
+}
 
 Shape result_shape(std::string_view op, const Tensor& x, const Dims& sizes) {
   check_pool_dtype(op, x);
@@ -74,9 +102,9 @@ Dims resolve_output_size(std::string_view op, int axes, const Tensor& x,
   return sizes;
 }
 
-MaxPoolResult adaptive_max(std::string_view op, int axes, const Tensor& x,
-                           const AdaptiveSize& output_size, bool return_mask) {
-  const Shape shape = result_shape(op, x, resolve_output_size(op, axes, x, output_size));
+// The maxima of windows_along(axis), which fill a result of `shape`.
+MaxPoolResult maxima(const Tensor& x, const Shape& shape, bool return_mask,
+                     const auto& windows_along) {
   if (checked_numel(shape) == 0) {
     return {empty_result(x, shape), return_mask ? zeros(shape, kInt32) : Tensor()};
   }
@@ -84,7 +112,7 @@ MaxPoolResult adaptive_max(std::string_view op, int axes, const Tensor& x,
   Tensor origins;  // The position in x of each element of `spread`.
   Dims kernel;
   for (int axis = 2; axis < x.ndim(); ++axis) {
-    const AdaptiveAxis windows(x.shape(axis), shape[axis]);
+    const AxisWindows windows = windows_along(axis);
     kernel.push_back(windows.kernel);
     const bool is_even = windows.positions.empty();
     if (!is_even) spread = take_pixels(spread, windows.positions, axis);
@@ -96,6 +124,29 @@ MaxPoolResult adaptive_max(std::string_view op, int axes, const Tensor& x,
       pool(spread, tiling(spread, kernel), {.is_max = true, .with_mask = return_mask});
   if (return_mask) result.mask = take(cast(flatten(origins), kInt32), result.mask);
   return result;
+}
+
+MaxPoolResult adaptive_max(std::string_view op, int axes, const Tensor& x,
+                           const AdaptiveSize& output_size, bool return_mask) {
+  const Shape shape = result_shape(op, x, resolve_output_size(op, axes, x, output_size));
+  return maxima(x, shape, return_mask,
+                [&](int axis) { return adaptive_windows(x.shape(axis), shape[axis]); });
+}
+
+MaxPoolResult fractional_max(std::string_view op, int axes, const Tensor& x,
+                             const AdaptiveSize& output_size, const FractionalOptions& options) {
+  const Shape shape = result_shape(op, x, resolve_output_size(op, axes, x, output_size));
+  const Dims& kernels = options.kernel_size.values;
+  check(kernels.size() <= 1 || kernels.size() == axes, op,
+        "kernel_size {} does not fit {} spatial axes", kernels, axes);
+  const double u = options.offset ? *options.offset : read_scalar(rand({}, kFloat32)).to_double();
+  check(u >= 0 && u < 1, op, "random_u must lie between 0 and 1, got {}", u);
+  return maxima(x, shape, options.with_mask, [&](int axis) {
+    const int64_t kernel = kernels.empty() ? 0 : kernels[kernels.size() == 1 ? 0 : axis - 2];
+    check(kernel >= 0 && kernel <= x.shape(axis) && shape[axis] <= x.shape(axis), op,
+          "x {} is too small for {} windows of kernel_size {}", x.shape(), shape[axis], kernels);
+    return fractional_windows(x.shape(axis), shape[axis], kernel, static_cast<float>(u));
+  });
 }
 
 Tensor adaptive_avg(std::string_view op, int axes, const Tensor& x, const AdaptiveSize& output_size,
@@ -123,7 +174,20 @@ TensorOrTuple adaptive_max_row(const Tensor& x, const Literal& output_size, bool
   return values_or_both(adaptive_max({}, kAxes, x, read_output_size(output_size), return_mask));
 }
 
-constexpr const char* kMaxSignature = "x|input, output_size, return_mask=False, name=None";
+template <int kAxes>
+TensorOrTuple fractional_max_row(const Tensor& x, const Literal& output_size,
+                                 const Dims& kernel_size, std::optional<double> random_u,
+                                 bool return_mask) {
+  if (random_u == 0) random_u.reset();  // As in Paddle.
+  return values_or_both(fractional_max({}, kAxes, x, read_output_size(output_size),
+                                       {kernel_size, random_u, return_mask}));
+}
+
+constexpr const char* kMaxSignature =
+    "x|input, output_size, return_mask|return_indices=False, name=None";
+constexpr const char* kFractionalSignature =
+    "x|input, output_size, kernel_size=None, random_u=None, return_mask|return_indices=False, "
+    "name=None";
 
 const Exports kExports{
     "nn.functional.pooling",
@@ -132,8 +196,10 @@ const Exports kExports{
          +[](const Tensor& x, const Literal& output_size) {
            return adaptive_avg_pool1d(x, read_output_size(output_size));
          },
-         "x|input, output_size, name=None", kFunction,
-         "`adaptive_avg_pool2d` for sequences, [batch, channels, length]."},
+         "x|input, output_size, name=None",
+         kFunction,
+         "`adaptive_avg_pool2d` for sequences, [batch, channels, length].",
+         {.also = ".adaptive_avg_pool1d"}},
         {"adaptive_avg_pool2d", &adaptive_avg_row<adaptive_avg_pool2d>,
          "x|input, output_size, data_format='NCHW', name=None", kFunction,
          "The means of `output_size` windows that cover each image. A size of None keeps its "
@@ -149,6 +215,13 @@ const Exports kExports{
          "The maxima of the windows of `adaptive_avg_pool2d`, with a mask as in `max_pool2d`."},
         {"adaptive_max_pool3d", &adaptive_max_row<3>, kMaxSignature, kFunction,
          "`adaptive_max_pool2d` for volumes."},
+        {"fractional_max_pool2d", &fractional_max_row<2>, kFractionalSignature, kFunction,
+         "Max pooling by a ratio that need not be whole.\n\n"
+         "The steps between windows have two lengths, in an order that `random_u` in (0, 1) "
+         "decides; "
+         "by default it is drawn. Without `kernel_size`, each window reaches to the next."},
+        {"fractional_max_pool3d", &fractional_max_row<3>, kFractionalSignature, kFunction,
+         "`fractional_max_pool2d` for volumes."},
     }};
 
 }  // namespace
@@ -165,7 +238,7 @@ Tensor adaptive_avg_pool(std::string_view op, const Tensor& x, const Dims& sizes
     Tensor correction;  // For the zeros that fill up short windows.
     Dims kernel;
     for (int axis = 2; axis < x.ndim(); ++axis) {
-      const AdaptiveAxis windows(x.shape(axis), shape[axis]);
+      const AxisWindows windows = adaptive_windows(x.shape(axis), shape[axis]);
       kernel.push_back(windows.kernel);
       if (windows.positions.empty()) continue;
       spread = take_pixels(spread, windows.positions, axis);
@@ -217,6 +290,16 @@ MaxPoolResult adaptive_max_pool2d_with_mask(const Tensor& x, const AdaptiveSize&
 
 MaxPoolResult adaptive_max_pool3d_with_mask(const Tensor& x, const AdaptiveSize& output_size) {
   return adaptive_max("adaptive_max_pool3d", 3, x, output_size, /*return_mask=*/true);
+}
+
+MaxPoolResult fractional_max_pool2d(const Tensor& x, const AdaptiveSize& output_size,
+                                    const FractionalOptions& options) {
+  return fractional_max("fractional_max_pool2d", 2, x, output_size, options);
+}
+
+MaxPoolResult fractional_max_pool3d(const Tensor& x, const AdaptiveSize& output_size,
+                                    const FractionalOptions& options) {
+  return fractional_max("fractional_max_pool3d", 3, x, output_size, options);
 }
 
 }  // namespace oarlock

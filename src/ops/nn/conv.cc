@@ -223,14 +223,17 @@ Tensor transpose2d_row(const Tensor& x, const Tensor& weight, const Tensor& bias
 const Exports kExports{
     "nn.functional.conv",
     {
-        {"conv1d", &conv_row<conv1d>,
+        {"conv1d",
+         &conv_row<conv1d>,
          "x|input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, "
          "data_format='NCL', "
          "name=None",
          kFunction,
          "Slides `weight`, [out_channels, in_channels / groups, size], along sequences.\n\n"
-         "`data_format` is 'NCL' or 'NLC'. The other arguments are as in `conv2d`."},
-        {"conv2d", &conv_row<conv2d>,
+         "`data_format` is 'NCL' or 'NLC'. The other arguments are as in `conv2d`.",
+         {.also = ".conv1d"}},
+        {"conv2d",
+         &conv_row<conv2d>,
          "x|input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, "
          "data_format='NCHW', "
          "name=None",
@@ -239,12 +242,16 @@ const Exports kExports{
          "`padding` adds zeros. It is one number, one for each spatial axis, [top, bottom, left,\n"
          "right], a pair for each axis of x, 'VALID' for none, or 'SAME' for ceil(size / stride)\n"
          "results. As in Paddle, 'SAME' also sets the dilation to 1.\n\n"
-         "`data_format` is 'NCHW' or 'NHWC'."},
-        {"conv3d", &conv_row<conv3d>,
+         "`data_format` is 'NCHW' or 'NHWC'.",
+         {.also = ".conv2d"}},
+        {"conv3d",
+         &conv_row<conv3d>,
          "x|input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, "
          "data_format='NCDHW', "
          "name=None",
-         kFunction, "`conv2d` for volumes. `data_format` is 'NCDHW' or 'NDHWC'."},
+         kFunction,
+         "`conv2d` for volumes. `data_format` is 'NCDHW' or 'NDHWC'.",
+         {.also = ".conv3d"}},
         {"conv1d_transpose", &transpose_row<conv1d_transpose>,
          "x|input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1, "
          "output_size=None, data_format='NCL', name=None",

@@ -1,10 +1,17 @@
 #include "oarlock/ops/dropout.h"
+
+#include <cmath>
+
 #include "oarlock/ops/creation/filled.h"
+#include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/random.h"
 #include "op/attrs/random.h"
 #include "ops/elementwise/infer.h"
 #include "ops/nn/arguments.h"
+#include "ops/nn/widened.h"
 #include "ops/random/generator.h"
 
 namespace oarlock {
@@ -51,6 +58,25 @@ Tensor drop_channels(std::string_view op, int axes, const Tensor& x, double p, b
   return dropout(x, p, {.training = training, .axes = {0, channels_last ? axes + 1 : 1}});
 }
 
+const OpDef kAlphaDropout = composite("alpha_dropout");
+const OpDef kRrelu = composite("rrelu");
+
+// Draws differ along the first `axes` axes.
+Tensor drop_to_saturation(std::string_view op, int axes, const Tensor& x, double p, bool training) {
+  check(p >= 0 && p <= 1, op, "p must be between 0 and 1, got {}", p);
+  check_floating(x, op);
+  if (!training || p == 0) return x;
+  const auto body = [&](const Tensor& x) {
+    constexpr double kSaturation = -1.7580993408473766;  // The limit of selu.
+    const double factor = p < 1 ? 1 / std::sqrt((1 - p) * (1 + p * kSaturation * kSaturation)) : 0;
+    Shape draws = x.shape();
+    std::fill(draws.begin() + axes, draws.end(), 1);
+    const Tensor is_kept = rand(draws, kFloat32).to(x.place()) >= p;
+    return scale(where(is_kept, x, kSaturation), factor, -factor * p * kSaturation);
+  };
+  return computed_wide(kAlphaDropout, body, x);
+}
+
 }  // namespace
 
 Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
@@ -78,6 +104,30 @@ Tensor dropout2d(const Tensor& x, double p, bool training, const DataFormat& dat
 
 Tensor dropout3d(const Tensor& x, double p, bool training, const DataFormat& data_format) {
   return drop_channels("dropout3d", 3, x, p, training, data_format);
+}
+
+Tensor dropout1d(const Tensor& x, double p, bool training) {
+  check(x.ndim() == 2 || x.ndim() == 3, "dropout1d", "x {} must have 2 or 3 axes", x.shape());
+  return dropout(x, p, {.training = training, .axes = x.ndim() == 2 ? Dims{0} : Dims{0, 1}});
+}
+
+Tensor alpha_dropout(const Tensor& x, double p, bool training) {
+  return drop_to_saturation("alpha_dropout", x.ndim(), x, p, training);
+}
+
+Tensor feature_alpha_dropout(const Tensor& x, double p, bool training) {
+  check(x.ndim() >= 2, "feature_alpha_dropout", "x {} must have at least 2 axes", x.shape());
+  return drop_to_saturation("feature_alpha_dropout", 2, x, p, training);
+}
+
+Tensor rrelu(const Tensor& x, double lower, double upper, bool training) {
+  check(lower >= 0 && lower <= upper && upper <= 1, "rrelu",
+        "needs 0 <= lower <= upper <= 1, got {} and {}", lower, upper);
+  const auto body = [&](const Tensor& x) {
+    if (!training || lower == upper) return leaky_relu(x, (lower + upper) / 2);
+    return x * where(x >= 0, 1, uniform(x.shape(), lower, upper, x.dtype()).to(x.place()));
+  };
+  return computed_wide(kRrelu, body, x);
 }
 
 namespace {
@@ -113,6 +163,29 @@ const Exports kExports{
         {"dropout3d", &channel_dropout_row<dropout3d>,
          "x, p=0.5, training=True, data_format='NCDHW', name=None", kFunction,
          "As `dropout2d`, for volumes."},
+        {"dropout1d",
+         +[](const Tensor& x, double p, bool training, bool inplace) {
+           const Tensor result = dropout1d(x, p, training);
+           return inplace && !result.is_same(x) ? x.copy_(result) : result;
+         },
+         "input, p=0.5, training=True, inplace=False", kFunction,
+         "As `dropout2d`, for sequences: [batch, channels, length], with or without the batch."},
+        {"alpha_dropout", &alpha_dropout, "x|input, p=0.5, training=True, name=None", kFunction,
+         "Dropout for `selu` networks, which keeps a mean of 0 and a variance of 1.\n\n"
+         "A dropped element takes the lowest value of `selu`, and then all are scaled and "
+         "shifted."},
+        {"feature_alpha_dropout", &feature_alpha_dropout,
+         "x|input, p=0.5, training=True, name=None", kFunction,
+         "`alpha_dropout` of whole channels of [batch, channels, ...]."},
+    },
+};
+
+const Exports kActivationExports{
+    "nn.functional.activation",
+    {
+        {"rrelu", &rrelu,
+         "x|input, lower=0.125, upper=0.3333333333333333, training=True, name=None", kFunction,
+         "`leaky_relu` with slopes drawn from [lower, upper), or their mean if not `training`."},
     },
 };
 

@@ -70,14 +70,16 @@ Tensor instance_norm_row(const Tensor& x, const Tensor& /*running_mean*/,
 const Exports kSampleNorms{
     "nn.functional.norm",
     {
-        {"group_norm", &group_norm_row,
+        {"group_norm",
+         &group_norm_row,
          "x|input, num_groups, epsilon|eps=1e-05, weight=None, bias=None, data_format='NCHW', "
          "name=None",
          kFunction,
          "(x - mean) / sqrt(variance + epsilon) * weight + bias.\n\n"
          "The statistics are those of each group of neighbouring channels in each sample. "
          "`weight`\n"
-         "and `bias` have a value for each channel."},
+         "and `bias` have a value for each channel.",
+         {.also = ".group_norm"}},
         {"group_norm_with_epsilon_last",
          +[](const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
              double epsilon, std::string_view data_format) {

@@ -154,12 +154,14 @@ const Exports kInternalExports{
 const Exports kExports{
     "nn.functional.norm",
     {
-        {"layer_norm", &layer_norm,
+        {"layer_norm",
+         &layer_norm,
          "x|input, normalized_shape, weight=None, bias=None, epsilon|eps=1e-05, name=None",
          kFunction,
          "(x - mean) / sqrt(variance + epsilon) * weight + bias.\n\n"
          "The statistics are taken over the last axes, whose sizes are `normalized_shape`. "
-         "`weight` and `bias` have that shape, or are flat."},
+         "`weight` and `bias` have that shape, or are flat.",
+         {.also = ".layer_norm"}},
         {"rms_norm", &rms_norm_with_scales,
          "input, normalized_shape, weight=None, eps=1e-05, name=None", kFunction,
          "input / sqrt(mean(input^2) + eps) * weight, and a vector of those reciprocal roots.\n\n"

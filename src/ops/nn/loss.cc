@@ -12,6 +12,8 @@
 #include "op/attrs/normalization.h"
 #include "ops/autocast/one_op.h"
 #include "ops/nn/loss_reduction.h"
+#include "ops/nn/range_check.h"
+#include "ops/nn/widened.h"
 
 namespace oarlock {
 namespace {
@@ -194,6 +196,20 @@ const Exports kExports{
          },
          "input, label|target, reduction='mean', name=None", kFunction,
          "The squared difference, reduced by 'mean', 'sum' or 'none'. The operands broadcast."},
+        {"dice_loss", &dice_loss, "input, label, epsilon=1e-05, name=None", kFunction,
+         "The mean over samples of 1 - 2 * overlap / (total + epsilon).\n\n"
+         "`input` holds probabilities along its last axis, where `label` has one class. The "
+         "overlap "
+         "sums the labels' probabilities, and the total sums all of them and counts the labels."},
+    },
+};
+
+const Exports kCommonExports{
+    "nn.functional.common",
+    {
+        {"label_smooth", &label_smooth, "label, prior_dist=None, epsilon=0.1, name=None", kFunction,
+         "(1 - epsilon) * label + epsilon * prior_dist.\n\n"
+         "The prior is a constant, and by default uniform along the last axis."},
     },
 };
 
@@ -244,6 +260,40 @@ Tensor cross_entropy(const Tensor& input, const Tensor& label, const CrossEntrop
 
 Tensor mse_loss(const Tensor& input, const Tensor& label, LossReduction reduction) {
   return reduce(square(input - label), reduction);
+}
+
+const OpDef kDiceLoss = composite("dice_loss", {AmpClass::kFloat32AtO1});
+
+Tensor dice_loss(const Tensor& input, const Tensor& label, double epsilon) {
+  const auto body = [&](const Tensor& x) {
+    const int last = x.ndim() - 1;
+    check(last >= 1 && label.shape() == with_length(x.shape(), last, 1), kDiceLoss.name,
+          "needs an input [N, ..., classes] and labels [N, ..., 1], got {} and {}", x.shape(),
+          label.shape());
+    const Tensor classes =
+        checked_integers(label, CheckedOperand::kDiceLabels, 0, x.shape(last) - 1);
+    const auto per_sample = [](const Tensor& y) { return sum(y.flatten(1), {1}); };
+    const auto count = static_cast<double>(product(x.shape(), 1, last));
+    return 1 -
+           2 * (per_sample(take_along_axis(x, classes, last)) / (per_sample(x) + (count + epsilon)))
+                   .mean();
+  };
+  return computed_wide(kDiceLoss, body, input);
+}
+
+const OpDef kLabelSmooth = composite("label_smooth");
+
+Tensor label_smooth(const Tensor& label, const Tensor& prior, double epsilon) {
+  const auto body = [&](const Tensor& label, const Tensor& prior) {
+    check(epsilon >= 0 && epsilon <= 1, kLabelSmooth.name,
+          "epsilon must be between 0 and 1, got {}", epsilon);
+    check(label.ndim() > 0, kLabelSmooth.name, "the labels must have an axis of classes");
+    if (!prior.defined()) {
+      return scale(label, 1 - epsilon, epsilon / static_cast<double>(label.shape(-1)));
+    }
+    return label * (1 - epsilon) + make_alias(prior).expand(label.shape()) * epsilon;
+  };
+  return computed_wide(kLabelSmooth, body, label, prior);
 }
 
 }  // namespace oarlock

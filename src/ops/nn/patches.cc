@@ -90,7 +90,9 @@ const Exports kWindows{
            return fold(x, read_one_or_each("output_sizes", output_sizes, read_integer),
                        kernel_sizes, {strides, paddings, dilations});
          },
-         "x, output_sizes, kernel_sizes, strides=1, paddings=0, dilations=1, name=None", kFunction,
+         "x|input, output_sizes|output_size, kernel_sizes|kernel_size, strides|stride=1, "
+         "paddings|padding=0, dilations|dilation=1, name=None",
+         kFunction,
          "Puts the windows of `unfold` back into images, and sums them where they overlap."},
     }};
 

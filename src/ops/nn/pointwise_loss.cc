@@ -2,6 +2,7 @@
 #include "oarlock/ops/pointwise_loss.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
@@ -19,6 +20,8 @@
 #include "ops/elementwise/promotion.h"
 #include "ops/floating.h"
 #include "ops/nn/loss_reduction.h"
+#include "ops/nn/range_check.h"
+#include "ops/nn/widened.h"
 
 namespace oarlock {
 namespace {
@@ -175,6 +178,31 @@ const Exports kExports{
          "Minus the log-probability of each sample's class, along axis 1 of `input`.\n\n"
          "`weight` has a constant factor for each class. A sample labelled `ignore_index` has no "
          "loss, and a mean divides by the total weight of the others."},
+        {"poisson_nll_loss",
+         +[](const Tensor& input, const Tensor& label, bool log_input, bool full, double epsilon,
+             std::string_view reduction) {
+           return poisson_nll_loss(
+               input, label,
+               {log_input, full, epsilon, parse_reduction(reduction, "poisson_nll_loss")});
+         },
+         "input, label|target, log_input=True, full=False, epsilon|eps=1e-08, reduction='mean', "
+         "name=None",
+         kFunction,
+         "rate - label * log(rate), where the rate is exp(input) or else `input`.\n\n"
+         "Without `log_input`, the logarithm is that of input + epsilon. `full` adds Stirling's "
+         "approximation of log(label!) for labels above 1."},
+        {"gaussian_nll_loss",
+         +[](const Tensor& input, const Tensor& label, const Tensor& variance, bool full,
+             double epsilon, std::string_view reduction) {
+           return gaussian_nll_loss(input, label, variance, full, epsilon,
+                                    parse_reduction(reduction, "gaussian_nll_loss"));
+         },
+         "input, label|target, variance|var, full=False, epsilon|eps=1e-06, reduction='mean', "
+         "name=None",
+         kFunction,
+         "(log(v) + (input - label) ** 2 / v) / 2, for v = max(variance, epsilon).\n\n"
+         "`full` adds log(2 pi) / 2. The variance must not be negative. It may lack the last axis "
+         "of `input`, or have length 1 there."},
     },
 };
 
@@ -312,6 +340,42 @@ Tensor sigmoid_focal_loss(const Tensor& logit, const Tensor& label, const Tensor
     return finish(losses, reduction, logit);
   };
   return as_one_op(kLogisticLoss, logit, label, normalizer, body);
+}
+
+const OpDef kPoissonNllLoss = composite("poisson_nll_loss", {AmpClass::kFloat32AtO1});
+
+Tensor poisson_nll_loss(const Tensor& input, const Tensor& label, const PoissonOptions& options) {
+  const auto body = [&](const Tensor& x, const Tensor& label) {
+    check(options.epsilon > 0, kPoissonNllLoss.name, "epsilon must be positive, got {}",
+          options.epsilon);
+    check_same_shape(x, label, kPoissonNllLoss.name);
+    const Tensor y = cast(label, x.dtype());
+    Tensor losses = options.log_input ? exp(x) - y * x : x - y * log(x + options.epsilon);
+    if (options.full) {
+      const Tensor n = where(y > 1, y, 1);
+      losses = losses + where(y > 1, n * log(n) - n + log(n * (2 * std::numbers::pi)) / 2, 0);
+    }
+    return reduce(losses, options.reduction);
+  };
+  return computed_wide(kPoissonNllLoss, body, input, label);
+}
+
+const OpDef kGaussianNllLoss = composite("gaussian_nll_loss", {AmpClass::kFloat32AtO1});
+
+Tensor gaussian_nll_loss(const Tensor& input, const Tensor& label, const Tensor& variance,
+                         bool full, double epsilon, LossReduction reduction) {
+  const auto body = [&](const Tensor& x, const Tensor& y, const Tensor& variance) {
+    Tensor v = variance.ndim() + 1 == x.ndim() ? variance.unsqueeze(-1) : variance;
+    Shape shared = x.shape();
+    if (x.ndim() > 0) shared[x.ndim() - 1] = 1;
+    check(v.shape() == x.shape() || v.shape() == shared, kGaussianNllLoss.name,
+          "the variance {} does not fit the input {}", variance.shape(), x.shape());
+    v = clip(checked_non_negative(cast(v, x.dtype()), CheckedOperand::kGaussianVariance), epsilon,
+             {});
+    const Tensor doubled = log(v) + square(x - y) / v;
+    return reduce((full ? doubled + std::log(2 * std::numbers::pi) : doubled) * 0.5, reduction);
+  };
+  return computed_wide(kGaussianNllLoss, body, input, label, variance);
 }
 
 }  // namespace oarlock

@@ -3,17 +3,21 @@
 // forms with its adjoint a pair that gives derivatives of any order.
 #include "ops/nn/pool.h"
 
+#include <cmath>
+
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/extrema.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/indexing.h"
+#include "oarlock/ops/shape/pad.h"
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/squeeze.h"
 #include "oarlock/ops/shape/transpose.h"
 #include "ops/autocast/one_op.h"
 #include "ops/nn/arguments.h"
 #include "ops/nn/spatial_helpers.h"
+#include "ops/nn/widened.h"
 
 namespace oarlock {
 namespace {
@@ -176,6 +180,56 @@ MaxPoolResult pool_with_options(std::string_view op, int axes, const Tensor& x,
   return channels_last ? rearranged(result, to_channels_last) : result;
 }
 
+const OpDef kLpPool = composite("lp_pool2d");
+
+// The padding is written out, so that every mean has the same divisor.
+Tensor window_sums(const Tensor& x, Window window) {
+  Dims before(x.ndim(), 0);
+  Dims after(x.ndim(), 0);
+  double volume = 1;
+  for (int i = 2; i < x.ndim(); ++i) {
+    WindowAxis& axis = window[kWindowAxes - x.ndim() + i];
+    if (axis.input == 0) continue;
+    after[i] = overhang(axis);
+    before[i] = std::exchange(axis.before, 0);
+    axis.input += before[i] + after[i];
+    volume *= static_cast<double>(axis.kernel);
+  }
+  const bool is_padded = std::ranges::max(before) > 0 || std::ranges::max(after) > 0;
+  return pool(is_padded ? pad(x, before, after) : x, window, {}).values * volume;
+}
+
+Tensor lp_pool(std::string_view op, int axes, const Tensor& x, double p, const PerAxis& kernel_size,
+               const PoolOptions& options) {
+  check(p != 0, op, "norm_type must not be 0");
+  if (p == HUGE_VAL) return pool_with_options(op, axes, x, kernel_size, options, kMaxima).values;
+  const bool channels_last = is_channels_last(op, options.data_format, formats_for(axes));
+  return with_channels_first(channels_last, x, [&](const Tensor& x) {
+    const Window window = place_window(op, axes, x, kernel_size, options, channels_last);
+    const auto body = [&](const Tensor& x) {
+      if (p == 1) return window_sums(x, window);
+      const Tensor sums = window_sums(pow(x, p), window);
+      // The root's slope is infinite for a window of zeros, such as relu leaves.
+      const Tensor is_zero = sums == 0;
+      return where(is_zero, std::pow(0.0, 1 / p), pow(where(is_zero, 1, sums), 1 / p));
+    };
+    return computed_wide(kLpPool, body, x);
+  });
+}
+
+template <int kAxes>
+Tensor lp_pool_row(const Tensor& x, double p, const Dims& kernel_size, const Dims& stride,
+                   const Literal& padding, bool ceil_mode, std::string_view data_format) {
+  return lp_pool({}, kAxes, x, p, kernel_size,
+                 {stride, read_padding(padding), ceil_mode, false, DataFormat(data_format)});
+}
+
+template <int kAxes>
+Tensor unpadded_lp_pool_row(const Tensor& x, double p, const Dims& kernel_size, const Dims& stride,
+                            bool ceil_mode) {
+  return lp_pool({}, kAxes, x, p, kernel_size, {.stride = stride, .ceil_mode = ceil_mode});
+}
+
 template <int kAxes>
 TensorOrTuple max_pool_row(const Tensor& x, const Dims& kernel_size, const Dims& stride,
                            const Literal& padding, bool return_mask, bool ceil_mode,
@@ -239,6 +293,28 @@ const Exports kExports{
          "x, kernel_size, stride=None, padding=0, ceil_mode=False, exclusive=True, "
          "divisor_override=None, data_format='NCDHW', name=None",
          kFunction, "`avg_pool2d` for volumes."},
+        {"lp_pool1d", &lp_pool_row<1>,
+         "x|input, norm_type, kernel_size, stride=None, padding=0, ceil_mode=False, "
+         "data_format='NCL', name=None",
+         kFunction, "`lp_pool2d` for sequences."},
+        {"lp_pool2d", &lp_pool_row<2>,
+         "x|input, norm_type, kernel_size, stride=None, padding=0, ceil_mode=False, "
+         "data_format='NCHW', name=None",
+         kFunction,
+         "The sum of x ** norm_type over each window, to the power 1 / norm_type.\n\n"
+         "Windows are placed as in `max_pool2d`, which an infinite `norm_type` gives."},
+        {"unpadded_lp_pool1d",
+         &unpadded_lp_pool_row<1>,
+         "x|input, norm_type, kernel_size, stride=None, ceil_mode=False",
+         kInternal,
+         "lp_pool1d in PyTorch's order of arguments, which Paddle takes too.",
+         {.overload_of = "lp_pool1d", .selected_by = "ceil_mode"}},
+        {"unpadded_lp_pool2d",
+         &unpadded_lp_pool_row<2>,
+         "x|input, norm_type, kernel_size, stride=None, ceil_mode=False",
+         kInternal,
+         "lp_pool2d in PyTorch's order of arguments, which Paddle takes too.",
+         {.overload_of = "lp_pool2d", .selected_by = "ceil_mode"}},
     }};
 
 }  // namespace
@@ -305,6 +381,16 @@ Tensor avg_pool3d(const Tensor& x, const PerAxis& kernel_size, const PoolOptions
   const Pooling means{.exclusive = exclusive};
   return pool_with_options("avg_pool3d", 3, x, kernel_size, options, means, divisor_override)
       .values;
+}
+
+Tensor lp_pool1d(const Tensor& x, double p, const PerAxis& kernel_size,
+                 const PoolOptions& options) {
+  return lp_pool("lp_pool1d", 1, x, p, kernel_size, options);
+}
+
+Tensor lp_pool2d(const Tensor& x, double p, const PerAxis& kernel_size,
+                 const PoolOptions& options) {
+  return lp_pool("lp_pool2d", 2, x, p, kernel_size, options);
 }
 
 }  // namespace oarlock

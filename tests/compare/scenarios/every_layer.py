@@ -15,7 +15,10 @@ _WITHOUT_ARGUMENTS = """
     Hardshrink Hardsigmoid Hardswish Hardtanh Identity KLDivLoss L1Loss Layer LayerDict LayerList
     LeakyReLU LogSigmoid LogSoftmax MSELoss Mish NLLLoss ParameterList RNNCellBase ReLU ReLU6 SELU
     Sequential Sigmoid Silu SmoothL1Loss Softmax Softplus Softshrink Softsign Swish Tanh Tanhshrink
-    ThresholdedReLU
+    ThresholdedReLU AlphaDropout CTCLoss CosineEmbeddingLoss CosineSimilarity FeatureAlphaDropout
+    GaussianNLLLoss HingeEmbeddingLoss MarginRankingLoss MultiLabelMarginLoss MultiMarginLoss
+    MultiLabelSoftMarginLoss PairwiseDistance ParameterDict PoissonNLLLoss RNNTLoss RReLU
+    SoftMarginLoss Softmax2D TripletMarginLoss TripletMarginWithDistanceLoss
 """.split()  # noqa: SIM905
 _DRAWS = 6000  # Their standard deviation is then known to 1%.
 
@@ -43,6 +46,15 @@ _CASES = {
     **_calls(_WITHOUT_ARGUMENTS, _call()),
     **_calls([*_POOLS, *_each_rank("Pad{}D", "ZeroPad{}D")], _call(2)),
     **_calls(["PixelShuffle", "PixelUnshuffle", "Unfold"], _call(2)),
+    **_calls(_each_rank("CircularPad{}D", "ReflectionPad{}D", "ReplicationPad{}D"), _call(2)),
+    **_calls([*_each_rank("MaxUnPool{}D"), "FractionalMaxPool2D", "FractionalMaxPool3D"], _call(2)),
+    **_calls(["ChannelShuffle", "LocalResponseNorm", "Maxout"], _call(2)),
+    **_calls([*_each_rank("ConstantPad{}D"), "LPPool1D", "LPPool2D"], _call(2, 2)),
+    **_calls(["Unflatten"], _call(1, [2, 2])),
+    **_calls(["Bilinear"], _call(8, 16, 32)),
+    **_calls(["HSigmoidLoss"], _call(32, 64)),
+    **_calls(["AdaptiveLogSoftmaxWithLoss"], _call(64, 90, [40, 60], head_bias=True)),
+    **_calls(["SpectralNorm"], _call([600, 500])),
     **_calls(_RESIZING, _call([4, 4])),
     **_calls(["Fold"], _call([4, 4], 2)),
     **_calls(["Linear"], _call(96, 16), _call(8, 200)),

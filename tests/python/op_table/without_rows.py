@@ -16,6 +16,7 @@ WITHOUT_ROWS = {
         *within("", "rand_like randint_like randn_like"),
         *within("Tensor", "bernoulli_ cauchy_ exponential_ geometric_ log_normal_ normal_"),
         *within("Tensor", "random_ uniform_"),
+        *within("nn.functional", "class_center_sample gumbel_softmax"),
     ],
     "They change what a tensor holds or stands for, and give no new one": [
         *within("", "flatten_ reshape_ squeeze_ unsqueeze_"),
@@ -60,6 +61,19 @@ WITHOUT_ROWS = {
         *within("io", "get_worker_info random_split"),
         *within("jit", "explain not_to_static to_static"),
         *within("static.nn", "cond while_loop"),
+    ],
+    "They set or rearrange the parameters of layers, or their gradients": [
+        *within("nn.initializer", "calculate_gain set_global_initializer"),
+        *within("nn.init", "constant_ dirac_ eye_ kaiming_normal_ kaiming_uniform_ normal_ ones_"),
+        *within(
+            "nn.init", "orthogonal_ trunc_normal_ uniform_ xavier_normal_ xavier_uniform_ zeros_"
+        ),
+        *within("nn.utils", "clip_grad_norm_ clip_grad_value_ parameters_to_vector spectral_norm"),
+        *within("nn.utils", "remove_weight_norm vector_to_parameters weight_norm"),
+    ],
+    "They only rearrange the arguments of functions that have rows": [
+        *within("compat.nn.functional", "linear pad scaled_dot_product_attention unfold"),
+        "nn.functional.adaptive_log_softmax_with_loss",
     ],
     "It is a metric, with no gradient or dtypes of its own": ["metric.accuracy"],
     "They build models": [

@@ -9,10 +9,23 @@ LAST = {1: "NLC", 2: "NHWC", 3: "NDHWC"}
 
 WITHOUT_ARGUMENTS = """CELU ELU GELU GLU SELU Hardshrink Hardsigmoid Hardswish Hardtanh LeakyReLU
     LogSigmoid LogSoftmax Mish PReLU ReLU ReLU6 Sigmoid Silu Softmax Softplus Softshrink Softsign
-    Swish Tanh Tanhshrink ThresholdedReLU Dropout Dropout2D Flatten Identity"""
-LOSSES = "BCELoss BCEWithLogitsLoss KLDivLoss L1Loss MSELoss SmoothL1Loss"
+    Swish Tanh Tanhshrink ThresholdedReLU Dropout Dropout2D Flatten Identity AlphaDropout
+    FeatureAlphaDropout RReLU Softmax2D"""
+LOSSES = """BCELoss BCEWithLogitsLoss KLDivLoss L1Loss MSELoss SmoothL1Loss HingeEmbeddingLoss
+    PoissonNLLLoss SoftMarginLoss"""
+LOSSES_OF_THREE = (
+    "GaussianNLLLoss MarginRankingLoss TripletMarginLoss TripletMarginWithDistanceLoss"
+)
 # They only hold other layers, or need several ranks.
-UNCALLED = {"Layer", "LayerDict", "LayerList", "ParameterList", "RNNCellBase", "SyncBatchNorm"}
+UNCALLED = {
+    "Layer",
+    "LayerDict",
+    "LayerList",
+    "ParameterDict",
+    "ParameterList",
+    "RNNCellBase",
+    "SyncBatchNorm",
+}
 
 
 def made(name, *arguments, **options):
@@ -27,6 +40,10 @@ def spatial_calls(axes, shape):
         ("BatchNorm{}D", (4,), True),
         ("Pad{}D", (1,), True),
         ("ZeroPad{}D", (1,), True),
+        ("ConstantPad{}D", (1, 2.0), False),
+        ("CircularPad{}D", (1,), False),
+        ("ReflectionPad{}D", (1,), False),
+        ("ReplicationPad{}D", (1,), False),
         ("AvgPool{}D", (2,), axes > 1),
         ("MaxPool{}D", (2,), axes > 1),
         ("AdaptiveAvgPool{}D", (2,), axes > 1),
@@ -37,6 +54,13 @@ def spatial_calls(axes, shape):
         yield name, made(name, *arguments), [shape]
         if has_format:
             yield f"{name}/last", made(name, *arguments, data_format=LAST[axes]), [last]
+    positions = np.arange(np.prod(shape), dtype="int32").reshape(shape) % np.prod(shape[2:]).item()
+    yield f"MaxUnPool{axes}D", made(f"MaxUnPool{axes}D", 2), [shape, positions]
+    if axes < 3:
+        yield f"LPPool{axes}D", made(f"LPPool{axes}D", 2, 2), [shape]
+    if axes > 1:
+        name = f"FractionalMaxPool{axes}D"
+        yield name, made(name, 2, random_u=0.3), [shape]
     yield f"Pad{axes}D/reflect", made(f"Pad{axes}D", 1, "reflect"), [shape]
     yield f"Pad{axes}D/none", made(f"Pad{axes}D", 0), [shape]
     yield f"MaxPool{axes}D/one", made(f"MaxPool{axes}D", 1), [shape]
@@ -45,7 +69,9 @@ def spatial_calls(axes, shape):
 
 def image_calls():
     for name, arguments, options in (
+        ("ChannelShuffle", (2,), {}),
         ("GroupNorm", (2, 4), {}),
+        ("LocalResponseNorm", (3,), {}),
         ("PixelShuffle", (2,), {}),
         ("PixelShuffle/one", (1,), {}),
         ("PixelUnshuffle", (2,), {}),
@@ -62,6 +88,9 @@ def image_calls():
     yield "BatchNorm1D/one", made("BatchNorm1D", 4), [(1, 4)]
     yield "Dropout3D", made("Dropout3D"), [BY_AXES[3]]
     yield "Dropout/zero", made("Dropout", 0.0), [IMAGE]
+    yield "Maxout", made("Maxout", 2), [IMAGE]
+    yield "SpectralNorm", made("SpectralNorm", IMAGE), [IMAGE]
+    yield "Unflatten", made("Unflatten", 3, [2, 3]), [IMAGE]
     yield "Unfold", made("Unfold", 2), [IMAGE]
     yield "Fold", made("Fold", [3, 3], 2), [(2, 8, 4)]
     yield "LayerNorm", made("LayerNorm", 6), [IMAGE]
@@ -85,6 +114,31 @@ def sequence_calls():
         yield name, lambda nn, n=name, part=part: getattr(nn, n)(part(nn), 1), [SEQUENCE] * count
 
 
+def row_calls():
+    """Layers that take a row for each sample."""
+    rows, classes, each = (2, 4), np.array([1, 3]), {"reduction": "none"}
+    yield "Bilinear", made("Bilinear", 4, 4, 3), [rows] * 2
+    yield "CosineSimilarity", made("CosineSimilarity"), [rows] * 2
+    yield "PairwiseDistance", made("PairwiseDistance"), [rows] * 2
+    yield "HSigmoidLoss", made("HSigmoidLoss", 4, 5), [rows, classes]
+    yield (
+        "AdaptiveLogSoftmaxWithLoss",
+        made("AdaptiveLogSoftmaxWithLoss", 4, 5, [2]),
+        [rows, classes],
+    )
+    targets = [np.ones([2, 1], "int32"), np.array([2, 3]), np.array([1, 1])]
+    for name, inputs in (
+        *((name, [rows] * 3) for name in LOSSES_OF_THREE.split()),
+        ("CosineEmbeddingLoss", [rows, rows, np.array([1, -1])]),
+        ("MultiLabelMarginLoss", [rows, np.array([[1, 2, -1, -1]] * 2)]),
+        ("MultiLabelSoftMarginLoss", [rows] * 2),
+        ("MultiMarginLoss", [rows, classes]),
+        ("CTCLoss", [(3, 2, 4), *targets]),
+        ("RNNTLoss", [(2, 3, 2, 4), *(x.astype("int32") for x in targets)]),
+    ):
+        yield name, made(name, **each), inputs
+
+
 def all_calls():
     """A label, a function from `nn` to the layer, and an array for each input."""
     labels = np.zeros([2, 4], "int64")
@@ -94,6 +148,7 @@ def all_calls():
         *(call for axes, shape in BY_AXES.items() for call in spatial_calls(axes, shape)),
         *image_calls(),
         *sequence_calls(),
+        *row_calls(),
         ("Embedding", made("Embedding", 3, 5), [labels]),
         ("CrossEntropyLoss", made("CrossEntropyLoss", reduction="none"), [(2, 4, 3), labels]),
         ("NLLLoss", made("NLLLoss", reduction="none"), [(2, 3, 4), labels]),

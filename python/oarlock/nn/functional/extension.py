@@ -1,3 +1,3 @@
-"""Masks of padded sequences, and the paths of a beam search."""
+"""Masks of padded sequences, the paths of a beam search, and shifts in time."""
 
 from oarlock._C.api.nn.functional.extension import *

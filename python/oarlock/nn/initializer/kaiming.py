@@ -2,36 +2,14 @@
 
 from __future__ import annotations
 
-import math
-
 from oarlock._arguments import quote
 from oarlock._overrides import derived
 from oarlock.base.initializer import VarianceScaling, over_root_of_fan
-
-_UNIT_GAIN = {
-    "linear",
-    "sigmoid",
-    *(f"conv{rank}d" for rank in "123"),
-    *(f"conv{rank}d_transpose" for rank in "123"),
-    *(f"conv_transpose{rank}d" for rank in "123"),
-}
-
-
-def _gain(nonlinearity: str, negative_slope: float) -> float:
-    gains = {
-        **dict.fromkeys(_UNIT_GAIN, 1.0),
-        "tanh": 5 / 3,
-        "selu": 3 / 4,
-        "relu": math.sqrt(2),
-        "leaky_relu": math.sqrt(2 / (1 + negative_slope**2)),
-    }
-    if nonlinearity not in gains:
-        raise ValueError(f"nonlinearity must be one of {sorted(gains)}, got {quote(nonlinearity)}")
-    return gains[nonlinearity]
+from oarlock.nn.initializer.initializer import calculate_gain
 
 
 class _Kaiming(VarianceScaling):
-    _gain = derived(lambda self: _gain(self._nonlinearity, self._negative_slope))
+    _gain = derived(lambda self: calculate_gain(self._nonlinearity, self._negative_slope))
 
     def __init__(
         self,
@@ -48,7 +26,7 @@ class _Kaiming(VarianceScaling):
         self._mode = mode
         self._nonlinearity = nonlinearity
         self._negative_slope = negative_slope
-        _gain(nonlinearity, negative_slope)  # Refuses an unknown nonlinearity.
+        calculate_gain(nonlinearity, negative_slope)  # Refuses an unknown nonlinearity.
 
     def _deviation(self, fan_in: float, fan_out: float) -> float:
         fan = fan_in if self._mode == "fan_in" else fan_out

@@ -345,3 +345,43 @@ class PReLU(Layer):
     def extra_repr(self) -> str:
         text = f"num_parameters={self._weight.shape[0]}, data_format={self._data_format}"
         return f"{text}, init={self._init}, dtype={self._dtype}"
+
+
+class RReLU(Layer):
+    """``LeakyReLU`` with slopes drawn from ``[lower, upper)``, or in eval mode their mean."""
+
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, name: str | None = None) -> None:
+        super().__init__()
+        self._lower = lower
+        self._upper = upper
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.rrelu(x, self._lower, self._upper, self.training)
+
+    def extra_repr(self) -> str:
+        bounds = f"lower={self._lower}, upper={self._upper}"
+        return f"{bounds}, training={self.training}, dtype={self._dtype}"
+
+
+class Maxout(Layer):
+    """The maximum of each run of ``groups`` channels."""
+
+    def __init__(self, groups: int, axis: int = 1, name: str | None = None) -> None:
+        super().__init__()
+        self._groups = groups
+        self._axis = axis
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.maxout(x, self._groups, self._axis)
+
+    def extra_repr(self) -> str:
+        return f"groups={self._groups}, axis={self._axis}"
+
+
+class Softmax2D(_Activation):
+    """The softmax over the channels of each pixel, of one image or a batch."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim not in (3, 4):
+            raise AssertionError(f"Softmax2D takes 3 or 4 axes, got {list(x.shape)}")
+        return F.softmax(x, -3)

@@ -8,7 +8,7 @@ from typing import Any
 from oarlock import _C
 from oarlock._arguments import is_listed, keyword_alias
 from oarlock._C import Tensor
-from oarlock._overrides import alias_of, fixed_option
+from oarlock._overrides import alias_of
 from oarlock._typing import DTypeLike, IntsLike, Scales, Sizes
 from oarlock.base.param_attr import ParamAttrLike
 from oarlock.nn import functional as F
@@ -36,6 +36,21 @@ class Flatten(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         return input.flatten(self.start_axis, self.stop_axis)
+
+
+class Unflatten(Layer):
+    """Splits ``axis`` into axes of the sizes ``shape``, one of which may be -1."""
+
+    def __init__(self, axis: int, shape: IntsLike, name: str | None = None) -> None:
+        super().__init__()
+        self.axis = axis
+        self.shape = shape
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _C.unflatten(input, self.axis, self.shape)
+
+    def extra_repr(self) -> str:
+        return f"axis={self.axis}, shape={self.shape}"
 
 
 class Linear(Layer):
@@ -69,18 +84,69 @@ class Linear(Layer):
         return f"in_features={rows}, out_features={columns}, dtype={self._dtype}"
 
 
+class Bilinear(Layer):
+    """``functional.bilinear`` with a weight and a bias of its own."""
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=_C.get_default_dtype())
+        self._in1_features = in1_features
+        self._in2_features = in2_features
+        self._out_features = out_features
+        self._weight_attr = weight_attr
+        self._bias_attr = bias_attr
+        self.weight = self.create_parameter(
+            shape=[out_features, in1_features, in2_features], attr=weight_attr
+        )
+        self.bias = self.create_parameter(shape=[1, out_features], attr=bias_attr, is_bias=True)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.bilinear(x1, x2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        inputs = f"in1_features={self._in1_features}, in2_features={self._in2_features}"
+        return f"{inputs}, out_features={self._out_features}, dtype={self._dtype}"
+
+
+class CosineSimilarity(Layer):
+    """``functional.cosine_similarity`` with fixed settings."""
+
+    dim = alias_of("_axis")
+
+    @keyword_alias("dim", "axis")
+    def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
+        super().__init__()
+        self._axis = axis
+        self._eps = eps
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.cosine_similarity(x1, x2, self._axis, self._eps)
+
+    def extra_repr(self) -> str:
+        return f"axis={self._axis}, eps={self._eps}"
+
+
 class Embedding(Layer):
     """Maps integer ids to rows of ``weight``, which is ``[num_embeddings, embedding_dim]``.
 
     The id ``padding_idx`` gives zeros and is not trained. ``_weight`` supplies the table, and
     ``_freeze`` keeps it from training. With ``sparse``, its gradient is row-sparse: it holds only
-    the rows that were looked up. ``max_norm`` (with its ``norm_type``) and
-    ``scale_grad_by_freq`` are not supported.
+    the rows that were looked up. ``max_norm``, ``norm_type`` and ``scale_grad_by_freq`` are as in
+    ``functional.embedding``.
     """
 
-    _sparse = False  # For a pickled layer that lacks it.
-    _max_norm = fixed_option("max_norm", None)
-    _scale_grad_by_freq = fixed_option("scale_grad_by_freq", False)
+    # For a pickled layer that lacks them.
+    _sparse = _scale_grad_by_freq = False
+    _max_norm: float | None = None
+    _norm_type = 2.0
+
     padding_idx = alias_of("_padding_idx")
 
     def __init__(
@@ -101,9 +167,6 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        if max_norm is not None or scale_grad_by_freq:
-            option = "scale_grad_by_freq=True" if max_norm is None else f"max_norm={max_norm}"
-            raise NotImplementedError(f"Embedding: {option} is not supported")
         shape = [num_embeddings, embedding_dim]
         if min(shape) <= 0:
             raise ValueError(f"Embedding: sizes must be positive, got {shape}")
@@ -112,6 +175,9 @@ class Embedding(Layer):
         self._num_embeddings = num_embeddings
         self._embedding_dim = embedding_dim
         self._padding_idx = padding_idx
+        self._max_norm = max_norm
+        self._norm_type = norm_type
+        self._scale_grad_by_freq = scale_grad_by_freq or False
         self._sparse = sparse or False
         self._weight_attr = weight_attr
         if _weight is None:
@@ -129,7 +195,15 @@ class Embedding(Layer):
 
     @keyword_alias("input", "x")
     def forward(self, x: Tensor) -> Tensor:
-        return _C.embedding(x, self.weight, self._padding_idx, sparse=self._sparse)
+        return _C.embedding(
+            x,
+            self.weight,
+            self._padding_idx,
+            self._max_norm,
+            self._norm_type,
+            self._sparse,
+            self._scale_grad_by_freq,
+        )
 
     def extra_repr(self) -> str:
         padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"
@@ -188,6 +262,29 @@ class Dropout3D(_ChannelDropout):
         return F.dropout3d(input, self.p, self.training, self.data_format)
 
 
+class _AlphaDropout(Layer):
+    def __init__(self, p: float = 0.5, name: str | None = None) -> None:
+        super().__init__()
+        self.p = p
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}"
+
+
+class AlphaDropout(_AlphaDropout):
+    """Dropout that keeps a mean of 0 and a variance of 1. See ``functional.alpha_dropout``."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.alpha_dropout(input, self.p, self.training)
+
+
+class FeatureAlphaDropout(_AlphaDropout):
+    """``AlphaDropout`` of whole channels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.feature_alpha_dropout(input, self.p, self.training)
+
+
 class _Pad(Layer):
     padding = alias_of("_pad")
     value = alias_of("_value")
@@ -202,6 +299,7 @@ class _Pad(Layer):
         self._data_format = data_format
         self._name = name
 
+    @keyword_alias("input", "x")
     def forward(self, x: Tensor) -> Tensor:
         return pad(x, self._pad, self._mode, self._value, self._data_format)
 
@@ -281,6 +379,114 @@ class ZeroPad3D(Pad3D):
         super().__init__(padding, data_format=data_format, name=name)
 
 
+class ConstantPad1D(Pad1D):
+    """``Pad1D`` with ``value``."""
+
+    def __init__(
+        self, padding: IntsLike, value: float, data_format: str = "NCL", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "constant", value, data_format, name)
+
+
+class ConstantPad2D(Pad2D):
+    """``Pad2D`` with ``value``."""
+
+    def __init__(
+        self, padding: IntsLike, value: float, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "constant", value, data_format, name)
+
+
+class ConstantPad3D(Pad3D):
+    """``Pad3D`` with ``value``."""
+
+    def __init__(
+        self, padding: IntsLike, value: float, data_format: str = "NCDHW", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "constant", value, data_format, name)
+
+
+class ReflectionPad1D(Pad1D):
+    """``Pad1D`` with a mirror image."""
+
+    def __init__(
+        self, padding: IntsLike, data_format: str = "NCL", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "reflect", 0.0, data_format, name)
+
+
+class ReflectionPad2D(Pad2D):
+    """``Pad2D`` with a mirror image."""
+
+    def __init__(
+        self, padding: IntsLike, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "reflect", 0.0, data_format, name)
+
+
+class ReflectionPad3D(Pad3D):
+    """``Pad3D`` with a mirror image."""
+
+    def __init__(
+        self, padding: IntsLike, data_format: str = "NCDHW", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "reflect", 0.0, data_format, name)
+
+
+class ReplicationPad1D(Pad1D):
+    """``Pad1D`` with copies of the edge."""
+
+    def __init__(
+        self, padding: IntsLike, data_format: str = "NCL", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "replicate", 0.0, data_format, name)
+
+
+class ReplicationPad2D(Pad2D):
+    """``Pad2D`` with copies of the edge."""
+
+    def __init__(
+        self, padding: IntsLike, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "replicate", 0.0, data_format, name)
+
+
+class ReplicationPad3D(Pad3D):
+    """``Pad3D`` with copies of the edge."""
+
+    def __init__(
+        self, padding: IntsLike, data_format: str = "NCDHW", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "replicate", 0.0, data_format, name)
+
+
+class CircularPad1D(Pad1D):
+    """``Pad1D`` with the other end."""
+
+    def __init__(
+        self, padding: IntsLike, data_format: str = "NCL", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "circular", 0.0, data_format, name)
+
+
+class CircularPad2D(Pad2D):
+    """``Pad2D`` with the other end."""
+
+    def __init__(
+        self, padding: IntsLike, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "circular", 0.0, data_format, name)
+
+
+class CircularPad3D(Pad3D):
+    """``Pad3D`` with the other end."""
+
+    def __init__(
+        self, padding: IntsLike, data_format: str = "NCDHW", name: str | None = None
+    ) -> None:
+        super().__init__(padding, "circular", 0.0, data_format, name)
+
+
 class Upsample(Layer):
     """``functional.interpolate`` with fixed settings."""
 
@@ -305,6 +511,7 @@ class Upsample(Layer):
         self.recompute_scale_factor = recompute_scale_factor
         self.name = name
 
+    @keyword_alias("input", "x")
     def forward(self, x: Tensor) -> Tensor:
         sampling = self.mode, self.align_corners, self.align_mode
         return interpolate(
@@ -387,6 +594,11 @@ class Fold(_Patches):
     padding = alias_of("paddings")
     stride = alias_of("strides")
 
+    @keyword_alias("output_size", "output_sizes")
+    @keyword_alias("kernel_size", "kernel_sizes")
+    @keyword_alias("dilation", "dilations")
+    @keyword_alias("padding", "paddings")
+    @keyword_alias("stride", "strides")
     def __init__(
         self,
         output_sizes: Sizes,

@@ -7,6 +7,7 @@ import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, TypeVar
 
+from oarlock._arguments import keyword_alias
 from oarlock._overrides import replaces_method
 from oarlock.base.framework import Parameter
 from oarlock.nn.layer.layers import Layer
@@ -78,6 +79,7 @@ class _LayerSequence(Layer):
 class LayerList(_LayerSequence):
     """A list whose layers are registered, under the names "0", "1", and so on."""
 
+    @keyword_alias("modules", "sublayers")
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
         if sublayers is not None:
@@ -171,6 +173,7 @@ class Sequential(_LayerSequence):
 class LayerDict(Layer):
     """An ordered dict whose layers are registered under their keys."""
 
+    @keyword_alias("modules", "sublayers")
     def __init__(
         self, sublayers: LayerDict | Mapping[str, Layer] | Iterable[tuple[str, Layer]] | None = None
     ) -> None:
@@ -257,3 +260,38 @@ class ParameterList(Layer):
         if not -len(self) <= position < len(self):
             raise IndexError(f"index {position} is outside {len(self)} parameters")
         return str(position % len(self))
+
+
+class ParameterDict(Layer):
+    """An ordered dict whose parameters are registered under their keys."""
+
+    def __init__(
+        self,
+        parameters: ParameterDict
+        | Mapping[str, Parameter]
+        | Iterable[tuple[str, Parameter]]
+        | None = None,
+    ) -> None:
+        super().__init__()
+        if parameters is not None:
+            self.update(parameters)
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parameters)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.__dict__["_parameters"][key]
+
+    def __setitem__(self, key: str, param: Parameter) -> None:
+        self.add_parameter(key, param)
+
+    def update(
+        self, parameters: ParameterDict | Mapping[str, Parameter] | Iterable[tuple[str, Parameter]]
+    ) -> None:
+        """Adds or replaces parameters, from a dict or from pairs."""
+        entries = parameters._parameters if isinstance(parameters, ParameterDict) else parameters
+        for key, parameter in dict(entries).items():
+            self.add_parameter(key, parameter)

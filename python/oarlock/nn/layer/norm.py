@@ -17,6 +17,8 @@ from oarlock.base.initializer import Constant
 from oarlock.base.param_attr import ParamAttr, ParamAttrLike
 from oarlock.nn import functional as F
 from oarlock.nn.functional.norm import batch_norm
+from oarlock.nn.initializer.normal import Normal
+from oarlock.nn.layer._spectral import as_matrix, power_iteration, singular_value
 from oarlock.nn.layer.layers import Layer
 
 
@@ -482,3 +484,66 @@ class InstanceNorm3D(_InstanceNorm):
         name: str | None = None,
     ) -> None:
         super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format)
+
+
+class LocalResponseNorm(Layer):
+    """``functional.local_response_norm`` with fixed settings."""
+
+    def __init__(
+        self,
+        size: int,
+        alpha: float = 0.0001,
+        beta: float = 0.75,
+        k: float = 1.0,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.size = size
+        self.alpha = alpha
+        self.beta = beta
+        self.k = k
+        self.data_format = data_format
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.local_response_norm(
+            input, self.size, self.alpha, self.beta, self.k, self.data_format
+        )
+
+    def extra_repr(self) -> str:
+        layout = "" if self.data_format == "NCHW" else f", data_format={self.data_format}"
+        return f"size={self.size}, alpha={self.alpha}, beta={self.beta}, k={self.k}{layout}"
+
+
+class SpectralNorm(Layer):
+    """Divides a weight by its largest singular value, as a matrix whose rows lie along ``dim``.
+
+    As in Paddle, each call runs ``power_iters`` steps from the same ``weight_u`` and ``weight_v``.
+    ``utils.spectral_norm`` carries its estimates on from call to call.
+    """
+
+    def __init__(
+        self,
+        weight_shape: Sequence[int],
+        dim: int = 0,
+        power_iters: int = 1,
+        eps: float = 1e-12,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        super().__init__(dtype=dtype)
+        self._weight_shape = shape = to_sizes("SpectralNorm", weight_shape)
+        if 0 in shape or not -len(shape) <= dim < len(shape):
+            raise AssertionError(f"SpectralNorm: a weight of shape {shape} has no rows along {dim}")
+        self._dim = dim
+        self._power_iters = power_iters
+        self._eps = eps
+        self.weight_u, self.weight_v = (
+            self.create_parameter(shape=[length], dtype=dtype, default_initializer=Normal())
+            for length in (shape[dim], math.prod(shape) // shape[dim])
+        )
+        self.weight_u.stop_gradient = self.weight_v.stop_gradient = True
+
+    def forward(self, x: Tensor) -> Tensor:
+        matrix = as_matrix(x, self._dim)
+        u, v = power_iteration(matrix, self.weight_u, self.weight_v, self._power_iters, self._eps)
+        return x / singular_value(matrix, u, v)

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "op/attrs/range_check.h"
 #include "op/kernel.h"
 
 namespace oarlock::cpu {
@@ -41,7 +42,37 @@ void copy_classes(const OpCall& call) {
                     int64_t{0});
 }
 
+template <class T>
+void check_range(const OpCall& call) {
+  const auto& [operand, lowest, highest] = call.attrs.as<RangeCheckAttrs>();
+  const auto& [function, parameter] = kCheckedOperandNames[static_cast<int64_t>(operand)];
+  const T* values = call.input<T>(0);
+  for (int64_t i = 0, count = call.in(0).numel(); i < count; ++i) {
+    const auto value = static_cast<double>(values[i]);
+    if (value < lowest || value > highest) {
+      fail(ErrorKind::kInvalidArgument, function, "{} holds {}, which is outside [{}, {}]",
+           parameter, values[i], lowest, highest);
+    }
+  }
+}
+
+template <class T>
+Kernel range_kernel() {
+  return {.op = "checked_range",
+          .dtypes = dtypes(dtype_of<T>()),
+          .run =
+              [](const OpCall& call) {
+                check_range<T>(call);
+                std::copy_n(call.input<T>(0), call.out().numel(), call.output<T>());
+              },
+          .check_values = check_range<T>,
+          .checked = input(0)};
+}
+
 const RegisterKernels kKernels{
+    range_kernel<float>(),
+    range_kernel<double>(),
+    range_kernel<int64_t>(),
     {.op = "checked_probabilities",
      .dtypes = kFloats,
      .run = copy_probabilities,

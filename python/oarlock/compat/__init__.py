@@ -1,0 +1,3 @@
+"""Functions and layers with the parameters that PyTorch gives them."""
+
+from oarlock.compat import nn

@@ -1,0 +1,3 @@
+"""Distances between vectors."""
+
+from oarlock._C.api.nn.functional.distance import *

@@ -1,0 +1,3 @@
+"""Softmax with PyTorch's parameters."""
+
+from oarlock._C.api.tensor.compat_softmax import *

@@ -1,0 +1,111 @@
+#include "oarlock/ops/similarity.h"
+
+#include "oarlock/ops/elementwise/arithmetic.h"
+#include "oarlock/ops/elementwise/extrema.h"
+#include "oarlock/ops/elementwise/math.h"
+#include "oarlock/ops/indexing.h"
+#include "oarlock/ops/linalg.h"
+#include "oarlock/ops/reduce/statistics.h"
+#include "ops/nn/spatial_helpers.h"
+#include "ops/nn/widened.h"
+
+namespace oarlock {
+namespace {
+
+const OpDef kCosineSimilarity = composite("cosine_similarity", {AmpClass::kFloat32AtO1, "cos_sim"});
+const OpDef kPairwiseDistance = composite("pairwise_distance", {AmpClass::kFloat32AtO1});
+const OpDef kPdist = composite("pdist", {AmpClass::kFloat32AtO1});
+const OpDef kBilinearForm = composite("bilinear");
+
+const Exports kCommonExports{
+    "nn.functional.common",
+    {
+        {"cosine_similarity", &cosine_similarity, "x1, x2, axis|dim=1, eps=1e-08", kFunction,
+         "The dot product along `axis`, over the product of the lengths or `eps` if that is "
+         "larger.\n\n"
+         "The operands broadcast first."},
+        {"bilinear", &bilinear, "x1, x2, weight, bias=None, name=None", kFunction,
+         "x1[n] @ weight[k] @ x2[n] + bias[0, k], for each sample n and each k."},
+    },
+};
+
+const Exports kDistanceExports{
+    "nn.functional.distance",
+    {
+        {"pairwise_distance", &pairwise_distance,
+         "x|x1, y|x2, p=2.0, epsilon|eps=1e-06, keepdim=False, name=None", kFunction,
+         "The p-norm of x - y + epsilon along the last axis."},
+        {"pdist",
+         &pdist,
+         "x|input, p=2.0, name=None",
+         kFunction,
+         "The p-norm distances between the rows of a matrix.\n\n"
+         "The pairs come in the order (0, 1), (0, 2), ..., (1, 2), ...",
+         {.also = ".pdist"}},
+    },
+};
+
+}  // namespace
+
+Tensor cosine_similarity(const Tensor& x, const Tensor& y, int64_t axis, double epsilon) {
+  const auto body = [&](const Tensor& x, const Tensor& y) {
+    const Tensor products = x * y;
+    const int along = normalize_axis(axis, products.ndim(), "cosine_similarity");
+    // Only the axis of the vectors is expanded, so that each length is taken once.
+    const auto length = [&](const Tensor& operand) {
+      Shape shape(products.ndim() - operand.ndim(), 1);
+      shape.append(operand.shape().begin(), operand.shape().end());
+      if (!shape.empty()) shape[along] = products.shape(along);
+      return norm(operand.expand(shape), 2, {along});
+    };
+    return products.sum({along}) / clip(length(x) * length(y), epsilon, {});
+  };
+  return computed_wide(kCosineSimilarity, body, x, y);
+}
+
+Tensor pairwise_distance(const Tensor& x, const Tensor& y, double p, double epsilon, bool keepdim) {
+  const auto body = [&](const Tensor& x, const Tensor& y) {
+    return norm(x - y + epsilon, p, {-1}, keepdim);
+  };
+  return computed_wide(kPairwiseDistance, body, x, y);
+}
+
+Tensor pdist(const Tensor& x, double p) {
+  check(x.ndim() == 2, "pdist", "x {} must be a matrix", x.shape());
+  const int64_t rows = x.shape(0);
+  std::vector<int64_t> firsts;
+  std::vector<int64_t> seconds;
+  firsts.reserve(checked_multiply(rows, rows - 1) / 2);
+  seconds.reserve(firsts.capacity());
+  for (int64_t first = 0; first < rows; ++first) {
+    for (int64_t second = first + 1; second < rows; ++second) {
+      firsts.push_back(first);
+      seconds.push_back(second);
+    }
+  }
+  const auto body = [&](const Tensor& x) {
+    return norm(take(x, constant_vector(firsts)) - take(x, constant_vector(seconds)), p, {1});
+  };
+  return computed_wide(kPdist, body, x);
+}
+
+Tensor bilinear(const Tensor& x, const Tensor& y, const Tensor& weight, const Tensor& bias) {
+  check(x.ndim() == 2 && y.ndim() == 2 && weight.ndim() == 3 && x.shape(0) == y.shape(0) &&
+            weight.shape(1) == x.shape(1) && weight.shape(2) == y.shape(1),
+        "bilinear", "needs operands [n, i], [n, j] and a weight [k, i, j], got {}, {} and {}",
+        x.shape(), y.shape(), weight.shape());
+  const int64_t count = weight.shape(0);
+  check(!bias.defined() || bias.shape() == Shape{1, count} || bias.shape() == Shape{count},
+        "bilinear", "the bias must have the shape [1, {}]", count);
+  const auto body = [&](const Tensor& x, const Tensor& y, const Tensor& weight,
+                        const Tensor& bias) {
+    const Tensor rows = reshape_exactly(weight, {count * x.shape(1), y.shape(1)});
+    const Tensor half =
+        reshape_exactly(matmul(y, rows, false, true), {x.shape(0), count, x.shape(1)});
+    const Tensor scores = (half * x.unsqueeze(1)).sum({2});
+    return bias.defined() ? scores + bias : scores;
+  };
+  return computed_wide(kBilinearForm, body, x, y, weight, bias);
+}
+
+}  // namespace oarlock
