@@ -30,6 +30,7 @@ from oarlock._typing import (
 from oarlock.device import Place
 """
 REFLECTED = ["add", "sub", "mul", "truediv", "floordiv", "mod", "matmul", "pow", "and", "or", "xor"]
+REFLECTED += ["lshift", "rshift"]
 OTHER_SLOTS = """\
     def __new__(cls, data: Any = ...) -> Self: ...
     def __eq__(self, other: object, /) -> Tensor: ...  # type: ignore[override]

@@ -6,6 +6,7 @@
 #include "oarlock/ops/channels.h"
 #include "oarlock/ops/conv.h"
 #include "oarlock/ops/creation.h"
+#include "oarlock/ops/distances.h"
 #include "oarlock/ops/dropout.h"
 #include "oarlock/ops/elementwise.h"
 #include "oarlock/ops/group_norm.h"

@@ -117,8 +117,21 @@ from oarlock.tensor.creation import (
     from_numpy,
     to_tensor,
 )
-from oarlock.tensor.linalg import t_, transpose_
-from oarlock.tensor.logic import is_tensor
+from oarlock.tensor.linalg import histogramdd, t_, transpose_
+from oarlock.tensor.logic import (
+    equal_,
+    greater_equal_,
+    greater_than_,
+    is_tensor,
+    less_,
+    less_equal_,
+    less_than_,
+    logical_and_,
+    logical_not_,
+    logical_or_,
+    logical_xor_,
+    not_equal_,
+)
 from oarlock.tensor.manipulation import (
     atleast_1d,
     atleast_2d,
@@ -127,11 +140,12 @@ from oarlock.tensor.manipulation import (
     flatten_,
     reshape_,
     squeeze_,
+    tensordot,
     tolist,
     unsqueeze_,
     view,
 )
-from oarlock.tensor.math import increment
+from oarlock.tensor.math import cumsum_, increment
 from oarlock.tensor.search import where_
 from oarlock.tensor.to_string import set_printoptions
 from oarlock.utils.dlpack import from_dlpack, to_dlpack
@@ -141,6 +155,7 @@ newaxis = None
 if _typing_module.TYPE_CHECKING:
     from oarlock import (
         callbacks,
+        compat,
         dataset,
         distributed,
         distribution,
@@ -159,7 +174,7 @@ else:
     # Many programs do without these, so they are imported on first use.
     _LAZY_PACKAGES = (
         *("callbacks", "distributed", "distribution", "hapi", "incubate"),
-        *("dataset", "hub"),
+        *("compat", "dataset", "hub"),
         *("io", "jit", "metric", "profiler", "vision"),
     )
     _LAZY_NAMES = {

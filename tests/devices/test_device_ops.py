@@ -8,7 +8,9 @@ from op_table import COMPLEX, Caveat, all_rows, checks
 from op_table.samples import LAYOUTS, draw, row_major
 
 # With real operands, only these may run on the CPU.
-HOST_OPS = {"complex"} | {row.function.split(".")[-1] for row in all_rows() if row.host_only}
+HOST_OPS = {"complex", "cdist_grad"} | {
+    row.function.split(".")[-1] for row in all_rows() if row.host_only
+}
 IN_EVERY_DTYPE = {
     "add",
     "less_than",

@@ -18,6 +18,15 @@ Tensor mv(const Tensor& matrix, const Tensor& vector);
 // beta * input + alpha * (x @ y), for matrices x and y.
 Tensor addmm(const Tensor& input, const Tensor& x, const Tensor& y, double beta = 1,
              double alpha = 1);
+// The same for batches of matrices.
+Tensor baddbmm(const Tensor& input, const Tensor& x, const Tensor& y, double beta = 1,
+               double alpha = 1);
+// The sum of conj(x) * y along `axis`, after broadcasting.
+Tensor vecdot(const Tensor& x, const Tensor& y, int64_t axis = -1);
+// Sums over each pair of `x_axes` and `y_axes`; the other axes of `y` follow those of `x`.
+Tensor tensordot(const Tensor& x, const Tensor& y, const Dims& x_axes, const Dims& y_axes);
+// Row i has the first powers of x[i]. By default the matrix is square, and the highest comes first.
+Tensor vander(const Tensor& x, std::optional<int64_t> columns = {}, bool increasing = false);
 // Sums over the last axes of both; the other axes of `y` follow those of `x`.
 Tensor inner(const Tensor& x, const Tensor& y);
 // Of the flattened operands.

@@ -22,6 +22,8 @@ Ranked kthvalue(const Tensor& x, int64_t k, int64_t axis = -1, bool keepdim = fa
 // Where each value would go in its row of `sorted`: before its equals, or with `right` after them.
 // A vector serves all rows.
 Tensor searchsorted(const Tensor& sorted, const Tensor& values, bool right = false);
+// Whether each element of `x` equals some candidate.
+Tensor isin(const Tensor& x, const Tensor& candidates);
 
 struct Distinct {
   Tensor values;   // They have no gradient.

@@ -15,6 +15,7 @@
 #include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/integers.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/operators.h"
@@ -179,6 +180,8 @@ PyObject* matrix_multiply(PyObject* left, PyObject* right) {
     return product(operands[0].ptr(), operands[1].ptr());
   });
 }
+
+Tensor shift_right(const Operand& x, const Operand& y) { return bitwise_right_shift(x, y); }
 
 PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
   return modulus == Py_None ? call_binary(pow, "pow", base, exponent)
@@ -410,6 +413,8 @@ void bind_tensor(nb::module_& module) {
       slot(Py_nb_and, binary<bitwise_and, "and_">),
       slot(Py_nb_or, binary<bitwise_or, "or_">),
       slot(Py_nb_xor, binary<bitwise_xor, "xor">),
+      slot(Py_nb_lshift, binary<bitwise_left_shift, "lshift">),
+      slot(Py_nb_rshift, binary<shift_right, "rshift">),
       slot(Py_nb_power, power),
       slot(Py_nb_negative, unary<neg, "neg">),
       slot(

@@ -17,8 +17,21 @@ from oarlock.tensor.creation import (
     to_tensor,
 )
 from oarlock.tensor.einsum import einsum
-from oarlock.tensor.linalg import t_, transpose_
-from oarlock.tensor.logic import is_tensor
+from oarlock.tensor.linalg import histogramdd, t_, transpose_
+from oarlock.tensor.logic import (
+    equal_,
+    greater_equal_,
+    greater_than_,
+    is_tensor,
+    less_,
+    less_equal_,
+    less_than_,
+    logical_and_,
+    logical_not_,
+    logical_or_,
+    logical_xor_,
+    not_equal_,
+)
 from oarlock.tensor.manipulation import (
     atleast_1d,
     atleast_2d,
@@ -27,11 +40,12 @@ from oarlock.tensor.manipulation import (
     flatten_,
     reshape_,
     squeeze_,
+    tensordot,
     tolist,
     unsqueeze_,
     view,
 )
-from oarlock.tensor.math import increment
+from oarlock.tensor.math import cumsum_, increment
 from oarlock.tensor.search import where_
 from oarlock.tensor.to_string import set_printoptions
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import _C
+from oarlock._arguments import check_tensor
 from oarlock._C import Tensor
 from oarlock.autograd import enable_grad, set_grad_enabled
 
@@ -42,6 +43,25 @@ def copy_with_shape(x: Tensor, caller: str, value: Tensor) -> Tensor:
             return become(x, caller, value.clone)
         _C.copy_(x, value.reshape(x.shape))
         return become(x, caller, lambda: x.reshape(value.shape))
+
+
+def overwrite(x: Tensor, caller: str, value: Tensor) -> Tensor:
+    """Stores ``value`` over ``x``. If its dtype or rank is another, ``x`` leaves its memory."""
+    is_tracked_leaf = x.is_leaf and not x.stop_gradient and _C.is_grad_enabled()
+    if is_tracked_leaf or (value.dtype, value.ndim) != (x.dtype, x.ndim):
+        return become(x, caller, lambda: value)
+    return _C.copy_(x, value)
+
+
+def combine_in_place(x: Tensor, caller: str, value: Tensor) -> Tensor:
+    """As ``overwrite``, for a result that broadcasting must not have made larger than ``x``."""
+    check_tensor(caller, x)
+    if value.shape != x.shape:
+        raise ValueError(
+            f"{caller}: a result of shape {value.shape} does not fit a destination of shape "
+            f"{x.shape}"
+        )
+    return overwrite(x, caller, value)
 
 
 def rearrange_in_place(x: Tensor, rearrange: Callable[..., Tensor], *args: Any) -> Tensor:

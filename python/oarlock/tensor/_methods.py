@@ -24,8 +24,21 @@ from oarlock.tensor._memory import MemoryMethods
 from oarlock.tensor._shapes import broadcast_shape, broadcast_shapes
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
 from oarlock.tensor.creation import create_parameter, create_tensor, to_tensor
-from oarlock.tensor.linalg import t_, transpose_
-from oarlock.tensor.logic import is_tensor
+from oarlock.tensor.linalg import histogramdd, t_, transpose_
+from oarlock.tensor.logic import (
+    equal_,
+    greater_equal_,
+    greater_than_,
+    is_tensor,
+    less_,
+    less_equal_,
+    less_than_,
+    logical_and_,
+    logical_not_,
+    logical_or_,
+    logical_xor_,
+    not_equal_,
+)
 from oarlock.tensor.manipulation import (
     atleast_1d,
     atleast_2d,
@@ -34,10 +47,11 @@ from oarlock.tensor.manipulation import (
     flatten_,
     reshape_,
     squeeze_,
+    tensordot,
     unsqueeze_,
     view,
 )
-from oarlock.tensor.math import increment
+from oarlock.tensor.math import cumsum_, increment
 from oarlock.tensor.random import random_
 from oarlock.tensor.search import where_
 from oarlock.tensor.to_string import format_values
@@ -441,6 +455,8 @@ for _method in (
     # Paddle has these on the class too, though they take no tensor first.
     *(broadcast_shape, broadcast_shapes, create_parameter, create_tensor),
     *(_C.add_n, _C.block_diag, _C.broadcast_tensors, _C.concat, _C.multiplex, _C.stack),
+    *(cumsum_, histogramdd, tensordot, equal_, not_equal_, less_than_, less_equal_, less_),
+    *(greater_than_, greater_equal_, logical_and_, logical_or_, logical_xor_, logical_not_),
 ):
     setattr(_C.Tensor, _method.__name__, _method)
 for _name in _ABSENT:

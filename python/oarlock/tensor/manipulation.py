@@ -87,3 +87,13 @@ def tolist(x: Tensor) -> Any:
     """The values as nested lists of Python numbers."""
     check_tensor("tolist", x)
     return Tensor.tolist(x)
+
+
+def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> Tensor:
+    """The sums of products over pairs of axes. The other axes of ``y`` follow those of ``x``.
+
+    ``axes`` is a count of the last axes of ``x`` and the first of ``y``, one list for both, or a
+    list for each, where the shorter goes on as the longer does.
+    """
+    # C++ would take a list of one axis, in a tensor, for a count.
+    return _C.tensordot(x, y, axes.tolist() if isinstance(axes, Tensor) else axes)

@@ -11,6 +11,7 @@
 #include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
 #include "ops/floating.h"
+#include "ops/tensor/in_place.h"
 
 namespace oarlock {
 namespace {
@@ -94,26 +95,62 @@ Tensor truth(const Operand& x) {
   return x.is_tensor() ? cast(x.tensor(), kBool) : make_scalar(x.scalar(), kBool);
 }
 
+// Unlike those that kInPlace would make, Paddle's in-place forms have no `out` before `name`.
+template <const OpDef& kOp>
+Tensor update_bits(const Tensor& x, const Operand& y) {
+  apply_in_place(kOp, x, OperandPair(x, y).y());
+  return x;
+}
+
 constexpr const char* kCloseParameters =
     "x|input, y|other, rtol=1e-05, atol=1e-08, equal_nan=False, name=None";
 
 const Exports kLogicExports{
     "tensor.logic",
     {
-        {"equal", &equal, kBinaryParameters, kFunction | kMethod, "x == y, element by element."},
-        {"not_equal", &not_equal, kBinaryParameters, kFunction | kMethod,
-         "x != y, element by element."},
-        {"less_than", &less_than, kBinaryParameters, kFunction | kMethod, "x < y."},
-        {"less_equal", &less_equal, kBinaryParameters, kFunction | kMethod, "x <= y."},
-        {"greater_than", &greater_than, kBinaryParameters, kFunction | kMethod, "x > y."},
-        {"greater_equal", &greater_equal, kBinaryParameters, kFunction | kMethod, "x >= y."},
-        {"logical_and", &logical_and, "x|input, y|other, out=None, name=None", kFunction | kMethod,
+        {"equal",
+         &equal,
+         kBinaryParameters,
+         kFunction | kMethod,
+         "x == y, element by element.",
+         {.also = "eq"}},
+        {"not_equal",
+         &not_equal,
+         kBinaryParameters,
+         kFunction | kMethod,
+         "x != y, element by element.",
+         {.also = "ne"}},
+        {"less_than",
+         &less_than,
+         kBinaryParameters,
+         kFunction | kMethod,
+         "x < y.",
+         {.also = "lt, less"}},
+        {"less_equal",
+         &less_equal,
+         kBinaryParameters,
+         kFunction | kMethod,
+         "x <= y.",
+         {.also = "le"}},
+        {"greater_than",
+         &greater_than,
+         kBinaryParameters,
+         kFunction | kMethod,
+         "x > y.",
+         {.also = "gt, greater"}},
+        {"greater_equal",
+         &greater_equal,
+         kBinaryParameters,
+         kFunction | kMethod,
+         "x >= y.",
+         {.also = "ge"}},
+        {"logical_and", &logical_and, kBinaryParameters, kFunction | kMethod,
          "Whether both are non-zero."},
-        {"logical_or", &logical_or, "x|input, y|other, out=None, name=None", kFunction | kMethod,
+        {"logical_or", &logical_or, kBinaryParameters, kFunction | kMethod,
          "Whether either is non-zero."},
-        {"logical_xor", &logical_xor, "x|input, y|other, out=None, name=None", kFunction | kMethod,
+        {"logical_xor", &logical_xor, kBinaryParameters, kFunction | kMethod,
          "Whether just one is non-zero."},
-        {"logical_not", &logical_not, "x|input, out=None, name=None", kFunction | kMethod,
+        {"logical_not", &logical_not, kUnaryParameters, kFunction | kMethod,
          "Whether each element is zero."},
         {"bitwise_and", &bitwise_and, "x|input, y|other, out=None, name=None", kFunction | kMethod,
          "x & y."},
@@ -121,7 +158,24 @@ const Exports kLogicExports{
          "x | y."},
         {"bitwise_xor", &bitwise_xor, "x|input, y|other, out=None, name=None", kFunction | kMethod,
          "x ^ y."},
-        {"bitwise_not", &bitwise_not, "x|input, out=None, name=None", kFunction | kMethod, "~x."},
+        {"bitwise_not",
+         &bitwise_not,
+         "x|input, out=None, name=None",
+         kFunction | kMethod,
+         "~x.",
+         {.also = "bitwise_invert"}},
+        {"bitwise_and_", &update_bits<kBitwiseAnd>, "x|input, y|other, name=None",
+         kFunction | kMethod, "Stores x & y over x."},
+        {"bitwise_or_", &update_bits<kBitwiseOr>, "x|input, y|other, name=None",
+         kFunction | kMethod, "Stores x | y over x."},
+        {"bitwise_xor_", &update_bits<kBitwiseXor>, "x|input, y|other, name=None",
+         kFunction | kMethod, "Stores x ^ y over x."},
+        {"bitwise_not_",
+         +[](const Tensor& x) { return x.copy_(~x); },
+         "x|input, name=None",
+         kFunction | kMethod,
+         "Stores ~x over x.",
+         {.also = "bitwise_invert_"}},
         {"isclose", &isclose, kCloseParameters, kFunction | kMethod,
          "Where |x - y| <= atol + rtol * |y|. Infinities are close only to themselves."},
         {"allclose", &allclose, kCloseParameters, kFunction | kMethod,

@@ -8,6 +8,7 @@
 #include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/extrema.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/reduce/extrema.h"
 #include "oarlock/ops/reduce/logic.h"
@@ -18,14 +19,12 @@
 #include "oarlock/ops/shape/squeeze.h"
 #include "oarlock/ops/shape/transpose.h"
 #include "oarlock/ops/sorting.h"
+#include "ops/autocast/one_op.h"
 #include "ops/index/gather.h"
+#include "ops/index/positions.h"
 
 namespace oarlock {
 namespace {
-
-void check_ordered(const Tensor& x, std::string_view op) {
-  check_type(!is_complex(x.dtype()), op, "complex numbers have no order");
-}
 
 void infer_argsort(OpCall& call) {
   check_ordered(call.in(0), {});
@@ -59,11 +58,6 @@ const OpDef kSearchsorted{
     .infer = infer_searchsorted,
     .vjp = NoRule::kNotDifferentiable,
 };
-
-int64_t length_of(const Tensor& x, int64_t axis, std::string_view op) {
-  const int along = normalize_axis(axis, x.ndim(), op);
-  return x.ndim() == 0 ? 1 : x.shape()[along];
-}
 
 Tensor first_positions(const Tensor& x, int64_t count, int64_t axis, bool descending) {
   const SortAttrs attrs{count, descending ? 1 : 0};
@@ -105,13 +99,6 @@ Distinct distinct(const Tensor& x, std::optional<int64_t> axis, bool sorts) {
 }
 
 std::vector<Tensor> as_list(const Ranked& found) { return {found.values, found.indices}; }
-
-// A position or a count along an axis of this length can be as large as the length.
-void check_position_dtype(DType dtype, int64_t length) {
-  check_type(dtype == kInt32 || dtype == kInt64, {}, "dtype is int32 or int64, not {}", dtype);
-  check(dtype == kInt64 || length <= INT32_MAX, {}, "positions among {} elements overflow int32",
-        length);
-}
 
 struct WantedResults {
   bool index;
@@ -160,6 +147,8 @@ const Exports kSearchExports{
          kSortParameters, kFunction | kMethod,
          "The values of x in order along `axis`. NaN is the largest, and the sort is always "
          "stable."},
+        {"msort", +[](const Tensor& x) { return sort(x, 0); }, "input, *, out=None",
+         kFunction | kMethod, "The values in order along the first axis."},
         {"topk",
          +[](const Tensor& x, int64_t k, std::optional<int64_t> axis, bool largest,
              bool /*sorted*/) { return as_list(topk(x, k, axis.value_or(-1), largest)); },
@@ -176,10 +165,20 @@ const Exports kSearchExports{
          kFunction | kMethod,
          "The `k`th smallest value along `axis` (the last if None), and its position."},
         {"searchsorted", &search,
-         "sorted_sequence, values, out_int32=False, right=False, name=None, *, side=None, "
+         "sorted_sequence, values|input, out_int32=False, right=False, name=None, *, side=None, "
          "out=None, sorter=None",
          kFunction,
          "Where each value would go in its sorted row: before its equals, unless `right`."},
+        {"bucketize",
+         +[](const Tensor& x, const Tensor& boundaries, bool out_int32, bool right) {
+           check(boundaries.ndim() == 1, "bucketize",
+                 "the boundaries have the shape {}, and are not a vector", boundaries.shape());
+           return search(boundaries, x, out_int32, right, {}, {});
+         },
+         "x|input, sorted_sequence|boundaries, out_int32=False, right=False, name=None, *, "
+         "out=None",
+         kFunction | kMethod,
+         "How many of the sorted boundaries are below each element, or with `right` not above it."},
     },
 };
 
@@ -204,6 +203,18 @@ const Exports kManipulationExports{
          "x|input, return_inverse=False, return_counts=False, axis|dim=None, dtype='int64', "
          "name=None",
          kFunction | kMethod, "As unique, but merges only equal neighbours, and does not sort."},
+    },
+};
+
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"isin",
+         +[](const Tensor& x, const Tensor& candidates, bool /*assume_unique*/, bool invert) {
+           return invert ? ~isin(x, candidates) : isin(x, candidates);
+         },
+         "x|elements, test_x|test_elements, assume_unique=False, invert=False, name=None",
+         kFunction | kMethod, "Whether each element of x equals some element of `test_x`."},
     },
 };
 
@@ -251,6 +262,22 @@ Tensor searchsorted(const Tensor& sorted, const Tensor& values, bool right) {
   }
   return apply(kSearchsorted, {cast(make_alias(sorted), common), cast(make_alias(values), common)},
                SearchAttrs{right ? 1 : 0});
+}
+
+const OpDef kIsin = composite("isin", {AmpClass::kNever});
+
+Tensor isin(const Tensor& x, const Tensor& candidates) {
+  return as_one_op(kIsin, x, candidates, [&](const Tensor& x, const Tensor& candidates) {
+    constexpr int64_t kFew = 32;  // Comparing with each of these is quicker than a search.
+    const Tensor values = flatten(make_alias(x));
+    const Tensor listed = flatten(make_alias(candidates));
+    if (listed.numel() <= kFew || is_complex(x.dtype()) || is_complex(listed.dtype())) {
+      return reshape_exactly(any(unsqueeze(listed, {1}) == values, {0}), x.shape());
+    }
+    const Tensor sorted = sort(listed);
+    const Tensor nearest = take(sorted, minimum(searchsorted(sorted, values), sorted.numel() - 1));
+    return reshape_exactly(nearest == values, x.shape());
+  });
 }
 
 Distinct unique(const Tensor& x, std::optional<int64_t> axis) { return distinct(x, axis, true); }

@@ -1,11 +1,15 @@
-// Paddle's `norm`, which is a vector norm or a matrix norm according to its arguments.
+// Paddle's `norm`, which is a vector norm or a matrix norm according to its arguments, and renorm.
 #include <cmath>
 
 #include "oarlock/ops/elementwise/cast.h"
+#include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/reduce/extrema.h"
 #include "oarlock/ops/reduce/statistics.h"
 #include "oarlock/ops/reduce/sum.h"
+#include "oarlock/ops/shape/squeeze.h"
+#include "ops/autocast/one_op.h"
 #include "ops/common.h"
+#include "ops/floating.h"
 
 namespace oarlock {
 namespace {
@@ -55,5 +59,36 @@ const Exports kExports{
     },
 };
 
+const Exports kMathExports{
+    "tensor.math",
+    {
+        {"renorm", &renorm, "x|input, p, axis|dim, max_norm|maxnorm",
+         kFunction | kMethod | kInPlace,
+         "Scales down each slice along `axis` whose p-norm is above `max_norm`."},
+    },
+};
+
 }  // namespace
+
+const OpDef kRenorm = composite("renorm", {AmpClass::kFloat32AtO1});
+
+Tensor renorm(const Tensor& x, double p, int64_t axis, double max_norm) {
+  return as_one_op(kRenorm, x, [&](const Tensor& x) {
+    check(p > 0, "renorm", "p={} is not positive", p);
+    check(max_norm >= 0, "renorm", "max_norm={} is not zero or more", max_norm);
+    check(x.ndim() > 0, "renorm", "a 0-d tensor has no slices");
+    const int kept = normalize_axis(axis, x.ndim(), "renorm");
+    // A vector gets an axis to reduce.
+    const Tensor wide = unsqueeze(wide_floats(x, "renorm"), {-1});
+    Dims others;
+    for (int other = 0; other < wide.ndim(); ++other) {
+      if (other != kept) others.push_back(other);
+    }
+    const Tensor length = norm(wide, p, others, true);
+    const Tensor is_long = length > max_norm;
+    const Tensor factor = where(is_long, max_norm / where(is_long, length, 1), 1);
+    return cast(squeeze(wide, {-1}) * squeeze(factor, {-1}), x.dtype());
+  });
+}
+
 }  // namespace oarlock

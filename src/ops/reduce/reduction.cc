@@ -8,6 +8,7 @@
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/complex.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/reduce/extrema.h"
@@ -24,27 +25,10 @@
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
+#include "ops/reduce/reduced_axes.h"
 
 namespace oarlock {
 namespace {
-
-Shape reduced_shape(const Shape& shape, const ReduceAttrs& attrs) {
-  Shape result;
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (!has_axis(attrs.axes, axis)) {
-      result.push_back(shape[axis]);
-    } else if (attrs.keepdim != 0) {
-      result.push_back(1);
-    }
-  }
-  return result;
-}
-
-int64_t reduced_count(const Shape& shape, int64_t axes) {
-  int64_t count = 1;
-  for (int axis = 0; axis < shape.size(); ++axis) count *= has_axis(axes, axis) ? shape[axis] : 1;
-  return count;
-}
 
 Tensor reduce(const OpDef& op, const Tensor& x, const Dims& axes, bool keepdim) {
   return apply(op, {x}, ReduceAttrs{axis_mask(axes, x.ndim(), op.name), keepdim ? 1 : 0});
@@ -158,12 +142,7 @@ void product_rule(Vjp& c) {
     const AxisAttrs along{std::countr_zero<uint64_t>(axes)};
     return c.set(0, with_kept_axes(c, c.g()) * apply(kProductOfOthers, {c.in(0)}, along));
   }
-  Dims perm;
-  for (const bool reduced : {false, true}) {
-    for (int axis = 0; axis < c.shape(0).size(); ++axis) {
-      if (has_axis(axes, axis) == reduced) perm.push_back(axis);
-    }
-  }
+  const Dims perm = reduced_axes_last(c.shape(0).size(), axes);
   Dims inverse = perm;
   for (int axis = 0; axis < perm.size(); ++axis) inverse[perm[axis]] = axis;
   const Tensor x = transpose(c.in(0), perm);
@@ -342,6 +321,13 @@ const Exports kMathExports{
          },
          "x|input, axis|dim=None, dtype=None, keepdim|keepdims=False, name=None",
          kFunction | kMethod, "As sum, with NaN as zero."},
+        {"nanmean", &nanmean, "x|input, axis|dim=None, keepdim|keepdims=False, name=None",
+         kFunction | kMethod, "The mean of the elements that are not NaN. Integers give float32."},
+        {"count_nonzero", &count_nonzero,
+         "x|input, axis|dim=None, keepdim|keepdims=False, name=None", kFunction | kMethod,
+         "How many elements over the given axes, or all, are not zero."},
+        {"reduce_as", &reduce_as, "x|input, target, name=None", kFunction | kMethod,
+         "Sums x down to the shape of `target`, which undoes broadcasting."},
     },
 };
 
@@ -505,6 +491,26 @@ Tensor argmin(const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
 
 Tensor nansum(const Tensor& x, const Dims& axes, bool keepdim) {
   return sum(where(isnan(x), false, x), axes, keepdim);
+}
+
+const OpDef kNanmean = composite("nanmean", {AmpClass::kFloat32AtO1});
+
+Tensor nanmean(const Tensor& x, const Dims& axes, bool keepdim) {
+  return as_one_op(kNanmean, x, [&](const Tensor& x) {
+    if (!is_inexact(x.dtype())) return mean(cast(x, kFloat32), axes, keepdim);
+    const Tensor is_number = x == x;  // NOLINT(misc-redundant-expression)
+    const Tensor total = sum(where(is_number, widened(x, "nanmean"), 0), axes, keepdim);
+    return cast(total / cast(sum(is_number, axes, keepdim), total.dtype()), x.dtype());
+  });
+}
+
+Tensor count_nonzero(const Tensor& x, const Dims& axes, bool keepdim) {
+  return sum(cast(x, kBool), axes, keepdim);
+}
+
+Tensor reduce_as(const Tensor& x, const Tensor& target) {
+  if (x.shape() != target.shape()) return sum_to(x, target.shape());
+  return clone(is_inexact(x.dtype()) ? x : cast(x, kInt64));
 }
 
 }  // namespace oarlock

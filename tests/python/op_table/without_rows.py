@@ -23,8 +23,12 @@ WITHOUT_ROWS = {
         *within("", "cast_ transpose_"),
         *within("Tensor", "apply_ detach_ reconstruct_from_ resize_ set_ set_tensor"),
         *within("Tensor", "__delitem__ copy_ fill_ requires_grad_ set_value zero_"),
+        *within("", "equal_ not_equal_ less_ less_than_ less_equal_ greater_than_ greater_equal_"),
+        *within("", "logical_and_ logical_or_ logical_xor_ logical_not_"),
     ],
     "They run the code of a function that has a row": [
+        *within("Tensor", "__rlshift__ __rrshift__"),
+        *within("", "compat.equal compat.unique"),
         *within("Tensor", "__matmul__ __rmatmul__ __rand__ __ror__ __rxor__ astype"),
         *within("Tensor", "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"),
         *within("Tensor", "complex64 complex128 type_as"),
@@ -122,6 +126,7 @@ WITHOUT_ROWS = {
         *within("device.cuda", "device_count graphs.is_cuda_graph_supported"),
     ],
     "They read or set the state of the process or thread": [
+        "compat.seed",
         *within("", "disable_signal_handler disable_static enable_static in_dynamic_mode"),
         "set_printoptions",
         *within("", "get_default_dtype set_default_dtype get_flags set_flags install_as_paddle"),

@@ -30,6 +30,8 @@ OPERATOR_FUNCTIONS = {
     "and_": "bitwise_and",
     "or_": "bitwise_or",
     "xor": "bitwise_xor",
+    "lshift": "bitwise_left_shift",
+    "rshift": "bitwise_right_shift",
     "invert": "bitwise_not",
     "neg": "neg",
     "pos": "clone",

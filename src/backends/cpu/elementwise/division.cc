@@ -1,4 +1,5 @@
-// Floor division, remainders and powers of integers, as Python and NumPy define them.
+// Floor division, remainders, divisors and powers of integers, as Python and NumPy define them.
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -57,8 +58,21 @@ T rest(T x, T y) {
   return divide_with_remainder(x, y).second;
 }
 
+// Unsigned, so that the lowest integer has one too.
+template <class T>
+auto magnitude(T x) {
+  const auto bits = static_cast<std::make_unsigned_t<T>>(x);
+  return x < 0 ? -bits : bits;
+}
+
 template <class T>
 void register_integer_kernels() {
+  ScalarKernels<32, T>::binary(
+      "gcd", [](T x, T y) { return static_cast<T>(std::gcd(magnitude(x), magnitude(y))); });
+  ScalarKernels<32, T>::binary("lcm", [](T x, T y) {
+    if (x == 0) return x;
+    return static_cast<T>(magnitude(x) / std::gcd(magnitude(x), magnitude(y)) * magnitude(y));
+  });
   register_checked<T, quotient<T>>("floor_divide");
   register_checked<T, rest<T>>("remainder");
   register_checked<T, integer_power<T>>("pow");

@@ -52,6 +52,26 @@ HWY_INLINE V half_power(V x) {
   return hn::IfThenElse(hn::Eq(x, hn::Neg(infinity)), infinity, hn::Sqrt(x) + constant(x, 0));
 }
 
+// The C library takes the lanes whose squares would overflow or vanish.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V hypotenuse(V x, V y) {
+  constexpr double kLimit = sizeof(T) == 4 ? 0x1p50 : 0x1p480;
+  const V size = hn::Abs(x) + hn::Abs(y);
+  const auto is_plain =
+      hn::Or(hn::Eq(size, constant(x, 0)),
+             hn::And(hn::Gt(size, constant(x, 1 / kLimit)), hn::Lt(size, constant(x, kLimit))));
+  const V root = hn::Sqrt(hn::MulAdd(x, x, y * y));
+  if (HWY_LIKELY(hn::AllTrue(Tag<T>(), is_plain))) return root;
+  return hn::IfThenElse(is_plain, root,
+                        lane_by_lane([](T a, T b) { return std::hypot(a, b); }, x, y));
+}
+
+template <class V>
+HWY_INLINE V sinc(V x) {
+  const V t = x * constant(x, std::numbers::pi);
+  return hn::IfThenElse(hn::Eq(x, constant(x, 0)), constant(x, 1), sleef_sin(t) / t);
+}
+
 // As std::fmod. A quotient that is whole and small enough is right or one too large, and what a
 // fused multiply-add leaves of it is exact.
 template <class V, class T = hn::TFromV<V>>
@@ -139,6 +159,7 @@ bool register_kernels() {
   OARLOCK_MATH("log2", sleef_log2);
   OARLOCK_MATH("log10", sleef_log10);
   OARLOCK_MATH("sin", sleef_sin);
+  OARLOCK_MATH("sinc", sinc);
   OARLOCK_MATH("cos", sleef_cos);
   OARLOCK_UNIT_SLOPE("tan", sleef_tan);
   OARLOCK_MATH("asin", sleef_asin);
@@ -160,6 +181,7 @@ bool register_kernels() {
                      [](auto x, auto y) HWY_ATTR { return floor_division<true>(x, y); });
   register_vector<2>("remainder",
                      [](auto x, auto y) HWY_ATTR { return floor_division<false>(x, y); });
+  register_vector<2>("hypot", [](auto x, auto y) HWY_ATTR { return hypotenuse(x, y); });
   register_vector<2>("atan2", [](auto y, auto x) HWY_ATTR { return sleef_atan2(y, x); });
   register_vector<3, true>(
       "clip", [](auto x, auto low, auto high) HWY_ATTR { return clipped(x, low, high); });

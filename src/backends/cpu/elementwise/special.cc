@@ -97,10 +97,89 @@ void polygamma_kernel(const OpCall& call) {
   map_in_double(call, [&](double x) { return factor * zeta(n + 1, x, unit); });
 }
 
+// The modified Bessel function of order 0 or 1, to the precision of T. With `kScaled`, times
+// exp(-|x|).
+template <int kOrder, bool kScaled, class T>
+T bessel(T argument) {
+  constexpr double kTolerance = std::numeric_limits<T>::epsilon() / 8;
+  constexpr double kAsymptoticFrom = 20;  // From here on, that series gets below the tolerance.
+  const double x = std::fabs(argument);
+  double total = 1;
+  double term = 1;
+  if (x < kAsymptoticFrom) {
+    const double step = x * x / 4;
+    for (int k = 1; term > kTolerance * total; ++k) {
+      term *= step / (k * (k + kOrder));
+      total += term;
+    }
+    if (kOrder == 1) total *= x / 2;
+    if (kScaled) total *= std::exp(-x);
+  } else {
+    for (int k = 1; std::fabs(term) > kTolerance; ++k) {
+      term *= ((2 * k - 1) * (2 * k - 1) - 4 * kOrder) / (8 * k * x);
+      total += term;
+    }
+    total /= std::sqrt(2 * std::numbers::pi) * std::sqrt(x);
+    // In two factors, since exp(x) overflows before the result does.
+    if (!kScaled) total = std::isinf(x) ? x : total * std::exp(x / 2) * std::exp(x / 2);
+  }
+  return static_cast<T>(kOrder == 1 ? std::copysign(total, argument) : total);
+}
+
+// The first terms of Temme's uniform expansion. `side` is 1 for the upper function, or -1.
+double incomplete_gamma_of_large_order(double a, double x, double side) {
+  const double mu = (x - a) / a;
+  const double eta = std::copysign(std::sqrt(2 * (mu - std::log1p(mu))), mu);
+  const double first = std::fabs(mu) < 1e-4 ? eta / 12 - 1.0 / 3 : 1 / mu - 1 / eta;
+  const double density = std::exp(-a * eta * eta / 2) / std::sqrt(2 * std::numbers::pi * a);
+  return std::erfc(side * eta * std::sqrt(a / 2)) / 2 + side * density * (first - 1 / (540 * a));
+}
+
+template <bool kUpper, class T>
+T incomplete_gamma(T order, T argument) {
+  constexpr double kTolerance = std::numeric_limits<T>::epsilon() / 4;
+  constexpr double kLargeOrder = 1e5;  // The loops below take about 10 sqrt(a) steps.
+  const double a = order;
+  const double x = argument;
+  if (!(a >= 0 && x >= 0) || (std::isinf(a) && std::isinf(x))) {
+    return std::numeric_limits<T>::quiet_NaN();
+  }
+  if (x == 0 || std::isinf(a)) return kUpper ? 1 : 0;
+  if (a == 0 || std::isinf(x)) return kUpper ? 0 : 1;
+  if (a > kLargeOrder)
+    return static_cast<T>(incomplete_gamma_of_large_order(a, x, kUpper ? 1 : -1));
+  const double factor = std::exp(a * std::log(x) - x - log_gamma(a + 1));
+  double total = 1;
+  double term = 1;
+  if (x < a + 1) {  // The lower function's series.
+    for (int k = 1; term > kTolerance * total; ++k) {
+      term *= x / (a + k);
+      total += term;
+    }
+    return static_cast<T>(kUpper ? 1 - factor * total : factor * total);
+  }
+  // The upper one's continued fraction, by Steed's method.
+  double ratio = 1 / (x + 1 - a);
+  total = term = ratio;
+  for (int k = 1; std::fabs(term) > kTolerance * total; ++k) {
+    const double shift = k * (a - k) * ratio;
+    ratio = 1 / (x + 1 - a + 2 * k + shift);
+    term *= -shift * ratio;
+    total += term;
+  }
+  return static_cast<T>(kUpper ? a * factor * total : 1 - a * factor * total);
+}
+
 using Costly = HWY_NAMESPACE::ScalarKernels<128, float, double>;
 
 [[maybe_unused]] const bool kRegistered = [] {
   Costly::unary("lgamma", []<class T>(T x) { return static_cast<T>(log_gamma(x)); });
+  Costly::unary("i0", [](auto x) { return bessel<0, false>(x); });
+  Costly::unary("i1", [](auto x) { return bessel<1, false>(x); });
+  Costly::unary("i0e", [](auto x) { return bessel<0, true>(x); });
+  Costly::unary("i1e", [](auto x) { return bessel<1, true>(x); });
+  Costly::binary("gammainc", [](auto a, auto x) { return incomplete_gamma<false>(a, x); });
+  Costly::binary("gammaincc", [](auto a, auto x) { return incomplete_gamma<true>(a, x); });
   return true;
 }();
 

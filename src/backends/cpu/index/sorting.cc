@@ -1,8 +1,11 @@
-// Sorting and searching rows. Elements become integer keys, so one sort serves every dtype.
+// Sorting, selecting and searching in rows. Elements become integer keys, so one sort serves every
+// dtype.
 #include "op/attrs/sorting.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <span>
 
 #include "backends/cpu/simd/stored.h"
 #include "core/allocator.h"
@@ -33,7 +36,26 @@ struct Entry {
   bool operator<(const Entry& other) const {
     return key < other.key || (key == other.key && position < other.position);
   }
+  // The same order as one number, which compares without a branch.
+  __int128_t packed() const { return static_cast<__int128_t>(key) << 64 | position; }
 };
+
+// Calls body(row, entries) for each row of input 0. `flip` inverts bits of the keys.
+template <class Body>
+void for_each_row(const OpCall& call, int64_t flip, const Body& body) {
+  if (call.out().numel() == 0) return;
+  const int64_t length = call.in(0).shape(-1);
+  parallel_for(call.in(0).numel() / length, 32 * length, [&](int64_t begin, int64_t end) {
+    const Scratch<Entry> entries(length);
+    for (int64_t row = begin; row < end; ++row) {
+      visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+        const T* values = call.input<T>(0) + row * length;
+        for (int64_t i = 0; i < length; ++i) entries[i] = {key_of(values[i]) ^ flip, i};
+      });
+      body(row, std::span(entries.data(), length));
+    }
+  });
+}
 
 // Puts the `count` smallest entries first, in order.
 void sort_first(Entry* entries, int64_t count, int64_t length) {
@@ -46,20 +68,75 @@ void sort_first(Entry* entries, int64_t count, int64_t length) {
 }
 
 void argsort_kernel(const OpCall& call) {
-  if (call.out().numel() == 0) return;
   const SortAttrs attrs = call.attrs.as<SortAttrs>();
-  const int64_t length = call.in(0).shape(-1);
-  const int64_t flip = attrs.descending != 0 ? -1 : 0;
-  parallel_for(call.in(0).numel() / length, 32 * length, [&](int64_t begin, int64_t end) {
-    const Scratch<Entry> entries(length);
-    for (int64_t row = begin; row < end; ++row) {
-      visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
-        const T* values = call.input<T>(0) + row * length;
-        for (int64_t i = 0; i < length; ++i) entries[i] = {key_of(values[i]) ^ flip, i};
-      });
-      sort_first(entries.data(), attrs.count, length);
-      int64_t* positions = call.output<int64_t>() + row * attrs.count;
-      for (int64_t i = 0; i < attrs.count; ++i) positions[i] = entries[i].position;
+  for_each_row(call, attrs.descending != 0 ? -1 : 0, [&](int64_t row, std::span<Entry> entries) {
+    sort_first(entries.data(), attrs.count, std::ssize(entries));
+    int64_t* positions = call.output<int64_t>() + row * attrs.count;
+    for (int64_t i = 0; i < attrs.count; ++i) positions[i] = entries[i].position;
+  });
+}
+
+// Splits [first, last) at the median of three entries, and returns where that ends up. The loop has
+// no branch to mispredict.
+Entry* partition(Entry* first, Entry* last) {
+  const int64_t quarter = (last - first) / 4;
+  std::array samples = {first + quarter, first + 2 * quarter, first + 3 * quarter};
+  std::ranges::sort(samples, [](const Entry* a, const Entry* b) { return *a < *b; });
+  std::swap(*samples[1], *--last);
+  const __int128_t pivot = last->packed();
+  Entry* boundary = first;
+  for (Entry* next = first; next < last; ++next) {
+    const Entry entry = *next;
+    *next = *boundary;
+    *boundary = entry;
+    boundary += entry.packed() < pivot ? 1 : 0;
+  }
+  std::swap(*boundary, *last);
+  return boundary;
+}
+
+// Quickselect: gives each of the ascending `places` the entry that a sort of [first, last) would.
+// `depth` bounds the harm of bad pivots.
+void select(Entry* first, Entry* last, std::span<Entry* const> places, int depth) {
+  constexpr int64_t kShort = 8;
+  if (places.empty()) return;
+  if (last - first <= kShort || depth == 0) return std::sort(first, last);
+  Entry* pivot = partition(first, last);
+  const auto [below, above] = std::ranges::equal_range(places, pivot);
+  select(first, pivot, {places.begin(), below}, depth - 1);
+  select(pivot + 1, last, {above, places.end()}, depth - 1);
+}
+
+void select_ranks_kernel(const OpCall& call) {
+  const int64_t count = call.in(1).shape(-1);
+  for_each_row(call, 0, [&](int64_t row, std::span<Entry> entries) {
+    const int64_t* ranks = call.input<int64_t>(1) + row * count;
+    const auto place = [&](int64_t i) {
+      return &entries[std::clamp<int64_t>(ranks[i], 0, std::ssize(entries) - 1)];
+    };
+    SmallVector<Entry*, 8> places;
+    for (int64_t i = 0; i < count; ++i) places.push_back(place(i));
+    std::sort(places.begin(), places.end());
+    select(entries.data(), entries.data() + entries.size(), {places.begin(), places.end()},
+           2 * static_cast<int>(std::bit_width(entries.size())));
+    int64_t* positions = call.output<int64_t>() + row * count;
+    for (int64_t i = 0; i < count; ++i) positions[i] = place(i)->position;
+  });
+}
+
+// The end of the first longest run of equal elements. No NaN equals another.
+void mode_kernel(const OpCall& call) {
+  const bool has_nan = is_floating(call.dtype);
+  for_each_row(call, 0, [&](int64_t row, std::span<Entry> entries) {
+    std::sort(entries.begin(), entries.end());
+    int64_t longest = 0;
+    int64_t start = 0;
+    for (int64_t i = 0; i < std::ssize(entries); ++i) {
+      if (entries[i].key != entries[start].key || (has_nan && entries[i].key == INT64_MAX))
+        start = i;
+      if (i + 1 - start <= longest) continue;
+      longest = i + 1 - start;
+      call.output<int64_t>()[row] = entries[i].position;
     }
   });
 }
@@ -87,6 +164,8 @@ void searchsorted_kernel(const OpCall& call) {
 }
 
 const RegisterKernels kKernels{
+    {.op = "select_ranks", .dtypes = kAllDTypes & ~kComplexes, .run = select_ranks_kernel},
+    {.op = "mode", .dtypes = kAllDTypes & ~kComplexes, .run = mode_kernel},
     {.op = "argsort", .dtypes = kAllDTypes & ~kComplexes, .run = argsort_kernel},
     {.op = "searchsorted", .dtypes = kAllDTypes & ~kComplexes, .run = searchsorted_kernel},
 };

@@ -1,6 +1,8 @@
-// Kernels that go along one axis in order: argmax, argmin, running totals and recurrences.
+// Kernels that go along one axis in order: argmax, argmin, running totals and extrema, and
+// recurrences.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
 
 #include "backends/cpu/simd/stored.h"
@@ -30,13 +32,13 @@ struct Strip {
 };
 
 template <class Body>
-void for_each_strip(const OpCall& call, int64_t axis, const Body& body) {
+void for_each_strip(const OpCall& call, int64_t axis, const Body& body, int64_t cost = 4) {
   const Shape& shape = call.in(0).shape();
   if (call.in(0).numel() == 0) return;
   const int64_t length = shape[axis];
   const int64_t inner = product(shape, axis + 1, shape.size());
   const int64_t strips = ceil_div(inner, kStripWidth);
-  const int64_t work = 4 * length * std::min(inner, kStripWidth);
+  const int64_t work = cost * length * std::min(inner, kStripWidth);
   parallel_for(product(shape, 0, axis) * strips, work, [&](int64_t begin, int64_t end) {
     // Apart, so that the compiler keeps the totals of single lines in registers.
     if (inner == 1) {
@@ -143,6 +145,68 @@ void arg_extreme_kernel(const OpCall& call) {
   });
 }
 
+// The position of the latest extreme element so far, or of the latest NaN.
+template <bool kLargest, class T, class Count>
+void follow_extremes(const T* in, int64_t* out, const Strip<Count>& strip) {
+  typename Strip<Count>::template PerLine<NumberOf<T>> best;
+  typename Strip<Count>::template PerLine<int64_t> positions{};
+  for (int64_t column = 0; column < strip.width; ++column) best[column] = number_at(in + column);
+  for (int64_t i = 0; i < strip.length; ++i, in += strip.stride, out += strip.stride) {
+    for (int64_t column = 0; column < strip.width; ++column) {
+      const auto value = number_at(in + column);
+      if (std::isnan(value) || (kLargest ? value >= best[column] : value <= best[column])) {
+        best[column] = value;
+        positions[column] = i;
+      }
+      out[column] = positions[column];
+    }
+  }
+}
+
+template <bool kLargest>
+void running_extreme_kernel(const OpCall& call) {
+  visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
+    if constexpr (!kIsComplex<T>) {
+      for_each_strip(call, call.attrs.as<AxisAttrs>().axis, [&](const auto& strip) {
+        follow_extremes<kLargest>(call.input<T>(0) + strip.start,
+                                  call.output<int64_t>() + strip.start, strip);
+      });
+    }
+  });
+}
+
+// log(sum(exp(x))), kept as the largest x and the sum relative to that.
+template <class T>
+struct LogSum {
+  T add(T x) {
+    // Equal infinities have no difference.
+    const double ratio = x == largest ? 1 : std::exp(-std::fabs(static_cast<double>(x) - largest));
+    others = x > largest ? (others + 1) * ratio : others + ratio;
+    largest = std::max(largest, x);
+    return largest + std::log1p(static_cast<T>(others));
+  }
+
+  T largest = -std::numeric_limits<T>::infinity();
+  double others = -1;  // The sum, less the 1 of the largest term.
+};
+
+void logcumsumexp_kernel(const OpCall& call) {
+  constexpr int64_t kCost = 64;
+  visit_float(call.dtype, [&]<class T>(T /*type*/) {
+    const auto walk = [&]<class Count>(const Strip<Count>& strip) {
+      const T* in = call.input<T>(0) + strip.start;
+      T* out = call.output<T>() + strip.start;
+      typename Strip<Count>::template PerLine<LogSum<T>> totals;
+      for (int64_t i = 0; i < strip.length; ++i, in += strip.stride, out += strip.stride) {
+        for (int64_t column = 0; column < strip.width; ++column) {
+          out[column] = totals[column].add(in[column]);
+        }
+      }
+    };
+    for_each_strip(call, call.attrs.as<AxisAttrs>().axis, walk, kCost);
+  });
+}
+
 template <class Combine, class T, class Total>
 void accumulate(const OpCall& call) {
   const AxisAttrs attrs = call.attrs.as<AxisAttrs>();
@@ -228,6 +292,9 @@ constexpr DTypeSet kTotals = kFloats | kComplexes | dtypes(kInt64);
 const RegisterKernels kKernels{
     {.op = "argmax", .dtypes = kOrdered, .run = arg_extreme_kernel<true>},
     {.op = "argmin", .dtypes = kOrdered, .run = arg_extreme_kernel<false>},
+    {.op = "cummax", .dtypes = kOrdered, .run = running_extreme_kernel<true>},
+    {.op = "cummin", .dtypes = kOrdered, .run = running_extreme_kernel<false>},
+    {.op = "logcumsumexp", .dtypes = kFloats, .run = logcumsumexp_kernel, .widens_halves = true},
     {.op = "cumsum",
      .dtypes = kTotals,
      .run = running_total_kernel<std::plus<>>,

@@ -150,6 +150,8 @@ ROWS = [
     ),
     binary("multiply", np.multiply, ALL),
     binary("divide", np.divide, ALL, second=(1, 4), result=floating),
+    Row("true_divide", np.divide, [data(3, 5), data(5, low=1)], ALL, result=floating),
+    Row("positive", np.copy, [data(3, 5)], NUMBER),
     binary("floor_divide", np.floor_divide, INTEGER | FLOAT, (-9, 9), (1, 4)),
     binary("remainder", np.remainder, INTEGER | FLOAT, (-9, 9), (1, 4)),
     binary("pow", np.power, NUMBER, POSITIVE, (0, 3)),

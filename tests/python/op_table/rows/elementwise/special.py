@@ -8,6 +8,7 @@ import numpy as np
 
 from op_table import (
     ANY_SHAPE,
+    FLOAT,
     REAL,
     Caveat,
     Row,
@@ -49,7 +50,52 @@ def erfinv(x):
 lgamma = np.vectorize(math.lgamma, otypes=["float64"])
 
 
+def bessel(x, order, scaled=False):
+    """The integral over half a period, on which the midpoint rule converges at once."""
+    angles = (np.arange(32) + 0.5) * np.pi / 32
+    x = np.asarray(x * 1.0)[..., None]
+    return (np.exp(x * np.cos(angles) - scaled * abs(x)) * np.cos(order * angles)).mean(-1)
+
+
+def gammainc(a, x):
+    """The defining series."""
+    a, x = np.broadcast_arrays(a * 1.0, x * 1.0)
+    terms = np.cumprod(x[..., None] / (a[..., None] + np.arange(1, 60)), -1)
+    return x**a * np.exp(-x - lgamma(a + 1)) * (1 + terms.sum(-1))
+
+
+GAMMA_OPERANDS = [data(3, 5, low=1, high=6, grad=False), data(3, 5, low=0.5, high=8)]
+
 ROWS = [
+    Row("sinc", lambda x: np.sinc(x * 1.0), [data(3, 23)], REAL, result=floating, also=ANY_SHAPE),
+    Row(
+        "sinc/small",
+        lambda x: np.sinc(x * 1.0),
+        [given([0, 0.004, -0.02], grad=True)],
+        REAL,
+        result=floating,
+    ),
+    *(
+        Row(
+            name,
+            functools.partial(bessel, order=int(name[1]), scaled="e" in name),
+            [data(3, 5)],
+            REAL,
+            result=floating,
+            also=[(), (0, 3)],
+        )
+        for name in ("i0", "i1", "i0e", "i1e")
+    ),
+    Row("gammainc", gammainc, GAMMA_OPERANDS, REAL, result=floating, also=[(), (0, 3)]),
+    Row("gammaincc", lambda a, x: 1 - gammainc(a, x), GAMMA_OPERANDS, REAL, result=floating),
+    Row(
+        "multigammaln",
+        lambda x: lgamma(x) + lgamma(x - 0.5) + lgamma(x - 1) + 1.5 * np.log(np.pi),
+        [data(3, 5, low=1.5, high=9)],
+        FLOAT,
+        kwargs={"p": 3},
+        also=[(), (0, 3)],
+    ),
     Row(
         "erfinv",
         lambda x: erfinv(x).astype("float64"),
@@ -87,5 +133,6 @@ ROWS = [
 ]
 
 CAVEATS = {
-    Caveat.ORDINARY_VALUES: ["polygamma"],
+    Caveat.ORDINARY_VALUES: ["polygamma", "i0", "i1", "i0e", "i1e", "gammainc", "gammaincc"],
+    Caveat.FIXED_INPUT: ["gammainc", "gammaincc"],
 }
