@@ -3,10 +3,8 @@
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/extrema.h"
 #include "oarlock/ops/elementwise/math.h"
-#include "oarlock/ops/indexing.h"
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/reduce/statistics.h"
-#include "ops/nn/spatial_helpers.h"
 #include "ops/nn/widened.h"
 
 namespace oarlock {
@@ -14,7 +12,6 @@ namespace {
 
 const OpDef kCosineSimilarity = composite("cosine_similarity", {AmpClass::kFloat32AtO1, "cos_sim"});
 const OpDef kPairwiseDistance = composite("pairwise_distance", {AmpClass::kFloat32AtO1});
-const OpDef kPdist = composite("pdist", {AmpClass::kFloat32AtO1});
 const OpDef kBilinearForm = composite("bilinear");
 
 const Exports kCommonExports{
@@ -35,13 +32,6 @@ const Exports kDistanceExports{
         {"pairwise_distance", &pairwise_distance,
          "x|x1, y|x2, p=2.0, epsilon|eps=1e-06, keepdim=False, name=None", kFunction,
          "The p-norm of x - y + epsilon along the last axis."},
-        {"pdist",
-         &pdist,
-         "x|input, p=2.0, name=None",
-         kFunction,
-         "The p-norm distances between the rows of a matrix.\n\n"
-         "The pairs come in the order (0, 1), (0, 2), ..., (1, 2), ...",
-         {.also = ".pdist"}},
     },
 };
 
@@ -68,25 +58,6 @@ Tensor pairwise_distance(const Tensor& x, const Tensor& y, double p, double epsi
     return norm(x - y + epsilon, p, {-1}, keepdim);
   };
   return computed_wide(kPairwiseDistance, body, x, y);
-}
-
-Tensor pdist(const Tensor& x, double p) {
-  check(x.ndim() == 2, "pdist", "x {} must be a matrix", x.shape());
-  const int64_t rows = x.shape(0);
-  std::vector<int64_t> firsts;
-  std::vector<int64_t> seconds;
-  firsts.reserve(checked_multiply(rows, rows - 1) / 2);
-  seconds.reserve(firsts.capacity());
-  for (int64_t first = 0; first < rows; ++first) {
-    for (int64_t second = first + 1; second < rows; ++second) {
-      firsts.push_back(first);
-      seconds.push_back(second);
-    }
-  }
-  const auto body = [&](const Tensor& x) {
-    return norm(take(x, constant_vector(firsts)) - take(x, constant_vector(seconds)), p, {1});
-  };
-  return computed_wide(kPdist, body, x);
 }
 
 Tensor bilinear(const Tensor& x, const Tensor& y, const Tensor& weight, const Tensor& bias) {

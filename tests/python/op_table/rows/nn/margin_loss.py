@@ -107,13 +107,6 @@ ROWS = [
         epsilon=0.5,
         keepdim=True,
     ),
-    Row(
-        "pdist",
-        lambda x: length(x[:, None] - x)[np.triu_indices(len(x), 1)],
-        [data(4, 3)],
-        FLOAT,
-        also=[(1, 3), (0, 3)],
-    ),
     row(
         "bilinear",
         lambda x, y, w, b: np.einsum("ni,kij,nj->nk", x, w, y) + b,
