@@ -1,4 +1,4 @@
-"""The command line: `python -m oarlock run`, `info` and `demo`."""
+"""The command line: `python -m oarlock run`, `check`, `info` and `demo`."""
 
 import argparse
 import sys
@@ -23,11 +23,13 @@ def _print_devices() -> None:
 
 
 def _main() -> None:
-    from oarlock._cli import demo
+    from oarlock._cli import check, demo
 
     parser = argparse.ArgumentParser(prog="python -m oarlock")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("run", help="run a Paddle script, or -m and a module, on Oarlock")
+    commands.add_parser("run", help="run a Paddle script, an installed command or -m and a module")
+    command = commands.add_parser("check", help="list a project's Paddle names that Oarlock lacks")
+    command.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="a file or a folder")
     commands.add_parser("info", help="show the version, instruction set, threads and backends")
     commands.add_parser("devices", help="show each plug-in's devices, or why it has none")
     command = commands.add_parser("demo", help="train a small CNN on Fashion-MNIST")
@@ -40,6 +42,8 @@ def _main() -> None:
     )
     command.add_argument("--device", default="cpu", help="such as gpu:0 (default: %(default)s)")
     options = parser.parse_args()
+    if options.command == "check":
+        sys.exit(check.check(options.paths))
     if options.command != "demo":
         (_print_info if options.command == "info" else _print_devices)()
         return

@@ -12,7 +12,21 @@ from types import ModuleType
 
 from oarlock._as_paddle import install_as_paddle
 
-USAGE = "usage: python -m oarlock run SCRIPT [ARGS]\n       python -m oarlock run -m MODULE [ARGS]"
+USAGE = """\
+usage: python -m oarlock run SCRIPT [ARGS]
+       python -m oarlock run COMMAND [ARGS]
+       python -m oarlock run -m MODULE [ARGS]"""
+
+
+def _script_of(command: str) -> str:
+    """The file that pip wrote for a command of this environment."""
+    from importlib import metadata
+
+    for entry in metadata.entry_points(group="console_scripts", name=command):
+        for file in (entry.dist and entry.dist.files) or ():
+            if file.name == command and os.path.isfile(path := str(file.locate())):
+                return os.path.normpath(path)
+    sys.exit(f"error: there is no file {command!r}, and no such command in {sys.prefix}")
 
 
 def _run_as_main(target: str, is_module: bool) -> None:
@@ -50,8 +64,9 @@ def run(arguments: list[str]) -> None:
     if not sys.argv or sys.argv[0].startswith("-"):
         sys.exit(USAGE)
     target = sys.argv[0]
-    if not is_module and not os.path.exists(target):
-        sys.exit(f"error: there is no file {target!r}")
+    # A project's checkout often has a package that is named like its command.
+    if not (is_module or any(map(os.path.isfile, (target, os.path.join(target, "__main__.py"))))):
+        target = sys.argv[0] = _script_of(target)
     install_as_paddle()
     try:
         _run_as_main(target, is_module)

@@ -9,6 +9,7 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._C import Tensor, alias
+from oarlock._compat.flags import INERT_FLAGS, get_inert_flag, set_inert_flag
 from oarlock.autograd._debugging import (
     backward_vlog_guard,
     capture_backward_subgraph_guard,
@@ -102,7 +103,9 @@ def in_dygraph_mode() -> bool:
 _TEXT_FLAGS = _C.text_flag_names()
 
 
-def _get_flag(name: str) -> bool | int | str:
+def _get_flag(name: str) -> Any:
+    if name in INERT_FLAGS:
+        return get_inert_flag(name)
     return os.fsdecode(_C.get_text_flag(name)) if name in _TEXT_FLAGS else _C.get_flag(name)
 
 
@@ -118,13 +121,19 @@ def set_flags(flags: dict[str, Any]) -> None:
     if not isinstance(flags, dict):
         raise TypeError(f"set_flags takes a dict, not {type(flags).__name__}")
     for name, value in flags.items():
-        if isinstance(_get_flag(name), str):
+        present = _get_flag(name)
+        if isinstance(present, str):
             if not isinstance(value, (str, os.PathLike)):
                 raise TypeError(f"set_flags: {name} takes a string, not {value!r}")
+        elif isinstance(present, float):
+            if not isinstance(value, (int, float)):
+                raise TypeError(f"set_flags: {name} takes a number, not {value!r}")
         elif not isinstance(value, int):
             raise TypeError(f"set_flags: {name} takes a bool or an integer, not {value!r}")
     for name, value in flags.items():
-        if name in _TEXT_FLAGS:
+        if name in INERT_FLAGS:
+            set_inert_flag(name, value)
+        elif name in _TEXT_FLAGS:
             _C.set_text_flag(name, value)
         else:
             _C.set_flag(name, value)
