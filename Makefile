@@ -15,7 +15,7 @@ CXX_FILES = $(shell find include src plugins python tests bench examples -name '
 # Without this, ccache does not cache files that use a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros
 
-.PHONY: build packages demo test sanitize fuzz cuda-check gpu-check compare lint format generate bench wheel clean
+.PHONY: build packages demo test sanitize fuzz cuda-check gpu-check compare lint format generate bench suites wheel clean
 
 build: build/build.ninja
 	cmake --build build -j $(JOBS)
@@ -33,6 +33,12 @@ packages:
 .venv-paddle/ready: requirements-compare.txt | packages
 	$(PYTHON) -m venv .venv-paddle
 	.venv-paddle/bin/pip install -q -r requirements-compare.txt
+	touch $@
+
+.venv-suites/ready: bench/suites/requirements.txt bench/suites/suites.txt | packages
+	$(PYTHON) -m venv .venv-suites
+	.venv-suites/bin/pip install -q -r bench/suites/requirements.txt
+	.venv-suites/bin/pip install -q --no-deps -r bench/suites/suites.txt
 	touch $@
 
 build/build.ninja: .venv/ready
@@ -120,6 +126,10 @@ bench: build
 	@$(BIN)/python -m compileall -q python/oarlock
 	$(BIN)/python bench/run.py $(ARGS)
 	@$(if $(ARGS),,build/oarlock_bench_add)
+
+# Models of PaddleClas, Seg, Detection and NLP, on Oarlock and on Paddle.
+suites: build .venv-suites/ready
+	$(BIN)/python bench/suites/run.py .venv-suites/bin/python $(ARGS)
 
 # These stay the system's: the optional libraries, and OpenMP, through which Oarlock limits them.
 SYSTEM_LIBRARIES := libgomp libdnnl libOpenCL libclblast libmpi

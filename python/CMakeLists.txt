@@ -29,4 +29,5 @@ add_custom_command(OUTPUT ${stubs}
 add_custom_target(stubs ALL DEPENDS ${stubs})
 
 install(TARGETS _C oarlock LIBRARY DESTINATION oarlock COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY ../include DESTINATION oarlock COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY ${package}/_C DESTINATION oarlock COMPONENT python EXCLUDE_FROM_ALL)

@@ -27,6 +27,7 @@ from oarlock import (
     random,
     regularizer,
     static,
+    sysconfig,
     tensor,
     utils,
     version,
@@ -66,7 +67,13 @@ from oarlock._dtypes import (
     uint8,
 )
 from oarlock._typing import Size
-from oarlock.amp import get_autocast_dtype, is_autocast_enabled
+from oarlock.amp import (
+    autocast,
+    get_autocast_cpu_dtype,
+    get_autocast_dtype,
+    get_autocast_gpu_dtype,
+    is_autocast_enabled,
+)
 from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from oarlock.base.dygraph.base import disable_static, enable_static
 from oarlock.base.framework import disable_signal_handler, get_flags, in_dynamic_mode, set_flags
@@ -87,9 +94,13 @@ from oarlock.device import (
     IntTensor,
     LongTensor,
     ShortTensor,
+    get_cudnn_version,
     get_device,
+    is_compiled_with_cinn,
     is_compiled_with_cuda,
     is_compiled_with_custom_device,
+    is_compiled_with_distribute,
+    is_compiled_with_ipu,
     is_compiled_with_rocm,
     is_compiled_with_xpu,
     set_device,

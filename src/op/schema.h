@@ -33,6 +33,7 @@ struct Parameter {
   std::vector<std::string_view> aliases;
   Role role = Role::kPassed;
   ValueType type = ValueType::kNone;  // Set if the role is kPassed.
+  bool is_optional = false;           // The C++ type is a std::optional.
   Reading reading = Reading::kUsual;
   std::optional<Literal> default_value;
   bool keyword_only = false;

@@ -205,6 +205,7 @@ void assign_types(Schema& schema) {
   for (size_t i = 0; i < types.size(); ++i) {
     Parameter& parameter = schema.parameters[schema.passed[i]];
     parameter.type = types[i].type;
+    parameter.is_optional = types[i].is_optional;
     check(!parameter.default_value || default_fits(*parameter.default_value, types[i]), schema.name,
           "the default of '{}' does not fit its C++ type", parameter.name);
     check(!parameter.variadic || parameter.type == ValueType::kTensors, schema.name,

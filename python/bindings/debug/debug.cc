@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "bindings/support/interpreter.h"
+#include "debug/op_counter.h"
 #include "lazy/context.h"
 #include "op/kernel.h"
 
@@ -27,6 +28,9 @@ void bind_debug(nb::module_& module) {
   module.def("program_epoch", trace_epoch);
   module.def("has_kernels", has_cpu_kernel);
 
+  nb::class_<debug::OpCounter>(module, "OpCounter")
+      .def(nb::init<>())
+      .def("counts", &debug::OpCounter::counts);
   nb::class_<OpenGuard>(module, "OpenGuard").def("close", [](OpenGuard& self) {
     self.guard.reset();
   });

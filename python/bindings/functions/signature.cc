@@ -49,6 +49,14 @@ bool gathers(const Parameter& parameter, const VectorCall& call, Py_ssize_t firs
          read_integer(call.args[first + 1]);
 }
 
+// Where None means nothing of its own. For an axis it suggests all axes, so it stays an error.
+bool takes_none_for_default(const Parameter& parameter) {
+  if (parameter.is_optional || parameter.name.starts_with("axis")) return false;
+  return parameter.type == ValueType::kInt || parameter.type == ValueType::kFloat ||
+         parameter.type == ValueType::kScalar || parameter.type == ValueType::kText ||
+         parameter.type == ValueType::kDType;
+}
+
 }  // namespace
 
 void Arguments::replace(size_t i, const nb::object& value) {
@@ -134,8 +142,12 @@ void Signature::bind(const VectorCall& call, Arguments& arguments) const {
              schema.parameters[i].name);
       }
       arguments[i] = fallback;
-    } else if (arguments[i] == Py_None && (fallback == Py_True || fallback == Py_False)) {
-      arguments[i] = Py_False;  // As in Paddle.
+    } else if (arguments[i] == Py_None && fallback != nullptr && fallback != Py_None) {
+      if (PyBool_Check(fallback)) {
+        arguments[i] = Py_False;  // As in Paddle.
+      } else if (takes_none_for_default(schema.parameters[i])) {
+        arguments[i] = fallback;
+      }
     }
   }
   if (has_readings_) apply_readings(arguments);

@@ -33,7 +33,8 @@ UNIMPLEMENTED = {
         mem_get_info memory_allocated memory_reserved reset_peak_memory_stats set_device
         set_rng_state set_stream stream synchronize
     """,
-    "device": "IPUPlace XPUPlace ipc_collect",
+    "device": "IPUPlace XPUPlace get_stream_from_external ipc_collect",
+    "device.cuda": "vmm_compact",
     "device.custom_device": """
         Event Stream current_stream device_count empty_cache get_device_properties
         max_memory_allocated max_memory_reserved memory_allocated memory_reserved
@@ -187,6 +188,7 @@ UNIMPLEMENTED = {
         subm_conv2d_igemm subm_conv3d subm_conv3d_igemm
     """,
     "static": """
+        ExponentialMovingAverage Scope WeightNormParamAttr
         BuildStrategy CompiledProgram Executor IpuCompiledProgram IpuStrategy Print Program accuracy
         append_backward auc create_global_var create_parameter ctr_metric_bundle data
         default_main_program default_startup_program deserialize_persistables deserialize_program

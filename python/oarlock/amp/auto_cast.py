@@ -74,6 +74,19 @@ def get_autocast_dtype(device_type: Place | str | None = None) -> str:
     return "float16" if policy is None else policy.dtype
 
 
+get_autocast_cpu_dtype = get_autocast_gpu_dtype = get_autocast_dtype
+
+
+def autocast(
+    device_type: Place | str | None,
+    dtype: DTypeLike = "float16",
+    enabled: bool = True,
+    cache_enabled: bool = True,
+) -> Any:
+    """``auto_cast`` at level "O1", as PyTorch spells it. As in Paddle, it holds on any device."""
+    return auto_cast(enabled, dtype=dtype)
+
+
 _BATCH_NORMS = (nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D, nn.SyncBatchNorm)
 _OTHER_NORMS = (nn.LayerNorm, nn.InstanceNorm1D, nn.InstanceNorm2D, nn.InstanceNorm3D)
 _KEPT_IN_FLOAT32 = {"float16": _BATCH_NORMS + _OTHER_NORMS, "bfloat16": _BATCH_NORMS}

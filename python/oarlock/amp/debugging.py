@@ -1,16 +1,35 @@
-"""Paddle's interface to the ``FLAGS_check_nan_inf`` flags."""
+"""Checks for NaN and Inf: of one tensor, of a layer, or of every op."""
 
 from __future__ import annotations
 
 import enum
+import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from oarlock import _C
-from oarlock._arguments import quote
+from oarlock._arguments import check_tensor, quote
+from oarlock._C import Tensor
+from oarlock._nests import split_nest
+from oarlock.amp._op_statistics import (
+    collect_operator_stats,
+    disable_operator_stats_collection,
+    enable_operator_stats_collection,
+)
 from oarlock.base.framework import set_flags
 
-__all__ = ["DebugMode", "TensorCheckerConfig", "disable_tensor_checker", "enable_tensor_checker"]
+__all__ = [
+    "DebugMode",
+    "TensorCheckerConfig",
+    "check_layer_numerics",
+    "check_numerics",
+    "collect_operator_stats",
+    "disable_operator_stats_collection",
+    "disable_tensor_checker",
+    "enable_operator_stats_collection",
+    "enable_tensor_checker",
+]
 
 
 class DebugMode(enum.Enum):
@@ -101,3 +120,53 @@ def disable_tensor_checker() -> None:
             "FLAGS_check_nan_inf_skipped_ops": "",
         }
     )
+
+
+def check_numerics(
+    tensor: Tensor,
+    op_type: str,
+    var_name: str,
+    debug_mode: DebugMode = DebugMode.CHECK_NAN_INF_AND_ABORT,
+) -> tuple[Tensor, Tensor]:
+    """The counts of NaN, Inf and zero; and the maximum and minimum without NaN, and the mean.
+
+    ``debug_mode`` says when they are printed, under the two names, and whether that is an error.
+    """
+    check_tensor("check_numerics", tensor, "tensor")
+    x = tensor.detach().flatten().astype("float64" if tensor.dtype.itemsize > 4 else "float32")
+    is_nan = x.isnan()
+    counts = _C.stack([is_nan.sum(), x.isinf().sum(), (x == 0).sum()])
+    numbers = x.masked_select(~is_nan)
+    extremes = [numbers.max(), numbers.min()] if numbers.size else [x.sum()] * 2
+    values = _C.stack([*extremes, x.mean()]).astype("float32")
+    (nans, infinities, zeros), (high, low, mean) = counts.tolist(), values.tolist()
+    level = DebugMode(debug_mode).value
+    report = (
+        f"in [op={op_type}, tensor={var_name}], numel={x.size}, num_nan={nans}, "
+        f"num_inf={infinities}, num_zero={zeros}, max={high:e}, min={low:e}, mean={mean:e}"
+    )
+    if nans or infinities:
+        print(f"[PRECISION] [ERROR] {report}")
+        if level == 0:
+            raise RuntimeError(f"There are NaN or Inf {report}")
+    elif level == 3 or (level == 2 and max(high, -low) > 65504):  # The largest float16.
+        print(f"[PRECISION] {report}")
+    return counts, values
+
+
+def check_layer_numerics(func: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorates a ``forward``, so that NaN or Inf in its inputs or results is an error."""
+
+    def check(layer: object, role: str, nest: object) -> None:
+        for i, tensor in enumerate(split_nest(nest)[0]):
+            if tensor.is_floating_point():
+                check_numerics(tensor, type(layer).__name__, f"{role} {i}")
+
+    @functools.wraps(func)
+    def forward(self: object, *args: Any, **kwargs: Any) -> Any:
+        check(self, "input", (args, kwargs))
+        result = func(self, *args, **kwargs)
+        check(self, "output", result)
+        return result
+
+    return forward

@@ -29,3 +29,11 @@ def test_variance_of_integers():
     assert x.std(1).tolist() == pytest.approx([2**0.5, 75**0.5])
     with pytest.raises(ValueError, match="does not fit int32"):
         (x * 100_000).var()
+
+
+def test_none_stands_for_a_default_but_not_for_an_axis():
+    x = paddle.to_tensor([[[[-1.0, 2.0]]]])
+    assert F.leaky_relu(x, None).tolist() == F.leaky_relu(x).tolist()
+    assert F.zeropad2d(x, [1, 0, 0, 0], data_format=None).tolist() == [[[[0, -1, 2]]]]
+    with pytest.raises(TypeError, match="axis"):
+        paddle.argsort(x, axis=None)

@@ -160,3 +160,21 @@ def test_functions_are_also_in_the_tensor_module():
     assert (triu, oarlock.tensor.where) == (oarlock.triu, oarlock.where)
     with pytest.raises(AttributeError, match=r"tensor' has no attribute 'nn'"):
         _ = oarlock.tensor.nn
+
+
+def test_an_installed_command_wins_over_a_package_of_its_name(run, tmp_path):
+    info = tmp_path / "site/tool-1.dist-info"
+    for folder in (info, tmp_path / "bin", tmp_path / "tool"):
+        folder.mkdir()
+    (info / "METADATA").write_text("Name: tool\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[console_scripts]\ntool = tool:main\n")
+    (info / "RECORD").write_text("../bin/tool,,\n")
+    (tmp_path / "bin/tool").write_text("import sys, paddle; print(sys.argv, paddle.__version__)")
+    done = run("-m", "oarlock", "run", "tool", "-x")
+    assert (done.stdout, done.stderr) == (f"{[str(tmp_path / 'bin/tool'), '-x']} 3.3.1\n", "")
+
+
+def test_the_distribution_has_paddles_version_before_any_import(run):
+    script = "from importlib import metadata; print(metadata.version('paddlepaddle'))"
+    done = run("-m", "oarlock", "run", "app/main.py", main=script)
+    assert done.stdout == f"{oarlock.version.full_version}\n"

@@ -4,13 +4,17 @@ from oarlock import _C
 from oarlock.device import _streams
 from oarlock.device._memory import (
     empty_cache,
+    get_device_capability,
     get_device_name,
     get_device_properties,
     max_memory_allocated,
+    max_memory_reserved,
     memory_allocated,
     memory_reserved,
+    memory_summary,
+    reset_max_memory_allocated,
+    reset_max_memory_reserved,
 )
-from oarlock.device._memory import reset_peak_memory as reset_max_memory_allocated
 from oarlock.device._streams import Stream, current_stream, stream_guard, synchronize
 from oarlock.device.cuda import graphs
 

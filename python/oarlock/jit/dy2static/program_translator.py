@@ -9,7 +9,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import inspect
 import operator
+import textwrap
 import threading
 import types
 import weakref
@@ -32,6 +34,10 @@ _ONLY_TENSORS = 0
 # which is enough to learn 32 shapes, a function backs off: it alternates pauses with a few tries.
 _MOST_MISSES = 100
 _TRIES, _LONGEST_PAUSE = 8, 1024
+_STATIC_GRAPH_ATTRIBUTES = (
+    *("concrete_program", "concrete_program_specify_input_spec", "get_concrete_program"),
+    *("inputs", "main_program", "outputs", "program_cache"),
+)
 
 _is_enabled = True
 
@@ -292,6 +298,37 @@ class StaticFunction:
             method = types.MethodType(self.dygraph_function, instance)
             bound = methods[self] = StaticFunction(method, *self._options())
         return bound
+
+    @property
+    def class_instance(self) -> Any:
+        """The object whose method this is, or None."""
+        return getattr(self.dygraph_function, "__self__", None)
+
+    @property
+    def code(self) -> str:
+        """The function's source, which runs as it was written."""
+        return textwrap.dedent(inspect.getsource(self.dygraph_function))
+
+    def get_traced_count(self) -> int:
+        """How many programs have been compiled."""
+        return self._capture.explain().compiles
+
+    def rollback(self) -> Callable[..., Any]:
+        """Makes this method eager again, with the ``forward`` of every sublayer, and returns it."""
+        owner = self.class_instance
+        if owner is not None:
+            setattr(owner, self.dygraph_function.__name__, self.dygraph_function)
+        for layer in owner.sublayers() if isinstance(owner, Layer) else ():
+            if isinstance(layer.forward, StaticFunction):
+                layer.forward = layer.forward.dygraph_function  # type: ignore[method-assign]
+        return self.dygraph_function
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_dygraph_function", "_input_spec"):  # Paddle's older spellings.
+            return getattr(self, name[1:])
+        if name in _STATIC_GRAPH_ATTRIBUTES:
+            raise NotImplementedError(f"StaticFunction.{name} needs Paddle's static graph")
+        raise AttributeError(f"a StaticFunction has no attribute {name!r}", name=name, obj=self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StaticFunction, (self.dygraph_function, *self._options())

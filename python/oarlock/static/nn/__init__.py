@@ -1,3 +1,3 @@
 """Control flow that a saved program keeps."""
 
-from oarlock.static.nn.control_flow import cond, while_loop
+from oarlock.static.nn.control_flow import case, cond, switch_case, while_loop

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from oarlock import _C
-from oarlock._arguments import quote
+from oarlock._arguments import check_tensor, quote
 from oarlock._C import Tensor
 from oarlock._nests import as_list
 
@@ -80,3 +81,40 @@ def while_loop(
     while test(*variables):
         variables = turn(*variables)
     return variables
+
+
+def case(
+    pred_fn_pairs: Sequence[tuple[Tensor, Callable[[], Any]]],
+    default: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """Calls the function of the first condition that holds; else ``default``, or the last one."""
+    pairs = list(pred_fn_pairs)
+    if not pairs or not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs):
+        raise TypeError(f"case: expected pairs of a condition and a function, not {quote(pairs)}")
+    rest = pairs.pop()[1] if default is None else default
+    _check_callable("case", default=rest)
+    for pred, function in reversed(pairs):
+        _check_callable("case", function=function)
+        rest = functools.partial(cond, _checked_predicate("case", pred), function, rest)
+    return rest()
+
+
+def switch_case(
+    branch_index: Tensor,
+    branch_fns: Mapping[int, Callable[[], Any]] | Sequence[Any],
+    default: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """Calls the function with that index; else ``default``, or the one with the highest index.
+
+    ``branch_fns`` is a dict, a list of pairs of an index and a function, or a list of functions.
+    """
+    check_tensor("switch_case", branch_index, "branch_index")
+    items = branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns
+    pairs = [(i, item) if callable(item) else item for i, item in enumerate(items)]
+    branches = dict(pairs)
+    if len(branches) < len(pairs) or not all(isinstance(index, int) for index in branches):
+        indices = quote([pair[0] for pair in pairs])
+        raise ValueError(f"switch_case: the indices must be distinct integers, not {indices}")
+    return case([(branch_index == index, branches[index]) for index in sorted(branches)], default)
