@@ -45,7 +45,10 @@ INTERNALS = {
         "base": "Variable core in_dygraph_mode",
     },
     "dataset.common": {"_compat.training": "md5file"},
-    "distributed": {"_compat.modes": "in_auto_parallel_align_mode"},
+    "distributed": {
+        "_compat.placements": "Placement Replicate Shard",
+        "_compat.modes": "in_auto_parallel_align_mode",
+    },
     "distributed.collective": {
         "distributed.fleet.layers.mpu.mp_ops": "_c_concat _c_identity _c_split _mp_allreduce"
     },

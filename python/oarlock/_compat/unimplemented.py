@@ -49,10 +49,10 @@ UNIMPLEMENTED = {
     """,
     "distributed": """
         ColWiseParallel ContextParallel ConvParallel CountFilterEntry DistAttr DistModel
-        InMemoryDataset LocalLayer ParallelMode Partial Placement PrepareContextParallel
+        InMemoryDataset LocalLayer ParallelMode Partial PrepareContextParallel
         PrepareLayerInput PrepareLayerOutput ProbabilityEntry ProcessMesh QueueDataset ReduceType
-        Replicate RowWiseParallel SequenceParallelBegin SequenceParallelDisable
-        SequenceParallelEnable SequenceParallelEnd Shard ShardedStateDict ShardedWeight
+        RowWiseParallel SequenceParallelBegin SequenceParallelDisable
+        SequenceParallelEnable SequenceParallelEnd ShardedStateDict ShardedWeight
         ShardingStage1 ShardingStage2 ShardingStage3 ShowClickEntry SplitPoint Strategy
         build_sharded_state_dict create_nccl_config dtensor_from_fn gather get_backend get_mesh
         gloo_barrier gloo_init_parallel_env gloo_release io load_merged_state_dict load_state_dict
