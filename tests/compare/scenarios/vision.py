@@ -8,7 +8,7 @@ import numpy as np
 import paddle
 from PIL import Image
 
-from support.image_files import cifar_batch, pixels, write_archive, write_mnist
+from support.image_files import cifar_batch, pixels, write_archive, write_mnist, write_voc
 
 from . import attempt, constant, sample
 
@@ -175,3 +175,45 @@ def bottlenecks():
     yield "dilated", _network(block(8, 2, dilation=2), sample(1, 8, 6, 6))
     yield "depth", attempt(V.models.ResNet, block, 19)
     yield "basic", attempt(lambda: V.models.resnet.BasicBlock(4, 4, groups=2).expansion)
+
+
+def _family(name, side=64, **options):
+    def scenario():
+        model = getattr(V.models, name)(num_classes=3, **options)
+        yield "classes", _network(model, sample(1, 3, side, side))
+
+    scenario.__name__ = name
+    return scenario
+
+
+mobilenet_v1 = _family("mobilenet_v1", scale=0.3)
+mobilenet_v2 = _family("mobilenet_v2", scale=0.3)
+mobilenet_v3_small = _family("mobilenet_v3_small", scale=0.75)
+mobilenet_v3_large = _family("mobilenet_v3_large", scale=0.35)
+shufflenet_v2_x0_25 = _family("shufflenet_v2_x0_25")
+squeezenet1_0 = _family("squeezenet1_0")
+squeezenet1_1 = _family("squeezenet1_1")
+
+
+def augmentations():
+    transforms = {
+        "colors": T.ColorJitter(0.4, 0.4, 0.4, 0.2),
+        "rotation": T.RandomRotation(180, "bilinear", True, (2, 3), (1, 2, 3)),
+        "affine": T.RandomAffine(40, (0.2, 0.3), (0.8, 1.2), (1, 5, 6, 9), "bilinear"),
+        "perspective": T.RandomPerspective(0.8, 0.4, "bilinear"),
+        "erasing": T.RandomErasing(0.8, (0.3, 0.9), value=(1, 2, 3)),
+    }
+    for label, transform in transforms.items():
+        yield f"{label} of an image", _runs(transform, Image.fromarray(ARRAY), 4)
+        yield f"{label} of a tensor", _runs(transform, _tensor() / 255, 4)
+    yield "noise", _runs(T.RandomErasing(1, value="random"), ARRAY, 2)
+    yield "center", T.affine(_tensor(), 30, [0, 0], 1.0, 0, "bilinear", center=(2, 3))
+    yield "fill", _seen(T.affine(Image.fromarray(ARRAY), 0, [2, 1], 1.0, 0, fill=7))
+
+
+def segmentation():
+    with tempfile.TemporaryDirectory() as folder:
+        path = write_voc(Path(folder, "voc.tar"))
+        for mode, backend in [("train", "pil"), ("test", "cv2"), ("valid", "cv2")]:
+            data = V.datasets.VOC2012(path, mode, T.Transpose(), False, backend)
+            yield mode, (len(data), _seen(data[0]))

@@ -58,7 +58,7 @@ WITHOUT_ROWS = {
         *within("incubate.autograd", "jvp vjp"),
     ],
     "They take functions, layers, distributions or datasets": [
-        "summary",
+        *within("", "batch flops summary utils.deprecated"),
         "Tensor.apply",
         "amp.decorate",
         *within("distribution", "kl_divergence register_kl"),
@@ -101,6 +101,9 @@ WITHOUT_ROWS = {
     "They use files": [
         *within("", "load load_safetensors save save_safetensors jit.load jit.save"),
         "vision.image_load",
+        *within("dataset.common", "download md5file"),
+        *within("hub", "help list load load_state_dict_from_url"),
+        *within("utils.download", "get_path_from_url get_weights_path_from_url is_url"),
     ],
     "They need several ranks": [
         *within("distributed", "all_gather all_gather_object all_reduce alltoall alltoall_single"),
@@ -138,7 +141,8 @@ WITHOUT_ROWS = {
         *within("device", "get_rng_state set_rng_state manual_seed"),
         *within("base.core", "default_cpu_generator default_cuda_generator"),
         "random.initial_seed",
-        *within("base", "dygraph.guard unique_name.generate unique_name.guard"),
+        *within("base", "dygraph.guard unique_name.generate unique_name.guard unique_name.switch"),
+        *within("utils", "require_version run_check try_import"),
         *within("incubate.autotune", "set_config status"),
         "jit.enable_to_static",
         *within("profiler", "export_chrome_tracing make_scheduler"),

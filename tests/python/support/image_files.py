@@ -40,10 +40,27 @@ def cifar_batch(data, labels, key=b"labels"):
     return b"\x80\2}(" + items + b"u."
 
 
-def write_archive(path, members, mode="w:gz"):
+def write_archive(path, members, mode="w:gz", folder="batches"):
     with tarfile.open(path, mode) as archive:
         for name, data in members.items():
-            info = tarfile.TarInfo(f"batches/{name}")
+            info = tarfile.TarInfo(f"{folder}/{name}")
             info.size = len(data)
             archive.addfile(info, io.BytesIO(data))
     return str(path)
+
+
+def encoded(array):
+    """Always as PNG, which loses nothing. Pillow goes by the contents, not by the name."""
+    from PIL import Image
+
+    Image.fromarray(array).save(stream := io.BytesIO(), "PNG")
+    return stream.getvalue()
+
+
+def write_voc(path):
+    parts = {"trainval": b"0\n1\n", "train": b"0\n", "val": b"1\n"}
+    files = {f"ImageSets/Segmentation/{part}.txt": names for part, names in parts.items()}
+    for at in (0, 1):
+        files[f"JPEGImages/{at}.jpg"] = encoded(pixels(4, 5, 3, seed=at))
+        files[f"SegmentationClass/{at}.png"] = encoded(pixels(4, 5, seed=at))
+    return write_archive(path, files, "w", "VOCdevkit/VOC2012")

@@ -13,7 +13,15 @@ from PIL import Image
 
 import oarlock
 from oarlock.vision import datasets, image_load, transforms
-from support.image_files import cifar_batch, idx, pixels, write_archive, write_mnist
+from support.image_files import (
+    cifar_batch,
+    encoded,
+    idx,
+    pixels,
+    write_archive,
+    write_mnist,
+    write_voc,
+)
 from support.serving import md5_of, serving
 
 DIGITS, LABELS, PHOTOS = pixels(3, 28, 28), np.array([5, 0, 9]), pixels(4, 3072)
@@ -172,3 +180,27 @@ def test_an_idx_file_is_not_unzipped_past_its_claimed_size(tmp_path):
     path.write_bytes(header + zeros + b"never read")
     with pytest.raises(ValueError, match="more than 4 bytes of data"):
         datasets.MNIST(path, path)
+
+
+@pytest.mark.parametrize("backend", ["pil", "cv2"])
+def test_flowers(tmp_path, backend):
+    matlab = pytest.importorskip("scipy.io")
+    files = {f"image_0000{at}.jpg": encoded(pixels(4, 5, 3, seed=at)) for at in (1, 2, 3)}
+    matlab.savemat(tmp_path / "labels.mat", {"labels": [[7, 102, 1]]})
+    matlab.savemat(tmp_path / "sets.mat", {"tstid": [[3, 2]], "trnid": [[1]], "valid": [[4]]})
+    photos = write_archive(tmp_path / "photos.tgz", files, folder="jpg")
+    paths = photos, tmp_path / "labels.mat", tmp_path / "sets.mat"
+    flowers = datasets.Flowers(*paths, backend=backend)
+    assert [label.tolist() for _, label in flowers] == [[1], [102]]
+    assert_array_equal(flowers[1][0], pixels(4, 5, 3, seed=2))
+    assert datasets.Flowers(*paths, "test", transforms.ToTensor())[0][0].shape == [3, 4, 5]
+    with pytest.raises(ValueError, match=r"photos\.tgz: it has no file jpg/image_00004"):
+        datasets.Flowers(*paths, "valid")
+
+
+def test_segmentation(tmp_path):
+    path = write_voc(tmp_path / "voc.tar")
+    assert [len(datasets.VOC2012(path, mode)) for mode in ("train", "test", "valid")] == [2, 1, 1]
+    image, label = datasets.VOC2012(path, "valid", transforms.hflip, backend="cv2")[0]
+    assert_array_equal(image, pixels(4, 5, 3, seed=1)[:, ::-1])
+    assert_array_equal(label, pixels(4, 5, seed=1))

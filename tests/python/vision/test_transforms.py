@@ -177,3 +177,41 @@ from paddle.vision.transforms.functional import crop
 assert not {"PIL", "cv2", "urllib.request"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_warps_that_move_whole_pixels(image):
+    pytest.importorskip("cv2")
+    assert_array_equal(values(T.affine(image, 0, [2, 1], 1, 0))[1:, 2:], ARRAY[:-1, :-2])
+    assert_array_equal(values(T.affine(image, 0, [2, 1], 1, 0, fill=(1, 2, 3)))[0, 0], [1, 2, 3])
+    corners = np.array([[0, 0], [9, 0], [9, 6], [0, 6]])
+    moved = T.perspective(image, corners, corners + np.array([2, 1]), fill=(1, 2, 3))
+    assert_array_equal(values(moved)[1:, 2:], ARRAY[:-1, :-2])
+    assert_array_equal(values(moved)[0, 0], [1, 2, 3])
+    # OpenCV puts the middle of a pixel at whole numbers.
+    center = (3, 3) if isinstance(image, np.ndarray) else (3.5, 3.5)
+    square = T.crop(image, 0, 0, 7, 7)
+    assert_array_equal(values(T.rotate(square, 90, center=center)), np.rot90(ARRAY[:, :7]))
+    turned = T.affine(square, 180, [0, 0], 1, 0, center=center)
+    assert_array_equal(values(turned), np.rot90(ARRAY[:, :7], 2))
+    assert values(T.RandomRotation((30, 30), expand=True)(image)).shape == (13, 14, 3)
+
+
+def test_colors(image):
+    pytest.importorskip("cv2")
+    top = 255 if isinstance(image, oarlock.Tensor) else 1
+    image = image / top if top > 1 else image
+    assert_allclose(values(T.adjust_brightness(image, 0.5)) * top, ARRAY / 2, atol=0.51)
+    assert np.ptp(values(T.adjust_contrast(image, 0))) == 0
+    assert_array_equal(values(T.ColorJitter()(image)), values(image))
+    # A third of a turn takes each primary color to the next.
+    step = -1 if isinstance(image, np.ndarray) else 1
+    turned = values(T.adjust_hue(image, 1 / 3)) * top
+    assert_allclose(turned, np.roll(ARRAY, step, 2), atol=12 if top == 1 else 1e-3)
+
+
+def test_erasing(image):
+    erased = values(T.RandomErasing(1, (0.2, 0.2), (1, 1), (1, 2, 3))(image))
+    assert (erased == [1, 2, 3]).all(2).sum() == (erased != ARRAY).any(2).sum() == 16
+    assert_array_equal(values(image), ARRAY)
+    assert T.erase(image, 1, 2, 3, 4, 9, inplace=True) is image
+    assert (values(image)[1:4, 2:6] == 9).all()

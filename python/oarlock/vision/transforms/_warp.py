@@ -124,6 +124,8 @@ def rotate(
     matrix = _about(pivot, _turn(angle))
     if expand:
         corners = matrix[:2] @ [[0, width, width, 0], [0, 0, height, height], [1, 1, 1, 1]]
+        if kind == "tensor":  # Paddle rounds these from the middle.
+            corners -= [[width / 2], [height / 2]]
         columns, rows = np.ceil(corners.max(1)) - np.floor(corners.min(1))
         size = int(rows), int(columns)
     margin = np.array([size[1] - width, size[0] - height]) / 2
