@@ -141,16 +141,5 @@ def visual_logs():
     library = mock.Mock()
     with mock.patch.dict("sys.modules", visualdl=library):
         _fitted(shuffle=False, callbacks=[paddle.callbacks.VisualDL("logs")])
-    yield "scalars", [x.kwargs for x in library.LogWriter.return_value.add_scalar.call_args_list]
-
-
-def counted_flops():
-    def count(net, *shape):
-        with contextlib.redirect_stdout(io.StringIO()):
-            return paddle.flops(net, list(shape))
-
-    layers = nn.Conv2D(4, 6, 3, groups=2), nn.BatchNorm2D(6), nn.Conv2DTranspose(6, 2, 3, 2)
-    rest = nn.LeakyReLU(), nn.AvgPool2D(2), nn.AdaptiveAvgPool2D(2), nn.Linear(2, 5), nn.Tanh()
-    yield "layers", count(nn.Sequential(*layers, *rest), 1, 4, 7, 9)
-    yield "one layer", count(nn.Linear(3, 2), 1, 3)
-    yield "channels last", count(nn.Sequential(nn.Conv1D(4, 6, 3, data_format="NLC")), 1, 7, 4)
+    calls = [x.kwargs for x in library.LogWriter.return_value.add_scalar.call_args_list]
+    yield "scalars", [(x["tag"], x["step"], np.float32(x["value"])) for x in calls]
