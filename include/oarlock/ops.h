@@ -9,6 +9,7 @@
 #include "oarlock/ops/distances.h"
 #include "oarlock/ops/dropout.h"
 #include "oarlock/ops/elementwise.h"
+#include "oarlock/ops/geometric.h"
 #include "oarlock/ops/group_norm.h"
 #include "oarlock/ops/hierarchical_loss.h"
 #include "oarlock/ops/indexing.h"

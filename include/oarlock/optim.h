@@ -76,6 +76,9 @@ class Optimizer {
     const char* name;
     double initial = 0;
     bool is_single = false;
+    int64_t history = 0;  // If not 0, that many tensors of the parameter's shape, stacked.
+
+    Shape shape_for(const Tensor& parameter) const;
   };
   struct Entry {
     Tensor parameter;
@@ -306,6 +309,102 @@ class Lamb : public Optimizer {
 
  private:
   LambOptions options_;
+};
+
+struct NAdamOptions {
+  double learning_rate = 2e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double momentum_decay = 4e-3;  // How fast the momentum rises from half of beta1 to all of it.
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// Adam with Nesterov's momentum (Dozat, 2016).
+class NAdam : public Optimizer {
+ public:
+  explicit NAdam(const std::vector<Tensor>& parameters, const NAdamOptions& options = {});
+  void set_options(const NAdamOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Rule rule() const override;
+
+ private:
+  NAdamOptions options_;
+};
+
+struct RAdamOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// Adam that shortens its steps while the second moment is still uncertain (Liu et al., 2020).
+class RAdam : public Optimizer {
+ public:
+  explicit RAdam(const std::vector<Tensor>& parameters, const RAdamOptions& options = {});
+  void set_options(const RAdamOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Rule rule() const override;
+
+ private:
+  RAdamOptions options_;
+};
+
+struct ASGDOptions {
+  double learning_rate = 1e-3;
+  int64_t batch_num = 1;
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// Steps along the mean of the last `batch_num` gradients, all of which it keeps.
+class ASGD : public Optimizer {
+ public:
+  explicit ASGD(const std::vector<Tensor>& parameters, const ASGDOptions& options = {});
+  void set_options(const ASGDOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Rule rule() const override;
+
+ private:
+  ASGDOptions options_;
+};
+
+struct RpropOptions {
+  double learning_rate = 1e-3;  // The first step of each element. It plays no part after that.
+  double smallest_step = 1e-5;
+  double largest_step = 50;
+  double shrink = 0.5;
+  double grow = 1.2;
+  double weight_decay = 0;
+  std::optional<double> clip_norm = {};
+  bool multi_precision = false;
+};
+
+// Moves each element against its gradient's sign, by a step that grows until that sign changes.
+class Rprop : public Optimizer {
+ public:
+  explicit Rprop(const std::vector<Tensor>& parameters, const RpropOptions& options = {});
+  void set_options(const RpropOptions& options);
+
+ protected:
+  std::vector<Slot> slots() const override;
+  Rule rule() const override;
+
+ private:
+  RpropOptions options_;
 };
 
 struct LbfgsDirection {

@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -19,6 +20,7 @@ namespace oarlock::python {
 namespace {
 
 using State = std::map<std::string, Tensor>;
+using Slots = std::map<std::string, std::pair<double, std::vector<int64_t>>>;
 using Ratios = std::optional<std::vector<double>>;
 using Decays = std::optional<std::vector<bool>>;
 
@@ -86,6 +88,33 @@ void configure(optim::Lamb& optimizer, const nb::tuple& values) {
   optim::LambOptions options;
   unpack_options(values, options, options.beta1, options.beta2, options.epsilon,
                  options.always_adapt);
+  optimizer.set_options(options);
+}
+
+void configure(optim::NAdam& optimizer, const nb::tuple& values) {
+  optim::NAdamOptions options;
+  unpack_options(values, options, options.beta1, options.beta2, options.epsilon,
+                 options.momentum_decay);
+  optimizer.set_options(options);
+}
+
+void configure(optim::RAdam& optimizer, const nb::tuple& values) {
+  optim::RAdamOptions options;
+  unpack_options(values, options, options.beta1, options.beta2, options.epsilon);
+  optimizer.set_options(options);
+}
+
+void configure(optim::ASGD& optimizer, const nb::tuple& values) {
+  optim::ASGDOptions options;
+  unpack_options(values, options, options.batch_num);
+  optimizer.set_options(options);
+}
+
+void configure(optim::Rprop& optimizer, const nb::tuple& values) {
+  optim::RpropOptions options;
+  // The first step replaces the current rate.
+  unpack_options(values, options, options.learning_rate, options.smallest_step,
+                 options.largest_step, options.shrink, options.grow);
   optimizer.set_options(options);
 }
 
@@ -211,11 +240,14 @@ class Engine : public Algorithm {
     for (const auto& slot : this->slots()) entry.state.push_back(state.at(slot.name));
   }
 
-  // For each slot of state, its initial value and whether it is a scalar.
-  std::map<std::string, std::tuple<double, bool>> describe_slots(const nb::tuple& options) {
+  // For each slot of state, its initial value and its shape for this parameter.
+  Slots describe_slots(const nb::tuple& options, const Tensor& parameter) {
     configure(*this, options);
-    std::map<std::string, std::tuple<double, bool>> described;
-    for (const auto& slot : this->slots()) described[slot.name] = {slot.initial, slot.is_single};
+    Slots described;
+    for (const auto& slot : this->slots()) {
+      const Shape shape = slot.shape_for(parameter);
+      described[slot.name] = {slot.initial, {shape.begin(), shape.end()}};
+    }
     return described;
   }
 
@@ -304,6 +336,10 @@ void bind_optimizers(nb::module_& module) {
   bind_engine<optim::Adamax>(module, "Adamax");
   bind_engine<optim::RMSProp>(module, "RMSProp");
   bind_engine<optim::Lamb>(module, "Lamb");
+  bind_engine<optim::NAdam>(module, "NAdam");
+  bind_engine<optim::RAdam>(module, "RAdam");
+  bind_engine<optim::ASGD>(module, "ASGD");
+  bind_engine<optim::Rprop>(module, "Rprop");
   module.def("lbfgs_direction", [](const Tensor& gradient, const std::vector<Tensor>& steps,
                                    const std::vector<Tensor>& changes,
                                    const std::vector<Tensor>& rho, double scale) {

@@ -170,6 +170,7 @@ if _typing_module.TYPE_CHECKING:
         dataset,
         distributed,
         distribution,
+        geometric,
         hapi,
         hub,
         incubate,
@@ -184,7 +185,7 @@ if _typing_module.TYPE_CHECKING:
 else:
     # Many programs do without these, so they are imported on first use.
     _LAZY_PACKAGES = (
-        *("callbacks", "distributed", "distribution", "hapi", "incubate"),
+        *("callbacks", "distributed", "distribution", "geometric", "hapi", "incubate"),
         *("compat", "dataset", "hub"),
         *("io", "jit", "metric", "profiler", "vision"),
     )

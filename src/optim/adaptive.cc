@@ -1,4 +1,4 @@
-// Adagrad, Adadelta, Adamax, RMSProp and Lamb.
+// Adagrad, Adadelta, Adamax, RMSProp, Lamb, NAdam, RAdam and Rprop.
 #include "core/check.h"
 #include "optim/rule.h"
 
@@ -146,6 +146,96 @@ Optimizer::Rule Lamb::rule() const {
       .numbers = {.beta1 = options_.beta1, .beta2 = options_.beta2, .epsilon = options_.epsilon},
       .decoupled_decay = true,
       .adapts = options_.always_adapt ? Rule::Adapts::kAll : Rule::Adapts::kDecaying};
+}
+
+NAdam::NAdam(const std::vector<Tensor>& parameters, const NAdamOptions& options)
+    : Optimizer("NAdam", parameters) {
+  set_options(options);
+}
+
+void NAdam::set_options(const NAdamOptions& options) {
+  check_not_negative(name_, "the learning rate", options.learning_rate);
+  check_betas(name_, options.beta1, options.beta2);
+  check_not_negative(name_, "epsilon", options.epsilon);
+  check_not_negative(name_, "momentum_decay", options.momentum_decay);
+  set_common(
+      {options.learning_rate, options.weight_decay, options.clip_norm, options.multi_precision});
+  options_ = options;
+}
+
+std::vector<Optimizer::Slot> NAdam::slots() const {
+  return {{"momentum_decay_pow", 1, true},
+          {"beta2_pow", 1, true},
+          {"mu_product", 1, true},
+          {"moment1"},
+          {"moment2"}};
+}
+
+Optimizer::Rule NAdam::rule() const {
+  return {.op = &kNadamUpdate,
+          .slot_count = 5,
+          .single_slots = 0b111,
+          .numbers = {.beta1 = options_.beta1,
+                      .beta2 = options_.beta2,
+                      .epsilon = options_.epsilon,
+                      .extra = options_.momentum_decay}};
+}
+
+RAdam::RAdam(const std::vector<Tensor>& parameters, const RAdamOptions& options)
+    : Optimizer("RAdam", parameters) {
+  set_options(options);
+}
+
+void RAdam::set_options(const RAdamOptions& options) {
+  check_not_negative(name_, "the learning rate", options.learning_rate);
+  check_betas(name_, options.beta1, options.beta2);
+  check_not_negative(name_, "epsilon", options.epsilon);
+  set_common(
+      {options.learning_rate, options.weight_decay, options.clip_norm, options.multi_precision});
+  options_ = options;
+}
+
+std::vector<Optimizer::Slot> RAdam::slots() const {
+  return {
+      {"beta1_pow", 1, true}, {"beta2_pow", 1, true}, {"rho", 1, true}, {"moment1"}, {"moment2"}};
+}
+
+Optimizer::Rule RAdam::rule() const {
+  return {
+      .op = &kRadamUpdate,
+      .slot_count = 5,
+      .single_slots = 0b111,
+      .numbers = {.beta1 = options_.beta1, .beta2 = options_.beta2, .epsilon = options_.epsilon}};
+}
+
+Rprop::Rprop(const std::vector<Tensor>& parameters, const RpropOptions& options)
+    : Optimizer("Rprop", parameters) {
+  set_options(options);
+}
+
+void Rprop::set_options(const RpropOptions& options) {
+  check(0 < options.smallest_step && options.smallest_step <= options.learning_rate &&
+            options.learning_rate <= options.largest_step,
+        name_, "learning_rate_range [{}, {}] must be positive, and hold the learning rate {}",
+        options.smallest_step, options.largest_step, options.learning_rate);
+  check(0 < options.shrink && options.shrink < 1 && options.grow > 1, name_,
+        "the etas must be in (0, 1) and above 1, got {} and {}", options.shrink, options.grow);
+  set_common(
+      {options.learning_rate, options.weight_decay, options.clip_norm, options.multi_precision});
+  options_ = options;
+}
+
+std::vector<Optimizer::Slot> Rprop::slots() const {
+  return {{"prevs"}, {"learning_rates", options_.learning_rate}};
+}
+
+Optimizer::Rule Rprop::rule() const {
+  return {.op = &kRpropUpdate,
+          .slot_count = 2,
+          .numbers = {.beta1 = options_.shrink,
+                      .beta2 = options_.grow,
+                      .epsilon = options_.smallest_step,
+                      .extra = options_.largest_step}};
 }
 
 }  // namespace oarlock::optim

@@ -37,6 +37,27 @@ Optimizer::Rule Momentum::rule() const {
           .is_variant = options_.use_nesterov};
 }
 
+ASGD::ASGD(const std::vector<Tensor>& parameters, const ASGDOptions& options)
+    : Optimizer("ASGD", parameters) {
+  set_options(options);
+}
+
+void ASGD::set_options(const ASGDOptions& options) {
+  check(options.batch_num > 0, name_, "batch_num must be positive, got {}", options.batch_num);
+  set_common(
+      {options.learning_rate, options.weight_decay, options.clip_norm, options.multi_precision});
+  options_ = options;
+}
+
+std::vector<Optimizer::Slot> ASGD::slots() const {
+  return {{"d"}, {.name = "y", .history = options_.batch_num}, {"m", 0, true}};
+}
+
+Optimizer::Rule ASGD::rule() const {
+  return {
+      .op = &kAsgdUpdate, .slot_count = 3, .single_slots = 0b100, .history = options_.batch_num};
+}
+
 Adam::Adam(const std::vector<Tensor>& parameters, const AdamOptions& options, bool decoupled)
     : Optimizer(decoupled ? "AdamW" : "Adam", parameters), decoupled_(decoupled) {
   set_options(options);

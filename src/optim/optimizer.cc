@@ -20,6 +20,13 @@ std::string state_key(size_t position, const char* slot) {
 
 }  // namespace
 
+Shape Optimizer::Slot::shape_for(const Tensor& parameter) const {
+  if (is_single) return {1};
+  Shape shape = history != 0 ? Shape{history} : Shape{};
+  shape.append(parameter.shape().begin(), parameter.shape().end());
+  return shape;
+}
+
 Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters) : name_(name) {
   for (const Tensor& parameter : parameters) add_parameter(parameter);
 }
@@ -123,7 +130,7 @@ void Optimizer::set_state_dict(const std::map<std::string, Tensor>& state) {
       const auto found = unused.extract(state_key(position, slot.name));
       if (!found) return {};
       const Tensor& value = found.mapped();
-      const Shape shape = slot.is_single ? Shape{1} : parameter.shape();
+      const Shape shape = slot.shape_for(parameter);
       check(slot.is_single ? value.numel() == 1 : value.shape() == shape, name_,
             "the state '{}' has shape {}, expected {}", found.key(), value.shape(), shape);
       Tensor copy = empty_on(parameter.place(), shape, working_dtype(parameter));

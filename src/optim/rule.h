@@ -10,6 +10,7 @@ struct Optimizer::Rule {
   const OpDef* op = nullptr;
   size_t slot_count = 0;
   uint8_t single_slots = 0;  // A bit mask of those that hold one number.
+  int64_t history = 0;       // That of the second slot, as in Slot.
   StepNumbers numbers = {};  // The learning rate and the weight decay are filled in later.
   bool decoupled_decay = false;
   bool is_variant = false;  // As in UpdateAttrs.

@@ -239,8 +239,7 @@ void Optimizer::Step::make_state(const Optimizer& optimizer, const Rule& rule, E
     entry.state.resize(slots.size());
     for (size_t i = 0; i < slots.size(); ++i) {
       if (entry.state[i].defined()) continue;
-      const Shape shape = slots[i].is_single ? Shape{1} : parameter.shape();
-      entry.state[i] = full(shape, slots[i].initial, dtype);
+      entry.state[i] = full(slots[i].shape_for(parameter), slots[i].initial, dtype);
     }
     if (makes_master) entry.master = contiguous(cast(parameter, dtype));
   }
@@ -274,8 +273,10 @@ void Optimizer::Step::choose_way(const Optimizer& optimizer, const Rule& rule, U
   update.adapts = rule.adapts == Rule::Adapts::kAll ||
                   (rule.adapts == Rule::Adapts::kDecaying && weight_decay != 0);
 
-  const auto check_fits = [&](const Tensor& x, bool is_single, const char* role) {
-    check(is_single ? x.numel() == 1 : x.shape() == parameter.shape(), optimizer.name_,
+  const auto check_fits = [&](const Tensor& x, bool is_single, const char* role,
+                              int64_t history = 0) {
+    const Slot slot{role, 0, is_single, history};
+    check(is_single ? x.numel() == 1 : x.shape() == slot.shape_for(parameter), optimizer.name_,
           "a parameter of shape {} does not fit its {} of shape {}", parameter.shape(), role,
           x.shape());
     update.is_staged = update.is_staged || !x.is_contiguous();
@@ -293,7 +294,7 @@ void Optimizer::Step::choose_way(const Optimizer& optimizer, const Rule& rule, U
   check_fits(gradient, false, "gradient");
   if (entry.master.defined()) check_fits(entry.master, false, "master weight");
   for (size_t i = 0; i < entry.state.size(); ++i) {
-    check_fits(entry.state[i], update.is_single(i), "state");
+    check_fits(entry.state[i], update.is_single(i), "state", i == 1 ? rule.history : 0);
   }
   update.is_staged = update.is_staged || !parameter.is_contiguous();
   if (!update.is_staged && !update.adapts) return;

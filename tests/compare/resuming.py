@@ -41,6 +41,9 @@ OPTIMIZERS = [
     ("RMSProp", {}),
     ("RMSProp", {"centered": True, "momentum": 0.5}),
     ("Lamb", {}),
+    ("NAdam", {}),
+    ("RAdam", {"beta2": 0.875}),
+    ("ASGD", {"batch_num": 2}),
 ]
 # The optimizer, its options and the schedule, by a name for the run.
 RUNS = {

@@ -335,10 +335,9 @@ class NativeOptimizer(Optimizer):
                 self._add_moments_pows(owner)
 
     def _add_moments_pows(self, p: Tensor) -> None:
-        described = self._engine_type().describe_slots(self._options({}))
+        described = self._engine_type().describe_slots(self._options({}), p)
         for slot in self._slots():
-            first, is_single = described[slot]
-            shape = [1] if is_single else None
+            first, shape = described[slot]
             self._add_accumulator(slot, p, dtype=_working_dtype(p), fill_value=first, shape=shape)
 
     def _rate_and_decay(self, param_and_grad: Pair) -> tuple[float, float]:

@@ -13,10 +13,11 @@ inline constexpr int kFirstStateInput = 3;
 struct StepNumbers {
   double learning_rate = 0;
   double weight_decay = 0;
-  double beta1 = 0;  // Or the momentum.
-  double beta2 = 0;  // Or rho.
-  double epsilon = 0;
+  double beta1 = 0;    // Or the momentum, or the factor by which Rprop's steps shrink.
+  double beta2 = 0;    // Or rho, or the factor by which they grow.
+  double epsilon = 0;  // Or Rprop's smallest step.
   double gradient_scale = 1;
+  double extra = 0;  // Rprop's largest step, or NAdam's momentum decay.
 };
 
 // What tells one parameter from another.

@@ -37,6 +37,10 @@ const OpDef kAdagradUpdate = update_op("adagrad_update");
 const OpDef kAdadeltaUpdate = update_op("adadelta_update");
 const OpDef kAdamaxUpdate = update_op("adamax_update");
 const OpDef kRmspropUpdate = update_op("rmsprop_update");
+const OpDef kNadamUpdate = update_op("nadam_update");
+const OpDef kRadamUpdate = update_op("radam_update");
+const OpDef kAsgdUpdate = update_op("asgd_update");
+const OpDef kRpropUpdate = update_op("rprop_update");
 
 const OpDef kWriteBack{
     .name = "write_back",

@@ -20,6 +20,14 @@ extern const OpDef kAdadeltaUpdate;
 extern const OpDef kAdamaxUpdate;
 // The state is the velocity, the mean square and the mean of the gradients.
 extern const OpDef kRmspropUpdate;
+// The state is the powers of 0.96 and of beta2, the product of the momenta, and both moments.
+extern const OpDef kNadamUpdate;
+// The state is the powers of both betas, t * beta2^t / (1 - beta2^t), and both moments.
+extern const OpDef kRadamUpdate;
+// The state is the sum of the last gradients, those gradients, and the number of steps.
+extern const OpDef kAsgdUpdate;
+// The state is the last gradient, and the size of each element's step.
+extern const OpDef kRpropUpdate;
 
 // Takes x, values and optional int64 indices, and overwrites x, or those rows of it. Repeats of an
 // index must have equal values. Unlike an assignment, it needs no memory.

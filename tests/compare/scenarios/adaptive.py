@@ -1,4 +1,4 @@
-"""Adagrad, Adadelta, Adamax, RMSProp and Lamb; L1Decay; and minimize."""
+"""The optimizers beyond SGD, Momentum and Adam; L1Decay; and minimize."""
 
 import paddle
 
@@ -14,15 +14,15 @@ _OPTIONS = {
 }
 
 
-def _steps(name, dtype="float32", attr=None, group=None, **options):
-    """The parameters and the state after four steps."""
+def _steps(name, dtype="float32", attr=None, group=None, count=4, **options):
+    """The parameters and the state after some steps."""
     with paddle.utils.unique_name.guard():
         layer = paddle.nn.Linear(2, 3, attr)
         layer.to(dtype=dtype)
         layer.weight.set_value(sample(2, 3).astype(dtype))
         listed = layer.parameters() if group is None else [{"params": layer.parameters(), **group}]
         optimizer = getattr(paddle.optimizer, name)(0.125, parameters=listed, **options)
-        for seed in range(4):
+        for seed in range(count):
             layer(paddle.to_tensor(sample(4, 2, seed=seed), dtype)).sin().sum().backward()
             optimizer.step()
             optimizer.clear_grad()
@@ -39,6 +39,35 @@ def steps():
         decay = {} if name == "Lamb" else {"weight_decay": 0.25}
         clip = paddle.nn.ClipGradByGlobalNorm(0.5)
         yield f"{name} decayed and clipped", _steps(name, grad_clip=clip, **decay)
+
+
+def other_algorithms():
+    betas = {"beta1": 0.5, "beta2": 0.875, "epsilon": 0.125, "weight_decay": 0.25}
+    for name, options in {
+        "NAdam": betas | {"momentum_decay": 0.5},
+        "RAdam": betas,
+        "ASGD": {"batch_num": 3, "weight_decay": 0.25},
+        "Rprop": {"learning_rate_range": (0.0625, 0.25), "etas": (0.25, 1.5)},
+    }.items():
+        yield name, _steps(name)
+        yield f"{name} with options", _steps(name, count=9, **options)
+        yield f"{name} in a group", _steps(name, group={"learning_rate": 0.5})
+
+
+def averaging():
+    with paddle.utils.unique_name.guard():
+        p = paddle.create_parameter([2], "float32", is_bias=True)
+    ahead = paddle.incubate.LookAhead(paddle.optimizer.Momentum(0.125, 0.5, [p]), 0.25, 3)
+    average, seen = paddle.incubate.ModelAverage(0.45, [p], 1, 4), []
+    for seed in range(14):
+        (p * paddle.to_tensor(sample(2, seed=seed), "float32")).sum().backward()
+        ahead.step()
+        average.step()
+        ahead.clear_grad()
+        with average.apply():
+            seen.append(p.numpy())
+    yield "averages", seen
+    yield "state", [list(x.state_dict().items()) for x in (ahead, average)]
 
 
 def lamb():

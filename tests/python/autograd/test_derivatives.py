@@ -328,3 +328,19 @@ def test_jvp_refuses_a_rule_or_hook_that_leaves_the_graph():
             jvp(lambda x, function=function: paddle.nn.functional.softmax(function(x)), x)
     flat = layer(lambda ctx, x: x.round(), lambda ctx, g: paddle.zeros_like(g))
     assert jvp(lambda x: flat(x) + x, x)[1].tolist() == [1, 1]
+
+
+def test_the_jacobian_and_the_hessian_of_a_function():
+    from oarlock import to_tensor
+    from oarlock.incubate.autograd import Hessian, Jacobian
+
+    x, y = to_tensor([[1.0], [2.0]]), to_tensor([3.0, 4.0], stop_gradient=False)
+    joint = Jacobian(lambda x, y: (x[:, 0] * y, y.sum()), [x, y])
+    assert (joint.shape, joint[:].tolist()) == ([3, 4], [[3, 0, 1, 0], [0, 4, 0, 2], [0, 0, 1, 1]])
+    assert Jacobian(lambda x: x * x, x, is_batched=True)[:].tolist() == [[[2]], [[4]]]
+    second = Hessian(lambda x, y: x[:, 0] * y**3, [x, y], is_batched=True)
+    assert second[1].tolist() == [[0, 48], [48, 48]]
+    second[:, 1, 1].sum().backward()
+    assert y.grad.tolist() == [6, 12]
+    with pytest.raises(RuntimeError, match="one number, not 2"):
+        Hessian(lambda x: x, x)

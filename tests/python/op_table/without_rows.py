@@ -17,6 +17,7 @@ WITHOUT_ROWS = {
         *within("Tensor", "bernoulli_ cauchy_ exponential_ geometric_ log_normal_ normal_"),
         *within("Tensor", "random_ uniform_"),
         *within("nn.functional", "class_center_sample gumbel_softmax"),
+        *within("geometric", "sample_neighbors weighted_sample_neighbors"),
     ],
     "They change what a tensor holds or stands for, and give no new one": [
         *within("", "flatten_ reshape_ squeeze_ unsqueeze_"),
@@ -32,6 +33,7 @@ WITHOUT_ROWS = {
         *within("Tensor", "__matmul__ __rmatmul__ __rand__ __ror__ __rxor__ astype"),
         *within("Tensor", "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"),
         *within("Tensor", "complex64 complex128 type_as"),
+        *within("incubate", "graph_send_recv identity_loss"),
     ],
     "They give the same values, at most on another device or in another form": [
         *within("Tensor", "__iter__ __pos__ cpu cuda detach to to_dense values"),
@@ -66,6 +68,7 @@ WITHOUT_ROWS = {
         *within("jit", "explain not_to_static to_static"),
         *within("static.nn", "cond while_loop"),
     ],
+    "They renumber the nodes of a graph": within("geometric", "reindex_graph reindex_heter_graph"),
     "They set or rearrange the parameters of layers, or their gradients": [
         *within("nn.initializer", "calculate_gain set_global_initializer"),
         *within("nn.init", "constant_ dirac_ eye_ kaiming_normal_ kaiming_uniform_ normal_ ones_"),

@@ -1,4 +1,4 @@
-"""Adagrad, Adadelta, Adamax, RMSProp and Lamb; L1Decay; and minimize."""
+"""The optimizers beyond SGD, Momentum and Adam; L1Decay; and minimize."""
 
 import copy
 import pickle
@@ -10,7 +10,21 @@ from numpy.testing import assert_allclose, assert_array_equal
 import oarlock as paddle
 import test_row_sparse_updates as sparse
 from oarlock import nn
-from oarlock.optimizer import SGD, Adadelta, Adagrad, Adam, Adamax, AdamW, Lamb, Momentum, RMSProp
+from oarlock.optimizer import (
+    ASGD,
+    SGD,
+    Adadelta,
+    Adagrad,
+    Adam,
+    Adamax,
+    AdamW,
+    Lamb,
+    Momentum,
+    NAdam,
+    RAdam,
+    RMSProp,
+    Rprop,
+)
 from oarlock.regularizer import L1Decay, L2Decay
 from support.static_cases import both_modes, compare_with_eager, data
 from test_optimizers import RATE, Halving, parameter, step, trained
@@ -64,6 +78,44 @@ def lamb(lamb_weight_decay=0.01, beta1=0.9, beta2=0.999, epsilon=1e-6, always_ad
         change = RATE * change
 
 
+def nadam(beta1=0.9, beta2=0.999, epsilon=1e-8, momentum_decay=0.004):
+    mean = square = count = change = 0
+    while True:
+        _, g = yield change
+        count += 1
+        mean, square = beta1 * mean + (1 - beta1) * g, beta2 * square + (1 - beta2) * g * g
+        mu = beta1 * (1 - 0.96 ** (np.arange(1, count + 2) * momentum_decay) / 2)
+        ahead = mu[-1] * mean / (1 - mu.prod()) + (1 - mu[-2]) * g / (1 - mu[:-1].prod())
+        change = RATE * ahead / (np.sqrt(square / (1 - beta2**count)) + epsilon)
+
+
+def radam(beta1=0.9, beta2=0.999, epsilon=1e-8):
+    mean = square = count = change = 0
+    while True:
+        _, g = yield change
+        count += 1
+        mean, square = beta1 * mean + (1 - beta1) * g, beta2 * square + (1 - beta2) * g * g
+        change, limit = RATE * mean / (1 - beta1**count), 2 / (1 - beta2) - 1
+        if (rho := limit - 2 * count * beta2**count / (1 - beta2**count)) > 5:
+            change *= np.sqrt((rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho))
+            change *= np.sqrt(1 - beta2**count) / (np.sqrt(square) + epsilon)
+
+
+def asgd(batch_num=1):
+    history, change = [], None
+    while True:
+        history.append((yield change)[1])
+        change = RATE * np.mean(history[-batch_num:], 0)
+
+
+def rprop(learning_rate_range=(1e-5, 50), etas=(0.5, 1.2)):
+    last, size = 0, RATE
+    while True:
+        _, g = yield size * np.sign(last)
+        size = size * np.select([g * last < 0, g * last > 0], etas, 1)
+        last, size = np.where(g * last < 0, 0, g), np.clip(size, *learning_rate_range)
+
+
 def reference(kind, p, gradients, weight_decay=0, **options):
     rule = globals()[kind.__name__.lower()](**options)
     next(rule)
@@ -85,8 +137,21 @@ CASES = [
     (Lamb, {"lamb_weight_decay": 0.3, "beta1": 0.5, "beta2": 0.6, "epsilon": 0.1}),
     (Lamb, {"lamb_weight_decay": 0.0}),
     (Lamb, {"lamb_weight_decay": 0.0, "always_adapt": True}),
+    (NAdam, {}),
+    (NAdam, {"beta1": 0.5, "beta2": 0.6, "epsilon": 0.1, "momentum_decay": 2, "weight_decay": 0.1}),
+    (RAdam, {}),
+    (RAdam, {"beta1": 0.5, "beta2": 0.9, "epsilon": 0.1, "weight_decay": 0.1}),
+    (ASGD, {}),
+]
+cases_of_groups = pytest.mark.parametrize(("kind", "options"), list(CASES))
+# A group cannot have these options.
+CASES += [
+    (ASGD, {"batch_num": 3, "weight_decay": 0.1}),
+    (Rprop, {}),
+    (Rprop, {"learning_rate_range": (0.05, 0.3), "etas": (0.25, 2)}),
 ]
 every_case = pytest.mark.parametrize(("kind", "options"), CASES)
+scheduled = [case for case in CASES if case[0] is not Rprop]
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-12)])
@@ -95,7 +160,9 @@ def test_steps_match_numpy(kind, options, dtype, tolerance):
     rng = np.random.default_rng(0)
     shapes = [(), (0, 2), (3,), (5, 7), (211, 419)]
     starts = [rng.standard_normal(shape).astype(dtype) for shape in shapes]
-    gradients = [rng.standard_normal((5, *shape)).astype(dtype) for shape in shapes]
+    gradients = [
+        rng.standard_normal((8 if kind is RAdam else 5, *shape)).astype(dtype) for shape in shapes
+    ]
     tensors = [paddle.to_tensor(start, stop_gradient=False) for start in starts]
     optimizer = kind(RATE, parameters=tensors, **options)
     for now in zip(*gradients, strict=True):
@@ -106,7 +173,7 @@ def test_steps_match_numpy(kind, options, dtype, tolerance):
         assert_array_equal(tensor.grad.numpy(), history[-1])
 
 
-@every_case
+@cases_of_groups
 def test_options_of_groups(kind, options):
     p, start = parameter([1, -2], dtype="float64"), np.array([1.0, -2])
     own = dict(options)
@@ -128,6 +195,37 @@ def test_zeros_stay_zeros_and_make_no_nan(kind, options):
     finally:
         paddle.set_flags({"FLAGS_check_nan_inf": False})
     assert p.tolist() == [0, 0]
+
+
+@every_case
+def test_steps_that_are_driven_from_python(kind, options):
+    p, gradients = (
+        parameter([1, -2], dtype="float64"),
+        np.array([[3.0, 4], [-1, 2], [2, 1], [1, 1]]),
+    )
+    optimizer = kind(RATE, parameters=[p], **options)
+    assert not optimizer._accumulators  # Reading these moves the state to Python.
+    for gradient in gradients:
+        step(optimizer, (p, gradient))
+        optimizer.set_state_dict(copy.deepcopy(optimizer.state_dict()))
+    assert_allclose(p.numpy(), reference(kind, np.array([1.0, -2]), gradients, **options))
+
+
+def test_radam_keeps_count_in_single_precision():
+    p, gradients = parameter([0]), np.ones((3000, 1))
+    optimizer = RAdam(RATE, beta2=0.99, parameters=[p])
+    for gradient in gradients:
+        step(optimizer, (p, gradient))
+    assert_allclose(p.numpy(), reference(RAdam, 0, gradients, beta2=0.99), rtol=1e-4)
+
+
+def test_asgd_goes_round_where_a_float_cannot_count():
+    p = parameter([0], "w")
+    optimizer = ASGD(3.0, 3, [p])
+    optimizer.set_state_dict({"w_d_0": [0.0], "w_y_0": [[0.0]] * 3, "w_m_0": [2.0**24]})
+    for _ in range(3):
+        step(optimizer, (p, [1]))
+    assert p.item() == -6
 
 
 def test_centered_rmsprop_survives_a_steady_gradient():
@@ -162,7 +260,7 @@ def test_sparse_gradients_give_the_dense_result(kind, options, dtype):
 
 
 @both_modes
-@pytest.mark.parametrize(("kind", "options"), [*CASES, (Adam, {"weight_decay": L1Decay(0.1)})])
+@pytest.mark.parametrize(("kind", "options"), [*scheduled, (Adam, {"weight_decay": L1Decay(0.1)})])
 def test_a_static_step_follows_its_schedule(kind, options, full_graph):
     def case(wrap):
         w, v, rate = nn.Parameter(data(0)), nn.Parameter(data(1).astype("float32")), Halving(RATE)
@@ -176,7 +274,7 @@ def test_a_static_step_follows_its_schedule(kind, options, full_graph):
             optimizer.clear_grad()
 
         for i in range(10):
-            if i == 7:
+            if i == 7 and kind is not ASGD:
                 optimizer._epsilon = 0.3
             train(data(i))
             rate.step()
@@ -194,6 +292,9 @@ def test_a_static_step_follows_its_schedule(kind, options, full_graph):
         (Adamax, "moment inf_norm beta1_pow_acc"),
         (RMSProp, "momentum mean_square mean_grad"),
         (Lamb, "moment1 moment2 beta1_pow_acc beta2_pow_acc"),
+        (NAdam, "momentum_decay_pow beta2_pow mu_product moment1 moment2"),
+        (RAdam, "beta1_pow beta2_pow rho moment1 moment2"),
+        (ASGD, "d y m"),
     ],
 )
 def test_state_has_the_keys_of_paddle(kind, slots):
@@ -202,7 +303,7 @@ def test_state_has_the_keys_of_paddle(kind, slots):
     ]
 
 
-@every_case
+@pytest.mark.parametrize(("kind", "options"), scheduled)
 def test_training_resumes_exactly(kind, options):
     original = trained(kind, **options)
     twin = parameter(original._parameter_list[0].numpy(), "w")
@@ -224,6 +325,11 @@ def test_training_resumes_exactly(kind, options):
         (RMSProp, "rho", -1),
         (RMSProp, "momentum", -1),
         (Lamb, "beta2", np.nan),
+        (NAdam, "momentum_decay", -1),
+        (RAdam, "beta2", 1),
+        (ASGD, "batch_num", 0),
+        (Rprop, "etas", (1, 2)),
+        (Rprop, "learning_rate_range", (1, 2)),
     ],
 )
 def test_bad_options(kind, option, value):

@@ -1,3 +1,3 @@
-"""Products with the Jacobian of a function."""
+"""The derivatives of functions."""
 
-from oarlock.incubate.autograd.functional import jvp, vjp
+from oarlock.incubate.autograd.functional import Hessian, Jacobian, jvp, vjp

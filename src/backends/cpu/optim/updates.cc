@@ -278,6 +278,123 @@ void rmsprop_update(const OpCall& call) {
   }
 }
 
+// A step of (of_mean * first moment + of_gradient * gradient) / (root of the second + epsilon).
+struct MomentWeights {
+  double of_mean;
+  double of_gradient;
+  bool divides = true;
+  double epsilon = 0;
+};
+
+// For NAdam and RAdam, whose last two slots are the moments.
+template <class T>
+void step_by_moments(const OpCall& call, const Step& step, const MomentWeights& weights) {
+  const T beta1 = step.beta1;
+  const T beta2 = step.beta2;
+  const T of_mean = step.learning_rate * weights.of_mean;
+  const T of_gradient = step.learning_rate * weights.of_gradient;
+  const T epsilon = weights.epsilon;
+  const bool divides = weights.divides;
+  const auto rule = [=](Vec<T> g, Vec<T>& p, Vec<T>& first, Vec<T>& second) HWY_ATTR {
+    first = blend(first, beta1, g);
+    second = blend(second, beta2, hn::Mul(g, g));
+    const Vec<T> change = hn::MulAdd(splat(of_mean), first, hn::Mul(splat(of_gradient), g));
+    p = hn::Sub(p, divides ? hn::Div(change, hn::Add(hn::Sqrt(second), splat(epsilon))) : change);
+  };
+  update_all<T>(call, step, epsilon >= 1e-12, rule, state_of<T>(call, 3), state_of<T>(call, 4));
+}
+
+template <class T>
+void nadam_update(const OpCall& call) {
+  constexpr double kBase = 0.96;
+  const Step step(call);
+  T& decay_power = *state_of<T>(call, 0);
+  T& beta2_power = *state_of<T>(call, 1);
+  T& product = *state_of<T>(call, 2);
+  const auto momentum_at = [&](double power) {
+    return step.beta1 * (1 - std::pow(power, step.extra) / 2);
+  };
+  // As in Paddle, a float32 power stops falling after some 2,500 steps, and the momentum rising.
+  decay_power *= static_cast<T>(kBase);
+  const double momentum = momentum_at(decay_power);
+  const double next = momentum_at(decay_power * kBase);
+  advance<T>(beta2_power, step.beta2);
+  advance<T>(product, momentum);
+  const double correction = std::sqrt(1 - double{beta2_power});
+  step_by_moments<T>(call, step,
+                     {.of_mean = correction * next / (1 - product * next),
+                      .of_gradient = correction * (1 - momentum) / (1 - double{product}),
+                      .epsilon = step.epsilon * correction});
+}
+
+template <class T>
+void radam_update(const OpCall& call) {
+  const Step step(call);
+  T& beta1_power = *state_of<T>(call, 0);
+  T& beta2_power = *state_of<T>(call, 1);
+  T& shortfall = *state_of<T>(call, 2);
+  advance<T>(beta1_power, step.beta1);
+  // The length below is a difference of large numbers, for which the state has too few digits. But
+  // it has enough to tell the number of steps.
+  double power = 0;
+  double count = 0;
+  if (beta2_power > 1e-30) {
+    count = std::round(shortfall * (1 - double{beta2_power}) / beta2_power) + 1;
+    power = std::pow(step.beta2, count);
+  }
+  const double missing = count * power / (1 - power);
+  beta2_power = power;
+  shortfall = missing;
+  const double longest = 2 / (1 - step.beta2) - 1;
+  const double length = longest - 2 * missing;  // Of the moving average that the second moment is.
+  MomentWeights weights{1 / (1 - double{beta1_power}), 0, length > 5, step.epsilon};
+  if (weights.divides) {
+    const auto variance = [](double rho) { return rho / ((rho - 4) * (rho - 2)); };
+    weights.of_mean *= std::sqrt((1 - power) * variance(longest) / variance(length));
+  }
+  step_by_moments<T>(call, step, weights);
+}
+
+template <class T>
+void asgd_update(const OpCall& call) {
+  const Step step(call);
+  const auto kept = static_cast<double>(call.in(kFirstStateInput + 1).shape()[0]);
+  T& steps = *state_of<T>(call, 2);
+  const double taken = steps > 0 && std::isfinite(steps) ? steps : 0;
+  const double oldest = std::fmod(taken, kept);
+  const T rate = step.learning_rate / std::min(taken + 1, kept);
+  const auto rule = [=](Vec<T> g, Vec<T>& p, Vec<T>& sum, Vec<T>& replaced) HWY_ATTR {
+    sum = hn::Add(hn::Sub(sum, replaced), g);
+    replaced = g;
+    p = hn::NegMulAdd(splat(rate), sum, p);
+  };
+  update_all<T>(call, step, false, rule, state_of<T>(call, 0),
+                state_of<T>(call, 1) + static_cast<int64_t>(oldest) * call.in(0).numel());
+  // Whole rounds are dropped before a float32 could no longer count.
+  steps = (taken < std::max(0x1p23, kept) ? taken : kept + oldest) + 1;
+}
+
+template <class T>
+void rprop_update(const OpCall& call) {
+  const Step step(call);
+  const T shrink = step.beta1;
+  const T grow = step.beta2;
+  const T smallest = step.epsilon;
+  const T largest = step.extra;
+  const auto rule = [=](Vec<T> g, Vec<T>& p, Vec<T>& last, Vec<T>& size) HWY_ATTR {
+    const Vec<T> zero = splat<T>(0);
+    const Vec<T> agreement = hn::Mul(g, last);
+    const auto turned = hn::Lt(agreement, zero);
+    const Vec<T> kept = hn::IfThenElse(hn::Gt(agreement, zero), splat(grow), splat<T>(1));
+    size = hn::Mul(size, hn::IfThenElse(turned, splat(shrink), kept));
+    size = hn::Min(hn::Max(size, splat(smallest)), splat(largest));
+    last = hn::IfThenZeroElse(turned, g);
+    // Zero stays zero, and NaN stays NaN.
+    p = hn::Sub(p, hn::IfThenElse(hn::Gt(hn::Abs(last), zero), hn::CopySign(size, last), last));
+  };
+  update_all<T>(call, step, false, rule, state_of<T>(call, 0), state_of<T>(call, 1));
+}
+
 // In double precision, where no square of a float32 overflows or is subnormal.
 template <class T>
 HWY_INLINE Vec<double> load_as_double(const T* from) {
@@ -365,6 +482,10 @@ OARLOCK_DEFINE_FLOAT_KERNEL(adagrad_update, WorkingType{call})
 OARLOCK_DEFINE_FLOAT_KERNEL(adadelta_update, WorkingType{call})
 OARLOCK_DEFINE_FLOAT_KERNEL(adamax_update, WorkingType{call})
 OARLOCK_DEFINE_FLOAT_KERNEL(rmsprop_update, WorkingType{call})
+OARLOCK_DEFINE_FLOAT_KERNEL(nadam_update, WorkingType{call})
+OARLOCK_DEFINE_FLOAT_KERNEL(radam_update, WorkingType{call})
+OARLOCK_DEFINE_FLOAT_KERNEL(asgd_update, WorkingType{call})
+OARLOCK_DEFINE_FLOAT_KERNEL(rprop_update, WorkingType{call})
 OARLOCK_DEFINE_FLOAT_KERNEL(add_squares, call.in(0))
 OARLOCK_DEFINE_FLOAT_KERNEL(add_then_dot, call.in(0))
 
@@ -382,6 +503,10 @@ HWY_EXPORT(adagrad_update_kernel);
 HWY_EXPORT(adadelta_update_kernel);
 HWY_EXPORT(adamax_update_kernel);
 HWY_EXPORT(rmsprop_update_kernel);
+HWY_EXPORT(nadam_update_kernel);
+HWY_EXPORT(radam_update_kernel);
+HWY_EXPORT(asgd_update_kernel);
+HWY_EXPORT(rprop_update_kernel);
 HWY_EXPORT(add_squares_kernel);
 HWY_EXPORT(add_then_dot_kernel);
 
@@ -407,6 +532,10 @@ const RegisterKernels kKernels{
     OARLOCK_FLOAT_KERNEL(adadelta_update),
     OARLOCK_FLOAT_KERNEL(adamax_update),
     OARLOCK_FLOAT_KERNEL(rmsprop_update),
+    OARLOCK_FLOAT_KERNEL(nadam_update),
+    OARLOCK_FLOAT_KERNEL(radam_update),
+    OARLOCK_FLOAT_KERNEL(asgd_update),
+    OARLOCK_FLOAT_KERNEL(rprop_update),
     OARLOCK_FLOAT_KERNEL(add_squares),
     OARLOCK_FLOAT_KERNEL(add_then_dot),
     Kernel{.op = "write_back", .dtypes = kFloats | kHalves, .run = write_back_kernel},

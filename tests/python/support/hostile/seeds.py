@@ -25,6 +25,7 @@ ONE = T((1,), "int64", (1,))
 ROWS = T((2, 3), layout="row_sparse")
 INDEX = T((2,), "int64", (1, 0))
 CHANCES = T((2, 3), values=(0.25, 0.5, 1))
+NEIGHBORS, STARTS = T((3,), "int64", (1, 5, 0)), T((3,), "int64", (0, 2, 3))
 KEYS = [1, slice(0, 2, 1), (0, slice(1, None, -1)), (..., None, 1), INDEX, (INDEX, INDEX), [0, 1]]
 KEYS += [T((2, 3), "bool", (1, 0))]
 WITHOUT_ROWS = [
@@ -47,6 +48,12 @@ WITHOUT_ROWS = [
     call("geometric_", X, CHANCES),
     call("Tensor.uniform_", X, -1.0, 1.0, 3),
     call("Tensor.random_", X, 2, 9),
+    call("geometric.sample_neighbors", NEIGHBORS, STARTS, INDEX, 1, NEIGHBORS, True),
+    call(
+        "geometric.weighted_sample_neighbors", NEIGHBORS, STARTS, T((3,), values=(1, 2)), INDEX, 1
+    ),
+    call("geometric.reindex_graph", INDEX, NEIGHBORS, T((2,), "int32", (2, 1))),
+    call("geometric.reindex_heter_graph", INDEX, [NEIGHBORS], [T((2,), "int32", (2, 1))]),
     call("seed", 1),
     call("set_rng_state", oarlock.get_rng_state()),
     call("set_cuda_rng_state", []),

@@ -1,0 +1,3 @@
+"""Reductions over segments of rows."""
+
+from oarlock._C.api.geometric.math import *

@@ -1,0 +1,3 @@
+"""Numbering the nodes of a subgraph."""
+
+from oarlock._C.api.geometric.reindex import *
