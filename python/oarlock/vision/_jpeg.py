@@ -7,16 +7,17 @@ import os
 
 import numpy as np
 
-from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._C import Tensor
+from oarlock._dtypes import uint8
+from oarlock.tensor.creation import to_tensor
 from oarlock.vision._libraries import pillow
 
 
 def read_file(filename: str | os.PathLike[str], name: str | None = None) -> Tensor:
     """The bytes of a file, as a uint8 vector."""
     with open(os.fspath(filename), "rb") as file:
-        return _C.to_tensor(np.frombuffer(file.read(), np.uint8))
+        return to_tensor(np.frombuffer(file.read(), np.uint8))
 
 
 def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> Tensor:
@@ -26,7 +27,7 @@ def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> 
     """
     if mode not in ("unchanged", "gray", "rgb"):
         raise ValueError(f"decode_jpeg: mode {quote(mode)} is not 'unchanged', 'gray' or 'rgb'")
-    if not isinstance(x, Tensor) or x.dtype != _C.uint8 or x.ndim != 1:
+    if not isinstance(x, Tensor) or x.dtype != uint8 or x.ndim != 1:
         raise TypeError(f"decode_jpeg: x must be a uint8 vector, got {quote(x)}")
     library = pillow("decode_jpeg")
     try:
@@ -35,4 +36,4 @@ def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> 
             pixels = np.atleast_3d(image.convert("L" if is_gray else "RGB"))
     except (OSError, library.DecompressionBombError) as error:
         raise ValueError(f"decode_jpeg: the {len(x)} bytes are no JPEG image: {error}") from error
-    return _C.to_tensor(np.ascontiguousarray(pixels.transpose(2, 0, 1)))
+    return to_tensor(np.ascontiguousarray(pixels.transpose(2, 0, 1)))

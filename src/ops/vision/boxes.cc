@@ -34,7 +34,6 @@ void infer_box_coder(OpCall& call) {
     check_shape(targets, {}, "target_box", {kAnySize, 4}, "[boxes, 4]");
     return call.add_output({targets.shape(0), priors.shape(0), 4}, priors.dtype());
   }
-  check(attrs.axis == 0 || attrs.axis == 1, {}, "axis must be 0 or 1, got {}", attrs.axis);
   Shape wanted{kAnySize, kAnySize, 4};
   wanted[1 - attrs.axis] = priors.shape(0);
   check_shape(targets, {}, "target_box", wanted,
@@ -154,14 +153,11 @@ const Exports kInternalExports{
        constexpr std::string_view kCodes[] = {"encode_center_size", "decode_center_size"};
        const auto code =
            static_cast<BoxCode>(find_choice("box_coder", "code_type", code_type, kCodes));
-       return as_one_op(kBoxCoder, prior_box, prior_box_var, target_box,
-                        [&](const Tensor& priors, Tensor variances, const Tensor& targets) {
-                          if (!variances.defined() && !variance.empty()) {
-                            variances = constant_vector(variance).astype(
-                                priors.dtype() == kFloat64 ? kFloat64 : kFloat32);
-                          }
-                          return box_coder(priors, variances, targets, code, box_normalized, axis);
-                        });
+       const Tensor variances = prior_box_var.defined() || variance.empty()
+                                    ? prior_box_var
+                                    : constant_vector(variance).astype(
+                                          prior_box.dtype() == kFloat64 ? kFloat64 : kFloat32);
+       return box_coder(prior_box, variances, target_box, code, box_normalized, axis);
      },
      "prior_box, target_box, prior_box_var=None, code_type='encode_center_size', "
      "box_normalized=True, axis=0, variance=None",
@@ -184,9 +180,10 @@ const Exports kInternalExports{
 
 Tensor box_coder(const Tensor& prior_box, const Tensor& prior_box_var, const Tensor& target_box,
                  BoxCode code_type, bool box_normalized, int64_t axis) {
+  check(axis == 0 || axis == 1, kBoxCoder.name, "axis must be 0 or 1, got {}", axis);
   const bool decodes = code_type == BoxCode::kDecode;
-  return apply(kBoxCoder, {prior_box, prior_box_var, target_box},
-               BoxCoderAttrs{decodes, decodes ? axis : 0, box_normalized ? 0 : 1});
+  return apply_with_casts(kBoxCoder, {prior_box, prior_box_var, target_box},
+                          BoxCoderAttrs{decodes, decodes ? axis : 0, box_normalized ? 0 : 1})[0];
 }
 
 Priors prior_box(const Tensor& input, const Tensor& image, const std::vector<double>& min_sizes,
@@ -225,9 +222,9 @@ Priors prior_box(const Tensor& input, const Tensor& image, const std::vector<dou
 PyramidLevels distribute_fpn_proposals(const Tensor& fpn_rois, const Tensor& rois_num,
                                        int64_t min_level, int64_t max_level, int64_t refer_level,
                                        int64_t refer_scale, bool pixel_offset) {
-  const Tensors results =
-      apply_all(kSortIntoLevels, {fpn_rois, as_counts(rois_num, kSortIntoLevels.name, "rois_num")},
-                PyramidAttrs{min_level, max_level, refer_level, refer_scale, pixel_offset});
+  const Tensors results = apply_with_casts(
+      kSortIntoLevels, {fpn_rois, as_counts(rois_num, kSortIntoLevels.name, "rois_num")},
+      PyramidAttrs{min_level, max_level, refer_level, refer_scale, pixel_offset});
   PyramidLevels levels{.restore_index = results[1], .counts = unstack(results[2])};
   int64_t first = 0;
   for (const int64_t count : sum(results[2], {1}).to_vector<int64_t>()) {

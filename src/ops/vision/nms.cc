@@ -28,7 +28,6 @@ const OpDef kNms{
           call.set_kernel_dtype(call.in(0).dtype());
           call.add_output({call.in(0).shape(0)}, kBool);
         },
-    .amp = {AmpClass::kFloat32},
     .vjp = NoRule::kNotDifferentiable,
 };
 
@@ -218,7 +217,7 @@ Detections multiclass_nms(const Tensor& bboxes, const Tensor& scores, const Tens
   const Tensor counts = rois_num.defined() && scores.ndim() != 3
                             ? as_counts(rois_num, "multiclass_nms", "rois_num")
                             : Tensor();
-  return trimmed<Detections>(apply_all(kMulticlassNms, {bboxes, scores, counts}, attrs));
+  return trimmed<Detections>(apply_with_casts(kMulticlassNms, {bboxes, scores, counts}, attrs));
 }
 
 Detections matrix_nms(const Tensor& bboxes, const Tensor& scores, const DetectionOptions& options,
@@ -226,7 +225,7 @@ Detections matrix_nms(const Tensor& bboxes, const Tensor& scores, const Detectio
   DetectionAttrs attrs = detection_attrs(options, post_threshold);
   attrs.use_gaussian = gaussian_sigma.has_value();
   attrs.gaussian_sigma = gaussian_sigma.value_or(0);
-  return trimmed<Detections>(apply_all(kMatrixNms, {bboxes, scores, Tensor()}, attrs));
+  return trimmed<Detections>(apply_with_casts(kMatrixNms, {bboxes, scores, Tensor()}, attrs));
 }
 
 Proposals generate_proposals(const Tensor& scores, const Tensor& bbox_deltas,
@@ -239,8 +238,8 @@ Proposals generate_proposals(const Tensor& scores, const Tensor& bbox_deltas,
                             options.min_size,
                             options.eta,
                             options.pixel_offset};
-  return trimmed<Proposals>(
-      apply_all(kGenerateProposals, {scores, bbox_deltas, img_size, anchors, variances}, attrs));
+  return trimmed<Proposals>(apply_with_casts(
+      kGenerateProposals, {scores, bbox_deltas, img_size, anchors, variances}, attrs));
 }
 
 }  // namespace oarlock

@@ -1,6 +1,7 @@
-// Checks that the ops of this folder share.
+// How the ops of this folder check and convert their operands.
 #pragma once
 
+#include "ops/autocast/one_op.h"
 #include "ops/floating.h"
 
 namespace oarlock {
@@ -35,6 +36,13 @@ inline Tensor as_integers(const Tensor& x, std::string_view op, std::string_view
   check_type(x.dtype() == kInt32 || x.dtype() == kInt64, op, "{} must be int32 or int64, got {}",
              name, x.dtype());
   return x.astype(kInt64);
+}
+
+// As apply_all. Autocast itself passes over ops that have no gradient.
+inline Tensors apply_with_casts(const OpDef& op, const std::vector<Tensor>& operands, Attrs attrs) {
+  return as_one_op(op, operands, [&](const std::vector<Tensor>& cast) {
+    return apply_all(op, TensorRefs(cast.begin(), cast.end()), attrs);
+  });
 }
 
 // How many boxes each image has, as int64. Kernels check the values.

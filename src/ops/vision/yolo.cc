@@ -143,10 +143,10 @@ ScoredBoxes yolo_box(const Tensor& x, const Tensor& img_size, const Dims& anchor
                      int64_t class_num, double conf_thresh, int64_t downsample_ratio,
                      const YoloBoxOptions& options) {
   constexpr std::string_view kOp = "yolo_box";
-  const Tensors results =
-      apply_all(kYoloBox, {x, as_integers(img_size, kOp, "img_size"), anchor_sizes(kOp, anchors)},
-                YoloAttrs{class_num, downsample_ratio, options.scale_x_y, conf_thresh,
-                          options.clip_bbox, options.iou_aware, options.iou_aware_factor});
+  const Tensors results = apply_with_casts(
+      kYoloBox, {x, as_integers(img_size, kOp, "img_size"), anchor_sizes(kOp, anchors)},
+      YoloAttrs{class_num, downsample_ratio, options.scale_x_y, conf_thresh, options.clip_bbox,
+                options.iou_aware, options.iou_aware_factor});
   return {results[0], results[1]};
 }
 

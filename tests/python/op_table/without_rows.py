@@ -103,10 +103,10 @@ WITHOUT_ROWS = {
     ],
     "They use files": [
         *within("", "load load_safetensors save save_safetensors jit.load jit.save"),
-        "vision.image_load",
         *within("dataset.common", "download md5file"),
         *within("hub", "help list load load_state_dict_from_url"),
         *within("utils.download", "get_path_from_url get_weights_path_from_url is_url"),
+        *within("vision", "image_load ops.decode_jpeg ops.read_file"),
     ],
     "They need several ranks": [
         *within("distributed", "all_gather all_gather_object all_reduce alltoall alltoall_single"),

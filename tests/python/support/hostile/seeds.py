@@ -17,6 +17,7 @@ NO_OPS = {
     *("install_as_paddle", "enable_static", "disable_static", "disable_signal_handler", "summary"),
     *("set_device", "set_default_dtype", "set_flags", "set_num_threads", "no_grad", "enable_grad"),
     *("save", "load", "save_safetensors", "load_safetensors", "Tensor.cuda", "grad"),
+    *("vision.ops.read_file", "vision.ops.decode_jpeg"),
     *(f"Tensor.__{name}__" for name in ("new", "getattribute", "setattr", "delattr", "delitem")),
 }
 
