@@ -12,6 +12,7 @@
 #include "oarlock/ops/elementwise/special.h"
 #include "oarlock/ops/language.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
 #include "ops/floating.h"
 
@@ -287,7 +288,11 @@ Tensor sigmoid(const Tensor& x) { return apply(kSigmoid, {x}); }
 Tensor silu(const Tensor& x) { return apply(kSilu, {x}); }
 
 Tensor swiglu(const Tensor& x, const Tensor& y) {
-  if (y.defined()) return apply(kSwiglu, {x, y});
+  if (y.defined()) {
+    return as_one_op(kSwiglu, x, y, [](const Tensor& x, const Tensor& y) {
+      return apply(kSwiglu, {x, y});
+    });
+  }
   check(x.ndim() > 0 && x.shape(-1) % 2 == 0, "swiglu",
         "without y, the last axis must have an even length, but x has shape {}", x.shape());
   const std::vector<Tensor> halves = split(x, 2, -1);

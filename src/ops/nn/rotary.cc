@@ -83,7 +83,8 @@ Tensor rotate(const Tensor& x, const RotaryOptions& options) {
   Tensor sines;
   Tensor cosines;
   if (options.sin.defined()) {
-    check_alike(options.sin, options.cos, kOp);
+    check(options.sin.shape() == options.cos.shape(), kOp, "sin has shape {}, but cos has {}",
+          options.sin.shape(), options.cos.shape());
     sines = given_table(options.sin, sizes, options);
     cosines = given_table(options.cos, sizes, options);
   } else {
