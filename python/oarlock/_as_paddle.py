@@ -75,12 +75,14 @@ def install_as_paddle() -> None:
         if vars(present).get("__getattr__") is _missing:
             return
         raise RuntimeError("install_as_paddle: call it before anything imports paddle")
+    spec = ModuleSpec("paddle", None, origin=oarlock.__file__, is_package=True)
+    spec.has_location = True  # Libraries take this to mean that a package is installed.
     paddle = ModuleType("paddle")
     vars(paddle).update(
         vars(oarlock),
         __name__="paddle",
         __package__="paddle",
-        __spec__=ModuleSpec("paddle", None, origin=oarlock.__file__, is_package=True),
+        __spec__=spec,
         __version__=full_version,
         __getattr__=_missing,
     )

@@ -5,6 +5,7 @@ Each of Paddle's modules maps modules of Oarlock to names. ``theirs=ours`` renam
 
 _MODES = "in_dynamic_or_pir_mode in_pir_mode use_pir_api"
 _CHECKS = "check_dtype check_type check_variable_and_dtype convert_dtype"
+_WEIGHTS = "ShardedWeight build_sharded_state_dict"
 _PLACE = "_current_expected_place=current_place _current_expected_place_=current_place"
 _HYBRID_OPTIMIZERS = "distributed.fleet.meta_optimizers.dygraph_optimizer"
 
@@ -46,6 +47,8 @@ INTERNALS = {
     },
     "dataset.common": {"_compat.training": "md5file"},
     "distributed": {
+        "_compat.checkpoints": "load_state_dict",
+        "base._whole_weights": _WEIGHTS,
         "_compat.placements": "Placement Replicate Shard",
         "_compat.modes": "in_auto_parallel_align_mode",
     },
@@ -69,9 +72,8 @@ INTERNALS = {
     "distributed.fleet.model": {"distributed.fleet.meta_parallel": "PipelineParallel"},
     "distributed.fleet.utils.log_util": {"_compat.training": "logger"},
     "distributed.fleet.utils.timer_helper": {"_compat.training": "get_timers is_timer_initialized"},
-    "distributed.parallel.parallel_helper": {
-        "distributed": "_is_parallel_ctx_initialized=is_initialized"
-    },
+    "distributed.flex_checkpoint.dcp.sharded_weight": {"base._whole_weights": _WEIGHTS},
+    "distributed.parallel": {"_compat.training": "parallel_helper"},
     "framework": {
         "_compat.training": _PLACE,
         "_compat.layer_helper": "LayerHelper",

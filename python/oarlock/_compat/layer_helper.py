@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import NoReturn
 
+from oarlock import _C
+
 
 class LayerHelper:
     """Can be created. Its methods, which would add to a static graph, raise."""
 
     def __init__(self, layer_type: str, **kwargs: object) -> None:
         self.layer_type = layer_type
+
+    get_default_dtype = staticmethod(_C.get_default_dtype)
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise NotImplementedError(

@@ -7,7 +7,7 @@ import os
 from types import SimpleNamespace
 from typing import NoReturn
 
-from oarlock import device
+from oarlock import _C, device
 from oarlock.amp.auto_cast import get_autocast_dtype, is_autocast_enabled
 from oarlock.device._places import Place, place_at, place_id
 from oarlock.utils._fetch import digest_of
@@ -16,6 +16,7 @@ from oarlock.utils._fetch import digest_of
 LOSS_INF_ERROR = "PaddleRecall error(104): LossInf"
 LOSS_NAN_ERROR = "PaddleRecall error(102): LossNan"
 
+parallel_helper = SimpleNamespace(_is_parallel_ctx_initialized=_C.is_initialized)
 logger = logging.getLogger("oarlock.fleet")
 
 

@@ -52,15 +52,17 @@ UNIMPLEMENTED = {
         InMemoryDataset LocalLayer ParallelMode Partial PrepareContextParallel
         PrepareLayerInput PrepareLayerOutput ProbabilityEntry ProcessMesh QueueDataset ReduceType
         RowWiseParallel SequenceParallelBegin SequenceParallelDisable
-        SequenceParallelEnable SequenceParallelEnd ShardedStateDict ShardedWeight
+        SequenceParallelEnable SequenceParallelEnd ShardedStateDict
         ShardingStage1 ShardingStage2 ShardingStage3 ShowClickEntry SplitPoint Strategy
-        build_sharded_state_dict create_nccl_config dtensor_from_fn gather get_backend get_mesh
-        gloo_barrier gloo_init_parallel_env gloo_release io load_merged_state_dict load_state_dict
+        create_nccl_config dtensor_from_fn gather get_backend get_mesh
+        gloo_barrier gloo_init_parallel_env gloo_release io load_merged_state_dict
         local_map parallelize recv_object_list reshard restart_process_group save_state_dict
         scatter_object_list send_object_list set_mesh shard_dataloader shard_layer shard_optimizer
         shard_scaler shard_tensor shard_weight shutdown_process_group split to_distributed to_static
         unshard_dtensor
     """,
+    "distributed.auto_parallel._utils": "_patch_grads_for_step",
+    "distributed.auto_parallel.intermediate.parallelize": "parallelize_model parallelize_optimizer",
     "distributed.auto_parallel.local_layer": "LocalLayer",
     "distributed.communication.reduce": "_get_reduce_op",
     "distributed.communication.stream": "gather",
@@ -86,12 +88,13 @@ UNIMPLEMENTED = {
     """,
     "distributed.fleet.utils.sequence_parallel_utils": """
         AllGatherOp.apply ColumnSequenceParallelLinear GatherOp.apply ReduceScatterOp.apply
-        RowSequenceParallelLinear ScatterOp.apply mark_as_sequence_parallel_parameter
-        register_sequence_parallel_allreduce_hooks
+        RowSequenceParallelLinear ScatterOp.apply is_sequence_parallel_parameter
+        mark_as_sequence_parallel_parameter register_sequence_parallel_allreduce_hooks
     """,
     "distributed.fleet.utils.timer_helper": "_GPUEventTimer",
-    "distributed.flex_checkpoint.dcp.sharded_weight": "build_sharded_state_dict",
-    "distributed.fsdp": "fully_shard",
+    "distributed.flex_checkpoint.dcp.metadata": "LocalTensorIndex LocalTensorMetadata Metadata",
+    "distributed.flex_checkpoint.dcp.sharded_weight": "create_sharded_weight_with_new_local",
+    "distributed.fsdp.fully_shard": "fully_shard",
     "distributed.parallel": "sync_params_buffers",
     "distributed.passes": "PassContext PassManager new_pass",
     "distributed.ps.the_one_ps": """

@@ -24,11 +24,13 @@ from oarlock._C import (
     skip_getattr,
     to_dtype,
 )
+from oarlock._compat.layer_helper import LayerHelper
 from oarlock._dtypes import FLOATING_DTYPES
 from oarlock._overrides import alias_of
 from oarlock._typing import DTypeLike
 from oarlock.autograd import no_grad
 from oarlock.base._model_names import add_layer
+from oarlock.base._whole_weights import ShardedWeight, build_sharded_state_dict, whole_tensors
 from oarlock.base.framework import Parameter
 from oarlock.base.param_attr import InitializerLike, ParamAttrLike, new_parameter, to_param_attr
 from oarlock.base.unique_name import next_name, snake_case
@@ -79,6 +81,8 @@ class Layer:
     Writes to the dicts ``_parameters``, ``_buffers`` and ``_sub_layers`` change those attributes
     too.
     """
+
+    _helper = LayerHelper("layer")  # Layers written for Paddle ask it for the default dtype.
 
     training: bool
     _full_name: str
@@ -499,6 +503,26 @@ class Layer:
             use_hook=use_hook,
             keep_vars=keep_vars,
         )
+
+    def sharded_state_dict(self, structured_name_prefix: str = "") -> dict[str, ShardedWeight]:
+        """``state_dict``, as sharded checkpoints describe it. No weight may be split."""
+        own = self._state_dict_impl(include_sublayers=False)
+        weights = build_sharded_state_dict(own, prefix=structured_name_prefix)
+        for name, layer in self._sub_layers.items():
+            if layer is not None:
+                weights |= layer.sharded_state_dict(f"{structured_name_prefix}{name}.")
+        return weights
+
+    def full(
+        self, aoa_config: Mapping[str, Any] | None = None, **kwargs: Any
+    ) -> Iterator[tuple[str, Tensor]]:
+        """The state's names and tensors, rearranged by the statements of ``aoa_config``."""
+        kwargs.pop("memory_growth_threshold", None)  # Only one tensor is made at a time.
+        if given := [name for name, value in kwargs.items() if value is not None]:
+            raise NotImplementedError(f"full: {given} are for split weights, which it cannot join")
+        from oarlock.base._renaming import Renaming
+
+        return Renaming(whole_tensors(self.sharded_state_dict()), aoa_config).results()
 
     def _state_dict_impl(
         self,
