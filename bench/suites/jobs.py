@@ -65,11 +65,14 @@ def integers(high: int, *shape: int) -> paddle.Tensor:
 
 def classifier(name: str) -> Step:
     from paddleclas.ppcls.arch import backbone
-    from paddleclas.ppcls.loss import CELoss
 
     model = getattr(backbone, name)(pretrained=False, class_num=10)
-    x, labels, loss = images(8, 224), integers(10, 8, 1), CELoss(epsilon=0.1)
-    return training(model, lambda: loss(model(x), labels)["CELoss"])
+    x, labels, loss = (
+        images(8, 224),
+        integers(10, 8, 1),
+        paddle.nn.CrossEntropyLoss(label_smoothing=0.1),
+    )
+    return training(model, lambda: loss(model(x), labels))
 
 
 def segmenter(name: str, backbone: str | None = None) -> Step:
@@ -77,7 +80,7 @@ def segmenter(name: str, backbone: str | None = None) -> Step:
 
     options = {"backbone": getattr(models.backbones, backbone)()} if backbone else {}
     model = getattr(models, name)(num_classes=5, **options)
-    x, labels, loss = images(4, 256), integers(5, 4, 256, 256), models.CrossEntropyLoss()
+    x, labels, loss = images(4, 256), integers(5, 4, 256, 256), models.OhemCrossEntropyLoss()
     return training(model, lambda: sum(loss(logits, labels) for logits in model(x)))
 
 
@@ -137,9 +140,9 @@ def decoder(family: str) -> Step:
 def generation(family: str) -> Step:
     model = prepared(language_model(family, "ForCausalLM", num_key_value_heads=2))
     model.eval()
-    prompt = integers(4000, 1, 16)
+    prompt, mask = integers(4000, 1, 16), paddle.ones([1, 16], "int64")
     options = {"max_new_tokens": 32, "decode_strategy": "greedy_search", "eos_token_id": -1}
-    return lambda: float(model.generate(prompt, **options)[1].sum())
+    return lambda: float(model.generate(prompt, attention_mask=mask, **options)[1].sum())
 
 
 JOBS: dict[str, Callable[[], Step]] = {

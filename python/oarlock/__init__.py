@@ -26,6 +26,7 @@ from oarlock import (
     optimizer,
     random,
     regularizer,
+    special,
     static,
     sysconfig,
     tensor,

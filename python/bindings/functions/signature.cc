@@ -49,9 +49,15 @@ bool gathers(const Parameter& parameter, const VectorCall& call, Py_ssize_t firs
          read_integer(call.args[first + 1]);
 }
 
-// Where None means nothing of its own. For an axis it suggests all axes, so it stays an error.
+// Not where None suggests a choice of its own, such as all axes or no reduction: that is an error.
 bool takes_none_for_default(const Parameter& parameter) {
-  if (parameter.is_optional || parameter.name.starts_with("axis")) return false;
+  const std::string_view name = parameter.name;
+  if (name == "data_format") return true;
+  if (parameter.is_optional || name.find("axis") != std::string_view::npos ||
+      name.starts_with("dim") || name.starts_with("reduc") || name.starts_with("ignore_") ||
+      name == "p") {
+    return false;
+  }
   return parameter.type == ValueType::kInt || parameter.type == ValueType::kFloat ||
          parameter.type == ValueType::kScalar || parameter.type == ValueType::kText ||
          parameter.type == ValueType::kDType;

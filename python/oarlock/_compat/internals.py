@@ -4,6 +4,7 @@ Each of Paddle's modules maps modules of Oarlock to names. ``theirs=ours`` renam
 """
 
 _MODES = "in_dynamic_or_pir_mode in_pir_mode use_pir_api"
+_UNCHECKED = "_no_check_dy2st_diff=static_only _stride_in_no_check_dy2st_diff=static_only"
 _CHECKS = "check_dtype check_type check_variable_and_dtype convert_dtype"
 _WEIGHTS = "ShardedWeight build_sharded_state_dict"
 _PLACE = "_current_expected_place=current_place _current_expected_place_=current_place"
@@ -32,7 +33,7 @@ INTERNALS = {
     "base.dygraph.base": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
     "base.framework": {
         "_compat.training": _PLACE,
-        "_compat.modes": _MODES,
+        "_compat.modes": f"{_MODES} {_UNCHECKED}",
         "static": "Program Variable default_main_program default_startup_program",
     },
     "base.layer_helper": {"_compat.layer_helper": "LayerHelper"},
@@ -45,7 +46,6 @@ INTERNALS = {
         "_compat.layer_helper": "LayerHelper",
         "base": "Variable core in_dygraph_mode",
     },
-    "dataset.common": {"_compat.training": "md5file"},
     "distributed": {
         "_compat.checkpoints": "load_state_dict",
         "base._whole_weights": _WEIGHTS,
@@ -58,7 +58,6 @@ INTERNALS = {
     "distributed.communication.group": {
         "distributed.communication.group": "_get_global_group=all_ranks"
     },
-    "distributed.communication.reduce": {"distributed": "ReduceOp"},
     _HYBRID_OPTIMIZERS: {
         f"{_HYBRID_OPTIMIZERS}.dygraph_sharding_optimizer": "DygraphShardingOptimizer",
         f"{_HYBRID_OPTIMIZERS}.hybrid_parallel_optimizer": "HybridParallelOptimizer",
@@ -77,15 +76,23 @@ INTERNALS = {
     "framework": {
         "_compat.training": _PLACE,
         "_compat.layer_helper": "LayerHelper",
-        "_compat.modes": _MODES,
+        "_compat.modes": f"{_MODES} {_UNCHECKED}",
         "base.framework": "EagerParamBase Program Variable",
     },
     "framework.io": {"base.framework": "EagerParamBase"},
     "framework.recall_error": {"_compat.training": "LOSS_INF_ERROR LOSS_NAN_ERROR"},
     "io.dataloader.dataloader_iter": {"io.reader": "_DataLoaderIterBase=_DataLoaderIter"},
+    "jit.api": {"_compat.modes": "set_dynamic_shape"},
     "jit.marker": {"_compat.modes": "unified"},
     "nn.layer.layers": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
+    "nn.layer.norm": {"nn.layer.norm": "_BatchNormBase=_BatchNorm"},
     "static": {"": "Variable=Tensor"},
-    "static.amp": {"_compat.modes": "fp16_guard"},
+    "static.amp": {"_compat.modes": "fp16_guard=static_only"},
     "tensor": {"_compat.c_ops": "fill_constant"},
+    "vision.transforms.functional": {
+        "_compat.images": (
+            "_is_numpy_image=is_numpy_image _is_pil_image=is_pil_image "
+            "_is_tensor_image=is_tensor_image"
+        )
+    },
 }

@@ -31,9 +31,13 @@ in_declarative_mode = in_to_static_mode = in_pir_mode
 
 
 @contextlib.contextmanager
-def fp16_guard() -> Iterator[None]:
-    """Marks ops of a static graph, so as in Paddle it leaves eager ones alone."""
+def static_only() -> Iterator[None]:
+    """For guards that mark the ops of a static graph, and as in Paddle leave eager ones alone."""
     yield
+
+
+def set_dynamic_shape(variable: object, shape_list: object) -> None:
+    """Frees sizes in a static graph, so as in Paddle it leaves a tensor alone."""
 
 
 def unified(fn: Any = None, *, for_sot: bool = True, for_ast: bool = True) -> Any:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import logging
-import os
 from types import SimpleNamespace
 from typing import NoReturn
 
 from oarlock import _C, device
 from oarlock.amp.auto_cast import get_autocast_dtype, is_autocast_enabled
 from oarlock.device._places import Place, place_at, place_id
-from oarlock.utils._fetch import digest_of
 
 # Trainers begin their messages with these.
 LOSS_INF_ERROR = "PaddleRecall error(104): LossInf"
@@ -28,11 +26,6 @@ def amp_state() -> dict[str, object] | None:
 def amp_global_state() -> SimpleNamespace:
     """Has the dtype that products now run in, as ``amp_dtype``."""
     return SimpleNamespace(amp_dtype=get_autocast_dtype() if is_autocast_enabled() else "float32")
-
-
-def md5file(fname: str | os.PathLike[str]) -> str:
-    """A file's MD5 sum, in hexadecimal."""
-    return digest_of(fname, "md5")
 
 
 def current_place() -> Place:

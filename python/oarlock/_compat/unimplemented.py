@@ -7,8 +7,8 @@ tests such as ``is_compiled_with_xpu``, since programs ask them what is there.
 
 UNIMPLEMENTED = {
     "": """
-        MmapStorage XPUPinnedPlace disable_compat enable_compat float8_e4m3fn float8_e5m2 pstring
-        raw uint16 uint32 uint64
+        MmapStorage XPUPinnedPlace cholesky disable_compat enable_compat float8_e4m3fn float8_e5m2
+        inverse pstring raw uint16 uint32 uint64
     """,
     "amp.debugging": "compare_accuracy",
     "api_tracer": "api_tracer start_api_tracer",

@@ -61,6 +61,11 @@ class Parameter(Tensor):
         self.name = next_name("parameter")
         self.optimize_attr = {"learning_rate": 1.0}
 
+    @classmethod
+    def from_tensor(cls, tensor: Tensor, trainable: bool = True) -> Parameter:
+        """A parameter with a copy of the tensor's values."""
+        return cls(alias(tensor).clone(), trainable)
+
     def initialize(self) -> None:
         """Gives a parameter that was made under ``LazyGuard`` its starting values."""
         if self._init_func is None:

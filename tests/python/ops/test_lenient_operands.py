@@ -37,3 +37,5 @@ def test_none_stands_for_a_default_but_not_for_an_axis():
     assert F.zeropad2d(x, [1, 0, 0, 0], data_format=None).tolist() == [[[[0, -1, 2]]]]
     with pytest.raises(TypeError, match="axis"):
         paddle.argsort(x, axis=None)
+    with pytest.raises(TypeError, match="reduction"):
+        F.l1_loss(x, x, reduction=None)

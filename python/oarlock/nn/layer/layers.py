@@ -4,7 +4,8 @@ Parameters, buffers and sublayers are listed in three registries, and are ordina
 well. So no read in ``forward`` goes through ``__getattr__``, which would slow down all of them.
 
 Beside this module, ``_registry`` keeps registries and attributes in step, ``_members`` edits and
-lists them, ``_forward_hooks`` runs a call, and ``_state_dict`` gathers and loads the state.
+lists them, ``_forward_hooks`` runs a call, ``_state_dict`` gathers and loads the state, and
+``_module_methods`` has PyTorch's spellings.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from __future__ import annotations
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
 from oarlock._arguments import quote
 from oarlock._C import (
@@ -55,11 +56,14 @@ from oarlock.nn.layer._members import (
     store,
     unregister,
 )
+from oarlock.nn.layer._module_methods import ModuleMethods
 from oarlock.nn.layer._registry import MEMBERS, Registry, RegistryAttribute
 from oarlock.nn.layer._state_dict import copy_into, own_state
+from oarlock.tensor.creation import create_tensor
 
 _Self = TypeVar("_Self", bound="Layer")
 _Member = TypeVar("_Member")
+_Classes: TypeAlias = type["Layer"] | Sequence[type["Layer"]] | None
 _need_getattr: weakref.WeakSet[type] = weakref.WeakSet()
 
 
@@ -72,7 +76,7 @@ def speed_up_lookup(cls: type[Layer]) -> None:
         speed_up_lookup(subclass)
 
 
-class Layer:
+class Layer(ModuleMethods):
     """A piece of a model: subclass it, assign its parts in ``__init__`` and write ``forward``.
 
     A Parameter or Layer that is assigned to an attribute is registered under that name. Any other
@@ -98,6 +102,7 @@ class Layer:
     _forward_post_hooks = RegistryAttribute(Hooks)
     _forward_post_hooks_with_kwargs_flag = RegistryAttribute(Hooks)
     _forward_post_hooks_always_called = RegistryAttribute(Hooks)
+    _state_dict_hooks = RegistryAttribute(Hooks)
     _is_hooked = False  # True for a layer with hooks, and for a class with its own `_build_once`.
     _built = False
     _cast_to_low_precision = True  # Read by amp.decorate.
@@ -217,6 +222,19 @@ class Layer:
             (self._forward_post_hooks_always_called, always_call),
         )
 
+    register_forward_hook = register_forward_post_hook
+
+    def register_state_dict_hook(self, hook: Callable[..., Any]) -> HookRemoveHelper:
+        """Calls ``hook(state)`` once ``state_dict`` has gathered this layer. It may edit ``state``.
+
+        Any result but None replaces it, if ``state_dict`` was called on this very layer.
+        """
+        return add_hook(hook, self._state_dict_hooks, False)
+
+    def backward(self, *inputs: Any) -> NoReturn:
+        """An error: gradients follow from ``forward``. A ``PyLayer`` can define its own."""
+        raise ValueError("a Layer has no backward; call it on the loss, or write a PyLayer")
+
     def full_name(self) -> str:
         """The layer's unique name, such as ``linear_0``."""
         return self._full_name
@@ -262,15 +280,24 @@ class Layer:
             raise ValueError("astype: give a dtype")
         return Layer.to(self, dtype=dtype)
 
-    def float(
-        self: _Self, excluded_layers: type[Layer] | Sequence[type[Layer]] | None = None
-    ) -> _Self:
+    def float(self: _Self, excluded_layers: _Classes = None) -> _Self:
         """Casts floating parameters and buffers to float32, except in layers of these classes."""
+        return self._cast_except("float32", excluded_layers)
+
+    def float16(self: _Self, excluded_layers: _Classes = None) -> _Self:
+        """As ``float``, to float16."""
+        return self._cast_except("float16", excluded_layers)
+
+    def bfloat16(self: _Self, excluded_layers: _Classes = None) -> _Self:
+        """As ``float``, to bfloat16."""
+        return self._cast_except("bfloat16", excluded_layers)
+
+    def _cast_except(self: _Self, dtype: str, excluded_layers: _Classes) -> _Self:
         excluded = excluded_layers or ()
         classes = (excluded,) if isinstance(excluded, type) else tuple(excluded)
         for layer in self.sublayers(include_self=True):
             if not isinstance(layer, classes):
-                layer._cast_own("float32", only_floating=True)
+                layer._cast_own(dtype, only_floating=True)
         return self
 
     def _cast_own(self, dtype: DTypeLike, only_floating: bool) -> None:
@@ -355,6 +382,18 @@ class Layer:
         if device is not None:
             convert_in_place(made, made.dtype, place)
         return made
+
+    def create_tensor(
+        self,
+        name: str | None = None,
+        persistable: bool | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> Tensor:
+        """A tensor without elements that is named after this layer, for ``assign`` to fill."""
+        full_name = f"{self._full_name}.{name or next_name('_generated_var')}"
+        return create_tensor(dtype or self._dtype, full_name, bool(persistable))
+
+    create_variable = create_tensor
 
     def add_parameter(self, name: str, parameter: _Member) -> _Member:
         """Registers ``parameter`` under ``name``, and returns it."""
@@ -524,6 +563,19 @@ class Layer:
 
         return Renaming(whole_tensors(self.sharded_state_dict()), aoa_config).results()
 
+    def to_static_state_dict(
+        self,
+        destination: dict[str, Tensor] | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
+        keep_vars: bool = True,
+    ) -> dict[str, Tensor]:
+        """As ``state_dict``, with the buffers that are not persistable too."""
+        return self._state_dict_impl(
+            destination, include_sublayers, structured_name_prefix, True, use_hook, keep_vars
+        )
+
     def _state_dict_impl(
         self,
         destination: dict[str, Tensor] | None = None,
@@ -540,6 +592,9 @@ class Layer:
         options = include_non_persistable_buffer, use_hook, keep_vars
         for name, child in members_in(self, "_sub_layers") if include_sublayers else ():
             child._state_dict_impl(state, True, f"{structured_name_prefix}{name}.", *options)
+        for hook in list(vars(self).get("_state_dict_hooks", {}).values()) if use_hook else ():
+            if (replacement := hook(state)) is not None:
+                state = replacement
         return state
 
     def set_state_dict(
