@@ -26,6 +26,8 @@ INTERNALS = {
     "base.core": {
         "_compat.dtypes": "VarDesc",
         "_compat.training": "device_memory_stat_current_value device_memory_stat_peak_value",
+        "_C": "get_custom_device_count=device_count",
+        "device._generator": "default_custom_device_generator=Generator",
         "device.cuda": "get_cuda_device_count=device_count",
         "": "DataType=dtype is_compiled_with_rocm is_compiled_with_xpu",
     },
@@ -84,6 +86,7 @@ INTERNALS = {
     "io.dataloader.dataloader_iter": {"io.reader": "_DataLoaderIterBase=_DataLoaderIter"},
     "jit.api": {"_compat.modes": "set_dynamic_shape"},
     "jit.marker": {"_compat.modes": "unified"},
+    "nn.clip": {"_compat.training": "_squared_l2_norm=squared_norm"},
     "nn.layer.layers": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
     "nn.layer.norm": {"nn.layer.norm": "_BatchNormBase=_BatchNorm"},
     "static": {"": "Variable=Tensor"},

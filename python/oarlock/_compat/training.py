@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import NoReturn
 
 from oarlock import _C, device
+from oarlock._C import Tensor
 from oarlock.amp.auto_cast import get_autocast_dtype, is_autocast_enabled
 from oarlock.device._places import Place, place_at, place_id
 
@@ -54,3 +55,8 @@ def device_memory_stat_peak_value(kind: str, device_id: int) -> int:
     """The most bytes that were "Allocated" or "Reserved" on a device."""
     peaks = {"Allocated": device.max_memory_allocated, "Reserved": device.max_memory_reserved}
     return peaks[kind](device_id)
+
+
+def squared_norm(x: Tensor) -> Tensor:
+    """The sum of the squares, with shape [1]."""
+    return _C.square(x).sum().reshape([1])

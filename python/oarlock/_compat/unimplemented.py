@@ -64,6 +64,11 @@ UNIMPLEMENTED = {
     "distributed.auto_parallel._utils": "_patch_grads_for_step",
     "distributed.auto_parallel.intermediate.parallelize": "parallelize_model parallelize_optimizer",
     "distributed.auto_parallel.local_layer": "LocalLayer",
+    "distributed.auto_parallel.ring_attention": "shard_seq_load_balance",
+    "distributed.checkpoint.load_state_dict": "_load_state_dict get_rank_to_read_files",
+    "distributed.checkpoint.metadata": "LocalTensorIndex LocalTensorMetadata Metadata",
+    "distributed.checkpoint.utils": "flatten_state_dict",
+    "distributed.communication.batch_isend_irecv": "_coalescing_manager",
     "distributed.communication.reduce": "_get_reduce_op",
     "distributed.communication.stream": "gather",
     "distributed.fleet": """
@@ -82,18 +87,25 @@ UNIMPLEMENTED = {
     "distributed.fleet.meta_parallel.sharding.group_sharded_optimizer_stage2": """
         GroupShardedOptimizerStage2
     """,
+    "distributed.fleet.meta_parallel.zero_bubble_utils": "WeightGradStore",
     "distributed.fleet.utils": "DistributedInfer HDFSClient LocalFS",
+    "distributed.fleet.utils.hybrid_parallel_util": "fused_allreduce_gradients_with_group",
     "distributed.fleet.utils.mix_precision_utils": """
         MixPrecisionLayer MixPrecisionOptimizer MixPrecisionScaler
     """,
     "distributed.fleet.utils.sequence_parallel_utils": """
         AllGatherOp.apply ColumnSequenceParallelLinear GatherOp.apply ReduceScatterOp.apply
-        RowSequenceParallelLinear ScatterOp.apply is_sequence_parallel_parameter
-        mark_as_sequence_parallel_parameter register_sequence_parallel_allreduce_hooks
+        RowSequenceParallelLinear ScatterOp.apply all_gather is_sequence_parallel_parameter
+        mark_as_sequence_parallel_parameter register_sequence_parallel_allreduce_hooks scatter
     """,
     "distributed.fleet.utils.timer_helper": "_GPUEventTimer",
+    "distributed.flex_checkpoint.dcp.load_state_dict": "_load_state_dict get_rank_to_read_files",
     "distributed.flex_checkpoint.dcp.metadata": "LocalTensorIndex LocalTensorMetadata Metadata",
-    "distributed.flex_checkpoint.dcp.sharded_weight": "create_sharded_weight_with_new_local",
+    "distributed.flex_checkpoint.dcp.save_state_dict": "dedup_key_in_dict",
+    "distributed.flex_checkpoint.dcp.sharded_weight": """
+        create_sharded_weight_with_new_local shard_weight
+    """,
+    "distributed.flex_checkpoint.dcp.utils": "flatten_state_dict merge_state_dict_metadata",
     "distributed.fsdp.fully_shard": "fully_shard",
     "distributed.parallel": "sync_params_buffers",
     "distributed.passes": "PassContext PassManager new_pass",
@@ -132,6 +144,7 @@ UNIMPLEMENTED = {
     """,
     "incubate.distributed.utils.io.dist_save": "save save_for_auto_inference",
     "incubate.distributed.utils.io.save_for_auto": "save_for_auto_inference",
+    "incubate.multiprocessing": "Event Queue",
     "incubate.nn": """
         FusedBiasDropoutResidualLayerNorm FusedFeedForward FusedMultiHeadAttention
         FusedMultiTransformer FusedTransformerEncoderLayer
@@ -140,15 +153,15 @@ UNIMPLEMENTED = {
         blha_get_max_len block_multihead_attention build_src_rank_and_local_expert_id cal_aux_loss
         cross_entropy_with_softmax_bwd_w_downcast embedding_grad_add_to_ expand_modality_expert_id
         fast_ln fast_rms_norm fp8_gemm_blockwise fp8_quant_blockwise fused_act_dequant
-        fused_bias_dropout_residual_layer_norm fused_feedforward fused_multi_head_attention
-        fused_multi_transformer fused_stack_transpose_quant fused_swiglu_weighted_bwd
-        fused_transpose_split_quant fused_transpose_wlch_split_quant fused_weighted_swiglu_act_quant
-        int_bincount masked_multihead_attention moe_combine moe_gate_dispatch
-        moe_gate_dispatch_and_quant moe_gate_dispatch_partial_nosoftmaxtopk
+        fused_bias_dropout_residual_layer_norm fused_feedforward fused_moe
+        fused_multi_head_attention fused_multi_transformer fused_stack_transpose_quant
+        fused_swiglu_weighted_bwd fused_transpose_split_quant fused_transpose_wlch_split_quant
+        fused_weighted_swiglu_act_quant int_bincount masked_multihead_attention moe_combine
+        moe_gate_dispatch moe_gate_dispatch_and_quant moe_gate_dispatch_partial_nosoftmaxtopk
         moe_gate_dispatch_permute variable_length_memory_efficient_attention
     """,
     "incubate.optimizer.functional": "minimize_bfgs minimize_lbfgs",
-    "incubate.tensor.manipulation": "create_async_load",
+    "incubate.tensor.manipulation": "async_offload async_offload_with_offset create_async_load",
     "incubate.xpu.resnet_block": "ResNetBasicBlock resnet_basic_block",
     "inference": """
         Config DataType PlaceType PrecisionType Predictor PredictorPool Tensor XpuConfig
@@ -162,6 +175,7 @@ UNIMPLEMENTED = {
         svd_lowrank svdvals triangular_solve vector_norm
     """,
     "nn.quant": "Stub llm_int8_linear weight_dequantize weight_only_linear weight_quantize",
+    "nn.quant.format": "ConvertibleQuantedLayer",
     "nn.quant.quant_layers": """
         FakeQuantAbsMax FakeQuantChannelWiseAbsMax FakeQuantMAOutputScaleLayer
         FakeQuantMovingAverageAbsMax MAOutputScaleLayer MovingAverageAbsMaxScale QuantStub
@@ -170,8 +184,10 @@ UNIMPLEMENTED = {
     """,
     "nn.quant.quantized_linear": "_get_arch_info",
     "onnx": "export",
+    "optimizer.fusion_utils": "FusionStorageHelper _share_tensor_ipc_meta",
     "pir": "Program Value",
     "profiler": "export_protobuf load_profiler_result",
+    "profiler.utils": "switch_job_schedule_profiler",
     "quantization": "BaseObserver BaseQuanter PTQ QAT QuantConfig quanter",
     "quantization.observers": "AbsmaxObserver GroupWiseWeightObserver",
     "quantization.quanters": "FakeQuanterWithAbsMaxObserver",

@@ -175,8 +175,13 @@ def get_all_device_type() -> list[str]:
 
 
 def get_all_custom_device_type() -> list[str]:
-    """The types of accelerator of which there is one, but for "gpu"."""
-    return [kind for kind in get_all_device_type() if kind != "gpu"]
+    """The types of accelerator of which there is one, but for "gpu".
+
+    Programs take these for what they run on, so OpenCL, which comes with Oarlock, is listed only
+    while it is the current device.
+    """
+    hidden = ["gpu"] if get_device().startswith("opencl:") else ["gpu", "opencl"]
+    return [kind for kind in get_all_device_type() if kind not in hidden]
 
 
 def device_count() -> int:

@@ -36,6 +36,10 @@ class Place:
         """Whether this is page-locked host memory, which is never."""
         return False
 
+    def is_xpu_pinned_place(self) -> bool:
+        """False: there are no XPUs."""
+        return False
+
     def is_custom_place(self) -> bool:
         """Whether this is any other accelerator."""
         return not self.is_cpu_place() and not self.is_gpu_place()
