@@ -64,8 +64,8 @@ const OpDef kRrelu = composite("rrelu");
 // Draws differ along the first `axes` axes.
 Tensor drop_to_saturation(std::string_view op, int axes, const Tensor& x, double p, bool training) {
   check(p >= 0 && p <= 1, op, "p must be between 0 and 1, got {}", p);
-  check_floating(x, op);
   if (!training || p == 0) return x;
+  check_floating(x, op);
   const auto body = [&](const Tensor& x) {
     constexpr double kSaturation = -1.7580993408473766;  // The limit of selu.
     const double factor = p < 1 ? 1 / std::sqrt((1 - p) * (1 + p * kSaturation * kSaturation)) : 0;
@@ -108,6 +108,7 @@ Tensor dropout3d(const Tensor& x, double p, bool training, const DataFormat& dat
 
 Tensor dropout1d(const Tensor& x, double p, bool training) {
   check(x.ndim() == 2 || x.ndim() == 3, "dropout1d", "x {} must have 2 or 3 axes", x.shape());
+  if (!training && p >= 0 && p <= 1) return x;
   return dropout(x, p, {.training = training, .axes = x.ndim() == 2 ? Dims{0} : Dims{0, 1}});
 }
 

@@ -157,7 +157,7 @@ const Exports kInternalExports{
 Tensor margin_ranking_loss(const Tensor& input, const Tensor& other, const Tensor& label,
                            double margin, LossReduction reduction) {
   const auto body = [&](const Tensor& input, const Tensor& other, const Tensor& label) {
-    return reduce(relu((other - input) * label + margin), reduction);
+    return reduce(relu((other - input) * cast(label, input.dtype()) + margin), reduction);
   };
   return computed_wide(kMarginRanking, body, input, other, label);
 }
@@ -190,7 +190,7 @@ Tensor cosine_embedding_loss(const Tensor& first, const Tensor& second, const Te
 Tensor soft_margin_loss(const Tensor& input, const Tensor& label, LossReduction reduction) {
   const auto body = [&](const Tensor& input, const Tensor& label) {
     check_same_shape(input, label, kSoftMargin.name);
-    return reduce(-log_sigmoid(input * label), reduction);
+    return reduce(-log_sigmoid(input * cast(label, input.dtype())), reduction);
   };
   return computed_wide(kSoftMargin, body, input, label);
 }

@@ -188,19 +188,20 @@ Tensor ctc_loss(const Tensor& logits, const Tensor& labels, const Tensor& input_
     const Tensor classes =
         state_classes(labels, counts, options.blank, logits.shape(2), kCtcLabels, kOp);
     const Tensor state = count_beside(classes, classes.shape(1));
-    const Tensor last = counts.unsqueeze(1) * 2;
-    const Tensor is_label = (state % 2 == 1) & (state < last);
+    const Tensor is_label = (state % 2 == 1) & (state < counts.unsqueeze(1) * 2);
     // A repeated label needs a blank in between.
     const Tensor is_new = classes != shifted(classes, 2, -1);
+    // A sample that is too short gets the empty path, which costs nothing.
+    const Tensor fits = steps >= counts + (is_label & ~is_new).sum({1});
+    const Tensor last = where(fits, counts * 2, 0).unsqueeze(1);
     const Tensor emphasis =
         options.norm_by_times
             ? 1 / cast(reshape_exactly(maximum(steps, 1), {batch, 1, 1}), logits.dtype())
             : Tensor();
-    Tensor losses = lattice_loss(ctc_scores(logits, classes), state >= 0, is_label & is_new,
-                                 (state == last) | (state == last - 1), steps, emphasis);
-    Tensor is_dropped = steps < counts + (is_label & ~is_new).sum({1});
-    if (options.zero_infinity) is_dropped = is_dropped | isinf(losses);
-    losses = where(is_dropped, 0, losses);
+    Tensor losses =
+        lattice_loss(ctc_scores(logits, classes), state >= 0, is_label & is_new,
+                     (state == last) | (state == last - 1), where(fits, steps, 0), emphasis);
+    if (options.zero_infinity) losses = where(isinf(losses), 0, losses);
     if (options.reduction == LossReduction::kMean) {
       losses = losses / cast(maximum(counts, 1), losses.dtype());
     }

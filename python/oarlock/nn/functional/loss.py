@@ -78,10 +78,11 @@ def adaptive_log_softmax_with_loss(
     if input.ndim not in (1, 2) or label.shape != input.shape[:-1]:
         shapes = f"{list(input.shape)} and {list(label.shape)}"
         raise ValueError(f"{caller}: needs a label for each row of the input, got {shapes}")
-    if len(cutoffs) != len(tail_weights) + 1:
+    if not 0 < len(cutoffs) <= len(tail_weights) + 1:
         raise ValueError(f"{caller}: {quote(cutoffs)} do not bound {len(tail_weights)} clusters")
     rows, labels = input.reshape([-1, input.shape[-1]]), label.reshape([-1])
-    if bool(((labels < 0) | (labels >= cutoffs[-1])).any()):
+    # A program that is being saved cannot read them. There, cross_entropy refuses them.
+    if _C.recorder() is None and bool(((labels < 0) | (labels >= cutoffs[-1])).any()):
         bounds = f"{int(labels.min())} to {int(labels.max())}"
         raise ValueError(f"{caller}: labels from {bounds} are not all among {cutoffs[-1]} classes")
 
@@ -89,15 +90,12 @@ def adaptive_log_softmax_with_loss(
         return -_C.cross_entropy(logits, classes, reduction="none")
 
     in_head, in_tails = labels, []
-    for cluster, (projection, weight) in enumerate(tail_weights):
+    for cluster, (projection, weight) in enumerate(tail_weights[: len(cutoffs) - 1]):
         is_inside = (labels >= cutoffs[cluster]) & (labels < cutoffs[cluster + 1])
         members = _C.nonzero(is_inside).reshape([-1])
-        if len(members):
-            in_head = _C.where(is_inside, cutoffs[0] + cluster, in_head)
-            logits = rows[members] @ projection @ weight
-            in_tails.append(
-                (members, log_probabilities(logits, labels[members] - cutoffs[cluster]))
-            )
+        in_head = _C.where(is_inside, cutoffs[0] + cluster, in_head)
+        logits = rows[members] @ projection @ weight
+        in_tails.append((members, log_probabilities(logits, labels[members] - cutoffs[cluster])))
     output = log_probabilities(_C.linear(rows, head_weight, head_bias), in_head)
     for members, values in in_tails:
         output = _C.index_add(output, members, 0, values)

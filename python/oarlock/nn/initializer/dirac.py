@@ -18,6 +18,9 @@ class Dirac(Initializer):
             raise AssertionError(f"Dirac: groups must be positive, got {groups}")
         self._groups = groups
 
+    def __call__(self, var: Tensor, block: None = None) -> None:  # Paddle's keyword, here only.
+        self.forward(var, block)
+
     def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
         if len(shape) not in (3, 4, 5) or shape[0] % self._groups:
             raise AssertionError(

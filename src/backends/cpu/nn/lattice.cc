@@ -89,7 +89,7 @@ void lattice_loss(const OpCall& call) {
                          .states = stride};
       while (lattice.states > 1 && !lattice.finals[lattice.states - 1]) --lattice.states;
       const double total = lattice.forward(before);
-      call.output<T>()[i] = -total;
+      call.output<T>()[i] = 0 - total;  // Not -0.
       if (!call.out(1).defined()) continue;
       T* shares = call.output<T>(1) + i * size;
       std::fill_n(shares, size, 0);

@@ -150,9 +150,9 @@ ROWS = [
         upper=0.5,
         training=False,
     ),
-    row("dropout1d", lambda x: x, [data(2, 3, 4)], training=False),
-    row("alpha_dropout", lambda x: x, [IMAGES], training=False),
-    row("feature_alpha_dropout", lambda x: x, [IMAGES], training=False),
+    row("dropout1d", lambda x: x, [data(2, 3, 4)], (), ALL, training=False),
+    row("alpha_dropout", lambda x: x, [IMAGES], (), ALL, training=False),
+    row("feature_alpha_dropout", lambda x: x, [IMAGES], (), ALL, training=False),
     Row(
         "softmax",
         lambda x: softmax(x, 0 if x.ndim in (1, 3) else 1),
@@ -165,7 +165,13 @@ ROWS = [
 CAVEATS = {
     Caveat.ORDINARY_VALUES: ["F.lp_pool2d"],
     Caveat.OWN_SIZES: [
-        *("F.channel_shuffle/*", "F.temporal_shift/*", "F.maxout/*", "F.lp_pool1d"),
+        *(
+            "F.channel_shuffle/*",
+            "F.temporal_shift/*",
+            "F.maxout/*",
+            "F.lp_pool1d",
+            "F.lp_pool2d/*",
+        ),
         *("F.fractional_max_pool2d", "F.fractional_max_pool3d"),
         *("F.max_unpool1d", "F.max_unpool2d/*", "F.max_unpool3d"),
     ],

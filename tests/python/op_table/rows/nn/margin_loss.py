@@ -137,6 +137,11 @@ ROWS = [
         **EACH,
     ),
     row("soft_margin_loss", lambda x, y: np.logaddexp(0, -x * y), [X, X], ANY_SHAPE, **EACH),
+    row(
+        "soft_margin_loss/integers",
+        lambda x, y: np.logaddexp(0, -x * y).mean(),
+        [X, given(SIGNS.values, "int64")],
+    ),
     row("triplet_margin_loss", triplet, [X, X, X], [(0, 3)], **EACH),
     row(
         "triplet_margin_loss/swap",
@@ -228,5 +233,6 @@ CAVEATS = {
         "F.margin_cross_entropy",
         "F.poisson_nll_loss/full",
     ],
+    Caveat.NO_MASKED_INPUT: ["F.soft_margin_loss/*"],
     Caveat.OWN_SIZES: ["F.hsigmoid_loss/*", "F.multi_label_margin_loss"],
 }
