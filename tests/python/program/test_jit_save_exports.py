@@ -39,6 +39,12 @@ def test_what_python_cannot_follow_is_refused(tmp_path, function, message):
         round_trip(tmp_path, function, ROWS)
 
 
+def test_a_loss_that_refuses_negative_inputs(tmp_path):
+    loaded = round_trip(tmp_path, nn.BCELoss(), InputSpec([None, 99]), InputSpec([None, 99]))
+    x, y = paddle.rand([2, 99]), paddle.rand([2, 99])
+    assert_same(loaded(x, y), F.binary_cross_entropy(x, y))
+
+
 def test_sizes_that_are_an_input(tmp_path):
     loaded = round_trip(tmp_path, F.interpolate, IMAGES, InputSpec([2], "int32"))
     x, size = paddle.randn([1, 2, 3, 4]), paddle.to_tensor([5, 9], "int32")

@@ -223,12 +223,16 @@ class GraphMaker:
             return []
 
     def _call(self, shapes: Shapes, **options: bool) -> _Call:
-        """Integer inputs are zeros, which suit an index; or else ones, which suit a divisor."""
+        """Integer inputs are zeros, which suit an index, and floats have either sign.
+
+        If that fails, they are ones, which suit a divisor, and floats that suit a probability.
+        """
         made_up = [item.spec.dtype for item in self._inputs if item.example is None]
         try:
             return self._trace(shapes, integer=0, **options)
         except Exception as error:
-            if not isinstance(error, Refusal) and any("INT" in dtype.name for dtype in made_up):
+            may_help = isinstance(error, ValueError) or any("INT" in x.name for x in made_up)
+            if made_up and may_help and not isinstance(error, Refusal):
                 with contextlib.suppress(ArithmeticError, IndexError, ValueError):
                     return self._trace(shapes, integer=1, **options)
             raise
@@ -281,7 +285,9 @@ class GraphMaker:
         elif "int" in kind:
             tensor = as_tensor(np.full(shape, integer), kind)
         else:
-            values = np.asarray(self._random.uniform(-1, 1, shape))
+            values = np.asarray(
+                self._random.uniform(0 if integer and kind != "bool" else -1, 1, shape)
+            )
             tensor = as_tensor(values > 0 if kind == "bool" else values, kind)
         tensor.stop_gradient = item.spec.stop_gradient or kind == "bool" or "int" in kind
         return tensor.clone()  # No leaf, so that the function may write to it.
