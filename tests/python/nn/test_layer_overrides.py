@@ -175,8 +175,8 @@ def test_options_of_an_embedding():
     table = nn.Embedding(3, 2)
     table.padding_idx = 1
     assert not table(paddle.to_tensor([1])).any()
-    with pytest.raises(NotImplementedError, match="max_norm"):
-        table._max_norm = 1.0
+    table._max_norm = 1e-3
+    assert float(table(paddle.to_tensor([0])).norm()) == pytest.approx(1e-3, rel=1e-3)
 
 
 STACKS = {

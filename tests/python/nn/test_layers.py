@@ -100,14 +100,6 @@ def test_embedding_takes_a_table():
     assert layer.weight.stop_gradient
 
 
-@pytest.mark.parametrize("option", ["scale_grad_by_freq", "max_norm"])
-def test_embedding_refuses_what_it_lacks(option):
-    with pytest.raises(NotImplementedError, match=option):
-        nn.Embedding(3, 2, **{option: True})
-    with pytest.raises(NotImplementedError, match=option):
-        F.embedding(paddle.to_tensor([0]), paddle.ones([1, 1]), **{option: True})
-
-
 def test_layer_norm():
     x = np.random.default_rng(0).normal(size=(4, 2, 3))
     layer = nn.LayerNorm((2, 3), eps=0.5, dtype="float64")
