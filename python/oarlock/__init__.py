@@ -157,7 +157,7 @@ from oarlock.tensor.manipulation import (
     unsqueeze_,
     view,
 )
-from oarlock.tensor.math import cumsum_, increment
+from oarlock.tensor.math import cumprod_, cumsum_, increment
 from oarlock.tensor.search import where_
 from oarlock.tensor.to_string import set_printoptions
 from oarlock.utils.dlpack import from_dlpack, to_dlpack

@@ -45,7 +45,7 @@ from oarlock.tensor.manipulation import (
     unsqueeze_,
     view,
 )
-from oarlock.tensor.math import cumsum_, increment
+from oarlock.tensor.math import cumprod_, cumsum_, increment
 from oarlock.tensor.search import where_
 from oarlock.tensor.to_string import set_printoptions
 

@@ -51,7 +51,7 @@ from oarlock.tensor.manipulation import (
     unsqueeze_,
     view,
 )
-from oarlock.tensor.math import cumsum_, increment
+from oarlock.tensor.math import cumprod_, cumsum_, increment
 from oarlock.tensor.random import random_
 from oarlock.tensor.search import where_
 from oarlock.tensor.to_string import format_values
@@ -455,7 +455,8 @@ for _method in (
     # Paddle has these on the class too, though they take no tensor first.
     *(broadcast_shape, broadcast_shapes, create_parameter, create_tensor),
     *(_C.add_n, _C.block_diag, _C.broadcast_tensors, _C.concat, _C.multiplex, _C.stack),
-    *(cumsum_, histogramdd, tensordot, equal_, not_equal_, less_than_, less_equal_, less_),
+    *(cumprod_, cumsum_, histogramdd, tensordot),
+    *(equal_, not_equal_, less_than_, less_equal_, less_),
     *(greater_than_, greater_equal_, logical_and_, logical_or_, logical_xor_, logical_not_),
 ):
     setattr(_C.Tensor, _method.__name__, _method)

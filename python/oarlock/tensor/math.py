@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias
+from oarlock._arguments import check_tensor, keyword_alias
 from oarlock._C import Tensor
 from oarlock._C.api.tensor.math import *
 from oarlock._C.api.tensor.ops import *
@@ -22,6 +22,7 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     return x.add_(step)
 
 
+@keyword_alias("input", "x")
 @keyword_alias("dim", "axis")
 def cumsum_(
     x: Tensor, axis: int | None = None, dtype: DTypeLike | None = None, name: str | None = None
@@ -29,3 +30,13 @@ def cumsum_(
     """As ``cumsum``, but ``x`` becomes the result. It keeps its dtype unless given another."""
     totals = _C.cumsum(x, axis, dtype)
     return overwrite(x, "cumsum_", totals if dtype is not None else totals.to(x.dtype))
+
+
+@keyword_alias("input", "x")
+def cumprod_(
+    x: Tensor, dim: int | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """As ``cumprod``, but ``x`` becomes the result."""
+    check_tensor("cumprod_", x)
+    # The gradient reads the operand, which is about to be overwritten.
+    return overwrite(x, "cumprod_", _C.cumprod(x if x.stop_gradient else x.clone(), dim, dtype))

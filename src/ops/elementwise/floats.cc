@@ -136,7 +136,10 @@ Tensor copysign(const Tensor& x, const Operand& y) {
   return where(pair.y() < 0, x.dtype() == kBool ? x : -magnitude, magnitude);
 }
 
-Tensor frac(const Tensor& x) { return is_inexact(x.dtype()) ? apply(kFrac, {x}) : zeros_like(x); }
+Tensor frac(const Tensor& x) {
+  check_real(x, "frac");
+  return is_inexact(x.dtype()) ? apply(kFrac, {x}) : zeros_like(x);
+}
 
 FloatParts frexp(const Tensor& x) {
   check_floating(x, "frexp");

@@ -103,7 +103,7 @@ Tensor update_bits(const Tensor& x, const Operand& y) {
 }
 
 constexpr const char* kCloseParameters =
-    "x|input, y|other, rtol=1e-05, atol=1e-08, equal_nan=False, name=None";
+    "x|input, y|other, rtol=1e-05, atol=1e-08, equal_nan=False, name=None, *, out=None";
 
 const Exports kLogicExports{
     "tensor.logic",
@@ -188,11 +188,10 @@ const Exports kLogicExports{
 const Exports kMathExports{
     "tensor.math",
     {
-        {"isnan", &isnan, "x|input, name=None", kFunction | kMethod,
-         "Whether each element is NaN."},
-        {"isinf", &isinf, "x|input, name=None", kFunction | kMethod,
+        {"isnan", &isnan, kUnaryParameters, kFunction | kMethod, "Whether each element is NaN."},
+        {"isinf", &isinf, kUnaryParameters, kFunction | kMethod,
          "Whether each element is infinite."},
-        {"isfinite", &isfinite, "x|input, name=None", kFunction | kMethod,
+        {"isfinite", &isfinite, kUnaryParameters, kFunction | kMethod,
          "Whether each element is neither NaN nor infinite."},
         {"heaviside", &heaviside, "x|input, y|other, name=None", kFunction | kMethod,
          "1 where x is positive, y where it is zero, and 0 elsewhere."},

@@ -63,6 +63,7 @@ Tensor angle(const Tensor& x) {
 }
 
 Tensor sgn(const Tensor& x) {
+  check_type(x.dtype() != kBool, "sgn", "a bool has no sign");
   if (!is_complex(x.dtype())) return sign(x);
   const Tensor radius = abs(x);
   // Over infinity, zero stays zero and gets no gradient.

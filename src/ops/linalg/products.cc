@@ -120,7 +120,7 @@ const Exports kMathExports{
 const Exports kLinalgExports{
     "tensor.linalg",
     {
-        {"dot", &dot, "x|input, y|other, name=None, *, out=None", kFunction | kMethod,
+        {"dot", &dot, "x|input, y|other|tensor, name=None, *, out=None", kFunction | kMethod,
          "The sum of x * y for two vectors, or for each row of two matrices."},
         {"vecdot",
          &vecdot,

@@ -75,7 +75,8 @@ class Ranking : public Samples {
   Ranking(const Tensor& x, const Dims& axes, bool keepdim, Nan nan, std::string_view op)
       : Samples(x, axes, keepdim, op), nan_(nan) {
     if (rows.shape(1) == 0) {
-      check(is_floating(x.dtype()), op, "no integers of shape {} have a median", x.shape());
+      check(is_floating(x.dtype()), op, "there are no integers to choose from in the shape {}",
+            x.shape());
       rows = pad(rows, {0, 0}, {0, 1}, NAN);
     }
     count_ = is_floating(x.dtype()) ? rows.shape(1) - sum(isnan(rows), {1}, true)
@@ -154,12 +155,14 @@ const OpDef kQuantile = composite("quantile");
 Tensor find_quantiles(const Tensor& x, const std::vector<double>& q, const Dims& axes, bool keepdim,
                       Interpolation how, Nan nan) {
   return as_one_op(kQuantile, x, [&](const Tensor& x) {
-    check_floating(x, "quantile");
+    check_type(x.dtype() != kBool, "quantile", "needs numbers, not bools");
     check(!q.empty(), "quantile", "q is empty");
     for (const double one : q)
       check(one >= 0 && one <= 1, "quantile", "q={} is outside [0, 1]", one);
-    const Ranking order(x, axes, keepdim, nan, "quantile");
-    const Tensor values = cast(interpolate_ranks(order, to_tensor(q), how), x.dtype());
+    const bool blends = how == Interpolation::kLinear || how == Interpolation::kMidpoint;
+    const Tensor source = blends && is_integer(x.dtype()) ? cast(x, kFloat32) : x;
+    const Ranking order(source, axes, keepdim, nan, "quantile");
+    const Tensor values = cast(interpolate_ranks(order, to_tensor(q), how), source.dtype());
     Shape shape;
     if (q.size() > 1) shape.push_back(std::ssize(q));
     shape.append(order.shape.begin(), order.shape.end());
@@ -267,7 +270,7 @@ Tensor nanmedian(const Tensor& x, const Dims& axes, bool keepdim) {
     const Tensor middle = mean_of_middles(x, axes, keepdim, Nan::kIsSkipped,
                                           is_float ? std::max(x.dtype(), kFloat32) : kFloat64);
     check(is_float || x.numel() > 0 || middle.numel() == 0, "nanmedian",
-          "no integers of shape {} have a median", x.shape());
+          "there are no integers to choose from in the shape {}", x.shape());
     return cast(middle, x.dtype());
   });
 }

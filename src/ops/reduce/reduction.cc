@@ -251,7 +251,7 @@ Tensor position_as(const Tensor& x, std::optional<int64_t> axis, bool keepdim, D
 
 constexpr const char* kReduceParameters = "x, axis=None, keepdim=False, name=None, *, out=None";
 constexpr const char* kPositionParameters =
-    "x|input, axis|dim=None, keepdim|keepdims=False, dtype='int64', name=None";
+    "x|input, axis|dim=None, keepdim|keepdims=False, dtype='int64', name=None, *, out=None";
 
 // As in Paddle, the mean and the variance are both rounded towards zero. The result is a float64.
 Tensor variance_of_integers(const Tensor& x, const Dims& axes, bool keepdim, double correction) {

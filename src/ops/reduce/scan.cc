@@ -205,7 +205,7 @@ const Exports kExports{
          +[](const Tensor& x, std::optional<int64_t> dim, std::optional<DType> dtype) {
            return cumprod(in_dtype(x, dtype), dim);
          },
-         "x|input, dim=None, dtype=None, name=None, *, out=None", kFunction | kMethod | kInPlace,
+         "x|input, dim=None, dtype=None, name=None, *, out=None", kFunction | kMethod,
          "Running products along `dim`, or of the flattened tensor."},
         {"logcumsumexp",
          +[](const Tensor& x, std::optional<int64_t> axis, std::optional<DType> dtype) {

@@ -24,7 +24,8 @@ Ranked lower_nanmedian(const Tensor& x, int64_t axis, bool keepdim = false);
 // What a quantile between two elements is.
 enum class Interpolation : uint8_t { kLinear, kLower, kHigher, kNearest, kMidpoint };
 
-// Each of `q` is in [0, 1]. If there are several, they make the first axis of the result.
+// Each of `q` is in [0, 1]. If there are several, they make the first axis of the result. Integers
+// give float32 if the interpolation blends two elements.
 Tensor quantile(const Tensor& x, const std::vector<double>& q, const Dims& axes = {},
                 bool keepdim = false, Interpolation interpolation = Interpolation::kLinear);
 Tensor nanquantile(const Tensor& x, const std::vector<double>& q, const Dims& axes = {},

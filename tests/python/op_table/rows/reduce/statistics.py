@@ -2,7 +2,20 @@
 
 import numpy as np
 
-from op_table import ALL, COMPLEX, FLOAT, LARGE, REAL, Caveat, Row, data, floating, given, same
+from op_table import (
+    ALL,
+    COMPLEX,
+    FLOAT,
+    INTEGER,
+    LARGE,
+    REAL,
+    Caveat,
+    Row,
+    data,
+    floating,
+    given,
+    same,
+)
 
 INEXACT = FLOAT | COMPLEX
 RANKED = (same, "int64")
@@ -55,7 +68,8 @@ def quantile(how):
         f"quantile/{how}",
         lambda x: np.quantile(x, [0.15, 0.75], 1, keepdims=True, method=how),
         [DISTINCT],
-        FLOAT,
+        FLOAT | INTEGER,
+        result=floating if how in ("linear", "midpoint") else same,
         kwargs={"q": [0.15, 0.75], "axis": 1, "keepdim": True, "interpolation": how},
     )
 
@@ -98,7 +112,8 @@ ROWS = [
         "quantile",
         lambda x: np.quantile(x, 0.3),
         [data(3, 5)],
-        FLOAT,
+        FLOAT | INTEGER,
+        result=floating,
         kwargs={"q": 0.3},
         also=[(), LARGE],
     ),
@@ -107,7 +122,8 @@ ROWS = [
         "nanquantile",
         lambda x: np.nanquantile(x, 0.6, (0, 2)),
         [data(3, 2, 4)],
-        FLOAT,
+        FLOAT | INTEGER,
+        result=floating,
         kwargs={"q": 0.6, "axis": [0, 2]},
     ),
     Row("mode", mode, [data(3, 5)], REAL, result=RANKED, also=[(40, 90)], host_only=True),
@@ -284,6 +300,7 @@ ROWS = [
 ]
 
 CAVEATS = {
+    Caveat.NO_MASKED_INPUT: ["histogram"],
     Caveat.FIXED_INPUT: ["reduce_as", "histogram/density", "histogram_bin_edges", "histogramdd/*"],
     Caveat.OWN_SIZES: ["reduce_as", "histogramdd/*", "compat.split"],
     Caveat.ORDINARY_VALUES: [
@@ -291,6 +308,7 @@ CAVEATS = {
         "histogram_bin_edges",
         "histogramdd/*",
         "mode",
+        "compat.nanmedian",
         "cummax",
         "cummin",
     ],
