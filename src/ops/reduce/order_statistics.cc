@@ -133,7 +133,11 @@ Ranked find_lower_middle(const Tensor& x, int64_t axis, bool keepdim, Nan nan) {
 
 // One column for each of `fractions`.
 Tensor interpolate_ranks(const Ranking& order, const Tensor& fractions, Interpolation how) {
-  const Tensor rank = cast(order.last_rank(), kFloat64) * fractions;
+  Tensor rank = cast(order.last_rank(), kFloat64) * fractions;
+  if (how != Interpolation::kLinear && order.rows.dtype() != kFloat64) {
+    // As in Paddle, 0.29 of 100 is rank 29, not just below it. float32 holds halves up to 2^23.
+    rank = where(rank < 0x1p23, cast(cast(rank, kFloat32), kFloat64), rank);
+  }
   const auto at = [&](const Tensor& whole) {
     return order.pick(order.positions(cast(whole, kInt64)));
   };

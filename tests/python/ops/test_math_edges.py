@@ -177,6 +177,12 @@ def test_no_elements_have_nan_as_their_median():
         paddle.zeros([0], "int64").median(mode="min")
 
 
+@pytest.mark.parametrize("how", ["lower", "higher", "midpoint"])
+def test_rounding_does_not_move_a_quantile_off_an_element(how):
+    for q in ([0.07, 0.29, 0.7], to_tensor([0.07, 0.29, 0.7])):
+        assert paddle.arange(101.0).quantile(q, interpolation=how).tolist() == [7, 29, 70]
+
+
 def test_quantiles_between_infinities():
     assert to_tensor([1, inf, inf]).quantile([0, 0.25, 0.5, 0.75]).tolist() == [1, inf, inf, inf]
     with pytest.raises(ValueError, match=r"q=1\.5 is outside"):
