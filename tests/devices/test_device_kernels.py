@@ -259,6 +259,10 @@ OPTIMIZERS = {
     "Adamax": {},
     "RMSProp": {"centered": True, "momentum": 0.5},
     "Lamb": {},
+    "NAdam": {"momentum_decay": 0.5},
+    "RAdam": {},
+    "ASGD": {"batch_num": 2},
+    "Rprop": {},
 }
 
 
@@ -267,7 +271,7 @@ def test_optimizers(name):
     def train():
         weights = [paddle.create_parameter([size], "float32") for size in (5, 5000)]
         optimizer = getattr(paddle.optimizer, name)(0.1, parameters=weights, **OPTIMIZERS[name])
-        for _ in range(3):
+        for _ in range(7 if name == "RAdam" else 3):  # Its first five steps are plain ones.
             sum(((w - 1) * (w - 1)).sum() for w in weights).backward()
             optimizer.step()
             optimizer.clear_grad()

@@ -37,5 +37,12 @@ class ASGD(NativeOptimizer):
     def _slots(self) -> tuple[str, ...]:
         return ("d", "y", "m")
 
+    def state_dict(self) -> dict[str, Any]:
+        state = super().state_dict()
+        for key in [key for key in state if key.endswith(f"_{self._slot_name('m')}_0")]:
+            state[key] = state[key].astype("int64")  # As Paddle counts the steps.
+            state[key].name = key
+        return state
+
     def _own_options(self, group: Group) -> tuple[Any, ...]:
         return (self._n,)

@@ -19,6 +19,17 @@ constexpr const char* kHelpers = R"(
 #define STORE(i, value) { const p_t stored = value; set_p(i, stored); set_rounded(i, stored); }
 // Long before this, a power has stopped showing in 1 - power.
 #define ADVANCE(power, beta) set_##power(0, power(0) > 1e-30f ? power(0) * (power##_t)(beta) : 0)
+// For NAdam and RAdam, whose single numbers are advanced first.
+#define STEP_BY_MOMENTS(of_mean, of_gradient, divides, epsilon) \
+  const p_t gradient = GRADIENT(i), m = BLEND(first(i), beta1, gradient); \
+  const p_t v = BLEND(second(i), beta2, gradient * gradient); \
+  const p_t change = fma((p_t)(learning_rate * (of_mean)), m, \
+                         (p_t)(learning_rate * (of_gradient)) * gradient); \
+  set_first(i, m); \
+  set_second(i, v); \
+  STORE(i, p(i) - ((divides) ? change / (sqrt(v) + (p_t)(epsilon)) : change))
+#define MOMENTUM_AT(power) (numbers(2) * (1 - pow((double)(power), numbers(6)) / 2))
+#define STEPS_TAKEN (steps(0) > 0 && isfinite(steps(0)) ? (double)steps(0) : 0.0)
 )";
 
 constexpr Source kSgd{
@@ -102,6 +113,73 @@ set_velocity(i, speed);
 STORE(i, p(i) - speed);
 )",
                           kHelpers};
+
+constexpr Source kNadamPowers{"nadam_powers", R"(
+const power1_t decayed = power1(0) * (power1_t)0.96;
+set_power1(0, decayed);
+ADVANCE(power2, numbers(3));
+ADVANCE(third, MOMENTUM_AT(decayed));
+)",
+                              kHelpers};
+
+constexpr Source kNadam{"nadam_update", R"(
+BEGIN_STEP;
+const double now = MOMENTUM_AT(power1(0)), next = MOMENTUM_AT(power1(0) * 0.96);
+const double correction = sqrt(1 - (double)power2(0)), product = third(0);
+STEP_BY_MOMENTS(correction * next / (1 - product * next), correction * (1 - now) / (1 - product),
+                true, numbers(4) * correction);
+)",
+                        kHelpers};
+
+// The state has too few digits for the rectification, but enough to tell the number of steps.
+constexpr Source kRadamPowers{"radam_powers", R"(
+ADVANCE(power1, numbers(2));
+const double last = power2(0), taken = last > 1e-30 ? rint(third(0) * (1 - last) / last) + 1 : 0;
+const double power = taken > 0 ? pow((double)numbers(3), taken) : 0;
+set_power2(0, (power2_t)power);
+set_third(0, (third_t)(taken * power / (1 - power)));
+)",
+                              kHelpers};
+
+constexpr Source kRadam{"radam_update", R"(
+BEGIN_STEP;
+const double held = power2(0), taken = held > 1e-30 ? rint(third(0) * (1 - held) / held) : 0;
+const double power = taken > 0 ? pow((double)numbers(3), taken) : 0;
+const double most = 2 / (1 - numbers(3)) - 1, rho = most - 2 * taken * power / (1 - power);
+const double ratio = most * (rho - 4) * (rho - 2) / (rho * (most - 4) * (most - 2));
+STEP_BY_MOMENTS((rho > 5 ? sqrt((1 - power) * ratio) : 1) / (1 - (double)power1(0)), 0, rho > 5,
+                numbers(4));
+)",
+                        kHelpers};
+
+constexpr Source kAsgd{"asgd_update", R"(
+BEGIN_STEP;
+const I64 oldest = (I64)fmod(STEPS_TAKEN, (double)kept) * size + i;
+const p_t gradient = GRADIENT(i), total = sum(i) - history(oldest) + gradient;
+set_sum(i, total);
+set_history(oldest, gradient);
+STORE(i, fma(-(p_t)(learning_rate / fmin(STEPS_TAKEN + 1, (double)kept)), total, p(i)));
+)",
+                       kHelpers};
+
+// Whole rounds are dropped before a float32 could no longer count.
+constexpr Source kAsgdCount{"asgd_count", R"(
+const double taken = STEPS_TAKEN, turn = kept;
+set_steps(0, (steps_t)((taken < fmax(8388608.0, turn) ? taken : turn + fmod(taken, turn)) + 1));
+)",
+                            kHelpers};
+
+constexpr Source kRprop{"rprop_update", R"(
+BEGIN_STEP;
+const p_t gradient = GRADIENT(i), agreement = gradient * last(i);
+const p_t kept = agreement < 0 ? 0 : gradient;
+const p_t scaled = sizes(i) * (agreement < 0 ? beta1 : agreement > 0 ? beta2 : 1);
+const p_t size = fmin(fmax(scaled, (p_t)numbers(4)), (p_t)numbers(6));
+set_last(i, kept);
+set_sizes(i, size);
+STORE(i, p(i) - (kept > 0 ? size : kept < 0 ? -size : kept));
+)",
+                        kHelpers};
 
 // The read of these rows has reported any index that is out of range.
 constexpr Source kWriteBack{"write_back", R"(
@@ -195,6 +273,43 @@ void rmsprop_kernel(const OpCall& call) {
       .for_each(call.in(0).numel());
 }
 
+void step_by_moments(const OpCall& call, const Source& powers, const Source& update) {
+  const auto with_singles = [&](Launch& launch) -> Launch& {
+    return launch.tensor("power1", state_of(call, 0))
+        .tensor("power2", state_of(call, 1))
+        .tensor("third", state_of(call, 2));
+  };
+  with_singles(Launch(call.place, powers).tensor("numbers", call.in(2))).for_each(1);
+  with_singles(update_launch(call, update).tensor("first", state_of(call, 3)))
+      .tensor("second", state_of(call, 4))
+      .for_each(call.in(0).numel());
+}
+
+void nadam_kernel(const OpCall& call) { step_by_moments(call, kNadamPowers, kNadam); }
+void radam_kernel(const OpCall& call) { step_by_moments(call, kRadamPowers, kRadam); }
+
+void asgd_kernel(const OpCall& call) {
+  const int64_t kept = state_of(call, 1).shape()[0];
+  update_launch(call, kAsgd)
+      .tensor("sum", state_of(call, 0))
+      .tensor("history", state_of(call, 1))
+      .tensor("steps", state_of(call, 2))
+      .integer("kept", kept)
+      .integer("size", call.in(0).numel())
+      .for_each(call.in(0).numel());
+  Launch(call.place, kAsgdCount)
+      .tensor("steps", state_of(call, 2))
+      .integer("kept", kept)
+      .for_each(1);
+}
+
+void rprop_kernel(const OpCall& call) {
+  update_launch(call, kRprop)
+      .tensor("last", state_of(call, 0))
+      .tensor("sizes", state_of(call, 1))
+      .for_each(call.in(0).numel());
+}
+
 void write_back_kernel(const OpCall& call) {
   const int64_t count = call.in(1).numel();
   if (count == 0) return;
@@ -230,6 +345,10 @@ const RegisterPortable kKernels{
     {"adadelta_update", kFloats, adadelta_kernel},
     {"adamax_update", kFloats, adamax_kernel},
     {"rmsprop_update", kFloats, rmsprop_kernel},
+    {"nadam_update", kFloats, nadam_kernel},
+    {"radam_update", kFloats, radam_kernel},
+    {"asgd_update", kFloats, asgd_kernel},
+    {"rprop_update", kFloats, rprop_kernel},
     {"write_back", kAnyFloats, write_back_kernel},
     {"add_squares", kAnyFloats, add_squares_kernel},
     {"add_then_dot", kFloats, add_then_dot_kernel},

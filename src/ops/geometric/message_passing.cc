@@ -65,7 +65,7 @@ void propagate_sum_rule(Vjp& c) {
 const OpDef kPropagateSum{
     .name = "propagate_sum",
     .infer = infer_propagate,
-    .linear_in = kBilinear,
+    .linear_in = {input(0)},
     .saves = {input(1) | kIds, input(0) | kIds},
     .vjp = propagate_sum_rule,
 };
@@ -224,8 +224,8 @@ struct Operands {
         adds(message == Message::kAdd || message == Message::kSubtract) {
     check(first.dtype() == second.dtype(), op, "x is {}, but y is {}", first.dtype(),
           second.dtype());
-    check_type(message != Message::kDivide || is_floating(x.dtype()), op,
-               "only floats can be divided, not {}", first.dtype());
+    check(message != Message::kDivide || is_floating(x.dtype()), op,
+          "only floats can be divided, not {}", first.dtype());
     if (message == Message::kSubtract) y = -y;
     if (message == Message::kDivide) y = reciprocal(y);
     features = broadcast_shapes(broadcast_shapes(features_of(x), features_of(y), op), {1}, op);

@@ -175,7 +175,7 @@ Neighbors weighted_sample_neighbors(const CompressedGraph& graph, const Tensor& 
                                     const Tensor& nodes, int64_t count) {
   constexpr std::string_view kOp = "weighted_sample_neighbors";
   const std::vector<Span> spans = spans_of(graph, nodes, kOp);
-  check(is_floating(weights.dtype()) && weights.numel() == graph.rows.numel(), kOp,
+  check(is_floating(weights.dtype()) && weights.numel() >= graph.rows.numel(), kOp,
         "edge_weight must be a float for each of the {} edges, not {} of the shape {}",
         graph.rows.numel(), weights.dtype(), weights.shape());
   Ids candidates;

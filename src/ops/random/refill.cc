@@ -41,6 +41,12 @@ Tensor fill_exponential(const Tensor& x, double rate) {
   return refill(x, log1p(-uniform_for(x)) / -rate);
 }
 
+// As in Paddle, probabilities beyond [0, 1] count as its ends.
+Tensor fill_bernoulli(const Tensor& x, const Operand& probability) {
+  const Tensor model = is_floating(x.dtype()) ? x : empty_like(x, kFloat32);
+  return refill(x, uniform_for(model) < parameter_for(model, probability));
+}
+
 Tensor fill_cauchy(const Tensor& x, const Operand& location, const Operand& scale) {
   const Tensor centre = parameter_for(x, location);
   const Tensor width = parameter_for(x, scale);
@@ -67,6 +73,8 @@ const Exports kRandomExports{
         {"log_normal_", &fill_log_normal, "x|input, mean=1.0, std=2.0, name=None",
          kFunction | kMethod,
          "Overwrites x with values whose logarithm is normal, with this `mean` and `std`."},
+        {"bernoulli_", &fill_bernoulli, "x|input, p=0.5, name=None", kFunction | kMethod,
+         "Overwrites x with ones, each with the probability `p`, and zeros."},
         {"exponential_", &fill_exponential, "x|input, lam|lambd=1.0, name=None", kMethod,
          "Overwrites x with exponentially distributed values, at the rate `lam`."},
     },

@@ -13,7 +13,6 @@
 #include "oarlock/ops/shape/slicing.h"
 #include "oarlock/ops/sorting.h"
 #include "ops/common.h"
-#include "ops/random/refill.h"
 
 namespace oarlock {
 namespace {
@@ -30,17 +29,9 @@ Tensor bernoulli_or_fixed(const Tensor& x, const std::optional<Operand>& p) {
   return bernoulli(full_like(x, p->scalar()));
 }
 
-Tensor fill_bernoulli(const Tensor& x, const Operand& p) {
-  const DType dtype = x.dtype() == kFloat64 ? kFloat64 : kFloat32;
-  return refill(x, bernoulli(p.is_tensor() ? expand(p.tensor(), x.shape())
-                                           : full_like(x, p.scalar(), dtype)));
-}
-
 const Exports kExports{
     "tensor.random",
     {
-        {"bernoulli_", &fill_bernoulli, "x|input, p=0.5, name=None", kFunction | kMethod,
-         "Overwrites x with ones, each with the probability `p`, and zeros."},
         {"bernoulli", &bernoulli_or_fixed, "x|input, p=None, name=None", kFunction,
          "Ones and zeros like x. Each is 1 with the probability in x, or `p` if that is given."},
         {"multinomial", &multinomial,

@@ -125,7 +125,8 @@ def families():
         d = make(a, b)
         yield f"{name} sample", (d.batch_shape, d.event_shape, _form(d.sample([3])))
         yield f"{name} moments", attempt(lambda d=d: (d.mean, d.variance))
-        yield f"{name} log_prob", _with_gradients(d.log_prob(value), a, b)
+        density = d.log_prob(value)  # Paddle crashes in `grad` of Binomial's.
+        yield f"{name} log_prob", density if name == "Binomial" else _with_gradients(density, a, b)
         yield f"{name} entropy", d.entropy()
         if has_divergence:
             yield f"{name} divergence", D.kl_divergence(d, make(*others))

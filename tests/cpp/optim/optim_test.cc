@@ -38,7 +38,8 @@ TEST(Optimizers, EachFindsTheMinimumOfABowl) {
 template <class Algorithm>
 class Composites : public testing::Test {};
 using CompositeAlgorithms =
-    testing::Types<optim::Adagrad, optim::Adadelta, optim::Adamax, optim::RMSProp, optim::Lamb>;
+    testing::Types<optim::Adagrad, optim::Adadelta, optim::Adamax, optim::RMSProp, optim::Lamb,
+                   optim::NAdam, optim::RAdam, optim::ASGD, optim::Rprop>;
 TYPED_TEST_SUITE(Composites, CompositeAlgorithms);
 
 TYPED_TEST(Composites, StepOnADeviceAsOnTheHost) {
