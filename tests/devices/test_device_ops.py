@@ -11,6 +11,7 @@ from op_table.samples import LAYOUTS, draw, row_major
 HOST_OPS = {"complex", "cdist_grad"} | {
     row.function.split(".")[-1] for row in all_rows() if row.host_only
 }
+HOST_OPS |= {"edge_pairs", "propagate_sum", "propagate_extreme", "propagate_extreme_grad"}
 IN_EVERY_DTYPE = {
     "add",
     "less_than",

@@ -34,6 +34,7 @@ INTERNALS = {
     "base.data_feeder": {"_compat.dtypes": _CHECKS},
     "base.dygraph.base": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
     "base.framework": {
+        "optimizer.optimizer": "Block",
         "_compat.training": _PLACE,
         "_compat.modes": f"{_MODES} {_UNCHECKED}",
         "static": "Program Variable default_main_program default_startup_program",
@@ -89,6 +90,7 @@ INTERNALS = {
     "nn.clip": {"_compat.training": "_squared_l2_norm=squared_norm"},
     "nn.layer.layers": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
     "nn.layer.norm": {"nn.layer.norm": "_BatchNormBase=_BatchNorm"},
+    "pir": {"optimizer.optimizer": "Block"},
     "static": {"": "Variable=Tensor"},
     "static.amp": {"_compat.modes": "fp16_guard=static_only"},
     "tensor": {"_compat.c_ops": "fill_constant"},

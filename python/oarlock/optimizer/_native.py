@@ -317,7 +317,7 @@ class NativeOptimizer(Optimizer):
             setattr(self, name, parameters.get(key, defaults.get(key, getattr(self, name))))
         return parameters["params"]
 
-    def _create_accumulators(self, block: None, parameters: Any) -> None:
+    def _create_accumulators(self, block: object, parameters: Any) -> None:
         if isinstance(parameters, dict):
             parameters = self._update_param_group(parameters)
         self._move_state_to_python()
@@ -346,7 +346,7 @@ class NativeOptimizer(Optimizer):
         rate = float(self._create_param_lr(param_and_grad)) * (factors[0] if factors else 1)
         return rate, self._built_in_decay({}) if decays is None or decays[0] else 0.0
 
-    def _append_optimize_op(self, block: None, param_and_grad: Any) -> None:
+    def _append_optimize_op(self, block: object, param_and_grad: Any) -> None:
         if isinstance(param_and_grad, dict):
             param_and_grad = self._update_param_group(param_and_grad)
         parameter, gradient = param_and_grad

@@ -35,6 +35,13 @@ _NEVER_CALLED = (
 )
 
 
+class Block:
+    """Where Paddle's static graph would put an update's ops. Subclasses check for its type."""
+
+
+_BLOCK = Block()
+
+
 def to_regularizer(weight_decay: Any) -> Any:
     if weight_decay is None or callable(weight_decay):
         return weight_decay
@@ -110,7 +117,7 @@ class Optimizer(Accumulators):
     calls ``append_regularization_ops``, and then ``_create_optimization_pass``. That calls
     ``_create_accumulators``, ``_append_optimize_op`` for each parameter, and ``_finish_update``.
     Where there are groups, these get a copy of the group, with their argument as its ``params``.
-    ``block`` is always None.
+    ``block`` is an empty ``Block``.
     """
 
     _hooks = (
@@ -307,22 +314,22 @@ class Optimizer(Accumulators):
         given = parameters_and_grads
         pairs = [pair for pair in _params_of(given) if not pair[0].stop_gradient]
         self._create_global_learning_rate()
-        self._create_accumulators(None, _with_params(given, [param for param, _ in pairs]))
+        self._create_accumulators(_BLOCK, _with_params(given, [param for param, _ in pairs]))
         if not self._get_auxiliary_var("found_inf"):
             for pair in pairs:
                 if pair[1] is not None:
-                    self._append_optimize_op(None, _with_params(given, pair))
-        self._finish_update(None, given)
+                    self._append_optimize_op(_BLOCK, _with_params(given, pair))
+        self._finish_update(_BLOCK, given)
         return []
 
-    def _create_accumulators(self, block: None, parameters: Any) -> None:
+    def _create_accumulators(self, block: object, parameters: Any) -> None:
         """Calls ``_add_accumulator`` for all that these parameters need."""
 
-    def _append_optimize_op(self, block: None, param_and_grad: Any) -> Any:
+    def _append_optimize_op(self, block: object, param_and_grad: Any) -> Any:
         """Updates one parameter."""
         raise NotImplementedError(f"{type(self).__name__} must define _append_optimize_op")
 
-    def _finish_update(self, block: None, parameters_and_grads: Any) -> None:
+    def _finish_update(self, block: object, parameters_and_grads: Any) -> None:
         """Comes after the updates of a group."""
 
     def _update_param_group(self, parameters: Group) -> Any:

@@ -347,3 +347,14 @@ def test_a_scalers_parts_and_attributes(set_flags):
     scaler._unscale = lambda optimizer: None
     with pytest.raises(NotImplementedError, match="_unscale"):
         scaler.step(SGD(0.5, [w]))
+
+
+def test_an_override_gets_a_block_of_paddles_type():
+    from oarlock import pir
+    from oarlock.base import framework
+
+    blocks, p = [], weight()
+    optimizer = SGD(0.1, [p])
+    optimizer._append_optimize_op = lambda block, pair: blocks.append(block)
+    step(optimizer, p)
+    assert isinstance(blocks[0], framework.Block) and isinstance(blocks[0], pir.Block)

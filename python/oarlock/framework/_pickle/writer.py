@@ -137,7 +137,7 @@ class _Pickler(pickle.Pickler):
             return tuple, (self._marker_for([pickle.POP, b"cpaddle\ndtype\n", number]),)
         if isinstance(obj, GeneratorState):  # Likewise as Paddle's class, without its twister.
             names = b"ccopyreg\n__newobj__\ncpaddle.base.libpaddle\nGeneratorState\n"
-            state = (-1, obj._seed, obj._draws, [])
+            state: Any = (-1, obj._seed, obj._draws, [])
             return tuple, (self._marker_for([pickle.POP, names]),), state
         if isinstance(obj, Layer):
             raise ValueError("save: a Layer cannot be saved; save its state_dict()")

@@ -60,7 +60,7 @@ class ModelAverage(Optimizer):
             for slot in _COUNTS
         ]
 
-    def _append_optimize_op(self, block: None, param_and_grad: Any) -> None:
+    def _append_optimize_op(self, block: object, param_and_grad: Any) -> None:
         parameter = (
             param_and_grad["params"] if isinstance(param_and_grad, dict) else param_and_grad
         )[0]
