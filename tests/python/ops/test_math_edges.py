@@ -114,8 +114,21 @@ def test_special_values(dtype):
 
 def test_nextafter_takes_one_step():
     for dtype in ("float32", "float64"):
-        x, y = np.array([[1, 1, 0, 2], [2, 0, -1, 2]], dtype)
-        assert_array_equal(to_tensor(x).nextafter(to_tensor(y)).numpy(), np.nextafter(x, y))
+        limits = np.finfo(dtype)
+        sizes = np.array([0, limits.smallest_subnormal, 1, limits.max, inf, nan], dtype)
+        x, y = np.meshgrid(*[np.concatenate([sizes, -sizes])] * 2)
+        with np.errstate(all="ignore"):
+            expected = np.nextafter(x, y)
+        assert_array_equal(to_tensor(x).nextafter(to_tensor(y)).numpy(), expected)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_buckets_of_every_count_of_boundaries(side):
+    boundaries = np.array([-inf, -1, 0, 0, 0, 1, 2, 2, inf, nan, nan])
+    values = np.array([*boundaries, -0.0, 0.5, 3])
+    for count in range(len(boundaries) + 1):
+        found = to_tensor(values).bucketize(to_tensor(boundaries[:count]), right=side == "right")
+        assert_array_equal(found.numpy(), np.searchsorted(boundaries[:count], values, side))
 
 
 def test_bessel_functions_on_both_sides_of_their_switch():

@@ -69,6 +69,21 @@ HWY_INLINE V angle_of_real(V x) {
   return hn::IfThenElse(hn::IsNaN(x), x, angle);
 }
 
+// As std::nextafter. Magnitudes are in the order of their bits.
+template <class V, class T = hn::TFromV<V>>
+HWY_INLINE V neighbour(V x, V y) {
+  using Bits = hwy::MakeSigned<T>;
+  const auto bits = hn::BitCast(Tag<Bits>(), hn::Abs(x));
+  const V zero = constant(x, 0);
+  const V stepped = hn::IfThenElse(hn::Xor(hn::Lt(x, y), hn::Lt(x, zero)),
+                                   hn::BitCast(Tag<T>(), bits + splat<Bits>(1)),
+                                   hn::BitCast(Tag<T>(), bits - splat<Bits>(1)));
+  const V from_zero = hn::CopySign(splat(std::numeric_limits<T>::denorm_min()), y);
+  const V next = hn::IfThenElse(
+      hn::Eq(x, y), y, hn::IfThenElse(hn::Eq(x, zero), from_zero, hn::CopySign(stepped, x)));
+  return hn::IfThenElse(hn::Or(hn::IsNaN(x), hn::IsNaN(y)), x + y, next);
+}
+
 bool register_kernels() {
   Integers::binary("bitwise_left_shift",
                    [](auto x, auto y) HWY_ATTR { return shifted_left(x, y); });
@@ -76,8 +91,7 @@ bool register_kernels() {
                    [](auto x, auto y) HWY_ATTR { return shifted_right(x, y); });
   Floats::unary("signbit", []<class T>(T x) { return std::bit_cast<hwy::MakeSigned<T>>(x) < 0; });
   Floats::binary("copysign", [](auto x, auto y) { return std::copysign(x, y); });
-  ScalarKernels<16, float, double>::binary("nextafter",
-                                           [](auto x, auto y) { return std::nextafter(x, y); });
+  register_vector<2, true>("nextafter", [](auto x, auto y) HWY_ATTR { return neighbour(x, y); });
   register_vector<1, true>("frac", [](auto x) HWY_ATTR { return x - hn::Trunc(x); });
   register_vector<1, true>("angle", [](auto x) HWY_ATTR { return angle_of_real(x); });
   register_vector<1, true>("exponent", [](auto x) HWY_ATTR { return part_of<true>(x); });

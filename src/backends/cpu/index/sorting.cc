@@ -141,6 +141,22 @@ void mode_kernel(const OpCall& call) {
   });
 }
 
+// A binary search whose steps have no branch to mispredict. NaN is the largest value.
+template <class T, class Number>
+int64_t count_before(const T* row, int64_t length, Number value, bool right) {
+  const auto search = [&](const auto& is_before) {
+    int64_t count = 0;
+    for (int64_t left = length; left > 0; left /= 2) {
+      const int64_t step = left - left / 2;
+      count += step & -static_cast<int64_t>(is_before(number_at(row + count + step - 1)));
+    }
+    return count;
+  };
+  if (std::isnan(value)) return right ? length : search([](Number x) { return !std::isnan(x); });
+  if (right) return search([&](Number x) { return x <= value; });
+  return search([&](Number x) { return x < value; });
+}
+
 void searchsorted_kernel(const OpCall& call) {
   const bool right = call.attrs.as<SearchAttrs>().right != 0;
   const int64_t length = call.in(0).shape(-1);
@@ -149,15 +165,16 @@ void searchsorted_kernel(const OpCall& call) {
   auto* positions = call.output<int64_t>();
   parallel_for(count, 64, [&](int64_t begin, int64_t end) {
     visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
-      const T* sorted = call.input<T>(0);
-      const T* values = call.input<T>(1);
-      for (int64_t i = begin; i < end; ++i) {
-        const T* row = sorted + i / per_row * length;
-        const int64_t key = key_of(values[i]);
-        const auto is_before = [&](const T& x) {
-          return right ? key_of(x) <= key : key_of(x) < key;
-        };
-        positions[i] = std::partition_point(row, row + length, is_before) - row;
+      if constexpr (!kIsComplex<T>) {
+        const T* sorted = call.input<T>(0);
+        const T* values = call.input<T>(1);
+        for (int64_t i = begin; i < end;) {
+          const int64_t row = i / per_row;
+          for (const int64_t stop = std::min(end, (row + 1) * per_row); i < stop; ++i) {
+            positions[i] =
+                count_before(sorted + row * length, length, number_at(values + i), right);
+          }
+        }
       }
     });
   });
