@@ -16,6 +16,11 @@ SAVED_AFTER, COMPARED = 7, 10
 # Each schedule changes its rate both before and after the save.
 SCHEDULES = {
     "CosineAnnealingDecay": lambda lr: lr.CosineAnnealingDecay(0.02, 12),
+    # Paddle begins the cosine anew when it resumes, so the save falls on a restart.
+    "CosineAnnealingWarmRestarts": lambda lr: lr.CosineAnnealingWarmRestarts(0.02, SAVED_AFTER),
+    "CyclicLR": lambda lr: lr.CyclicLR(0.005, 0.02, 3, mode="triangular2"),
+    "LinearLR": lambda lr: lr.LinearLR(0.02, 12),
+    "OneCycleLR": lambda lr: lr.OneCycleLR(0.02, 20),
     "ExponentialDecay": lambda lr: lr.ExponentialDecay(0.02, 0.9),
     "InverseTimeDecay": lambda lr: lr.InverseTimeDecay(0.02, 0.2),
     "LambdaDecay": lambda lr: lr.LambdaDecay(0.02, lambda epoch: 0.9**epoch),
@@ -49,6 +54,7 @@ OPTIMIZERS = [
 RUNS = {
     **{"-".join([name, *more]): (name, more, "LinearWarmup") for name, more in OPTIMIZERS},
     **{f"Adam-{schedule}": ("Adam", {}, schedule) for schedule in SCHEDULES},
+    "Rprop": ("Rprop", {"learning_rate": 0.01}, None),
     "LBFGS": ("LBFGS", {"learning_rate": 0.5, "max_iter": 1, "history_size": 5}, None),
     "LBFGS-strong_wolfe": ("LBFGS", {"max_iter": 2, "line_search_fn": "strong_wolfe"}, None),
 }
@@ -88,7 +94,8 @@ class Run:
         loss = float(evaluate())
         self.optimizer.step()
         watches_loss = isinstance(self.schedule, self.paddle.optimizer.lr.ReduceOnPlateau)
-        self.schedule.step(*[loss] * watches_loss)
+        if self.schedule:
+            self.schedule.step(*[loss] * watches_loss)
         return loss
 
 

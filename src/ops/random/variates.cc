@@ -41,7 +41,7 @@ const Exports kExports{
 }  // namespace
 
 Tensor poisson(const Tensor& rates) {
-  const Tensor counts = apply(kPoisson, {make_alias(rates), next_random_stream()});
+  Tensor counts = apply(kPoisson, {make_alias(rates), next_random_stream()});
   if (rates.stop_gradient() || !is_grad_enabled()) return counts;
   // As in Paddle, the counts stay in the graph, and pass back zeros.
   return where(full({}, true, kBool), counts, rates);

@@ -1,5 +1,6 @@
 """Optimizers on dense gradients, and what else surrounds a training loop."""
 
+import io
 import os
 
 import paddle
@@ -37,6 +38,11 @@ def optimizer_options():
 def seed():
     yield "generator", paddle.seed(1).initial_seed()
     yield "stream", paddle.rand([4])
+    paddle.save(paddle.get_rng_state(), file := io.BytesIO())
+    first = paddle.rand([4])
+    file.seek(0)
+    paddle.set_rng_state(paddle.load(file))
+    yield "saved state", paddle.rand([4]) == first
 
 
 def shape_as_text():

@@ -80,9 +80,10 @@ double by_inversion(Source& source, double first, const Ratio& ratio) {
   while (true) {  // Rounding may leave the probabilities a little short of the draw.
     double left = source.uniform();
     double probability = first;
-    for (int k = 0; probability > 0; probability *= ratio(++k)) {
+    for (int k = 0; probability > 0; ++k) {
       left -= probability;
       if (left <= 0) return k;
+      probability *= ratio(k + 1);
     }
   }
 }
