@@ -64,8 +64,10 @@ class Pass {
     if (LazyContext* lazy = thread_state.lazy) lazy->note_pass(true, oldest_run_);
   }
 
-  // Returns the gradient that arrives at each target.
+  // Returns the gradient that arrives at each target, which is the edge of an input. As in Paddle,
+  // that of an unused output is zeros if another output of its op has one.
   std::vector<Tensor> run_to_targets(const std::vector<Edge>& roots, std::vector<Tensor> seeds,
+                                     const std::vector<Tensor>& inputs,
                                      const std::vector<Edge>& targets, const Pruning& pruning) {
     start(roots, std::move(seeds));
     std::vector<Tensor> results(targets.size());
@@ -75,6 +77,9 @@ class Pass {
       if (!pending.node->leaf && (runs || !reached.empty())) apply_hooks(pending);
       for (const int i : reached) {
         results[i] = pending.gradients[targets[i].slot];
+        if (!results[i].defined() && std::ranges::any_of(pending.gradients, &Tensor::defined)) {
+          results[i] = zeros_like(inputs[i]);
+        }
         if (observer_ != nullptr) observer_->see_target(*pending.node, results[i]);
       }
       if (runs) run_rule(pending, &pruning);
@@ -265,8 +270,8 @@ std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs, const std::
   const std::vector<Edge> targets = edges_of(inputs);
   Pass pass(options.create_graph, /*retain_graph=*/true, observer);
   std::vector<Tensor> results =
-      pass.run_to_targets(roots, starting_gradients(outputs, options.grad_outputs, "grad"), targets,
-                          Pruning(roots, targets, edges_of(options.no_grad_vars)));
+      pass.run_to_targets(roots, starting_gradients(outputs, options.grad_outputs, "grad"), inputs,
+                          targets, Pruning(roots, targets, edges_of(options.no_grad_vars)));
   for (size_t i = 0; i < results.size(); ++i) {
     Tensor& result = results[i];
     if (!result.defined()) {

@@ -1,5 +1,8 @@
 #include "autograd/hooks.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "autograd/recorded_rules.h"
 #include "autograd/references.h"
 #include "dispatch/logical_layout.h"
@@ -24,6 +27,9 @@ HookHandle add_hook(const Tensor& x, const Edge& edge, const std::shared_ptr<Hoo
   note_effect("it registered a hook");
   note_grad_flow_change(x);
   hook->slot = edge.slot;
+  hook->shape = x.shape();
+  hook->dtype = x.dtype();
+  hook->place = x.place();
   Node& node = *edge.node;
   Extras& extras = node.leaf ? node.leaf->extras.make() : node.extras.make();
   std::shared_ptr<HookList> list;
@@ -151,7 +157,13 @@ void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients,
                         bool create_graph) {
   for (const std::shared_ptr<Hook>& hook : hooks) {
     Tensor& gradient = gradients[hook->slot];
-    if (!hook->on_gradient || !gradient.defined()) continue;
+    if (!hook->on_gradient) continue;
+    if (!gradient.defined()) {
+      if (node.leaf ||
+          std::none_of(gradients, gradients + node.output_count, std::mem_fn(&Tensor::defined)))
+        continue;
+      gradient = empty_on(hook->place, hook->shape, hook->dtype).copy_(0);
+    }
     {
       const GradMode mode(create_graph);
       gradient = private_gradient(std::move(gradient));

@@ -18,6 +18,10 @@ struct Hook {
   ~Hook();
 
   uint32_t slot = 0;
+  // Of the tensor, for the zeros that an unused output gets.
+  Shape shape;
+  DType dtype = kFloat32;
+  Place place;
   GradientHook on_gradient;
   std::function<void()> on_reduce;
   std::function<void()> on_start;
@@ -44,7 +48,8 @@ inline Extras* extras_of(const Node& node) {
 // A copy of the list, since a hook may add or remove others.
 Hooks hooks_in(const Extras& extras);
 
-// Passes the gradients of the outputs of `node` through `hooks`.
+// Passes the gradients of the outputs of `node` through `hooks`. As in Paddle, the hook of an
+// unused output gets zeros if another output has a gradient.
 void run_gradient_hooks(const Hooks& hooks, const Node& node, Tensor* gradients, bool create_graph);
 void run_reduce_hooks(const Hooks& hooks);
 void run_start_hooks(const Node& leaf);

@@ -2,6 +2,7 @@
 #include "dispatch/apply.h"
 
 #include "core/upcalls.h"
+#include "dispatch/attach.h"
 #include "dispatch/execute.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/mode.h"
@@ -288,9 +289,14 @@ void copy_outside_graph(const Tensor& destination, const Tensor& source) {
 }
 
 void attach_rule(const OpDef& op, Inputs inputs, Attrs attrs, const Tensor& result) {
+  attach_rule_to_all(op, inputs, attrs, {&result, 1});
+}
+
+void attach_rule_to_all(const OpDef& op, Inputs inputs, Attrs attrs,
+                        std::span<const Tensor> results) {
   if (thread_state.modes == nullptr && !wants_grad(inputs)) return;
   OpCall call(op, inputs, attrs);
-  call.outputs.push_back(result);
+  for (const Tensor& result : results) call.outputs.push_back(result);
   ModeStack::run(call, CallKind::kAttachRule);
 }
 

@@ -34,7 +34,7 @@ namespace oarlock {
 enum class CallKind : uint8_t {
   kApply,       // The call has no outputs yet.
   kApplyInto,   // Its one output is the destination.
-  kAttachRule,  // Its one output is the finished result. Modes see it even if no node is wanted.
+  kAttachRule,  // Its outputs are the finished results. Modes see it even if no node is wanted.
 };
 
 class Mode {

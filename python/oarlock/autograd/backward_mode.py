@@ -51,7 +51,7 @@ def backward(
     _require(len(set(map(id, outputs))) == len(outputs), "an output is given twice")
     seeds = _starting_gradients(grad_tensors, outputs, "grad_tensors")
     for output, seed in zip(outputs, seeds, strict=False):
-        if seed is not None and seed.shape != output.shape:
+        if seed is not None and seed.shape != output.shape and not seed.size == output.size == 1:
             raise AssertionError(
                 f"an output has the shape {output.shape}, and its starting gradient {seed.shape}"
             )

@@ -74,7 +74,7 @@ class Parameter(Tensor):
         self._init_func = None
 
     def _is_initialized(self) -> bool:
-        return self._init_func is None or self.inplace_version > 0
+        return (self._init_func is None or self.inplace_version > 0) and super()._is_initialized()
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from oarlock import _C
 from oarlock._arguments import check_tensor
 from oarlock._C import Tensor, fallback_counts, plugins
+from oarlock._callable_module import make_callable
 from oarlock.device import cuda
 from oarlock.device._generator import get_rng_state, manual_seed, set_rng_state
 from oarlock.device._memory import (
@@ -242,3 +243,6 @@ def is_compiled_with_xpu() -> bool:
 def is_compiled_with_custom_device(device_type: str) -> bool:
     """Whether a plug-in has a device of that type, such as "opencl"."""
     return device_type != "gpu" and _C.device_count(device_type) > 0
+
+
+make_callable(__name__, Device)

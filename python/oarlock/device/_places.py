@@ -104,7 +104,7 @@ class Device(str):
         number = number if index is None else str(index)
         if number and not number.isdecimal():
             raise ValueError(f"Device: the index {number!r} of {name!r} is not a number")
-        kind = "cuda" if kind == "gpu" else kind
+        kind = "cuda" if kind == "gpu" and not isinstance(type, str) else kind
         return super().__new__(cls, f"{kind}:{number}" if number and kind != "cpu" else kind)
 
     @property

@@ -1,9 +1,7 @@
 """The functions of tensors, by family. ``oarlock`` exports them too."""
 
-import sys as _sys
-import types as _types
-
 from oarlock._C.api.tensor import *
+from oarlock._callable_module import make_callable as _make_callable
 from oarlock.tensor import _methods, compat_softmax, ops, random, search, stat
 from oarlock.tensor._shapes import broadcast_shape, broadcast_shapes, check_shape
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
@@ -49,11 +47,4 @@ from oarlock.tensor.math import cumprod_, cumsum_, increment
 from oarlock.tensor.search import where_
 from oarlock.tensor.to_string import set_printoptions
 
-
-class _CallableModule(_types.ModuleType):
-    """As in Paddle, ``tensor(data)`` makes a tensor."""
-
-    __call__ = staticmethod(as_tensor)
-
-
-_sys.modules[__name__].__class__ = _CallableModule
+_make_callable(__name__, as_tensor)

@@ -291,7 +291,9 @@ class TensorMethods(Casts, MemoryMethods):
         """Overwrites the values, outside the graph. The shape and dtype must be the same."""
         _C.set_value(self, value if isinstance(value, _C.Tensor) else _conversion.as_tensor(value))
 
-    def copy_(self: Any, other: TensorLike, blocking: bool = True) -> Tensor:
+    def copy_(
+        self: Any, other: TensorLike, blocking: bool = True, non_blocking: bool = False
+    ) -> Tensor:
         """Overwrites the values with those of ``other``, which gets no gradient through them.
 
         As in Paddle, it takes the shape of a tensor; ``x[...] = other`` broadcasts instead. A

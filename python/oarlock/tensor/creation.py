@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from oarlock import _C
-from oarlock._arguments import keyword_alias
 from oarlock._C import Tensor
 from oarlock._C.api.tensor.creation import *
 from oarlock._typing import DTypeLike
@@ -22,7 +21,6 @@ from oarlock.tensor._conversion import as_tensor as _from_data
 from oarlock.tensor._in_place import copy_with_shape, store
 
 
-@keyword_alias("device", "place")
 def to_tensor(
     data: Any,
     dtype: DTypeLike | None = None,

@@ -53,44 +53,51 @@ def _element_text(number: Any) -> str:
     if not isinstance(number, float):
         return str(number)
     is_whole = not _Options.sci_mode and (number.is_integer() or math.isinf(number))
-    text = f"{number:.0f}." if is_whole else format(number, style)
-    return text if math.isfinite(number) or number < 0 else f" {text}"
+    return f"{number:.0f}." if is_whole else format(number, style)
 
 
-def _texts(array: np.ndarray[Any, Any], is_cut: bool) -> Any:
-    """Nested lists of the elements' texts, with None for what is left out."""
+def _is_negative(number: Any) -> bool:
+    return (number.real, number.imag) < (0, 0)
+
+
+def _shown(array: np.ndarray[Any, Any], is_cut: bool) -> Any:
+    """Nested lists of numbers, with None for what is left out."""
     if array.ndim == 0:
-        return _element_text(array.item())
+        return array.item()
     size, edge = len(array), _Options.edgeitems
-    shown: Any = range(size)
+    positions: Any = range(size)
     if is_cut and size > 2 * edge:
-        shown = [*range(edge), None, *range(size - edge, size)]
-    return [None if i is None else _texts(array[i, ...], is_cut) for i in shown]
+        positions = [*range(edge), None, *range(size - edge, size)]
+    return [None if i is None else _shown(array[i, ...], is_cut) for i in positions]
 
 
-def _widths(texts: Any) -> Iterator[int]:
-    if isinstance(texts, list):
-        for item in texts:
-            yield from _widths(item)
-    elif texts is not None:
-        yield len(texts)
-
-
-def _lay_out(texts: Any, rank: int, width: int, indent: int) -> str:
-    if texts is None:
-        return "..."
-    if rank == 0:
-        return texts.ljust(width)
-    items = [_lay_out(item, rank - 1, width, indent + 1) for item in texts]
-    count = max((_Options.linewidth - indent) // (width + 2), 1) if rank == 1 else 1
-    lines = (", ".join(items[i : i + count]) for i in range(0, len(items), count))
-    separator = "," + "\n" * max(rank - 1, 1) + " " * (indent + 1)
-    return f"[{separator.join(lines)}]"
+def _numbers_in(shown: Any) -> Iterator[Any]:
+    if isinstance(shown, list):
+        for item in shown:
+            yield from _numbers_in(item)
+    elif shown is not None:
+        yield shown
 
 
 def format_values(array: np.ndarray[Any, Any], indent: str) -> str:
     """Nested rows of equally wide elements. Long axes are cut to their ends."""
     if array.size == 0:
         return "[]"
-    texts = _texts(array, array.size > _Options.threshold)
-    return _lay_out(texts, array.ndim, max(_widths(texts), default=0), len(indent))
+    shown = _shown(array, array.size > _Options.threshold)
+    width = max(map(len, map(_element_text, _numbers_in(shown))), default=0)
+    has_signs = any(map(_is_negative, _numbers_in(shown)))
+
+    def lay_out(part: Any, rank: int, margin: int) -> str:
+        if part is None:
+            return "..."
+        if rank == 0:
+            text = _element_text(part)
+            is_shifted = has_signs and not _is_negative(part) and len(text) < width
+            return (" " * is_shifted + text).ljust(width)
+        items = [lay_out(item, rank - 1, margin + 1) for item in part]
+        count = max((_Options.linewidth - margin) // (width + 2), 1) if rank == 1 else 1
+        lines = (", ".join(items[i : i + count]) for i in range(0, len(items), count))
+        separator = "," + "\n" * max(rank - 1, 1) + " " * (margin + 1)
+        return f"[{separator.join(lines)}]"
+
+    return lay_out(shown, array.ndim, len(indent))

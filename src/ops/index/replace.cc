@@ -123,7 +123,9 @@ Tensor select_scatter(const Tensor& x, const Tensor& values, int64_t axis, int64
 
 Tensor slice_scatter(const Tensor& x, const Tensor& value, const Dims& axes, const Dims& starts,
                      const Dims& ends, const Dims& steps) {
-  return with_part(x, value, /*broadcast=*/true, [&](const Tensor& whole) {
+  Tensor fitted = value;
+  while (fitted.ndim() > x.ndim() && fitted.shape(0) == 1) fitted = fitted[0];
+  return with_part(x, fitted, /*broadcast=*/true, [&](const Tensor& whole) {
     return strided_slice(whole, axes, starts, ends, steps);
   });
 }

@@ -69,7 +69,7 @@ std::vector<Tensor> tensor_split(const Tensor& x, int64_t count, int64_t axis) {
         count, kMostPieces);
   Dims lengths(count, size / count);
   for (int64_t i = 0; i < size % count; ++i) ++lengths[i];
-  return copies_of(split_sections(x, lengths, axis));
+  return split_copies(x, {.is_list = true, .values = lengths}, axis);
 }
 
 std::vector<Tensor> tensor_split_at(const Tensor& x, const Dims& cuts, int64_t axis) {
@@ -80,7 +80,8 @@ std::vector<Tensor> tensor_split_at(const Tensor& x, const Dims& cuts, int64_t a
     parts.push_back(
         slice(x, {axis}, {i > 0 ? cuts[i - 1] : 0}, {i < cuts.size() ? cuts[i] : size}));
   }
-  return copies_of(std::move(parts));
+  for (Tensor& part : parts) part = clone(part);
+  return parts;
 }
 
 Tensor crop(const Tensor& x, const Dims& shape, const Dims& offsets) {

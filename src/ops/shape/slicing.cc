@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "dispatch/attach.h"
 #include "graph/node.h"
 #include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/copy.h"
@@ -75,24 +76,33 @@ void infer_split(OpCall& call) {
   }
 }
 
+void split_rule(Vjp& c) {
+  const int64_t axis = c.attrs[0];
+  Shape shape = c.shape(0);
+  std::vector<Tensor> pieces;
+  pieces.reserve(c.attrs.size() - 1);
+  for (int i = 0; i + 1 < c.attrs.size(); ++i) {
+    shape[axis] = c.attrs[i + 1];
+    pieces.push_back(c.g(i).defined() ? c.g(i) : expand(zeros({}, c.dtype(0)), shape));
+  }
+  c.set(0, concat(pieces, axis));
+}
+
 const OpDef kSplit{
     .name = "split",
     .kind = OpKind::kView,
     .infer = infer_split,
     .linear_in = {input(0)},
     .axes = {.indices = cell(0)},
-    .vjp =
-        [](Vjp& c) {
-          const int64_t axis = c.attrs[0];
-          Shape shape = c.shape(0);
-          std::vector<Tensor> pieces;
-          pieces.reserve(c.attrs.size() - 1);
-          for (int i = 0; i + 1 < c.attrs.size(); ++i) {
-            shape[axis] = c.attrs[i + 1];
-            pieces.push_back(c.g(i).defined() ? c.g(i) : expand(zeros({}, c.dtype(0)), shape));
-          }
-          c.set(0, concat(pieces, axis));
-        },
+    .vjp = split_rule,
+};
+
+// One node for all the copies, so that each is an output of the op that made the others.
+const OpDef kSplitCopy{
+    .name = "split_copy",
+    .linear_in = {input(0)},
+    .axes = {.indices = cell(0)},
+    .vjp = split_rule,
 };
 
 const OpDef kConcat{
@@ -121,17 +131,12 @@ const Exports kExports{
     {
         {"narrow", &narrow, "input, dim, start, length", kFunction | kMethod,
          "A view of `length` elements along `dim`, from `start`."},
-        {"split",
-         +[](const Tensor& x, const IntOrList& parts, int64_t axis) {
-           return copies_of(parts.is_list ? split_sections(x, parts.values, axis)
-                                          : split(x, parts.values[0], axis));
-         },
-         "x, num_or_sections, axis=0, name=None", kFunction | kMethod,
+        {"split", &split_copies, "x, num_or_sections, axis=0, name=None", kFunction | kMethod,
          "Copies of the parts of x along `axis`: that many equal ones, or ones of the listed "
          "lengths, one of which may be -1."},
         {"chunk",
          +[](const Tensor& x, int64_t count, int64_t axis) {
-           return copies_of(split(x, count, axis));
+           return split_copies(x, {.values = {count}}, axis);
          },
          "x|input, chunks, axis|dim=0, name=None", kFunction | kMethod,
          "Copies of `chunks` equal parts of x along `axis`."},
@@ -169,9 +174,18 @@ int existing_axis(const Tensor& x, int64_t axis, std::string_view op) {
   return normalize_axis(axis, x.ndim(), op);
 }
 
-std::vector<Tensor> copies_of(std::vector<Tensor> parts) {
-  for (Tensor& part : parts) part = clone(part);
-  return parts;
+std::vector<Tensor> split_copies(const Tensor& x, const IntOrList& parts, int64_t axis) {
+  std::vector<Tensor> pieces;
+  {
+    const NoGrad no_grad;
+    pieces =
+        parts.is_list ? split_sections(x, parts.values, axis) : split(x, parts.values[0], axis);
+    for (Tensor& piece : pieces) piece = clone(piece);
+  }
+  Dims cells = {existing_axis(x, axis, "split")};
+  for (const Tensor& piece : pieces) cells.push_back(piece.shape(axis));
+  attach_rule_to_all(kSplitCopy, {x}, cells, pieces);
+  return pieces;
 }
 
 std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank) {

@@ -26,7 +26,7 @@ inline constexpr int64_t kMostPieces = 1 << 26;
 int existing_axis(const Tensor& x, int64_t axis, std::string_view op);
 
 // Programs written for Paddle write to the parts of a split, and expect x to stay as it was.
-std::vector<Tensor> copies_of(std::vector<Tensor> parts);
+std::vector<Tensor> split_copies(const Tensor& x, const IntOrList& parts, int64_t axis);
 
 // Adds leading axes up to `rank`.
 std::vector<Tensor> with_rank(const std::vector<Tensor>& tensors, int rank);

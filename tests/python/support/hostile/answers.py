@@ -89,7 +89,8 @@ def _is_moderate(x, op):
 
 def is_comparable(made, outputs):
     return (
-        not made.name.startswith("empty")
+        # These show memory that is not set, or that lies around their operand.
+        not made.name.removeprefix("Tensor.").startswith(("empty", "new_empty", "as_strided"))
         and all(x.count <= MOST_STORED and x.layout != "row_sparse" for x in made.tensors)
         and all(_is_moderate(x, made.op) for x in made.tensors)
         and all(y.is_dense() and math.prod(n or 1 for n in y.shape) <= MOST_STORED for y in outputs)

@@ -10,7 +10,8 @@ from op_table import ALL, Caveat, Row, data, given, index
 def taken(mode, low, high):
     return Row(
         f"take/{mode}",
-        lambda x, at: np.take(x, at, mode=mode),
+        # NumPy wraps by repeated subtraction.
+        lambda x, at: np.take(x, at % x.size if mode == "wrap" else at, mode=mode),
         [data(3, 4), index(2, 5, low=low, high=high)],
         ALL,
         kwargs={"mode": mode},

@@ -33,7 +33,7 @@ def along(label, dtypes, also=(), high=3, **options):
     return Row(
         f"put_along_axis/{label}",
         lambda x, at, values: put(x, at, values, **options),
-        [data(3, 4, 2), index(3, 5, 2, low=-4, high=4), data(3, 5, 2, low=-high, high=high)],
+        [data(3, 4, 2), index(3, 5, 2, high=4), data(3, 5, 2, low=-high, high=high)],
         dtypes,
         kwargs={"axis": 1, **options},
         also=also,

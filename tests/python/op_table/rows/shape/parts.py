@@ -19,15 +19,14 @@ def diagonal_blocks(blocks):
     return np.block([[a, next(corners)], [next(corners), b]])
 
 
-def strided(label, positions, *arguments):
+def strided(label, positions, shape, strides, first):
     """The input is copied first, since the result depends on the memory around it."""
-    return Row(
-        f"as_strided/{label}",
-        lambda x: x[np.array(positions)],
-        [data(7)],
-        ALL,
-        lambda P, x: P.as_strided(P.concat([x, x]), *arguments[:2], arguments[2] * x.itemsize),
-    )
+
+    def call(P, x):
+        memory = P.concat([x, x])
+        return P.as_strided(memory, shape, strides, first * memory.itemsize)
+
+    return Row(f"as_strided/{label}", lambda x: x[np.array(positions)], [data(7)], ALL, call)
 
 
 ROWS = [
