@@ -20,7 +20,6 @@ from oarlock import (
     base,
     device,
     framework,
-    functional,
     linalg,
     nn,
     optimizer,
@@ -171,6 +170,7 @@ if _typing_module.TYPE_CHECKING:
         dataset,
         distributed,
         distribution,
+        functional,
         geometric,
         hapi,
         hub,
@@ -187,7 +187,7 @@ else:
     # Many programs do without these, so they are imported on first use.
     _LAZY_PACKAGES = (
         *("callbacks", "distributed", "distribution", "geometric", "hapi", "incubate"),
-        *("compat", "dataset", "hub"),
+        *("compat", "dataset", "functional", "hub"),
         *("io", "jit", "metric", "profiler", "vision"),
     )
     _LAZY_NAMES = {

@@ -31,7 +31,7 @@ const Exports kManipulationExports{
         {"tensor_split", &split_either_way,
          "x|input, num_or_indices|indices_or_sections|indices|sections, axis|dim=0, name=None",
          kFunction | kMethod,
-         "Copies of the parts of x along `axis`: that many of nearly equal length, or those "
+         "The parts of x along `axis`: copies of that many of nearly equal length, or views "
          "between the listed positions."},
         {"hsplit", &split_on<1, 1>, kSplitParameters, kFunction | kMethod,
          "tensor_split along axis 1, or of a vector."},
@@ -80,7 +80,6 @@ std::vector<Tensor> tensor_split_at(const Tensor& x, const Dims& cuts, int64_t a
     parts.push_back(
         slice(x, {axis}, {i > 0 ? cuts[i - 1] : 0}, {i < cuts.size() ? cuts[i] : size}));
   }
-  for (Tensor& part : parts) part = clone(part);
   return parts;
 }
 

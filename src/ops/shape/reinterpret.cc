@@ -127,18 +127,12 @@ Tensor reinterpret(const OpDef& op, const Tensor& x, DType dtype) {
 const Exports kManipulationExports{
     "tensor.manipulation",
     {
-        {"as_complex",
-         &as_complex,
-         "x|input, name=None",
-         kFunction | kMethod,
-         "A view of a last axis of real and imaginary parts as complex numbers.",
-         {.also = "view_as_complex"}},
-        {"as_real",
-         &as_real,
-         "x|input, name=None",
-         kFunction | kMethod,
-         "A view with the real and imaginary parts along a new last axis.",
-         {.also = "view_as_real"}},
+        {"as_complex", &as_complex, "x|input, name=None", kFunction | kMethod,
+         "A view of a last axis of real and imaginary parts as complex numbers."},
+        {"as_real", &as_real, "x|input, name=None", kFunction | kMethod,
+         "A view with the real and imaginary parts along a new last axis."},
+        {"view_as_complex", &as_complex, "input", kFunction | kMethod, "As as_complex."},
+        {"view_as_real", &as_real, "input", kFunction | kMethod, "As as_real."},
     },
 };
 

@@ -34,7 +34,11 @@ def by_dim():
     yield "swaps", (x.permute(1, 0), x.swapdims(0, 1), x.swapaxes(axis0=0, axis1=1), x.mT)
     yield "sizes", (x.repeat(1, 2), x.new_zeros(1, 2), x.unflatten(dim=1, sizes=[-1, 1]))
     yield "mask", paddle.index_put(x, [x > 2], constant(0))
-    yield "long indices", paddle.put_along_axis(x, constant([[0, 1, 0, 1]], "int64"), 9.0, 1)
+    yield (
+        "long indices",
+        paddle.put_along_axis(x, constant([[0, 1, 0, 1]], "int64"), constant(9), 1),
+    )
+    yield "negative", paddle.put_along_axis(x, constant([[-1]], "int64"), constant(9), 1)
 
 
 def memory():

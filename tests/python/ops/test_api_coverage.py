@@ -65,6 +65,8 @@ WITHOUT_CPP = {
     "uniform_": "x.copy_(uniform(...))",
     "values": "values_of",
     "view_as": "reshape(x, other.shape())",
+    "view_as_complex": "as_complex",
+    "view_as_real": "as_real",
     "vsplit": "tensor_split",
     "zero_": "x.copy_(zeros_like(x))",
 }

@@ -9,7 +9,7 @@ namespace oarlock {
 
 // Copies of `count` parts, of which the first may be longer by one.
 std::vector<Tensor> tensor_split(const Tensor& x, int64_t count, int64_t axis = 0);
-// Copies of x[:cuts[0]], x[cuts[0]:cuts[1]], ... x[cuts.back():].
+// The views x[:cuts[0]], x[cuts[0]:cuts[1]], ... x[cuts.back():].
 std::vector<Tensor> tensor_split_at(const Tensor& x, const Dims& cuts, int64_t axis = 0);
 // A copy of the box that starts at `offsets`. A size of -1 reaches to the end of its axis.
 Tensor crop(const Tensor& x, const Dims& shape, const Dims& offsets = {});

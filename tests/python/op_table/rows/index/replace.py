@@ -41,13 +41,13 @@ def along(label, dtypes, also=(), high=3, **options):
     )
 
 
-def by_dim(name, dtypes, reference_options, **kwargs):
+def by_dim(name, dtypes, reference_options, values=(5, 2), **kwargs):
     """PyTorch's form, with indices that cover only a corner."""
     function = name.partition("/")[0]
     return Row(
         name,
         lambda x, at, values: put(x, at, values, 0, **reference_options),
-        [data(4, 3), index(5, 2, high=4), data(6, 3)],
+        [data(4, 3), index(5, 2, high=4), data(*values)],
         dtypes,
         lambda P, x, at, values: getattr(P, function)(x, 0, at, values, **kwargs),
         host_only=True,
@@ -110,7 +110,7 @@ ROWS = [
         kwargs={"values": 1, "axis": 1},
         host_only=True,
     ),
-    by_dim("scatter/dim", ALL, {}),
+    by_dim("scatter/dim", ALL, {}, values=(6, 3)),
     by_dim("scatter_add", NUMBERS, {"reduce": "add"}),
     by_dim("scatter_reduce", NUMBERS - COMPLEX, {"reduce": "amin"}, reduce="amin"),
     Row(

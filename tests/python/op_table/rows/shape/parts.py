@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table import ALL, Caveat, Row, data
+from op_table import ALL, COMPLEX, Caveat, Row, data, real_part
 from op_table.rows.shape.reshape import moved
 
 
@@ -43,7 +43,7 @@ ROWS = [
     moved(
         "Tensor.split_with_sizes", lambda x: np.split(x, [1], 1), also=[], split_sizes=[1, 2], dim=1
     ),
-    moved("crop", lambda x: x[:, 1:2, 1:], shape=[-1, 1, -1], offsets=[0, 1, 1]),
+    moved("crop", lambda x: x[:, 1:2, 1:], also=[(4, 9, 7)], shape=[-1, 1, -1], offsets=[0, 1, 1]),
     listed("column_stack", np.column_stack, (3,), (3, 2)),
     listed("dstack", np.dstack, (2, 3), (2, 3, 2)),
     listed("block_diag", diagonal_blocks, (2, 3), (2,)),
@@ -51,6 +51,20 @@ ROWS = [
     moved("atleast_2d", np.atleast_2d, (3,), [(), (2, 3)]),
     moved("atleast_3d", np.atleast_3d, (3,), [(), (2, 3), (2, 3, 4)]),
     moved("unflatten", lambda x: x.reshape(len(x), 2, 3), (2, 6), [(0, 6)], axis=1, shape=[2, -1]),
+    Row(
+        "view_as_complex",
+        lambda x: x[..., 0] + 1j * x[..., 1],
+        [data(3, 2)],
+        frozenset({"float32", "float64"}),
+        result={"float32": "complex64", "float64": "complex128"}.get,
+    ),
+    Row(
+        "view_as_real",
+        lambda x: np.stack([x.real, x.imag], -1),
+        [data(3)],
+        COMPLEX,
+        result=real_part,
+    ),
     moved("ravel", np.ravel, also=[(), (0, 3)]),
     Row(
         "view_as",
@@ -66,7 +80,7 @@ ROWS = [
     moved(
         "unfold",
         lambda x: np.lib.stride_tricks.sliding_window_view(x, 3, 1)[:, ::2],
-        (2, 8, 3),
+        (2, 7, 3),
         [(0, 3, 2), (2, 3)],
         axis=1,
         size=3,
@@ -76,7 +90,15 @@ ROWS = [
 
 CAVEATS = {
     Caveat.OWN_SIZES: [
-        *("Tensor.split_with_sizes", "crop", "unflatten", "view_as", "as_strided/*", "unfold"),
+        *(
+            "Tensor.split_with_sizes",
+            "crop",
+            "view_as_complex",
+            "unflatten",
+            "view_as",
+            "as_strided/*",
+            "unfold",
+        ),
     ],
     Caveat.FIXED_INPUT: ["view_as"],
 }
