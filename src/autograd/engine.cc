@@ -64,10 +64,8 @@ class Pass {
     if (LazyContext* lazy = thread_state.lazy) lazy->note_pass(true, oldest_run_);
   }
 
-  // Returns the gradient that arrives at each target, which is the edge of an input. As in Paddle,
-  // that of an unused output is zeros if another output of its op has one.
+  // Returns the gradient that arrives at each target.
   std::vector<Tensor> run_to_targets(const std::vector<Edge>& roots, std::vector<Tensor> seeds,
-                                     const std::vector<Tensor>& inputs,
                                      const std::vector<Edge>& targets, const Pruning& pruning) {
     start(roots, std::move(seeds));
     std::vector<Tensor> results(targets.size());
@@ -77,9 +75,6 @@ class Pass {
       if (!pending.node->leaf && (runs || !reached.empty())) apply_hooks(pending);
       for (const int i : reached) {
         results[i] = pending.gradients[targets[i].slot];
-        if (!results[i].defined() && std::ranges::any_of(pending.gradients, &Tensor::defined)) {
-          results[i] = zeros_like(inputs[i]);
-        }
         if (observer_ != nullptr) observer_->see_target(*pending.node, results[i]);
       }
       if (runs) run_rule(pending, &pruning);
@@ -269,11 +264,14 @@ std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs, const std::
   check_distinct(inputs, "inputs", "grad");
   const std::vector<Edge> targets = edges_of(inputs);
   Pass pass(options.create_graph, /*retain_graph=*/true, observer);
-  std::vector<Tensor> results =
-      pass.run_to_targets(roots, starting_gradients(outputs, options.grad_outputs, "grad"), inputs,
-                          targets, Pruning(roots, targets, edges_of(options.no_grad_vars)));
+  std::vector<Tensor> seeds = starting_gradients(outputs, options.grad_outputs, "grad");
+  const Pruning pruning(roots, targets, edges_of(options.no_grad_vars));
+  std::vector<Tensor> results = pass.run_to_targets(roots, std::move(seeds), targets, pruning);
   for (size_t i = 0; i < results.size(); ++i) {
     Tensor& result = results[i];
+    // As in Paddle, the unused outputs of an op get zeros.
+    if (!result.defined() && pruning.uses_sibling_of(static_cast<int>(i)))
+      result = zeros_like(inputs[i]);
     if (!result.defined()) {
       check(options.allow_unused, "grad",
             "the outputs do not depend on input {}{}; pass allow_unused=True to get None for it", i,

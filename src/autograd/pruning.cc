@@ -42,7 +42,7 @@ void check_hides_no_target(const Node& freed, const std::vector<Edge>& targets) 
 
 Pruning::Pruning(const std::vector<Edge>& roots, const std::vector<Edge>& targets,
                  std::vector<Edge> cuts)
-    : cuts_(std::move(cuts)) {
+    : cuts_(std::move(cuts)), has_used_sibling_(targets.size()) {
   uint64_t oldest = UINT64_MAX;
   for (size_t i = 0; i < targets.size(); ++i) {
     const Edge& edge = targets[i];
@@ -61,12 +61,21 @@ Pruning::Pruning(const std::vector<Edge>& roots, const std::vector<Edge>& target
     check_hides_no_target(*edge.node, targets);
     return false;
   });
+  for (const Edge& root : roots) note_use(root);
   for (auto it = nodes.newest_first.rbegin(); it != nodes.newest_first.rend(); ++it) {
     Node& node = it->node();
+    for (const NodeInput& input : std::span(node.inputs(), node.input_count)) note_use(input.edge);
     const auto is_wanted = [&](const NodeInput& input) { return wants(input.edge); };
     if (std::any_of(node.inputs(), node.inputs() + node.input_count, is_wanted)) {
       running_.push_back(node.sequence);
     }
+  }
+}
+
+void Pruning::note_use(const Edge& edge) {
+  if (!edge.node || edge.node->output_count < 2) return;
+  for (const Target& target : targets_of(*edge.node)) {
+    if (target.slot != edge.slot) has_used_sibling_[target.index] = true;
   }
 }
 

@@ -20,6 +20,8 @@ class Pruning {
 
   // The indices of the targets that are outputs of `node`.
   SmallVector<int, 4> targets_at(const Node& node) const;
+  // Whether the roots depend on another output of the op that made target `index`.
+  bool uses_sibling_of(int index) const { return has_used_sibling_[index]; }
 
  private:
   struct Target {
@@ -29,9 +31,11 @@ class Pruning {
   };
 
   std::span<const Target> targets_of(const Node& node) const;
+  void note_use(const Edge& edge);
 
   std::vector<Target> targets_;  // By sequence.
   std::vector<Edge> cuts_;
+  std::vector<bool> has_used_sibling_;
   std::vector<uint64_t> running_;  // Ascending.
 };
 

@@ -21,7 +21,6 @@ WITHOUT_ROWS = {
     ],
     "They change what a tensor holds or stands for, and give no new one": [
         *within("", "flatten_ reshape_ squeeze_ unsqueeze_"),
-        *within("", "cast_ transpose_"),
         *within("Tensor", "apply_ detach_ reconstruct_from_ resize_ set_ set_tensor"),
         *within("Tensor", "__delitem__ copy_ fill_ requires_grad_ set_value zero_"),
         *within("", "equal_ not_equal_ less_ less_than_ less_equal_ greater_than_ greater_equal_"),

@@ -168,6 +168,13 @@ ROWS = [
         "Tensor.fill_diagonal_tensor", on_diagonal, [data(3, 5), data(3)], ALL, kwargs={"offset": 1}
     ),
     Row(
+        "Tensor.fill_diagonal_tensor_",
+        on_diagonal,
+        [data(3, 5), data(3)],
+        ALL,
+        lambda P, x, y: x.clone().fill_diagonal_tensor_(y, 1),
+    ),
+    Row(
         "diag_embed",
         embedded,
         [data(2, 3)],
@@ -199,6 +206,6 @@ CAVEATS = {
     Caveat.OWN_SIZES: [
         *("put_along_axis/number", "scatter_nd", "select_scatter", "slice_scatter"),
         *("Tensor.fill_diagonal_/*", "diagonal_scatter", "Tensor.fill_diagonal_tensor"),
-        "masked_scatter",
+        *("Tensor.fill_diagonal_tensor_", "masked_scatter"),
     ],
 }
