@@ -33,6 +33,7 @@ def test_no_list_of_op_names_lives_outside_the_registry():
         "arithmetic.cc": [["trunc", "divide"]],
         "kernels.cc": [["sum", "max", "min", "product"]],
         "pointwise_loss.cc": [["mean", "sum", "none"]],
+        "put_along.cc": [["add", "sum"], ["mul", "multiply", "prod"]],
         "rnn.cc": [["tanh", "rnn"]],
     }
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 import oarlock
 from op_table import all_rows, checks
 from op_table.without_rows import WITHOUT_ROWS
-from support.public_names import public_schemas, public_values
+from support.public_names import is_function, public_schemas, public_values
 
 # The schemas that no public header declares, with what a C++ program writes instead.
 WITHOUT_CPP = {
@@ -76,8 +76,7 @@ def public_functions():
     """For each function and each method of Tensor, its paths from the top of the package."""
     paths = defaultdict(set)
     for path, owner, value in public_values():
-        is_function = callable(value) and not inspect.isclass(value)
-        if is_function and (inspect.ismodule(owner) or owner is oarlock.Tensor):
+        if is_function(value) and (inspect.ismodule(owner) or owner is oarlock.Tensor):
             paths[id(value)].add(path.removeprefix("oarlock."))
     return list(paths.values())
 

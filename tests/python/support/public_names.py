@@ -6,6 +6,7 @@ fields or constants, which may only grow at the end.
 
 import ast
 import enum
+import functools
 import importlib
 import inspect
 import operator
@@ -34,6 +35,11 @@ def public_modules():
 def is_ours(value):
     owner = value if callable(value) and hasattr(value, "__module__") else type(value)
     return (owner.__module__ or "").startswith(("oarlock", "nanobind"))
+
+
+def is_function(value):
+    """Some modules can be called too."""
+    return callable(value) and not inspect.isclass(value) and not inspect.ismodule(value)
 
 
 def exports_of(module):
@@ -135,10 +141,22 @@ def without_annotation(parameter):
     return parameter.replace(annotation=parameter.empty)
 
 
+@functools.cache
+def overload_keywords():
+    """By the id of a function, the parameters of its other signatures."""
+    found = {}
+    for schema in oarlock._C.schemas():
+        if name := schema["overload_of"]:
+            keywords = found.setdefault(id(getattr(oarlock._C, name)), [])
+            keywords += [parameter["name"] for parameter in schema["parameters"]]
+    return found
+
+
 def parameters_of(value):
     """The names that a caller can give as keywords."""
     signature = signature_of(value)
     names = [x.arg for x in signature.args + signature.kwonlyargs] if signature else []
+    names = dict.fromkeys(names + overload_keywords().get(id(value), []))
     return [name for name in names if name not in ("self", "arg") and not name.startswith("_")]
 
 

@@ -49,6 +49,14 @@ def test_the_module_of_tensors_makes_tensors():
     assert paddle.tensor.concat is paddle.cat
 
 
+def test_a_static_function_sees_a_patch_of_the_callable_module(monkeypatch):
+    static = paddle.jit.to_static(lambda x: paddle.tensor.abs(x) + paddle.tensor(1.0))
+    x = paddle.to_tensor([-3.0])
+    assert [static(x).item() for _ in range(3)] == [4] * 3
+    monkeypatch.setattr(paddle.tensor, "abs", paddle.square)
+    assert static(x).item() == 10
+
+
 def test_shapes_broadcast_with_unknown_sizes():
     assert paddle.broadcast_shapes([-1, 1, -1], [4, 3], []) == [-1, 4, 3]
     with pytest.raises(ValueError, match="do not broadcast"):

@@ -250,7 +250,7 @@ class Reach:
         if type(method) is types.MethodType:
             is_native = _state_reader(type(owner)) is not None
             self._follow([owner] if is_native else [owner, method.__func__], label)
-        elif owner is not None and type(owner) is not types.ModuleType:
+        elif owner is not None and not issubclass(type(owner), types.ModuleType):
             self._follow([owner], label)
         elif not (is_pure(method) or method in _OUTPUT or method is _C.forward_of):
             raise Unguardable(f"it uses `{method.__name__}`, which cannot be guarded")
@@ -380,7 +380,9 @@ class Reach:
     def _visit_own_globals(self, space: dict[str, Any], code: types.CodeType) -> None:
         """Programs patch Oarlock's public modules, through which its layers call its functions."""
         for module in (space.get(name) for name in code.co_names):
-            if type(module) is types.ModuleType and _PUBLIC_MODULE.fullmatch(module.__name__):
+            if issubclass(type(module), types.ModuleType) and _PUBLIC_MODULE.fullmatch(
+                module.__name__
+            ):
                 for name in code.co_names:
                     if callable(vars(module).get(name)):
                         self._kept.append(module)
@@ -395,7 +397,9 @@ class Reach:
         origin = origin_of(str(space.get("__name__")))
         if self._reflects and origin is not Origin.PURE and not is_loose:
             # Reflecting on what it imports as well would lead through the whole process.
-            imports = {name for name, x in list(space.items()) if type(x) is types.ModuleType}
+            imports = {
+                name for name, x in list(space.items()) if issubclass(type(x), types.ModuleType)
+            }
             self._visit_items(
                 space, module.__name__, False, lambda x: self._is_named(x) and x not in imports
             )

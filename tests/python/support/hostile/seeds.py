@@ -8,7 +8,7 @@ import numpy as np
 
 import oarlock
 from op_table import all_rows, checks, samples
-from support.public_names import exports_of
+from support.public_names import exports_of, is_function
 
 from . import MOST_STORED, Call, T, call, function_named, map_tensors, tensors_in
 
@@ -123,7 +123,7 @@ def public_names():
         owner = function_named(path[:-1]) if path else oarlock
         for name, value in (vars if path == "Tensor." else exports_of)(owner).items():
             is_public = name.endswith("__") if name.startswith("_") else True
-            if is_public and callable(value) and not isinstance(value, type):
+            if is_public and is_function(value):
                 found.setdefault(value, path + name)
     return [name for name in found.values() if name not in NO_OPS | {"__getattr__"}]
 
