@@ -155,7 +155,7 @@ Tensor doubled_areas(const Tensor& y, const Tensor& x, const std::optional<Opera
   check(!x.defined() || !dx, op, "give `x` or `dx`, not both");
   const int along = normalize_axis(axis, y.ndim(), op);
   const Tensor wide = wide_floats(y, op);
-  const Tensor heights =
+  Tensor heights =
       y.shape(along) == 0 ? wide : without_first(wide, along) + without_last(wide, along);
   if (dx) {
     check(!dx->is_tensor() || dx->tensor().numel() == 1, op, "dx is one number");

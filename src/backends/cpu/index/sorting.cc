@@ -95,32 +95,33 @@ Entry* partition(Entry* first, Entry* last) {
   return boundary;
 }
 
-// Quickselect: gives each of the ascending `places` the entry that a sort of [first, last) would.
+// Quickselect: puts at each of the ascending `ranks` the entry that a sort of [first, last) would.
 // `depth` bounds the harm of bad pivots.
-void select(Entry* first, Entry* last, std::span<Entry* const> places, int depth) {
+void select(Entry* entries, int64_t first, int64_t last, std::span<const int64_t> ranks,
+            int depth) {
   constexpr int64_t kShort = 8;
-  if (places.empty()) return;
-  if (last - first <= kShort || depth == 0) return std::sort(first, last);
-  Entry* pivot = partition(first, last);
-  const auto [below, above] = std::ranges::equal_range(places, pivot);
-  select(first, pivot, {places.begin(), below}, depth - 1);
-  select(pivot + 1, last, {above, places.end()}, depth - 1);
+  if (ranks.empty()) return;
+  if (last - first <= kShort || depth == 0) return std::sort(entries + first, entries + last);
+  const int64_t pivot = partition(entries + first, entries + last) - entries;
+  const auto [below, above] = std::ranges::equal_range(ranks, pivot);
+  select(entries, first, pivot, {ranks.begin(), below}, depth - 1);
+  select(entries, pivot + 1, last, {above, ranks.end()}, depth - 1);
 }
 
 void select_ranks_kernel(const OpCall& call) {
   const int64_t count = call.in(1).shape(-1);
   for_each_row(call, 0, [&](int64_t row, std::span<Entry> entries) {
-    const int64_t* ranks = call.input<int64_t>(1) + row * count;
-    const auto place = [&](int64_t i) {
-      return &entries[std::clamp<int64_t>(ranks[i], 0, std::ssize(entries) - 1)];
+    const auto rank = [&](int64_t i) {
+      return std::clamp<int64_t>(call.input<int64_t>(1)[row * count + i], 0,
+                                 std::ssize(entries) - 1);
     };
-    SmallVector<Entry*, 8> places;
-    for (int64_t i = 0; i < count; ++i) places.push_back(place(i));
-    std::sort(places.begin(), places.end());
-    select(entries.data(), entries.data() + entries.size(), {places.begin(), places.end()},
+    Dims ranks;
+    for (int64_t i = 0; i < count; ++i) ranks.push_back(rank(i));
+    std::sort(ranks.begin(), ranks.end());
+    select(entries.data(), 0, std::ssize(entries), {ranks.begin(), ranks.end()},
            2 * static_cast<int>(std::bit_width(entries.size())));
     int64_t* positions = call.output<int64_t>() + row * count;
-    for (int64_t i = 0; i < count; ++i) positions[i] = place(i)->position;
+    for (int64_t i = 0; i < count; ++i) positions[i] = entries[rank(i)].position;
   });
 }
 
