@@ -11,6 +11,7 @@ from oarlock._arguments import check_tensor, is_listed, to_integer
 from oarlock._C import Ranked, Tensor
 from oarlock.framework import random
 from oarlock.tensor._in_place import store
+from oarlock.tensor.attribute import is_complex, is_floating_point
 
 _Out = Tensor | Sequence[Tensor] | None
 
@@ -133,9 +134,9 @@ def equal(input: Tensor, other: Tensor) -> bool:
     if input.dtype != other.dtype:
         pair = input, other
         common = "int64"
-        if any(x.is_complex() for x in pair):
+        if any(is_complex(x) for x in pair):
             common = "complex128"
-        elif any(x.is_floating_point() for x in pair):
+        elif any(is_floating_point(x) for x in pair):
             common = "float64"
         input, other = input.astype(common), other.astype(common)
     return bool(_C.equal_all(input, other))
