@@ -6,7 +6,8 @@ from typing import NamedTuple
 from observations import Failure, Kind, kind_of_difference
 
 MISSING_KERNEL = re.compile(
-    r"RuntimeError: \(NotFound\) The kernel with key \(CPU, .*\) of kernel `\w+` is not registered"
+    r"RuntimeError: \(NotFound\) The kernel (with key \(CPU, .*\) of kernel )?"
+    r"`\w+` is not registered"
 )
 MISSING_NAME = re.compile(r"AttributeError: .* has no attribute '(\w+)'")
 

@@ -172,7 +172,7 @@ def dynamic_decode(
     """Steps ``decoder`` until all sequences finish, or step number ``max_step_num`` has run.
 
     It returns the stacked outputs, the last states, and with ``return_length`` the lengths. With
-    ``impute_finished``, a sequence's states stay as they were when it finished.
+    ``impute_finished``, a sequence's states stay as they were before the step that ended it.
     """
     inputs, states, finished = decoder.initialize(inits)
     lengths = _C.zeros_like(finished, "int64")
@@ -186,9 +186,10 @@ def dynamic_decode(
             lengths = getattr(next_states, "lengths", lengths)
         else:
             next_finished = next_finished | finished
-            lengths = lengths + (~finished).astype("int64")
+            # As in Paddle, the step that ends a sequence counts for neither of these.
+            lengths = lengths + (~next_finished).astype("int64")
             if impute_finished:
-                next_states = _unless_finished(finished, states, next_states)
+                next_states = _unless_finished(next_finished, states, next_states)
         states, finished = next_states, next_finished
         steps.append(outputs)
     outputs = map_structure(lambda *each: _C.stack(each), *steps)

@@ -33,6 +33,7 @@ def own_decoder():
 
     start = constant([1, 3, 2], "float32")
     yield "plain", nn.dynamic_decode(Countdown(), start, return_length=True, by=1)
+    yield "imputed", attempt(nn.dynamic_decode, Countdown(), start, impute_finished=True, by=1)
     yield "cut", nn.dynamic_decode(Countdown(), start, 1, True, by=1)
 
 

@@ -223,7 +223,7 @@ def test_finished_sequences_may_keep_their_states():
         def step(self, time, inputs, states):
             return inputs, states - 1, inputs - 1, inputs == 1
 
-    for imputes, last in [(False, [[-2], [0]]), (True, [[0], [0]])]:
+    for imputes, last in [(False, [[-2], [0]]), (True, [[1], [1]])]:
         _, states = paddle.nn.dynamic_decode(Countdown(), ints([1, 3]), impute_finished=imputes)
         assert states.tolist() == last
 

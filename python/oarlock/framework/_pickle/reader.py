@@ -12,6 +12,7 @@ import datetime
 import operator
 import pathlib
 import pickle
+import sys
 import types
 import zlib
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -133,6 +134,31 @@ class _PaddleGeneratorState(Placeholder):
 
     def value(self) -> GeneratorState:
         return self._state
+
+
+_TRAINER_MODULE = "paddleformers.trainer.trainer_callback"
+
+
+class _TrainerState(Placeholder):
+    """A dataclass of numbers that PaddleFormers loads to resume. None of its code runs."""
+
+    _fields: Any = None
+    _made: Any = None
+
+    def __setstate__(self, state: Any) -> None:
+        self._fields = state
+
+    def value(self) -> Any:
+        if self._made is None:
+            kind = getattr(sys.modules.get(_TRAINER_MODULE), "TrainerState", None)
+            if kind is None or type(self._fields) is not dict:
+                raise NotData(f"{_TRAINER_MODULE}.TrainerState")
+            fields = substitute(self._fields, resolved)
+            self._made = object.__new__(kind)
+            vars(self._made).update(
+                {name: fields[name] for name in kind.__dataclass_fields__ if name in fields}
+            )
+        return self._made
 
 
 def _new_generator_state(kind: Any) -> _PaddleGeneratorState:
@@ -271,6 +297,7 @@ STAND_INS: dict[str, dict[str, Any]] = {
         "Size": lambda sizes: Size(checked_shape(sizes)),
     },
     "paddle.framework.io_utils": {"_reconstruct_dense_tensor_data": lambda data: data},
+    _TRAINER_MODULE: {"TrainerState": _TrainerState},
     "pathlib": _PATHLIB,
     "pathlib._local": _PATHLIB,
     "types": {"SimpleNamespace": lambda: types.SimpleNamespace()},
