@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from oarlock import _C
 from oarlock._arguments import check_tensor
 from oarlock._C import Tensor
+from oarlock.tensor.attribute import is_integer
 
 _HEADS_FIRST = [0, 2, 1, 3]
 
@@ -22,7 +23,7 @@ def check_rank(caller: str, rank: int, **tensors: Tensor) -> None:
 def check_integers(caller: str, rank: int, **tensors: Tensor) -> None:
     check_rank(caller, rank, **tensors)
     for name, x in tensors.items():
-        if not x.is_integer():
+        if not is_integer(x):
             raise TypeError(f"{caller}: {name} must hold integers, got {x.dtype}")
 
 

@@ -26,7 +26,8 @@ class CommunicateTopology:
         if len(hybrid_group_names) != len(dims) or min(dims, default=1) < 1:
             raise ValueError(f"CommunicateTopology: {dims} are no sizes for {hybrid_group_names}")
         self._parallel_names, self._dims = list(hybrid_group_names), list(dims)
-        self.coordinate: Any = collections.namedtuple("Coordinate", self._parallel_names)  # type: ignore[misc]
+        new_type: Any = collections.namedtuple  # A type checker wants literal field names.
+        self.coordinate = new_type("Coordinate", self._parallel_names)
         self._coordinates = [self.coordinate(*at) for at in itertools.product(*map(range, dims))]
 
     def get_hybrid_group_names(self) -> list[str]:

@@ -8,6 +8,7 @@ from oarlock import _C
 from oarlock._arguments import check_tensor, quote
 from oarlock._C import Tensor
 from oarlock.incubate.nn.functional._quantization import quantized
+from oarlock.tensor.attribute import is_floating_point
 
 
 def _geglu(x: Tensor) -> Tensor:
@@ -99,7 +100,7 @@ def fused_bias_act(
     _check_choice("fused_bias_act", "act_method", act_method, [*_ACTIVATIONS])
     _check_choice("fused_bias_act", "compute_dtype", compute_dtype, [*_COMPUTE_DTYPES])
     dtype = _COMPUTE_DTYPES[compute_dtype]
-    if not x.is_floating_point() and (dequant_scales is None or dtype is None):
+    if not is_floating_point(x) and (dequant_scales is None or dtype is None):
         raise TypeError(f"fused_bias_act: {x.dtype} needs dequant_scales and a compute_dtype")
     if dequant_scales is not None:
         x = (x.astype("float32") * dequant_scales).astype(dtype or x.dtype)
