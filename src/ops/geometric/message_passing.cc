@@ -224,8 +224,8 @@ struct Operands {
         adds(message == Message::kAdd || message == Message::kSubtract) {
     check(first.dtype() == second.dtype(), op, "x is {}, but y is {}", first.dtype(),
           second.dtype());
-    check(message != Message::kDivide || is_floating(x.dtype()), op,
-          "only floats can be divided, not {}", first.dtype());
+    check_type(message != Message::kDivide || is_floating(x.dtype()), op,
+               "only floats can be divided, not {}", first.dtype());
     if (message == Message::kSubtract) y = -y;
     if (message == Message::kDivide) y = reciprocal(y);
     features = broadcast_shapes(broadcast_shapes(features_of(x), features_of(y), op), {1}, op);
