@@ -121,7 +121,7 @@ const Exports kLinalgExports{
          "x|input, perm, name=None",
          kFunction | kMethod,
          "A view whose axis i is axis perm[i] of x. transpose(x, dim0, dim1) exchanges two axes.",
-         {.also = "swapaxes, swapdims"}},
+         {.also = "swapaxes, swapdims, tensor.manipulation.swapaxes"}},
         {"swapaxes",
          &swapaxes,
          "x|input, axis1, axis2, name=None",
