@@ -16,6 +16,7 @@ EXCUSES = {"it read a tensor's value", "it seeded the generator"}
 STRIDED_EXCUSES = {
     "Tensor.contiguous": {"it keeps a tensor that it does not return"},
     "as_real": {"it viewed a slice of an input as another dtype"},
+    "view_as_real": {"it viewed a slice of an input as another dtype"},
 }
 
 

@@ -19,6 +19,7 @@ CALLS_PER_OP = 12
 # These ops only carry a rule. Each maps to what computes its result.
 STAND_INS = {
     "concat": lambda inputs, attrs: [oarlock.concat(inputs, attrs[0])],
+    "split_copy": lambda inputs, attrs: oarlock.split(inputs[0], attrs[1:], attrs[0]),
     "sparse_lookup": lambda inputs, attrs: _C.apply_op("index", inputs, attrs),
 }
 

@@ -91,6 +91,7 @@ def is_comparable(made, outputs):
     return (
         # These show memory that is not set, or that lies around their operand.
         not made.name.removeprefix("Tensor.").startswith(("empty", "new_empty", "as_strided"))
+        and made.name != "Tensor.set_"
         and all(x.count <= MOST_STORED and x.layout != "row_sparse" for x in made.tensors)
         and all(_is_moderate(x, made.op) for x in made.tensors)
         and all(y.is_dense() and math.prod(n or 1 for n in y.shape) <= MOST_STORED for y in outputs)

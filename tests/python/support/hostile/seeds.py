@@ -87,6 +87,7 @@ WITHOUT_ROWS = [
     call("Tensor.fill_", X, 2),
     call("Tensor.fill_diagonal_", X, 2, 1, True),
     call("Tensor.fill_diagonal_tensor", X, T((2,)), 1),
+    call("Tensor.fill_diagonal_tensor_", X, T((2,)), 1),
     call("Tensor.new_full", X, [2, 3], 1),
     *(call(f"Tensor.new_{name}", X, [2, 3]) for name in ("empty", "zeros", "ones")),
     call("Tensor.split_with_sizes", X, [1, 2], 1),

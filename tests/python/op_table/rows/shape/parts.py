@@ -24,7 +24,7 @@ def strided(label, positions, shape, strides, first):
 
     def call(P, x):
         memory = P.concat([x, x])
-        return P.as_strided(memory, shape, strides, first * memory.itemsize)
+        return P.as_strided(memory, shape, strides, first * memory.itemsize).contiguous()
 
     return Row(f"as_strided/{label}", lambda x: x[np.array(positions)], [data(7)], ALL, call)
 
