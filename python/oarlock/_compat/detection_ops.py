@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._compat.c_ops import legacy_attributes
+from oarlock.tensor.creation import to_tensor
 from oarlock.vision import ops
 
 
@@ -47,3 +50,22 @@ def legacy_distribute_fpn_proposals(
     """As ``vision.ops.distribute_fpn_proposals``. The attributes imply both numbers of levels."""
     settings = {"pixel_offset": True} | legacy_attributes(attributes)
     return ops.distribute_fpn_proposals(fpn_rois, rois_num=rois_num, **settings)
+
+
+def legacy_anchor_generator(input: Tensor, *attributes: Any) -> tuple[Tensor, Tensor]:
+    """Faster R-CNN's anchors around each pixel, and their variances: both [H, W, anchors, 4]."""
+    given = {"stride": (16, 16), "offset": 0.5} | legacy_attributes(attributes)
+    stride, ratios = np.array(given["stride"]), np.array(given["aspect_ratios"])
+    # Each ratio has a box of whole pixels with about a cell's area, which each size then scales.
+    widths = np.floor(np.sqrt(stride.prod() / ratios) + 0.5)
+    bases = np.stack([widths, np.floor(widths * ratios + 0.5)], -1)
+    sizes = bases[:, None] * np.array(given["anchor_sizes"])[:, None] / stride
+    halves = (sizes.reshape(-1, 2) - 1) / 2
+    _, _, rows, columns = input.shape
+    cells = np.stack(np.meshgrid(range(columns), range(rows)), -1)[:, :, None]
+    centres = cells * stride + given["offset"] * (stride - 1)
+    anchors = np.concatenate([centres - halves, centres + halves], -1)
+    variances = np.broadcast_to(given["variances"], anchors.shape)
+    return to_tensor(anchors, input.dtype, input.place), to_tensor(
+        variances, input.dtype, input.place
+    )

@@ -15,6 +15,7 @@ INTERNALS = {
     "_C_ops": {"_compat.detection_ops": "multiclass_nms3", "_compat.c_ops": "argsort", "": "numel"},
     "_legacy_C_ops": {
         "_compat.detection_ops": (
+            "anchor_generator=legacy_anchor_generator "
             "box_coder=legacy_box_coder distribute_fpn_proposals=legacy_distribute_fpn_proposals "
             "generate_proposals_v2=legacy_generate_proposals matrix_nms=legacy_matrix_nms "
             "multiclass_nms3=legacy_multiclass_nms3"

@@ -191,6 +191,13 @@ def test_the_legacy_ops_order_their_arguments_and_results():
     assert restore.tolist() == [[1], [0]]
 
 
+def test_the_legacy_anchors():
+    attributes = "anchor_sizes", [32.0], "aspect_ratios", [0.25], "variances", [1.0, 2, 3, 4]
+    results = _legacy_C_ops.anchor_generator(drawn(1, 1, 1, 2), *attributes)
+    anchors = [[[[-24, 0, 39, 15]], [[-8, 0, 55, 15]]]]
+    assert_all_close(results, [anchors, [[[[1, 2, 3, 4]]] * 2]])
+
+
 @pytest.mark.parametrize("truths", [0, 2])
 def test_the_yolo_loss_of_an_image_without_boxes(truths):
     x = drawn(2, 7, 3, 3)

@@ -187,7 +187,7 @@ ROWS = [
     Row(
         "vision.ops.deform_conv2d/modulated groups",
         functools.partial(deform_conv, stride=(2, 1), padding=1, dilation=(1, 2)),
-        [data(2, 6, 4, 3), data(2, 24, 3, 3), data(4, 3, 2, 2), data(4), data(2, 12, 3, 3)],
+        [data(2, 6, 4, 3), data(2, 24, 3, 3), data(6, 3, 2, 2), data(6), data(2, 12, 3, 3)],
         FLOAT,
         call=lambda P, x, offset, weight, bias, mask: P.vision.ops.deform_conv2d(
             x, offset, weight, bias, [2, 1], 1, [1, 2], 3, 2, mask
