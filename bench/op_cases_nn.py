@@ -117,5 +117,17 @@ def activations_and_losses() -> Iterator[Case]:
         yield case("F.dropout3d(x[..., None])", repeatable=False, x=x)
 
 
+def warps() -> Iterator[Case]:
+    for shape, points in [
+        ((2, 3, 9, 7), (5, 7)),
+        ((8, 3, 127, 129), (127, 129)),
+        ((16, 32, 79, 81), (300, 4)),
+    ]:
+        grid = Array((shape[0], *points, 2), low=-1.1, high=1.1)
+        yield case("F.grid_sample(x, grid, align_corners=False)", x=Array(shape), grid=grid)
+        code = f"F.affine_grid(theta, {[*shape]}, align_corners=False)"
+        yield case(code, theta=Array((shape[0], 2, 3)))
+
+
 def all_cases() -> list[Case]:
-    return [*windows(), *spatial(), *activations_and_losses()]
+    return [*windows(), *spatial(), *warps(), *activations_and_losses()]

@@ -1,6 +1,8 @@
 // How the ops of this folder check and convert their operands.
 #pragma once
 
+#include <algorithm>
+
 #include "ops/autocast/one_op.h"
 #include "ops/floating.h"
 
@@ -16,6 +18,15 @@ inline void check_shape(const Tensor& x, std::string_view op, std::string_view n
     fits = wanted[axis] == kAnySize || wanted[axis] == x.shape()[axis];
   }
   check(fits, op, "{} has the shape {}, but must be {}, here {}", name, x.shape(), spelled, wanted);
+}
+
+// Kernels count the pixels of an image [N, C, ...] in 32 bits.
+inline void check_pixel_count(const Tensor& x, std::string_view op) {
+  int64_t pixels = 1;
+  for (int axis = 2; axis < x.ndim(); ++axis) {
+    pixels = checked_multiply(pixels, std::max<int64_t>(x.shape()[axis], 1), op);
+  }
+  check(pixels <= INT32_MAX, op, "x {} has over {} pixels in an image", x.shape(), INT32_MAX);
 }
 
 inline void check_same_dtype(const Tensor& x, std::string_view op, std::string_view name,

@@ -88,6 +88,7 @@ Tensor pool_regions(const OpDef& function, const OpDef& op, const Tensor& x, con
   const std::string_view name = function.name;
   return as_one_op(function, x, boxes, [&](const Tensor& x, const Tensor& boxes) {
     check(x.ndim() == 4, name, "x {} must have 4 axes", x.shape());
+    check_pixel_count(x, name);
     check_shape(boxes, name, "boxes", {kAnySize, 4}, "[boxes, 4]");
     check_same_precision(boxes, name, "boxes", x);
     const Dims& bins = output_size.values;

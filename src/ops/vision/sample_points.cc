@@ -8,7 +8,7 @@
 #include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/reduce/sum.h"
 #include "oarlock/ops/shape/slicing.h"
-#include "ops/common.h"
+#include "ops/vision/operands.h"
 
 namespace oarlock {
 namespace {
@@ -111,6 +111,7 @@ const OpDef kSamplePoints{
 
 Tensor sample_points(const Tensor& image, const Tensor& points, const Tensor& gains,
                      SampleAttrs attrs) {
+  check_pixel_count(image, kSamplePoints.name);
   std::copy(image.shape().begin() + 2, image.shape().end(), attrs.sizes.begin());
   return apply(kSamplePoints, {image, points, gains}, attrs);
 }

@@ -1,6 +1,7 @@
 // Pooling regions of interest, with the channels innermost in memory. A bin's mean weighs each
 // pixel by the product of a weight for its row and one for its column.
 #include <cmath>
+#include <limits>
 
 #include "backends/cpu/vision/images.h"
 #include "op/attrs/sampling.h"
@@ -191,6 +192,19 @@ std::pair<int64_t, int64_t> whole_bin(const RoiAttrs& attrs, const T* box, int a
           clamped(std::ceil(static_cast<T>(bin + 1) * length) + start, attrs.sizes[axis])};
 }
 
+// NaN beats everything. The winner is chosen on the bits, so that the loop has no branch.
+template <class T>
+void compete(T* __restrict best, int32_t* __restrict winners, const T* x, int32_t pixel,
+             int64_t channels) {
+  for (int64_t c = 0; c < channels; ++c) {
+    const T larger = x[c] > best[c] ? x[c] : best[c];
+    const T next = std::isnan(x[c]) ? x[c] : larger;
+    const int32_t wins = -(static_cast<int32_t>(x[c] > best[c]) | std::isnan(x[c]));
+    winners[c] = (pixel & wins) | (winners[c] & ~wins);
+    best[c] = next;
+  }
+}
+
 template <class T>
 void roi_max(const OpCall& call) {
   const Regions<T> regions(call, call.out().shape(1));
@@ -199,30 +213,32 @@ void roi_max(const OpCall& call) {
   const RoiAttrs& attrs = regions.attrs;
   const int64_t channels = regions.channels;
   const int64_t plane = attrs.sizes[0] * attrs.sizes[1];
-  const auto pool = [&](int64_t box, int64_t bin, T* best, int64_t* where) {
+  const auto pool = [&](int64_t box, int64_t bin, T* best, int64_t* where, int32_t* winners) {
     const auto [top, bottom] = whole_bin(attrs, regions.boxes + 4 * box, 0, bin / attrs.bins[1]);
     const auto [left, right] = whole_bin(attrs, regions.boxes + 4 * box, 1, bin % attrs.bins[1]);
-    const int64_t image = regions.image_of(box);
-    std::fill_n(best, channels, 0);
-    std::fill_n(where, channels, dense.numel());
+    if (top >= bottom || left >= right) {
+      std::fill_n(best, channels, 0);
+      std::fill_n(where, channels, dense.numel());
+      return;
+    }
+    const int64_t first = regions.image_of(box) * channels * plane;
+    const T* image = host_data<T>(dense) + first;
+    std::fill_n(best, channels, -std::numeric_limits<T>::infinity());
+    std::fill_n(winners, channels, static_cast<int32_t>(top * attrs.sizes[1] + left));
     for (int64_t row = top; row < bottom; ++row) {
       for (int64_t column = left; column < right; ++column) {
-        const T* x = host_data<T>(dense) + regions.pixel_at(image, row, column) * channels;
-        const int64_t at = image * channels * plane + row * attrs.sizes[1] + column;
-        const bool is_first = row == top && column == left;
-        for (int64_t c = 0; c < channels; ++c) {
-          const bool wins = is_first | (x[c] > best[c]) | std::isnan(x[c]);
-          best[c] = wins ? x[c] : best[c];
-          where[c] = wins ? at + c * plane : where[c];
-        }
+        const int64_t pixel = row * attrs.sizes[1] + column;
+        compete(best, winners, image + pixel * channels, static_cast<int32_t>(pixel), channels);
       }
     }
+    for (int64_t c = 0; c < channels; ++c) where[c] = first + c * plane + winners[c];
   };
-  parallel_for(regions.count * regions.bins, 4 * Regions<T>::kTypicalTaps * channels,
+  parallel_for(regions.count * regions.bins, 2 * Regions<T>::kTypicalTaps * channels,
                [&](int64_t begin, int64_t end) {
+                 std::vector<int32_t> winners(channels);
                  for (int64_t i = begin; i < end; ++i) {
                    pool(i / regions.bins, i % regions.bins, call.output<T>() + i * channels,
-                        call.output<int64_t>(1) + i * channels);
+                        call.output<int64_t>(1) + i * channels, winners.data());
                  }
                });
 }
