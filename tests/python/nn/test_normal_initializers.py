@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+import oarlock
 import oarlock as paddle
 from oarlock.nn.initializer import TruncatedNormal, XavierNormal
 
@@ -36,7 +37,11 @@ def test_truncated_normal_without_room():
 @pytest.mark.parametrize("options", [{"a": 3}, {"std": -1}, {"mean": math.nan}, {"b": math.nan}])
 def test_truncated_normal_refuses(options):
     with pytest.raises(ValueError, match="TruncatedNormal"):
-        TruncatedNormal(**options)
+        TruncatedNormal(**options)(oarlock.zeros([2]))
+
+
+def test_truncated_normal_reads_its_mean_only_when_used():
+    assert TruncatedNormal(oarlock.zeros([2, 3]), std=0.02)._std == 0.02
 
 
 def test_xavier_normal():

@@ -61,8 +61,6 @@ class TruncatedNormal(Initializer):
     ) -> None:
         if not (a <= b and a < math.inf and b > -math.inf):
             raise ValueError(f"TruncatedNormal: no number lies between a={a} and b={b}")
-        if not (math.isfinite(mean) and 0 <= std < math.inf):
-            raise ValueError(f"TruncatedNormal: mean={mean} and std={std} make no distribution")
         self._mean = mean
         self._std = std
         self._a = a
@@ -70,6 +68,9 @@ class TruncatedNormal(Initializer):
 
     def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
         mean, std, a, b = self._mean, self._std, self._a, self._b
+        # Not in the constructor: some programs make one from a weight, and never use it.
+        if not (math.isfinite(mean) and 0 <= std < math.inf):
+            raise ValueError(f"TruncatedNormal: mean={mean} and std={std} make no distribution")
         nearest = min(max(mean, a), b)
         # So far out in a tail, all the mass is at the bound.
         if a == b or 0 in shape or abs(nearest - mean) >= std * 1e7:
