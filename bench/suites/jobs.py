@@ -80,7 +80,7 @@ def segmenter(name: str, backbone: str | None = None) -> Step:
 
     options = {"backbone": getattr(models.backbones, backbone)()} if backbone else {}
     model = getattr(models, name)(num_classes=5, **options)
-    x, labels, loss = images(4, 256), integers(5, 4, 256, 256), models.OhemCrossEntropyLoss()
+    x, labels, loss = images(4, 256), integers(5, 4, 256, 256), paddle.nn.CrossEntropyLoss(axis=1)
     return training(model, lambda: sum(loss(logits, labels) for logits in model(x)))
 
 
