@@ -98,7 +98,11 @@ WITHOUT_ROWS = {
     ],
     "They read lengths or routes on the host, and cut their operands by them": [
         *within("nn.functional", "flash_attention_v3_varlen flash_attn_varlen_qkvpacked"),
-        *within("nn.functional", "flash_attention.flash_attn_unpadded moe_permute moe_unpermute"),
+        *within("nn.functional", "moe_permute moe_unpermute"),
+    ],
+    "They take decoders, nests or settings": [
+        *within("nn", "dynamic_decode attention.sdpa_kernel"),
+        *within("utils", "flatten is_sequence map_structure pack_sequence_as"),
     ],
     "They use files": [
         *within("", "load load_safetensors save save_safetensors jit.load jit.save"),
@@ -118,6 +122,11 @@ WITHOUT_ROWS = {
         *within("distributed.differentiable", "concat_over_ranks concat_to_shared exchange_parts"),
         *within("distributed.differentiable", "split_to_private sum_and_split sum_over_ranks"),
         *within("distributed.differentiable", "sum_to_shared to_private"),
+        *within("distributed.fleet", "init get_hybrid_communicate_group barrier_worker rank nranks"),
+        *within("distributed.fleet", "distributed_model distributed_optimizer distributed_scaler"),
+        *within("distributed.fleet", "local_rank is_first_worker"),
+        *within("distributed.fleet.meta_parallel", "get_rng_state_tracker"),
+        *within("distributed.fleet.meta_parallel", "model_parallel_random_seed"),
         "distributed.fleet.utils.hybrid_parallel_util.fused_allreduce_gradients",
     ],
     "They read or set the state of a device": [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 from oarlock._arguments import keyword_alias, quote, to_integer
 from oarlock._C import Tensor, concat, get_default_dtype
@@ -345,6 +346,8 @@ class PoissonNLLLoss(Layer):
 
 class GaussianNLLLoss(Layer):
     """``functional.gaussian_nll_loss`` with fixed settings."""
+
+    full: Any  # Hides the method of Layer, as in Paddle.
 
     def __init__(
         self,

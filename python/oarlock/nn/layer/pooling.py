@@ -306,9 +306,9 @@ class _LPPool(_Pool):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> None:
-        if isinstance(padding, bool):  # PyTorch's order of arguments, which Paddle takes too.
-            padding, ceil_mode = 0, padding
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format, name)
+        if isinstance(padding, bool):  # PyTorch's order of arguments, which Paddle takes too.
+            self.padding, self.ceil_mode = 0, padding
         self.norm_type = float(norm_type)
 
     def extra_repr(self) -> str:
