@@ -12,6 +12,7 @@ HOST_OPS = {"complex", "cdist_grad"} | {
     row.function.split(".")[-1] for row in all_rows() if row.host_only
 }
 HOST_OPS |= {"edge_pairs", "propagate_sum", "propagate_extreme", "propagate_extreme_grad"}
+HOST_OPS |= {"put_along_multiply", "put_along_max", "put_along_min"}
 IN_EVERY_DTYPE = {
     "add",
     "less_than",

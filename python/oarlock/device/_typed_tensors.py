@@ -14,7 +14,7 @@ class _TypedTensor:
 
     def __new__(cls, *args: Any, device: DeviceLike = None) -> Any:
         if all(isinstance(size, int) for size in args):
-            return _C.zeros(args or [0], cls._dtype, device=device)
+            return moved(_C.zeros(args or [0], cls._dtype), place_id(device))
         if len(args) > 1:
             raise TypeError(f"{cls.__name__}: takes sizes, or one list, array or tensor")
         (data,) = args

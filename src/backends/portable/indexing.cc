@@ -138,13 +138,21 @@ void take_along_kernel(const OpCall& call) {
   follow_along(call, call.out().shape(), call.in(0), {}, call.out());
 }
 
-void add_along_kernel(const OpCall& call) {
-  const Tensor& terms = call.in(0);
+void scatter_along(const OpCall& call, const Tensor& start, const Tensor& terms, int64_t adds) {
   const Tensor& totals = call.out();
-  copy_into(totals, make_scalar(0, call.dtype));
+  copy_into(totals, start);
   const Tensor targets = scratch(call.place, {terms.numel()}, kInt64);
   follow_along(call, terms.shape(), totals, targets, {});
-  scatter(totals, 0, totals.ndim(), targets, terms, 1);
+  scatter(totals, 0, totals.ndim(), targets, terms, adds);
+}
+
+void add_along_kernel(const OpCall& call) {
+  scatter_along(call, make_scalar(0, call.dtype), call.in(0), 1);
+}
+
+template <int kAdds>
+void put_along_kernel(const OpCall& call) {
+  scatter_along(call, call.in(0), call.in(2), kAdds);
 }
 
 const RegisterPortable kKernels{
@@ -152,6 +160,8 @@ const RegisterPortable kKernels{
     {"index_put", kReals, index_put_kernel, input(0)},
     {"take_along", kReals, take_along_kernel, kAllInputs},
     {"add_along", kFloats, add_along_kernel, input(1), true},
+    {"put_along", kReals, put_along_kernel<0>, input(0) | input(1)},
+    {"put_along_add", kIntegers | kFloats, put_along_kernel<1>, input(0) | input(1), true},
 };
 
 }  // namespace

@@ -379,7 +379,7 @@ class Reach:
 
     def _visit_own_globals(self, space: dict[str, Any], code: types.CodeType) -> None:
         """Programs patch Oarlock's public modules, through which its layers call its functions."""
-        for module in (space.get(name) for name in code.co_names):
+        for module in (space[name] for name in code.co_names if name in space):
             if issubclass(type(module), types.ModuleType) and _PUBLIC_MODULE.fullmatch(
                 module.__name__
             ):

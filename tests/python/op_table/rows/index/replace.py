@@ -37,7 +37,7 @@ def along(label, dtypes, also=(), high=3, **options):
         dtypes,
         kwargs={"axis": 1, **options},
         also=also,
-        host_only=True,
+        host_only=options.get("reduce") in ("mul", "amax", "amin"),
     )
 
 
@@ -50,7 +50,7 @@ def by_dim(name, dtypes, reference_options, values=(5, 2), **kwargs):
         [data(4, 3), index(5, 2, high=4), data(*values)],
         dtypes,
         lambda P, x, at, values: getattr(P, function)(x, 0, at, values, **kwargs),
-        host_only=True,
+        host_only=function == "scatter_reduce",
     )
 
 
@@ -108,7 +108,6 @@ ROWS = [
         [data(3, 4), index(1, 2, high=4)],
         ALL,
         kwargs={"values": 1, "axis": 1},
-        host_only=True,
     ),
     by_dim("scatter/dim", ALL, {}, values=(6, 3)),
     by_dim("scatter_add", NUMBERS, {"reduce": "add"}),
