@@ -42,11 +42,12 @@ struct DeviceProperties {
   std::string model;
   int64_t memory_bytes = 0;
   bool can_capture = false;
+  int capability = 0;  // An NVIDIA GPU's compute capability: 90 for 9.0.
 };
 DeviceProperties device_properties(Place place);
 
 MemoryStats memory_stats(Place place);
-void reset_peak_memory(Place place);
+void reset_peak_memory(Place place, Peak peak = Peak::kBoth);
 void empty_cache(Place place);
 
 // Since the process began.

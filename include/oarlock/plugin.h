@@ -57,6 +57,7 @@ typedef struct OarlockDeviceInfo {
   int64_t memory_bytes;
   int32_t can_compile;
   int32_t can_capture;
+  int32_t capability;  // An NVIDIA GPU's compute capability: 90 for 9.0. Otherwise 0.
 } OarlockDeviceInfo;
 
 typedef struct OarlockTensor {

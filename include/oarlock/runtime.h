@@ -42,12 +42,14 @@ std::vector<std::string> text_flag_names();
 struct MemoryStats {
   int64_t allocated_bytes = 0;
   int64_t peak_allocated_bytes = 0;
-  int64_t cached_bytes = 0;        // Free, and kept for reuse up to FLAGS_allocator_cache_mb.
-  int64_t allocations = 0;         // Requests so far.
-  int64_t system_allocations = 0;  // Those that the cache could not serve.
+  int64_t cached_bytes = 0;         // Free, and kept for reuse up to FLAGS_allocator_cache_mb.
+  int64_t allocations = 0;          // Requests so far.
+  int64_t system_allocations = 0;   // Those that the cache could not serve.
+  int64_t peak_reserved_bytes = 0;  // The most that was allocated and cached together.
 };
 MemoryStats memory_stats();
-void reset_peak_memory();
+enum class Peak : uint8_t { kBoth, kAllocated, kReserved };
+void reset_peak_memory(Peak peak = Peak::kBoth);
 // Returns cached buffers to the system.
 void empty_cache();
 

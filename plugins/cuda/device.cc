@@ -40,7 +40,8 @@ void open_device(int32_t index, void** opened, const OarlockDeviceInfo** info) {
                   .compiler = device->compiler.c_str(),
                   .memory_bytes = static_cast<int64_t>(bytes),
                   .can_compile = 1,
-                  .can_capture = 1};
+                  .can_capture = 1,
+                  .capability = device->architecture};
   *info = &device->info;
   *opened = device.release();
 }

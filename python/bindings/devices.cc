@@ -6,6 +6,7 @@
 
 #include "bindings/support/interpreter.h"
 #include "core/device.h"
+#include "core/upcalls.h"
 #include "oarlock/device.h"
 
 namespace oarlock::python {
@@ -17,6 +18,7 @@ Counts memory_stats_by_name(uint8_t id) {
   const MemoryStats stats = memory_stats({id});
   return {{"allocated_bytes", stats.allocated_bytes},
           {"peak_allocated_bytes", stats.peak_allocated_bytes},
+          {"peak_reserved_bytes", stats.peak_reserved_bytes},
           {"cached_bytes", stats.cached_bytes},
           {"allocations", stats.allocations},
           {"system_allocations", stats.system_allocations}};
@@ -52,6 +54,8 @@ void bind_places(nb::module_& module) {
   nb::class_<DeviceProperties>(module, "DeviceProperties")
       .def_ro("name", &DeviceProperties::model)
       .def_ro("total_memory", &DeviceProperties::memory_bytes)
+      .def_prop_ro("major", [](const DeviceProperties& self) { return self.capability / 10; })
+      .def_prop_ro("minor", [](const DeviceProperties& self) { return self.capability % 10; })
       .def_ro("can_capture", &DeviceProperties::can_capture);
   module.def("device_properties", [](uint8_t id) { return device_properties({id}); });
 }
@@ -59,6 +63,7 @@ void bind_places(nb::module_& module) {
 void bind_work(nb::module_& module) {
   module.def("synchronize", [](uint8_t id) { synchronize({id}); });
   module.def("synchronize_all", synchronize_all);
+  module.def("is_capturing", is_capturing);
   nb::class_<Stream>(module, "Stream")
       .def("__init__", [](Stream* self, uint8_t id) { new (self) Stream(Place{id}); })
       .def_static("current", [](uint8_t id) { return Stream::current({id}); })
@@ -89,7 +94,8 @@ void bind_devices(nb::module_& module) {
   bind_work(module);
   module.def("memory_stats", memory_stats_by_name, nb::arg("id") = 0);
   module.def(
-      "reset_peak_memory", [](uint8_t id) { reset_peak_memory({id}); }, nb::arg("id") = 0);
+      "reset_peak_memory", [](uint8_t id, uint8_t peak) { reset_peak_memory({id}, Peak{peak}); },
+      nb::arg("id") = 0, nb::arg("peak") = 0);
   module.def(
       "empty_cache", [](uint8_t id) { empty_cache({id}); }, nb::arg("id") = 0);
   module.def("device_counts", counts_by_name);

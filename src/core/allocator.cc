@@ -11,6 +11,7 @@
 
 #include "core/check.h"
 #include "core/flags.h"
+#include "core/memory_peaks.h"
 #include "oarlock/runtime.h"
 
 #ifdef OARLOCK_CHECKS_ADDRESSES
@@ -121,8 +122,7 @@ class BufferCache {
     ASAN_POISON_MEMORY_REGION(buffer, size.bytes);
     ASAN_UNPOISON_MEMORY_REGION(buffer, std::max<size_t>(bytes, sizeof(FreeBlock)));
     stats.allocated_bytes += size.bytes;
-    stats.peak_allocated_bytes = std::max(stats.peak_allocated_bytes, stats.allocated_bytes);
-    note_reserved();
+    raise_peaks(stats);
     return buffer;
   }
 
@@ -154,7 +154,7 @@ class BufferCache {
     Bin& bin = bins_[kBufferClasses + block_class];
     bin = {new (head) Batch{{bin.first}, blocks}, batch_bytes(block_class), stats.allocations};
     stats.cached_bytes += bin.bytes;
-    note_reserved();
+    raise_peaks(stats);
     shrink_to(cache_bound());
   }
 
@@ -170,7 +170,6 @@ class BufferCache {
 
   std::mutex mutex;
   MemoryStats stats;
-  int64_t peak_reserved = 0;
 
  private:
   static constexpr size_t kBufferClasses = size_t{48} * kClassesPerOctave;
@@ -180,10 +179,6 @@ class BufferCache {
     int64_t bytes = 0;
     int64_t last_used = 0;
   };
-
-  void note_reserved() {
-    peak_reserved = std::max(peak_reserved, stats.allocated_bytes + stats.cached_bytes);
-  }
 
   FreeBlock* pop(Bin& bin) {
     stats.cached_bytes -= bin.bytes;
@@ -257,15 +252,9 @@ MemoryStats memory_stats() {
   return cache.stats;
 }
 
-int64_t peak_reserved_bytes() {
+void reset_peak_memory(Peak peak) {
   const std::lock_guard lock(cache.mutex);
-  return cache.peak_reserved;
-}
-
-void reset_peak_memory() {
-  const std::lock_guard lock(cache.mutex);
-  cache.stats.peak_allocated_bytes = cache.stats.allocated_bytes;
-  cache.peak_reserved = cache.stats.allocated_bytes + cache.stats.cached_bytes;
+  reset_peaks(cache.stats, peak);
 }
 
 void empty_cache() {

@@ -62,8 +62,6 @@ inline void free_block(void* block, size_t bytes) noexcept {
 // Tensor data, from a bounded cache that all threads share.
 void* allocate_buffer(int64_t bytes);
 void free_buffer(void* buffer, int64_t bytes) noexcept;
-// The most that was allocated and cached together.
-int64_t peak_reserved_bytes();
 
 // Uninitialised working memory for a kernel.
 template <class T>

@@ -1,7 +1,6 @@
 // Hands each node of a pass to the tools that are on.
 #include "debug/pass_observer.h"
 
-#include "core/allocator.h"
 #include "core/flags.h"
 #include "core/log.h"
 #include "debug/graph/dump.h"
@@ -10,6 +9,7 @@
 #include "dispatch/timeline.h"
 #include "lazy/op_queue.h"
 #include "oarlock/debug.h"
+#include "oarlock/runtime.h"
 
 namespace oarlock::debug {
 namespace {
@@ -22,7 +22,7 @@ void log_memory(const Node& node) {
       "reserved {:.3f} MB",
       node.name(), megabytes(stats.allocated_bytes),
       megabytes(stats.allocated_bytes + stats.cached_bytes), megabytes(stats.peak_allocated_bytes),
-      megabytes(peak_reserved_bytes())));
+      megabytes(stats.peak_reserved_bytes)));
 }
 
 void log_node(const Node& node) {

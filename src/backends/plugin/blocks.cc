@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/memory_peaks.h"
 
 namespace oarlock::plugin {
 
@@ -43,7 +44,7 @@ int Blocks::add(void* memory, int64_t size, Context* context) {
 void Blocks::hold(int number) {
   blocks_[number].is_held = true;
   ++stats.allocations;
-  stats.peak_allocated_bytes = std::max(stats.peak_allocated_bytes, stats.allocated_bytes);
+  raise_peaks(stats);
 }
 
 void Blocks::let_go(int number) {

@@ -5,6 +5,7 @@
 #include "backends/plugin/device.h"
 #include "backends/plugin/loader.h"
 #include "core/launcher.h"
+#include "core/memory_peaks.h"
 #include "lazy/op_queue.h"
 
 namespace oarlock {
@@ -116,7 +117,9 @@ void synchronize_all() {
 DeviceProperties device_properties(Place place) {
   const PluginDevice& device = PluginDevice::at(place);
   const char* model = device.info->model;
-  return {model != nullptr ? model : "", device.info->memory_bytes, device.can_capture()};
+  const bool has_capability = device.info->size > offsetof(OarlockDeviceInfo, capability);
+  return {model != nullptr ? model : "", device.info->memory_bytes, device.can_capture(),
+          has_capability ? device.info->capability : 0};
 }
 
 MemoryStats memory_stats(Place place) {
@@ -126,11 +129,11 @@ MemoryStats memory_stats(Place place) {
   return device.blocks.stats;
 }
 
-void reset_peak_memory(Place place) {
-  if (place.is_cpu()) return reset_peak_memory();
+void reset_peak_memory(Place place, Peak peak) {
+  if (place.is_cpu()) return reset_peak_memory(peak);
   PluginDevice& device = PluginDevice::at(place);
   const PluginDevice::Lock guard = device.lock();
-  device.blocks.stats.peak_allocated_bytes = device.blocks.stats.allocated_bytes;
+  reset_peaks(device.blocks.stats, peak);
 }
 
 void empty_cache(Place place) {

@@ -122,7 +122,9 @@ WITHOUT_ROWS = {
         *within("distributed.differentiable", "concat_over_ranks concat_to_shared exchange_parts"),
         *within("distributed.differentiable", "split_to_private sum_and_split sum_over_ranks"),
         *within("distributed.differentiable", "sum_to_shared to_private"),
-        *within("distributed.fleet", "init get_hybrid_communicate_group barrier_worker rank nranks"),
+        *within(
+            "distributed.fleet", "init get_hybrid_communicate_group barrier_worker rank nranks"
+        ),
         *within("distributed.fleet", "distributed_model distributed_optimizer distributed_scaler"),
         *within("distributed.fleet", "local_rank is_first_worker"),
         *within("distributed.fleet.meta_parallel", "get_rng_state_tracker"),
