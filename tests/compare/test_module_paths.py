@@ -64,4 +64,4 @@ def test_each_name_is_in_the_module_that_paddle_defines_it_in():
             return None
 
     misplaced = [x for x in pairs if find(x[1], x[0].rpartition(".")[2]) is not ours[x[0]]]
-    assert misplaced == []
+    assert not misplaced, "\n".join(f"{path} is not in {home}" for path, home in misplaced)

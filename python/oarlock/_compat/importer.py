@@ -21,6 +21,14 @@ _MODULES = {
 }
 
 
+@functools.cache
+def _children() -> dict[str, list[str]]:
+    children: dict[str, list[str]] = {}
+    for package, _, name in (path.rpartition(".") for path in _MODULES):
+        children.setdefault(package, []).append(name)
+    return children
+
+
 def _join(*parts: str) -> str:
     return ".".join(filter(None, parts))
 
@@ -73,6 +81,11 @@ def _extend(module: ModuleType) -> None:
         return _lookup(path, name)
 
     vars(module)["__getattr__"] = get
+    # Importing a module binds it in its package, where it would hide a function of its name.
+    for name in _children().get(path, ()):
+        if callable(function := vars(module).get(name)):
+            importlib.import_module(_join("oarlock", path, name))
+            vars(module)[name] = function
 
 
 class _ExtendingLoader(SourceFileLoader):

@@ -32,14 +32,20 @@ INTERNALS = {
         "device.cuda": "get_cuda_device_count=device_count",
         "": "DataType=dtype is_compiled_with_rocm is_compiled_with_xpu",
     },
-    "base.data_feeder": {"_compat.dtypes": _CHECKS},
+    "base.data_feeder": {"_compat.dtypes": _CHECKS, "": "check_shape"},
     "base.dygraph.base": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
     "base.framework": {
         "optimizer.optimizer": "Block",
         "_compat.training": _PLACE,
         "_compat.modes": f"{_MODES} {_UNCHECKED}",
-        "static": "Program Variable default_main_program default_startup_program",
+        "static": (
+            "Program Variable cpu_places cuda_places default_main_program default_startup_program "
+            "device_guard name_scope"
+        ),
+        "device": "is_compiled_with_cinn is_compiled_with_distribute",
+        "utils": "require_version",
     },
+    "base.initializer": {"nn.initializer": "set_global_initializer"},
     "base.layer_helper": {"_compat.layer_helper": "LayerHelper"},
     "base.libpaddle": {"_compat.dtypes": "VarDesc", "": "CPUPlace CUDAPlace DataType=dtype"},
     "base.wrapped_decorator": {
@@ -72,7 +78,10 @@ INTERNALS = {
     "distributed.fleet.meta_parallel.parallel_layers.random": {
         "distributed.fleet.meta_parallel": "get_rng_state_tracker model_parallel_random_seed"
     },
-    "distributed.fleet.model": {"distributed.fleet.meta_parallel": "PipelineParallel"},
+    "distributed.fleet.model": {
+        "distributed.fleet": "distributed_model",
+        "distributed.fleet.meta_parallel": "PipelineParallel",
+    },
     "distributed.fleet.utils.log_util": {"_compat.training": "logger"},
     "distributed.fleet.utils.timer_helper": {"_compat.training": "get_timers is_timer_initialized"},
     "distributed.flex_checkpoint.dcp.sharded_weight": {"base._whole_weights": _WEIGHTS},
@@ -86,7 +95,7 @@ INTERNALS = {
     "framework.io": {"base.framework": "EagerParamBase"},
     "framework.recall_error": {"_compat.training": "LOSS_INF_ERROR LOSS_NAN_ERROR"},
     "io.dataloader.dataloader_iter": {"io.reader": "_DataLoaderIterBase=_DataLoaderIter"},
-    "jit.api": {"_compat.modes": "set_dynamic_shape"},
+    "jit.api": {"_compat.modes": "set_dynamic_shape", "jit": "ignore_module"},
     "jit.marker": {"_compat.modes": "unified"},
     "nn.clip": {"_compat.training": "_squared_l2_norm=squared_norm"},
     "nn.layer.layers": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
@@ -101,4 +110,46 @@ INTERNALS = {
             "_is_tensor_image=is_tensor_image"
         )
     },
+}
+
+# Where Paddle defines public names that share a file here: by package, its modules and their names.
+# A module without names defines the function that it is named after.
+_HOMES = {
+    "distributed.fleet": {
+        "fleet": "Fleet",
+        "optimizer": "distributed_optimizer",
+        "scaler": "distributed_scaler",
+    },
+    "incubate": {
+        "nn.loss": "identity_loss",
+        "operators.graph_send_recv": "",
+        "operators.softmax_mask_fuse": "",
+        "operators.softmax_mask_fuse_upper_triangle": "",
+        "tensor.math": "segment_max segment_mean segment_min segment_sum",
+    },
+    "incubate.nn.functional": {
+        "fused_bias_act": "",
+        "fused_dropout_add": "",
+        "fused_layer_norm": "",
+        "fused_matmul_bias": "fused_linear fused_linear_activation fused_matmul_bias",
+        "fused_rms_norm": "",
+        "fused_rms_norm_ext": "",
+        "fused_rotary_position_embedding": "",
+        "swiglu": "",
+    },
+    "incubate.optimizer": {"lbfgs": "LBFGS"},
+    "nn.attention": {"sdpa": "SDPBackend sdpa_kernel"},
+    "nn.functional": {"moe_permute": "", "moe_unpermute": "", "sparse_attention": ""},
+    "nn.utils": {"clip_grad_norm_": "", "clip_grad_value_": ""},
+}
+INTERNALS |= {
+    f"{package}.{module}": {package: names or module.rpartition(".")[2]}
+    for package, modules in _HOMES.items()
+    for module, names in modules.items()
+}
+INTERNALS["tensor.creation"] = {
+    "": (
+        "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor "
+        "IntTensor LongTensor ShortTensor"
+    )
 }

@@ -67,3 +67,9 @@ def test_a_wrapped_decorator_keeps_the_signature():
         return a + b
 
     assert (add(2), add.__name__, str(inspect.signature(add))) == (6, "add", "(a, b=1)")
+
+
+def test_a_module_does_not_hide_the_function_that_it_is_named_after():
+    from oarlock.nn.utils.clip_grad_norm_ import clip_grad_norm_
+
+    assert callable(clip_grad_norm_) and paddle.nn.utils.clip_grad_norm_ is clip_grad_norm_

@@ -1,5 +1,6 @@
 """Type promotion, errors, flags and memory."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -284,3 +285,26 @@ def test_the_cache_is_bounded(restore_flags):
     assert stats["peak_allocated_bytes"] - stats["allocated_bytes"] >= 39 * 80_000
     paddle.device.empty_cache()
     assert paddle.device.memory_stats()["cached_bytes"] == 0
+
+
+def test_each_peak_is_reset_alone():
+    device = paddle.device
+
+    def excess():
+        return (
+            device.max_memory_allocated() - device.memory_allocated(),
+            device.max_memory_reserved() - device.memory_reserved(),
+        )
+
+    for reset, expected in (
+        (device.reset_max_memory_allocated, (0, 1 << 22)),
+        (device.reset_max_memory_reserved, (1 << 22, 0)),
+        (device.reset_peak_memory, (0, 0)),
+    ):
+        gc.collect()
+        device.empty_cache()
+        device.reset_peak_memory()
+        paddle.ones([1 << 20])
+        device.empty_cache()
+        reset()
+        assert excess() == expected
