@@ -108,7 +108,8 @@ std::vector<PublicName> public_names(const Function& function) {
     const std::string_view package = split_last(schema.module).first;
     if (is_in_its_module(schema)) {
       if (is_exported && package == "tensor") add("", name);
-      if (!package.empty()) add(package, name);
+      // Paddle's packages offer their modules' functions, but for this one's.
+      if (!package.empty() && schema.module != "vision.ops") add(package, name);
       add(schema.module, name);
     }
     if (has(schema, kMethod)) add(kMethods, name);

@@ -166,23 +166,24 @@ def get_available_device() -> list[str]:
 
 
 def get_available_custom_device() -> list[str]:
-    """The names of all accelerators but NVIDIA's GPUs."""
-    return [name for name in get_available_device() if not name.startswith("gpu:")]
+    """The names of the accelerators of ``get_all_custom_device_type``."""
+    kinds = get_all_custom_device_type()
+    return [name for name in get_available_device() if name.partition(":")[0] in kinds]
 
 
 def get_all_device_type() -> list[str]:
-    """The types of accelerator of which there is one."""
-    return [plugin.type for plugin in plugins() if plugin.device_count]
-
-
-def get_all_custom_device_type() -> list[str]:
-    """The types of accelerator of which there is one, but for "gpu".
+    """The types of accelerator of which there is one.
 
     Programs take these for what they run on, so OpenCL, which comes with Oarlock, is listed only
     while it is the current device.
     """
-    hidden = ["gpu"] if get_device().startswith("opencl:") else ["gpu", "opencl"]
-    return [kind for kind in get_all_device_type() if kind not in hidden]
+    kinds = [plugin.type for plugin in plugins() if plugin.device_count]
+    return [kind for kind in kinds if kind != "opencl" or get_device().startswith("opencl:")]
+
+
+def get_all_custom_device_type() -> list[str]:
+    """As ``get_all_device_type``, but for "gpu"."""
+    return [kind for kind in get_all_device_type() if kind != "gpu"]
 
 
 def device_count() -> int:

@@ -6,7 +6,24 @@ from oarlock import _C
 from oarlock._arguments import check_tensor
 from oarlock._C import Tensor
 from oarlock.nn import initializer
-from oarlock.nn.initializer.initializer import calculate_gain as calculate_gain
+from oarlock.nn.initializer.initializer import calculate_gain
+
+__all__ = [
+    "calculate_gain",
+    "constant_",
+    "dirac_",
+    "eye_",
+    "kaiming_normal_",
+    "kaiming_uniform_",
+    "normal_",
+    "ones_",
+    "orthogonal_",
+    "trunc_normal_",
+    "uniform_",
+    "xavier_normal_",
+    "xavier_uniform_",
+    "zeros_",
+]
 
 
 def _filled(tensor: Tensor, fill: initializer.Initializer) -> Tensor:

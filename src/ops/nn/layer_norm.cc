@@ -1,4 +1,5 @@
 #include "oarlock/ops/layer_norm.h"
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/math.h"
@@ -131,10 +132,15 @@ Tensors normalize(const OpDef& op, const Tensor& x, const Shape& normalized_shap
   return as_one_op(op, x, NormParameter{weight}, NormParameter{bias}, body);
 }
 
+// Lines without elements have no statistics, and no kernel writes any.
+Tensor statistic(const Tensors& results, int index) {
+  return results[0].numel() == 0 ? full_like(results[index], NAN) : results[index];
+}
+
 TensorOrTuple rms_norm_with_scales(const Tensor& x, const Shape& normalized_shape,
                                    const Tensor& weight, double epsilon) {
   const Tensors results = normalize(kRmsNorm, x, normalized_shape, weight, {}, epsilon);
-  return std::vector{results[0], results[2]};
+  return std::vector{results[0], statistic(results, 2)};
 }
 
 std::vector<Tensor> norm_with_statistics(const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -142,7 +148,7 @@ std::vector<Tensor> norm_with_statistics(const Tensor& x, const Tensor& weight, 
   const OpDef& op = centres ? kLayerNorm : kRmsNorm;
   const Shape shape = normalized_shape_of(x, {normalize_axis(first_axis, x.ndim(), op.name), 0});
   const Tensors results = normalize(op, x, shape, weight, bias, epsilon);
-  return {results.begin(), results.end()};
+  return {results[0], statistic(results, 1), statistic(results, 2)};
 }
 
 const Exports kInternalExports{

@@ -149,7 +149,11 @@ def test_each_class_and_function_is_found(stored):
     assert len(stored["callables"]) > 400
     for (namespace, name), pickled in stored["callables"].items():
         found, now = pickle.loads(pickled), importlib.import_module(f"oarlock{namespace}")
-        assert found is getattr(now, name), name
+        if name == "seed":  # Today's wraps the stored one, to return the generator.
+            found(5)
+            assert paddle.random.initial_seed() == 5
+        else:
+            assert found is getattr(now, name), name
 
 
 @pytest.mark.parametrize("trusted", [False, True])

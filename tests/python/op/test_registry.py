@@ -31,7 +31,11 @@ def test_no_list_of_op_names_lives_outside_the_registry():
     found = {p.name: lists for p in paths if (lists := lists_of_ops(p.read_text()))}
     assert found == {  # These are options, which happen to be spelt like ops.
         "arithmetic.cc": [["trunc", "divide"]],
+        "grid.cc": [["grid_sample", "mode"]],
+        "interpolate.cc": [["nearest", "area", "linear", "bilinear", "bicubic", "trilinear"]],
         "kernels.cc": [["sum", "max", "min", "product"]],
+        "message_passing.cc": [["sum", "mean", "max", "min"]],
+        "order_statistics.cc": [["min", "median"]],
         "pointwise_loss.cc": [["mean", "sum", "none"]],
         "put_along.cc": [["add", "sum"], ["mul", "multiply", "prod"]],
         "rnn.cc": [["tanh", "rnn"]],

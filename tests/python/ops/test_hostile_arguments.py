@@ -38,7 +38,7 @@ ONCE_FAILED = [
     (call("nn.functional.interpolate", IMAGES, BILLIONS), "size must be"),
     (call("nn.functional.pad", IMAGES, BILLIONS), "widths are too many"),
     (call("nn.functional.pad", IMAGES, [1] * 4, data_format=1), "'data_format' must be a string"),
-    (call("nn.functional.interpolate", IMAGES, 2, mode=None), "'mode' must be a string"),
+    (call("nn.functional.interpolate", IMAGES, 2, mode=1), "'mode' must be a string"),
     (call("nn.functional.conv2d", 1, IMAGES, data_format="NHWC"), "'x' must be a Tensor"),
     (call("nn.functional.adaptive_max_pool2d", None, 1), "'x' must be a Tensor"),
     (call("nn.functional.dropout2d", [1]), "'x' must be a Tensor"),

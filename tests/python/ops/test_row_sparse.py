@@ -343,10 +343,12 @@ def test_every_function_is_right_or_refuses(weight):
         function = getattr(paddle, name)
         for form in forms:
             try:
+                paddle.seed(0)
                 want = function(*form(paddle.to_tensor(DENSE)))
             except (TypeError, ValueError, IndexError, RuntimeError):
                 continue
             try:
+                paddle.seed(0)
                 got = function(*form(weight.grad))
             except NotImplementedError as error:
                 assert "row-sparse" in str(error), name

@@ -67,8 +67,9 @@ def test_no_layer_shows_a_kernels_strides(label, make, arrays):
 
 
 def test_every_layer_is_called():
-    classes = {n for n, c in vars(nn).items() if isinstance(c, type) and issubclass(c, nn.Layer)}
-    assert classes - UNCALLED == {label.partition("/")[0] for label, _, _ in all_calls()}
+    classes = {c for c in vars(nn).values() if isinstance(c, type) and issubclass(c, nn.Layer)}
+    called = {getattr(nn, label.partition("/")[0]) for label, _, _ in all_calls()}
+    assert classes - {getattr(nn, name) for name in UNCALLED} == called
 
 
 def random_view(rng, x):

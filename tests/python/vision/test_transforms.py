@@ -193,7 +193,10 @@ def test_warps_that_move_whole_pixels(image):
     assert_array_equal(values(T.rotate(square, 90, center=center)), np.rot90(ARRAY[:, :7]))
     turned = T.affine(square, 180, [0, 0], 1, 0, center=center)
     assert_array_equal(values(turned), np.rot90(ARRAY[:, :7], 2))
-    assert values(T.RandomRotation((30, 30), expand=True)(image)).shape == (13, 14, 3)
+    rows = (
+        12 if oarlock.is_tensor(image) else 13
+    )  # Paddle rounds a tensor's corners from its middle.
+    assert values(T.RandomRotation((30, 30), expand=True)(image)).shape == (rows, 14, 3)
 
 
 def test_colors(image):

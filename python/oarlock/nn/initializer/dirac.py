@@ -18,7 +18,7 @@ class Dirac(Initializer):
             raise AssertionError(f"Dirac: groups must be positive, got {groups}")
         self._groups = groups
 
-    def __call__(self, var: Tensor, block: None = None) -> None:  # Paddle's keyword, here only.
+    def __call__(self, var: Tensor, block: None = None) -> None:  # Paddle's keyword here.
         self.forward(var, block)
 
     def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:

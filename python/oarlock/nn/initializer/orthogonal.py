@@ -23,6 +23,9 @@ class Orthogonal(Initializer):
     def __init__(self, gain: float = 1.0, name: str | None = None) -> None:
         self._gain = gain
 
+    def __call__(self, var: Tensor, block: None = None) -> None:  # Paddle's keyword, as in Dirac.
+        self.forward(var, block)
+
     def _values(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
         if len(shape) < 2:
             raise AssertionError(f"Orthogonal needs at least 2 axes, got {list(shape)}")

@@ -18,7 +18,7 @@ NO_OPS = {
     *("set_device", "set_default_dtype", "set_flags", "set_num_threads", "no_grad", "enable_grad"),
     *("save", "load", "save_safetensors", "load_safetensors", "Tensor.cuda", "grad"),
     *("vision.ops.read_file", "vision.ops.decode_jpeg"),
-    *("set_printoptions", "Tensor.pin_memory"),
+    *("set_printoptions", "Tensor.pin_memory", "flops"),
     *(f"Tensor.__{name}__" for name in ("new", "getattribute", "setattr", "delattr", "delitem")),
 }
 
@@ -30,6 +30,7 @@ CHANCES = T((2, 3), values=(0.25, 0.5, 1))
 NEIGHBORS, STARTS = T((3,), "int64", (1, 5, 0)), T((3,), "int64", (0, 2, 3))
 KEYS = [1, slice(0, 2, 1), (0, slice(1, None, -1)), (..., None, 1), INDEX, (INDEX, INDEX), [0, 1]]
 KEYS += [T((2, 3), "bool", (1, 0))]
+ROUTES, BOUNDS, HEADS = T((2, 1), "int32", (1, 0)), T((3,), "int32", (0, 1, 3)), T((3, 2, 4))
 WITHOUT_ROWS = [
     *(call(name, [2, 3]) for name in ("rand", "randn", "uniform")),
     call("randint", 0, 5, [2, 3]),
@@ -66,6 +67,14 @@ WITHOUT_ROWS = [
         [[T((3, 1)), T((1, 2))]],
         [1, 3],
     ),
+    call("Tensor.top_p_sampling", CHANCES, T((2,), values=(0.5, 0.9))),
+    call("incubate.graph_send_recv", X, INDEX, INDEX),
+    call("nn.functional.moe_permute", X, None, ROUTES, T((2, 1)), 2, [1, 1], 1),
+    call(
+        "nn.functional.moe_unpermute", X, T((2, 2), "int32", (-1, 1, 0, -1)), ROUTES, T((2,)), 2, 2
+    ),
+    call("nn.functional.flash_attention_v3_varlen", HEADS, HEADS, HEADS, BOUNDS, BOUNDS, 2, 2),
+    call("nn.functional.flash_attn_varlen_qkvpacked", T((4, 3, 2, 4)), BOUNDS, BOUNDS, 2, 2, 0.5),
     call("seed", 1),
     call("set_rng_state", oarlock.get_rng_state()),
     call("set_cuda_rng_state", []),
