@@ -17,6 +17,8 @@ from nanobind.stubgen import StubGen
 Schema = dict[str, Any]
 
 HEADER = """\
+# An overload may differ from the first only in its defaults.
+# mypy: disable-error-code="overload-cannot-match"
 import builtins
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias, overload

@@ -48,13 +48,13 @@ def legacy_distribute_fpn_proposals(
     fpn_rois: Tensor, rois_num: Tensor, levels: int, counted_levels: int, *attributes: Any
 ) -> tuple[list[Tensor], Tensor, list[Tensor]]:
     """As ``vision.ops.distribute_fpn_proposals``. The attributes imply both numbers of levels."""
-    settings = {"pixel_offset": True} | legacy_attributes(attributes)
+    settings: dict[str, Any] = {"pixel_offset": True} | legacy_attributes(attributes)
     return ops.distribute_fpn_proposals(fpn_rois, rois_num=rois_num, **settings)
 
 
 def legacy_anchor_generator(input: Tensor, *attributes: Any) -> tuple[Tensor, Tensor]:
     """Faster R-CNN's anchors around each pixel, and their variances: both [H, W, anchors, 4]."""
-    given = {"stride": (16, 16), "offset": 0.5} | legacy_attributes(attributes)
+    given: dict[str, Any] = {"stride": (16, 16), "offset": 0.5} | legacy_attributes(attributes)
     stride, ratios = np.array(given["stride"]), np.array(given["aspect_ratios"])
     # Each ratio has a box of whole pixels with about a cell's area, which each size then scales.
     widths = np.floor(np.sqrt(stride.prod() / ratios) + 0.5)

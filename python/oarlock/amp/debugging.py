@@ -18,6 +18,7 @@ from oarlock.amp._op_statistics import (
     enable_operator_stats_collection,
 )
 from oarlock.base.framework import set_flags
+from oarlock.tensor.attribute import is_floating_point
 
 __all__ = [
     "DebugMode",
@@ -159,7 +160,7 @@ def check_layer_numerics(func: Callable[..., Any]) -> Callable[..., Any]:
 
     def check(layer: object, role: str, nest: object) -> None:
         for i, tensor in enumerate(split_nest(nest)[0]):
-            if tensor.is_floating_point():
+            if is_floating_point(tensor):
                 check_numerics(tensor, type(layer).__name__, f"{role} {i}")
 
     @functools.wraps(func)

@@ -171,6 +171,10 @@ def get_available_custom_device() -> list[str]:
     return [name for name in get_available_device() if name.partition(":")[0] in kinds]
 
 
+def _current_type() -> str:
+    return _C.place_name(_C.get_device()).partition(":")[0]
+
+
 def get_all_device_type() -> list[str]:
     """The types of accelerator of which there is one.
 
@@ -178,7 +182,7 @@ def get_all_device_type() -> list[str]:
     while it is the current device.
     """
     kinds = [plugin.type for plugin in plugins() if plugin.device_count]
-    return [kind for kind in kinds if kind != "opencl" or get_device().startswith("opencl:")]
+    return [kind for kind in kinds if kind != "opencl" or kind == _current_type()]
 
 
 def get_all_custom_device_type() -> list[str]:
@@ -188,7 +192,7 @@ def get_all_custom_device_type() -> list[str]:
 
 def device_count() -> int:
     """How many accelerators of the current type there are; on the CPU, how many NVIDIA GPUs."""
-    kind = _C.place_name(_C.get_device()).partition(":")[0]
+    kind = _current_type()
     return _C.device_count("gpu" if kind == "cpu" else kind)
 
 

@@ -46,7 +46,7 @@ def scaled_dropout(p: float) -> nn.Dropout:
     return nn.Dropout(p, mode="downscale_in_infer")
 
 
-def classify(model: nn.Layer, maps: Tensor, pool: str, *head: str) -> Tensor:
+def classify(model: Any, maps: Tensor, pool: str, *head: str) -> Tensor:
     """Runs the sublayer ``pool`` if ``with_pool`` is set, and ``head`` if there are classes."""
     x = getattr(model, pool)(maps) if model.with_pool else maps
     if model.num_classes > 0:

@@ -35,6 +35,15 @@ class _Inception(nn.Layer):
         return relu(concat([self._conv1(x), *wide, self._convprj(self._pool(x))], 1))
 
 
+def _auxiliary(width: int, num_classes: int) -> tuple[nn.Layer, ...]:
+    return (
+        _conv(width, 128),
+        nn.Linear(1152, 1024, uniform(2048 / 3)),
+        scaled_dropout(0.7),
+        nn.Linear(1024, num_classes, uniform(1024 / 3)),
+    )
+
+
 class GoogLeNet(nn.Layer):
     """Takes [N, 3, 224, 224], and gives its own scores and those of two auxiliary heads.
 
@@ -62,11 +71,8 @@ class GoogLeNet(nn.Layer):
         if num_classes > 0:
             self._drop = scaled_dropout(0.4)
             self._fc_out = nn.Linear(1024, num_classes, uniform(1024 / 3))
-            for at, width in [(1, 512), (2, 528)]:
-                self.add_sublayer(f"_conv_o{at}", _conv(width, 128))
-                self.add_sublayer(f"_fc_o{at}", nn.Linear(1152, 1024, uniform(2048 / 3)))
-                self.add_sublayer(f"_drop_o{at}", scaled_dropout(0.7))
-                self.add_sublayer(f"_out{at}", nn.Linear(1024, num_classes, uniform(1024 / 3)))
+            self._conv_o1, self._fc_o1, self._drop_o1, self._out1 = _auxiliary(512, num_classes)
+            self._conv_o2, self._fc_o2, self._drop_o2, self._out2 = _auxiliary(528, num_classes)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         x = self._pool(self._conv_2(self._conv_1(self._pool(self._conv(inputs)))))

@@ -35,7 +35,8 @@ class _Block(nn.Layer):
                 is_fork = isinstance(step, list)
                 convs = {f"{name}a": step[0], f"{name}b": step[1]} if is_fork else {name: step}
                 for key, spec in convs.items():
-                    self.add_sublayer(key, conv_norm(width, *spec, padding=0 if spec[2:] else None))
+                    stride, padding = (spec[2], 0) if spec[2:] else (1, None)
+                    self.add_sublayer(key, conv_norm(width, spec[0], spec[1], stride, padding))
                 self._branches[-1].append(list(convs))
                 width = sum(spec[0] for spec in convs.values())
         self._branches.append([["branch_pool"]])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -43,8 +44,7 @@ _LARGE: list[_Row] = [
 ]
 
 
-def _conv(*sizes: int, **options: Any) -> nn.Sequential:
-    return conv_norm(*sizes, **options, norm=lambda count: nn.BatchNorm2D(count, 0.99, 1e-3))
+_conv = functools.partial(conv_norm, norm=lambda count: nn.BatchNorm2D(count, 0.99, 1e-3))
 
 
 class _SqueezeExcitation(nn.Layer):
