@@ -10,8 +10,9 @@ namespace oarlock {
 namespace {
 
 // Views must alias their operand. Ops without a gradient make masks, positions or statistics, or
-// are part of something larger.
+// are part of something larger, unless they ask for float32.
 bool takes_casts(const OpDef& op) {
+  if (op.amp.precision == AmpClass::kFloat32 && op.vjp == nullptr) return true;
   return op.vjp != nullptr && op.kind != OpKind::kView && op.writes == 0 &&
          op.amp.precision != AmpClass::kNever;
 }

@@ -49,13 +49,14 @@ bool gathers(const Parameter& parameter, const VectorCall& call, Py_ssize_t firs
          read_integer(call.args[first + 1]);
 }
 
-// Not where None suggests a choice of its own, such as all axes or no reduction: that is an error.
+// Not where None suggests a choice of its own, such as all axes or no bound: that is an error.
 bool takes_none_for_default(const Parameter& parameter) {
+  constexpr std::string_view kTurnedOffByNone[] = {"p", "min", "max", "alpha", "epsilon"};
   const std::string_view name = parameter.name;
   if (name == "data_format") return true;
   if (parameter.is_optional || name.find("axis") != std::string_view::npos ||
       name.starts_with("dim") || name.starts_with("reduc") || name.starts_with("ignore_") ||
-      name == "p") {
+      std::ranges::count(kTurnedOffByNone, name) > 0) {
     return false;
   }
   return parameter.type == ValueType::kInt || parameter.type == ValueType::kFloat ||
@@ -150,7 +151,8 @@ void Signature::bind(const VectorCall& call, Arguments& arguments) const {
       arguments[i] = fallback;
     } else if (arguments[i] == Py_None && fallback != nullptr && fallback != Py_None) {
       if (PyBool_Check(fallback)) {
-        arguments[i] = Py_False;  // As in Paddle.
+        arguments[i] =
+            schema.parameters[i].name == "unbiased" ? fallback : Py_False;  // As in Paddle.
       } else if (takes_none_for_default(schema.parameters[i])) {
         arguments[i] = fallback;
       }

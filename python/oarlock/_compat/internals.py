@@ -55,7 +55,15 @@ INTERNALS = {
         "_compat.dtypes": _CHECKS,
         "_compat.layer_helper": "LayerHelper",
         "base": "Variable core in_dygraph_mode",
+        "_C": "convert_np_dtype_to_dtype_=to_dtype",
     },
+    "cuda": {
+        "device": "is_available is_bf16_supported manual_seed manual_seed_all=manual_seed",
+        "device.cuda": "device_count",
+        "_compat.modes": "is_initialized=is_cuda_initialized",
+    },
+    "device.custom_device": {"device": "device_count"},
+    "device.xpu": {"_compat.modes": "device_count=xpu_count"},
     "distributed": {
         "_compat.checkpoints": "load_state_dict",
         "base._whole_weights": _WEIGHTS,
@@ -87,6 +95,7 @@ INTERNALS = {
     "distributed.flex_checkpoint.dcp.sharded_weight": {"base._whole_weights": _WEIGHTS},
     "distributed.parallel": {"_compat.training": "parallel_helper"},
     "framework": {
+        "autograd": "no_grad",
         "_compat.training": _PLACE,
         "_compat.layer_helper": "LayerHelper",
         "_compat.modes": f"{_MODES} {_UNCHECKED}",

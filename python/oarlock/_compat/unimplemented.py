@@ -27,23 +27,23 @@ UNIMPLEMENTED = {
     "cuda": """
         BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor Event FloatTensor HalfTensor
         IntTensor LongTensor ShortTensor Stream StreamContext check_error cudart current_device
-        current_stream device device_count empty_cache get_device_capability get_device_name
-        get_device_properties get_rng_state get_stream_from_external ipc_collect is_available
-        is_bf16_supported is_initialized manual_seed manual_seed_all max_memory_allocated
+        current_stream device empty_cache get_device_capability get_device_name
+        get_device_properties get_rng_state get_stream_from_external ipc_collect
+        max_memory_allocated
         mem_get_info memory_allocated memory_reserved reset_peak_memory_stats set_device
         set_rng_state set_stream stream synchronize
     """,
     "device": "IPUPlace XPUPlace get_stream_from_external ipc_collect",
     "device.cuda": "vmm_compact",
     "device.custom_device": """
-        Event Stream current_stream device_count empty_cache get_device_properties
+        Event Stream current_stream empty_cache get_device_properties
         max_memory_allocated max_memory_reserved memory_allocated memory_reserved
         reset_max_memory_allocated reset_max_memory_reserved synchronize
     """,
     "device.default_backend": "get_device_properties",
     "device.gpgpu_backend": "get_device_properties",
     "device.xpu": """
-        Event Stream device_count empty_cache max_memory_allocated max_memory_reserved
+        Event Stream empty_cache max_memory_allocated max_memory_reserved
         memory_allocated memory_reserved memory_total memory_used reset_max_memory_allocated
         reset_max_memory_reserved set_debug_level synchronize
     """,

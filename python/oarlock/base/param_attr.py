@@ -134,7 +134,8 @@ def new_parameter(
         initializer = Constant() if is_bias else XavierUniform()
     is_plain = isinstance(initializer, Initializer) and not is_overridden(initializer)
     if creation.lazy_guards:
-        values = _C.empty(shape, dtype)
+        # So that using one before it has values cannot pass unnoticed.
+        values = _C.full(shape, float("nan") if dtype in FLOATING_DTYPES else 0, dtype)
     else:
         values = initializer._values(shape, dtype) if is_plain else _C.zeros(shape, dtype)  # type: ignore[attr-defined]
     parameter = Parameter(values, attr.trainable)

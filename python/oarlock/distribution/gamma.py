@@ -17,7 +17,7 @@ from oarlock.tensor.search import where
 class Gamma(ExponentialFamily):
     """Its density is in proportion to ``x ** (concentration - 1) * exp(-rate * x)``.
 
-    As in Paddle, no gradient flows through its draws, even those of ``rsample``.
+    As in Paddle, the draws of ``rsample`` pass a gradient to ``rate`` only.
     """
 
     def __init__(self, concentration: Any, rate: Any) -> None:
@@ -38,9 +38,8 @@ class Gamma(ExponentialFamily):
             return self.rsample(shape)
 
     def rsample(self, shape: Sequence[int] = ()) -> Tensor:
-        """The same as ``sample``."""
         unscaled = _C.standard_gamma(self.concentration.expand(self._extend_shape(shape)))
-        return unscaled / self.rate.detach()
+        return unscaled / self.rate
 
     def log_prob(self, value: Tensor) -> Tensor:
         a, rate, x = self.concentration, self.rate, like(value, self.rate)

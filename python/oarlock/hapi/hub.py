@@ -134,7 +134,7 @@ def load_state_dict_from_url(
     if check_hash:
         if not (match := re.search(r"-([0-9a-f]{8,})\.", name)):
             raise ValueError(f"{caller}: check_hash needs a name like net-<sha256>.ext, not {name}")
-        checksum = _fetch.Checksum("sha256", match[1])
+        checksum = _fetch.Checksum("sha256", match[1], is_prefix=True)
     path = os.path.join(model_dir or os.path.join(get_dir(), "checkpoints"), name)
     _fetch.fetch_if_needed(caller, url, path, checksum)
     if _archives.is_archive(path):

@@ -34,6 +34,8 @@ def take_memory(x: Tensor, data: Tensor) -> None:
         x.data = data
     else:
         _C.rebind(x, data.detach())
+    if data.size and getattr(x, "_init_func", None):  # A lazy parameter now has its values.
+        vars(x)["_init_func"] = None
 
 
 def copy_with_shape(x: Tensor, caller: str, value: Tensor) -> Tensor:

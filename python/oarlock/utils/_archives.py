@@ -90,11 +90,20 @@ def _is_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+def _check_room(source: str, target: str) -> None:
+    """A file replaces a file and folders merge, but neither takes the other's place."""
+    for name in os.listdir(source):
+        old, new = os.path.join(source, name), os.path.join(target, name)
+        if _is_folder(old) and _is_folder(new):
+            _check_room(old, new)
+        elif os.path.lexists(new) and (_is_folder(old) or _is_folder(new)):
+            kind = "folder" if _is_folder(new) else "link" if os.path.islink(new) else "file"
+            raise ValueError(f"the {kind} {new} is in the way")
+
+
 def _move_contents(source: str, target: str) -> None:
     for name in os.listdir(source):
         old, new = os.path.join(source, name), os.path.join(target, name)
-        if _is_folder(old) and os.path.lexists(new) and not _is_folder(new):
-            os.unlink(new)
         try:
             os.replace(old, new)
         except OSError:  # Another process may have made the folder just now.
@@ -122,6 +131,7 @@ def unpack(caller: str, path: str) -> str:
                 root = os.path.join(staging, f"{name}.d" if stem == name else stem)
             _write(members, root)
             made = os.listdir(staging)
+            _check_room(staging, folder or ".")
             _move_contents(staging, folder or ".")
     except (ValueError, KeyError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as e:
         raise ValueError(f"{caller}: cannot unpack {path}: {e}") from e

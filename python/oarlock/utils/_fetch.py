@@ -12,13 +12,14 @@ _CHUNK = 1 << 20
 
 
 class Checksum(NamedTuple):
-    """``digits`` may be only the first ones of the sum."""
+    """A file's expected digest."""
 
     algorithm: str
     digits: str
+    is_prefix: bool = False
 
     def fits(self, found: str) -> bool:
-        return found.startswith(self.digits.lower())
+        return (found[: len(self.digits)] if self.is_prefix else found) == self.digits.lower()
 
 
 def is_url(path: str) -> bool:
@@ -44,12 +45,15 @@ def digest_of(path: str | os.PathLike[str], algorithm: str) -> str:
 
 def _fetch_once(url: str, path: str, checksum: Checksum | None) -> None:
     import hashlib
+    import string
+    import urllib.parse
     import urllib.request
 
     from tqdm import tqdm
 
     digest = hashlib.new(checksum.algorithm if checksum else "md5", usedforsecurity=False)
     name = os.path.basename(path)
+    url = urllib.parse.quote(url, safe=string.punctuation)
     with urllib.request.urlopen(url, timeout=60) as reply, replacing(path) as (file,):
         with tqdm.wrapattr(reply, "read", reply.length, desc=name, disable=None) as source:
             while chunk := source.read(_CHUNK):

@@ -64,7 +64,6 @@ const OpDef kNextafter{
     .name = "nextafter",
     .kind = OpKind::kElementwise,
     .infer = infer_nextafter,
-    .amp = {AmpClass::kNever},
     .vjp = NoRule::kNotDifferentiable,
 };
 

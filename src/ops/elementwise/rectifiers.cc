@@ -200,7 +200,10 @@ const Exports kExports{
          },
          "x|input, min=-1.0, max=1.0, name=None", kFunction, "hardtanh, written over x."},
         {"leaky_relu_",
-         +[](const Tensor& x, double slope) { return x.copy_(leaky_relu(clone(x), slope)); },
+         +[](const Tensor& x, double slope) {
+           check_type(is_floating(x.dtype()), "leaky_relu_", "needs floats, not {}", x.dtype());
+           return x.copy_(leaky_relu(clone(x), slope));
+         },
          "x|input, negative_slope=0.01, name=None", kFunction, "leaky_relu, written over x."},
         {"thresholded_relu_",
          +[](const Tensor& x, double threshold, double value) {

@@ -240,10 +240,13 @@ Tensor multi_label_margin_loss(const Tensor& input, const Tensor& label, LossRed
     const Tensor coordinates = stack({samples.expand(classes.shape()), classes}, 2);
     const Tensor is_other =
         scatter_nd_add(zeros_like(classes), coordinates, cast(counts, kInt64)) == 0;
-    // [samples, listed classes, all classes]
-    const Tensor misses =
-        relu(input.unsqueeze(1) + (1 - take_along_axis(input, classes, 1)).unsqueeze(2));
-    const Tensor sums = where(counts.unsqueeze(2) & is_other.unsqueeze(1), misses, 0).sum({1, 2});
+    // A row for each label of each sample, against all classes.
+    const Tensor owners = masked_select(samples.expand(classes.shape()), counts);
+    const Tensor own = masked_select(take_along_axis(input, classes, 1), counts);
+    const Tensor misses = relu(index_select(input, owners, 0) + (1 - own).unsqueeze(1));
+    const Tensor of_labels = where(index_select(is_other, owners, 0), misses, 0).sum({1});
+    const Tensor none = zeros({input.shape(0)}, input.dtype()).to(input.place());
+    const Tensor sums = index_add(none, owners, 0, of_labels);
     return reduce(sums / input.shape(1), reduction);
   };
   return computed_wide(kMultiLabelMargin, body, input);

@@ -122,13 +122,16 @@ Tensor state_classes(const Tensor& labels, const Tensor& counts, int64_t blank, 
 }
 
 // The log-probabilities of `classes`, as [batch, time, states].
-Tensor ctc_scores(const Tensor& logits, const Tensor& classes) {
+Tensor ctc_scores(const Tensor& logits, const Tensor& classes, const Tensor& steps) {
+  // Padded frames may hold anything, and a softmax of -Inf would put NaN in their gradient.
+  const Tensor is_frame = (count_beside(steps, logits.shape(0)) < steps.unsqueeze(1)).unsqueeze(2);
   // Models transpose batch-major logits for this loss, and those need no copy.
   const Tensor by_sample = swapaxes(logits, 0, 1);
   if (by_sample.is_contiguous()) {
-    return take_along_axis(log_softmax(by_sample), classes.unsqueeze(1), 2);
+    return take_along_axis(log_softmax(where(is_frame, by_sample, 0)), classes.unsqueeze(1), 2);
   }
-  return swapaxes(take_along_axis(log_softmax(logits), classes.unsqueeze(0), 2), 0, 1);
+  const Tensor frames = where(swapaxes(is_frame, 0, 1), logits, 0);
+  return swapaxes(take_along_axis(log_softmax(frames), classes.unsqueeze(0), 2), 0, 1);
 }
 
 const OpDef kCtcLoss = composite("ctc_loss", {AmpClass::kFloat32AtO1, "warpctc"});
@@ -199,7 +202,7 @@ Tensor ctc_loss(const Tensor& logits, const Tensor& labels, const Tensor& input_
             ? 1 / cast(reshape_exactly(maximum(steps, 1), {batch, 1, 1}), logits.dtype())
             : Tensor();
     Tensor losses =
-        lattice_loss(ctc_scores(logits, classes), state >= 0, is_label & is_new,
+        lattice_loss(ctc_scores(logits, classes, steps), state >= 0, is_label & is_new,
                      (state == last) | (state == last - 1), where(fits, steps, 0), emphasis);
     if (options.zero_infinity) losses = where(isinf(losses), 0, losses);
     if (options.reduction == LossReduction::kMean) {

@@ -5,6 +5,7 @@
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/linalg.h"
 #include "oarlock/ops/reduce/statistics.h"
+#include "oarlock/ops/shape/transpose.h"
 #include "ops/nn/widened.h"
 
 namespace oarlock {
@@ -70,10 +71,15 @@ Tensor bilinear(const Tensor& x, const Tensor& y, const Tensor& weight, const Te
         "bilinear", "the bias must have the shape [1, {}]", count);
   const auto body = [&](const Tensor& x, const Tensor& y, const Tensor& weight,
                         const Tensor& bias) {
-    const Tensor rows = reshape_exactly(weight, {count * x.shape(1), y.shape(1)});
+    // The wider operand goes first, so that what lies between the two products is small.
+    const bool is_x_wider = x.shape(1) > y.shape(1);
+    const Tensor& narrow = is_x_wider ? y : x;
+    const Tensor& wide = is_x_wider ? x : y;
+    const Tensor rows = reshape_exactly(is_x_wider ? swapaxes(weight, 1, 2) : weight,
+                                        {count * narrow.shape(1), wide.shape(1)});
     const Tensor half =
-        reshape_exactly(matmul(y, rows, false, true), {x.shape(0), count, x.shape(1)});
-    const Tensor scores = (half * x.unsqueeze(1)).sum({2});
+        reshape_exactly(matmul(wide, rows, false, true), {x.shape(0), count, narrow.shape(1)});
+    const Tensor scores = (half * narrow.unsqueeze(1)).sum({2});
     return bias.defined() ? scores + bias : scores;
   };
   return computed_wide(kBilinearForm, body, x, y, weight, bias);

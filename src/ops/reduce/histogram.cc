@@ -30,7 +30,6 @@ const OpDef kHistogram{
           call.set_kernel_dtype(call.in(0).dtype());
           call.add_output({call.attrs[0]}, kFloat64);
         },
-    .amp = {AmpClass::kNever},
     .vjp = NoRule::kNotDifferentiable,
 };
 
@@ -178,14 +177,18 @@ Tensor histogramdd(const Tensor& x, const std::vector<Tensor>& edges, bool densi
                           : cast(is_inside, kFloat64);
     const Tensor empty = zeros({checked_numel(shape, kOp)}, kFloat64);
     Tensor totals = reshape_exactly(index_add(empty, cell, 0, terms), shape);
-    if (!density) return cast(totals, x.dtype());
+    // As in Paddle, counts have the points' dtype, unless that could not hold them.
+    const bool is_whole =
+        !is_floating(x.dtype()) && !density && !(weights.defined() && is_floating(weights.dtype()));
+    const DType dtype = is_whole ? kInt64 : x.dtype() == kFloat64 ? kFloat64 : kFloat32;
+    if (!density) return cast(totals, dtype);
     totals = totals / sum(totals);
     for (int i = 0; i < shape.size(); ++i) {
       Shape along(shape.size(), 1);
       along[i] = shape[i];
       totals = totals / reshape_exactly(diff(cast(make_alias(edges[i]), kFloat64)), along);
     }
-    return cast(totals, is_floating(x.dtype()) ? x.dtype() : kFloat32);
+    return cast(totals, dtype);
   };
   return as_one_op(kHistogramdd, x, edges, weights, body);
 }

@@ -4,7 +4,10 @@
 
 #include "dispatch/host_read.h"
 #include "oarlock/ops/creation/patterns.h"
+#include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/logic.h"
+#include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/reduce/logic.h"
 #include "oarlock/ops/reduce/sum.h"
@@ -197,7 +200,12 @@ Tensor nms(const Tensor& boxes, double iou_threshold, const Tensor& scores,
   Tensor groups;
   if (category_idxs.defined()) {
     check_shape(category_idxs, kOp, "category_idxs", {count}, "[boxes]");
-    groups = take(as_integers(category_idxs, kOp, "category_idxs"), order);
+    // Floats come from a row of detections. One that is not whole is in no category.
+    const Tensor whole =
+        is_floating(category_idxs.dtype())
+            ? where(category_idxs == floor(category_idxs), cast(category_idxs, kInt64), INT64_MIN)
+            : category_idxs;
+    groups = take(as_integers(whole, kOp, "category_idxs"), order);
   }
   Tensor is_kept = apply(kNms, {take(boxes.detach(), order), groups}, NmsAttrs{iou_threshold});
   if (groups.defined()) {

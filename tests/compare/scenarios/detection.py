@@ -28,6 +28,24 @@ def suppression():
     yield "no area", _C_ops.multiclass_nms3(points, scores[:1], None, 0.0, 9, 9, 0.5, True, 1.0, 0)
     yield "no area in nms", ops.nms(points[0, :3])
     yield "top_k without categories", ops.nms(boxes[0], 0.5, scores[0, 0], top_k=2)
+    twins, labels = _floats([[0, 0, 1, 1]] * 2), constant([0, 1], "int64")
+    yield "categories without scores", ops.nms(twins, 0.5, None, labels, [0, 1])
+    inverted = _floats([[[0, 0, 1, 1], [0.875, 0.875, 0.125, 0.125]]]), _floats([[[0.5, 0.25]]])
+    found = _C_ops.multiclass_nms3(*inverted, None, 0.0, 9, 9, 0.5, True, 1.0, -1)
+    yield "inverted box", found[0]
+
+
+def slopes():
+    image, box = _floats(sample(1, 1, 6, 6)), _floats([[3.25, 3.25, 3.5, 3.5]])
+    image.stop_gradient = False
+    ops.roi_align(image, box, constant([1], "int32"), 1).sum().backward()
+    yield "small region", image.grad
+    grid = paddle.to_tensor([[[[1.0, 0.25]]]], stop_gradient=False)
+    paddle.nn.functional.grid_sample(image, grid, padding_mode="border").sum().backward()
+    yield "last pixel", grid.grad
+    weight = paddle.to_tensor([[2.0, 0], [0, 1]], stop_gradient=False)
+    paddle.nn.SpectralNorm([2, 2], power_iters=50)(weight).sum().backward()
+    yield "spectral norm", weight.grad
 
 
 def proposals():

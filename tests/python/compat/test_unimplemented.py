@@ -53,8 +53,11 @@ def test_they_serve_as_types():
 
 def test_they_make_no_feature_test_lie():
     assert not paddle.is_compiled_with_xpu()
+    assert paddle.cuda.is_available() == (paddle.cuda.device_count() > 0)
+    assert paddle.device.xpu.device_count() == 0
+    asks = re.compile(r"is_(compiled\w*|available|initialized|\w+_supported)|device_count")
     for words in UNIMPLEMENTED.values():
-        assert not [word for word in words.split() if word.startswith("is_compiled")]
+        assert not [word for word in words.split() if asks.fullmatch(word)]
     assert not hasattr(paddle.ones([1]), "process_mesh")
     assert not hasattr(paddle.static, "absent") and not hasattr(paddle.onnx, "absent")
     assert "Program" not in dir(paddle.static)

@@ -169,3 +169,9 @@ def test_a_family_of_ones_own_gets_its_entropy_and_divergence():
     )
     with pytest.raises(NotImplementedError, match="different families"):
         D.kl_divergence(Gaussian(*first), D.Gamma(1.0, 1.0))
+
+
+def test_a_gamma_draw_passes_a_gradient_to_its_rate():
+    rate = oarlock.to_tensor([1.0, 2.0], stop_gradient=False)
+    draw = D.Gamma(oarlock.ones([2]), rate).rsample()
+    np.testing.assert_allclose(oarlock.grad(draw, rate)[0].numpy(), (-draw / rate).numpy(), 1e-6)

@@ -152,6 +152,8 @@ def test_each_class_and_function_is_found(stored):
         if name == "seed":  # Today's wraps the stored one, to return the generator.
             found(5)
             assert paddle.random.initial_seed() == 5
+        elif name == "swapaxes":  # As in Paddle, today's is another name of transpose.
+            assert found(ramp(2, 3), 0, 1).tolist() == ramp(2, 3).T.tolist()
         else:
             assert found is getattr(now, name), name
 

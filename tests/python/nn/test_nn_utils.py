@@ -89,3 +89,13 @@ def test_parameters_as_one_vector():
     assert nn.utils.parameters_to_vector(layer.parameters()).tolist() == list(range(6))
     with pytest.raises(ValueError, match="6 elements"):
         nn.utils.vector_to_parameters(P.arange(7.0), layer.parameters())
+
+
+def test_clipping_changes_the_gradient_that_a_program_holds():
+    w = P.ones([2], requires_grad=True)
+    (w * 8).sum().backward()
+    held = w.grad
+    nn.utils.clip_grad_value_(w, 4)
+    assert held.tolist() == [4, 4]
+    nn.utils.clip_grad_norm_(w, 1, math.inf)
+    assert held.tolist() == w.grad.tolist() == pytest.approx([1, 1])

@@ -89,3 +89,17 @@ def test_fastemit_enlarges_only_the_labels_gradient():
     plain, fast = (nn.RNNTLoss(fastemit_lambda=share)(x, *targets) for share in (0, 0.5))
     assert float(plain) == float(fast)
     np.testing.assert_allclose(gradient(fast, x), gradient(plain, x) * [1, 1.5])
+
+
+@pytest.mark.parametrize("padding", [-math.inf, math.nan])
+@pytest.mark.parametrize("is_batch_major", [False, True])
+def test_padded_frames_may_hold_anything(padding, is_batch_major):
+    def gradient(fill):
+        values = np.sin(np.arange(36.0)).reshape(6, 2, 3)
+        values[4:, 0] = fill
+        x = P.to_tensor(values, stop_gradient=False)
+        logits = x.swapaxes(0, 1).contiguous().swapaxes(0, 1) if is_batch_major else x
+        F.ctc_loss(logits, *map(P.to_tensor, ([[1], [2]], [4, 6], [1, 1]))).backward()
+        return x.grad.tolist()
+
+    assert gradient(padding) == gradient(1)

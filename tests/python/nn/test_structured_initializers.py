@@ -90,3 +90,11 @@ def test_the_functions_of_nn_init(name, arguments, start):
 
 def test_eye():
     assert nn.init.eye_(P.ones([2, 3])).tolist() == [[1, 0, 0], [0, 1, 0]]
+
+
+def test_a_lazy_parameter_is_nan_until_it_has_values():
+    with P.LazyGuard():
+        layer = P.nn.Linear(2, 2)
+    assert layer(P.ones([1, 2])).isnan().all() and not layer.weight._is_initialized()
+    layer.weight.get_tensor()._share_data_with(P.ones([2, 2]).get_tensor())
+    assert layer.weight._is_initialized()

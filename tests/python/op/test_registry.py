@@ -39,6 +39,7 @@ def test_no_list_of_op_names_lives_outside_the_registry():
         "pointwise_loss.cc": [["mean", "sum", "none"]],
         "put_along.cc": [["add", "sum"], ["mul", "multiply", "prod"]],
         "rnn.cc": [["tanh", "rnn"]],
+        "signature.cc": [["p", "min", "max", "alpha", "epsilon"]],
     }
 
 
@@ -73,6 +74,7 @@ def test_only_composites_take_their_gradient_from_their_parts():
 def test_an_amp_class_is_stated_only_where_autocast_reads_it():
     for name, op in OPS.items():
         is_cast = op["gradient"] in ("rule", "from_parts") and op["kind"] != "view"
+        is_cast |= op["gradient"] == "not_differentiable" and op["amp"] == "float32"
         assert is_cast or (op["amp"], op["amp_aliases"]) == ("follows", []), name
 
 

@@ -39,3 +39,10 @@ def test_none_stands_for_a_default_but_not_for_an_axis():
         paddle.argsort(x, axis=None)
     with pytest.raises(TypeError, match="reduction"):
         F.l1_loss(x, x, reduction=None)
+
+
+def test_none_is_no_bound_and_leaves_a_variance_unbiased():
+    x = paddle.to_tensor([1.0, 3.0])
+    assert x.var(unbiased=None).item() == 2
+    with pytest.raises(TypeError, match="max"):
+        F.hardtanh(x, max=None)

@@ -256,3 +256,10 @@ def test_compat():
     paddle.seed(seed)
     assert paddle.rand([3]).tolist() == drawn
     assert compat.seed() != seed
+
+
+def test_histogramdd_counts_past_its_points_dtype():
+    assert paddle.histogramdd(paddle.zeros([300, 1], "uint8"), 1)[0].tolist() == [300]
+    assert paddle.histogramdd(paddle.zeros([70_000, 1], "float16"), 1)[0].tolist() == [70_000]
+    points, weights = paddle.to_tensor([[0], [1], [3]]), paddle.to_tensor([0.25, 0.5, 0.5])
+    assert paddle.histogramdd(points, 2, weights=weights)[0].tolist() == [0.75, 0.5]

@@ -28,6 +28,16 @@ def test_look_ahead_resumes_its_way():
     assert p.item() == optimizer.state_dict()["w_slow_0"].item() == 4
 
 
+def test_look_ahead_resumes_in_the_middle_of_a_way():
+    p = parameter([0], "w")
+    optimizer = LookAhead(SGD(1.0, [p]), 0.25, 3)
+    for _ in range(6):
+        step(optimizer, (p, [-4]))
+        state, optimizer = optimizer.state_dict(), LookAhead(SGD(1.0, [p]), 0.25, 3)
+        optimizer.set_state_dict(state)
+    assert p.item() == 9
+
+
 def test_look_ahead_moves_master_weights_too():
     p = parameter([0], dtype="float16")
     optimizer = LookAhead(SGD(1.0, [p], multi_precision=True), 0.5, 2)

@@ -152,9 +152,26 @@ def test_a_zip_that_leaves_its_folder_is_refused(tmp_path):
 def test_a_link_that_was_there_is_not_written_through(tmp_path):
     path = write_tar(tmp_path / "in" / "p.tgz", "d/a")
     (tmp_path / "in" / "d").symlink_to(tmp_path)
-    download._decompress(path)
-    assert (tmp_path / "in/d/a").is_file()
+    with pytest.raises(ValueError, match=r"the link .*in/d is in the way"):
+        download._decompress(path)
+    assert (tmp_path / "in/d").is_symlink()
     assert not (tmp_path / "a").exists()
+
+
+def test_a_file_in_a_folders_place_is_kept(tmp_path):
+    path = write_tar(tmp_path / "in" / "p.tar", "a", "b")
+    (tmp_path / "in/p").write_text("mine")
+    with pytest.raises(ValueError, match=r"the file .*in/p is in the way"):
+        download._decompress(path)
+    assert (tmp_path / "in/p").read_text() == "mine"
+
+
+def test_an_address_needs_no_escapes_and_a_sum_must_be_whole(site, address, tmp_path):
+    (site / "é b").write_bytes(b"x")
+    url, digits = f"{address}/é b", hashlib.md5(b"x").hexdigest()
+    with pytest.raises(RuntimeError, match="MD5"):
+        download.get_path_from_url(url, str(tmp_path), digits[:4])
+    assert download.get_path_from_url(url, str(tmp_path), digits) == str(tmp_path / "é b")
 
 
 def test_one_rank_of_each_host_downloads():

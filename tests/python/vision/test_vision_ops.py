@@ -234,3 +234,24 @@ def test_what_is_no_jpeg_is_refused():
         ops.decode_jpeg(content, "bgr")
     with pytest.raises(TypeError, match="uint8 vector"):
         ops.decode_jpeg(content.astype("int32"))
+
+
+@pytest.mark.parametrize("padding", ["border", "reflection"])
+def test_a_constant_image_has_no_slope_at_its_edges(padding):
+    grid = to_tensor([[[[1.0, 0], [-1, 1], [1, 1]]]], stop_gradient=False)
+    F.grid_sample(oarlock.ones([1, 1, 3, 3]), grid, padding_mode=padding).sum().backward()
+    assert not grid.grad.numpy().any()
+
+
+def test_categories_may_be_floats():
+    boxes, scores = to_tensor([[0.0, 0, 1, 1]] * 4), to_tensor([4.0, 3, 2, 1])
+    assert ops.nms(boxes, 0.5, scores, to_tensor([1.5, 0, 0, 1]), [0, 1]).tolist() == [1, 3]
+
+
+def test_boxes_are_decoded_in_float32_under_autocast(restore_flags):
+    oarlock.set_flags({"FLAGS_amp_on_cpu": True})
+    priors = to_tensor([[1001.25, 3, 1033, 40]])
+    codes = oarlock.zeros([1, 1, 4], "bfloat16")
+    with oarlock.amp.auto_cast(dtype="bfloat16"):
+        boxes = ops.box_coder(priors, None, codes, "decode_center_size")
+    assert boxes.tolist() == [priors.tolist()]

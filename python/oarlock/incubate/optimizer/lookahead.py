@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from oarlock._arguments import quote
@@ -10,13 +10,16 @@ from oarlock._C import Tensor, note_effect
 from oarlock.autograd import no_grad
 from oarlock.optimizer._accumulators import MASTERS_KEY
 from oarlock.optimizer.optimizer import Optimizer, Pair
+from oarlock.tensor.creation import to_tensor
+
+_STEPS_KEY = "lookahead_step"
 
 
 class LookAhead(Optimizer):
     """Lets ``inner_optimizer`` take ``k`` steps, and then keeps the share ``alpha`` of that way.
 
-    As in Paddle, the first way starts after the first step, and ``state_dict`` holds only where the
-    current one started: save the inner optimizer's state too.
+    As in Paddle, the first way starts after the first step, and ``state_dict`` holds only the
+    current way: save the inner optimizer's state too.
     """
 
     def __init__(
@@ -47,6 +50,13 @@ class LookAhead(Optimizer):
         result = self.inner_optimizer.minimize(loss, startup_program, parameters, no_grad_set)
         self._after_step(parameter for parameter, _ in result[1])
         return result
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {_STEPS_KEY: to_tensor([self._steps])}
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        super().set_state_dict({key: x for key, x in state_dict.items() if key != _STEPS_KEY})
+        self._steps = int(to_tensor(state_dict.get(_STEPS_KEY, 0)))  # Paddle saves no count.
 
     def _set_auxiliary_var(self, key: str, val: Any) -> None:
         super()._set_auxiliary_var(key, val)

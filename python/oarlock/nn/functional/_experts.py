@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 from oarlock import _C
+from oarlock._arguments import check_tensor
 from oarlock._C import Tensor
 from oarlock.nn.functional._masked_attention import check_integers, check_rank
 from oarlock.tensor.creation import to_tensor
@@ -46,6 +47,8 @@ def moe_permute(
     """
     caller, routes = "moe_permute", expert_routemap_topk
     check_rank(caller, 2, hidden_states=hidden_states, expert_prob_topk=expert_prob_topk)
+    if scale is not None:
+        check_rank(caller, 2, scale=scale)
     tokens = hidden_states.shape[0]
     _check_routes(caller, routes, tokens, num_experts)
     if expert_prob_topk.shape != routes.shape or padding_alignment < 1:
@@ -100,6 +103,7 @@ def moe_unpermute(
     """
     caller, rows, row_map = "moe_unpermute", hidden_states_unzipped, zipped_expertwise_rowmap
     check_rank(caller, 2, hidden_states_unzipped=rows)
+    check_tensor(caller, token_prob_unzipped, "token_prob_unzipped")
     check_integers(caller, 2, zipped_expertwise_rowmap=row_map)
     _check_routes(caller, expert_routemap_topk, total_zipped_tokens, num_experts)
     if row_map.shape != [total_zipped_tokens, num_experts] or token_prob_unzipped.size != len(rows):

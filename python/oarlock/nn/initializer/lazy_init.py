@@ -6,7 +6,7 @@ from oarlock.base.param_attr import creation
 
 
 class LazyGuard:
-    """Inside it, new parameters get memory but no values, which a checkpoint may then give.
+    """Inside it, new parameters hold NaN, and their initializers wait.
 
     Load their values before use, or call ``initialize()`` on each.
     """

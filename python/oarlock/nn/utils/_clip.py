@@ -25,6 +25,14 @@ def _with_gradients(
     return pairs
 
 
+def _store(parameter: Tensor, clipped: Tensor) -> None:
+    """In place, since the program may hold the gradient. A row-sparse one is replaced."""
+    if (own := parameter.grad) is not None and not own.is_selected_rows():
+        _C.copy_(own, clipped)
+    else:
+        parameter.grad = clipped
+
+
 @no_grad()
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],
@@ -47,7 +55,7 @@ def clip_grad_norm_(
         )
     factor = (float(max_norm) / (total + 1e-6)).clip(max=1.0)
     for parameter, gradient in pairs:
-        parameter.grad = (gradient.astype(dtype) * factor).astype(gradient.dtype)
+        _store(parameter, (gradient.astype(dtype) * factor).astype(gradient.dtype))
     return total
 
 
@@ -55,4 +63,4 @@ def clip_grad_norm_(
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
     """Limits each element of the gradients to ``[-clip_value, clip_value]``."""
     for parameter, gradient in _with_gradients("clip_grad_value_", parameters):
-        parameter.grad = gradient.clip(-float(clip_value), float(clip_value))
+        _store(parameter, gradient.clip(-float(clip_value), float(clip_value)))

@@ -54,6 +54,10 @@ def areas(y, widths):
     return (y[..., 1:] + y[..., :-1]) * widths / 2
 
 
+def at_least_float32(dtype):
+    return "float64" if dtype == "float64" else "float32"
+
+
 def histogramdd(x, **options):
     counts, edges = np.histogramdd(x * 1.0, **options)
     return counts, *edges
@@ -245,7 +249,11 @@ ROWS = [
         [POINTS],
         REAL,
         lambda P, x: flat(P.histogramdd(x, [3, 2])),
-        result=(same, floating, floating),
+        result=(
+            lambda dtype: at_least_float32(dtype) if dtype in FLOAT else "int64",
+            floating,
+            floating,
+        ),
     ),
     Row(
         "histogramdd/density",
@@ -253,7 +261,7 @@ ROWS = [
         [POINTS, data(6, low=1)],
         REAL,
         lambda P, x, w: P.histogramdd(x, 2, [0.0, 4.0, 0.0, 4.0], True, w)[0],
-        result=floating,
+        result=at_least_float32,
     ),
     Row(
         "bucketize",
