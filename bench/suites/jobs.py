@@ -67,11 +67,7 @@ def classifier(name: str) -> Step:
     from paddleclas.ppcls.arch import backbone
 
     model = getattr(backbone, name)(pretrained=False, class_num=10)
-    x, labels, loss = (
-        images(8, 224),
-        integers(10, 8, 1),
-        paddle.nn.CrossEntropyLoss(label_smoothing=0.1),
-    )
+    x, labels, loss = images(8, 224), integers(10, 8, 1), paddle.nn.CrossEntropyLoss()
     return training(model, lambda: loss(model(x), labels))
 
 

@@ -110,7 +110,8 @@ def test_every_public_function_has_a_row():
 
 def test_a_function_is_not_covered_by_its_namesake_in_another_namespace(monkeypatch):
     monkeypatch.setattr(oarlock.static.nn, "relu", lambda x: x, raising=False)
-    monkeypatch.setattr(oarlock.static.nn, "__all__", [*oarlock.static.nn.__all__, "relu"], False)
+    names = ["case", "cond", "switch_case", "while_loop", "relu"]
+    monkeypatch.setattr(oarlock.static.nn, "__all__", names, False)
     (fault,) = faults(all_rows(), EXCUSED)
     assert fault.startswith("static.nn.relu needs a row")
 

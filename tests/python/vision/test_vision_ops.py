@@ -248,8 +248,8 @@ def test_categories_may_be_floats():
     assert ops.nms(boxes, 0.5, scores, to_tensor([1.5, 0, 0, 1]), [0, 1]).tolist() == [1, 3]
 
 
-def test_boxes_are_decoded_in_float32_under_autocast(restore_flags):
-    oarlock.set_flags({"FLAGS_amp_on_cpu": True})
+def test_boxes_are_decoded_in_float32_under_autocast(set_flags):
+    set_flags(amp_on_cpu=True)
     priors = to_tensor([[1001.25, 3, 1033, 40]])
     codes = oarlock.zeros([1, 1, 4], "bfloat16")
     with oarlock.amp.auto_cast(dtype="bfloat16"):
