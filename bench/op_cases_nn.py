@@ -129,5 +129,21 @@ def warps() -> Iterator[Case]:
         yield case(code, theta=Array((shape[0], 2, 3)))
 
 
+def sequences() -> Iterator[Case]:
+    for steps, batch, classes, labels in [(9, 2, 5, 3), (40, 32, 97, 12), (40, 16, 6625, 15)]:
+        lengths = {
+            name: Array((batch,), "int64", count // 2, count + 1)
+            for name, count in [("t", steps), ("n", labels // 2)]
+        }
+        code = "F.ctc_loss(x, y, t, n) | F.ctc_loss(x.log_softmax(2), y, t, n)"
+        y = Array((batch, labels), "int64", 1, classes)
+        yield case(code, x=Array((steps, batch, classes)), y=y, **lengths)
+    for rows, width in MATRICES:
+        x = Array((rows, width), low=-4, high=4)
+        code = f"F.rms_norm(x, [{width}], w, 1e-6)[0] | F.rms_norm(x, [{width}], w, 1e-6)"
+        yield case(code, x=x, w=Array((width,)))
+        yield case("F.swiglu(x, y) | F.silu(x) * y", x=x, y=x)
+
+
 def all_cases() -> list[Case]:
-    return [*windows(), *spatial(), *warps(), *activations_and_losses()]
+    return [*windows(), *spatial(), *warps(), *sequences(), *activations_and_losses()]

@@ -8,6 +8,7 @@ import importlib
 import json
 import pickle
 import re
+import resource
 import sys
 import timeit
 from types import ModuleType
@@ -16,8 +17,10 @@ from cases import Case, names_for, tensors_in, wants_grad
 from worker import open_reports
 
 BATCHES = 5
+MOST_BYTES = 6 << 30
 PASSES_GRADIENT_ON = (
     r"assign|clone|concat|stack|flatten|reshape|squeeze|moveaxis|axes|transpose|%|__mod__"
+    r"|permute|ravel|atleast|view_as|positive|^frac |^F\.(\w*alpha_dropout|dropout1d) "
 )
 BACKWARD = """
 P.autograd.backward(y, g, retain_graph=True)
@@ -70,6 +73,8 @@ def answer_for(P: ModuleType, case: Case, seconds: float) -> dict:
 
 def main(module_name: str) -> None:
     reports = open_reports()
+    # A function of the same name may need far more memory in PyTorch, and must then raise.
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     P = importlib.import_module(module_name)
     print(json.dumps({"version": P.__version__}), file=reports)
     for line in sys.stdin:

@@ -185,24 +185,28 @@ Tensor swish(const Tensor& x) {
   return silu(x);
 }
 
+// The rule reads the operand, which is about to be overwritten.
+Tensor kept_for_backward(const Tensor& x) { return may_be_differentiated({x}) ? clone(x) : x; }
+
 const Exports kExports{
     "nn.functional.activation",
     {
         {"elu", &elu, "x|input, alpha=1.0, name=None", kFunction,
          "x where it is positive, else alpha * (exp(x) - 1)."},
-        {"elu_", +[](const Tensor& x, double alpha) { return x.copy_(elu(clone(x), alpha)); },
+        {"elu_",
+         +[](const Tensor& x, double alpha) { return x.copy_(elu(kept_for_backward(x), alpha)); },
          "x|input, alpha=1.0, name=None", kFunction, "elu, written over x."},
         {"relu_", +[](const Tensor& x) { return x.copy_(relu(x)); }, "x|input, name=None",
          kFunction, "relu, written over x."},
         {"hardtanh_",
          +[](const Tensor& x, double min, double max) {
-           return x.copy_(hardtanh(clone(x), min, max));
+           return x.copy_(hardtanh(kept_for_backward(x), min, max));
          },
          "x|input, min=-1.0, max=1.0, name=None", kFunction, "hardtanh, written over x."},
         {"leaky_relu_",
          +[](const Tensor& x, double slope) {
            check_type(is_floating(x.dtype()), "leaky_relu_", "needs floats, not {}", x.dtype());
-           return x.copy_(leaky_relu(clone(x), slope));
+           return x.copy_(leaky_relu(kept_for_backward(x), slope));
          },
          "x|input, negative_slope=0.01, name=None", kFunction, "leaky_relu, written over x."},
         {"thresholded_relu_",

@@ -191,7 +191,9 @@ Tensor index_put_(const Tensor& x, const std::vector<Tensor>& indices, const Ten
   check(!indices.empty(), "index_put", "the list of indices is empty");
   const std::vector<Index> entries(indices.begin(), indices.end());
   const Subscript subscript(x, entries);
-  put_slices(subscript.view(), subscript.indices(), without_leading_ones(value),
+  // A write through a view would copy the whole gradient several times.
+  const Tensor view = subscript.view();
+  put_slices(view.ndim() == x.ndim() ? x : view, subscript.indices(), without_leading_ones(value),
              {.axis = subscript.axis(), .accumulate = accumulate ? 1 : 0});
   return x;
 }

@@ -45,9 +45,10 @@ Tensor slope(const Tensor& difference, const Tensor& distance, double p) {
 // Only the fused op does without a tensor of all the differences.
 Tensor gradient_of_rows(const Vjp& c, const Tensor& rows, const Tensor& columns,
                         const Tensor& distances, const Tensor& g) {
+  const double p = c.attrs.as<DistanceAttrs>().p;
+  if (c.may_fuse() && p == 0) return zeros_like(rows);
   if (c.may_fuse()) return apply(kCdistGrad, {rows, columns, distances, g}, c.attrs);
   const Tensor difference = unsqueeze(rows, {3}) - unsqueeze(columns, {1});
-  const double p = c.attrs.as<DistanceAttrs>().p;
   return sum(unsqueeze(g, {2}) * slope(difference, unsqueeze(distances, {2}), p), {3});
 }
 

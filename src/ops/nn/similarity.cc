@@ -40,16 +40,23 @@ const Exports kDistanceExports{
 
 Tensor cosine_similarity(const Tensor& x, const Tensor& y, int64_t axis, double epsilon) {
   const auto body = [&](const Tensor& x, const Tensor& y) {
-    const Tensor products = x * y;
-    const int along = normalize_axis(axis, products.ndim(), "cosine_similarity");
+    const Shape whole = broadcast_shapes(x.shape(), y.shape(), "cosine_similarity");
+    const int along = normalize_axis(axis, whole.size(), "cosine_similarity");
     // Only the axis of the vectors is expanded, so that each length is taken once.
-    const auto length = [&](const Tensor& operand) {
-      Shape shape(products.ndim() - operand.ndim(), 1);
+    const auto vectors = [&](const Tensor& operand) {
+      Shape shape(whole.size() - operand.ndim(), 1);
       shape.append(operand.shape().begin(), operand.shape().end());
-      if (!shape.empty()) shape[along] = products.shape(along);
-      return norm(operand.expand(shape), 2, {along});
+      if (!shape.empty()) shape[along] = whole[along];
+      return operand.expand(shape);
     };
-    return products.sum({along}) / clip(length(x) * length(y), epsilon, {});
+    const Tensor a = vectors(x);
+    const Tensor b = vectors(y);
+    // Each against each is a product of matrices, which needs no tensor of all the terms.
+    const Tensor products =
+        a.shape() != whole && b.shape() != whole
+            ? einsum("...i,...i->...", {moveaxis(a, {along}, {-1}), moveaxis(b, {along}, {-1})})
+            : (a * b).sum({along});
+    return products / clip(norm(a, 2, {along}) * norm(b, 2, {along}), epsilon, {});
   };
   return computed_wide(kCosineSimilarity, body, x, y);
 }

@@ -148,15 +148,22 @@ std::vector<Tensor> running_extremes_as(const Tensor& x, std::optional<int64_t> 
   return {found.values, cast(found.indices, dtype)};
 }
 
-// Twice the area of each trapezoid, in at least float32.
+// Twice the area of each trapezoid, in at least float32. With `merges`, those of equal width count
+// as one, which needs no tensor of them all.
 Tensor doubled_areas(const Tensor& y, const Tensor& x, const std::optional<Operand>& dx,
-                     int64_t axis, std::string_view op) {
+                     int64_t axis, std::string_view op, bool merges = false) {
   check(y.ndim() > 0, op, "a 0-d tensor has no axis to integrate along");
   check(!x.defined() || !dx, op, "give `x` or `dx`, not both");
   const int along = normalize_axis(axis, y.ndim(), op);
   const Tensor wide = wide_floats(y, op);
-  Tensor heights =
-      y.shape(along) == 0 ? wide : without_first(wide, along) + without_last(wide, along);
+  const int64_t count = y.shape(along);
+  Tensor heights = wide;
+  if (merges && !x.defined() && count > 2) {
+    heights = sum(narrow(wide, along, 1, count - 2), {along}, /*keepdim=*/true) * 2 +
+              (narrow(wide, along, 0, 1) + narrow(wide, along, count - 1, 1));
+  } else if (count > 0) {
+    heights = without_first(wide, along) + without_last(wide, along);
+  }
   if (dx) {
     check(!dx->is_tensor() || dx->tensor().numel() == 1, op, "dx is one number");
     if (dx->is_tensor()) return heights * cast(reshape_exactly(dx->tensor(), {}), wide.dtype());
@@ -268,7 +275,8 @@ const OpDef kTrapezoid = composite("trapezoid", {AmpClass::kFloat32AtO1});
 
 Tensor trapezoid(const Tensor& y, const Tensor& x, const std::optional<Operand>& dx, int64_t axis) {
   return as_one_op(kTrapezoid, y, x, [&](const Tensor& y, const Tensor& x) {
-    return cast(sum(doubled_areas(y, x, dx, axis, "trapezoid"), {axis}) / 2, y.dtype());
+    return cast(sum(doubled_areas(y, x, dx, axis, "trapezoid", /*merges=*/true), {axis}) / 2,
+                y.dtype());
   });
 }
 

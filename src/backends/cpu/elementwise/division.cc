@@ -65,13 +65,20 @@ auto magnitude(T x) {
   return x < 0 ? -bits : bits;
 }
 
+// Quicker than the binary algorithm of std::gcd, whose branches are hard to predict.
+template <class T>
+T euclid(T a, T b) {
+  while (b != 0) a = std::exchange(b, a % b);
+  return a;
+}
+
 template <class T>
 void register_integer_kernels() {
   ScalarKernels<32, T>::binary(
-      "gcd", [](T x, T y) { return static_cast<T>(std::gcd(magnitude(x), magnitude(y))); });
+      "gcd", [](T x, T y) { return static_cast<T>(euclid(magnitude(x), magnitude(y))); });
   ScalarKernels<32, T>::binary("lcm", [](T x, T y) {
     if (x == 0) return x;
-    return static_cast<T>(magnitude(x) / std::gcd(magnitude(x), magnitude(y)) * magnitude(y));
+    return static_cast<T>(magnitude(x) / euclid(magnitude(x), magnitude(y)) * magnitude(y));
   });
   register_checked<T, quotient<T>>("floor_divide");
   register_checked<T, rest<T>>("remainder");
