@@ -17,8 +17,10 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 
 .PHONY: build packages demo test sanitize fuzz cuda-check gpu-check compare lint format generate bench suites wheel clean
 
+# Bytecode is written here, as pip would, since PYTHONDONTWRITEBYTECODE makes each import slow.
 build: build/build.ninja
 	cmake --build build -j $(JOBS)
+	@$(BIN)/python -m compileall -q python/oarlock
 
 packages:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -121,9 +123,7 @@ generate: build
 	@scripts/install-packages universal-ctags
 	$(BIN)/python tools/generate.py
 
-# The peers were compiled to bytecode when they were installed.
 bench: build
-	@$(BIN)/python -m compileall -q python/oarlock
 	$(BIN)/python bench/run.py $(ARGS)
 	@$(if $(ARGS),,build/oarlock_bench_add)
 

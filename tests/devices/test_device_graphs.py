@@ -186,7 +186,7 @@ def test_replayed_steps_draw_anew_and_follow_the_schedule(way, optimizer):
     with counting() as counted:
         got = training(wrap, optimizer)
     assert counted["replays"] >= CALLS - 3
-    assert_equal(got, training(lambda step: paddle.seed(1) or step, optimizer))
+    assert_equal(got, training(lambda step: paddle.seed(1) and step, optimizer))
 
 
 def test_a_value_that_python_reads_splits_the_work_into_two_graphs():

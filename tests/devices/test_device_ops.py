@@ -13,6 +13,9 @@ HOST_OPS = {"complex", "cdist_grad"} | {
 }
 HOST_OPS |= {"edge_pairs", "propagate_sum", "propagate_extreme", "propagate_extreme_grad"}
 HOST_OPS |= {"put_along_multiply", "put_along_max", "put_along_min"}
+HOST_OPS |= {"checked_range", "lattice_loss", "max_unpool", "yolo_targets"}
+HOST_OPS |= {"sample_points", "sample_points_grad", "spread_points"}
+HOST_OPS |= {"roi_max", "roi_mean", "roi_spread"}
 IN_EVERY_DTYPE = {
     "add",
     "less_than",

@@ -43,8 +43,8 @@ def slopes():
     grid = paddle.to_tensor([[[[1.0, 0.25]]]], stop_gradient=False)
     paddle.nn.functional.grid_sample(image, grid, padding_mode="border").sum().backward()
     yield "last pixel", grid.grad
-    weight = paddle.to_tensor([[2.0, 0], [0, 1]], stop_gradient=False)
-    paddle.nn.SpectralNorm([2, 2], power_iters=50)(weight).sum().backward()
+    weight = paddle.to_tensor([[2.0, 1, 0], [0, 1, 5]], stop_gradient=False)
+    paddle.nn.SpectralNorm([2, 3], power_iters=50)(weight)[0, 1].backward()
     yield "spectral norm", weight.grad
 
 
