@@ -1,7 +1,8 @@
 """Runs jobs from Paddle's model suites on Oarlock and on Paddle, and prints their times.
 
 A job's first result must agree to 1e-4, and those after one and two updates to 2e-2: rounding grows
-quickly in a deep net with batch norm. Its time is that of the fastest later step.
+quickly in a deep net with batch norm. Its time is that of the fastest later step. Paddle is often
+faster on one thread than on all cores, so it runs both ways and the better counts.
 """
 
 import argparse
@@ -20,16 +21,15 @@ TOLERANCES = (1e-4, 2e-2, 2e-2)
 OFFLINE = {"HF_HUB_OFFLINE": "1", "NO_ALBUMENTATIONS_UPDATE": "1"}
 
 
-def ask(python: str, framework: str, *arguments: str) -> Any:
+def ask(python: str, framework: str, cores: int, *arguments: str) -> Any:
     """What jobs.py prints last."""
     runner = ["-m", "oarlock", "run"] if framework == "Oarlock" else []
-    cores = str(len(os.sched_getaffinity(0)))
     with tempfile.TemporaryDirectory() as home:
         own = {"HOME": home, "PYTHONPATH": str(HERE.parents[1] / "python")}
-        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), cores)
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(cores))
         done = subprocess.run(
             [python, *runner, HERE / "jobs.py", *arguments],
-            env=threads | os.environ | OFFLINE | own,
+            env=os.environ | threads | OFFLINE | own,
             cwd=home,
             capture_output=True,
             text=True,
@@ -45,16 +45,19 @@ def main() -> int:
     parser.add_argument("jobs", nargs="*", help="the starts of their names, such as 'nlp'")
     parser.add_argument("--steps", type=int, default=6, choices=range(3, 101), metavar="N")
     options = parser.parse_intermixed_args()
-    known = ask(options.python, "Oarlock")
+    cores = len(os.sched_getaffinity(0))
+    known = ask(options.python, "Oarlock", cores)
     jobs = [job for job in known if job.startswith(tuple(options.jobs) or "")]
     if not jobs:
         parser.error(f"the jobs are {', '.join(known)}")
     print(f"{'Job':<20}{'Oarlock':>11}{'Paddle':>11}{'Speed':>8}  First results")
     disagreements = 0
     for job in jobs:
-        sides = [ask(options.python, x, job, str(options.steps)) for x in ("Oarlock", "Paddle")]
-        ours, theirs = (1000 * min(side["seconds"][1:]) for side in sides)
-        pairs = list(zip(*(side["results"] for side in sides), TOLERANCES, strict=False))
+        ways = [("Oarlock", cores), ("Paddle", cores), ("Paddle", 1)]
+        sides = [ask(options.python, *way, job, str(options.steps)) for way in ways]
+        ours, *others = (1000 * min(side["seconds"][1:]) for side in sides)
+        theirs = min(others)
+        pairs = list(zip(*(side["results"] for side in sides[:2]), TOLERANCES, strict=False))
         agrees = all(math.isclose(a, b, rel_tol=tolerance) for a, b, tolerance in pairs)
         shown = f"{pairs[0][0]:.7g} {pairs[0][1]:.7g}" if agrees else f"DIFFER: {pairs}"
         print(f"{job:<20}{ours:8.1f} ms{theirs:8.1f} ms{theirs / ours:7.2f}x  {shown}", flush=True)

@@ -46,7 +46,7 @@ class Namespaces {
 
  private:
   // Enters the new module in sys.modules, where `import` finds it.
-  static nb::module_ make(nb::module_ parent, std::string_view name) {
+  static nb::module_ make(const nb::module_& parent, std::string_view name) {
     const std::string path = fmt::format("{}.{}", PyModule_GetName(parent.ptr()), name);
     nb::module_ module = nb::borrow<nb::module_>(checked(PyImport_AddModule(path.c_str())));
     module.attr("__all__") = nb::list();
@@ -75,7 +75,7 @@ nb::handle named_tuple(nb::module_& extension, const Schema& schema) {
     const nb::object make = nb::module_::import_("collections").attr("namedtuple");
     extension.attr(name.c_str()) = make(name.c_str(), fields, nb::arg("module") = "oarlock._C");
   }
-  const nb::object type = extension.attr(name.c_str());
+  nb::object type = extension.attr(name.c_str());
   check(nb::getattr(type, "_fields", nb::none()).equal(nb::tuple(fields)), schema.name,
         "the name '{}' already stands for something else", name);
   return type;

@@ -64,5 +64,7 @@ inline std::vector<int64_t> image_starts(const Tensor& counts, int64_t rows) {
 }  // namespace oarlock::cpu
 
 // The `run` of a kernel that is written as `template <class T> void name(const OpCall&)`.
+// NOLINTBEGIN(bugprone-macro-parentheses): it is the name of a template.
 #define OARLOCK_RUN_ON_FLOATS(name) \
   [](const OpCall& call) { call.dtype == kFloat32 ? name<float>(call) : name<double>(call); }
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,4 +1,6 @@
 // Decoding YOLOv3's predictions, and matching them with the true boxes.
+#include <tuple>
+
 #include "backends/cpu/vision/box.h"
 #include "backends/cpu/vision/images.h"
 #include "op/attrs/detection.h"
