@@ -208,7 +208,8 @@ else:
         raise AttributeError(f"module 'oarlock' has no attribute {name!r}", name=name)
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_LAZY_PACKAGES, *_LAZY_NAMES})
+        own = (name for name, value in globals().items() if not _compat.is_placeholder(value))
+        return sorted({*own, *_LAZY_PACKAGES, *_LAZY_NAMES})
 
 
 _compat.install()

@@ -60,7 +60,7 @@ def test_they_make_no_feature_test_lie():
         assert not [word for word in words.split() if asks.fullmatch(word)]
     assert not hasattr(paddle.ones([1]), "process_mesh")
     assert not hasattr(paddle.static, "absent") and not hasattr(paddle.onnx, "absent")
-    assert "Program" not in dir(paddle.static)
+    assert "Program" not in dir(paddle.static) and "onnx" not in dir(paddle)
 
 
 def test_under_paddles_name():

@@ -74,9 +74,9 @@ T euclid(T a, T b) {
 
 template <class T>
 void register_integer_kernels() {
-  ScalarKernels<32, T>::binary(
+  ScalarKernels<128, T>::binary(
       "gcd", [](T x, T y) { return static_cast<T>(euclid(magnitude(x), magnitude(y))); });
-  ScalarKernels<32, T>::binary("lcm", [](T x, T y) {
+  ScalarKernels<128, T>::binary("lcm", [](T x, T y) {
     if (x == 0) return x;
     return static_cast<T>(magnitude(x) / euclid(magnitude(x), magnitude(y)) * magnitude(y));
   });

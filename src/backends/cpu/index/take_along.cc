@@ -122,7 +122,8 @@ void extremum_kernel(const OpCall& call) {
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
     if constexpr (kIsNumber<T> && !kIsComplex<T>) {
       combine_along<T>(call, call.in(2), [](T value, T& best) {
-        best = Beats()(value, best) || std::isnan(value) ? value : best;
+        const T winner = Beats()(value, best) ? value : best;  // Alone, this needs no branch.
+        best = std::isnan(value) ? value : winner;
       });
     }
   });
