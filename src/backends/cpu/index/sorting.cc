@@ -103,7 +103,7 @@ void select(Entry* entries, int64_t first, int64_t last, std::span<const int64_t
   if (ranks.empty()) return;
   if (last - first <= kShort || depth == 0) return std::sort(entries + first, entries + last);
   const int64_t pivot = partition(entries + first, entries + last) - entries;
-  const auto [below, above] = std::ranges::equal_range(ranks, pivot);
+  const auto [below, above] = std::equal_range(ranks.begin(), ranks.end(), pivot);
   select(entries, first, pivot, {ranks.begin(), below}, depth - 1);
   select(entries, pivot + 1, last, {above, ranks.end()}, depth - 1);
 }
