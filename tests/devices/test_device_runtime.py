@@ -255,3 +255,7 @@ def test_the_code_of_the_manual_runs():
     with counting() as counted:
         exec("\n".join(blocks).replace("opencl:0", DEVICE), {})
     assert counted["captures"] == 2
+
+
+def test_cuda_is_available_only_with_an_nvidia_gpu():
+    assert paddle.cuda.is_available() == (device.cuda.device_count() > 0)

@@ -58,12 +58,12 @@ INTERNALS = {
         "_C": "convert_np_dtype_to_dtype_=to_dtype",
     },
     "cuda": {
-        "device": "is_available is_bf16_supported manual_seed manual_seed_all=manual_seed",
+        "device": "is_bf16_supported manual_seed manual_seed_all=manual_seed",
         "device.cuda": "device_count",
-        "_compat.modes": "is_initialized=is_cuda_initialized",
+        "_compat.training": "is_available=has_cuda is_initialized=has_cuda",
     },
     "device.custom_device": {"device": "device_count"},
-    "device.xpu": {"_compat.modes": "device_count=xpu_count"},
+    "device.xpu": {"_compat.training": "device_count=xpu_count"},
     "distributed": {
         "_compat.checkpoints": "load_state_dict",
         "base._whole_weights": _WEIGHTS,
@@ -113,6 +113,12 @@ INTERNALS = {
     "static": {"": "Variable=Tensor"},
     "static.amp": {"_compat.modes": "fp16_guard=static_only"},
     "tensor": {"_compat.c_ops": "fill_constant"},
+    "tensor.creation": {
+        "": (
+            "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor "
+            "IntTensor LongTensor ShortTensor"
+        )
+    },
     "vision.transforms.functional": {
         "_compat.images": (
             "_is_numpy_image=is_numpy_image _is_pil_image=is_pil_image "
@@ -155,10 +161,4 @@ INTERNALS |= {
     f"{package}.{module}": {package: names or module.rpartition(".")[2]}
     for package, modules in _HOMES.items()
     for module, names in modules.items()
-}
-INTERNALS["tensor.creation"] = {
-    "": (
-        "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor "
-        "IntTensor LongTensor ShortTensor"
-    )
 }

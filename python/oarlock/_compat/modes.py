@@ -6,8 +6,6 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock import _C
-
 
 def in_dynamic_or_pir_mode() -> bool:
     """True, as in Paddle's eager mode."""
@@ -45,13 +43,3 @@ def set_dynamic_shape(variable: object, shape_list: object) -> None:
 def unified(fn: Any = None, *, for_sot: bool = True, for_ast: bool = True) -> Any:
     """Marks code that Paddle need not rewrite. Nothing is rewritten here, so it stays as it is."""
     return unified if fn is None else fn
-
-
-def is_cuda_initialized() -> bool:
-    """Whether there is an NVIDIA GPU."""
-    return _C.device_count("gpu") > 0
-
-
-def xpu_count() -> int:
-    """How many devices a plug-in of that type has."""
-    return _C.device_count("xpu")

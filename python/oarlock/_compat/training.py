@@ -60,3 +60,13 @@ def device_memory_stat_peak_value(kind: str, device_id: int) -> int:
 def squared_norm(x: Tensor) -> Tensor:
     """The sum of the squares, with shape [1]."""
     return _C.square(x).sum().reshape([1])
+
+
+def has_cuda() -> bool:
+    """Whether there is an NVIDIA GPU."""
+    return _C.device_count("gpu") > 0
+
+
+def xpu_count() -> int:
+    """How many devices a plug-in of that type has."""
+    return _C.device_count("xpu")

@@ -125,7 +125,7 @@ Tensor state_classes(const Tensor& labels, const Tensor& counts, int64_t blank, 
 Tensor ctc_scores(const Tensor& logits, const Tensor& classes, const Tensor& steps) {
   // Padded frames may hold anything, and a softmax of -Inf would put NaN in their gradient.
   const Tensor is_frame = (count_beside(steps, logits.shape(0)) < steps.unsqueeze(1)).unsqueeze(2);
-  // Models transpose batch-major logits for this loss, and those need no copy.
+  // Models transpose batch-major logits for this loss, and those stay in that order.
   const Tensor by_sample = swapaxes(logits, 0, 1);
   if (by_sample.is_contiguous()) {
     return take_along_axis(log_softmax(where(is_frame, by_sample, 0)), classes.unsqueeze(1), 2);

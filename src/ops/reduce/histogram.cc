@@ -177,7 +177,7 @@ Tensor histogramdd(const Tensor& x, const std::vector<Tensor>& edges, bool densi
                           : cast(is_inside, kFloat64);
     const Tensor empty = zeros({checked_numel(shape, kOp)}, kFloat64);
     Tensor totals = reshape_exactly(index_add(empty, cell, 0, terms), shape);
-    // As in Paddle, counts have the points' dtype, unless that could not hold them.
+    // As in Paddle, float32 and float64 points give their dtype. Narrower ones would overflow.
     const bool is_whole =
         !is_floating(x.dtype()) && !density && !(weights.defined() && is_floating(weights.dtype()));
     const DType dtype = is_whole ? kInt64 : x.dtype() == kFloat64 ? kFloat64 : kFloat32;

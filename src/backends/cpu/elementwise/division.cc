@@ -1,5 +1,4 @@
 // Floor division, remainders, divisors and powers of integers, as Python and NumPy define them.
-#include <numeric>
 #include <span>
 #include <utility>
 

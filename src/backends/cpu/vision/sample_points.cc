@@ -188,7 +188,7 @@ class Footprints {
       for (int i = 0; i < kBlock; ++i) {
         const T above = at[i] < 0 ? 0 : at[i];
         const T inside = above > size - 1 ? size - 1 : above;
-        // From the last pixel on the image is flat, though the corner past it reads as zero.
+        // The image is flat from its last pixel onwards, though the next corner reads as zero.
         slope[i] = inside == at[i] && inside < size - 1 ? slope[i] : 0;
         at[i] = inside;
       }
