@@ -217,7 +217,7 @@ BackwardScope::~BackwardScope() {
 }
 
 void BackwardScope::add_closing_hook(int64_t order, ClosingHook hook) {
-  outermost_scope->hooks_.emplace(order, std::move(hook));
+  if (outermost_scope != nullptr) outermost_scope->hooks_.emplace(order, std::move(hook));
 }
 
 void BackwardScope::close() {

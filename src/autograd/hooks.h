@@ -71,7 +71,7 @@ class BackwardScope {
   ~BackwardScope();
 
   // `hook` runs when this thread's outermost pass ends, before the final hooks. The hooks run by
-  // ascending `order`.
+  // ascending `order`. In grad(), which is no such pass, it is dropped.
   static void add_closing_hook(int64_t order, ClosingHook hook);
   // Whether a backward() of this thread is giving leaves gradients that have a graph.
   static bool is_creating_graph();

@@ -1,5 +1,7 @@
 #include "autograd/view_history.h"
 
+#include <algorithm>
+
 #include "core/row_block.h"
 #include "core/upcalls.h"
 #include "dispatch/logical_layout.h"
@@ -110,6 +112,15 @@ const OpDef kOverwrite{
         },
 };
 
+// Whether a path of at most `depth` built-in rules leads from `node` to `x`.
+bool leads_to(Node* node, const TensorImpl& x, int depth) {
+  if (node == nullptr || depth == 0 || node->has_own_rule()) return false;
+  return std::any_of(node->inputs(), node->inputs() + node->input_count, [&](const NodeInput& in) {
+    return (in.edge.node.get() == x.node.get() && in.edge.slot == x.slot) ||
+           leads_to(in.edge.node.get(), x, depth - 1);
+  });
+}
+
 Tensor read_view(const Tensor& x, const ViewLayout& layout) {
   Tensor result;
   {
@@ -178,8 +189,13 @@ void take_history(const Tensor& destination, const Tensor& value) {
   if (destination.impl().storage->buffer >= 0) {
     note_effect("it changed the history of a tensor that it did not compute");
   }
-  if (!destination.impl().base)
-    return attach_rule(kOverwrite, {destination, value}, {}, destination);
+  if (!destination.impl().base) {
+    // The old history gets zeros so that it gets a gradient at all, which `value` may see to.
+    const TensorImpl& old = destination.impl();
+    const bool is_reached = old.node && leads_to(value.impl().node.get(), old, /*depth=*/2);
+    return attach_rule(kOverwrite, {is_reached ? make_alias(destination) : destination, value}, {},
+                       destination);
+  }
   const Tensor base(destination.impl().base);
   attach_rule(kWriteView, {base, value}, ViewLayout::of(destination.impl()).encode(), base);
 }

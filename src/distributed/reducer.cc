@@ -60,11 +60,13 @@ void Reducer::mark_forward(const std::vector<Tensor>& outputs) {
   note_effect("it called a DataParallel");
   is_explained_ = true;
   is_marked_ = syncs;
-  // Another pass may come between, and use the mark up.
+  // Another pass may come between, and use the mark up. The graph also keeps this reducer until
+  // its pass has ended, since the program may drop its DataParallel before that.
   for (const Tensor& output : outputs) {
     if (!syncs || output.is_leaf()) continue;
-    register_hook(output, [weak = weak_from_this()](const Tensor& /*gradient*/) {
-      if (const auto self = weak.lock()) self->is_marked_ = true;
+    register_hook(output, [self = shared_from_this()](const Tensor& /*gradient*/) {
+      self->is_marked_ = true;
+      BackwardScope::add_closing_hook(INT64_MAX, [self](bool) {});
       return Tensor();
     });
   }

@@ -82,6 +82,7 @@ constexpr std::array kFormulas = std::to_array<Formula>({
     {"log2", "log2(a)"},
     {"logistic_loss", "b == -100 ? 0 : F(gated)(a, (a > 0) - b) + log1p(exp(-fabs(a)))"},
     {"mantissa", "ldexp(a, -F(binary_exponent)(a))"},
+    {"mantissa_slope", "ldexp((T)1, -F(binary_exponent)(a))"},
     of_any("maximum", "HIGHER(a, b)"),
     of_any("minimum", "LOWER(a, b)"),
     {"mish", "F(gated)(a, F(mish_gate)(a))"},

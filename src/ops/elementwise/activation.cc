@@ -15,6 +15,7 @@
 #include "ops/autocast/one_op.h"
 #include "ops/elementwise/infer.h"
 #include "ops/floating.h"
+#include "ops/tensor/in_place.h"
 
 namespace oarlock {
 namespace {
@@ -251,6 +252,15 @@ const Exports kActivationExports{
          "tangent."},
         {"leaky_relu", &leaky_relu, "x|input, negative_slope=0.01, name=None", kFunction,
          "x where it is not negative, else x * negative_slope."},
+        {"leaky_relu_",
+         +[](const Tensor& x, double slope) {
+           check_type(is_floating(x.dtype()), "leaky_relu_", "needs floats, not {}", x.dtype());
+           if (try_in_place(kLeakyRelu, {x, OperandPair(x, slope).y()})) return x;
+           return x.copy_(leaky_relu(kept_for_backward(x), slope));
+         },
+         "x|input, negative_slope=0.01, name=None", kFunction, "leaky_relu, written over x."},
+        {"relu_", +[](const Tensor& x) { return try_in_place(kRelu, {x}) ? x : x.copy_(relu(x)); },
+         "x|input, name=None", kFunction, "relu, written over x."},
     },
 };
 

@@ -48,10 +48,14 @@ const OpDef kFrac = unary_op({.name = "frac", .vjp = [](Vjp& c) { c.set(0, c.g()
 
 const OpDef kExponent = unary_op({.name = "exponent", .tags = kStepFunction, .vjp = zero_rule});
 
+// 2^-exponent.
+const OpDef kMantissaSlope =
+    unary_op({.name = "mantissa_slope", .tags = kStepFunction, .vjp = zero_rule});
+
 const OpDef kMantissa = unary_op({
     .name = "mantissa",
     .saves = input(0),
-    .vjp = [](Vjp& c) { c.set(0, ldexp(c.g(), -apply(kExponent, {make_alias(c.in(0))}))); },
+    .vjp = [](Vjp& c) { c.set(0, c.g() * apply(kMantissaSlope, {make_alias(c.in(0))})); },
 });
 
 // Kernels compute 16-bit floats in float32, whose steps would round away.

@@ -15,6 +15,7 @@
 #include "ops/elementwise/infer.h"
 #include "ops/floating.h"
 #include "ops/nn/arguments.h"
+#include "ops/tensor/in_place.h"
 
 namespace oarlock {
 namespace {
@@ -185,9 +186,6 @@ Tensor swish(const Tensor& x) {
   return silu(x);
 }
 
-// The rule reads the operand, which is about to be overwritten.
-Tensor kept_for_backward(const Tensor& x) { return may_be_differentiated({x}) ? clone(x) : x; }
-
 const Exports kExports{
     "nn.functional.activation",
     {
@@ -196,19 +194,14 @@ const Exports kExports{
         {"elu_",
          +[](const Tensor& x, double alpha) { return x.copy_(elu(kept_for_backward(x), alpha)); },
          "x|input, alpha=1.0, name=None", kFunction, "elu, written over x."},
-        {"relu_", +[](const Tensor& x) { return x.copy_(relu(x)); }, "x|input, name=None",
-         kFunction, "relu, written over x."},
         {"hardtanh_",
          +[](const Tensor& x, double min, double max) {
+           const OperandPair low(x, min);
+           const OperandPair high(x, max);
+           if (min <= max && try_in_place(kHardtanh, {x, low.y(), high.y()})) return x;
            return x.copy_(hardtanh(kept_for_backward(x), min, max));
          },
          "x|input, min=-1.0, max=1.0, name=None", kFunction, "hardtanh, written over x."},
-        {"leaky_relu_",
-         +[](const Tensor& x, double slope) {
-           check_type(is_floating(x.dtype()), "leaky_relu_", "needs floats, not {}", x.dtype());
-           return x.copy_(leaky_relu(kept_for_backward(x), slope));
-         },
-         "x|input, negative_slope=0.01, name=None", kFunction, "leaky_relu, written over x."},
         {"thresholded_relu_",
          +[](const Tensor& x, double threshold, double value) {
            return x.copy_(thresholded_relu(x, threshold, value));

@@ -73,24 +73,22 @@ const OpDef kCdist{
 
 int64_t pair_count(int64_t rows) { return checked_multiply(rows, rows - 1, "pdist") / 2; }
 
-// [1, n, n], with the value of each pair on both sides of a diagonal of zeros.
-Tensor as_square(const Tensor& of_pairs, int64_t n) {
-  const Tensor row = arange(n).to(of_pairs.place());
+// [1, n, n]: the number of each pair, counted from 1, on both sides of a diagonal of zeros.
+Tensor pair_numbers(int64_t n, Place place) {
+  const Tensor row = arange(n).to(place);
   const Tensor column = unsqueeze(row, {1});
-  // Counted from 1, since the diagonal takes a zero in front.
-  const Tensor above = floor_divide(column * (2 * n - 3 - column), 2) + row;
-  const Tensor position = where(column < row, above, where(column > row, flipped(above), 0));
-  const Tensor zero = zeros({1}, of_pairs.dtype()).to(of_pairs.place());
-  return take(concat({zero, of_pairs}), unsqueeze(position, {0}));
+  const Tensor above = triu(floor_divide(column * (2 * n - 3 - column), 2) + row, 1);
+  return unsqueeze(above + flipped(above), {0});
 }
 
 // Input 1 is only input 0 in another order, so all of the gradient goes to that.
 void pdist_rule(Vjp& c) {
   const Tensor rows = unsqueeze(c.in(0), {0});
-  const int64_t n = rows.shape(1);
-  c.set(0, squeeze(
-               gradient_of_rows(c, rows, flipped(rows), as_square(c.out(), n), as_square(c.g(), n)),
-               {0}));
+  const Tensor numbers = pair_numbers(rows.shape(1), rows.place());
+  const Tensor zero = zeros({1}, rows.dtype()).to(rows.place());
+  const auto as_square = [&](const Tensor& pairs) { return take(concat({zero, pairs}), numbers); };
+  c.set(0, squeeze(gradient_of_rows(c, rows, flipped(rows), as_square(c.out()), as_square(c.g())),
+                   {0}));
 }
 
 const OpDef kPdist{

@@ -154,16 +154,22 @@ Tensor tile(const Tensor& x, const Dims& repeats) {
   Shape shape = x.shape();
   while (shape.size() < repeats.size()) shape.insert_at(0, 1);
   Tensor result = reshape_exactly(x, shape);
-  // One axis at a time, innermost first, so that the rank stays small.
-  for (int i = repeats.size() - 1, axis = shape.size() - 1; i >= 0; --i, --axis) {
-    check(repeats[i] >= 0, "tile", "the repeats {} hold a negative one", repeats);
-    if (repeats[i] == 1) continue;
-    const int64_t outer = product(shape, 0, axis);
-    const int64_t inner = product(shape, axis, shape.size());
-    shape[axis] = checked_multiply(shape[axis], repeats[i], "tile");
+  const int skipped = shape.size() - repeats.size();
+  // Each repeated axis gets a new one in front. A pass takes as many as the rank allows.
+  for (int axis = skipped; axis < shape.size();) {
+    Shape source{product(shape, 0, axis)};
+    Shape repeated = source;
+    for (; axis < shape.size() && source.size() + 3 <= kMaxRank; ++axis) {
+      const int64_t count = repeats[axis - skipped];
+      check(count >= 0, "tile", "the repeats {} hold a negative one", repeats);
+      for (const int64_t size : {int64_t{1}, shape[axis]}) source.push_back(size);
+      for (const int64_t size : {count, shape[axis]}) repeated.push_back(size);
+      shape[axis] = checked_multiply(shape[axis], count, "tile");
+    }
     checked_numel(shape, "tile");
-    result =
-        contiguous(expand(reshape_exactly(result, {outer, 1, inner}), {outer, repeats[i], inner}));
+    source.push_back(product(shape, axis, shape.size()));
+    repeated.push_back(source.back());
+    result = contiguous(expand(reshape_exactly(result, source), repeated));
   }
   result = reshape_exactly(result, shape);
   return result.impl().storage.get() == x.impl().storage.get() ? clone(result) : result;

@@ -2,8 +2,7 @@
 #include "oarlock/ops/shape/reinterpret.h"
 #include "dispatch/logical_layout.h"
 #include "lazy/op_queue.h"
-#include "oarlock/ops/elementwise/complex.h"
-#include "oarlock/ops/shape/slicing.h"
+#include "oarlock/ops/elementwise/copy.h"
 #include "ops/shape/views.h"
 
 namespace oarlock {
@@ -89,12 +88,8 @@ const OpDef kAsReal{
     .kind = OpKind::kView,
     .infer = infer_as_real,
     .linear_in = {input(0)},
-    .vjp =
-        [](Vjp& c) {
-          // Not as_complex, whose copy would refuse the engine's writes.
-          const std::vector<Tensor> parts = unbind(c.g(), -1);
-          c.set(0, complex(parts[0], parts[1]));
-        },
+    // A view, or a copy in its place, would refuse the engine's writes.
+    .vjp = [](Vjp& c) { c.set(0, clone(as_complex(c.g()))); },
 };
 
 // Memory from another library may be aligned for its own dtype only.

@@ -20,6 +20,17 @@ void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other) {
   store_result(x, apply(op, {kept(x), kept(other)}), op.name);
 }
 
+bool try_in_place(const OpDef& op, Inputs inputs) {
+  const Tensor& x = inputs[0];
+  prepare_to_write(x);
+  if (!is_floating(x.dtype()) || may_be_differentiated({x})) return false;
+  if (begin_recorded_write(x, x, op.name)) return false;
+  apply_into(op, x, inputs);
+  return true;
+}
+
+Tensor kept_for_backward(const Tensor& x) { return may_be_differentiated({x}) ? clone(x) : x; }
+
 void check_fits(const Tensor& x, const Tensor& result, std::string_view op) {
   check(result.shape() == x.shape(), op,
         "a result of shape {} does not fit a destination of shape {}", result.shape(), x.shape());

@@ -11,6 +11,13 @@ namespace oarlock {
 // x = op(x, other), for an element-wise op.
 void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other);
 
+// The same for an op whose other inputs are numbers. It does nothing, and returns false, if the
+// write would have to be recorded.
+bool try_in_place(const OpDef& op, Inputs inputs);
+
+// For a function whose rule reads `x`, which is about to be overwritten.
+Tensor kept_for_backward(const Tensor& x);
+
 // A result that is stored over `x` must leave its shape and kind of dtype.
 void check_fits(const Tensor& x, const Tensor& result, std::string_view op);
 // Stores what a function computed from `x` over `x`.

@@ -464,3 +464,11 @@ def test_a_hook_that_refers_to_the_model_does_not_keep_it():
     del model
     gc.collect()
     assert reference() is None
+
+
+def test_gradients_are_averaged_though_the_wrapper_was_dropped():
+    layer = nn.Linear(1, 1)
+    loss = paddle.DataParallel(layer)(paddle.full([1, 1], float(RANK))).sum()
+    gc.collect()
+    loss.backward()
+    assert float(layer.weight.grad) == pytest.approx(LAST / 2)

@@ -19,8 +19,7 @@ def own_fleet(monkeypatch):
 def test_gradients_are_averaged(own_fleet):
     own_fleet.init(is_collective=True)
     layer = paddle.nn.Linear(1, 1)
-    model = own_fleet.distributed_model(layer)
-    model(paddle.full([1, 1], float(RANK))).sum().backward()
+    own_fleet.distributed_model(layer)(paddle.full([1, 1], float(RANK))).sum().backward()
     assert float(layer.weight.grad) == pytest.approx((SIZE - 1) / 2)
 
 

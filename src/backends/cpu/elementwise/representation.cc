@@ -96,6 +96,10 @@ bool register_kernels() {
   register_vector<1, true>("angle", [](auto x) HWY_ATTR { return angle_of_real(x); });
   register_vector<1, true>("exponent", [](auto x) HWY_ATTR { return part_of<true>(x); });
   register_vector<1, true>("mantissa", [](auto x) HWY_ATTR { return part_of<false>(x); });
+  register_vector<1, true>("mantissa_slope", [](auto x) HWY_ATTR {
+    const auto slope = part_of<false>(x) / x;
+    return hn::IfThenElse(hn::IsNaN(slope), constant(x, 1), slope);
+  });
   register_vector<3, true>("nan_to_num", [](auto x, auto nan, auto high) HWY_ATTR {
     return without_special_values(x, nan, high);
   });
