@@ -8,8 +8,8 @@ SECONDS ?= 600
 PADDLE_PYTHON ?= .venv-paddle/bin/python
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libhwy-dev libsleef-dev \
-	libfmt-dev nlohmann-json3-dev libdnnl-dev libopenblas-openmp-dev libgtest-dev \
-	ocl-icd-opencl-dev libclblast-dev libopenmpi-dev
+	libfmt-dev nlohmann-json3-dev libprotozero-dev libdnnl-dev libopenblas-openmp-dev \
+	libgtest-dev ocl-icd-opencl-dev libclblast-dev libopenmpi-dev
 CXX_FILES = $(shell find include src plugins python tests bench examples -name '*.cc' -o -name '*.[ch]')
 
 # Without this, ccache does not cache files that use a precompiled header.

@@ -20,6 +20,7 @@ endfunction()
 
 oarlock_require(libhwy-dev hwy/highway.h hwy)
 oarlock_require(libsleef-dev sleef.h sleef)
+oarlock_require(libprotozero-dev protozero/pbf_reader.hpp "")
 oarlock_require(nlohmann-json3-dev nlohmann/json.hpp "")
 
 find_package(fmt 9 QUIET)

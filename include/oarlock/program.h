@@ -1,4 +1,5 @@
-// Running and training a model that Python's jit.save wrote, without its source.
+// Running and training a model that jit.save wrote, here or in Paddle, without its source.
+// For inference alone, c_api.h is faster.
 #pragma once
 
 #include <memory>
@@ -22,9 +23,11 @@ struct Definition;
 //   mse_loss(net(x), y).backward();
 class Program : public nn::Layer {
  public:
-  // Reads `prefix` + ".oarlock". A damaged file, or one of a newer version, is an Error.
-  static Program load(const std::string& prefix);
-  // Writes the program with the present weights. A failure leaves an existing file as it was.
+  // `path` is a .oarlock file or Paddle's .json or .pdmodel, its name without the extension, or a
+  // folder with one model. A damaged file, or one of a newer version, is an Error.
+  static Program load(const std::string& path);
+  // Writes `prefix` + ".oarlock", with the present weights. A failure leaves an existing file as it
+  // was.
   void save(const std::string& prefix) const;
 
   // For a program of one input and one output.

@@ -175,6 +175,7 @@ if _typing_module.TYPE_CHECKING:
         hapi,
         hub,
         incubate,
+        inference,
         io,
         jit,
         metric,
@@ -187,7 +188,7 @@ else:
     # Many programs do without these, so they are imported on first use.
     _LAZY_PACKAGES = (
         *("callbacks", "distributed", "distribution", "geometric", "hapi", "incubate"),
-        *("compat", "dataset", "functional", "hub"),
+        *("compat", "dataset", "functional", "hub", "inference"),
         *("io", "jit", "metric", "profiler", "vision"),
     )
     _LAZY_NAMES = {

@@ -1,4 +1,4 @@
-"""The command line: `python -m oarlock run`, `check`, `info` and `demo`."""
+"""The command line: `python -m oarlock run`, `check`, `inspect`, `info` and `demo`."""
 
 import argparse
 import sys
@@ -23,13 +23,15 @@ def _print_devices() -> None:
 
 
 def _main() -> None:
-    from oarlock._cli import check, demo
+    from oarlock._cli import check, demo, inspect
 
     parser = argparse.ArgumentParser(prog="python -m oarlock")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("run", help="run a Paddle script, an installed command or -m and a module")
     command = commands.add_parser("check", help="list a project's Paddle names that Oarlock lacks")
     command.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="a file or a folder")
+    command = commands.add_parser("inspect", help="show a model's inputs, outputs and ops")
+    command.add_argument("model", metavar="MODEL", help="a program's file or prefix, or its folder")
     commands.add_parser("info", help="show the version, instruction set, threads and backends")
     commands.add_parser("devices", help="show each plug-in's devices, or why it has none")
     command = commands.add_parser("demo", help="train a small CNN on Fashion-MNIST")
@@ -44,6 +46,8 @@ def _main() -> None:
     options = parser.parse_args()
     if options.command == "check":
         sys.exit(check.check(options.paths))
+    if options.command == "inspect":
+        sys.exit(inspect.inspect(options.model))
     if options.command != "demo":
         (_print_info if options.command == "info" else _print_devices)()
         return

@@ -65,15 +65,19 @@ def _missing(name: str) -> Any:
     return vars(sys.modules["paddle"]).setdefault(name, found)
 
 
+def stands_in_for_paddle() -> bool:
+    """Whether ``import paddle`` gives Oarlock."""
+    return getattr(sys.modules.get("paddle"), "__getattr__", None) is _missing
+
+
 def install_as_paddle() -> None:
     """Makes ``paddle`` and its submodules mean Oarlock, here and in processes started from now on.
 
     ``paddle.__version__`` is then that of the Paddle whose API it has. Nothing changes on disk.
     """
-    present = sys.modules.get("paddle")
-    if present is not None:
-        if vars(present).get("__getattr__") is _missing:
-            return
+    if stands_in_for_paddle():
+        return
+    if sys.modules.get("paddle") is not None:
         raise RuntimeError("install_as_paddle: call it before anything imports paddle")
     spec = ModuleSpec("paddle", None, origin=oarlock.__file__, is_package=True)
     spec.has_location = True  # Libraries take this to mean that a package is installed.

@@ -9,11 +9,13 @@
 #include <cmath>
 #include <cstdlib>
 #include <exception>
+#include <utility>
 
 #include "core/check.h"
 #include "core/cores.h"
 #include "core/flags.h"
 #include "core/locks.h"
+#include "core/thread_limit.h"
 #include "core/thread_pool.h"
 #include "oarlock/runtime.h"
 
@@ -26,6 +28,7 @@ std::atomic<int> thread_count = 1;
 std::atomic<bool> was_chosen = false;
 ThreadPool* pool = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_in_part = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local int thread_limit = 0;
 
 // threadpoolctl limits a thread by changing its OpenMP setting. So that setting is a limit once it
 // differs from what it was at the start, or at the thread's last set_num_threads.
@@ -54,7 +57,8 @@ ThreadPool* make_pool() {
 }  // namespace
 
 int get_num_threads() {
-  const int count = thread_count.load(std::memory_order_relaxed);
+  const int all = thread_count.load(std::memory_order_relaxed);
+  const int count = thread_limit > 0 ? std::min(all, thread_limit) : all;
   if (count == 1) return 1;
   const int limit = omp_get_max_threads();
   const int known = known_openmp_threads != 0 ? known_openmp_threads : first_openmp_threads;
@@ -70,6 +74,9 @@ void set_num_threads(int count) {
   if (omp_get_max_threads() < count) omp_set_num_threads(count);
   known_openmp_threads = omp_get_max_threads();
 }
+
+ThreadLimit::ThreadLimit(int count) : outer_(std::exchange(thread_limit, count)) {}
+ThreadLimit::~ThreadLimit() { thread_limit = outer_; }
 
 void limit_default_threads(int count) {
   const char* chosen = std::getenv("OMP_NUM_THREADS");

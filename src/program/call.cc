@@ -132,7 +132,7 @@ const Tensor* Call::operand(int i) const {
 Scalar Call::number(const Argument& argument, int i) const {
   if (argument.kind == Kind::kNumber) return argument.number;
   if (const Tensor* tensor = frame.find_tensor(argument)) return read_scalar(*tensor);
-  if (argument.kind != Kind::kValue) refuse(i, "a number");
+  if (argument.kind != Kind::kValue || frame.find_array(argument) != nullptr) refuse(i, "a number");
   return std::get<Scalar>(frame.values[argument.index]);
 }
 

@@ -103,7 +103,9 @@ struct Definition {
 // What a file holds.
 struct Contents {
   std::shared_ptr<const Definition> definition;
-  std::vector<Tensor> tensors;  // In the order of the definition's table.
+  std::vector<Tensor> tensors;            // In the order of the definition's table.
+  std::vector<std::string> tensor_names;  // Paddle's, for the first tensors, if the file has them.
+  std::vector<std::string> output_names;
 };
 
 Argument argument_of(const Literal& literal);

@@ -7,6 +7,7 @@
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/operators.h"
+#include "program/arrays.h"
 #include "program/call.h"
 #include "program/size_arithmetic.h"
 
@@ -53,15 +54,17 @@ void require(Call& call) {
 bool is_true(const Tensor& predicate) { return read_scalar(predicate).to_complex() != 0.0; }
 
 void cond(Call& call) {
-  call.give(run_block(call.step.blocks[is_true(call.read<Tensor>(0)) ? 0 : 1], call.frame, {}));
+  call.results = run_block(call.step.blocks[is_true(call.read<Tensor>(0)) ? 0 : 1], call.frame, {});
 }
 
 void while_loop(Call& call) {
-  Tensors variables = call.read<Tensors>(0);
+  if (call.step.arguments[0].kind != Argument::Kind::kList) call.refuse(0, "a list of tensors");
+  std::vector<Value>& variables = call.results = call.frame.carried(call.step.arguments[0].items);
   while (true) {
-    const Tensors test = run_block(call.step.blocks[0], call.frame, variables);
-    check(test.size() == 1, {}, "the condition must give one tensor, not {}", test.size());
-    if (!is_true(test[0])) return call.give(std::move(variables));
+    const std::vector<Value> test = run_block(call.step.blocks[0], call.frame, variables);
+    check(test.size() == 1 && std::holds_alternative<Tensor>(test[0]), {},
+          "the condition must give one tensor, not {}", test.size());
+    if (!is_true(std::get<Tensor>(test[0]))) return;
     variables = run_block(call.step.blocks[1], call.frame, variables);
     check_interrupt();
   }
@@ -97,6 +100,12 @@ FunctionTable make_table() {
   enter("size.calculate", "operator, x, y",
         [](Call& call) { call.results.emplace_back(calculated(call)); });
   enter("size.require", "operator, x, y, source", require);
+  enter("array.create", "", create_array);
+  enter("array.copy", "array", copy_array);
+  enter("array.length", "array", array_length);
+  enter("array.read", "array, index", read_array);
+  enter("array.write", "array, index, x", write_array);
+  enter("array.join", "array, axis, stacks", join_array);
   enter("control.cond", "pred", cond, 2);
   enter("control.while_loop", "loop_vars", while_loop, 2);
   enter("control.graph", "inputs", inner_graph);

@@ -66,17 +66,27 @@ const Tensor* Frame::find_tensor(const Argument& argument) const {
   return std::get_if<Tensor>(&values[argument.index]);
 }
 
-std::vector<Tensor> run_block(const Block& block, Frame& frame, std::span<const Tensor> inputs) {
+const TensorArray* Frame::find_array(const Argument& argument) const {
+  if (argument.kind != Argument::Kind::kValue) return nullptr;
+  return std::get_if<TensorArray>(&values[argument.index]);
+}
+
+std::vector<Value> Frame::carried(std::span<const Argument> arguments) const {
+  std::vector<Value> found;
+  found.reserve(arguments.size());
+  for (const Argument& argument : arguments) {
+    const TensorArray* array = find_array(argument);
+    found.push_back(array != nullptr ? Value(*array) : tensor_of(argument, *this, "an output"));
+  }
+  return found;
+}
+
+std::vector<Value> run_block(const Block& block, Frame& frame, std::span<const Value> inputs) {
   check(inputs.size() == block.parameters.size(), {}, "takes {} tensors, not {}",
         block.parameters.size(), inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) frame.values[block.parameters[i]] = inputs[i];
   for (const Step& step : block.steps) run_step(step, frame);
-  std::vector<Tensor> outputs;
-  outputs.reserve(block.outputs.size());
-  for (const Argument& output : block.outputs) {
-    outputs.push_back(tensor_of(output, frame, "an output"));
-  }
-  return outputs;
+  return frame.carried(block.outputs);
 }
 
 std::vector<Tensor> run_graph(const Graph& graph, std::span<const Tensor> stored,
@@ -86,7 +96,13 @@ std::vector<Tensor> run_graph(const Graph& graph, std::span<const Tensor> stored
   for (size_t i = 0; i < inputs.size(); ++i) check_input(graph.inputs[i], inputs[i]);
   const DefaultDTypeScope as_saved(graph.default_dtype);
   Frame frame{stored, std::vector<Value>(graph.slot_count)};
-  return run_block(graph.body, frame, inputs);
+  std::vector<Tensor> outputs;
+  for (Value& output :
+       run_block(graph.body, frame, std::vector<Value>(inputs.begin(), inputs.end()))) {
+    check_type(std::holds_alternative<Tensor>(output), {}, "an output must be a tensor");
+    outputs.push_back(std::get<Tensor>(std::move(output)));
+  }
+  return outputs;
 }
 
 std::vector<Tensor> run(const Definition& definition, std::string_view method, bool training,

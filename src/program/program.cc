@@ -55,8 +55,8 @@ Program::Program(std::shared_ptr<const program::Definition> definition, std::vec
   eval();
 }
 
-Program Program::load(const std::string& prefix) try {
-  program::Contents contents = program::load(prefix);
+Program Program::load(const std::string& path) try {
+  program::Contents contents = program::load(path);
   return {std::move(contents.definition), std::move(contents.tensors)};
 } catch (Error& error) {
   error.called_from("Program::load");

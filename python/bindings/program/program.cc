@@ -1,7 +1,7 @@
 // Saved programs. oarlock/jit wraps these.
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <utility>
@@ -9,9 +9,11 @@
 #include "bindings/support/casters.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "program/formats/load.h"
+#include "program/formats/locate.h"
 #include "program/formats/oarlock/file.h"
 #include "program/formats/oarlock/parse.h"
 #include "program/formats/oarlock/vocabulary.h"
+#include "program/formats/paddle/file.h"
 #include "program/interpreter.h"
 
 namespace oarlock::python {
@@ -31,9 +33,21 @@ void save(const Program& self, const Tensors& tensors, const nb::bytes& prefix) 
   throw;
 }
 
-std::pair<Program, Tensors> load(const nb::bytes& prefix) try {
+void save_for_paddle(const nb::bytes& prefix, std::string_view text, const Tensors& weights) try {
+  program::paddle_format::write_files({prefix.c_str(), prefix.size()}, text, weights);
+} catch (Error& error) {
+  error.called_from("jit.save");
+  throw;
+}
+
+// The program, its tensors and Paddle's names for them.
+std::tuple<Program, Tensors, std::vector<nb::bytes>> load(const nb::bytes& prefix) try {
   program::Contents contents = program::load({prefix.c_str(), prefix.size()});
-  return {{contents.definition}, contents.tensors};
+  std::vector<nb::bytes> names;
+  names.reserve(contents.tensor_names.size());
+  for (const std::string& name : contents.tensor_names)
+    names.emplace_back(name.data(), name.size());
+  return {{contents.definition}, contents.tensors, names};
 } catch (Error& error) {
   error.called_from("jit.load");
   throw;
@@ -41,6 +55,7 @@ std::pair<Program, Tensors> load(const nb::bytes& prefix) try {
 
 }  // namespace
 
+void bind_frozen_programs(nb::module_& module);
 void bind_last_call(nb::module_& module);
 
 void bind_programs(nb::module_& module) {
@@ -63,6 +78,11 @@ void bind_programs(nb::module_& module) {
   module.def("load_program", load);
   module.def("program_signatures", format::signatures);
   module.def("stored_name", format::stored_name);
+  module.def("save_for_paddle", save_for_paddle);
+  module.def("has_paddle_program", [](const nb::bytes& prefix) {
+    return program::has_paddle_program({prefix.c_str(), prefix.size()});
+  });
+  bind_frozen_programs(module);
   bind_last_call(module);
 }
 

@@ -164,9 +164,7 @@ UNIMPLEMENTED = {
     "incubate.tensor.manipulation": "async_offload async_offload_with_offset create_async_load",
     "incubate.xpu.resnet_block": "ResNetBasicBlock resnet_basic_block",
     "inference": """
-        Config DataType PlaceType PrecisionType Predictor PredictorPool Tensor XpuConfig
-        convert_to_mixed_precision create_predictor get_num_bytes_of_data_type
-        get_trt_compile_version get_trt_runtime_version get_version
+        XpuConfig convert_to_mixed_precision get_trt_compile_version get_trt_runtime_version
     """,
     "linalg": """
         cholesky cholesky_inverse cholesky_solve cond corrcoef cov det eig eigh eigvals eigvalsh
@@ -208,10 +206,10 @@ UNIMPLEMENTED = {
     """,
     "static": """
         ExponentialMovingAverage Scope WeightNormParamAttr
-        BuildStrategy CompiledProgram Executor IpuCompiledProgram IpuStrategy Print Program accuracy
+        BuildStrategy CompiledProgram IpuCompiledProgram IpuStrategy Print Program accuracy
         append_backward auc create_global_var create_parameter ctr_metric_bundle data
         default_main_program default_startup_program deserialize_persistables deserialize_program
-        global_scope gradients ipu_shard_guard load load_from_file load_inference_model
+        global_scope gradients ipu_shard_guard load load_from_file
         load_program_state normalize_program program_guard py_func save save_inference_model
         save_to_file scope_guard serialize_persistables serialize_program set_ipu_shard
         set_program_state xpu_places

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from oarlock import _C
 from oarlock._C import Tensor
 from oarlock._nests import leaves
 from oarlock.base.framework import Parameter
+from oarlock.base.unique_name import next_name
 from oarlock.device._places import moved, place_id
 from oarlock.jit._export.tensor_table import Stored
 from oarlock.nn import Layer
@@ -22,13 +24,21 @@ from oarlock.tensor._conversion import as_tensor, is_pandas
 
 
 def load(path: str | os.PathLike[str], **configs: Any) -> TranslatedLayer:
-    """The model that ``jit.save`` wrote to ``path + ".oarlock"``, in eval mode.
+    """The model that ``jit.save`` wrote, here or in Paddle, in eval mode.
 
-    A damaged file, or one of a newer version, is a ValueError that names it.
+    ``path`` is the name of its files without their extensions, one whole name, or a folder with one
+    model. ``model_filename`` names the program in the folder ``path``. A damaged file, or one of a
+    newer version, is a ValueError that names it.
     """
+    model, params = configs.pop("model_filename", None), configs.pop("params_filename", None)
     if configs:
         raise NotImplementedError(f"jit.load: {', '.join(configs)} is not supported")
-    return TranslatedLayer(*_C.load_program(os.fsencode(path)))
+    if params is not None and params != f"{os.path.splitext(model or '')[0]}.pdiparams":
+        raise NotImplementedError("jit.load: params_filename must be named like model_filename")
+    program, tensors, names = _C.load_program(
+        os.fsencode(os.path.join(path, model) if model else path)
+    )
+    return TranslatedLayer(program, tensors, [name.decode(errors="replace") for name in names])
 
 
 def _restored(entry: dict[str, Any], tensor: Tensor) -> Tensor:
@@ -69,7 +79,9 @@ class TranslatedLayer(Layer):
     methods of the saved layer are its methods too.
     """
 
-    def __init__(self, program: _C.SavedProgram, tensors: list[Tensor]) -> None:
+    def __init__(
+        self, program: _C.SavedProgram, tensors: list[Tensor], names: Sequence[str] = ()
+    ) -> None:
         super().__init__()
         self.__program = program
         self.__definition = json.loads(program.text)
@@ -80,6 +92,8 @@ class TranslatedLayer(Layer):
             member = _restored(entry, tensor)
             places = [self.__place(path, entry["role"], member) for path in entry["names"]]
             self.__places.append(places[0])
+        for tensor, name in zip(self.__tensors(), names, strict=False):
+            tensor.name = next_name(name)  # As in Paddle, since optimizers go by names.
         Layer.eval(self)
 
     def __place(self, path: str, role: str, tensor: Tensor) -> tuple[dict[str, Any], str]:

@@ -1,7 +1,17 @@
-"""What a model needs in order to be saved as a program: input descriptions and control flow."""
+"""Input descriptions and control flow for saving a model, and an executor for exported ones."""
 
 from oarlock.static import nn
+from oarlock.static._executor import Executor, load_inference_model
 from oarlock.static._scopes import cpu_places, cuda_places, device_guard, name_scope
 from oarlock.static.input import InputSpec
 
-__all__ = ["InputSpec", "cpu_places", "cuda_places", "device_guard", "name_scope", "nn"]
+__all__ = [
+    "Executor",
+    "InputSpec",
+    "cpu_places",
+    "cuda_places",
+    "device_guard",
+    "load_inference_model",
+    "name_scope",
+    "nn",
+]

@@ -5,13 +5,48 @@
 // text that Python reads and that saving writes back.
 #pragma once
 
+#include <set>
 #include <string>
 
+#include "core/check.h"
 #include "program/definition.h"
 
 namespace oarlock::program {
 
-// `prefix` is a path without the format's extension.
-Contents load(const std::string& prefix);
+enum class Purpose : uint8_t { kAny, kInference };
+
+// `path` is a file, its name without the extension, or a folder with one model; see locate.h. The
+// tensors are on the CPU.
+Contents load(const std::string& path, Purpose purpose = Purpose::kAny);
+
+// What a file says of itself, even if it cannot be run.
+struct Summary {
+  struct Port {
+    std::string name;
+    std::optional<DType> dtype;  // If absent, the shape is unknown too.
+    Shape shape;
+  };
+
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string, int64_t> op_counts;
+  std::set<std::string> unsupported;
+};
+Summary summarize(const std::string& path);
+
+// Runs `body`, whose errors then name the file.
+template <class Body>
+auto naming_file(std::string_view file, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kExternal) throw;  // The system's errors name the path.
+    const bool keeps_kind =
+        error.kind() == ErrorKind::kResourceExhausted || error.kind() == ErrorKind::kUnimplemented;
+    const std::string_view message = error.what();
+    fail(keeps_kind ? error.kind() : ErrorKind::kInvalidArgument, {}, "cannot load '{}': {}", file,
+         message.substr(message.find(' ') + 1));
+  }
+}
 
 }  // namespace oarlock::program

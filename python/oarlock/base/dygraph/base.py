@@ -36,5 +36,5 @@ def disable_static(place: Any = None) -> None:
 
 
 def enable_static() -> None:
-    """Refused: there is no static-graph mode."""
-    raise NotImplementedError("Oarlock has no static-graph mode; use jit.to_static")
+    """Does nothing, so that scripts which run exported models work. Ops go on running at once, and
+    what builds a static graph raises ``NotImplementedError``."""

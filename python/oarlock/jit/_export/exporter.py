@@ -33,7 +33,7 @@ from oarlock.jit._export.traced_size import TracedSize, is_traced, plain
 from oarlock.tensor._conversion import array_if_pandas, as_tensor
 
 # A loop need not end on made-up inputs.
-_MAX_ITERATIONS = 256
+MAX_ITERATIONS = 256
 
 # Why a native method cannot be saved, by its name.
 _ACTIONS_BY_METHOD = {
@@ -251,7 +251,7 @@ class Exporter(BlockBuilder):
         first_number, failed_line = self.next_number, self.failed_line
         iterations: list[tuple[Block, Block]] = []
         final = None
-        while len(iterations) < (_MAX_ITERATIONS if final is None else 2):
+        while len(iterations) < (MAX_ITERATIONS if final is None else 2):
             self.next_number = first_number
             try:
                 condition, pred = self.block(test, variables)

@@ -111,6 +111,7 @@ class GraphMaker:
         self._failures = _Failures(self._free)
         self._progress = 0  # How many values the latest call had made when it failed.
         self._spent = 0
+        self.examples: list[Tensor] | None = None  # The first inputs that the function accepted.
 
     def graph(self) -> dict[str, Any]:
         """Traces the function in its layers' present mode. Call it once for each mode."""
@@ -250,6 +251,7 @@ class GraphMaker:
             tensors = [
                 self._sample(*pair, integer) for pair in zip(self._inputs, shapes, strict=True)
             ]
+            examples = self.examples or [tensor.detach().clone() for tensor in tensors]
             try:
                 _C.set_grad_enabled(grad_enabled)
                 block, result = exporter.block(self._run, tensors)
@@ -263,6 +265,7 @@ class GraphMaker:
         if exporter.failed_line is not None:
             raise refusal(exporter.failed_line, "fails, and a program cannot catch the error")
         exporter.note_writes()
+        self.examples = examples
         places = {id(tensor): i for i, tensor in enumerate(tensors_in(result))}
         structure, kept = self._structure(result, places), result if keeps_result else None
         return _Call(block, structure, shapes, exporter.element_count, kept)

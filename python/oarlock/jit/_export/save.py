@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from oarlock import _C
+from oarlock._arguments import quote
+from oarlock._as_paddle import stands_in_for_paddle
 from oarlock._C import Tensor
 from oarlock.distributed import DataParallel
 from oarlock.jit._export.builder import ValueTable
@@ -25,6 +27,7 @@ from oarlock.jit._export.tensor_table import Stored, TensorTable, state_of
 from oarlock.jit.marker import not_to_static
 from oarlock.jit.translated_layer import TranslatedLayer
 from oarlock.nn import Layer
+from oarlock.static import InputSpec
 
 # Options that only tune Paddle's file format.
 _FORMAT_OPTIONS = ("clip_extra", "combine_params", "skip_prune_program")
@@ -36,7 +39,10 @@ def save(
     input_spec: Sequence[Any] | None = None,
     **configs: Any,
 ) -> None:
-    """Writes a layer or a function, with its weights, to the file ``path + ".oarlock"``.
+    """Writes a layer or a function, with its weights, to files whose names start with ``path``.
+
+    ``format="oarlock"`` writes ``.oarlock``, and ``format="paddle"`` Paddle's ``.json`` and
+    ``.pdiparams``. The second is the default where Oarlock stands in for ``paddle``.
 
     ``input_spec`` has one entry per positional argument: an ``InputSpec`` or an example tensor, a
     nest of those, or any other value, which is then fixed. It defaults to that of ``to_static``,
@@ -48,6 +54,8 @@ def save(
     this runs, and a failure leaves an existing file as it was.
     """
     skips_forward = bool(configs.pop("skip_forward", False))
+    if (format := configs.pop("format", None)) not in (None, "oarlock", "paddle"):
+        raise ValueError(f"jit.save: format must be 'oarlock' or 'paddle', not {quote(format)}")
     if unknown := [name for name in configs if name not in _FORMAT_OPTIONS]:
         raise NotImplementedError(f"jit.save: {', '.join(unknown)} is not supported")
     if not callable(layer):
@@ -62,20 +70,52 @@ def save(
     prefix = os.fsencode(path)
     if not os.path.basename(prefix):
         raise ValueError(f"jit.save: {path!r} names no file; give a path such as 'folder/model'")
-    _write(layer, prefix, input_spec, skips_forward)
+    _write(layer, prefix, input_spec, skips_forward, format)
 
 
 @not_to_static
 def _write(
-    target: Any, prefix: bytes, input_spec: Sequence[Any] | None, skips_forward: bool
+    target: Any,
+    prefix: bytes,
+    input_spec: Sequence[Any] | None,
+    skips_forward: bool,
+    format: str | None,
 ) -> None:
+    maker = None
     if isinstance(target, TranslatedLayer) and input_spec is None and not skips_forward:
         definition, tensors = target._contents()
+        originals = tensors
     else:
-        definition, tensors = _ProgramMaker(target, input_spec).contents(skips_forward)
-    text = json.dumps(definition, separators=(",", ":"), allow_nan=False)
+        maker = _ProgramMaker(target, input_spec)
+        definition, tensors = maker.contents(skips_forward)
+        originals = maker.originals()
+    program = _C.SavedProgram(json.dumps(definition, separators=(",", ":"), allow_nan=False))
     # Copies, so that another thread's write cannot come between a checksum and its bytes.
-    _C.SavedProgram(text).save([tensor.detach().clone() for tensor in tensors], prefix)
+    copies = [tensor.detach().clone() for tensor in tensors]
+    if format == "paddle" or (format is None and stands_in_for_paddle()):
+        from oarlock.jit._paddle_format.emitter import Unsupported
+        from oarlock.jit._paddle_format.file import write
+
+        entries = zip(definition["tensors"], originals, strict=True)
+        names = [e["names"][0] if e["role"] == "constant" else x.name for e, x in entries]
+        try:
+            return write(prefix, definition, copies, names, _examples(target, definition, maker))
+        except Unsupported as error:
+            problem = f"jit.save: Paddle's format cannot hold {error}"
+        # Paddle's tools would go on loading the program that is there.
+        if format == "paddle" or _C.has_paddle_program(prefix):
+            raise NotImplementedError(f"{problem}; format='oarlock' can")
+        warnings.warn(
+            f"{problem}, so this is a .oarlock file, which Paddle cannot load", stacklevel=1
+        )
+    program.save(copies, prefix)
+
+
+def _examples(target: Any, definition: dict[str, Any], maker: _ProgramMaker | None) -> list[Tensor]:
+    if maker is None and "inputs" in definition["eval"]:
+        maker = _ProgramMaker(target, [InputSpec(**item) for item in definition["eval"]["inputs"]])
+        maker.contents(skips_forward=False)
+    return maker.examples() if maker else []
 
 
 class _ProgramMaker:
@@ -111,6 +151,14 @@ class _ProgramMaker:
         if methods:
             definition["methods"] = methods
         return definition, [stored.tensor for stored in self._kept]
+
+    def originals(self) -> list[Tensor]:
+        """The model's own tensors, for those of ``contents``."""
+        return [stored.original for stored in self._kept]
+
+    def examples(self) -> list[Tensor]:
+        """Inputs that ``forward`` accepts."""
+        return (self._makers["forward"].examples or []) if "forward" in self._makers else []
 
     @contextlib.contextmanager
     def _in_mode(self, mode: str) -> Iterator[None]:

@@ -9,6 +9,8 @@
 #include "io/crc32.h"
 #include "io/safetensors.h"
 #include "oarlock/ops/creation/from_host.h"
+#include "program/formats/load.h"
+#include "program/formats/locate.h"
 #include "program/formats/oarlock/parse.h"
 
 namespace oarlock::program::oarlock_format {
@@ -103,18 +105,12 @@ void write_file(const Contents& contents, const std::string& prefix) {
     metadata["crc32:" + name] = checksum(state[name]);
   }
   write_safetensors(state, metadata, prefix + kSuffix);
+  note_saved({prefix, kSuffix});
 }
 
 Contents read_file(const std::string& prefix) {
   const std::string path = prefix + kSuffix;
-  try {
-    return read_contents(path);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kExternal) throw;  // The system's errors name the path.
-    const bool lacks_memory = error.kind() == ErrorKind::kResourceExhausted;
-    fail(lacks_memory ? error.kind() : ErrorKind::kInvalidArgument, {}, "cannot load '{}': {}",
-         path, std::string_view(error.what()).substr(std::string_view(error.what()).find(' ') + 1));
-  }
+  return naming_file(path, [&] { return read_contents(path); });
 }
 
 }  // namespace oarlock::program::oarlock_format

@@ -1,0 +1,304 @@
+#include "program/formats/paddle/translator.h"
+
+#include "program/formats/paddle/op.h"
+#include "program/formats/paddle/words.h"
+
+namespace oarlock::program::paddle_format {
+namespace {
+
+// Keys cannot be the weights' own names, whose dots would stand for sublayers. Paddle's are these.
+std::string key_of_weight(size_t position) { return fmt::format("param_{}", position); }
+
+bool is_in_place(const Operation& op) {
+  return op.name.ends_with('_') && !rules().contains(op.name) && !op.operands.empty();
+}
+
+// The variable that takes the op's first result too, if any.
+int overwritten_by(const Operation& op) {
+  if (op.name == "assign_out_" && op.operands.size() == 2) return op.operands[1];
+  return is_in_place(op) ? op.operands[0] : kNoVariable;
+}
+
+std::string cause_of(const Error& error) {
+  const std::string_view message = error.what();
+  return std::string(message.substr(message.find(' ') + 1));
+}
+
+// Variables become values in SSA form: control flow returns those that it assigns to.
+class Translator {
+ public:
+  Translator(Op::Context& context, std::set<std::string>& unsupported)
+      : context_(context),
+        builder_(context.builder),
+        model_(context.model),
+        unsupported_(unsupported),
+        values_(model_.variables.size()),
+        is_weight_(model_.variables.size()) {}
+
+  Json graph() {
+    for (size_t i = 0; i < model_.weights.size(); ++i) {
+      assign(model_.weights[i].variable, Value::tensor({{"tensor", key_of_weight(i)}}));
+      is_weight_[model_.weights[i].variable] = true;
+    }
+    Json graph{{"inputs", Json::array()}, {"default_dtype", "float32"}};
+    for (const NamedVariable& input : model_.inputs) {
+      const Type& type = model_.variables[input.variable].type;
+      if (!type.dtype) unsupported_.insert(fmt::format("the type of the input '{}'", input.name));
+      graph["inputs"].push_back({{"name", input.name},
+                                 {"shape", std::vector(type.shape.begin(), type.shape.end())},
+                                 {"dtype", dtype_name(type.dtype.value_or(kFloat32))}});
+    }
+    graph["body"] = builder_.block(model_.inputs.size(), [&](const Values& inputs) {
+      for (size_t i = 0; i < inputs.size(); ++i) assign(model_.inputs[i].variable, inputs[i]);
+      translate(model_.body, 0);
+      return outputs();
+    });
+    Json positions = Json::array();
+    for (size_t i = 0; i < model_.outputs.size(); ++i) positions.push_back(i);
+    graph["structure"] = positions.size() == 1 ? Json(0) : Json{{"list", positions}};
+    return graph;
+  }
+
+ private:
+  Values outputs() {
+    check(!model_.outputs.empty(), {}, "it is cut, or has no outputs");
+    Values outputs;
+    for (const NamedVariable& output : model_.outputs) {
+      const Value value = builder_.tensor_of(read(output.variable));
+      if (!value.is_tensor() || value.type.kind != Type::Kind::kTensor) {
+        unsupported_.insert(fmt::format("the output '{}', which is no tensor", output.name));
+      }
+      // The caller may write to it.
+      outputs.push_back(value.json.contains("tensor") ? builder_.call("clone", {value}) : value);
+    }
+    return outputs;
+  }
+
+  const Value& read(int variable) const {
+    check(variable != kNoVariable && !values_[variable].is_absent(), {},
+          "it reads a result of another op that only training needs, or that nothing computes");
+    return values_[variable];
+  }
+
+  void assign(int variable, Value value) {
+    if (variable == kNoVariable || value.is_absent()) return;
+    if (is_weight_[variable]) {
+      builder_.call("copy_", {values_[variable], value});
+      return;
+    }
+    if (value.is_tensor()) value.type = model_.variables[variable].type;
+    values_[variable] = std::move(value);
+  }
+
+  void translate(const Region& region, int depth) {
+    for (const Operation& op : region.operations) {
+      try {
+        if (op.name == "if") {
+          translate_if(op, depth);
+        } else if (op.name == "while") {
+          translate_while(op, depth);
+        } else {
+          translate_plain(op);
+        }
+      } catch (const Error& error) {
+        if (error.kind() == ErrorKind::kResourceExhausted) throw;
+        refuse(op, fmt::format(" ({})", cause_of(error)));
+      } catch (const Json::exception&) {
+        refuse(op, " (an attribute is missing, or of another type)");
+      }
+    }
+  }
+
+  // Its results get stand-ins, so that the search for more goes on.
+  void refuse(const Operation& op, const std::string& reason) {
+    unsupported_.insert((op.spelling.empty() ? op.name : op.spelling) + reason);
+    const Value stand_in = Value::tensor({{"value", -1}});
+    for (const int variable : op.results) {
+      if (variable == kNoVariable) continue;
+      const Type& type = model_.variables[variable].type;
+      assign(variable, type.kind == Type::Kind::kList ? Values(type.count, stand_in) : stand_in);
+    }
+  }
+
+  void translate_plain(const Operation& operation) {
+    std::string_view name = operation.name;
+    if (is_in_place(operation)) name.remove_suffix(1);
+    const auto found = rules().find(name);
+    if (found == rules().end()) return refuse(operation, "");
+    const Rule& rule = found->second;
+    Op op(context_, operation, operands_of(operation, words_of(rule.operands)));
+    op.name = name;
+    rule(op);
+    op.check_nothing_skipped();
+    for (size_t i = 0; i < std::min(op.results.size(), operation.results.size()); ++i) {
+      assign(operation.results[i], op.results[i]);
+    }
+    if (!op.results.empty()) assign(overwritten_by(operation), op.results[0]);
+  }
+
+  // The name "*" takes all operands, as a list.
+  Op::Operands operands_of(const Operation& op, const std::vector<std::string_view>& names) const {
+    Op::Operands operands;
+    for (const auto& [name, variable] : op.named_operands) operands[name] = read(variable);
+    if (!names.empty() && names[0] == "*") {
+      operands["*"] = read_all(op.operands);
+      return operands;
+    }
+    for (size_t i = 0; i < op.operands.size(); ++i) {
+      if (op.operands[i] == kNoVariable) continue;
+      operands[i < names.size() ? std::string(names[i]) : std::to_string(i)] = read(op.operands[i]);
+    }
+    return operands;
+  }
+
+  Values read_all(std::span<const int> variables) const {
+    Values values;
+    for (const int variable : variables) {
+      values.push_back(read(variable));
+      check(!values.back().is_list(), {}, "a list stands where a tensor belongs");
+    }
+    return values;
+  }
+
+  // Adds the variables of `depth` or less that the regions of `op` assign to.
+  void find_assigned(const Operation& op, int depth, std::set<int>& found) const {
+    const auto note = [&](int variable) {
+      if (variable == kNoVariable || is_weight_[variable]) return;
+      if (model_.variables[variable].depth <= depth) found.insert(variable);
+    };
+    for (const Region& region : op.regions) {
+      for (const Operation& inner : region.operations) {
+        for (const int variable : inner.results) note(variable);
+        note(overwritten_by(inner));
+        find_assigned(inner, depth, found);
+      }
+    }
+  }
+
+  // One that has no value yet gets an empty tensor, as in Paddle.
+  void append_values(const std::set<int>& variables, Values& values) {
+    for (const int variable : variables) {
+      const Value& value = values_[variable];
+      values.push_back(value.is_absent() ? builder_.constant({}, {0}, kFloat32) : value);
+    }
+  }
+
+  // Assigns the first values to `own`, and the rest to `assigned`.
+  void assign_all(std::span<const int> own, const std::set<int>& assigned,
+                  std::span<const Value> values) {
+    check(own.size() + assigned.size() == values.size(), {}, "its blocks do not fit its results");
+    size_t next = 0;
+    for (const int variable : own) assign(variable, values[next++]);
+    for (const int variable : assigned) assign(variable, values[next++]);
+  }
+
+  Values run_region(const Region& region, int depth, const std::set<int>& assigned) {
+    translate(region, depth + 1);
+    Values outputs = read_all(region.yields);
+    append_values(assigned, outputs);
+    return outputs;
+  }
+
+  void translate_if(const Operation& op, int depth) {
+    check(op.operands.size() == 1 && op.regions.size() == 2, {}, "it is malformed");
+    const Value condition = read(op.operands[0]);
+    std::set<int> assigned;
+    find_assigned(op, depth, assigned);
+    std::map<int, Value> before;
+    for (const int variable : assigned) before[variable] = values_[variable];
+    Json blocks = Json::array();
+    for (const Region& region : op.regions) {
+      blocks.push_back(
+          builder_.block(0, [&](const Values&) { return run_region(region, depth, assigned); }));
+      for (const auto& [variable, value] : before) values_[variable] = value;
+    }
+    const auto count = static_cast<int>(blocks[0]["outputs"].size());
+    assign_all(op.results, assigned,
+               builder_.call_for(count, "control.cond", {condition}, std::move(blocks)));
+  }
+
+  // The first operand says whether to start, and the body's first result whether to go on.
+  void translate_while(const Operation& op, int depth) {
+    check(!op.operands.empty() && op.regions.size() == 1, {}, "it is malformed");
+    const Region& body = op.regions[0];
+    std::set<int> assigned;
+    find_assigned(op, depth, assigned);
+    Values start = read_all(op.operands);
+    append_values(assigned, start);
+    Json blocks = Json::array();
+    blocks.push_back(
+        builder_.block(start.size(), [](const Values& all) { return Values{all[0]}; }));
+    blocks.push_back(builder_.block(start.size(), [&](const Values& all) {
+      assign_all(body.parameters, assigned, std::span(all).subspan(1));
+      return run_region(body, depth, assigned);
+    }));
+    const Values results = builder_.call_for(static_cast<int>(start.size()), "control.while_loop",
+                                             {start}, std::move(blocks));
+    assign_all(op.results, assigned, std::span(results).subspan(1));
+  }
+
+  Op::Context& context_;
+  Builder& builder_;
+  const Model& model_;
+  std::set<std::string>& unsupported_;
+  Values values_;  // By variable.
+  std::vector<bool> is_weight_;
+};
+
+// Older files do not mark batch norm's statistics as frozen.
+void find_statistics(const Region& region, std::set<int>& found) {
+  for (const Operation& op : region.operations) {
+    for (const auto& [name, variable] : op.named_operands) {
+      if (name == "mean" || name == "variance") found.insert(variable);
+    }
+    for (const Region& inner : op.regions) find_statistics(inner, found);
+  }
+}
+
+Json entry(const std::string& key, const char* role, bool stop_gradient, const Shape& shape,
+           DType dtype) {
+  return {{"names", Json::array({key})},
+          {"role", role},
+          {"stop_gradient", stop_gradient || !is_inexact(dtype)},
+          {"shape", std::vector(shape.begin(), shape.end())},
+          {"dtype", dtype_name(dtype)}};
+}
+
+Json table_of(const Model& model, const std::vector<Tensor>& constants) {
+  std::set<int> statistics;
+  find_statistics(model.body, statistics);
+  Json table = Json::array();
+  for (const NamedVariable& weight : model.weights) {
+    const Type& type = model.variables[weight.variable].type;
+    table.push_back(entry(key_of_weight(table.size()), "parameter",
+                          weight.stop_gradient || statistics.contains(weight.variable), type.shape,
+                          type.dtype.value_or(kFloat32)));
+  }
+  for (size_t i = 0; i < constants.size(); ++i) {
+    table.push_back(entry(fmt::format("constant_{}", i), "constant", true, constants[i].shape(),
+                          constants[i].dtype()));
+  }
+  return table;
+}
+
+}  // namespace
+
+Translation translate(const Model& model, bool with_train_mode) {
+  Translation translation;
+  Builder builder;
+  Op::Context context{builder, model};
+  Json program;
+  program["eval"] = Translator(context, translation.unsupported).graph();
+  if (with_train_mode && context.depends_on_mode && translation.unsupported.empty()) {
+    context.is_training = true;
+    std::set<std::string> unsupported;
+    program["train"] = Translator(context, unsupported).graph();
+    if (!unsupported.empty()) program["train"] = {{"refusal", "it needs " + *unsupported.begin()}};
+  }
+  program["tensors"] = table_of(model, builder.constants());
+  translation.text = program.dump(-1, ' ', false, Json::error_handler_t::replace);
+  translation.constants = builder.constants();
+  return translation;
+}
+
+}  // namespace oarlock::program::paddle_format
