@@ -15,7 +15,8 @@ CXX_FILES = $(shell find include src plugins python tests bench examples -name '
 # Without this, ccache does not cache files that use a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros
 
-.PHONY: build packages demo test sanitize fuzz cuda-check gpu-check compare lint format generate bench suites wheel clean
+.PHONY: build packages demo test sanitize fuzz cuda-check gpu-check compare lint format generate bench suites \
+	bench-inference wheel clean
 
 # Bytecode is written here, as pip would, since PYTHONDONTWRITEBYTECODE makes each import slow.
 build: build/build.ninja
@@ -130,6 +131,10 @@ bench: build
 # Models of PaddleClas, Seg, Detection and NLP, on Oarlock and on Paddle.
 suites: build .venv-suites/ready
 	$(BIN)/python bench/suites/run.py .venv-suites/bin/python $(ARGS)
+
+# PP-OCRv4 through paddle.inference, on Oarlock and on Paddle.
+bench-inference: build .venv-suites/ready
+	$(BIN)/python bench/inference/run.py .venv-suites/bin/python $(ARGS)
 
 # These stay the system's: the optional libraries, and OpenMP, through which Oarlock limits them.
 SYSTEM_LIBRARIES := libgomp libdnnl libOpenCL libclblast libmpi

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "core/arena.h"
 #include "core/check.h"
 #include "core/flags.h"
 #include "core/memory_peaks.h"
@@ -116,7 +117,8 @@ class BufferCache {
     Bin& bin = bins_[size.index];
     bin.bytes = size.bytes;
     bin.last_used = ++stats.allocations;
-    void* buffer = bin.first != nullptr ? pop(bin) : allocate_new(size.bytes);
+    void* buffer = arena.allocate(size.bytes);
+    if (buffer == nullptr) buffer = bin.first != nullptr ? pop(bin) : allocate_new(size.bytes);
     if (buffer == nullptr) fail_to_allocate(bytes);
     // AddressSanitizer cannot see the cache, or the end of a request within its size class.
     ASAN_POISON_MEMORY_REGION(buffer, size.bytes);
@@ -131,7 +133,9 @@ class BufferCache {
     const int64_t bound = cache_bound();
     const std::lock_guard lock(mutex);
     stats.allocated_bytes -= size.bytes;
-    if (size.bytes > bound) {
+    if (arena.free(buffer)) {
+      if (arena.idle_bytes() > bound) arena.trim();
+    } else if (size.bytes > bound) {
       system_free(buffer, size.bytes);
     } else {
       Bin& bin = bins_[size.index];
@@ -170,6 +174,7 @@ class BufferCache {
 
   std::mutex mutex;
   MemoryStats stats;
+  Arena arena;
 
  private:
   static constexpr size_t kBufferClasses = size_t{48} * kClassesPerOctave;
@@ -249,7 +254,11 @@ void free_buffer(void* buffer, int64_t bytes) noexcept { cache.free(buffer, byte
 
 MemoryStats memory_stats() {
   const std::lock_guard lock(cache.mutex);
-  return cache.stats;
+  MemoryStats stats = cache.stats;
+  stats.cached_bytes += cache.arena.idle_bytes();
+  stats.peak_reserved_bytes =
+      std::max(stats.peak_reserved_bytes, stats.allocated_bytes + stats.cached_bytes);
+  return stats;
 }
 
 void reset_peak_memory(Peak peak) {
@@ -260,6 +269,7 @@ void reset_peak_memory(Peak peak) {
 void empty_cache() {
   const std::lock_guard lock(cache.mutex);
   cache.shrink_to(0);
+  cache.arena.trim();
 }
 
 }  // namespace oarlock

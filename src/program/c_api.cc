@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/arena.h"
 #include "core/device.h"
 #include "core/shape.h"
 #include "oarlock/ops/creation/from_host.h"
@@ -173,6 +174,7 @@ oarlock_status oarlock_run(const oarlock_program* program, const oarlock_buffer*
     check_given(outputs, "outputs", output_count);
     check(threads >= 0, {}, "threads={} is negative", threads);
     const PlaceScope on_host{Place()};
+    const ArenaScope arena;
     std::vector<Tensor> given;
     given.reserve(input_count);
     for (size_t i = 0; i < input_count; ++i) {

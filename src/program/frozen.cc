@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/arena.h"
 #include "core/default_dtype.h"
 #include "core/device.h"
 #include "core/thread_limit.h"
@@ -74,6 +75,7 @@ std::vector<Tensor> FrozenProgram::run(std::vector<Tensor> inputs, int threads) 
   const AutoCastOff off;
   const PlaceScope scope(place_);
   const ThreadLimit limit(threads);
+  const ArenaScope arena;
   for (Tensor& x : inputs) x = (writes_ ? x.detach().clone() : x.detach()).to(place_);
   std::vector<Tensor> outputs = run_graph(graph_, tensors_, inputs);
   for (auto output = outputs.begin(); output != outputs.end(); ++output) {

@@ -1,5 +1,5 @@
 # With Clang and the sanitizers these are fuzzers. Otherwise they are targets for clang-tidy.
-foreach(reader einsum program safetensors)
+foreach(reader einsum paddle_model pdiparams program safetensors)
   if(OARLOCK_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     add_executable(fuzz_${reader} ${reader}.cc)
     target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)

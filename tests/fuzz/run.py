@@ -9,9 +9,28 @@ import re
 import struct
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 HERE = Path(__file__).parent
+PROGRAMS = {"pir": "paddle_model", "pdmodel": "paddle_model"}
+
+
+def exported(release, suffix):
+    """Each small model that Paddle exported, with its weights."""
+    with tarfile.open(HERE.parent / f"data/exported_by_paddle_{release}.tar.xz") as archive:
+        files = {member.name: archive.extractfile(member).read() for member in archive}
+    return [
+        data + b"WEIGHTS" + files.get(name.replace(suffix, ".pdiparams"), b"")
+        for name, data in files.items()
+        if name.endswith(suffix) and len(data) < 40_000
+    ]
+
+
+def weights():
+    """A [2, 1] tensor of each dtype that the fuzzer expects, by its code and its size."""
+    records = [(bytes([8, code, 16, 2, 16, 1]), size) for code, size in ((5, 4), (0, 1), (3, 8), (24, 16))]
+    return b"".join(bytes(16) + struct.pack("<i", len(desc)) + desc + bytes(2 * size) for desc, size in records)
 
 
 def seeds():
@@ -24,6 +43,9 @@ def seeds():
     return {
         "safetensors": [stored, struct.pack("<Q", len(flags)) + flags + b"\0\7"],
         "program": [header["__metadata__"]["program"].encode()],
+        "pir": exported("3.3", ".json"),
+        "pdmodel": exported("2.6", ".pdmodel"),
+        "pdiparams": [weights()],
         "einsum": [b"ij,jk->ik", b"... ii->...i", b"ab,  ...bc,cd", b"i,,i->"],
         "idx": [bytes([2 * len(first)]) + first + second for first, second in pairs],
     }
@@ -51,7 +73,7 @@ def main(folder, seconds, *chosen):
         program = (
             [sys.executable, HERE / "idx.py"]
             if is_python
-            else [f"{folder}/tests/fuzz/fuzz_{reader}"]
+            else [f"{folder}/tests/fuzz/fuzz_{PROGRAMS.get(reader, reader)}"]
         )
         options = [f"-max_total_time={seconds}", "-timeout=10", f"-dict={words}", "-verbosity=0"]
         options += [

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/support/casters.h"
+#include "core/arena.h"
 #include "core/interpreter.h"
 #include "program/formats/load.h"
 #include "program/formats/paddle/file.h"
@@ -91,6 +92,10 @@ void bind_frozen_programs(nb::module_& module) {
       .def_prop_ro("calls", calls)
       .def("run", run);
   module.def("freeze_program", freeze);
+  module.def("call_in_arena", [](const nb::callable& function) {
+    const ArenaScope arena;
+    return function();
+  });
   module.def("summarize_program", summarize);
   module.def("paddle_ops", paddle_format::supported_ops);
 }

@@ -31,6 +31,7 @@ INPUTS = {
 SIZES = [{"n": 2, "h": 8, "w": 12}, {"n": 3, "h": 10, "w": 14}]
 
 
+@paddle.jit.not_to_static
 def values(shape, low=-1, high=1, dtype="float32", salt=""):
     random = np.random.default_rng(zlib.crc32(f"{shape}{salt}".encode()))
     return random.uniform(low, high, shape).astype(dtype)
@@ -148,7 +149,7 @@ class Classifier(nn.Layer):
             nn.BatchNorm2D(6),
             nn.PReLU(6),
             nn.Conv2DTranspose(6, 4, 2, 2),
-            nn.BatchNorm2D(4),
+            nn.BatchNorm(4),
             nn.AdaptiveAvgPool2D(1),
             nn.Flatten(),
             nn.Dropout(0.0),
@@ -321,12 +322,13 @@ CASES = {
         x.tril(1),
         paddle.triu(x),
         x.repeat_interleave(2, 1),
+        x.repeat_interleave(ints(1, 0, 2, 1), 1),
     ],
-    "pads": lambda image, line: [
-        *(F.pad(image, [1, 2, 0, 1], mode) for mode in ("constant", "reflect", "replicate")),
-        F.pad(image, [0, 1, 0, 0, 2, 0, 1, 1], value=2.0),
-        F.pad(line, [2, 1], "circular", data_format="NCL"),
+    "pads": lambda image: [
+        F.pad(image, [1, 2, 0, 1], mode) for mode in ("constant", "reflect", "replicate")
     ],
+    "pad_of_all_axes": lambda x: F.pad(x, [0, 1, 2, 0, 1, 1], value=2.0),
+    "pad_of_lines": lambda x: F.pad(x, [2, 1], "circular", data_format="NCL"),
     "gathers": lambda x, m, i: [
         paddle.gather(x, ints(3, 0), 1),
         x.gather_nd(paddle.stack([ints(0, 1), ints(3, 2)], 1)),
@@ -464,7 +466,18 @@ def write_in_a_loop(x):
     return y
 
 
-REWRITTEN = {"growing_list": growing_list, "write_in_a_loop": write_in_a_loop}
+def static_graph_ops(x):
+    rows = paddle.tensor.create_array("float32")
+    first = paddle.zeros([1], "int64")
+    paddle.tensor.array_write(x * 2, first, rows)
+    total = paddle.zeros_like(x)
+    paddle.assign(paddle.tensor.array_read(rows, first), total)
+    assert size(x, 0) < 4
+    return total + 1, paddle.increment(x.sum([0, 1, 2], keepdim=True)[0, 0] + 1)
+
+
+REWRITTEN = {f.__name__: f for f in (growing_list, write_in_a_loop, static_graph_ops)}
+NOT_IN_PADDLE_2 = {"swiglu", "multiclass_nms"}
 
 
 class _Wrapper(nn.Layer):
@@ -514,3 +527,31 @@ def flat(result):
     if isinstance(result, (list, tuple)):
         return [array for item in result for array in flat(item)]
     return [] if result is None else [result.numpy()]
+
+
+def outputs(layer, name, sizes):
+    return flat(layer(*map(paddle.to_tensor, inputs(name, sizes).values())))
+
+
+def predict(predictor, name, sizes):
+    for key, array in inputs(name, sizes).items():
+        predictor.get_input_handle(key).copy_from_cpu(array)
+    predictor.run()
+    return [predictor.get_output_handle(key).copy_to_cpu() for key in predictor.get_output_names()]
+
+
+def fine_tune(prefix):
+    """The first gradients of the exported classifier, and its weights after three steps."""
+    with paddle.utils.unique_name.guard():
+        layer = paddle.jit.load(str(prefix))
+    layer.train()
+    optimizer = paddle.optimizer.Momentum(0.05, parameters=layer.parameters())
+    image = paddle.to_tensor(inputs("classifier", SIZES[1])["image"])
+    trained = [p for p in layer.parameters() if not p.stop_gradient]
+    found = {}
+    for _ in range(3):
+        F.cross_entropy(layer(image), paddle.arange(3)).backward()
+        found = {f"gradient of {p.name}": p.grad.numpy() for p in trained} | found
+        optimizer.step()
+        optimizer.clear_grad()
+    return found | {p.name: p.numpy() for p in layer.state_dict().values()}

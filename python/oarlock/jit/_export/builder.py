@@ -146,7 +146,7 @@ class BlockBuilder:
         """For a tensor that no step made: its entry in the table, and the copy that ops get."""
         tensor = self.table.sandbox.private(tensor)
         if id(tensor) not in self._copies:
-            if not tensor.is_leaf:
+            if not tensor.is_leaf and not self.table.is_buffer(tensor):
                 self.refuse(
                     "uses a tensor that was computed from trainable ones outside the function, "
                     "which a program could not keep up to date. Compute it inside, or detach it"
@@ -156,7 +156,7 @@ class BlockBuilder:
             stored = self.table.find(tensor)
             stored.first_use = stored.first_use or current_line()
             copy = tensor.detach().clone()
-            copy.stop_gradient = tensor.stop_gradient
+            copy.stop_gradient = tensor.stop_gradient or not tensor.is_leaf
             self._copies[id(tensor)] = stored, copy
         return self._copies[id(tensor)]
 

@@ -140,6 +140,9 @@ class Exporter(BlockBuilder):
             return self._size(x, None, int(x.size))
         if name in ("stop_gradient", "is_leaf") and self.values.find(x) is None:
             return getattr(self.table.sandbox.private(x), name)
+        # If the answer follows the grad mode, the traces with and without gradients show both.
+        if name == "stop_gradient" and x.stop_gradient != _C.is_grad_enabled():
+            return x.stop_gradient
         self.refuse_native_use(f"reads a tensor's {name}, which can differ from call to call")
 
     def set_attribute(self, x: Tensor, name: str, value: Any) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import itertools
 import json
 import os
 import types
@@ -15,6 +16,7 @@ from oarlock import _C
 from oarlock._arguments import quote
 from oarlock._as_paddle import stands_in_for_paddle
 from oarlock._C import Tensor
+from oarlock._nests import leaves
 from oarlock.distributed import DataParallel
 from oarlock.jit._export.builder import ValueTable
 from oarlock.jit._export.graph import GraphMaker
@@ -86,8 +88,12 @@ def _write(
         definition, tensors = target._contents()
         originals = tensors
     else:
-        maker = _ProgramMaker(target, input_spec)
+        # As in Paddle, an input_spec of empty nests selects the declared inputs that are used.
+        prunes = bool(input_spec and not leaves(input_spec) and declared_spec(target))
+        maker = _ProgramMaker(target, None if prunes else input_spec)
         definition, tensors = maker.contents(skips_forward)
+        if prunes:
+            maker.drop_unused_inputs()
         originals = maker.originals()
     program = _C.SavedProgram(json.dumps(definition, separators=(",", ":"), allow_nan=False))
     # Copies, so that another thread's write cannot come between a checksum and its bytes.
@@ -151,6 +157,17 @@ class _ProgramMaker:
         if methods:
             definition["methods"] = methods
         return definition, [stored.tensor for stored in self._kept]
+
+    def drop_unused_inputs(self) -> None:
+        """Changes the definition that ``contents`` gave."""
+        graphs = [graph for graph in self._graphs["forward"].values() if "body" in graph]
+        used = set(references_in(graphs, "value"))
+        keeps = [id in used for id in graphs[0]["body"]["parameters"]]
+        lists = [
+            items for graph in graphs for items in (graph["inputs"], graph["body"]["parameters"])
+        ]
+        for items in (*lists, self.examples()):
+            items[:] = itertools.compress(items, keeps)
 
     def originals(self) -> list[Tensor]:
         """The model's own tensors, for those of ``contents``."""

@@ -47,7 +47,7 @@ class Stored:
         return {
             "names": self.names,
             "role": self.role,
-            "stop_gradient": self.original.stop_gradient,
+            "stop_gradient": self.original.stop_gradient or not self.original.is_leaf,
             "shape": list(self.tensor.shape),
             "dtype": dtype_name(self.tensor.dtype),
             **parameter_options(self.original),
@@ -80,9 +80,15 @@ class TensorTable:
             self._by_identity[id(original)] = self._new(original, is_trained)
         return self._by_identity[id(original)]
 
+    def is_buffer(self, tensor: Tensor) -> bool:
+        stored = self._by_identity.get(id(self.sandbox.original(tensor)))
+        return stored is not None and stored.role == "buffer"
+
     def check_same_values(self) -> None:
         """The modes share one set of tensors in the file."""
         for stored in self._by_identity.values():
+            if stored.first_use is not None and not stored.original.is_leaf:
+                raise Refusal(f"training would leave the computed buffer '{stored.names[0]}' stale")
             now = self.sandbox.private(stored.original)
             if now is not stored.tensor and _contents(now) != _contents(stored.tensor):
                 raise Refusal(f"train() and eval() give '{stored.names[0]}' different values")

@@ -21,6 +21,7 @@ from typing import Any
 from oarlock import _C
 from oarlock._arguments import TOO_DEEP, quote
 from oarlock._C import Report, Tensor
+from oarlock._compat.programs import MainProgram, Outputs
 from oarlock._nests import map_nest, mutable_ids, split_nest
 from oarlock.device._replay import stepped_optimizers
 from oarlock.jit._guards.code import Coverage
@@ -36,7 +37,7 @@ _MOST_MISSES = 100
 _TRIES, _LONGEST_PAUSE = 8, 1024
 _STATIC_GRAPH_ATTRIBUTES = (
     *("concrete_program", "concrete_program_specify_input_spec", "get_concrete_program"),
-    *("inputs", "main_program", "outputs", "program_cache"),
+    *("inputs", "program_cache"),
 )
 
 _is_enabled = True
@@ -326,6 +327,8 @@ class StaticFunction:
     def __getattr__(self, name: str) -> Any:
         if name in ("_dygraph_function", "_input_spec"):  # Paddle's older spellings.
             return getattr(self, name[1:])
+        if name in ("main_program", "outputs"):
+            return MainProgram() if name == "main_program" else Outputs()
         if name in _STATIC_GRAPH_ATTRIBUTES:
             raise NotImplementedError(f"StaticFunction.{name} needs Paddle's static graph")
         raise AttributeError(f"a StaticFunction has no attribute {name!r}", name=name, obj=self)

@@ -24,7 +24,22 @@ _OF_FLOATS = (
     "acos acosh asin asinh atan atanh cos cosh digamma erf erfinv exp expm1 lgamma log log10 log1p "
     "log2 reciprocal rsqrt sigmoid sin sinh sqrt tan tanh"
 )
-for _name in ["abs", "bitwise_not", "hardswish", "isfinite", "isinf", "isnan", "logical_not", "relu", "relu6", "sign", "silu", "softsign", "square", "swish"]:
+for _name in [
+    "abs",
+    "bitwise_not",
+    "hardswish",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "logical_not",
+    "relu",
+    "relu6",
+    "sign",
+    "silu",
+    "softsign",
+    "square",
+    "swish",
+]:
     direct(_name, f"{_name} x", keeps_shape=True)
 for _name, _recipe in {
     "celu": "celu x alpha:f32",
