@@ -50,7 +50,9 @@ def main() -> int:
     for name, folder in FOLDERS.items():
         sides: dict[bool, list[Any]] = {True: [], False: []}
         for is_ours, threads in [(True, cores), (False, cores), (False, 1)] * options.turns:
-            sides[is_ours].append(ask(options.python, is_ours, models / folder, name, threads, "time"))
+            sides[is_ours].append(
+                ask(options.python, is_ours, models / folder, name, threads, "time")
+            )
         cells = []
         for figure, unit in FIGURES.items():
             ours, theirs = (unit * min(run[figure] for run in runs) for runs in sides.values())

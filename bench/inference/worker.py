@@ -1,4 +1,4 @@
-"""`worker.py FOLDER NETWORK THREADS JOB`: one measurement through paddle.inference, printed as JSON."""
+"""`worker.py FOLDER NETWORK THREADS JOB`: prints one measurement as JSON."""
 
 import itertools
 import json
@@ -14,7 +14,10 @@ import numpy as np
 Shape = tuple[int, int, int, int]
 # The repeated shape, and then shapes that each come once.
 SHAPES: dict[str, list[Shape]] = {
-    "det": [(1, 3, 736, 960), *((1, 3, 32 * h, 32 * w) for h in (14, 17, 20) for w in range(19, 23))],
+    "det": [
+        (1, 3, 736, 960),
+        *((1, 3, 32 * h, 32 * w) for h in (14, 17, 20) for w in range(19, 23)),
+    ],
     "rec": [(6, 3, 48, 320), *((1 + i % 6, 3, 48, 200 + 13 * i) for i in range(30))],
     "cls": [(6, 3, 48, 192), *((1 + i % 6, 3, 48, 120 + 3 * i) for i in range(60))],
 }
@@ -62,7 +65,10 @@ def measure(folder: str, name: str, threads: int) -> dict[str, Any]:
     start = time.perf_counter()
     network = Network(folder, threads)
     output = network(x)
-    found = {"first": time.perf_counter() - start, "sample": output.ravel()[:: output.size // 997 + 1].tolist()}
+    found = {
+        "first": time.perf_counter() - start,
+        "sample": output.ravel()[:: output.size // 997 + 1].tolist(),
+    }
     del output
     found["repeated"] = statistics.median(network.seconds([repeated] * 11))
     found["changing"] = statistics.mean(network.seconds(changing))

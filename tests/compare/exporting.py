@@ -14,8 +14,9 @@ from pathlib import Path
 os.environ["CASES_FRAMEWORK"] = "paddle"
 sys.path.append(str(Path(__file__).parents[1] / "python/support"))
 
-import exported_cases as cases
 import paddle
+
+import exported_cases as cases
 
 
 def remove_tracebacks(path):
@@ -31,7 +32,9 @@ def export(folder):
     """Writes each case, and returns what it gives in eager mode."""
     is_old = paddle.__version__.startswith("2.")
     found = {}
-    for name in (cases.CASES | cases.REWRITTEN).keys() - (cases.NOT_IN_PADDLE_2 if is_old else set()):
+    for name in (cases.CASES | cases.REWRITTEN).keys() - (
+        cases.NOT_IN_PADDLE_2 if is_old else set()
+    ):
         model = cases.model(name)
         found[name] = [cases.outputs(model, name, sizes) for sizes in cases.SIZES]
         paddle.jit.save(model, f"{folder}/{name}", cases.input_spec(name))

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import oarlock as paddle
 from support import exported_cases as cases
-from support.exported import assert_same_outputs, predictor_of
+from support.exported import assert_same_outputs, edit_json, predictor_of
 
 
 def on_paddle(job, folder):
@@ -58,6 +58,7 @@ def test_our_export_gives_our_outputs_in_paddle(ours, name):
 @pytest.mark.parametrize("exporter", ["theirs", "ours"])
 def test_a_classifier_is_tuned_from_its_files_as_in_paddle(request, exporter):
     folder, _ = request.getfixturevalue(exporter)
+    edit_json(folder / "classifier", lambda ops, content: content.pop("oarlock", None))
     found, expected = cases.fine_tune(folder / "classifier"), on_paddle("tune", folder)
     assert found.keys() == expected.keys()
     for name, values in expected.items():

@@ -29,8 +29,12 @@ def exported(release, suffix):
 
 def weights():
     """A [2, 1] tensor of each dtype that the fuzzer expects, by its code and its size."""
-    records = [(bytes([8, code, 16, 2, 16, 1]), size) for code, size in ((5, 4), (0, 1), (3, 8), (24, 16))]
-    return b"".join(bytes(16) + struct.pack("<i", len(desc)) + desc + bytes(2 * size) for desc, size in records)
+    records = [
+        (bytes([8, code, 16, 2, 16, 1]), size) for code, size in ((5, 4), (0, 1), (3, 8), (24, 16))
+    ]
+    return b"".join(
+        bytes(16) + struct.pack("<i", len(desc)) + desc + bytes(2 * size) for desc, size in records
+    )
 
 
 def seeds():

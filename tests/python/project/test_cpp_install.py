@@ -11,6 +11,7 @@ import pytest
 import oarlock as paddle
 from oarlock import nn
 from support import ROOT
+from support.exported import unpack
 from support.manual import blocks_of, pages_with
 
 BUILD = ROOT / os.environ.get("OARLOCK_BUILD_DIR", "build")
@@ -114,3 +115,13 @@ def test_the_recipe_for_a_new_op_works(prefix, tmp_path):
     """
     output = output_of(NEW_OP % (op, kernel), prefix, tmp_path, internals)
     assert list(map(float, output.split())) == pytest.approx([0.6, 0.512])
+
+
+def test_the_c_example_runs_paddles_export(prefix, tmp_path):
+    run("cmake", "-S", ROOT / "examples/c", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path)
+    model = unpack("2.6", tmp_path / "models") / "classifier"
+    name, *numbers = run(tmp_path / "predict", model, "1", "4", "9", "9").split()
+    assert name.startswith("save_infer_model")
+    expected = paddle.jit.load(model)(paddle.ones([1, 4, 9, 9]))[0]
+    np.testing.assert_allclose(np.float32(numbers), expected, atol=1e-4)

@@ -470,10 +470,11 @@ def static_graph_ops(x):
     rows = paddle.tensor.create_array("float32")
     first = paddle.zeros([1], "int64")
     paddle.tensor.array_write(x * 2, first, rows)
-    total = paddle.zeros_like(x)
-    paddle.assign(paddle.tensor.array_read(rows, first), total)
+    total = paddle.assign(paddle.tensor.array_read(rows, first), paddle.zeros_like(x))
     assert size(x, 0) < 4
-    return total + 1, paddle.increment(x.sum([0, 1, 2], keepdim=True)[0, 0] + 1)
+    # Paddle 3 drops the in-place op of paddle.increment from its export.
+    increment = paddle.increment if paddle.__version__.startswith("2.") else paddle._C_ops.increment
+    return total + 1, increment(x.sum([0, 1, 2], keepdim=True)[0, 0] + 1, 1.0)
 
 
 REWRITTEN = {f.__name__: f for f in (growing_list, write_in_a_loop, static_graph_ops)}

@@ -100,14 +100,9 @@ void Op::require(std::string_view key, const Json& supported) {
   check(value.is_null() || value == supported, {}, "{}={}", key, spelled(value));
 }
 
-bool Op::is_training() {
-  context_.depends_on_mode = true;
-  return !flag("is_test") || context_.is_training;
-}
-
 Type Op::result_type(size_t i) const {
   const bool exists = i < operation_.results.size() && operation_.results[i] != kNoVariable;
-  return exists ? context_.model.variables[operation_.results[i]].type : Type();
+  return exists ? model_.variables[operation_.results[i]].type : Type();
 }
 
 void Op::give(std::string_view function, const Arguments& arguments, int count) {

@@ -13,17 +13,12 @@ namespace oarlock::program::paddle_format {
 // unless it is known not to change the result.
 class Op {
  public:
-  struct Context {
-    Builder& builder;
-    const Model& model;
-    bool is_training = false;
-    bool depends_on_mode = false;
-  };
   using Operands = std::map<std::string, Value, std::less<>>;
 
-  Op(Context& context, const Operation& operation, Operands operands)
+  Op(Builder& builder, const Model& model, const Operation& operation, Operands operands)
       : name(operation.name),
-        context_(context),
+        builder_(builder),
+        model_(model),
         operation_(operation),
         operands_(std::move(operands)) {}
 
@@ -40,14 +35,14 @@ class Op {
   void require(std::string_view key, const Json& supported);
   // For one that cannot change the result of this op.
   void ignore(std::string_view key) { asked_.emplace(key); }
-  // Whether the op was exported for training, or the loaded layer is in train mode.
-  bool is_training();
+  // Whether it was exported in train mode. As in Paddle 3, a loaded layer's mode does not count.
+  bool is_training() { return !flag("is_test"); }
 
-  bool is_paddle2() const { return context_.model.is_paddle2; }
+  bool is_paddle2() const { return model_.is_paddle2; }
   // As the file declares it.
   Type result_type(size_t i = 0) const;
 
-  Builder& builder() const { return context_.builder; }
+  Builder& builder() const { return builder_; }
   Value call(std::string_view function, const Arguments& arguments) const {
     return builder().call(function, arguments);
   }
@@ -68,7 +63,8 @@ class Op {
  private:
   Json fixed(std::string_view key);
 
-  Context& context_;
+  Builder& builder_;
+  const Model& model_;
   const Operation& operation_;
   Operands operands_;
   std::set<std::string, std::less<>> asked_;

@@ -27,10 +27,9 @@ std::string cause_of(const Error& error) {
 // Variables become values in SSA form: control flow returns those that it assigns to.
 class Translator {
  public:
-  Translator(Op::Context& context, std::set<std::string>& unsupported)
-      : context_(context),
-        builder_(context.builder),
-        model_(context.model),
+  Translator(Builder& builder, const Model& model, std::set<std::string>& unsupported)
+      : builder_(builder),
+        model_(model),
         unsupported_(unsupported),
         values_(model_.variables.size()),
         is_weight_(model_.variables.size()) {}
@@ -126,7 +125,7 @@ class Translator {
     const auto found = rules().find(name);
     if (found == rules().end()) return refuse(operation, "");
     const Rule& rule = found->second;
-    Op op(context_, operation, operands_of(operation, words_of(rule.operands)));
+    Op op(builder_, model_, operation, operands_of(operation, words_of(rule.operands)));
     op.name = name;
     rule(op);
     op.check_nothing_skipped();
@@ -237,7 +236,6 @@ class Translator {
     assign_all(op.results, assigned, std::span(results).subspan(1));
   }
 
-  Op::Context& context_;
   Builder& builder_;
   const Model& model_;
   std::set<std::string>& unsupported_;
@@ -283,18 +281,11 @@ Json table_of(const Model& model, const std::vector<Tensor>& constants) {
 
 }  // namespace
 
-Translation translate(const Model& model, bool with_train_mode) {
+Translation translate(const Model& model) {
   Translation translation;
   Builder builder;
-  Op::Context context{builder, model};
   Json program;
-  program["eval"] = Translator(context, translation.unsupported).graph();
-  if (with_train_mode && context.depends_on_mode && translation.unsupported.empty()) {
-    context.is_training = true;
-    std::set<std::string> unsupported;
-    program["train"] = Translator(context, unsupported).graph();
-    if (!unsupported.empty()) program["train"] = {{"refusal", "it needs " + *unsupported.begin()}};
-  }
+  program["eval"] = Translator(builder, model, translation.unsupported).graph();
   program["tensors"] = table_of(model, builder.constants());
   translation.text = program.dump(-1, ' ', false, Json::error_handler_t::replace);
   translation.constants = builder.constants();

@@ -15,7 +15,7 @@ struct Translation {
   std::set<std::string> unsupported;
 };
 
-// Weights get the types that the model declares. Train mode is translated only if asked for.
-Translation translate(const Model& model, bool with_train_mode);
+// Weights get the types that the model declares.
+Translation translate(const Model& model);
 
 }  // namespace oarlock::program::paddle_format

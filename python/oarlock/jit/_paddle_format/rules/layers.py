@@ -68,7 +68,6 @@ def softmax(e: Emitter, c: Call) -> Value:
 
 @rule("dropout dropout2d dropout3d alpha_dropout")
 def dropout(e: Emitter, c: Call) -> Value:
-    """It stays in the program, so that Paddle can go on training it."""
     c.ignore("data_format")
     is_plain = c.function == "dropout" and c.axis is None
     scales_down = c.function == "dropout" and c.mode != "upscale_in_train"
