@@ -2,9 +2,9 @@
 
     python examples/ocr.py page.png models/
 
-The folder holds an exported detector and recognizer, in folders with "det" and "rec" in their names,
-and the recognizer's characters, one to a line, in a .txt file. Lines must be about horizontal. It
-needs Pillow.
+The folder holds an exported detector and recognizer, in folders with "det" and "rec" in their
+names, and the recognizer's characters, one to a line, in a .txt file. Lines must be about
+horizontal. It needs Pillow.
 """
 
 import argparse

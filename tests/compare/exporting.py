@@ -54,7 +54,7 @@ def predictions(prefix, name):
 def run(folder):
     """What Paddle Inference and a loaded layer give for each case, or the error."""
     found = {}
-    for name in cases.CASES:
+    for name in cases.WRITTEN:
         try:
             layer = paddle.jit.load(f"{folder}/{name}")
             found[name] = predictions(f"{folder}/{name}", name)

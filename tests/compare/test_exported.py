@@ -33,7 +33,7 @@ def theirs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def ours(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ours")
-    for name in cases.CASES:
+    for name in cases.WRITTEN:
         paddle.jit.save(cases.model(name), folder / name, cases.input_spec(name), format="paddle")
     return folder, on_paddle("run", folder)
 
@@ -47,7 +47,7 @@ def test_paddles_export_gives_paddles_outputs(theirs, name):
         assert_same_outputs(cases.predict(predictor, name, sizes), outputs)
 
 
-@pytest.mark.parametrize("name", cases.CASES)
+@pytest.mark.parametrize("name", cases.WRITTEN)
 def test_our_export_gives_our_outputs_in_paddle(ours, name):
     found = ours[1][name]
     assert not isinstance(found, str), found

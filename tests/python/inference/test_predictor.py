@@ -162,8 +162,8 @@ class Reader(paddle.nn.Layer):
     """Reads dark columns as the first character, and light ones as the blank."""
 
     def forward(self, x):
-        darkness = -x.mean([1, 2])
-        return paddle.stack([-darkness, darkness, darkness - 9], -1).softmax()
+        darkness = -x.min([1, 2])
+        return paddle.stack([-darkness, darkness, darkness - 9], -1).softmax(-1)
 
 
 def test_the_ocr_example(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 import oarlock as paddle
 from oarlock import nn
+from oarlock.distributed.fleet.utils import recompute
 from oarlock.jit._paddle_format import emitter, rules  # noqa: F401
 from oarlock.static import InputSpec
 from support import exported_cases as cases
@@ -21,7 +22,7 @@ def save(model, prefix, spec=ROWS):
     paddle.jit.save(model, prefix, spec, format="paddle")
 
 
-@pytest.mark.parametrize("name", cases.CASES)
+@pytest.mark.parametrize("name", cases.WRITTEN)
 def test_paddles_ops_give_the_sources_outputs(tmp_path, name):
     model = cases.model(name)
     save(model, tmp_path / name, cases.input_spec(name))
@@ -41,9 +42,9 @@ def test_the_cases_use_every_rule(tmp_path, monkeypatch):
         return call(self, function, *args, **kwargs)
 
     monkeypatch.setattr(emitter.Emitter, "call", noting)
-    for name in cases.CASES:
+    for name in cases.WRITTEN:
         save(cases.model(name), tmp_path / "net", cases.input_spec(name))
-    assert sorted(set(emitter.RULES) - used) == []
+    assert " ".join(sorted(set(emitter.RULES) - used)) == "as_result"  # Older files have it.
 
 
 @pytest.mark.parametrize("name", ["classifier", "encoder", "loop", "writes"])
@@ -148,9 +149,11 @@ def test_a_configuration_of_the_same_name_is_no_program(tmp_path):
 
 
 class Detector(nn.Layer):
+    recomputes = False
+
     def forward(self, inputs):
-        has_gradient = not (y := inputs["image"] * inputs["scale"]).stop_gradient
-        return y if has_gradient else y
+        y = inputs["image"] * inputs["scale"]
+        return recompute(abs, y) if not y.stop_gradient and self.recomputes else y
 
 
 def test_an_empty_input_spec_keeps_the_inputs_that_are_used(tmp_path):

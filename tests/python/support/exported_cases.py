@@ -448,6 +448,83 @@ CASES = {
 }
 
 
+class Cells(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.lstm, self.gru = nn.LSTMCell(6, 3), nn.GRUCell(6, 3)
+
+    def forward(self, m):
+        h, state = self.lstm(m)
+        return self.lstm(m, state)[1], self.gru(m, h)[0]
+
+
+# Other spellings and composites, which say nothing new of Paddle's exports.
+ONLY_WRITTEN = {
+    "spellings": lambda x, m, i: [
+        x.softmax(-1),
+        x.gather(1, i),
+        x.index_select(1, ints(2, 0)),
+        x.sum(1, True),
+        x.repeat(1, 2, 1),
+        x.ravel(),
+        x.permute(2, 0, 1),
+        paddle.transpose(x, dim0=0, dim1=2),
+        paddle.swapaxes(x, 1, 2),
+        paddle.swapaxes(x, axis0=0, axis1=1),
+        paddle.matrix_transpose(x + 1),
+        *x.split_with_sizes([1, 3], 1),
+        paddle.true_divide(i, i + 1),
+        m.mm(fixed(6, 2)),
+        m.mv(m[0]),
+    ],
+    "views": lambda x: [
+        x.view([-1, 6]),
+        x.flatten().view_as(x),
+        x.narrow(2, -3, 2),
+        x.unflatten(1, [2, 2]),
+        paddle.broadcast_to(x, [2, -1, 4, 6]),
+        paddle.cast(x, "float64").contiguous().cpu(),
+        paddle.positive(x),
+    ],
+    "more_creation": lambda x: [
+        x.new_full([2], 3.0) + x.new_ones([2]) + x.new_zeros([size(x, 0), 2]),
+        *(paddle.shape(y) for y in (x.new_empty([3]), paddle.empty([2]), paddle.empty_like(x))),
+        paddle.rand([size(x, 0)]).floor(),
+        paddle.standard_normal([3]).abs() < 9,
+    ],
+    "composites": lambda x, m: [
+        paddle.outer(m[0], m[1]),
+        (x.floor().log() / x.ceil()).nan_to_num(2.0, 3.0),
+        F.cosine_similarity(x, m[:, None], 2),
+        *F.rms_norm(x, [6], fixed(6)),
+        F.group_norm(x, 2, fixed(4), fixed(4), data_format="NCL"),
+    ],
+    "more_layers": lambda x, image, volume: [
+        F.dropout1d(x, training=False) + F.alpha_dropout(x, training=False),
+        F.dropout3d(volume, training=False),
+        F.adaptive_max_pool1d(x, 2),
+        F.conv1d_transpose(x, fixed(4, 2, 3), fixed(2), 2),
+        F.upsample(F.zeropad2d(image, [1, 0, 2, 1]), scale_factor=2),
+        F.interpolate(image, scale_factor=0.7, mode="bilinear"),
+        F.interpolate(image, [2, 3], mode="area"),
+    ],
+    "fused_attention": lambda one: [
+        F.scaled_dot_product_attention(one, one[:, :, :4], one[:, :, 4:], is_causal=True),
+        F.scaled_dot_product_attention(one, one, one, fixed(1, 8, 4, 4)),
+    ],
+    "more_subscripts": lambda x, i: [
+        x[..., i[0, 0]],
+        x[:, None, i[0, :2, :3], 1:],
+        x[ints(1, 0), :, ints(5, 2)],
+        x[1, ints(3, 0)],
+        x[:, x[0] > 0],
+        x[-1, ::2, -2],
+    ],
+    "cells": Cells,
+}
+WRITTEN = CASES | ONLY_WRITTEN
+
+
 # Only Paddle can export these, by rewriting their source.
 def growing_list(x):
     rows = []
@@ -491,14 +568,14 @@ class _Wrapper(nn.Layer):
 
 
 def _input_names(name):
-    case = (CASES | REWRITTEN)[name]
+    case = (WRITTEN | REWRITTEN)[name]
     parameters = inspect.signature(case.forward if inspect.isclass(case) else case).parameters
     return [key for key in parameters if key != "self"]
 
 
 def model(name):
     """In eval mode, with the same weights on either framework."""
-    case = (CASES | REWRITTEN)[name]
+    case = (WRITTEN | REWRITTEN)[name]
     layer = case() if inspect.isclass(case) else _Wrapper(case)
     for key, tensor in layer.state_dict().items():
         low = 0.5 if key.endswith("_variance") else -1

@@ -152,7 +152,7 @@ def clip(e: Emitter, c: Call) -> Value:
     return x
 
 
-@rule("where select")
+@rule("where")
 def where(e: Emitter, c: Call) -> Value:
     if c.x is None:
         raise Unsupported("with a condition alone")

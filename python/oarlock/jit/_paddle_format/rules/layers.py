@@ -32,9 +32,6 @@ def matmul(e: Emitter, c: Call) -> Value:
     return e.op("matmul", [x, y], given, c.result, sizes)
 
 
-rule("mm")(lambda e, c: e.call("matmul", c.input, c.mat2))
-
-
 @rule("linear")
 def linear(e: Emitter, c: Call) -> Value:
     product = e.call("matmul", c.x, c.weight)
@@ -66,26 +63,27 @@ def softmax(e: Emitter, c: Call) -> Value:
     return e.op(c.function, [x], attributes(axis=("i32", c.axis)), c.result, x.sizes)
 
 
-@rule("dropout dropout2d dropout3d alpha_dropout")
+@rule("dropout dropout1d dropout2d dropout3d alpha_dropout")
 def dropout(e: Emitter, c: Call) -> Value:
     c.ignore("data_format")
+    x = c.first()
     is_plain = c.function == "dropout" and c.axis is None
     scales_down = c.function == "dropout" and c.mode != "upscale_in_train"
     if c.p == 0:
         c.ignore("training")
-        return c.x
+        return x
     if not is_plain:
         if c.training:
             raise Unsupported("along axes, in train mode")
-        return e.call("multiply", c.x, 1 - fixed(c.p)) if scales_down else c.x
+        return e.call("multiply", x, 1 - fixed(c.p)) if scales_down else x
     given = attributes(
         is_test=("bool", not c.training),
         mode=("str", "downgrade_in_infer" if scales_down else "upscale_in_train"),
         seed=("i32", 0),
         fix_seed=("bool", False),
     )
-    operands = [c.x, None, e.scalar(c.p, "float32")]
-    return e.op("dropout", operands, given, [c.result, c.result.astype("uint8")], c.x.sizes)[0]
+    operands = [x, None, e.scalar(c.p, "float32")]
+    return e.op("dropout", operands, given, [c.result, c.result.astype("uint8")], x.sizes)[0]
 
 
 def _format(c: Call) -> tuple[str, str]:

@@ -62,7 +62,7 @@ def reshape(e: Emitter, c: Call) -> Value:
     return e.op("reshape", [c.x, e.ints(c.shape)], {}, c.result, _sizes_from(c.x, c.shape, 0))
 
 
-@rule("expand broadcast_to broadcast_view")
+@rule("expand broadcast_to")
 def expand(e: Emitter, c: Call) -> Value:
     return e.op("expand", [c.x, e.ints(c.shape)], {}, c.result, _sizes_from(c.x, c.shape, FREE))
 
@@ -99,7 +99,8 @@ def unsqueeze(e: Emitter, c: Call) -> Value:
     return e.op("unsqueeze", [c.x, e.ints(c.axis)], {}, c.result, sizes)
 
 
-@rule("transpose permute t swapaxes transpose_two_dims matrix_transpose moveaxis")
+@rule("transpose permute t swapaxes swapaxes_from_zero")
+@rule("transpose_two_dims matrix_transpose moveaxis")
 def transpose(e: Emitter, c: Call) -> Value:
     x = c.first()
     c.ignore(*c.arguments)

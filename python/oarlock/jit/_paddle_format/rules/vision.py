@@ -38,6 +38,12 @@ for _name, _recipe in {
     direct(_name, _recipe)
 
 
+def _rounded_up(scale: float) -> float:
+    """Paddle stores a scale as float32, and the nearest to 0.7 would make 6 pixels of 10."""
+    nearest = np.float32(scale)
+    return float(nearest if float(nearest) >= scale else np.nextafter(nearest, np.float32(np.inf)))
+
+
 @rule("interpolate upsample")
 def interpolate(e: Emitter, c: Call) -> Value:
     axes, mode, is_last = c.x.rank - 2, c.mode.lower(), (c.data_format or "").upper().endswith("C")
@@ -55,14 +61,11 @@ def interpolate(e: Emitter, c: Call) -> Value:
             f"out_{axis}": ("i32", n)
             for axis, n in zip("dhw", [FREE] * (3 - axes) + plain, strict=True)
         },
-        scale=("f32[]", listed(fixed(c.scale_factor), axes)),
+        scale=("f32[]", [_rounded_up(n) for n in listed(fixed(c.scale_factor), axes)]),
         interp_method=("str", mode),
         align_corners=("bool", c.align_corners),
         align_mode=("i32", c.align_mode),
     )
-    # Paddle stores a scale as float32, in which 0.7 * 10 is less than 7.
-    if any(np.float32(scale) != scale for scale in listed(fixed(c.scale_factor))):
-        raise Unsupported(f"with scale_factor={c.scale_factor}, which no float32 holds exactly")
     sizes = [c.x.sizes[0], *plain, c.x.sizes[-1]] if is_last else [*c.x.sizes[:2], *plain]
     operands = [c.x, e.cast(e.ints(size), "int32") if is_computed else None, None, None]
     return e.op(f"{mode}_interp", operands, given, c.result, sizes)

@@ -32,6 +32,7 @@ Values subscript_of(Op& op, const char* steps, const std::vector<int64_t>& dropp
   Values subscript(rank, slice_of({}, {}, {}));
   for (const char* key : {"starts", "ends", steps}) op.ignore(key);
   for (size_t i = 0; i < axes.size(); ++i) {
+    check(rank > 0, {}, "its operand has no axes");
     Value& entry = subscript[normalize_axis(axes[i], rank, {})];
     entry = bound(op, "starts", i);
     if (std::ranges::count(dropped, axes[i]) > 0) continue;
