@@ -31,6 +31,7 @@ Program::Program(std::shared_ptr<const program::Definition> definition, std::vec
     for (size_t start = 0, dot = 0; (dot = path.find('.', start)) != std::string::npos;
          start = dot + 1) {
       const std::string name = path.substr(start, dot - start);
+      if (name.empty()) continue;  // Python lets a sublayer have no name.
       Part*& part = parts[path.substr(0, dot)];
       if (part == nullptr) part = owner != nullptr ? &owner->add(name, Part()) : &add(name, Part());
       owner = part;

@@ -188,3 +188,9 @@ def test_a_buffer_computed_for_eval_mode_is_saved_without_train_mode(tmp_path):
     np.testing.assert_array_equal(loaded(paddle.ones([1, 4])), [[2] * 4])
     with pytest.raises(RuntimeError, match="doubled"):
         loaded.train()
+
+
+def test_a_sublayer_without_a_name_keeps_its_keys(tmp_path):
+    model = nn.Sequential(("block.", nn.Linear(4, 2)))
+    save(model, tmp_path / "net")
+    assert list(paddle.jit.load(tmp_path / "net").state_dict()) == ["block..weight", "block..bias"]

@@ -250,7 +250,7 @@ Positions positions_of(const std::vector<StoredTensor>& tensors) {
   Positions positions;
   for (int i = 0; i < std::ssize(tensors); ++i) {
     for (const std::string& name : tensors[i].names) {
-      check(('.' + name + '.').find("..") == std::string::npos &&
+      check(!name.empty() && name.front() != '.' && name.back() != '.' &&
                 std::ranges::count(name, '.') < kDeepestNest,
             {}, "'{}' is no name for a tensor", name);
       check(positions.emplace(name, i).second, {}, "two tensors are named '{}'", name);

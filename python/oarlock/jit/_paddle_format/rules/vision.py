@@ -53,6 +53,15 @@ def interpolate(e: Emitter, c: Call) -> Value:
             raise Unsupported("with mode='area' and a scale, or with channels last")
         return e.call(f"adaptive_avg_pool{axes}d", c.x, c.size)
     size = c.size if isinstance(c.size, Value) and c.size.rank else listed(c.size, axes)
+    scales = listed(fixed(c.scale_factor), axes)
+    # Paddle 3.3's oneDNN kernels fail on any scale. A whole one gives the same as the sizes do.
+    if scales and all(scale == int(scale) for scale in scales):
+        lengths = [e.size(c.x, axis + (1 if is_last else 2)) for axis in range(axes)]
+        size = [
+            e.call("multiply", e.tensor(n, "int64"), int(scale)) if values_in(n) else n * int(scale)
+            for n, scale in zip(lengths, scales, strict=True)
+        ]
+        scales = []
     is_computed = bool(values_in(size))
     plain = [FREE] * axes if is_computed or not size else size
     given = attributes(
@@ -61,7 +70,7 @@ def interpolate(e: Emitter, c: Call) -> Value:
             f"out_{axis}": ("i32", n)
             for axis, n in zip("dhw", [FREE] * (3 - axes) + plain, strict=True)
         },
-        scale=("f32[]", [_rounded_up(n) for n in listed(fixed(c.scale_factor), axes)]),
+        scale=("f32[]", [_rounded_up(n) for n in scales]),
         interp_method=("str", mode),
         align_corners=("bool", c.align_corners),
         align_mode=("i32", c.align_mode),

@@ -57,6 +57,11 @@ def _windowed(
     channels = results[0].shape[channel] if "conv" in op else x.sizes[channel]
     if _axes(c) == 1:
         x, results = e.call("unsqueeze", x, row), [r.unsqueeze(row) for r in results]
+    within = slice(1, -1) if _is_last(c) else slice(2, None)
+    if FREE not in x.sizes[within] and all(
+        FREE not in v.sizes and (v.rank > 1 or v.is_constant) for v in operands
+    ):
+        spatial = results[0].shape[within]
     sizes = [x.sizes[0], *(spatial or [FREE] * (x.rank - 2))]
     sizes.insert(x.rank if _is_last(c) else 1, channels)
     made = e.op(op, [x, *operands], attributes(**given), results, sizes)
