@@ -11,6 +11,9 @@ import numpy as np
 from oarlock import _C
 from oarlock.tensor.creation import to_tensor
 
+# Copies of ever new sizes would fill the allocator's cache.
+_in_arena: Any = _C.call_in_arena
+
 
 class DataType(enum.IntEnum):
     """The dtype of a handle."""
@@ -54,7 +57,7 @@ class Tensor:
         """Takes a copy of an array, with its shape and dtype."""
         if not isinstance(data, np.ndarray):
             raise TypeError(f"copy_from_cpu: expected a NumPy array, not {type(data).__name__}")
-        self._values = _C.call_in_arena(lambda: to_tensor(data, place="cpu"))
+        self._values = _in_arena(lambda: to_tensor(data, place="cpu"))
 
     def share_external_data(self, data: _C.Tensor) -> None:
         """Each run reads that tensor, as it is then."""
@@ -64,8 +67,7 @@ class Tensor:
 
     def copy_to_cpu(self) -> np.ndarray[Any, Any]:
         """The values, in an array of the caller's own."""
-        array: np.ndarray[Any, Any] = _C.call_in_arena(self._tensor().numpy)
-        return array
+        return _in_arena(self._tensor().numpy)
 
     def reshape(self, shape: Sequence[int]) -> None:
         """Announces the next array's shape. That array's own shape is what counts."""

@@ -146,8 +146,9 @@ def test_submodules_are_oarlocks_own_and_what_is_absent_says_so():
 
 
 def test_what_cannot_be_had_is_refused():
-    with pytest.raises(NotImplementedError, match="to_static"):
-        oarlock.enable_static()
+    oarlock.enable_static()
+    with pytest.raises(NotImplementedError, match=r"static\.data"):
+        oarlock.static.data("x", [1])
     with pytest.raises(ValueError, match="gpu:1"):
         oarlock.CUDAPlace(1)
     with pytest.raises(ValueError, match="gpu"), oarlock.base.dygraph.guard("gpu"):

@@ -84,7 +84,7 @@ def _named(attributes: Json) -> list[Json]:
 
 def _is_frozen(value: Value | ValueList) -> bool:
     items = value.items if isinstance(value, ValueList) else [value]
-    return not any(item.sample.is_floating_point() and not item.is_number for item in items)
+    return not any("float" in item.dtype and not item.is_number for item in items)
 
 
 class Program:

@@ -3,41 +3,29 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from oarlock import _C
 from oarlock.jit._paddle_format.emitter import Call, Emitter, Unsupported, dtype_of, listed, rule
 from oarlock.jit._paddle_format.pir import Value
 
-# Each has the other function, and its parameters in that one's order.
-for _name, (_function, *_parameters) in {
-    "gather_along_dim": ("take_along_axis", "x", "index", "dim", False),
-    "group_norm_with_epsilon_last": (
-        "group_norm",
-        "x",
-        "num_groups",
-        "epsilon",
-        "weight",
-        "bias",
-        "data_format",
-    ),
-    "index_select_along_dim": ("index_select", "x", "index", "dim"),
-    "mm": ("matmul", "input", "mat2"),
-    "mv": ("matmul", "x", "vec"),
-    "ravel": ("flatten", "input"),
-    "repeat": ("tile", "input", "repeats"),
-    "split_with_sizes": ("split", "self", "split_sizes", "dim"),
-    "sum_with_keepdim_first": ("sum", "x", "axis", "dtype", "keepdim"),
-    "true_divide": ("divide", "input", "other"),
-}.items():
 
-    def _forward(
-        e: Emitter, c: Call, function: str = _function, given: list[Any] = _parameters
-    ) -> Value:
-        return e.call(function, *(getattr(c, x) if isinstance(x, str) else x for x in given))
+def _same_as(function: str, other: str, parameters: str) -> None:
+    """``parameters`` are the function's own, in the order of the other's."""
+    rule(function)(lambda e, c: e.call(other, *(getattr(c, name) for name in parameters.split())))
 
-    rule(_name)(_forward)
 
+_same_as(
+    "group_norm_with_epsilon_last", "group_norm", "x num_groups epsilon weight bias data_format"
+)
+_same_as("index_select_along_dim", "index_select", "x index dim")
+_same_as("mm", "matmul", "input mat2")
+_same_as("mv", "matmul", "x vec")
+_same_as("ravel", "flatten", "input")
+_same_as("repeat", "tile", "input repeats")
+_same_as("split_with_sizes", "split", "self split_sizes dim")
+_same_as("sum_with_keepdim_first", "sum", "x axis dtype keepdim")
+_same_as("true_divide", "divide", "input other")
+rule("gather_along_dim")(lambda e, c: e.call("take_along_axis", c.x, c.index, c.dim, False))
 rule("view_as")(lambda e, c: e.call("reshape", c.x, e.call("shape", c.other)))
 rule("zeropad2d")(lambda e, c: e.call("pad", c.x, c.padding, data_format=c.data_format))
 

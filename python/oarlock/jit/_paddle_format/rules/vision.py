@@ -52,7 +52,7 @@ def interpolate(e: Emitter, c: Call) -> Value:
         if c.size is None or is_last:
             raise Unsupported("with mode='area' and a scale, or with channels last")
         return e.call(f"adaptive_avg_pool{axes}d", c.x, c.size)
-    size = c.size if isinstance(c.size, Value) and c.size.rank else listed(c.size, axes)
+    size: Any = c.size if isinstance(c.size, Value) and c.size.rank else listed(c.size, axes)
     scales = listed(fixed(c.scale_factor), axes)
     # Paddle 3.3's oneDNN kernels fail on any scale. A whole one gives the same as the sizes do.
     if scales and all(scale == int(scale) for scale in scales):

@@ -38,7 +38,7 @@ def _per_axis(c: Call, given: Any, for_row: int = 1) -> list[Any]:
 def _padding(c: Call) -> dict[str, Any]:
     axes, padding = _axes(c), fixed(c.padding)
     algorithm = padding.upper() if isinstance(padding, str) else "EXPLICIT"
-    widths = [0] * axes if isinstance(padding, str) else listed(padding, axes)
+    widths: list[Any] = [0] * axes if isinstance(padding, str) else listed(padding, axes)
     if isinstance(widths[0], list):
         widths = [n for pair in (widths[1:-1] if _is_last(c) else widths[2:]) for n in pair]
     if axes == 1:
