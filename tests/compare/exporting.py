@@ -32,12 +32,10 @@ def export(folder):
     """Writes each case, and returns what it gives in eager mode."""
     is_old = paddle.__version__.startswith("2.")
     found = {}
-    for name in (cases.CASES | cases.REWRITTEN).keys() - (
-        cases.NOT_IN_PADDLE_2 if is_old else set()
-    ):
+    for name in cases.EXPORTED.keys() - (cases.NOT_IN_PADDLE_2 if is_old else set()):
         model = cases.model(name)
         found[name] = [cases.outputs(model, name, sizes) for sizes in cases.SIZES]
-        paddle.jit.save(model, f"{folder}/{name}", cases.input_spec(name))
+        paddle.jit.save(cases.model(name), f"{folder}/{name}", cases.input_spec(name))
         if is_old:
             remove_tracebacks(Path(folder, f"{name}.pdmodel"))
     return found

@@ -38,7 +38,7 @@ def ours(tmp_path_factory):
     return folder, on_paddle("run", folder)
 
 
-@pytest.mark.parametrize("name", cases.CASES | cases.REWRITTEN)
+@pytest.mark.parametrize("name", cases.EXPORTED)
 def test_paddles_export_gives_paddles_outputs(theirs, name):
     folder, expected = theirs
     layer, predictor = paddle.jit.load(folder / name), predictor_of(folder / name)

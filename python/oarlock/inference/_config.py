@@ -73,6 +73,7 @@ class Config:
     """
 
     Precision = PrecisionType
+    Float32, Int8, Half, Bfloat16 = PrecisionType
 
     def __init__(self, model: Path | Config = "", params: Path | None = None) -> None:
         self._folder = self._program = self._weights = ""
@@ -174,9 +175,7 @@ class Config:
 
     def set_cpu_math_library_num_threads(self, count: int) -> None:
         """The most threads that one run uses. By default it uses all of ``get_num_threads``."""
-        if operator.index(count) < 1:
-            raise ValueError(f"set_cpu_math_library_num_threads: {count} is less than 1")
-        self._threads = min(count, 1 << 20)
+        self._threads = min(max(operator.index(count), 0), 1 << 20)
 
     def cpu_math_library_num_threads(self) -> int:
         """That limit."""
@@ -230,7 +229,7 @@ class Config:
     set_mkldnn_cache_capacity = set_onednn_cache_capacity = set_mkldnn_op = set_onednn_op = _tuning
     disable_mkldnn_fc_passes = disable_onednn_fc_passes = disable_onnxruntime = _tuning
     set_optim_cache_dir = use_optimized_model = exp_enable_use_cutlass = _tuning
-    exp_disable_mixed_precision_ops = set_bfloat16_op = _tuning
+    enable_save_optim_model = exp_disable_mixed_precision_ops = set_bfloat16_op = _tuning
 
     # Other engines, and other precisions.
 

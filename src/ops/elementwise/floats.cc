@@ -50,7 +50,7 @@ const OpDef kExponent = unary_op({.name = "exponent", .tags = kStepFunction, .vj
 
 // 2^-exponent.
 const OpDef kMantissaSlope =
-    unary_op({.name = "mantissa_slope", .tags = kStepFunction, .vjp = zero_rule});
+    unary_op({.name = "mantissa_slope", .vjp = NoRule::kNotDifferentiable});
 
 const OpDef kMantissa = unary_op({
     .name = "mantissa",

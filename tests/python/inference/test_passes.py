@@ -57,6 +57,7 @@ FUNCTIONS = {
     ),
     "linear": (lambda x: (x.matmul(W.reshape([4, 4])) + B) * B, "linear"),
     "constants": (lambda x: x + paddle.arange(4.0).sin() * B, "add"),
+    "infinite": (lambda x: F.conv2d(x, W) * float("inf"), "conv2d multiply"),
     "dead": (lambda x: (x.exp().sum(), x.tanh())[1], "tanh"),
     "hardswish": (lambda x: x * F.relu6(x + 3) / 6, "hardswish"),
     "nearly hardswish": (lambda x: x * F.relu6(x + 2) / 6, "add relu6 multiply divide"),

@@ -96,6 +96,28 @@ def test_a_loaded_layer_has_paddles_names_and_its_sources_gradients(exports, rel
             assert_same_outputs([twin.grad.numpy()], [p.grad.numpy()])
 
 
+@pytest.mark.parametrize("release", RELEASES)
+def test_state_gradients_and_copies(exports, release):
+    layer, source = paddle.jit.load(exports[release] / "stateful"), cases.model("stateful")
+    x = paddle.ones([2, 4, 6])
+    for _ in range(3 if release == "3.3" else 1):  # Paddle 2 exports no write to the buffer.
+        found, wanted = layer(x), source(x)
+        assert_same_outputs(cases.flat(found), cases.flat(wanted))
+    for y in (found[0], wanted[0]):
+        y.sum().backward()
+    (weight,) = (p for p in layer.parameters() if p.shape == [6])
+    assert_same_outputs([weight.grad.numpy()], [source.w.grad.numpy()])
+    with paddle.no_grad():
+        found[1].zero_()
+        found[2].zero_()
+    assert found[0].all() and x.all()
+
+
+def test_paddle_2_rounds_halves_away_from_zero(exports):
+    x = paddle.tile(paddle.to_tensor([-2.5, -0.5, 0.5, 1.5, 2.5, 2.4]), [1, 4, 1])
+    assert paddle.jit.load(exports["2.6"] / "rounding")(x)[2][0, 0].tolist() == [-3, -1, 1, 2, 3, 2]
+
+
 @pytest.mark.parametrize("name", ["growing_list", "classifier"])
 def test_it_can_be_saved_in_our_format(exports, tmp_path, name):
     paddle.jit.save(paddle.jit.load(exports["2.6"] / name), tmp_path / "again")

@@ -92,8 +92,15 @@ def test_a_check_of_a_size_stays(tmp_path):
 
 def through_a_view(x):
     y = x + 1
-    y[0].add_(paddle.ones([4]))
+    y[2:].scale_(2.0)  # The examples have no such rows.
     return y
+
+
+def past_a_branch(x):
+    y = x + 1
+    z = paddle.static.nn.cond(paddle.shape(x)[0] > 3, lambda: y, lambda: y * 2)
+    y.scale_(3.0)
+    return z
 
 
 @pytest.mark.parametrize(
@@ -102,6 +109,9 @@ def through_a_view(x):
         (paddle.i0, "i0"),
         (lambda x: paddle.add(x, x, alpha=2), "add with alpha=2"),
         (through_a_view, "another view"),
+        (past_a_branch, "a branch or loop shares"),
+        (lambda x: (x + 1).uniform_(), "this model"),
+        (lambda x: nn.functional.interpolate(x[None, None], scale_factor=1.4), "no float32 holds"),
     ],
 )
 def test_what_paddle_cannot_hold_is_refused(tmp_path, function, cause):
@@ -169,7 +179,7 @@ def test_a_branch_on_stop_gradient_is_still_refused(tmp_path):
     def function(x):
         return x + 1 if (x * 2).stop_gradient else x - 1
 
-    with pytest.raises(RuntimeError, match="no_grad"):
+    with pytest.raises(RuntimeError, match="under no_grad"):
         save(function, tmp_path / "net")
 
 
@@ -194,3 +204,9 @@ def test_a_sublayer_without_a_name_keeps_its_keys(tmp_path):
     model = nn.Sequential(("block.", nn.Linear(4, 2)))
     save(model, tmp_path / "net")
     assert list(paddle.jit.load(tmp_path / "net").state_dict()) == ["block..weight", "block..bias"]
+
+
+def test_a_rank_that_later_steps_assume_is_checked(tmp_path):
+    save(lambda x: x.squeeze().mean(-1), tmp_path / "net")
+    with pytest.raises(ValueError, match="assertion"):
+        predictor_of(tmp_path / "net").run([paddle.ones([1, 4])])

@@ -26,8 +26,10 @@ def test_rollback_makes_a_layer_and_its_sublayers_eager():
 
 
 def test_the_static_graph_is_refused_by_name():
-    with pytest.raises(NotImplementedError, match="main_program"):
-        _ = to_static(abs).main_program
+    with pytest.raises(NotImplementedError, match="concrete_program"):
+        _ = to_static(abs).concrete_program
+    with pytest.raises(NotImplementedError, match=r"main_program\.global_block"):
+        to_static(abs).main_program.global_block()
     assert not hasattr(to_static(abs), "absent")
 
 

@@ -27,6 +27,9 @@ def lists_of_ops(text):
 def test_no_list_of_op_names_lives_outside_the_registry():
     """State a trait in the op's definition instead, or refer to one op by an OpHandle."""
     paths = [p for folder in ("src", "python/bindings") for p in (ROOT / folder).rglob("*.[ch]*")]
+    # These name public functions and Paddle's ops, many of which are spelt like ops of ours.
+    exempt = ("program/passes/", "program/frozen.cc", "program/formats/paddle/")
+    paths = [p for p in paths if not any(part in p.as_posix() for part in exempt)]
     assert len(paths) > 300
     found = {p.name: lists for p in paths if (lists := lists_of_ops(p.read_text()))}
     assert found == {  # These are options, which happen to be spelt like ops.

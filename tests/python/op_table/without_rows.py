@@ -105,6 +105,8 @@ WITHOUT_ROWS = {
         *within("utils", "flatten is_sequence map_structure pack_sequence_as"),
     ],
     "They use files": [
+        *within("inference", "create_predictor get_num_bytes_of_data_type get_version"),
+        "static.load_inference_model",
         *within("", "load load_safetensors save save_safetensors jit.load jit.save"),
         *within("dataset.common", "download md5file"),
         *within("hub", "help list load load_state_dict_from_url"),

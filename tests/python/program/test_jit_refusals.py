@@ -289,6 +289,11 @@ def attribute_in_branch(self, x):
 
 
 @refused("reads a tensor's stop_gradient")
+def flag_of_a_constant(self, x):
+    return x if x.detach().stop_gradient else -x  # here
+
+
+@refused("change under no_grad")
 def flag(self, x):
     return x if x.stop_gradient else -x  # here
 

@@ -115,7 +115,7 @@ def test_which_changes_need_an_upgrader(served, expected):
 
 def test_a_function_that_has_an_upgrader_is_stored_under_its_next_revision(tmp_path):
     paddle.jit.save(lambda x: x.view([-1]).tanh(), tmp_path / "model", [InputSpec([2, 3])])
-    program, _ = _C.load_program(bytes(tmp_path / "model"))
+    program, *_ = _C.load_program(bytes(tmp_path / "model"))
     steps = json.loads(program.text)["eval"]["body"]["steps"]
     assert [step["call"] for step in steps] == ["view_shape@2", "tanh"]
     assert paddle.jit.load(tmp_path / "model")(paddle.zeros([2, 3])).shape == [6]

@@ -260,7 +260,12 @@ CASES = {
         x.var(1),
         x.std(-1, unbiased=False),
     ],
-    "norms_of_vectors": lambda x: [x.norm(2, 1), x.norm(1, -1, keepdim=True), F.normalize(x)],
+    "norms_of_vectors": lambda x: [
+        x.norm(2, 1),
+        x.norm(1, -1, keepdim=True),
+        F.normalize(x),
+        x.norm(),
+    ],
     "scans": lambda x: [x.cumsum(1), x.cumsum(), x.cumprod(2)],
     "orders": lambda x: [
         x.argmax(1),
@@ -280,6 +285,11 @@ CASES = {
         x.transpose([2, 0, 1]),
         x[0].t(),
         paddle.moveaxis(x, 0, 2),
+    ],
+    "squeezed": lambda x: [
+        F.softmax(x.squeeze(0), 1),
+        x.squeeze(0).sum(1),
+        paddle.shape(x.squeeze(0)).astype("int64"),
     ],
     "sizes": lambda image: [
         paddle.shape(image).astype("int64"),
@@ -448,6 +458,12 @@ CASES = {
 }
 
 
+def write_at_the_end(x):
+    y = x + 1
+    y[size(x, 0) * 0 - 1] = 7.0
+    return y
+
+
 class Cells(nn.Layer):
     def __init__(self):
         super().__init__()
@@ -520,6 +536,19 @@ ONLY_WRITTEN = {
         x[:, x[0] > 0],
         x[-1, ::2, -2],
     ],
+    "edges": lambda x, i: [
+        x.reshape(-1),
+        paddle.arange(0, x.shape[0] / 2, dtype="int64"),
+        paddle.linspace(0.5, 7.9, 4, "int64"),
+        x * (x[:, :0] + x[:, :1]).shape[1],
+        paddle.einsum("...ij,...kj->...ik", x, x),
+        i.astype("uint8") * 100 + 1,
+        x.repeat_interleave(ints(2), 1),
+        F.batch_norm(
+            x, fixed(4), fixed(4, low=1, high=2), data_format="NCL", use_global_stats=False
+        ),
+    ],
+    "write_at_the_end": write_at_the_end,
     "cells": Cells,
 }
 WRITTEN = CASES | ONLY_WRITTEN
@@ -554,7 +583,26 @@ def static_graph_ops(x):
     return total + 1, increment(x.sum([0, 1, 2], keepdim=True)[0, 0] + 1, 1.0)
 
 
+class Stateful(nn.Layer):
+    """Writes a buffer twice, stops gradients in two ways, and returns copies."""
+
+    def __init__(self):
+        super().__init__()
+        self.w = self.create_parameter([6])
+        self.register_buffer("recent", paddle.zeros([3]))
+
+    def forward(self, x):
+        old = self.recent * 1.0
+        self.recent[:-1] = old[1:]
+        self.recent[-1] = 5.0
+        with paddle.no_grad():
+            frozen = x * self.w
+        y = (frozen + (x * self.w).detach()) * self.w
+        return y, y.clone(), x.clone(), self.recent - old
+
+
 REWRITTEN = {f.__name__: f for f in (growing_list, write_in_a_loop, static_graph_ops)}
+EXPORTED = CASES | REWRITTEN | {"stateful": Stateful}
 NOT_IN_PADDLE_2 = {"swiglu", "multiclass_nms"}
 
 
@@ -568,14 +616,14 @@ class _Wrapper(nn.Layer):
 
 
 def _input_names(name):
-    case = (WRITTEN | REWRITTEN)[name]
+    case = (WRITTEN | EXPORTED)[name]
     parameters = inspect.signature(case.forward if inspect.isclass(case) else case).parameters
     return [key for key in parameters if key != "self"]
 
 
 def model(name):
     """In eval mode, with the same weights on either framework."""
-    case = (WRITTEN | REWRITTEN)[name]
+    case = (WRITTEN | EXPORTED)[name]
     layer = case() if inspect.isclass(case) else _Wrapper(case)
     for key, tensor in layer.state_dict().items():
         low = 0.5 if key.endswith("_variance") else -1

@@ -105,7 +105,9 @@ def _write(
         entries = zip(definition["tensors"], originals, strict=True)
         names = [e["names"][0] if e["role"] == "constant" else x.name for e, x in entries]
         try:
-            return write(prefix, definition, copies, names, _examples(target, definition, maker))
+            return write(
+                prefix, definition, copies, names, lambda: _examples(target, definition, maker)
+            )
         except Unsupported as error:
             problem = f"jit.save: Paddle's format cannot hold {error}"
         # Paddle's tools would go on loading the program that is there.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from oarlock import _C
@@ -17,10 +18,10 @@ from oarlock.jit._paddle_format.writer import Writer
 _VERSION = 1  # That of Paddle 3.0.
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
+def _distinct(names: Sequence[str], others: set[str]) -> list[str]:
     taken: dict[str, None] = {}
     for position, name in enumerate(names):
-        while name in taken:
+        while name in taken or name in others:
             name += f"_{position}"
         taken[name] = None
     return list(taken)
@@ -56,6 +57,22 @@ def _fetch(e: Emitter, column: int, output: Value) -> None:
     e.op("fetch", [copy], given, copy.sample, copy.sizes)
 
 
+@contextlib.contextmanager
+def _refusing_failures() -> Iterator[None]:
+    """The program is valid, so an error means a form of argument that no rule foresees."""
+    try:
+        yield
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise Unsupported(f"this model ({type(error).__name__}: {error})") from error
+
+
 def _dumps(content: Any) -> str:
     return json.dumps(content, separators=(",", ":"), allow_nan=False)
 
@@ -65,7 +82,7 @@ def write(
     definition: Json,
     tensors: Sequence[Tensor],
     names: Sequence[str],
-    examples: Sequence[Tensor],
+    examples: Callable[[], Sequence[Tensor]],
 ) -> None:
     """Writes eval mode of ``forward`` as Paddle's ops, or raises ``Unsupported``.
 
@@ -81,10 +98,11 @@ def write(
     if not entries:  # Paddle Inference fails on a program without weights.
         entries = [{"names": [], "role": "constant", "stop_gradient": True}]
         tensors, names = [_C.zeros([1], "float32")], ["unused"]
-    e, names = Emitter(), _distinct(names)
-    with no_grad(), e.program.region() as region:
+    ports = {f"fetch_name_{i}" for i in range(len(graph["body"]["outputs"]))}
+    e, names = Emitter(), _distinct(names, ports | {entry["name"] for entry in graph["inputs"]})
+    with _refusing_failures(), no_grad(), e.program.region() as region:
         stored = _weights(e, entries, tensors, names)
-        inputs = [_input(e, *pair) for pair in zip(graph["inputs"], examples, strict=True)]
+        inputs = [_input(e, *pair) for pair in zip(graph["inputs"], examples(), strict=True)]
         for column, output in enumerate(Writer(e, stored).block(graph["body"], inputs)):
             _fetch(e, column, output)
     header = {"magic": "pir", "trainable": True, "version": _VERSION}

@@ -113,8 +113,10 @@ class Program:
         arguments = [{"#": value.id, "TT": value.type()} for value in parameters]
         self._blocks.append([])
         block = {"#": f"block_{number}", "args": arguments, "ops": self._blocks[-1]}
-        yield {"#": f"region_{number}", "blocks": [block]}
-        self._blocks.pop()
+        try:
+            yield {"#": f"region_{number}", "blocks": [block]}
+        finally:
+            self._blocks.pop()
 
     def add_weight(self, name: str, value: Value, is_trained: bool) -> None:
         result = {"%": value.id, "TT": value.type()}

@@ -142,6 +142,15 @@ def _gathered(e: Emitter, x: Value, axes: list[int], parts: list[Value]) -> Valu
     )
 
 
+def _from_start(e: Emitter, x: Value, axis: int, entry: Any) -> Any:
+    """Paddle would write nothing at a computed -1, whose slice ends at 0."""
+    if not isinstance(entry, Value):
+        return entry
+    position = e.tensor(entry, "int64")
+    wrapped = e.call("add", position, e.tensor(e.size(x, axis), "int64"))
+    return e.call("where", e.call("less_than", position, 0), wrapped, position)
+
+
 def set_item(e: Emitter, x: Value, index: list[Any], value: Any) -> Value:
     """A copy of x with the value written to it."""
     result = x.sample.clone()
@@ -152,7 +161,7 @@ def set_item(e: Emitter, x: Value, index: list[Any], value: Any) -> Value:
     source = e.tensor(value, x.dtype)
     if any(map(_is_tensor, index)):
         return e.checked(_scattered(e, x, index, source), result)
-    b = _bounds(e, index)
+    b = _bounds(e, [_from_start(e, x, axis, entry) for axis, entry in enumerate(index)])
     if not b.axes:
         mask = e.call("ones_like", x, "bool")
         return e.checked(e.call("where", mask, source, x), result)

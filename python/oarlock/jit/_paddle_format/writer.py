@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,15 @@ from oarlock import _C
 from oarlock.jit._export.exporter import MAX_ITERATIONS
 from oarlock.jit._export.steps import Block, Step, references_in
 from oarlock.jit._paddle_format import rules  # noqa: F401
-from oarlock.jit._paddle_format.emitter import Emitter, Unsupported, attributes, concrete
+from oarlock.jit._paddle_format.emitter import (
+    Emitter,
+    Unsupported,
+    attributes,
+    concrete,
+    fixed,
+    listed,
+    values_in,
+)
 from oarlock.jit._paddle_format.pir import FREE, Value
 from oarlock.jit._paddle_format.subscripts import get_item, set_item
 
@@ -40,6 +49,15 @@ _ARITHMETIC = {
 _STALE = object()
 
 
+def _may_keep_other_axes(x: Value, axes: Any) -> bool:
+    return x.rank > 0 and FREE in ([x.sizes[axis] for axis in listed(fixed(axes))] or x.sizes)
+
+
+def _share_storage(a: Value, b: Value) -> bool:
+    """Their elements may overlap for other inputs, even if not for the examples."""
+    return _C.storage_address(a.sample) == _C.storage_address(b.sample) != 0
+
+
 class Writer:
     """Paddle's ops do not write in place, so a write makes a new value for its target."""
 
@@ -48,6 +66,8 @@ class Writer:
         self._stored = stored
         self._values: dict[int, Any] = {}
         self._own: set[int] = set()  # The ids that the present block made.
+        self._passed_on: list[Value] = []  # Whether these share memory depends on the inputs.
+        self._free_ranks: set[Value] = set()
 
     def block(self, block: Block, parameters: Sequence[Any]) -> list[Value]:
         outer, self._own = self._own, set(block["parameters"])
@@ -86,7 +106,11 @@ class Writer:
         try:
             if _C.stored_name(name) != stored_name:
                 raise Unsupported("as an earlier release stored it")
+            for x in self._free_ranks.intersection(values_in(list(args.values()))):
+                self._require_rank(x)
             results = self._results(name, args, step)
+            if name == "squeeze" and _may_keep_other_axes(args["x"], args.get("axis")):
+                self._free_ranks.add(results[0])
         except Unsupported as error:
             if step.get("blocks") or "graph" in step:
                 raise
@@ -129,13 +153,12 @@ class Writer:
         target = self._decode(reference)
 
         def is_alias(value: Any) -> bool:
-            return isinstance(value, Value) and _C.may_share_memory(value.sample, target.sample)
+            return isinstance(value, Value) and _share_storage(value, target)
 
         aliases = {id for id, value in self._values.items() if is_alias(value)}
-        if not {*aliases, reference.get("value")} <= self._own or any(
-            map(is_alias, self._stored.values())
-        ):
-            raise Unsupported("on a stored tensor, or on one from outside its branch or loop")
+        is_own = {*aliases, reference.get("value")} <= self._own
+        if not is_own or any(map(is_alias, (*self._stored.values(), *self._passed_on))):
+            raise Unsupported("on a stored tensor, or on one that a branch or loop shares")
         self._values.update(dict.fromkeys(aliases, _STALE))
         self._values[reference["value"]] = self._emitter.cast(result, target.dtype)
         return []
@@ -161,6 +184,12 @@ class Writer:
             )
         return []
 
+    def _require_rank(self, x: Value) -> None:
+        """Rules count axes by the sample's rank."""
+        e = self._emitter
+        shape = e.op("shape64", [x], {}, _C.shape(x.sample).astype("int64"))
+        self._require(e.call("equal", e.call("numel", shape), x.rank))
+
     def _copies(self, values: Sequence[Value]) -> list[Value]:
         """Paddle's control flow hands on the very memory of what it takes and yields."""
         copies = [self._emitter.op("assign", [x], {}, x.sample, x.sizes) for x in values]
@@ -169,16 +198,23 @@ class Writer:
     def _cond(self, step: Step, pred: Value) -> list[Value]:
         program = self._emitter.program
         condition = self._emitter.tensor(pred, "bool")
-        regions, branches = [], []
+        regions, branches, before = [], [], set(self._values)
         for block in step["blocks"]:
             with program.region() as region:
                 branches.append(self._copies(self.block(block, [])))
                 program.add("yield", branches[-1], {}, [])
             regions.append(region)
+        outer = [
+            x
+            for x in (*map(self._values.get, before), *self._stored.values())
+            if isinstance(x, Value)
+        ]
         results = []
         for a, b in zip(*branches, strict=True):
             if (a.dtype, a.rank) != (b.dtype, b.rank):
                 raise Unsupported("branches whose results differ in dtype or rank")
+            if any(_share_storage(x, y) for x in (a, b) for y in outer):
+                self._passed_on += [a, b]
             sizes = [m if m == n else FREE for m, n in zip(a.sizes, b.sizes, strict=True)]
             results.append(program.value((a if concrete(pred) else b).sample, sizes))
         program.add("if", [condition], {}, results, regions)
@@ -201,13 +237,15 @@ class Writer:
                 [],
             )
         results = [program.value(x) for x in self._final_samples(step, variables)]
+        self._passed_on += [*variables, *results]
         program.add("while", start, {}, results, [region])
         return results
 
     def _final_samples(self, step: Step, variables: list[Value]) -> list[_C.Tensor]:
         """Later steps may need the shapes that the whole loop gives."""
         test, body = step["blocks"]
-        with self._emitter.program.region():  # Its ops are dropped.
+        # Its ops are dropped. Made-up inputs may lead to a turn that fails.
+        with self._emitter.program.region(), contextlib.suppress(IndexError, ValueError):
             for _ in range(MAX_ITERATIONS):
                 if not concrete(self.block(test, variables)[0]):
                     break

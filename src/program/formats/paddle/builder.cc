@@ -69,6 +69,14 @@ Value Builder::call(std::string_view function, const Arguments& arguments) {
   return call_for(1, function, arguments)[0];
 }
 
+Value Builder::copy_of(const Value& x) {
+  return is_for_inference_ || !x.is_tensor() ? x : call("clone", {x});
+}
+
+Value Builder::detached(const Value& x) {
+  return is_for_inference_ || !x.is_tensor() ? x : call("detach", {x});
+}
+
 Value Builder::calculate(const Value& x, std::string_view symbol, const Value& y) {
   Value result = call("size.calculate", {symbol, x.scalar(), y.scalar()});
   result.kind = Value::Kind::kPlain;

@@ -20,6 +20,13 @@ using Arguments = std::vector<Given>;
 
 class Builder {
  public:
+  explicit Builder(bool is_for_inference) : is_for_inference_(is_for_inference) {}
+
+  // No step writes to a tensor that another made, and a predictor copies results that share memory.
+  // So for inference, these two give x itself.
+  Value copy_of(const Value& x);
+  Value detached(const Value& x);
+
   // `function` is one of program/functions.h.
   Values call_for(int results, std::string_view function, const Arguments& arguments,
                   Json blocks = {});
@@ -42,6 +49,7 @@ class Builder {
   Json encode(const Value& value, ValueType type);
   Value new_value(Json& ids);
 
+  bool is_for_inference_;
   std::vector<Json> open_blocks_;  // Their steps.
   int64_t next_id_ = 0;
   std::vector<Tensor> constants_;

@@ -74,14 +74,14 @@ Contents own_contents(const Source& source, const std::vector<Tensor>& weights) 
   return contents;
 }
 
-Contents translated_contents(Model& model, std::vector<Tensor> weights) {
+Contents translated_contents(Model& model, std::vector<Tensor> weights, Purpose purpose) {
   Contents contents;
   for (size_t i = 0; i < weights.size(); ++i) {
     model.variables[model.weights[i].variable].type = {.dtype = weights[i].dtype(),
                                                        .shape = weights[i].shape()};
     contents.tensor_names.push_back(model.weights[i].name);
   }
-  const Translation translation = translate(model);
+  const Translation translation = translate(model, purpose);
   if (!translation.unsupported.empty()) {
     fail(ErrorKind::kUnimplemented, {}, "it uses what Oarlock does not support: {}",
          fmt::format("{}", fmt::join(translation.unsupported, "; ")));
@@ -97,7 +97,7 @@ Contents contents_from(Source& source, std::vector<Tensor> weights, Purpose purp
   // Passes get further with Paddle's ops, which write to no tensor.
   const bool takes_own = purpose == Purpose::kAny && !source.own_text.empty();
   Contents contents = takes_own ? own_contents(source, weights)
-                                : translated_contents(source.model, std::move(weights));
+                                : translated_contents(source.model, std::move(weights), purpose);
   check_tensors(*contents.definition, contents.tensors);
   for (const NamedVariable& output : source.model.outputs) {
     contents.output_names.push_back(output.name);
@@ -157,7 +157,7 @@ Summary summarize(const std::string& program) {
     const Model model = read_source(contents_of(program)).model;
     Summary summary{ports_of(model, model.inputs), ports_of(model, model.outputs)};
     count_ops(model.body, summary.op_counts);
-    summary.unsupported = translate(model).unsupported;
+    summary.unsupported = translate(model, Purpose::kInference).unsupported;
     return summary;
   });
 }

@@ -27,13 +27,15 @@ struct Type {
   Kind kind = Kind::kTensor;
   std::optional<DType> dtype;  // Absent if Oarlock lacks it.
   Shape shape;
-  int count = 0;  // Of a list's tensors.
+  int count = 0;               // Of a list's tensors.
+  bool has_free_rank = false;  // It comes from a squeeze of a free axis, so the rank is a guess.
 };
 
 // Paddle 2 assigns to a variable many times, and so do PIR's in-place ops.
 struct Variable {
   Type type;
   int depth = 0;  // Of the region that declares it.
+  bool stop_gradient = false;
 };
 
 inline constexpr int kNoVariable = -1;
@@ -60,7 +62,6 @@ struct Operation {
 struct NamedVariable {
   std::string name;
   int variable = kNoVariable;
-  bool stop_gradient = false;
 };
 
 struct Model {

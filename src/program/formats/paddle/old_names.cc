@@ -62,6 +62,7 @@ constexpr OldOp kOps[] = {
     {"fill_constant", "full", kShape},
     {"fill_constant_batch_size_like", "full_batch_size_like"},
     {"flatten_contiguous_range", "flatten"},
+    {"frobenius_norm", "", kReduction},
     {"gaussian_random", "gaussian", kShape},
     {"generate_proposals_v2", "generate_proposals",
      "BboxDeltas=bbox_deltas ImShape=im_shape pre_nms_topN=pre_nms_top_n "

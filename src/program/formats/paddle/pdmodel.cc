@@ -95,12 +95,13 @@ class Reader {
     // An inner block may declare a weight again.
     if (!desc.type || (desc.persistable && scopes_[0].contains(desc.name))) return;
     const int variable = new_variable(*desc.type);
+    model_.variables[variable].stop_gradient = desc.stop_gradient;
     if (desc.type->kind == Type::Kind::kArray) {
       region.operations.push_back({.name = "create_array", .results = {variable}});
     } else if (desc.persistable) {
       model_.variables[variable].depth = 0;
       scopes_[0][desc.name] = variable;
-      model_.weights.push_back({std::string(desc.name), variable, desc.stop_gradient});
+      model_.weights.push_back({std::string(desc.name), variable});
     }
     scopes_.back()[desc.name] = variable;
   }

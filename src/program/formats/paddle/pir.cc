@@ -101,7 +101,8 @@ class Reader {
     if (name.ends_with("dropout_state__non_persistable")) {
       region.operations.push_back({.name = "create_array", .results = {variable}});
     } else {
-      model_.weights.push_back({name, variable, json.contains("OA") && is_set(1)});
+      model_.weights.push_back({name, variable});
+      model_.variables[variable].stop_gradient = json.contains("OA") && is_set(1);
     }
   }
 
@@ -137,7 +138,19 @@ class Reader {
     for (const Json& item : list(json.at("O"))) {
       op.results.push_back(define(item.at("%"), item.at("TT"), depth));
     }
+    if (json.contains("OA")) read_flags(json["OA"], op.results);
     return op;
+  }
+
+  void read_flags(const Json& flags, const std::vector<int>& results) {
+    for (const Json& flag : list(flags)) {
+      if (flag.at("N") != "stop_gradient") continue;
+      const Json values = read_attribute(flag.at("AT"));
+      for (size_t i = 0; i < std::min(results.size(), list(values).size()); ++i) {
+        if (results[i] != kNoVariable)
+          model_.variables[results[i]].stop_gradient = values[i] == true;
+      }
+    }
   }
 
   int define(const Json& id, const Json& type, int depth) {

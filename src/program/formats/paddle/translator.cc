@@ -1,5 +1,7 @@
 #include "program/formats/paddle/translator.h"
 
+#include <numeric>
+
 #include "program/formats/paddle/op.h"
 #include "program/formats/paddle/words.h"
 
@@ -32,13 +34,12 @@ class Translator {
         model_(model),
         unsupported_(unsupported),
         values_(model_.variables.size()),
-        is_weight_(model_.variables.size()) {}
+        roots_(model_.variables.size()) {
+    std::iota(roots_.begin(), roots_.end(), 0);
+    find_aliases(model_.body);
+  }
 
   Json graph() {
-    for (size_t i = 0; i < model_.weights.size(); ++i) {
-      assign(model_.weights[i].variable, Value::tensor({{"tensor", key_of_weight(i)}}));
-      is_weight_[model_.weights[i].variable] = true;
-    }
     Json graph{{"inputs", Json::array()}, {"default_dtype", "float32"}};
     for (const NamedVariable& input : model_.inputs) {
       const Type& type = model_.variables[input.variable].type;
@@ -49,7 +50,11 @@ class Translator {
     }
     graph["body"] = builder_.block(model_.inputs.size(), [&](const Values& inputs) {
       for (size_t i = 0; i < inputs.size(); ++i) assign(model_.inputs[i].variable, inputs[i]);
+      const std::map<int, Value> written = read_weights();
       translate(model_.body, 0);
+      for (const auto& [variable, weight] : written) {
+        builder_.call("copy_", {weight, builder_.detached(read(variable))});
+      }
       return outputs();
     });
     Json positions = Json::array();
@@ -59,6 +64,30 @@ class Translator {
   }
 
  private:
+  // The result of an in-place op is another name for its operand.
+  void find_aliases(const Region& region) {
+    for (const Operation& op : region.operations) {
+      for (const Region& inner : op.regions) find_aliases(inner);
+      const int target = overwritten_by(op);
+      if (target == kNoVariable || op.results.empty() || op.results[0] == kNoVariable) continue;
+      roots_[op.results[0]] = roots_[target];
+    }
+  }
+
+  // Returns those that the program writes. It works on copies, which are stored at its end.
+  std::map<int, Value> read_weights() {
+    std::set<int> assigned;
+    find_assigned(model_.body, 0, assigned);
+    std::map<int, Value> written;
+    for (size_t i = 0; i < model_.weights.size(); ++i) {
+      const int variable = model_.weights[i].variable;
+      const Value weight = Value::tensor({{"tensor", key_of_weight(i)}});
+      if (assigned.contains(variable)) written[variable] = weight;
+      assign(variable, assigned.contains(variable) ? builder_.call("clone", {weight}) : weight);
+    }
+    return written;
+  }
+
   Values outputs() {
     check(!model_.outputs.empty(), {}, "it is cut, or has no outputs");
     Values outputs;
@@ -74,19 +103,17 @@ class Translator {
   }
 
   const Value& read(int variable) const {
-    check(variable != kNoVariable && !values_[variable].is_absent(), {},
+    check(variable != kNoVariable && !values_[roots_[variable]].is_absent(), {},
           "it reads a result of another op that only training needs, or that nothing computes");
-    return values_[variable];
+    return values_[roots_[variable]];
   }
 
   void assign(int variable, Value value) {
     if (variable == kNoVariable || value.is_absent()) return;
-    if (is_weight_[variable]) {
-      builder_.call("copy_", {values_[variable], value});
-      return;
-    }
+    const bool has_free_rank = value.type.has_free_rank;
     if (value.is_tensor()) value.type = model_.variables[variable].type;
-    values_[variable] = std::move(value);
+    value.type.has_free_rank = has_free_rank;
+    values_[roots_[variable]] = std::move(value);
   }
 
   void translate(const Region& region, int depth) {
@@ -125,14 +152,52 @@ class Translator {
     const auto found = rules().find(name);
     if (found == rules().end()) return refuse(operation, "");
     const Rule& rule = found->second;
-    Op op(builder_, model_, operation, operands_of(operation, words_of(rule.operands)));
+    const Op::Operands operands = operands_of(operation, words_of(rule.operands));
+    Op op(builder_, model_, operation, operands);
     op.name = name;
     rule(op);
     op.check_nothing_skipped();
+    const bool has_free_rank = gives_free_rank(op, operands);
     for (size_t i = 0; i < std::min(op.results.size(), operation.results.size()); ++i) {
-      assign(operation.results[i], op.results[i]);
+      const int variable = operation.results[i];
+      Value result =
+          stops_gradient(operation, variable) ? builder_.detached(op.results[i]) : op.results[i];
+      result.type.has_free_rank = has_free_rank && !result.is_numbers();
+      assign(variable, std::move(result));
     }
-    if (!op.results.empty()) assign(overwritten_by(operation), op.results[0]);
+  }
+
+  static bool gives_free_rank(Op& op, const Op::Operands& operands) {
+    if (op.name == "reshape" || op.name.starts_with("shape")) return false;
+    if (std::ranges::any_of(operands,
+                            [](const auto& entry) { return entry.second.type.has_free_rank; })) {
+      return true;
+    }
+    if (op.name != "squeeze") return false;
+    const Shape sizes = op["x"].type.shape;
+    const Json axes = op["axis"].literal().value_or(Json());
+    for (int axis = 0; axis < sizes.size(); ++axis) {
+      const auto is_this = [&](const Json& item) {
+        return item == axis || item == axis - sizes.size();
+      };
+      if (sizes[axis] < 0 && (axes.empty() || std::ranges::any_of(axes, is_this))) return true;
+    }
+    return false;
+  }
+
+  // Most results have the flag only because their operands do, which a user may change.
+  bool stops_gradient(const Operation& op, int result) const {
+    const auto is_float = [&](int variable, bool stops) {
+      if (variable == kNoVariable) return false;
+      const Variable& declared = model_.variables[variable];
+      return declared.stop_gradient == stops && declared.type.dtype &&
+             is_inexact(*declared.type.dtype);
+    };
+    const auto is_tracked = [&](int variable) { return is_float(variable, false); };
+    return is_float(result, true) &&
+           (std::ranges::any_of(op.operands, is_tracked) ||
+            std::ranges::any_of(op.named_operands,
+                                [&](const auto& entry) { return is_tracked(entry.second); }));
   }
 
   // The name "*" takes all operands, as a list.
@@ -159,18 +224,15 @@ class Translator {
     return values;
   }
 
-  // Adds the variables of `depth` or less that the regions of `op` assign to.
-  void find_assigned(const Operation& op, int depth, std::set<int>& found) const {
-    const auto note = [&](int variable) {
-      if (variable == kNoVariable || is_weight_[variable]) return;
-      if (model_.variables[variable].depth <= depth) found.insert(variable);
-    };
-    for (const Region& region : op.regions) {
-      for (const Operation& inner : region.operations) {
-        for (const int variable : inner.results) note(variable);
-        note(overwritten_by(inner));
-        find_assigned(inner, depth, found);
+  // Adds the variables of `depth` or less that the region assigns to.
+  void find_assigned(const Region& region, int depth, std::set<int>& found) const {
+    for (const Operation& op : region.operations) {
+      for (const int variable : op.results) {
+        if (variable != kNoVariable && model_.variables[roots_[variable]].depth <= depth) {
+          found.insert(roots_[variable]);
+        }
       }
+      for (const Region& inner : op.regions) find_assigned(inner, depth, found);
     }
   }
 
@@ -202,7 +264,7 @@ class Translator {
     check(op.operands.size() == 1 && op.regions.size() == 2, {}, "it is malformed");
     const Value condition = read(op.operands[0]);
     std::set<int> assigned;
-    find_assigned(op, depth, assigned);
+    for (const Region& region : op.regions) find_assigned(region, depth, assigned);
     std::map<int, Value> before;
     for (const int variable : assigned) before[variable] = values_[variable];
     Json blocks = Json::array();
@@ -221,7 +283,7 @@ class Translator {
     check(!op.operands.empty() && op.regions.size() == 1, {}, "it is malformed");
     const Region& body = op.regions[0];
     std::set<int> assigned;
-    find_assigned(op, depth, assigned);
+    find_assigned(body, depth, assigned);
     Values start = read_all(op.operands);
     append_values(assigned, start);
     Json blocks = Json::array();
@@ -239,8 +301,8 @@ class Translator {
   Builder& builder_;
   const Model& model_;
   std::set<std::string>& unsupported_;
-  Values values_;  // By variable.
-  std::vector<bool> is_weight_;
+  Values values_;           // By variable.
+  std::vector<int> roots_;  // For each variable, the one whose value it shares.
 };
 
 // Older files do not mark batch norm's statistics as frozen.
@@ -268,9 +330,10 @@ Json table_of(const Model& model, const std::vector<Tensor>& constants) {
   Json table = Json::array();
   for (const NamedVariable& weight : model.weights) {
     const Type& type = model.variables[weight.variable].type;
-    table.push_back(entry(key_of_weight(table.size()), "parameter",
-                          weight.stop_gradient || statistics.contains(weight.variable), type.shape,
-                          type.dtype.value_or(kFloat32)));
+    table.push_back(entry(
+        key_of_weight(table.size()), "parameter",
+        model.variables[weight.variable].stop_gradient || statistics.contains(weight.variable),
+        type.shape, type.dtype.value_or(kFloat32)));
   }
   for (size_t i = 0; i < constants.size(); ++i) {
     table.push_back(entry(fmt::format("constant_{}", i), "constant", true, constants[i].shape(),
@@ -281,9 +344,9 @@ Json table_of(const Model& model, const std::vector<Tensor>& constants) {
 
 }  // namespace
 
-Translation translate(const Model& model) {
+Translation translate(const Model& model, Purpose purpose) {
   Translation translation;
-  Builder builder;
+  Builder builder(purpose == Purpose::kInference);
   Json program;
   program["eval"] = Translator(builder, model, translation.unsupported).graph();
   program["tensors"] = table_of(model, builder.constants());

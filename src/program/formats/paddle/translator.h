@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "program/formats/load.h"
 #include "program/formats/paddle/model.h"
 
 namespace oarlock::program::paddle_format {
@@ -16,6 +17,6 @@ struct Translation {
 };
 
 // Weights get the types that the model declares.
-Translation translate(const Model& model);
+Translation translate(const Model& model, Purpose purpose);
 
 }  // namespace oarlock::program::paddle_format

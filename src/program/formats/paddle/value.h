@@ -44,6 +44,7 @@ struct Value {
   // Whether it is absent, or known to have no elements.
   bool is_empty() const { return kind != Kind::kPlain && !is_tensor() && items.empty(); }
   int rank() const { return type.shape.size(); }
+  bool is_last_axis(const Json& axis) const { return !type.has_free_rank && axis == rank() - 1; }
 
   // The number or the list of them, if the file fixes it. One number in a tensor counts as a list.
   std::optional<Json> literal() const;

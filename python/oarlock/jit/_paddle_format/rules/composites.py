@@ -55,7 +55,7 @@ def unflatten(e: Emitter, c: Call) -> Value:
         raise Unsupported("with a tensor for its shape")
     axis = c.axis % c.x.rank
     after = [e.size(c.x, later) for later in range(axis + 1, c.x.rank)]
-    return e.call("reshape", c.x, [*[0] * axis, *c.shape, *after])
+    return e.call("reshape", c.x, [*[0] * axis, *listed(c.shape), *after])
 
 
 @rule("outer")

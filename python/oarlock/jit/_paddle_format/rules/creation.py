@@ -30,7 +30,9 @@ def _number(c: Call) -> Any:
 
 
 def _known_sizes(shape: Any) -> list[int] | None:
-    return None if isinstance(shape, Value) else [FREE if values_in(n) else n for n in shape]
+    return (
+        None if isinstance(shape, Value) else [FREE if values_in(n) else n for n in listed(shape)]
+    )
 
 
 @rule("full zeros ones empty")
@@ -53,15 +55,29 @@ def full_like(e: Emitter, c: Call) -> Value:
     return _made(e, c, "full_like", [c.x, number], c.x.sizes)
 
 
+def _has_fractions(c: Call, bounds: list[Any]) -> bool:
+    """Whether a sequence of integers has bounds that must not be cut to integers first."""
+    are_floats = (
+        "float" in n.dtype if isinstance(n, Value) else isinstance(n, float) for n in bounds
+    )
+    return "int" in dtype_of(c.result) and any(are_floats)
+
+
 @rule("arange")
 def arange(e: Emitter, c: Call) -> Value:
     bounds = [0, c.start, c.step] if c.end is None else [c.start, c.end, c.step]
+    if _has_fractions(c, bounds):
+        c.ignore("dtype")
+        return e.call("arange", *bounds, "float64")
     operands = [e.call("reshape", e.tensor(n, dtype_of(c.result)), [1]) for n in bounds]
     return _made(e, c, "arange", operands)
 
 
 @rule("linspace")
 def linspace(e: Emitter, c: Call) -> Value:
+    if _has_fractions(c, [c.start, c.stop]):
+        c.ignore("dtype")
+        return e.call("linspace", c.start, c.stop, c.num, "float64")
     ends = [e.scalar(n, dtype_of(c.result)) for n in (c.start, c.stop)]
     return _made(e, c, "linspace", [*ends, e.scalar(c.num, "int32")])
 

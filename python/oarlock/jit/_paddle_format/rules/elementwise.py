@@ -94,7 +94,7 @@ def detach(e: Emitter, c: Call) -> Value:
 def broadcast_sizes(*operands: Value) -> list[int]:
     rank = max(x.rank for x in operands)
     columns = zip(*([1] * (rank - x.rank) + x.sizes for x in operands), strict=True)
-    return [FREE if max(column) <= 1 and FREE in column else max(column) for column in columns]
+    return [max((size for size in column if size != 1), default=1) for column in columns]
 
 
 def _pair(e: Emitter, c: Call, op: str, dtype: str) -> Value:
@@ -109,7 +109,10 @@ def arithmetic(e: Emitter, c: Call) -> Value:
         return e.call("floor_divide", c.x, c.y)
     if c.function == "divide" and c.rounding_mode == "trunc" and c.result.is_floating_point():
         return e.call("trunc", e.call("divide", c.x, c.y))
-    return _pair(e, c, c.function, dtype_of(c.result))
+    dtype = dtype_of(c.result)
+    if dtype in ("uint8", "int8", "int16") and c.function != "divide":  # Paddle lacks the kernels.
+        return e.call(c.function, e.tensor(c.x, "int32"), e.tensor(c.y, "int32"))
+    return _pair(e, c, c.function, dtype)
 
 
 @rule("equal not_equal less_than less_equal greater_than greater_equal")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import string
 
 from oarlock import _C
 from oarlock.jit._paddle_format.emitter import (
@@ -43,6 +44,17 @@ def einsum(e: Emitter, c: Call) -> Value:
     equation, operands = c.equation.replace(" ", ""), list(c.operands)
     if "->" not in equation or len(operands) > 2:
         raise Unsupported("without '->', or of more than two tensors")
+    if "..." in equation:  # Paddle's op takes only letters.
+        terms = equation.partition("->")[0]
+        counts = [
+            x.rank - len(term) + 3
+            for x, term in zip(operands, terms.split(","), strict=True)
+            if "..." in term
+        ]
+        if len(set(counts)) != 1:
+            raise Unsupported("whose ellipses stand for different numbers of axes")
+        letters = [letter for letter in string.ascii_lowercase if letter not in equation]
+        equation = equation.replace("...", "".join(letters[: counts[0]]))
     caches = [x.sample for x in operands]
     given = attributes(equation=("str", equation))
     return e.op("einsum", [operands], given, [c.result, caches, caches], used=1)[0]
@@ -97,16 +109,15 @@ def _statistics(count: int) -> list[_C.Tensor]:
 
 @rule("batch_norm")
 def batch_norm(e: Emitter, c: Call) -> Value:
-    if c.training if c.use_global_stats is None else not c.use_global_stats and c.training:
-        raise Unsupported("in train mode")
     c.ignore("training")
+    updates = c.training if c.use_global_stats is None else not c.use_global_stats
     given = attributes(
         is_test=("bool", True),
         momentum=("f32", c.momentum),
         epsilon=("f32", c.epsilon),
         data_format=_format(c),
-        use_global_stats=("bool", c.use_global_stats is not False),
-        trainable_statistics=("bool", False),
+        use_global_stats=("bool", not updates),
+        trainable_statistics=("bool", updates),
     )
     operands = [c.x, c.running_mean, c.running_var, c.weight, c.bias]
     results = [c.result, *[c.running_mean.sample] * 4, _C.zeros([0], "uint8")]

@@ -37,7 +37,6 @@ for _name, _recipe in {
     "tile": "tile x ints@repeat_times",
     "gather_nd": "gather_nd x index",
     "index_sample": "index_sample x index",
-    "index_select": "index_select x index axis:i32",
     "masked_select": "masked_select x mask",
     "nonzero": "nonzero x",
 }.items():
@@ -53,6 +52,7 @@ def _sizes_from(x: Value, shape: Any, same: int) -> list[int] | None:
     """``same`` stands for the size of x on that axis."""
     if isinstance(shape, Value):
         return None
+    shape = listed(shape)
     own = [FREE] * (len(shape) - x.rank) + x.sizes if same == FREE else x.sizes
     return [FREE if values_in(n) else own[axis] if n == same else n for axis, n in enumerate(shape)]
 
@@ -88,7 +88,12 @@ def flatten(e: Emitter, c: Call) -> Value:
 
 @rule("squeeze")
 def squeeze(e: Emitter, c: Call) -> Value:
-    return e.op("squeeze", [c.x, e.ints(c.axis)], {}, c.result)
+    axes = [axis % max(c.x.rank, 1) for axis in listed(fixed(c.axis))] or range(c.x.rank)
+    kept = [size for axis, size in enumerate(c.x.sizes) if axis not in axes or size != 1]
+    is_known = len(kept) == c.result.ndim and all(
+        size != FREE or axis not in axes for axis, size in enumerate(c.x.sizes)
+    )
+    return e.op("squeeze", [c.x, e.ints(c.axis)], {}, c.result, kept if is_known else None)
 
 
 @rule("unsqueeze")
@@ -178,7 +183,7 @@ def repeat_interleave(e: Emitter, c: Call) -> Value:
     c.ignore("output_size")
     x = e.call("flatten", c.x) if c.axis is None else c.x
     axis = (c.axis or 0) % x.rank
-    if isinstance(c.repeats, Value) and c.repeats.rank > 0:
+    if isinstance(c.repeats, Value) and c.repeats.sizes not in ([], [1]):
         given = attributes(axis=("i32", axis))
         return e.op("repeat_interleave_with_tensor_index", [x, c.repeats], given, c.result)
     times = [c.repeats if i == axis + 1 else 1 for i in range(x.rank + 1)]
@@ -197,6 +202,8 @@ def pad(e: Emitter, c: Call) -> Value:
         c.ignore("pad_from_left_axis")
         behind = [[0, 0]] if is_last and len(pairs) == x.rank - 2 else []
         pairs = [[0, 0]] * (x.rank - len(pairs) - len(behind)) + pairs[::-1] + behind
+    if any(width < 0 for width in widths if not isinstance(width, Value)):
+        raise Unsupported("with a negative width")
     spatial = pairs[1:-1] if is_last else pairs[2:]
     is_spatial = 3 <= x.rank <= 5 and pairs[0] == pairs[-1 if is_last else 1] == [0, 0]
     if not is_spatial and c.mode == "constant":
@@ -216,6 +223,12 @@ def pad(e: Emitter, c: Call) -> Value:
     )
     padded = e.op("pad3d", [volume, e.ints(flat)], given, result)
     return e.call("squeeze", padded, extra) if extra else padded
+
+
+@rule("index_select")
+def index_select(e: Emitter, c: Call) -> Value:
+    index = c.index if c.index.rank else e.call("reshape", c.index, [1])
+    return e.op("index_select", [c.x, index], attributes(axis=("i32", c.axis)), c.result)
 
 
 @rule("gather")

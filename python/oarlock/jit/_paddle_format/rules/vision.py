@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from oarlock.jit._paddle_format.emitter import (
@@ -62,6 +64,10 @@ def interpolate(e: Emitter, c: Call) -> Value:
             for n, scale in zip(lengths, scales, strict=True)
         ]
         scales = []
+    if mode == "nearest" and (
+        axes == 1 or any(float(np.float32(scale)) != scale for scale in scales)
+    ):
+        raise Unsupported("with mode='nearest', on lines or by a scale that no float32 holds")
     is_computed = bool(values_in(size))
     plain = [FREE] * axes if is_computed or not size else size
     given = attributes(

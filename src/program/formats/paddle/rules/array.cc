@@ -17,11 +17,10 @@ void item_of_list(Op& op) {
   op.give(list.items[index]);
 }
 
-// No step writes to a tensor that another made, so only arrays need a copy.
 void pass_on(Op& op) {
   const Value x = op["x"];
   op.ignore("output");
-  op.give(x.type.kind == Type::Kind::kArray ? op.call("array.copy", {x}) : x);
+  op.give(x.type.kind == Type::Kind::kArray ? op.call("array.copy", {x}) : op.builder().copy_of(x));
 }
 
 void select_input(Op& op) {
@@ -48,9 +47,9 @@ std::vector<Rule> array_rules() {
       {"builtin.combine", "*", [](Op& op) { op.give(op["*"]); }},
       {"builtin.split", "x", split_list},
       {"builtin.slice", "x", item_of_list},
-      {"assign share_data_", "x", pass_on},
+      {"assign", "x", pass_on},
       {"assign_out_", "x output", pass_on},
-      {"share_data", "x", "detach x"},
+      {"share_data share_data_", "x", [](Op& op) { op.give(op.builder().detached(op["x"])); }},
       {"select_input", "", select_input},
       {"assert", "cond data",
        [](Op& op) {

@@ -70,20 +70,17 @@ Value number_beside(const Value& x, const Value& number) {
 
 void scale(Op& op) {
   const Value x = op["x"];
-  const Value factor = op.get("scale", 1.0).scalar();
-  const Value bias = op.get("bias", 0.0).scalar();
+  const Value factor = number_beside(x, op.get("scale", 1.0));
+  const Value bias = number_beside(x, op.get("bias", 0.0));
   const bool is_after = op.flag("bias_after_scale", true);
-  if (factor.json == 1 && bias.json == 0) return op.give(x);
-  const auto is_whole = [](const Value& number) {
-    return number.json.is_number() && number.json == rounded(number, kInt64).json;
-  };
-  if (!x.is_sizes() || !is_whole(factor) || !is_whole(bias) || !is_after) {
+  if (factor.json == 1 && bias.json == 0) return op.give(op.builder().copy_of(x));
+  if (!x.is_sizes() || !factor.literal() || !bias.literal() || !is_after) {
     return op.give("scale", {x, factor, bias, is_after});
   }
   Values items = x.items;
   for (Value& item : items) {
-    if (factor.json != 1) item = op.builder().calculate(item, "*", number_beside(x, factor));
-    if (bias.json != 0) item = op.builder().calculate(item, "+", number_beside(x, bias));
+    if (factor.json != 1) item = op.builder().calculate(item, "*", factor);
+    if (bias.json != 0) item = op.builder().calculate(item, "+", bias);
   }
   op.give(Value::numbers(items, *x.type.dtype, x.rank() > 0));
 }
@@ -107,6 +104,16 @@ void clip(Op& op) {
     return is_open ? Value() : limit;
   };
   op.give("clip", {x, bound("min"), bound("max")});
+}
+
+void round(Op& op) {
+  const Value x = op["x"];
+  const Value to_even = op.call("round", {x, op["decimals"]});
+  if (!op.is_paddle2() || op.integer("decimals", 0) != 0) return op.give(to_even);
+  // Paddle 2 rounds halves away from zero.
+  const Value is_half = op.call("equal", {op.call("abs", {op.call("frac", {x})}), 0.5});
+  op.give("where",
+          {is_half, op.call("add", {op.call("trunc", {x}), op.call("sign", {x})}), to_even});
 }
 
 void power(Op& op) { op.give("pow", {op["x"], number_beside(op["x"], op["y"])}); }
@@ -149,7 +156,7 @@ std::vector<Rule> elementwise_rules() {
       {"leaky_relu", "x", "leaky_relu x negative_slope"},
       {"logit", "x", "logit x eps"},
       {"logsigmoid", "x", "log_sigmoid x"},
-      {"round", "x", "round x decimals"},
+      {"round", "x", round},
       {"selu", "x", "selu x scale alpha"},
       {"softplus", "x", "softplus x beta threshold"},
       {"softshrink", "x", "softshrink x threshold"},

@@ -29,18 +29,22 @@ Value slice_of(const Value& start, const Value& stop, const Value& step) {
 Values subscript_of(Op& op, const char* steps, const std::vector<int64_t>& dropped) {
   const int rank = op["x"].rank();
   const std::vector<int64_t> axes = op.integers("axes");
-  Values subscript(rank, slice_of({}, {}, {}));
+  Values subscript;
   for (const char* key : {"starts", "ends", steps}) op.ignore(key);
   for (size_t i = 0; i < axes.size(); ++i) {
     check(rank > 0, {}, "its operand has no axes");
-    Value& entry = subscript[normalize_axis(axes[i], rank, {})];
+    const size_t axis = normalize_axis(axes[i], rank, {});
+    check(axes[i] >= 0 || !op["x"].type.has_free_rank, {}, "the rank of its operand varies");
+    subscript.resize(std::max(subscript.size(), axis + 1), slice_of({}, {}, {}));
+    Value& entry = subscript[axis];
     entry = bound(op, "starts", i);
     if (std::ranges::count(dropped, axes[i]) > 0) continue;
     const Value step = bound(op, steps, i);
     const Value stop = bound(op, "ends", i);
     // Going down, Paddle 2 stops before the first element at -1.
-    const bool is_open =
-        op.is_paddle2() && stop.json == -1 && step.json.is_number() && step.json < 0;
+    const bool goes_down = op.is_paddle2() && step.json.is_number() && step.json < 0;
+    check(!goes_down || stop.literal(), {}, "it goes down to an end that is computed");
+    const bool is_open = goes_down && stop.json == -1;
     entry = slice_of(entry, is_open ? Value() : stop, step);
   }
   return subscript;
@@ -90,6 +94,8 @@ Value value_to_set(Op& op, const Value& x) {
 void set_value(Op& op) {
   const Value x = op["x"];
   Values subscript = subscript_of(op, "steps", op.integers("decrease_axes"));
+  subscript.resize(std::max<size_t>(subscript.size(), x.type.has_free_rank ? 0 : x.rank()),
+                   slice_of({}, {}, {}));
   // New axes are counted among those that stay.
   for (const int64_t axis : op.integers("none_axes")) {
     auto entry = subscript.begin();

@@ -108,7 +108,7 @@ void instance_norm(Op& op) {
 void softmax(Op& op) {
   op.ignore("data_format");
   const int64_t axis = op.integer("axis", -1);
-  op.give(op.name, {op["x"], axis == op["x"].rank() - 1 ? -1 : axis});
+  op.give(op.name, {op["x"], op["x"].is_last_axis(axis) ? -1 : axis});
 }
 
 void dropout(Op& op) {
@@ -122,7 +122,7 @@ void dropout(Op& op) {
   }
   const bool scales_up = op.text("mode") == "upscale_in_train";
   const Value p = op["p"];
-  if (scales_up && !is_training) return op.give(op["x"]);
+  if (scales_up && !is_training) return op.give(op.builder().copy_of(op["x"]));
   op.give("dropout", {op["x"],
                       p,
                       {"training", is_training},

@@ -8,7 +8,7 @@ Value axes_of(Op& op) {
   const Value axes = op["axis"];
   if (op.flag("reduce_all") || axes.is_empty()) return {};
   // Passes find layer norm by its last axis.
-  const bool is_last = axes.literal() == Json::array({op["x"].rank() - 1});
+  const bool is_last = axes.items.size() == 1 && op["x"].is_last_axis(axes.items[0].json);
   return is_last ? Values{-1} : axes;
 }
 
@@ -69,6 +69,11 @@ std::vector<Rule> reduction_rules() {
   return {
       {"all amax amin any logsumexp max mean min prod sum", "x axis", reduce},
       {"argmax argmin", "x axis", position_of_extreme},
+      {"frobenius_norm", "x axis",
+       [](Op& op) {
+         op.give_scalar(op.call("norm", {op["x"], "fro", axes_of(op), op["keepdim"]}));
+         op.ignore("dtype");
+       }},
       {"p_norm", "x", norm},
       {"cumsum cumprod", "x axis", scan},
       {"argsort", "x", argsort},

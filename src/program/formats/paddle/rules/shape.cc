@@ -6,9 +6,11 @@ namespace {
 
 void shape_of(Op& op) {
   const Value x = op["x"];
+  const DType dtype = op.name == "shape" ? kInt32 : kInt64;
+  if (x.type.has_free_rank) return op.give("cast", {op.call("shape", {x}), dtype});
   Values sizes;
   for (int axis = 0; axis < x.rank(); ++axis) sizes.push_back(op.builder().size(x, axis));
-  op.give(Value::numbers(sizes, op.name == "shape" ? kInt32 : kInt64, /*is_vector=*/true));
+  op.give(Value::numbers(sizes, dtype, /*is_vector=*/true));
 }
 
 // reshape, squeeze and unsqueeze.
