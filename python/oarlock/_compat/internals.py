@@ -34,6 +34,7 @@ INTERNALS = {
     },
     "base.data_feeder": {"_compat.dtypes": _CHECKS, "": "check_shape"},
     "base.dygraph.base": {"_compat.modes": "in_declarative_mode in_to_static_mode"},
+    "base.executor": {"static": "Executor"},
     "base.framework": {
         "optimizer.optimizer": "Block",
         "_compat.training": _PLACE,

@@ -56,14 +56,6 @@ def interpolate(e: Emitter, c: Call) -> Value:
         return e.call(f"adaptive_avg_pool{axes}d", c.x, c.size)
     size: Any = c.size if isinstance(c.size, Value) and c.size.rank else listed(c.size, axes)
     scales = listed(fixed(c.scale_factor), axes)
-    # Paddle 3.3's oneDNN kernels fail on any scale. A whole one gives the same as the sizes do.
-    if scales and all(scale == int(scale) for scale in scales):
-        lengths = [e.size(c.x, axis + (1 if is_last else 2)) for axis in range(axes)]
-        size = [
-            e.call("multiply", e.tensor(n, "int64"), int(scale)) if values_in(n) else n * int(scale)
-            for n, scale in zip(lengths, scales, strict=True)
-        ]
-        scales = []
     if mode == "nearest" and (
         axes == 1 or any(float(np.float32(scale)) != scale for scale in scales)
     ):

@@ -12,7 +12,7 @@ from oarlock.device._places import DeviceLike, place_at, place_id
 from oarlock.tensor.creation import to_tensor
 
 
-class FetchTarget(NamedTuple):
+class _FetchTarget(NamedTuple):
     """An output of a loaded program."""
 
     name: str
@@ -28,7 +28,7 @@ class Executor:
         self,
         program: _C.FrozenProgram | None = None,
         feed: Mapping[str, Any] | None = None,
-        fetch_list: Sequence[FetchTarget | str] | FetchTarget | str | None = None,
+        fetch_list: Sequence[_FetchTarget | str] | _FetchTarget | str | None = None,
         feed_var_name: str = "feed",
         fetch_var_name: str = "fetch",
         scope: None = None,
@@ -45,7 +45,7 @@ class Executor:
         names = [name for name, *_ in program.inputs]
         if set(feed) != set(names):
             raise ValueError(f"Executor.run: feed must have the inputs {names}, not {list(feed)}")
-        targets = [fetch_list] if isinstance(fetch_list, FetchTarget | str) else fetch_list or []
+        targets = [fetch_list] if isinstance(fetch_list, _FetchTarget | str) else fetch_list or []
         wanted = [target if isinstance(target, str) else target.name for target in targets]
         if unknown := [name for name in wanted if name not in program.output_names]:
             raise ValueError(
@@ -83,4 +83,4 @@ def load_inference_model(
         source = "files", paths[0], paths[1]
     program = _C.freeze_program(*source, place_id(executor.place), True)
     names = [name for name, *_ in program.inputs]
-    return [program, names, [FetchTarget(name) for name in program.output_names]]
+    return [program, names, [_FetchTarget(name) for name in program.output_names]]
