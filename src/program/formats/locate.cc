@@ -35,7 +35,7 @@ bool is_program(const Location& candidate) {
 // As in Paddle, the newer format comes first.
 std::optional<Location> find_paddle_program(const std::string& prefix) {
   for (const char* extension : {".json", ".pdmodel"}) {
-    if (const Location candidate{prefix, extension}; is_program(candidate)) return candidate;
+    if (Location candidate{prefix, extension}; is_program(candidate)) return candidate;
   }
   return std::nullopt;
 }
@@ -56,8 +56,8 @@ std::string path_of_note(const std::string& prefix) { return prefix + ".replaced
 
 std::optional<Location> at_prefix(const std::string& prefix) {
   constexpr size_t kLongestNote = 128;
-  const Location own{prefix, ".oarlock"};
-  const std::optional<Location> paddle = find_paddle_program(prefix);
+  Location own{prefix, ".oarlock"};
+  std::optional<Location> paddle = find_paddle_program(prefix);
   if (!is_program(own)) return paddle;
   if (!paddle) return own;
   if (is_file(path_of_note(prefix))) {

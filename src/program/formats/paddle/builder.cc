@@ -112,13 +112,13 @@ Value Builder::constant(const Values& literals, const Shape& shape, DType dtype)
   return Value::tensor({{"tensor", fmt::format("constant_{}", entry->second)}});
 }
 
-Json Builder::block(size_t parameters, FunctionRef<Values(Values)> body) {
+Json Builder::block(size_t parameters, FunctionRef<Values(const Values&)> body) {
   Json block{{"parameters", Json::array()}};
   Values given(parameters);
   for (Value& value : given) value = new_value(block["parameters"]);
   open_blocks_.push_back(Json::array());
   try {
-    block["outputs"] = encode(body(std::move(given)), ValueType::kTensors);
+    block["outputs"] = encode(body(given), ValueType::kTensors);
   } catch (...) {
     open_blocks_.pop_back();
     throw;

@@ -9,8 +9,9 @@ namespace oarlock::program::paddle_format {
 
 // Arguments go by position, until one has a name. An absent one takes its default.
 struct Given {
-  template <std::convertible_to<Value> T>
-  Given(T value) : value(std::move(value)) {}  // NOLINT(google-explicit-constructor)
+  template <class T>
+  requires std::convertible_to<const T&, Value> Given(const T& value)
+      : value(value) {}  // NOLINT(google-explicit-constructor)
   Given(std::string_view name, Value value) : name(name), value(std::move(value)) {}
 
   std::string_view name;
@@ -40,7 +41,7 @@ class Builder {
   Value constant(const Values& literals, const Shape& shape, DType dtype);
 
   // `body` gets the block's parameters, and returns its outputs.
-  Json block(size_t parameters, FunctionRef<Values(Values)> body);
+  Json block(size_t parameters, FunctionRef<Values(const Values&)> body);
 
   // "constant_0" and so on.
   const std::vector<Tensor>& constants() const { return constants_; }

@@ -25,7 +25,7 @@ constexpr std::string_view kNeutral =
 bool is_harmless(std::string_view name, const Json& value) {
   static const auto& harmless = *new auto(words_of(kHarmless));
   static const auto& neutral = *new auto(words_of(kNeutral));
-  const bool is_off = value == false || value == "" || value == "float32" || value.empty();
+  const bool is_off = value == false || value == Json("") || value == "float32" || value.empty();
   return std::ranges::count(harmless, name) > 0 ||
          (is_off && std::ranges::count(neutral, name) > 0);
 }
