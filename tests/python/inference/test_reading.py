@@ -155,6 +155,13 @@ def test_a_result_that_is_not_computed_cannot_be_used(classifier):
         paddle.jit.load(classifier)
 
 
+def test_a_slice_of_a_tensor_without_axes_is_refused(exports, tmp_path):
+    (tmp_path / "slices.json").write_bytes((exports["3.3"] / "slices.json").read_bytes())
+    edit_json(tmp_path / "slices", lambda ops, _: named(ops, "data")["O"][0]["TT"]["D"][1].clear())
+    with pytest.raises(NotImplementedError, match="its operand has no axes"):
+        paddle.jit.load(tmp_path / "slices")
+
+
 def test_a_newer_file_is_refused(classifier):
     edit_json(classifier, lambda _, content: content["base_code"].update(version=5))
     with pytest.raises(ValueError, match=r"net\.json.*version 5.*upgrade"):
