@@ -39,7 +39,8 @@ ArenaScope::ArenaScope() : outer_(std::exchange(is_in_scope, true)) {}
 ArenaScope::~ArenaScope() { is_in_scope = outer_; }
 
 void* Arena::allocate(int64_t bytes) {
-  if (!is_in_scope || bytes < kSmallest || is_unavailable_ || count_ == std::ssize(used_)) return nullptr;
+  if (!is_in_scope || bytes < kSmallest || is_unavailable_ || count_ == std::ssize(used_))
+    return nullptr;
   if (base_ == nullptr) base_ = reserve();
   is_unavailable_ = base_ == nullptr;
   bytes = (bytes + kAlignment - 1) / kAlignment * kAlignment;
@@ -58,7 +59,8 @@ bool Arena::free(void* buffer) {
   const uintptr_t offset = reinterpret_cast<uintptr_t>(buffer) - reinterpret_cast<uintptr_t>(base_);
   if (base_ == nullptr || offset >= kAddresses) return false;
   Range* const last = used_.data() + count_;
-  Range* found = std::ranges::lower_bound(used_.data(), last, static_cast<int64_t>(offset), {}, &Range::begin);
+  Range* found =
+      std::ranges::lower_bound(used_.data(), last, static_cast<int64_t>(offset), {}, &Range::begin);
   idle_ += found->end - found->begin;
   std::copy(found + 1, last, found);
   --count_;

@@ -1,8 +1,8 @@
 // Memory for work whose shapes keep changing, as in inference.
 //
-// The allocator's cache keeps buffers by size, so it would come to hold some of every size. The arena
-// is one range of addresses, and gives out its lowest gap that fits. So what stays resident is about
-// the most that was needed at once, and a new shape touches no new page.
+// The allocator's cache keeps buffers by size, so it would come to hold some of every size. The
+// arena is one range of addresses, and gives out its lowest gap that fits. So what stays resident
+// is about the most that was needed at once, and a new shape touches no new page.
 #pragma once
 
 #include <array>
