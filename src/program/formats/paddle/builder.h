@@ -9,9 +9,8 @@ namespace oarlock::program::paddle_format {
 
 // Arguments go by position, until one has a name. An absent one takes its default.
 struct Given {
-  template <class T>
-  requires std::convertible_to<const T&, Value> Given(const T& value)
-      : value(value) {}  // NOLINT(google-explicit-constructor)
+  template <class T, std::enable_if_t<std::is_convertible_v<const T&, Value>, int> = 0>
+  Given(const T& value) : value(value) {}  // NOLINT(google-explicit-constructor)
   Given(std::string_view name, Value value) : name(name), value(std::move(value)) {}
 
   std::string_view name;
