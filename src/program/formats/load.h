@@ -34,6 +34,12 @@ struct Summary {
 };
 Summary summarize(const std::string& path);
 
+// Its message without the kind in front.
+inline std::string_view cause_of(const Error& error) {
+  const std::string_view message = error.what();
+  return message.substr(message.find(' ') + 1);
+}
+
 // Runs `body`, whose errors then name the file.
 template <class Body>
 auto naming_file(std::string_view file, const Body& body) {
@@ -43,9 +49,8 @@ auto naming_file(std::string_view file, const Body& body) {
     if (error.kind() == ErrorKind::kExternal) throw;  // The system's errors name the path.
     const bool keeps_kind =
         error.kind() == ErrorKind::kResourceExhausted || error.kind() == ErrorKind::kUnimplemented;
-    const std::string_view message = error.what();
     fail(keeps_kind ? error.kind() : ErrorKind::kInvalidArgument, {}, "cannot load '{}': {}", file,
-         message.substr(message.find(' ') + 1));
+         cause_of(error));
   }
 }
 

@@ -106,7 +106,12 @@ def _write(
         names = [e["names"][0] if e["role"] == "constant" else x.name for e, x in entries]
         try:
             return write(
-                prefix, definition, copies, names, lambda: _examples(target, definition, maker)
+                prefix,
+                definition,
+                program.text,
+                copies,
+                names,
+                lambda: _examples(target, definition, maker),
             )
         except Unsupported as error:
             problem = f"jit.save: Paddle's format cannot hold {error}"

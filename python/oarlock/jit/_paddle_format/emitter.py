@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from oarlock import _C
 from oarlock._C import Tensor
+from oarlock.jit._export.tensor_table import dtype_name
 from oarlock.jit._paddle_format.pir import Json, Program, Value, ValueList, attribute
 
 ANY_PLACE, HOST = attribute("place", [0, 0, ""]), attribute("place", [1, 0, ""])
@@ -19,7 +20,7 @@ class Unsupported(Exception):
 
 
 def dtype_of(x: Tensor) -> str:
-    return x.dtype.name.lower()
+    return dtype_name(x.dtype)
 
 
 def concrete(argument: Any) -> Any:

@@ -80,14 +80,15 @@ def _dumps(content: Any) -> str:
 def write(
     prefix: bytes,
     definition: Json,
+    own_text: str,
     tensors: Sequence[Tensor],
     names: Sequence[str],
     examples: Callable[[], Sequence[Tensor]],
 ) -> None:
     """Writes eval mode of ``forward`` as Paddle's ops, or raises ``Unsupported``.
 
-    The whole definition follows in a field that Paddle ignores, so that ``jit.load`` here loses
-    nothing.
+    ``own_text``, the whole definition, follows in a field that Paddle ignores, so that ``jit.load``
+    here loses nothing.
     """
     graph = definition["eval"]
     if "refusal" in graph or not graph["body"]["outputs"]:
@@ -111,6 +112,6 @@ def write(
     own = {
         "crc32": zlib.crc32(text.encode()),
         "positions": sorted(range(own_count), key=order.__getitem__),
-        "program": _dumps(definition),
+        "program": own_text,
     }
     _C.save_for_paddle(prefix, f'{text},"oarlock":{_dumps(own)}}}', [tensors[i] for i in order])

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from oarlock._C import Tensor
+from oarlock.jit._export.tensor_table import dtype_name
+from oarlock.static.input import FREE as FREE
 
 Json: TypeAlias = dict[str, Any]
-FREE = -1
 
 _TYPES = {
     **{
@@ -40,7 +41,7 @@ class Value:
 
     @property
     def dtype(self) -> str:
-        return self.sample.dtype.name.lower()
+        return dtype_name(self.sample.dtype)
 
     @property
     def rank(self) -> int:

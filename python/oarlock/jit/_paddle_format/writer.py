@@ -254,10 +254,5 @@ class Writer:
 
     def _graph(self, step: Step, inputs: list[Value]) -> list[Value]:
         inner = Writer(self._emitter, self._stored)
-
-        return inner.block_of_others(step["graph"]["body"], inputs)
-
-    def block_of_others(self, block: Block, parameters: Sequence[Value]) -> list[Value]:
-        """As ``block``, for parameters that the caller keeps, and no write may reach."""
-        self._values.update({-1 - i: value for i, value in enumerate(parameters)})
-        return self.block(block, parameters)
+        inner._passed_on += inputs  # The caller keeps them, so no write may reach them.
+        return inner.block(step["graph"]["body"], inputs)

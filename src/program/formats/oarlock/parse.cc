@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "core/shape.h"
 #include "io/json_tree.h"
+#include "program/formats/json_access.h"
 #include "program/formats/oarlock/vocabulary.h"
 
 namespace oarlock::program::oarlock_format {
@@ -33,9 +34,6 @@ void allow_only(const Json& object, std::initializer_list<std::string_view> keys
     check(std::ranges::count(keys, key) > 0, {}, "the field '{}' is unknown", key);
   }
 }
-
-const Json::array_t& list(const Json& json) { return json.get_ref<const Json::array_t&>(); }
-const std::string& text(const Json& json) { return json.get_ref<const std::string&>(); }
 
 int64_t integer(const Json& json) {
   check(

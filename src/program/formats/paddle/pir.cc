@@ -7,14 +7,12 @@
 #include <unordered_map>
 
 #include "core/check.h"
+#include "program/formats/json_access.h"
 
 namespace oarlock::program::paddle_format {
 namespace {
 
 constexpr int64_t kNewestVersion = 4;  // That of Paddle 3.3.
-
-const Json::array_t& list(const Json& json) { return json.get_ref<const Json::array_t&>(); }
-const std::string& text(const Json& json) { return json.get_ref<const std::string&>(); }
 
 int64_t integer(const Json& json) {
   check(json.is_number_integer(), {}, "expected an integer, not a {}", json.type_name());

@@ -21,11 +21,6 @@ int overwritten_by(const Operation& op) {
   return is_in_place(op) ? op.operands[0] : kNoVariable;
 }
 
-std::string cause_of(const Error& error) {
-  const std::string_view message = error.what();
-  return std::string(message.substr(message.find(' ') + 1));
-}
-
 // Variables become values in SSA form: control flow returns those that it assigns to.
 class Translator {
  public:
