@@ -210,3 +210,22 @@ def test_a_rank_that_later_steps_assume_is_checked(tmp_path):
     save(lambda x: x.squeeze().mean(-1), tmp_path / "net")
     with pytest.raises(ValueError, match="assertion"):
         predictor_of(tmp_path / "net").run([paddle.ones([1, 4])])
+
+
+class PartlyFrozen(nn.Linear):
+    def forward(self, x):
+        with paddle.no_grad():
+            unrecorded = x * self.bias
+        stopped = x * self.bias * 2
+        stopped.stop_gradient = True
+        return (unrecorded + stopped + (x * self.bias * 4).detach()) * self.bias
+
+
+def test_paddles_ops_stop_the_gradients_that_the_source_stops(tmp_path):
+    source, x = PartlyFrozen(4, 4), paddle.ones([2, 4])
+    source.bias.set_value(paddle.ones([4]))
+    save(source, tmp_path / "net")
+    edit_json(tmp_path / "net", lambda _, content: content.pop("oarlock"))
+    loaded = paddle.jit.load(tmp_path / "net")
+    loaded(x).sum().backward()
+    assert [p.grad.tolist() for p in loaded.parameters() if p.shape == [4]] == [[14.0] * 4]

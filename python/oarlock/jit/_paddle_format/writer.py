@@ -109,6 +109,8 @@ class Writer:
             for x in self._free_ranks.intersection(values_in(list(args.values()))):
                 self._require_rank(x)
             results = self._results(name, args, step)
+            if step.get("grad") is False:
+                results = [self._detached(value) for value in results]
             if name == "squeeze" and _may_keep_other_axes(args["x"], args.get("axis")):
                 self._free_ranks.add(results[0])
         except Unsupported as error:
@@ -132,7 +134,7 @@ class Writer:
             result = self._calculate(args["operator"], args["x"], args["y"])
             return [result] if member == "calculate" else self._require(result)
         if name == "autograd.set_stop_gradient":
-            return []
+            return self._stop_gradient(step["args"]["x"].get("value")) if args["value"] else []
         if name == "operator.getitem":
             return [get_item(e, args["x"], args["index"])]
         if name == "operator.setitem":
@@ -148,6 +150,21 @@ class Writer:
         if "out" in step:
             return self._write(step["out"], result)
         return result if isinstance(result, list) else [result]
+
+    def _detached(self, x: Any) -> Any:
+        may_have_gradient = isinstance(x, Value) and not x.is_number and not x.is_constant
+        return self._emitter.call("detach", x) if may_have_gradient and "float" in x.dtype else x
+
+    def _stop_gradient(self, id: int | None) -> list[Any]:
+        """A stored tensor has no id, and keeps the flag of its entry."""
+        if (
+            id is not None
+            and (detached := self._detached(self._values[id])) is not self._values[id]
+        ):
+            if id not in self._own:
+                raise Unsupported("on a tensor from outside its branch or loop")
+            self._values[id] = detached
+        return []
 
     def _write(self, reference: dict[str, Any], result: Value) -> list[Any]:
         target = self._decode(reference)
