@@ -229,3 +229,21 @@ def test_paddles_ops_stop_the_gradients_that_the_source_stops(tmp_path):
     loaded = paddle.jit.load(tmp_path / "net")
     loaded(x).sum().backward()
     assert [p.grad.tolist() for p in loaded.parameters() if p.shape == [4]] == [[14.0] * 4]
+
+
+class FreezesItsBiasAwhile(nn.Linear):
+    def forward(self, x):
+        self.bias.stop_gradient = True
+        frozen = x * self.bias * 2
+        self.bias.stop_gradient = False
+        return frozen + x * self.bias
+
+
+def test_paddles_ops_follow_a_parameter_that_forward_freezes_and_thaws(tmp_path):
+    source, x = FreezesItsBiasAwhile(4, 4), paddle.ones([2, 4])
+    save(source, tmp_path / "net")
+    edit_json(tmp_path / "net", lambda _, content: content.pop("oarlock"))
+    loaded = paddle.jit.load(tmp_path / "net")
+    for net in source, loaded:
+        net(x).sum().backward()
+        assert [p.grad.tolist() for p in net.parameters() if p.shape == [4]] == [[2.0] * 4]

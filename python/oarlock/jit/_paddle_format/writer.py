@@ -63,14 +63,17 @@ class Writer:
 
     def __init__(self, emitter: Emitter, stored: Mapping[str, Value]) -> None:
         self._emitter = emitter
-        self._stored = stored
+        self._stored = dict(stored)
         self._values: dict[int, Any] = {}
         self._own: set[int] = set()  # The ids that the present block made.
         self._passed_on: list[Value] = []  # Whether these share memory depends on the inputs.
         self._free_ranks: set[Value] = set()
+        self._attached: dict[Value, Value] = {}  # Values as they were before stop_gradient.
+        self._depth = 0
 
     def block(self, block: Block, parameters: Sequence[Any]) -> list[Value]:
         outer, self._own = self._own, set(block["parameters"])
+        self._depth += 1
         self._values.update(zip(block["parameters"], parameters, strict=True))
         steps = [*block["steps"], block["outputs"]]
         last_uses = {id: i for i, step in enumerate(steps) for id in references_in(step, "value")}
@@ -81,6 +84,7 @@ class Writer:
                 if last_uses[id] == i:
                     self._values.pop(id, None)
         self._own = outer
+        self._depth -= 1
         return self._decode(block["outputs"])
 
     def _decode(self, argument: Any) -> Any:
@@ -134,7 +138,7 @@ class Writer:
             result = self._calculate(args["operator"], args["x"], args["y"])
             return [result] if member == "calculate" else self._require(result)
         if name == "autograd.set_stop_gradient":
-            return self._stop_gradient(step["args"]["x"].get("value")) if args["value"] else []
+            return self._stop_gradient(step["args"]["x"], args["value"])
         if name == "operator.getitem":
             return [get_item(e, args["x"], args["index"])]
         if name == "operator.setitem":
@@ -155,15 +159,22 @@ class Writer:
         may_have_gradient = isinstance(x, Value) and not x.is_number and not x.is_constant
         return self._emitter.call("detach", x) if may_have_gradient and "float" in x.dtype else x
 
-    def _stop_gradient(self, id: int | None) -> list[Any]:
-        """A stored tensor has no id, and keeps the flag of its entry."""
-        if (
-            id is not None
-            and (detached := self._detached(self._values[id])) is not self._values[id]
-        ):
-            if id not in self._own:
-                raise Unsupported("on a tensor from outside its branch or loop")
-            self._values[id] = detached
+    def _stop_gradient(self, reference: dict[str, Any], stops: bool) -> list[Any]:
+        """Paddle's ops have no flag to set, so later steps read a detached value instead."""
+        x = self._decode(reference)
+        if stops == (x in self._attached):
+            return []
+        result = self._detached(x) if stops else self._attached[x]
+        if result is x:
+            return []
+        if stops:
+            self._attached[result] = x
+        if "tensor" in reference and self._depth == 1:
+            self._stored[reference["tensor"]] = result
+        elif reference.get("value") in self._own:
+            self._values[reference["value"]] = result
+        else:
+            raise Unsupported("on a tensor from outside its branch or loop")
         return []
 
     def _write(self, reference: dict[str, Any], result: Value) -> list[Any]:
@@ -271,5 +282,6 @@ class Writer:
 
     def _graph(self, step: Step, inputs: list[Value]) -> list[Value]:
         inner = Writer(self._emitter, self._stored)
+        inner._depth, inner._attached = self._depth, self._attached
         inner._passed_on += inputs  # The caller keeps them, so no write may reach them.
         return inner.block(step["graph"]["body"], inputs)
