@@ -16,19 +16,23 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import accelerator
+import forward
 import libraries
 import pairs
 import ranks
 import steps
 import sweep
-from models import MODELS
+from models import DEPLOYED, TRAINED
 from turns import MEGABYTE, Entrant, microseconds, print_row
 from workloads import WORKLOADS
 
 # Module names, with the packages that provide them.
 PEERS = {"torch": "torch", "paddle": "paddlepaddle", "jax": "jax"}
+RUNTIMES = {"openvino": "--no-deps openvino", "onnxruntime": "onnxruntime"}
 OPTIONS_OF = {
-    "models": ["turns", "seconds"],
+    "models": ["workloads", "turns", "seconds"],
+    "autocast": ["workloads", "turns", "seconds"],
+    "forward": ["workloads", "turns", "seconds", "size"],
     "deepxde": ["turns"],
     "device": ["workloads", "turns", "seconds"],
     "ranks": ["workloads", "turns", "seconds"],
@@ -59,7 +63,7 @@ def find_interpreters(peers: list[str]) -> dict[str, str]:
             sys.exit(f"{variable}: {python} cannot import {module}")
         else:
             print(
-                f"Leaving out {module}. Run `{python} -m pip install {PEERS[module]}`,"
+                f"Leaving out {module}. Run `{python} -m pip install {(PEERS | RUNTIMES)[module]}`,"
                 f" or set {variable} to a Python that has it."
             )
     return found
@@ -86,10 +90,16 @@ def soak(workload: str, total: int) -> None:
             print_row(done + count, cells)
 
 
+def choices_for(options: argparse.Namespace) -> list[str]:
+    if options.forward:
+        return DEPLOYED
+    return TRAINED if options.models or options.autocast else list(WORKLOADS)
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; default: all")
+    add("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}, or models; default: all")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     add("--turns", type=int, default=5, help="for each framework (default 5)")
     add("--seconds", type=float, default=0.75, help="in a turn (default 0.75)")
@@ -97,12 +107,15 @@ def parse_options() -> argparse.Namespace:
     add("--chart", metavar="FILE", help="also draw the times")
     add("--steps", type=int, default=10_000, help="of a soak (default 10000)")
     add("--shown", type=int, default=30, help="the worst calls of a sweep (default 30)")
+    add("--size", type=int, default=0, help="of a sample, for --forward (default: the model's own)")
     add = (
         parser.add_argument_group("instead of the workloads")
         .add_mutually_exclusive_group()
         .add_argument
     )
-    add("--models", action="store_true", help=f"{' and '.join(MODELS)}, beside PyTorch")
+    add("--models", action="store_true", help=f"train {', '.join(TRAINED)}, beside PyTorch")
+    add("--autocast", action="store_true", help="the same in bfloat16")
+    add("--forward", action="store_true", help=f"{', '.join(DEPLOYED)}, beside inference runtimes")
     add("--deepxde", action="store_true", help="that library, beside PyTorch and Paddle")
     add("--device", metavar="NAME", help="the workloads on an accelerator, such as gpu:0")
     add("--ranks", action="store_true", help="cnn and gpt on two ranks, beside PyTorch")
@@ -115,8 +128,11 @@ def parse_options() -> argparse.Namespace:
     add("--engine", action="store_true", help="how backward scales")
     add("--tools", action="store_true", help="the cost of the debugging tools")
     options = parser.parse_args()
-    if unknown := [name for name in options.workloads if name not in WORKLOADS]:
-        parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
+    known = choices_for(options)
+    if unknown := [name for name in options.workloads if name not in known]:
+        parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(known)}")
+    if options.size < 0:
+        parser.error("--size must be positive")
     if min(options.turns, options.seconds, options.steps, options.shown, *options.busy or []) <= 0:
         parser.error("--turns, --seconds, --steps, --shown and --busy must be positive")
     if options.against is not None and not shutil.which(options.against):
@@ -138,7 +154,7 @@ def with_torch() -> dict[str, str]:
 
 def main() -> None:
     options = parse_options()
-    workloads = options.workloads or list(WORKLOADS)
+    workloads = options.workloads or choices_for(options)
     print(f"{processor()}, Python {platform.python_version()}", flush=True)
     if own := [name for name in ("engine", "scaling", "tools") if getattr(options, name)]:
         script = Path(__file__).with_name(f"{own[0]}.py")
@@ -167,7 +183,12 @@ def main() -> None:
     elif options.models:
         entrants = steps.entrants_of(with_torch(), only_eager=False)
         del entrants["t.compile"]
-        steps.compare(list(MODELS), entrants, options.turns, options.seconds)
+        steps.compare(workloads, entrants, options.turns, options.seconds)
+    elif options.autocast:
+        steps.compare_autocast(workloads, with_torch(), options.turns, options.seconds)
+    elif options.forward:
+        pythons = with_torch() | find_interpreters(list(RUNTIMES))
+        forward.compare(workloads, options.size, pythons, options.turns, options.seconds)
     else:
         entrants = steps.entrants_of(find_interpreters(options.peers), options.only == "eager")
         table = steps.compare(workloads, entrants, options.turns, options.seconds)

@@ -5,6 +5,7 @@ from statistics import median
 from turns import MEGABYTE, Entrant, Result, measure, microseconds, print_row, speedups
 
 OURS = ("oarlock", "default", "full_graph")
+BFLOAT16_TOLERANCE = 2e-2  # Of losses that are computed with eight bits.
 EAGER_PEERS = ("torch", "paddle")
 # Each column's framework and mode.
 COLUMNS = {
@@ -75,3 +76,16 @@ def compare(
     versions = {entrants[n].module: r.ready["version"] for n, r in table[workloads[0]].items()}
     print("\n" + ", ".join(f"{module} {version}" for module, version in versions.items()))
     return table
+
+
+def compare_autocast(
+    models: list[str], pythons: dict[str, str], turns: int, seconds: float
+) -> None:
+    entrants = {module: Entrant(python, module, "autocast") for module, python in pythons.items()}
+    entrants["float32"] = Entrant(pythons["oarlock"], "oarlock")
+    print(f"\nMicroseconds an eager step: the median of {turns} turns")
+    print_row("", entrants, ["over torch", "over float32"])
+    for model in models:
+        results = measure(model, entrants, turns, seconds, tolerance=BFLOAT16_TOLERANCE)
+        ratios = [spread(speedups(results, "oarlock", [other])) for other in ("torch", "float32")]
+        print_row(model, [microseconds(median(each.steps)) for each in results.values()], ratios)

@@ -66,10 +66,23 @@ class Worker:
         return self.report()
 
 
-def check_losses(workload: str, losses: dict[str, float]) -> None:
+def check_losses(workload: str, losses: dict[str, float], tolerance: float = LOSS_TOLERANCE) -> None:
     first = next(iter(losses.values()))
-    if not all(math.isclose(x, first, rel_tol=LOSS_TOLERANCE) for x in losses.values()):
+    if not all(math.isclose(x, first, rel_tol=tolerance) for x in losses.values()):
         sys.exit(f"{workload}: the losses after six steps disagree: {losses}")
+
+
+def take_turns(
+    workers: dict[str, Worker], turns: int, seconds: float, statistic: str = "median"
+) -> dict[str, Result]:
+    results = {name: Result(worker.ready) for name, worker in workers.items()}
+    for _ in range(turns):
+        for name, worker in workers.items():
+            report = worker.ask(f"{statistic} {seconds}")
+            results[name].steps.append(report["step"])
+            results[name].peak = report["peak"]
+            results[name].tensor_peak = report.get("peak_allocated_bytes", 0)
+    return results
 
 
 def measure(
@@ -78,21 +91,16 @@ def measure(
     turns: int,
     seconds: float,
     statistic: str = "median",
+    tolerance: float = LOSS_TOLERANCE,
 ) -> dict[str, Result]:
     with ExitStack() as stack:
         workers = {name: entrant.start(stack, workload) for name, entrant in entrants.items()}
         for name in [name for name, worker in workers.items() if "failure" in worker.ready]:
             failed = workers.pop(name)
             print(f"{failed.name} fails: {failed.ready['failure']}")
-        check_losses(workload, {name: worker.ready["loss"] for name, worker in workers.items()})
-        results = {name: Result(worker.ready) for name, worker in workers.items()}
-        for _ in range(turns):
-            for name, worker in workers.items():
-                report = worker.ask(f"{statistic} {seconds}")
-                results[name].steps.append(report["step"])
-                results[name].peak = report["peak"]
-                results[name].tensor_peak = report.get("peak_allocated_bytes", 0)
-        return results
+        losses = {name: worker.ready["loss"] for name, worker in workers.items()}
+        check_losses(workload, losses, tolerance)
+        return take_turns(workers, turns, seconds, statistic)
 
 
 def speedups(results: dict[str, Result], ours: str, others: Iterable[str]) -> list[float]:

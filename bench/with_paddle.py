@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -63,28 +65,71 @@ def prepare(paddle: ModuleType, problem: Problem, mode: str = "eager") -> Run:
     return calling(wrap(training_step(forward, adam.step, clear)))
 
 
-def prepare_model(
-    paddle: ModuleType, make: Callable, rng: np.random.Generator, mode: str = "eager"
-) -> Run:
-    F = paddle.nn.functional
-    nn = SimpleNamespace(
-        Conv=partial(paddle.nn.Conv2D, bias_attr=False),
-        Linear=paddle.nn.Linear,
-        LSTM=paddle.nn.LSTM,
-        Norm=paddle.nn.BatchNorm2D,
-        max_pool2d=F.max_pool2d,
-        relu=F.relu,
+def bind_layers(paddle: ModuleType) -> SimpleNamespace:
+    F, nn = paddle.nn.functional, paddle.nn
+    functions = ["adaptive_avg_pool2d", "gelu", "hardsigmoid", "hardswish", "interpolate"]
+    functions += ["max_pool2d", "relu", "silu", "softmax"]
+    return SimpleNamespace(
+        **{name: getattr(F, name) for name in functions},
+        **{n: getattr(paddle, n) for n in ["concat", "index_select", "rsqrt", "zeros_like"]},
+        Conv=lambda *sizes, groups=1, bias=False: nn.Conv2D(*sizes, groups=groups, bias_attr=bias),
+        ConvTranspose=nn.Conv2DTranspose,
+        LayerNorm=nn.LayerNorm,
+        Linear=lambda size_in, size_out, bias: nn.Linear(size_in, size_out, bias_attr=bias),
+        LSTM=nn.LSTM,
+        Norm=nn.BatchNorm2D,
+        index_add=lambda x, index, rows: paddle.index_add(x, index, 0, rows),
+        permute=paddle.transpose,
     )
-    model, weights = make(nn, rng), []
+
+
+def build(paddle: ModuleType, make: Callable, rng: np.random.Generator) -> tuple[Any, models.Model]:
+    """The model as one Layer, and as it was made."""
+    model = make(bind_layers(paddle), rng)
     for layer in model.layers:
         for weight in (w for w in layer.parameters() if not w.stop_gradient):
-            if isinstance(layer, nn.Linear):
+            if isinstance(layer, paddle.nn.Linear):
                 weight.set_value(models.starting_value(rng, weight.shape[::-1]).T.copy())
             else:
                 weight.set_value(models.starting_value(rng, weight.shape))
-            weights.append(weight)
-    x, labels = paddle.to_tensor(model.inputs), paddle.to_tensor(model.labels)
+
+    class Whole(paddle.nn.LayerList):
+        def forward(self, *inputs: Any) -> Any:
+            return model.forward(*inputs)
+
+    return Whole(model.layers), model
+
+
+def prepare_model(
+    paddle: ModuleType, make: Callable, rng: np.random.Generator, mode: str = "eager"
+) -> Run:
+    net, model = build(paddle, make, rng)
+    inputs, labels = list(map(paddle.to_tensor, model.inputs)), paddle.to_tensor(model.labels)
+    weights = [weight for weight in net.parameters() if not weight.stop_gradient]
     sgd = paddle.optimizer.Momentum(models.LEARNING_RATE, 0.9, weights)
     clear = partial(sgd.clear_grad, set_to_zero=False)
-    step = training_step(lambda: F.cross_entropy(model.forward(x), labels), sgd.step, clear)
-    return calling(in_mode(paddle, mode, step))
+
+    def loss() -> Any:
+        with paddle.amp.auto_cast(mode == "autocast", dtype="bfloat16"):
+            logits = net(*inputs)
+        return paddle.nn.functional.cross_entropy(logits.astype("float32"), labels, axis=1)
+
+    step = training_step(loss, sgd.step, clear)
+    return calling(step if mode == "autocast" else in_mode(paddle, mode, step))
+
+
+def prepare_forward(
+    paddle: ModuleType, make: Callable, rng: np.random.Generator, mode: str, folder: Path
+) -> Callable[[], Any]:
+    net, model = build(paddle, make, rng)
+    net.eval()
+    paddle.set_grad_enabled(False)
+    inputs = list(map(paddle.to_tensor, model.inputs))
+    if mode not in ("loaded", "predictor"):
+        return partial(in_mode(paddle, mode, net), *inputs)
+    path = str(folder / mode)
+    paddle.jit.save(net, path, [paddle.static.InputSpec(x.shape, x.dtype) for x in inputs])
+    if mode == "loaded":
+        return partial(paddle.jit.load(path), *inputs)
+    predictor = paddle.inference.create_predictor(paddle.inference.Config(path + ".oarlock"))
+    return lambda: predictor.run(inputs)[0]

@@ -5,6 +5,7 @@ The mode "compile" compiles the loss and its backward.
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -54,24 +55,59 @@ def prepare(torch: ModuleType, problem: Problem, mode: str = "eager") -> Run:
     return calling(training_step(partial(loss, ops, weights, *data), adam.step, adam.zero_grad))
 
 
-def prepare_model(torch: ModuleType, make: Callable, rng: np.random.Generator) -> Run:
-    F = torch.nn.functional
-    nn = SimpleNamespace(
-        Conv=partial(torch.nn.Conv2d, bias=False),
-        Linear=torch.nn.Linear,
-        LSTM=partial(torch.nn.LSTM, batch_first=True),
-        Norm=torch.nn.BatchNorm2d,
-        max_pool2d=F.max_pool2d,
+def bind_layers(torch: ModuleType) -> SimpleNamespace:
+    F, nn = torch.nn.functional, torch.nn
+    functions = ["adaptive_avg_pool2d", "gelu", "hardsigmoid", "hardswish", "interpolate"]
+    functions += ["max_pool2d", "silu", "softmax"]
+    return SimpleNamespace(
+        **{name: getattr(F, name) for name in functions},
+        **{name: getattr(torch, name) for name in ["concat", "permute", "rsqrt", "zeros_like"]},
+        Conv=partial(nn.Conv2d, bias=False),
+        ConvTranspose=nn.ConvTranspose2d,
+        LayerNorm=nn.LayerNorm,
+        Linear=nn.Linear,
+        LSTM=partial(nn.LSTM, batch_first=True),
+        Norm=nn.BatchNorm2d,
+        index_add=lambda x, index, rows: x.index_add_(0, index, rows),
+        index_select=lambda x, index: x.index_select(0, index),
         relu=partial(F.relu, inplace=True),
     )
-    model = make(nn, rng)
-    layers = torch.nn.ModuleList(model.layers).to(memory_format=torch.channels_last)
-    for weight in layers.parameters():
+
+
+def build(torch: ModuleType, make: Callable, rng: np.random.Generator) -> tuple:
+    """The model as one Module, its inputs, and its labels."""
+    model = make(bind_layers(torch), rng)
+    net = torch.nn.ModuleList(model.layers).to(memory_format=torch.channels_last)
+    net.forward = model.forward
+    for weight in net.parameters():
         weight.data.copy_(torch.tensor(models.starting_value(rng, weight.shape)))
-    x, labels = torch.tensor(model.inputs), torch.tensor(model.labels)
-    if x.ndim == 4:
-        x = x.to(memory_format=torch.channels_last)
-    sgd = torch.optim.SGD(layers.parameters(), models.LEARNING_RATE, 0.9, fused=True)
-    return calling(
-        training_step(lambda: F.cross_entropy(model.forward(x), labels), sgd.step, sgd.zero_grad)
-    )
+    inputs = list(map(torch.tensor, model.inputs))
+    if inputs[0].ndim == 4:
+        inputs[0] = inputs[0].to(memory_format=torch.channels_last)
+    return net, inputs, torch.tensor(model.labels)
+
+
+def prepare_model(
+    torch: ModuleType, make: Callable, rng: np.random.Generator, mode: str = "eager"
+) -> Run:
+    net, inputs, labels = build(torch, make, rng)
+    sgd = torch.optim.SGD(net.parameters(), models.LEARNING_RATE, 0.9, fused=True)
+
+    def loss() -> Any:
+        with torch.autocast("cpu", torch.bfloat16, enabled=mode == "autocast"):
+            logits = net(*inputs)
+        return torch.nn.functional.cross_entropy(logits.float(), labels)
+
+    return calling(training_step(loss, sgd.step, sgd.zero_grad))
+
+
+def prepare_forward(
+    torch: ModuleType, make: Callable, rng: np.random.Generator, folder: Path
+) -> Callable[[], Any]:
+    """Also exports the model, with its inputs."""
+    net, inputs, _ = build(torch, make, rng)
+    net.eval()
+    torch.set_grad_enabled(False)
+    np.savez(folder / "inputs.npz", *(x.contiguous().numpy() for x in inputs))
+    torch.onnx.export(net, tuple(inputs), folder / "model.onnx", dynamo=False)
+    return partial(net, *inputs)

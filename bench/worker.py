@@ -90,6 +90,18 @@ def waiting(run: Run, wait: Callable[[], None]) -> Run:
     return run_and_wait
 
 
+def serve(run: Run, module: ModuleType, reports: TextIO) -> None:
+    for line in sys.stdin:
+        command, amount = line.split()
+        if command == "median":
+            step = median_step(run, float(amount))
+        elif command == "mean":
+            step = statistics.fmean(time_batches(run, float(amount)))
+        else:
+            step = seconds_per_step(run, int(amount))
+        print(json.dumps({"step": step} | memory(module)), file=reports)
+
+
 def main(module_name: str, workload: str, mode: str, device: str) -> None:
     reports = open_reports()
     if module_name == "paddle":
@@ -120,16 +132,7 @@ def main(module_name: str, workload: str, mode: str, device: str) -> None:
     ready = {"version": module.__version__, "import": imported, "first_steps": first_steps}
     ready["loss"] = float(run(3).sum())
     print(json.dumps(ready), file=reports)
-
-    for line in sys.stdin:
-        command, amount = line.split()
-        if command == "median":
-            step = median_step(run, float(amount))
-        elif command == "mean":
-            step = statistics.fmean(time_batches(run, float(amount)))
-        else:
-            step = seconds_per_step(run, int(amount))
-        print(json.dumps({"step": step} | memory(module)), file=reports)
+    serve(run, module, reports)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,20 @@
-"""`worker.py FOLDER NETWORK THREADS JOB`: prints one measurement as JSON."""
+"""`worker.py ENGINE MODEL NETWORK THREADS JOB`: prints one measurement as JSON."""
 
+import importlib
 import itertools
 import json
 import statistics
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+Array = np.ndarray[Any, Any]
+Network = Callable[[Array], Any]
 Shape = tuple[int, int, int, int]
 # The repeated shape, and then shapes that each come once.
 SHAPES: dict[str, list[Shape]] = {
@@ -28,66 +32,77 @@ def megabytes(key: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(key)) / 1024
 
 
-def image(shape: Shape) -> np.ndarray[Any, Any]:
+def image(shape: Shape) -> Array:
     return np.random.default_rng(0).random(shape, dtype="float32") * 2 - 1
 
 
-class Network:
-    def __init__(self, folder: str, threads: int) -> None:
-        from paddle import inference
+def load_paddle(folder: str, threads: int) -> Network:
+    from paddle import inference
 
-        config = inference.Config(f"{folder}/inference.pdmodel", f"{folder}/inference.pdiparams")
-        config.disable_glog_info()
-        config.enable_mkldnn()
-        config.set_mkldnn_cache_capacity(10)  # As PaddleOCR does; without it, memory grows.
-        config.set_cpu_math_library_num_threads(threads)
-        self._predictor = inference.create_predictor(config)
-        self._input = self._predictor.get_input_handle(self._predictor.get_input_names()[0])
-        self._output = self._predictor.get_output_handle(self._predictor.get_output_names()[0])
+    config = inference.Config(f"{folder}/inference.pdmodel", f"{folder}/inference.pdiparams")
+    config.disable_glog_info()
+    config.enable_mkldnn()
+    config.set_mkldnn_cache_capacity(10)  # As PaddleOCR does; without it, memory grows.
+    config.set_cpu_math_library_num_threads(threads)
+    predictor = inference.create_predictor(config)
+    source = predictor.get_input_handle(predictor.get_input_names()[0])
+    result = predictor.get_output_handle(predictor.get_output_names()[0])
 
-    def __call__(self, x: np.ndarray[Any, Any]) -> Any:
-        self._input.copy_from_cpu(x)
-        self._predictor.run()
-        return self._output.copy_to_cpu()
+    def run(x: Array) -> Any:
+        source.copy_from_cpu(x)
+        predictor.run()
+        return result.copy_to_cpu()
 
-    def seconds(self, shapes: Iterable[Shape]) -> list[float]:
-        times = []
-        for x in map(image, shapes):
-            start = time.perf_counter()
-            self(x)
-            times.append(time.perf_counter() - start)
-        return times
+    return run
 
 
-def measure(folder: str, name: str, threads: int) -> dict[str, Any]:
+def load(engine: str, model: str, threads: int) -> Network:
+    if engine == "paddle":
+        return load_paddle(model, threads)
+    sys.path.append(str(Path(__file__).parents[1]))
+    with_onnx = importlib.import_module("with_onnx")
+    path = f"{model}/inference.pdmodel" if engine == "openvino" else model
+    network = with_onnx.load(importlib.import_module(engine), path)
+    return lambda x: network([x])
+
+
+def seconds(network: Network, shapes: Iterable[Shape]) -> list[float]:
+    times = []
+    for x in map(image, shapes):
+        start = time.perf_counter()
+        network(x)
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def measure(start_network: Callable[[], Network], name: str) -> dict[str, Any]:
     repeated, *changing = SHAPES[name]
     x = image(repeated)
     start = time.perf_counter()
-    network = Network(folder, threads)
+    network = start_network()
     output = network(x)
     found = {
         "first": time.perf_counter() - start,
         "sample": output.ravel()[:: output.size // 997 + 1].tolist(),
     }
     del output
-    found["repeated"] = statistics.median(network.seconds([repeated] * 11))
-    found["changing"] = statistics.mean(network.seconds(changing))
+    found["repeated"] = statistics.median(seconds(network, [repeated] * 21))
+    found["changing"] = statistics.mean(seconds(network, changing))
     return found | {"peak": megabytes("VmHWM")}
 
 
-def soak(folder: str, threads: int) -> list[float]:
+def soak(network: Network) -> list[float]:
     """Resident memory after each thousand of 5,000 shapes."""
-    network = Network(folder, threads)
     shapes = [(1, 3, h, w) for h, w in itertools.product(range(32, 82), range(100, 200))]
     np.random.default_rng(0).shuffle(shapes)
     resident = []
     for start in range(0, len(shapes), 1000):
-        network.seconds(shapes[start : start + 1000])
+        seconds(network, shapes[start : start + 1000])
         resident.append(megabytes("VmRSS"))
     return resident
 
 
 if __name__ == "__main__":
-    folder, name, threads, job = sys.argv[1:]
-    result = soak(folder, int(threads)) if job == "soak" else measure(folder, name, int(threads))
-    print(json.dumps(result))
+    engine, model, name, threads, job = sys.argv[1:]
+    start_network = partial(load, engine, model, int(threads))
+    print(json.dumps(soak(start_network()) if job == "soak" else measure(start_network, name)))
