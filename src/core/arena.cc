@@ -35,7 +35,7 @@ char* reserve() {
 
 }  // namespace
 
-ArenaScope::ArenaScope() : outer_(std::exchange(is_in_scope, true)) {}
+ArenaScope::ArenaScope(bool is_used) : outer_(std::exchange(is_in_scope, is_used)) {}
 ArenaScope::~ArenaScope() { is_in_scope = outer_; }
 
 void* Arena::allocate(int64_t bytes) {

@@ -13,7 +13,7 @@ namespace oarlock {
 // While it lives, this thread's larger buffers come from the arena. They may outlive it.
 class ArenaScope {
  public:
-  ArenaScope();
+  explicit ArenaScope(bool is_used = true);
   ArenaScope(const ArenaScope&) = delete;
   ArenaScope& operator=(const ArenaScope&) = delete;
   ~ArenaScope();

@@ -22,6 +22,8 @@ std::atomic<int64_t> flags::check_static = 0;
 std::atomic<int64_t> flags::use_stride_kernel = 1;
 std::atomic<int64_t> flags::enable_api_kernel_fallback = 1;
 std::atomic<int64_t> flags::allocator_cache_mb = 1024;
+std::atomic<int64_t> flags::packed_weights_mb = 1024;
+std::atomic<int64_t> flags::conv_winograd = 1;
 std::atomic<int64_t> flags::call_stack_level = 1;
 std::atomic<int64_t> flags::check_nan_inf = 0;
 std::atomic<int64_t> flags::check_nan_inf_level = 0;
@@ -71,6 +73,8 @@ constexpr std::array kFlags = {
     Flag{"FLAGS_use_stride_kernel", &flags::use_stride_kernel},
     Flag{"FLAGS_enable_api_kernel_fallback", &flags::enable_api_kernel_fallback},
     Flag{"FLAGS_allocator_cache_mb", &flags::allocator_cache_mb, int64_t{1} << 40},
+    Flag{"FLAGS_packed_weights_mb", &flags::packed_weights_mb, int64_t{1} << 40},
+    Flag{"FLAGS_conv_winograd", &flags::conv_winograd},
     Flag{"FLAGS_call_stack_level", &flags::call_stack_level, 3},
     Flag{"FLAGS_check_nan_inf", &flags::check_nan_inf},
     Flag{"FLAGS_check_nan_inf_level", &flags::check_nan_inf_level, 3},

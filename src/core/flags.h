@@ -15,6 +15,8 @@ extern std::atomic<int64_t> check_static;
 extern std::atomic<int64_t> use_stride_kernel;
 extern std::atomic<int64_t> enable_api_kernel_fallback;
 extern std::atomic<int64_t> allocator_cache_mb;
+extern std::atomic<int64_t> packed_weights_mb;
+extern std::atomic<int64_t> conv_winograd;
 extern std::atomic<int64_t> call_stack_level;
 extern std::atomic<int64_t> check_nan_inf;
 extern std::atomic<int64_t> check_nan_inf_level;

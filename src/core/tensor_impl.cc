@@ -4,6 +4,7 @@
 #include "core/check.h"
 #include "core/device.h"
 #include "core/element.h"
+#include "core/packed_weights.h"
 #include "core/row_block.h"
 
 namespace oarlock {
@@ -73,6 +74,7 @@ void detail::destroy(Storage* storage) noexcept {
   } else if (storage->owner == Storage::Owner::kForeign) {
     storage->foreign_deleter(storage->foreign_context);
   } else if (storage->handle != nullptr && storage->owner == Storage::Owner::kAllocator) {
+    forget_packings(*storage);
     free_buffer(storage->handle, storage->bytes);
   } else if (storage->handle != nullptr && storage->owner == Storage::Owner::kDevice) {
     device_at(storage->place).free(storage->handle);

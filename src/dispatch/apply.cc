@@ -1,6 +1,7 @@
 // Start at run_steps(), which every op takes. The entry points at the end add fast paths to it.
 #include "dispatch/apply.h"
 
+#include "core/packed_weights.h"
 #include "core/upcalls.h"
 #include "dispatch/attach.h"
 #include "dispatch/execute.h"
@@ -51,12 +52,18 @@ void begin_write(const Tensor& x) {
   if (!x.place().is_cpu() && is_capturing()) note_write_in_capture(x);
 }
 
-[[gnu::noinline]] void begin_writes(const OpCall& call) {
-  for (int i = 0; i < call.inputs.size() && i < kFirstOutputBit; ++i) {
-    if (!has_axis(call.op.writes, i) || !call.in(i).defined()) continue;
-    prepare_to_write(call.in(i));
-    begin_write(call.in(i));
+template <class Visit>
+void for_each_written_input(const OpCall& call, const Visit& visit) {
+  for (int i = 0; call.op.writes != 0 && i < call.inputs.size() && i < kFirstOutputBit; ++i) {
+    if (has_axis(call.op.writes, i) && call.in(i).defined()) visit(call.in(i));
   }
+}
+
+[[gnu::noinline]] void begin_writes(const OpCall& call) {
+  for_each_written_input(call, [](const Tensor& x) {
+    prepare_to_write(x);
+    begin_write(x);
+  });
 }
 
 // Programs see every new result as row-major, whatever strides the op chose.
@@ -72,6 +79,8 @@ void begin_write(const Tensor& x) {
     if (call.in(i).defined()) wait_to_read(call.in(i));
   }
   execute(call);
+  if (overwrites) forget_packings(*call.out().impl().storage);
+  for_each_written_input(call, [](const Tensor& x) { forget_packings(*x.impl().storage); });
 }
 
 // Most calls have one result, and small contiguous operands on the CPU whose values are there.

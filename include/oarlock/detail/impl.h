@@ -74,7 +74,8 @@ class Ref {
 
 // A buffer. `handle` is a host address only on the CPU; elsewhere only its device understands it.
 struct Storage : Counted {
-  enum class Owner : uint8_t { kInline, kAllocator, kDevice, kForeign };
+  // kBorrowed stands in for `lender` while a compiled segment reads that.
+  enum class Owner : uint8_t { kInline, kAllocator, kDevice, kForeign, kBorrowed };
 
   std::atomic<uint32_t> version{0};  // Raised by every write, through any view.
   Place place;
@@ -88,12 +89,14 @@ struct Storage : Counted {
   void (*foreign_deleter)(void* context) = nullptr;
   union {
     void* foreign_context = nullptr;
+    Storage* lender;
     uint64_t serial;  // If not foreign: zero, or the number that storage_id() gave it.
   };
   std::atomic<OpQueue*> writer{nullptr};   // Whose deferred ops write it.
   std::atomic<uint32_t> last_write{0};     // Its origin, if a debugging tool noted that.
   std::atomic<uint16_t> readers{0};        // The queues that hold it as an input.
   std::atomic<bool> reinterpreted{false};  // Its views differ in dtype.
+  std::atomic<uint8_t> weight_uses{0};     // See core/packed_weights.h.
 
   // With another library, in either direction.
   bool is_shared() const { return exported || owner == Owner::kForeign; }

@@ -67,7 +67,6 @@ bool is_quick_to_plan(const Convolution& problem) {
 template <Pass kPass>
 bool expects_to_win(const OpCall& call) {
   constexpr double kLeastProducts = 1 << 19;
-  constexpr int64_t kLargeWeight = 1 << 18;
   constexpr int64_t kNarrow = 8;
   const Roles roles(call, kPass);
   if (roles.is_empty()) return false;
@@ -75,7 +74,7 @@ bool expects_to_win(const OpCall& call) {
   const int64_t pixels = roles.output.numel() / problem.output_channels;
   const int64_t weights = roles.weight.numel();
   if (static_cast<double>(pixels) * static_cast<double>(weights) < kLeastProducts) return false;
-  if (weights >= kLargeWeight) return true;
+  if (problem.groups == 1 || problem.groups == problem.input_channels) return false;
   const int64_t inputs = problem.input_channels / problem.groups;
   const int64_t outputs = problem.output_channels / problem.groups;
   // With one input for each group, oneDNN's weight gradient can be many times slower.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/locks.h"
+#include "core/packed_weights.h"
 #include "core/tools.h"
 #include "core/upcalls.h"
 #include "dispatch/execute.h"
@@ -35,6 +36,14 @@ KernelGraph simplified(KernelGraph graph) {
 
 void* address_of(const Storage& storage, int64_t byte_offset) {
   return byte_offset == 0 ? storage.handle : static_cast<char*>(storage.handle) + byte_offset;
+}
+
+// Through its lender, a kernel finds the packings of a weight that the segment only reads.
+void lend(Storage& lender, int64_t byte_offset, Storage& borrower, bool is_written = false) {
+  borrower.handle = address_of(lender, byte_offset);
+  borrower.owner = is_written ? Storage::Owner::kInline : Storage::Owner::kBorrowed;
+  borrower.lender = &lender;
+  if (is_written) forget_packings(lender);
 }
 
 Tensors tensors_of(const std::vector<Value>& values, Storage* buffers) {
@@ -99,7 +108,7 @@ struct CompiledSegment::Scope {
     for (size_t i = 0; i < buffers.size(); ++i) {
       const Buffer& buffer = graph.buffers[i];
       buffers[i].place = buffer.place;
-      if (buffer.constant) buffers[i].handle = address_of(*buffer.constant, buffer.byte_offset);
+      if (buffer.constant) lend(*buffer.constant, buffer.byte_offset, buffers[i]);
     }
     for (const Block& block : plan.small) {
       place(block, reinterpret_cast<char*>(small.data()) + block.offset);
@@ -213,7 +222,7 @@ void CompiledSegment::run_in(Scope& scope, std::span<Binding> inputs,
                              std::span<const Ref<Storage>> results) const {
   for (const int i : used_inputs_) {
     const Binding& input = inputs[graph_.buffers[i].port];
-    scope.buffers[i].handle = address_of(*input.storage, input.byte_offset);
+    lend(*input.storage, input.byte_offset, scope.buffers[i], plan_.lifetimes[i].last_write >= 0);
   }
   auto call = scope.calls.begin();
   const bool is_profiled = is_on(kProfiler);

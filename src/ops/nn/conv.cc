@@ -117,6 +117,13 @@ const OpDef kWeightGradient{
     .vjp = weight_gradient_rule,
 };
 
+// A convolution or its transpose with an epilogue. Only passes make it.
+const OpDef kFusedConv{
+    .name = "fused_conv",
+    .infer = infer_conv,
+    .vjp = NoRule::kOutsideGraph,
+};
+
 Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, Attrs attrs) {
   return apply(kConv, {x, weight, bias}, attrs);
 }

@@ -1,98 +1,50 @@
-// Cuts a convolution into tiles of result pixels, and stages what each tile reads: a copy with the
-// channels innermost and the padding written out, small enough to stay in the cache. The products
-// then need no bounds checks, whatever the strides of the image.
+// Cuts a convolution into tiles of result pixels, whose windows are then read without bounds checks.
+//
+// Windows of one tap that lie inside the image are read in place, and a tile is any range of pixels.
+// Otherwise a tile is a box, and what it reads is staged: copied with the padding written out,
+// small enough to stay in the cache.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <vector>
+#include <optional>
 
-#include "backends/cpu/conv/offset_gemm.h"
+#include "backends/cpu/conv/correlation.h"
 #include "core/allocator.h"
-#include "core/parallel.h"
-#include "core/tensor_impl.h"
-#include "op/attrs/window.h"
 
 namespace oarlock::cpu {
 
-// A position, size or stride over four axes: image, depth, row and column.
-using Quad = std::array<int64_t, kWindowAxes + 1>;
-
-inline int64_t dot(const Quad& a, const Quad& b) {
-  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3];
-}
-
-// The offsets of all points of a grid, in row-major order.
-inline std::vector<int64_t> grid_offsets(const Quad& sizes, const Quad& strides) {
-  std::vector<int64_t> offsets(checked_numel({sizes[0], sizes[1], sizes[2], sizes[3]}));
-  int64_t* next = offsets.data();
-  for (int64_t n = 0; n < sizes[0]; ++n) {
-    for (int64_t d = 0; d < sizes[1]; ++d) {
-      for (int64_t h = 0; h < sizes[2]; ++h) {
-        const int64_t line = dot({n, d, h, 0}, strides);
-        for (int64_t w = 0; w < sizes[3]; ++w) *next++ = line + w * strides[3];
-      }
-    }
-  }
-  return offsets;
-}
-
-// A tensor of shape [N, C, ...], with absent spatial axes given length 1.
-template <class T>
-struct Images {
-  explicit Images(const Tensor& x)
-      : data(host_data<T>(x)),
-        sizes{x.shape()[0], 1, 1, 1},
-        strides{x.strides()[0]},
-        channels(x.shape()[1]),
-        channel_stride(channels == 1 ? 1 : x.strides()[1]) {
-    std::copy_backward(x.shape().begin() + 2, x.shape().end(), sizes.end());
-    std::copy_backward(x.strides().begin() + 2, x.strides().end(), strides.end());
-  }
-
-  T* data;
-  Quad sizes;
-  Quad strides;
-  int64_t channels;
-  int64_t channel_stride;
-};
-
-// How the results are cut up. Each term of a result is one tap of one of `term_channels` channels.
 template <class T>
 struct Tiling {
-  Tiling(const Images<T>& source, const Window& window, const Images<T>& results,
-         int64_t term_channels)
-      : source(source), results(results), axes{WindowAxis{}, window[0], window[1], window[2]} {
-    constexpr int64_t kTileBytes = 192 << 10;
-    constexpr int64_t kFewestPixels = 64;
-    constexpr int64_t kMostPixels = 1024;
-    pixels = checked_numel({results.sizes.begin(), results.sizes.end()});
+  // There are enough tiles for `shares` threads.
+  Tiling(const ImagePair<T>& images, int64_t shares)
+      : source(images.source),
+        results(images.results),
+        axes{WindowAxis{}, images.window[0], images.window[1], images.window[2]},
+        pixels(images.pixels()),
+        is_in_place(reads_in_place(images)),
+        is_planar(source.channel_stride != 1) {
+    constexpr int64_t kTileBytes = 256 << 10;
+    constexpr int64_t kFewestPixels = 96;
+    constexpr int64_t kMostPixels = 576;
     const int64_t fitting = kTileBytes / kItem / (source.channels + results.channels);
-    const int64_t share = pixels / planned_threads() / 4;
-    int64_t room = std::clamp(std::min(fitting, share), kFewestPixels, kMostPixels);
-    // Pixels a large power of two apart would compete for a few cache sets.
-    staged_size = source.channels + (source.channels * kItem % 256 == 0 ? 64 / kItem : 0);
-    for (int i = kWindowAxes; i >= 0; --i) {
-      // A tile may exceed the aim by half, rather than leave a sliver.
-      const int64_t size = results.sizes[i];
-      tile[i] = ceil_div(size, std::max<int64_t>(1, (size + room / 2) / room));
-      counts[i] = ceil_div(size, tile[i]);
-      count *= counts[i];
-      room = std::max<int64_t>(1, room / tile[i]);
-      gathered[i] = axes[i].kernel > 0 && axes[i].span(tile[i]) / tile[i] / 2 > axes[i].kernel;
-      staged_axes[i] = axes[i];
-      if (gathered[i]) {
-        staged_axes[i].stride = axes[i].kernel;
-        staged_axes[i].dilation = 1;
-      }
-      staged_strides[i] = staged_size;
-      staged_size =
-          checked_multiply(staged_size, std::max<int64_t>(1, staged_axes[i].span(tile[i])));
+    const int64_t room = std::clamp(fitting, kFewestPixels, kMostPixels);
+    if (is_in_place) {
+      count = std::min(pixels, shares * ceil_div(pixels, shares * room));
+      most_pixels = ceil_div(pixels, count);
+    } else {
+      cut_into_boxes(shares == 1 ? room : std::clamp<int64_t>(pixels / shares / 4, 48, room));
     }
-    terms = grid_offsets({axes[1].kernel, axes[2].kernel, axes[3].kernel, term_channels},
-                         {step(1, &WindowAxis::dilation, axes[1].kernel),
+    terms = grid_offsets(images.term_sizes(),
+                         {channel_step, step(1, &WindowAxis::dilation, axes[1].kernel),
                           step(2, &WindowAxis::dilation, axes[2].kernel),
-                          step(3, &WindowAxis::dilation, axes[3].kernel), 1});
+                          step(3, &WindowAxis::dilation, axes[3].kernel)});
+  }
+
+  static bool reads_in_place(const ImagePair<T>& images) {
+    return images.source.channel_stride == 1 &&
+           std::ranges::all_of(images.window, [](const WindowAxis& axis) {
+             return axis.kernel == 1 && axis.before <= 0 &&
+                    axis.span(axis.output) - axis.before <= axis.input;
+           });
   }
 
   // The distance in the staged copy between `count` neighbouring windows or taps.
@@ -105,41 +57,114 @@ struct Tiling {
     const WindowAxis& along = axes[axis];
     return position / along.kernel * along.stride + position % along.kernel * along.dilation;
   }
-  // The cost of one tile, for parallel_for.
-  int64_t work_per_tile() const {
-    return ceil_div(pixels, count) * packed_width(results.channels) * (std::ssize(terms) / 16 + 1);
-  }
 
   static constexpr int64_t kItem = sizeof(T);
   Images<T> source;
   Images<T> results;
   std::array<WindowAxis, kWindowAxes + 1> axes;
-  // Where long strides or dilations skip most of an axis, only each window's taps are staged.
-  std::array<bool, kWindowAxes + 1> gathered;
-  std::array<WindowAxis, kWindowAxes + 1> staged_axes;
   int64_t pixels;
-  Quad tile;
-  Quad counts;
+  bool is_in_place;
+  bool is_planar;  // The staged copy has its channels outermost, as the source has.
   int64_t count = 1;
-  Quad staged_strides;
-  int64_t staged_size;
-  std::vector<int64_t> terms;  // Offsets from the start of a staged window.
+  int64_t most_pixels = 1;  // In one tile.
+  int64_t channel_step = 1;
+  std::vector<int64_t> terms;  // Offsets from the start of a window.
+
+  // Where long strides or dilations skip most of an axis, only each window's taps are staged.
+  std::array<bool, kWindowAxes + 1> gathered = {};
+  std::array<WindowAxis, kWindowAxes + 1> staged_axes;
+  Quad tile = {};
+  Quad counts = {};
+  Quad staged_strides = {};
+  int64_t staged_size = 0;
+
+ private:
+  void cut_into_boxes(int64_t room) {
+    // Pixels a large power of two apart would compete for a few cache sets.
+    staged_size =
+        is_planar ? 1 : source.channels + (source.channels * kItem % 256 == 0 ? 64 / kItem : 0);
+    for (int i = kWindowAxes; i >= 0; --i) {
+      // A tile may exceed the aim by half, rather than leave a sliver.
+      const int64_t size = results.sizes[i];
+      tile[i] = ceil_div(size, std::max<int64_t>(1, (size + room / 2) / room));
+      counts[i] = ceil_div(size, tile[i]);
+      count *= counts[i];
+      most_pixels *= tile[i];
+      room = std::max<int64_t>(1, room / tile[i]);
+      gathered[i] = axes[i].kernel > 0 && axes[i].span(tile[i]) / tile[i] / 2 > axes[i].kernel;
+      staged_axes[i] = axes[i];
+      if (gathered[i]) {
+        staged_axes[i].stride = axes[i].kernel;
+        staged_axes[i].dilation = 1;
+      }
+      staged_strides[i] = staged_size;
+      staged_size =
+          checked_multiply(staged_size, std::max<int64_t>(1, staged_axes[i].span(tile[i])));
+    }
+    if (is_planar) {
+      channel_step = staged_size;
+      staged_size = checked_multiply(staged_size, source.channels);
+    }
+  }
 };
 
 // One thread's current tile.
 template <class T>
 class Tile {
  public:
-  explicit Tile(const Tiling<T>& tiling)
-      : tiling_(tiling), staged_(checked_add(tiling.staged_size, kMostLanes)) {}
+  explicit Tile(const Tiling<T>& tiling) : tiling_(tiling) {
+    if (!tiling.is_in_place) staged_.emplace(tiling.staged_size);
+  }
 
-  void stage(int64_t index) {
+  void stage(int64_t index) { tiling_.is_in_place ? list_pixels(index) : stage_box(index); }
+
+  const T* source() const { return staged_ ? staged_->data() : tiling_.source.data; }
+  Offsets windows() const { return windows_; }  // Where each pixel's window starts in source().
+  T* results() const { return results_; }
+  Offsets result_pixels() const { return result_pixels_; }
+
+ private:
+  void list_pixels(int64_t index) {
+    const Images<T>& results = tiling_.results;
+    const int64_t each = tiling_.pixels / tiling_.count;
+    const int64_t longer = tiling_.pixels % tiling_.count;
+    const int64_t count = each + (index < longer ? 1 : 0);
+    windows_.resize(count);
+    result_pixels_.resize(count);
+    results_ = results.data;
+    Quad at;
+    for (int64_t i = kWindowAxes, rest = index * each + std::min(index, longer); i >= 0; --i) {
+      at[i] = take_coordinate(rest, results.sizes[i]);
+    }
+    for (int64_t done = 0; done < count;) {
+      Quad read;
+      for (int i = 0; i <= kWindowAxes; ++i) {
+        read[i] = at[i] * tiling_.axes[i].stride - tiling_.axes[i].before;
+      }
+      const int64_t run = std::min(count - done, results.sizes[3] - at[3]);
+      const int64_t window = dot(read, tiling_.source.strides);
+      const int64_t window_step = run > 1 ? tiling_.axes[3].stride * tiling_.source.strides[3] : 0;
+      const int64_t result = dot(at, results.strides);
+      const int64_t result_step = results.strides[3];
+      for (int64_t k = 0; k < run; ++k) {
+        windows_[done + k] = window + k * window_step;
+        result_pixels_[done + k] = result + k * result_step;
+      }
+      done += run;
+      at[3] += run;
+      for (int i = kWindowAxes; i > 0 && at[i] == results.sizes[i]; --i) {
+        at[i] = 0;
+        ++at[i - 1];
+      }
+    }
+  }
+
+  void stage_box(int64_t index) {
     Quad origin;
     Quad sizes;
     Quad steps;
     for (int i = kWindowAxes; i >= 0; --i) {
-      origin[i] = index % tiling_.counts[i] * tiling_.tile[i];
-      index /= tiling_.counts[i];
+      origin[i] = take_coordinate(index, tiling_.counts[i]) * tiling_.tile[i];
       sizes[i] = std::min(tiling_.tile[i], tiling_.results.sizes[i] - origin[i]);
       steps[i] = tiling_.step(i, &WindowAxis::stride, sizes[i]);
     }
@@ -149,17 +174,15 @@ class Tile {
       result_pixels_ = grid_offsets(sizes, tiling_.results.strides);
     }
     results_ = tiling_.results.data + dot(origin, tiling_.results.strides);
-    if (!tiling_.terms.empty()) copy_source(origin);
+    if (tiling_.terms.empty()) return;
+    const Images<T>& source = tiling_.source;
+    for (int64_t plane = 0; plane < (tiling_.is_planar ? source.channels : 1); ++plane) {
+      copy_box(origin, source.data + plane * source.channel_stride,
+               staged_->data() + plane * tiling_.channel_step);
+    }
   }
 
-  const T* staged() const { return staged_.data(); }
-  Offsets windows() const { return windows_; }  // Where each pixel's window starts in staged().
-  T* results() const { return results_; }
-  Offsets result_pixels() const { return result_pixels_; }
-
- private:
-  void copy_source(const Quad& origin) const {
-    const Images<T>& source = tiling_.source;
+  void copy_box(const Quad& origin, const T* source, T* staged) const {
     Quad start;
     Quad extent;
     for (int i = 0; i <= kWindowAxes; ++i) {
@@ -171,12 +194,12 @@ class Tile {
         const int64_t depth = start[1] + tiling_.distance(1, d);
         for (int64_t h = 0; h < extent[2]; ++h) {
           const int64_t row = start[2] + tiling_.distance(2, h);
-          T* line = staged_.data() + dot({n, d, h, 0}, tiling_.staged_strides);
+          T* line = staged + dot({n, d, h, 0}, tiling_.staged_strides);
           if (!is_inside(1, depth) || !is_inside(2, row)) {
             std::fill_n(line, extent[3] * tiling_.staged_strides[3], T{0});
             continue;
           }
-          const T* from = source.data + dot({start[0] + n, depth, row, 0}, source.strides);
+          const T* from = source + dot({start[0] + n, depth, row, 0}, tiling_.source.strides);
           copy_row(from, start[3], extent[3], line);
         }
       }
@@ -210,23 +233,18 @@ class Tile {
   }
 
   void copy_pixels(const T* from, int64_t count, T* to) const {
-    const int64_t channels = tiling_.source.channels;
-    const int64_t channel_stride = tiling_.source.channel_stride;
+    const int64_t channels = tiling_.is_planar ? 1 : tiling_.source.channels;
     const int64_t stride = tiling_.source.strides[3];
     const int64_t pitch = tiling_.staged_strides[3];
-    if (channel_stride == 1 && stride == channels && pitch == channels) {
+    if (stride == channels && pitch == channels) {
       std::copy_n(from, count * channels, to);
-    } else if (channel_stride == 1) {
-      for (int64_t w = 0; w < count; ++w) std::copy_n(from + w * stride, channels, to + w * pitch);
     } else {
-      for (int64_t c = 0; c < channels; ++c, from += channel_stride) {
-        for (int64_t w = 0; w < count; ++w) to[w * pitch + c] = from[w * stride];
-      }
+      for (int64_t w = 0; w < count; ++w) std::copy_n(from + w * stride, channels, to + w * pitch);
     }
   }
 
   const Tiling<T>& tiling_;
-  Scratch<T> staged_;
+  std::optional<Scratch<T>> staged_;
   Quad sizes_ = {};
   std::vector<int64_t> windows_;
   std::vector<int64_t> result_pixels_;

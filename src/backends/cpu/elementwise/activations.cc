@@ -7,19 +7,13 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/elementwise/scalar_loop-inl.h"
-#include "backends/cpu/elementwise/vector_loop-inl.h"
-#include "backends/cpu/simd/vector_math-inl.h"
+#include "backends/cpu/simd/activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
 
 using Floats = ScalarKernels<1, float, double>;
-
-template <class V>
-HWY_INLINE V at_least(V x, hn::TFromV<V> bound) {
-  return hn::IfThenElse(hn::Lt(x, splat(bound)), splat(bound), x);
-}
 
 // exp(x) - 1 for x <= 0, which does not cancel near zero.
 template <class V, class T = hn::TFromV<V>>
@@ -104,7 +98,7 @@ bool register_kernels() {
   register_vector<1>("mish", [](auto x) HWY_ATTR { return mish(x); });
   register_vector<2>("mish_grad", [](auto g, auto x) HWY_ATTR { return g * mish_slope(x); });
   register_vector<1, true>("hardswish", [](auto x) HWY_ATTR {
-    return gated(x, at_most(at_least(x + constant(x, 3), 0), 6) / constant(x, 6));
+    return activate<Activation::kHardswish>(x);
   });
   register_vector<2, true>("hardswish_grad", [](auto g, auto x) HWY_ATTR {
     const auto slope = hn::MulAdd(x, constant(x, 1.0 / 3), constant(x, 0.5));
@@ -112,7 +106,10 @@ bool register_kernels() {
                               hn::IfThenElse(hn::Ge(x, constant(x, 3)), g, g * slope));
   });
   register_vector<3, true>("hardtanh", [](auto x, auto low, auto high) HWY_ATTR {
-    return hn::IfThenElse(hn::Lt(x, low), low, hn::IfThenElse(hn::Gt(x, high), high, x));
+    return activate<Activation::kHardtanh>(x, low, high);
+  });
+  register_vector<2, true>("leaky_relu", [](auto x, auto slope) HWY_ATTR {
+    return activate<Activation::kLeakyRelu>(x, slope);
   });
   Floats::ternary("is_saturated",
                   [](auto x, auto low, auto high) -> bool { return (x <= low) | (x >= high); });

@@ -50,7 +50,6 @@ void register_arithmetic() {
   Ordered::binary("maximum", [](auto x, auto y) { return ((x > y) | (x != x)) ? x : y; });
   Ordered::binary("minimum", [](auto x, auto y) { return ((x < y) | (x != x)) ? x : y; });
   Floats::ternary("clip_grad", []<class T>(T g, T x, T y) { return ((x == y) | (x != x)) ? g : T(0); });
-  Floats::binary("leaky_relu", [](auto x, auto slope) { return x < 0 ? x * slope : x; });
   Floats::ternary("leaky_relu_grad", [](auto g, auto x, auto slope) { return x < 0 ? g * slope : g; });
   Floats::ternary("dropout_grad", []<class T>(T g, T survives, T scale) { return (survives != 0 ? g : T(0)) * scale; });
   Numbers::unary("relu", []<class T>(T x) { return x <= 0 ? T(0) : x; });

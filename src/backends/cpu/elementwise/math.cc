@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "backends/cpu/elementwise/loop.h"
+#include "op/attrs/epilogue.h"
 #include "op/attrs/activation.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -10,7 +11,7 @@
 
 #include "backends/cpu/elementwise/vector_loop-inl.h"
 #include "backends/cpu/simd/simd-inl.h"
-#include "backends/cpu/simd/vector_math-inl.h"
+#include "backends/cpu/simd/activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
@@ -186,14 +187,13 @@ bool register_kernels() {
   register_vector<3, true>(
       "clip", [](auto x, auto low, auto high) HWY_ATTR { return clipped(x, low, high); });
 
-  register_vector<1>("silu", [](auto x) HWY_ATTR { return gated(x, vector_sigmoid(x)); });
+  OARLOCK_MATH("silu", activate<Activation::kSilu>);
   register_vector<2>("silu_grad", [](auto g, auto x) HWY_ATTR { return g * gate_slope(x, x); });
   register_vector<2>("swiglu",
                      [](auto x, auto y) HWY_ATTR { return gated(x, vector_sigmoid(x)) * y; });
   register_vector<3>("swiglu_grad",
                      [](auto g, auto x, auto y) HWY_ATTR { return g * y * gate_slope(x, x); });
-  register_vector<1>("gelu",
-                     [](auto x) HWY_ATTR { return gated(x, vector_gaussian(x).cumulative); });
+  OARLOCK_MATH("gelu", activate<Activation::kGelu>);
   register_vector<2>("gelu_grad", [](auto g, auto x) HWY_ATTR {
     const auto normal = vector_gaussian(x);
     return g * (normal.cumulative + gated(x, normal.density));

@@ -23,7 +23,7 @@ HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON;
+constexpr bool kHas32Registers = kRegisters == 32;
 // A panel is a strip of columns of `b` and `c`, this many vectors wide at most.
 constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
 template <class T>

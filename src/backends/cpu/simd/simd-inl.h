@@ -36,6 +36,7 @@ template <class T>
 using Vec = hn::Vec<Tag<T>>;
 template <class T>
 inline constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+inline constexpr int kRegisters = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
 template <class T>
 HWY_INLINE Vec<T> splat(T value) {
