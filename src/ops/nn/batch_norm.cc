@@ -58,14 +58,28 @@ const OpDef kMoments{
     .vjp = NoRule::kOutsideGraph,
 };
 
+void infer_gradients(OpCall& call) {
+  add_output_like_x(call);
+  add_per_channel_outputs(call);
+}
+
+// Only passes make these two: batch norm as the start of an epilogue, and its gradient with that of
+// an activation, which takes the bias last.
+const OpDef kFusedBatchNorm{
+    .name = "fused_batch_norm",
+    .infer = add_output_like_x,
+    .vjp = NoRule::kOutsideGraph,
+};
+const OpDef kFusedBatchNormGrad{
+    .name = "fused_batch_norm_grad",
+    .infer = infer_gradients,
+    .vjp = NoRule::kFirstOrderOnly,
+};
+
 // The gradients of x, the weight and the bias.
 const OpDef kBatchNormGrad{
     .name = "batch_norm_grad",
-    .infer =
-        [](OpCall& call) {
-          add_output_like_x(call);
-          add_per_channel_outputs(call);
-        },
+    .infer = infer_gradients,
     .linear_in = {input(2)},
     .vjp = NoRule::kFirstOrderOnly,
 };

@@ -9,6 +9,7 @@
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
 #include "ops/nn/arguments.h"
+#include "ops/nn/fused_conv.h"
 #include "ops/nn/window.h"
 
 namespace oarlock {
@@ -120,7 +121,10 @@ const OpDef kWeightGradient{
 // A convolution or its transpose with an epilogue. Only passes make it.
 const OpDef kFusedConv{
     .name = "fused_conv",
-    .infer = infer_conv,
+    .infer =
+        [](OpCall& call) {
+          call.attrs.as<FusedConvAttrs>().transposed != 0 ? infer_input_gradient(call) : infer_conv(call);
+        },
     .vjp = NoRule::kOutsideGraph,
 };
 
@@ -177,20 +181,25 @@ Tensor conv(std::string_view op, int axes, const Tensor& x, const Tensor& weight
 const OpDef kConvTranspose =
     composite("conv_transpose", {AmpClass::kHalf, "conv2d_transpose conv3d_transpose"});
 
-// The gradient by its input of a convolution whose result has the shape of `x`.
-Tensor conv_transpose(std::string_view op, int axes, const Tensor& x, const Tensor& weight,
-                      const Tensor& bias, const ConvOptions& options, const TransposedSize& size) {
-  const ResolvedConv resolved = resolve(op, axes, x, weight, options);
+Window transposed_window(std::string_view op, const Tensor& x, const Tensor& weight,
+                         const ResolvedConv& resolved, const TransposedSize& size) {
   const Dims& output_padding = size.output_padding.values;
   const Dims& output_size = size.output_size.values;
   check(output_size.empty() || output_padding == Dims{0}, op,
         "give output_padding or output_size, not both");
+  const Window window =
+      make_transposed_window(op, x.shape(), resolved.window, output_padding, output_size);
+  check(x.shape(1) == weight.shape(0), op, "x {} has {} channels, but weight {} takes {}", x.shape(),
+        x.shape(1), weight.shape(), weight.shape(0));
+  return window;
+}
+
+// The gradient by its input of a convolution whose result has the shape of `x`.
+Tensor conv_transpose(std::string_view op, int axes, const Tensor& x, const Tensor& weight,
+                      const Tensor& bias, const ConvOptions& options, const TransposedSize& size) {
+  const ResolvedConv resolved = resolve(op, axes, x, weight, options);
   const auto body = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
-    const ConvAttrs attrs{
-        make_transposed_window(op, x.shape(), resolved.window, output_padding, output_size),
-        options.groups};
-    check(x.shape(1) == weight.shape(0), op, "x {} has {} channels, but weight {} takes {}",
-          x.shape(), x.shape(1), weight.shape(), weight.shape(0));
+    const ConvAttrs attrs{transposed_window(op, x, weight, resolved, size), options.groups};
     Tensor y = input_gradient(x, weight, attrs);
     return bias.defined() ? add_bias(op, y, bias) : y;
   };
@@ -278,6 +287,36 @@ const Exports kExports{
     }};
 
 }  // namespace
+
+Tensor try_fused_conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvOptions& options, const TransposedSize* size,
+                        const ConvEpilogue& epilogue) {
+  const std::string_view op = size != nullptr ? "conv2d_transpose" : "conv2d";
+  const ResolvedConv resolved = resolve(op, 2, x, weight, options);
+  for (const Tensor* operand : {&x, &weight, &bias, &epilogue.residual}) {
+    if (!operand->defined()) continue;
+    if (operand->dtype() != kFloat32 || !operand->place().is_cpu() || wants_grad({*operand})) return {};
+  }
+  if (resolved.channels_last) return {};
+  const Window window = size != nullptr ? transposed_window(op, x, weight, resolved, *size)
+                                        : make_window(op, x.shape(), resolved.window);
+  const int64_t channels =
+      size != nullptr ? checked_multiply(weight.shape(1), options.groups) : weight.shape(0);
+  const auto side = size != nullptr ? &WindowAxis::input : &WindowAxis::output;
+  if ((bias.defined() && bias.shape() != Shape{channels}) ||
+      (epilogue.residual.defined() &&
+       epilogue.residual.shape() != window_shape(x.shape(0), channels, window, side, x.ndim()))) {
+    return {};
+  }
+  const Tensor none;
+  return apply(kFusedConv,
+               {x, weight, bias, none, none, none, none, epilogue.residual,
+                make_scalar(epilogue.first_number, kFloat32),
+                make_scalar(epilogue.second_number, kFloat32)},
+               FusedConvAttrs{{window, options.groups},
+                              size != nullptr ? 1 : 0,
+                              {0, epilogue.activation, epilogue.factor, epilogue.shift}});
+}
 
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
               const ConvOptions& options) {

@@ -65,5 +65,6 @@ class Editor {
 void fold_constants(Editor& editor);
 void fuse_patterns(Editor& editor);
 void fold_affine_maps(Editor& editor);
+void fuse_epilogues(Editor& editor);
 
 }  // namespace oarlock::program

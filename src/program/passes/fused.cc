@@ -2,6 +2,8 @@
 
 #include "core/shape.h"
 #include "oarlock/ops.h"
+#include "ops/nn/arguments.h"
+#include "ops/nn/fused_conv.h"
 #include "program/call.h"
 
 namespace oarlock::program {
@@ -51,6 +53,61 @@ void normalize_rows(Call& call) {
   call.give(bias.defined() ? y + bias : y);
 }
 
+Tensor activated(const Tensor& x, const ConvEpilogue& epilogue) {
+  switch (epilogue.activation) {
+    case Activation::kRelu:
+      return relu(x);
+    case Activation::kHardtanh:
+      return hardtanh(x, epilogue.first_number, epilogue.second_number);
+    case Activation::kLeakyRelu:
+      return leaky_relu(x, epilogue.first_number);
+    case Activation::kHardswish:
+      return hardswish(x);
+    case Activation::kSigmoid:
+      return sigmoid(x);
+    case Activation::kSilu:
+      return silu(x);
+    case Activation::kGelu:
+      return gelu(x);
+    default:
+      return x;
+  }
+}
+
+constexpr const char* kConvSignature =
+    "x=None, weight=None, bias=None, stride=1, padding=0, dilation=1, groups=1, "
+    "data_format='NCHW', transposed=False, output_padding=0, output_size=None, residual=None, "
+    "activation=None, first_number=None, second_number=None, factor=None, shift=None";
+
+void conv(Call& call) {
+  const Tensor& x = call.read<Tensor>(0);
+  const Tensor& weight = call.read<Tensor>(1);
+  const Tensor& bias = call.read<Tensor>(2);
+  const ConvOptions options{call.read<Dims>(3),    read_padding(call.read<Literal>(4)),
+                            call.read<Dims>(5),    call.read<int64_t>(6),
+                            /*same_padding=*/false, DataFormat(call.read<std::string_view>(7))};
+  const bool transposed = call.read<bool>(8);
+  const TransposedSize size{call.read<Dims>(9), call.read<Dims>(10)};
+  const Tensor none;
+  const Operand residual = call.is_none(11) ? Operand(none) : call.read<Operand>(11);
+  const auto number = [&](int i, double absent = 0) {
+    return call.is_none(i) ? absent : call.read<double>(i);
+  };
+  const ConvEpilogue epilogue{residual.is_tensor() ? residual.tensor() : Tensor(),
+                              static_cast<Activation>(number(12)),
+                              number(13),
+                              number(14),
+                              number(15, 1),
+                              number(16)};
+  Tensor y = residual.is_tensor()
+                 ? try_fused_conv2d(x, weight, bias, options, transposed ? &size : nullptr, epilogue)
+                 : Tensor();
+  if (y.defined()) return call.give(y);
+  y = transposed ? conv2d_transpose(x, weight, bias, options, size) : conv2d(x, weight, bias, options);
+  y = activated(call.is_none(11) ? y : add(y, residual), epilogue);
+  call.give(call.is_none(15) ? y : scale(y, epilogue.factor, epilogue.shift));
+}
+
 Function make(const char* name, const char* signature, void (*body)(Call&)) {
   return {name, parse_parameters(name, signature), body};
 }
@@ -66,6 +123,11 @@ const Function& fused_attention() {
 const Function& fused_layer_norm() {
   static const auto& function =
       *new auto(make("fused.layer_norm", "x, epsilon, weight=None, bias=None", normalize_rows));
+  return function;
+}
+
+const Function& fused_conv() {
+  static const auto& function = *new auto(make("fused.conv", kConvSignature, conv));
   return function;
 }
 

@@ -2,6 +2,7 @@
 // op where the operands suit it, and otherwise does what was written.
 #pragma once
 
+#include "op/attrs/epilogue.h"
 #include "program/functions.h"
 
 namespace oarlock::program {
@@ -10,5 +11,7 @@ namespace oarlock::program {
 const Function& fused_attention();
 // (x, epsilon, weight, bias): over the last axis.
 const Function& fused_layer_norm();
+// conv2d or its transpose, and then the steps of a ConvEpilogue.
+const Function& fused_conv();
 
 }  // namespace oarlock::program

@@ -87,6 +87,9 @@ struct Correlation : ImagePair<T> {
   ChannelEpilogue<T> epilogue;
 };
 
+// Filters of at most this many elements stay in the second-level cache while tiles pass.
+inline constexpr int64_t kCachedWeights = 80 << 10;
+
 // Into how many parts threads cut `units` of columns; the others share the pixels. Each part reads
 // all of the source, and each share of pixels all of its part's weights.
 int64_t column_parts(int64_t units, int64_t pixels, double source_size, double weight_size);

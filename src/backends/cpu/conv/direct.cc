@@ -26,6 +26,10 @@ struct Columns {
     }
   }
 
+  int64_t steps(int64_t rows, int64_t terms, int64_t count) const {
+    return count * sizes.steps(rows, terms, std::min(outputs, sizes.width));
+  }
+
   PanelSizes sizes;
   int64_t outputs;
   int64_t panels;
@@ -44,13 +48,22 @@ class DirectCorrelation {
                                         checked_multiply(problem.groups.count, group_size_),
                                         [&](T* packed) { pack_filters(packed); })) {}
 
-  void run(const Tile<T>& tile, int64_t first_unit, int64_t last_unit) const {
+  void run(const Tile<T>& tile, int64_t first_unit, int64_t last_unit, Lookahead& ahead) const {
     const Groups& groups = problem_.groups;
+    ahead.clear();
+    tile.look_ahead_in_source(ahead);
+    if (last_unit - first_unit == columns_.units) {
+      tile.look_ahead_in_results(problem_.results.data, problem_.results.data, ahead);
+      if (const ChannelEpilogue<T>& epilogue = problem_.epilogue; epilogue.residual != nullptr) {
+        tile.look_ahead_in_results(epilogue.residual, epilogue.origin, ahead);
+      }
+    }
+    ahead.spread_over(columns_.steps(std::ssize(tile.windows()), problem_.terms(), last_unit - first_unit));
     const auto* filters = static_cast<const T*>(filters_->handle);
     columns_.for_each_group(first_unit, last_unit, [&](int64_t g, int64_t first, int64_t count) {
       const int64_t channel = g * groups.outputs + first;
       multiply<T>({tile.source() + g * groups.inputs * tiling.channel_step, tile.windows(),
-                   tiling.terms, filters + g * group_size_ + first * problem_.terms(), count},
+                   tiling.terms, filters + g * group_size_ + first * problem_.terms(), count, ahead},
                   {tile.results() + channel, tile.result_pixels().data(), problem_.epilogue, channel});
     });
   }
@@ -111,9 +124,10 @@ template <class T>
 void correlate_directly(std::span<const Correlation<T>> problems) {
   const Correlation<T>& first = problems[0];
   const int64_t units = Columns<T>(first.groups).units;
+  const int64_t weights = first.terms() * first.results.channels;
   const int64_t parts = column_parts(
       units, first.pixels(), static_cast<double>(first.pixels() * first.source.channels),
-      static_cast<double>(first.terms() * first.results.channels));
+      static_cast<double>(weights));
   std::deque<DirectCorrelation<T>> all;
   int64_t steps = 0;
   double work = 0;
@@ -126,12 +140,14 @@ void correlate_directly(std::span<const Correlation<T>> problems) {
   parallel_for(parts * steps, work_per_item, [&](int64_t begin, int64_t end) {
     std::deque<Tile<T>> tiles;
     for (const DirectCorrelation<T>& one : all) tiles.emplace_back(one.tiling);
+    Lookahead ahead;
     for (int64_t item = begin; item < end; ++item) {
+      ahead.fetches_panels = item == begin || weights / parts > kCachedWeights;
       const int64_t part = item / steps;
       for (size_t i = 0; i < all.size(); ++i) {
         if (item % steps >= all[i].tiling.count) continue;
         tiles[i].stage(item % steps);
-        all[i].run(tiles[i], units * part / parts, units * (part + 1) / parts);
+        all[i].run(tiles[i], units * part / parts, units * (part + 1) / parts, ahead);
       }
     }
   });
@@ -151,15 +167,23 @@ void sum_weight_gradient_directly(const ImagePair<T>& images, T* gradient) {
                        T* sums) {
     const Scratch<T> packed(tiling.most_pixels * columns.sizes.padded(groups.outputs));
     Tile<T> tile(tiling);
+    Lookahead ahead;
+    ahead.fetches_panels = false;
     ChannelEpilogue<T> epilogue{.origin = sums};
     for (int64_t i = first_tile; i < last_tile; ++i, epilogue.residual = sums) {
       tile.stage(i);
+      ahead.clear();
+      tile.look_ahead_in_source(ahead);
+      if (last_unit - first_unit == columns.units) {
+        tile.look_ahead_in_results(images.results.data, images.results.data, ahead);
+      }
+      ahead.spread_over(columns.steps(terms, std::ssize(tile.windows()), last_unit - first_unit));
       columns.for_each_group(first_unit, last_unit, [&](int64_t g, int64_t first, int64_t count) {
         pack<T>({tile.results() + (g * groups.outputs + first) * channel_stride,
                  tile.result_pixels(), count, channel_stride},
                 packed.data());
         multiply<T>({tile.source() + g * groups.inputs * tiling.channel_step, tiling.terms,
-                     tile.windows(), packed.data(), count},
+                     tile.windows(), packed.data(), count, ahead},
                     {sums + g * terms * groups.outputs + first, sum_rows.data(), epilogue});
       });
     }

@@ -123,6 +123,22 @@ class Tile {
   T* results() const { return results_; }
   Offsets result_pixels() const { return result_pixels_; }
 
+  // Adds the pixels that follow this tile's in memory, which are most likely the next tile's.
+  void look_ahead_in_source(Lookahead& ahead) const {
+    const int64_t count = std::ssize(windows_) * tiling_.source.channels;
+    if (tiling_.is_in_place && windows_.back() - windows_.front() < count) {
+      ahead.add(tiling_.source.data, windows_.front() + count, count);
+    }
+  }
+  // In a tensor that is laid out as the results, whose first element stands for `origin`.
+  void look_ahead_in_results(const T* tensor, const T* origin, Lookahead& ahead) const {
+    const int64_t count = std::ssize(result_pixels_) * tiling_.results.channels;
+    if (tiling_.results.channel_stride == 1 &&
+        result_pixels_.back() - result_pixels_.front() < count) {
+      ahead.add(tensor, results_ - origin + result_pixels_.front() + count, count);
+    }
+  }
+
  private:
   void list_pixels(int64_t index) {
     const Images<T>& results = tiling_.results;

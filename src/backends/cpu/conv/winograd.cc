@@ -85,6 +85,19 @@ class Tiles {
     return offsets;
   }
 
+  // Adds the rows of some tiles. In the source, each leaves its last two columns to the next.
+  template <int kSize>
+  void look_ahead(const float* tensor, int64_t first, int64_t count, Lookahead& ahead) const {
+    const Images<float>& image = kSize == kSpan ? images_.source : images_.results;
+    if (images_.window[2].dilation > 1 || image.strides[3] != image.channels) return;
+    for (int64_t tile = first; tile < std::min(first + count, this->count()); ++tile) {
+      const auto offsets = pixels<kSize>(tile);
+      for (int i = (kSize - kSide) / 2; i < kSize * kSize; i += kSize) {
+        if (offsets[i] != kAbsent) ahead.add(tensor, offsets[i], kSide * image.channels);
+      }
+    }
+  }
+
  private:
   const ImagePair<float>& images_;
   std::array<int64_t, 2> each_;
@@ -261,11 +274,18 @@ class Correlator {
       reader_.read(first_tile + i, 0, problem_.groups.inputs, inputs + rows_[i], input_pitch_);
     }
     if (first_panel == 0) reader_.add_squares_to(squares);
+    ahead.clear();
+    if (last_panel - first_panel == filters_.count) {
+      tiles_.look_ahead<kSide>(problem_.results.data, first_tile, count, ahead);
+    }
+    tiles_.look_ahead<kSpan>(problem_.source.data, first_tile + count, count, ahead);
+    ahead.spread_over(kPoints * (last_panel - first_panel) *
+                      panel_sizes(sizeof(float)).steps(count, std::ssize(terms_), filters_.columns(0)));
     for (int64_t panel = first_panel; panel < last_panel; ++panel) {
       const int64_t columns = filters_.columns(panel);
       for (int point = 0; point < kPoints; ++point) {
         multiply_panel({inputs + point * input_pitch_, Offsets(rows_).first(count), terms_,
-                        filters_.matrix(panel, point), columns},
+                        filters_.matrix(panel, point), columns, ahead},
                        products + point * product_pitch_);
       }
       for (int64_t i = 0; i < count; ++i) {
@@ -275,6 +295,7 @@ class Correlator {
   }
 
   int32_t largest_result = 0;
+  Lookahead ahead;
 
  private:
   void write(int64_t tile, const float* products, int64_t first, int64_t columns) {
@@ -345,8 +366,9 @@ bool correlate(const Correlation<float>& problem) {
   const int64_t parts = column_parts(filters.count, tiles, 4.0 * static_cast<double>(kPoints * tiles * inputs),
                                      static_cast<double>(weights));
   const int64_t shares = planned_threads() / std::gcd<int64_t>(parts, planned_threads());
+  const bool is_cached = weights <= 2 * kCachedWeights;
   // Filters that outgrow the second-level cache must serve more tiles for each time they are read.
-  const int64_t room = getenv("WT") ? atoi(getenv("WT")) : weights <= 160 << 10 ? 18 : 54;
+  const int64_t room = is_cached ? 24 : 48;
   const int64_t blocks = std::min(tiles, shares * ceil_div(tiles, shares * room));
   std::vector<double> squares(inputs);
   int32_t largest_result = 0;
@@ -356,6 +378,7 @@ bool correlate(const Correlation<float>& problem) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t part = i / blocks;
       const int64_t first = tiles * (i % blocks) / blocks;
+      correlator.ahead.fetches_panels = i == begin || !is_cached;
       correlator.run(first, tiles * (i % blocks + 1) / blocks - first, filters.count * part / parts,
                      filters.count * (part + 1) / parts, own.data());
     }
@@ -369,7 +392,7 @@ bool correlate(const Correlation<float>& problem) {
 // One thread's work on the weight's gradient. At each point, the sum is over a block of tiles.
 class GradientAdder {
  public:
-  static constexpr int64_t kMostTiles = 48;
+  static constexpr int64_t kMostTiles = 64;
 
   explicit GradientAdder(const ImagePair<float>& images)
       : images_(images),
@@ -396,6 +419,12 @@ class GradientAdder {
       source_.read(first_tile + i, 0, channels, inputs + terms_[i], input_pitch_);
     }
     if (first_panel == 0) source_.add_squares_to(squares);
+    ahead_.clear();
+    ahead_.fetches_panels = false;
+    tiles_.look_ahead<kSpan>(images_.source.data, first_tile + count, count, ahead_);
+    tiles_.look_ahead<kSide>(images_.results.data, first_tile + count, count, ahead_);
+    ahead_.spread_over(kPoints * (last_panel - first_panel) *
+                       panel_sizes(sizeof(float)).steps(channels, count, width_));
     for (int64_t first = first_panel * width_; first < last_panel * width_; first += width_) {
       const int64_t columns = std::min(width_, outputs - first);
       for (int64_t i = 0; i < count; ++i) {
@@ -406,7 +435,7 @@ class GradientAdder {
         const int64_t rows = std::min(kChannels, channels - channel);
         for (int point = 0; point < kPoints; ++point) {
           multiply_panel({inputs + point * input_pitch_ + channel, Offsets(rows_).first(rows),
-                          Offsets(terms_).first(count), gradients + point * gradient_pitch_, columns},
+                          Offsets(terms_).first(count), gradients + point * gradient_pitch_, columns, ahead_},
                          products + point * product_pitch_);
         }
         add_taps(products, rows, columns, sums + 9 * channel * outputs + first);
@@ -440,6 +469,7 @@ class GradientAdder {
   Tiles tiles_;
   SourceReader source_;
   TileReader<ResultAdjoint, kSide> gradient_;
+  Lookahead ahead_;
   std::vector<int64_t> terms_;
   std::vector<int64_t> rows_;
   int64_t input_pitch_;

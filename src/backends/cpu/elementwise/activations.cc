@@ -101,9 +101,7 @@ bool register_kernels() {
     return activate<Activation::kHardswish>(x);
   });
   register_vector<2, true>("hardswish_grad", [](auto g, auto x) HWY_ATTR {
-    const auto slope = hn::MulAdd(x, constant(x, 1.0 / 3), constant(x, 0.5));
-    return hn::IfThenZeroElse(hn::Le(x, constant(x, -3)),
-                              hn::IfThenElse(hn::Ge(x, constant(x, 3)), g, g * slope));
+    return activation_gradient<Activation::kHardswish>(g, x);
   });
   register_vector<3, true>("hardtanh", [](auto x, auto low, auto high) HWY_ATTR {
     return activate<Activation::kHardtanh>(x, low, high);

@@ -17,13 +17,6 @@ HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
 
-// The derivative of x sigmoid(u(x)), given x u'(x).
-template <class V>
-HWY_INLINE V gate_slope(V u, V x_times_slope) {
-  const V s = vector_sigmoid(u);
-  return s + gated(x_times_slope, s * (constant(u, 1) - s));
-}
-
 template <class V>
 HWY_INLINE V gelu_cubic(V x, double cubic_factor) {
   return x * hn::MulAdd(x * x, constant(x, cubic_factor * kGeluCubic), constant(x, kGeluLinear));
@@ -188,7 +181,7 @@ bool register_kernels() {
       "clip", [](auto x, auto low, auto high) HWY_ATTR { return clipped(x, low, high); });
 
   OARLOCK_MATH("silu", activate<Activation::kSilu>);
-  register_vector<2>("silu_grad", [](auto g, auto x) HWY_ATTR { return g * gate_slope(x, x); });
+  register_vector<2>("silu_grad", [](auto g, auto x) HWY_ATTR { return activation_gradient<Activation::kSilu>(g, x); });
   register_vector<2>("swiglu",
                      [](auto x, auto y) HWY_ATTR { return gated(x, vector_sigmoid(x)) * y; });
   register_vector<3>("swiglu_grad",

@@ -50,7 +50,7 @@ HWY_INLINE void finish_columns(const ChannelEpilogue<T>& e, const SumTile<T>& ti
   }
   for (const int64_t row : tile.rows) {
     Vec<T> y[kVectors];
-    each([&](int v, int64_t at) HWY_ATTR { y[v] = load(sums + at) + biases[v]; });
+    each([&](int v, int64_t at) HWY_ATTR { y[v] = read(sums + at) + biases[v]; });
     sums += pitch;
     if (normalises) {
       each([&](int v, int64_t)

@@ -11,8 +11,7 @@ namespace oarlock::cpu {
 
 using Offsets = std::span<const int64_t>;
 
-// Sum (i, j) is sums[i * pitch + j], and belongs at results[rows[i] + j]. The sums may be read to
-// the end of their last vector.
+// Sum (i, j) is sums[i * pitch + j], and belongs at results[rows[i] + j].
 template <class T>
 struct SumTile {
   const T* sums;

@@ -23,8 +23,8 @@ template <class T>
 constexpr int64_t kPanelWidth = int64_t{kPanelVectors} * kLanes<T>;
 constexpr int64_t kBlockDepth = 256;
 
-// The pointers to more than nine rows would not fit in registers.
-constexpr int kMostRows = 9;
+// The pointers to more rows would not fit in registers.
+constexpr int kMostRows = 8;
 constexpr int most_rows(int vectors) {
   return std::min(kMostRows, (kRegisters - vectors - 1) / vectors);
 }
@@ -37,12 +37,11 @@ struct Block {
   bool accumulates;
 };
 
-// It fetches one cache line from `ahead` on for each term, so that memory overlaps arithmetic.
 template <class T, int kRows, int kVectors>
-void multiply_tile(const Block<T>& block, const int64_t* a_rows, const char* ahead, T* to) {
+void multiply_tile(const Block<T>& block, const int64_t* a_rows, Lookahead::Stream ahead, T* to) {
   const T* rows[kRows];
   Vec<T> sums[kRows][kVectors];
-#pragma GCC unroll 9
+#pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
     rows[r] = block.a + a_rows[r];
 #pragma GCC unroll 4
@@ -54,11 +53,10 @@ void multiply_tile(const Block<T>& block, const int64_t* a_rows, const char* ahe
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) factors[v] = load(b + v * kLanes<T>);
     b += kVectors * kLanes<T>;
-    if constexpr (kVectors > 1) {
-      __builtin_prefetch(ahead, 0, 2);
-      ahead += 64;
-    }
-#pragma GCC unroll 9
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it need not point to an object.
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+    ahead.address += ahead.step;
+#pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
       const Vec<T> a = splat(rows[r][term]);
 #pragma GCC unroll 4
@@ -66,7 +64,7 @@ void multiply_tile(const Block<T>& block, const int64_t* a_rows, const char* ahe
     }
   }
   const bool accumulates = block.accumulates;
-#pragma GCC unroll 9
+#pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v, to += kLanes<T>) {
@@ -76,7 +74,7 @@ void multiply_tile(const Block<T>& block, const int64_t* a_rows, const char* ahe
 }
 
 template <class T>
-using MultiplyTile = void (*)(const Block<T>&, const int64_t*, const char*, T*);
+using MultiplyTile = void (*)(const Block<T>&, const int64_t*, Lookahead::Stream, T*);
 
 // By vectors and rows, both from one.
 template <class T, int... kIndex>
@@ -113,13 +111,12 @@ HWY_INLINE void run_panel(const OffsetGemm<T>& p, T* sums, bool keeps_sums, cons
   for (int64_t i = 0, first = 0; i < blocks.count; first += blocks.size(i++)) {
     const int64_t depth = blocks.size(i);
     const Block<T> block{p.a, p.a_terms.subspan(first, depth), p.packed_b + first * width, i > 0};
-    // The first tiles fetch the next block between them. The others fetch what is there already.
-    const auto* begin = reinterpret_cast<const char*>(block.b);
-    const int64_t bytes = depth * width * int64_t{sizeof(T)};
+    const auto next_block = reinterpret_cast<uintptr_t>(block.b + depth * width);
+    const int64_t bytes = p.ahead.fetches_panels ? depth * width * int64_t{sizeof(T)} : 0;
     for (int64_t tile = 0, row = 0; tile < tiles.count; row += tiles.size(tile++)) {
       const int64_t fetched = tile * depth * 64;
       kTiles<T>[(vectors - 1) * kMostRows + tiles.size(tile) - 1](
-          block, &p.a_rows[row], fetched < bytes ? begin + bytes + fetched : begin,
+          block, &p.a_rows[row], fetched < bytes ? Lookahead::Stream{next_block + fetched, 64} : p.ahead.take(depth),
           sums + row * pitch);
       if (i + 1 == blocks.count) done(row, tiles.size(tile), sums + row * pitch);
     }
@@ -138,7 +135,7 @@ void multiply_panels(const OffsetGemm<T>& p, const OffsetResults<T>& results) {
     const int64_t pitch = ceil_div(width, kLanes<T>) * kLanes<T>;
     const T* panel = p.packed_b + column * std::ssize(p.a_terms);
     for (int64_t i = 0, first = 0; i < strips.count; first += strips.size(i++)) {
-      run_panel<T>({p.a, p.a_rows.subspan(first, strips.size(i)), p.a_terms, panel, width}, sums,
+      run_panel<T>({p.a, p.a_rows.subspan(first, strips.size(i)), p.a_terms, panel, width, p.ahead}, sums,
                    false, [&](int64_t row, int64_t rows, const T* tile) {
                      finish(results.epilogue,
                             {tile, pitch, results.c + column,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "backends/cpu/gemm/epilogue.h"
+#include "backends/cpu/gemm/lookahead.h"
 #include "core/shape.h"
 
 namespace oarlock::cpu {
@@ -15,6 +16,10 @@ struct PanelSizes {
   int64_t width;
 
   int64_t padded(int64_t columns) const { return ceil_div(columns, lanes) * lanes; }
+  // About how often the innermost loop runs for a product, as a Lookahead counts it.
+  int64_t steps(int64_t rows, int64_t terms, int64_t columns) const {
+    return ceil_div(rows, 2 * columns > width ? 6 : 8) * terms * ceil_div(columns, width);
+  }
 };
 PanelSizes panel_sizes(int64_t item_size);
 
@@ -26,6 +31,7 @@ struct OffsetGemm {
   Offsets a_terms;
   const T* packed_b;
   int64_t columns;
+  Lookahead& ahead;
 };
 
 // b(k, j) = data[rows[k] + j * column_stride]

@@ -1,126 +1,30 @@
-// Batch normalisation: sums over each channel, in double, and maps with constants for each channel.
-// The compiler vectorises the innermost loops for each instruction set.
+// Batch normalisation: sums over each channel, and maps with constants for each channel.
 #include "op/attrs/batch_norm.h"
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 #include <vector>
 
-#include "backends/cpu/elementwise/strided_copy.h"
+#include "backends/cpu/elementwise/loop.h"
+#include "backends/cpu/nn/epilogue_operands.h"
+#include "backends/cpu/simd/float_kernel.h"
 #include "core/parallel.h"
-#include "op/kernel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/nn/batch_norm.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd/simd-inl.h"
+#include "backends/cpu/nn/channels-inl.h"
+#include "backends/cpu/simd/activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
 
-struct Terms {
-  double first;
-  double second;
-};
-
-// The tensors of a call, as dense [rows, channels, run]. With channels innermost, a run is 1.
-class Channels {
- public:
-  explicit Channels(const Tensor& model)
-      : count(model.shape(1)),
-        run_(count > 1 && model.strides()[1] == 1 ? 1 : product(model.shape(), 2, model.ndim())),
-        rows_(model.numel() == 0 ? 0 : model.numel() / count / run_) {}
-
-  double size() const { return static_cast<double>(rows_ * run_); }
-  int64_t first_element(int64_t channel) const { return channel * run_; }
-
-  Tensor arrange(const Tensor& x) const {
-    const Shape& shape = x.shape();
-    return with_layout(x, run_ == 1 ? channels_last_strides(shape) : contiguous_strides(shape),
-                       x.dtype());
-  }
-
-  // Calls body(element, channel) for all elements.
-  template <class Body>
-  void map(const Body& shared_body) const {
-    const int64_t length = run_ == 1 ? count : run_;
-    parallel_for(run_ == 1 ? rows_ : rows_ * count, length, [&](int64_t begin, int64_t end) {
-      const Body body = shared_body;  // A copy that the stores cannot alias.
-      for (int64_t line = begin; line < end; ++line) {
-        if (run_ == 1) {
-#pragma omp simd
-          for (int64_t i = 0; i < length; ++i) body(line * length + i, i);
-        } else {
-          const int64_t channel = line % count;
-#pragma omp simd
-          for (int64_t i = 0; i < length; ++i) body(line * length + i, channel);
-        }
-      }
-    });
-  }
-
-  // Each channel's sum of the first terms, followed by each one's sum of the second.
-  template <class Body>
-  std::vector<double> sum(const Body& body) const {
-    // The number of shards does not depend on the threads, and so neither does the rounding.
-    constexpr int64_t kMostShards = 64;
-    const int64_t lines = run_ == 1 ? rows_ : rows_ * count;
-    const int64_t elements = rows_ * count * run_;
-    const int64_t shards =
-        std::clamp<int64_t>(std::min(elements / kWorkPerThread, rows_ * run_ / 64), 1, kMostShards);
-    const int64_t pitch = 2 * count + 8;  // Keeps shards off each other's cache lines.
-    std::vector<double> sums(shards * pitch);
-    parallel_for(shards, elements / shards, [&](int64_t begin, int64_t end) {
-      for (int64_t shard = begin; shard < end; ++shard) {
-        sum_lines(lines * shard / shards, lines * (shard + 1) / shards, &sums[shard * pitch], body);
-      }
-    });
-    for (int64_t shard = 1; shard < shards; ++shard) {
-      for (int64_t i = 0; i < 2 * count; ++i) sums[i] += sums[shard * pitch + i];
-    }
-    return sums;
-  }
-
-  const int64_t count;
-
- private:
-  template <class Body>
-  void sum_lines(int64_t begin, int64_t end, double* firsts, const Body body) const {
-    double* seconds = firsts + count;
-    const int64_t length = run_ == 1 ? count : run_;
-    for (int64_t line = begin; line < end; ++line) {
-      if (run_ == 1) {
-#pragma omp simd
-        for (int64_t i = 0; i < length; ++i) {
-          firsts[i] += body(line * length + i, i).first;
-          seconds[i] += body(line * length + i, i).second;
-        }
-        continue;
-      }
-      const int64_t channel = line % count;
-      double first = 0;
-      double second = 0;
-#pragma omp simd reduction(+ : first, second)
-      for (int64_t i = 0; i < length; ++i) {
-        first += body(line * length + i, channel).first;
-        second += body(line * length + i, channel).second;
-      }
-      firsts[channel] += first;
-      seconds[channel] += second;
-    }
-  }
-
-  int64_t run_;
-  int64_t rows_;
-};
-
 // Values are centred before they are squared: first on one of themselves, which in double loses
 // nothing that a float could hold, and for doubles once more, on the mean so found.
 template <class T>
-void moments(const OpCall& call) {
+void batch_norm_moments(const OpCall& call) {
   const Channels channels(call.in(0));
   const Tensor arranged = channels.arrange(call.in(0));
   const T* x = host_data<T>(arranged);
@@ -130,9 +34,9 @@ void moments(const OpCall& call) {
   }
   for (int pass = 0; pass < (std::is_same_v<T, double> ? 2 : 1); ++pass) {
     const std::vector<double> sums =
-        channels.sum([x, centre = centres.data()](int64_t i, int64_t c) {
-          const double deviation = x[i] - centre[c];
-          return Terms{deviation, deviation * deviation};
+        channels.sum<double>([x, centre = centres.data()](const auto& at) HWY_ATTR {
+          const Vec<double> deviation = at.elements(x) - at.channels(centre);
+          return Terms<Vec<double>>{deviation, deviation * deviation};
         });
     for (int64_t c = 0; c < channels.count; ++c) {
       const double shift = sums[c] / channels.size();
@@ -144,79 +48,101 @@ void moments(const OpCall& call) {
   }
 }
 
-// The inputs of the next two are x, the weight, the bias or gradient, the mean and the variance.
+// The operands of batch_norm, and of its gradient, which has the bias last if at all.
 template <class T>
-double inverse_deviation(const OpCall& call, int64_t channel) {
-  return 1 / std::sqrt(call.input<T>(4)[channel] + call.attrs.as<BatchNormAttrs>().epsilon);
-}
-
-template <class T>
-std::vector<T> scales_of(const OpCall& call) {
-  const T* weight = call.input<T>(1);
-  std::vector<T> scales(call.in(4).numel());
-  for (int64_t c = 0; c < std::ssize(scales); ++c) {
-    scales[c] = static_cast<T>((weight != nullptr ? weight[c] : 1) * inverse_deviation<T>(call, c));
+class Norm {
+ public:
+  Norm(const OpCall& call, const T* bias)
+      : channels(call.out()),
+        arranged_(channels.arrange(call.in(0))),
+        scales_(batch_norm_scales(call.input<T>(1), call.input<T>(4), channels.count,
+                                  call.attrs.as<BatchNormAttrs>().epsilon)),
+        zeros_(bias != nullptr ? 0 : channels.count) {
+    map = {host_data<T>(arranged_), call.input<T>(3), scales_.data(),
+           bias != nullptr ? bias : zeros_.data()};
   }
-  return scales;
-}
+
+  struct Map {
+    template <class At>
+    HWY_INLINE Vec<T> centred(const At& at) const {
+      return at.elements(x) - at.channels(mean);
+    }
+    template <class At>
+    HWY_INLINE Vec<T> operator()(const At& at) const {
+      return hn::MulAdd(centred(at), at.channels(scale), at.channels(bias));
+    }
+
+    const T* x;
+    const T* mean;
+    const T* scale;
+    const T* bias;
+  };
+
+  const Channels channels;
+  Map map;
+
+ private:
+  Tensor arranged_;
+  std::vector<T> scales_;
+  std::vector<T> zeros_;
+};
 
 template <class T>
-void normalise(const OpCall& call) {
-  const Channels channels(call.out());
-  const Tensor arranged = channels.arrange(call.in(0));
-  const std::vector<T> scales = scales_of<T>(call);
-  const std::vector<T> zeros(call.in(2).defined() ? 0 : channels.count);
-  const T* x = host_data<T>(arranged);
-  const T* bias = call.in(2).defined() ? call.input<T>(2) : zeros.data();
-  const T* mean = call.input<T>(3);
-  const T* scale = scales.data();
-  T* y = call.output<T>();
-  channels.map([=](int64_t i, int64_t c) { y[i] = (x[i] - mean[c]) * scale[c] + bias[c]; });
+void batch_norm(const OpCall& call) {
+  const Norm<T> norm(call, call.input<T>(2));
+  norm.channels.map(call.output<T>(), norm.map);
 }
 
-template <class T>
-void gradients(const OpCall& call) {
-  const Channels channels(call.out());
-  const Tensor arranged_x = channels.arrange(call.in(0));
-  const Tensor arranged_g = channels.arrange(call.in(2));
-  const T* x = host_data<T>(arranged_x);
-  const T* g = host_data<T>(arranged_g);
-  const T* mean = call.input<T>(3);
-  const std::vector<double> sums = channels.sum([=](int64_t i, int64_t c) {
-    return Terms{g[i], static_cast<double>(g[i]) * (x[i] - mean[c])};
+// The activation's operand is computed again, which takes less time than reading it.
+template <class T, Activation kActivation>
+void gradients(const OpCall& call, const T* bias) {
+  const auto& attrs = call.attrs.as<BatchNormAttrs>();
+  const Norm<T> norm(call, bias);
+  const Channels& channels = norm.channels;
+  const Tensor arranged = channels.arrange(call.in(2));
+  const auto g = [map = norm.map, incoming = host_data<T>(arranged)](const auto& at) HWY_ATTR {
+    return activation_gradient<kActivation>(at.elements(incoming), map(at));
+  };
+  const std::vector<double> sums = channels.sum<T>([g, map = norm.map](const auto& at) HWY_ATTR {
+    const Vec<T> gradient = g(at);
+    return Terms<Vec<T>>{gradient, gradient * map.centred(at)};
   });
-  const std::vector<T> scales = scales_of<T>(call);
   std::vector<T> offsets(channels.count);
   std::vector<T> slopes(channels.count);
   for (int64_t c = 0; c < channels.count; ++c) {
-    const double inverse = inverse_deviation<T>(call, c);
+    const double inverse = 1 / std::sqrt(call.input<T>(4)[c] + attrs.epsilon);
     const double weight_grad = sums[channels.count + c] * inverse;
     call.output<T>(1)[c] = static_cast<T>(weight_grad);
     call.output<T>(2)[c] = static_cast<T>(sums[c]);
     offsets[c] = static_cast<T>(sums[c] / channels.size());
     slopes[c] = static_cast<T>(weight_grad * inverse / channels.size());
   }
-  const T* scale = scales.data();
-  const T* offset = offsets.data();
-  const T* slope = slopes.data();
-  T* x_grad = call.output<T>();
-  if (call.attrs.as<BatchNormAttrs>().from_batch == 0) {
-    channels.map([=](int64_t i, int64_t c) { x_grad[i] = g[i] * scale[c]; });
-    return;
-  }
-  channels.map([=](int64_t i, int64_t c) {
-    x_grad[i] = (g[i] - offset[c] - (x[i] - mean[c]) * slope[c]) * scale[c];
+  channels.map(call.output<T>(), [g, map = norm.map, offset = offsets.data(), slope = slopes.data(),
+                                  from_batch = attrs.from_batch != 0](const auto& at) HWY_ATTR {
+    Vec<T> gradient = g(at);
+    if (from_batch) {
+      gradient = hn::NegMulAdd(map.centred(at), at.channels(slope), gradient - at.channels(offset));
+    }
+    return gradient * at.channels(map.scale);
   });
 }
 
-bool is_float(const OpCall& call) { return call.out().dtype() == kFloat32; }
-void run_moments(const OpCall& call) { (is_float(call) ? moments<float> : moments<double>)(call); }
-void run_normalise(const OpCall& call) {
-  (is_float(call) ? normalise<float> : normalise<double>)(call);
+template <class T>
+void batch_norm_grad(const OpCall& call) {
+  gradients<T, Activation::kNone>(call, nullptr);
 }
-void run_gradients(const OpCall& call) {
-  (is_float(call) ? gradients<float> : gradients<double>)(call);
+
+void fused_gradients(const OpCall& call) {
+  using enum Activation;
+  const Activation activation = call.attrs.as<FusedBatchNormGradAttrs>().activation;
+  (activation == kRelu        ? gradients<float, kRelu>
+   : activation == kHardswish ? gradients<float, kHardswish>
+                              : gradients<float, kSilu>)(call, call.input<float>(5));
 }
+
+OARLOCK_DEFINE_FLOAT_KERNEL(batch_norm_moments, call.out())
+OARLOCK_DEFINE_FLOAT_KERNEL(batch_norm, call.out())
+OARLOCK_DEFINE_FLOAT_KERNEL(batch_norm_grad, call.out())
 
 }  // namespace
 }  // namespace oarlock::cpu::HWY_NAMESPACE
@@ -226,29 +152,46 @@ HWY_AFTER_NAMESPACE();
 namespace oarlock::cpu {
 namespace {
 
-HWY_EXPORT(run_moments);
-HWY_EXPORT(run_normalise);
-HWY_EXPORT(run_gradients);
+HWY_EXPORT(batch_norm_moments_kernel);
+HWY_EXPORT(batch_norm_kernel);
+HWY_EXPORT(batch_norm_grad_kernel);
+HWY_EXPORT(fused_gradients);
+
+// An epilogue alone, on rows of channels.
+void fused(const OpCall& call) {
+  constexpr int64_t kElementsAtOnce = 2048;
+  if (call.out().numel() == 0) return;
+  const EpilogueOperands epilogue(call, call.attrs.as<EpilogueAttrs>());
+  const Finish<float> finish = finish_for(epilogue.steps);
+  const Tensor x = with_layout(call.in(epilogue::kX), call.out().strides(), kFloat32);
+  const int64_t channels = x.shape(1);
+  std::vector<int64_t> rows(ceil_div(kElementsAtOnce, channels));
+  for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = i * channels;
+  parallel_for(x.numel() / channels, channels, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; row += std::ssize(rows)) {
+      finish(epilogue.steps,
+             {host_data<float>(x) + row * channels, channels, call.output<float>() + row * channels,
+              Offsets(rows).first(std::min(std::ssize(rows), end - row)), channels, 0});
+    }
+  });
+}
+
+Kernel strided(Kernel kernel, ValueSet inputs) {
+  kernel.strided = inputs;
+  return kernel;
+}
 
 const RegisterKernels kKernels{
-    {"batch_norm_moments", kFloats,
+    strided(OARLOCK_FLOAT_KERNEL(batch_norm_moments), input(0)),
+    strided(OARLOCK_FLOAT_KERNEL(batch_norm), input(0)),
+    strided(OARLOCK_FLOAT_KERNEL(batch_norm_grad), input(0) | input(2)),
+    {"fused_batch_norm", dtypes(kFloat32), fused, input(epilogue::kX) | input(epilogue::kResidual)},
+    {"fused_batch_norm_grad", dtypes(kFloat32),
      [](const OpCall& call) {
-       HWY_DYNAMIC_DISPATCH(run_moments)
+       HWY_DYNAMIC_DISPATCH(fused_gradients)
        (call);
      },
-     input(0), true},
-    {"batch_norm", kFloats,
-     [](const OpCall& call) {
-       HWY_DYNAMIC_DISPATCH(run_normalise)
-       (call);
-     },
-     input(0), true},
-    {"batch_norm_grad", kFloats,
-     [](const OpCall& call) {
-       HWY_DYNAMIC_DISPATCH(run_gradients)
-       (call);
-     },
-     input(0) | input(2), true},
+     input(0) | input(2)},
 };
 
 }  // namespace

@@ -42,6 +42,31 @@ HWY_INLINE V activate(V x, [[maybe_unused]] V first = V(), [[maybe_unused]] V se
   }
 }
 
+// The derivative of x sigmoid(u(x)), given x u'(x).
+template <class V>
+HWY_INLINE V gate_slope(V u, V x_times_slope) {
+  const V s = vector_sigmoid(u);
+  return s + gated(x_times_slope, s * (constant(u, 1) - s));
+}
+
+// `g` times the slope at x.
+template <Activation kActivation, class V>
+HWY_INLINE V activation_gradient(V g, [[maybe_unused]] V x) {
+  using enum Activation;
+  if constexpr (kActivation == kRelu) {
+    return hn::IfThenZeroElse(hn::Le(x, constant(x, 0)), g);
+  } else if constexpr (kActivation == kHardswish) {
+    const V slope = hn::MulAdd(x, constant(x, 1.0 / 3), constant(x, 0.5));
+    return hn::IfThenZeroElse(hn::Le(x, constant(x, -3)),
+                              hn::IfThenElse(hn::Ge(x, constant(x, 3)), g, g * slope));
+  } else if constexpr (kActivation == kSilu) {
+    return g * gate_slope(x, x);
+  } else {
+    static_assert(kActivation == kNone);
+    return g;
+  }
+}
+
 }  // namespace oarlock::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

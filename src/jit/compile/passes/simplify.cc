@@ -6,6 +6,7 @@
 
 #include "core/upcalls.h"
 #include "dispatch/execute.h"
+#include "jit/compile/passes/epilogues.h"
 #include "jit/compile/passes/pool_first.h"
 #include "jit/compile/passes/rewriting.h"
 #include "lazy/cells.h"
@@ -248,6 +249,7 @@ void simplify(KernelGraph& graph) {
   share_subexpressions(graph);
   drop_dead_code(graph);
   pool_before_relu(graph);
+  fuse_epilogues(graph);
   if (!graph.instructions.empty()) fold_biases(graph);
 }
 
