@@ -78,7 +78,7 @@ def bind_layers(paddle: ModuleType) -> SimpleNamespace:
         Linear=lambda size_in, size_out, bias: nn.Linear(size_in, size_out, bias_attr=bias),
         LSTM=nn.LSTM,
         Norm=nn.BatchNorm2D,
-        index_add=lambda x, index, rows: paddle.index_add(x, index, 0, rows),
+        index_add=lambda x, index, rows: paddle.index_add(x, index, 0, rows.astype(x.dtype)),
         permute=paddle.transpose,
     )
 
@@ -109,6 +109,8 @@ def prepare_model(
     sgd = paddle.optimizer.Momentum(models.LEARNING_RATE, 0.9, weights)
     clear = partial(sgd.clear_grad, set_to_zero=False)
 
+    paddle.set_flags({"FLAGS_amp_on_cpu": mode == "autocast"})
+
     def loss() -> Any:
         with paddle.amp.auto_cast(mode == "autocast", dtype="bfloat16"):
             logits = net(*inputs)
@@ -125,6 +127,8 @@ def prepare_forward(
     net.eval()
     paddle.set_grad_enabled(False)
     inputs = list(map(paddle.to_tensor, model.inputs))
+    if mode in ("float16", "bfloat16"):
+        return partial(net.to(dtype=mode), *(x.astype(mode) for x in inputs))
     if mode not in ("loaded", "predictor"):
         return partial(in_mode(paddle, mode, net), *inputs)
     path = str(folder / mode)

@@ -68,7 +68,7 @@ def bind_layers(torch: ModuleType) -> SimpleNamespace:
         Linear=nn.Linear,
         LSTM=partial(nn.LSTM, batch_first=True),
         Norm=nn.BatchNorm2d,
-        index_add=lambda x, index, rows: x.index_add_(0, index, rows),
+        index_add=lambda x, index, rows: x.index_add_(0, index, rows.to(x.dtype)),
         index_select=lambda x, index: x.index_select(0, index),
         relu=partial(F.relu, inplace=True),
     )

@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <memory>
 #include <mutex>
 
 #include "core/arena.h"
@@ -87,8 +88,18 @@ SizeClass size_class(int64_t bytes) {
 // Large buffers are mapped directly, so that giving one up really returns it to the system.
 void* system_allocate(int64_t bytes) {
   if (bytes < kMappedFrom) return std::aligned_alloc(kAlignment, bytes);
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) return nullptr;
+  // Only whole, aligned stretches get huge pages, so the buffer begins with one.
+  constexpr size_t kHugePage = 2 << 20;
+  const size_t slack = static_cast<size_t>(bytes) >= kHugePage ? kHugePage : 0;
+  size_t room = bytes + slack;
+  void* mapped = mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  void* memory = mapped;
+  if (slack > 0) {
+    std::align(kHugePage, bytes, memory, room);
+    if (memory != mapped) munmap(mapped, bytes + slack - room);
+    munmap(static_cast<char*>(memory) + bytes, room - bytes);
+  }
 #ifdef MADV_HUGEPAGE
   madvise(memory, bytes, MADV_HUGEPAGE);
 #endif

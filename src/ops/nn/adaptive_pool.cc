@@ -15,6 +15,7 @@
 #include "ops/autocast/one_op.h"
 #include "ops/nn/arguments.h"
 #include "ops/nn/pool.h"
+#include "ops/nn/resample.h"
 #include "ops/nn/spatial_helpers.h"
 
 namespace oarlock {
@@ -85,6 +86,21 @@ Shape result_shape(std::string_view op, const Tensor& x, const Dims& sizes) {
 // A result without elements, which still has a gradient.
 Tensor empty_result(const Tensor& x, const Shape& shape) {
   return reshape_exactly(clone(narrow(x, 0, 0, 0)), shape);
+}
+
+// For uneven windows on the CPU, if they are short enough to be summed one term after another.
+std::optional<ResampleAttrs> as_resampling(const Tensor& x, const Shape& shape) {
+  constexpr int64_t kMostTerms = 1024;
+  ResampleAttrs attrs;
+  bool is_even = true;
+  int64_t terms = 1;
+  for (int axis = 2; axis < x.ndim(); ++axis) {
+    checked_multiply(checked_add(x.shape(axis), 1), shape[axis]);
+    attrs.axes[axis - x.ndim() + kWindowAxes] = {x.shape(axis), shape[axis], Filter::kArea};
+    is_even &= x.shape(axis) % shape[axis] == 0;
+    terms *= ceil_div(x.shape(axis), shape[axis]);
+  }
+  return x.place().is_cpu() && !is_even && terms <= kMostTerms ? std::optional(attrs) : std::nullopt;
 }
 
 Window tiling(const Tensor& x, const Dims& kernel) {
@@ -234,6 +250,7 @@ Tensor adaptive_avg_pool(std::string_view op, const Tensor& x, const Dims& sizes
       const Dims axes = axes_beside_channels(x.ndim());
       return mean(x, Dims(axes.begin() + 1, axes.end()), /*keepdim=*/true);
     }
+    if (const std::optional<ResampleAttrs> attrs = as_resampling(x, shape)) return resample(x, *attrs);
     Tensor spread = widen_half(x);
     Tensor correction;  // For the zeros that fill up short windows.
     Dims kernel;

@@ -1,99 +1,18 @@
-// Resizing images, one axis after another: each result is a weighted sum of a few gathered inputs.
+// Paddle's rules for resizing images, in terms of resample().
 #include "ops/nn/interpolate.h"
 
 #include <cmath>
 
-#include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "ops/autocast/one_op.h"
 #include "ops/nn/arguments.h"
 #include "ops/nn/pool.h"
-#include "ops/nn/spatial_helpers.h"
+#include "ops/nn/resample.h"
 
 namespace oarlock {
 namespace {
 
 constexpr std::string_view kOp = "interpolate";
-
-// One axis.
-struct Grid {
-  int64_t input;
-  int64_t output;
-  double step;  // The distance between results, in input pixels.
-};
-
-// For each result along an axis, one term of its sum.
-struct Tap {
-  std::vector<int64_t> positions;
-  std::vector<double> weights;
-};
-
-// Keys' kernel, with its slope at distance 1 as a parameter.
-double cubic(double distance, double slope) {
-  const double d = std::abs(distance);
-  if (d <= 1) return (d - 1) * (((slope + 2) * d - 1) * d - 1);
-  return d < 2 ? slope * (d - 1) * (d - 2) * (d - 2) : 0;
-}
-
-double triangle(double distance) { return std::max(1 - std::abs(distance), 0.0); }
-
-// Rounded in single precision, which decides the pixel that Paddle picks at a boundary.
-std::vector<int64_t> nearest_positions(const Grid& grid) {
-  std::vector<int64_t> positions(grid.output);
-  for (int64_t i = 0; i < grid.output; ++i) {
-    const float at = static_cast<float>(grid.step) * static_cast<float>(i);
-    positions[i] = std::min(static_cast<int64_t>(at), grid.input - 1);
-  }
-  return positions;
-}
-
-// Positions outside the axis are clamped. `shift` is 0.5 if pixels count from their centres.
-std::vector<Tap> interpolating_taps(const Grid& grid, bool is_cubic, double shift) {
-  std::vector<Tap> taps(is_cubic ? 4 : 2);
-  for (int64_t i = 0; i < grid.output; ++i) {
-    const double at = grid.step * (static_cast<double>(i) + shift) - shift;
-    int64_t position = static_cast<int64_t>(std::floor(at)) - (is_cubic ? 1 : 0);
-    for (Tap& tap : taps) {
-      const double distance = static_cast<double>(position) - at;
-      tap.positions.push_back(std::clamp<int64_t>(position++, 0, grid.input - 1));
-      tap.weights.push_back(is_cubic ? cubic(distance, -0.75) : triangle(distance));
-    }
-  }
-  return taps;
-}
-
-// Antialiasing: the kernel widens with the step, is cut off at the ends of the axis, and is scaled
-// to sum to 1.
-std::vector<Tap> smoothing_taps(const Grid& grid, bool is_cubic) {
-  const double width = std::max(grid.step, 1.0);
-  const double reach = width * (is_cubic ? 2 : 1);
-  std::vector<Tap> taps(std::min(static_cast<int64_t>(std::ceil(2 * reach)), grid.input));
-  for (int64_t i = 0; i < grid.output; ++i) {
-    const double at = grid.step * (static_cast<double>(i) + 0.5) - 0.5;
-    int64_t position = std::max<int64_t>(static_cast<int64_t>(std::floor(at - reach)) + 1, 0);
-    const int64_t last = std::min(static_cast<int64_t>(std::ceil(at + reach)), grid.input) - 1;
-    double total = 0;
-    for (Tap& tap : taps) {
-      const double distance = (static_cast<double>(position) - at) / width;
-      const double weight = is_cubic ? cubic(distance, -0.5) : triangle(distance);
-      tap.weights.push_back(position <= last ? weight : 0);
-      tap.positions.push_back(std::min(position++, last));
-      total += tap.weights.back();
-    }
-    for (Tap& tap : taps) tap.weights.back() /= total == 0 ? 1 : total;
-  }
-  return taps;
-}
-
-Tensor weighted_sum(const Tensor& x, const std::vector<Tap>& taps, int axis) {
-  Tensor total;
-  for (const Tap& tap : taps) {
-    const Tensor weights = along_axis(cast(constant_vector(tap.weights), x.dtype()), x, axis);
-    const Tensor term = take_pixels(x, tap.positions, axis) * weights;
-    total = total.defined() ? total + term : term;
-  }
-  return total;
-}
 
 const OpDef kInterpolate =
     composite("interpolate", {AmpClass::kFloat32,
@@ -111,6 +30,13 @@ std::optional<int> axes_of(InterpolateMode mode) {
   using enum InterpolateMode;
   if (mode == kNearest || mode == kArea) return std::nullopt;
   return mode == kLinear ? 1 : mode == kTrilinear ? 3 : 2;
+}
+
+Filter filter_of(const InterpolateOptions& options) {
+  using enum Filter;
+  if (options.mode == InterpolateMode::kNearest) return kNearest;
+  if (options.mode == InterpolateMode::kBicubic) return options.antialias ? kSmoothCubic : kCubic;
+  return options.antialias ? kSmoothLinear : kLinear;
 }
 
 void check_options(const Tensor& x, const InterpolateOptions& options) {
@@ -231,12 +157,9 @@ Tensor resize(const Tensor& x, const ResizeTarget& target, const InterpolateOpti
     shape.append(sizes.begin(), sizes.end());
     if (shape == x.shape()) return clone(x);
 
-    // The last axis is the slowest to gather along, so its turn comes while the tensor is small.
-    const bool grows = checked_numel(shape) > x.numel();
-    Tensor y = is_nearest ? x : widen_half(x);
-    for (int turn = 0; turn < sizes.size(); ++turn) {
-      const int axis = grows ? x.ndim() - 1 - turn : 2 + turn;
-      Grid grid{x.shape(axis), shape[axis]};
+    ResampleAttrs attrs;
+    for (int axis = 2; axis < x.ndim(); ++axis) {
+      ResampledAxis grid{x.shape(axis), shape[axis]};
       const auto input = static_cast<double>(grid.input);
       const auto output = static_cast<double>(grid.output);
       const double scale = target.scales[axis - 2];
@@ -246,18 +169,12 @@ Tensor resize(const Tensor& x, const ResizeTarget& target, const InterpolateOpti
       if (options.align_corners) grid.step = grid.output > 1 ? (input - 1) / (output - 1) : 0;
       // As in Paddle, the two-dimensional modes put a lone result at the start of its axis.
       if (grid.output == 1 && sizes.size() == 2 && !options.antialias) grid.step = 0;
-      if (grid.input == grid.output && (grid.step == 1 || grid.input == 1)) continue;
-      if (is_nearest) {
-        y = take_pixels(y, nearest_positions(grid), axis);
-      } else if (options.antialias) {
-        y = weighted_sum(y, smoothing_taps(grid, is_cubic), axis);
-      } else {
-        const double shift =
-            !options.align_corners && (is_cubic || options.align_mode == 0) ? 0.5 : 0;
-        y = weighted_sum(y, interpolating_taps(grid, is_cubic, shift), axis);
-      }
+      if (grid.input == 1 && grid.output == 1) grid.step = 1;
+      if (grid.input != grid.output || grid.step != 1) grid.filter = filter_of(options);
+      grid.shift = !options.align_corners && (is_cubic || options.align_mode == 0) ? 0.5 : 0;
+      attrs.axes[axis - x.ndim() + kWindowAxes] = grid;
     }
-    return cast(y, x.dtype());
+    return resample(x, attrs);
   });
 }
 

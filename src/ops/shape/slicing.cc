@@ -13,6 +13,7 @@
 #include "oarlock/ops/shape/slicing.h"
 #include "oarlock/ops/shape/squeeze.h"
 #include "ops/autocast/one_op.h"
+#include "dispatch/logical_layout.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -119,6 +120,19 @@ const OpDef kConcat{
           for (int i = 0; i < c.input_count(); ++i) c.set(i, std::move(pieces[i]));
         },
 };
+
+// Images that mostly have their channels innermost keep them there, for the next convolution.
+Tensor empty_like_most(const std::vector<Tensor>& tensors, Place place, const Shape& shape) {
+  Tensor whole = empty_on(place, shape, tensors[0].dtype());
+  int64_t votes = 0;
+  for (const Tensor& x : tensors) {
+    if (shape.size() >= 4 && !x.is_contiguous() && x.strides()[1] == 1) votes += x.numel();
+  }
+  if (votes == 0 || votes < whole.numel() - votes) return whole;
+  whole = make_alias(whole, {shape, channels_last_strides(shape)});
+  start_alias_group(whole);
+  return whole;
+}
 
 Tensor stack_one(const Tensor& x, const Tensor& first, int64_t axis) {
   check(x.shape() == first.shape(), "stack", "the shapes {} and {} differ", first.shape(),
@@ -274,7 +288,7 @@ Tensor concat(const std::vector<Tensor>& tensors, int64_t axis) {
       place.id = std::max(place.id, x.place().id);
     }
     shape[along] = total;
-    Tensor whole = empty_on(place, shape, first.dtype());
+    Tensor whole = empty_like_most(tensors, place, shape);
     {
       const NoGrad no_grad;
       Geometry piece = geometry_of(whole);

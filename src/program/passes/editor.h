@@ -66,5 +66,6 @@ void fold_constants(Editor& editor);
 void fuse_patterns(Editor& editor);
 void fold_affine_maps(Editor& editor);
 void fuse_epilogues(Editor& editor);
+void reuse_operands(Editor& editor);
 
 }  // namespace oarlock::program

@@ -1,7 +1,10 @@
 #include "program/passes/fused.h"
 
 #include "core/shape.h"
+#include "dispatch/apply.h"
+#include "dispatch/logical_layout.h"
 #include "oarlock/ops.h"
+#include "op/registry.h"
 #include "ops/nn/arguments.h"
 #include "ops/nn/fused_conv.h"
 #include "program/call.h"
@@ -51,6 +54,39 @@ void normalize_rows(Call& call) {
   Tensor y = layer_norm(x, row, {}, {}, epsilon);
   if (weight.defined()) y = y * weight;
   call.give(bias.defined() ? y + bias : y);
+}
+
+const OpHandle kAdd("add");
+const OpHandle kMultiply("multiply");
+
+// Whether op(x, other) may be written over x, the call's argument `i`.
+bool can_overwrite(Call& call, int i, const Tensor& other) {
+  const Argument& argument = call.step.arguments[i];
+  const Tensor& x = call.read<Tensor>(i);
+  return argument.kind == Argument::Kind::kValue &&
+         std::ranges::count(call.step.last_uses, argument.index) > 0 && is_floating(x.dtype()) &&
+         x.dtype() == other.dtype() && x.place() == other.place() &&
+         broadcasts_to(other.shape(), x.shape()) && is_sole_owner(x) &&
+ membership_of(x).group_size == 1 && !wants_grad({x, other});
+}
+
+template <const OpHandle& kOp>
+void commutative(Call& call) {
+  const std::array operands = {call.read<Operand>(0), call.read<Operand>(1)};
+  for (int i = 0; i < 2 && operands[0].is_tensor() && operands[1].is_tensor(); ++i) {
+    if (!can_overwrite(call, i, operands[1 - i].tensor())) continue;
+    apply_into(*kOp, operands[i].tensor(), {operands[0].tensor(), operands[1].tensor()});
+    return call.give(operands[i].tensor());
+  }
+  call.give(&kOp == &kAdd ? add(operands[0], operands[1]) : multiply(operands[0], operands[1]));
+}
+
+void gated_residual(Call& call) {
+  const Tensor& x = call.read<Tensor>(0);
+  const Tensor factor = call.read<Tensor>(1) + 1;
+  if (!can_overwrite(call, 0, factor)) return call.give(x * factor);
+  apply_into(*kMultiply, x, {x, factor});
+  call.give(x);
 }
 
 Tensor activated(const Tensor& x, const ConvEpilogue& epilogue) {
@@ -123,6 +159,21 @@ const Function& fused_attention() {
 const Function& fused_layer_norm() {
   static const auto& function =
       *new auto(make("fused.layer_norm", "x, epsilon, weight=None, bias=None", normalize_rows));
+  return function;
+}
+
+const Function& fused_gated_residual() {
+  static const auto& function = *new auto(make("fused.gated_residual", "x, gate", gated_residual));
+  return function;
+}
+
+const Function& fused_add() {
+  static const auto& function = *new auto(make("fused.add", "x, y", commutative<kAdd>));
+  return function;
+}
+
+const Function& fused_multiply() {
+  static const auto& function = *new auto(make("fused.multiply", "x, y", commutative<kMultiply>));
   return function;
 }
 

@@ -11,6 +11,11 @@ namespace oarlock::program {
 const Function& fused_attention();
 // (x, epsilon, weight, bias): over the last axis.
 const Function& fused_layer_norm();
+// (x, gate): x * (1 + gate).
+const Function& fused_gated_residual();
+// (x, y): the result takes the memory of an operand that nothing else needs.
+const Function& fused_add();
+const Function& fused_multiply();
 // conv2d or its transpose, and then the steps of a ConvEpilogue.
 const Function& fused_conv();
 

@@ -28,6 +28,7 @@ class Matcher {
     if (name == "multiply") gate(step);
     if (name_of(step) == "multiply" || name == "add") affine_of_norm(step);
     if (name == "add") linear(step);
+    if (name_of(step) == "add") gated_residual(step);
     if (name_of(step) != "hardswish") scaled_gate(step);
   }
 
@@ -69,6 +70,18 @@ class Matcher {
       if (sum && sum->factor == 1 && sum->shift == 3 &&
           is_same_value(sum->x, product->arguments[1 - i])) {
         return replace_call(step, function_named("hardswish"), {sum->x});
+      }
+    }
+  }
+
+  // x + x * gate, as squeeze-and-excite has it with a shortcut. The gate is the smaller tensor.
+  void gated_residual(Step& step) const {
+    for (const int i : {0, 1}) {
+      const Step* product = only_made_by(step.arguments[1 - i], "multiply");
+      if (product == nullptr || !is_same_value(product->arguments[0], step.arguments[i])) continue;
+      const Argument gate = product->arguments[1];
+      if (made_by(gate, "sigmoid") != nullptr || made_by(gate, "hardsigmoid") != nullptr) {
+        return replace_call(step, fused_gated_residual(), {step.arguments[i], gate});
       }
     }
   }

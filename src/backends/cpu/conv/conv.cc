@@ -3,6 +3,7 @@
 
 #include "backends/cpu/conv/correlation.h"
 #include "backends/cpu/nn/epilogue_operands.h"
+#include "core/parallel.h"
 #include "op/kernel.h"
 
 namespace oarlock::cpu {
@@ -70,11 +71,10 @@ struct Phase {
 };
 
 template <class T>
-void convolve_transposed(const OpCall& call, const ConvAttrs& attrs,
-                         const ChannelEpilogue<T>& epilogue) {
+void convolve_by_phases(const Images<T>& source, const Tensor& weight, const ConvAttrs& attrs,
+                        const Images<T>& results, const ChannelEpilogue<T>& epilogue) {
   constexpr size_t kMostAtOnce = 16;
-  const Tensor g = arranged(call.in(0), attrs);
-  Filters<T> transposed = filters_of<T>(call.in(1), attrs.groups);
+  Filters<T> transposed = filters_of<T>(weight, attrs.groups);
   transposed.use = WeightUse::kTransposed;
   std::swap(transposed.term_strides[0], transposed.output_stride);
   const auto phases = [&](int i) {
@@ -84,7 +84,7 @@ void convolve_transposed(const OpCall& call, const ConvAttrs& attrs,
   std::vector<Correlation<T>> problems;
   for (int64_t index = 0; index < count; ++index) {
     Correlation<T>& adjoint = problems.emplace_back(
-        Correlation<T>{{Images<T>(g), attrs, Images<T>(call.out())}, transposed, epilogue});
+        Correlation<T>{{source, attrs, results}, transposed, epilogue});
     int64_t rest = index;
     for (int i = 0; i < kWindowAxes; ++i) {
       const int64_t remainder = take_coordinate(rest, phases(i));
@@ -101,6 +101,41 @@ void convolve_transposed(const OpCall& call, const ConvAttrs& attrs,
       problems.clear();
     }
   }
+}
+
+// Where windows tile the rows, a window's results lie side by side. If there are few channels, the
+// window then counts as one pixel with more of them, so that fewer lanes are idle.
+template <class T>
+void convolve_transposed(const OpCall& call, ConvAttrs attrs, ChannelEpilogue<T> epilogue) {
+  const Tensor g = arranged(call.in(0), attrs);
+  Images<T> results(call.out());
+  const int64_t taps = attrs.window[2].kernel;
+  const int64_t windows = attrs.window[2].output;
+  const PanelSizes sizes = panel_sizes(sizeof(T));
+  if (attrs.groups > 1 || attrs.window[2] != WindowAxis{windows * taps, windows, taps, taps} ||
+      results.channels > sizes.width ||
+      sizes.padded(taps * results.channels) == taps * sizes.padded(results.channels)) {
+    return convolve_by_phases(Images<T>(g), call.in(1), attrs, results, epilogue);
+  }
+  Shape shape = call.in(1).shape();
+  Dims strides = contiguous_strides(Shape(shape.begin(), shape.end() - 1));
+  strides.push_back(strides[0]);
+  strides[0] *= taps;
+  const Tensor weight = with_layout(call.in(1), strides, call.in(1).dtype());
+  shape[1] *= taps;
+  shape.back() = 1;
+  std::vector<T> repeated;
+  repeated.reserve(4 * shape[1]);
+  for (const T** values : {&epilogue.bias, &epilogue.mean, &epilogue.scale, &epilogue.offset}) {
+    if (*values == nullptr) continue;
+    const T* once = std::exchange(*values, repeated.data() + repeated.size());
+    for (int64_t i = 0; i < shape[1]; ++i) repeated.push_back(once[i % results.channels]);
+  }
+  attrs.window[2] = {windows, windows};
+  results.sizes[3] = windows;
+  results.strides[3] = results.channels = shape[1];
+  convolve_by_phases(Images<T>(g), make_alias(weight, {shape, strides, weight.impl().offset}), attrs,
+                     results, epilogue);
 }
 
 template <class T>
@@ -132,8 +167,23 @@ void fused(const OpCall& call) {
   if (call.out().numel() == 0) return;
   const auto& attrs = call.attrs.as<FusedConvAttrs>();
   const EpilogueOperands epilogue(call, attrs.epilogue);
-  (attrs.transposed != 0 ? convolve_transposed<float> : convolve<float>)(call, attrs.conv,
-                                                                         epilogue.steps);
+  ChannelEpilogue<float> steps = epilogue.steps;
+  // A costly activation is not spent on idle lanes, but runs over the whole result afterwards.
+  const bool activates_apart = steps.activation >= Activation::kSigmoid &&
+                               2 * call.out().shape(1) <= panel_sizes(sizeof(float)).lanes;
+  const ChannelEpilogue<float> rest{
+      .activation = steps.activation, .factor = steps.factor, .shift = steps.shift};
+  if (activates_apart) std::tie(steps.activation, steps.factor, steps.shift) = std::tuple(Activation::kNone, 1, 0);
+  if (attrs.transposed != 0) {
+    convolve_transposed(call, attrs.conv, steps);
+  } else {
+    convolve(call, attrs.conv, steps);
+  }
+  if (!activates_apart) return;
+  parallel_for(call.out().numel(), 4, [&](int64_t begin, int64_t end) {
+    float* results = call.output<float>() + begin;
+    finish_for(rest)(rest, {results, 0, results, std::array{int64_t{0}}, end - begin, 0});
+  });
 }
 
 template <auto kForFloats, auto kForDoubles>

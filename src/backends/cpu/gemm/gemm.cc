@@ -8,6 +8,7 @@
 #include <numeric>
 #include <span>
 
+#include "backends/cpu/gemm/streaming.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
 #include "core/shape.h"
@@ -16,7 +17,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/gemm/gemm.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd/simd-inl.h"
+#include "backends/cpu/simd/halves-inl.h"
 #include "backends/cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -76,7 +77,7 @@ HWY_INLINE void add_rows(Vec<T> (&sums)[kRows][kVectors], const T* rows, int64_t
 }
 
 // Computes tiles of a panel from `row` on, while whole ones fit, and returns the next row.
-template <class T, int kRows, int kVectors>
+template <class T, int kRows, int kVectors, bool kPairs>
 HWY_NOINLINE int64_t run_tiles(const Panel<T>& panel, int64_t row) {
   constexpr int64_t kLine = 64 / sizeof(T);
   const Panel<T> p = panel;  // Vector stores may alias anything but a local copy.
@@ -109,7 +110,7 @@ HWY_NOINLINE int64_t run_tiles(const Panel<T>& panel, int64_t row) {
       for (int r = 0; r < kRows; ++r) {
         const Vec<T> factor = splat(a[r * p.a.row_stride]);
 #pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, terms[v], sums[r][v]);
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = add_product<kPairs>(sums[r][v], factor, terms[v]);
       }
       __builtin_prefetch(ahead);
       ahead += ahead_step;
@@ -128,15 +129,18 @@ HWY_NOINLINE int64_t run_tiles(const Panel<T>& panel, int64_t row) {
 }
 
 // `panel.n` is a whole number of vectors, and the rows of `panel.b` are contiguous.
-template <class T, int kVectors = kPanelVectors>
+template <class T, int kVectors = kPanelVectors, bool kPairs = false>
 void run_panel(const Panel<T>& panel) {
   if constexpr (kVectors > 1) {
-    if (panel.n < kVectors * kLanes<T>) return run_panel<T, kVectors - 1>(panel);
+    if (panel.n < kVectors * kLanes<T>) return run_panel<T, kVectors - 1, kPairs>(panel);
   }
-  int64_t row = run_tiles<T, tile_rows(kVectors), kVectors>(panel, 0);
-  if (row + 4 <= panel.m) row = run_tiles<T, 4, kVectors>(panel, row);
-  if (row + 2 <= panel.m) row = run_tiles<T, 2, kVectors>(panel, row);
-  if (row < panel.m) run_tiles<T, 1, kVectors>(panel, row);
+  if constexpr (kMayMultiplyPairs<T> && !kPairs) {
+    if (panel.has_pairs) return run_panel<T, kVectors, true>(panel);
+  }
+  int64_t row = run_tiles<T, tile_rows(kVectors), kVectors, kPairs>(panel, 0);
+  if (row + 4 <= panel.m) row = run_tiles<T, 4, kVectors, kPairs>(panel, row);
+  if (row + 2 <= panel.m) row = run_tiles<T, 2, kVectors, kPairs>(panel, row);
+  if (row < panel.m) run_tiles<T, 1, kVectors, kPairs>(panel, row);
 }
 
 // c = sums, or c += sums. `sums` may be read to the end of its last vector.
@@ -166,7 +170,7 @@ void run_ragged_panel(const Gemm<T>& panel) {
   for (int64_t row = 0; row < panel.m; row += kRows) {
     const int64_t rows = std::min(kRows, panel.m - row);
     run_panel<T>({{rows, width, panel.k, panel.a.from(row, 0), panel.b, results, width, false,
-                   panel.bias && !panel.accumulate ? bias : nullptr}});
+                   panel.bias && !panel.accumulate ? bias : nullptr, panel.has_pairs}});
     for (int64_t r = 0; r < rows; ++r) {
       T* c = panel.c + (row + r) * panel.c_row_stride;
       write_row(results + r * width, c, panel.n, panel.accumulate);
@@ -450,21 +454,39 @@ void multiply_by_elements(const Gemm<T> p) {
   }
 }
 
+// Where `b` is too large for the second-level cache.
+bool prefers_streaming(const Gemm<float>& p) {
+  return p.m <= 4 && p.n >= 256 && p.k >= 32 && p.n * p.k >= 1 << 18 && p.b.column_stride == 1 &&
+         p.a.column_stride == 1 && (p.m == 1 || (p.a.row_stride == p.k && p.c_row_stride == p.n)) &&
+         !p.accumulate && !p.has_pairs;
+}
+
+void multiply_by_streaming(const Gemm<float>& p, const FinishBlock* finish) {
+  stream(Streamed<float>{p.m, p.n, p.k, p.a.data, p.b, p.c});
+  for (int64_t row = 0; row < p.m && p.bias != nullptr; ++row) {
+    write_row(p.bias, p.c + row * p.c_row_stride, p.n, true);
+  }
+  hand_over(p, finish);
+}
+
 template <class T>
 void multiply(Gemm<T> p, const FinishBlock* finish) {
   if (p.m == 0 || p.n == 0) return;
-  if (p.k == 0 || (p.k <= 4 && p.m * p.n <= 16)) {
+  if (p.k == 0 || (p.k <= 4 && p.m * p.n <= 16 && !p.has_pairs)) {
     multiply_by_elements(p);
     return hand_over(p, finish);
   }
-  if (prefers_dots(p)) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (prefers_streaming(p)) return multiply_by_streaming(p, finish);
+  }
+  if (prefers_dots(p) && !p.has_pairs) {
     return share_out<T>({&p, 1}, [&](const Gemm<T>& part) {
       multiply_by_dots(part);
       hand_over(part, finish);
     });
   }
   if (p.n == 1 && p.a.row_stride == 1 && p.c_row_stride == 1 && !p.bias) {
-    p = {1, p.m, p.k, p.b.transposed(), p.a.transposed(), p.c, p.m, p.accumulate};
+    p = {1, p.m, p.k, p.b.transposed(), p.a.transposed(), p.c, p.m, p.accumulate, nullptr, p.has_pairs};
   }
   if (p.n == 1) p.b.column_stride = 1;
   // A wide `b` that is read only once goes by in few enough rows for the prefetcher to follow.

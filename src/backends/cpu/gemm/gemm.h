@@ -33,6 +33,7 @@ struct Gemm {
   int64_t c_row_stride;
   bool accumulate = false;
   const T* bias = nullptr;
+  bool has_pairs = false;  // Each float of `a` and `b` is two terms in bfloat16. See halves.h.
 };
 
 // Uses threads when the work is large, and only the caller's inside parallel_for.

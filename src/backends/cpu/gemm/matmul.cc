@@ -5,6 +5,7 @@
 #include <complex>
 
 #include "backends/cpu/elementwise/strided_copy.h"
+#include "backends/cpu/gemm/halves.h"
 #include "backends/cpu/gemm/library.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
@@ -16,6 +17,8 @@ namespace {
 
 void multiply(const Gemm<float>& problem) { gemm(problem); }
 void multiply(const Gemm<double>& problem) { gemm(problem); }
+void multiply(const Gemm<Float16>& problem) { gemm(problem); }
+void multiply(const Gemm<BFloat16>& problem) { gemm(problem); }
 
 // Seen as real rows of twice the length, c = real(a) b + imag(a) (i b).
 template <class T>
@@ -246,13 +249,29 @@ std::array<int64_t, 3> sides_of(const OpCall& call) {
 // On shorter sides, gemm() is level with the libraries, and has less overhead.
 bool has_long_sides(const OpCall& call) {
   constexpr int64_t kSide = 1024;
-  return call.in(0).numel() >= kSide * kSide && std::ranges::min(sides_of(call)) >= kSide;
+  return !(call.dtype == kBFloat16 && multiplies_pairs()) && call.in(0).numel() >= kSide * kSide && std::ranges::min(sides_of(call)) >= kSide;
 }
 
 template <bool (*kHasLibrary)()>
 bool library_accepts(const OpCall& call) {
   return call.in(0).numel() > 0 && call.out().numel() > 0 &&
          std::ranges::max(sides_of(call)) <= INT32_MAX && kHasLibrary();
+}
+
+// Other products of 16-bit floats are widened.
+bool suits_halves(const OpCall& call) {
+  constexpr int64_t kSmallest = 1 << 10;
+  if (call.in(0).numel() == 0 || call.out().numel() == 0) return false;
+  const auto [m, n, k] = sides_of(call);
+  const MatmulAttrs attrs = attrs_of(call);
+  const Batch y(call.in(1), attrs.transpose_y);
+  if (n * k < kSmallest || (attrs.sum_batch && k != y.count() * y.terms.size)) return false;
+  if (m > kFewRows) return call.dtype == kBFloat16 && multiplies_pairs();
+  return !attrs.sum_batch && (y.rows.stride == 1 || y.terms.stride == 1);
+}
+
+void run_half_product(const OpCall& call) {
+  (call.dtype == kFloat16 ? run_product<Float16> : run_product<BFloat16>)(call);
 }
 
 constexpr DTypeSet kProductDTypes = kFloats | kComplexes | dtypes(kInt32, kInt64);
@@ -269,6 +288,8 @@ Kernel by_openblas(const char* op) {
 }
 
 const RegisterKernels kKernels{
+    {"matmul", kHalves, run_half_product, kFactors, false, Library::kPlain, suits_halves},
+    {"linear", kHalves, run_half_product, kFactors, false, Library::kPlain, suits_halves},
     {"matmul", kProductDTypes, run_plain_product, kFactors, true},
     {"linear", kProductDTypes, run_plain_product, kFactors, true},
     by_onednn("matmul"),

@@ -176,15 +176,10 @@ void fused(const OpCall& call) {
   });
 }
 
-Kernel strided(Kernel kernel, ValueSet inputs) {
-  kernel.strided = inputs;
-  return kernel;
-}
-
 const RegisterKernels kKernels{
-    strided(OARLOCK_FLOAT_KERNEL(batch_norm_moments), input(0)),
-    strided(OARLOCK_FLOAT_KERNEL(batch_norm), input(0)),
-    strided(OARLOCK_FLOAT_KERNEL(batch_norm_grad), input(0) | input(2)),
+    with_strided(OARLOCK_FLOAT_KERNEL(batch_norm_moments), input(0)),
+    with_strided(OARLOCK_FLOAT_KERNEL(batch_norm), input(0)),
+    with_strided(OARLOCK_FLOAT_KERNEL(batch_norm_grad), input(0) | input(2)),
     {"fused_batch_norm", dtypes(kFloat32), fused, input(epilogue::kX) | input(epilogue::kResidual)},
     {"fused_batch_norm_grad", dtypes(kFloat32),
      [](const OpCall& call) {

@@ -22,3 +22,12 @@
         },                                    \
     .widens_halves = true                     \
   }
+
+namespace oarlock::cpu {
+
+inline Kernel with_strided(Kernel kernel, ValueSet inputs) {
+  kernel.strided = inputs;
+  return kernel;
+}
+
+}  // namespace oarlock::cpu

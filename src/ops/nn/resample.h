@@ -1,0 +1,11 @@
+#pragma once
+
+#include "oarlock/tensor.h"
+#include "op/attrs/resampling.h"
+
+namespace oarlock {
+
+// `x` has its channels first. Only Filter::kNearest takes other dtypes than floats.
+Tensor resample(const Tensor& x, const ResampleAttrs& attrs);
+
+}  // namespace oarlock
