@@ -127,7 +127,10 @@ def unet(nn: Any, rng: Rng, batch: int = 2, size: int = 256) -> Model:
     make, classes, widths = Builder(nn), 4, [32, 64, 128, 256]
 
     def twice(size_in: int, size_out: int) -> Callable:
-        first, second = make.normalised(size_in, size_out, 3), make.normalised(size_out, size_out, 3)
+        first, second = (
+            make.normalised(size_in, size_out, 3),
+            make.normalised(size_out, size_out, 3),
+        )
         return lambda x: nn.relu(second(nn.relu(first(x))))
 
     def rise(width: int, is_learned: bool) -> Callable:

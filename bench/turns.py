@@ -66,7 +66,9 @@ class Worker:
         return self.report()
 
 
-def check_losses(workload: str, losses: dict[str, float], tolerance: float = LOSS_TOLERANCE) -> None:
+def check_losses(
+    workload: str, losses: dict[str, float], tolerance: float = LOSS_TOLERANCE
+) -> None:
     first = next(iter(losses.values()))
     if not all(math.isclose(x, first, rel_tol=tolerance) for x in losses.values()):
         sys.exit(f"{workload}: the losses after six steps disagree: {losses}")

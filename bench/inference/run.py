@@ -1,8 +1,8 @@
 """Runs PP-OCRv4's three networks through paddle.inference, beside the other inference runtimes.
 
 Each measurement has a process of its own, and they take turns. The best of each figure counts, for
-Paddle also over one thread and all. OpenVINO reads Paddle's files, and ONNX Runtime reads RapidOCR's
-conversions of them. Outputs must agree with Oarlock's to 1e-4.
+Paddle also over one thread and all. OpenVINO reads Paddle's files, and ONNX Runtime reads
+RapidOCR's conversions of them. Outputs must agree with Oarlock's to 1e-4.
 """
 
 import argparse

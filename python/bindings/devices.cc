@@ -6,6 +6,7 @@
 
 #include "bindings/support/interpreter.h"
 #include "core/device.h"
+#include "core/packed_weights.h"
 #include "core/upcalls.h"
 #include "oarlock/device.h"
 
@@ -93,6 +94,7 @@ void bind_devices(nb::module_& module) {
   bind_places(module);
   bind_work(module);
   module.def("memory_stats", memory_stats_by_name, nb::arg("id") = 0);
+  module.def("packed_weight_bytes", packed_weight_bytes);
   module.def(
       "reset_peak_memory", [](uint8_t id, uint8_t peak) { reset_peak_memory({id}, Peak{peak}); },
       nb::arg("id") = 0, nb::arg("peak") = 0);

@@ -167,6 +167,7 @@ void Call::run(Segment& segment, std::string_view reason) {
     ++summary.compiles;
   }
   summary.ops += compiled->op_count();
+  summary.gain += compiled->gain();
   summary.kernels += compiled->kernel_count();
   std::vector<std::shared_ptr<const CompiledSegment>>& segments = summary.segments;
   if (segments.size() < Caches::kBound && std::ranges::find(segments, compiled) == segments.end()) {

@@ -31,6 +31,7 @@ struct Summary {
   int64_t compiles = 0;
   int64_t ops = 0;
   int64_t kernels = 0;
+  int64_t gain = 0;  // As CompiledSegment counts it.
   int64_t nodes = 0;
   int64_t saved_bytes = 0;
   std::vector<Break> breaks;

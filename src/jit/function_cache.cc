@@ -44,7 +44,7 @@ Results FunctionCache::call(int64_t variant, int64_t version, const std::vector<
 Results FunctionCache::call_compiled(int64_t variant, int64_t version,
                                      const std::vector<Tensor>& arguments, Body body, Span* span) {
   if (!caches_.options.full_graph || variant == kUnrepeatable || must_run()) {
-    return backs_off() ? body() : run_body(arguments, nullptr, nullptr, body);
+    return rests() || backs_off() ? body() : run_body(arguments, nullptr, nullptr, body);
   }
   const Signature signature(variant, version, arguments);
   std::optional<Match> match = find_match(signature, arguments);
@@ -130,6 +130,7 @@ Results FunctionCache::run_body(const std::vector<Tensor>& arguments, const Sign
     learn(call.trace, *signature, results, call.summary);
   }
   if (!results.obstacle.empty()) call.summary.breaks.push_back({results.obstacle, {}});
+  if (signature == nullptr && call.summary.compiles == 0) weigh_recording(call.summary);
   count(std::move(call.summary));
   return results;
 }
@@ -167,6 +168,31 @@ bool FunctionCache::backs_off() {
   if (eager_calls_left_ == 0) return false;
   --eager_calls_left_;
   return true;
+}
+
+bool FunctionCache::rests() {
+  const int64_t left = resting_calls_left_.load(std::memory_order_relaxed);
+  if (left > 0) resting_calls_left_.store(left - 1, std::memory_order_relaxed);
+  return left > 0;
+}
+
+// After a rest, one more loss is enough for the next. A call of many ops counts as several.
+void FunctionCache::weigh_recording(Summary& summary) {
+  constexpr int64_t kMostLosses = 32;
+  constexpr int64_t kOpsPerLoss = 4096;
+  // A compiled backward pass gives the time of recording back.
+  const int64_t gain = summary.gain + (summary.nodes > 0 ? 2 * summary.ops * kRecordingTime : 0);
+  const std::lock_guard lock(mutex_of(this));
+  if (gain >= 0) {
+    losses_in_a_row_ = 0;
+    next_rest_ = 64;
+    return;
+  }
+  losses_in_a_row_ += std::min(1 + summary.ops / kOpsPerLoss, kMostLosses / 4);
+  if (losses_in_a_row_ < kMostLosses) return;
+  resting_calls_left_ = std::exchange(next_rest_, std::min<int64_t>(2 * next_rest_, 1024));
+  summary.breaks.push_back(
+      {"its ops are too small to repay recording, so the next calls run eagerly", {}});
 }
 
 void FunctionCache::count(Summary summary) {

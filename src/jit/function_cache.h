@@ -24,6 +24,10 @@ class FunctionCache {
   std::optional<Results> try_skip(int64_t variant, int64_t version,
                                   const std::vector<Tensor>& arguments);
 
+  // Whether a call that is not to be traced should run eagerly, which then counts as done. That is
+  // so for a while after recording has not paid.
+  bool rests();
+
   Report explain() const;
   // Visits the parts of graphs that its traces hold.
   void visit_references(ReferenceVisitor& visitor) const;
@@ -46,6 +50,7 @@ class FunctionCache {
   void learn(const std::shared_ptr<Trace>& trace, const Signature& signature,
              const Results& results, Summary& summary);
   bool backs_off();
+  void weigh_recording(Summary& summary);
   void count(Summary summary);
   void keep_as_latest(Summary summary);
 
@@ -59,6 +64,9 @@ class FunctionCache {
   int misses_in_a_row_ = 0;
   int64_t eager_calls_left_ = 0;
   int64_t next_back_off_ = 64;
+  int64_t losses_in_a_row_ = 0;
+  int64_t next_rest_ = 64;
+  std::atomic<int64_t> resting_calls_left_ = 0;  // It needs no lock.
 };
 
 }  // namespace oarlock::jit

@@ -23,6 +23,8 @@
 
 namespace oarlock::program {
 
+struct CompiledRuns;
+std::shared_ptr<CompiledRuns> make_compiled_runs();
 struct Function;
 struct Graph;
 struct Step;
@@ -94,7 +96,8 @@ struct Definition {
   // the nesting of the outputs, and the parameters' options for optimizers.
   std::string text;
   std::vector<StoredTensor> tensors;
-  std::map<std::string, Method, std::less<>> methods;  // kForward is among them.
+  std::map<std::string, Method, std::less<>> methods;             // kForward is among them.
+  std::shared_ptr<CompiledRuns> compiled = make_compiled_runs();  // The interpreter's cache.
 
   // Fails if there is no such method, or if this mode of it could not be saved.
   const Graph& graph(std::string_view method, bool training) const;

@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "core/default_dtype.h"
+#include "jit/function_cache.h"
 #include "oarlock/autograd.h"
 #include "ops/tensor/in_place.h"
 #include "program/call.h"
@@ -105,10 +106,32 @@ std::vector<Tensor> run_graph(const Graph& graph, std::span<const Tensor> stored
   return outputs;
 }
 
+struct CompiledRuns {
+  jit::FunctionCache cache{{}};
+  std::atomic<uint64_t> last_shapes = 0;  // A hash.
+};
+
+std::shared_ptr<CompiledRuns> make_compiled_runs() { return std::make_shared<CompiledRuns>(); }
+
+// Without gradients, a static function gives the interpreter's bits with fewer kernels. Compiling
+// pays only for shapes that repeat.
 std::vector<Tensor> run(const Definition& definition, std::string_view method, bool training,
                         std::span<const Tensor> tensors, std::span<const Tensor> inputs) try {
   check_tensors(definition, tensors);
-  return run_graph(definition.graph(method, training), tensors, inputs);
+  const Graph& graph = definition.graph(method, training);
+  const auto interpret = [&] { return jit::Results{run_graph(graph, tensors, inputs)}; };
+  const auto needs_gradient = [](const Tensor& x) { return wants_grad({x}); };
+  if (training || std::ranges::any_of(tensors, needs_gradient) ||
+      std::ranges::any_of(inputs, needs_gradient)) {
+    return interpret().tensors;
+  }
+  uint64_t shapes = 1;
+  for (const Tensor& x : inputs) {
+    for (const int64_t size : x.shape()) shapes = shapes * 1000003 + size;
+  }
+  CompiledRuns& compiled = *definition.compiled;
+  if (compiled.last_shapes.exchange(shapes) != shapes) return interpret().tensors;
+  return compiled.cache.call(jit::FunctionCache::kUnrepeatable, 0, {}, interpret).tensors;
 } catch (Error& error) {
   error.called_from("program");
   throw;

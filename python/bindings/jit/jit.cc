@@ -99,6 +99,7 @@ void bind_jit(nb::module_& module) {
              return Labelled(std::move(results.tensors), results.label);
            })
       .def("defer", defer)
+      .def("rests", &jit::FunctionCache::rests)
       .def("try_skip", try_skip)
       .def("explain", &jit::FunctionCache::explain);
   module.def("enable_to_static", jit::enable_to_static);

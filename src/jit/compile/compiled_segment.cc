@@ -29,6 +29,21 @@ std::vector<std::pair<int, int>> input_writes_of(const KernelGraph& graph) {
   return {counts.begin(), counts.end()};
 }
 
+// About how long it takes to write the results, but for those that stay in registers, and read
+// them.
+int64_t time_in_memory(const KernelGraph& graph, const std::vector<bool>& is_inner = {}) {
+  constexpr int64_t kBytesPerNanosecond = 32;
+  int64_t time = 0;
+  for (const Instruction& instruction : graph.instructions) {
+    instruction.for_each_write([&](const Value& value) {
+      if (!is_inner.empty() && is_inner[value.buffer]) return;
+      time += std::min<int64_t>(value.numel(), INT32_MAX) * item_size(value.dtype) /
+              kBytesPerNanosecond;
+    });
+  }
+  return time;
+}
+
 KernelGraph simplified(KernelGraph graph) {
   simplify(graph);
   return graph;
@@ -131,6 +146,7 @@ struct CompiledSegment::Scope {
 
 CompiledSegment::CompiledSegment(KernelGraph graph, int warm_ups)
     : op_count_(static_cast<int>(graph.instructions.size())),
+      gain_(time_in_memory(graph)),
       input_writes_(input_writes_of(graph)),
       graph_(simplified(std::move(graph))),
       replay_(warm_ups > 0 ? DeviceReplay::of(graph_, warm_ups) : nullptr),
@@ -155,6 +171,12 @@ CompiledSegment::CompiledSegment(KernelGraph graph, int warm_ups)
       });
     }
   }
+  // A part of the time that remains counts too, as planned memory stays in the cache. On a device,
+  // each launch that is saved counts for more than all of this.
+  constexpr int64_t kFlushTime = 1500;
+  gain_ -=
+      time_in_memory(graph_, plan_.is_inner) * 15 / 16 + kFlushTime + op_count_ * kRecordingTime;
+  if (!std::ranges::all_of(graph_.buffers, &Place::is_cpu, &Buffer::place)) gain_ = INT32_MAX;
   is_long_ = elements >= 4 * kLongKernelElements;
   for (int i = 0; i < static_cast<int>(plan_.large.size()); ++i) {
     steps_[plan_.large[i].first].first_uses.push_back(i);

@@ -12,6 +12,9 @@ namespace oarlock::jit {
 
 class DeviceReplay;
 
+// The nanoseconds that deferring an op adds.
+inline constexpr int64_t kRecordingTime = 60;
+
 // A segment after its passes, fusion and memory planning. Any number of threads may run it at once.
 class CompiledSegment {
  public:
@@ -29,6 +32,9 @@ class CompiledSegment {
 
   int op_count() const { return op_count_; }
   int kernel_count() const { return static_cast<int>(steps_.size()); }
+  // About how many nanoseconds recording its ops and running it saves over eager mode. It may be
+  // negative. It follows from the ops alone, so that no result depends on a clock.
+  int64_t gain() const { return gain_; }
   // How many ops write each input, for those that any does.
   const std::vector<std::pair<int, int>>& input_writes() const { return input_writes_; }
   // One line per instruction.
@@ -52,6 +58,7 @@ class CompiledSegment {
   void run_in(Scope& scope, std::span<Binding> inputs, std::span<const Ref<Storage>> results) const;
 
   int op_count_;
+  int64_t gain_;
   std::vector<std::pair<int, int>> input_writes_;
   KernelGraph graph_;
   std::unique_ptr<DeviceReplay> replay_;

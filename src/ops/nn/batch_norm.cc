@@ -73,7 +73,7 @@ const OpDef kFusedBatchNorm{
 const OpDef kFusedBatchNormGrad{
     .name = "fused_batch_norm_grad",
     .infer = infer_gradients,
-    .vjp = NoRule::kFirstOrderOnly,
+    .vjp = NoRule::kOutsideGraph,
 };
 
 // The gradients of x, the weight and the bias.

@@ -19,8 +19,11 @@ class Fuser {
       // The later of two convolutions, so that the earlier one's operand does not live longer.
       const int side =
           editor_.producer(step.arguments[1]) > editor_.producer(step.arguments[0]) ? 1 : 0;
-      const Argument other = step.arguments[1 - side];
-      if (other.kind == Kind::kValue) extend(step, step.arguments[side], "residual", {other});
+      for (const int i : {side, 1 - side}) {
+        const Argument other = step.arguments[1 - i];
+        if (name_of(step) != "add" || other.kind != Kind::kValue) continue;
+        extend(step, step.arguments[i], "residual", {other});
+      }
     } else if (const auto activation = activation_of(step); !activation.empty()) {
       extend(step, step.arguments[0], "activation", activation);
     }

@@ -14,6 +14,9 @@ KERNEL_TESTS = [
     "ops/test_op_table.py::test_gradients",
     *(f"ops/test_{name}.py" for name in ("math_accuracy", "matmul", "random")),
     *(f"nn/test_{name}.py" for name in ("attention", "conv", "pooling", "batch_norm", "softmax")),
+    "nn/test_conv_algorithms.py",
+    "ops/test_half_products.py",
+    "jit/test_static_epilogues.py",
     "optimizer/test_optimizers.py",
 ]
 

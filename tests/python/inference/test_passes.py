@@ -12,6 +12,7 @@ from support.exported_cases import fixed
 
 IMAGE = [2, 4, 4, 4]
 W, B, K = fixed(4, 4, 1, 1), fixed(4), fixed(4, 4, 3, 3)
+DOUBLING = fixed(4, 1, 2, 2)
 PER_CHANNEL, PER_COLUMN, ONE = fixed(1, 4, 1, 1), fixed(1, 1, 1, 4), fixed(1)
 
 
@@ -31,6 +32,17 @@ def written_between(x):
     return y * gate
 
 
+def reshaped_before_its_last_use(x):
+    y = F.conv2d(x, W)
+    flat = y.flatten()
+    return y + x.tanh() * y, flat
+
+
+def excited(x):
+    y = F.conv2d(x, W)
+    return y + y * F.sigmoid(y.mean([2, 3], keepdim=True))
+
+
 def attention(q, k, mask=0):
     return F.softmax(q.matmul(k, transpose_y=True) / 2 + mask).matmul(k)
 
@@ -45,16 +57,31 @@ FUNCTIONS = {
     "transposed": (lambda x: norm(F.conv2d_transpose(x, K, B)), "conv2d_transpose"),
     "per channel": (lambda x: 3 - F.conv2d(x, W) * PER_CHANNEL, "conv2d"),
     "per column": (lambda x: F.conv2d(x, W) * PER_COLUMN, "conv2d multiply"),
-    "shared weight": (lambda x: F.conv2d(F.relu(F.conv2d(x, W) * 2), W), "conv2d relu conv2d"),
-    "used twice": (used_twice, "conv2d multiply add"),
+    "shared weight": (lambda x: F.conv2d(F.relu(F.conv2d(x, W) * 2), W), "fused.conv conv2d"),
+    "used twice": (used_twice, "conv2d multiply fused.add"),
     "into the next": (
         lambda x: F.conv2d(F.relu(F.conv2d(x, W)) * ONE + ONE, K),
-        "conv2d relu conv2d",
+        "fused.conv conv2d",
     ),
     "padding": (
         lambda x: F.conv2d(F.relu(F.conv2d(x, W)) * 2 + 1, K, padding=1),
-        "conv2d relu scale conv2d",
+        "fused.conv conv2d",
     ),
+    "residual": (lambda x: F.silu(x + F.conv2d(x, K, B, padding=1)) * 2, "fused.conv"),
+    "residual that broadcasts": (
+        lambda x: F.leaky_relu(F.conv2d(x, K, B) + x.mean([2, 3], keepdim=True), 0.3) - 1,
+        "mean fused.conv",
+    ),
+    "two activations": (lambda x: F.relu6(F.gelu(F.conv2d(x, W)) * 9), "fused.conv relu6"),
+    "doubling": (
+        lambda x: F.sigmoid(F.conv2d_transpose(x, DOUBLING, ONE, 2)),
+        "fused.conv",
+    ),
+    "activated channels last": (
+        lambda x: F.hardswish(F.conv2d(x, W, data_format="NHWC")),
+        "fused.conv",
+    ),
+    "excited": (excited, "conv2d mean sigmoid fused.gated_residual"),
     "linear": (lambda x: (x.matmul(W.reshape([4, 4])) + B) * B, "linear"),
     "constants": (lambda x: x + paddle.arange(4.0).sin() * B, "add"),
     "infinite": (lambda x: F.conv2d(x, W) * float("inf"), "conv2d multiply"),
@@ -88,6 +115,11 @@ def test_the_calls_that_remain(tmp_path, name, format):
 @pytest.mark.parametrize("format", ["paddle", "oarlock"])
 def test_no_pattern_reaches_across_a_write(tmp_path, format):
     assert "silu" not in calls_of(written_between, tmp_path / "net", format)
+
+
+@pytest.mark.parametrize("format", ["paddle", "oarlock"])
+def test_a_result_is_not_written_over_what_another_shows(tmp_path, format):
+    assert "fused.add" in calls_of(reshaped_before_its_last_use, tmp_path / "net", format)
 
 
 @pytest.mark.parametrize("release", ["2.6", "3.3"])

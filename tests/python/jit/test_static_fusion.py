@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
-from oarlock.jit import explain, to_static
+from oarlock.jit import to_static
 from oarlock.nn import functional as F
-from support.static_cases import both_modes, data
+from support.static_cases import assert_identical, both_modes, compiled, data
 
 FLOATS = ["float32", "float64"]
 HALVES = ["float16", "bfloat16"]
@@ -16,30 +16,6 @@ HALVES = ["float16", "bfloat16"]
 
 def operands(dtype, *shapes):
     return [data(i, *shape).astype(dtype) for i, shape in enumerate(shapes)]
-
-
-def assert_identical(got, want):
-    if isinstance(want, tuple):
-        for pair in zip(got, want, strict=True):
-            assert_identical(*pair)
-        return
-    assert got.dtype == want.dtype
-    got, want = (x.astype("float64").numpy() for x in (got, want))
-    np.testing.assert_array_equal(got, want, strict=True)
-
-
-def compiled(function, *arguments):
-    """The report of a function that gave eager's bits, also when its Python was skipped."""
-    static = to_static(function, full_graph=True)
-    want = function(*arguments)
-    for _ in range(4):
-        assert_identical(static(*arguments), want)
-    report = explain(static)
-    assert report.skips > 0
-    # Memory that nothing wrote may hold the right values by chance.
-    written = set(re.findall(r"\b(t\d+):", str(report)))
-    assert set(re.findall(r"\b(t\d+)\[", str(report))) <= written
-    return report
 
 
 # Tiles, dots, a ragged panel, several slices of the sums, several strips, and a split by columns.

@@ -25,7 +25,7 @@ BUFFERS = {
     "mlp": (22, 16),
     "pinn": (96, 45),
     "lstm": (1122, 415),
-    "cnn": (47, 38),
+    "cnn": (48, 39),
     "gpt": (311, 274),
 }
 # Narrower vectors make more panels, so more matrix products pack an operand first.

@@ -1,5 +1,7 @@
 """Comparing what a program observes with and without to_static."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -70,3 +72,27 @@ def varied(samples, call):
     """Other values for each call. Integers stay, since they may be indices."""
     scale = 1 - call / 64
     return [s._replace(array=rounded(s.array * scale, s.dtype)) if s.grad else s for s in samples]
+
+
+def assert_identical(got, want):
+    if isinstance(want, tuple):
+        for pair in zip(got, want, strict=True):
+            assert_identical(*pair)
+        return
+    assert got.dtype == want.dtype
+    got, want = (x.astype("float64").numpy() for x in (got, want))
+    np.testing.assert_array_equal(got, want, strict=True)
+
+
+def compiled(function, *arguments):
+    """The report of a function that gave eager's bits, also when its Python was skipped."""
+    static = to_static(function, full_graph=True)
+    want = function(*arguments)
+    for _ in range(4):
+        assert_identical(static(*arguments), want)
+    report = explain(static)
+    assert report.skips > 0
+    # Memory that nothing wrote may hold the right values by chance.
+    written = set(re.findall(r"\b(t\d+):", str(report)))
+    assert set(re.findall(r"\b(t\d+)\[", str(report))) <= written
+    return report

@@ -157,6 +157,8 @@ class StaticFunction:
             return self.dygraph_function(*args, **kwargs)
         self.last_call.note(args, kwargs)
         if not self._full_graph:
+            if self._capture.rests():
+                return self.dygraph_function(*args, **kwargs)
             body = functools.partial(self.dygraph_function, *args, **kwargs)
             return self._capture.defer(body, split_nest, "")
         if self._paused_calls > 0:
