@@ -107,6 +107,13 @@ void execute_on(Place place, OpCall& call) {
   stand_in.write_back(call, transfer_into);
 }
 
+Tensor copy_with_strides(const Tensor& x, const Dims& strides, DType dtype) {
+  Tensor copy = make_meta(Geometry{x.shape(), strides}, dtype);
+  allocate(copy, x.place());
+  copy_into(copy, x);
+  return copy;
+}
+
 // Makes operands contiguous, and widens 16-bit floats, as far as the kernel needs it.
 void execute_converted(const Kernel& kernel, OpCall& call) {
   const bool widen = !contains(kernel.dtypes, call.dtype);
@@ -118,7 +125,10 @@ void execute_converted(const Kernel& kernel, OpCall& call) {
     const Tensor& x = call.in(i);
     const bool fits = !x.defined() || (dtype_for(x) == x.dtype() &&
                                        (x.is_contiguous() || has_input(strided_inputs(kernel), i)));
-    operands.push_back(fits ? x : contiguous_copy(x, dtype_for(x)));
+    const bool keeps_strides = !fits && has_input(strided_inputs(kernel), i) && is_channels_last(x);
+    operands.push_back(fits            ? x
+                       : keeps_strides ? copy_with_strides(x, x.strides(), dtype_for(x))
+                                       : contiguous_copy(x, dtype_for(x)));
   }
   StandIn stand_in(call, std::move(operands));
   for (Tensor result : call.outputs) {
@@ -304,10 +314,7 @@ void copy_into(const Tensor& destination, const Tensor& source) {
 }
 
 Tensor contiguous_copy(const Tensor& x, DType dtype) {
-  Tensor copy = make_meta(x.shape(), dtype);
-  allocate(copy, x.place());
-  copy_into(copy, x);
-  return copy;
+  return copy_with_strides(x, contiguous_strides(x.shape()), dtype);
 }
 
 // No deferred op writes shared memory, so there is nothing to wait for.

@@ -64,3 +64,23 @@ def test_an_infinity_in_the_last_odd_term_stays_one(dtype, rows):
     for y in (x @ weight, x @ weight.T.contiguous().T):
         assert y.isposinf().nonzero()[:, 1].tolist() == [7] * rows
         assert not y.isnan().any()
+
+
+@pytest.mark.parametrize("dtype", DTYPES[:2])
+@pytest.mark.parametrize("batch", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("channels", "filters", "kernel", "stride", "groups"),
+    [(20, 70, 1, 1, 1), (6, 18, 3, 2, 1), (7, 5, 2, 1, 1), (2, 4, 2, 2, 1), (20, 20, 3, 1, 20)],
+)
+def test_convolutions(channels, filters, kernel, stride, groups, batch, dtype):
+    def results(dtype):
+        # At an odd address.
+        x = integers(0, dtype, 1 + batch * 120 * channels)[1:].reshape([batch, 10, 12, channels])
+        weight = integers(1, dtype, filters, channels // groups, kernel, kernel)
+        x = x.transpose([0, 3, 1, 2])
+        x.stop_gradient = weight.stop_gradient = False
+        y = F.conv2d(x, weight, integers(2, dtype, filters), stride, kernel // 3, groups=groups)
+        return y, *paddle.grad(y, [x, weight], integers(3, dtype, *y.shape))
+
+    for got, exact in zip(results(dtype), results("float64"), strict=True):
+        assert_rounded_once(got, exact)

@@ -37,11 +37,13 @@ struct Filters {
 // The two images of a convolution. For the weight's gradient, `results` holds their gradient.
 template <class T>
 struct ImagePair {
-  ImagePair(const Images<T>& source, const ConvAttrs& attrs, const Images<T>& results)
+  ImagePair(const Images<T>& source, const ConvAttrs& attrs, const Images<T>& results,
+            bool has_pairs)
       : source(source),
         window(attrs.window),
         results(results),
-        groups(attrs.groups, source.channels, results.channels) {}
+        groups(attrs.groups, source.channels, results.channels),
+        has_pairs(has_pairs) {}
 
   int64_t pixels() const { return checked_numel({results.sizes.begin(), results.sizes.end()}); }
   // The terms of one result: each summed channel, with its taps innermost.
@@ -55,6 +57,7 @@ struct ImagePair {
   Window window;
   Images<T> results;
   Groups groups;
+  bool has_pairs;  // Only the direct algorithm takes them.
 };
 
 enum class FilterLayout : uint8_t { kPanels, kDepthwise, kWinograd };

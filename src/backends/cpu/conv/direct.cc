@@ -52,19 +52,21 @@ class DirectCorrelation {
     const Groups& groups = problem_.groups;
     ahead.clear();
     tile.look_ahead_in_source(ahead);
-    if (last_unit - first_unit == columns_.units) {
+    if (last_unit - first_unit == columns_.units && problem_.epilogue.narrowed == nullptr) {
       tile.look_ahead_in_results(problem_.results.data, problem_.results.data, ahead);
       if (const ChannelEpilogue<T>& epilogue = problem_.epilogue; epilogue.residual != nullptr) {
         tile.look_ahead_in_results(epilogue.residual, epilogue.origin, ahead);
       }
     }
-    ahead.spread_over(columns_.steps(std::ssize(tile.windows()), problem_.terms(), last_unit - first_unit));
+    ahead.spread_over(
+        columns_.steps(std::ssize(tile.windows()), problem_.terms(), last_unit - first_unit));
     const auto* filters = static_cast<const T*>(filters_->handle);
     columns_.for_each_group(first_unit, last_unit, [&](int64_t g, int64_t first, int64_t count) {
       const int64_t channel = g * groups.outputs + first;
-      multiply<T>({tile.source() + g * groups.inputs * tiling.channel_step, tile.windows(),
-                   tiling.terms, filters + g * group_size_ + first * problem_.terms(), count, ahead},
-                  {tile.results() + channel, tile.result_pixels().data(), problem_.epilogue, channel});
+      multiply<T>(
+          {tile.source() + g * groups.inputs * tiling.channel_step, tile.windows(), tiling.terms,
+           filters + g * group_size_ + first * problem_.terms(), count, ahead, problem_.has_pairs},
+          {tile.results() + channel, tile.result_pixels().data(), problem_.epilogue, channel});
     });
   }
 
@@ -109,8 +111,8 @@ int64_t column_parts(int64_t units, int64_t pixels, double source_size, double w
     const int64_t own_pixels = std::max(kFewestPixels, ceil_div(pixels, threads / parts));
     const double rows = static_cast<double>(own_pixels) / static_cast<double>(pixels);
     // In products. Reading an element from afar takes about as long as 16 of them.
-    const double cost = weight_size * columns * static_cast<double>(own_pixels + 16) +
-                        source_size * rows * 32;
+    const double cost =
+        weight_size * columns * static_cast<double>(own_pixels + 16) + source_size * rows * 32;
     if (cost < least) {
       least = cost;
       best = parts;
@@ -125,9 +127,9 @@ void correlate_directly(std::span<const Correlation<T>> problems) {
   const Correlation<T>& first = problems[0];
   const int64_t units = Columns<T>(first.groups).units;
   const int64_t weights = first.terms() * first.results.channels;
-  const int64_t parts = column_parts(
-      units, first.pixels(), static_cast<double>(first.pixels() * first.source.channels),
-      static_cast<double>(weights));
+  const int64_t parts = column_parts(units, first.pixels(),
+                                     static_cast<double>(first.pixels() * first.source.channels),
+                                     static_cast<double>(weights));
   std::deque<DirectCorrelation<T>> all;
   int64_t steps = 0;
   double work = 0;
@@ -183,7 +185,7 @@ void sum_weight_gradient_directly(const ImagePair<T>& images, T* gradient) {
                  tile.result_pixels(), count, channel_stride},
                 packed.data());
         multiply<T>({tile.source() + g * groups.inputs * tiling.channel_step, tiling.terms,
-                     tile.windows(), packed.data(), count, ahead},
+                     tile.windows(), packed.data(), count, ahead, images.has_pairs},
                     {sums + g * terms * groups.outputs + first, sum_rows.data(), epilogue});
       });
     }

@@ -20,14 +20,12 @@ inline int64_t dot(const Quad& a, const Quad& b) {
 // The offsets of all points of a grid, in row-major order.
 inline std::vector<int64_t> grid_offsets(const Quad& sizes, const Quad& strides) {
   std::vector<int64_t> offsets(checked_numel({sizes[0], sizes[1], sizes[2], sizes[3]}));
-  int64_t* next = offsets.data();
-  for (int64_t n = 0; n < sizes[0]; ++n) {
-    for (int64_t d = 0; d < sizes[1]; ++d) {
-      for (int64_t h = 0; h < sizes[2]; ++h) {
-        const int64_t line = dot({n, d, h, 0}, strides);
-        for (int64_t w = 0; w < sizes[3]; ++w) *next++ = line + w * strides[3];
-      }
-    }
+  // Each axis repeats the offsets of those inside it.
+  for (int64_t axis = kWindowAxes, done = 1; axis >= 0 && !offsets.empty(); done *= sizes[axis--]) {
+    const int64_t end = done * sizes[axis];
+    const int64_t stride = strides[axis];
+    for (int64_t i = done; i < end; ++i)
+      offsets[i] = done == 1 ? i * stride : offsets[i - done] + stride;
   }
   return offsets;
 }

@@ -140,7 +140,8 @@ class TileReader {
     for (; c + kWidth <= count; c += kWidth) {
       read_vector(c, [](const float* at) HWY_ATTR { return load(at); });
     }
-    if (c < count) read_vector(c, [&](const float* at) HWY_ATTR { return load_first(at, count - c); });
+    if (c < count)
+      read_vector(c, [&](const float* at) HWY_ATTR { return load_first(at, count - c); });
   }
 
   // Moves the sums so far to `totals`.
@@ -244,7 +245,7 @@ bool is_faster(const ImagePair<float>& images, int64_t tiles) {
 
 bool suits(const ImagePair<float>& images) {
   const auto is_plain = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1; };
-  return flags::conv_winograd != 0 && images.groups.count == 1 &&
+  return flags::conv_winograd != 0 && !images.has_pairs && images.groups.count == 1 &&
          images.window[0] == WindowAxis{} && is_plain(images.window[1]) &&
          is_plain(images.window[2]) && images.source.channel_stride == 1 &&
          images.results.channel_stride == 1 && is_faster(images, Tiles(images).count());
@@ -275,12 +276,13 @@ class Correlator {
     }
     if (first_panel == 0) reader_.add_squares_to(squares);
     ahead.clear();
-    if (last_panel - first_panel == filters_.count) {
+    if (last_panel - first_panel == filters_.count && problem_.epilogue.narrowed == nullptr) {
       tiles_.look_ahead<kSide>(problem_.results.data, first_tile, count, ahead);
     }
     tiles_.look_ahead<kSpan>(problem_.source.data, first_tile + count, count, ahead);
-    ahead.spread_over(kPoints * (last_panel - first_panel) *
-                      panel_sizes(sizeof(float)).steps(count, std::ssize(terms_), filters_.columns(0)));
+    ahead.spread_over(
+        kPoints * (last_panel - first_panel) *
+        panel_sizes(sizeof(float)).steps(count, std::ssize(terms_), filters_.columns(0)));
     for (int64_t panel = first_panel; panel < last_panel; ++panel) {
       const int64_t columns = filters_.columns(panel);
       for (int point = 0; point < kPoints; ++point) {
@@ -317,8 +319,8 @@ class Correlator {
       transform<ResultTransform, kSpan, kSide>(
           [&](int point) HWY_ATTR { return load(products + point * point_pitch + j); },
           [&](int pixel, V y) HWY_ATTR { store<float>(y, rows[pixel] + j); });
-      const V shift =
-          bias != nullptr ? load_first(bias + first + j, std::min(kWidth, columns - j)) : splat(0.0F);
+      const V shift = bias != nullptr ? load_first(bias + first + j, std::min(kWidth, columns - j))
+                                      : splat(0.0F);
       for (int64_t i = 0; i < count; ++i) most = largest(most, load(sums + i * pitch + j) + shift);
     }
     largest_result = largest_lane(most);
@@ -363,8 +365,9 @@ bool correlate(const Correlation<float>& problem) {
   const int64_t weights = kPoints * inputs * padded(problem.groups.outputs);
   const int64_t tiles = Tiles(problem).count();
   const FilterPanels filters(problem);
-  const int64_t parts = column_parts(filters.count, tiles, 4.0 * static_cast<double>(kPoints * tiles * inputs),
-                                     static_cast<double>(weights));
+  const int64_t parts =
+      column_parts(filters.count, tiles, 4.0 * static_cast<double>(kPoints * tiles * inputs),
+                   static_cast<double>(weights));
   const int64_t shares = planned_threads() / std::gcd<int64_t>(parts, planned_threads());
   const bool is_cached = weights <= 2 * kCachedWeights;
   // Filters that outgrow the second-level cache must serve more tiles for each time they are read.
@@ -372,20 +375,23 @@ bool correlate(const Correlation<float>& problem) {
   const int64_t blocks = std::min(tiles, shares * ceil_div(tiles, shares * room));
   std::vector<double> squares(inputs);
   int32_t largest_result = 0;
-  parallel_for(parts * blocks, weights / 16 * ceil_div(tiles, blocks) / parts, [&](int64_t begin, int64_t end) {
-    Correlator correlator(problem, filters, ceil_div(tiles, blocks));
-    std::vector<double> own(inputs);
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t part = i / blocks;
-      const int64_t first = tiles * (i % blocks) / blocks;
-      correlator.ahead.fetches_panels = i == begin || !is_cached;
-      correlator.run(first, tiles * (i % blocks + 1) / blocks - first, filters.count * part / parts,
-                     filters.count * (part + 1) / parts, own.data());
-    }
-    const std::lock_guard lock(mutex_of(&squares));
-    largest_result = std::max(largest_result, correlator.largest_result);
-    for (int64_t c = 0; c < inputs; ++c) squares[c] += own[c] / static_cast<double>(problem.pixels());
-  });
+  parallel_for(parts * blocks, weights / 16 * ceil_div(tiles, blocks) / parts,
+               [&](int64_t begin, int64_t end) {
+                 Correlator correlator(problem, filters, ceil_div(tiles, blocks));
+                 std::vector<double> own(inputs);
+                 for (int64_t i = begin; i < end; ++i) {
+                   const int64_t part = i / blocks;
+                   const int64_t first = tiles * (i % blocks) / blocks;
+                   correlator.ahead.fetches_panels = i == begin || !is_cached;
+                   correlator.run(first, tiles * (i % blocks + 1) / blocks - first,
+                                  filters.count * part / parts, filters.count * (part + 1) / parts,
+                                  own.data());
+                 }
+                 const std::lock_guard lock(mutex_of(&squares));
+                 largest_result = std::max(largest_result, correlator.largest_result);
+                 for (int64_t c = 0; c < inputs; ++c)
+                   squares[c] += own[c] / static_cast<double>(problem.pixels());
+               });
   return is_accurate(largest_result, typical_square(filters, squares));
 }
 
@@ -434,9 +440,10 @@ class GradientAdder {
       for (int64_t channel = 0; channel < channels; channel += kChannels) {
         const int64_t rows = std::min(kChannels, channels - channel);
         for (int point = 0; point < kPoints; ++point) {
-          multiply_panel({inputs + point * input_pitch_ + channel, Offsets(rows_).first(rows),
-                          Offsets(terms_).first(count), gradients + point * gradient_pitch_, columns, ahead_},
-                         products + point * product_pitch_);
+          multiply_panel(
+              {inputs + point * input_pitch_ + channel, Offsets(rows_).first(rows),
+               Offsets(terms_).first(count), gradients + point * gradient_pitch_, columns, ahead_},
+              products + point * product_pitch_);
         }
         add_taps(products, rows, columns, sums + 9 * channel * outputs + first);
       }
@@ -481,7 +488,8 @@ class GradientAdder {
 int32_t largest_of(const float* values, int64_t count) {
   Magnitudes most = splat(int32_t{0});
   for (int64_t i = 0; i < count; i += kWidth) {
-    most = largest(most, i + kWidth <= count ? load(values + i) : load_first(values + i, count - i));
+    most =
+        largest(most, i + kWidth <= count ? load(values + i) : load_first(values + i, count - i));
   }
   return largest_lane(most);
 }

@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/simd/activations-inl.h"
+#include "backends/cpu/simd/halves-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
@@ -25,6 +26,8 @@ HWY_INLINE void finish_columns(const ChannelEpilogue<T>& e, const SumTile<T>& ti
   const bool normalises = e.scale != nullptr;
   const bool scales = e.factor != 1 || e.shift != 0;
   const T* residual = e.residual != nullptr ? e.residual + (tile.results + j - e.origin) : nullptr;
+  [[maybe_unused]] BFloat16* narrowed =
+      e.narrowed != nullptr ? e.narrowed + (tile.results + j - e.origin) : nullptr;
   const Vec<T> first = splat(e.first_number);
   const Vec<T> second = splat(e.second_number);
   const Vec<T> factor = splat(e.factor);
@@ -59,6 +62,14 @@ HWY_INLINE void finish_columns(const ChannelEpilogue<T>& e, const SumTile<T>& ti
     if (residual) each([&](int v, int64_t at) HWY_ATTR { y[v] += read(residual + row + at); });
     each([&](int v, int64_t) HWY_ATTR { y[v] = activate<kActivation>(y[v], first, second); });
     if (scales) each([&](int v, int64_t) HWY_ATTR { y[v] = hn::MulAdd(y[v], factor, shift); });
+    if constexpr (kActivation == Activation::kNone && std::is_same_v<T, float>) {
+      if (narrowed != nullptr) {
+        each([&](int v, int64_t at) HWY_ATTR {
+          store_narrowed(y[v], narrowed + row + at, kIsWhole ? kLanes<T> : count);
+        });
+        continue;
+      }
+    }
     each([&](int v, int64_t at) HWY_ATTR {
       kIsWhole ? store<T>(y[v], results + row + at) : store_first<T>(y[v], results + row, count);
     });
@@ -84,7 +95,7 @@ void finish(const ChannelEpilogue<T>& epilogue, const SumTile<T>& tile) {
 Finish<float> float_finish(Activation activation) {
   using enum Activation;
   constexpr std::array<Finish<float>, 8> kByActivation = {
-      finish<float, kNone>,      finish<float, kRelu>,    finish<float, kHardtanh>,
+      finish<float, kNone>,      finish<float, kRelu>,      finish<float, kHardtanh>,
       finish<float, kLeakyRelu>, finish<float, kHardswish>, finish<float, kSigmoid>,
       finish<float, kSilu>,      finish<float, kGelu>};
   return kByActivation[static_cast<size_t>(activation)];

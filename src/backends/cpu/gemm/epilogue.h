@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "core/element.h"
 #include "op/attrs/epilogue.h"
 
 namespace oarlock::cpu {
@@ -32,6 +33,9 @@ struct ChannelEpilogue {
   // The residual of the result at `origin + i` is residual[i]. They may be the same memory.
   const T* residual = nullptr;
   const T* origin = nullptr;
+  // If given, that result goes to narrowed[i] instead, and `origin` only counts. No activation
+  // then.
+  BFloat16* narrowed = nullptr;
   Activation activation = Activation::kNone;
   T first_number = 0;
   T second_number = 0;

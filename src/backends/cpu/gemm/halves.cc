@@ -13,14 +13,16 @@ namespace oarlock::cpu {
 namespace {
 
 #if defined(__x86_64__)
-const bool kMultipliesPairs = (__builtin_cpu_init(), __builtin_cpu_supports("avx512bf16")) &&
-                              instruction_set() == "AVX512";
+const bool kMultipliesPairs =
+    (__builtin_cpu_init(), __builtin_cpu_supports("avx512bf16")) && instruction_set() == "AVX512";
 #else
 constexpr bool kMultipliesPairs = false;
 #endif
 
 template <class T>
-constexpr DType kDType = sizeof(T) == 4 ? kFloat32 : std::is_same_v<T, Float16> ? kFloat16 : kBFloat16;
+constexpr DType kDType = sizeof(T) == 4               ? kFloat32
+                         : std::is_same_v<T, Float16> ? kFloat16
+                                                      : kBFloat16;
 
 template <class To, class From>
 void convert_rows(MatrixView<From> from, int64_t rows, int64_t columns, To* to, int64_t pitch) {
@@ -30,7 +32,7 @@ void convert_rows(MatrixView<From> from, int64_t rows, int64_t columns, To* to, 
       rows, columns);
 }
 
-// A matrix with its terms in twos, each pair in the place of a float. A last odd one gets a zero.
+// A matrix with its terms in twos, each pair in the place of a float.
 class Pairs {
  public:
   Pairs(MatrixView<BFloat16> x, int64_t rows, int64_t terms) {
@@ -42,20 +44,7 @@ class Pairs {
     }
     uint32_t* to = copy_.emplace(checked_multiply(rows, pairs)).data();
     view = {reinterpret_cast<const float*>(to), 1, rows};
-    parallel_for(pairs, rows, [=](int64_t begin, int64_t end) {
-      for (int64_t pair = begin; pair < end; ++pair) {
-        const BFloat16* even = x.from(0, 2 * pair).data;
-        const bool has_odd = 2 * pair + 1 < terms;
-        const BFloat16* odd = has_odd ? even + x.column_stride : even;
-        const uint32_t kept = has_odd ? ~0U : 0xFFFF;
-        const auto join = [&](int64_t stride) {
-          for (int64_t i = 0; i < rows; ++i) {
-            to[pair * rows + i] = (even[i * stride].bits | uint32_t{odd[i * stride].bits} << 16) & kept;
-          }
-        };
-        x.row_stride == 1 ? join(1) : join(x.row_stride);
-      }
-    });
+    join_pairs(x, rows, terms, to);
   }
 
   MatrixView<float> view = {};
@@ -96,6 +85,30 @@ void multiply(const Gemm<Half>& p) {
 }  // namespace
 
 bool multiplies_pairs() { return kMultipliesPairs; }
+
+void join_pairs(MatrixView<BFloat16> x, int64_t rows, int64_t terms, uint32_t* to) {
+  constexpr int64_t kRowsAtOnce = 1 << 14;
+  const int64_t strips = ceil_div(rows, kRowsAtOnce);
+  parallel_for(ceil_div(terms, 2) * strips, std::min(rows, kRowsAtOnce),
+               [=](int64_t begin, int64_t end) {
+                 for (int64_t item = begin; item < end; ++item) {
+                   const int64_t pair = item / strips;
+                   const int64_t first = item % strips * kRowsAtOnce;
+                   const int64_t last = std::min(rows, first + kRowsAtOnce);
+                   const BFloat16* even = x.from(0, 2 * pair).data;
+                   const bool has_odd = 2 * pair + 1 < terms;
+                   const BFloat16* odd = has_odd ? even + x.column_stride : even;
+                   const uint32_t kept = has_odd ? ~0U : 0xFFFF;
+                   const auto join = [&](int64_t stride) {
+                     for (int64_t i = first; i < last; ++i) {
+                       to[pair * rows + i] =
+                           (even[i * stride].bits | uint32_t{odd[i * stride].bits} << 16) & kept;
+                     }
+                   };
+                   x.row_stride == 1 ? join(1) : join(x.row_stride);
+                 }
+               });
+}
 
 void gemm(const Gemm<Float16>& problem) { multiply(problem); }
 void gemm(const Gemm<BFloat16>& problem) { multiply(problem); }

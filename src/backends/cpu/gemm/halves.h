@@ -11,6 +11,9 @@ namespace oarlock::cpu {
 // subnormal numbers for zero.
 bool multiplies_pairs();
 
+// to[pair * rows + i] gets terms 2 * pair and 2 * pair + 1 of row i. A last odd term gets a zero.
+void join_pairs(MatrixView<BFloat16> x, int64_t rows, int64_t terms, uint32_t* to);
+
 // Products with at most this many rows are bound by reading `b`.
 inline constexpr int64_t kFewRows = 12;
 

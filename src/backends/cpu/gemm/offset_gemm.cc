@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/gemm/offset_gemm.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd/simd-inl.h"
+#include "backends/cpu/simd/halves-inl.h"
 #include "backends/cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -21,7 +21,10 @@ namespace {
 constexpr int kPanelVectors = kRegisters / 8;
 template <class T>
 constexpr int64_t kPanelWidth = int64_t{kPanelVectors} * kLanes<T>;
-constexpr int64_t kBlockDepth = 256;
+// Terms that are added one after another. Winograd's products, whose errors grow more, take fewer.
+constexpr int64_t kBlockDepth = int64_t{16} * kRegisters;
+constexpr int64_t kAccurateDepth = 256;
+constexpr int64_t kTilesAtOnce = 4;
 
 // The pointers to more rows would not fit in registers.
 constexpr int kMostRows = 8;
@@ -37,8 +40,9 @@ struct Block {
   bool accumulates;
 };
 
-template <class T, int kRows, int kVectors>
-void multiply_tile(const Block<T>& block, const int64_t* a_rows, Lookahead::Stream ahead, T* to) {
+template <class T, int kRows, int kVectors, bool kPairs>
+HWY_INLINE void multiply_tile(const Block<T>& block, const int64_t* a_rows,
+                              Lookahead::Stream& ahead, T* to) {
   const T* rows[kRows];
   Vec<T> sums[kRows][kVectors];
 #pragma GCC unroll 8
@@ -60,7 +64,8 @@ void multiply_tile(const Block<T>& block, const int64_t* a_rows, Lookahead::Stre
     for (int r = 0; r < kRows; ++r) {
       const Vec<T> a = splat(rows[r][term]);
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(a, factors[v], sums[r][v]);
+      for (int v = 0; v < kVectors; ++v)
+        sums[r][v] = add_product<kPairs>(sums[r][v], a, factors[v]);
     }
   }
   const bool accumulates = block.accumulates;
@@ -73,18 +78,25 @@ void multiply_tile(const Block<T>& block, const int64_t* a_rows, Lookahead::Stre
   }
 }
 
-template <class T>
-using MultiplyTile = void (*)(const Block<T>&, const int64_t*, Lookahead::Stream, T*);
+template <class T, int kRows, int kVectors, bool kPairs>
+void multiply_tiles(const Block<T>& shared, const int64_t* a_rows, int64_t count,
+                    Lookahead::Stream ahead, T* to) {
+  const Block<T> block = shared;  // Vector stores may alias anything but a local copy.
+  for (; count > 0; --count, a_rows += kRows, to += int64_t{kRows} * kVectors * kLanes<T>) {
+    multiply_tile<T, kRows, kVectors, kPairs>(block, a_rows, ahead, to);
+  }
+}
 
 // By vectors and rows, both from one.
-template <class T, int... kIndex>
+template <class T, bool kPairs, int... kIndex>
 constexpr auto tile_table(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array<MultiplyTile<T>, sizeof...(kIndex)>{
-      multiply_tile<T, std::min(kIndex % kMostRows + 1, most_rows(kIndex / kMostRows + 1)),
-                    kIndex / kMostRows + 1>...};
+  return std::array{
+      multiply_tiles<T, std::min(kIndex % kMostRows + 1, most_rows(kIndex / kMostRows + 1)),
+                     kIndex / kMostRows + 1, kPairs>...};
 }
-template <class T>
-constexpr auto kTiles = tile_table<T>(std::make_integer_sequence<int, kPanelVectors * kMostRows>());
+template <class T, bool kPairs>
+constexpr auto kTiles =
+    tile_table<T, kPairs>(std::make_integer_sequence<int, kPanelVectors * kMostRows>());
 
 // Cuts `total` into the fewest pieces of at most `limit`, which differ by one at most.
 struct EvenCut {
@@ -99,26 +111,38 @@ struct EvenCut {
   int64_t longer_count;
 };
 
-// Calls done(row, rows, sums) for each tile of a panel. With `keeps_sums`, or for several blocks,
-// `sums` needs room for all rows; otherwise for one tile.
+// Calls done(row, rows, sums) for a few tiles of a panel at a time. `sums` has room for all rows.
 template <class T, class Done>
-HWY_INLINE void run_panel(const OffsetGemm<T>& p, T* sums, bool keeps_sums, const Done& done) {
+HWY_INLINE void run_panel(const OffsetGemm<T>& p, int64_t most_depth, T* sums, bool keeps_sums,
+                          const Done& done) {
   const auto vectors = static_cast<int>(ceil_div(p.columns, kLanes<T>));
+  const auto* by_rows = &(p.has_pairs ? kTiles<T, kMayMultiplyPairs<T>>
+                                      : kTiles<T, false>)[size_t{kMostRows} * (vectors - 1)];
   const int64_t width = vectors * kLanes<T>;
   const EvenCut tiles(std::ssize(p.a_rows), most_rows(vectors));
-  const EvenCut blocks(std::ssize(p.a_terms), kBlockDepth);
+  const EvenCut blocks(std::ssize(p.a_terms), most_depth);
   const int64_t pitch = keeps_sums || blocks.count > 1 ? width : 0;
   for (int64_t i = 0, first = 0; i < blocks.count; first += blocks.size(i++)) {
     const int64_t depth = blocks.size(i);
     const Block<T> block{p.a, p.a_terms.subspan(first, depth), p.packed_b + first * width, i > 0};
     const auto next_block = reinterpret_cast<uintptr_t>(block.b + depth * width);
     const int64_t bytes = p.ahead.fetches_panels ? depth * width * int64_t{sizeof(T)} : 0;
-    for (int64_t tile = 0, row = 0; tile < tiles.count; row += tiles.size(tile++)) {
-      const int64_t fetched = tile * depth * 64;
-      kTiles<T>[(vectors - 1) * kMostRows + tiles.size(tile) - 1](
-          block, &p.a_rows[row], fetched < bytes ? Lookahead::Stream{next_block + fetched, 64} : p.ahead.take(depth),
-          sums + row * pitch);
-      if (i + 1 == blocks.count) done(row, tiles.size(tile), sums + row * pitch);
+    // All tiles share the fetching of the next block, unless there are many.
+    const int64_t step =
+        1 + bytes / std::max<int64_t>(1, std::min(tiles.count, 3 * kTilesAtOnce) * depth);
+    for (int64_t tile = 0, row = 0; tile < tiles.count;) {
+      const int64_t alike = (tile < tiles.longer_count ? tiles.longer_count : tiles.count) - tile;
+      const int64_t count = std::min(alike, kTilesAtOnce);
+      const int64_t rows = tiles.size(tile);
+      const int64_t fetched = tile * depth * std::min<int64_t>(step, 64);
+      by_rows[rows - 1](block, &p.a_rows[row], count,
+                        fetched < bytes
+                            ? Lookahead::Stream{next_block + fetched, std::min<int64_t>(step, 64)}
+                            : p.ahead.take(count * depth),
+                        sums + row * pitch);
+      if (i + 1 == blocks.count) done(row, count * rows, sums + row * pitch);
+      tile += count;
+      row += count * rows;
     }
   }
 }
@@ -135,19 +159,19 @@ void multiply_panels(const OffsetGemm<T>& p, const OffsetResults<T>& results) {
     const int64_t pitch = ceil_div(width, kLanes<T>) * kLanes<T>;
     const T* panel = p.packed_b + column * std::ssize(p.a_terms);
     for (int64_t i = 0, first = 0; i < strips.count; first += strips.size(i++)) {
-      run_panel<T>({p.a, p.a_rows.subspan(first, strips.size(i)), p.a_terms, panel, width, p.ahead}, sums,
-                   false, [&](int64_t row, int64_t rows, const T* tile) {
-                     finish(results.epilogue,
-                            {tile, pitch, results.c + column,
-                             Offsets(results.rows + first + row, rows), width,
-                             results.first_channel + column});
+      run_panel<T>({p.a, p.a_rows.subspan(first, strips.size(i)), p.a_terms, panel, width, p.ahead,
+                    p.has_pairs},
+                   kBlockDepth, sums, false, [&](int64_t row, int64_t rows, const T* tile) {
+                     finish(results.epilogue, {tile, pitch, results.c + column,
+                                               Offsets(results.rows + first + row, rows), width,
+                                               results.first_channel + column});
                    });
     }
   }
 }
 
-// Rows whose offsets lie within one vector, as a filter's taps do, are read together and transposed.
-// Returns how many of the first rows that was.
+// Rows whose offsets lie within one vector, as a filter's taps do, are read together and
+// transposed. Returns how many of the first rows that was.
 template <class T>
 int64_t pack_neighbours(const OffsetMatrix<T>& b, int64_t padded, T* packed) {
   int64_t low = b.rows[0];
@@ -200,18 +224,19 @@ template <class T>
 void pack_panels(const OffsetMatrix<T>& b, T* packed) {
   const int64_t height = std::ssize(b.rows);
   const int64_t step = b.column_stride == 1 ? 16 : std::max<int64_t>(height, 1);
-  parallel_for(
-      ceil_div(b.columns, kPanelWidth<T>), height * kPanelWidth<T>, [&](int64_t begin, int64_t end) {
-        for (int64_t row = 0; row < height; row += step) {
-          const Offsets rows = b.rows.subspan(row, std::min(step, height - row));
-          for (int64_t column = begin * kPanelWidth<T>; column < end * kPanelWidth<T>;
-               column += kPanelWidth<T>) {
-            const int64_t width = std::min(kPanelWidth<T>, b.columns - column);
-            pack_panel<T>({b.data + column * b.column_stride, rows, width, b.column_stride},
-                          packed + column * height + row * ceil_div(width, kLanes<T>) * kLanes<T>);
-          }
-        }
-      });
+  parallel_for(ceil_div(b.columns, kPanelWidth<T>), height * kPanelWidth<T>,
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t row = 0; row < height; row += step) {
+                   const Offsets rows = b.rows.subspan(row, std::min(step, height - row));
+                   for (int64_t column = begin * kPanelWidth<T>; column < end * kPanelWidth<T>;
+                        column += kPanelWidth<T>) {
+                     const int64_t width = std::min(kPanelWidth<T>, b.columns - column);
+                     pack_panel<T>(
+                         {b.data + column * b.column_stride, rows, width, b.column_stride},
+                         packed + column * height + row * ceil_div(width, kLanes<T>) * kLanes<T>);
+                   }
+                 }
+               });
 }
 
 PanelSizes sizes_for(int64_t item_size) {
@@ -227,7 +252,7 @@ void multiply_doubles(const OffsetGemm<double>& p, const OffsetResults<double>& 
   multiply_panels(p, results);
 }
 void multiply_float_panel(const OffsetGemm<float>& p, float* sums) {
-  run_panel(p, sums, true, [](int64_t, int64_t, const float*) {});
+  run_panel(p, kAccurateDepth, sums, true, [](int64_t, int64_t, const float*) {});
 }
 
 }  // namespace

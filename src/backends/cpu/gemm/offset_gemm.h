@@ -32,6 +32,7 @@ struct OffsetGemm {
   const T* packed_b;
   int64_t columns;
   Lookahead& ahead;
+  bool has_pairs = false;  // Each float of `a` and `b` is two terms in bfloat16. See halves.h.
 };
 
 // b(k, j) = data[rows[k] + j * column_stride]

@@ -7,7 +7,7 @@
 
 #include "backends/cpu/elementwise/loop.h"
 #include "backends/cpu/nn/epilogue_operands.h"
-#include "backends/cpu/simd/float_kernel.h"
+#include "backends/cpu/simd/stored.h"
 #include "core/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -23,14 +23,14 @@ namespace {
 
 // Values are centred before they are squared: first on one of themselves, which in double loses
 // nothing that a float could hold, and for doubles once more, on the mean so found.
-template <class T>
+template <class S, class T = NumberOf<S>>
 void batch_norm_moments(const OpCall& call) {
   const Channels channels(call.in(0));
   const Tensor arranged = channels.arrange(call.in(0));
-  const T* x = host_data<T>(arranged);
+  const S* x = host_data<S>(arranged);
   std::vector<double> centres(channels.count);
   for (int64_t c = 0; c < channels.count && channels.size() > 0; ++c) {
-    centres[c] = x[channels.first_element(c)];
+    centres[c] = number_at(x + channels.first_element(c));
   }
   for (int pass = 0; pass < (std::is_same_v<T, double> ? 2 : 1); ++pass) {
     const std::vector<double> sums =
@@ -48,18 +48,18 @@ void batch_norm_moments(const OpCall& call) {
   }
 }
 
-// The operands of batch_norm, and of its gradient, which has the bias last if at all.
-template <class T>
+// The operands of batch_norm or its gradient. The images are stored as S, and computed as T.
+template <class S, class T = NumberOf<S>>
 class Norm {
  public:
-  Norm(const OpCall& call, const T* bias)
-      : channels(call.out()),
-        arranged_(channels.arrange(call.in(0))),
-        scales_(batch_norm_scales(call.input<T>(1), call.input<T>(4), channels.count,
-                                  call.attrs.as<BatchNormAttrs>().epsilon)),
-        zeros_(bias != nullptr ? 0 : channels.count) {
-    map = {host_data<T>(arranged_), call.input<T>(3), scales_.data(),
-           bias != nullptr ? bias : zeros_.data()};
+  Norm(const OpCall& call, const Tensor& bias)
+      : channels(call.out()), arranged_(channels.arrange(call.in(0))) {
+    variance = values_of(call.in(4));
+    scales_ = batch_norm_scales(values_of(call.in(1)), variance, channels.count,
+                                call.attrs.as<BatchNormAttrs>().epsilon);
+    zeros_.resize(bias.defined() ? 0 : channels.count);
+    map = {host_data<S>(arranged_), values_of(call.in(3)), scales_.data(),
+           bias.defined() ? values_of(bias) : zeros_.data()};
   }
 
   struct Map {
@@ -72,7 +72,7 @@ class Norm {
       return hn::MulAdd(centred(at), at.channels(scale), at.channels(bias));
     }
 
-    const T* x;
+    const S* x;
     const T* mean;
     const T* scale;
     const T* bias;
@@ -80,27 +80,35 @@ class Norm {
 
   const Channels channels;
   Map map;
+  const T* variance;
 
  private:
+  const T* values_of(const Tensor& per_channel) {
+    if (!per_channel.defined()) return nullptr;
+    widened_.push_back(with_layout(per_channel, {1}, dtype_of<T>()));
+    return host_data<T>(widened_.back());
+  }
+
+  Tensors widened_;
   Tensor arranged_;
   std::vector<T> scales_;
   std::vector<T> zeros_;
 };
 
-template <class T>
+template <class S>
 void batch_norm(const OpCall& call) {
-  const Norm<T> norm(call, call.input<T>(2));
-  norm.channels.map(call.output<T>(), norm.map);
+  const Norm<S> norm(call, call.in(2));
+  norm.channels.map(call.output<S>(), norm.map);
 }
 
 // The activation's operand is computed again, which takes less time than reading it.
-template <class T, Activation kActivation>
-void gradients(const OpCall& call, const T* bias) {
+template <class S, Activation kActivation, class T = NumberOf<S>>
+void gradients(const OpCall& call, const Tensor& bias) {
   const auto& attrs = call.attrs.as<BatchNormAttrs>();
-  const Norm<T> norm(call, bias);
+  const Norm<S> norm(call, bias);
   const Channels& channels = norm.channels;
   const Tensor arranged = channels.arrange(call.in(2));
-  const auto g = [map = norm.map, incoming = host_data<T>(arranged)](const auto& at) HWY_ATTR {
+  const auto g = [map = norm.map, incoming = host_data<S>(arranged)](const auto& at) HWY_ATTR {
     return activation_gradient<kActivation>(at.elements(incoming), map(at));
   };
   const std::vector<double> sums = channels.sum<T>([g, map = norm.map](const auto& at) HWY_ATTR {
@@ -110,14 +118,14 @@ void gradients(const OpCall& call, const T* bias) {
   std::vector<T> offsets(channels.count);
   std::vector<T> slopes(channels.count);
   for (int64_t c = 0; c < channels.count; ++c) {
-    const double inverse = 1 / std::sqrt(call.input<T>(4)[c] + attrs.epsilon);
+    const double inverse = 1 / std::sqrt(norm.variance[c] + attrs.epsilon);
     const double weight_grad = sums[channels.count + c] * inverse;
     call.output<T>(1)[c] = static_cast<T>(weight_grad);
     call.output<T>(2)[c] = static_cast<T>(sums[c]);
     offsets[c] = static_cast<T>(sums[c] / channels.size());
     slopes[c] = static_cast<T>(weight_grad * inverse / channels.size());
   }
-  channels.map(call.output<T>(), [g, map = norm.map, offset = offsets.data(), slope = slopes.data(),
+  channels.map(call.output<S>(), [g, map = norm.map, offset = offsets.data(), slope = slopes.data(),
                                   from_batch = attrs.from_batch != 0](const auto& at) HWY_ATTR {
     Vec<T> gradient = g(at);
     if (from_batch) {
@@ -127,9 +135,9 @@ void gradients(const OpCall& call, const T* bias) {
   });
 }
 
-template <class T>
+template <class S>
 void batch_norm_grad(const OpCall& call) {
-  gradients<T, Activation::kNone>(call, nullptr);
+  gradients<S, Activation::kNone>(call, {});
 }
 
 void fused_gradients(const OpCall& call) {
@@ -137,12 +145,28 @@ void fused_gradients(const OpCall& call) {
   const Activation activation = call.attrs.as<FusedBatchNormGradAttrs>().activation;
   (activation == kRelu        ? gradients<float, kRelu>
    : activation == kHardswish ? gradients<float, kHardswish>
-                              : gradients<float, kSilu>)(call, call.input<float>(5));
+                              : gradients<float, kSilu>)(call, call.in(5));
 }
 
-OARLOCK_DEFINE_FLOAT_KERNEL(batch_norm_moments, call.out())
-OARLOCK_DEFINE_FLOAT_KERNEL(batch_norm, call.out())
-OARLOCK_DEFINE_FLOAT_KERNEL(batch_norm_grad, call.out())
+template <class S>
+void register_for(DType dtype) {
+  // float16 is widened.
+  const auto row = [&](const char* op, void (*run)(const OpCall&), ValueSet strided) {
+    register_kernel({op, dtypes(dtype), run, strided, dtype == kFloat32});
+  };
+  row("batch_norm_moments", batch_norm_moments<S>, input(0));
+  row("batch_norm", batch_norm<S>, input(0));
+  row("batch_norm_grad", batch_norm_grad<S>, input(0) | input(2));
+}
+
+bool register_kernels() {
+  register_for<BFloat16>(kBFloat16);
+  register_for<float>(kFloat32);
+  register_for<double>(kFloat64);
+  register_kernel(
+      {"fused_batch_norm_grad", dtypes(kFloat32), fused_gradients, input(0) | input(2)});
+  return true;
+}
 
 }  // namespace
 }  // namespace oarlock::cpu::HWY_NAMESPACE
@@ -152,10 +176,8 @@ HWY_AFTER_NAMESPACE();
 namespace oarlock::cpu {
 namespace {
 
-HWY_EXPORT(batch_norm_moments_kernel);
-HWY_EXPORT(batch_norm_kernel);
-HWY_EXPORT(batch_norm_grad_kernel);
-HWY_EXPORT(fused_gradients);
+HWY_EXPORT(register_kernels);
+[[maybe_unused]] const bool kRegistered = HWY_DYNAMIC_DISPATCH(register_kernels)();
 
 // An epilogue alone, on rows of channels.
 void fused(const OpCall& call) {
@@ -177,16 +199,7 @@ void fused(const OpCall& call) {
 }
 
 const RegisterKernels kKernels{
-    with_strided(OARLOCK_FLOAT_KERNEL(batch_norm_moments), input(0)),
-    with_strided(OARLOCK_FLOAT_KERNEL(batch_norm), input(0)),
-    with_strided(OARLOCK_FLOAT_KERNEL(batch_norm_grad), input(0) | input(2)),
     {"fused_batch_norm", dtypes(kFloat32), fused, input(epilogue::kX) | input(epilogue::kResidual)},
-    {"fused_batch_norm_grad", dtypes(kFloat32),
-     [](const OpCall& call) {
-       HWY_DYNAMIC_DISPATCH(fused_gradients)
-       (call);
-     },
-     input(0) | input(2)},
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Maps and sums over the channels of [N, C, ...] tensors, written once for both layouts. A body gets
-// a `Position`, through which it loads a vector of elements and the values of their channels.
+// Maps and sums over the channels of [N, C, ...] tensors, written once for both layouts. A body
+// gets a `Position`, through which it loads a vector of elements and the values of their channels.
 #if defined(OARLOCK_CHANNELS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef OARLOCK_CHANNELS_INL_H
 #undef OARLOCK_CHANNELS_INL_H
@@ -11,7 +11,8 @@
 #include <vector>
 
 #include "backends/cpu/elementwise/strided_copy.h"
-#include "backends/cpu/simd/simd-inl.h"
+#include "backends/cpu/simd/halves-inl.h"
+#include "backends/cpu/simd/stored.h"
 #include "core/parallel.h"
 #include "core/shape.h"
 
@@ -23,15 +24,19 @@ template <class A, bool kIsPlanar, bool kIsWhole>
 struct Position {
   template <class T>
   HWY_INLINE Vec<A> read(const T* from) const {
-    const hn::Rebind<T, Tag<A>> tag;
+    const hn::Rebind<float, Tag<A>> tag;
     if constexpr (std::is_same_v<T, A>) {
       return kIsWhole ? load(from) : load_first(from, count);
-    } else if constexpr (kIsWhole) {
+    } else if constexpr (!kIsWhole) {
+      T lanes[kLanes<A>] = {};
+      std::copy_n(from, count, lanes);
+      return Position<A, kIsPlanar, true>{}.read(lanes);
+    } else if constexpr (std::is_same_v<A, float>) {
+      return load_widened(from);
+    } else if constexpr (std::is_same_v<T, float>) {
       return hn::PromoteTo(Tag<A>(), hn::LoadU(tag, from));
     } else {
-      T lanes[kLanes<T>];
-      store<T>(load_first(from, count), lanes);
-      return hn::PromoteTo(Tag<A>(), hn::LoadU(tag, lanes));
+      return hn::PromoteTo(Tag<A>(), load_widened(from, tag));
     }
   }
   template <class T>
@@ -43,6 +48,9 @@ struct Position {
   }
   HWY_INLINE void write(Vec<A> values, A* tensor) const {
     kIsWhole ? store<A>(values, tensor + element) : store_first<A>(values, tensor + element, count);
+  }
+  HWY_INLINE void write(Vec<A> values, BFloat16* tensor) const {
+    store_narrowed(values, tensor + element, kIsWhole ? kLanes<A> : count);
   }
 
   int64_t element;
@@ -95,9 +103,9 @@ class Channels {
     std::vector<double> sums(shards * pitch);
     parallel_for(shards, elements / shards, [&](int64_t begin, int64_t end) HWY_ATTR {
       for (int64_t shard = begin; shard < end; ++shard) {
-        (run_ == 1 ? sum_rows<A, Body> : sum_runs<A, Body>)(
-            *this, lines() * shard / shards, lines() * (shard + 1) / shards, &sums[shard * pitch],
-            body);
+        (run_ == 1 ? sum_rows<A, Body> : sum_runs<A, Body>)(*this, lines() * shard / shards,
+                                                            lines() * (shard + 1) / shards,
+                                                            &sums[shard * pitch], body);
       }
     });
     for (int64_t shard = 1; shard < shards; ++shard) {
@@ -116,17 +124,19 @@ class Channels {
 
   // These take copies, which the stores cannot alias.
   template <class T, bool kIsPlanar, class Body>
-  static void map_lines(const Channels self, int64_t begin, int64_t end, T* result, const Body body) {
+  static void map_lines(const Channels self, int64_t begin, int64_t end, T* result,
+                        const Body body) {
     const int64_t length = self.length();
     for (int64_t line = begin; line < end; ++line) {
+      using A = NumberOf<T>;
       const int64_t channel = kIsPlanar ? line % self.count : 0;
       const auto put = [&]<bool kIsWhole>(int64_t i) HWY_ATTR {
-        const Position<T, kIsPlanar, kIsWhole> at{line * length + i, kIsPlanar ? channel : i,
+        const Position<A, kIsPlanar, kIsWhole> at{line * length + i, kIsPlanar ? channel : i,
                                                   length - i};
         at.write(body(at), result);
       };
       int64_t i = 0;
-      for (; i + kLanes<T> <= length; i += kLanes<T>) put.template operator()<true>(i);
+      for (; i + kLanes<A> <= length; i += kLanes<A>) put.template operator()<true>(i);
       if (i < length) put.template operator()<false>(i);
     }
   }
