@@ -57,6 +57,19 @@ def chain(rng: np.random.Generator) -> Problem:
     return Problem(loss, weights, [normal(rng, 16)])
 
 
+def wide(rng: np.random.Generator, scale: int = 1) -> Problem:
+    """Cheap arithmetic on more than the caches hold, with a row and a column broadcast."""
+
+    def loss(ops: Any, w: dict, x: Any, target: Any) -> Any:
+        y = x * w["row"] + w["column"]
+        error = y * ops.sigmoid(y) + 0.5 * x - target
+        return (error * error).mean()
+
+    rows, columns = 1500 * scale, 1000
+    weights = {"row": 1 + normal(rng, columns, std=0.1), "column": normal(rng, rows, 1, std=0.1)}
+    return Problem(loss, weights, [*normal(rng, 2, rows, columns)])
+
+
 def mlp(rng: np.random.Generator, scale: int = 1) -> Problem:
     def loss(ops: Any, w: dict, x: Any, labels: Any) -> Any:
         x = ops.relu(ops.linear(x, w["linear0"], w["bias0"]))
@@ -144,4 +157,4 @@ def gpt(rng: np.random.Generator, scale: int = 1) -> Problem:
     return Problem(loss, weights, data)
 
 
-WORKLOADS = {make.__name__: make for make in (add, chain, mlp, pinn, lstm, cnn, gpt)}
+WORKLOADS = {make.__name__: make for make in (add, chain, wide, mlp, pinn, lstm, cnn, gpt)}

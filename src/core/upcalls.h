@@ -65,6 +65,8 @@ size_t fusable_prefix(std::span<const Instruction> instructions);
 bool is_sum(const Instruction& instruction);
 // Whether the kernel of `chain`, a fusable prefix, can also run `sum` on one of its results.
 bool can_end_with(std::span<const Instruction> chain, const Instruction& sum);
+// Whether one kernel should run a chain that has sums in its midst.
+bool can_share_a_pass(std::span<const Instruction> group);
 // A buffer for which `is_inner` holds has no memory: these instructions write it first, and no
 // others use it.
 std::unique_ptr<FusedKernel> fuse(std::span<const Instruction> instructions,

@@ -21,7 +21,8 @@ class Grouper {
               count > 0 ? FusionGroup::Kind::kChain : FusionGroup::Kind::kCall};
     }
     if (const size_t count = chain_length(rest); count > 0) {
-      return {rest.first(count + (bring_up_sum(rest, count) ? 1 : 0)), FusionGroup::Kind::kChain};
+      return {rest.first(bring_up_sum(rest, count) ? past_more_sums(rest, count + 1) : count),
+              FusionGroup::Kind::kChain};
     }
     if (takes_epilogue(rest[0]) && is_on_host(rest[0])) {
       const Instructions group = rest.first(1 + chain_length(rest.subspan(1)));
@@ -72,6 +73,16 @@ class Grouper {
       return can_move;
     }
     return false;
+  }
+
+  // The first `count` instructions end with a sum. Returns how many can run in one pass with them.
+  size_t past_more_sums(Instructions rest, size_t count) const {
+    while (count < rest.size()) {
+      const size_t more = is_sum(rest[count]) ? 1 : chain_length(rest.subspan(count));
+      if (more == 0 || !can_share_a_pass(rest.first(count + more))) break;
+      count += more;
+    }
+    return count;
   }
 
   // Whether only the last result outlives the group, and is new and laid out like the product. The

@@ -10,7 +10,7 @@ namespace oarlock::jit {
 struct FusionGroup {
   enum class Kind : uint8_t {
     kCall,     // One instruction, by its op's kernel.
-    kChain,    // Element-wise instructions, and perhaps a sum of one of their results.
+    kChain,    // Element-wise instructions, and perhaps sums of their results.
     kProduct,  // A matrix product, and a chain that turns it into its last result in place.
   };
 

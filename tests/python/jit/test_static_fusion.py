@@ -256,3 +256,38 @@ def test_relu_runs_after_the_pooling_that_follows_it(window, channels_last, dtyp
 )
 def test_pooling_first_changes_no_result(function):
     compiled(function, *images("float32", False))
+
+
+def several_sums(x, row, column):
+    y = (x * row + column).tanh()
+    total = (y * y).mean()
+    z = y * x
+    return total, z.sum(-1), (z + y).flatten(0, -2).sum(0), z.mean(-1), z * 2
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", [(701, 1000), (37, 1500, 5), (70, 4096), (60, 5000)])
+def test_a_large_chain_goes_on_after_its_sums(shape, dtype, set_threads):
+    arguments = operands(dtype, shape, shape[-1:], (*shape[:-1], 1))
+    static, want = to_static(several_sums), several_sums(*arguments)
+    set_threads(1)
+    alone = static(*arguments)
+    for got, expected in zip(alone, want, strict=True):
+        scale = expected.abs().max().item()
+        np.testing.assert_allclose(got, expected, atol=20 * scale * np.finfo(dtype).eps, rtol=0)
+    set_threads(5)
+    assert_identical(static(*arguments), alone)
+    if len(shape) == 2:
+        assert (explain(static).kernels == 1) == (shape[-1] <= 4096)
+
+
+def test_a_sum_is_complete_before_it_is_read_and_its_terms_before_they_change():
+    def function(x):
+        y = x * 2
+        centred = y - y.mean()
+        total = centred.sum(0)
+        return total, centred.scale_(3), (centred * centred).sum(1)
+
+    (x,) = operands("float64", (600, 600))
+    for got, want in zip(to_static(function)(x), function(x), strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-9)

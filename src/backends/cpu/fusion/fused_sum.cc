@@ -27,44 +27,21 @@ Dims memory_order(const Geometry& x) {
   return order;
 }
 
-// The operand as it lies in memory. The middle axis is summed.
-struct Sides {
-  int64_t outer = 1;
-  int64_t length = 1;
-  int64_t inner = 1;
-};
-
-// Its length is 1 if the operand has no such form, or the result lies in another order.
-Sides sides_of(const Instruction& sum) {
-  const Geometry& x = sum.inputs[0].geometry;
-  const int64_t axes = Attrs(sum.attrs).as<ReduceAttrs>().axes;
-  if (!is_dense(x.shape, x.strides)) return {};
-  Sides sides;
-  int64_t last_kept = kMaxRank;
-  for (const int64_t axis : memory_order(x)) {
-    if (has_axis(axes, axis)) {
-      if (sides.outer > 1) return {};
-      sides.length *= x.shape[axis];
-    } else {
-      if (axis > std::exchange(last_kept, axis)) return {};
-      (sides.length > 1 ? sides.outer : sides.inner) *= x.shape[axis];
-    }
-  }
-  return sides;
+DType dtype_of_additions(const Instruction& sum) {
+  return is_half(sum.outputs[0].dtype) ? kFloat32 : sum.outputs[0].dtype;
 }
 
 class SumKernel : public FusedKernel {
  public:
   SumKernel(std::span<const Instruction> chain, const Instruction& sum,
             const std::vector<bool>& is_inner)
-      : program_(chain, is_inner, sum.inputs[0].buffer),
+      : program_(chain, is_inner, {sum.inputs[0].buffer}),
+        sum_(sum),
         terms_(sum.inputs[0]),
-        result_(sum.outputs[0]),
         sides_(sides_of(sum)),
         run_(run_length(sides_.inner)),
         runs_(ceil_div(sides_.length, run_)),
-        dtype_(is_half(result_.dtype) ? kFloat32 : result_.dtype),
-        is_mean_(sum.is(kMean)) {
+        dtype_(dtype_of_additions(sum)) {
     if (!is_inner[terms_.buffer]) return;
     const auto& operands = program_.operands;
     diverted_ = static_cast<int>(
@@ -73,26 +50,9 @@ class SumKernel : public FusedKernel {
   }
 
   void run(const Storage* buffers) const override {
-    const int64_t count = sides_.outer * sides_.inner;
-    char* result = address_of(result_, buffers);
-    char* totals = result;
-    char* spare = nullptr;
-    // Taken first, so that nothing fails once the chain has written.
-    std::optional<Scratch<char>> scratch;
-    if (runs_ > 1 || dtype_ != result_.dtype) {
-      const int64_t bytes = count * item_size(dtype_);
-      totals = scratch.emplace(bytes * (runs_ + ceil_div(runs_, run_))).data();
-      spare = totals + bytes * runs_;
-    }
-    const RunPass fold = sum_pass(dtype_);
-    run_first_pass(buffers, fold, totals);
-    for (int64_t length = runs_; length > 1; length = ceil_div(length, run_)) {
-      fold({totals, spare, sides_.outer, length, sides_.inner, run_});
-      std::swap(totals, spare);
-    }
-    if (is_mean_) divide_sums(totals, count, dtype_, sides_.length);
-    if (scratch)
-      patch_converter(result_.dtype, dtype_)({result, count, 1}, {totals, count, 1}, 1, count);
+    const Totals totals(sum_, sides_, runs_, buffers);
+    run_first_pass(buffers, sum_pass(dtype_), totals.first_pass());
+    totals.finish();
   }
 
  private:
@@ -106,7 +66,8 @@ class SumKernel : public FusedKernel {
 
     const char* compute(int64_t first, int64_t count) {
       const Value& terms = kernel_.terms_;
-      runner_.run(first, first + count, kernel_.diverted_, window_.data());
+      const TileRunner::Diversion diversion{kernel_.diverted_, window_.data()};
+      runner_.run(first, first + count, {&diversion, kernel_.diverted_ >= 0 ? 1U : 0U});
       char* values = kernel_.diverted_ >= 0
                          ? window_.data()
                          : address_of(terms, buffers_) + first * item_size(terms.dtype);
@@ -123,11 +84,6 @@ class SumKernel : public FusedKernel {
     const SumKernel& kernel_;
     const Storage* buffers_;
   };
-
-  static char* address_of(const Value& value, const Storage* buffers) {
-    return static_cast<char*>(buffers[value.buffer].handle) +
-           value.geometry.offset * item_size(value.dtype);
-  }
 
   int64_t work_for(int64_t elements) const { return elements * program_.work_per_element(); }
 
@@ -183,17 +139,66 @@ class SumKernel : public FusedKernel {
   }
 
   MicroProgram program_;
+  Instruction sum_;
   Value terms_;
-  Value result_;
   Sides sides_;
   int64_t run_;
   int64_t runs_;
-  DType dtype_;  // Of the additions.
-  bool is_mean_;
+  DType dtype_;        // Of the additions.
   int diverted_ = -1;  // The operand that holds the terms, if they have no memory.
 };
 
 }  // namespace
+
+Sides sides_of(const Instruction& sum) {
+  const Geometry& x = sum.inputs[0].geometry;
+  const int64_t axes = Attrs(sum.attrs).as<ReduceAttrs>().axes;
+  if (!is_dense(x.shape, x.strides)) return {};
+  Sides sides;
+  int64_t last_kept = kMaxRank;
+  for (const int64_t axis : memory_order(x)) {
+    if (has_axis(axes, axis)) {
+      if (sides.outer > 1) return {};
+      sides.length *= x.shape[axis];
+    } else {
+      if (axis > std::exchange(last_kept, axis)) return {};
+      (sides.length > 1 ? sides.outer : sides.inner) *= x.shape[axis];
+    }
+  }
+  return sides;
+}
+
+char* address_of(const Value& value, const Storage* buffers) {
+  return static_cast<char*>(buffers[value.buffer].handle) +
+         value.geometry.offset * item_size(value.dtype);
+}
+
+Totals::Totals(const Instruction& sum, const Sides& sides, int64_t runs, const Storage* buffers)
+    : sum_(sum),
+      sides_(sides),
+      runs_(runs),
+      dtype_(dtype_of_additions(sum)),
+      result_(address_of(sum.outputs[0], buffers)) {
+  if (runs == 1 && dtype_ == sum.outputs[0].dtype) return;
+  scratch_.emplace(sides_.outer * sides_.inner * item_size(dtype_) *
+                   (runs + ceil_div(runs, run_length(sides_.inner))));
+}
+
+void Totals::finish() const {
+  const int64_t count = sides_.outer * sides_.inner;
+  const int64_t run = run_length(sides_.inner);
+  char* totals = first_pass();
+  char* spare = totals + count * item_size(dtype_) * runs_;
+  for (int64_t length = runs_; length > 1; length = ceil_div(length, run)) {
+    sum_pass(dtype_)({totals, spare, sides_.outer, length, sides_.inner, run});
+    std::swap(totals, spare);
+  }
+  if (sum_.is(kMean)) divide_sums(totals, count, dtype_, sides_.length);
+  if (scratch_) {
+    patch_converter(sum_.outputs[0].dtype, dtype_)({result_, count, 1}, {totals, count, 1}, 1,
+                                                   count);
+  }
+}
 
 std::unique_ptr<FusedKernel> fuse_sum(std::span<const Instruction> instructions,
                                       const std::vector<bool>& is_inner) {

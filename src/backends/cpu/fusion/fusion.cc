@@ -124,6 +124,9 @@ size_t fusable_prefix(std::span<const Instruction> instructions) {
 
 std::unique_ptr<FusedKernel> fuse(std::span<const Instruction> instructions,
                                   const std::vector<bool>& is_inner) {
+  if (std::ranges::any_of(instructions.first(instructions.size() - 1), is_sum)) {
+    return cpu::fuse_several_sums(instructions, is_inner);
+  }
   if (is_sum(instructions.back())) {
     return cpu::fuse_sum(instructions, is_inner);
   }

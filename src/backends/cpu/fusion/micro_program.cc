@@ -13,7 +13,8 @@ using Step = MicroProgram::Step;
 // Turns instructions into steps on unlimited registers, which it numbers ~0, ~1 and so on.
 class Translator {
  public:
-  Translator(MicroProgram& program, const std::vector<bool>& is_inner, int exposed)
+  Translator(MicroProgram& program, const std::vector<bool>& is_inner,
+             const std::vector<int>& exposed)
       : program_(program), is_inner_(is_inner), exposed_(exposed) {}
 
   void list_operands(std::span<const Instruction> instructions) {
@@ -66,7 +67,7 @@ class Translator {
       if (entry.value->lies_like(value)) return entry;
     }
     widen(value.dtype);
-    if (is_inner_[value.buffer] && value.buffer != exposed_) {
+    if (is_inner_[value.buffer] && std::ranges::count(exposed_, value.buffer) == 0) {
       return entries.emplace_back(Entry{&value});
     }
     const int64_t item = item_size(value.dtype);
@@ -162,7 +163,7 @@ class Translator {
 
   MicroProgram& program_;
   const std::vector<bool>& is_inner_;
-  int exposed_;
+  const std::vector<int>& exposed_;
   std::unordered_map<int, std::vector<Entry>> entries_;  // By buffer.
   std::vector<const Geometry*> geometries_;              // By operand.
   int register_count_ = 0;
@@ -221,7 +222,7 @@ const Loop* loop_of(const Instruction& instruction) {
 }
 
 MicroProgram::MicroProgram(std::span<const Instruction> instructions,
-                           const std::vector<bool>& is_inner, int exposed) {
+                           const std::vector<bool>& is_inner, const std::vector<int>& exposed) {
   Translator translator(*this, is_inner, exposed);
   translator.list_operands(instructions);
   for (const Instruction& instruction : instructions) translator.translate(instruction);

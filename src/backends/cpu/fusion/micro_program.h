@@ -40,9 +40,9 @@ struct MicroProgram {
     ConvertPatch convert = nullptr;
   };
 
-  // The buffer `exposed` is an operand even if it is inner.
+  // The buffers in `exposed` are operands even if they are inner.
   MicroProgram(std::span<const Instruction> instructions, const std::vector<bool>& is_inner,
-               int exposed = Value::kAbsent);
+               const std::vector<int>& exposed = {});
 
   // Steps on tiles in the cache take a fraction of the time.
   int64_t work_per_element() const { return 1 + cost / 3; }

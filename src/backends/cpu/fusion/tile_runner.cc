@@ -11,7 +11,7 @@ TileRunner::TileRunner(const MicroProgram& program, const Storage* buffers)
   }
 }
 
-void TileRunner::run(int64_t begin, int64_t end, int diverted, char* window) {
+void TileRunner::run(int64_t begin, int64_t end, std::span<const Diversion> diversions) {
   const Dims& axes = program_.axes;
   const int rank = axes.size();
   const int operands = static_cast<int>(program_.operands.size());
@@ -31,9 +31,11 @@ void TileRunner::run(int64_t begin, int64_t end, int diverted, char* window) {
       int64_t offset = 0;
       for (int axis = 0; at > 0 && axis < rank; ++axis)
         offset += corner[axis] * operand.strides[axis];
-      char* first = k == diverted ? window + (at - begin) * operand.item_size
-                                  : static_cast<char*>(buffers_[operand.buffer].handle) +
-                                        operand.offset + offset * operand.item_size;
+      const auto diverted = std::ranges::find(diversions, k, &Diversion::operand);
+      char* first = diverted != diversions.end()
+                        ? diverted->window + (at - begin) * operand.item_size
+                        : static_cast<char*>(buffers_[operand.buffer].handle) + operand.offset +
+                              offset * operand.item_size;
       moved_[k] = is_new_size || slots_[k] != first;
       slots_[k] = first;
     }

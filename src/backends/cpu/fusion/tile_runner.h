@@ -11,9 +11,14 @@ class TileRunner {
  public:
   TileRunner(const MicroProgram& program, const Storage* buffers);
 
-  // Runs the elements [begin, end), counted along the program's axes. If `diverted` is an operand,
-  // which must be dense along those, its elements go to `window` and not to its buffer.
-  void run(int64_t begin, int64_t end, int diverted = -1, char* window = nullptr);
+  // An operand, dense along the program's axes, whose elements go to `window` and not its buffer.
+  struct Diversion {
+    int operand;
+    char* window;
+  };
+
+  // Runs the elements [begin, end), counted along the program's axes.
+  void run(int64_t begin, int64_t end, std::span<const Diversion> diversions = {});
 
  private:
   struct Tile {
