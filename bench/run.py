@@ -18,6 +18,7 @@ from pathlib import Path
 import accelerator
 import forward
 import libraries
+import loading
 import pairs
 import ranks
 import steps
@@ -40,6 +41,7 @@ OPTIONS_OF = {
     "against": ["workloads", "turns", "seconds", "only"],
     "sweep": ["shown"],
     "small": ["shown"],
+    "loading": [],
     "scaling": [],
     "engine": [],
     "tools": [],
@@ -123,6 +125,7 @@ def parse_options() -> argparse.Namespace:
     add("--against", metavar="PYTHON", help="the workloads beside that interpreter's Oarlock")
     add("--sweep", nargs="?", const="", metavar="PATTERN", help="single ops, beside PyTorch")
     add("--small", action="store_true", help="everyday calls on small tensors, beside PyTorch")
+    add("--loading", action="store_true", help="DataLoader, save and load, beside PyTorch")
     add("--soak", action="store_true", help="follow Oarlock's memory")
     add("--scaling", action="store_true", help="threads, batches, floors and fusion")
     add("--engine", action="store_true", help="how backward scales")
@@ -159,6 +162,8 @@ def main() -> None:
     if own := [name for name in ("engine", "scaling", "tools") if getattr(options, name)]:
         script = Path(__file__).with_name(f"{own[0]}.py")
         os.execv(sys.executable, [sys.executable, script])
+    elif options.loading:
+        loading.compare(with_torch())
     elif options.deepxde:
         libraries.compare(find_interpreters(["paddle", "torch"]), options.turns)
     elif options.device:

@@ -10,7 +10,9 @@
 namespace oarlock {
 namespace {
 
-constexpr uint8_t kHasPackings = 0x80;  // Beside the bits of WeightUse.
+// Beside the bits of WeightUse.
+constexpr uint8_t kHasPackings = 0x80;
+constexpr uint8_t kIsBarred = 0x40;
 // A flat buffer may hold many weights, but a search must stay short.
 constexpr size_t kMostPerStorage = 64;
 
@@ -45,7 +47,7 @@ Ref<Storage> kept_packing(const Tensor& weight, WeightUse use, const Dims& layou
   const uint32_t version = storage->version;
   const auto bit = static_cast<uint8_t>(use);
   const uint8_t earlier = storage->weight_uses.fetch_or(bit);
-  if ((earlier & bit) == 0) return {};
+  if ((earlier & bit) == 0 || (earlier & kIsBarred) != 0) return {};
   if ((earlier & kHasPackings) != 0) {
     std::unique_lock lock(mutex_of(packings));
     const std::vector<Packing>& kept = (*packings)[storage];
@@ -73,12 +75,17 @@ Ref<Storage> kept_packing(const Tensor& weight, WeightUse use, const Dims& layou
 }
 
 void drop_packings(Storage& storage) noexcept {
-  if ((storage.weight_uses.exchange(0) & kHasPackings) == 0) return;
+  if ((storage.weight_uses.fetch_and(kIsBarred) & kHasPackings) == 0) return;
   std::unique_lock lock(mutex_of(packings));
   const auto dropped = packings->extract(&storage);
   lock.unlock();
   if (dropped.empty()) return;
   for (const Packing& packing : dropped.mapped()) kept_bytes -= packing.memory->bytes;
+}
+
+void bar_packings(Storage& storage) noexcept {
+  storage.weight_uses |= kIsBarred;
+  drop_packings(storage);
 }
 
 int64_t packed_weight_bytes() { return kept_bytes; }

@@ -24,6 +24,9 @@ inline void forget_packings(Storage& storage) noexcept {
   if (storage.weight_uses.load(std::memory_order_relaxed) != 0) drop_packings(storage);
 }
 
+// For good, because its address has been handed out.
+void bar_packings(Storage& storage) noexcept;
+
 // Of all packings that are kept.
 int64_t packed_weight_bytes();
 

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "oarlock/tensor.h"
 
 namespace oarlock {
@@ -52,6 +53,11 @@ void take_history(const Tensor& destination, const Tensor& value);
 void rebuild_view_history(const Tensor& view);
 // Passes `x` to this thread's innermost pack hook, and returns the function that unpacks it.
 std::function<Tensor()> run_pack_hook(const Tensor& x);
+
+// ---- jit/
+
+// Runs `body` as a static function, unless a mode is watching its ops.
+Tensor run_fused(FunctionRef<Tensor()> body);
 
 // ---- debug/
 

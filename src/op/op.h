@@ -195,6 +195,7 @@ enum OpTag : uint8_t {
   kMatrixProduct = 16,    // It runs matmul's kernels, and so can take an epilogue.
   kSummation = 32,        // It runs sum's kernel, and so can end a fused chain.
   kOptimizerUpdate = 64,  // Its operands are those of op/attrs/optimizer.h.
+  kFusesParts = 128,      // A composite that is mostly element-wise ops. See ops/fused.h.
 };
 
 // Why an op has no gradient rule.
@@ -265,6 +266,14 @@ struct OpDef {
 // The definition of a composite. See as_one_op().
 inline OpDef composite(const char* name, AmpTraits amp = {}) {
   return {.name = name, .kind = OpKind::kComposite, .amp = amp, .vjp = NoRule::kFromParts};
+}
+
+inline OpDef fused_composite(const char* name, AmpTraits amp = {}) {
+  return {.name = name,
+          .kind = OpKind::kComposite,
+          .amp = amp,
+          .tags = kFusesParts,
+          .vjp = NoRule::kFromParts};
 }
 
 }  // namespace oarlock

@@ -6,6 +6,7 @@
 #include "autograd/view_history.h"
 #include "bindings/program/exporter.h"
 #include "bindings/support/casters.h"
+#include "core/packed_weights.h"
 #include "dispatch/logical_layout.h"
 #include "graph/leaf.h"
 #include "graph/node.h"
@@ -59,6 +60,7 @@ uintptr_t address_of(const Tensor& x) {
   adopt_logical_layout(x);
   graph_break("it read a tensor's address");
   note_effect("it read a tensor's address");
+  bar_packings(*x.impl().storage);
   return reinterpret_cast<uintptr_t>(x.impl().storage->handle);
 }
 

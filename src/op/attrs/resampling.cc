@@ -54,6 +54,14 @@ void add_smoothing(const ResampledAxis& axis, int64_t i, Taps& taps) {
   for (double& weight : std::span(taps.weights).last(end - first)) weight /= total == 0 ? 1 : total;
 }
 
+void add_padded(const ResampledAxis& axis, int64_t i, Taps& taps) {
+  const int64_t size = axis.input;
+  int64_t at = i - static_cast<int64_t>(axis.shift);
+  if (axis.filter == Filter::kCircular) at = (at % size + size) % size;
+  if (axis.filter == Filter::kReflect) at = 2 * std::clamp<int64_t>(at, 0, size - 1) - at;
+  add_term(axis, at, 1, taps);
+}
+
 void add_area(const ResampledAxis& axis, int64_t i, Taps& taps) {
   const int64_t first = i * axis.input / axis.output;
   const int64_t end = ceil_div((i + 1) * axis.input, axis.output);
@@ -72,6 +80,8 @@ Taps taps_of(const ResampledAxis& axis) {
       // Rounded in single precision, which decides the pixel that Paddle picks at a boundary.
       const float at = static_cast<float>(axis.step) * static_cast<float>(i);
       add_term(axis, axis.step == 1 ? i : static_cast<int64_t>(at), 1, taps);
+    } else if (copies(axis.filter)) {
+      add_padded(axis, i, taps);
     } else if (axis.filter == Filter::kArea) {
       add_area(axis, i, taps);
     } else {

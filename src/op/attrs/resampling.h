@@ -9,14 +9,27 @@
 
 namespace oarlock {
 
-enum class Filter : int64_t { kNearest, kLinear, kCubic, kSmoothLinear, kSmoothCubic, kArea };
+enum class Filter : int64_t {
+  // These copy one input. The last three pad the axis.
+  kNearest,
+  kReflect,
+  kReplicate,
+  kCircular,
+
+  kLinear,
+  kCubic,
+  kSmoothLinear,
+  kSmoothCubic,
+  kArea,
+};
+constexpr bool copies(Filter filter) { return filter <= Filter::kCircular; }
 
 struct ResampledAxis {
   int64_t input = 1;
   int64_t output = 1;
   Filter filter = Filter::kNearest;
   double step = 1;   // The distance between results, in input pixels.
-  double shift = 0;  // 0.5 if pixels count from their centres.
+  double shift = 0;  // 0.5 if pixels count from their centres. For padding: the width before.
 };
 
 struct ResampleAttrs {

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "ops/autocast/state.h"
+#include "ops/fused.h"
 
 namespace oarlock {
 
@@ -108,7 +109,12 @@ template <class... Args>
   const auto& body = std::get<sizeof...(Args) - 1>(all);
   return [&]<size_t... I>(std::index_sequence<I...>) __attribute__((always_inline)) {
     if (autocasts()) return detail::run_on_casts(op, body, std::get<I>(all)...);
-    return body(std::get<I>(all)...);
+    const auto run = [&] { return body(std::get<I>(all)...); };
+    if constexpr (std::is_same_v<decltype(run()), Tensor> &&
+                  std::is_same_v<decltype(std::get<0>(all)), const Tensor&>) {
+      if (op.has(kFusesParts)) return fused_if_large(std::get<0>(all), run);
+    }
+    return run();
   }
   (std::make_index_sequence<sizeof...(Args) - 1>{});
 }

@@ -1,6 +1,7 @@
 // Arithmetic.
 #include <cmath>
 
+#include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/activation.h"
 #include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
@@ -140,8 +141,16 @@ const OpDef kHalfPower{
     .vjp = [](Vjp& c) { c.set(0, c.g() * (0.5 / apply(kHalfPower, {c.in(0)}))); },
 };
 
+const OpDef kZerothPower{.name = "zeroth_power", .vjp = zero_rule};
+
 // x to a power that needs no logarithm. Undefined for any other exponent.
 Tensor simple_power(const Tensor& x, double exponent) {
+  if (exponent == 0) {
+    Tensor ones = ones_like(x);
+    attach_rule(kZerothPower, {x}, {}, ones);
+    return ones;
+  }
+  if (exponent == 1) return clone(x);
   if (exponent == 2) return square(x);
   if (exponent == 3) return apply(kCube, {x});
   if (exponent == 0.5) return apply(kHalfPower, {x});
@@ -238,6 +247,9 @@ Tensor divide_and_round(const Operand& x, const Operand& y, std::optional<std::s
   if (!mode) return divide(x, y);
   if (*mode == "floor") return floor_divide(x, y);
   check(*mode == "trunc", "divide", "rounding_mode is 'floor', 'trunc' or None, not '{}'", *mode);
+  if (x.is_tensor() && is_floating(x.tensor().dtype())) {
+    return fused_if_large(x.tensor(), [&] { return trunc(make_alias(divide(x, y))); });
+  }
   const Tensor floored = floor_divide(x, y);
   if (is_inexact(floored.dtype())) return trunc(make_alias(divide(x, y)));
   return where((floored < 0) & (remainder(x, y) != 0), floored + 1, floored);
@@ -368,7 +380,7 @@ Tensor pow(const Operand& x, const Operand& y) {
   return apply_binary(kPow, x, y);
 }
 
-const OpDef kScale = composite("scale");
+const OpDef kScale = fused_composite("scale");
 
 Tensor scale(const Tensor& x, const Operand& scale, const Scalar& bias, bool bias_after_scale) {
   return as_one_op(kScale, x, [&](const Tensor& x) {
@@ -424,7 +436,7 @@ Tensor add_n(const std::vector<Tensor>& terms) {
   });
 }
 
-const OpDef kLerp = composite("lerp");
+const OpDef kLerp = fused_composite("lerp");
 
 Tensor lerp(const Tensor& x, const Tensor& y, const Operand& weight) {
   return as_one_op(kLerp, x, y, [&](const Tensor& x, const Tensor& y) {

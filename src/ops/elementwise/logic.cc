@@ -259,7 +259,7 @@ Tensor operator&(const Operand& x, const Operand& y) { return bitwise_and(x, y);
 Tensor operator|(const Operand& x, const Operand& y) { return bitwise_or(x, y); }
 Tensor operator^(const Operand& x, const Operand& y) { return bitwise_xor(x, y); }
 
-const OpDef kIsclose = composite("isclose");
+const OpDef kIsclose = fused_composite("isclose");
 
 Tensor isclose(const Tensor& x, const Tensor& y, double rtol, double atol, bool equal_nan) {
   return as_one_op(kIsclose, x, y, [&](const Tensor& x, const Tensor& y) {

@@ -9,6 +9,7 @@
 #include "oarlock/ops/elementwise/logic.h"
 #include "oarlock/ops/elementwise/math.h"
 #include "ops/elementwise/infer.h"
+#include "ops/fused.h"
 
 namespace oarlock {
 namespace {
@@ -162,10 +163,12 @@ Tensor round_to_decimals(const Tensor& x, int64_t decimals) {
   if (decimals == 0 || (decimals > 0 && is_integer(x.dtype()))) return round(x);
   check(decimals >= -308 && decimals <= 308, "round", "decimals={} is beyond float64", decimals);
   const double power = std::pow(10.0, std::abs(decimals));
-  const Tensor wide = cast(x, is_complex(x.dtype()) ? x.dtype() : kFloat64);
-  if (decimals < 0) return cast(round(wide / power) * power, x.dtype());
-  const Tensor scaled = wide * power;
-  return cast(where(isinf(scaled), wide, round(scaled) / power), x.dtype());
+  return fused_if_large(x, [&] {
+    const Tensor wide = cast(x, is_complex(x.dtype()) ? x.dtype() : kFloat64);
+    if (decimals < 0) return cast(round(wide / power) * power, x.dtype());
+    const Tensor scaled = wide * power;
+    return cast(where(isinf(scaled), wide, round(scaled) / power), x.dtype());
+  });
 }
 
 constexpr double kDegree = std::numbers::pi / 180;

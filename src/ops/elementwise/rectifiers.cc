@@ -251,7 +251,7 @@ Tensor elu(const Tensor& x, double alpha) {
   return apply(kElu, {x, pair.y()});
 }
 
-const OpDef kCelu = composite("celu");
+const OpDef kCelu = fused_composite("celu");
 
 Tensor celu(const Tensor& x, double alpha) {
   return as_one_op(kCelu, x, [&](const Tensor& x) {
@@ -266,7 +266,7 @@ Tensor celu(const Tensor& x, double alpha) {
   });
 }
 
-const OpDef kSelu = composite("selu");
+const OpDef kSelu = fused_composite("selu");
 
 Tensor selu(const Tensor& x, double scale, double alpha) {
   return as_one_op(kSelu, x, [&](const Tensor& x) {
@@ -294,7 +294,7 @@ Tensor hardtanh(const Tensor& x, double min, double max) {
   return apply_with_numbers(kHardtanh, "hardtanh", x, min, max);
 }
 
-const OpDef kHardsigmoid = composite("hardsigmoid", {.aliases = "hard_sigmoid"});
+const OpDef kHardsigmoid = fused_composite("hardsigmoid", {.aliases = "hard_sigmoid"});
 
 Tensor hardsigmoid(const Tensor& x, double slope, double offset) {
   return as_one_op(kHardsigmoid, x, [&](const Tensor& x) {
@@ -302,7 +302,7 @@ Tensor hardsigmoid(const Tensor& x, double slope, double offset) {
   });
 }
 
-const OpDef kPrelu = composite("prelu");
+const OpDef kPrelu = fused_composite("prelu");
 
 Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
   return as_one_op(kPrelu, x, weight, [&](const Tensor& x, const Tensor& weight) {
@@ -321,7 +321,7 @@ Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
   });
 }
 
-const OpDef kGlu = composite("glu");
+const OpDef kGlu = fused_composite("glu");
 
 Tensor glu(const Tensor& x, int64_t axis) {
   return as_one_op(kGlu, x, [&](const Tensor& x) {
@@ -335,7 +335,7 @@ Tensor glu(const Tensor& x, int64_t axis) {
   });
 }
 
-const OpDef kHardshrink = composite("hardshrink");
+const OpDef kHardshrink = fused_composite("hardshrink");
 
 Tensor hardshrink(const Tensor& x, double threshold) {
   return as_one_op(kHardshrink, x, [&](const Tensor& x) {
@@ -343,7 +343,7 @@ Tensor hardshrink(const Tensor& x, double threshold) {
   });
 }
 
-const OpDef kSoftshrink = composite("softshrink");
+const OpDef kSoftshrink = fused_composite("softshrink");
 
 Tensor softshrink(const Tensor& x, double threshold) {
   return as_one_op(kSoftshrink, x, [&](const Tensor& x) {
@@ -353,7 +353,7 @@ Tensor softshrink(const Tensor& x, double threshold) {
   });
 }
 
-const OpDef kTanhshrink = composite("tanhshrink", {AmpClass::kFloat32AtO1, "tanh_shrink"});
+const OpDef kTanhshrink = fused_composite("tanhshrink", {AmpClass::kFloat32AtO1, "tanh_shrink"});
 
 Tensor tanhshrink(const Tensor& x) {
   return as_one_op(kTanhshrink, x, [&](const Tensor& x) {

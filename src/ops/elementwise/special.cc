@@ -180,7 +180,7 @@ Tensor polygamma(const Tensor& x, int64_t n) {
   return apply(kPolygamma, {as_floating(x)}, Dims{n});
 }
 
-const OpDef kLogaddexp = composite("logaddexp");
+const OpDef kLogaddexp = fused_composite("logaddexp");
 
 Tensor logaddexp(const Tensor& x, const Tensor& y) {
   return as_one_op(kLogaddexp, x, y, [&](const Tensor& x, const Tensor& y) {
@@ -199,7 +199,7 @@ Tensor logaddexp(const Tensor& x, const Tensor& y) {
   });
 }
 
-const OpDef kLogit = composite("logit");
+const OpDef kLogit = fused_composite("logit");
 
 Tensor logit(const Tensor& x, std::optional<double> epsilon) {
   return as_one_op(kLogit, x, [&](const Tensor& x) {

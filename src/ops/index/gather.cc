@@ -446,6 +446,7 @@ Tensor nonzero(const Tensor& x) {
   const int64_t count = read_scalar(sum(mask)).to_int();
   Tensor rest = apply(kFlatNonzero, {mask}, Dims{count});
   if (x.ndim() == 0) return empty({count, 0}, kInt64);
+  if (x.ndim() == 1) return reshape_exactly(rest, {count, 1});
   std::vector<Tensor> columns(x.ndim());
   for (int axis = x.ndim() - 1; axis > 0; --axis) {
     const Tensor outer = floor_divide(rest, x.shape()[axis]);

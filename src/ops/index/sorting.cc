@@ -86,15 +86,17 @@ Distinct distinct(const Tensor& x, std::optional<int64_t> axis, bool sorts) {
   const Tensor slices = moveaxis(source, along, 0);
   const int64_t count = slices.shape(0);
   const Tensor rows = reshape_exactly(slices, {count, product(slices.shape(), 1, slices.ndim())});
-  const Tensor order = sorts ? dictionary_order(rows) : arange(count);
-  const Tensor ordered = take(rows, order);
+  const Tensor order = sorts ? dictionary_order(rows) : Tensor();
+  const Tensor ordered = sorts ? take(rows, order) : rows;
+  const Tensor differs = ordered[Slice(1, {})] != ordered[Slice({}, -1)];
   const Tensor is_new = concat({ones({std::min<int64_t>(count, 1)}, kBool),
-                                any(ordered[Slice(1, {})] != ordered[Slice({}, -1)], {1})});
+                                rows.shape(1) == 1 ? flatten(differs) : any(differs, {1})});
   const Tensor starts = flatten(nonzero(is_new));
   const Tensor ends = concat({starts, full({1}, count, kInt64)})[Slice(1, {})];
-  const Tensor index = take(order, starts);
-  const Tensor inverse = empty({count}, kInt64);
-  put_slices(inverse, {order}, cumsum(cast(is_new, kInt64)) - 1, {0});
+  const Tensor index = sorts ? take(order, starts) : starts;
+  const Tensor ranks = cumsum(cast(is_new, kInt64)) - 1;
+  const Tensor inverse = sorts ? empty({count}, kInt64) : ranks;
+  if (sorts) put_slices(inverse, {order}, ranks, {0});
   return {take(source, index, along), index, inverse, ends - starts};
 }
 

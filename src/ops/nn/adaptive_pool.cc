@@ -100,7 +100,8 @@ std::optional<ResampleAttrs> as_resampling(const Tensor& x, const Shape& shape) 
     is_even &= x.shape(axis) % shape[axis] == 0;
     terms *= ceil_div(x.shape(axis), shape[axis]);
   }
-  return x.place().is_cpu() && !is_even && terms <= kMostTerms ? std::optional(attrs) : std::nullopt;
+  return x.place().is_cpu() && !is_even && terms <= kMostTerms ? std::optional(attrs)
+                                                               : std::nullopt;
 }
 
 Window tiling(const Tensor& x, const Dims& kernel) {
@@ -123,6 +124,14 @@ MaxPoolResult maxima(const Tensor& x, const Shape& shape, bool return_mask,
                      const auto& windows_along) {
   if (checked_numel(shape) == 0) {
     return {empty_result(x, shape), return_mask ? zeros(shape, kInt32) : Tensor()};
+  }
+  bool is_uneven = false;
+  for (int axis = 2; axis < x.ndim(); ++axis) is_uneven |= !windows_along(axis).positions.empty();
+  // Picking the winners has a cheaper gradient than gathering the windows.
+  if (is_uneven && wants_grad({x}) && product(x.shape(), 2, x.ndim()) <= INT32_MAX) {
+    const Tensor mask = maxima(make_alias(x), shape, true, windows_along).mask;
+    const Tensor winners = take_along_axis(flatten(x, 2), flatten(mask, 2), 2);
+    return {reshape_exactly(winners, shape), return_mask ? mask : Tensor()};
   }
   Tensor spread = x;
   Tensor origins;  // The position in x of each element of `spread`.
@@ -250,7 +259,8 @@ Tensor adaptive_avg_pool(std::string_view op, const Tensor& x, const Dims& sizes
       const Dims axes = axes_beside_channels(x.ndim());
       return mean(x, Dims(axes.begin() + 1, axes.end()), /*keepdim=*/true);
     }
-    if (const std::optional<ResampleAttrs> attrs = as_resampling(x, shape)) return resample(x, *attrs);
+    if (const std::optional<ResampleAttrs> attrs = as_resampling(x, shape))
+      return resample(x, *attrs);
     Tensor spread = widen_half(x);
     Tensor correction;  // For the zeros that fill up short windows.
     Dims kernel;

@@ -19,8 +19,8 @@ int64_t channels_of(const Tensor& x, std::string_view op) {
   return x.shape(1);
 }
 
-const OpDef kGroupNorm = composite("group_norm", {AmpClass::kFloat32AtO1});
-const OpDef kInstanceNorm = composite("instance_norm");
+const OpDef kGroupNorm = fused_composite("group_norm", {AmpClass::kFloat32AtO1});
+const OpDef kInstanceNorm = fused_composite("instance_norm");
 
 Tensor in_groups(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
                  double epsilon, const OpDef& norm) {

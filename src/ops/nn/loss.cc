@@ -281,7 +281,7 @@ Tensor dice_loss(const Tensor& input, const Tensor& label, double epsilon) {
   return computed_wide(kDiceLoss, body, input);
 }
 
-const OpDef kLabelSmooth = composite("label_smooth");
+const OpDef kLabelSmooth = fused_composite("label_smooth");
 
 Tensor label_smooth(const Tensor& label, const Tensor& prior, double epsilon) {
   const auto body = [&](const Tensor& label, const Tensor& prior) {

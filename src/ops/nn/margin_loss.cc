@@ -25,14 +25,14 @@ namespace {
 using enum CheckedOperand;
 
 constexpr AmpTraits kWide{AmpClass::kFloat32AtO1};
-const OpDef kMarginRanking = composite("margin_ranking_loss", kWide);
-const OpDef kHingeEmbedding = composite("hinge_embedding_loss", kWide);
+const OpDef kMarginRanking = fused_composite("margin_ranking_loss", kWide);
+const OpDef kHingeEmbedding = fused_composite("hinge_embedding_loss", kWide);
 const OpDef kCosineEmbedding = composite("cosine_embedding_loss", kWide);
-const OpDef kSoftMargin = composite("soft_margin_loss", kWide);
+const OpDef kSoftMargin = fused_composite("soft_margin_loss", kWide);
 const OpDef kTripletMargin = composite("triplet_margin_loss", kWide);
 const OpDef kMultiMargin = composite("multi_margin_loss", kWide);
 const OpDef kMultiLabelMargin = composite("multi_label_margin_loss", kWide);
-const OpDef kMultiLabelSoftMargin = composite("multi_label_soft_margin_loss", kWide);
+const OpDef kMultiLabelSoftMargin = fused_composite("multi_label_soft_margin_loss", kWide);
 const OpDef kNpair = composite("npair_loss", kWide);
 const OpDef kMarginCrossEntropy = composite("margin_cross_entropy", kWide);
 

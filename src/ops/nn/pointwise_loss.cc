@@ -91,7 +91,7 @@ Tensor focus(const Tensor& miss, double gamma) {
   return where(is_hit, std::pow(0.0, gamma), pow(where(is_hit, 1, miss), gamma));
 }
 
-const OpDef kKlDiv = composite("kl_div", {.aliases = "kldiv_loss"});
+const OpDef kKlDiv = fused_composite("kl_div", {.aliases = "kldiv_loss"});
 
 Tensor kl_div_by_name(const Tensor& input, const Tensor& label, std::string_view reduction,
                       bool log_target) {
@@ -212,7 +212,8 @@ Tensor l1_loss(const Tensor& input, const Tensor& label, LossReduction reduction
   return reduce(abs(input - label), reduction);
 }
 
-const OpDef kSmoothL1Loss = composite("smooth_l1_loss", {AmpClass::kFloat32AtO1, "huber_loss"});
+const OpDef kSmoothL1Loss =
+    fused_composite("smooth_l1_loss", {AmpClass::kFloat32AtO1, "huber_loss"});
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& label, LossReduction reduction,
                       double delta, bool is_huber) {
@@ -311,7 +312,7 @@ Tensor nll_loss(const Tensor& input, const Tensor& label, const Tensor& weight,
   return as_one_op(kNllLoss, input, label, weight, body);
 }
 
-const OpDef kLogLoss = composite("log_loss", {AmpClass::kFloat32AtO1});
+const OpDef kLogLoss = fused_composite("log_loss", {AmpClass::kFloat32AtO1});
 
 Tensor log_loss(const Tensor& input, const Tensor& label, double epsilon) {
   return as_one_op(kLogLoss, input, label, [&](const Tensor& input, const Tensor& label) {
@@ -342,7 +343,7 @@ Tensor sigmoid_focal_loss(const Tensor& logit, const Tensor& label, const Tensor
   return as_one_op(kLogisticLoss, logit, label, normalizer, body);
 }
 
-const OpDef kPoissonNllLoss = composite("poisson_nll_loss", {AmpClass::kFloat32AtO1});
+const OpDef kPoissonNllLoss = fused_composite("poisson_nll_loss", {AmpClass::kFloat32AtO1});
 
 Tensor poisson_nll_loss(const Tensor& input, const Tensor& label, const PoissonOptions& options) {
   const auto body = [&](const Tensor& x, const Tensor& label) {
@@ -360,7 +361,7 @@ Tensor poisson_nll_loss(const Tensor& input, const Tensor& label, const PoissonO
   return computed_wide(kPoissonNllLoss, body, input, label);
 }
 
-const OpDef kGaussianNllLoss = composite("gaussian_nll_loss", {AmpClass::kFloat32AtO1});
+const OpDef kGaussianNllLoss = fused_composite("gaussian_nll_loss", {AmpClass::kFloat32AtO1});
 
 Tensor gaussian_nll_loss(const Tensor& input, const Tensor& label, const Tensor& variance,
                          bool full, double epsilon, LossReduction reduction) {

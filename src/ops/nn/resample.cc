@@ -46,7 +46,7 @@ Tensor apply_resample(const Tensor& x, const ResampleAttrs& attrs) {
 // The first terms of all results, plus their second terms, and so on.
 Tensor sum_of_gathers(const Tensor& x, const ResampledAxis& sizes, int axis) {
   const Taps taps = taps_of(sizes);
-  if (sizes.filter == Filter::kNearest) return take_pixels(x, taps.positions, axis);
+  if (copies(sizes.filter)) return take_pixels(x, taps.positions, axis);
   Tensor total;
   for (int64_t term = 0, most = 1; term < most; ++term) {
     std::vector<int64_t> positions;
@@ -68,19 +68,21 @@ Tensor sum_of_gathers(const Tensor& x, const ResampledAxis& sizes, int axis) {
 
 // Devices, and other dtypes, gather along one axis after another.
 Tensor resample(const Tensor& x, const ResampleAttrs& attrs) {
-  if (x.place().is_cpu() && is_floating(x.dtype())) return apply_resample(x, attrs);
+  if (x.place().is_cpu() && is_floating(x.dtype()) && x.numel() > 0)
+    return apply_resample(x, attrs);
   double growth = 1;
-  bool is_nearest = true;
+  bool only_copies = true;
   for (const ResampledAxis& axis : attrs.axes) {
     growth *= static_cast<double>(axis.output) / static_cast<double>(axis.input);
-    is_nearest &= axis.filter == Filter::kNearest;
+    only_copies &= copies(axis.filter);
   }
-  Tensor y = is_nearest ? x : widen_half(x);
+  Tensor y = only_copies ? x : widen_half(x);
   for (int turn = 0; turn < x.ndim() - 2; ++turn) {
     // The last axis is the slowest to gather along, so its turn comes while the tensor is small.
     const int axis = growth > 1 ? x.ndim() - 1 - turn : 2 + turn;
     const ResampledAxis& sizes = along(attrs, x, axis);
-    if (sizes.input != sizes.output || sizes.step != 1) y = sum_of_gathers(y, sizes, axis);
+    if (sizes.input != sizes.output || sizes.step != 1 || sizes.filter != Filter::kNearest)
+      y = sum_of_gathers(y, sizes, axis);
   }
   return cast(y, x.dtype());
 }

@@ -5,7 +5,7 @@
 
 namespace oarlock {
 
-// `x` has its channels first. Only Filter::kNearest takes other dtypes than floats.
+// `x` has its channels first. Only filters that copy take other dtypes than floats.
 Tensor resample(const Tensor& x, const ResampleAttrs& attrs);
 
 }  // namespace oarlock

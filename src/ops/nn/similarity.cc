@@ -11,8 +11,9 @@
 namespace oarlock {
 namespace {
 
-const OpDef kCosineSimilarity = composite("cosine_similarity", {AmpClass::kFloat32AtO1, "cos_sim"});
-const OpDef kPairwiseDistance = composite("pairwise_distance", {AmpClass::kFloat32AtO1});
+const OpDef kCosineSimilarity =
+    fused_composite("cosine_similarity", {AmpClass::kFloat32AtO1, "cos_sim"});
+const OpDef kPairwiseDistance = fused_composite("pairwise_distance", {AmpClass::kFloat32AtO1});
 const OpDef kBilinearForm = composite("bilinear");
 
 const Exports kCommonExports{

@@ -490,10 +490,10 @@ Tensor argmin(const Tensor& x, std::optional<int64_t> axis, bool keepdim) {
 }
 
 Tensor nansum(const Tensor& x, const Dims& axes, bool keepdim) {
-  return sum(where(isnan(x), false, x), axes, keepdim);
+  return fused_if_large(x, [&] { return sum(where(isnan(x), false, x), axes, keepdim); });
 }
 
-const OpDef kNanmean = composite("nanmean", {AmpClass::kFloat32AtO1});
+const OpDef kNanmean = fused_composite("nanmean", {AmpClass::kFloat32AtO1});
 
 Tensor nanmean(const Tensor& x, const Dims& axes, bool keepdim) {
   return as_one_op(kNanmean, x, [&](const Tensor& x) {

@@ -271,7 +271,7 @@ Ranked cummin(const Tensor& x, std::optional<int64_t> axis) {
   return running_extremes(kCummin, x, axis);
 }
 
-const OpDef kTrapezoid = composite("trapezoid", {AmpClass::kFloat32AtO1});
+const OpDef kTrapezoid = fused_composite("trapezoid", {AmpClass::kFloat32AtO1});
 
 Tensor trapezoid(const Tensor& y, const Tensor& x, const std::optional<Operand>& dx, int64_t axis) {
   return as_one_op(kTrapezoid, y, x, [&](const Tensor& y, const Tensor& x) {

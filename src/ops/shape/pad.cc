@@ -3,8 +3,9 @@
 
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/shape/slicing.h"
+#include "ops/common.h"
 #include "ops/nn/arguments.h"
-#include "ops/nn/spatial_helpers.h"
+#include "ops/nn/resample.h"
 
 namespace oarlock {
 namespace {
@@ -16,17 +17,9 @@ constexpr std::string_view kModeNames[] = {"constant", "reflect", "replicate", "
 
 std::string_view name_of(PadMode mode) { return kModeNames[static_cast<int>(mode)]; }
 
-// For each element of a padded axis, the position that it is copied from.
-std::vector<int64_t> sources(PadMode mode, int64_t size, int64_t before, int64_t length) {
-  const bool reflects = mode == PadMode::kReflect;
-  const bool wraps = mode == PadMode::kCircular;
-  std::vector<int64_t> positions(length);
-  for (int64_t i = 0; i < length; ++i) {
-    const int64_t at = i - before;
-    const int64_t nearest = std::clamp<int64_t>(at, 0, size - 1);
-    positions[i] = wraps ? (at % size + size) % size : reflects ? 2 * nearest - at : nearest;
-  }
-  return positions;
+Filter filter_of(PadMode mode) {
+  if (mode == PadMode::kReflect) return Filter::kReflect;
+  return mode == PadMode::kCircular ? Filter::kCircular : Filter::kReplicate;
 }
 
 // Both ends of each of `rank` axes, given pairs that run backwards from the axis `last`.
@@ -86,6 +79,8 @@ Tensor pad_axes(const Tensor& x, const Dims& widths, PadMode mode, const Scalar&
   const bool is_constant = mode == PadMode::kConstant;
   check(widths.size() == 2 * x.ndim(), kOp, "the padding {} does not fit x {}", widths, x.shape());
   Tensor y = x;
+  ResampleAttrs attrs;
+  bool is_extended = false;
   Dims added_before;
   Dims added_after;
   for (int axis = 0; axis < x.ndim(); ++axis) {
@@ -105,11 +100,18 @@ Tensor pad_axes(const Tensor& x, const Dims& widths, PadMode mode, const Scalar&
       check(size > (mode == PadMode::kReflect ? std::max({before, after, int64_t{0}}) : 0), kOp,
             "an axis of length {} is too short for {} padding {} and {}", size, name_of(mode),
             before, after);
-      y = take_pixels(y, sources(mode, size, before, size + before + after), axis);
+      is_extended = true;
+    }
+    if (!is_constant && axis >= 2) {
+      check(x.ndim() <= kWindowAxes + 2, kOp, "{} padding takes at most 5 axes", name_of(mode));
+      const bool is_padded = before != 0 || after != 0;
+      attrs.axes[axis - x.ndim() + kWindowAxes] = {size, size + before + after,
+                                                   is_padded ? filter_of(mode) : Filter::kNearest,
+                                                   1, static_cast<double>(before)};
     }
   }
   if (is_constant) return pad(y, added_before, added_after, value);
-  return y.is_same(x) ? clone(x) : y;
+  return is_extended ? resample(x, attrs) : clone(x);
 }
 
 Tensor pad(const Tensor& x, const Dims& widths, const PadOptions& options) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "dispatch/attach.h"
+#include "dispatch/logical_layout.h"
 #include "graph/node.h"
 #include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/copy.h"
@@ -13,7 +14,6 @@
 #include "oarlock/ops/shape/slicing.h"
 #include "oarlock/ops/shape/squeeze.h"
 #include "ops/autocast/one_op.h"
-#include "dispatch/logical_layout.h"
 #include "ops/common.h"
 
 namespace oarlock {
@@ -128,7 +128,7 @@ Tensor empty_like_most(const std::vector<Tensor>& tensors, Place place, const Sh
   for (const Tensor& x : tensors) {
     if (shape.size() >= 4 && !x.is_contiguous() && x.strides()[1] == 1) votes += x.numel();
   }
-  if (votes == 0 || votes < whole.numel() - votes) return whole;
+  if (votes == 0 || votes < whole.numel() - votes || is_channels_last(whole)) return whole;
   whole = make_alias(whole, {shape, channels_last_strides(shape)});
   start_alias_group(whole);
   return whole;

@@ -1,5 +1,6 @@
 """Weights that kernels keep in their own layout never go stale, and training keeps none."""
 
+import ctypes
 import gc
 
 import numpy as np
@@ -58,6 +59,7 @@ WRITES = {
     "optimizer": train,
     "static": lambda layer: to_static(lambda: (layer(image()), layer.weight.scale_(2)))(),
     "static, with shared memory": with_shared_operand,
+    "address": lambda layer: ctypes.memset(layer.weight.data_ptr(), 0, 64),
     "dlpack": lambda layer: paddle.from_dlpack(layer.weight.detach()).scale_(2),
     "numpy": lambda layer: np.from_dlpack(layer.weight.detach()).fill(0.5),
 }
@@ -91,6 +93,16 @@ def test_shared_memory_is_read_anew_on_every_call(owner, kept):
         array *= 2
         np.testing.assert_array_equal(F.conv2d(x, weight).numpy(), once * 2**doublings)
     assert kept() == 0
+
+
+def test_an_address_that_was_handed_out_may_be_written_at_any_time():
+    weight, x = paddle.ones([32, 32, 1, 1]), image()
+    address = weight.data_ptr()
+    weight.scale_(2)
+    for _ in range(3):
+        assert F.conv2d(x, weight).abs().sum() > 0
+    ctypes.memset(address, 0, 32 * 32 * 4)
+    assert F.conv2d(x, weight).abs().sum() == 0
 
 
 def test_a_replayed_write_is_seen():

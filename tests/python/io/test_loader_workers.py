@@ -178,3 +178,31 @@ list(oarlock.io.DataLoader(range(9), num_workers=2, collate_fn=stick))
         assert parent.stdout.read(2) == b"\n\n"
         parent.kill()
         parent.communicate(timeout=30)  # The workers hold the pipe open for as long as they live.
+
+
+class Reusing(Dataset):
+    """Large samples, each in the array of the one before."""
+
+    def __init__(self):
+        self.array = np.zeros((300, 400), "float32")
+
+    def __len__(self):
+        return 40
+
+    def __getitem__(self, index):
+        self.array[:] = index
+        return {"whole": self.array, "columns": self.array.T, "part": self.array[:2], "at": index}
+
+
+def test_large_arrays_arrive_whole_and_leave_no_file_open():
+    loader = DataLoader(Reusing(), batch_size=None, num_workers=2, persistent_workers=True)
+    next(iter(loader))
+    before = len(os.listdir("/proc/self/fd"))
+    samples = list(loader)
+    assert len(os.listdir("/proc/self/fd")) <= before
+    assert len(samples) == 40
+    for index, sample in enumerate(samples):
+        for name, shape in {"whole": (300, 400), "columns": (400, 300), "part": (2, 400)}.items():
+            np.testing.assert_array_equal(
+                sample[name], np.full(shape, index, "float32"), strict=True
+            )

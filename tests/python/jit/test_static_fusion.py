@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
-from oarlock.jit import to_static
+from oarlock.jit import explain, to_static
 from oarlock.nn import functional as F
 from support.static_cases import assert_identical, both_modes, compiled, data
 
@@ -291,3 +291,36 @@ def test_a_sum_is_complete_before_it_is_read_and_its_terms_before_they_change():
     (x,) = operands("float64", (600, 600))
     for got, want in zip(to_static(function)(x), function(x), strict=True):
         np.testing.assert_allclose(got, want, atol=1e-9)
+
+
+COMPOSITES = {
+    "celu": lambda x, y: F.celu(x, 1.5),
+    "group_norm": lambda x, y: F.group_norm(x, 2, weight=y[0, :, 0], bias=y[1, :, 0]),
+    "kl_div": lambda x, y: F.kl_div(x, y.abs(), "none"),
+    "lerp": lambda x, y: paddle.lerp(x, y, y[0, 0]),
+    "logit": lambda x, y: paddle.logit(x.sigmoid(), 0.2),
+    "nansum": lambda x, y: x.nansum(-1),
+    "prelu": lambda x, y: F.prelu(x, y[0, :, 0], "NCL"),
+    "smooth_l1_loss": lambda x, y: F.smooth_l1_loss(x, y),
+}
+
+
+@pytest.mark.parametrize("name", COMPOSITES)
+def test_a_large_composite_is_fused_in_eager_mode(name):
+    def results():
+        x, y = (t.detach() for t in operands("float64", (8, 6, 700), (8, 6, 700)))
+        x.stop_gradient = y.stop_gradient = False
+        before = paddle.device.memory_stats()["allocations"]
+        with paddle.no_grad():
+            COMPOSITES[name](x, y)
+        allocations = paddle.device.memory_stats()["allocations"] - before
+        z = COMPOSITES[name](x, y)
+        (slope,) = paddle.grad(z * z, x, create_graph=True)
+        return allocations, z, slope, *paddle.grad((slope * y).sum(), [x, y])
+
+    fewer, *fused = results()
+    with paddle.profiler.Profiler(on_trace_ready=lambda _: None):  # It sees each op.
+        more, *plain = results()
+    assert fewer < more
+    for got, want in zip(fused, plain, strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-11)

@@ -12,10 +12,10 @@ def normal(seed, *shape):
     return np.random.default_rng(seed).standard_normal(shape).astype("float32")
 
 
-def passes(x, weight, g=None, dtype="float32", **options):
+def passes(x, weight, g=None, dtype="float32", bias=None, **options):
     """The result and both gradients."""
     tensors = [paddle.to_tensor(a.astype(dtype), stop_gradient=False) for a in (x, weight)]
-    y = F.conv2d(*tensors, **options)
+    y = F.conv2d(*tensors, None if bias is None else paddle.to_tensor(bias, dtype), **options)
     g = paddle.to_tensor((normal(9, *y.shape) if g is None else g).astype(dtype))
     return [result.numpy() for result in (y, *paddle.grad(y, tensors, g))]
 
@@ -25,6 +25,13 @@ def errors(*arrays, **options):
         passes(*arrays, **options), passes(*arrays, dtype="float64", **options), strict=True
     )
     return [np.abs(got - want).max() / np.abs(want).max() for got, want in pairs]
+
+
+def assert_small_or_direct(set_flags, arrays, options):
+    default = errors(*arrays, **options)
+    set_flags(conv_winograd=False)
+    for error, direct in zip(default, errors(*arrays, **options), strict=True):
+        assert error < 1e-5 or error == direct
 
 
 # Channels that end inside a vector or a panel, and images that end inside a tile.
@@ -58,10 +65,32 @@ def test_where_terms_cancel_the_error_is_still_small_or_the_direct_one(offset, s
     )
     weight -= weight.mean((2, 3), keepdims=True)
     g -= g.mean((0, 2, 3), keepdims=True)
-    default = errors(x, weight, g)
-    set_flags(conv_winograd=False)
-    for error, direct in zip(default, errors(x, weight, g), strict=True):
-        assert error < 1e-5 or error == direct
+    assert_small_or_direct(set_flags, (x, weight, g), {})
+
+
+def outliers_that_no_tap_joins():
+    x, g = normal(0, 4, 32, 64, 64), normal(1, 4, 32, 64, 64)
+    x[0, :, 7, 7] *= 200
+    g[0, :, 11, 11] *= 200
+    return (x, normal(2, 32, 32, 3, 3), g), {"padding": 1}
+
+
+def squares_that_underflow():
+    weight = normal(1, 32, 32, 3, 3)
+    x = (normal(0, 2, 32, 26, 26) + 1000) * 1e-27
+    return (x, weight - weight.mean((2, 3), keepdims=True)), {}
+
+
+def a_bias_that_cancels_the_sum():
+    weight = np.abs(normal(1, 32, 256, 3, 3))
+    return (normal(0, 2, 256, 28, 28) + 2, weight), {"bias": -2 * weight.sum((1, 2, 3))}
+
+
+@pytest.mark.parametrize(
+    "case", [outliers_that_no_tap_joins, squares_that_underflow, a_bias_that_cancels_the_sum]
+)
+def test_awkward_data_gets_a_small_error_or_the_direct_one(case, set_flags):
+    assert_small_or_direct(set_flags, *case())
 
 
 @pytest.mark.parametrize("groups", [1, 32])

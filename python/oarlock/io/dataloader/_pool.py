@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.io.dataloader import _parcels
 from oarlock.io.dataloader._worker_loop import POLL_SECONDS, Exhausted, Fetch, serve
 from oarlock.io.dataloader.dataset import IterableDataset
 from oarlock.io.dataloader.worker import Failure, WorkerInfo
@@ -41,7 +42,7 @@ class _Worker:
             self.pipe.send(request)
         self.unanswered += 1
 
-    def receive(self, timeout: float) -> bytes:
+    def receive(self, timeout: float) -> tuple[bytes, list[Any]]:
         began = time.monotonic()
         while not self.pipe.poll(min(timeout or POLL_SECONDS, POLL_SECONDS)):
             if not self.process.is_alive():
@@ -49,7 +50,7 @@ class _Worker:
             if timeout and time.monotonic() - began >= timeout:
                 raise RuntimeError(f"{self.name} timed out: no batch in {timeout} seconds")
         try:
-            reply = self.pipe.recv_bytes()
+            reply = _parcels.receive(self.pipe)
         except (EOFError, OSError):
             raise self._death() from None
         self.unanswered -= 1
@@ -113,7 +114,8 @@ class WorkerPool:
             assign(worker)
         while due:
             worker = due.popleft()
-            reply = pickle.loads(worker.receive(timeout))
+            pickled, buffers = worker.receive(timeout)
+            reply = pickle.loads(pickled, buffers=buffers)
             if isinstance(reply, Failure) and reply.is_fatal:
                 reply.throw()
             if not isinstance(reply, Exhausted):

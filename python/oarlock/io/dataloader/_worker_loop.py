@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import _C
+from oarlock.io.dataloader import _parcels
 from oarlock.io.dataloader.worker import Failure, WorkerInfo, set_worker_info
 
 # How often each side checks that the other one lives. A closed pipe is no proof, since any later
@@ -52,7 +53,7 @@ class _Mailbox:
     def __init__(self, pipe: Connection, parent: int) -> None:
         self._pipe, self._parent = pipe, parent
         self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[_parcels.Parcel] = queue.SimpleQueue()
         self._stopped = False
         for loop in (self._receive, self._send):
             threading.Thread(target=loop, daemon=True).start()
@@ -73,14 +74,14 @@ class _Mailbox:
     def _send(self) -> None:
         with contextlib.suppress(OSError):
             while True:
-                self._pipe.send_bytes(self._replies.get())
+                _parcels.send(self._pipe, self._replies.get())
 
     def requests(self) -> Iterator[tuple[int, Any]]:
         while (request := self._requests.get()) is not None and not self._stopped:
             yield request
 
     def reply(self, value: Any) -> None:
-        self._replies.put(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        self._replies.put(_parcels.pack(value))
 
 
 def _seed_generators(info: WorkerInfo) -> None:

@@ -41,10 +41,21 @@ HWY_INLINE Magnitudes largest(Magnitudes so_far, V x) {
 HWY_INLINE int32_t largest_lane(Magnitudes lanes) {
   return hn::GetLane(hn::MaxOfLanes(Tag<int32_t>(), lanes));
 }
+int32_t largest_of(const float* values, int64_t count) {
+  Magnitudes most = splat(int32_t{0});
+  for (int64_t i = 0; i < count; i += kWidth) {
+    most =
+        largest(most, i + kWidth <= count ? load(values + i) : load_first(values + i, count - i));
+  }
+  return largest_lane(most);
+}
+
 bool is_accurate(int32_t largest_bits, double typical_square) {
   constexpr double kMargin = 1.5;
+  constexpr double kUnderflow = 1e-35;  // Below it, the squares may have vanished.
   const double most = std::bit_cast<float>(largest_bits);
-  return std::isfinite(most) && kMargin * std::sqrt(typical_square) <= most;
+  return std::isfinite(most) && kMargin * std::sqrt(typical_square) <= most &&
+         (typical_square > kUnderflow || most == 0);
 }
 
 // With a dilation of d, an image is d * d images whose pixels lie among each other's.
@@ -111,15 +122,19 @@ class TileReader {
   TileReader(const Tiles& tiles, const Images<float>& image)
       : tiles_(tiles), image_(image), zeros_(padded(image.channels)), squares_(zeros_) {}
 
-  // Point p of channel `first + c` goes to to[p * point_pitch + c].
-  void read(int64_t tile, int64_t first, int64_t count, float* to, int64_t point_pitch) {
+  // Point p of channel `first + c` goes to to[p * point_pitch + c]. With kMeasures, it returns the
+  // largest of those channels' sums of squares over the whole tile.
+  template <bool kMeasures = false>
+  float read(int64_t tile, int64_t first, int64_t count, float* to, int64_t point_pitch) {
     const auto offsets = tiles_.pixels<kSize>(tile);
     std::array<const float*, size_t{kSize} * kSize> from;
     for (size_t i = 0; i < from.size(); ++i) {
       from[i] = (offsets[i] == kAbsent ? zeros_.data() : image_.data + offsets[i]) + first;
     }
+    V most = splat(0.0F);
     const auto read_vector = [&](int64_t c, const auto& load_channels) HWY_ATTR {
       V sums[2] = {splat(0.0F), splat(0.0F)};
+      V rim = splat(0.0F);
       transform<Transform, kSize, kSpan>(
           [&](int i) HWY_ATTR {
             const V x = load_channels(from[i] + c);
@@ -128,6 +143,8 @@ class TileReader {
             if (std::min(i / kSize, i % kSize) >= kRim &&
                 std::max(i / kSize, i % kSize) < kRim + kSide) {
               sums[i % 2] = hn::MulAdd(x, x, sums[i % 2]);
+            } else if (kMeasures) {
+              rim = hn::MulAdd(x, x, rim);
             }
             return x;
           },
@@ -135,6 +152,7 @@ class TileReader {
               HWY_ATTR { store<float>(x, to + point * point_pitch); });
       float* squares = &squares_[first + c];
       store<float>(load(squares) + (sums[0] + sums[1]), squares);
+      if (kMeasures) most = hn::Max(most, sums[0] + sums[1] + rim);
     };
     int64_t c = 0;
     for (; c + kWidth <= count; c += kWidth) {
@@ -142,6 +160,7 @@ class TileReader {
     }
     if (c < count)
       read_vector(c, [&](const float* at) HWY_ATTR { return load_first(at, count - c); });
+    return kMeasures ? hn::GetLane(hn::MaxOfLanes(Tag<float>(), most)) : 0;
   }
 
   // Moves the sums so far to `totals`.
@@ -358,7 +377,6 @@ double typical_square(const FilterPanels& filters, std::span<const double> squar
   return std::bit_cast<float>(largest_lane(most));
 }
 
-// Tiles are summed in groups that no thread count changes, since the verdict must not depend on it.
 bool correlate(const Correlation<float>& problem) {
   if (!suits(problem)) return false;
   const int64_t inputs = problem.groups.inputs;
@@ -392,7 +410,13 @@ bool correlate(const Correlation<float>& problem) {
                  for (int64_t c = 0; c < inputs; ++c)
                    squares[c] += own[c] / static_cast<double>(problem.pixels());
                });
-  return is_accurate(largest_result, typical_square(filters, squares));
+  // A sum that the bias cancels had an error of its own size.
+  const float* bias = problem.epilogue.bias;
+  const double cancelled =
+      bias != nullptr ? std::bit_cast<float>(largest_of(bias, problem.groups.outputs)) / 4.5 : 0;
+  const double typical = typical_square(filters, squares);
+  return is_accurate(largest_result, typical) &&
+         is_accurate(largest_result, std::max(typical, cancelled * cancelled));
 }
 
 // One thread's work on the weight's gradient. At each point, the sum is over a block of tiles.
@@ -414,15 +438,17 @@ class GradientAdder {
         memory_(kPoints * (input_pitch_ + gradient_pitch_ + product_pitch_)) {}
 
   // Onto the sums of those panels, which are zero at first. `squares` has the source's channels,
-  // and then the gradient's.
+  // the gradient's, and for each panel the products of each tile's largest two.
   void add(int64_t first_tile, int64_t count, int64_t first_panel, int64_t last_panel, float* sums,
            double* squares) {
     const auto [depthwise, groups, channels, outputs] = images_.groups;
     float* inputs = memory_.data();
     float* gradients = inputs + kPoints * input_pitch_;
     float* products = gradients + kPoints * gradient_pitch_;
+    std::array<double, kMostTiles> energies;
     for (int64_t i = 0; i < count; ++i) {
-      source_.read(first_tile + i, 0, channels, inputs + terms_[i], input_pitch_);
+      energies[i] =
+          source_.read<true>(first_tile + i, 0, channels, inputs + terms_[i], input_pitch_);
     }
     if (first_panel == 0) source_.add_squares_to(squares);
     ahead_.clear();
@@ -434,8 +460,9 @@ class GradientAdder {
     for (int64_t first = first_panel * width_; first < last_panel * width_; first += width_) {
       const int64_t columns = std::min(width_, outputs - first);
       for (int64_t i = 0; i < count; ++i) {
-        gradient_.read(first_tile + i, first, columns, gradients + i * padded(columns),
-                       gradient_pitch_);
+        squares[channels + outputs + first / width_] +=
+            energies[i] * gradient_.read<true>(first_tile + i, first, columns,
+                                               gradients + i * padded(columns), gradient_pitch_);
       }
       for (int64_t channel = 0; channel < channels; channel += kChannels) {
         const int64_t rows = std::min(kChannels, channels - channel);
@@ -485,22 +512,13 @@ class GradientAdder {
   Scratch<float> memory_;
 };
 
-int32_t largest_of(const float* values, int64_t count) {
-  Magnitudes most = splat(int32_t{0});
-  for (int64_t i = 0; i < count; i += kWidth) {
-    most =
-        largest(most, i + kWidth <= count ? load(values + i) : load_first(values + i, count - i));
-  }
-  return largest_lane(most);
-}
-
 bool sum_gradient(const ImagePair<float>& images, float* gradient) {
   constexpr int64_t kPixelsPerShard = 1 << 16;
   if (!suits(images)) return false;
   const int64_t inputs = images.groups.inputs;
   const int64_t outputs = images.groups.outputs;
   const int64_t width = panel_sizes(sizeof(float)).width;
-  std::vector<double> squares(inputs + outputs);
+  std::vector<double> squares(inputs + outputs + ceil_div(outputs, width));
   const auto add = [&](int64_t begin, int64_t end, int64_t first_panel, int64_t last_panel,
                        float* sums) {
     for (int64_t term = 0; term < images.terms(); ++term) {
@@ -520,10 +538,13 @@ bool sum_gradient(const ImagePair<float>& images, float* gradient) {
   };
   Shards<float>(images, Tiles(images).count(), kPixelsPerShard)
       .sum(ceil_div(outputs, width), add, gradient);
-  const auto middle = squares.begin() + inputs;
-  const double typical = *std::max_element(squares.begin(), middle) *
-                         *std::max_element(middle, squares.end()) /
-                         static_cast<double>(images.pixels());
+  const auto largest_in = [&](int64_t first, int64_t count) {
+    return std::ranges::max(std::span(squares).subspan(first, count));
+  };
+  // The second counts where outliers of both images share a tile, even if no tap joins them.
+  const double typical = std::max(
+      largest_in(0, inputs) * largest_in(inputs, outputs) / static_cast<double>(images.pixels()),
+      largest_in(inputs + outputs, ceil_div(outputs, width)) / 256);
   return is_accurate(largest_of(gradient, images.terms() * outputs), typical);
 }
 

@@ -150,7 +150,8 @@ ConvertPatch converter_for() {
   } else if constexpr (HWY_TARGET == HWY_STATIC_TARGET ||  // NOLINT(misc-redundant-expression)
                        (std::is_floating_point_v<To> &&
                         (kIsCommon<From> || std::is_same_v<From, bool>)) ||
-                       (std::is_floating_point_v<From> && kIsCommon<To>)) {
+                       (std::is_floating_point_v<From> &&
+                        (kIsCommon<To> || std::is_same_v<To, bool>))) {
     return convert_patch<To, From>;
   } else {
     return nullptr;

@@ -43,13 +43,17 @@ double digamma(double x) {
 
 // The sum of ((x + k) / unit)^-s over k = 0, 1, ... for x > 0: some terms, then Euler-Maclaurin.
 double positive_zeta(double s, double x, double unit) {
+  // The gradient of digamma is the common case, and needs no pow.
+  const auto term_at = [=](double x) {
+    return s == 2 ? unit / x * (unit / x) : std::pow(x / unit, -s);
+  };
   double total = 0;
   while (x < 10 + 2 * s) {
-    total += std::pow(x / unit, -s);
+    total += term_at(x);
     x += 1;
   }
-  const double term = std::pow(x / unit, -s);
-  total += std::pow(x / unit, 1 - s) * unit / (s - 1) + term / 2;
+  const double term = term_at(x);
+  total += (s == 2 ? unit / x : std::pow(x / unit, 1 - s)) * unit / (s - 1) + term / 2;
   double factor = term / x * s / 2;
   double order = 2;
   for (const double number : kBernoulli) {

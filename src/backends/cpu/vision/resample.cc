@@ -51,32 +51,65 @@ template <class T>
 class RowTaps {
  public:
   explicit RowTaps(Taps taps)
-      : taps_(std::move(taps)), weights_(taps_.weights.begin(), taps_.weights.end()) {}
+      : taps_(std::move(taps)), weights_(taps_.weights.begin(), taps_.weights.end()) {
+    const auto is_copy = [&](int64_t i) {
+      return taps_.starts[i + 1] == taps_.starts[i] + 1 && weights_[taps_.starts[i]] == 1;
+    };
+    const auto source = [&](int64_t i) { return taps_.positions[taps_.starts[i]]; };
+    for (int64_t i = 0, end = 0, count = std::ssize(taps_.starts) - 1; i < count; i = end) {
+      for (end = i; end < count && is_copy(end) && source(end) == source(i) + end - i;) ++end;
+      if (end - i >= kShortestCopy) copies_.emplace_back(i, end);
+      end = std::max(end, i + 1);
+    }
+    copies_.emplace_back(std::ssize(taps_.starts) - 1, std::ssize(taps_.starts) - 1);
+  }
 
   void resample(const T* row, int64_t channels, T* to) const {
-    const int64_t* starts = taps_.starts.data();
-    const int64_t* positions = taps_.positions.data();
-    const T* weights = weights_.data();
-    for (int64_t i = 0, count = std::ssize(taps_.starts) - 1; i < count; ++i) {
-      const int64_t first = starts[i];
-      const int64_t end = starts[i + 1];
-      if (channels > 1 || first == end) {
-        Sum<T>{positions + first, weights + first, end - first, channels}.write(row, channels,
-                                                                                to + i * channels);
-        continue;
-      }
-      const hn::CappedTag<T, 1> one;  // It rounds as the vectors do.
-      auto sum = hn::Set(one, row[positions[first]] * weights[first]);
-      for (int64_t k = first + 1; k < end; ++k) {
-        sum = hn::MulAdd(hn::Set(one, row[positions[k]]), hn::Set(one, weights[k]), sum);
-      }
-      to[i] = hn::GetLane(sum);
+    int64_t done = 0;
+    for (const auto& [first, end] : copies_) {
+      channels > 1 ? sum_pixels(row, channels, done, first, to)
+                   : sum_elements(row, done, first, to);
+      if (first == end) return;
+      map_vectors(
+          to + first * channels, (end - first) * channels, [](auto x) HWY_ATTR { return x; },
+          row + taps_.positions[taps_.starts[first]] * channels);
+      done = end;
     }
   }
 
  private:
+  static constexpr int64_t kShortestCopy = 4;
+
+  void sum_pixels(const T* row, int64_t channels, int64_t begin, int64_t end, T* to) const {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t first = taps_.starts[i];
+      Sum<T>{taps_.positions.data() + first, weights_.data() + first, taps_.starts[i + 1] - first,
+             channels}
+          .write(row, channels, to + i * channels);
+    }
+  }
+
+  void sum_elements(const T* row, int64_t begin, int64_t end, T* to) const {
+    const hn::CappedTag<T, 1> one;  // It rounds as the vectors do.
+    const int64_t* starts = taps_.starts.data();
+    const int64_t* positions = taps_.positions.data();
+    const T* weights = weights_.data();
+    for (int64_t i = begin, k = starts[begin]; i < end; ++i) {
+      const int64_t last = starts[i + 1];
+      T sum = k < last ? row[positions[k]] * weights[k] : 0;
+      for (++k; k < last; ++k) {
+        sum = hn::GetLane(hn::MulAdd(hn::Set(one, row[positions[k]]), hn::Set(one, weights[k]),
+                                     hn::Set(one, sum)));
+      }
+      k = last;
+      to[i] = sum;
+    }
+  }
+
   Taps taps_;
   std::vector<T> weights_;
+  // The stretches of results that copy neighbouring inputs, and then an empty one at the end.
+  std::vector<std::pair<int64_t, int64_t>> copies_;
 };
 
 // Where rows grow, they are resampled first: each is then done once, and serves several results.
@@ -84,20 +117,18 @@ template <class T>
 class Resampler {
  public:
   Resampler(const ResampleAttrs& attrs, int64_t channels)
-      : channels_(channels),
-        depths_(taps(attrs, 0)),
-        rows_(taps(attrs, 1)),
-        columns_(taps(attrs, 2)) {
+      : channels_(channels), columns_(taps(attrs, 2)) {
     for (int i = 0; i < kWindowAxes; ++i) {
       from_[i] = attrs.adjoint != 0 ? attrs.axes[i].output : attrs.axes[i].input;
       to_[i] = attrs.adjoint != 0 ? attrs.axes[i].input : attrs.axes[i].output;
     }
+    list_rows(taps(attrs, 0), taps(attrs, 1));
   }
 
   int64_t row_length() const { return to_[2] * channels_; }
   int64_t work_per_row() const {
     return 2 * std::max(from_[2], to_[2]) * std::max<int64_t>(channels_, 4) *
-           ceil_div(from_[0] * from_[1], to_[0] * to_[1]);
+           ceil_div(from_[0] * from_[1] + 1, rows_per_image());
   }
 
   void run(const T* x, int64_t begin, int64_t end, T* y) const {
@@ -105,28 +136,39 @@ class Resampler {
     const Scratch<T> rows(std::max(length, kKeptRows * row_length()));
     std::array<int64_t, kKeptRows> kept;
     kept.fill(-1);
-    std::vector<int64_t> positions;
-    std::vector<T> weights;
-    for (int64_t row = begin; row < end; ++row) {
-      list_terms(row, positions, weights);
-      const int64_t terms = std::ssize(positions);
-      T* to = y + row * row_length();
-      const auto are_close = [&] { return positions.back() - positions.front() < kKeptRows; };
-      if (to_[1] <= from_[1] || terms == 0 || from_[0] > 1 || !are_close()) {
-        const bool is_copy = terms == 1 && weights[0] == 1;
-        if (!is_copy) Sum<T>{positions.data(), weights.data(), terms, length}.write(x, length, rows.data());
-        columns_.resample(is_copy ? x + positions[0] * length : rows.data(), channels_, to);
+    std::vector<int64_t> slots;
+    int64_t image = begin;
+    int64_t row = take_coordinate(image, rows_per_image());
+    for (T* to = y + begin * row_length(); begin < end; ++begin, ++row, to += row_length()) {
+      if (row == rows_per_image()) {
+        row = 0;
+        ++image;
         kept.fill(-1);
-        continue;
       }
-      for (int64_t& position : positions) {
-        const int64_t slot = position % kKeptRows;
-        if (std::exchange(kept[slot], position) != position) {
-          columns_.resample(x + position * length, channels_, &rows[slot * row_length()]);
+      const T* source = x + image * from_[0] * from_[1] * length;
+      const int64_t first = rows_.starts[row];
+      const Sum<T> sum{rows_.positions.data() + first, weights_.data() + first,
+                       rows_.starts[row + 1] - first, length};
+      if (sum.terms == 0) {
+        std::fill_n(to, row_length(), T{0});
+      } else if (sum.terms == 1 && sum.weights[0] == 1 && to_[1] < 2 * from_[1]) {
+        columns_.resample(source + sum.positions[0] * length, channels_, to);
+      } else if (to_[1] <= from_[1] || from_[0] > 1 || sum.terms > kKeptRows ||
+                 std::abs(sum.positions[sum.terms - 1] - sum.positions[0]) >= kKeptRows) {
+        sum.write(source, length, rows.data());
+        columns_.resample(rows.data(), channels_, to);
+        kept.fill(-1);
+      } else {
+        slots.resize(sum.terms);
+        for (int64_t k = 0; k < sum.terms; ++k) {
+          const int64_t position = sum.positions[k];
+          slots[k] = position % kKeptRows;
+          if (std::exchange(kept[slots[k]], position) == position) continue;
+          columns_.resample(source + position * length, channels_, &rows[slots[k] * row_length()]);
         }
-        position = slot;
+        Sum<T>{slots.data(), sum.weights, sum.terms, row_length()}.write(rows.data(), row_length(),
+                                                                         to);
       }
-      Sum<T>{positions.data(), weights.data(), terms, row_length()}.write(rows.data(), row_length(), to);
     }
   }
 
@@ -137,22 +179,26 @@ class Resampler {
     return (attrs.adjoint != 0 ? adjoint_taps_of : taps_of)(attrs.axes[axis]);
   }
 
-  void list_terms(int64_t index, std::vector<int64_t>& positions, std::vector<T>& weights) const {
-    const int64_t row = take_coordinate(index, to_[1]);
-    const int64_t depth = take_coordinate(index, to_[0]);
-    positions.clear();
-    weights.clear();
-    for (int64_t d = depths_.starts[depth]; d < depths_.starts[depth + 1]; ++d) {
-      for (int64_t h = rows_.starts[row]; h < rows_.starts[row + 1]; ++h) {
-        positions.push_back((index * from_[0] + depths_.positions[d]) * from_[1] + rows_.positions[h]);
-        weights.push_back(static_cast<T>(depths_.weights[d] * rows_.weights[h]));
+  int64_t rows_per_image() const { return to_[0] * to_[1]; }
+
+  // The taps of depths and rows together.
+  void list_rows(const Taps& depths, const Taps& rows) {
+    for (int64_t depth = 0; depth < to_[0]; ++depth) {
+      for (int64_t row = 0; row < to_[1]; ++row) {
+        for (int64_t d = depths.starts[depth]; d < depths.starts[depth + 1]; ++d) {
+          for (int64_t h = rows.starts[row]; h < rows.starts[row + 1]; ++h) {
+            rows_.positions.push_back(depths.positions[d] * from_[1] + rows.positions[h]);
+            weights_.push_back(static_cast<T>(depths.weights[d] * rows.weights[h]));
+          }
+        }
+        rows_.starts.push_back(std::ssize(weights_));
       }
     }
   }
 
   int64_t channels_;
-  Taps depths_;
   Taps rows_;
+  std::vector<T> weights_;
   RowTaps<T> columns_;
   std::array<int64_t, kWindowAxes> from_;
   std::array<int64_t, kWindowAxes> to_;
