@@ -19,9 +19,11 @@ COLUMNS = {
     "full_graph": ("oarlock", "full_graph"),
     "jit.load": ("oarlock", "loaded"),
     "predictor": ("oarlock", "predictor"),
+    "bfloat16": ("oarlock", "bfloat16"),
 }
 OURS = [name for name, (module, _) in COLUMNS.items() if module == "oarlock"]
-TOLERANCE = 1e-3
+# Of the largest output. The last column is eager, and has eight bits of precision.
+TOLERANCE, BFLOAT16_TOLERANCE = 1e-3, 0.1
 
 
 def measure(
@@ -35,9 +37,9 @@ def measure(
                 command = [pythons[module], "forward_worker.py", module, model, mode, str(size)]
                 workers[name] = Worker(stack, f"{model} in {name}", [*command, folder])
         expected = np.array(workers["torch"].ready["sample"])
-        for worker in workers.values():
+        for name, worker in workers.items():
             error = np.abs(worker.ready["sample"] - expected).max() / np.abs(expected).max()
-            if not error <= TOLERANCE:
+            if not error <= (BFLOAT16_TOLERANCE if name == "bfloat16" else TOLERANCE):
                 sys.exit(f"{worker.name} differs from PyTorch by {error:.1e} of the largest output")
         return take_turns(workers, turns, seconds)
 

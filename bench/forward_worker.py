@@ -41,7 +41,7 @@ def main(module_name: str, name: str, mode: str, size: str, folder: str) -> None
             forward()
 
     run(4)
-    result = np.asarray(forward()).ravel()
+    result = np.ravel(forward().tolist())
     ready = {"version": module.__version__, "sample": result[:: result.size // 499 + 1].tolist()}
     print(json.dumps(ready), file=reports)
     serve(run, module, reports)

@@ -127,7 +127,7 @@ def prepare_forward(
     net.eval()
     paddle.set_grad_enabled(False)
     inputs = list(map(paddle.to_tensor, model.inputs))
-    if mode in ("float16", "bfloat16"):
+    if mode == "bfloat16":
         return partial(net.to(dtype=mode), *(x.astype(mode) for x in inputs))
     if mode not in ("loaded", "predictor"):
         return partial(in_mode(paddle, mode, net), *inputs)

@@ -61,15 +61,14 @@ bool is_quick_to_plan(const Convolution& problem) {
   });
 }
 
-// The plain kernels match oneDNN on the layers between two extremes, and start much sooner. They
-// fall behind when packing the weight outgrows the cache, and when a group's results fill less
-// than half a vector.
+// The plain kernels fall behind only where there are groups whose results fill less than half a
+// vector, and then not in the weight's gradient.
 template <Pass kPass>
 bool expects_to_win(const OpCall& call) {
   constexpr double kLeastProducts = 1 << 19;
   constexpr int64_t kNarrow = 8;
   const Roles roles(call, kPass);
-  if (roles.is_empty()) return false;
+  if (roles.is_empty() || kPass == Pass::kWeightGradient) return false;
   const Convolution& problem = roles.problem;
   const int64_t pixels = roles.output.numel() / problem.output_channels;
   const int64_t weights = roles.weight.numel();
@@ -77,8 +76,6 @@ bool expects_to_win(const OpCall& call) {
   if (problem.groups == 1 || problem.groups == problem.input_channels) return false;
   const int64_t inputs = problem.input_channels / problem.groups;
   const int64_t outputs = problem.output_channels / problem.groups;
-  // With one input for each group, oneDNN's weight gradient can be many times slower.
-  if (problem.pass == Pass::kWeightGradient && inputs == 1) return false;
   return (problem.pass == Pass::kInputGradient ? inputs : outputs) < kNarrow;
 }
 

@@ -16,9 +16,18 @@ KERNEL_TESTS = [
     *(f"nn/test_{name}.py" for name in ("attention", "conv", "pooling", "batch_norm", "softmax")),
     "nn/test_conv_algorithms.py",
     "ops/test_half_products.py",
+    "dispatch/test_packed_weights.py::test_a_matrix_is_kept_without_changing_a_bit",
     "jit/test_static_epilogues.py",
     "optimizer/test_optimizers.py",
 ]
+# A packed filter is padded to one vector, so its size tells which kernels really ran.
+PROBE = """
+import oarlock as P
+print(P._C.instruction_set())
+x, weight = P.ones([1, 100, 1, 1]), P.ones([1, 100, 1, 1])
+P.conv2d(x, weight), P.conv2d(x, weight)
+print(P._C.packed_weight_bytes() // 400)
+"""
 
 
 @pytest.mark.parametrize("instruction_set", ["AVX2", "SCALAR"])
@@ -32,8 +41,8 @@ def test_kernels_of(instruction_set):
         pytest.skip("the other tests use it already")
     if instruction_set == "AVX2" and oarlock._C.instruction_set() != "AVX512":
         pytest.skip("this processor lacks it")
-    chosen = run("-c", "import oarlock; print(oarlock._C.instruction_set())")
-    assert chosen.stdout.strip() == instruction_set
+    lanes = {"AVX2": "8", "SCALAR": "1"}[instruction_set]
+    assert run("-c", PROBE).stdout.split() == [instruction_set, lanes]
     tests = [f"{ROOT}/tests/python/{name}" for name in KERNEL_TESTS]
     child = run("-m", "pytest", "-q", "-pno:cacheprovider", *tests)
     assert child.returncode == 0, child.stdout[-6000:] + child.stderr

@@ -153,3 +153,20 @@ def test_the_bound_holds(kept, set_flags):
     layer = LAYERS["winograd"]()
     assert layer(image()).equal_all(layer(image()))
     assert kept() == 0
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("m", "k", "n"), [(17, 300, 1000), (32, 2101, 130), (200, 130, 2055)])
+def test_a_matrix_is_kept_without_changing_a_bit(m, k, n, transposed, threads, set_threads, kept):
+    set_threads(threads)
+    x, bias = paddle.randn([m, k]), paddle.randn([n])
+    weight = paddle.randn([n, k]).T if transposed else paddle.randn([k, n])
+    first = F.linear(x, weight, bias)
+    assert kept() == 0
+    for _ in range(2):
+        assert F.linear(x, weight, bias).equal_all(first)
+    assert kept() >= 4 * k * n
+    weight.zero_()
+    assert kept() == 0
+    assert F.linear(x, weight, bias).equal_all(bias.expand([m, n]))

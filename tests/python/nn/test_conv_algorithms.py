@@ -41,6 +41,7 @@ LAYERS = [
     ((3, 17, 30, 21), 130, {"padding": [2, 0, 1, 3]}),
     ((2, 32, 33, 41), 40, {"padding": 2, "dilation": [2, 3]}),
     ((4, 300, 14, 14), 70, {"padding": 1}),
+    ((2, 40, 44, 48), 2, {"padding": 1}),
     ((2, 16, 3, 700), 32, {"padding": [1, 9]}),
 ]
 
@@ -53,7 +54,8 @@ def test_winograd_is_used_and_accurate(shape, filters, options, threads, set_fla
     assert max(errors(*arrays, **options)) < 1e-5
     fast = passes(*arrays, **options)
     set_flags(conv_winograd=False)
-    assert not any(map(np.array_equal, fast, passes(*arrays, **options)))
+    are_direct = list(map(np.array_equal, fast, passes(*arrays, **options)))
+    assert are_direct == [False, filters < 8, False]
 
 
 @pytest.mark.parametrize("offset", [3, 10, 30, 1000])

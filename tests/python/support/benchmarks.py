@@ -1,6 +1,7 @@
 """The benchmark's modules, and its workloads with a view of what they build."""
 
 import sys
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -38,7 +39,7 @@ def start(workload, mode, **options):
         mock.patch.object(paddle.optimizer.Optimizer, "__init__", note_weights),
     ):
         if workload in MODELS:
-            run = with_paddle.prepare_model(paddle, MODELS[workload], rng, mode)
+            run = with_paddle.prepare_model(paddle, partial(MODELS[workload], **options), rng, mode)
         else:
             run = with_paddle.prepare(paddle, WORKLOADS[workload](rng, **options), mode)
     assert weights

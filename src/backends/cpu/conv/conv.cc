@@ -146,7 +146,10 @@ void sum_weight_gradient(const ConvCall& call) {
   T* gradient = host_data<T>(call.result);
   if (call.second.numel() == 0) return void(std::fill_n(gradient, call.result.numel(), T{0}));
   const Tensor x = arranged(call.first, call.attrs);
-  const Tensor g = arranged(call.second, call.attrs);
+  const Tensor g =
+      call.second.strides()[1] == 1
+          ? call.second
+          : with_layout(call.second, channels_last_strides(call.second.shape()), x.dtype());
   const ImagePair<T> images{Images<T>(x), call.attrs, Images<T>(g), call.has_pairs};
   if (images.groups.depthwise) return sum_depthwise_weight_gradient(images, gradient);
   if constexpr (std::is_same_v<T, float>) {

@@ -84,9 +84,10 @@ struct Kernels {
         for (int tap = 0; tap < kTaps; ++tap) {
           weights[tap] = load(filters + (run.tap + tap) * block.tap_pitch + channel);
         }
-        slide<T, kTaps, kStride, kCare>(block, run, channel, [&](int i, int tap, Vec<T> x) HWY_ATTR {
-          sums[i] = hn::MulAdd(x, weights[tap], sums[i]);
-        });
+        slide<T, kTaps, kStride, kCare>(block, run, channel,
+                                        [&](int i, int tap, Vec<T> x) HWY_ATTR {
+                                          sums[i] = hn::MulAdd(x, weights[tap], sums[i]);
+                                        });
       }
 #pragma GCC unroll 8
       for (int i = 0; i < kBlock; ++i) store<T>(sums[i], to + i * kStrip<T> + channel);
@@ -109,9 +110,11 @@ struct Kernels {
 #pragma GCC unroll 7
         for (Vec<T>& sum : sums) sum = splat(T{0});
         // Zero times an infinite value would not do for a result that is absent.
-        slide<T, kTaps, kStride, kCare>(block, run, channel, [&](int i, int tap, Vec<T> x) HWY_ATTR {
-          if (i < count) sums[tap] = hn::MulAdd(x, gradients[i], sums[tap]);
-        });
+        slide<T, kTaps, kStride, kCare>(block, run, channel,
+                                        [&](int i, int tap, Vec<T> x) HWY_ATTR {
+                                          if (i < count)
+                                            sums[tap] = hn::MulAdd(x, gradients[i], sums[tap]);
+                                        });
 #pragma GCC unroll 7
         for (int tap = 0; tap < kTaps; ++tap) {
           T* total = to + (run.tap + tap) * block.tap_pitch + channel;
@@ -136,7 +139,7 @@ struct KernelSet {
   }
 
   static KernelSet for_axis([[maybe_unused]] const WindowAxis& axis) {
-    if constexpr (std::is_same_v<T, float> && kLanes<T> > 1) {
+    if constexpr (std::is_same_v<T, float> && kLanes < T >> 1) {
       if (axis.dilation == 1 && axis.stride == 1) {
         if (axis.kernel == 2) return of<2, 1>();
         if (axis.kernel == 3) return of<3, 1>();
@@ -162,7 +165,8 @@ class Walk {
   explicit Walk(const ImagePair<T>& images)
       : kernels(KernelSet<T>::for_axis(images.window[2])),
         tap_pitch(ceil_div(images.source.channels, kLanes<T>) * kLanes<T>),
-        images_(images) {}
+        images_(images),
+        is_large_(images.pixels() * images.source.channels > 1 << 21) {}
 
   // Calls visit(block, care, first channel, results).
   template <class Visit>
@@ -176,12 +180,18 @@ class Walk {
       for (int64_t first = 0; first < axis.output; first += kBlock) {
         const int64_t count = std::min<int64_t>(kBlock, axis.output - first);
         const int64_t left = first * axis.stride - axis.before;
-        const bool is_inside = count == kBlock && left >= 0 && left + axis.span(count) <= axis.input;
+        const bool is_inside =
+            count == kBlock && left >= 0 && left + axis.span(count) <= axis.input;
         for (int64_t channel = 0, channels = 0; channel < source.channels; channel += channels) {
           const bool is_whole = channel < whole_channels;
           channels = std::min(kStrip<T>, (is_whole ? whole_channels : source.channels) - channel);
-          const Care care = !is_whole ? Care::kEdgesAndLanes : is_inside ? Care::kNone : Care::kEdges;
+          const Care care = !is_whole   ? Care::kEdgesAndLanes
+                            : is_inside ? Care::kNone
+                                        : Care::kEdges;
           for (const Row& row : std::span(rows_.data(), height)) {
+            if (is_large_)
+              look_ahead(row, left * source.strides[3] + channel,
+                         first * images_.results.strides[3] + channel, channels);
             visit(Block<T>{source.data + channel, row.runs, source.strides[3], axis.input,
                            axis.stride, first, count, channels, tap_pitch},
                   static_cast<int>(care), channel,
@@ -201,6 +211,27 @@ class Walk {
     T* results;
   };
 
+  // Fetches what the same block of the next band is the first to touch.
+  HWY_INLINE void look_ahead(const Row& row, int64_t in_source, int64_t in_results,
+                             int64_t channels) const {
+    constexpr int64_t kLine = 64 / sizeof(T);
+    const Images<T>& source = images_.source;
+    const int64_t rows = std::min({images_.window[1].stride, images_.window[1].kernel, int64_t{2}});
+    const int64_t columns = kBlock * std::min<int64_t>(images_.window[2].stride, 2);
+    if (row.runs.empty()) return;
+    const T* from =
+        source.data + row.runs.back().row + kBand * rows * source.strides[2] + in_source;
+    const T* to = row.results + kBand * images_.results.strides[2] + in_results;
+    for (int64_t c = 0; c < channels; c += kLine) {
+      for (int64_t y = 0; y < rows; ++y) {
+        for (int64_t x = 0; x < columns; ++x)
+          __builtin_prefetch(from - y * source.strides[2] + x * source.strides[3] + c, 0, 2);
+      }
+      for (int64_t x = 0; x < kBlock; ++x)
+        __builtin_prefetch(to + x * images_.results.strides[3] + c, 0, 2);
+    }
+  }
+
   void list_runs(int64_t index, Row& row) const {
     const auto& [depths, rows, columns] = images_.window;
     const int64_t y = take_coordinate(index, rows.output);
@@ -211,7 +242,8 @@ class Walk {
       const int64_t depth = z * depths.stride + d * depths.dilation - depths.before;
       for (int64_t h = 0; h < rows.kernel && depth >= 0 && depth < depths.input; ++h) {
         const int64_t line = y * rows.stride + h * rows.dilation - rows.before;
-        for (int64_t w = 0; w < columns.kernel && line >= 0 && line < rows.input; w += kernels.taps) {
+        for (int64_t w = 0; w < columns.kernel && line >= 0 && line < rows.input;
+             w += kernels.taps) {
           row.runs.push_back({dot({index, depth, line, 0}, images_.source.strides),
                               w * columns.dilation - columns.before,
                               (d * rows.kernel + h) * columns.kernel + w});
@@ -221,6 +253,7 @@ class Walk {
   }
 
   const ImagePair<T>& images_;
+  bool is_large_;  // Too large to stay in the caches.
   std::array<Row, kBand> rows_;
 };
 
@@ -242,17 +275,18 @@ void correlate(const Correlation<T>& problem) {
   std::array<int64_t, kBlock> pixels;
   for (int i = 0; i < kBlock; ++i) pixels[i] = i * problem.results.strides[3];
   const int64_t width = problem.window[2].output;
-  parallel_for(
-      problem.pixels() / width, width * pitch * (problem.taps() / 8 + 1),
-      [&](int64_t begin, int64_t end) {
-        Walk<T> walk(problem);
-        alignas(64) T sums[kBlock * kStrip<T>];
-        walk.over_rows(begin, end, [&](const Block<T>& block, int care, int64_t channel, T* results) {
-          walk.kernels.correlate[care](block, filters + channel, sums);
-          finish(problem.epilogue, {sums, kStrip<T>, results, Offsets(pixels.data(), block.count),
-                                    block.channels, channel});
-        });
-      });
+  parallel_for(problem.pixels() / width, width * pitch * (problem.taps() / 8 + 1),
+               [&](int64_t begin, int64_t end) {
+                 Walk<T> walk(problem);
+                 alignas(64) T sums[kBlock * kStrip<T>];
+                 walk.over_rows(
+                     begin, end, [&](const Block<T>& block, int care, int64_t channel, T* results) {
+                       walk.kernels.correlate[care](block, filters + channel, sums);
+                       finish(problem.epilogue,
+                              {sums, kStrip<T>, results, Offsets(pixels.data(), block.count),
+                               block.channels, channel});
+                     });
+               });
 }
 
 template <class T>

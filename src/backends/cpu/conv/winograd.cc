@@ -255,7 +255,7 @@ bool is_faster(const ImagePair<float>& images, int64_t tiles) {
   const auto inputs = static_cast<double>(images.groups.inputs);
   const auto outputs = static_cast<double>(images.groups.outputs);
   const auto pixels = static_cast<double>(images.pixels());
-  if (std::min(inputs, outputs) < 8 || pixels * inputs * outputs * 9 < kLeastProducts) return false;
+  if (inputs < 8 || pixels * inputs * outputs * 9 < kLeastProducts) return false;
   const double per_weight = inputs * outputs > 1 << 15 ? 12 : 6;
   const double transforms = 200 / std::max<double>(outputs, kWidth) + 200 / inputs;
   return static_cast<double>(tiles) * (kPoints / 2.0 + transforms) + kPoints * per_weight <

@@ -45,6 +45,7 @@ Gemm<T> part_of(const Gemm<T>& whole, int64_t row, int64_t rows, int64_t column,
   part.b = whole.b.from(0, column);
   part.c += row * whole.c_row_stride + column;
   if (part.bias) part.bias += column;
+  if (part.panels) part.panels += column * whole.panel_depth;
   return part;
 }
 
@@ -55,6 +56,7 @@ Gemm<T> slice_of(const Gemm<T>& whole, int64_t first, int64_t depth) {
   slice.k = std::min(depth, whole.k - first);
   slice.a = whole.a.from(0, first);
   slice.b = whole.b.from(first, 0);
+  if (slice.panels) slice.panels += first * kPanelWidth<T>;
   if (first > 0) slice.accumulate = true;
   if (first + depth < whole.k) slice.bias = nullptr;
   return slice;
@@ -110,7 +112,8 @@ HWY_NOINLINE int64_t run_tiles(const Panel<T>& panel, int64_t row) {
       for (int r = 0; r < kRows; ++r) {
         const Vec<T> factor = splat(a[r * p.a.row_stride]);
 #pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = add_product<kPairs>(sums[r][v], factor, terms[v]);
+        for (int v = 0; v < kVectors; ++v)
+          sums[r][v] = add_product<kPairs>(sums[r][v], factor, terms[v]);
       }
       __builtin_prefetch(ahead);
       ahead += ahead_step;
@@ -163,7 +166,7 @@ HWY_INLINE void write_row(const T* sums, T* c, int64_t count, bool accumulate) {
 template <class T>
 void run_ragged_panel(const Gemm<T>& panel) {
   constexpr int64_t kRows = 24;
-  const int64_t width = panel.b.row_stride;
+  const int64_t width = ceil_div(panel.n, kLanes<T>) * kLanes<T>;
   alignas(64) T results[kRows * kPanelWidth<T>];
   alignas(64) T bias[kPanelWidth<T>];
   if (panel.bias) pack_matrix<T>({panel.bias, 0, 1}, 1, panel.n, bias, 0);
@@ -192,7 +195,8 @@ template <class T>
 void run_block(const Gemm<T>& block) {
   alignas(64) T packed[kBlockDepth * kPanelWidth<T>];
   // Narrower panels have tiles of eight rows, which leave nothing over of these heights.
-  const int64_t step = block.m == 8 || block.m == 16 ? 2 * kLanes<T> : kPanelWidth<T>;
+  const int64_t step =
+      (block.m == 8 || block.m == 16) && !block.panels ? 2 * kLanes<T> : kPanelWidth<T>;
   for (int64_t column = 0; column < block.n; column += step) {
     Panel<T> panel{part_of(block, 0, block.m, column, step)};
     if (block.b.column_stride == 1) {
@@ -200,7 +204,12 @@ void run_block(const Gemm<T>& block) {
       panel.next_b = next < block.n ? block.b.from(0, next) : block.b.from(block.k, 0);
     }
     const int64_t width = ceil_div(panel.n, kLanes<T>) * kLanes<T>;
-    if (!reads_in_place(panel)) {
+    if (panel.panels) {
+      panel.b = {panel.panels, kPanelWidth<T>, 1};
+      panel.next_b = {column + step < block.n ? panel.panels + step * block.panel_depth
+                                              : block.panels + block.k * kPanelWidth<T>,
+                      kPanelWidth<T>, 1};
+    } else if (!reads_in_place(panel)) {
       pack_matrix(panel.b, panel.k, panel.n, packed, width);
       panel.b = {packed, width, 1};
     }
@@ -387,7 +396,8 @@ void share_out(std::span<const Gemm<T>> products, FunctionRef<void(const Gemm<T>
   for (int64_t across = 1; across <= threads; ++across) {
     if (threads % across != 0) continue;
     const int64_t height = ceil_div(ceil_div(p.m, threads / across), 2) * 2;
-    const int64_t width = ceil_div(ceil_div(p.n, across), 2 * kLanes<T>) * 2 * kLanes<T>;
+    const int64_t step = p.panels ? kPanelWidth<T> : 2 * kLanes<T>;
+    const int64_t width = ceil_div(ceil_div(p.n, across), step) * step;
     // Rows are preferred: element-wise kernels split that way, so the data is in the right cache.
     if (across == 1 || 2 * height + width < 2 * rows + columns) {
       rows = height;
@@ -486,7 +496,8 @@ void multiply(Gemm<T> p, const FinishBlock* finish) {
     });
   }
   if (p.n == 1 && p.a.row_stride == 1 && p.c_row_stride == 1 && !p.bias) {
-    p = {1, p.m, p.k, p.b.transposed(), p.a.transposed(), p.c, p.m, p.accumulate, nullptr, p.has_pairs};
+    p = {1,   p.m, p.k,          p.b.transposed(), p.a.transposed(),
+         p.c, p.m, p.accumulate, nullptr,          p.has_pairs};
   }
   if (p.n == 1) p.b.column_stride = 1;
   // A wide `b` that is read only once goes by in few enough rows for the prefetcher to follow.
@@ -503,6 +514,20 @@ void multiply(Gemm<T> p, const FinishBlock* finish) {
 
 }  // namespace
 
+int64_t size_of_panels(const Gemm<float>& p) {
+  return ceil_div(p.n, kPanelWidth<float>) * kPanelWidth<float> * p.k;
+}
+
+void fill_panels(const Gemm<float>& p, float* to) {
+  constexpr int64_t kWidth = kPanelWidth<float>;
+  parallel_for(ceil_div(p.n, kWidth), kWidth * p.k, [&](int64_t begin, int64_t end) {
+    for (int64_t column = begin * kWidth; column < end * kWidth; column += kWidth) {
+      pack_matrix(p.b.from(0, column), p.k, std::min(kWidth, p.n - column), to + column * p.k,
+                  kWidth);
+    }
+  });
+}
+
 void gemm_float(const Gemm<float>& problem, const FinishBlock* finish) {
   multiply(problem, finish);
 }
@@ -518,6 +543,16 @@ namespace oarlock::cpu {
 
 HWY_EXPORT(gemm_float);
 HWY_EXPORT(gemm_double);
+HWY_EXPORT(size_of_panels);
+HWY_EXPORT(fill_panels);
+
+int64_t packed_size(const Gemm<float>& problem) {
+  return HWY_DYNAMIC_DISPATCH(size_of_panels)(problem);
+}
+
+void pack_panels(const Gemm<float>& problem, float* to) {
+  HWY_DYNAMIC_DISPATCH(fill_panels)(problem, to);
+}
 
 void gemm(const Gemm<float>& problem) { HWY_DYNAMIC_DISPATCH(gemm_float)(problem, nullptr); }
 

@@ -34,7 +34,14 @@ struct Gemm {
   bool accumulate = false;
   const T* bias = nullptr;
   bool has_pairs = false;  // Each float of `a` and `b` is two terms in bfloat16. See halves.h.
+  // If given, `b` as pack_panels() leaves it, from the same element on. It changes no bits.
+  const T* panels = nullptr;
+  int64_t panel_depth = 0;  // The `k` that it was packed with.
 };
+
+// `to` takes as many elements as packed_size() says.
+int64_t packed_size(const Gemm<float>& problem);
+void pack_panels(const Gemm<float>& problem, float* to);
 
 // Uses threads when the work is large, and only the caller's inside parallel_for.
 void gemm(const Gemm<float>& problem);

@@ -8,6 +8,7 @@
 #include "backends/cpu/gemm/halves.h"
 #include "backends/cpu/gemm/library.h"
 #include "core/allocator.h"
+#include "core/packed_weights.h"
 #include "core/parallel.h"
 #include "op/attrs/linalg.h"
 #include "op/kernel.h"
@@ -172,6 +173,21 @@ void multiply_each(const Batch& x, const Batch& y, const Shape& shape, bool sum,
   }
 }
 
+// Packing is a large share of a product with few rows, and a weight beyond the caches arrives
+// sooner in the order in which it is read.
+Ref<Storage> use_kept_panels(Gemm<float>& p, const Tensor& weight) {
+  if (p.m <= 16 || p.m > 256 || p.n < 128 || p.n * p.k < 1 << 18) return {};
+  const Dims layout = {reinterpret_cast<intptr_t>(p.b.data), p.k, p.n, p.b.row_stride,
+                       p.b.column_stride};
+  Ref<Storage> kept =
+      kept_packing(weight, p.b.column_stride == 1 ? WeightUse::kForward : WeightUse::kTransposed,
+                   layout, packed_size(p) * int64_t{sizeof(float)},
+                   [&](void* to) { pack_panels(p, static_cast<float*>(to)); });
+  if (kept) p.panels = static_cast<const float*>(kept->handle);
+  p.panel_depth = p.k;
+  return kept;
+}
+
 // linear has a bias instead of attributes.
 MatmulAttrs attrs_of(const OpCall& call) {
   return call.attrs.size() == 0 ? MatmulAttrs{} : call.attrs.as<MatmulAttrs>();
@@ -205,7 +221,12 @@ void run_product_with(const OpCall& call, const Run& run_one) {
     }
     run_one(product_of(long_x, long_y, out, bias));
   } else if (y.count() == 1 && x.fold_or_copy_into(&Batch::rows, x_copy)) {
-    run_one(product_of(x, y, out, bias));
+    Gemm<T> product = product_of(x, y, out, bias);
+    Ref<Storage> panels;
+    if constexpr (std::is_same_v<T, float>) {
+      if (!attrs.transpose_x) panels = use_kept_panels(product, call.in(1));
+    }
+    run_one(product);
   } else {
     multiply_batches();
   }
@@ -249,7 +270,8 @@ std::array<int64_t, 3> sides_of(const OpCall& call) {
 // On shorter sides, gemm() is level with the libraries, and has less overhead.
 bool has_long_sides(const OpCall& call) {
   constexpr int64_t kSide = 1024;
-  return !(call.dtype == kBFloat16 && multiplies_pairs()) && call.in(0).numel() >= kSide * kSide && std::ranges::min(sides_of(call)) >= kSide;
+  return !(call.dtype == kBFloat16 && multiplies_pairs()) && call.in(0).numel() >= kSide * kSide &&
+         std::ranges::min(sides_of(call)) >= kSide;
 }
 
 template <bool (*kHasLibrary)()>

@@ -193,6 +193,9 @@ int64_t pack_neighbours(const OffsetMatrix<T>& b, int64_t padded, T* packed) {
                          ? load_first(from + lane * b.column_stride, high - low + 1)
                          : splat(T{0});
     }
+    // There are more rows than the processor follows by itself.
+    for (int lane = 0; lane < kLanes<T>; ++lane)
+      __builtin_prefetch(from + lane * b.column_stride + 3 * kLanes<T>, 0, 2);
     transpose_vectors<T>(square);
     for (int64_t i = 0; i < count; ++i) store<T>(square[b.rows[i] - low], packed + i * padded + j);
   }

@@ -34,7 +34,10 @@ std::string name_of(int64_t target) {
 }  // namespace
 
 std::string instruction_set() {
-  const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+  const int64_t supported = hwy::SupportedTargets();
+  // Asking makes Highway dispatch to the best that the processor has, whatever was disabled.
+  hwy::GetChosenTarget().Update(supported);
+  const int64_t usable = supported & HWY_TARGETS;
   return name_of(usable & -usable);
 }
 
