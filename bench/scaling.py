@@ -4,14 +4,16 @@ import gc
 import operator
 import sys
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 
 import numpy as np
 
 import oarlock as paddle
 from eager import Run, calling
+from models import MODELS
 from turns import microseconds, print_row
-from with_paddle import in_mode, prepare
+from with_paddle import in_mode, prepare, prepare_forward, prepare_model
 from worker import median_step
 from workloads import WORKLOADS
 
@@ -19,6 +21,14 @@ TURNS, SECONDS = 5, 0.3
 SIDE = 1000
 # The matrix products and convolutions of a step.
 MEGAFLOPS = {"mlp": 64.5, "pinn": 13, "lstm": 33.5, "cnn": 1600, "gpt": 3760}
+# Of a sample's forward pass without Winograd, and the batch. Training takes three such passes.
+MODEL_MEGAFLOPS = {
+    "mobile": (309, 16),
+    "resnet50": (8178, 8),
+    "unet": (19390, 2),
+    "bert": (7449, 8),
+    "messages": (3053, 1),
+}
 
 
 def start(workload: str, mode: str, **options: int) -> Run:
@@ -58,6 +68,22 @@ def compare_threads(cores: int) -> None:
             print_row(workload, cells)
 
 
+def compare_floors(cores: int) -> None:
+    product = calling(paddle.matmul, paddle.rand([SIDE, SIDE]), paddle.rand([SIDE, SIDE]))
+    print("\nCompiled models: the time over that of their arithmetic at the rate of that product")
+    print_row("", ["a step", "a sample"])
+    for name, (megaflops, batch) in MODEL_MEGAFLOPS.items():
+        make, rng = MODELS[name], np.random.default_rng(0)
+        step = prepare_model(paddle, make, rng, "full_graph")
+        steps, products = in_turns((step, cores), (product, cores))
+        with paddle.no_grad():
+            sample = calling(prepare_forward(paddle, partial(make, batch=1), rng, "full_graph"))
+            samples, later_products = in_turns((sample, cores), (product, cores))
+        floor = megaflops * 1e6 / (2 * SIDE**3)  # In such products.
+        cells = ratio(steps, products) / (3 * batch * floor), ratio(samples, later_products) / floor
+        print_row(name, [f"{cell:.2f}" for cell in cells])
+
+
 def peak_of(make: Callable[[], Run]) -> int:
     gc.collect()
     before = paddle.device.memory_stats()["allocated_bytes"]
@@ -93,5 +119,5 @@ if __name__ == "__main__":
     if len(sys.argv) > 1:
         sys.exit("scaling.py takes no argument")
     available = paddle.get_num_threads()
-    for part in (compare_threads, compare_batches, compare_fusion):
+    for part in (compare_threads, compare_floors, compare_batches, compare_fusion):
         part(available)

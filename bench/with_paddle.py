@@ -121,7 +121,7 @@ def prepare_model(
 
 
 def prepare_forward(
-    paddle: ModuleType, make: Callable, rng: np.random.Generator, mode: str, folder: Path
+    paddle: ModuleType, make: Callable, rng: np.random.Generator, mode: str, folder: Path = Path()
 ) -> Callable[[], Any]:
     net, model = build(paddle, make, rng)
     net.eval()

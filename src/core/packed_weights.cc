@@ -1,5 +1,6 @@
 #include "core/packed_weights.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <vector>
 

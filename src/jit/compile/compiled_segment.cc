@@ -1,5 +1,6 @@
 #include "jit/compile/compiled_segment.h"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <optional>

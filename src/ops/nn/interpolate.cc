@@ -1,6 +1,7 @@
 // Paddle's rules for resizing images, in terms of resample().
 #include "ops/nn/interpolate.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "oarlock/ops/elementwise/copy.h"

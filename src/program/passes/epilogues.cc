@@ -1,4 +1,6 @@
 // Gives each convolution the residual, activation and scaling that follow it.
+#include <algorithm>
+
 #include "program/passes/fused.h"
 #include "program/passes/scaling.h"
 

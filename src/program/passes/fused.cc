@@ -1,5 +1,7 @@
 #include "program/passes/fused.h"
 
+#include <algorithm>
+
 #include "core/shape.h"
 #include "dispatch/apply.h"
 #include "dispatch/logical_layout.h"
@@ -67,7 +69,7 @@ bool can_overwrite(Call& call, int i, const Tensor& other) {
          std::ranges::count(call.step.last_uses, argument.index) > 0 && is_floating(x.dtype()) &&
          x.dtype() == other.dtype() && x.place() == other.place() &&
          broadcasts_to(other.shape(), x.shape()) && is_sole_owner(x) &&
- membership_of(x).group_size == 1 && !wants_grad({x, other});
+         membership_of(x).group_size == 1 && !wants_grad({x, other});
 }
 
 template <const OpHandle& kOp>
@@ -119,8 +121,8 @@ void conv(Call& call) {
   const Tensor& x = call.read<Tensor>(0);
   const Tensor& weight = call.read<Tensor>(1);
   const Tensor& bias = call.read<Tensor>(2);
-  const ConvOptions options{call.read<Dims>(3),    read_padding(call.read<Literal>(4)),
-                            call.read<Dims>(5),    call.read<int64_t>(6),
+  const ConvOptions options{call.read<Dims>(3),     read_padding(call.read<Literal>(4)),
+                            call.read<Dims>(5),     call.read<int64_t>(6),
                             /*same_padding=*/false, DataFormat(call.read<std::string_view>(7))};
   const bool transposed = call.read<bool>(8);
   const TransposedSize size{call.read<Dims>(9), call.read<Dims>(10)};
@@ -135,11 +137,12 @@ void conv(Call& call) {
                               number(14),
                               number(15, 1),
                               number(16)};
-  Tensor y = residual.is_tensor()
-                 ? try_fused_conv2d(x, weight, bias, options, transposed ? &size : nullptr, epilogue)
-                 : Tensor();
+  Tensor y = residual.is_tensor() ? try_fused_conv2d(x, weight, bias, options,
+                                                     transposed ? &size : nullptr, epilogue)
+                                  : Tensor();
   if (y.defined()) return call.give(y);
-  y = transposed ? conv2d_transpose(x, weight, bias, options, size) : conv2d(x, weight, bias, options);
+  y = transposed ? conv2d_transpose(x, weight, bias, options, size)
+                 : conv2d(x, weight, bias, options);
   y = activated(call.is_none(11) ? y : add(y, residual), epilogue);
   call.give(call.is_none(15) ? y : scale(y, epilogue.factor, epilogue.shift));
 }

@@ -106,7 +106,7 @@ def test_buffers_of_a_step(workload, set_threads):
 def test_kernels_and_buffers_of_a_forward_pass(model, set_threads):
     set_threads(1)
     make, rng = partial(MODELS[model], **SMALL[model]), np.random.default_rng(0)
-    forward = with_paddle.prepare_forward(paddle, make, rng, "full_graph", None)
+    forward = with_paddle.prepare_forward(paddle, make, rng, "full_graph")
     for _ in range(5):
         before = paddle.device.memory_stats()["allocations"]
         forward()

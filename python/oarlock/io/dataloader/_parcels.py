@@ -47,7 +47,7 @@ def send(pipe: Connection, parcel: Parcel) -> None:
     """Also closes the parcel's file."""
     pipe.send((parcel.pickled, parcel.sizes))
     if parcel.descriptor is not None:
-        reduction.send_handle(pipe, parcel.descriptor, None)  # type: ignore[arg-type]
+        reduction.send_handle(pipe, parcel.descriptor, None)
         os.close(parcel.descriptor)
 
 

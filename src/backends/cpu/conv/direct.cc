@@ -74,7 +74,7 @@ class DirectCorrelation {
   double work() const {
     return static_cast<double>(tiling.pixels) *
            static_cast<double>(problem_.groups.count * columns_.sizes.padded(columns_.outputs)) *
-           static_cast<double>(problem_.terms() / 16 + 1);
+           (static_cast<double>(problem_.terms()) / 16 + 1);
   }
 
   const Tiling<T> tiling;

@@ -1,4 +1,7 @@
 // The kernels of convolution and its adjoints, alone and with an epilogue.
+#include <array>
+#include <tuple>
+
 #include "backends/cpu/conv/conv.h"
 #include "backends/cpu/gemm/offset_gemm.h"
 #include "backends/cpu/nn/epilogue_operands.h"

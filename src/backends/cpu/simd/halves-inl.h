@@ -6,6 +6,8 @@
 #define OARLOCK_HALVES_INL_H
 #endif
 
+#include <algorithm>
+
 #include "backends/cpu/simd/simd-inl.h"
 #include "core/element.h"
 

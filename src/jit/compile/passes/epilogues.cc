@@ -2,6 +2,10 @@
 // one. It makes only a temporary and cannot fail, so no error can tell that it ran later.
 #include "jit/compile/passes/epilogues.h"
 
+#include <bit>
+#include <functional>
+#include <optional>
+
 #include "jit/compile/passes/rewriting.h"
 #include "op/attrs/batch_norm.h"
 #include "op/attrs/epilogue.h"
