@@ -130,7 +130,7 @@ Results FunctionCache::run_body(const std::vector<Tensor>& arguments, const Sign
     learn(call.trace, *signature, results, call.summary);
   }
   if (!results.obstacle.empty()) call.summary.breaks.push_back({results.obstacle, {}});
-  if (signature == nullptr && call.summary.compiles == 0) weigh_recording(call.summary);
+  if (signature == nullptr) weigh_recording(call.summary);
   count(std::move(call.summary));
   return results;
 }
@@ -183,7 +183,7 @@ void FunctionCache::weigh_recording(Summary& summary) {
   // A compiled backward pass gives the time of recording back.
   const int64_t gain = summary.gain + (summary.nodes > 0 ? 2 * summary.ops * kRecordingTime : 0);
   const std::lock_guard lock(mutex_of(this));
-  if (gain >= 0) {
+  if (gain >= 0 || summary.compiles > 0) {  // Misses have a back-off of their own.
     losses_in_a_row_ = 0;
     next_rest_ = 64;
     return;

@@ -173,13 +173,13 @@ def test_backward_computes_only_what_is_wanted():
 
 
 def test_the_cache_is_bounded_and_endless_misses_go_eager():
-    function, large = to_static(lambda x: x * 1 + 1), 50_000  # Enough to repay recording.
-    for size in range(large + 1, large + 100):
+    function = to_static(lambda x: x + 1)
+    for size in range(1, 100):
         for _ in range(2):
             function(paddle.ones([size]))
-    function(paddle.ones([large + 99]))
+    function(paddle.ones([99]))
     assert explain(function).compiles == 99
-    function(paddle.ones([large + 1]))
+    function(paddle.ones([1]))
     assert explain(function).compiles == 100
     for size in range(100, 400):
         assert function(paddle.ones([size])).sum().item() == 2 * size

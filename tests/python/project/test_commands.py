@@ -109,6 +109,7 @@ BENCH = ROOT / "bench/run.py"
 LOSSES = {
     "add": -4.86339,
     "chain": 0.220524,
+    "wide": 2.09577,
     "mlp": 0.492015,
     "pinn": 0.00527698,
     "lstm": 0.253779,
