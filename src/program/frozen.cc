@@ -56,7 +56,8 @@ FrozenProgram::FrozenProgram(Contents contents, const Options& options)
     const AutoCastOff off;
     const PlaceScope on_host{Place()};
     const DefaultDTypeScope as_saved(editor.graph.default_dtype);
-    for (const auto pass : {fold_constants, fuse_patterns, fold_affine_maps, fuse_epilogues, reuse_operands}) {
+    for (const auto pass :
+         {fold_constants, fuse_patterns, fold_affine_maps, fuse_epilogues, reuse_operands}) {
       pass(editor);
       editor.remove_dead_code();
     }

@@ -123,7 +123,8 @@ const OpDef kFusedConv{
     .name = "fused_conv",
     .infer =
         [](OpCall& call) {
-          call.attrs.as<FusedConvAttrs>().transposed != 0 ? infer_input_gradient(call) : infer_conv(call);
+          call.attrs.as<FusedConvAttrs>().transposed != 0 ? infer_input_gradient(call)
+                                                          : infer_conv(call);
         },
     .vjp = NoRule::kOutsideGraph,
 };
@@ -189,8 +190,8 @@ Window transposed_window(std::string_view op, const Tensor& x, const Tensor& wei
         "give output_padding or output_size, not both");
   const Window window =
       make_transposed_window(op, x.shape(), resolved.window, output_padding, output_size);
-  check(x.shape(1) == weight.shape(0), op, "x {} has {} channels, but weight {} takes {}", x.shape(),
-        x.shape(1), weight.shape(), weight.shape(0));
+  check(x.shape(1) == weight.shape(0), op, "x {} has {} channels, but weight {} takes {}",
+        x.shape(), x.shape(1), weight.shape(), weight.shape(0));
   return window;
 }
 
@@ -295,7 +296,8 @@ Tensor try_fused_conv2d(const Tensor& x, const Tensor& weight, const Tensor& bia
   const ResolvedConv resolved = resolve(op, 2, x, weight, options);
   for (const Tensor* operand : {&x, &weight, &bias, &epilogue.residual}) {
     if (!operand->defined()) continue;
-    if (operand->dtype() != kFloat32 || !operand->place().is_cpu() || wants_grad({*operand})) return {};
+    if (operand->dtype() != kFloat32 || !operand->place().is_cpu() || wants_grad({*operand}))
+      return {};
   }
   if (resolved.channels_last) return {};
   const Window window = size != nullptr ? transposed_window(op, x, weight, resolved, *size)
@@ -309,13 +311,13 @@ Tensor try_fused_conv2d(const Tensor& x, const Tensor& weight, const Tensor& bia
     return {};
   }
   const Tensor none;
-  return apply(kFusedConv,
-               {x, weight, bias, none, none, none, none, epilogue.residual,
-                make_scalar(epilogue.first_number, kFloat32),
-                make_scalar(epilogue.second_number, kFloat32)},
-               FusedConvAttrs{{window, options.groups},
-                              size != nullptr ? 1 : 0,
-                              {0, epilogue.activation, epilogue.factor, epilogue.shift}});
+  return apply(
+      kFusedConv,
+      {x, weight, bias, none, none, none, none, epilogue.residual,
+       make_scalar(epilogue.first_number, kFloat32), make_scalar(epilogue.second_number, kFloat32)},
+      FusedConvAttrs{{window, options.groups},
+                     size != nullptr ? 1 : 0,
+                     {0, epilogue.activation, epilogue.factor, epilogue.shift}});
 }
 
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,

@@ -15,8 +15,10 @@ int64_t count_shards(int64_t pixels, int64_t items, int64_t pixels_per_shard, in
   const int64_t threads = planned_threads();
   const int64_t wanted = threads * ceil_div(pixels, threads * pixels_per_shard);
   const int64_t worthwhile = size <= 1 << 12 ? wanted : pixels / kFewestPixels;
-  const int64_t count = std::clamp<int64_t>(std::min({wanted, worthwhile, kMostSums / size}), 1, items);
-  return count >= threads ? count - count % threads : std::gcd(threads, std::bit_floor<uint64_t>(count));
+  const int64_t count =
+      std::clamp<int64_t>(std::min({wanted, worthwhile, kMostSums / size}), 1, items);
+  return count >= threads ? count - count % threads
+                          : std::gcd(threads, std::bit_floor<uint64_t>(count));
 }
 
 }  // namespace
@@ -53,24 +55,24 @@ void Shards<T>::merge(T* gradient) const {
   const int64_t outputs = images_.groups.outputs;
   const int64_t strips = ceil_div(terms, kRows);
   const ConvertPatch copy = patch_converter(dtype_of<T>(), dtype_of<T>());
-  parallel_for(
-      images_.groups.count * strips, kRows * outputs * (count_ + 1), [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const int64_t group = i / strips * terms * outputs;
-          const int64_t term = i % strips * kRows;
-          const int64_t rows = std::min(kRows, terms - term);
-          T* first = &sums_[group + term * outputs];
-          for (int64_t step = 1; step < count_; step *= 2) {
-            for (int64_t shard = 0; shard + step < count_; shard += 2 * step) {
-              T* __restrict to = first + shard * size_;
-              const T* from = to + step * size_;
-              for (int64_t k = 0; k < rows * outputs; ++k) to[k] += from[k];
-            }
-          }
-          copy({reinterpret_cast<char*>(gradient + group + term), terms, 1},
-               {reinterpret_cast<char*>(first), 1, outputs}, outputs, rows);
-        }
-      });
+  parallel_for(images_.groups.count * strips, kRows * outputs * (count_ + 1),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) {
+                   const int64_t group = i / strips * terms * outputs;
+                   const int64_t term = i % strips * kRows;
+                   const int64_t rows = std::min(kRows, terms - term);
+                   T* first = &sums_[group + term * outputs];
+                   for (int64_t step = 1; step < count_; step *= 2) {
+                     for (int64_t shard = 0; shard + step < count_; shard += 2 * step) {
+                       T* __restrict to = first + shard * size_;
+                       const T* from = to + step * size_;
+                       for (int64_t k = 0; k < rows * outputs; ++k) to[k] += from[k];
+                     }
+                   }
+                   copy({reinterpret_cast<char*>(gradient + group + term), terms, 1},
+                        {reinterpret_cast<char*>(first), 1, outputs}, outputs, rows);
+                 }
+               });
 }
 
 template class Shards<float>;

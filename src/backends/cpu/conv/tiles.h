@@ -1,8 +1,9 @@
-// Cuts a convolution into tiles of result pixels, whose windows are then read without bounds checks.
+// Cuts a convolution into tiles of result pixels, whose windows are then read without bounds
+// checks.
 //
-// Windows of one tap that lie inside the image are read in place, and a tile is any range of pixels.
-// Otherwise a tile is a box, and what it reads is staged: copied with the padding written out,
-// small enough to stay in the cache.
+// Windows of one tap that lie inside the image are read in place, and a tile is any range of
+// pixels. Otherwise a tile is a box, and what it reads is staged: copied with the padding written
+// out, small enough to stay in the cache.
 #pragma once
 
 #include <optional>

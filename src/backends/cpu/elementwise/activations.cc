@@ -97,9 +97,8 @@ bool register_kernels() {
   });
   register_vector<1>("mish", [](auto x) HWY_ATTR { return mish(x); });
   register_vector<2>("mish_grad", [](auto g, auto x) HWY_ATTR { return g * mish_slope(x); });
-  register_vector<1, true>("hardswish", [](auto x) HWY_ATTR {
-    return activate<Activation::kHardswish>(x);
-  });
+  register_vector<1, true>("hardswish",
+                           [](auto x) HWY_ATTR { return activate<Activation::kHardswish>(x); });
   register_vector<2, true>("hardswish_grad", [](auto g, auto x) HWY_ATTR {
     return activation_gradient<Activation::kHardswish>(g, x);
   });

@@ -2,16 +2,16 @@
 #include <utility>
 
 #include "backends/cpu/elementwise/loop.h"
-#include "op/attrs/epilogue.h"
 #include "op/attrs/activation.h"
+#include "op/attrs/epilogue.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/elementwise/math.cc"
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/elementwise/vector_loop-inl.h"
-#include "backends/cpu/simd/simd-inl.h"
 #include "backends/cpu/simd/activations-inl.h"
+#include "backends/cpu/simd/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
@@ -181,7 +181,9 @@ bool register_kernels() {
       "clip", [](auto x, auto low, auto high) HWY_ATTR { return clipped(x, low, high); });
 
   OARLOCK_MATH("silu", activate<Activation::kSilu>);
-  register_vector<2>("silu_grad", [](auto g, auto x) HWY_ATTR { return activation_gradient<Activation::kSilu>(g, x); });
+  register_vector<2>("silu_grad", [](auto g, auto x) HWY_ATTR {
+    return activation_gradient<Activation::kSilu>(g, x);
+  });
   register_vector<2>("swiglu",
                      [](auto x, auto y) HWY_ATTR { return gated(x, vector_sigmoid(x)) * y; });
   register_vector<3>("swiglu_grad",

@@ -37,7 +37,9 @@ class Lookahead {
   }
 
   // Paces the fetches to end a little before that many steps have.
-  void spread_over(int64_t steps) { step_ = std::min<int64_t>(64, 1 + bytes_ * 5 / (4 * steps + 1)); }
+  void spread_over(int64_t steps) {
+    step_ = std::min<int64_t>(64, 1 + bytes_ * 5 / (4 * steps + 1));
+  }
 
   // For a loop of `steps`. Its step is zero once all has been fetched.
   Stream take(int64_t steps) {

@@ -60,7 +60,8 @@ HWY_NOINLINE void add_lines(const float* a, int64_t k, const B* b, int64_t strid
       }
     }
 #pragma GCC unroll 3
-    for (int r = 0; r < kRows; ++r) store<float>(load(sums + r * pitch + j) + terms[r], sums + r * pitch + j);
+    for (int r = 0; r < kRows; ++r)
+      store<float>(load(sums + r * pitch + j) + terms[r], sums + r * pitch + j);
   });
 }
 
@@ -77,38 +78,44 @@ HWY_INLINE void for_rows(int64_t m, const Run& run) {
 template <class B>
 void stream_rows(const Streamed<B>& p) {
   constexpr int64_t kMostColumns = 4096;
-  const auto stretches = static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(p.k / 128, 1, 4)));
+  const auto stretches =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(p.k / 128, 1, 4)));
   const int64_t vectors = ceil_div(p.n, 4 * kWidth);
   const int64_t strips = std::min(
       vectors, std::max(ceil_div(p.n, kMostColumns), ceil_div(available_threads(), stretches)));
   const int64_t pitch = vectors * 4 * kWidth;
   const Scratch<float> all_sums(stretches * p.m * pitch);
-  parallel_for(stretches * strips, p.m * p.n * p.k / stretches / strips / 4, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t stretch = i / strips;
-      const int64_t first = vectors * (i % strips) / strips * 4 * kWidth;
-      const int64_t last = vectors * (i % strips + 1) / strips * 4 * kWidth;
-      float* sums = &all_sums[stretch * p.m * pitch + first];
-      for (int64_t r = 0; r < p.m; ++r) std::fill_n(sums + r * pitch, last - first, 0.0F);
-      const auto add = [&]<int kLines>(int64_t term) {
-        for_rows(p.m, [&]<int kRows>(int64_t row) {
-          add_lines<kRows, kLines>(p.a + row * p.k + term, p.k, p.b.from(term, first).data,
-                                   p.b.row_stride, std::min(last, p.n) - first, sums + row * pitch, pitch);
-        });
-      };
-      int64_t term = p.k * stretch / stretches;
-      const int64_t last_term = p.k * (stretch + 1) / stretches;
-      for (; term + kGroup <= last_term; term += kGroup) add.template operator()<kGroup>(term);
-      for (; term < last_term; ++term) add.template operator()<1>(term);
-    }
-  });
+  parallel_for(stretches * strips, p.m * p.n * p.k / stretches / strips / 4,
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) {
+                   const int64_t stretch = i / strips;
+                   const int64_t first = vectors * (i % strips) / strips * 4 * kWidth;
+                   const int64_t last = vectors * (i % strips + 1) / strips * 4 * kWidth;
+                   float* sums = &all_sums[stretch * p.m * pitch + first];
+                   for (int64_t r = 0; r < p.m; ++r)
+                     std::fill_n(sums + r * pitch, last - first, 0.0F);
+                   const auto add = [&]<int kLines>(int64_t term) {
+                     for_rows(p.m, [&]<int kRows>(int64_t row) {
+                       add_lines<kRows, kLines>(
+                           p.a + row * p.k + term, p.k, p.b.from(term, first).data, p.b.row_stride,
+                           std::min(last, p.n) - first, sums + row * pitch, pitch);
+                     });
+                   };
+                   int64_t term = p.k * stretch / stretches;
+                   const int64_t last_term = p.k * (stretch + 1) / stretches;
+                   for (; term + kGroup <= last_term; term += kGroup)
+                     add.template operator()<kGroup>(term);
+                   for (; term < last_term; ++term) add.template operator()<1>(term);
+                 }
+               });
   parallel_for(p.m, stretches * p.n / 4, [&](int64_t begin, int64_t end) HWY_ATTR {
     for (int64_t r = begin; r < end; ++r) {
       float* c = p.c + r * p.n;
       std::copy_n(&all_sums[r * pitch], p.n, c);
       for (int64_t stretch = 1; stretch < stretches; ++stretch) {
-        map_vectors(c, p.n, [](auto x, auto y) HWY_ATTR { return x + y; }, c,
-                    &all_sums[(stretch * p.m + r) * pitch]);
+        map_vectors(
+            c, p.n, [](auto x, auto y) HWY_ATTR { return x + y; }, c,
+            &all_sums[(stretch * p.m + r) * pitch]);
       }
     }
   });
@@ -126,11 +133,13 @@ HWY_NOINLINE void dot_lines(const Streamed<B>& p, int64_t row, int64_t column) {
     for (int line = 0; line < kLines; ++line) {
       const Vec<float> x = read(b + line * stride + i);
 #pragma GCC unroll 3
-      for (int r = 0; r < kRows; ++r) sums[r][line] = hn::MulAdd(read(a + r * k + i), x, sums[r][line]);
+      for (int r = 0; r < kRows; ++r)
+        sums[r][line] = hn::MulAdd(read(a + r * k + i), x, sums[r][line]);
     }
   });
   for (int r = 0; r < kRows; ++r) {
-    for (int line = 0; line < kLines; ++line) p.c[(row + r) * p.n + column + line] = sum_of_lanes(sums[r][line]);
+    for (int line = 0; line < kLines; ++line)
+      p.c[(row + r) * p.n + column + line] = sum_of_lanes(sums[r][line]);
   }
 }
 

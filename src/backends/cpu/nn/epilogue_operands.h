@@ -11,9 +11,11 @@ namespace oarlock::cpu {
 
 // What batch norm multiplies each channel by. `weight` may be null.
 template <class T>
-std::vector<T> batch_norm_scales(const T* weight, const T* variance, int64_t count, double epsilon) {
+std::vector<T> batch_norm_scales(const T* weight, const T* variance, int64_t count,
+                                 double epsilon) {
   std::vector<T> scales(count);
-  for (int64_t c = 0; c < count; ++c) scales[c] = 1 / std::sqrt(variance[c] + static_cast<T>(epsilon));
+  for (int64_t c = 0; c < count; ++c)
+    scales[c] = 1 / std::sqrt(variance[c] + static_cast<T>(epsilon));
   for (int64_t c = 0; c < count && weight != nullptr; ++c) scales[c] *= weight[c];
   return scales;
 }
