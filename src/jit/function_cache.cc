@@ -44,11 +44,13 @@ Results FunctionCache::call(int64_t variant, int64_t version, const std::vector<
 Results FunctionCache::call_compiled(int64_t variant, int64_t version,
                                      const std::vector<Tensor>& arguments, Body body, Span* span) {
   if (!caches_.options.full_graph || variant == kUnrepeatable || must_run()) {
-    return rests() || backs_off() ? body() : run_body(arguments, nullptr, nullptr, body);
+    return rests() || after_misses_.take_one() ? body()
+                                               : run_body(arguments, nullptr, nullptr, body);
   }
   const Signature signature(variant, version, arguments);
   std::optional<Match> match = find_match(signature, arguments);
-  if (!match) return backs_off() ? body() : run_body(arguments, &signature, nullptr, body);
+  if (!match)
+    return after_misses_.take_one() ? body() : run_body(arguments, &signature, nullptr, body);
   if (flags::check_static != 0) {
     const std::shared_ptr<const Trace> expected = match->trace;
     match.reset();
@@ -162,20 +164,6 @@ void FunctionCache::learn(const std::shared_ptr<Trace>& trace, const Signature& 
   traces_.push_back(trace);
 }
 
-// Exponential back-off: a function that keeps missing the cache runs eagerly for a while.
-bool FunctionCache::backs_off() {
-  const std::lock_guard lock(mutex_of(this));
-  if (eager_calls_left_ == 0) return false;
-  --eager_calls_left_;
-  return true;
-}
-
-bool FunctionCache::rests() {
-  const int64_t left = resting_calls_left_.load(std::memory_order_relaxed);
-  if (left > 0) resting_calls_left_.store(left - 1, std::memory_order_relaxed);
-  return left > 0;
-}
-
 // After a rest, one more loss is enough for the next. A call of many ops counts as several.
 void FunctionCache::weigh_recording(Summary& summary) {
   constexpr int64_t kMostLosses = 32;
@@ -185,12 +173,12 @@ void FunctionCache::weigh_recording(Summary& summary) {
   const std::lock_guard lock(mutex_of(this));
   if (gain >= 0 || summary.compiles > 0) {  // Misses have a back-off of their own.
     losses_in_a_row_ = 0;
-    next_rest_ = 64;
+    after_losses_.reset_length();
     return;
   }
   losses_in_a_row_ += std::min(1 + summary.ops / kOpsPerLoss, kMostLosses / 4);
   if (losses_in_a_row_ < kMostLosses) return;
-  resting_calls_left_ = std::exchange(next_rest_, std::min<int64_t>(2 * next_rest_, 1024));
+  after_losses_.begin_run();
   summary.breaks.push_back(
       {"its ops are too small to repay recording, so the next calls run eagerly", {}});
 }
@@ -204,8 +192,7 @@ void FunctionCache::count(Summary summary) {
       misses_in_a_row_ = 0;
     } else if (++misses_in_a_row_ == kMostMisses) {
       misses_in_a_row_ = 0;
-      eager_calls_left_ =
-          std::exchange(next_back_off_, std::min<int64_t>(2 * next_back_off_, 4096));
+      after_misses_.begin_run();
       summary.breaks.push_back(
           {"every call needs a new program, so the next ones run eagerly", {}});
     }

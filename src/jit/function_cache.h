@@ -12,6 +12,28 @@
 
 namespace oarlock::jit {
 
+// Runs of calls that stay eager. Each run is twice as long as the last, up to a limit.
+class EagerCalls {
+ public:
+  explicit EagerCalls(int64_t longest) : longest_(longest) {}
+
+  // Counts one call, if it falls in a run. It needs no lock, since a lost count does no harm.
+  bool take_one() {
+    const int64_t left = left_.load(std::memory_order_relaxed);
+    if (left > 0) left_.store(left - 1, std::memory_order_relaxed);
+    return left > 0;
+  }
+  void begin_run() { left_ = std::exchange(next_, std::min(2 * next_, longest_)); }
+  void reset_length() { next_ = kShortest; }
+
+ private:
+  static constexpr int64_t kShortest = 64;
+
+  int64_t longest_;
+  int64_t next_ = kShortest;
+  std::atomic<int64_t> left_ = 0;
+};
+
 class FunctionCache {
  public:
   explicit FunctionCache(const Options& options) : caches_{options} {}
@@ -26,7 +48,7 @@ class FunctionCache {
 
   // Whether a call that is not to be traced should run eagerly, which then counts as done. That is
   // so for a while after recording has not paid.
-  bool rests();
+  bool rests() { return after_losses_.take_one(); }
 
   Report explain() const;
   // Visits the parts of graphs that its traces hold.
@@ -49,7 +71,6 @@ class FunctionCache {
                    const Trace* expected, Body body);
   void learn(const std::shared_ptr<Trace>& trace, const Signature& signature,
              const Results& results, Summary& summary);
-  bool backs_off();
   void weigh_recording(Summary& summary);
   void count(Summary summary);
   void keep_as_latest(Summary summary);
@@ -62,11 +83,9 @@ class FunctionCache {
   Summary latest_;
   std::shared_ptr<const Trace> latest_trace_;  // If the latest call repeated it.
   int misses_in_a_row_ = 0;
-  int64_t eager_calls_left_ = 0;
-  int64_t next_back_off_ = 64;
   int64_t losses_in_a_row_ = 0;
-  int64_t next_rest_ = 64;
-  std::atomic<int64_t> resting_calls_left_ = 0;  // It needs no lock.
+  EagerCalls after_misses_{4096};  // A miss is a call that needs a new program.
+  EagerCalls after_losses_{1024};  // A loss is a call whose recording does not pay.
 };
 
 }  // namespace oarlock::jit

@@ -100,10 +100,6 @@ bool accepts(const OpCall& call) {
   return true;
 }
 
-Tensor channels_last(const Tensor& x) {
-  return cpu::with_layout(x, channels_last_strides(x.shape()), x.dtype());
-}
-
 void convolve(const Convolution& problem, const ConvolutionBuffers& buffers, const Roles& roles) {
   const Module* module = load();
   const LibraryCall inside;
@@ -175,8 +171,8 @@ int64_t scratch_floats(const Partition& pieces, const Convolution& whole) {
 template <Pass kPass>
 void run(const OpCall& call) {
   Roles roles(call, kPass);
-  roles.input = channels_last(roles.input);
-  roles.output = channels_last(roles.output);
+  roles.input = cpu::with_channels_innermost(roles.input);
+  roles.output = cpu::with_channels_innermost(roles.output);
   const Partition pieces(roles.problem, available_threads());
   auto* weight = host_data<float>(roles.weight);
   const int64_t size = roles.weight.numel();

@@ -28,6 +28,12 @@ struct WindowAxis {
 inline constexpr int kWindowAxes = 3;
 using Window = std::array<WindowAxis, kWindowAxes>;
 
+// The windows that Winograd's algorithm may take.
+inline bool is_3x3_of_stride_1(const Window& window) {
+  const auto fits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1; };
+  return window[0].kernel == 1 && fits(window[1]) && fits(window[2]);
+}
+
 struct ConvAttrs {
   Window window;
   int64_t groups;

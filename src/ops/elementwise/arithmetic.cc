@@ -247,11 +247,11 @@ Tensor divide_and_round(const Operand& x, const Operand& y, std::optional<std::s
   if (!mode) return divide(x, y);
   if (*mode == "floor") return floor_divide(x, y);
   check(*mode == "trunc", "divide", "rounding_mode is 'floor', 'trunc' or None, not '{}'", *mode);
-  if (x.is_tensor() && is_floating(x.tensor().dtype())) {
-    return fused_if_large(x.tensor(), [&] { return trunc(make_alias(divide(x, y))); });
-  }
+  const auto truncated = [&] { return trunc(make_alias(divide(x, y))); };
+  if (x.is_tensor() && is_floating(x.tensor().dtype()))
+    return fused_if_large(x.tensor(), truncated);
   const Tensor floored = floor_divide(x, y);
-  if (is_inexact(floored.dtype())) return trunc(make_alias(divide(x, y)));
+  if (is_inexact(floored.dtype())) return truncated();
   return where((floored < 0) & (remainder(x, y) != 0), floored + 1, floored);
 }
 

@@ -12,7 +12,7 @@ namespace {
 Tensor arranged(const Tensor& x, const ConvAttrs& attrs) {
   constexpr int64_t kFew = 4;
   const bool may_stay = x.strides()[1] == 1 || (x.shape(1) <= kFew && attrs.groups == 1);
-  return may_stay ? x : with_layout(x, channels_last_strides(x.shape()), x.dtype());
+  return may_stay ? x : with_channels_innermost(x);
 }
 
 template <class T>
@@ -147,9 +147,7 @@ void sum_weight_gradient(const ConvCall& call) {
   if (call.second.numel() == 0) return void(std::fill_n(gradient, call.result.numel(), T{0}));
   const Tensor x = arranged(call.first, call.attrs);
   const Tensor g =
-      call.second.strides()[1] == 1
-          ? call.second
-          : with_layout(call.second, channels_last_strides(call.second.shape()), x.dtype());
+      call.second.strides()[1] == 1 ? call.second : with_channels_innermost(call.second);
   const ImagePair<T> images{Images<T>(x), call.attrs, Images<T>(g), call.has_pairs};
   if (images.groups.depthwise) return sum_depthwise_weight_gradient(images, gradient);
   if constexpr (std::is_same_v<T, float>) {

@@ -109,7 +109,7 @@ void correlate_depthwise(const Correlation<T>& problem);
 template <class T>
 void sum_depthwise_weight_gradient(const ImagePair<T>& images, T* gradient);
 
-// winograd.cc. They return false, leaving the result undefined, if it would be slower or less
+// winograd/. They return false, leaving the result undefined, if it would be slower or less
 // accurate than it may be.
 bool correlate_by_winograd(const Correlation<float>& problem);
 bool sum_weight_gradient_by_winograd(const ImagePair<float>& images, float* gradient);

@@ -10,16 +10,7 @@ namespace oarlock::cpu {
 namespace {
 
 bool prefers_pairs(const ConvAttrs& attrs) {
-  const auto suits_winograd = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1;
-  };
-  return multiplies_pairs() && attrs.groups == 1 &&
-         !(attrs.window[0].kernel == 1 && suits_winograd(attrs.window[1]) &&
-           suits_winograd(attrs.window[2]));
-}
-
-Tensor channels_last(const Tensor& x, DType dtype) {
-  return with_layout(x, channels_last_strides(x.shape()), dtype);
+  return multiplies_pairs() && attrs.groups == 1 && !is_3x3_of_stride_1(attrs.window);
 }
 
 // Unlike make_alias, it does not mark the storage as reinterpreted, since no op sees this tensor.
@@ -50,7 +41,7 @@ Tensor paired(const Tensor& x, int axis) {
 
 // With every second image paired with the next.
 Tensor paired_images(const Tensor& x) {
-  const Tensor dense = channels_last(x, kBFloat16);
+  const Tensor dense = with_channels_innermost(x, kBFloat16);
   const int64_t size = x.numel() / x.shape(0);
   Shape shape = x.shape();
   shape[0] = ceil_div(shape[0], 2);
@@ -66,7 +57,7 @@ void correlate(const OpCall& call) {
   const Tensor& x = call.in(0);
   const Tensor& weight = call.in(1);
   const bool has_pairs = prefers_pairs(attrs) && x.shape(1) % 2 == 0 && x.numel() > 0;
-  const Tensor source = has_pairs ? paired(x, 1) : channels_last(x, kFloat32);
+  const Tensor source = has_pairs ? paired(x, 1) : with_channels_innermost(x, kFloat32);
   const Tensor filters = has_pairs
                              ? paired(weight, kIsTransposed ? 0 : 1)
                              : with_layout(weight, contiguous_strides(weight.shape()), kFloat32);
@@ -86,7 +77,7 @@ void weight_gradient(const OpCall& call) {
   const bool has_pairs = prefers_pairs(attrs) && call.in(0).shape(0) > 1 &&
                          call.in(0).numel() > 0 && call.in(1).numel() > 0;
   const auto operand = [&](int i) {
-    return has_pairs ? paired_images(call.in(i)) : channels_last(call.in(i), kFloat32);
+    return has_pairs ? paired_images(call.in(i)) : with_channels_innermost(call.in(i), kFloat32);
   };
   const Tensor sums = make_host_tensor(call.out().shape(), kFloat32);
   sum_weight_gradient<float>({operand(0), operand(1), sums, attrs, has_pairs});

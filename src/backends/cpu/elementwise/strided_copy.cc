@@ -68,4 +68,8 @@ Tensor with_layout(const Tensor& x, const Dims& strides, DType dtype) {
   return copy;
 }
 
+Tensor with_channels_innermost(const Tensor& x, std::optional<DType> dtype) {
+  return with_layout(x, channels_last_strides(x.shape()), dtype.value_or(x.dtype()));
+}
+
 }  // namespace oarlock::cpu

@@ -194,7 +194,7 @@ MatmulAttrs attrs_of(const OpCall& call) {
 }
 
 template <class T, class Run>
-void run_product_with(const OpCall& call, const Run& run_one) {
+void run_product_with(const OpCall& call, const Run& run_one, bool reads_panels = true) {
   const MatmulAttrs attrs = attrs_of(call);
   const T* bias = call.inputs.size() > 2 ? call.input<T>(2) : nullptr;
   Batch x(call.in(0), !attrs.transpose_x);
@@ -224,7 +224,7 @@ void run_product_with(const OpCall& call, const Run& run_one) {
     Gemm<T> product = product_of(x, y, out, bias);
     Ref<Storage> panels;
     if constexpr (std::is_same_v<T, float>) {
-      if (!attrs.transpose_x) panels = use_kept_panels(product, call.in(1));
+      if (reads_panels && !attrs.transpose_x) panels = use_kept_panels(product, call.in(1));
     }
     run_one(product);
   } else {
@@ -232,9 +232,15 @@ void run_product_with(const OpCall& call, const Run& run_one) {
   }
 }
 
-template <class T, void (*kMultiply)(const Gemm<T>&) = multiply>
+template <class T>
 void run_product(const OpCall& call) {
-  run_product_with<T>(call, [](const Gemm<T>& problem) { kMultiply(problem); });
+  run_product_with<T>(call, [](const Gemm<T>& problem) { multiply(problem); });
+}
+
+template <class T>
+void run_library_product(const OpCall& call) {
+  run_product_with<T>(
+      call, [](const Gemm<T>& problem) { gemm_by_library(problem); }, false);
 }
 
 void run_plain_product(const OpCall& call) {
@@ -300,13 +306,25 @@ constexpr DTypeSet kProductDTypes = kFloats | kComplexes | dtypes(kInt32, kInt64
 constexpr ValueSet kFactors = input(0) | input(1);
 
 Kernel by_onednn(const char* op) {
-  return {op,   dtypes(kFloat32), run_product<float, gemm_by_library>,     kFactors,
-          true, Library::kOneDnn, library_accepts<has_float_gemm_library>, has_long_sides};
+  return {op,
+          dtypes(kFloat32),
+          run_library_product<float>,
+          kFactors,
+          true,
+          Library::kOneDnn,
+          library_accepts<has_float_gemm_library>,
+          has_long_sides};
 }
 
 Kernel by_openblas(const char* op) {
-  return {op,    dtypes(kFloat64),   run_product<double, gemm_by_library>,     kFactors,
-          false, Library::kOpenBlas, library_accepts<has_double_gemm_library>, has_long_sides};
+  return {op,
+          dtypes(kFloat64),
+          run_library_product<double>,
+          kFactors,
+          false,
+          Library::kOpenBlas,
+          library_accepts<has_double_gemm_library>,
+          has_long_sides};
 }
 
 const RegisterKernels kKernels{

@@ -17,10 +17,6 @@ int64_t clamped(T value, int64_t last) {
   return value < static_cast<T>(last) ? static_cast<int64_t>(value) : last;
 }
 
-inline Tensor with_channels_innermost(const Tensor& x) {
-  return with_layout(x, channels_last_strides(x.shape()), x.dtype());
-}
-
 template <class T>
 [[gnu::always_inline]] inline void add_scaled(T* __restrict sums, const T* terms, T weight,
                                               int64_t count, int64_t sum_step = 1,

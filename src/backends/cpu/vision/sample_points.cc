@@ -412,15 +412,11 @@ HWY_EXPORT(sample_points_kernel);
 HWY_EXPORT(spread_points_kernel);
 HWY_EXPORT(sample_points_grad_kernel);
 
-Kernel with_strided_planes(Kernel kernel) {
-  kernel.strided = input(0) | input(3);
-  return kernel;
-}
-
+constexpr ValueSet kPlanes = input(0) | input(3);
 const RegisterKernels kKernels{
-    with_strided_planes(OARLOCK_FLOAT_KERNEL(sample_points)),
-    with_strided_planes(OARLOCK_FLOAT_KERNEL(spread_points)),
-    with_strided_planes(OARLOCK_FLOAT_KERNEL(sample_points_grad)),
+    with_strided(OARLOCK_FLOAT_KERNEL(sample_points), kPlanes),
+    with_strided(OARLOCK_FLOAT_KERNEL(spread_points), kPlanes),
+    with_strided(OARLOCK_FLOAT_KERNEL(sample_points_grad), kPlanes),
 };
 
 }  // namespace

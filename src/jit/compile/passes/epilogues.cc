@@ -127,7 +127,7 @@ class Fused {
       return true;
     }
     // The test of Winograd's accuracy counts the bias, so that could change the bits.
-    if (conv_ && conv_->conv.window[2].kernel == 3) return false;
+    if (conv_ && is_3x3_of_stride_1(conv_->conv.window)) return false;
     const int axis = sizes.size() - shape.size() + 1;
     if (!is_open_from(kBias) || axis < 0 || sizes[axis] != shape[1] || other.numel() != shape[1]) {
       return false;

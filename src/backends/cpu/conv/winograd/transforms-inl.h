@@ -3,11 +3,11 @@
 //
 // The points are 0, +-5/8, +-3/2 and infinity. They leave a quarter of the error of the usual
 // 0, +-1 and +-2, and B and A are exact in float32.
-#if defined(OARLOCK_WINOGRAD_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef OARLOCK_WINOGRAD_INL_H
-#undef OARLOCK_WINOGRAD_INL_H
+#if defined(OARLOCK_WINOGRAD_TRANSFORMS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef OARLOCK_WINOGRAD_TRANSFORMS_INL_H
+#undef OARLOCK_WINOGRAD_TRANSFORMS_INL_H
 #else
-#define OARLOCK_WINOGRAD_INL_H
+#define OARLOCK_WINOGRAD_TRANSFORMS_INL_H
 #endif
 
 #include <array>
