@@ -20,7 +20,8 @@ BATCHES = 5
 MOST_BYTES = 6 << 30
 PASSES_GRADIENT_ON = (
     r"assign|clone|concat|stack|flatten|reshape|squeeze|moveaxis|axes|transpose|%|__mod__"
-    r"|permute|ravel|atleast|view_as|positive|^frac |^F\.(\w*alpha_dropout|dropout1d) "
+    r"|permute|ravel|atleast|view_as|positive"
+    r"|^(frac|t|P\.view\(.*) |__r?(add|sub)__|^F\.(\w*alpha_dropout|dropout1d) "
 )
 BACKWARD = """
 P.autograd.backward(y, g, retain_graph=True)

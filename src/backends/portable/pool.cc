@@ -78,6 +78,41 @@ set_y(at[0], total);
 )",
                               kHelpers};
 
+// The walk gives the offset in y, that of the image in x, and the window along each axis.
+constexpr Source kWindowArgmax{"window_argmax", R"(
+I64 at[5] = {0};
+walk(i, at);
+const I64 depth = 2 * at[2], row = 2 * (depths + at[3]), column = 2 * (depths + rows + at[4]);
+x_t best = 0;
+I64 position = -1;
+for (I64 d = bounds(depth); d < bounds(depth + 1); ++d)
+  for (I64 r = bounds(row); r < bounds(row + 1); ++r)
+    for (I64 c = bounds(column); c < bounds(column + 1); ++c) {
+      const I64 here = (d * height + r) * width + c;
+      const x_t value = x(at[1] + here);
+      if (position < 0 || value > best || value != value) best = value, position = here;
+    }
+set_y(at[0], position);
+)"};
+
+void window_argmax_kernel(const OpCall& call) {
+  const Tensor& x = call.in(0);
+  const Tensor& y = call.out();
+  std::array<Dims, 5> strides;
+  strides.fill(Dims(y.ndim(), 0));
+  strides[0] = y.strides();
+  std::copy_n(x.strides().begin(), 2, strides[1].begin());
+  for (int axis = 2; axis < y.ndim(); ++axis) strides[axis - y.ndim() + 5][axis] = 1;
+  const auto size = [](const Tensor& t, int from_end) {
+    return t.ndim() - from_end >= 2 ? t.shape(-from_end) : 1;
+  };
+  Launch launch(call.place, kWindowArgmax);
+  launch.tensor("x", x).tensor("bounds", call.in(1)).tensor("y", y);
+  launch.integer("depths", size(y, 3)).integer("rows", size(y, 2));
+  launch.integer("height", size(x, 2)).integer("width", size(x, 1));
+  launch.axes("walk", {y.shape(), strides, Axes::Order::kOfFirstOperand}).for_each(y.numel());
+}
+
 Dims of_plane(const Dims& strides) { return {strides[0], strides[1], 0, 0}; }
 
 template <const Source& kSource>
@@ -110,6 +145,7 @@ const RegisterPortable kKernels{
     {"max_pool2d", kAnyFloats, pool_kernel<kMaxPool>, kAllInputs},
     {"max_pool2d_pick", kAnyFloats, pool_kernel<kMaxPoolPick>, kAllInputs},
     {"max_pool2d_grad", kAnyFloats, pool_kernel<kMaxPoolGrad>, kAllInputs},
+    {"window_argmax", kAnyFloats, window_argmax_kernel},
     {"avg_pool2d", kAnyFloats, pool_kernel<kAvgPool>, kAllInputs},
     {"avg_pool2d_grad", kAnyFloats, pool_kernel<kAvgPoolGrad>, kAllInputs},
 };

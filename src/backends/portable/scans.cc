@@ -52,8 +52,15 @@ for (I64 k = 0; k < size; ++k) {
 }
 )"};
 
-constexpr Source kFlatNonzero{"flat_nonzero",
-                              "if (x(i) && ranks(i) <= room) set_y(ranks(i) - 1, i);"};
+constexpr Source kNonzero{"nonzero", R"(
+if (x(i) && ranks(i) <= room) {
+  I64 rest = i;
+  for (I64 axis = axes - 1; axis >= 0; --axis) {
+    set_y((ranks(i) - 1) * axes + axis, rest % sizes(axis));
+    rest /= sizes(axis);
+  }
+}
+)"};
 
 constexpr Source kChanges{"changes", "set_y(i, i > 0 && x(i) != x(i - 1));"};
 constexpr Source kUnsort{"unsort", "set_y(positions(i), x(i));"};
@@ -89,13 +96,16 @@ void recurrence_kernel(const OpCall& call) {
   for_each_line(launch, call);
 }
 
-void flat_nonzero_kernel(const OpCall& call) {
+void nonzero_kernel(const OpCall& call) {
   const Tensor& mask = call.in(0);
   const Tensor ranks = scratch(call.place, {mask.numel()}, kInt64);
   run_total(ranks, mask, {ranks.shape(), 0}, false, 0);
-  Launch launch(call.place, kFlatNonzero);
+  Launch launch(call.place, kNonzero);
   launch.tensor("x", mask).tensor("ranks", ranks).tensor("y", call.out());
-  launch.integer("room", call.out().numel()).for_each(mask.numel());
+  const Tensor sizes = make_host_tensor({mask.ndim()}, kInt64);
+  std::ranges::copy(mask.shape(), host_data<int64_t>(sizes));
+  launch.tensor("sizes", sizes).integer("axes", mask.ndim());
+  launch.integer("room", call.out().shape(0)).for_each(mask.numel());
 }
 
 void rank_indices_kernel(const OpCall& call) {
@@ -116,7 +126,7 @@ const RegisterPortable kKernels{
     {"cumprod", kAnyFloats | dtypes(kInt64), running_total_kernel<true>},
     {"product_of_others", kAnyFloats, product_of_others_kernel},
     {"recurrence", dtypes(kFloat64), recurrence_kernel},
-    {"flat_nonzero", dtypes(kInt64), flat_nonzero_kernel},
+    {"nonzero", dtypes(kInt64), nonzero_kernel},
     {"rank_indices", dtypes(kInt64), rank_indices_kernel},
 };
 

@@ -22,9 +22,12 @@ const OpDef kHypot{
     .saves = {input(0) | output(), input(1) | output()},
     .vjp =
         [](Vjp& c) {
-          const Tensor radius = where(c.out() == 0, 1, c.out());
+          const Tensor radius = c.out();
           for (int i = 0; i < 2; ++i) {
-            if (c.needs(i)) c.set(i, c.g() * (c.in(i) / radius));
+            if (!c.needs(i)) continue;
+            const Tensor side = c.in(i);
+            c.set(i, fused_if_large(
+                         radius, [&] { return c.g() * (side / where(radius == 0, 1, radius)); }));
           }
         },
 };

@@ -12,6 +12,7 @@
 #include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/autocast/one_op.h"
+#include "ops/common.h"
 #include "ops/elementwise/infer.h"
 #include "ops/floating.h"
 #include "ops/nn/arguments.h"
@@ -126,7 +127,48 @@ const OpDef kHardtanh{
     .vjp =
         [](Vjp& c) {
           const Tensor x = make_alias(c.in(0));
-          c.set(0, where(apply(kIsSaturated, {x, c.in(1), c.in(2)}), 0, c.g()));
+          const Tensor low = c.in(1);
+          const Tensor high = c.in(2);
+          c.set(0, fused_if_large(x, [&] {
+                  return where(apply(kIsSaturated, {x, low, high}), 0, c.g());
+                }));
+        },
+};
+
+// Takes x, the slope and the offset.
+const OpDef kHardsigmoid{
+    .name = "hardsigmoid",
+    .kind = OpKind::kElementwise,
+    .infer = infer_unary,
+    .amp = {.aliases = "hard_sigmoid"},
+    .saves = {kAllInputs},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor x = make_alias(c.in(0));
+          const Tensor slope = c.in(1);
+          const Tensor offset = c.in(2);
+          c.set(0, fused_if_large(x, [&] {
+                  const Tensor line = without_halves(x) * slope + offset;
+                  const Tensor is_flat = apply(
+                      kIsSaturated, {line, OperandPair(line, 0).y(), OperandPair(line, 1).y()});
+                  return where(is_flat, 0, c.g()) * slope;
+                }));
+        },
+};
+
+const OpDef kPrelu{
+    .name = "prelu",
+    .kind = OpKind::kElementwise,
+    .infer = infer_promoted,
+    .saves = {kAllInputs, input(0)},
+    .vjp =
+        [](Vjp& c) {
+          const Tensor x = c.in(0);
+          const Tensor weight = c.needs(0) ? c.in(1) : Tensor();
+          const auto by_x = [&] { return c.g() * where(x > 0, 1, weight); };
+          const auto by_weight = [&] { return sum_to(where(x > 0, 0, c.g() * x), c.shape(1)); };
+          if (c.needs(0)) c.set(0, fused_if_large(x, by_x));
+          if (c.needs(1)) c.set(1, fused_if_large(x, by_weight));
         },
 };
 
@@ -294,15 +336,9 @@ Tensor hardtanh(const Tensor& x, double min, double max) {
   return apply_with_numbers(kHardtanh, "hardtanh", x, min, max);
 }
 
-const OpDef kHardsigmoid = fused_composite("hardsigmoid", {.aliases = "hard_sigmoid"});
-
 Tensor hardsigmoid(const Tensor& x, double slope, double offset) {
-  return as_one_op(kHardsigmoid, x, [&](const Tensor& x) {
-    return cast(hardtanh(wide_floats(x, "hardsigmoid") * slope + offset, 0, 1), x.dtype());
-  });
+  return apply_with_numbers(kHardsigmoid, "hardsigmoid", x, slope, offset);
 }
-
-const OpDef kPrelu = fused_composite("prelu");
 
 Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
   return as_one_op(kPrelu, x, weight, [&](const Tensor& x, const Tensor& weight) {
@@ -317,7 +353,7 @@ Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
             x.shape());
       column[axis] = x.shape(axis);
     }
-    return x * where(x > 0, 1, reshape_exactly(weight, column));
+    return apply(kPrelu, {x, reshape_exactly(weight, column)});
   });
 }
 
@@ -364,7 +400,7 @@ Tensor tanhshrink(const Tensor& x) {
 
 Tensor thresholded_relu(const Tensor& x, double threshold, double value) {
   check_floating(x, "thresholded_relu");
-  return where(x <= threshold, value, x);
+  return fused_if_large(x, [&] { return where(x <= threshold, value, x); });
 }
 
 }  // namespace oarlock

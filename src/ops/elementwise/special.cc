@@ -50,6 +50,16 @@ const OpDef kErfinv = unary_op({
         [](Vjp& c) { c.set(0, c.g() * exp(square(c.out())) * (0.5 / std::numbers::inv_sqrtpi)); },
 });
 
+const OpDef kLogit = unary_op({
+    .name = "logit",
+    .saves = input(0),
+    .vjp =
+        [](Vjp& c) {
+          const Tensor x = c.in(0);
+          c.set(0, fused_if_large(x, [&] { return c.g() / (x * (1 - x)); }));
+        },
+});
+
 // Near zero the quotient would cancel, so a series takes over.
 void sinc_rule(Vjp& c) {
   const Tensor x = without_halves(c.in(0));
@@ -199,15 +209,15 @@ Tensor logaddexp(const Tensor& x, const Tensor& y) {
   });
 }
 
-const OpDef kLogit = fused_composite("logit");
-
 Tensor logit(const Tensor& x, std::optional<double> epsilon) {
   return as_one_op(kLogit, x, [&](const Tensor& x) {
     check_type(!is_complex(x.dtype()), "logit", "needs real numbers, not {}", x.dtype());
     const DType dtype = is_floating(x.dtype()) ? x.dtype() : kFloat32;
     const Tensor wide = cast(x, std::max(dtype, kFloat32));
-    const Tensor p = epsilon && *epsilon != 0 ? clip(wide, *epsilon, 1 - *epsilon) : wide;
-    return cast(log(p / (1 - p)), dtype);
+    if (!epsilon || *epsilon == 0) return cast(apply(kLogit, {wide}), dtype);
+    return fused_if_large(x, [&] {
+      return cast(apply(kLogit, {clip(wide, *epsilon, 1 - *epsilon)}), dtype);
+    });
   });
 }
 

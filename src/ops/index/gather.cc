@@ -185,9 +185,12 @@ const OpDef kAddAlong{
 };
 
 // The attribute is the number of true elements.
-const OpDef kFlatNonzero{
-    .name = "flat_nonzero",
-    .infer = [](OpCall& call) { call.add_output({call.attrs[0]}, kInt64); },
+const OpDef kNonzero{
+    .name = "nonzero",
+    .infer =
+        [](OpCall& call) {
+          call.add_output({call.attrs[0], call.in(0).ndim()}, kInt64);
+        },
     .vjp = NoRule::kNotDifferentiable,
 };
 
@@ -444,17 +447,7 @@ Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& updates, bool
 Tensor nonzero(const Tensor& x) {
   const Tensor mask = cast(x, kBool);
   const int64_t count = read_scalar(sum(mask)).to_int();
-  Tensor rest = apply(kFlatNonzero, {mask}, Dims{count});
-  if (x.ndim() == 0) return empty({count, 0}, kInt64);
-  if (x.ndim() == 1) return reshape_exactly(rest, {count, 1});
-  std::vector<Tensor> columns(x.ndim());
-  for (int axis = x.ndim() - 1; axis > 0; --axis) {
-    const Tensor outer = floor_divide(rest, x.shape()[axis]);
-    columns[axis] = rest - outer * x.shape()[axis];
-    rest = outer;
-  }
-  columns[0] = rest;
-  return stack(columns, 1);
+  return x.ndim() == 0 ? empty({count, 0}, kInt64) : apply(kNonzero, {mask}, Dims{count});
 }
 
 const OpDef kEmbedding =

@@ -80,7 +80,14 @@ Tensor dictionary_order(const Tensor& rows) {
   return order;
 }
 
-Distinct distinct(const Tensor& x, std::optional<int64_t> axis, bool sorts) {
+struct WantedResults {
+  bool index = true;
+  bool inverse = true;
+  bool counts = true;
+};
+
+Distinct distinct(const Tensor& x, std::optional<int64_t> axis, bool sorts,
+                  WantedResults wanted = {}) {
   const Tensor source = axis && x.ndim() > 0 ? make_alias(x) : flatten(make_alias(x));
   const int along = normalize_axis(axis.value_or(0), source.ndim(), "unique");
   const Tensor slices = moveaxis(source, along, 0);
@@ -92,26 +99,24 @@ Distinct distinct(const Tensor& x, std::optional<int64_t> axis, bool sorts) {
   const Tensor is_new = concat({ones({std::min<int64_t>(count, 1)}, kBool),
                                 rows.shape(1) == 1 ? flatten(differs) : any(differs, {1})});
   const Tensor starts = flatten(nonzero(is_new));
-  const Tensor ends = concat({starts, full({1}, count, kInt64)})[Slice(1, {})];
   const Tensor index = sorts ? take(order, starts) : starts;
-  const Tensor ranks = cumsum(cast(is_new, kInt64)) - 1;
-  const Tensor inverse = sorts ? empty({count}, kInt64) : ranks;
-  if (sorts) put_slices(inverse, {order}, ranks, {0});
-  return {take(source, index, along), index, inverse, ends - starts};
+  Distinct found{take(source, index, along), index};
+  if (wanted.counts)
+    found.counts = concat({starts, full({1}, count, kInt64)})[Slice(1, {})] - starts;
+  if (wanted.inverse) {
+    const Tensor ranks = cumsum(cast(is_new, kInt64)) - 1;
+    found.inverse = sorts ? empty({count}, kInt64) : ranks;
+    if (sorts) put_slices(found.inverse, {order}, ranks, {0});
+  }
+  return found;
 }
 
 std::vector<Tensor> as_list(const Ranked& found) { return {found.values, found.indices}; }
 
-struct WantedResults {
-  bool index;
-  bool inverse;
-  bool counts;
-};
-
 TensorOrTuple list_distinct(const Tensor& x, std::optional<int64_t> axis, DType dtype, bool sorts,
                             WantedResults wanted) {
   check_position_dtype(dtype, axis ? length_of(x, *axis, "unique") : x.numel());
-  Distinct found = distinct(x, axis, sorts);
+  Distinct found = distinct(x, axis, sorts, wanted);
   if (!wanted.index && !wanted.inverse && !wanted.counts) return std::move(found.values);
   std::vector<Tensor> results{found.values};
   if (wanted.index) results.push_back(cast(found.index, dtype));

@@ -141,7 +141,7 @@ const Exports kLinalgExports{
 
 }  // namespace
 
-const OpDef kDot = composite("dot");
+const OpDef kDot = fused_composite("dot");
 
 Tensor dot(const Tensor& x, const Tensor& y) {
   return as_one_op(kDot, x, y, [&](const Tensor& x, const Tensor& y) {

@@ -17,31 +17,55 @@
 #include "ops/nn/pool.h"
 #include "ops/nn/resample.h"
 #include "ops/nn/spatial_helpers.h"
+#include "ops/nn/window.h"
 
 namespace oarlock {
 namespace {
 
 const OpHandle kAvgPool2d("avg_pool2d");
 
-// The windows along one axis. Uneven ones are gathered side by side, so that an ordinary pool can
-// reduce them. A short window is filled up with its last element.
+// Takes x, and for each of three spatial axes the start and the end of each window. The attributes
+// are the result's shape. It gives the position of each maximum in its image, as max_pool2d does.
+const OpDef kWindowArgmax{
+    .name = "window_argmax",
+    .infer =
+        [](OpCall& call) {
+          const Tensor& x = call.in(0);
+          check(product(x.shape(), 2, x.ndim()) <= INT32_MAX, {},
+                "the positions in x {} do not fit int32", x.shape());
+          const Shape shape = call.attrs.dims();
+          call.set_kernel_dtype(x.dtype());
+          call.add_output(shape, dense_strides(shape, has_channels_innermost(x)), kInt32);
+        },
+    .vjp = NoRule::kNotDifferentiable,
+};
+
+// The windows along one axis.
 struct AxisWindows {
-  int64_t kernel = 0;
+  int64_t kernel = 0;                // The longest.
+  std::vector<int64_t> starts = {};  // Empty if they tile the axis.
   std::vector<int64_t> counts = {};
-  std::vector<int64_t> positions = {};  // Empty if the windows tile the axis as it is.
+
+  // The windows side by side, so that an ordinary pool can reduce them. A short one is filled up
+  // with its last element.
+  std::vector<int64_t> positions() const {
+    std::vector<int64_t> all;
+    for (size_t i = 0; i < starts.size(); ++i) {
+      for (int64_t tap = 0; tap < kernel; ++tap)
+        all.push_back(starts[i] + std::min(tap, counts[i] - 1));
+    }
+    return all;
+  }
 };
 
 // Window i spans start(i) up to end(i).
 AxisWindows uneven_windows(int64_t count, const auto& start, const auto& end) {
-  AxisWindows windows;
-  windows.counts.reserve(count);
-  for (int64_t i = 0; i < count; ++i) windows.counts.push_back(end(i) - start(i));
-  windows.kernel = std::ranges::max(windows.counts);
+  AxisWindows windows{.starts = std::vector<int64_t>(count), .counts = std::vector<int64_t>(count)};
   for (int64_t i = 0; i < count; ++i) {
-    for (int64_t tap = 0; tap < windows.kernel; ++tap) {
-      windows.positions.push_back(start(i) + std::min(tap, windows.counts[i] - 1));
-    }
+    windows.starts[i] = start(i);
+    windows.counts[i] = end(i) - start(i);
   }
+  windows.kernel = std::ranges::max(windows.counts);
   return windows;
 }
 
@@ -125,30 +149,27 @@ MaxPoolResult maxima(const Tensor& x, const Shape& shape, bool return_mask,
   if (checked_numel(shape) == 0) {
     return {empty_result(x, shape), return_mask ? zeros(shape, kInt32) : Tensor()};
   }
-  bool is_uneven = false;
-  for (int axis = 2; axis < x.ndim(); ++axis) is_uneven |= !windows_along(axis).positions.empty();
-  // Picking the winners has a cheaper gradient than gathering the windows.
-  if (is_uneven && wants_grad({x}) && product(x.shape(), 2, x.ndim()) <= INT32_MAX) {
-    const Tensor mask = maxima(make_alias(x), shape, true, windows_along).mask;
-    const Tensor winners = take_along_axis(flatten(x, 2), flatten(mask, 2), 2);
-    return {reshape_exactly(winners, shape), return_mask ? mask : Tensor()};
-  }
-  Tensor spread = x;
-  Tensor origins;  // The position in x of each element of `spread`.
+  std::vector<AxisWindows> windows;
   Dims kernel;
   for (int axis = 2; axis < x.ndim(); ++axis) {
-    const AxisWindows windows = windows_along(axis);
-    kernel.push_back(windows.kernel);
-    const bool is_even = windows.positions.empty();
-    if (!is_even) spread = take_pixels(spread, windows.positions, axis);
-    if (!return_mask) continue;
-    const Tensor line = is_even ? arange(x.shape(axis)) : constant_vector(windows.positions);
-    origins = origins.defined() ? unsqueeze(origins * x.shape(axis), {-1}) + line : line;
+    kernel.push_back(windows.emplace_back(windows_along(axis)).kernel);
   }
-  MaxPoolResult result =
-      pool(spread, tiling(spread, kernel), {.is_max = true, .with_mask = return_mask});
-  if (return_mask) result.mask = take(cast(flatten(origins), kInt32), result.mask);
-  return result;
+  if (std::ranges::all_of(windows, [](const AxisWindows& each) { return each.starts.empty(); })) {
+    return pool(x, tiling(x, kernel), {.is_max = true, .with_mask = return_mask});
+  }
+  std::vector<int64_t> bounds;
+  for (int axis = x.ndim() - kWindowAxes; axis < x.ndim(); ++axis) {
+    const AxisWindows absent{1};
+    const AxisWindows& along = axis < 2 ? absent : windows[axis - 2];
+    for (int64_t i = 0; i < (axis < 2 ? 1 : shape[axis]); ++i) {
+      const bool is_even = along.starts.empty();
+      bounds.push_back(is_even ? i * along.kernel : along.starts[i]);
+      bounds.push_back(bounds.back() + (is_even ? along.kernel : along.counts[i]));
+    }
+  }
+  const Tensor mask = apply(kWindowArgmax, {make_alias(x), constant_vector(bounds)}, shape);
+  const Tensor winners = take_along_axis(flatten(x, 2), flatten(mask, 2), 2);
+  return {reshape_exactly(winners, shape), return_mask ? mask : Tensor()};
 }
 
 MaxPoolResult adaptive_max(std::string_view op, int axes, const Tensor& x,
@@ -267,8 +288,8 @@ Tensor adaptive_avg_pool(std::string_view op, const Tensor& x, const Dims& sizes
     for (int axis = 2; axis < x.ndim(); ++axis) {
       const AxisWindows windows = adaptive_windows(x.shape(axis), shape[axis]);
       kernel.push_back(windows.kernel);
-      if (windows.positions.empty()) continue;
-      spread = take_pixels(spread, windows.positions, axis);
+      if (windows.starts.empty()) continue;
+      spread = take_pixels(spread, windows.positions(), axis);
       if (std::ranges::min(windows.counts) == windows.kernel) continue;
       const Tensor counts = constant_vector(windows.counts);
       const Tensor is_own = flatten(arange(windows.kernel) < unsqueeze(counts, {-1}));

@@ -259,7 +259,7 @@ Tensor cross_entropy(const Tensor& input, const Tensor& label, const CrossEntrop
 }
 
 Tensor mse_loss(const Tensor& input, const Tensor& label, LossReduction reduction) {
-  return reduce(square(input - label), reduction);
+  return fused_if_large(input, [&] { return reduce(square(input - label), reduction); });
 }
 
 const OpDef kDiceLoss = composite("dice_loss", {AmpClass::kFloat32AtO1});

@@ -52,7 +52,10 @@ const OpDef kBinaryCrossEntropy{
     .vjp =
         [](Vjp& c) {
           const Tensor p = c.in(0);
-          c.set(0, c.g() * (p - c.in(1)) / clip(p * (1 - p), kLowestBernoulliVariance, {}));
+          const Tensor label = c.in(1);
+          c.set(0, fused_if_large(p, [&] {
+                  return c.g() * (p - label) / clip(p * (1 - p), kLowestBernoulliVariance, {});
+                }));
         },
 };
 
@@ -64,8 +67,12 @@ const OpDef kLogisticLoss{
     .saves = {kBoth},
     .vjp =
         [](Vjp& c) {
-          const Tensor error = sigmoid(c.in(0)) - c.in(1);
-          c.set(0, c.g() * where(c.in(1) == kIgnoredBinaryLabel, 0, error));
+          const Tensor x = c.in(0);
+          const Tensor label = c.in(1);
+          c.set(0, fused_if_large(x, [&] {
+                  const Tensor error = sigmoid(x) - label;
+                  return c.g() * where(label == kIgnoredBinaryLabel, 0, error);
+                }));
         },
 };
 
@@ -322,7 +329,9 @@ Tensor log_loss(const Tensor& input, const Tensor& label, double epsilon) {
   });
 }
 
-Tensor square_error_cost(const Tensor& input, const Tensor& label) { return square(input - label); }
+Tensor square_error_cost(const Tensor& input, const Tensor& label) {
+  return fused_if_large(input, [&] { return square(input - label); });
+}
 
 Tensor sigmoid_focal_loss(const Tensor& logit, const Tensor& label, const Tensor& normalizer,
                           double alpha, double gamma, LossReduction reduction) {

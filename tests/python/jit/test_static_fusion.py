@@ -300,7 +300,7 @@ COMPOSITES = {
     "lerp": lambda x, y: paddle.lerp(x, y, y[0, 0]),
     "logit": lambda x, y: paddle.logit(x.sigmoid(), 0.2),
     "nansum": lambda x, y: x.nansum(-1),
-    "prelu": lambda x, y: F.prelu(x, y[0, :, 0], "NCL"),
+    "mse_loss": lambda x, y: F.mse_loss(x, y),
     "smooth_l1_loss": lambda x, y: F.smooth_l1_loss(x, y),
 }
 

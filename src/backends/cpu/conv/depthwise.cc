@@ -236,7 +236,7 @@ class Walk {
     const auto& [depths, rows, columns] = images_.window;
     const int64_t y = take_coordinate(index, rows.output);
     const int64_t z = take_coordinate(index, depths.output);
-    row.results = images_.results.data + dot({index, z, y, 0}, images_.results.strides);
+    row.results = images_.results.data + cpu::dot({index, z, y, 0}, images_.results.strides);
     row.runs.clear();
     for (int64_t d = 0; d < depths.kernel; ++d) {
       const int64_t depth = z * depths.stride + d * depths.dilation - depths.before;
@@ -244,7 +244,7 @@ class Walk {
         const int64_t line = y * rows.stride + h * rows.dilation - rows.before;
         for (int64_t w = 0; w < columns.kernel && line >= 0 && line < rows.input;
              w += kernels.taps) {
-          row.runs.push_back({dot({index, depth, line, 0}, images_.source.strides),
+          row.runs.push_back({cpu::dot({index, depth, line, 0}, images_.source.strides),
                               w * columns.dilation - columns.before,
                               (d * rows.kernel + h) * columns.kernel + w});
         }

@@ -108,6 +108,12 @@ bool register_kernels() {
   register_vector<2, true>("leaky_relu", [](auto x, auto slope) HWY_ATTR {
     return activate<Activation::kLeakyRelu>(x, slope);
   });
+  register_vector<2, true>("prelu", [](auto x, auto weight) HWY_ATTR {
+    return hn::IfThenElse(hn::Gt(x, constant(x, 0)), x, x * weight);
+  });
+  register_vector<3, true>("hardsigmoid", [](auto x, auto slope, auto offset) HWY_ATTR {
+    return activate<Activation::kHardtanh>(x * slope + offset, constant(x, 0), constant(x, 1));
+  });
   Floats::ternary("is_saturated",
                   [](auto x, auto low, auto high) -> bool { return (x <= low) | (x >= high); });
   register_vector<1, true>("softsign",

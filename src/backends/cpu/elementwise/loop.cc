@@ -9,6 +9,7 @@ namespace oarlock::cpu {
 namespace {
 
 constexpr int64_t kTileBytes = 4096;
+constexpr int64_t kStageBytes = kTileBytes * Tiling::kTransposedGrowth;
 
 // Where the loop finds one operand's tile: in the tensor if that suits it, else in a buffer.
 class Stage {
@@ -30,8 +31,8 @@ class Stage {
                                      : tile.columns == loaded_columns_ && tile.rows <= loaded_rows_;
     if (patch.data != loaded_ || !fits) {
       const bool is_constant = patch.row_stride == 0 && patch.column_stride == 0;
-      patch_converter(to_, from_)({buffer(), tile.columns, 1}, patch, is_constant ? 1 : tile.rows,
-                                  is_constant ? tile.rows * tile.columns : tile.columns);
+      converter()({buffer(), tile.columns, 1}, patch, is_constant ? 1 : tile.rows,
+                  is_constant ? tile.rows * tile.columns : tile.columns);
       loaded_ = patch.data;
       loaded_rows_ = tile.rows;
       loaded_columns_ = tile.columns;
@@ -40,19 +41,28 @@ class Stage {
   }
 
   void store(const Tiling::Tile& tile, const Patch& patch) {
-    patch_converter(to_, from_)(patch, {buffer(), tile.columns, 1}, tile.rows, tile.columns);
+    converter()(patch, {buffer(), tile.columns, 1}, tile.rows, tile.columns);
   }
 
   char* buffer() { return buffer_.data(); }
 
  private:
-  alignas(64) std::array<char, kTileBytes> buffer_;
+  ConvertPatch converter() {
+    if (converter_ == nullptr) converter_ = patch_converter(to_, from_);
+    return converter_;
+  }
+
+  alignas(64) std::array<char, kStageBytes> buffer_;
+  ConvertPatch converter_ = nullptr;
   DType to_ = kFloat32;
   DType from_ = kFloat32;
   const char* loaded_ = nullptr;
   int64_t loaded_rows_ = 0;
   int64_t loaded_columns_ = 0;
 };
+
+// A cheap loop is bound by the bytes that it moves.
+int64_t cost_of(const Loop& loop, int64_t item) { return std::max<int64_t>(loop.cost, item / 4); }
 
 void run_tiled(const OpCall& call, const Loop& loop) {
   const int inputs = call.inputs.size();
@@ -63,7 +73,7 @@ void run_tiled(const OpCall& call, const Loop& loop) {
     widest = std::max(widest, item_size(loop.operands[i]));
   }
   const Tiling tiling(operands.data(), inputs + 1, kTileBytes / widest);
-  const int64_t work = tiling.work_per_tile(loop.cost);
+  const int64_t work = tiling.work_per_tile(cost_of(loop, widest));
   parallel_for(tiling.tile_count(), work, [&](int64_t begin, int64_t end) {
     std::array<Stage, Tiling::kMostOperands> stages;
     stages[0].set_conversion(call.out().dtype(), loop.result);

@@ -170,6 +170,7 @@ bool register_kernels() {
   OARLOCK_MATH("sigmoid", vector_sigmoid);
   register_vector<1>("rsqrt", [](auto x) HWY_ATTR { return constant(x, 1) / hn::Sqrt(x); });
   register_vector<2>("pow", [](auto x, auto y) HWY_ATTR { return power(x, y); });
+  register_vector<1>("logit", [](auto x) HWY_ATTR { return sleef_log(x / (constant(x, 1) - x)); });
   OARLOCK_MATH("half_power", half_power);
   register_vector<2>("floor_divide",
                      [](auto x, auto y) HWY_ATTR { return floor_division<true>(x, y); });

@@ -46,22 +46,6 @@ HWY_INLINE int64_t convert_by_hardware([[maybe_unused]] To* out, [[maybe_unused]
   return i;
 }
 
-template <class To, class From>
-void convert_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    To* out = to.row<To>(row);
-    const From* in = from.row<From>(row);
-    if (to.column_stride == 1 && from.column_stride == 1) {
-      for (int64_t i = convert_by_hardware(out, in, columns); i < columns; ++i)
-        out[i] = convert<To>(number_at(in + i));
-    } else {
-      for (int64_t i = 0; i < columns; ++i) {
-        out[i * to.column_stride] = convert<To>(number_at(in + i * from.column_stride));
-      }
-    }
-  }
-}
-
 // The rows of `to` and the columns of `from` are contiguous. The last squares overlap the others.
 template <class T>
 void transpose_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
@@ -83,7 +67,7 @@ void transpose_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
 // T stands for every type of its size.
 template <class T>
 HWY_INLINE void copy_row(T* out, const T* in, int64_t step, int64_t count) {
-  if (step == 1 && count * sizeof(T) > 256) {
+  if (step == 1 && (count * sizeof(T) > 256 || (count > 4 && count < kLanes<T>))) {
     std::memmove(out, in, count * sizeof(T));
   } else if (step >= (sizeof(T) > 1 ? -1 : 0) && step <= 1 && count >= kLanes<T>) {
     T first;
@@ -133,6 +117,45 @@ void copy_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
       std::memcpy(out + i * to.column_stride, in + i * from.column_stride, sizeof(T));
     }
   }
+}
+
+template <class To, class From>
+void convert_rows(Patch to, Patch from, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    To* out = to.row<To>(row);
+    const From* in = from.row<From>(row);
+    if (to.column_stride == 1 && from.column_stride == 1) {
+      for (int64_t i = convert_by_hardware(out, in, columns); i < columns; ++i)
+        out[i] = convert<To>(number_at(in + i));
+    } else {
+      for (int64_t i = 0; i < columns; ++i) {
+        out[i * to.column_stride] = convert<To>(number_at(in + i * from.column_stride));
+      }
+    }
+  }
+}
+
+// A source that lies transposed is turned square by square first.
+template <class To, class From>
+void convert_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
+  if constexpr (sizeof(From) == 4 || sizeof(From) == 8) {
+    constexpr int64_t kSide = 64;
+    if (to.column_stride == 1 && from.row_stride == 1 && from.column_stride > 1 &&
+        std::min(rows, columns) >= kLanes<float>) {
+      using Bits = hwy::FloatFromSize<sizeof(From)>;
+      alignas(64) char square[kSide * kSide * sizeof(From)];
+      for (int64_t i = 0; i < rows; i += kSide) {
+        for (int64_t j = 0; j < columns; j += kSide) {
+          const int64_t height = std::min(kSide, rows - i);
+          const int64_t width = std::min(kSide, columns - j);
+          copy_patch<Bits>({square, kSide, 1}, from.from<From>(i, j), height, width);
+          convert_rows<To, From>(to.from<To>(i, j), {square, kSide, 1}, height, width);
+        }
+      }
+      return;
+    }
+  }
+  convert_rows<To, From>(to, from, rows, columns);
 }
 
 template <class T>

@@ -30,30 +30,40 @@ double digamma(double x) {
     total -= 1 / x;
     x += 1;
   }
-  total += std::log(x) - 0.5 / x;
-  double power = 1;
-  double order = 0;
-  for (const double number : kBernoulli) {
-    power /= x * x;
-    order += 2;
-    total -= number * power / order;
+  const double inverse = 1 / x;
+  double series = 0;
+  for (size_t k = kBernoulli.size(); k > 0; --k) {
+    series = (series + kBernoulli[k - 1] / static_cast<double>(2 * k)) * (inverse * inverse);
   }
-  return total;
+  return total + (std::log(x) - inverse / 2 - series);
+}
+
+// The derivative of digamma, for x > 0. It is the common case of what follows, and needs no pow.
+double trigamma(double x) {
+  double total = 0;
+  while (x < 14) {
+    total += 1 / (x * x);
+    x += 1;
+  }
+  const double inverse = 1 / x;
+  double series = 0;
+  for (size_t k = kBernoulli.size(); k > 0; --k) {
+    series = (series + kBernoulli[k - 1]) * (inverse * inverse);
+  }
+  return total + inverse * (1 + inverse / 2 + series);
 }
 
 // The sum of ((x + k) / unit)^-s over k = 0, 1, ... for x > 0: some terms, then Euler-Maclaurin.
 double positive_zeta(double s, double x, double unit) {
-  // The gradient of digamma is the common case, and needs no pow.
-  const auto term_at = [=](double x) {
-    return s == 2 ? unit / x * (unit / x) : std::pow(x / unit, -s);
-  };
+  if (s == 2) return trigamma(x) * (unit * unit);
+  const auto term_at = [=](double x) { return std::pow(x / unit, -s); };
   double total = 0;
   while (x < 10 + 2 * s) {
     total += term_at(x);
     x += 1;
   }
   const double term = term_at(x);
-  total += (s == 2 ? unit / x : std::pow(x / unit, 1 - s)) * unit / (s - 1) + term / 2;
+  total += std::pow(x / unit, 1 - s) * unit / (s - 1) + term / 2;
   double factor = term / x * s / 2;
   double order = 2;
   for (const double number : kBernoulli) {

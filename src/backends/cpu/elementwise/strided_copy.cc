@@ -36,7 +36,7 @@ const RegisterKernels kKernels{
 }  // namespace
 
 void copy_strided(const Tensor& destination, const Tensor& source) {
-  constexpr int64_t kTileElements = 4096;
+  constexpr int64_t kTileElements = 2048;
   const int64_t count = destination.numel();
   if (count == 0) return;
   const ConvertPatch convert = patch_converter(destination.dtype(), source.dtype());

@@ -48,7 +48,7 @@ void Tiling::collect_axes(const Tensor* const* operands) {
 }
 
 void Tiling::choose_tile(int64_t tile_elements) {
-  constexpr int64_t kTransposedColumns = 32;
+  constexpr int64_t kTransposedColumns = 64;
   constexpr int64_t kLongRow = 256;
   int64_t most_columns = tile_elements;
   // A source that runs along another axis is read in square tiles, so its cache lines are used up.
@@ -59,6 +59,7 @@ void Tiling::choose_tile(int64_t tile_elements) {
     }
   }
   if (transposes_) {
+    tile_elements *= kTransposedGrowth;
     most_columns = std::max(kTransposedColumns, tile_elements / axes_[1].size);
   }
   tile_columns_ = std::min(axes_[0].size, most_columns);
@@ -68,8 +69,13 @@ void Tiling::choose_tile(int64_t tile_elements) {
     tile_columns_ = std::min(tile_columns_, ceil_div(axes_[0].size, 16 * tiles_across_) * 16);
     tiles_across_ = ceil_div(axes_[0].size, tile_columns_);
   }
-  // A single long row needs no gathering.
-  if (axes_[1].size > 1 && (transposes_ || axes_[0].size < kLongRow)) {
+  // A single long row needs no gathering, and neither do rows that follow each other in memory.
+  bool has_gaps = false;
+  for (int k = 0; k < count_; ++k) {
+    const int64_t pitch = axes_[1].strides[k];
+    has_gaps |= axes_[0].strides[k] == 1 && pitch != axes_[0].size && pitch != 0;
+  }
+  if (axes_[1].size > 1 && (transposes_ || axes_[0].size < kLongRow || !has_gaps)) {
     tile_rows_ = std::min(axes_[1].size, tile_elements / tile_columns_);
   }
   if (axes_[1].size > tile_rows_) tiles_down_ = ceil_div(axes_[1].size, tile_rows_);

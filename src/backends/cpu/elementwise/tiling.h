@@ -18,6 +18,11 @@ struct Patch {
   T* row(int64_t i) const {
     return reinterpret_cast<T*>(data) + i * row_stride;
   }
+  // The rectangle whose corner is element (i, j) of this one.
+  template <class T>
+  Patch from(int64_t i, int64_t j) const {
+    return {reinterpret_cast<char*>(row<T>(i) + j * column_stride), row_stride, column_stride};
+  }
   Patch transposed() const { return {data, column_stride, row_stride}; }
 };
 
@@ -30,6 +35,8 @@ ConvertPatch patch_converter(DType to, DType from);
 class Tiling {
  public:
   static constexpr int kMostOperands = 4;
+  // Tiles that transpose have this many times the elements, so that both ways they span lines.
+  static constexpr int64_t kTransposedGrowth = 4;
 
   struct Tile {
     int64_t rows;

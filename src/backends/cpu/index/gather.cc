@@ -3,6 +3,7 @@
 #include <cstring>
 #include <span>
 
+#include "backends/cpu/elementwise/strided_copy.h"
 #include "backends/cpu/index/labels.h"
 #include "backends/cpu/simd/stored.h"
 #include "core/allocator.h"
@@ -49,12 +50,12 @@ void check_indices(const OpCall& call) {
   }
 }
 
-// The selected elements of input 0, as [outer, picks, inner]. Every index is checked on
+// The selected elements of x, as [outer, picks, inner]. Every index is checked on
 // construction, so a bad one leaves the destination untouched.
 class Selection {
  public:
-  Selection(const OpCall& call, int first_index)
-      : x_(call.in(0)),
+  Selection(const OpCall& call, const Tensor& x, int first_index)
+      : x_(x),
         attrs_(call.attrs.as<IndexAttrs>()),
         inner_axis_(attrs_.axis + call.inputs.size() - first_index),
         picks_(call.in(first_index).numel()),
@@ -90,7 +91,7 @@ class Selection {
     const int64_t* picked = pick_offsets_.data();
     const bool owns_slices = disjoint && is_cut;
     const auto reach = std::ranges::minmax(std::span(picked, owns_slices ? picks_ : 1));
-    const int64_t work = picks_ * runs * (run + 4) / parts;
+    const int64_t work = picks_ * runs * (run + (is_large ? 16 : 4)) / parts;
     parallel_for(outer * parts, work, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
         const int64_t block = task / parts;
@@ -103,7 +104,7 @@ class Selection {
         const std::pair owned = share(reach.max - reach.min + 1);
         T* slices = data + offsets[block];
         const Visit own_visit = visit;  // A copy that the stores cannot alias.
-        if (runs * run == 1 && !(is_large && outer == 1)) {
+        if (runs * run == 1) {
           for (int64_t pick = first_pick; pick < last_pick; ++pick)
             own_visit(slices + picked[pick], block * picks_ + pick, 1);
           continue;
@@ -150,8 +151,20 @@ void copy_run(T* to, const T* from, int64_t count) {
   }
 }
 
+// Slices whose elements lie far apart cost a cache line for each. Where most are picked, a
+// transposition of the whole source is quicker.
+Tensor source_of(const OpCall& call) {
+  const Tensor& x = call.in(0);
+  const bool is_scattered = call.attrs.as<IndexAttrs>().axis + call.inputs.size() <= x.ndim() &&
+                            x.shape().back() >= kLongRun && x.strides().back() > 1;
+  return is_scattered && 2 * call.out().numel() >= x.numel()
+             ? with_layout(x, contiguous_strides(x.shape()), x.dtype())
+             : x;
+}
+
 void index_kernel(const OpCall& call) {
-  const Selection selection(call, 1);
+  const Tensor source = source_of(call);
+  const Selection selection(call, source, 1);
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
     T* out = call.output<T>();
     selection.for_each_run<T>(
@@ -169,7 +182,7 @@ T add_elements(NumberOf<T> a, NumberOf<T> b) {
 }
 
 void index_put_kernel(const OpCall& call) {
-  const Selection selection(call, 2);
+  const Selection selection(call, call.in(0), 2);
   const bool accumulate = call.attrs.as<IndexAttrs>().accumulate != 0;
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
     const T* values = call.input<T>(1);
@@ -179,19 +192,6 @@ void index_put_kernel(const OpCall& call) {
         x[i] = add_elements<T>(number_at(x + i), number_at(values + at + i));
     });
   });
-}
-
-// The flat positions of the true elements. The output has room for exactly those.
-void flat_nonzero_kernel(const OpCall& call) {
-  const bool* mask = call.input<bool>(0);
-  auto* out = call.output<int64_t>();
-  const int64_t room = call.out().numel();
-  int64_t found = 0;
-  for (int64_t i = 0, count = call.in(0).numel(); i < count && found < room; ++i) {
-    out[found] = i;
-    found += number_at(mask + i);
-  }
-  check(found == room, {}, "the mask changed while it was being read");
 }
 
 const RegisterKernels kKernels{
@@ -207,7 +207,6 @@ const RegisterKernels kKernels{
      .strided = input(0),
      .check_values = check_indices<2>,
      .checked = inputs_from(2)},
-    {.op = "flat_nonzero", .dtypes = dtypes(kInt64), .run = flat_nonzero_kernel},
 };
 
 }  // namespace

@@ -107,6 +107,16 @@ HWY_INLINE hn::TFromV<V> sum_of_lanes(V value) {
   return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), value));
 }
 
+template <class T>
+HWY_INLINE T dot(const T* a, const T* b, int64_t count) {
+  Vec<T> sums = splat<T>(0);
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) sums = hn::MulAdd(load(a + i), load(b + i), sums);
+  T total = sum_of_lanes(sums);
+  for (; i < count; ++i) total += a[i] * b[i];
+  return total;
+}
+
 // out[i] = function(in[i]...). The tail goes through the same code as the body, so they agree.
 template <class T, class Function, class... Sources>
 HWY_INLINE void map_vectors(T* out, int64_t count, const Function& function, const Sources*... in) {

@@ -61,6 +61,11 @@ class RowTaps {
       if (end - i >= kShortestCopy) copies_.emplace_back(i, end);
       end = std::max(end, i + 1);
     }
+    for (size_t i = 0; i + 1 < taps_.starts.size(); ++i) {
+      for (int64_t k = taps_.starts[i] + 1; k < taps_.starts[i + 1]; ++k) {
+        is_dense_ &= taps_.positions[k] == taps_.positions[k - 1] + 1;
+      }
+    }
     copies_.emplace_back(std::ssize(taps_.starts) - 1, std::ssize(taps_.starts) - 1);
   }
 
@@ -96,6 +101,11 @@ class RowTaps {
     const T* weights = weights_.data();
     for (int64_t i = begin, k = starts[begin]; i < end; ++i) {
       const int64_t last = starts[i + 1];
+      if (is_dense_ && last - k >= 2 * kLanes<T>) {
+        to[i] = dot(row + positions[k], weights + k, last - k);
+        k = last;
+        continue;
+      }
       T sum = k < last ? row[positions[k]] * weights[k] : 0;
       for (++k; k < last; ++k) {
         sum = hn::GetLane(hn::MulAdd(hn::Set(one, row[positions[k]]), hn::Set(one, weights[k]),
@@ -108,6 +118,7 @@ class RowTaps {
 
   Taps taps_;
   std::vector<T> weights_;
+  bool is_dense_ = true;  // Each result's terms are neighbours.
   // The stretches of results that copy neighbouring inputs, and then an empty one at the end.
   std::vector<std::pair<int64_t, int64_t>> copies_;
 };

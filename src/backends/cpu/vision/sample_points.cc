@@ -329,16 +329,6 @@ void spread_points(const OpCall& call) {
                          spread);
 }
 
-template <class T>
-HWY_INLINE T dot(const T* a, const T* b, int64_t count) {
-  Vec<T> sums = splat<T>(0);
-  int64_t i = 0;
-  for (; i + kLanes<T> <= count; i += kLanes<T>) sums = hn::MulAdd(load(a + i), load(b + i), sums);
-  T total = hn::GetLane(hn::SumOfLanes(Tag<T>(), sums));
-  for (; i < count; ++i) total += a[i] * b[i];
-  return total;
-}
-
 // For each corner of each point, the sum over the channels of the pixel times the point's factor.
 template <class T>
 ByCorner<T> corner_products(const Sampling& sampling, const Footprints<T>& block,
