@@ -29,6 +29,7 @@ std::atomic<bool> was_chosen = false;
 ThreadPool* pool = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_in_part = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local int thread_limit = 0;
+[[gnu::tls_model("initial-exec")]] constinit thread_local int64_t loop_count = 0;
 
 // threadpoolctl limits a thread by changing its OpenMP setting. So that setting is a limit once it
 // differs from what it was at the start, or at the thread's last set_num_threads.
@@ -91,9 +92,12 @@ int planned_threads() {
   return flags::cpu_deterministic != 0 ? kEverywhere : available_threads();
 }
 
+int64_t loops_so_far() { return loop_count; }
+
 void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body) {
   constexpr int64_t kWorkOfALongPart = 1 << 26;
   const auto parts = std::min<int64_t>({available_threads(), count, work / kWorkPerThread});
+  ++loop_count;
   if (parts <= 1) return body(0, count);
 
   struct {

@@ -19,6 +19,9 @@ int planned_threads();
 // Lowers the number of threads to `count`, unless the program or its environment has chosen one.
 void limit_default_threads(int count);
 
+// How many loops of some size this thread has started.
+int64_t loops_so_far();
+
 void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body);
 
 // Calls body(begin, end) on ranges that partition [0, count), at most one for each thread. They may

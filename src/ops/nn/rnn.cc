@@ -11,6 +11,7 @@
 #include "oarlock/ops/shape/transpose.h"
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
+#include "ops/nn/lstm_gates.h"
 
 namespace oarlock {
 namespace {
@@ -83,12 +84,12 @@ class Recurrence {
 
   RnnState step(const RnnWeights& cell, const Tensor& projected, const RnnState& state) const {
     if (kind_ == RnnKind::kGru) return {gru_step(cell, projected, state.h)};
-    const Tensor total = projected + matmul(state.h, cell.weight_hh, false, true);
-    if (!is_lstm()) return {kind_ == RnnKind::kTanh ? tanh(total) : relu(total)};
-    const auto gate = split(total, gates(), -1);
-    const Tensor c = sigmoid(gate[1]) * state.c + sigmoid(gate[0]) * tanh(gate[2]);
-    const Tensor h = sigmoid(gate[3]) * tanh(c);
-    return {cell.weight_ho.defined() ? matmul(h, cell.weight_ho) : h, c};
+    const Tensor recurrent = matmul(state.h, cell.weight_hh, false, true);
+    if (kind_ == RnnKind::kTanh) return {tanh(projected + recurrent)};
+    if (kind_ == RnnKind::kRelu) return {relu(projected + recurrent)};
+    RnnState next = lstm_gates(projected, recurrent, state.c);
+    if (cell.weight_ho.defined()) next.h = matmul(next.h, cell.weight_ho);
+    return next;
   }
 
   // Runs one cell over time-major `x`, advancing `state`. Returns [steps, batch, output].

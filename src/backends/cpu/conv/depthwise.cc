@@ -1,7 +1,7 @@
 // Depthwise convolution, in place. A vector of channels slides along a row for a block of results,
 // so that each value that it loads serves all the taps that meet it.
 #include "backends/cpu/conv/shards.h"
-#include "core/parallel.h"
+#include "core/work_stealing.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/conv/depthwise.cc"
@@ -275,18 +275,21 @@ void correlate(const Correlation<T>& problem) {
   std::array<int64_t, kBlock> pixels;
   for (int i = 0; i < kBlock; ++i) pixels[i] = i * problem.results.strides[3];
   const int64_t width = problem.window[2].output;
-  parallel_for(problem.pixels() / width, width * pitch * (problem.taps() / 8 + 1),
-               [&](int64_t begin, int64_t end) {
-                 Walk<T> walk(problem);
-                 alignas(64) T sums[kBlock * kStrip<T>];
-                 walk.over_rows(
-                     begin, end, [&](const Block<T>& block, int care, int64_t channel, T* results) {
-                       walk.kernels.correlate[care](block, filters + channel, sums);
-                       finish(problem.epilogue,
-                              {sums, kStrip<T>, results, Offsets(pixels.data(), block.count),
-                               block.channels, channel});
-                     });
-               });
+  const int64_t rows = problem.pixels() / width;
+  const int64_t threads = available_threads();
+  const int64_t bands = std::min(rows, threads * ceil_div(rows, threads * kBand));
+  parallel_items(bands, rows / bands * width * pitch * (problem.taps() / 8 + 1), [&](Items& items) {
+    Walk<T> walk(problem);
+    alignas(64) T sums[kBlock * kStrip<T>];
+    const auto run = [&](const Block<T>& block, int care, int64_t channel, T* results) {
+      walk.kernels.correlate[care](block, filters + channel, sums);
+      finish(problem.epilogue, {sums, kStrip<T>, results, Offsets(pixels.data(), block.count),
+                                block.channels, channel});
+    };
+    while (const std::optional<int64_t> band = items.next()) {
+      walk.over_rows(rows * *band / bands, rows * (*band + 1) / bands, run);
+    }
+  });
 }
 
 template <class T>

@@ -3,7 +3,7 @@
 
 #include "backends/cpu/conv/shards.h"
 #include "backends/cpu/conv/tiles.h"
-#include "core/parallel.h"
+#include "core/work_stealing.h"
 
 namespace oarlock::cpu {
 namespace {
@@ -48,18 +48,21 @@ class DirectCorrelation {
                                         checked_multiply(problem.groups.count, group_size_),
                                         [&](T* packed) { pack_filters(packed); })) {}
 
-  void run(const Tile<T>& tile, int64_t first_unit, int64_t last_unit, Lookahead& ahead) const {
-    const Groups& groups = problem_.groups;
+  // Before those units of a tile run.
+  void look_ahead(const Tile<T>& tile, int64_t units, Lookahead& ahead) const {
     ahead.clear();
     tile.look_ahead_in_source(ahead);
-    if (last_unit - first_unit == columns_.units && problem_.epilogue.narrowed == nullptr) {
+    if (units == columns_.units && problem_.epilogue.narrowed == nullptr) {
       tile.look_ahead_in_results(problem_.results.data, problem_.results.data, ahead);
       if (const ChannelEpilogue<T>& epilogue = problem_.epilogue; epilogue.residual != nullptr) {
         tile.look_ahead_in_results(epilogue.residual, epilogue.origin, ahead);
       }
     }
-    ahead.spread_over(
-        columns_.steps(std::ssize(tile.windows()), problem_.terms(), last_unit - first_unit));
+    ahead.spread_over(columns_.steps(std::ssize(tile.windows()), problem_.terms(), units));
+  }
+
+  void run(const Tile<T>& tile, int64_t first_unit, int64_t last_unit, Lookahead& ahead) const {
+    const Groups& groups = problem_.groups;
     const auto* filters = static_cast<const T*>(filters_->handle);
     columns_.for_each_group(first_unit, last_unit, [&](int64_t g, int64_t first, int64_t count) {
       const int64_t channel = g * groups.outputs + first;
@@ -138,19 +141,36 @@ void correlate_directly(std::span<const Correlation<T>> problems) {
     steps = std::max(steps, one.tiling.count);
     work += one.work();
   }
-  const auto work_per_item = static_cast<int64_t>(work / static_cast<double>(parts * steps));
-  parallel_for(parts * steps, work_per_item, [&](int64_t begin, int64_t end) {
+  // Where tiles are few, each is several items, so that there is something left to steal.
+  const int64_t pieces =
+      problems.size() > 1
+          ? 1
+          : std::min(units / parts, ceil_div(int64_t{16} * available_threads(), parts * steps));
+  const int64_t count = parts * steps * pieces;
+  parallel_items(count, static_cast<int64_t>(work / static_cast<double>(count)), [&](Items& items) {
     std::deque<Tile<T>> tiles;
     for (const DirectCorrelation<T>& one : all) tiles.emplace_back(one.tiling);
     Lookahead ahead;
-    for (int64_t item = begin; item < end; ++item) {
-      ahead.fetches_panels = item == begin || weights / parts > kCachedWeights;
-      const int64_t part = item / steps;
-      for (size_t i = 0; i < all.size(); ++i) {
-        if (item % steps >= all[i].tiling.count) continue;
-        tiles[i].stage(item % steps);
-        all[i].run(tiles[i], units * part / parts, units * (part + 1) / parts, ahead);
+    for (int64_t staged = -1; const std::optional<int64_t> item = items.next();) {
+      const int64_t tile = *item / pieces;
+      const int64_t part = tile / steps;
+      const int64_t first = units * part / parts;
+      const int64_t own = units * (part + 1) / parts - first;
+      const int64_t piece = *item % pieces;
+      if (tile != staged) {
+        ahead.fetches_panels =
+            staged < 0 || staged / steps != part || weights / parts > kCachedWeights;
       }
+      for (size_t i = 0; i < all.size(); ++i) {
+        if (tile % steps >= all[i].tiling.count) continue;
+        if (tile != staged) {
+          tiles[i].stage(tile % steps);
+          all[i].look_ahead(tiles[i], own, ahead);
+        }
+        all[i].run(tiles[i], first + own * piece / pieces, first + own * (piece + 1) / pieces,
+                   ahead);
+      }
+      staged = tile;
     }
   });
 }

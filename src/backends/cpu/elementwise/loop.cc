@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/elementwise/tiling.h"
-#include "core/parallel.h"
+#include "core/work_stealing.h"
 
 namespace oarlock::cpu {
 namespace {
@@ -74,7 +74,7 @@ void run_tiled(const OpCall& call, const Loop& loop) {
   }
   const Tiling tiling(operands.data(), inputs + 1, kTileBytes / widest);
   const int64_t work = tiling.work_per_tile(cost_of(loop, widest));
-  parallel_for(tiling.tile_count(), work, [&](int64_t begin, int64_t end) {
+  parallel_stream(tiling.tile_count(), work, [&](int64_t begin, int64_t end) {
     std::array<Stage, Tiling::kMostOperands> stages;
     stages[0].set_conversion(call.out().dtype(), loop.result);
     for (int i = 0; i < inputs; ++i)

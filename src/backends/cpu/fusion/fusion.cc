@@ -7,7 +7,7 @@
 #include "backends/cpu/fusion/tile_runner.h"
 #include "backends/cpu/gemm/matmul.h"
 #include "core/flags.h"
-#include "core/parallel.h"
+#include "core/work_stealing.h"
 #include "dispatch/execute.h"
 #include "lazy/chain_uses.h"
 #include "lazy/fusion.h"
@@ -26,9 +26,10 @@ class TiledKernel : public FusedKernel {
         tile_count_(ceil_div(elements_, tile_)) {}
 
   void run(const Storage* buffers) const override {
-    parallel_for(tile_count_, tile_ * program_.work_per_element(), [&](int64_t begin, int64_t end) {
-      TileRunner(program_, buffers).run(begin * tile_, std::min(end * tile_, elements_));
-    });
+    parallel_stream(
+        tile_count_, tile_ * program_.work_per_element(), [&](int64_t begin, int64_t end) {
+          TileRunner(program_, buffers).run(begin * tile_, std::min(end * tile_, elements_));
+        });
   }
 
   const MicroProgram& program() const { return program_; }

@@ -10,8 +10,8 @@
 
 #include "backends/cpu/gemm/streaming.h"
 #include "core/allocator.h"
-#include "core/parallel.h"
 #include "core/shape.h"
+#include "core/work_stealing.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/gemm/gemm.cc"
@@ -404,11 +404,14 @@ void share_out(std::span<const Gemm<T>> products, FunctionRef<void(const Gemm<T>
       columns = width;
     }
   }
+  // Each block of rows packs `b` anyway, so blocks can be stolen.
+  rows = ceil_div(ceil_div(rows, ceil_div(rows, kBlockRows<T>)), 2) * 2;
   const int64_t across = ceil_div(p.n, columns);
   const int64_t each = ceil_div(p.m, rows) * across;
   const auto work = static_cast<int64_t>(std::max<double>(work_of(p) / each, kWorkPerThread));
-  parallel_for(count * each, work, [=](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
+  parallel_items(count * each, work, [=](Items& items) {
+    while (const std::optional<int64_t> item = items.next()) {
+      const int64_t i = *item;
       multiply(part_of(products[i / each], i % each / across * rows, rows, i % across * columns,
                        columns));
     }

@@ -1,5 +1,6 @@
 // Gathering and scattering slices by index. Embeddings and their gradients run on these too.
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <span>
 
@@ -30,6 +31,7 @@ void list_offsets(const Tensor& x, int64_t first, int64_t last, int64_t* offsets
 // Each row picked from a table beyond this size would wait for memory, unless asked for early.
 constexpr int64_t kCachedBytes = 1 << 22;
 constexpr int64_t kPicksAhead = 16;
+constexpr int64_t kPicksAtOnce = 1024;
 constexpr int64_t kLongRun = 32;
 
 // The hardware follows a longer run by itself.
@@ -66,10 +68,10 @@ class Selection {
     }
   }
 
-  // Calls visit(element of x, position in the dense selection, length of the run). Threads never
-  // share an element of x if `disjoint`.
+  // Calls visit(element of x, element of `selected`, length of the run). Threads never share an
+  // element of x if `disjoint`. Each slice of `selected` is dense.
   template <class T, class Visit>
-  void for_each_run(bool disjoint, const Visit& visit) const {
+  void for_each_run(const Tensor& selected, bool disjoint, const Visit& visit) const {
     const int64_t outer = product(x_.shape(), 0, attrs_.axis);
     if (x_.numel() == 0 || picks_ == 0) return;
     int64_t run = 1;
@@ -84,6 +86,8 @@ class Selection {
     list_offsets(x_, inner_axis_, run_axis, offsets.data() + outer);
 
     T* data = host_data<T>(x_);
+    T* dense = host_data<T>(selected);
+    const int64_t pitch = selected.is_contiguous() ? runs * run : selected.strides()[0];
     const bool is_large = x_.numel() * item_size(x_.dtype()) > kCachedBytes;
     // Threads share out the picks, or if those may collide, the slices that they pick.
     const bool is_cut = outer < available_threads() && (!disjoint || runs * run >= kLongRun);
@@ -106,20 +110,30 @@ class Selection {
         const Visit own_visit = visit;  // A copy that the stores cannot alias.
         if (runs * run == 1) {
           for (int64_t pick = first_pick; pick < last_pick; ++pick)
-            own_visit(slices + picked[pick], block * picks_ + pick, 1);
+            own_visit(slices + picked[pick], dense + (block * picks_ + pick) * pitch, 1);
           continue;
         }
-        const auto is_own = [&](int64_t pick) {
-          const int64_t slice = picked[pick] - reach.min;
-          return !owns_slices || (slice >= owned.first && slice < owned.second);
-        };
-        for (int64_t pick = first_pick; pick < last_pick; ++pick) {
-          if (is_large && pick + kPicksAhead < picks_ && is_own(pick + kPicksAhead)) {
-            prefetch(slices + picked[pick + kPicksAhead], run * sizeof(T));
+        // A thread's own picks are listed first, since a branch on each would be mispredicted.
+        std::array<int64_t, kPicksAtOnce> own;
+        for (int64_t first = first_pick; first < last_pick; first += kPicksAtOnce) {
+          int64_t count = 0;
+          for (int64_t pick = first; pick < std::min(first + kPicksAtOnce, last_pick); ++pick) {
+            const auto slice = static_cast<uint64_t>(picked[pick] - reach.min - owned.first);
+            own[count] = pick;
+            count +=
+                !owns_slices || slice < static_cast<uint64_t>(owned.second - owned.first) ? 1 : 0;
           }
-          if (!is_own(pick)) continue;
-          for (int64_t i = 0, at = (block * picks_ + pick) * runs * run; i < runs; ++i, at += run) {
-            own_visit(slices + picked[pick] + offsets[outer + i], at, run);
+          for (int64_t k = 0; k < count; ++k) {
+            const int64_t pick = own[k];
+            if (k + kPicksAhead < count) {
+              if (is_large) prefetch(slices + picked[own[k + kPicksAhead]], run * sizeof(T));
+              if (owns_slices)
+                prefetch(dense + (block * picks_ + own[k + kPicksAhead]) * pitch, run * sizeof(T));
+            }
+            for (int64_t i = 0; i < runs; ++i) {
+              own_visit(slices + picked[pick] + offsets[outer + i],
+                        dense + (block * picks_ + pick) * pitch + i * run, run);
+            }
           }
         }
       }
@@ -166,9 +180,8 @@ void index_kernel(const OpCall& call) {
   const Tensor source = source_of(call);
   const Selection selection(call, source, 1);
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
-    T* out = call.output<T>();
-    selection.for_each_run<T>(
-        false, [out](const T* x, int64_t at, int64_t count) { copy_run(out + at, x, count); });
+    selection.for_each_run<T>(call.out(), false,
+                              [](const T* x, T* out, int64_t count) { copy_run(out, x, count); });
   });
 }
 
@@ -183,13 +196,19 @@ T add_elements(NumberOf<T> a, NumberOf<T> b) {
 
 void index_put_kernel(const OpCall& call) {
   const Selection selection(call, call.in(0), 2);
+  // The rows of a wider matrix, as the gradient of a concatenation has them, are read in place.
+  const Tensor& given = call.in(1);
+  const bool has_rows = call.in(0).ndim() == 2 && call.inputs.size() == 3 &&
+                        call.in(2).ndim() == 1 && call.attrs.as<IndexAttrs>().axis == 0 &&
+                        given.ndim() == 2 && given.strides()[1] == 1;
+  const Tensor values =
+      has_rows ? given : with_layout(given, contiguous_strides(given.shape()), given.dtype());
   const bool accumulate = call.attrs.as<IndexAttrs>().accumulate != 0;
   visit_dtype(call.dtype, [&]<class T>(T /*type*/) {
-    const T* values = call.input<T>(1);
-    selection.for_each_run<T>(true, [=](T* x, int64_t at, int64_t count) {
-      if (!accumulate) return copy_run(x, values + at, count);
+    selection.for_each_run<T>(values, true, [=](T* x, const T* from, int64_t count) {
+      if (!accumulate) return copy_run(x, from, count);
       for (int64_t i = 0; i < count; ++i)
-        x[i] = add_elements<T>(number_at(x + i), number_at(values + at + i));
+        x[i] = add_elements<T>(number_at(x + i), number_at(from + i));
     });
   });
 }
@@ -204,7 +223,7 @@ const RegisterKernels kKernels{
     {.op = "index_put",
      .dtypes = kAllDTypes,
      .run = index_put_kernel,
-     .strided = input(0),
+     .strided = input(0) | input(1),
      .check_values = check_indices<2>,
      .checked = inputs_from(2)},
 };

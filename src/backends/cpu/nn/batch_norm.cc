@@ -8,7 +8,7 @@
 #include "backends/cpu/elementwise/loop.h"
 #include "backends/cpu/nn/epilogue_operands.h"
 #include "backends/cpu/simd/stored.h"
-#include "core/parallel.h"
+#include "core/work_stealing.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/nn/batch_norm.cc"
@@ -189,7 +189,7 @@ void fused(const OpCall& call) {
   const int64_t channels = x.shape(1);
   std::vector<int64_t> rows(ceil_div(kElementsAtOnce, channels));
   for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = i * channels;
-  parallel_for(x.numel() / channels, channels, [&](int64_t begin, int64_t end) {
+  parallel_stream(x.numel() / channels, channels, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row += std::ssize(rows)) {
       finish(epilogue.steps,
              {host_data<float>(x) + row * channels, channels, call.output<float>() + row * channels,

@@ -13,8 +13,8 @@
 #include "backends/cpu/elementwise/strided_copy.h"
 #include "backends/cpu/simd/halves-inl.h"
 #include "backends/cpu/simd/stored.h"
-#include "core/parallel.h"
 #include "core/shape.h"
+#include "core/work_stealing.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
@@ -84,7 +84,7 @@ class Channels {
   // Writes body(position) to `result`.
   template <class T, class Body>
   void map(T* result, const Body& body) const {
-    parallel_for(lines(), length(), [&](int64_t begin, int64_t end) HWY_ATTR {
+    parallel_stream(lines(), length(), [&](int64_t begin, int64_t end) HWY_ATTR {
       (run_ == 1 ? map_lines<T, false, Body> : map_lines<T, true, Body>)(*this, begin, end, result,
                                                                          body);
     });
@@ -101,7 +101,7 @@ class Channels {
         std::min(elements / kWorkPerThread, rows_ * run_ / 128), 1, kMostShards)));
     const int64_t pitch = 2 * count + 8;  // Keeps shards off each other's cache lines.
     std::vector<double> sums(shards * pitch);
-    parallel_for(shards, elements / shards, [&](int64_t begin, int64_t end) HWY_ATTR {
+    parallel_stream(shards, elements / shards, [&](int64_t begin, int64_t end) HWY_ATTR {
       for (int64_t shard = begin; shard < end; ++shard) {
         (run_ == 1 ? sum_rows<A, Body> : sum_runs<A, Body>)(*this, lines() * shard / shards,
                                                             lines() * (shard + 1) / shards,

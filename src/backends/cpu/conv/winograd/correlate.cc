@@ -4,7 +4,7 @@
 #include "backends/cpu/conv/correlation.h"
 #include "core/allocator.h"
 #include "core/locks.h"
-#include "core/parallel.h"
+#include "core/work_stealing.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/conv/winograd/correlate.cc"
@@ -213,23 +213,22 @@ bool correlate(const Correlation<float>& problem) {
   const int64_t blocks = std::min(tiles, shares * ceil_div(tiles, shares * room));
   std::vector<double> squares(inputs);
   int32_t largest_result = 0;
-  parallel_for(parts * blocks, weights / 16 * ceil_div(tiles, blocks) / parts,
-               [&](int64_t begin, int64_t end) {
-                 Correlator correlator(problem, filters, ceil_div(tiles, blocks));
-                 std::vector<double> own(inputs);
-                 for (int64_t i = begin; i < end; ++i) {
-                   const int64_t part = i / blocks;
-                   const int64_t first = tiles * (i % blocks) / blocks;
-                   correlator.ahead.fetches_panels = i == begin || !is_cached;
-                   correlator.run(first, tiles * (i % blocks + 1) / blocks - first,
-                                  filters.count * part / parts, filters.count * (part + 1) / parts,
-                                  own.data());
-                 }
-                 const std::lock_guard lock(mutex_of(&squares));
-                 largest_result = std::max(largest_result, correlator.largest_result);
-                 for (int64_t c = 0; c < inputs; ++c)
-                   squares[c] += own[c] / static_cast<double>(problem.pixels());
-               });
+  parallel_items(parts * blocks, weights / 16 * ceil_div(tiles, blocks) / parts, [&](Items& items) {
+    Correlator correlator(problem, filters, ceil_div(tiles, blocks));
+    std::vector<double> own(inputs);
+    for (int64_t last_part = -1; const std::optional<int64_t> next = items.next();) {
+      const int64_t i = *next;
+      const int64_t part = i / blocks;
+      const int64_t first = tiles * (i % blocks) / blocks;
+      correlator.ahead.fetches_panels = std::exchange(last_part, part) != part || !is_cached;
+      correlator.run(first, tiles * (i % blocks + 1) / blocks - first, filters.count * part / parts,
+                     filters.count * (part + 1) / parts, own.data());
+    }
+    const std::lock_guard lock(mutex_of(&squares));
+    largest_result = std::max(largest_result, correlator.largest_result);
+    for (int64_t c = 0; c < inputs; ++c)
+      squares[c] += own[c] / static_cast<double>(problem.pixels());
+  });
   const float* bias = problem.epilogue.bias;
   const double cancelled =
       bias != nullptr ? std::bit_cast<float>(largest_of(bias, problem.groups.outputs)) / 4.5 : 0;
