@@ -51,14 +51,14 @@ def measure(module: ModuleType) -> dict[str, float]:
     return times
 
 
-def compare(pythons: dict[str, str]) -> None:
+def compare(pythons: dict[str, str], script: str = __file__) -> None:
     ours, theirs = (
-        json.loads(subprocess.check_output([pythons[name], __file__, name]))
+        json.loads(subprocess.check_output([pythons[name], script, name]))
         for name in ("oarlock", "torch")
     )
     print(f"\n{'Oarlock ms':>12}{'PyTorch ms':>12}{'ratio':>8}")
     for label, own in ours.items():
-        print(f"{1000 * own:12.1f}{1000 * theirs[label]:12.1f}{own / theirs[label]:8.2f}  {label}")
+        print(f"{1000 * own:12.3f}{1000 * theirs[label]:12.3f}{own / theirs[label]:8.2f}  {label}")
 
 
 if __name__ == "__main__":

@@ -39,12 +39,14 @@ OPTIONS_OF = {
     "ranks": ["workloads", "turns", "seconds"],
     "busy": ["workloads", "turns", "seconds", "only"],
     "against": ["workloads", "turns", "seconds", "only"],
-    "sweep": ["shown"],
+    "sweep": ["shown", "loaded"],
     "small": ["shown"],
     "loading": [],
+    "transforms": [],
     "scaling": [],
     "engine": [],
     "tools": [],
+    "static_calls": [],
 }
 
 
@@ -109,6 +111,7 @@ def parse_options() -> argparse.Namespace:
     add("--chart", metavar="FILE", help="also draw the times")
     add("--steps", type=int, default=10_000, help="of a soak (default 10000)")
     add("--shown", type=int, default=30, help="the worst calls of a sweep (default 30)")
+    add("--loaded", action="store_true", help="sweep through saved and loaded programs")
     add("--size", type=int, default=0, help="of a sample, for --forward (default: the model's own)")
     add = (
         parser.add_argument_group("instead of the workloads")
@@ -126,14 +129,18 @@ def parse_options() -> argparse.Namespace:
     add("--sweep", nargs="?", const="", metavar="PATTERN", help="single ops, beside PyTorch")
     add("--small", action="store_true", help="everyday calls on small tensors, beside PyTorch")
     add("--loading", action="store_true", help="DataLoader, save and load, beside PyTorch")
+    add("--transforms", action="store_true", help="those of images, beside torchvision")
     add("--soak", action="store_true", help="follow Oarlock's memory")
     add("--scaling", action="store_true", help="threads, batches, floors and fusion")
     add("--engine", action="store_true", help="how backward scales")
     add("--tools", action="store_true", help="the cost of the debugging tools")
+    add("--static-calls", action="store_true", help="to_static where recording cannot pay")
     options = parser.parse_args()
     known = choices_for(options)
     if unknown := [name for name in options.workloads if name not in known]:
         parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(known)}")
+    if options.loaded and options.sweep is None:
+        parser.error("--loaded needs --sweep")
     if options.size < 0:
         parser.error("--size must be positive")
     if min(options.turns, options.seconds, options.steps, options.shown, *options.busy or []) <= 0:
@@ -159,11 +166,14 @@ def main() -> None:
     options = parse_options()
     workloads = options.workloads or choices_for(options)
     print(f"{processor()}, Python {platform.python_version()}", flush=True)
-    if own := [name for name in ("engine", "scaling", "tools") if getattr(options, name)]:
+    scripts = "engine", "scaling", "static_calls", "tools"
+    if own := [name for name in scripts if getattr(options, name)]:
         script = Path(__file__).with_name(f"{own[0]}.py")
         os.execv(sys.executable, [sys.executable, script])
     elif options.loading:
         loading.compare(with_torch())
+    elif options.transforms:
+        loading.compare(with_torch(), str(Path(__file__).with_name("transforms.py")))
     elif options.deepxde:
         libraries.compare(find_interpreters(["paddle", "torch"]), options.turns)
     elif options.device:
@@ -184,7 +194,11 @@ def main() -> None:
             soak(workload, options.steps)
     elif options.small or options.sweep is not None:
         cases = "small_cases" if options.small else "op_cases"
-        sys.exit(not sweep.compare(cases, with_torch(), options.sweep or "", options.shown))
+        sys.exit(
+            not sweep.compare(
+                cases, with_torch(), options.sweep or "", options.shown, options.loaded
+            )
+        )
     elif options.models:
         entrants = steps.entrants_of(with_torch(), only_eager=False)
         del entrants["t.compile"]

@@ -28,8 +28,10 @@ def time_cases(workers: list[Worker], cases: list[Case], seconds: float, times: 
             time.sleep(SPIN_SECONDS)
             answers.append(worker.ask(pickle.dumps((turn, seconds)).hex()))
         for case, ours, theirs in zip(turn, *answers, strict=True):
+            if not ours:
+                continue
             prints = ours["fingerprint"], theirs.get("fingerprint", math.nan)
-            if case.is_repeatable and not math.isclose(*prints, rel_tol=1e-2):
+            if theirs and case.is_repeatable and not math.isclose(*prints, rel_tol=1e-2):
                 if not case.row:
                     raise SystemExit(
                         f"{case.label}: the results disagree, {prints[0]} and {prints[1]}"
@@ -41,7 +43,7 @@ def time_cases(workers: list[Worker], cases: list[Case], seconds: float, times: 
                 times[case.label, name] = [*map(min, before, now)]
 
 
-def compare(module: str, pythons: dict[str, str], pattern: str, shown: int) -> bool:
+def compare(module: str, pythons: dict[str, str], pattern: str, shown: int, loaded: bool) -> bool:
     """Prints the `shown` worst calls among those that match. True if all keep the limit."""
     limit, times = LIMITS[module], Times()
     cases = importlib.import_module(module).all_cases()
@@ -54,7 +56,11 @@ def compare(module: str, pythons: dict[str, str], pattern: str, shown: int) -> b
 
     with ExitStack() as stack:
         workers = [
-            Worker(stack, f"the sweep in {name}", [pythons[name], "sweep_worker.py", name])
+            Worker(
+                stack,
+                f"the sweep in {name}",
+                [pythons[name], "sweep_worker.py", name, "loaded" * loaded],
+            )
             for name in ("oarlock", "torch")
         ]
         # A miss may be noise, so it is timed again and for longer, on both sides.

@@ -1,4 +1,4 @@
-"""Times cases in one framework: `sweep_worker.py MODULE`.
+"""Times cases in one framework: `sweep_worker.py MODULE [loaded]`.
 
 Each line of standard input is a pickle in hexadecimal: some cases, and the seconds to give each.
 The answer is JSON. It has, for each case, a fingerprint and the time of each of its passes.
@@ -10,7 +10,9 @@ import pickle
 import re
 import resource
 import sys
+import tempfile
 import timeit
+from collections.abc import Callable
 from types import ModuleType
 
 from cases import Case, names_for, tensors_in, wants_grad
@@ -62,6 +64,31 @@ def time_case(P: ModuleType, case: Case, seconds: float) -> dict:
     return report
 
 
+def as_layer(P: ModuleType, case: Case, code: str, names: dict) -> Callable:
+    """Oarlock's is saved and loaded, so that the C++ interpreter of programs makes the call."""
+    function = eval(f"lambda {', '.join(case.arrays)}: {code}", names)
+    if P.__name__ == "torch":
+        return type("Whole", (P.nn.Module,), {"forward": staticmethod(function)})()
+    with tempfile.TemporaryDirectory() as folder:
+        specs = [P.static.InputSpec.from_tensor(names[name], name) for name in case.arrays]
+        P.jit.save(P.jit.to_static(function), f"{folder}/case", specs)
+        return P.jit.load(f"{folder}/case")
+
+
+def time_loaded(P: ModuleType, case: Case, seconds: float) -> dict:
+    """Empty for what a program cannot hold, such as a write to its input."""
+    names = names_for(P, case)
+    code = f"layer({', '.join(case.arrays)})"
+    try:
+        names["layer"] = as_layer(
+            P, case, case.theirs if P.__name__ == "torch" else case.ours, names
+        )
+        report = {"fingerprint": fingerprint(tensors_in(P, eval(code, names)))}
+    except Exception:
+        return {}
+    return report | {"forward": seconds_of(code, names, seconds)}
+
+
 def answer_for(P: ModuleType, case: Case, seconds: float) -> dict:
     """Empty if PyTorch lacks a default case's function, or spells its arguments otherwise."""
     if P.__name__ != "torch" or not case.row:
@@ -72,7 +99,7 @@ def answer_for(P: ModuleType, case: Case, seconds: float) -> dict:
         return {}
 
 
-def main(module_name: str) -> None:
+def main(module_name: str, interface: str = "") -> None:
     reports = open_reports()
     # A function of the same name may need far more memory in PyTorch, and must then raise.
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
@@ -80,7 +107,7 @@ def main(module_name: str) -> None:
     print(json.dumps({"version": P.__version__}), file=reports)
     for line in sys.stdin:
         cases, seconds = pickle.loads(bytes.fromhex(line))
-        answers = [answer_for(P, case, seconds) for case in cases]
+        answers = [(time_loaded if interface else answer_for)(P, case, seconds) for case in cases]
         print(json.dumps(answers), file=reports)
 
 

@@ -133,7 +133,11 @@ def extension_stub(
     ours += "def forward_of(layer: Any, /) -> Any: ...\n"
     generator = StubGen(module, quiet=True)
     generator.put(module)
-    return f"{HEADER}{generator.get()}\n__version__: str\n{ours}"
+    # A type's call slot has no types either.
+    theirs = generator.get().replace(
+        "/, *args, **kwargs):", "/, *args: Any, **kwargs: Any) -> Any:"
+    )
+    return f"{HEADER}{theirs}\n__version__: str\n{ours}"
 
 
 def namespace_stub(functions: dict[str, Function]) -> str:

@@ -61,12 +61,13 @@ void parallel_items(int64_t count, int64_t work_per_item, FunctionRef<void(Items
     ranges[i].bounds.store(bounds_of(count * i / threads, count * (i + 1) / threads),
                            std::memory_order_relaxed);
   }
-  parallel_for(threads, count * each / threads, [&](int64_t begin, int64_t end) {
+  const auto run = [&](int64_t begin, int64_t end) {
     for (int64_t own = begin; own < end; ++own) {
       Items items(ranges, own);
       body(items);
     }
-  });
+  };
+  count* each >= 2 * kWorkPerThread ? run_in_parallel(threads, count * each, run) : run(0, 1);
 }
 
 void stream_in_pieces(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body) {

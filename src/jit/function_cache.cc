@@ -44,8 +44,9 @@ Results FunctionCache::call(int64_t variant, int64_t version, const std::vector<
 Results FunctionCache::call_compiled(int64_t variant, int64_t version,
                                      const std::vector<Tensor>& arguments, Body body, Span* span) {
   if (!caches_.options.full_graph || variant == kUnrepeatable || must_run()) {
-    return rests() || after_misses_.take_one() ? body()
-                                               : run_body(arguments, nullptr, nullptr, body);
+    return after_losses_->take_one() || after_misses_.take_one()
+               ? body()
+               : run_body(arguments, nullptr, nullptr, body);
   }
   const Signature signature(variant, version, arguments);
   std::optional<Match> match = find_match(signature, arguments);
@@ -173,12 +174,12 @@ void FunctionCache::weigh_recording(Summary& summary) {
   const std::lock_guard lock(mutex_of(this));
   if (gain >= 0 || summary.compiles > 0) {  // Misses have a back-off of their own.
     losses_in_a_row_ = 0;
-    after_losses_.reset_length();
+    after_losses_->reset_length();
     return;
   }
   losses_in_a_row_ += std::min(1 + summary.ops / kOpsPerLoss, kMostLosses / 4);
   if (losses_in_a_row_ < kMostLosses) return;
-  after_losses_.begin_run();
+  after_losses_->begin_run();
   summary.breaks.push_back(
       {"its ops are too small to repay recording, so the next calls run eagerly", {}});
 }

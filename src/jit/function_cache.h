@@ -46,9 +46,9 @@ class FunctionCache {
   std::optional<Results> try_skip(int64_t variant, int64_t version,
                                   const std::vector<Tensor>& arguments);
 
-  // Whether a call that is not to be traced should run eagerly, which then counts as done. That is
-  // so for a while after recording has not paid.
-  bool rests() { return after_losses_.take_one(); }
+  // Calls that are not to be traced run eagerly for a while after recording has not paid. A caller
+  // that takes one of these may run the body itself.
+  const std::shared_ptr<EagerCalls>& resting_calls() const { return after_losses_; }
 
   Report explain() const;
   // Visits the parts of graphs that its traces hold.
@@ -85,7 +85,8 @@ class FunctionCache {
   int misses_in_a_row_ = 0;
   int64_t losses_in_a_row_ = 0;
   EagerCalls after_misses_{4096};  // A miss is a call that needs a new program.
-  EagerCalls after_losses_{1024};  // A loss is a call whose recording does not pay.
+  // A loss is a call whose recording does not pay.
+  const std::shared_ptr<EagerCalls> after_losses_ = std::make_shared<EagerCalls>(1024);
 };
 
 }  // namespace oarlock::jit

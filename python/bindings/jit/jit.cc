@@ -81,6 +81,8 @@ void bind_report(nb::module_& module) {
 
 }  // namespace
 
+void bind_static_call(nb::module_& module);
+
 void bind_jit(nb::module_& module) {
   bind_report(module);
   bind_guards(module);
@@ -99,9 +101,9 @@ void bind_jit(nb::module_& module) {
              return Labelled(std::move(results.tensors), results.label);
            })
       .def("defer", defer)
-      .def("rests", &jit::FunctionCache::rests)
       .def("try_skip", try_skip)
       .def("explain", &jit::FunctionCache::explain);
+  bind_static_call(module);
   module.def("enable_to_static", jit::enable_to_static);
   module.def("call_not_to_static", [](nb::handle function) {
     const jit::NotToStatic eager;

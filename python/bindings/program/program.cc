@@ -56,7 +56,6 @@ std::tuple<Program, Tensors, std::vector<nb::bytes>> load(const nb::bytes& prefi
 }  // namespace
 
 void bind_frozen_programs(nb::module_& module);
-void bind_last_call(nb::module_& module);
 
 void bind_programs(nb::module_& module) {
   nb::class_<Program>(module, "SavedProgram")
@@ -83,7 +82,6 @@ void bind_programs(nb::module_& module) {
     return program::has_paddle_program({prefix.c_str(), prefix.size()});
   });
   bind_frozen_programs(module);
-  bind_last_call(module);
 }
 
 }  // namespace oarlock::python

@@ -65,6 +65,21 @@ def _nest(structure: Any, outputs: list[Tensor]) -> Any:
     return (list if kind == "list" else tuple)(_nest(item, outputs) for item in content)
 
 
+def _bound_inputs(graph: dict[str, Any], inputs: Any, named: dict[str, Any]) -> list[Tensor]:
+    given = leaves(inputs)
+    for missing in graph["inputs"][len(given) :]:
+        if missing["name"] not in named:
+            raise TypeError(f"program: the input '{missing['name']}' is missing")
+        given.append(named.pop(missing["name"]))
+    if named:
+        raise TypeError(f"program: there is no further input '{next(iter(named))}'")
+    given = [as_tensor(x) if isinstance(x, np.ndarray) or is_pandas(x) else x for x in given]
+    for x in given:
+        if not isinstance(x, Tensor):
+            raise TypeError(f"program: an input must be a Tensor, not {type(x).__name__}")
+    return given
+
+
 def _enter(layer: Layer, registry: dict[str, Any], name: str, member: Any) -> None:
     """Registers a member. It becomes an attribute too, unless that would hide something."""
     registry[name] = member
@@ -141,17 +156,10 @@ class TranslatedLayer(Layer):
 
     def __run(self, method: str, /, *inputs: Any, **named: Any) -> Any:
         graph = self.__graph(method, self.training)
-        given = leaves(inputs)
-        for missing in graph["inputs"][len(given) :]:
-            if missing["name"] not in named:
-                raise TypeError(f"program: the input '{missing['name']}' is missing")
-            given.append(named.pop(missing["name"]))
-        if named:
-            raise TypeError(f"program: there is no further input '{next(iter(named))}'")
-        given = [as_tensor(x) if isinstance(x, np.ndarray) or is_pandas(x) else x for x in given]
-        for x in given:
-            if not isinstance(x, Tensor):
-                raise TypeError(f"program: an input must be a Tensor, not {type(x).__name__}")
+        is_plain = (
+            not named and len(inputs) == len(graph["inputs"]) and _C.are_plain_tensors(inputs)
+        )
+        given = list(inputs) if is_plain else _bound_inputs(graph, inputs, named)
         run = functools.partial(self.__program.run, method, self.training)
         if (exporter := _C.recorder()) is None:
             outputs = run(self.__tensors(), given)

@@ -145,3 +145,15 @@ def test_recording_rests_only_where_it_does_not_pay():
 
     assert 32 < recorded_calls(4) < 40
     assert recorded_calls(100_000) == 300
+
+
+def test_a_resting_function_gets_its_keywords_and_notes_its_last_call(tmp_path):
+    calls = []
+    static = to_static(lambda x, *, by=1: calls.append(paddle._C.is_recording()) or x * by)
+    for _ in range(40):
+        static(paddle.ones([4]))
+    assert static(paddle.ones([2, 3]), by=5).tolist() == [[5] * 3] * 2
+    assert not calls[-1]
+    paddle.jit.save(static, str(tmp_path / "scaled"))
+    loaded = paddle.jit.load(str(tmp_path / "scaled"))
+    assert loaded(paddle.ones([2, 3])).tolist() == [[5] * 3] * 2

@@ -324,3 +324,34 @@ def test_a_large_composite_is_fused_in_eager_mode(name):
     assert fewer < more
     for got, want in zip(fused, plain, strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-11)
+
+
+FUSED_RULES = {
+    "binary_cross_entropy": lambda x, y: F.binary_cross_entropy(x.sigmoid(), y.detach().sigmoid()),
+    "hardsigmoid": lambda x, y: F.hardsigmoid(x * 4),
+    "hardtanh": lambda x, y: F.hardtanh(x),
+    "hypot": lambda x, y: paddle.hypot(x, y[0]),
+    "logistic_loss": lambda x, y: F.binary_cross_entropy_with_logits(x, y.detach().sigmoid()),
+    "logit": lambda x, y: paddle.logit(x.sigmoid()),
+    "prelu": lambda x, y: F.prelu(x, y[0, :, 0], "NCL"),
+}
+
+
+@pytest.mark.parametrize("name", FUSED_RULES)
+def test_a_large_gradient_is_fused_in_eager_mode(name):
+    def results():
+        x, y = (t.detach() for t in operands("float64", (8, 6, 700), (8, 6, 700)))
+        x.stop_gradient = y.stop_gradient = False
+        z = (FUSED_RULES[name](x, y) ** 2 + x * y).sum()
+        before = paddle.device.memory_stats()["allocations"]
+        first = paddle.grad(z, [x, y], retain_graph=True)
+        allocations = paddle.device.memory_stats()["allocations"] - before
+        by_x, by_y = paddle.grad(z, [x, y], create_graph=True)
+        return allocations, *first, *paddle.grad((by_x * y + by_y * x).sum(), [x, y])
+
+    fewer, *fused = results()
+    with paddle.profiler.Profiler(on_trace_ready=lambda _: None):
+        more, *plain = results()
+    assert fewer < more
+    for got, want in zip(fused, plain, strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-11)

@@ -63,6 +63,20 @@ def test_values(direction, proj_size, lengths, time_major):
         np.testing.assert_allclose(got, want, atol=1e-12)
 
 
+def test_the_fused_gates_equal_their_parts():
+    cell, shapes = nn.LSTMCell(7, 37), [[130, 7], [130, 37], [130, 37]]
+    x, h, c = (paddle.randn(shape).requires_grad_() for shape in shapes)
+
+    def results(arrange):
+        _, state = cell(arrange(x), (arrange(h), arrange(c)))
+        loss = (state[0].sin() + state[1] ** 2).sum()
+        return *(part.flatten() for part in state), *paddle.grad(loss, [x, h, c, cell.weight_hh])
+
+    # With a further axis, the step is composed of other ops.
+    for got, want in zip(results(lambda t: t), results(lambda t: t[None]), strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-12, atol=1e-12)
+
+
 def test_padding_reaches_no_gradient():
     lstm = nn.LSTM(1, 2, direction="bidirect")
     x = paddle.to_tensor([[[0.5], [np.nan]]])

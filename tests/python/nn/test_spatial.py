@@ -26,6 +26,36 @@ def test_adaptive_windows_of_every_size(length):
         np.testing.assert_allclose(got.numpy(), means, rtol=1e-14)
 
 
+@pytest.mark.parametrize("is_channels_last", [False, True])
+@pytest.mark.parametrize(
+    ("lengths", "sizes"), [([131], [3]), ([9, 70], [4, 3]), ([5, 6, 7], [2, 3, 9])]
+)
+def test_uneven_windows_take_the_first_maximum_or_the_last_nan(lengths, sizes, is_channels_last):
+    rng = np.random.default_rng(0)
+    x = rng.choice([-np.inf, 0, 1, 2, np.nan], [2, 19, *lengths], p=[0.7, 0.2, 0.05, 0.04, 0.01])
+    positions = np.arange(np.prod(lengths)).reshape(lengths)
+    want = np.zeros([2, 19, *sizes], int)
+    for at in np.ndindex(want.shape):
+        spans = zip(at[2:], lengths, sizes, strict=True)
+        window = tuple(slice(i * n // m, -(-(i + 1) * n // m)) for i, n, m in spans)
+        values = x[at[:2]][window].ravel()
+        nans = np.flatnonzero(np.isnan(values))
+        want[at] = positions[window].ravel()[nans[-1] if nans.size else values.argmax()]
+    tensor = paddle.to_tensor(x, "float32")
+    if is_channels_last:
+        tensor = tensor.moveaxis(1, -1).contiguous().moveaxis(-1, 1)
+    maxima, mask = getattr(F, f"adaptive_max_pool{len(sizes)}d")(tensor, sizes, True)
+    np.testing.assert_array_equal(mask, want)
+    picked = np.take_along_axis(x.reshape(2, 19, -1), want.reshape(2, 19, -1), 2)
+    np.testing.assert_array_equal(maxima.flatten(2), picked)
+
+
+def test_long_uneven_windows_are_averaged():
+    x = np.random.default_rng(0).random((2, 3, 515))
+    got = F.adaptive_avg_pool1d(paddle.to_tensor(x), 7)
+    np.testing.assert_allclose(got, adaptive(x, [7])[0], rtol=1e-14)
+
+
 def test_an_infinity_stays_in_its_own_windows():
     x = paddle.to_tensor([[[1, np.inf, 1, 1, 1.0]]])
     assert F.adaptive_avg_pool1d(x, 3).tolist() == [[[np.inf, np.inf, 1]]]

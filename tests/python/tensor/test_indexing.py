@@ -219,3 +219,30 @@ def test_bad_keys_raise_and_write_nothing(key):
     with pytest.raises((IndexError, ValueError, TypeError)):
         x[key] = -1
     assert_same(x, numbered((4, 5)))
+
+
+@pytest.mark.parametrize("share", [0, 0.0002, 0.5, 1])
+@pytest.mark.parametrize("shape", [(70_001,), (23_001, 3), (3, 23_001), (11, 1, 71, 93)])
+def test_nonzero_of_a_large_mask(shape, share):
+    mask = np.random.default_rng(0).random(shape) < share
+    np.testing.assert_array_equal(oarlock.to_tensor(mask).nonzero(), np.argwhere(mask))
+
+
+@pytest.mark.parametrize("step", [1, -1, 0])
+def test_many_rows_of_a_wider_matrix_are_added_in_order(step):
+    rng = np.random.default_rng(0)
+    wide, rows = rng.normal(size=(5003, 100)).astype("float32"), rng.integers(300, size=5003)
+    want, source = np.zeros((300, 40), "float32"), oarlock.to_tensor(wide)
+    np.add.at(want, rows, wide[::step, 7:47] if step else wide[0, 7:47])
+    values = source[::step, 7:47] if step else source[0, 7:47]
+    got = oarlock.zeros([300, 40]).index_put([oarlock.to_tensor(rows)], values, True)
+    np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize("picks", [3, 200])
+def test_rows_of_a_transposed_table(picks):
+    rng = np.random.default_rng(0)
+    table, rows = rng.normal(size=(67, 131)), rng.integers(-131, 131, picks)
+    np.testing.assert_array_equal(
+        oarlock.to_tensor(table).T[oarlock.to_tensor(rows)], table.T[rows]
+    )

@@ -88,8 +88,7 @@ def entry_of(target: Any, input_spec: Sequence[Any] | None) -> Entry:
 
 
 def _last_call(static: Any) -> tuple[Sequence[Any], dict[str, Any]]:
-    last_call = getattr(static, "last_call", None)
-    if last_call is None or (noted := last_call.read()) is None:
+    if not isinstance(static, StaticFunction) or (noted := static._last_call()) is None:
         return (), {}
     outline, tensors = noted
     specs = (_ObservedSpec(*tensor) for tensor in tensors)

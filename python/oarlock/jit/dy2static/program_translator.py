@@ -121,7 +121,7 @@ def _run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
     return function(*args, **kwargs)
 
 
-class StaticFunction:
+class StaticFunction(_C.StaticCall):
     """What ``to_static`` makes of a function. ``dygraph_function`` is the original."""
 
     _guarded_attribute = "dygraph_function"
@@ -136,10 +136,10 @@ class StaticFunction:
         functools.update_wrapper(self, function, updated=())
         self.dygraph_function = function
         self.input_spec = input_spec
-        self.last_call = _C.LastCall()  # For jit.save, when there is no input_spec.
         self._full_graph = full_graph
         self._device_graph = device_graph
         self._capture = _C.Capture(full_graph, device_graph)
+        super().__init__(None if full_graph else self._capture)
         self._variants = Numbering()
         self._labels = Numbering()
         self._states = States()
@@ -150,15 +150,12 @@ class StaticFunction:
         self._misses = self._paused_calls = 0
         self._pause_reason = ""
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
         if _thread.is_eager or (self._full_graph and _C.is_recording()):
             if self._full_graph and _has_arrays(args, kwargs):
                 return call_with_tensors(self.dygraph_function, args, kwargs)
             return self.dygraph_function(*args, **kwargs)
-        self.last_call.note(args, kwargs)
         if not self._full_graph:
-            if self._capture.rests():
-                return self.dygraph_function(*args, **kwargs)
             body = functools.partial(self.dygraph_function, *args, **kwargs)
             return self._capture.defer(body, split_nest, "")
         if self._paused_calls > 0:

@@ -1,7 +1,7 @@
 #include "backends/cpu/elementwise/strided_copy.h"
 
 #include "backends/cpu/elementwise/tiling.h"
-#include "core/parallel.h"
+#include "core/work_stealing.h"
 #include "op/kernel.h"
 
 namespace oarlock::cpu {
@@ -40,7 +40,9 @@ void copy_strided(const Tensor& destination, const Tensor& source) {
   const int64_t count = destination.numel();
   if (count == 0) return;
   const ConvertPatch convert = patch_converter(destination.dtype(), source.dtype());
-  const int64_t cost = is_half(destination.dtype()) && source.dtype() == kFloat64 ? 3 : 1;
+  const int64_t cost = is_half(destination.dtype()) && source.dtype() == kFloat64
+                           ? 3
+                           : ceil_div(item_size(destination.dtype()), 4);
   if (destination.is_contiguous() && source.is_contiguous() &&
       (source.numel() == count || source.numel() == 1)) {
     const int64_t step = source.numel() == count ? 1 : 0;
@@ -52,7 +54,7 @@ void copy_strided(const Tensor& destination, const Tensor& source) {
   }
   const std::array operands = {&destination, &source};
   const Tiling tiling(operands.data(), 2, kTileElements);
-  parallel_for(tiling.tile_count(), tiling.work_per_tile(cost), [&](int64_t begin, int64_t end) {
+  parallel_stream(tiling.tile_count(), tiling.work_per_tile(cost), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const Tiling::Tile tile = tiling.tile(i);
       convert(tile.patches[0], tile.patches[1], tile.rows, tile.columns);

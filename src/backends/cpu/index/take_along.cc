@@ -35,11 +35,18 @@ void for_each_pick(const OpCall& call, const Tensor& dense, const Tensor& indice
         T* value = patches[0].row<T>(row);
         const auto* position = patches[1].row<int64_t>(row);
         T* line = patches[2].row<T>(row);
-        for (int64_t i = 0; i < columns; ++i) {
-          const int64_t at = checked_index(position[i * patches[1].column_stride], attrs.length);
-          visit(value[i * patches[0].column_stride],
-                line[i * patches[2].column_stride + at * step]);
-        }
+        const auto run = [&, count = columns, length = attrs.length ](
+            int64_t value_step, int64_t position_step, int64_t line_step, int64_t pick_step)
+            __attribute__((always_inline)) {
+          for (int64_t i = 0; i < count; ++i) {
+            const int64_t at = checked_index(position[i * position_step], length);
+            visit(value[i * value_step], line[i * line_step + at * pick_step]);
+          }
+        };
+        const std::array steps = {patches[0].column_stride, patches[1].column_stride,
+                                  patches[2].column_stride, step};
+        steps == std::array<int64_t, 4>{1, 1, 0, 1} ? run(1, 1, 0, 1)
+                                                    : run(steps[0], steps[1], steps[2], steps[3]);
       }
     }
   });

@@ -1,3 +1,5 @@
+// What every call of a static function does first. It is in C++ so that a function which runs
+// eagerly costs little more than it would without to_static.
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
@@ -6,6 +8,7 @@
 #include <utility>
 
 #include "bindings/support/casters.h"
+#include "jit/function_cache.h"
 
 namespace oarlock::python {
 namespace {
@@ -14,15 +17,19 @@ namespace {
 // no tensor alive, and allocates nothing when the arguments are all tensors.
 class LastCall {
  public:
-  void note(const nb::tuple& args, const nb::dict& kwargs) {
+  // `kwargs` may be null.
+  void note(PyObject* args, PyObject* kwargs) {
     tensors_.clear();
-    const std::span items(PySequence_Fast_ITEMS(args.ptr()), args.size());
-    if (kwargs.empty() && std::ranges::all_of(items, is_tensor)) {
+    const std::span items(PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args));
+    if ((kwargs == nullptr || PyDict_GET_SIZE(kwargs) == 0) &&
+        std::ranges::all_of(items, is_tensor)) {
       for (PyObject* item : items) add(item);
       nest_ = nb::none();
     } else {
       int budget = kMostItems;
-      nest_ = outline(nb::make_tuple(args, kwargs), budget);
+      nest_ = outline(
+          nb::make_tuple(nb::handle(args), kwargs != nullptr ? nb::borrow(kwargs) : nb::dict()),
+          budget);
     }
   }
 
@@ -73,13 +80,46 @@ class LastCall {
   std::vector<std::pair<Dims, DType>> tensors_;
 };
 
+// The base of StaticFunction.
+struct StaticCall {
+  LastCall last;
+  std::shared_ptr<jit::EagerCalls> resting;  // Null with full_graph.
+};
+
+PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
+  static PyObject* const function_name = PyUnicode_InternFromString("dygraph_function");
+  static PyObject* const method_name = PyUnicode_InternFromString("_call");
+  bool rests = false;
+  if (nb::inst_ready(self)) {
+    StaticCall& state = *nb::inst_ptr<StaticCall>(self);
+    try {
+      state.last.note(args, kwargs);
+    } catch (const std::exception&) {
+      return PyErr_NoMemory();
+    }
+    rests = state.resting && state.resting->take_one();
+  }
+  PyObject* target = PyObject_GenericGetAttr(self, rests ? function_name : method_name);
+  if (target == nullptr) return nullptr;
+  PyObject* result = PyObject_Call(target, args, kwargs);
+  Py_DECREF(target);
+  return result;
+}
+
 }  // namespace
 
-void bind_last_call(nb::module_& module) {
-  nb::class_<LastCall>(module, "LastCall")
-      .def(nb::init<>())
-      .def("note", &LastCall::note)
-      .def("read", &LastCall::read, nb::sig("def read(self) -> Any"));
+void bind_static_call(nb::module_& module) {
+  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call)}, {}};
+  nb::class_<StaticCall>(module, "StaticCall", nb::type_slots(slots))
+      .def(
+          "__init__",
+          [](StaticCall* self, const jit::FunctionCache* may_rest) {
+            new (self) StaticCall{{}, may_rest != nullptr ? may_rest->resting_calls() : nullptr};
+          },
+          nb::arg("may_rest").none())
+      .def(
+          "_last_call", [](const StaticCall& self) { return self.last.read(); },
+          nb::sig("def _last_call(self) -> Any"));
 }
 
 }  // namespace oarlock::python
