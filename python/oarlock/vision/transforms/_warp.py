@@ -79,6 +79,21 @@ def _warp_array(
     return warped.reshape(*size, *img.shape[2:])
 
 
+def _grid(img: Tensor, matrix: np.ndarray, size: Sequence[int]) -> Tensor:
+    """Where each pixel of the result lies in the image, which spans -1 to 1."""
+    x, y = np.arange(size[1]) + 0.5, np.arange(size[0])[:, None] + 0.5
+
+    def plane(row: np.ndarray) -> Tensor:
+        across, down = (creation.to_tensor(v) for v in (x * row[0], y * row[1] + row[2]))
+        return across + down
+
+    planes = [plane(matrix[i] * 2 / img.shape[3 - i] - matrix[2]) for i in (0, 1)]
+    if matrix[2, :2].any() or matrix[2, 2] != 1:
+        depth = plane(matrix[2])
+        planes = [each / depth for each in planes]
+    return _C.stack([each.astype(img.dtype) for each in planes], -1)
+
+
 def _warp_tensor(
     img: Tensor, matrix: np.ndarray, size: Sequence[int], method: str, fill: Any
 ) -> Tensor:
@@ -87,15 +102,12 @@ def _warp_tensor(
     if not is_floating_point(img):
         warped = _warp_tensor(img.astype("float32"), matrix, size, method, fill)
         return warped.round().astype(img.dtype)
-    x, y = np.meshgrid(np.arange(size[1]) + 0.5, np.arange(size[0]) + 0.5)
-    points = np.stack([x, y, np.ones_like(x)], -1) @ matrix.T
-    grid = points[..., :2] / points[..., 2:] * 2 / (img.shape[3], img.shape[2]) - 1
-    grids = creation.to_tensor(grid, img.dtype).expand([len(img), *size, 2])
+    grids = _grid(img, matrix, size).expand([len(img), *size, 2])
 
     def sample(source: Tensor) -> Tensor:
         return functional.grid_sample(source, grids, method, "zeros", align_corners=False)
 
-    if fill is None:
+    if fill is None or (method == "nearest" and not np.any(fill)):
         return sample(img)
     cover = sample(_C.ones_like(img[:, :1]))
     color = creation.to_tensor(fill, img.dtype).reshape([-1, 1, 1])

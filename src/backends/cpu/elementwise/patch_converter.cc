@@ -81,6 +81,9 @@ HWY_INLINE void copy_row(T* out, const T* in, int64_t step, int64_t count) {
     const int64_t last = count - kLanes<T>;
     for (int64_t i = 0; i < last; i += kLanes<T>) store<T>(at(i), out + i);
     store<T>(at(last), out + last);
+  } else if (sizeof(T) == 1 && step == -1) {
+    for (int64_t i = 0; i < count; ++i)
+      out[i] = in[-i];  // The compiler reverses bytes; Highway cannot.
   } else {
     for (int64_t i = 0; i < count; ++i) std::memcpy(out + i, in + i * step, sizeof(T));
   }
