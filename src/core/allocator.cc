@@ -13,6 +13,7 @@
 #include "core/arena.h"
 #include "core/check.h"
 #include "core/flags.h"
+#include "core/local_buffers.h"
 #include "core/memory_peaks.h"
 #include "oarlock/runtime.h"
 
@@ -259,9 +260,15 @@ void detail::free_spare_block(void* block, size_t index) noexcept {
   list = {nullptr, kBlocksKeptPerClass};
 }
 
-void* allocate_buffer(int64_t bytes) { return cache.allocate(bytes); }
+void* allocate_buffer(int64_t bytes) {
+  void* local = LocalBuffers::current != nullptr ? LocalBuffers::current->allocate(bytes) : nullptr;
+  return local != nullptr ? local : cache.allocate(bytes);
+}
 
-void free_buffer(void* buffer, int64_t bytes) noexcept { cache.free(buffer, bytes); }
+void free_buffer(void* buffer, int64_t bytes) noexcept {
+  if (LocalBuffers::current == nullptr || !LocalBuffers::current->free(buffer))
+    cache.free(buffer, bytes);
+}
 
 MemoryStats memory_stats() {
   const std::lock_guard lock(cache.mutex);

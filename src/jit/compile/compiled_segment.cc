@@ -1,7 +1,6 @@
 #include "jit/compile/compiled_segment.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <optional>
 
@@ -62,18 +61,6 @@ void lend(Storage& lender, int64_t byte_offset, Storage& borrower, bool is_writt
   if (is_written) forget_packings(lender);
 }
 
-Tensors tensors_of(const std::vector<Value>& values, Storage* buffers) {
-  Tensors tensors;
-  for (const Value& value : values) {
-    tensors.push_back(make_meta(value));
-    if (!value.defined()) continue;
-    TensorImpl& impl = tensors.back().impl();
-    impl.storage = Ref<Storage>::share(&buffers[value.buffer]);
-    impl.place = impl.storage->place;
-  }
-  return tensors;
-}
-
 std::string fused_name(const FusionGroup& group) {
   constexpr size_t kMostNames = 4;
   const size_t count = group.instructions.size();
@@ -94,56 +81,7 @@ std::string sources_of(const FusionGroup& group) {
   return text;
 }
 
-struct PreparedCall {
-  PreparedCall(const Instruction& instruction, Storage* buffers)
-      : operands(tensors_of(instruction.inputs, buffers)),
-        references(operands.begin(), operands.end()),
-        call(*instruction.op, references, instruction.attrs) {
-    call.set_kernel_dtype(instruction.dtype);
-    call.place = instruction.place;
-    call.outputs = tensors_of(instruction.outputs, buffers);
-  }
-
-  Tensors operands;
-  TensorRefs references;
-  OpCall call;
-};
-
 }  // namespace
-
-// The state of one run, pooled between runs. Its tensors are made once, on non-owning storages.
-struct CompiledSegment::Scope {
-  struct alignas(64) Line {
-    std::array<char, 64> bytes;
-  };
-
-  Scope(const KernelGraph& graph, const MemoryPlan& plan)
-      : buffers(graph.buffers.size()),
-        small(plan.small_bytes / sizeof(Line) + 1),
-        large(plan.large.size()) {
-    for (size_t i = 0; i < buffers.size(); ++i) {
-      const Buffer& buffer = graph.buffers[i];
-      buffers[i].place = buffer.place;
-      if (buffer.constant) lend(*buffer.constant, buffer.byte_offset, buffers[i]);
-    }
-    for (const Block& block : plan.small) {
-      place(block, reinterpret_cast<char*>(small.data()) + block.offset);
-    }
-    for (const FusionGroup& group : plan.groups) {
-      if (group.kind == FusionGroup::Kind::kChain) continue;
-      calls.emplace_back(group.instructions[0], buffers.data());
-    }
-  }
-
-  void place(const Block& block, char* memory) {
-    for (const int buffer : block.buffers) buffers[buffer].handle = memory;
-  }
-
-  std::vector<Storage> buffers;
-  std::vector<Line> small;
-  std::vector<Ref<Storage>> large;
-  std::deque<PreparedCall> calls;
-};
 
 CompiledSegment::CompiledSegment(KernelGraph graph, int warm_ups)
     : op_count_(static_cast<int>(graph.instructions.size())),
@@ -156,12 +94,7 @@ CompiledSegment::CompiledSegment(KernelGraph graph, int warm_ups)
   int64_t elements = 0;
   for (size_t i = 0; i < steps_.size(); ++i) {
     const FusionGroup& group = plan_.groups[i];
-    if (group.kind == FusionGroup::Kind::kChain) {
-      const bool is_on_host = group.instructions[0].place.is_cpu();
-      steps_[i].fused = (is_on_host ? fuse : fuse_for_device)(group.instructions, plan_.is_inner);
-    } else if (group.kind == FusionGroup::Kind::kProduct) {
-      steps_[i].epilogue = fuse_epilogue(group.instructions.subspan(1), plan_.is_inner);
-    }
+    steps_[i].launch = Launch(group, plan_.is_inner);
     if (group.instructions.size() > 1 && is_on(kProfiler)) {
       steps_[i].name = fused_name(group);
       steps_[i].sources = sources_of(group);
@@ -206,7 +139,7 @@ std::vector<Ref<Storage>> CompiledSegment::make_results() const {
   return results;
 }
 
-std::unique_ptr<CompiledSegment::Scope> CompiledSegment::take_scope() const {
+std::unique_ptr<Scope> CompiledSegment::take_scope() const {
   {
     const std::lock_guard lock(mutex_of(this));
     if (!idle_scopes_.empty()) {
@@ -215,7 +148,12 @@ std::unique_ptr<CompiledSegment::Scope> CompiledSegment::take_scope() const {
       return scope;
     }
   }
-  return std::make_unique<Scope>(graph_, plan_);
+  auto scope = std::make_unique<Scope>(graph_, plan_);
+  for (size_t i = 0; i < graph_.buffers.size(); ++i) {
+    const Buffer& buffer = graph_.buffers[i];
+    if (buffer.constant) lend(*buffer.constant, buffer.byte_offset, scope->buffers[i]);
+  }
+  return scope;
 }
 
 void CompiledSegment::run(std::span<Binding> inputs, std::span<const Ref<Storage>> results) const {
@@ -267,13 +205,7 @@ void CompiledSegment::run_in(Scope& scope, std::span<Binding> inputs,
         scope.large[i] = allocate_storage(block.bytes, block.place);
         scope.place(block, static_cast<char*>(scope.large[i]->handle));
       }
-      if (step.fused) {
-        step.fused->run(scope.buffers.data());
-      } else if (step.epilogue) {
-        step.epilogue->run((call++)->call, scope.buffers.data());
-      } else {
-        execute_privately((call++)->call);
-      }
+      step.launch.run(scope, call);
       for (const int i : step.last_uses) scope.large[i] = {};
       for (const int port : step.released) {
         Ref<Storage>& storage = inputs[port].storage;
@@ -303,7 +235,7 @@ std::string CompiledSegment::describe() const {
   std::string text;
   for (const FusionGroup& group : plan_.groups) {
     const bool is_group = group.instructions.size() > 1;
-    if (is_group) text += "fused:\n";
+    if (is_group) text += group.kind == FusionGroup::Kind::kBands ? "in bands:\n" : "fused:\n";
     for (const Instruction& instruction : group.instructions) {
       text += (is_group ? "  " : "") + graph_.describe(instruction) + "\n";
     }

@@ -5,8 +5,7 @@
 #include <span>
 
 #include "dispatch/timeline.h"
-#include "jit/compile/memory_plan.h"
-#include "lazy/fusion.h"
+#include "jit/compile/scope.h"
 
 namespace oarlock::jit {
 
@@ -42,8 +41,7 @@ class CompiledSegment {
 
  private:
   struct Step {
-    std::unique_ptr<FusedKernel> fused;
-    std::unique_ptr<Epilogue> epilogue;
+    Launch launch;
     std::vector<int> allocated;   // The result buffers to allocate before the step.
     std::vector<int> released;    // The input ports to release after it.
     std::vector<int> first_uses;  // Large blocks.
@@ -51,7 +49,6 @@ class CompiledSegment {
     std::string name;  // These two are for the profiler, and only of several ops.
     std::string sources;
   };
-  struct Scope;
 
   std::unique_ptr<Scope> take_scope() const;
   void begin_span(std::optional<Span>& span, size_t index) const;

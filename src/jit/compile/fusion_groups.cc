@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/upcalls.h"
+#include "jit/compile/bands/cut.h"
 #include "lazy/fusion.h"
 
 namespace oarlock::jit {
@@ -124,11 +125,15 @@ class Grouper {
 
 }  // namespace
 
-std::vector<FusionGroup> group_for_fusion(KernelGraph& graph) {
+std::vector<FusionGroup> group_for_fusion(KernelGraph& graph, bool makes_bands) {
   Grouper grouper(graph);
   std::vector<FusionGroup> groups;
+  BandFinder bands(graph);
   for (Instructions rest(graph.instructions); !rest.empty();) {
-    groups.push_back(grouper.first_launch(rest));
+    const size_t banded =
+        makes_bands ? bands.gather_at(graph.instructions.size() - rest.size()) : 0;
+    groups.push_back(banded > 0 ? FusionGroup{rest.first(banded), FusionGroup::Kind::kBands}
+                                : grouper.first_launch(rest));
     rest = rest.subspan(groups.back().instructions.size());
   }
   return groups;

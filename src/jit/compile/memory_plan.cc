@@ -100,8 +100,8 @@ std::vector<Block> blocks_of(const KernelGraph& graph, const MemoryPlan& plan,
 
 }  // namespace
 
-MemoryPlan::MemoryPlan(KernelGraph& graph)
-    : groups(group_for_fusion(graph)),
+MemoryPlan::MemoryPlan(KernelGraph& graph, For use)
+    : groups(group_for_fusion(graph, use == For::kSegment)),
       lifetimes(graph.buffers.size()),
       is_inner(graph.buffers.size()) {
   std::vector<const Instruction*> last_user(graph.buffers.size());
@@ -110,7 +110,8 @@ MemoryPlan::MemoryPlan(KernelGraph& graph)
     for (const Instruction& instruction : group.instructions) {
       const bool is_tiled = group.kind == FusionGroup::Kind::kChain
                                 ? !is_sum(instruction)
-                                : &instruction != group.instructions.data();
+                                : group.kind == FusionGroup::Kind::kBands ||
+                                      &instruction != group.instructions.data();
       instruction.for_each_use([&](const Value& value, bool is_output) {
         Lifetime& life = lifetimes[value.buffer];
         if (life.first < 0) {
@@ -127,8 +128,8 @@ MemoryPlan::MemoryPlan(KernelGraph& graph)
     }
   }
   for (Block& block : blocks_of(graph, *this, last_user)) {
-    (block.bytes > kMostSmallBytes || !block.place.is_cpu() ? large : small)
-        .push_back(std::move(block));
+    const bool is_small = use == For::kBand || block.bytes <= kMostSmallBytes;
+    (is_small && block.place.is_cpu() ? small : large).push_back(std::move(block));
   }
   small_bytes = place_in_order(small);
   large = handed_on(std::move(large));

@@ -22,7 +22,10 @@ struct Block {
 };
 
 struct MemoryPlan {
-  explicit MemoryPlan(KernelGraph& graph);
+  // In a band, all blocks count as small.
+  enum class For : uint8_t { kSegment, kBand };
+
+  explicit MemoryPlan(KernelGraph& graph, For use = For::kSegment);
 
   std::vector<FusionGroup> groups;
   std::vector<Lifetime> lifetimes;  // By buffer.

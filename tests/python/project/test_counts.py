@@ -24,7 +24,7 @@ SMALL = {
 OPS_AND_KERNELS = {
     "chain": (806, 4),
     "mlp": (26, 20),
-    "pinn": (160, 86),
+    "pinn": (160, 16),
     "lstm": (1349, 386),
     "cnn": (39, 34),
     "gpt": (211, 176),
@@ -33,13 +33,13 @@ OPS_AND_KERNELS = {
     "resnet50": (1045, 560),
     "unet": (310, 177),
     "bert": (267, 245),
-    "messages": (128, 103),
+    "messages": (128, 74),
 }
 # Buffers that a step takes from the cache on one thread: eager, and compiled.
 BUFFERS = {
     "chain": (0, 0),
     "mlp": (22, 16),
-    "pinn": (96, 45),
+    "pinn": (96, 10),
     "lstm": (1122, 415),
     "cnn": (48, 39),
     "gpt": (311, 274),
@@ -48,7 +48,7 @@ BUFFERS = {
     "resnet50": (1152, 697),
     "unet": (348, 263),
     "bert": (253, 180),
-    "messages": (126, 101),
+    "messages": (122, 70),
 }
 # Kernels and buffers of a compiled forward pass. A kernel copies each batch norm's statistics.
 FORWARD = {
