@@ -67,7 +67,8 @@ void parallel_items(int64_t count, int64_t work_per_item, FunctionRef<void(Items
       body(items);
     }
   };
-  count* each >= 2 * kWorkPerThread ? run_in_parallel(threads, count * each, run) : run(0, 1);
+  if (count * each < 2 * kWorkPerThread) return run(0, 1);
+  run_in_parallel(threads, count * each, run);
 }
 
 void stream_in_pieces(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body) {

@@ -22,7 +22,7 @@ class Items {
   Items(std::span<Range> ranges, size_t own) : ranges_(ranges), own_(own) {}
 
   std::optional<int64_t> next();
-  size_t thread() const { return own_; }  // Below the count of items.
+  size_t thread() const { return own_; }  // Below available_threads().
 
  private:
   bool steal_from(Range& victim);

@@ -80,6 +80,9 @@ class LastCall {
   std::vector<std::pair<Dims, DType>> tensors_;
 };
 
+// This thread runs static functions as plain Python, as jit.save does, and notes no call.
+constinit thread_local bool is_eager = false;
+
 // The base of StaticFunction.
 struct StaticCall {
   LastCall last;
@@ -90,7 +93,7 @@ PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
   static PyObject* const function_name = PyUnicode_InternFromString("dygraph_function");
   static PyObject* const method_name = PyUnicode_InternFromString("_call");
   bool rests = false;
-  if (nb::inst_ready(self)) {
+  if (!is_eager && nb::inst_ready(self)) {
     StaticCall& state = *nb::inst_ptr<StaticCall>(self);
     try {
       state.last.note(args, kwargs);
@@ -109,6 +112,8 @@ PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
 }  // namespace
 
 void bind_static_call(nb::module_& module) {
+  module.def("is_eager", [] { return is_eager; });
+  module.def("set_eager", [](bool value) { return std::exchange(is_eager, value); });
   static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call)}, {}};
   nb::class_<StaticCall>(module, "StaticCall", nb::type_slots(slots))
       .def(

@@ -141,19 +141,7 @@ const OpDef kHardsigmoid{
     .kind = OpKind::kElementwise,
     .infer = infer_unary,
     .amp = {.aliases = "hard_sigmoid"},
-    .saves = {kAllInputs},
-    .vjp =
-        [](Vjp& c) {
-          const Tensor x = make_alias(c.in(0));
-          const Tensor slope = c.in(1);
-          const Tensor offset = c.in(2);
-          c.set(0, fused_if_large(x, [&] {
-                  const Tensor line = without_halves(x) * slope + offset;
-                  const Tensor is_flat = apply(
-                      kIsSaturated, {line, OperandPair(line, 0).y(), OperandPair(line, 1).y()});
-                  return where(is_flat, 0, c.g()) * slope;
-                }));
-        },
+    .vjp = NoRule::kOutsideGraph,
 };
 
 const OpDef kPrelu{
@@ -337,7 +325,14 @@ Tensor hardtanh(const Tensor& x, double min, double max) {
 }
 
 Tensor hardsigmoid(const Tensor& x, double slope, double offset) {
-  return apply_with_numbers(kHardsigmoid, "hardsigmoid", x, slope, offset);
+  return as_one_op(kHardsigmoid, x, [&](const Tensor& x) {
+    if (!may_be_differentiated({x}))
+      return apply_with_numbers(kHardsigmoid, "hardsigmoid", x, slope, offset);
+    // These parts keep a value of their own, so x and the result may both be overwritten.
+    return fused_if_large(x, [&] {
+      return cast(hardtanh(wide_floats(x, "hardsigmoid") * slope + offset, 0, 1), x.dtype());
+    });
+  });
 }
 
 Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
@@ -353,7 +348,8 @@ Tensor prelu(const Tensor& x, const Tensor& weight, int64_t channel_axis) {
             x.shape());
       column[axis] = x.shape(axis);
     }
-    return apply(kPrelu, {x, reshape_exactly(weight, column)});
+    // A copy, so that an optimizer may step before this call's backward pass.
+    return apply(kPrelu, {x, reshape_exactly(wants_grad({x}) ? clone(weight) : weight, column)});
   });
 }
 

@@ -158,3 +158,11 @@ def test_threads_share_one_program():
         thread.join()
     assert_same([results[i] for i in range(4)], [[network(x, w).numpy()] * 10 for x in xs])
     assert bands_of(static) == 1
+
+
+def test_a_sum_over_many_bands_stays_accurate(set_threads):
+    set_threads(1)
+    x, w = paddle.full([2_000_000, 4], 0.1), paddle.eye(4)
+    static = to_static(lambda x: ((x @ w).abs() @ w).sum())
+    assert static(x).item() == pytest.approx(800_000, rel=2e-6)
+    assert bands_of(static) > 0

@@ -1,5 +1,6 @@
 """Batch norms, residuals and activations that run in the kernel before them, with eager's bits."""
 
+import inspect
 import re
 
 import pytest
@@ -157,3 +158,12 @@ def test_a_resting_function_gets_its_keywords_and_notes_its_last_call(tmp_path):
     paddle.jit.save(static, str(tmp_path / "scaled"))
     loaded = paddle.jit.load(str(tmp_path / "scaled"))
     assert loaded(paddle.ones([2, 3])).tolist() == [[5] * 3] * 2
+
+
+def test_saving_is_no_call_to_note(tmp_path):
+    static, x = to_static(lambda x, by=2: x * by), paddle.ones([5, 4])
+    static(x, by=3)
+    paddle.jit.save(static, str(tmp_path / "first"), [paddle.static.InputSpec([None, 4])])
+    paddle.jit.save(static, str(tmp_path / "second"))
+    assert paddle.jit.load(str(tmp_path / "second"))(x)[0, 0] == 3
+    assert inspect.getfullargspec(static).args == ["x", "by"]

@@ -328,7 +328,6 @@ def test_a_large_composite_is_fused_in_eager_mode(name):
 
 FUSED_RULES = {
     "binary_cross_entropy": lambda x, y: F.binary_cross_entropy(x.sigmoid(), y.detach().sigmoid()),
-    "hardsigmoid": lambda x, y: F.hardsigmoid(x * 4),
     "hardtanh": lambda x, y: F.hardtanh(x),
     "hypot": lambda x, y: paddle.hypot(x, y[0]),
     "logistic_loss": lambda x, y: F.binary_cross_entropy_with_logits(x, y.detach().sigmoid()),

@@ -119,3 +119,12 @@ def test_prelu_learns_a_slope_for_each_channel():
 def test_bad_input(call, error, words):
     with pytest.raises(error, match=words):
         call(paddle.ones([2, 3]))
+
+
+def test_what_a_gradient_does_not_read_may_be_overwritten():
+    x = paddle.to_tensor([-1.0, 4.0], stop_gradient=False)
+    weight, operand = paddle.to_tensor([0.25]), x * 1
+    gate, scaled = F.hardsigmoid(operand, 0.5), F.prelu(x, weight)
+    for written in (operand, gate, weight):
+        written.add_(1)
+    assert paddle.grad([F.hardsigmoid(x, 0.125), gate, scaled], x)[0].tolist() == [0.375, 1]

@@ -218,3 +218,10 @@ def test_erasing(image):
     assert_array_equal(values(image), ARRAY)
     assert T.erase(image, 1, 2, 3, 4, 9, inplace=True) is image
     assert (values(image)[1:4, 2:6] == 9).all()
+
+
+def test_a_black_fill_is_broadcast_as_any_other():
+    gray = oarlock.ones([1, 6, 6])
+    assert T.rotate(gray, 90, fill=(0, 0, 0)).shape == [3, 6, 6]
+    with pytest.raises(ValueError, match="broadcast"):
+        T.rotate(gray.expand([3, 6, 6]), 90, fill=(0, 0))

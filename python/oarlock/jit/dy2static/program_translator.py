@@ -12,7 +12,6 @@ import gc
 import inspect
 import operator
 import textwrap
-import threading
 import types
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -43,21 +42,14 @@ _STATIC_GRAPH_ATTRIBUTES = (
 _is_enabled = True
 
 
-class _Thread(threading.local):
-    is_eager = False
-
-
-_thread = _Thread()
-
-
 @contextlib.contextmanager
 def eagerly() -> Iterator[None]:
     """Inside, this thread runs every static function as plain Python."""
-    outer, _thread.is_eager = _thread.is_eager, True
+    outer = _C.set_eager(True)
     try:
         yield
     finally:
-        _thread.is_eager = outer
+        _C.set_eager(outer)
 
 
 class _TensorIndex:
@@ -151,7 +143,7 @@ class StaticFunction(_C.StaticCall):
         self._pause_reason = ""
 
     def _call(self, /, *args: Any, **kwargs: Any) -> Any:
-        if _thread.is_eager or (self._full_graph and _C.is_recording()):
+        if _C.is_eager() or (self._full_graph and _C.is_recording()):
             if self._full_graph and _has_arrays(args, kwargs):
                 return call_with_tensors(self.dygraph_function, args, kwargs)
             return self.dygraph_function(*args, **kwargs)
@@ -326,6 +318,9 @@ class StaticFunction(_C.StaticCall):
     def __getattr__(self, name: str) -> Any:
         if name in ("_dygraph_function", "_input_spec"):  # Paddle's older spellings.
             return getattr(self, name[1:])
+        if name == "__signature__":  # `inspect` cannot read that of a call slot.
+            with contextlib.suppress(ValueError):
+                return inspect.signature(self.dygraph_function)
         if name in ("main_program", "outputs"):
             return MainProgram() if name == "main_program" else Outputs()
         if name in _STATIC_GRAPH_ATTRIBUTES:

@@ -87,11 +87,13 @@ def _grid(img: Tensor, matrix: np.ndarray, size: Sequence[int]) -> Tensor:
         across, down = (creation.to_tensor(v) for v in (x * row[0], y * row[1] + row[2]))
         return across + down
 
-    planes = [plane(matrix[i] * 2 / img.shape[3 - i] - matrix[2]) for i in (0, 1)]
+    planes = [plane(row) for row in matrix[:2]]
     if matrix[2, :2].any() or matrix[2, 2] != 1:
         depth = plane(matrix[2])
         planes = [each / depth for each in planes]
-    return _C.stack([each.astype(img.dtype) for each in planes], -1)
+    # Scaled only now, so that points halfway between pixels are still exact.
+    scaled = (planes[i] / (img.shape[3 - i] / 2) - 1 for i in (0, 1))
+    return _C.stack([each.astype(img.dtype) for each in scaled], -1)
 
 
 def _warp_tensor(
@@ -107,7 +109,7 @@ def _warp_tensor(
     def sample(source: Tensor) -> Tensor:
         return functional.grid_sample(source, grids, method, "zeros", align_corners=False)
 
-    if fill is None or (method == "nearest" and not np.any(fill)):
+    if fill is None or (method == "nearest" and isinstance(fill, Real) and fill == 0):
         return sample(img)
     cover = sample(_C.ones_like(img[:, :1]))
     color = creation.to_tensor(fill, img.dtype).reshape([-1, 1, 1])

@@ -1,6 +1,7 @@
 #include "backends/cpu/elementwise/loop.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "backends/cpu/elementwise/tiling.h"
 #include "core/work_stealing.h"
@@ -9,12 +10,22 @@ namespace oarlock::cpu {
 namespace {
 
 constexpr int64_t kTileBytes = 4096;
-constexpr int64_t kStageBytes = kTileBytes * Tiling::kTransposedGrowth;
+
+template <int64_t kBytes>
+struct alignas(64) StageMemory : std::array<std::array<char, kBytes>, Tiling::kMostOperands> {};
+
+// Too much for a small stack.
+auto& memory_for_transposed_tiles() {
+  using Memory = StageMemory<kTileBytes * Tiling::kTransposedGrowth>;
+  thread_local const std::unique_ptr<Memory> memory = std::make_unique<Memory>();
+  return *memory;
+}
 
 // Where the loop finds one operand's tile: in the tensor if that suits it, else in a buffer.
 class Stage {
  public:
-  void set_conversion(DType to, DType from) {
+  void prepare(char* buffer, DType to, DType from) {
+    buffer_ = buffer;
     to_ = to;
     from_ = from;
   }
@@ -44,7 +55,7 @@ class Stage {
     converter()(patch, {buffer(), tile.columns, 1}, tile.rows, tile.columns);
   }
 
-  char* buffer() { return buffer_.data(); }
+  char* buffer() const { return buffer_; }
 
  private:
   ConvertPatch converter() {
@@ -52,7 +63,7 @@ class Stage {
     return converter_;
   }
 
-  alignas(64) std::array<char, kStageBytes> buffer_;
+  char* buffer_ = nullptr;
   ConvertPatch converter_ = nullptr;
   DType to_ = kFloat32;
   DType from_ = kFloat32;
@@ -76,9 +87,14 @@ void run_tiled(const OpCall& call, const Loop& loop) {
   const int64_t work = tiling.work_per_tile(cost_of(loop, widest));
   parallel_stream(tiling.tile_count(), work, [&](int64_t begin, int64_t end) {
     std::array<Stage, Tiling::kMostOperands> stages;
-    stages[0].set_conversion(call.out().dtype(), loop.result);
+    StageMemory<kTileBytes> on_stack;
+    const auto memory = [&](int i) {
+      const bool fits = tiling.elements_per_tile() * widest <= kTileBytes;
+      return fits ? on_stack[i].data() : memory_for_transposed_tiles()[i].data();
+    };
+    stages[0].prepare(memory(0), call.out().dtype(), loop.result);
     for (int i = 0; i < inputs; ++i)
-      stages[i + 1].set_conversion(loop.operands[i], call.in(i).dtype());
+      stages[i + 1].prepare(memory(i + 1), loop.operands[i], call.in(i).dtype());
     for (int64_t index = begin; index < end; ++index) {
       const Tiling::Tile tile = tiling.tile(index);
       std::array<const void*, 3> in = {};

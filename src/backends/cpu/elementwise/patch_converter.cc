@@ -142,7 +142,7 @@ void convert_rows(Patch to, Patch from, int64_t rows, int64_t columns) {
 template <class To, class From>
 void convert_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
   if constexpr (sizeof(From) == 4 || sizeof(From) == 8) {
-    constexpr int64_t kSide = 64;
+    constexpr int64_t kSide = 32;
     if (to.column_stride == 1 && from.row_stride == 1 && from.column_stride > 1 &&
         std::min(rows, columns) >= kLanes<float>) {
       using Bits = hwy::FloatFromSize<sizeof(From)>;

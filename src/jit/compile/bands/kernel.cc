@@ -2,7 +2,8 @@
 // over rows, which are added up at the end.
 #include "jit/compile/bands/kernel.h"
 
-#include <cstring>
+#include <algorithm>
+#include <functional>
 #include <map>
 
 #include "core/allocator.h"
@@ -130,21 +131,16 @@ class BandedKernel : public FusedKernel {
   }
 
   void run(const Storage* buffers) const override {
-    constexpr int64_t kFewestBandsInAShard = 4;
-    constexpr int64_t kMostShardsOfAThread = 8;
     for (const Instruction& gather : checked_) {
       // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): it only counts references.
       const PreparedCall whole(gather, const_cast<Storage*>(buffers));
       check_values(find_kernel(whole.call), whole.call);
     }
-    const int64_t threads = planned_threads();
-    const int64_t shards =
-        std::min(count_, threads * std::clamp<int64_t>(count_ / threads / kFewestBandsInAShard, 1,
-                                                       kMostShardsOfAThread));
+    const int64_t shards = count_shards();
     const int64_t bytes = full_.parts.total_bytes;
     const Scratch<char> totals(shards * bytes);
     Scopes scopes = take_scopes();
-    scopes.resize(std::max<size_t>(scopes.size(), shards));
+    scopes.resize(std::max<size_t>(scopes.size(), available_threads()));
     parallel_items(shards, kWorkPerThread, [&](Items& items) {
       LocalBuffers for_kernels;
       while (const std::optional<int64_t> shard = items.next()) {
@@ -168,6 +164,16 @@ class BandedKernel : public FusedKernel {
   // By thread, so that their memory stays in its cache: for a full band, and for the last.
   using Scopes = std::vector<std::array<std::unique_ptr<Scope>, 2>>;
 
+  // Some for each thread to steal, and more to keep long sums accurate.
+  int64_t count_shards() const {
+    constexpr int64_t kFewestBands = 4;
+    constexpr int64_t kMostBands = 32;
+    const int64_t threads = planned_threads();
+    const int64_t each = ceil_div(count_, threads);
+    return std::min(count_, threads * std::max(std::min<int64_t>(each / kFewestBands, 8),
+                                               ceil_div(each, kMostBands)));
+  }
+
   Scopes take_scopes() const {
     const std::lock_guard lock(mutex_of(this));
     if (idle_scopes_.empty()) return {};
@@ -176,21 +182,27 @@ class BandedKernel : public FusedKernel {
     return scopes;
   }
 
-  void add_up(const char* shares, int64_t shards, const Storage* buffers) const {
+  // In pairs.
+  void add_up(char* shares, int64_t shards, const Storage* buffers) const {
     const std::vector<BandGraph::Total>& totals = full_.parts.totals;
     const int64_t bytes = full_.parts.total_bytes;
     const int64_t work = shards * bytes / 4 / std::max<int64_t>(std::ssize(totals), 1);
     parallel_for(std::ssize(totals), work, [&](int64_t begin, int64_t end) {
       for (const BandGraph::Total& total : std::span(totals).subspan(begin, end - begin)) {
         visit_float(total.outer.dtype, [&]<class T>(T /*type*/) {
-          T* __restrict sums =
-              static_cast<T*>(buffers[total.outer.buffer].handle) + total.outer.geometry.offset;
+          const auto of = [&](int64_t shard) {
+            return reinterpret_cast<T*>(shares + shard * bytes + total.offset);
+          };
           const int64_t count = total.outer.numel();
-          std::memcpy(sums, shares + total.offset, count * sizeof(T));
-          for (int64_t shard = 1; shard < shards; ++shard) {
-            const auto* terms = reinterpret_cast<const T*>(shares + shard * bytes + total.offset);
-            for (int64_t i = 0; i < count; ++i) sums[i] += terms[i];
+          for (int64_t step = 1; step < shards; step *= 2) {
+            for (int64_t shard = 0; shard + step < shards; shard += 2 * step) {
+              std::transform(of(shard), of(shard) + count, of(shard + step), of(shard),
+                             std::plus<>());
+            }
           }
+          std::copy_n(
+              of(0), count,
+              static_cast<T*>(buffers[total.outer.buffer].handle) + total.outer.geometry.offset);
         });
       }
     });
