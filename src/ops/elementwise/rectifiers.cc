@@ -135,12 +135,11 @@ const OpDef kHardtanh{
         },
 };
 
-// Takes x, the slope and the offset.
-const OpDef kHardsigmoid{
-    .name = "hardsigmoid",
+// hardsigmoid where it needs no gradient. Takes x, the slope and the offset.
+const OpDef kClippedLine{
+    .name = "clipped_line",
     .kind = OpKind::kElementwise,
     .infer = infer_unary,
-    .amp = {.aliases = "hard_sigmoid"},
     .vjp = NoRule::kOutsideGraph,
 };
 
@@ -324,10 +323,13 @@ Tensor hardtanh(const Tensor& x, double min, double max) {
   return apply_with_numbers(kHardtanh, "hardtanh", x, min, max);
 }
 
+const OpDef kHardsigmoid = composite("hardsigmoid", {.aliases = "hard_sigmoid"});
+
 Tensor hardsigmoid(const Tensor& x, double slope, double offset) {
   return as_one_op(kHardsigmoid, x, [&](const Tensor& x) {
-    if (!may_be_differentiated({x}))
-      return apply_with_numbers(kHardsigmoid, "hardsigmoid", x, slope, offset);
+    if (!may_be_differentiated({x})) {
+      return apply_with_numbers(kClippedLine, "hardsigmoid", x, slope, offset);
+    }
     // These parts keep a value of their own, so x and the result may both be overwritten.
     return fused_if_large(x, [&] {
       return cast(hardtanh(wide_floats(x, "hardsigmoid") * slope + offset, 0, 1), x.dtype());

@@ -111,7 +111,7 @@ bool register_kernels() {
   register_vector<2, true>("prelu", [](auto x, auto weight) HWY_ATTR {
     return hn::IfThenElse(hn::Gt(x, constant(x, 0)), x, x * weight);
   });
-  register_vector<3, true>("hardsigmoid", [](auto x, auto slope, auto offset) HWY_ATTR {
+  register_vector<3, true>("clipped_line", [](auto x, auto slope, auto offset) HWY_ATTR {
     return activate<Activation::kHardtanh>(x * slope + offset, constant(x, 0), constant(x, 1));
   });
   Floats::ternary("is_saturated",

@@ -165,9 +165,11 @@ void extreme_kernel(const OpCall& call) {
       if (!std::exchange(is_reached[edge.destination], true)) {
         deliver<T>(call, graph, edge, [](T /*zero*/, T x) { return x; });
       } else if (is_min) {
-        deliver<T>(call, graph, edge, [](T best, T x) { return (x < best) | (x != x) ? x : best; });
+        deliver<T>(call, graph, edge,
+                   [](T best, T x) { return ((x < best) | (x != x)) ? x : best; });
       } else {
-        deliver<T>(call, graph, edge, [](T best, T x) { return (x > best) | (x != x) ? x : best; });
+        deliver<T>(call, graph, edge,
+                   [](T best, T x) { return ((x > best) | (x != x)) ? x : best; });
       }
       // NOLINTEND(misc-redundant-expression)
     };
