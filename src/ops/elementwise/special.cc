@@ -215,9 +215,8 @@ Tensor logit(const Tensor& x, std::optional<double> epsilon) {
     const DType dtype = is_floating(x.dtype()) ? x.dtype() : kFloat32;
     const Tensor wide = cast(x, std::max(dtype, kFloat32));
     if (!epsilon || *epsilon == 0) return cast(apply(kLogit, {wide}), dtype);
-    return fused_if_large(x, [&] {
-      return cast(apply(kLogit, {clip(wide, *epsilon, 1 - *epsilon)}), dtype);
-    });
+    return fused_if_large(
+        x, [&] { return cast(apply(kLogit, {clip(wide, *epsilon, 1 - *epsilon)}), dtype); });
   });
 }
 

@@ -67,9 +67,10 @@ void transpose_patch(Patch to, Patch from, int64_t rows, int64_t columns) {
 // T stands for every type of its size.
 template <class T>
 HWY_INLINE void copy_row(T* out, const T* in, int64_t step, int64_t count) {
-  if (step == 1 && (count * sizeof(T) > 256 || (count > 4 && count < kLanes<T>))) {
+  const bool is_under_a_vector = count < kLanes<T>;
+  if (step == 1 && (is_under_a_vector ? count > 4 : count * sizeof(T) > 256)) {
     std::memmove(out, in, count * sizeof(T));
-  } else if (step >= (sizeof(T) > 1 ? -1 : 0) && step <= 1 && count >= kLanes<T>) {
+  } else if (step >= (sizeof(T) > 1 ? -1 : 0) && step <= 1 && !is_under_a_vector) {
     T first;
     std::memcpy(&first, in, sizeof(T));
     const auto at = [&](int64_t i) HWY_ATTR {

@@ -82,7 +82,13 @@ ROWS = [
     row("hardtanh/bounds", lambda x, min, max: np.clip(x, min, max), (), min=-4.5, max=2.25),
     row("hardsigmoid", hardsigmoid),
     row("hardsigmoid/options", hardsigmoid, (), slope=0.125, offset=0.25),
-    row("hardsigmoid/constant", hardsigmoid, (), [data(3, 5, low=-4, high=4, grad=False)]),
+    row(
+        "hardsigmoid/constant",
+        hardsigmoid,
+        (),
+        [data(3, 5, low=-5, high=5, grad=False)],
+        slope=0.125,
+    ),
     row("hardswish", lambda x: x * np.clip(x + 3, 0, 6) / 6),
     row("hardshrink", lambda x, threshold: x * (np.abs(x) >= threshold), threshold=2.5),
     row(
