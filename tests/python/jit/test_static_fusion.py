@@ -354,3 +354,12 @@ def test_a_large_gradient_is_fused_in_eager_mode(name):
     assert fewer < more
     for got, want in zip(fused, plain, strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-11)
+
+
+@pytest.mark.parametrize("dtype", FLOATS + HALVES)
+def test_a_product_that_is_added_at_once_is_still_rounded(dtype):
+    def function(x, y, z):
+        twice, kept = x * z, y * z
+        return (x * y + z) * (z + y * x) + (twice + twice), kept + x, kept
+
+    compiled(function, *operands(dtype, (9, 37), (37,), (9, 1)))

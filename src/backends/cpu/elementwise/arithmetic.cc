@@ -74,6 +74,12 @@ void register_logic() {
 // clang-format on
 // NOLINTEND(misc-redundant-expression)
 
+const Loop* find_multiply_then_add(DType dtype) {
+  using Function = decltype([](auto x, auto y, auto z) { return x * y + z; });
+  if (dtype == kFloat32) return &ScalarLoop<Function, 1, float, float, float>::kLoop;
+  return dtype == kFloat64 ? &ScalarLoop<Function, 1, double, double, double>::kLoop : nullptr;
+}
+
 bool register_kernels() {
   register_arithmetic();
   register_logic();
@@ -89,6 +95,11 @@ namespace oarlock::cpu {
 namespace {
 HWY_EXPORT(register_kernels);
 [[maybe_unused]] const bool kRegistered = HWY_DYNAMIC_DISPATCH(register_kernels)();
+HWY_EXPORT(find_multiply_then_add);
 }  // namespace
+
+const Loop* multiply_then_add(DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_multiply_then_add)(dtype);
+}
 }  // namespace oarlock::cpu
 #endif

@@ -17,6 +17,9 @@ struct Loop {
   int cost = 1;  // Work per element, as parallel_for counts it.
 };
 
+// x * y + z, rounded after each. Null but for float32 and float64.
+const Loop* multiply_then_add(DType dtype);
+
 void run_elementwise(const OpCall& call, const Loop& loop);
 
 template <const Loop& loop>

@@ -10,6 +10,16 @@ namespace {
 
 using Step = MicroProgram::Step;
 
+const OpHandle kAdd("add");
+const OpHandle kMultiply("multiply");
+
+const Loop* loop_of(const OpDef& op, DType dtype) {
+  for (const Kernel& kernel : kernels_of(op).kernels) {
+    if (kernel.place.is_cpu() && contains(kernel.dtypes, dtype)) return kernel.loop;
+  }
+  return nullptr;
+}
+
 // Turns instructions into steps on unlimited registers, which it numbers ~0, ~1 and so on.
 class Translator {
  public:
@@ -27,7 +37,7 @@ class Translator {
 
   void translate(const Instruction& instruction) {
     const Value& out = instruction.outputs[0];
-    const Loop* loop = loop_of(instruction);
+    const Loop* loop = loop_of(*instruction.op, instruction.dtype);
     program_.cost += loop != nullptr ? loop->cost : 1;
     if (loop == nullptr) {
       const Value& source = instruction.inputs[0];
@@ -169,6 +179,33 @@ class Translator {
   int register_count_ = 0;
 };
 
+// A product that only the next step reads, to add it, needs no step of its own.
+void merge_products(MicroProgram& program, int register_count, DType dtype) {
+  const Loop* merged = multiply_then_add(dtype);
+  if (merged == nullptr) return;
+  const auto multiply = loop_of(*kMultiply, dtype)->run;
+  const auto add = loop_of(*kAdd, dtype)->run;
+  std::vector<int> reads(register_count);
+  for (const Step& step : program.steps) {
+    for (const int slot : step.in) {
+      if (slot < 0) ++reads[~slot];
+    }
+  }
+  std::vector<Step> kept;
+  for (const Step& step : program.steps) {
+    Step* last = kept.empty() ? nullptr : &kept.back();
+    if (step.loop != add || last == nullptr || last->loop != multiply || last->out >= 0 ||
+        reads[~last->out] != 1 || (step.in[0] != last->out && step.in[1] != last->out)) {
+      kept.push_back(step);
+      continue;
+    }
+    last->in[2] = step.in[step.in[0] == last->out ? 1 : 0];
+    last->out = step.out;
+    last->loop = merged->run;
+  }
+  program.steps = std::move(kept);
+}
+
 // Reuses each register after its last read. A repeated load keeps its own from tile to tile.
 void assign_registers(MicroProgram& program, int count) {
   std::vector<Step>& steps = program.steps;
@@ -215,10 +252,7 @@ void choose_tile(MicroProgram& program) {
 }  // namespace
 
 const Loop* loop_of(const Instruction& instruction) {
-  for (const Kernel& kernel : kernels_of(*instruction.op).kernels) {
-    if (kernel.place.is_cpu() && contains(kernel.dtypes, instruction.dtype)) return kernel.loop;
-  }
-  return nullptr;
+  return loop_of(*instruction.op, instruction.dtype);
 }
 
 MicroProgram::MicroProgram(std::span<const Instruction> instructions,
@@ -226,6 +260,7 @@ MicroProgram::MicroProgram(std::span<const Instruction> instructions,
   Translator translator(*this, is_inner, exposed);
   translator.list_operands(instructions);
   for (const Instruction& instruction : instructions) translator.translate(instruction);
+  merge_products(*this, translator.register_count(), instructions[0].dtype);
   assign_registers(*this, translator.register_count());
   choose_tile(*this);
 }

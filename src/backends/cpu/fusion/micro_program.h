@@ -1,5 +1,5 @@
 // Element-wise instructions as steps on tiles. Each step calls a loop that eager kernels use too,
-// so the results are the same bit for bit.
+// or one that rounds as two of those do, so the results are the same bit for bit.
 #pragma once
 
 #include <span>
