@@ -31,11 +31,10 @@ const OpDef kWindowArgmax{
     .infer =
         [](OpCall& call) {
           const Tensor& x = call.in(0);
-          check(product(x.shape(), 2, x.ndim()) <= INT32_MAX, {},
-                "the positions in x {} do not fit int32", x.shape());
+          const DType positions = product(x.shape(), 2, x.ndim()) <= INT32_MAX ? kInt32 : kInt64;
           const Shape shape = call.attrs.dims();
           call.set_kernel_dtype(x.dtype());
-          call.add_output(shape, dense_strides(shape, has_channels_innermost(x)), kInt32);
+          call.add_output(shape, dense_strides(shape, has_channels_innermost(x)), positions);
         },
     .vjp = NoRule::kNotDifferentiable,
 };
@@ -157,6 +156,8 @@ MaxPoolResult maxima(const Tensor& x, const Shape& shape, bool return_mask,
   if (std::ranges::all_of(windows, [](const AxisWindows& each) { return each.starts.empty(); })) {
     return pool(x, tiling(x, kernel), {.is_max = true, .with_mask = return_mask});
   }
+  check(!return_mask || product(x.shape(), 2, x.ndim()) <= INT32_MAX, {},
+        "the positions in x {} do not fit int32", x.shape());
   std::vector<int64_t> bounds;
   for (int axis = x.ndim() - kWindowAxes; axis < x.ndim(); ++axis) {
     const AxisWindows absent{1};

@@ -5,6 +5,7 @@
 #include <array>
 #include <vector>
 
+#include "backends/cpu/elementwise/strided_copy.h"
 #include "core/tensor_impl.h"
 #include "op/attrs/window.h"
 
@@ -49,5 +50,11 @@ struct Images {
   int64_t channels;
   int64_t channel_stride;
 };
+
+// Dense, with `lanes` channels innermost: all of them, or one.
+inline Tensor with_lanes(const Tensor& x, int64_t lanes) {
+  return with_layout(
+      x, lanes > 1 ? channels_last_strides(x.shape()) : contiguous_strides(x.shape()), x.dtype());
+}
 
 }  // namespace oarlock::cpu

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "backends/cpu/conv/images.h"
-#include "backends/cpu/elementwise/strided_copy.h"
 #include "core/allocator.h"
 #include "core/parallel.h"
 #include "op/attrs/window.h"
@@ -16,27 +15,12 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/conv/pool.cc"
 #include <hwy/foreach_target.h>
 
+#include "backends/cpu/conv/maxima-inl.h"
 #include "backends/cpu/simd/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
-
-// On the bits, or the compiler would turn the choice into a branch or a slow masked store.
-template <class T>
-HWY_INLINE T choose(bool condition, T yes, T no) {
-  using Bits = hwy::MakeUnsigned<T>;
-  const Bits mask = -static_cast<Bits>(condition);
-  return __builtin_bit_cast(
-      T, (__builtin_bit_cast(Bits, yes) & mask) | (__builtin_bit_cast(Bits, no) & ~mask));
-}
-
-// NaN beats everything, and only NaN beats NaN.
-template <class T>
-HWY_INLINE bool beats(T value, T best) {
-  // NOLINTNEXTLINE(misc-redundant-expression): a test for NaN that vectorises.
-  return (static_cast<int>(value > best) | static_cast<int>(value != value)) != 0;
-}
 
 struct Range {
   int64_t first;
@@ -81,11 +65,7 @@ class Pooling {
     }
   }
 
-  Tensor arrange(const Tensor& x) const {
-    const Shape& shape = x.shape();
-    return with_layout(x, lanes > 1 ? channels_last_strides(shape) : contiguous_strides(shape),
-                       x.dtype());
-  }
+  Tensor arrange(const Tensor& x) const { return with_lanes(x, lanes); }
 
   // Shares `count` rows of each image among the threads.
   template <class Body>
@@ -323,88 +303,6 @@ void avg_pool_grad(const OpCall& call, const Pooling& pooling, const T* g) {
   });
 }
 
-// The outcome of a scan in row-major order: the first of equal numbers wins, and the last NaN.
-template <class T>
-HWY_INLINE void challenge(T value, int32_t position, T& best, int32_t& best_position) {
-  const bool is_later = position > best_position;
-  const bool wins = beats(choose(is_later, value, best), choose(is_later, best, value)) == is_later;
-  best = choose(wins, value, best);
-  best_position = choose(wins, position, best_position);
-}
-
-// Among the columns `window` of a row of values, whose own rows begin at `starts`.
-template <class T>
-HWY_INLINE void compete(const T* values, const int32_t* starts, int64_t lanes, Range window,
-                        T* __restrict best, int32_t* __restrict positions) {
-  const auto position = [&](int64_t w, int64_t lane) {
-    return starts[w * lanes + lane] + static_cast<int32_t>(w);
-  };
-  for (int64_t lane = 0; lane < lanes; ++lane) {
-    best[lane] = values[window.first * lanes + lane];
-    positions[lane] = position(window.first, lane);
-  }
-  // In a long window, few columns get past this test.
-  const bool skips = lanes == 1 && window.size() > 16;
-  for (int64_t w = window.first + 1; w < window.last; ++w) {
-    while (skips && w + 1 < window.last && values[w] < *best) ++w;
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      challenge(values[w * lanes + lane], position(w, lane), best[lane], positions[lane]);
-    }
-  }
-}
-
-// For windows of any bounds. First each column keeps its best element over the rows of a window,
-// which is vectorised in either layout. Then the columns compete.
-template <class T>
-void window_argmax(const OpCall& call) {
-  const Images<int32_t> masks(call.out());
-  const int64_t lanes = masks.channel_stride == 1 ? masks.channels : 1;
-  const Tensor source =
-      lanes > 1 ? with_channels_innermost(call.in(0))
-                : with_layout(call.in(0), contiguous_strides(call.in(0).shape()), call.dtype);
-  const Images<T> x(source);
-  const auto* depths = call.input<int64_t>(1);
-  const int64_t* rows = depths + 2 * masks.sizes[1];
-  const int64_t* columns = rows + 2 * masks.sizes[2];
-  const int64_t width = x.sizes[3] * lanes;
-  const int64_t lines = call.out().numel() / masks.sizes[3] / lanes;
-  const auto body = [&](int64_t begin, int64_t end) HWY_ATTR {
-    const Scratch<T> values(width + lanes);
-    const Scratch<int32_t> starts(width);  // The position of the winner's row.
-    for (int64_t line = begin; line < end; ++line) {
-      int64_t image = line;
-      const int64_t* row = rows + 2 * take_coordinate(image, masks.sizes[2]);
-      const int64_t* depth = depths + 2 * take_coordinate(image, masks.sizes[1]);
-      T* best = values.data();
-      int32_t* start = starts.data();
-      for (int64_t d = depth[0]; d < depth[1]; ++d) {
-        for (int64_t h = row[0]; h < row[1]; ++h) {
-          const T* from = x.data + ((image * x.sizes[1] + d) * x.sizes[2] + h) * width;
-          const auto here = static_cast<int32_t>((d * x.sizes[2] + h) * x.sizes[3]);
-          if (d == depth[0] && h == row[0]) {
-            std::copy_n(from, width, best);
-            std::fill_n(start, width, here);
-            continue;
-          }
-#pragma omp simd
-          for (int64_t i = 0; i < width; ++i) {
-            const bool wins = beats(from[i], best[i]);
-            best[i] = choose(wins, from[i], best[i]);
-            start[i] = choose(wins, here, start[i]);
-          }
-        }
-      }
-      int32_t* mask = masks.data + line * masks.sizes[3] * lanes;
-      for (int64_t o = 0; o < masks.sizes[3]; ++o, mask += lanes) {
-        const Range window{columns[2 * o], columns[2 * o + 1]};
-        lanes == 1 ? compete(best, start, 1, window, best + width, mask)
-                   : compete(best, start, lanes, window, best + width, mask);
-      }
-    }
-  };
-  parallel_for(lines, 4 * std::max(source.numel(), call.out().numel()) / lines, body);
-}
-
 template <auto kForFloats, auto kForDoubles>
 void run(const OpCall& call) {
   if (call.out().numel() == 0) return;
@@ -420,9 +318,6 @@ void run(const OpCall& call) {
 void run_max(const OpCall& call) { run<max_pool<float>, max_pool<double>>(call); }
 void run_max_pick(const OpCall& call) { run<max_pool_pick<float>, max_pool_pick<double>>(call); }
 void run_max_grad(const OpCall& call) { run<max_pool_grad<float>, max_pool_grad<double>>(call); }
-void run_argmax(const OpCall& call) {
-  (call.dtype == kFloat32 ? window_argmax<float> : window_argmax<double>)(call);
-}
 void run_avg(const OpCall& call) { run<avg_pool<float>, avg_pool<double>>(call); }
 void run_avg_grad(const OpCall& call) { run<avg_pool_grad<float>, avg_pool_grad<double>>(call); }
 
@@ -437,7 +332,6 @@ namespace {
 HWY_EXPORT(run_max);
 HWY_EXPORT(run_max_pick);
 HWY_EXPORT(run_max_grad);
-HWY_EXPORT(run_argmax);
 HWY_EXPORT(run_avg);
 HWY_EXPORT(run_avg_grad);
 
@@ -461,12 +355,6 @@ const RegisterKernels kKernels{
                   HWY_DYNAMIC_DISPATCH(run_max_grad)
                   (call);
                 }),
-    {"window_argmax", kFloats,
-     [](const OpCall& call) {
-       HWY_DYNAMIC_DISPATCH(run_argmax)
-       (call);
-     },
-     input(0), true},
     pool_kernel("avg_pool2d",
                 [](const OpCall& call) {
                   HWY_DYNAMIC_DISPATCH(run_avg)
