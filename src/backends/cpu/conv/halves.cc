@@ -9,8 +9,14 @@
 namespace oarlock::cpu {
 namespace {
 
-bool prefers_pairs(const ConvAttrs& attrs) {
-  return multiplies_pairs() && attrs.groups == 1 && !is_3x3_of_stride_1(attrs.window);
+// Winograd's algorithm needs enough channels to repay its transforms of x, and enough pixels to
+// repay those of the filters.
+bool prefers_pairs(const ConvAttrs& attrs, const Tensor& x) {
+  constexpr int64_t kFewChannels = 32;
+  const int64_t channels = x.shape(1);
+  return multiplies_pairs() && attrs.groups == 1 &&
+         (!is_3x3_of_stride_1(attrs.window) || channels <= kFewChannels ||
+          x.numel() / channels <= channels);
 }
 
 // Unlike make_alias, it does not mark the storage as reinterpreted, since no op sees this tensor.
@@ -56,7 +62,7 @@ void correlate(const OpCall& call) {
   const auto& attrs = call.attrs.as<ConvAttrs>();
   const Tensor& x = call.in(0);
   const Tensor& weight = call.in(1);
-  const bool has_pairs = prefers_pairs(attrs) && x.shape(1) % 2 == 0 && x.numel() > 0;
+  const bool has_pairs = prefers_pairs(attrs, x) && x.shape(1) % 2 == 0 && x.numel() > 0;
   const Tensor source = has_pairs ? paired(x, 1) : with_channels_innermost(x, kFloat32);
   const Tensor filters = has_pairs
                              ? paired(weight, kIsTransposed ? 0 : 1)
@@ -74,7 +80,7 @@ void correlate(const OpCall& call) {
 void weight_gradient(const OpCall& call) {
   if (call.out().numel() == 0) return;
   const auto& attrs = call.attrs.as<ConvAttrs>();
-  const bool has_pairs = prefers_pairs(attrs) && call.in(0).shape(0) > 1 &&
+  const bool has_pairs = prefers_pairs(attrs, call.in(0)) && call.in(0).shape(0) > 1 &&
                          call.in(0).numel() > 0 && call.in(1).numel() > 0;
   const auto operand = [&](int i) {
     return has_pairs ? paired_images(call.in(i)) : with_channels_innermost(call.in(i), kFloat32);
