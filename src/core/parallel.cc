@@ -105,10 +105,9 @@ void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int6
     int part = INT_MAX;
   } first_failure;  // The error that a serial loop would have raised.
   const auto run_part = [=, &first_failure](int part) {
-    const auto start_of = [&](int64_t i) { return count / parts * i + std::min(i, count % parts); };
     is_in_part = true;
     try {
-      body(start_of(part), start_of(part + 1));
+      body(start_of_part(part, parts, count), start_of_part(part + 1, parts, count));
     } catch (...) {
       std::exception_ptr error = std::current_exception();
       const std::lock_guard lock(mutex_of(&first_failure));

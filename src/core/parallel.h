@@ -1,6 +1,7 @@
 // Parallel loops, for all kernels. core/thread_pool.h says how their parts reach the threads.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/function_ref.h"
@@ -21,6 +22,11 @@ void limit_default_threads(int count);
 
 // How many loops of some size this thread has started.
 int64_t loops_so_far();
+
+// Where part `i` begins, when `count` items are cut into even parts.
+inline int64_t start_of_part(int64_t i, int64_t parts, int64_t count) {
+  return count / parts * i + std::min(i, count % parts);
+}
 
 void run_in_parallel(int64_t count, int64_t work, FunctionRef<void(int64_t, int64_t)> body);
 

@@ -78,11 +78,10 @@ void stream_in_pieces(int64_t count, int64_t work, FunctionRef<void(int64_t, int
       std::clamp<int64_t>(std::min(count, work / kWorkPerThread) / threads, 1, kMostPieces);
   const int64_t pieces = threads * each;
   const bool descends = backward_loop != loops_so_far();
-  const auto start_of = [&](int64_t i) { return count / pieces * i + std::min(i, count % pieces); };
   parallel_items(pieces, ceil_div(work, pieces), [&](Items& items) {
     while (const std::optional<int64_t> item = items.next()) {
       const int64_t piece = descends ? *item / each * each + (each - 1 - *item % each) : *item;
-      body(start_of(piece), start_of(piece + 1));
+      body(start_of_part(piece, pieces, count), start_of_part(piece + 1, pieces, count));
     }
   });
   backward_loop = descends ? loops_so_far() : -1;

@@ -27,7 +27,7 @@ Tensor stacked(Place place, const Tensor& x) {
 }
 
 void product_kernel(const OpCall& call) {
-  const MatmulAttrs attrs = call.attrs.size() > 0 ? call.attrs.as<MatmulAttrs>() : MatmulAttrs{};
+  const MatmulAttrs attrs = product_attrs(call.attrs);
   const Tensor bias = call.inputs.size() > 2 ? call.in(2) : Tensor();
   Tensor a = as_matrices(call.in(0), attrs.transpose_x != 0, false);
   Tensor b = as_matrices(call.in(1), attrs.transpose_y != 0, true);

@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 
-#include "core/locks.h"
 #include "core/packed_weights.h"
 #include "core/tools.h"
 #include "core/upcalls.h"
@@ -140,14 +139,7 @@ std::vector<Ref<Storage>> CompiledSegment::make_results() const {
 }
 
 std::unique_ptr<Scope> CompiledSegment::take_scope() const {
-  {
-    const std::lock_guard lock(mutex_of(this));
-    if (!idle_scopes_.empty()) {
-      std::unique_ptr<Scope> scope = std::move(idle_scopes_.back());
-      idle_scopes_.pop_back();
-      return scope;
-    }
-  }
+  if (std::unique_ptr<Scope> idle = idle_scopes_.take()) return idle;
   auto scope = std::make_unique<Scope>(graph_, plan_);
   for (size_t i = 0; i < graph_.buffers.size(); ++i) {
     const Buffer& buffer = graph_.buffers[i];
@@ -164,8 +156,7 @@ void CompiledSegment::run(std::span<Binding> inputs, std::span<const Ref<Storage
     if (is_long_) unlocked.emplace();
     run_in(*scope, inputs, results);
   }
-  const std::lock_guard lock(mutex_of(this));
-  idle_scopes_.push_back(std::move(scope));
+  idle_scopes_.give_back(std::move(scope));
 }
 
 // A fused kernel counts for the Layer and line of its first op, and lists those of all.

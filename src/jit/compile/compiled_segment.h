@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "core/idle_pool.h"
 #include "dispatch/timeline.h"
 #include "jit/compile/scope.h"
 
@@ -64,7 +65,7 @@ class CompiledSegment {
   std::vector<int> used_inputs_;
   std::vector<int> results_;
   bool is_long_ = false;
-  mutable std::vector<std::unique_ptr<Scope>> idle_scopes_;  // mutex_of(this) guards it.
+  mutable IdlePool<std::unique_ptr<Scope>> idle_scopes_;
 };
 
 }  // namespace oarlock::jit

@@ -128,10 +128,10 @@ class Grouper {
 std::vector<FusionGroup> group_for_fusion(KernelGraph& graph, bool makes_bands) {
   Grouper grouper(graph);
   std::vector<FusionGroup> groups;
-  BandFinder bands(graph);
+  std::optional<BandFinder> bands;
+  if (makes_bands) bands.emplace(graph);
   for (Instructions rest(graph.instructions); !rest.empty();) {
-    const size_t banded =
-        makes_bands ? bands.gather_at(graph.instructions.size() - rest.size()) : 0;
+    const size_t banded = bands ? bands->gather_at(graph.instructions.size() - rest.size()) : 0;
     groups.push_back(banded > 0 ? FusionGroup{rest.first(banded), FusionGroup::Kind::kBands}
                                 : grouper.first_launch(rest));
     rest = rest.subspan(groups.back().instructions.size());

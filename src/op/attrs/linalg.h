@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "op/op.h"
+
 namespace oarlock {
 
 struct MatmulAttrs {
@@ -11,6 +13,11 @@ struct MatmulAttrs {
   // does.
   int64_t sum_batch = 0;
 };
+
+// linear has a bias instead of attributes.
+inline MatmulAttrs product_attrs(Attrs attrs) {
+  return attrs.size() == 0 ? MatmulAttrs{} : attrs.as<MatmulAttrs>();
+}
 
 struct AttentionAttrs {
   double scale;

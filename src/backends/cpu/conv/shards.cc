@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backends/cpu/elementwise/tiling.h"
+#include "core/pairwise_sum.h"
 #include "core/parallel.h"
 
 namespace oarlock::cpu {
@@ -62,13 +63,7 @@ void Shards<T>::merge(T* gradient) const {
                    const int64_t term = i % strips * kRows;
                    const int64_t rows = std::min(kRows, terms - term);
                    T* first = &sums_[group + term * outputs];
-                   for (int64_t step = 1; step < count_; step *= 2) {
-                     for (int64_t shard = 0; shard + step < count_; shard += 2 * step) {
-                       T* __restrict to = first + shard * size_;
-                       const T* from = to + step * size_;
-                       for (int64_t k = 0; k < rows * outputs; ++k) to[k] += from[k];
-                     }
-                   }
+                   add_pairwise(first, rows * outputs, count_, size_);
                    copy({reinterpret_cast<char*>(gradient + group + term), terms, 1},
                         {reinterpret_cast<char*>(first), 1, outputs}, outputs, rows);
                  }

@@ -188,14 +188,9 @@ Ref<Storage> use_kept_panels(Gemm<float>& p, const Tensor& weight) {
   return kept;
 }
 
-// linear has a bias instead of attributes.
-MatmulAttrs attrs_of(const OpCall& call) {
-  return call.attrs.size() == 0 ? MatmulAttrs{} : call.attrs.as<MatmulAttrs>();
-}
-
 template <class T, class Run>
 void run_product_with(const OpCall& call, const Run& run_one, bool reads_panels = true) {
-  const MatmulAttrs attrs = attrs_of(call);
+  const MatmulAttrs attrs = product_attrs(call.attrs);
   const T* bias = call.inputs.size() > 2 ? call.input<T>(2) : nullptr;
   Batch x(call.in(0), !attrs.transpose_x);
   Batch y(call.in(1), attrs.transpose_y);
@@ -263,7 +258,7 @@ void run_plain_product(const OpCall& call) {
 
 // The sides of each product that run_product() makes.
 std::array<int64_t, 3> sides_of(const OpCall& call) {
-  const MatmulAttrs attrs = attrs_of(call);
+  const MatmulAttrs attrs = product_attrs(call.attrs);
   const Batch x(call.in(0), !attrs.transpose_x);
   const Batch y(call.in(1), attrs.transpose_y);
   if (attrs.sum_batch) {
@@ -291,7 +286,7 @@ bool suits_halves(const OpCall& call) {
   constexpr int64_t kSmallest = 1 << 10;
   if (call.in(0).numel() == 0 || call.out().numel() == 0) return false;
   const auto [m, n, k] = sides_of(call);
-  const MatmulAttrs attrs = attrs_of(call);
+  const MatmulAttrs attrs = product_attrs(call.attrs);
   const Batch y(call.in(1), attrs.transpose_y);
   if (n * k < kSmallest || (attrs.sum_batch && k != y.count() * y.terms.size)) return false;
   if (m > kFewRows) return call.dtype == kBFloat16 && multiplies_pairs();

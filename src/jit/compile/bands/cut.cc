@@ -37,8 +37,7 @@ std::optional<RowCut> if_summable(const Instruction& instruction, ValueSet input
 std::optional<RowCut> cut_of_product(const Instruction& product, int64_t rows) {
   const Value& x = product.inputs[0];
   const Value& y = product.inputs[1];
-  const MatmulAttrs attrs =
-      product.attrs.empty() ? MatmulAttrs{} : Attrs(product.attrs).as<MatmulAttrs>();
+  const MatmulAttrs attrs = product_attrs(product.attrs);
   if (x.geometry.shape.size() != 2 || y.geometry.shape.size() != 2 || !has_rows(x, rows)) {
     return std::nullopt;
   }

@@ -3,12 +3,12 @@
 #include "jit/compile/bands/kernel.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 
 #include "core/allocator.h"
+#include "core/idle_pool.h"
 #include "core/local_buffers.h"
-#include "core/locks.h"
+#include "core/pairwise_sum.h"
 #include "core/work_stealing.h"
 #include "dispatch/execute.h"
 #include "jit/compile/bands/cut.h"
@@ -139,7 +139,7 @@ class BandedKernel : public FusedKernel {
     const int64_t shards = count_shards();
     const int64_t bytes = full_.parts.total_bytes;
     const Scratch<char> totals(shards * bytes);
-    Scopes scopes = take_scopes();
+    Scopes scopes = idle_scopes_.take();
     scopes.resize(std::max<size_t>(scopes.size(), available_threads()));
     parallel_items(shards, kWorkPerThread, [&](Items& items) {
       LocalBuffers for_kernels;
@@ -156,8 +156,7 @@ class BandedKernel : public FusedKernel {
       }
     });
     add_up(totals.data(), shards, buffers);
-    const std::lock_guard lock(mutex_of(this));
-    idle_scopes_.push_back(std::move(scopes));
+    idle_scopes_.give_back(std::move(scopes));
   }
 
  private:
@@ -174,15 +173,6 @@ class BandedKernel : public FusedKernel {
                                                ceil_div(each, kMostBands)));
   }
 
-  Scopes take_scopes() const {
-    const std::lock_guard lock(mutex_of(this));
-    if (idle_scopes_.empty()) return {};
-    Scopes scopes = std::move(idle_scopes_.back());
-    idle_scopes_.pop_back();
-    return scopes;
-  }
-
-  // In pairs.
   void add_up(char* shares, int64_t shards, const Storage* buffers) const {
     const std::vector<BandGraph::Total>& totals = full_.parts.totals;
     const int64_t bytes = full_.parts.total_bytes;
@@ -190,18 +180,11 @@ class BandedKernel : public FusedKernel {
     parallel_for(std::ssize(totals), work, [&](int64_t begin, int64_t end) {
       for (const BandGraph::Total& total : std::span(totals).subspan(begin, end - begin)) {
         visit_float(total.outer.dtype, [&]<class T>(T /*type*/) {
-          const auto of = [&](int64_t shard) {
-            return reinterpret_cast<T*>(shares + shard * bytes + total.offset);
-          };
+          T* first = reinterpret_cast<T*>(shares + total.offset);
           const int64_t count = total.outer.numel();
-          for (int64_t step = 1; step < shards; step *= 2) {
-            for (int64_t shard = 0; shard + step < shards; shard += 2 * step) {
-              std::transform(of(shard), of(shard) + count, of(shard + step), of(shard),
-                             std::plus<>());
-            }
-          }
+          add_pairwise(first, count, shards, bytes / int64_t{sizeof(T)});
           std::copy_n(
-              of(0), count,
+              first, count,
               static_cast<T*>(buffers[total.outer.buffer].handle) + total.outer.geometry.offset);
         });
       }
@@ -211,8 +194,8 @@ class BandedKernel : public FusedKernel {
   std::vector<Instruction> checked_;  // First and whole, so that the error is that of eager mode.
   int64_t count_;
   Band full_;
-  std::optional<Band> last_;                 // If it is shorter.
-  mutable std::vector<Scopes> idle_scopes_;  // mutex_of(this) guards it.
+  std::optional<Band> last_;  // If it is shorter.
+  mutable IdlePool<Scopes> idle_scopes_;
 };
 
 }  // namespace
