@@ -17,20 +17,28 @@ namespace {
 // no tensor alive, and allocates nothing when the arguments are all tensors.
 class LastCall {
  public:
-  // `kwargs` may be null.
-  void note(PyObject* args, PyObject* kwargs) {
+  // As in a vectorcall: the values of the keywords `names`, which may be null, follow `args`.
+  void note(std::span<PyObject* const> args, PyObject* names) {
+    const auto is_same = [](PyObject* item, const std::pair<Dims, DType>& known) {
+      return is_tensor(item) && unwrap(item).dtype() == known.second &&
+             unwrap(item).shape() == known.first;
+    };
+    if (names == nullptr && nest_.is_none() && std::ranges::equal(args, tensors_, is_same)) return;
     tensors_.clear();
-    const std::span items(PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args));
-    if ((kwargs == nullptr || PyDict_GET_SIZE(kwargs) == 0) &&
-        std::ranges::all_of(items, is_tensor)) {
-      for (PyObject* item : items) add(item);
+    if (names == nullptr && std::ranges::all_of(args, is_tensor)) {
+      for (PyObject* item : args) add(item);
       nest_ = nb::none();
-    } else {
-      int budget = kMostItems;
-      nest_ = outline(
-          nb::make_tuple(nb::handle(args), kwargs != nullptr ? nb::borrow(kwargs) : nb::dict()),
-          budget);
+      return;
     }
+    nb::list positional;
+    for (PyObject* item : args) positional.append(nb::handle(item));
+    nb::dict keywords;
+    for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
+      keywords[nb::handle(PyTuple_GET_ITEM(names, i))] =
+          nb::handle(*(args.data() + args.size() + i));
+    }
+    int budget = kMostItems;
+    nest_ = outline(nb::make_tuple(nb::tuple(positional), keywords), budget);
   }
 
   // None before any call. Otherwise a pair: the outline of (args, kwargs), which is None if they
@@ -85,28 +93,48 @@ constinit thread_local bool is_eager = false;
 
 // The base of StaticFunction.
 struct StaticCall {
+  vectorcallfunc entry;
+  nb::object function;
   LastCall last;
   std::shared_ptr<jit::EagerCalls> resting;  // Null with full_graph.
 };
 
-PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
-  static PyObject* const function_name = PyUnicode_InternFromString("dygraph_function");
+PyObject* call(PyObject* self, PyObject* const* args, size_t count, PyObject* names) {
   static PyObject* const method_name = PyUnicode_InternFromString("_call");
-  bool rests = false;
-  if (!is_eager && nb::inst_ready(self)) {
+  if (!is_eager) {
     StaticCall& state = *nb::inst_ptr<StaticCall>(self);
     try {
-      state.last.note(args, kwargs);
+      state.last.note({args, static_cast<size_t>(PyVectorcall_NARGS(count))}, names);
     } catch (const std::exception&) {
       return PyErr_NoMemory();
     }
-    rests = state.resting && state.resting->take_one();
+    if (state.resting && state.resting->take_one())
+      return PyObject_Vectorcall(state.function.ptr(), args, count, names);
   }
-  PyObject* target = PyObject_GenericGetAttr(self, rests ? function_name : method_name);
+  PyObject* target = PyObject_GenericGetAttr(self, method_name);
   if (target == nullptr) return nullptr;
-  PyObject* result = PyObject_Call(target, args, kwargs);
+  PyObject* result = PyObject_Vectorcall(target, args, count, names);
   Py_DECREF(target);
   return result;
+}
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<StaticCall>(self)->function.ptr());
+  return 0;
+}
+
+int clear(PyObject* self) {
+  if (nb::inst_ready(self)) nb::inst_ptr<StaticCall>(self)->function = nb::none();
+  return 0;
+}
+
+// Before Python 3.12, a class written in Python does not inherit the vectorcall protocol.
+void enable_vectorcall(PyObject* self, const vectorcallfunc& entry) {
+  PyTypeObject* type = Py_TYPE(self);
+  type->tp_vectorcall_offset =
+      reinterpret_cast<const char*>(&entry) - reinterpret_cast<const char*>(self);
+  if (type->tp_call == PyVectorcall_Call) type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
 }
 
 }  // namespace
@@ -114,14 +142,23 @@ PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
 void bind_static_call(nb::module_& module) {
   module.def("is_eager", [] { return is_eager; });
   module.def("set_eager", [](bool value) { return std::exchange(is_eager, value); });
-  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call)}, {}};
+  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+                                {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
+                                {Py_tp_clear, reinterpret_cast<void*>(clear)},
+                                {}};
   nb::class_<StaticCall>(module, "StaticCall", nb::type_slots(slots))
       .def(
           "__init__",
-          [](StaticCall* self, const jit::FunctionCache* may_rest) {
-            new (self) StaticCall{{}, may_rest != nullptr ? may_rest->resting_calls() : nullptr};
+          [](StaticCall* self, nb::object function, const jit::FunctionCache* may_rest) {
+            new (self) StaticCall{call,
+                                  std::move(function),
+                                  {},
+                                  may_rest != nullptr ? may_rest->resting_calls() : nullptr};
+            enable_vectorcall(nb::find(self).ptr(), self->entry);
           },
-          nb::arg("may_rest").none())
+          nb::arg("function"), nb::arg("may_rest").none())
+      .def_ro("dygraph_function", &StaticCall::function,
+              nb::sig("def dygraph_function(self) -> Any"))
       .def(
           "_last_call", [](const StaticCall& self) { return self.last.read(); },
           nb::sig("def _last_call(self) -> Any"));

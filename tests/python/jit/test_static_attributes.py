@@ -52,3 +52,12 @@ def test_bad_branches():
         paddle.static.nn.switch_case(paddle.to_tensor(1), [(1, int), (1, int)])
     with pytest.raises(TypeError, match="case: expected pairs"):
         paddle.static.nn.case([])
+
+
+def test_a_subclass_may_wrap_the_call():
+    class Shifted(type(paddle.jit.to_static(lambda x: x))):
+        def __call__(self, *args, **kwargs):
+            return super().__call__(*args, **kwargs) + 1
+
+    function = Shifted(lambda x, y: x * y)
+    assert [function(paddle.ones([1]), y=2).item() for _ in range(200)] == [3] * 200

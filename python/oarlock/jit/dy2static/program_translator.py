@@ -116,7 +116,7 @@ def _run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
 class StaticFunction(_C.StaticCall):
     """What ``to_static`` makes of a function. ``dygraph_function`` is the original."""
 
-    _guarded_attribute = "dygraph_function"
+    _guarded_attribute = "__wrapped__"
 
     def __init__(
         self,
@@ -126,12 +126,11 @@ class StaticFunction(_C.StaticCall):
         device_graph: bool = False,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self.dygraph_function = function
         self.input_spec = input_spec
         self._full_graph = full_graph
         self._device_graph = device_graph
         self._capture = _C.Capture(full_graph, device_graph)
-        super().__init__(None if full_graph else self._capture)
+        super().__init__(function, None if full_graph else self._capture)
         self._variants = Numbering()
         self._labels = Numbering()
         self._states = States()
