@@ -28,7 +28,8 @@ def time_cases(workers: list[Worker], cases: list[Case], seconds: float, times: 
             time.sleep(SPIN_SECONDS)
             answers.append(worker.ask(pickle.dumps((turn, seconds)).hex()))
         for case, ours, theirs in zip(turn, *answers, strict=True):
-            if not ours:
+            if "skipped" in ours:
+                print(f"skipped {case.label}: {ours['skipped'].splitlines()[0]}")
                 continue
             prints = ours["fingerprint"], theirs.get("fingerprint", math.nan)
             if theirs and case.is_repeatable and not math.isclose(*prints, rel_tol=1e-2):

@@ -46,13 +46,15 @@ def fingerprint(tensors: list) -> float:
     return sum(float((x.detach() * 1.0).abs().flatten()[:4096].sum()) for x in tensors[:4])
 
 
-def time_case(P: ModuleType, case: Case, seconds: float) -> dict:
+def time_case(P: ModuleType, case: Case, seconds: float, layer: Callable | None = None) -> dict:
     code = case.theirs if P.__name__ == "torch" else case.ours
-    names = names_for(P, case)
+    if layer is not None:
+        code = f"layer({', '.join(case.arrays)})"
+    names = names_for(P, case) | {"layer": layer}
     report = {"fingerprint": fingerprint(tensors_in(P, eval(code, names)))}
     report["forward"] = seconds_of(code, names, seconds)
 
-    names = names_for(P, case, grad=True)
+    names = names_for(P, case, grad=True) | {"layer": layer}
     outputs = [y for y in tensors_in(P, eval(code, names)) if wants_grad(y)]
     if outputs and names["leaves"]:
         # PyTorch would store the caller's own starting gradient in the leaf, where Oarlock copies.
@@ -76,17 +78,12 @@ def as_layer(P: ModuleType, case: Case, code: str, names: dict) -> Callable:
 
 
 def time_loaded(P: ModuleType, case: Case, seconds: float) -> dict:
-    """Empty for what a program cannot hold, such as a write to its input."""
-    names = names_for(P, case)
-    code = f"layer({', '.join(case.arrays)})"
+    """Only the reason, for what a program cannot hold, such as a write to its input."""
+    code = case.theirs if P.__name__ == "torch" else case.ours
     try:
-        names["layer"] = as_layer(
-            P, case, case.theirs if P.__name__ == "torch" else case.ours, names
-        )
-        report = {"fingerprint": fingerprint(tensors_in(P, eval(code, names)))}
-    except Exception:
-        return {}
-    return report | {"forward": seconds_of(code, names, seconds)}
+        return time_case(P, case, seconds, as_layer(P, case, code, names_for(P, case)))
+    except Exception as error:
+        return {} if P.__name__ == "torch" else {"skipped": f"{type(error).__name__}: {error}"}
 
 
 def answer_for(P: ModuleType, case: Case, seconds: float) -> dict:
