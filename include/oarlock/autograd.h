@@ -51,5 +51,10 @@ struct GradOptions {
 // The gradients of `outputs` with respect to `inputs`. Changes no leaf and frees no graph.
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                          const GradOptions& options = {});
+// The same for one output and one input. It is a template so that braced lists do not choose it.
+Tensor grad(const std::derived_from<Tensor> auto& y, const std::derived_from<Tensor> auto& x,
+            const GradOptions& options = {}) {
+  return grad(std::vector<Tensor>{y}, std::vector<Tensor>{x}, options)[0];
+}
 
 }  // namespace oarlock

@@ -2,6 +2,7 @@
 // and their tensors have the default dtype.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -15,7 +16,17 @@
 
 namespace oarlock::nn {
 
-// Runs layers one after another. They are named "0", "1", ...
+// A function as a layer. It has no parameters.
+class Lambda : public Layer {
+ public:
+  explicit Lambda(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {}
+  Tensor forward(const Tensor& x) override { return function_(x); }
+
+ private:
+  std::function<Tensor(const Tensor&)> function_;
+};
+
+// Runs layers, and functions of a tensor, one after another. They are named "0", "1", ...
 //
 //   nn::Sequential net(nn::Linear(2, 32), nn::Tanh(), nn::Linear(32, 1));
 class Sequential : public Layer {
@@ -25,7 +36,10 @@ class Sequential : public Layer {
     (append(std::move(layers)), ...);
   }
 
-  template <class L>
+  Lambda& append(std::function<Tensor(const Tensor&)> function) {
+    return append(Lambda(std::move(function)));
+  }
+  template <std::derived_from<Layer> L>
   L& append(L layer) {
     L& added = add(std::to_string(size()), std::move(layer));
     steps_.push_back(&added);

@@ -26,6 +26,11 @@ class SmallVector {
   SmallVector(It first, It last) : SmallVector(Empty()) {
     append(first, last);
   }
+  // A shape from a std::vector, std::array or std::span of integers.
+  template <class Range, class Item = typename Range::value_type>
+  requires std::is_same_v<T, int64_t> && std::is_integral_v<Item> &&(sizeof(Item) > 1)
+      SmallVector(const Range& values)  // NOLINT(google-explicit-constructor)
+      : SmallVector(values.begin(), values.end()) {}
   SmallVector(const SmallVector& other) : SmallVector(Empty()) { copy_from(other); }
   SmallVector(SmallVector&& other) noexcept { take(other); }
   SmallVector& operator=(const SmallVector& other) {

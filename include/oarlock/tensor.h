@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
@@ -17,11 +18,39 @@ namespace oarlock {
 class Index;
 class IndexedTensor;
 class Operand;
+class Tensor;
+
+namespace detail {
+
+// The functions of ops/elementwise/arithmetic.h and logic.h as operators. They are found only
+// beside a Tensor or an Operand, so that plain numbers never turn into tensors.
+struct TensorOperators {
+  friend Tensor operator+(const Operand& x, const Operand& y);
+  friend Tensor operator-(const Operand& x, const Operand& y);
+  friend Tensor operator*(const Operand& x, const Operand& y);
+  friend Tensor operator/(const Operand& x, const Operand& y);
+  friend Tensor operator%(const Operand& x, const Operand& y);
+  friend Tensor operator==(const Operand& x, const Operand& y);
+  friend Tensor operator!=(const Operand& x, const Operand& y);
+  friend Tensor operator<(const Operand& x, const Operand& y);
+  friend Tensor operator<=(const Operand& x, const Operand& y);
+  friend Tensor operator>(const Operand& x, const Operand& y);
+  friend Tensor operator>=(const Operand& x, const Operand& y);
+  friend Tensor operator&(const Operand& x, const Operand& y);
+  friend Tensor operator|(const Operand& x, const Operand& y);
+  friend Tensor operator^(const Operand& x, const Operand& y);
+};
+
+// A braced list cannot be taken for one, so `{}` still means every axis.
+template <class T>
+concept Axis = std::integral<T> && !std::same_as<T, bool>;
+
+}  // namespace detail
 
 // A shared handle to an n-dimensional array. Copying the handle copies no data, and constness is
 // that of a pointer: methods that end in `_` write through a const handle too.
 // A default-made Tensor is undefined; it stands for an absent optional argument or gradient.
-class Tensor {
+class Tensor : detail::TensorOperators {
  public:
   Tensor() = default;
   explicit Tensor(detail::Ref<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
@@ -62,6 +91,12 @@ class Tensor {
   }
   // Writes numel() elements of `dtype`, in row-major order.
   void copy_to_host(void* destination, DType dtype) const;
+  // The memory itself, to read and write. The tensor is on the CPU, has the dtype of T, and is
+  // contiguous or made by from_blob(). The pointer is valid while a tensor shows that memory.
+  template <class T>
+  T* data() const {
+    return static_cast<T*>(shared_data(dtype_of<std::remove_const_t<T>>()));
+  }
 
   bool stop_gradient() const;
   const Tensor& set_stop_gradient(bool stop) const;
@@ -88,6 +123,10 @@ class Tensor {
   const Tensor& subtract_(const Operand& other) const;
   const Tensor& multiply_(const Operand& other) const;
   const Tensor& divide_(const Operand& other) const;
+  const Tensor& operator+=(const Operand& other) const { return add_(other); }
+  const Tensor& operator-=(const Operand& other) const { return subtract_(other); }
+  const Tensor& operator*=(const Operand& other) const { return multiply_(other); }
+  const Tensor& operator/=(const Operand& other) const { return divide_(other); }
   // Overwrites the values, outside the graph. The shape and dtype must match.
   void set_value(const Tensor& value) const;
 
@@ -107,6 +146,35 @@ class Tensor {
   Tensor max(const Dims& axes = {}, bool keepdim = false) const;
   Tensor min(const Dims& axes = {}, bool keepdim = false) const;
   Tensor argmax(std::optional<int64_t> axis = {}, bool keepdim = false) const;
+  Tensor sum(detail::Axis auto axis, bool keepdim = false) const {
+    return sum(Dims{static_cast<int64_t>(axis)}, keepdim);
+  }
+  Tensor mean(detail::Axis auto axis, bool keepdim = false) const {
+    return mean(Dims{static_cast<int64_t>(axis)}, keepdim);
+  }
+  Tensor max(detail::Axis auto axis, bool keepdim = false) const {
+    return max(Dims{static_cast<int64_t>(axis)}, keepdim);
+  }
+  Tensor min(detail::Axis auto axis, bool keepdim = false) const {
+    return min(Dims{static_cast<int64_t>(axis)}, keepdim);
+  }
+  Tensor squeeze(detail::Axis auto axis) const { return squeeze(Dims{static_cast<int64_t>(axis)}); }
+  Tensor abs() const;
+  Tensor cos() const;
+  Tensor exp() const;
+  Tensor log() const;
+  Tensor relu() const;
+  Tensor sigmoid() const;
+  Tensor sin() const;
+  Tensor sqrt() const;
+  Tensor square() const;
+  Tensor tanh() const;
+  Tensor pow(const Operand& exponent) const;
+  Tensor matmul(const Tensor& other) const;
+  Tensor norm(double p = 2) const;
+  Tensor softmax(int64_t axis = -1) const;
+  // The last two axes swapped.
+  Tensor t() const;
 
   detail::TensorImpl& impl() const {
     if (!impl_) [[unlikely]] {
@@ -118,14 +186,17 @@ class Tensor {
  private:
   [[noreturn]] static void fail_undefined();
   void read_item(void* destination, DType dtype) const;
+  void* shared_data(DType dtype) const;
 
   detail::Ref<detail::TensorImpl> impl_;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+std::ostream& operator<<(std::ostream& stream, const Dims& dims);
+std::ostream& operator<<(std::ostream& stream, DType dtype);
 
 // An argument that is a tensor or a plain number. It borrows the tensor: never store one.
-class Operand {
+class Operand : detail::TensorOperators {
  public:
   // NOLINTBEGIN(google-explicit-constructor): both convert freely.
   Operand(const Tensor& tensor) : tensor_(&tensor) {}
@@ -187,8 +258,18 @@ class IndexedTensor : public Tensor {
   IndexedTensor& operator=(Tensor other) &;  // NOLINT(bugprone-derived-method-shadowing-*)
   // NOLINTNEXTLINE(misc-unconventional-assign-operator): index tensors leave no view to return.
   void operator=(const Operand& value) &&;
+  const Tensor& operator+=(const Operand& other) const& { return add_(other); }
+  void operator+=(const Operand& other) && { write_back(add_(other)); }
+  const Tensor& operator-=(const Operand& other) const& { return subtract_(other); }
+  void operator-=(const Operand& other) && { write_back(subtract_(other)); }
+  const Tensor& operator*=(const Operand& other) const& { return multiply_(other); }
+  void operator*=(const Operand& other) && { write_back(multiply_(other)); }
+  const Tensor& operator/=(const Operand& other) const& { return divide_(other); }
+  void operator/=(const Operand& other) && { write_back(divide_(other)); }
 
  private:
+  void write_back(const Tensor& changed) const;
+
   // Only if there are index tensors, which make this a copy.
   Tensor source_;
   std::vector<Index> indices_;

@@ -13,6 +13,7 @@ void bind_autograd(nb::module_& module);
 void bind_autotune(nb::module_& module);
 void bind_debug(nb::module_& module);
 void bind_derivatives(nb::module_& module);
+void bind_func(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_distributed(nb::module_& module);
 void bind_dlpack(nb::module_& module);
@@ -50,6 +51,7 @@ NB_MODULE(_C, module) {
   bind_layers(module);
   bind_profiler(module);
   bind_derivatives(module);
+  bind_func(module);
   bind_autotune(module);
   bind_runtime(module);
   bind_devices(module);

@@ -104,11 +104,13 @@ nb::list op_calls(nb::handle function) {
 OptionalTensors apply_op(std::string_view name, const OptionalTensors& inputs,
                          const std::vector<int64_t>& attrs) {
   const OpDef* op = find_op(name);
-  check(op != nullptr && op->infer != nullptr, "apply_op", "'{}' is no op that can run", name);
+  check(op != nullptr && (op->infer != nullptr || op->compose != nullptr), "apply_op",
+        "'{}' is no op that can run", name);
   const std::vector<Tensor> operands = with_gaps(inputs);
   OptionalTensors outputs;
-  for (const Tensor& y : apply_all(*op, TensorRefs(operands.begin(), operands.end()),
-                                   {attrs.data(), static_cast<int>(attrs.size())})) {
+  const auto run = op->compose != nullptr ? apply_composed : apply_all;
+  for (const Tensor& y : run(*op, TensorRefs(operands.begin(), operands.end()),
+                             {attrs.data(), static_cast<int>(attrs.size())})) {
     outputs.push_back(y.defined() ? std::optional(y) : std::nullopt);
   }
   return outputs;

@@ -188,8 +188,8 @@ else:
     # Many programs do without these, so they are imported on first use.
     _LAZY_PACKAGES = (
         *("callbacks", "distributed", "distribution", "geometric", "hapi", "incubate"),
-        *("compat", "dataset", "functional", "hub", "inference"),
-        *("io", "jit", "metric", "profiler", "vision"),
+        *("audio", "compat", "dataset", "fft", "func", "functional", "hub", "inference"),
+        *("io", "jit", "metric", "profiler", "signal", "sparse", "vision"),
     )
     _LAZY_NAMES = {
         "DataParallel": "distributed",

@@ -8,6 +8,7 @@
 #include "autograd/saved_tensor.h"
 #include "core/stack.h"
 #include "core/upcalls.h"
+#include "dispatch/mode.h"
 #include "lazy/context.h"
 #include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/elementwise/copy.h"
@@ -261,10 +262,14 @@ std::vector<Tensor> call_function(std::unique_ptr<CustomFunction> function,
     fail(ErrorKind::kInvalidArgument, function->name(), "forward returned {}",
          returned.empty() ? "no tensor" : "an undefined tensor");
   }
-  if (!node) return returned;
-  std::vector<Tensor> outputs =
-      record_call(node, std::move(function), inputs, returned, context, std::move(dependences));
-  DependenceScope::note_custom_call(operands, outputs);
+  const std::string name = is_transformed() ? function->name() : "";
+  std::vector<Tensor> outputs = returned;
+  if (node) {
+    outputs =
+        record_call(node, std::move(function), inputs, returned, context, std::move(dependences));
+    DependenceScope::note_custom_call(operands, outputs);
+  }
+  ModeStack::for_each([&](Mode& mode) { mode.see_custom_call(name, operands, outputs); });
   return outputs;
 }
 

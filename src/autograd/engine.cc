@@ -18,6 +18,7 @@
 #include "core/interpreter.h"
 #include "core/log.h"
 #include "dispatch/autotune.h"
+#include "dispatch/mode.h"
 #include "graph/observer.h"
 #include "lazy/context.h"
 #include "oarlock/ops/creation/filled.h"
@@ -288,6 +289,7 @@ std::vector<Tensor> gradients_of(const std::vector<Tensor>& outputs, const std::
 }  // namespace
 
 void backward(const std::vector<Tensor>& outputs, const BackwardOptions& options) {
+  ModeStack::for_each([](Mode& mode) { mode.see_backward(); });
   const std::vector<Edge> roots = edges_of(outputs);
   with_observer(roots, options.dump_backward_graph_path, true, [&](PassObserver* watcher) {
     const PlaceScope constants(place_of(outputs));

@@ -168,7 +168,8 @@ class Checkpoint : public ReferenceOwner, public std::enable_shared_from_this<Ch
 std::vector<Tensor> recompute(RecomputedFunction function, const std::vector<Tensor>& inputs,
                               bool preserve_rng_state) {
   check(static_cast<bool>(function), "recompute", "the function is empty");
-  if (!is_grad_enabled()) return function(inputs);
+  // A second call would come after the transform has ended.
+  if (!is_grad_enabled() || is_transformed()) return function(inputs);
   return std::make_shared<Checkpoint>(std::move(function), inputs, preserve_rng_state)
       ->run_first(inputs);
 }

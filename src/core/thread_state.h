@@ -13,6 +13,7 @@ struct ThreadState {
   const CastPolicy* cast_policy = nullptr;  // Null while autocast is off.
   int paused_cast_policies = 0;             // Live AutoCastOff guards that hold a policy.
   int differentiating_modes = 0;            // The modes that take derivatives, unless suspended.
+  int shadow_modes = 0;                     // The same for those of func/modes/shadow_mode.h.
   bool grad_enabled = true;
   bool packs_saved_values = false;  // A SavedTensorHooks guard is open.
 };

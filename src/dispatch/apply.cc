@@ -309,6 +309,19 @@ void attach_rule_to_all(const OpDef& op, Inputs inputs, Attrs attrs,
   ModeStack::run(call, CallKind::kAttachRule);
 }
 
+Tensors apply_composed(const OpDef& op, Inputs inputs, Attrs attrs) {
+  if (is_transformed()) return apply_all(op, inputs, attrs);
+  Tensors results;
+  {
+    const NoGrad no_grad;
+    results = op.compose(inputs, attrs);
+  }
+  if (op.vjp != nullptr) attach_rule_to_all(op, inputs, attrs, {results.begin(), results.end()});
+  return results;
+}
+
+bool is_transformed() { return thread_state.shadow_modes != 0; }
+
 bool wants_grad(Inputs inputs) { return thread_state.grad_enabled && any_requires_grad(inputs); }
 
 bool may_be_differentiated(Inputs inputs) {

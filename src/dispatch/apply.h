@@ -23,6 +23,13 @@ void apply_into(const OpDef& op, const Tensor& destination, Inputs inputs, Attrs
 void copy_outside_graph(const Tensor& destination, const Tensor& source);
 // Gives `result`, which was computed from `inputs` under NoGrad, the gradient rule of `op`.
 void attach_rule(const OpDef& op, Inputs inputs, Attrs attrs, const Tensor& result);
+// For an op that has `compose`: runs that under NoGrad, and attaches the rule. Forward mode and
+// vmap see the call whole, so that they can repeat it on other operands.
+Tensors apply_composed(const OpDef& op, Inputs inputs, Attrs attrs = {});
+
+// Whether forward mode or vmap sees this thread's ops. They cannot follow attach_rule(), or an op
+// that writes its operands, so a function then takes a plainer way.
+bool is_transformed();
 
 // Whether an op on these operands would be recorded for backward.
 bool wants_grad(Inputs inputs);

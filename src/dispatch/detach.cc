@@ -1,19 +1,35 @@
 // Taking a tensor out of the graph, or making it a leaf. These are not ops, but modes, static
 // functions and the debugging tools must learn of them.
 #include "core/row_block.h"
+#include "dispatch/apply.h"
 #include "dispatch/logical_layout.h"
 #include "dispatch/mode.h"
 #include "graph/leaf.h"
 #include "graph/observer.h"
 #include "lazy/context.h"
+#include "op/registry.h"
 
 namespace oarlock {
+namespace {
+
+const OpHandle kDetach("detach");
+
+bool is_shadowed(const Tensor& x, bool by_tangent) {
+  bool found = false;
+  ModeStack::for_each([&](const Mode& mode) {
+    found |= (mode.differentiates() || !by_tangent) && mode.shadows(x);
+  });
+  return found;
+}
+
+}  // namespace
 
 // A graph dump may blame this call for a missing gradient, so ops use make_alias() instead.
 Tensor Tensor::detach() const {
   if (is_on(kOpByOp)) [[unlikely]] {
     debug_observer().see_cut(*this);
   }
+  if (is_shadowed(*this, /*by_tangent=*/false)) return apply_composed(*kDetach, {*this})[0];
   Tensor alias = make_alias(*this);
   if (has_logical_layout(*this)) join_alias_group(alias, *this, membership_of(*this).logical);
   ModeStack::for_each([&](Mode& mode) { mode.see_detach(*this, alias); });
@@ -26,6 +42,7 @@ bool Tensor::stop_gradient() const {
 }
 
 const Tensor& Tensor::set_stop_gradient(bool stop) const {
+  if (stop && is_shadowed(*this, /*by_tangent=*/true)) take_memory(*this, detach());
   // Every new batch of data comes here. Telling a static function of it would keep the batch alive.
   if (stop && !impl().grad_slot && !requires_grad(*this)) return *this;
   if (stop == stop_gradient()) return *this;

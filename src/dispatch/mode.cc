@@ -11,21 +11,20 @@ Mode* top_mode() { return current_activity().is_hidden ? nullptr : thread_state.
 
 }  // namespace
 
-class ModeStack::Suspension {
- public:
-  explicit Suspension(Mode& mode) : mode_(mode) { set(true); }
-  Suspension(const Suspension&) = delete;
-  Suspension& operator=(const Suspension&) = delete;
-  ~Suspension() { set(false); }
+ModeSuspension::ModeSuspension(Mode& mode, bool suspends)
+    : mode_(mode), was_suspended_(mode.is_suspended_) {
+  set(suspends);
+}
 
- private:
-  void set(bool is_suspended) {
-    mode_.is_suspended_ = is_suspended;
-    if (mode_.differentiates_) thread_state.differentiating_modes += is_suspended ? -1 : 1;
-  }
+void ModeSuspension::set(bool is_suspended) {
+  if (std::exchange(mode_.is_suspended_, is_suspended) != is_suspended)
+    ModeStack::count(mode_, is_suspended ? -1 : 1);
+}
 
-  Mode& mode_;
-};
+void ModeStack::count(const Mode& mode, int change) {
+  if (mode.differentiates_) thread_state.differentiating_modes += change;
+  if (mode.keeps_shadows_) thread_state.shadow_modes += change;
+}
 
 void Mode::pass_on(OpCall& call, CallKind kind) const { ModeStack::run_from(below_, call, kind); }
 
@@ -35,7 +34,7 @@ void ModeStack::enter(Mode& mode) {
   while (*link != nullptr && (*link)->level_ > mode.level_) link = &(*link)->below_;
   mode.below_ = std::exchange(*link, &mode);
   mode.is_entered_ = true;
-  if (mode.differentiates_) ++thread_state.differentiating_modes;
+  count(mode, 1);
 }
 
 void ModeStack::leave(Mode& mode) {
@@ -43,7 +42,7 @@ void ModeStack::leave(Mode& mode) {
   while (*link != &mode) link = &(*link)->below_;
   *link = mode.below_;
   mode.is_entered_ = false;
-  if (mode.differentiates_) --thread_state.differentiating_modes;
+  count(mode, -1);
 }
 
 void ModeStack::run_from_top(OpCall& call, CallKind kind) { run_from(top_mode(), call, kind); }
@@ -52,7 +51,7 @@ void ModeStack::run_from(Mode* mode, OpCall& call, CallKind kind) {
   while (mode != nullptr && mode->is_suspended_) mode = mode->below_;
   if (mode == nullptr) return run_lowest(call, kind);
   if (mode->level_ != Mode::Level::kTransform) return mode->run(call, kind);
-  const Suspension suspension(*mode);
+  const ModeSuspension suspension(*mode);
   mode->run(call, kind);
 }
 

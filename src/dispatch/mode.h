@@ -2,7 +2,7 @@
 // apply(), apply_all(), apply_into() and attach_rule() enters it at the top:
 //
 //   kAutocast   casts the operands                                    transforms/autocast.cc
-//   kTransform  changes what ops compute; the last entered is on top  as in mode_test.cc
+//   kTransform  changes what ops compute; the last entered is on top  func/modes/shadow_mode.h
 //   kAnalysis   watches ops, and changes nothing                      autograd/dependence.h
 //   kObserver   shows each step of an op to the debugging tools       dispatch/apply.cc
 //   kDeferral   queues the kernel for a static function               dispatch/apply.cc
@@ -56,11 +56,19 @@ class Mode {
   virtual void see_host_read(const Tensor& /*x*/) {}
   virtual void see_detach(const Tensor& /*x*/, const Tensor& /*alias*/) {}
   virtual void see_new_leaf(const Tensor& /*x*/) {}
+  virtual void see_backward() {}  // A pass to the leaves begins.
+  // A custom function has made `outputs`, under NoGrad. This method may run ops.
+  virtual void see_custom_call(std::string_view /*name*/, Inputs /*inputs*/,
+                               std::span<const Tensor> /*outputs*/) {}
+
+  // Whether the mode keeps values beside the memory of `x`, which an alias would share.
+  virtual bool shadows(const Tensor& /*x*/) const { return false; }
+  bool differentiates() const { return differentiates_; }
 
  protected:
   // While a mode that `differentiates` sees their ops, gradient rules avoid ops that have no rule.
-  constexpr explicit Mode(Level level, bool differentiates = false)
-      : level_(level), differentiates_(differentiates) {}
+  constexpr explicit Mode(Level level, bool differentiates = false, bool keeps_shadows = false)
+      : level_(level), differentiates_(differentiates), keeps_shadows_(keeps_shadows) {}
   ~Mode() = default;
 
   // Runs the call under the modes below this one.
@@ -68,10 +76,12 @@ class Mode {
 
  private:
   friend class ModeStack;
+  friend class ModeSuspension;
 
   Mode* below_ = nullptr;
   Level level_;
   bool differentiates_;
+  bool keeps_shadows_;
   bool is_entered_ = false;
   bool is_suspended_ = false;
 };
@@ -105,8 +115,9 @@ class ModeStack {
  private:
   friend class Mode;
   friend class ModeScope;
-  class Suspension;
+  friend class ModeSuspension;
 
+  static void count(const Mode& mode, int change);
   static void enter(Mode& mode);
   static void leave(Mode& mode);
   static void run_from_top(OpCall& call, CallKind kind);
@@ -115,6 +126,21 @@ class ModeStack {
   // apply.cc has these two, beside the steps of an op.
   static void visit_lowest(FunctionRef<void(Mode&)> visit);
   static void run_lowest(OpCall& call, CallKind kind);
+};
+
+// While it lives, ops pass by the mode; or, without `suspends`, reach one that is handling a call.
+class ModeSuspension {
+ public:
+  explicit ModeSuspension(Mode& mode, bool suspends = true);
+  ModeSuspension(const ModeSuspension&) = delete;
+  ModeSuspension& operator=(const ModeSuspension&) = delete;
+  ~ModeSuspension() { set(was_suspended_); }
+
+ private:
+  void set(bool is_suspended);
+
+  Mode& mode_;
+  bool was_suspended_;
 };
 
 // Keeps a mode on this thread's stack. Scopes may end in any order, but on their own thread.

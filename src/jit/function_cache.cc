@@ -30,8 +30,9 @@ bool must_run() { return (has_devices() && is_capturing()) || !ModeStack::allows
 
 Results FunctionCache::call(int64_t variant, int64_t version, const std::vector<Tensor>& arguments,
                             Body body) {
-  // Inside another static function, the ops join the outer one's queue.
-  if (thread_state.lazy != nullptr || !is_enabled) return body();
+  // Inside another static function, the ops join the outer one's queue. Under vmap, the results
+  // would only be stand-ins.
+  if (thread_state.lazy != nullptr || !is_enabled || thread_state.shadow_modes != 0) return body();
   if (!observes_ops()) [[likely]] {
     return call_compiled(variant, version, arguments, body, nullptr);
   }

@@ -15,6 +15,10 @@ std::atomic<uint64_t> epoch = 0;
 // A sentinel: the writer of storages that will never get their values. Never dereferenced.
 OpQueue* nobody() { return reinterpret_cast<OpQueue*>(&epoch); }
 
+// Another: the writer of storages that stand for a whole batch.
+char batch_sentinel;
+OpQueue* batch_writer() { return reinterpret_cast<OpQueue*>(&batch_sentinel); }
+
 void mark_lost(Storage& storage) {
   storage.buffer = 0;
   storage.writer = nobody();
@@ -52,6 +56,9 @@ bool check_ahead(const OpCall& call) {
 }
 
 }  // namespace
+
+void mark_as_stand_in(Storage& storage) { storage.writer = batch_writer(); }
+bool is_stand_in(const Tensor& x) { return x.impl().storage->writer == batch_writer(); }
 
 bool is_lost(const Tensor& x) {
   if (x.is_selected_rows()) return is_lost(row_block(x).rows) || is_lost(row_block(x).values);
@@ -126,6 +133,11 @@ void OpQueue::wait_for(Storage& storage, bool for_writing) {
     if (writer == nobody()) {
       fail(ErrorKind::kPreconditionNotMet, {},
            "a tensor has no values: the static function that made it failed at an earlier op");
+    }
+    if (writer == batch_writer()) {
+      fail(ErrorKind::kPreconditionNotMet, {},
+           "a tensor that vmap batched has no values outside its function, or on another thread; "
+           "return it from the function");
     }
     const Lock lock(*writer);
     if (storage.writer == writer) writer->flush_locked(kOtherThread);

@@ -111,4 +111,8 @@ inline void graph_break(std::string_view what) {
   }
 }
 
+// Under vmap, a storage without values stands in for a batch. Reading or writing it is an error.
+void mark_as_stand_in(Storage& storage);
+bool is_stand_in(const Tensor& x);
+
 }  // namespace oarlock

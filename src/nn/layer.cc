@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "autograd/view_history.h"
 #include "core/check.h"
 #include "debug/observed_layer.h"
 #include "graph/observer.h"
 #include "lazy/context.h"
 #include "nn/live_layers.h"
+#include "oarlock/autograd.h"
 
 namespace oarlock::nn {
 namespace {
@@ -69,6 +71,19 @@ Tensor Layer::forward(const Tensor& /*x*/) {
 void Layer::train(bool mode) {
   if (std::exchange(training_, mode) != mode) advance_trace_epoch();
   for (const auto& [name, sublayer] : sublayers_) sublayer->train(mode);
+}
+
+void Layer::to(DType dtype) {
+  check_type(is_floating(dtype), "Layer::to", "needs a floating dtype, got {}", dtype);
+  Named<Tensor> all;
+  collect("", /*with_buffers=*/true, all);
+  const NoGrad no_grad;
+  // All are converted before any is replaced, in case memory runs out.
+  std::vector<std::pair<Tensor, Tensor>> changes;
+  for (const auto& [name, x] : all) {
+    if (is_floating(x.dtype()) && x.dtype() != dtype) changes.emplace_back(x, x.astype(dtype));
+  }
+  for (const auto& [x, converted] : changes) replace_data(x, converted);
 }
 
 std::vector<Tensor> Layer::parameters() const {

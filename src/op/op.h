@@ -153,6 +153,10 @@ constexpr ValueSet input(int i) { return 1U << i; }
 constexpr ValueSet output(int i = 0) { return 1U << (kFirstOutputBit + i); }
 constexpr ValueSet inputs_from(int i) { return output(0) - input(i); }
 inline constexpr ValueSet kAllInputs = inputs_from(0);
+// Inputs past the last bit share it.
+constexpr bool is_in(ValueSet set, int i) {
+  return (set & input(i < kFirstOutputBit ? i : kFirstOutputBit - 1)) != 0;
+}
 
 // Sets of inputs. The op is linear over the reals in each set while its other inputs stay fixed. A
 // sum has one set of two inputs, and a product has two sets of one.
@@ -187,7 +191,7 @@ struct AmpTraits {
   const char* aliases = "";
 };
 
-enum OpTag : uint8_t {
+enum OpTag : uint16_t {
   kStepFunction = 1,      // Its derivative is zero wherever it has one.
   kTakesRowSparse = 2,    // A row-sparse operand may stand in an input in which it is linear.
   kTakesLiterals = 4,     // A 0-d operand is a number that the caller wrote, such as a mask's -Inf.
@@ -196,6 +200,8 @@ enum OpTag : uint8_t {
   kSummation = 32,        // It runs sum's kernel, and so can end a fused chain.
   kOptimizerUpdate = 64,  // Its operands are those of op/attrs/optimizer.h.
   kFusesParts = 128,      // A composite that is mostly element-wise ops. See ops/fused.h.
+  kLeadingBatch = 256,    // If all operands gain a leading axis of one length, so do the results.
+  kRandom = 512,          // Its last operand is a RandomStream.
 };
 
 // Why an op has no gradient rule.
@@ -243,8 +249,12 @@ struct OpDef {
   // Checks every operand and attribute, and adds the outputs. It reads no tensor's values. Null if
   // apply() never runs the op, as when it only carries a rule for attach_rule().
   void (*infer)(OpCall&) = nullptr;
+  // For apply_composed(): in place of `infer` and a kernel, it makes the results from other ops.
+  Tensors (*compose)(Inputs, Attrs) = nullptr;
   LinearSets linear_in = {};
   AxisCells axes = {};
+  // Axis 0 of these inputs, and of the results, counts samples that do not affect each other.
+  ValueSet samples = 0;
   AmpTraits amp = {};
   uint32_t tags = 0;
   // Inputs that the kernel overwrites, as an optimizer does its parameter.

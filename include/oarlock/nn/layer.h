@@ -40,6 +40,9 @@ class Layer {
   void train(bool mode = true);
   void eval() { train(false); }
 
+  // Converts the floating parameters and buffers, and drops their gradients. Make optimizers later.
+  void to(DType dtype);
+
   // This layer's parameters, then its sublayers'. One that is shared appears once.
   std::vector<Tensor> parameters() const;
   // The parameters and buffers themselves, under dotted paths such as "hidden.weight".

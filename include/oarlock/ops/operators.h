@@ -1,4 +1,4 @@
-// The functions of elementwise/arithmetic.h and logic.h as operators.
+// The unary operators. tensor.h has the binary ones.
 #pragma once
 
 #include "oarlock/tensor.h"
@@ -7,19 +7,5 @@ namespace oarlock {
 
 Tensor operator-(const Tensor& x);
 Tensor operator~(const Tensor& x);
-Tensor operator+(const Operand& x, const Operand& y);
-Tensor operator-(const Operand& x, const Operand& y);
-Tensor operator*(const Operand& x, const Operand& y);
-Tensor operator/(const Operand& x, const Operand& y);
-Tensor operator%(const Operand& x, const Operand& y);
-Tensor operator==(const Operand& x, const Operand& y);
-Tensor operator!=(const Operand& x, const Operand& y);
-Tensor operator<(const Operand& x, const Operand& y);
-Tensor operator<=(const Operand& x, const Operand& y);
-Tensor operator>(const Operand& x, const Operand& y);
-Tensor operator>=(const Operand& x, const Operand& y);
-Tensor operator&(const Operand& x, const Operand& y);
-Tensor operator|(const Operand& x, const Operand& y);
-Tensor operator^(const Operand& x, const Operand& y);
 
 }  // namespace oarlock

@@ -70,7 +70,7 @@ thread_local WeightCasts weight_casts;
 // A write by another library does not raise the version.
 bool may_share_cast(const Tensor& x) {
   const TensorImpl& impl = x.impl();
-  return impl.grad_slot && !impl.node && !impl.storage->is_shared();
+  return impl.grad_slot && !impl.node && !impl.storage->is_shared() && !is_transformed();
 }
 
 bool is_castable(const Tensor& x) {

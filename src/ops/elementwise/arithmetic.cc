@@ -147,6 +147,7 @@ const OpDef kZerothPower{.name = "zeroth_power", .vjp = zero_rule};
 Tensor simple_power(const Tensor& x, double exponent) {
   if (exponent == 0) {
     Tensor ones = ones_like(x);
+    if (is_transformed()) return where(full({}, true, kBool), ones, x);
     attach_rule(kZerothPower, {x}, {}, ones);
     return ones;
   }
@@ -415,11 +416,14 @@ const Tensor& Tensor::multiply_(const Operand& other) const {
 const Tensor& Tensor::divide_(const Operand& other) const { return update(kDivide, *this, other); }
 
 Tensor operator-(const Tensor& x) { return neg(x); }
+
+namespace detail {
 Tensor operator+(const Operand& x, const Operand& y) { return add(x, y); }
 Tensor operator-(const Operand& x, const Operand& y) { return subtract(x, y); }
 Tensor operator*(const Operand& x, const Operand& y) { return multiply(x, y); }
 Tensor operator/(const Operand& x, const Operand& y) { return divide(x, y); }
 Tensor operator%(const Operand& x, const Operand& y) { return remainder(x, y); }
+}  // namespace detail
 
 const OpDef kAddN = composite("add_n");
 

@@ -249,6 +249,8 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
 }
 
 Tensor operator~(const Tensor& x) { return bitwise_not(x); }
+
+namespace detail {
 Tensor operator==(const Operand& x, const Operand& y) { return equal(x, y); }
 Tensor operator!=(const Operand& x, const Operand& y) { return not_equal(x, y); }
 Tensor operator<(const Operand& x, const Operand& y) { return less_than(x, y); }
@@ -258,6 +260,7 @@ Tensor operator>=(const Operand& x, const Operand& y) { return greater_equal(x, 
 Tensor operator&(const Operand& x, const Operand& y) { return bitwise_and(x, y); }
 Tensor operator|(const Operand& x, const Operand& y) { return bitwise_or(x, y); }
 Tensor operator^(const Operand& x, const Operand& y) { return bitwise_xor(x, y); }
+}  // namespace detail
 
 const OpDef kIsclose = fused_composite("isclose");
 

@@ -31,6 +31,7 @@ const OpDef kLgamma = unary_op({
 const OpDef kPolygamma{
     .name = "polygamma",
     .infer = infer_like_input,
+    .tags = kLeadingBatch,
     .saves = {input(0)},
     .vjp = [](Vjp& c) { c.set(0, c.g() * polygamma(c.in(0), c.attrs[0] + 1)); },
 };

@@ -52,6 +52,7 @@ const OpDef kDiagonal{
     .kind = OpKind::kView,
     .infer = infer_diagonal,
     .linear_in = {input(0)},
+    .tags = kLeadingBatch,
     .vjp =
         [](Vjp& c) { c.set(0, with_diagonal(zeros(c.shape(0), c.dtype(0)), c.attrs[0], c.g())); },
 };

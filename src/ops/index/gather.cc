@@ -105,7 +105,9 @@ const OpDef kSparseLookup{
 
 Tensor look_up_rows(const Tensor& table, const Tensor& rows, bool has_sparse_gradient) {
   constexpr IndexAttrs kAtRows{.axis = 0, .wrap_negative = 0};
-  if (!has_sparse_gradient || !wants_grad({table})) return apply(kIndex, {table, rows}, kAtRows);
+  if (!has_sparse_gradient || !wants_grad({table}) || is_transformed()) {
+    return apply(kIndex, {table, rows}, kAtRows);
+  }
   Tensor picked = apply(kIndex, {make_alias(table), rows}, kAtRows);
   attach_rule(kSparseLookup, {table, rows}, kAtRows, picked);
   return picked;
@@ -145,6 +147,23 @@ const OpDef kIndexPut{
     .tags = kTakesLiterals,
     .writes = input(0),
     .saves = {inputs_from(2), inputs_from(2)},
+    .vjp = index_put_rule,
+};
+
+// The same on a copy, for forward mode and vmap.
+const OpDef kWithSlices{
+    .name = "with_slices",
+    .compose = [](Inputs inputs, Attrs attrs) -> Tensors {
+      const Tensor result = clone(inputs[0]);
+      TensorRefs operands = {result};
+      for (int i = 1; i < inputs.size(); ++i) operands.push_back(inputs[i]);
+      apply_all(kIndexPut, operands, attrs);
+      return {result};
+    },
+    .linear_in = kIndexPut.linear_in,
+    .axes = kIndexPut.axes,
+    .amp = {AmpClass::kNever},
+    .saves = kIndexPut.saves,
     .vjp = index_put_rule,
 };
 
@@ -350,6 +369,7 @@ void put_slices(const Tensor& x, const Tensors& indices, const Tensor& values, I
       expand(may_share_memory(x, values) ? cast(clone(values), x.dtype()) : cast(values, x.dtype()),
              shape);
   const TensorRefs operands = join({x, source}, common);
+  if (is_transformed()) return void(x.copy_(apply_composed(kWithSlices, operands, attrs)[0]));
   {
     const NoGrad no_grad;
     apply_all(kIndexPut, operands, attrs);

@@ -119,6 +119,10 @@ Tensor euclidean_by_product(const Tensor& x, const Tensor& y) {
   const Tensor y_squared = sum(square(y), {-1}, true);
   const Tensor squares = matmul(concat({x * -2, x_squared, ones_like(x_squared)}, -1),
                                 concat({y, ones_like(y_squared), y_squared}, -1), false, true);
+  if (is_transformed()) {
+    const Tensor is_zero = squares <= 0;
+    return where(is_zero, 0, sqrt(where(is_zero, 1, squares)));
+  }
   Tensor distances = sqrt(relu(make_alias(squares)));
   attach_rule(kRootOfSquare, {squares}, {}, distances);
   return distances;

@@ -97,6 +97,7 @@ const OpDef kConv{
     .name = "conv",
     .infer = infer_conv,
     .linear_in = {input(0) | input(2), input(1) | input(2)},
+    .samples = input(0),
     .amp = {AmpClass::kHalf, "conv2d conv3d depthwise_conv2d"},
     .saves = {input(1), input(0)},
     .vjp = conv_rule,
@@ -106,6 +107,7 @@ const OpDef kInputGradient{
     .name = "conv_input_grad",
     .infer = infer_input_gradient,
     .linear_in = kBilinear,
+    .samples = input(0),
     .saves = {input(1), input(0)},
     .vjp = input_gradient_rule,
 };

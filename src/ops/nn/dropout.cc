@@ -41,6 +41,7 @@ const OpDef kDropout{
     .name = "dropout",
     .infer = infer_dropout,
     .linear_in = {input(0)},
+    .tags = kRandom,
     .first_auxiliary_output = 1,
     .saves = {output(1)},
     .vjp =

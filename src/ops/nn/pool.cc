@@ -50,6 +50,7 @@ const OpDef kAvgPool{
     .name = "avg_pool2d",
     .infer = infer_pooled,
     .linear_in = {input(0)},
+    .samples = input(0),
     .amp = {.aliases = "pool2d"},
     .vjp = [](Vjp& c) { c.set(0, apply(kAvgPoolGrad, {c.g()}, c.attrs)); },
 };
@@ -58,6 +59,7 @@ const OpDef kAvgPoolGrad{
     .name = "avg_pool2d_grad",
     .infer = infer_unpooled,
     .linear_in = {input(0)},
+    .samples = input(0),
     .vjp = [](Vjp& c) { c.set(0, apply(kAvgPool, {c.g()}, c.attrs)); },
 };
 
@@ -65,6 +67,7 @@ extern const OpDef kMaxPoolGrad;
 const OpDef kMaxPool{
     .name = "max_pool2d",
     .infer = infer_max_pool,
+    .samples = input(0),
     .amp = {.aliases = "max_pool2d_with_index pool2d"},
     .first_auxiliary_output = 1,
     .saves = {output(1)},
@@ -78,6 +81,7 @@ const OpDef kMaxPoolPick{
     .name = "max_pool2d_pick",
     .infer = infer_pooled,
     .linear_in = {input(0)},
+    .samples = input(0) | input(1),
     .saves = {input(1)},
     .vjp =
         [](Vjp& c) {
@@ -89,6 +93,7 @@ const OpDef kMaxPoolGrad{
     .name = "max_pool2d_grad",
     .infer = infer_unpooled,
     .linear_in = {input(0)},
+    .samples = input(0) | input(1),
     .saves = {input(1)},
     .vjp =
         [](Vjp& c) {

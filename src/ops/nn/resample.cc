@@ -31,6 +31,7 @@ const OpDef kResample{
           call.add_output(shape, dense_strides(shape, has_channels_innermost(x)), x.dtype());
         },
     .linear_in = {input(0)},
+    .samples = input(0),
     .vjp =
         [](Vjp& c) {
           ResampleAttrs attrs = c.attrs.as<ResampleAttrs>();

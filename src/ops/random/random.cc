@@ -77,24 +77,28 @@ void infer_draw(OpCall& call) {
 const OpDef kUniform{
     .name = "uniform",
     .infer = infer_draw<UniformAttrs>,
+    .tags = kRandom,
     .vjp = NoRule::kNotDifferentiable,
 };
 
 const OpDef kNormal{
     .name = "normal",
     .infer = infer_draw<NormalAttrs>,
+    .tags = kRandom,
     .vjp = NoRule::kNotDifferentiable,
 };
 
 const OpDef kRandint{
     .name = "randint",
     .infer = infer_draw<RandintAttrs>,
+    .tags = kRandom,
     .vjp = NoRule::kNotDifferentiable,
 };
 
 const OpDef kRandperm{
     .name = "randperm",
     .infer = [](OpCall& call) { call.add_output(call.attrs.dims(), kInt64); },
+    .tags = kRandom,
     .vjp = NoRule::kNotDifferentiable,
 };
 

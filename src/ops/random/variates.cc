@@ -17,7 +17,7 @@ void infer_variates(OpCall& call) {
 
 // Each takes its parameters, and then the stream.
 OpDef variates_op(const char* name, void (*infer)(OpCall&)) {
-  return {.name = name, .infer = infer, .vjp = NoRule::kNotDifferentiable};
+  return {.name = name, .infer = infer, .tags = kRandom, .vjp = NoRule::kNotDifferentiable};
 }
 
 const OpDef kPoisson = variates_op("poisson", infer_variates);

@@ -448,10 +448,10 @@ Tensor var(const Tensor& x, const Dims& axes, bool keepdim, double correction) {
     const ReduceAttrs attrs{axis_mask(axes, x.ndim(), "var"), 1};
     const auto count = static_cast<double>(reduced_count(x.shape(), attrs.axes));
     const Tensor centred = wide - mean(wide, axes, true);
-    const Tensor fixed = make_alias(centred);
+    const Tensor fixed = is_transformed() ? centred : make_alias(centred);
     const Tensor total =
         sum(is_complex(x.dtype()) ? real(fixed * conj(fixed)) : square(fixed), axes, true);
-    attach_rule(kSquaredDeviations, {wide, centred}, attrs, total);
+    if (!is_transformed()) attach_rule(kSquaredDeviations, {wide, centred}, attrs, total);
     return finish(total / std::max(count - correction, 0.0), x, axes, keepdim);
   });
 }

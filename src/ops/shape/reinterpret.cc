@@ -72,6 +72,7 @@ const OpDef kBitCast{
     .name = "bit_cast",
     .kind = OpKind::kView,
     .infer = infer_bit_cast,
+    .tags = kLeadingBatch,
     .vjp = NoRule::kNotDifferentiable,
 };
 
@@ -80,6 +81,7 @@ const OpDef kAsComplex{
     .kind = OpKind::kView,
     .infer = infer_as_complex,
     .linear_in = {input(0)},
+    .tags = kLeadingBatch,
     .vjp = [](Vjp& c) { c.set(0, as_real(c.g())); },
 };
 
@@ -89,6 +91,7 @@ const OpDef kAsReal{
     .infer = infer_as_real,
     .linear_in = {input(0)},
     // A view, or a copy in its place, would refuse the engine's writes.
+    .tags = kLeadingBatch,
     .vjp = [](Vjp& c) { c.set(0, clone(as_complex(c.g()))); },
 };
 

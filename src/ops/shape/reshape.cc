@@ -153,6 +153,8 @@ const Exports kOtherExports{
 Tensor detached_from_base(Tensor view) {
   requires_grad(view);  // Brings its history up to date.
   view.impl().base = {};
+  // A transform could not follow the group to other memory.
+  if (is_transformed()) return contiguous(view);
   if (!view.is_contiguous() && !is_dense(view.shape(), view.strides())) return row_major_copy(view);
   start_alias_group(view);
   return view;

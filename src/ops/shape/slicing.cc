@@ -19,8 +19,6 @@
 namespace oarlock {
 namespace {
 
-constexpr int kCellsPerRange = sizeof(AxisRange) / sizeof(int64_t);
-
 Attrs attrs_of(const AxisRanges& ranges) { return {ranges.data(), ranges.size() * kCellsPerRange}; }
 
 AxisRanges ranges_of(const Attrs& attrs) {
@@ -43,19 +41,35 @@ void infer_slice(OpCall& call) {
   call.add_view(view);
 }
 
-// The adjoint of a slice: `part`, set into a larger tensor.
+// The cells of `embed` are the result's rank, its shape, and then the ranges.
+AxisRanges embedded_ranges(const Attrs& attrs) {
+  const int skipped = 1 + static_cast<int>(attrs[0]);
+  return ranges_of({static_cast<const int64_t*>(attrs.data()) + skipped, attrs.size() - skipped});
+}
+
+// The adjoint of a slice: a part, set into a larger tensor that is filled with a number.
 const OpDef kEmbed{
     .name = "embed",
-    .vjp = [](Vjp& c) { c.set(0, slice_view(c.g(), ranges_of(c.attrs))); },
+    .compose = [](Inputs inputs, Attrs attrs) -> Tensors {
+      const Tensor& part = inputs[0];
+      const Tensor whole =
+          empty_on(part.place(), attrs.dims(1, static_cast<int>(attrs[0])), part.dtype());
+      if (part.numel() < whole.numel()) whole.copy_(inputs[1]);
+      slice_view(whole, embedded_ranges(attrs)).copy_(make_alias(part));
+      return {whole};
+    },
+    .linear_in = {input(0) | input(1)},
+    .amp = {AmpClass::kNever},
+    .vjp = [](Vjp& c) { c.set(0, slice_view(c.g(), embedded_ranges(c.attrs))); },
 };
 
 Tensor embed(const Tensor& part, const Shape& shape, const AxisRanges& ranges,
              const Scalar& filler) {
-  Tensor whole = empty_on(part.place(), shape, part.dtype());
-  if (part.numel() < whole.numel()) whole.copy_(filler);
-  slice_view(whole, ranges).copy_(make_alias(part));
-  attach_rule(kEmbed, {part}, attrs_of(ranges), whole);
-  return whole;
+  Dims cells = shape;
+  cells.insert_at(0, shape.size());
+  const Dims taken = attrs_of(ranges).dims();
+  cells.append(taken.begin(), taken.end());
+  return apply_composed(kEmbed, {part, number_for(filler, part.dtype(), "pad")}, cells)[0];
 }
 
 const OpDef kSlice{
@@ -106,8 +120,42 @@ const OpDef kSplitCopy{
     .vjp = split_rule,
 };
 
+// Images that mostly have their channels innermost keep them there, for the next convolution.
+Tensor empty_like_most(Inputs tensors, Place place, const Shape& shape) {
+  Tensor whole = empty_on(place, shape, tensors[0].dtype());
+  int64_t votes = 0;
+  for (int i = 0; i < tensors.size(); ++i) {
+    const Tensor& x = tensors[i];
+    if (shape.size() >= 4 && !x.is_contiguous() && x.strides()[1] == 1) votes += x.numel();
+  }
+  if (votes == 0 || votes < whole.numel() - votes || is_channels_last(whole)) return whole;
+  whole = make_alias(whole, {shape, channels_last_strides(shape)});
+  start_alias_group(whole);
+  return whole;
+}
+
+Tensors join_along(Inputs tensors, Attrs attrs) {
+  const int64_t along = attrs[0];
+  Shape shape = tensors[0].shape();
+  shape[along] = 0;
+  Place place;
+  for (int i = 0; i < tensors.size(); ++i) {
+    shape[along] = checked_add(shape[along], tensors[i].shape()[along], "concat");
+    place.id = std::max(place.id, tensors[i].place().id);
+  }
+  const Tensor whole = empty_like_most(tensors, place, shape);
+  Geometry piece = geometry_of(whole);
+  for (int i = 0; i < tensors.size(); ++i) {
+    piece.shape[along] = tensors[i].shape()[along];
+    make_alias(whole, piece).copy_(tensors[i]);
+    piece.offset += piece.shape[along] * piece.strides[along];
+  }
+  return {whole};
+}
+
 const OpDef kConcat{
     .name = "concat",
+    .compose = join_along,
     .linear_in = {kAllInputs},
     .axes = {.indices = cell(0)},
     .amp = {.aliases = "stack"},
@@ -120,19 +168,6 @@ const OpDef kConcat{
           for (int i = 0; i < c.input_count(); ++i) c.set(i, std::move(pieces[i]));
         },
 };
-
-// Images that mostly have their channels innermost keep them there, for the next convolution.
-Tensor empty_like_most(const std::vector<Tensor>& tensors, Place place, const Shape& shape) {
-  Tensor whole = empty_on(place, shape, tensors[0].dtype());
-  int64_t votes = 0;
-  for (const Tensor& x : tensors) {
-    if (shape.size() >= 4 && !x.is_contiguous() && x.strides()[1] == 1) votes += x.numel();
-  }
-  if (votes == 0 || votes < whole.numel() - votes || is_channels_last(whole)) return whole;
-  whole = make_alias(whole, {shape, channels_last_strides(shape)});
-  start_alias_group(whole);
-  return whole;
-}
 
 Tensor stack_one(const Tensor& x, const Tensor& first, int64_t axis) {
   check(x.shape() == first.shape(), "stack", "the shapes {} and {} differ", first.shape(),
@@ -191,11 +226,12 @@ int existing_axis(const Tensor& x, int64_t axis, std::string_view op) {
 std::vector<Tensor> split_copies(const Tensor& x, const IntOrList& parts, int64_t axis) {
   std::vector<Tensor> pieces;
   {
-    const NoGrad no_grad;
+    const GradMode mode(is_grad_enabled() && is_transformed());
     pieces =
         parts.is_list ? split_sections(x, parts.values, axis) : split(x, parts.values[0], axis);
     for (Tensor& piece : pieces) piece = clone(piece);
   }
+  if (is_transformed()) return pieces;
   Dims cells = {existing_axis(x, axis, "split")};
   for (const Tensor& piece : pieces) cells.push_back(piece.shape(axis));
   attach_rule_to_all(kSplitCopy, {x}, cells, pieces);
@@ -276,30 +312,14 @@ Tensor concat(const std::vector<Tensor>& tensors, int64_t axis) {
     const Tensor& first = tensors[0];
     const int along = existing_axis(first, axis, "concat");
     Shape shape = first.shape();
-    int64_t total = 0;
-    Place place;
     for (const Tensor& x : tensors) {
       check(x.dtype() == first.dtype(), "concat", "the dtypes {} and {} differ", first.dtype(),
             x.dtype());
       if (x.ndim() == first.ndim()) shape[along] = x.shape()[along];
       check(x.shape() == shape, "concat", "the shapes {} and {} differ in more than axis {}",
             first.shape(), x.shape(), axis);
-      total = checked_add(total, shape[along], "concat");
-      place.id = std::max(place.id, x.place().id);
     }
-    shape[along] = total;
-    Tensor whole = empty_like_most(tensors, place, shape);
-    {
-      const NoGrad no_grad;
-      Geometry piece = geometry_of(whole);
-      for (const Tensor& x : tensors) {
-        piece.shape[along] = x.shape()[along];
-        make_alias(whole, piece).copy_(x);
-        piece.offset += piece.shape[along] * piece.strides[along];
-      }
-    }
-    attach_rule(kConcat, TensorRefs(tensors.begin(), tensors.end()), Dims{along}, whole);
-    return whole;
+    return apply_composed(kConcat, TensorRefs(tensors.begin(), tensors.end()), Dims{along})[0];
   });
 }
 

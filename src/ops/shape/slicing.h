@@ -12,6 +12,7 @@ struct AxisRange {
   int64_t length;
   int64_t step = 1;
 };
+inline constexpr int kCellsPerRange = sizeof(AxisRange) / sizeof(int64_t);
 using AxisRanges = SmallVector<AxisRange, 6>;
 
 // A view of the given ranges of the leading axes.

@@ -3,9 +3,13 @@
 #include <ostream>
 
 #include "dispatch/host_read.h"
+#include "oarlock/ops/elementwise/activation.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
 #include "oarlock/ops/elementwise/cast.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "oarlock/ops/elementwise/math.h"
 #include "oarlock/ops/indexing.h"
+#include "oarlock/ops/linalg.h"
 #include "oarlock/ops/reduce/extrema.h"
 #include "oarlock/ops/reduce/statistics.h"
 #include "oarlock/ops/reduce/sum.h"
@@ -13,6 +17,7 @@
 #include "oarlock/ops/shape/reshape.h"
 #include "oarlock/ops/shape/squeeze.h"
 #include "oarlock/ops/shape/transpose.h"
+#include "oarlock/ops/softmax.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
 
@@ -59,6 +64,11 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
   return stream << ')';
 }
 
+std::ostream& operator<<(std::ostream& stream, const Dims& dims) {
+  return stream << to_string(dims);
+}
+std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << dtype_name(dtype); }
+
 IndexedTensor::IndexedTensor(const Tensor& source, std::span<const Index> indices)
     : Tensor(get_item(source, indices)) {
   if (std::ranges::find(indices, Index::Kind::kTensor, &Index::kind) == indices.end()) return;
@@ -76,6 +86,10 @@ IndexedTensor& IndexedTensor::operator=(Tensor other) & {
 // NOLINTNEXTLINE(misc-unconventional-assign-operator)
 void IndexedTensor::operator=(const Operand& value) && {
   set_item(source_.defined() ? source_ : *this, indices_, value);
+}
+
+void IndexedTensor::write_back(const Tensor& changed) const {
+  if (source_.defined()) set_item(source_, indices_, changed);
 }
 
 IndexedTensor Tensor::operator[](const Index& index) const { return {*this, {&index, 1}}; }
@@ -113,5 +127,20 @@ Tensor Tensor::min(const Dims& axes, bool keepdim) const {
 Tensor Tensor::argmax(std::optional<int64_t> axis, bool keepdim) const {
   return oarlock::argmax(*this, axis, keepdim);
 }
+Tensor Tensor::abs() const { return oarlock::abs(*this); }
+Tensor Tensor::cos() const { return oarlock::cos(*this); }
+Tensor Tensor::exp() const { return oarlock::exp(*this); }
+Tensor Tensor::log() const { return oarlock::log(*this); }
+Tensor Tensor::relu() const { return oarlock::relu(*this); }
+Tensor Tensor::sigmoid() const { return oarlock::sigmoid(*this); }
+Tensor Tensor::sin() const { return oarlock::sin(*this); }
+Tensor Tensor::sqrt() const { return oarlock::sqrt(*this); }
+Tensor Tensor::square() const { return oarlock::square(*this); }
+Tensor Tensor::tanh() const { return oarlock::tanh(*this); }
+Tensor Tensor::pow(const Operand& exponent) const { return oarlock::pow(*this, exponent); }
+Tensor Tensor::matmul(const Tensor& other) const { return oarlock::matmul(*this, other); }
+Tensor Tensor::norm(double p) const { return oarlock::norm(*this, p); }
+Tensor Tensor::softmax(int64_t axis) const { return oarlock::softmax(*this, axis); }
+Tensor Tensor::t() const { return ndim() < 2 ? *this : swapaxes(*this, -2, -1); }
 
 }  // namespace oarlock

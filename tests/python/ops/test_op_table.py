@@ -3,7 +3,7 @@
 import pytest
 
 import oarlock
-from op_table import all_rows, checks, variants
+from op_table import all_rows, checks, transforms, variants
 
 ROWS = all_rows()
 DIFFERENTIABLE = [row for row in ROWS if any(spec.grad for spec in row.inputs)]
@@ -42,3 +42,18 @@ def test_strides(row):
 @for_each([row for row in ROWS if hasattr(oarlock.Tensor, row.function + "_")])
 def test_in_place(row):
     checks.check_in_place(oarlock, row)
+
+
+@for_each(DIFFERENTIABLE)
+def test_tangents(row):
+    transforms.check_tangents(oarlock, row)
+
+
+@for_each(DIFFERENTIABLE)
+def test_laplacian(row):
+    transforms.check_laplacian(oarlock, row)
+
+
+@for_each([row for row in ROWS if row.inputs])
+def test_batching(row):
+    transforms.check_batching(oarlock, row)

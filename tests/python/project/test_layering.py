@@ -11,8 +11,8 @@ ROOT = Path(__file__).parents[3]
 SOURCE = ROOT / "src"
 BUILD = ROOT / os.environ.get("OARLOCK_BUILD_DIR", "build")
 LAYERS = [
-    *("core", "op", "graph", "lazy", "dispatch", "ops", "transforms", "autograd", "jit"),
-    *("io", "debug", "distributed", "nn", "optim", "program"),
+    *("core", "op", "graph", "lazy", "dispatch", "ops", "transforms", "autograd", "func"),
+    *("jit", "io", "debug", "distributed", "nn", "optim", "program"),
 ]
 ALLOWED = {name: set(LAYERS[: i + 1]) for i, name in enumerate(LAYERS)}
 ALLOWED["backends"] = ALLOWED["dispatch"] | {"backends"}

@@ -73,6 +73,15 @@ class Registry(dict[Any, Any]):
 
     def _report(self, key: Any, old: object) -> None:
         advance_program_epoch()
+        self._update_owners(key, old)
+
+    def lend(self, key: Any, value: Any) -> None:
+        """Sets a member that will be set back before any static function can replay a trace."""
+        old = self[key]
+        super().__setitem__(key, value)
+        self._update_owners(key, old)
+
+    def _update_owners(self, key: Any, old: object) -> None:
         for owner in self.owners:
             if (layer := owner()) is not None:
                 self.update_layer(layer, key, old)
