@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/support/casters.h"
+#include "oarlock/ops/decompositions.h"
 #include "oarlock/ops/random.h"
 
 namespace oarlock::python {
@@ -28,6 +29,7 @@ void bind_runtime(nb::module_& module) {
   });
   module.def("set_text_flag",
              [](std::string_view name, nb::handle value) { set_text_flag(name, path_of(value)); });
+  module.def("set_lapack_library", [](nb::handle file) { set_lapack_library(path_of(file)); });
   module.def("text_flag_names", text_flag_names);
   module.def(
       "get_default_dtype", [] { return dtype_name(get_default_dtype()); },

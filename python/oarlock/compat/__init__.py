@@ -1,6 +1,28 @@
 """Functions and layers with the parameters that PyTorch gives them."""
 
 from oarlock.compat import nn
-from oarlock.compat._functions import equal, max, median, min, nanmedian, seed, sort, split, unique
+from oarlock.compat._functions import (
+    equal,
+    max,
+    median,
+    min,
+    nanmedian,
+    seed,
+    slogdet,
+    sort,
+    split,
+    unique,
+)
 
-__all__ = ["equal", "max", "median", "min", "nanmedian", "seed", "sort", "split", "unique"]
+__all__ = [
+    "equal",
+    "max",
+    "median",
+    "min",
+    "nanmedian",
+    "seed",
+    "slogdet",
+    "sort",
+    "split",
+    "unique",
+]

@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock import _C
 from oarlock._arguments import check_tensor, is_listed, to_integer
-from oarlock._C import Ranked, Tensor
+from oarlock._C import Ranked, SlogdetResult, Tensor
 from oarlock.framework import random
 from oarlock.tensor._in_place import store
 from oarlock.tensor.attribute import is_complex, is_floating_point
@@ -16,17 +16,17 @@ from oarlock.tensor.attribute import is_complex, is_floating_point
 _Out = Tensor | Sequence[Tensor] | None
 
 
-def _delivered(caller: str, result: Any, out: _Out) -> Any:
+def _delivered(caller: str, result: Any, out: _Out, pair: Callable[..., Any] = Ranked) -> Any:
     """A tensor or a pair, stored over ``out`` if there is one."""
     if isinstance(result, Tensor):
         if out is not None and not isinstance(out, Tensor):
             raise TypeError(f"{caller}: 'out' must be a Tensor, not {type(out).__name__}")
         return result if out is None else store(result, out)
     if out is None:
-        return Ranked(*result)
+        return pair(*result)
     if not isinstance(out, (list, tuple)) or len(out) != 2:
         raise TypeError(f"{caller}: 'out' must be a tuple of 2 Tensors")
-    return Ranked(*map(store, result, out))
+    return pair(*map(store, result, out))
 
 
 def _picked(x: Tensor, positions: Tensor, dim: int) -> Tensor:
@@ -87,6 +87,11 @@ def nanmedian(
     values, positions = _C.nanmedian(input, to_integer(dim), keepdim, "min")
     # A row without a number has the position 0, not -1.
     return _delivered("nanmedian", (values, _C.maximum(positions, 0)), out)
+
+
+def slogdet(x: Tensor, out: _Out = None) -> Any:
+    """The determinant's sign and the real logarithm of its magnitude, as a pair."""
+    return _delivered("slogdet", _C.slogdet_pair(x), out, SlogdetResult)
 
 
 def sort(

@@ -17,8 +17,10 @@ from oarlock.distribution.gumbel import Gumbel
 from oarlock.distribution.independent import Independent
 from oarlock.distribution.kl import kl_divergence, register_kl
 from oarlock.distribution.laplace import Laplace
+from oarlock.distribution.lkj_cholesky import LKJCholesky
 from oarlock.distribution.lognormal import LogNormal
 from oarlock.distribution.multinomial import Multinomial
+from oarlock.distribution.multivariate_normal import MultivariateNormal
 from oarlock.distribution.normal import Normal
 from oarlock.distribution.poisson import Poisson
 from oarlock.distribution.student_t import StudentT
@@ -61,9 +63,11 @@ __all__ = [
     "Gumbel",
     "Independent",
     "IndependentTransform",
+    "LKJCholesky",
     "Laplace",
     "LogNormal",
     "Multinomial",
+    "MultivariateNormal",
     "Normal",
     "Poisson",
     "PowerTransform",

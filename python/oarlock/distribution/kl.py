@@ -21,6 +21,7 @@ from oarlock.distribution.gamma import Gamma
 from oarlock.distribution.geometric import Geometric
 from oarlock.distribution.laplace import Laplace
 from oarlock.distribution.lognormal import LogNormal
+from oarlock.distribution.multivariate_normal import MultivariateNormal
 from oarlock.distribution.normal import Normal
 from oarlock.distribution.poisson import Poisson
 from oarlock.distribution.uniform import Uniform
@@ -29,7 +30,7 @@ _Formula = TypeVar("_Formula", bound=Callable[[Any, Any], Tensor])
 
 for _kind in (
     *(Bernoulli, Binomial, Categorical, Geometric, Poisson, Beta, ContinuousBernoulli, Dirichlet),
-    *(Cauchy, Exponential, Gamma, Laplace, LogNormal, Normal, Uniform),
+    *(Cauchy, Exponential, Gamma, Laplace, LogNormal, MultivariateNormal, Normal, Uniform),
 ):
     KL_FORMULAS[_kind, _kind] = lambda p, q: p.kl_divergence(q)
 KL_FORMULAS[ExponentialFamily, ExponentialFamily] = bregman_divergence
