@@ -26,7 +26,7 @@ SEEDS = (1, 2, 3)
 LEFT_OUT = re.compile(
     r"doctest: \+(SKIP|REQUIRES)|enable_static|paddle\.static|static\.Program|Executor|['\"]gpu"
     r"|CUDAPlace|\.cuda\(|download|pretrained=True|https?://|vision\.datasets|\bMNIST\b|text\.datasets"
-    r"|paddle\.distributed|\bdist\.|fleet|get_available_device|\b100, ?3, ?224"
+    r"|audio\.datasets|paddle\.distributed|\bdist\.|fleet|get_available_device|\b100, ?3, ?224"
 )
 
 

@@ -8,6 +8,7 @@
 #include "op/attrs/fourier.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
+#include "ops/fft/operands.h"
 #include "ops/nn/arguments.h"
 
 namespace oarlock {
@@ -112,7 +113,7 @@ Tensor transform(const Family& family, std::string_view name, const Tensor& x, c
                  const Dims& axes, FftNorm norm) {
   const Steps steps = steps_for(family.op, name, x, sizes, axes);
   const bool to_real = &family.op == &kComplexToReal;
-  Tensor y = is_integer(x.dtype()) ? x.astype(get_default_dtype()) : x;
+  Tensor y = without_integers(x);
   for (int first = 0; first < steps.size(); first += FourierAttrs::kMostSteps) {
     const int count = std::min(FourierAttrs::kMostSteps, steps.size() - first);
     const std::span<const FourierStep> some(&steps[first], count);

@@ -5,19 +5,19 @@
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/ops/fft.h"
 #include "oarlock/ops/shape/rearrange.h"
+#include "oarlock/ops/shape/slicing.h"
 #include "ops/common.h"
 
 namespace oarlock {
 namespace {
 
-// The frequencies of the bins [first, end), computed in double precision.
-Tensor frequencies(std::string_view name, int64_t n, double spacing, int64_t first, int64_t end,
-                   std::optional<DType> dtype) {
+// Those of the bins from 0 to n / 2.
+Tensor positive_frequencies(std::string_view name, int64_t n, double spacing,
+                            std::optional<DType> dtype) {
   check(n > 0 && spacing != 0, name, "needs n > 0 and d != 0, got n={} and d={}", n, spacing);
-  const DType wanted = dtype.value_or(get_default_dtype());
-  const Tensor bins = arange(first, end, 1, kInt64).astype(kFloat64);
-  return (bins / (static_cast<double>(n) * spacing))
-      .astype(is_inexact(wanted) ? wanted : get_default_dtype());
+  const int64_t last = n / 2;
+  return linspace(0, static_cast<double>(last) / (static_cast<double>(n) * spacing), last + 1,
+                  dtype && is_inexact(*dtype) ? dtype : std::nullopt);
 }
 
 Tensor roll_by_half(std::string_view name, const Tensor& x, Dims axes, int64_t direction) {
@@ -58,11 +58,12 @@ const Exports kExports{
 }  // namespace
 
 Tensor fftfreq(int64_t n, double spacing, std::optional<DType> dtype) {
-  return ifftshift(frequencies("fftfreq", n, spacing, -(n / 2), n - n / 2, dtype));
+  const Tensor positive = positive_frequencies("fftfreq", n, spacing, dtype);
+  return concat({narrow(positive, 0, 0, n - n / 2), -flip(narrow(positive, 0, 1, n / 2), {0})});
 }
 
 Tensor rfftfreq(int64_t n, double spacing, std::optional<DType> dtype) {
-  return frequencies("rfftfreq", n, spacing, 0, n / 2 + 1, dtype);
+  return positive_frequencies("rfftfreq", n, spacing, dtype);
 }
 
 Tensor fftshift(const Tensor& x, const Dims& axes) { return roll_by_half("fftshift", x, axes, 1); }

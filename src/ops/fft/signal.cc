@@ -11,6 +11,7 @@
 #include "ops/autocast/one_op.h"
 #include "ops/common.h"
 #include "ops/elementwise/promotion.h"
+#include "ops/fft/operands.h"
 #include "ops/shape/pad.h"
 
 namespace oarlock {
@@ -106,7 +107,8 @@ Lengths checked_lengths(std::string_view op, int64_t n_fft, const StftOptions& o
 
 // The window, or ones, in the middle of n_fft zeros.
 Tensor centred(const Tensor& window, int64_t length, int64_t n_fft, DType dtype) {
-  const Tensor weights = window.defined() ? window : ones({length}, real_dtype(dtype));
+  const Tensor weights =
+      window.defined() ? without_integers(window) : ones({length}, real_dtype(dtype));
   const int64_t before = (n_fft - length) / 2;
   return length == n_fft ? weights : pad(weights, Dims{before}, Dims{n_fft - length - before}, 0);
 }
@@ -204,7 +206,7 @@ Tensor stft(const Tensor& x, int64_t n_fft, const StftOptions& options, PadMode 
   require(is_real || !onesided, kOp, "a complex signal or window needs onesided=False");
 
   return as_one_op(kStft, x, options.window, [&](const Tensor& x, const Tensor& window) {
-    Tensor signal = is_integer(x.dtype()) ? x.astype(get_default_dtype()) : x;
+    Tensor signal = without_integers(x);
     if (options.center) signal = extended(signal, n_fft / 2, pad_mode);
     Tensor frames = apply(kFrame, {signal}, FrameAttrs{x.ndim() - 1, lengths.hop, n_fft});
     if (window.defined() || lengths.window < n_fft) {

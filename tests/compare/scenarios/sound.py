@@ -41,7 +41,13 @@ def layers():
         audio.features.LogMelSpectrogram(**mel, ref_value=2.0, top_db=10.0),
         audio.features.MFCC(**mel, n_mfcc=5, center=False),
     ]:
-        yield type(layer).__name__, (layer(x), layer.state_dict())
+        yield type(layer).__name__, (layer(x), list(layer.state_dict().items()))
+
+
+def inverse():
+    spectra = paddle.signal.stft(paddle.to_tensor(sample(20)), 8)
+    yield "as long", paddle.signal.istft(spectra, 8, length=20)
+    yield "too long", paddle.signal.istft(spectra, 8, length=30)
 
 
 def files():
@@ -54,7 +60,7 @@ def files():
 
         yield "samples", saved([[0.3, -0.7, 1e-4], [-1, 0.99, -1e-4]])
         yield "bytes", Path(path).read_bytes().hex()
-        yield "info", vars(audio.info(path))
+        yield "info", list(vars(audio.info(path)).items())
         yield "part", audio.load(path, 1, 1, normalize=False, channels_first=False)
         yield "offset alone", audio.load(path, 1)
         yield "too loud", saved([[1, 1.5]])

@@ -29,6 +29,11 @@ def test_istft_recovers_the_signal(sizes, normalized):
     np.testing.assert_allclose(found.numpy(), SOUND, atol=1e-12)
 
 
+def test_istft_pads_to_the_length():
+    found = istft(stft(paddle.to_tensor(SOUND), 16, center=False), 16, center=False, length=4005)
+    np.testing.assert_allclose(found.numpy(), np.pad(SOUND, [(0, 0), (0, 5)]), atol=1e-12)
+
+
 @pytest.mark.parametrize("wrap", [lambda f: f, paddle.jit.to_static], ids=["eager", "static"])
 def test_a_sample_that_no_window_covers_is_refused(wrap):
     invert = wrap(lambda x, window: istft(x, 16, window=window, center=False))

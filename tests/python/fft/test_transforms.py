@@ -136,6 +136,14 @@ def test_outer_bins_have_no_imaginary_part(n):
     np.testing.assert_array_equal(paddle.fft.irfft(paddle.to_tensor(spectrum), n).numpy(), signal)
 
 
+@pytest.mark.parametrize("name", ["fftshift", "ifftshift"])
+@pytest.mark.parametrize(("shape", "axes"), [((5,), None), ((3, 5), -1), ((3, 5), [-2, 1, 1])])
+def test_shifts(name, shape, axes):
+    x = sample(name, shape, "float32")
+    found = getattr(paddle.fft, name)(paddle.to_tensor(x), axes)
+    np.testing.assert_array_equal(found.numpy(), getattr(np.fft, name)(x, axes))
+
+
 def test_empty_axes():
     assert paddle.fft.fft(paddle.zeros([0])).shape == [0]
     assert paddle.fft.ifft(paddle.zeros([0]), n=3).tolist() == [0, 0, 0]

@@ -104,6 +104,15 @@ def test_burgers_pinn_approaches_the_solution(tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_fourier_operator_predicts_on_a_finer_grid(tmp_path):
+    plot = tmp_path / "u.png"
+    output = python(ROOT / "examples/fourier_operator.py", "--steps=300", "--plot", plot)
+    # Predicting zero has an error of 1.
+    assert last_figure(output, "relative L2 error") < 0.05
+    assert "steps without Python: 297\n" in output
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
 BENCH = ROOT / "bench/run.py"
 # After six steps. PyTorch, Paddle and JAX all give these.
 LOSSES = {

@@ -11,6 +11,7 @@ import oarlock
 from oarlock._arguments import check_tensor, quote
 from oarlock._C import Tensor
 from oarlock._typing import DTypeLike
+from oarlock.amp import auto_cast
 from oarlock.audio.functional._constants import to_constant, to_count
 
 _Values = TypeVar("_Values", Tensor, float, np.ndarray)
@@ -136,9 +137,10 @@ def power_to_db(
         raise TypeError(f"power_to_db: needs real powers as floats, got {spect.dtype}")
     # float16 would round the usual `amin` to zero.
     powers = spect.astype("float32") if spect.element_size() < 4 else spect
-    decibels = 10 * oarlock.log10(powers.clip(min=amin)) - 10 * math.log10(max(ref_value, amin))
-    if top_db is not None and spect.size > 0:
-        decibels = oarlock.maximum(decibels, decibels.max() - top_db)
+    with auto_cast(enable=False):
+        decibels = 10 * oarlock.log10(powers.clip(min=amin)) - 10 * math.log10(max(ref_value, amin))
+        if top_db is not None and spect.size > 0:
+            decibels = oarlock.maximum(decibels, decibels.max() - top_db)
     return decibels.astype(spect.dtype)
 
 

@@ -162,7 +162,7 @@ void run_groups(const LineTransform& transform, const FourierPlan<T>& plan, cons
 // Across lines, few of them leave lanes idle, and long ones leave the cache.
 bool is_faster_within_line(const LineTransform& transform, int64_t size) {
   if (transform.outer * transform.inner < kWidestVector / 2) return size >= 128;
-  return transform.inner == 1 && size >= 1024;
+  return transform.inner == 1 && size >= 4096;
 }
 
 template <class T>

@@ -1,7 +1,6 @@
 """Fourier transforms, and the order and frequencies of their bins."""
 
 import numpy as np
-import scipy.fft
 
 from op_table import ALL, COMPLEX, FLOAT, HALF, INTEGER, Row, data, floating, real_part
 
@@ -17,11 +16,23 @@ def real_result(dtype):
     return real_part(floating(dtype))
 
 
+def reference(function, x, norm="backward", **kwargs):
+    """NumPy lacks hfftn and its kin, which are conjugates of the real transforms."""
+    opposite = {"backward": "forward", "forward": "backward", "ortho": "ortho"}[norm]
+    if function.startswith("hfft"):
+        return reference(function.replace("hfft", "irfft"), x.conj(), opposite, **kwargs)
+    if function.startswith("ihfft"):
+        return reference(function.replace("ihfft", "rfft"), x, opposite, **kwargs).conj()
+    if "s" in kwargs:
+        kwargs.setdefault("axes", range(-len(kwargs["s"]), 0))
+    return getattr(np.fft, function)(x, norm=norm, **kwargs)
+
+
 def transform(name, shape, also=(), **kwargs):
     function = name.partition("/")[0]
     return Row(
         f"fft.{name}",
-        lambda x: getattr(scipy.fft, function)(x * 1.0, **kwargs),
+        lambda x: reference(function, x * 1.0, **kwargs),
         [data(*shape)],
         REAL_SIGNAL if function.startswith(("rfft", "ihfft")) else SIGNAL,
         kwargs=kwargs,
@@ -88,8 +99,8 @@ ROWS = [
     frequencies("fftfreq", 6, 0.125),
     frequencies("fftfreq/odd", 5, 0.1),
     frequencies("rfftfreq", 7, 0.3),
-    shift("fftshift", [(0, 3), (1,)]),
-    shift("fftshift/axes", axes=[0, -1]),
-    shift("ifftshift", [(0, 3), (1,)]),
-    shift("ifftshift/axes", axes=[2]),
+    shift("fftshift", [(0, 3), (1, 2)]),
+    shift("fftshift/axes", axes=[0, 2]),
+    shift("ifftshift", [(0, 3), (1, 2)]),
+    shift("ifftshift/axes", axes=[2, 1]),
 ]

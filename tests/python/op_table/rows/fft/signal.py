@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from op_table import ALL, COMPLEX, FLOAT, HALF, Row, data
+from op_table import ALL, COMPLEX, FLOAT, Row, data
 from op_table.rows.fft.fft import SIGNAL, complex_result, real_result
-
-PRECISE = FLOAT - HALF | COMPLEX
 
 
 def frame(x, length, hop):
@@ -91,7 +89,7 @@ ROWS = [
         "stft/window",
         lambda x, window: stft(x, window, 7, 3, "constant", "ortho"),
         [data(12), data(4)],
-        PRECISE,
+        SIGNAL,
         call=lambda P, x, window: x.stft(7, 3, 4, window, pad_mode="constant", normalized=True),
         result=complex_result,
     ),
@@ -114,18 +112,18 @@ ROWS = [
     ),
     on_host(
         "istft/window",
-        lambda x, window: istft(x, window, 6, 2, np.fft.ifft, "ortho")[..., 3:8],
-        [data(6, 4), data(4, low=1, high=2)],
-        PRECISE,
-        call=lambda P, x, window: x.istft(6, 2, 4, window, True, True, False, 5, True),
+        lambda x, window: istft(x, window + 1, 6, 2, np.fft.ifft, "ortho")[..., 3:8],
+        [data(6, 4), data(4, low=0, high=1)],
+        SIGNAL,
+        call=lambda P, x, window: x.istft(6, 2, 4, window + 1, True, True, False, 5, True),
         result=complex_result,
     ),
     on_host(
-        "istft/odd and padded",
-        lambda x: np.pad(istft(x, np.ones(5), 5, 3), (0, 2)),
+        "istft/odd",
+        lambda x: istft(x, np.ones(5), 5, 3),
         [data(3, 3)],
         SIGNAL,
-        call=lambda P, x: P.signal.istft(x, 5, 3, center=False, length=13),
+        call=lambda P, x: P.signal.istft(x, 5, 3, center=False),
         result=real_result,
     ),
 ]
