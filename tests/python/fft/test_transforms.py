@@ -181,3 +181,18 @@ def test_a_saved_program_takes_other_lengths(tmp_path):
 def test_bad_arguments(name, arguments, message):
     with pytest.raises(ValueError, match=message):
         getattr(paddle.fft, name)(paddle.ones([3, 4]), **arguments)
+
+
+@each_precision
+def test_a_spectral_layer(precision):
+    """The product's batch, the modes, lies innermost in both operands."""
+    x = sample("rfft", (6, 7, 24, 24), precision)
+    weight = sample("fft", (7, 5, 12, 9), precision)
+
+    def layer(P, x, weight):
+        mixed = P.einsum("bixy,ioxy->boxy", P.fft.rfft2(x)[..., :12, :9], weight)
+        return P.fft.irfft2(mixed, (24, 24))
+
+    found = layer(paddle, paddle.to_tensor(x), paddle.to_tensor(weight)).numpy()
+    wanted = layer(np, x.astype("float64"), weight)
+    assert np.linalg.norm(found - wanted) <= BOUNDS[precision] * np.linalg.norm(wanted)

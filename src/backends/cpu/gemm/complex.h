@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <complex>
+#include <utility>
 
 #include "backends/cpu/gemm/gemm.h"
 #include "core/allocator.h"
@@ -12,11 +14,20 @@ namespace oarlock::cpu {
 template <class T>
 void gemm(const Gemm<std::complex<T>>& p) {
   const Scratch<std::complex<T>> factor(checked_multiply(p.k, p.n));
+  std::complex<T>* const packed = factor.data();
+  for (int64_t i = 0; i < p.k; ++i) {
+    const MatrixView<std::complex<T>> row = p.b.from(i, 0);
+    if (row.column_stride == 1) {
+      std::copy_n(row.data, p.n, packed + i * p.n);
+    } else {
+      for (int64_t j = 0; j < p.n; ++j) packed[i * p.n + j] = row.data[j * row.column_stride];
+    }
+  }
   for (const int part : {0, 1}) {
-    for (int64_t i = 0; i < p.k; ++i) {
-      for (int64_t j = 0; j < p.n; ++j) {
-        const std::complex<T> z = *p.b.from(i, j).data;
-        factor[i * p.n + j] = part == 0 ? z : std::complex<T>(-z.imag(), z.real());
+    if (part == 1) {
+      T* const reals = reinterpret_cast<T*>(packed);
+      for (int64_t i = 0; i < 2 * p.k * p.n; i += 2) {
+        reals[i + 1] = std::exchange(reals[i], -reals[i + 1]);
       }
     }
     gemm(Gemm<T>{

@@ -127,6 +127,17 @@ Gemm<T> product_of(const Batch& x, const Batch& y, T* out, const T* bias) {
           out,         y.rows.size, false,        bias};
 }
 
+// In a batch that lies innermost, as einsum leaves the modes of a spectrum, each element of a
+// matrix has a cache line of its own. One transposition in tiles costs less than those reads.
+Tensor with_matrices_innermost(const Tensor& x) {
+  constexpr int64_t kFewestElements = 1 << 12;
+  const int rank = x.ndim();
+  if (rank < 3 || x.numel() < kFewestElements) return x;
+  const int64_t step = std::min(x.strides()[rank - 2], x.strides()[rank - 1]);
+  if (step * item_size(x.dtype()) < 64 || may_overlap_itself(x.shape(), x.strides())) return x;
+  return with_layout(x, contiguous_strides(x.shape()), x.dtype());
+}
+
 // Every product of two batches broadcast to `shape`, either side by side or summed.
 template <class T, class Run>
 void multiply_each(const Batch& x, const Batch& y, const Shape& shape, bool sum, Gemm<T> first,
@@ -217,6 +228,17 @@ void run_library_product(const OpCall& call) {
       call, [](const Gemm<T>& problem) { gemm_by_library(problem); }, false);
 }
 
+template <class T>
+void run_complex_product(const OpCall& call) {
+  const Tensor x = with_matrices_innermost(call.in(0));
+  const Tensor y = with_matrices_innermost(call.in(1));
+  TensorRefs operands = {x, y};
+  if (call.inputs.size() > 2) operands.push_back(call.in(2));
+  OpCall arranged(call.op, operands, call.attrs);
+  arranged.outputs = call.outputs;
+  run_product<std::complex<T>>(arranged);
+}
+
 void run_plain_product(const OpCall& call) {
   if (call.out().numel() == 0) return;
   switch (call.out().dtype()) {
@@ -225,9 +247,9 @@ void run_plain_product(const OpCall& call) {
     case kFloat64:
       return run_product<double>(call);
     case kComplex64:
-      return run_product<std::complex<float>>(call);
+      return run_complex_product<float>(call);
     case kComplex128:
-      return run_product<std::complex<double>>(call);
+      return run_complex_product<double>(call);
     case kInt32:
       return run_product<uint32_t>(call);
     default:
