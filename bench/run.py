@@ -19,6 +19,7 @@ import accelerator
 import forward
 import libraries
 import loading
+import numerics
 import pairs
 import ranks
 import steps
@@ -35,6 +36,7 @@ OPTIONS_OF = {
     "autocast": ["workloads", "turns", "seconds"],
     "forward": ["workloads", "turns", "seconds", "size"],
     "deepxde": ["turns"],
+    "numerics": ["workloads", "turns", "seconds"],
     "device": ["workloads", "turns", "seconds"],
     "ranks": ["workloads", "turns", "seconds"],
     "busy": ["workloads", "turns", "seconds", "only"],
@@ -95,6 +97,8 @@ def soak(workload: str, total: int) -> None:
 
 
 def choices_for(options: argparse.Namespace) -> list[str]:
+    if options.numerics:
+        return list(numerics.PROBLEMS)
     if options.forward:
         return DEPLOYED
     return TRAINED if options.models or options.autocast else list(WORKLOADS)
@@ -122,6 +126,7 @@ def parse_options() -> argparse.Namespace:
     add("--autocast", action="store_true", help="the same in bfloat16")
     add("--forward", action="store_true", help=f"{', '.join(DEPLOYED)}, beside inference runtimes")
     add("--deepxde", action="store_true", help="that library, beside PyTorch and Paddle")
+    add("--numerics", action="store_true", help="transforms, solves and FFTs, beside JAX, PyTorch")
     add("--device", metavar="NAME", help="the workloads on an accelerator, such as gpu:0")
     add("--ranks", action="store_true", help="cnn and gpt on two ranks, beside PyTorch")
     add("--busy", type=int, nargs="+", metavar="N", help="threads beside N busy processes")
@@ -176,6 +181,9 @@ def main() -> None:
         loading.compare(with_torch(), str(Path(__file__).with_name("transforms.py")))
     elif options.deepxde:
         libraries.compare(find_interpreters(["paddle", "torch"]), options.turns)
+    elif options.numerics:
+        pythons = find_interpreters(["torch", "jax"])
+        numerics.compare(workloads, pythons, options.turns, options.seconds)
     elif options.device:
         pythons = find_interpreters(["torch"] if options.device.startswith("gpu") else [])
         accelerator.compare(workloads, pythons, options.device, options.turns, options.seconds)

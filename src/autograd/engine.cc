@@ -253,6 +253,11 @@ void with_observer(const std::vector<Edge>& roots, const std::string& dump_direc
   if (dump_directory.empty() && !is_on(kAnyTool)) [[likely]] {
     return body(nullptr);
   }
+  // The tools cannot read what vmap batches. They see the pass op by op instead.
+  if (is_transformed()) {
+    check(dump_directory.empty(), "grad", "a pass under vmap or forward mode cannot be dumped");
+    return body(nullptr);
+  }
   const std::unique_ptr<PassObserver> watcher =
       debug_observer().observe_pass(roots, dump_directory, to_leaves);
   watcher->run_pass([&] { body(watcher.get()); });

@@ -7,6 +7,7 @@
 #include "autograd/references.h"
 #include "dispatch/logical_layout.h"
 #include "lazy/context.h"
+#include "lazy/op_queue.h"
 #include "oarlock/ops/elementwise/copy.h"
 #include "oarlock/row_sparse.h"
 #include "ops/common.h"
@@ -24,6 +25,10 @@ constinit thread_local BackwardScope* outermost_scope = nullptr;
 constinit thread_local bool creating_graph = false;
 
 HookHandle add_hook(const Tensor& x, const Edge& edge, const std::shared_ptr<Hook>& hook) {
+  if (is_stand_in(x)) {
+    fail(ErrorKind::kUnimplemented, "vmap",
+         "a batched tensor cannot have a hook, or retain its gradient");
+  }
   note_effect("it registered a hook");
   note_grad_flow_change(x);
   hook->slot = edge.slot;

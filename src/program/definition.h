@@ -71,6 +71,7 @@ struct Graph {
   DType default_dtype = kFloat32;
   Block body;
   int slot_count = 0;
+  bool differentiates = false;         // It takes a gradient itself.
   std::optional<std::string> refusal;  // If set, the graph is empty: why it could not be saved.
 };
 

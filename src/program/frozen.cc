@@ -43,15 +43,13 @@ FrozenProgram::FrozenProgram(Contents contents, const Options& options)
     : output_names_(std::move(contents.output_names)), place_(options.place) {
   Editor editor(contents.definition->graph(kForward, /*training=*/false),
                 std::move(contents.tensors));
-  bool differentiates = false;
   for_each_block(editor.graph.body, [&](Block& block) {
     const Step* previous = nullptr;
     for (Step& step : block.steps) {
       writes_ |= may_write(step, std::exchange(previous, &step));
-      differentiates |= step.function->name == "autograd.grad";
     }
   });
-  if (options.optimizes && !writes_ && !differentiates) {
+  if (options.optimizes && !writes_ && !editor.graph.differentiates) {
     const NoGrad no_grad;
     const AutoCastOff off;
     const PlaceScope on_host{Place()};

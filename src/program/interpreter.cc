@@ -119,6 +119,16 @@ std::vector<Tensor> run(const Definition& definition, std::string_view method, b
                         std::span<const Tensor> tensors, std::span<const Tensor> inputs) try {
   check_tensors(definition, tensors);
   const Graph& graph = definition.graph(method, training);
+  if (graph.differentiates && !is_grad_enabled()) {
+    // The program's own gradients are part of what it computes.
+    const GradMode recording(true);
+    std::vector<Tensor> variables;
+    for (const Tensor& x : inputs)
+      variables.push_back(x.detach().set_stop_gradient(x.stop_gradient()));
+    std::vector<Tensor> outputs = run_graph(graph, tensors, variables);
+    for (Tensor& y : outputs) y = y.detach();
+    return outputs;
+  }
   const auto interpret = [&] { return jit::Results{run_graph(graph, tensors, inputs)}; };
   const auto needs_gradient = [](const Tensor& x) { return wants_grad({x}); };
   if (training || std::ranges::any_of(tensors, needs_gradient) ||

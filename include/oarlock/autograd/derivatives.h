@@ -40,7 +40,7 @@ class Jacobian {
     Tensor gradient;
     bool recorded = false;
   };
-  Tensor row(int64_t element);
+  void compute_rows(std::vector<int64_t> elements);
 
   Tensor y_;  // [samples, elements]
   Tensor x_;

@@ -10,6 +10,7 @@
 
 #include "bindings/support/casters.h"
 #include "dispatch/apply.h"
+#include "lazy/op_queue.h"
 
 namespace oarlock::python {
 namespace {
@@ -38,6 +39,7 @@ void bind_func(nb::module_& module) {
   });
   module.def("loop_fallbacks", func::loop_fallbacks);
   module.def("is_transformed", is_transformed);
+  module.def("is_stand_in", is_stand_in);
   module.def("push_forward",
              [](const TensorsFunction& f, const List& inputs, const List& tangents, bool strict) {
                return as_pair(func::jvp(f, inputs, tangents, strict));

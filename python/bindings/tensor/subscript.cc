@@ -4,7 +4,10 @@
 #include "bindings/program/exporter.h"
 #include "bindings/support/quote.h"
 #include "core/device.h"
+#include "dispatch/apply.h"
 #include "dispatch/host_read.h"
+#include "dispatch/logical_layout.h"
+#include "lazy/op_queue.h"
 #include "oarlock/ops/creation/filled.h"
 #include "oarlock/ops/indexing.h"
 #include "oarlock/ops/operators.h"
@@ -28,8 +31,13 @@ std::optional<int64_t> read_bound(PyObject* bound) {
 
 // A 0-d integer gives a view, as a plain one does, so that `x[i][j] = v` reaches x.
 Index index_of(const Tensor& tensor) {
-  if (tensor.ndim() == 0 && is_integer(tensor.dtype())) return read_scalar(tensor).to_int();
-  return tensor;
+  const bool is_read = tensor.ndim() == 0 && is_integer(tensor.dtype()) && !is_stand_in(tensor);
+  return is_read ? Index(read_scalar(tensor).to_int()) : Index(tensor);
+}
+
+// Under vmap such an integer differs between the samples, so it can only give a copy.
+bool is_batched_integer(const Index& index) {
+  return index.tensor.defined() && index.tensor.ndim() == 0 && is_integer(index.tensor.dtype());
 }
 
 Index read_index(PyObject* entry) {
@@ -71,7 +79,12 @@ PyObject* get_subscript(PyObject* self, PyObject* key) noexcept {
     if (is_exporting()) return call_exporter("get_item", self, key);
     const Indices indices = read_indices(key);
     const PlaceScope constants(unwrap(self).place());
-    return wrap(get_item(unwrap(self), {indices.begin(), indices.end()}));
+    Tensor picked = get_item(unwrap(self), {indices.begin(), indices.end()});
+    if (is_transformed() && std::ranges::any_of(indices, is_batched_integer)) {
+      picked = picked.clone();
+      refuse_writes(picked, "a batched index gives a copy, which a write would not leave");
+    }
+    return wrap(std::move(picked));
   });
 }
 

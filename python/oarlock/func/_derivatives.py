@@ -153,7 +153,7 @@ def jvp(
 def jacrev(
     func: Function, argnums: ArgNums = 0, *, has_aux: bool = False, chunk_size: int | None = None
 ) -> Function:
-    """The Jacobian by backward, which suits few outputs. Its axes are the output's, then the input's.
+    """The Jacobian by backward, which suits few outputs: the output's axes, then the input's.
 
     ``chunk_size`` limits how many rows are computed at once.
     """

@@ -55,7 +55,7 @@ def from_dlpack(
                 f"from_dlpack: the array {obstacle}, so it must be copied, and copy=False"
             )
         dlpack = dlpack.astype(dlpack.dtype.newbyteorder("="), order="C")
-    if isinstance(dlpack, Tensor) and dlpack.stop_gradient:
+    if isinstance(dlpack, Tensor) and dlpack.stop_gradient and not _C.is_transformed():
         tensor = dlpack.detach()  # Shares the count of writes as well.
     else:
         tensor = _C.from_dlpack(_capsule_of(dlpack), copy is not False)

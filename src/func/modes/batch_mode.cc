@@ -21,6 +21,15 @@ const OpDef kCustomResult{
         },
 };
 
+// A stand-in has no memory for a pack hook to save.
+void record_without_hooks(const OpCall& call) {
+  struct Pause {
+    ~Pause() { thread_state.packs_saved_values = was_packing; }
+    bool was_packing = std::exchange(thread_state.packs_saved_values, false);
+  } const pause;
+  record_node(call);
+}
+
 }  // namespace
 
 BatchMode::BatchMode(int64_t size, func::Randomness randomness)
@@ -125,7 +134,7 @@ void BatchMode::transform(OpCall& call) {
     const char* refusal = &op == &kDetach ? kDetachedRefusal : nullptr;
     call.outputs.push_back(batch.defined() ? make_stand_in(batch, refusal) : batch);
   }
-  if (op.vjp != nullptr && wants_grad(call.inputs)) record_node(call);
+  if (op.vjp != nullptr && wants_grad(call.inputs)) record_without_hooks(call);
 }
 
 Tensors BatchMode::view(const OpCall& call, const Tensor& shadow) const {
@@ -145,11 +154,14 @@ void BatchMode::write(OpCall& call) {
     adopted_.push_back(make_alias(destination));
   }
   const Tensor owner = destination.impl().base ? Tensor(destination.impl().base) : destination;
-  if (requires_grad(owner) && !is_grad_enabled()) {
-    fail(ErrorKind::kUnimplemented, name_,
-         "cannot write under no_grad to a batched tensor that needs a gradient");
-  }
   const Tensor root = root_of(destination);
+  const Tensor before = shadows(root) ? shadows_of(root)[0] : repeated(root, size_);
+  // The history would have to stay as it is, while the values change.
+  if (requires_grad(before) && !wants_grad({owner})) {
+    fail(ErrorKind::kUnimplemented, name_,
+         "cannot write to a batched tensor that has a history, except as part of the graph; "
+         "clone it first");
+  }
   Tensor value = unwrap(call.in(0)).astype(destination.dtype()).to(destination.place());
   if (shadows(call.in(0))) value = with_sample_rank(value, destination.ndim());
   Tensor batch;
@@ -158,8 +170,7 @@ void BatchMode::write(OpCall& call) {
     if (!shadows(call.in(0)) || value.is_same(unwrap(call.in(0)))) value = clone(value);
     batch = value.expand(with_leading(size_, root.shape()));
   } else {
-    batch = shadows(root) ? shadows_of(root)[0] : repeated(root, size_);
-    batch = overwritten(root, requires_grad(owner) ? batch : make_alias(batch), destination, value);
+    batch = overwritten(root, before, destination, value);
   }
   bump_version(destination);
   set_shadows(root, {batch});

@@ -63,12 +63,7 @@ Tensors by_merging_samples(const BatchedCall& call) {
     shape[0] = checked_multiply(shape[0], call.size);
     operands[i] = reshape_exactly(call.batch(i), shape);
   }
-  Tensors results = apply_any(sample.op, operands, sample.attrs);
-  for (int j = 0; j < results.size(); ++j) {
-    if (!results[j].defined()) continue;
-    results[j] = reshape_exactly(results[j], with_leading(call.size, sample.out(j).shape()));
-  }
-  return results;
+  return apply_any(sample.op, operands, sample.attrs);
 }
 
 Tensors by_loop(const BatchedCall& call) {
@@ -148,8 +143,15 @@ Tensors apply_batching_rule(const BatchedCall& call) {
 }
 
 Tensors run_batched(const BatchedCall& call) {
-  const Tensors results = apply_batching_rule(call);
-  return results.empty() ? by_loop(call) : results;
+  Tensors results = apply_batching_rule(call);
+  if (results.empty()) return by_loop(call);
+  // Merged samples, and statistics, come with the batch inside their first axis.
+  for (int j = 0; j < call.sample.outputs.size(); ++j) {
+    if (!results[j].defined()) continue;
+    const Shape shape = with_leading(call.size, call.sample.out(j).shape());
+    if (results[j].shape() != shape) results[j] = reshape_exactly(results[j], shape);
+  }
+  return results;
 }
 
 std::map<std::string, int64_t> func::loop_fallbacks() {

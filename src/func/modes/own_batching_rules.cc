@@ -147,8 +147,9 @@ struct OwnRule {
   Tensors (*run)(const BatchedCall&);
 };
 
+// A random op's cells are its own, the place, and the shape.
 template <class Cells>
-constexpr int kCellsOf = sizeof(Cells) / sizeof(int64_t);
+constexpr int kShapeAfter = sizeof(Cells) / sizeof(int64_t) + 1;
 
 const OwnRule kRules[] = {
     {OpHandle("matmul"), batch_product},
@@ -163,9 +164,9 @@ const OwnRule kRules[] = {
     {OpHandle("with_slices"), batch_indices<2>},
     {OpHandle("detach"), batch_detach},
     {OpHandle("batched_custom_function"), batch_first_operand},
-    {OpHandle("uniform"), with_longer_shape<kCellsOf<UniformAttrs>>},
-    {OpHandle("normal"), with_longer_shape<kCellsOf<NormalAttrs>>},
-    {OpHandle("randint"), with_longer_shape<kCellsOf<RandintAttrs>>},
+    {OpHandle("uniform"), with_longer_shape<kShapeAfter<UniformAttrs>>},
+    {OpHandle("normal"), with_longer_shape<kShapeAfter<NormalAttrs>>},
+    {OpHandle("randint"), with_longer_shape<kShapeAfter<RandintAttrs>>},
 };
 
 }  // namespace

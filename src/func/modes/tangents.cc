@@ -37,7 +37,14 @@ Tensors by_diagonal(const OpCall& call, const Tensors& tangents) {
     if (!tangents[i].defined()) continue;
     SmallVector<bool, 8> needed(tangents.size(), false);
     needed[i] = true;
-    add_term(total, run_rule(call, {like(tangents[i], call.out())}, needed)[i]);
+    // A rule may undo the broadcast of its operand itself.
+    const Shape& shape = call.out().shape();
+    const Tensor whole = call.in(i).shape() == shape ? call.in(i) : call.in(i).expand(shape);
+    TensorRefs operands;
+    for (int j = 0; j < tangents.size(); ++j) operands.push_back(j == i ? whole : call.in(j));
+    OpCall widened(call.op, operands, call.attrs);
+    widened.outputs = call.outputs;
+    add_term(total, run_rule(widened, {like(tangents[i], call.out())}, needed)[i]);
   }
   return {total};
 }

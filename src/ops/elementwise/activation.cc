@@ -188,7 +188,6 @@ const OpDef kSwiglu{
     .infer =
         [](OpCall& call) {
           check_floating(call.in(0), "swiglu");
-          check_alike(call.in(0), call.in(1), "swiglu");
           infer_promoted(call);
         },
     .linear_in = {input(1)},
@@ -300,6 +299,7 @@ Tensor silu(const Tensor& x) { return apply(kSilu, {x}); }
 Tensor swiglu(const Tensor& x, const Tensor& y) {
   if (y.defined()) {
     return as_one_op(kSwiglu, x, y, [](const Tensor& x, const Tensor& y) {
+      check_alike(x, y, "swiglu");
       return apply(kSwiglu, {x, y});
     });
   }

@@ -92,9 +92,11 @@ void layer_norm_vjp(Vjp& c) {
   attrs.for_input = c.needs(0);
   attrs.for_parameters = c.needs(1) || c.needs(2);
   const Tensor weight = c.needs(0) ? c.in(1) : Tensor();
+  // The fused op sums over all lines, so vmap could only loop over it.
   const Tensors gradients =
-      c.may_fuse() ? apply_all(kLayerNormGrad, {c.in(0), c.g(), weight, c.out(1), c.out(2)}, attrs)
-                   : composite_gradients(c);
+      c.may_fuse() && !is_transformed()
+          ? apply_all(kLayerNormGrad, {c.in(0), c.g(), weight, c.out(1), c.out(2)}, attrs)
+          : composite_gradients(c);
   for (int i = 0; i < 3; ++i) {
     if (!c.needs(i)) continue;
     const Tensor& gradient = gradients[i];

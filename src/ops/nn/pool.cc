@@ -116,7 +116,7 @@ MaxPoolResult pool_images(const Tensor& x, const WindowAxis& rows, const WindowA
     attrs.exclusive = how.exclusive;
     return {apply(kAvgPool, {x}, attrs)};
   }
-  attrs.with_mask = how.with_mask || wants_grad({x});
+  attrs.with_mask = how.with_mask || may_be_differentiated({x});
   Tensors results = apply_all(kMaxPool, {x}, attrs);
   return {std::move(results[0]), how.with_mask ? std::move(results[1]) : Tensor()};
 }

@@ -13,7 +13,7 @@ void apply_in_place(const OpDef& op, const Tensor& x, const Tensor& other) {
   if (keeps_dtype && !begin_recorded_write(x, other, op.name)) return apply_into(op, x, {x, other});
   const AutoCastOff off;
   // What the rule saves must outlive the write.
-  const bool saves = wants_grad({x, other}) && (op.saves[0] | op.saves[1]) != 0;
+  const bool saves = may_be_differentiated({x, other}) && (op.saves[0] | op.saves[1]) != 0;
   const auto kept = [&](const Tensor& value) {
     return saves && value.impl().storage.get() == x.impl().storage.get() ? clone(value) : value;
   };

@@ -96,6 +96,7 @@ class Caveat(enum.Enum):
     OWN_SIZES = "the reference spells out sizes, or fails on longer or empty axes"
     ORDINARY_VALUES = "the reference holds only for ordinary values, such as the op's domain"
     NO_MASKED_INPUT = "-Inf in the first input is refused, or becomes +Inf on the way"
+    READS_VALUES = "the host reads an input, as for the shape of the result, so vmap refuses it"
     RESULT_ON_HOST = "the result may lie on the host, wherever the input does"
 
 

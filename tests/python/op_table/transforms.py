@@ -1,7 +1,9 @@
 """Every row under forward mode and vmap, against backward and a loop."""
 
 import numpy as np
+import pytest
 
+from . import Caveat
 from .checks import (
     as_list,
     assert_all_close,
@@ -79,7 +81,7 @@ def check_tangents(P, row):
 
 
 def check_laplacian(P, row):
-    """By the first input that has a gradient, against second tangents along each of its elements."""
+    """By the first input that has a gradient, against second tangents along each element."""
     samples = draw(row, "float64") if "float64" in row.dtypes else []
     for position in [i for i, sample in enumerate(samples) if sample.grad][:1]:
         tensors = [place(P, sample) for sample in samples]
@@ -112,6 +114,11 @@ def batch_like(P, sample):
 def check_batching(P, row):
     """With all inputs batched and each alone; with gradients outside vmap, and inside it."""
     dtypes = row.dtypes & {"float64", "complex128"} or row.dtypes & {"int64"} or {"bool"}
+    if Caveat.READS_VALUES in row.caveats:
+        batches = [batch_like(P, x) for x in draw(row, min(dtypes))]
+        with pytest.raises(RuntimeError, match="cannot read the values of a batched tensor"):
+            P.func.vmap(lambda *operands: row(P, *operands))(*batches)
+        return
     for samples, what in cases(row, sorted(dtypes)):
         every = range(len(samples))
         for positions in dict.fromkeys([tuple(every), *((i,) for i in every)]):
@@ -135,6 +142,8 @@ def check_batching(P, row):
                 return [P.stack(parts) for parts in zip(*results, strict=True)]
 
             for function in (outputs, with_inner_gradients):
-                got = with_gradients(P, P.func.vmap(function, axes)(*tensors), tensors)
+                got = with_gradients(
+                    P, P.func.vmap(function, axes, randomness="same")(*tensors), tensors
+                )
                 want = with_gradients(P, loop(function), tensors)
                 assert_all_close(got, want, f"{what}, {function.__name__} of {positions}")

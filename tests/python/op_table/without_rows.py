@@ -57,6 +57,8 @@ WITHOUT_ROWS = {
         *within("Tensor", "backward clear_grad gradient register_hook retain_grads"),
         *within("autograd", "add_final_hook backward gradcheck hessian jacobian recompute"),
         *within("incubate.autograd", "jvp vjp"),
+        *within("func", "functional_call grad grad_and_value hessian jacfwd jacrev jvp laplacian"),
+        *within("func", "loop_fallbacks vjp vmap"),
     ],
     "They take functions, layers, distributions or datasets": [
         *within("", "batch flops summary utils.deprecated"),

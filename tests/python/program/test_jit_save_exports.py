@@ -111,3 +111,14 @@ def test_a_model_saved_for_inference_is_not_switched(tmp_path):
 
     paddle.Model(Watched(4, 2), [ROWS]).save(str(tmp_path / "model"), training=False)
     assert modes == [True]
+
+
+def test_a_program_that_takes_a_gradient_runs_under_no_grad(tmp_path):
+    def slope(x):
+        x.stop_gradient = False
+        return paddle.grad((x**3).sum(), x)[0]
+
+    paddle.jit.save(paddle.jit.to_static(slope), tmp_path / "f", [paddle.static.InputSpec([2])])
+    with paddle.no_grad():
+        y = paddle.jit.load(tmp_path / "f")(paddle.to_tensor([1.0, 2.0]))
+    assert y.tolist() == [3, 12] and y.stop_gradient

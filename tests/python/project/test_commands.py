@@ -104,6 +104,13 @@ def test_burgers_pinn_approaches_the_solution(tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_gauss_newton_pinn_approaches_the_solution(tmp_path):
+    plot = tmp_path / "u.png"
+    output = python(ROOT / "examples/gauss_newton_pinn.py", "--steps=40", "--plot", plot)
+    assert last_figure(output, "relative L2 error") < 1e-3
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
 def test_fourier_operator_predicts_on_a_finer_grid(tmp_path):
     plot = tmp_path / "u.png"
     output = python(ROOT / "examples/fourier_operator.py", "--steps=300", "--plot", plot)

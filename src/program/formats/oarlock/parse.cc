@@ -9,6 +9,7 @@
 #include "io/json_tree.h"
 #include "program/formats/json_access.h"
 #include "program/formats/oarlock/vocabulary.h"
+#include "program/passes/editor.h"
 
 namespace oarlock::program::oarlock_format {
 namespace {
@@ -109,6 +110,12 @@ class GraphParser {
     check_structure(field(json, "structure"), std::ssize(graph.body.outputs));
     graph.slot_count = static_cast<int>(in_scope_.size());
     find_last_uses(graph);
+    for_each_block(graph.body, [&](const Block& block) {
+      for (const Step& step : block.steps) {
+        graph.differentiates |=
+            step.function->name == "autograd.grad" || (step.graph && step.graph->differentiates);
+      }
+    });
     return graph;
   }
 

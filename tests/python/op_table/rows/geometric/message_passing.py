@@ -84,5 +84,11 @@ ROWS = [
 ]
 
 CAVEATS = {
+    Caveat.READS_VALUES: [
+        "geometric.segment_sum",
+        "geometric.segment_mean",
+        "geometric.segment_max",
+        "geometric.segment_min",
+    ],
     Caveat.OWN_SIZES: [row.name for row in ROWS],
 }

@@ -137,5 +137,11 @@ ROWS = [
 ]
 
 CAVEATS = {
+    Caveat.READS_VALUES: [
+        "Tensor.__getitem__/mask",
+        "Tensor.__setitem__/mask",
+        "nonzero",
+        "nonzero/shapes",
+    ],
     Caveat.OWN_SIZES: ["take_along_axis/*", "F.embedding/*"],
 }

@@ -53,4 +53,4 @@ ROWS = [
     combined("repeats", itertools.combinations_with_replacement, 2, with_replacement=True),
 ]
 
-CAVEATS = {Caveat.OWN_SIZES: ["combinations/*"]}
+CAVEATS = {Caveat.READS_VALUES: ["argwhere"], Caveat.OWN_SIZES: ["combinations/*"]}

@@ -55,5 +55,6 @@ ROWS = [
 ]
 
 CAVEATS = {
+    Caveat.READS_VALUES: ["masked_select"],
     Caveat.OWN_SIZES: ["gather_nd/*"],
 }

@@ -138,6 +138,14 @@ ROWS = [
 ]
 
 CAVEATS = {
+    Caveat.READS_VALUES: [
+        "unique",
+        "unique/axis",
+        "unique_consecutive",
+        "unique_consecutive/axis",
+        "bincount",
+        "bincount/weights",
+    ],
     Caveat.OWN_SIZES: ["searchsorted/*", "unique_consecutive/*"],
     Caveat.ORDINARY_VALUES: ["argsort/*", "topk/*", "searchsorted/*", "unique/*"],
     Caveat.FIXED_INPUT: [

@@ -227,6 +227,7 @@ ROWS = [
 ]
 
 CAVEATS = {
+    Caveat.READS_VALUES: ["F.multi_label_margin_loss"],
     Caveat.FIXED_INPUT: ["F.label_smooth/prior", "F.hinge_embedding_loss"],
     Caveat.ORDINARY_VALUES: [
         "F.gaussian_nll_loss",

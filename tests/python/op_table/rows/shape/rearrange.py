@@ -60,6 +60,7 @@ ROWS = [
 ]
 
 CAVEATS = {
+    Caveat.READS_VALUES: ["repeat_interleave/each"],
     Caveat.OWN_SIZES: ["broadcast_to"],
     Caveat.RESULT_ON_HOST: ["rank", "is_empty", "shape"],
 }

@@ -172,6 +172,14 @@ ROWS = [
 
 NAMES = [row.name for row in ROWS]
 CAVEATS = {
+    Caveat.READS_VALUES: [
+        "vision.ops.nms",
+        "vision.ops.nms/categories",
+        "vision.ops.matrix_nms",
+        "vision.ops.matrix_nms/gaussian",
+        "vision.ops.generate_proposals",
+        "vision.ops.distribute_fpn_proposals",
+    ],
     Caveat.FIXED_INPUT: [name for name in NAMES if ".nms" not in name],
     Caveat.OWN_SIZES: NAMES,
     Caveat.ORDINARY_VALUES: NAMES,
