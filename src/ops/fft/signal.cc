@@ -244,8 +244,8 @@ Tensor istft(const Tensor& x, int64_t n_fft, const StftOptions& options,
     const int64_t margin = options.center ? n_fft / 2 : 0;
     const int64_t covered = sum.shape(-1) - margin;
     const int64_t kept = length ? std::min(*length, covered) : covered - margin;
-    const Tensor signal = narrow(sum, -1, margin, kept) /
-                          apply(kCheckedEnvelope, {narrow(envelope, 0, margin, kept)});
+    Tensor signal = narrow(sum, -1, margin, kept) /
+                    apply(kCheckedEnvelope, {narrow(envelope, 0, margin, kept)});
     if (length.value_or(kept) == kept) return signal;
     Dims after(signal.ndim(), 0);
     after.back() = *length - kept;

@@ -70,12 +70,12 @@ def load(
 
 
 def _to_int16(src: Tensor) -> np.ndarray:
-    if src.is_floating_point():
+    if oarlock.is_floating_point(src):
         samples = src.detach().astype("float64").numpy()
         if not np.isfinite(samples).all():
             raise ValueError("save: the samples hold NaN or infinity")
         return (samples.clip(-1, _INT16.max / -_INT16.min) * -_INT16.min).astype(np.int16)
-    if not src.is_integer():
+    if not oarlock.is_integer(src):
         raise TypeError(f"save: the samples must be floats or integers, got {src.dtype}")
     samples = src.numpy()
     if not (samples.astype(np.int16) == samples).all():

@@ -12,6 +12,7 @@ from oarlock._C import Tensor
 from oarlock._typing import DTypeLike
 from oarlock.audio.functional import compute_fbank_matrix, create_dct, get_window, power_to_db
 from oarlock.nn import Layer
+from oarlock.signal import stft
 
 
 class Spectrogram(Layer):
@@ -40,9 +41,7 @@ class Spectrogram(Layer):
         self.register_buffer("fft_window", get_window(window, win_length, dtype=dtype))
 
     def forward(self, x: Tensor) -> Tensor:
-        spectra = oarlock.signal.stft(
-            x, *self._sizes, self.fft_window, self._center, self._pad_mode
-        )
+        spectra = stft(x, *self._sizes, self.fft_window, self._center, self._pad_mode)
         return spectra.abs() ** self.power
 
 

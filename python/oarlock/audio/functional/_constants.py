@@ -21,6 +21,6 @@ def to_count(caller: str, name: str, value: Any, least: int = 0) -> int:
 
 def to_constant(caller: str, values: np.ndarray, dtype: DTypeLike) -> Tensor:
     constant = oarlock.to_tensor(values, dtype)
-    if not constant.is_floating_point():
+    if not oarlock.is_floating_point(constant):
         raise TypeError(f"{caller}: needs a floating dtype, got {constant.dtype}")
     return constant

@@ -29,9 +29,9 @@ def _library_for(values: Any) -> tuple[Any, Any]:
     """The module that computes on ``values``, and them as floats."""
     if not isinstance(values, Tensor):
         return np, np.asarray(values, np.float64)
-    if values.is_complex():
+    if oarlock.is_complex(values):
         raise TypeError(f"frequencies must be real, got {values.dtype}")
-    is_float = values.is_floating_point()
+    is_float = oarlock.is_floating_point(values)
     return oarlock, values if is_float else values.astype(oarlock.get_default_dtype())
 
 
@@ -133,7 +133,7 @@ def power_to_db(
         raise ValueError(f"power_to_db: amin={amin} and ref_value={ref_value} must be positive")
     if top_db is not None and not top_db >= 0:
         raise ValueError(f"power_to_db: top_db={top_db} must not be negative")
-    if not spect.is_floating_point():
+    if not oarlock.is_floating_point(spect):
         raise TypeError(f"power_to_db: needs real powers as floats, got {spect.dtype}")
     # float16 would round the usual `amin` to zero.
     powers = spect.astype("float32") if spect.element_size() < 4 else spect
