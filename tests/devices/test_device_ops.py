@@ -56,6 +56,7 @@ def test_an_op_and_its_gradient_equal_the_cpus(row):
             raise AssertionError(f"{dtype} {shapes} {layout.__name__}: {error}") from None
         fell_back = {op for op, n in paddle.device.fallback_counts().items() if n != before.get(op)}
         is_complex = dtype in COMPLEX or any(y.is_complex() for y in results)
+        is_complex |= "fft_c2r" in fell_back  # It takes a real operand as a complex one.
         assert is_complex or fell_back <= HOST_OPS, f"{dtype} {shapes}"
         if samples and Caveat.RESULT_ON_HOST not in row.caveats:
             assert {str(y.place) for y in results} == {f"Place({DEVICE})"}
