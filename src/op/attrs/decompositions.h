@@ -26,6 +26,15 @@ struct SolveAttrs {
   int64_t unit_diagonal = 0;
 };
 
+// Batches of real matrices with no longer side have kernels that run across the batch.
+inline constexpr int64_t kLongestTinySide = 16;
+
+// For solve_matrix_grad. Its result is zero but on these diagonals; the main one is 0.
+struct BandAttrs {
+  int64_t lowest;
+  int64_t highest;
+};
+
 // How many orthonormal vectors a decomposition gives.
 enum class Vectors : int64_t { kNone, kReduced, kComplete };
 

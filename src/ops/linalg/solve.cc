@@ -16,19 +16,40 @@ void infer_solution(OpCall& call) {
   call.add_output(b.shape(), b.dtype());
 }
 
-// The gradient of the whole matrix, given that of the right-hand sides.
-Tensor matrix_gradient(const Vjp& c, const Tensor& of_b) {
-  return c.attrs.as<SolveAttrs>().transposed ? times_adjoint(conj(c.out()), conj(-of_b))
-                                             : times_adjoint(-of_b, c.out());
+// A band of -left right^T, for batches of tiny real matrices.
+const OpDef kSolveMatrixGrad{
+    .name = "solve_matrix_grad",
+    .infer =
+        [](OpCall& c) {
+          const Tensor& left = c.in(0);
+          c.add_output(batch_of(left, {left.shape(-2), left.shape(-2)}), left.dtype());
+        },
+    .linear_in = kBilinear,
+    .tags = kLeadingBatch,
+    .vjp = NoRule::kFirstOrderOnly,
+};
+
+constexpr int64_t kLastDiagonal = INT32_MAX;
+
+// The gradient of the diagonals of the matrix that were read, given that of the right-hand sides.
+Tensor matrix_gradient(const Vjp& c, const Tensor& of_b, BandAttrs band) {
+  const bool is_transposed = c.attrs.as<SolveAttrs>().transposed;
+  const Tensor left = is_transposed ? conj(c.out()) : of_b;
+  const Tensor right = is_transposed ? conj(of_b) : c.out();
+  if (c.may_fuse() && !is_complex(left.dtype()) && left.ndim() > 2 && left.numel() > 0 &&
+      std::max(left.shape(-2), left.shape(-1)) <= kLongestTinySide) {
+    return apply(kSolveMatrixGrad, {left, right}, band);
+  }
+  const Tensor whole = times_adjoint(-left, right);
+  if (band.lowest >= 0) return triu(whole, band.lowest);
+  return band.highest <= 0 ? tril(whole, band.highest) : whole;
 }
 
 void triangular_rule(Vjp& c) {
   const auto [is_transposed, upper, unit] = c.attrs.as<SolveAttrs>();
   const Tensor of_b = triangular_solve(conj(c.in(0)), c.g(), upper, !is_transposed, unit);
-  if (c.needs(0)) {
-    const Tensor whole = matrix_gradient(c, of_b);
-    c.set(0, upper ? triu(whole, unit) : tril(whole, -unit));
-  }
+  const BandAttrs read = upper ? BandAttrs{unit, kLastDiagonal} : BandAttrs{-kLastDiagonal, -unit};
+  if (c.needs(0)) c.set(0, matrix_gradient(c, of_b, read));
   if (c.needs(1)) c.set(1, of_b);
 }
 
@@ -45,7 +66,7 @@ const OpDef kTriangularSolve{
 void solve_rule(Vjp& c) {
   const Factored conjugate{conj(c.in(0)), conj(c.in(2)), c.in(3)};
   const Tensor of_b = conjugate.solve(c.g(), !c.attrs.as<SolveAttrs>().transposed);
-  if (c.needs(0)) c.set(0, matrix_gradient(c, of_b));
+  if (c.needs(0)) c.set(0, matrix_gradient(c, of_b, {-kLastDiagonal, kLastDiagonal}));
   if (c.needs(1)) c.set(1, of_b);
 }
 

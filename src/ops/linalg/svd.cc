@@ -153,6 +153,10 @@ LowRank svd_lowrank(const Tensor& x, std::optional<int64_t> rank, int64_t iterat
     check(kept >= 0 && kept <= shorter_side(x), "svd_lowrank", "q={} is outside [0, {}]", kept,
           shorter_side(x));
     check(iterations >= 0, "svd_lowrank", "niter={} is negative", iterations);
+    if (kept == shorter_side(x)) {
+      const auto [u, s, vh] = svd(x);
+      return {u, s, adjoint(vh)};
+    }
     // The basis is made orthonormal after each product, or its columns would all turn to the first.
     Tensor basis = qr(matmul(x, randn({x.shape(-1), kept}, x.dtype()))).q;
     for (int64_t i = 0; i < iterations; ++i) basis = qr(matmul(x, qr(adjoint_times(x, basis)).q)).q;

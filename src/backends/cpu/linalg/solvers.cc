@@ -46,6 +46,10 @@ void pass_pseudoinverse(const OpCall& call) {
 const RegisterKernels kKernels{
     {"triangular_solve", kLinalgDTypes, run_solve, input(0) | input(1)},
     {"solve", kLinalgDTypes, run_solve, input(0) | input(1) | input(2)},
+    {"solve_matrix_grad", kFloats,
+     [](const OpCall& call) {
+       negated_tiny_products(call.in(0), call.in(1), call.attrs.as<BandAttrs>(), call.out());
+     }},
     {"pseudoinverse", kLinalgDTypes, pass_pseudoinverse, input(0)},
 };
 

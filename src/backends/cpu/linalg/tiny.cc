@@ -123,25 +123,49 @@ void solve_lu(Lanes<T> a, Lanes<T> pivots, bool transposed, int64_t n, Lanes<T> 
   for (int64_t i = n - 1; i >= 0 && transposed; --i) swap_rows(b, n, k, i, pivots(i, 0));
 }
 
-// The matrices from `first` on, as many as a vector has lanes. Spare lanes compute on old values.
+// The matrices from `first` on, at most one for each lane. Spare lanes compute on old values.
 template <class T>
-void run_group(const TinyBatch& batch, int64_t n, int64_t k, int64_t first, int64_t count,
-               T* memory) {
+struct Group {
+  int64_t first;
+  int64_t count;
+  T* memory;
+
+  void gather(const Tensor& x, int64_t size, Lanes<T> to) const {
+    copy_matrix<T>({host_data<T>(x) + first * size, 1, size}, size, count, {to.data, kLanes<T>});
+  }
+  void scatter(Lanes<T> from, int64_t size, T* to) const {
+    copy_matrix<T>({from.data, 1, kLanes<T>}, count, size, {to + first * size, size});
+  }
+};
+
+// `memory` has room for `vectors` of them, and each group takes about `steps` multiplications.
+template <class T>
+void for_each_group(int64_t count, int64_t vectors, int64_t steps,
+                    FunctionRef<void(const Group<T>&)> body) {
+  const int64_t size = vectors * kLanes<T>;
+  parallel_for(ceil_div(count, kLanes<T>), 256 + size + 2 * steps, [&](int64_t begin, int64_t end) {
+    const Scratch<T> memory(size);
+    std::fill_n(memory.data(), size, 0);
+    for (int64_t first = begin * kLanes<T>; first < end * kLanes<T>; first += kLanes<T>) {
+      body({first, std::min(kLanes<T>, count - first), memory.data()});
+    }
+  });
+}
+
+template <class T>
+void run_group(const TinyBatch& batch, int64_t n, int64_t k, const Group<T>& group) {
   using Job = TinyBatch::Job;
-  const Lanes<T> a{memory, n, 1};
+  const Lanes<T> a{group.memory, n, 1};
   const Lanes<T> b{a.at(n, 0), k, 1};
   const Lanes<T> pivots{b.at(n, 0), 1, 1};
-  const auto gather = [&](const Tensor& x, int64_t size, Lanes<T> to) {
-    copy_matrix<T>({host_data<T>(x) + first * size, 1, size}, size, count, {to.data, kLanes<T>});
-  };
   const auto for_each_pivot = [&](const auto& visit) {
-    for (int64_t lane = 0; lane < count; ++lane) {
-      int32_t* stored = batch.pivots + (first + lane) * n;
+    for (int64_t lane = 0; lane < group.count; ++lane) {
+      int32_t* stored = batch.pivots + (group.first + lane) * n;
       for (int64_t i = 0; i < n; ++i) visit(stored[i], pivots.at(i, 0)[lane]);
     }
   };
-  gather(batch.a, n * n, a);
-  if (k > 0) gather(batch.b, n * k, b);
+  group.gather(batch.a, n * n, a);
+  if (k > 0) group.gather(batch.b, n * k, b);
   const bool is_lower = !batch.options.upper;
   switch (batch.job) {
     case Job::kCholesky:
@@ -162,31 +186,48 @@ void run_group(const TinyBatch& batch, int64_t n, int64_t k, int64_t first, int6
       solve_lu(a, pivots, batch.options.transposed, n, b, k);
       break;
   }
-  const int64_t size = n * (k > 0 ? k : n);
-  copy_matrix<T>({(k > 0 ? b : a).data, 1, kLanes<T>}, count, size,
-                 {static_cast<T*>(batch.result) + first * size, size});
+  group.scatter(k > 0 ? b : a, n * (k > 0 ? k : n), static_cast<T*>(batch.result));
 }
 
 template <class T>
 void run_groups(const TinyBatch& batch) {
-  const int64_t count = count_matrices(batch.a);
   const int64_t n = batch.a.shape(-1);
   const int64_t k = batch.b.defined() ? batch.b.shape(-1) : 0;
-  const int64_t size = n * (n + k + 1) * kLanes<T>;
-  const int64_t work = 256 + size + n * n * (k > 0 ? k : n) * 2;
-  parallel_for(ceil_div(count, kLanes<T>), work, [&](int64_t begin, int64_t end) HWY_ATTR {
-    const Scratch<T> memory(size);
-    std::fill_n(memory.data(), size, 0);
-    for (int64_t first = begin * kLanes<T>; first < end * kLanes<T>; first += kLanes<T>) {
-      run_group(batch, n, k, first, std::min(kLanes<T>, count - first), memory.data());
+  for_each_group<T>(count_matrices(batch.a), n * (n + k + 1), n * n * (k > 0 ? k : n),
+                    [&](const Group<T>& group) HWY_ATTR { run_group(batch, n, k, group); });
+}
+
+template <class T>
+void multiply_groups(const Tensor& left, const Tensor& right, BandAttrs band, T* result) {
+  const int64_t n = left.shape(-2);
+  const int64_t k = left.shape(-1);
+  const auto multiply = [&](const Group<T>& group) HWY_ATTR {
+    const Lanes<T> a{group.memory, k, 1};
+    const Lanes<T> b{a.at(n, 0), 1, k};
+    const Lanes<T> c{b.at(0, n), n, 1};
+    group.gather(left, n * k, a);
+    group.gather(right, n * k, b);
+    for (int64_t i = 0; i < n; ++i) {
+      for (int64_t j = 0; j < n; ++j) {
+        const bool is_inside = j - i >= band.lowest && j - i <= band.highest;
+        c.set(i, j, minus_dot(splat(T{0}), a, i, b, j, 0, is_inside ? k : 0));
+      }
     }
-  });
+    group.scatter(c, n * n, result);
+  };
+  for_each_group<T>(count_matrices(left), n * (n + 2 * k), n * n * k, multiply);
 }
 
 }  // namespace
 
 void run_tiny_batch(const TinyBatch& batch) {
   batch.a.dtype() == kFloat32 ? run_groups<float>(batch) : run_groups<double>(batch);
+}
+
+void multiply_tiny_batch(const Tensor& left, const Tensor& right, BandAttrs band,
+                         const Tensor& result) {
+  result.dtype() == kFloat32 ? multiply_groups(left, right, band, host_data<float>(result))
+                             : multiply_groups(left, right, band, host_data<double>(result));
 }
 
 }  // namespace oarlock::cpu::HWY_NAMESPACE
@@ -196,12 +237,12 @@ HWY_AFTER_NAMESPACE();
 namespace oarlock::cpu {
 
 HWY_EXPORT(run_tiny_batch);
+HWY_EXPORT(multiply_tiny_batch);
 
 bool is_tiny_batch(const Tensor& a, int64_t k) {
-  constexpr int64_t kLongestSide = 16;
   constexpr int64_t kFewestMatrices = 4;
   return !is_complex(a.dtype()) && a.shape(-2) == a.shape(-1) && a.numel() > 0 && k > 0 &&
-         std::max(a.shape(-1), k) <= kLongestSide && count_matrices(a) >= kFewestMatrices;
+         std::max(a.shape(-1), k) <= kLongestTinySide && count_matrices(a) >= kFewestMatrices;
 }
 
 void run_tiny(TinyBatch batch) {
@@ -211,6 +252,11 @@ void run_tiny(TinyBatch batch) {
     }
   }
   HWY_DYNAMIC_DISPATCH(run_tiny_batch)(batch);
+}
+
+void negated_tiny_products(const Tensor& left, const Tensor& right, BandAttrs band,
+                           const Tensor& result) {
+  HWY_DYNAMIC_DISPATCH(multiply_tiny_batch)(left, right, band, result);
 }
 
 }  // namespace oarlock::cpu

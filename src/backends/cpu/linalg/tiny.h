@@ -26,4 +26,8 @@ struct TinyBatch {
 
 void run_tiny(TinyBatch batch);
 
+// result = -left right^T within the band. All three are contiguous, and their sides are tiny.
+void negated_tiny_products(const Tensor& left, const Tensor& right, BandAttrs band,
+                           const Tensor& result);
+
 }  // namespace oarlock::cpu

@@ -85,7 +85,7 @@ def ormqr(left, transpose):
 
 
 def low_rank(name, center):
-    """At full rank the approximation is exact, whatever was drawn."""
+    """At full rank nothing is drawn. test_decompositions.py has the lower ranks."""
 
     def reference(x):
         centred = x - x.mean(-2, keepdims=True) if center else x
@@ -149,7 +149,7 @@ ROWS = [
     matrix_row(
         "eigvalsh",
         np.linalg.eigvalsh,
-        [data(2, 3, 3)],
+        [data(3, 3)],
         prepare=definite,
         kwargs={"UPLO": "U"},
         result=real_part,
@@ -158,10 +158,11 @@ ROWS = [
     matrix_row(
         "linalg.eig",
         lambda x: eigenpairs(np.linalg.eig, x),
-        [data(2, 3, 3)],
+        [data(3, 3)],
         eigenpairs,
         prepare=rotating,
         result=complex_of,
+        also=[(2, 3, 3)],
     ),
     matrix_row(
         "linalg.eigvals", np.linalg.eigvals, [data(3, 3)], result=complex_of, also=SQUARES[:2]

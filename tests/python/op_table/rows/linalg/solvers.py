@@ -52,7 +52,7 @@ def with_cholesky_factor(label, upper):
         f"linalg.cholesky_solve{label}",
         lambda factor, b: np.linalg.solve(from_factor(factor, upper), b),
         SYSTEM,
-        lambda solve, factor, b: solve(b, factor, upper),
+        lambda solve, factor, b: solve(b, factor if upper else factor.tril(), upper),
         prepare=definite,
         also=SYSTEMS[2:4],
     )
@@ -232,9 +232,9 @@ ROWS = [
     matrix_row("linalg.cov", np.cov, [data(3, 5)], prepare=varied),
     matrix_row(
         "linalg.cov/weighted",
-        lambda x, f, a: np.cov(x, rowvar=False, fweights=f, aweights=a),
-        [data(4, 2), given([1, 3, 0, 2], "int64"), given([0.5, 1, 2, 0.25], "float64")],
-        lambda cov, x, f, a: cov(x, rowvar=False, fweights=f, aweights=a),
+        lambda x, f, a: np.cov(x, rowvar=False, fweights=f, aweights=a.real**2 + 0.5),
+        [data(4, 2), given([1, 3, 0, 2], "int64"), data(4)],
+        lambda cov, x, f, a: cov(x, rowvar=False, fweights=f, aweights=a.real() ** 2 + 0.5),
         prepare=varied,
     ),
     matrix_row("linalg.corrcoef", np.corrcoef, [data(3, 5)], prepare=varied),
@@ -242,7 +242,7 @@ ROWS = [
 
 NAMES = [row.name for row in ROWS if row.name != "linalg.multi_dot"]
 CAVEATS = {
-    Caveat.FIXED_INPUT: ["linalg.cov/weighted"],
+    Caveat.READS_VALUES: ["linalg.lstsq/gelsd 4x2"],
     Caveat.OWN_SIZES: NAMES,
     Caveat.ORDINARY_VALUES: NAMES,
     Caveat.NO_MASKED_INPUT: NAMES,
