@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table import ALL, COMPLEX, FLOAT, HALF, INTEGER, Row, data, floating, real_part
+from op_table import ALL, COMPLEX, FLOAT, HALF, INTEGER, Caveat, Row, data, floating, real_part
 
 REAL_SIGNAL = INTEGER | FLOAT - HALF
 SIGNAL = REAL_SIGNAL | COMPLEX
@@ -104,3 +104,5 @@ ROWS = [
     shift("ifftshift", [(0, 3), (1, 2)]),
     shift("ifftshift/axes", axes=[2, 1]),
 ]
+# Which results of a line an infinity reaches, and which it turns to NaN, depends on the algorithm.
+CAVEATS = {Caveat.ORDINARY_VALUES: [row.name for row in ROWS if row.host_only]}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table import ALL, COMPLEX, FLOAT, Row, data
+from op_table import ALL, COMPLEX, FLOAT, Caveat, Row, data
 from op_table.rows.fft.fft import SIGNAL, complex_result, real_result
 
 
@@ -127,3 +127,4 @@ ROWS = [
         result=real_result,
     ),
 ]
+CAVEATS = {Caveat.ORDINARY_VALUES: ["signal.stft/*", "signal.istft/*"]}
