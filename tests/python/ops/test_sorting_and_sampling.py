@@ -108,3 +108,21 @@ def test_refilling_a_parameter():
 def test_bad_input(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        np.array([7]),
+        np.arange(-3000, 3000) << 20,
+        np.array([-(2**63), 2**63 - 1, 0, -1, 1]),
+        np.array([np.nan, -np.inf, np.inf, 0.0, -0.0, 1e-310, -2.5]),
+        np.linspace(-1, 1, 999, dtype="float32"),
+    ],
+)
+def test_long_rows_sort_stably_by_digits(pool):
+    x = np.random.default_rng(0).choice(pool, (2, 5000))
+    ranks = np.searchsorted(np.unique(pool), x)
+    for descending, keys in ((False, ranks), (True, -ranks)):
+        order = paddle.argsort(paddle.to_tensor(x), descending=descending)
+        np.testing.assert_array_equal(order.numpy(), np.argsort(keys, stable=True))

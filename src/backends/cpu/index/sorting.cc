@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <numeric>
 #include <span>
 
 #include "backends/cpu/simd/stored.h"
@@ -57,11 +58,39 @@ void for_each_row(const OpCall& call, int64_t flip, const Body& body) {
   });
 }
 
+// From the least significant digit up, skipping those that all keys share. It is stable, so entries
+// that start in the order of their positions end as operator< would put them.
+void radix_sort(std::span<Entry> entries) {
+  constexpr int kDigitBits = 11;
+  constexpr uint64_t kDigits = 1 << kDigitBits;
+  const auto least = static_cast<uint64_t>(std::ranges::min(entries, {}, &Entry::key).key);
+  const auto excess = [least](const Entry& x) { return static_cast<uint64_t>(x.key) - least; };
+  uint64_t used = 0;
+  for (const Entry& entry : entries) used |= excess(entry);
+  const Scratch<Entry> spare(std::ssize(entries));
+  std::span from = entries;
+  std::span to(spare.data(), entries.size());
+  for (int shift = std::countr_zero(used); shift < 64 && used >> shift != 0; shift += kDigitBits) {
+    std::array<int64_t, kDigits> starts{};
+    for (const Entry& entry : from) ++starts[(excess(entry) >> shift) % kDigits];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), int64_t{0});
+    for (const Entry& entry : from) to[starts[(excess(entry) >> shift) % kDigits]++] = entry;
+    std::swap(from, to);
+  }
+  if (from.data() != entries.data()) std::ranges::copy(from, entries.begin());
+}
+
 // Puts the `count` smallest entries first, in order.
 void sort_first(Entry* entries, int64_t count, int64_t length) {
   constexpr int64_t kHeapShare = 32;  // A heap wins while few entries get into it.
   if (count <= length / kHeapShare) {
     return std::partial_sort(entries, entries + count, entries + length);
+  }
+  constexpr int64_t kShortestForRadix = 4096;
+  if (count == length && length >= kShortestForRadix) {
+    const std::span all(entries, length);
+    if (!std::is_sorted(all.begin(), all.end())) radix_sort(all);
+    return;
   }
   std::nth_element(entries, entries + count, entries + length);
   std::sort(entries, entries + count);
