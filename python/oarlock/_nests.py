@@ -164,7 +164,7 @@ def split_nest(nest: Any) -> tuple[list[Tensor], Skeleton]:
     gaps: dict[int, _Gap] = {}
 
     def take(item: Any) -> Any:
-        if not isinstance(item, Tensor):
+        if not issubclass(type(item), Tensor):  # A sparse tensor only passes for one.
             return item
         if id(item) not in gaps:
             gaps[id(item)] = _Gap(len(tensors), item)

@@ -33,6 +33,33 @@ def _starting_gradients(given: Any, outputs: list[Tensor], role: str) -> list[Te
     return seeds
 
 
+def _sparse_grad(
+    roots: list[Any],
+    targets: list[Any],
+    seeds: list[Any],
+    create_graph: bool,
+    allow_unused: bool,
+    cuts: list[Any],
+    path: str | os.PathLike[str] | None,
+) -> list[Any]:
+    """The gradient of a COO or CSR tensor is that of its values."""
+
+    def dense(tensors: list[Any]) -> list[Tensor]:
+        return [x.values() if x.is_sparse() else x for x in tensors]
+
+    gradients = grad(
+        dense(roots),
+        dense(targets),
+        [y._seed(g) if y.is_sparse() else g for y, g in zip(roots, seeds, strict=False)],
+        create_graph=create_graph,
+        allow_unused=allow_unused,
+        no_grad_vars=dense(cuts),
+        dump_backward_graph_path=path,
+    )
+    pairs = zip(targets, gradients, strict=True)
+    return [x._with_values(g) if x.is_sparse() and g is not None else g for x, g in pairs]
+
+
 def backward(
     tensors: Tensor | Sequence[Tensor],
     grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
@@ -93,6 +120,9 @@ def grad(
     seeds = _starting_gradients(grad_outputs, roots, "grad_outputs")
     cuts = [] if no_grad_vars is None else _tensors(no_grad_vars, "no_grad_vars")
     path = dump_backward_graph_path
+    for tensor in roots + targets + cuts:
+        if type(tensor) is not Tensor and tensor.is_sparse():
+            return _sparse_grad(roots, targets, seeds, create_graph, allow_unused, cuts, path)
     if (recorder := _C.recorder()) is not None:
         if path is not None:
             recorder.refuse("dumps a backward graph")

@@ -6,7 +6,7 @@ import copy
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from oarlock.tensor._conversion import numbers_of, whole_array
 from oarlock.tensor._in_place import become, copy_with_shape
 from oarlock.tensor._memory import MemoryMethods
 from oarlock.tensor._shapes import broadcast_shape, broadcast_shapes
+from oarlock.tensor._sparse import SparseTensor
 from oarlock.tensor.attribute import is_complex, is_floating_point, is_integer
 from oarlock.tensor.creation import create_parameter, create_tensor, to_tensor
 from oarlock.tensor.linalg import histogramdd, t_, transpose_
@@ -80,6 +81,10 @@ def _absent(name: str) -> property:
         raise AttributeError(f"Tensor.{name} is not supported, and cannot be read or set")
 
     return property(refuse, refuse)
+
+
+def _refuse_dense(name: str) -> NoReturn:
+    raise TypeError(f"{name}: the tensor is not COO or CSR; see to_sparse_coo and to_sparse_csr")
 
 
 def _checked_flag(name: str, value: object) -> bool:
@@ -262,10 +267,57 @@ class TensorMethods(Casts, MemoryMethods):
         return not _C.is_selected_rows(self)
 
     def is_sparse(self) -> bool:
-        """Whether it is in the COO or CSR format, which is never."""
+        """Whether it is in the COO or CSR format."""
         return False
 
     is_sparse_coo = is_sparse_csr = is_sparse
+
+    def to_sparse_coo(self: Any, sparse_dim: int) -> SparseTensor:
+        """A COO tensor of the slices along the first ``sparse_dim`` axes that are not all zero."""
+        return SparseTensor(_C.sparse_from_dense(self, sparse_dim))
+
+    def to_sparse_csr(self: Any) -> SparseTensor:
+        """A CSR tensor of the elements that are not zero, from a matrix or a batch of them."""
+        return self.to_sparse_coo(self.ndim).to_sparse_csr()
+
+    def sparse_dim(self) -> int:
+        """The number of axes that a sparse tensor's indices address; 0 for a dense one."""
+        return 0
+
+    def dense_dim(self: Any) -> int:
+        """The number of axes that are stored whole."""
+        return self.ndim
+
+    def is_same_shape(self: Any, y: Tensor, /) -> bool:
+        """Whether y, which may be sparse, has this shape."""
+        check_tensor("is_same_shape", y, "y")
+        return self.shape == y.shape
+
+    # SparseTensor has the working forms of these.
+
+    def indices(self) -> Tensor:
+        """The coordinates of a COO tensor's entries."""
+        _refuse_dense("indices")
+
+    def crows(self) -> Tensor:
+        """Where each row of a CSR tensor starts among the entries of its matrix."""
+        _refuse_dense("crows")
+
+    def cols(self) -> Tensor:
+        """The column of each entry of a CSR tensor."""
+        _refuse_dense("cols")
+
+    def nnz(self) -> int:
+        """The number of entries of a sparse tensor."""
+        _refuse_dense("nnz")
+
+    def coalesce(self, name: str | None = None) -> Tensor:
+        """A sparse tensor with its entries in row-major order, and those at one position summed."""
+        _refuse_dense("coalesce")
+
+    def is_coalesced(self) -> bool:
+        """Whether a sparse tensor's entries are known to be in order, without repeats."""
+        _refuse_dense("is_coalesced")
 
     def is_dist(self) -> bool:
         """Whether it is spread over a mesh of processes, which is never."""

@@ -1,4 +1,4 @@
-// The attributes of checked_range, which passes on an operand of a loss if its values are in range.
+// The attributes of checked_range, which passes on an operand if its values are in range.
 #pragma once
 
 #include <cstdint>
@@ -20,6 +20,13 @@ enum class CheckedOperand : int64_t {
   kMarginCrossEntropyLabels,
   kHsigmoidLabels,
   kHsigmoidPaths,
+  kCooIndices,
+  kCsrOffsets,
+  kCsrStart,
+  kCsrLengths,
+  kCsrTotal,
+  kCsrColumns,
+  kNarrowIndices,
 };
 
 struct OperandName {
@@ -42,6 +49,13 @@ inline constexpr OperandName kCheckedOperandNames[] = {
     {"margin_cross_entropy", "label"},
     {"hsigmoid_loss", "label"},
     {"hsigmoid_loss", "path_table"},
+    {"sparse_coo_tensor", "indices"},
+    {"sparse_csr_tensor", "crows"},
+    {"sparse_csr_tensor", "the start of crows"},
+    {"sparse_csr_tensor", "a step of crows"},
+    {"sparse_csr_tensor", "the count of entries in crows"},
+    {"sparse_csr_tensor", "cols"},
+    {"sparse", "an index that outgrew its dtype"},
 };
 
 struct RangeCheckAttrs {

@@ -14,6 +14,7 @@
 #include "oarlock/ops/shape/broadcast.h"
 #include "op/attrs/edges.h"
 #include "ops/autocast/one_op.h"
+#include "ops/geometric/edge_dots.h"
 #include "ops/geometric/ids.h"
 
 namespace oarlock {
@@ -355,6 +356,15 @@ Tensor send_ue_recv(const Tensor& x, const Tensor& edges, const Tensor& sources,
     return cast(reshape_exactly(reduced, with_rows(reduced.shape(0), given.features)),
                 first.dtype());
   });
+}
+
+Tensor edge_dots(const Tensor& x, const Tensor& y, const Tensor& sources,
+                 const Tensor& destinations) {
+  const auto as_one_group = [](const Tensor& rows) {
+    return grouped(widened(rows, kEdgePairs.name), features_of(rows), 0);
+  };
+  const Tensor dots = edge_pairs(as_one_group(x), as_one_group(y), {sources, destinations}, false);
+  return cast(reshape_exactly(dots, {sources.numel()}), x.dtype());
 }
 
 Tensor send_uv(const Tensor& x, const Tensor& y, const Tensor& sources, const Tensor& destinations,

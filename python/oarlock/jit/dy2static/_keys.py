@@ -48,7 +48,7 @@ def key_of(value: Any, tensors: list[Tensor], objects: list[Any] | None = None) 
     that may hold tensors has no key.
     """
     kind: Any = type(value)
-    if isinstance(value, Tensor):
+    if issubclass(kind, Tensor):
         tensors.append(value)
         if objects is None or are_plain_tensors((value,)):
             return Tensor
@@ -76,6 +76,11 @@ def key_of(value: Any, tensors: list[Tensor], objects: list[Any] | None = None) 
     return _Identity(value)
 
 
+def _is_sparse(value: Any) -> bool:
+    """A sparse tensor is a record of dense ones, which ``isinstance`` takes for a Tensor."""
+    return isinstance(value, Tensor) and not issubclass(type(value), Tensor)
+
+
 def _contents(value: Any, objects: list[Any] | None) -> Iterable[Any] | None:
     """The items and attributes of a record or a container's subclass; None for any other object."""
     kind: Any = type(value)
@@ -83,7 +88,7 @@ def _contents(value: Any, objects: list[Any] | None) -> Iterable[Any] | None:
         items: Iterable[Any] = value
     elif isinstance(value, dict):
         items = value.items()
-    elif objects is not None and kind is SimpleNamespace:
+    elif objects is not None and (kind is SimpleNamespace or _is_sparse(value)):
         return vars(value).items()
     elif objects is not None and hasattr(kind, "__dataclass_fields__"):
         names = [field.name for field in dataclasses.fields(kind)]

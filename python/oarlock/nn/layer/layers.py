@@ -354,6 +354,8 @@ class Layer(ModuleMethods):
         self, t: Tensor, device: Any, dtype: DTypeLike | None, blocking: bool | None
     ) -> Tensor:
         """Moves and casts ``t`` and its gradient in place, and returns it."""
+        if t.is_sparse():  # It cannot change in place, so a copy replaces the buffer.
+            return t.to(device=device, dtype=dtype)
         if dtype is not None:
             convert_in_place(t, to_dtype(dtype), place_of(t))
         if device is not None:

@@ -142,9 +142,26 @@ void visit_features(DType dtype, const Body& body) {
   dtype == kInt64 ? body(int64_t{}) : visit_float(dtype, body);
 }
 
+// A sparse matrix times a vector. With one term for each edge, listing and prefetching cost more
+// than they save.
+template <class T>
+void sum_single_terms(const OpCall& call, const Graph& graph) {
+  T* __restrict out = call.output<T>();
+  const T* x = call.input<T>(0);
+  const T* numbers = call.input<T>(1);
+  std::fill_n(out, call.out().numel(), T{});
+  for (int64_t e = 0; e < graph.edges; ++e) {
+    T& sum = out[graph.destinations[e]];
+    sum = plus(sum, combine(false, x[graph.sources[e]], numbers[e]));
+  }
+}
+
 void sum_kernel(const OpCall& call) {
   const Graph graph(call);
   visit_features(call.dtype, [&]<class T>(T /*type*/) {
+    if (graph.row == 1 && call.in(1).defined() && graph.sources != nullptr) {
+      return sum_single_terms<T>(call, graph);
+    }
     for_each_owned(graph, call.out(), &Edge::destination, call.input<T>(0), &Edge::source,
                    [&](Edge edge) {
                      deliver<T>(call, graph, edge, [](T sum, T term) { return plus(sum, term); });

@@ -36,6 +36,8 @@ class T:
     def tensor(self):
         if self.layout == "row_sparse":
             return row_sparse(replace(self, layout="row_major").tensor())
+        if self.layout in ("coo", "csr"):
+            return compressed(replace(self, layout="row_major").tensor(), self.layout)
         if 0 < self.count <= MOST_STORED:
             sample = samples.Sample(self.array(), self.dtype)
             x = samples.place(oarlock, sample, getattr(samples, self.layout))
@@ -54,6 +56,19 @@ def row_sparse(x):
         return x
     oarlock.nn.functional.embedding(oarlock.arange(len(x)), x, sparse=True).backward(x.detach())
     return x.grad
+
+
+def compressed(x, form):
+    """The same values as a COO or CSR leaf, if there can be one."""
+    if (
+        x.ndim not in ((2, 3) if form == "csr" else range(1, 9))
+        or max(x.size, *x.shape) > MOST_STORED
+    ):
+        return x
+    dense = x.detach()
+    result = dense.to_sparse_csr() if form == "csr" else dense.to_sparse_coo(x.ndim)
+    result.stop_gradient = x.stop_gradient
+    return result
 
 
 def map_tensors(function, value, kind=T):

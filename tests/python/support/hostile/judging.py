@@ -59,7 +59,9 @@ def run(made, wrap=lambda function: function):
     function = wrap(lambda: function_named(made.name)(*args, **kwargs))
     oarlock.seed(0)
     allow_seconds(LONG_WORK_SECONDS if is_long_work(made) else CPU_SECONDS)
-    return attempt(function), leaves
+    result = attempt(function)
+    is_sparse = isinstance(result, oarlock.Tensor) and result.is_sparse()
+    return result.values() if is_sparse else result, leaves
 
 
 def compare_with_other_ways(made, outputs):

@@ -18,6 +18,8 @@ NO_OPS = {
     *("set_device", "set_default_dtype", "set_flags", "set_num_threads", "no_grad", "enable_grad"),
     *("save", "load", "save_safetensors", "load_safetensors", "Tensor.cuda", "grad"),
     *("vision.ops.read_file", "vision.ops.decode_jpeg"),
+    # Only a sparse tensor has these, by a type of its own.
+    *(f"Tensor.{name}" for name in ("indices", "crows", "cols", "nnz", "coalesce", "is_coalesced")),
     *("set_printoptions", "Tensor.pin_memory", "flops"),
     *(f"Tensor.__{name}__" for name in ("new", "getattribute", "setattr", "delattr", "delitem")),
 }
@@ -25,6 +27,7 @@ NO_OPS = {
 X = T((2, 3))
 ONE = T((1,), "int64", (1,))
 ROWS = T((2, 3), layout="row_sparse")
+COO = T((2, 3), layout="coo")
 INDEX = T((2,), "int64", (1, 0))
 CHANCES = T((2, 3), values=(0.25, 0.5, 1))
 NEIGHBORS, STARTS = T((3,), "int64", (1, 5, 0)), T((3,), "int64", (0, 2, 3))
@@ -55,6 +58,12 @@ WITHOUT_ROWS = [
     call(
         "geometric.weighted_sample_neighbors", NEIGHBORS, STARTS, T((3,), values=(1, 2)), INDEX, 1
     ),
+    call("audio.functional.compute_fbank_matrix", 8000, 16, 4, 10.0, 3000.0),
+    call("audio.functional.create_dct", 3, 4),
+    call("audio.functional.fft_frequencies", 8000, 16),
+    call("audio.functional.mel_frequencies", 4, 10.0, 3000.0),
+    call("audio.functional.get_window", "hann", 8),
+    call("audio.functional.get_window", ("tukey", 0.3), 8, False),
     call("geometric.reindex_graph", INDEX, NEIGHBORS, T((2,), "int32", (2, 1))),
     call("geometric.reindex_heter_graph", INDEX, [NEIGHBORS], [T((2,), "int32", (2, 1))]),
     call("nn.functional.gumbel_softmax", X, 0.5, True),
@@ -86,6 +95,9 @@ WITHOUT_ROWS = [
     call("create_parameter", [2, 3], "float32"),
     call("Tensor.values", ROWS),
     call("Tensor.rows", ROWS),
+    call("Tensor.to_sparse_coo", X, 1),
+    call("sparse.pca_lowrank", COO, 2),
+    call("sparse.is_same_shape", COO, X),
     call("get_flags", ["FLAGS_v"]),
     call("is_compiled_with_custom_device", "none"),
     call("Tensor.backward", X, X),
@@ -147,6 +159,9 @@ def parameters_of(name):
 
 
 def described(x):
+    if x.is_sparse():
+        layout = "csr" if x.is_sparse_csr() else "coo"
+        return dataclasses.replace(described(x.to_dense()), layout=layout)
     values = samples.to_array(x).ravel()
     values = values.round(2) if values.dtype.kind in "fc" else values
     return T(tuple(x.shape), samples.dtype_of(x), tuple(values[:24].tolist()))
