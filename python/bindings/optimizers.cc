@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/autograd/cycles.h"
+#include "bindings/quasi_newton.h"
 #include "bindings/support/casters.h"
 #include "core/check.h"
 #include "core/upcalls.h"
@@ -340,12 +341,7 @@ void bind_optimizers(nb::module_& module) {
   bind_engine<optim::RAdam>(module, "RAdam");
   bind_engine<optim::ASGD>(module, "ASGD");
   bind_engine<optim::Rprop>(module, "Rprop");
-  module.def("lbfgs_direction", [](const Tensor& gradient, const std::vector<Tensor>& steps,
-                                   const std::vector<Tensor>& changes,
-                                   const std::vector<Tensor>& rho, double scale) {
-    optim::LbfgsDirection found = optim::lbfgs_direction(gradient, steps, changes, rho, scale);
-    return std::tuple(found.direction, found.slope, std::move(found.weights));
-  });
+  bind_quasi_newton(module);
   module.def("clip_by_global_norm",
              nb::overload_cast<const std::vector<Tensor>&, double, const std::vector<Tensor>&>(
                  &optim::clip_by_global_norm));

@@ -1,7 +1,6 @@
-"""L-BFGS and its line search."""
+"""L-BFGS. Its line search is tested in C++."""
 
 import io
-import math
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import oarlock as paddle
 from oarlock import _C
 from oarlock.optimizer import LBFGS
-from oarlock.optimizer._line_search import Point, strong_wolfe
 
 
 def rosenbrock(x):
@@ -51,25 +49,6 @@ def test_the_direction_is_that_of_the_bfgs_updates(count, size, dtype, tolerance
     want = -inverse_hessian_times(gradient, count)
     assert_allclose(direction.numpy(), want, rtol=0, atol=tolerance)
     assert slope == pytest.approx(want @ gradient, rel=tolerance)
-
-
-@pytest.mark.parametrize("first", [1e-3, 0.1, 10, 1000])
-@pytest.mark.parametrize(
-    "line",
-    [
-        lambda t: (-t / (t * t + 2), (t * t - 2) / (t * t + 2) ** 2),
-        lambda t: ((t - 1) ** 4, 4 * (t - 1) ** 3),
-        lambda t: (t * t - t, 2 * t - 1) if t < 0.7 else (math.nan, math.nan),
-    ],
-)
-def test_the_line_search_meets_both_conditions(line, first):
-    def evaluate(length):
-        return Point(length, *line(length), None)
-
-    start = evaluate(0.0)
-    found = strong_wolfe(evaluate, start, first, 1e-9)
-    assert found.loss <= start.loss + 1e-4 * found.length * start.slope
-    assert abs(found.slope) <= 0.9 * abs(start.slope)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -182,3 +161,17 @@ def test_a_step_that_runs_out_of_memory_is_undone():
     with pytest.raises(MemoryError):
         optimizer.step(closure)
     assert calls[-1] != x.tolist() == [1, 2] and optimizer.state_dict() == {"state": {}}
+
+
+def test_the_closure_sees_the_state_and_may_change_the_options():
+    _, optimizer, closure = problem(line_search_fn=None, max_iter=1e4, max_eval=float("inf"))
+    seen = []
+
+    def watched():
+        seen.append(optimizer.state_dict()["state"]["n_iter"])
+        if len(seen) == 3:
+            optimizer.learning_rate = 0.0
+        return closure().item()
+
+    assert optimizer.step(watched) == pytest.approx(24.2)
+    assert seen == [0, 1, 2, 3] and optimizer.stop_reason == "tolerance_change"
