@@ -56,7 +56,7 @@ demo: build
 # on PoCL and Oclgrind, and leave every kernel that they used in build/kernels.
 test: build
 	@scripts/install-packages graphviz chromium chromium-driver pocl-opencl-icd oclgrind iproute2 \
-		universal-ctags
+		universal-ctags gfortran
 	build/tests/cpp/oarlock_tests --gtest_brief=1
 	$(BIN)/python -m pytest -q -n $(JOBS)
 	@rm -rf build/kernels

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -125,3 +126,15 @@ def test_the_c_example_runs_paddles_export(prefix, tmp_path):
     assert name.startswith("save_infer_model")
     expected = paddle.jit.load(model)(paddle.ones([1, 4, 9, 9]))[0]
     np.testing.assert_allclose(np.float32(numbers), expected, atol=1e-4)
+
+
+def test_the_fortran_example_solves_with_a_trained_net(prefix, tmp_path):
+    example, model = ROOT / "examples/fortran", tmp_path / "conductivity"
+    run(sys.executable, example / "train.py", model)
+    run("cmake", "-S", example, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path)
+    u = np.float64(run(tmp_path / "heat", model).split())
+    # At rest, the integral of the conductivity 1 + u^2 is linear along the rod.
+    np.testing.assert_allclose(u + u**3 / 3, np.linspace(0, 4 / 3, 21), atol=1e-3)
+    failed = subprocess.run([tmp_path / "heat", "missing"], capture_output=True, text=True)
+    assert failed.returncode == 1 and "missing" in failed.stderr
