@@ -26,6 +26,12 @@ INTERNALS = {
     "base": {"static": "Program Variable default_main_program default_startup_program"},
     "base.core": {
         "_compat.dtypes": "VarDesc",
+        "_compat.primitives": (
+            "set_prim_eager_enabled=set_eager _is_eager_prim_enabled=is_eager "
+            "_set_prim_forward_enabled=set_forward _is_fwd_prim_enabled=is_forward "
+            "_set_prim_backward_enabled=set_backward _is_bwd_prim_enabled=is_backward "
+            "_set_prim_all_enabled=set_both _is_all_prim_enabled=is_both"
+        ),
         "_compat.training": "device_memory_stat_current_value device_memory_stat_peak_value",
         "_C": "get_custom_device_count=device_count",
         "device._generator": "default_custom_device_generator=Generator",

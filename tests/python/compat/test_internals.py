@@ -27,6 +27,30 @@ def test_the_mode_is_eager_in_a_static_function_too():
     assert isinstance(paddle.ones([1]), paddle.static.Variable)
 
 
+def test_the_switches_for_primitives_keep_their_values_and_change_no_derivative():
+    core = paddle.framework.core
+
+    def state():
+        x = paddle.to_tensor(2.0, stop_gradient=False)
+        y = x**4
+        for _ in range(3):
+            (y,) = paddle.grad(y, x, create_graph=True)
+        assert y.item() == 48
+        kinds = ("eager", "fwd", "bwd", "all")
+        return [kind for kind in kinds if getattr(core, f"_is_{kind}_prim_enabled")()]
+
+    assert state() == []
+    core.set_prim_eager_enabled(True)
+    assert state() == ["eager"]
+    core.set_prim_eager_enabled(False)
+    core._set_prim_all_enabled(True)
+    assert state() == ["fwd", "bwd", "all"]
+    core._set_prim_forward_enabled(False)
+    assert state() == ["bwd"]
+    core._set_prim_backward_enabled(False)
+    assert state() == []
+
+
 def test_dtypes():
     from oarlock.common_ops_import import convert_dtype
 
