@@ -16,6 +16,8 @@ HOST_OPS |= {"put_along_multiply", "put_along_max", "put_along_min"}
 HOST_OPS |= {"checked_range", "lattice_loss", "max_unpool", "yolo_targets"}
 HOST_OPS |= {"sample_points", "sample_points_grad", "spread_points"}
 HOST_OPS |= {"roi_max", "roi_mean", "roi_spread"}
+HOST_OPS |= {"cholesky_grad", "solve_matrix_grad", "pivots_to_permutation"}
+HOST_OPS |= {"pseudoinverse", "checked_weights"}
 IN_EVERY_DTYPE = {
     "add",
     "less_than",

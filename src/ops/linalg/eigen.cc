@@ -1,5 +1,8 @@
 // Eigenvalues and eigenvectors. See Note [Gradients that do not exist] in bases.h.
+#include <cmath>
+
 #include "oarlock/ops/decompositions.h"
+#include "oarlock/ops/elementwise/arithmetic.h"
 #include "ops/linalg/bases.h"
 
 namespace oarlock {
@@ -57,7 +60,11 @@ void eig_rule(Vjp& c) {
   if (v.numel() == 0) return c.set(0, zeros(c.shape(0), c.dtype(0)));
   Tensor inner = c.g().defined() ? diagonal_matrix(c.g()) : zeros_like(v);
   if (c.g(1).defined()) inner = inner + through_eigenvectors(c, c.out(), v);
-  const Tensor gradient = Factored::of(v, false).solve_adjoint(times_adjoint(inner, v));
+  const Factored basis = Factored::of(v, false);
+  // Where the vectors are parallel the matrix is defective, and its eigenvalues move like roots.
+  const Tensor is_defective =
+      abs(diagonal_of(basis.factors)).unsqueeze(-2).min({-1}, true) <= 8 * epsilon_of(v.dtype());
+  const Tensor gradient = where(is_defective, NAN, basis.solve_adjoint(times_adjoint(inner, v)));
   c.set(0, is_complex(c.dtype(0)) ? gradient : real(gradient));
 }
 

@@ -181,6 +181,11 @@ def test_a_vector_of_a_repeated_value_of_a_general_matrix_has_no_finite_gradient
     assert not np.isfinite(gradient(lambda x: linalg.eig(x)[1][:, 0].abs().sum(), a)).all()
 
 
+def test_an_eigenvalue_of_a_jordan_block_has_no_gradient():
+    a = np.array([[2.0, 1], [0, 2]])
+    assert np.isnan(gradient(lambda x: linalg.eigvals(x)[0].real(), a)).all()
+
+
 def test_vectors_are_in_use_where_a_function_of_their_value_is_zero():
     def loss(x):
         w, v = linalg.eigh(x)
