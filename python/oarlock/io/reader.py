@@ -40,16 +40,13 @@ class _DataLoaderIter:
 
     def __init__(self, loader: DataLoader) -> None:
         self._loader = loader
-        self._batches: Iterator[Any] | None = None
+        self._batches = loader._batches()
 
     def __iter__(self) -> Iterator[Any]:
         return self
 
     def __next__(self) -> Any:
         try:
-            if self._batches is None:
-                self._batches = iter(())  # Stays empty if the next line raises.
-                self._batches = self._loader._batches()
             batch = timed_next(self._batches)
             if type(batch) is Failure:
                 batch.throw()
@@ -70,8 +67,9 @@ class DataLoader:
     Samples may be tensors, arrays, numbers, strings, or lists and dicts of those. ``collate_fn``
     replaces the stacking of a list of samples, and ``batch_size=None`` yields single samples.
     ``batch_sampler`` yields lists of positions, and replaces ``batch_size``, ``shuffle`` and
-    ``drop_last``. Shuffling draws from NumPy's global generator. After an exception from the
-    dataset the pass goes on with the next batch, and a StopIteration ends it.
+    ``drop_last``. A pass begins at ``iter``, which starts the workers and shuffles, with NumPy's
+    global generator. After an exception from the dataset the pass goes on with the next batch, and
+    a StopIteration ends it.
 
     ``num_workers`` forked processes each load up to ``prefetch_factor`` batches ahead, and the
     order stays the same. Each seeds Python's, NumPy's and Oarlock's generators differently, then
@@ -177,9 +175,16 @@ class DataLoader:
         return Fetcher(self.dataset, self.collate_fn, batched, size, self.drop_last)
 
     def _batches(self) -> Iterator[Any]:
-        return self._from_workers() if self.num_workers else self._fetcher().batches(self._tasks())
+        """Begins a pass at once: the program may draw from NumPy before it takes a batch."""
+        if self.num_workers:
+            next(batches := self._from_workers())
+            return batches
+        tasks = self._tasks()
+        first = list(itertools.islice(tasks, 1))
+        return self._fetcher().batches(itertools.chain(first, tasks))
 
     def _from_workers(self) -> Iterator[Any]:
+        """None once the workers have their first tasks, and then the batches."""
         from oarlock.io.dataloader._pool import (
             WorkerPool,  # Keeps multiprocessing out of the import time.
         )

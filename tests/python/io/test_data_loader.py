@@ -45,6 +45,16 @@ def test_shuffling_follows_numpys_seed():
     assert [batch.tolist() for _ in range(2) for batch in loader] == expected
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_pass_is_shuffled_by_iter_and_not_by_its_first_batch(workers):
+    loader = DataLoader(range(20), batch_size=20, shuffle=True, num_workers=workers)
+    np.random.seed(3)
+    expected = [batch.tolist() for batch in loader], np.random.rand()
+    np.random.seed(3)
+    batches, drawn = iter(loader), np.random.rand()
+    assert ([batch.tolist() for batch in batches], drawn) == expected
+
+
 def test_whole_batch_indexing_matches_collating():
     tracked = paddle.to_tensor(np.arange(10.0).reshape(2, 5), stop_gradient=False)
     dataset = TensorDataset([tracked.transpose([1, 0]), paddle.arange(5), np.arange(5) > 2])

@@ -68,10 +68,18 @@ def test_requests_and_batches_larger_than_a_pipe():
 def test_workers_load_ahead_but_only_so_far(tmp_path):
     data = Computed(lambda at: (tmp_path / str(at)).touch() or at, 99)
     batches = iter(DataLoader(data, num_workers=2, prefetch_factor=3))
+    assert eventually(lambda: len(os.listdir(tmp_path)) == 6)
     next(batches)
     assert eventually(lambda: len(os.listdir(tmp_path)) >= 7)
     time.sleep(0.1)
     assert len(os.listdir(tmp_path)) == 7
+
+
+def test_a_pass_that_gives_no_batch_leaves_no_worker():
+    batches = iter(DataLoader(range(8), num_workers=2))
+    assert len(multiprocessing.active_children()) == 2
+    del batches
+    assert multiprocessing.active_children() == []
 
 
 def test_generators_differ_by_worker_and_epoch_and_follow_numpys_seed():

@@ -97,7 +97,8 @@ class WorkerPool:
     def run(self, tasks: Iterator[Any], ahead: int, timeout: float) -> Iterator[Any]:
         """The batches of one epoch, with a ``Failure`` for each that could not be made.
 
-        Workers take turns, each ``ahead`` tasks before the caller.
+        Workers take turns, each ``ahead`` tasks before the caller. None comes first, as soon as
+        they have those tasks.
         """
         for worker in self._workers:
             while worker.unanswered:  # Left from an epoch that was cut short.
@@ -112,6 +113,7 @@ class WorkerPool:
 
         for worker in self._workers * ahead:
             assign(worker)
+        yield None
         while due:
             worker = due.popleft()
             pickled, buffers = worker.receive(timeout)
