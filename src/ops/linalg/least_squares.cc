@@ -82,7 +82,7 @@ class Pseudoinverse {
   // Applying the factors in turn leaves a smaller residual than their product does.
   Tensor times(const Tensor& b) const {
     const Tensor sides = needs_rule() ? b.detach() : b;
-    const Tensor x = matmul(right_, inverted_.unsqueeze(-1) * adjoint_times(left_, sides));
+    Tensor x = matmul(right_, inverted_.unsqueeze(-1) * adjoint_times(left_, sides));
     if (!needs_rule()) return x;
     const Tensor differentiable = matmul(matrix(), b);
     return x + (differentiable - differentiable.detach());

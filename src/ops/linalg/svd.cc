@@ -82,9 +82,9 @@ const OpDef kSvd{
     .vjp = svd_rule,
 };
 
-TensorOrTuple svd_tuple(const Tensor& x, bool full_matrices) {
+std::vector<Tensor> svd_tuple(const Tensor& x, bool full_matrices) {
   const auto [u, s, vh] = svd(x, full_matrices);
-  return std::vector{u, s, vh};
+  return {u, s, vh};
 }
 
 TensorOrTuple as_tuple(const LowRank& found) { return std::vector{found.u, found.s, found.v}; }
@@ -106,7 +106,7 @@ const Exports kExports{
     {
         {"svd",
          &svd_tuple,
-         "x, full_matrices=False, name=None, *, out=None",
+         "x, full_matrices=False, name=None, *, out=None -> Svd(u, s, vh)",
          kFunction,
          "The `u`, `s` and `vh` with `x = u @ diag(s) @ vh`, where `s` descends.\n\n"
          "With `full_matrices`, `u` and `vh` are completed to square matrices.",

@@ -102,6 +102,13 @@ def test_eigenvectors_of_general_matrices(dtype):
         assert_near(np.linalg.norm(v, axis=0), np.ones(len(a)), dtype)
 
 
+def test_the_singular_value_decomposition_fills_out():
+    a, out = normal((4, 3)), tuple(oarlock.empty(s, "float64") for s in ([4, 3], [3], [3, 3]))
+    assert linalg.svd(oarlock.to_tensor(a), out=out)[1] is out[1]
+    u, s, vh = (y.numpy() for y in out)
+    assert_near(u * s @ vh, a, "float64")
+
+
 def test_the_complete_basis_beside_an_empty_matrix():
     assert_array_equal(run(linalg.qr, np.zeros((2, 3, 0)), mode="complete")[0], [np.eye(3)] * 2)
     assert_array_equal(run(linalg.svd, np.zeros((0, 3)), full_matrices=True)[2], np.eye(3))

@@ -107,11 +107,13 @@ def test_an_error_names_the_first_bad_matrix(function, fault, compiled, shape):
         run(call, bad)
 
 
-def test_a_static_function_can_catch_the_error_for_its_argument():
+def test_a_static_function_can_catch_the_error_by_reading_the_factor():
     @oarlock.jit.to_static
     def with_jitter(a):
         try:
-            return linalg.cholesky(a)
+            factor = linalg.cholesky(a)
+            factor[0, 0].item()
+            return factor
         except ValueError:
             return linalg.cholesky(a + oarlock.eye(2, dtype=a.dtype))
 

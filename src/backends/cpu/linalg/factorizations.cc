@@ -28,7 +28,8 @@ MatrixView<T> transposed_back(Matrix<T> result, bool upper) {
 }
 
 template <class T>
-void cholesky(const OpCall& call, T* out) {
+void cholesky(const OpCall& call) {
+  T* out = call.output<T>();
   const Tensor& x = call.in(0);
   const bool upper = call.attrs.as<CholeskyAttrs>().upper;
   const int64_t n = x.shape(-1);
@@ -56,15 +57,6 @@ void cholesky(const OpCall& call, T* out) {
   }
 }
 
-void run_cholesky(const OpCall& call) {
-  visit_linalg(call.dtype, [&]<class T>(T) { cholesky(call, call.output<T>()); });
-}
-
-void try_cholesky(const OpCall& call) {
-  visit_linalg(call.dtype,
-               [&]<class T>(T) { cholesky(call, Scratch<T>(call.in(0).numel()).data()); });
-}
-
 template <class T>
 void cholesky_grad(const OpCall& call) {
   const Tensor& factors = call.in(0);
@@ -86,7 +78,10 @@ void cholesky_grad(const OpCall& call) {
 }
 
 template <class T>
-void lu(const OpCall& call, T* out, int32_t* pivots, int32_t* info) {
+void lu(const OpCall& call) {
+  T* out = call.output<T>();
+  auto* pivots = call.output<int32_t>(1);
+  auto* info = call.output<int32_t>(2);
   const Tensor& x = call.in(0);
   const int64_t m = x.shape(-2);
   const int64_t n = x.shape(-1);
@@ -107,20 +102,6 @@ void lu(const OpCall& call, T* out, int32_t* pivots, int32_t* info) {
     fail(ErrorKind::kInvalidArgument, {}, "{} is singular, so not invertible: pivot {} is zero",
          name_of_matrix(x, index), info[index]);
   }
-}
-
-void run_lu(const OpCall& call) {
-  visit_linalg(call.dtype, [&]<class T>(T) {
-    lu(call, call.output<T>(), call.output<int32_t>(1), call.output<int32_t>(2));
-  });
-}
-
-void try_lu(const OpCall& call) {
-  if (!call.attrs.as<LuAttrs>().refuses_singular) return;
-  visit_linalg(call.dtype, [&]<class T>(T) {
-    lu(call, Scratch<T>(call.out().numel()).data(), Scratch<int32_t>(call.out(1).numel()).data(),
-       Scratch<int32_t>(call.out(2).numel()).data());
-  });
 }
 
 void check_pivots(const OpCall& call) {
@@ -181,35 +162,29 @@ void determinant(const OpCall& call) {
   });
 }
 
-void run_determinant(const OpCall& call) {
-  visit_linalg(call.dtype, [&]<class T>(T) { determinant<T>(call); });
-}
+// Only factoring shows a bad matrix, and checking ahead would double that work. This check just
+// tells static functions that the kernel may fail, so that they neither drop nor move it.
+void fails_only_when_run(const OpCall& /*call*/) {}
 
 const RegisterKernels kKernels{
     {.op = "cholesky",
      .dtypes = kLinalgDTypes,
-     .run = run_cholesky,
+     .run = OARLOCK_LINALG_KERNEL(cholesky),
      .strided = input(0),
-     .check_values = try_cholesky,
-     .checked = input(0)},
-    {"cholesky_grad", kLinalgDTypes,
-     [](const OpCall& call) {
-       visit_linalg(call.dtype, [&]<class T>(T) { cholesky_grad<T>(call); });
-     },
-     input(0) | input(1)},
+     .check_values = fails_only_when_run},
+    {"cholesky_grad", kLinalgDTypes, OARLOCK_LINALG_KERNEL(cholesky_grad), input(0) | input(1)},
     {.op = "lu",
      .dtypes = kLinalgDTypes,
-     .run = run_lu,
+     .run = OARLOCK_LINALG_KERNEL(lu),
      .strided = input(0),
-     .check_values = try_lu,
-     .checked = input(0)},
+     .check_values = fails_only_when_run},
     {.op = "pivots_to_permutation",
      .dtypes = dtypes(kInt64),
      .run = permutation,
      .check_values = check_pivots,
      .checked = input(0)},
-    {"det", kLinalgDTypes, run_determinant, input(0)},
-    {"slogdet", kLinalgDTypes, run_determinant, input(0)},
+    {"det", kLinalgDTypes, OARLOCK_LINALG_KERNEL(determinant), input(0)},
+    {"slogdet", kLinalgDTypes, OARLOCK_LINALG_KERNEL(determinant), input(0)},
 };
 
 }  // namespace

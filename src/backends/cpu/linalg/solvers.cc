@@ -32,10 +32,6 @@ void solve(const OpCall& call) {
   });
 }
 
-void run_solve(const OpCall& call) {
-  visit_linalg(call.dtype, [&]<class T>(T) { solve<T>(call); });
-}
-
 // The op only gives a gradient rule to values that were computed outside the graph.
 void pass_pseudoinverse(const OpCall& call) {
   visit_linalg(call.dtype, [&]<class T>(T) {
@@ -44,8 +40,8 @@ void pass_pseudoinverse(const OpCall& call) {
 }
 
 const RegisterKernels kKernels{
-    {"triangular_solve", kLinalgDTypes, run_solve, input(0) | input(1)},
-    {"solve", kLinalgDTypes, run_solve, input(0) | input(1) | input(2)},
+    {"triangular_solve", kLinalgDTypes, OARLOCK_LINALG_KERNEL(solve), input(0) | input(1)},
+    {"solve", kLinalgDTypes, OARLOCK_LINALG_KERNEL(solve), input(0) | input(1) | input(2)},
     {"solve_matrix_grad", kFloats,
      [](const OpCall& call) {
        negated_tiny_products(call.in(0), call.in(1), call.attrs.as<BandAttrs>(), call.out());
