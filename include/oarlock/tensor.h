@@ -258,6 +258,7 @@ class IndexedTensor : public Tensor {
   IndexedTensor& operator=(Tensor other) &;  // NOLINT(bugprone-derived-method-shadowing-*)
   // NOLINTNEXTLINE(misc-unconventional-assign-operator): index tensors leave no view to return.
   void operator=(const Operand& value) &&;
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-*): index tensors give a copy, which goes back.
   const Tensor& operator+=(const Operand& other) const& { return add_(other); }
   void operator+=(const Operand& other) && { write_back(add_(other)); }
   const Tensor& operator-=(const Operand& other) const& { return subtract_(other); }
@@ -266,6 +267,7 @@ class IndexedTensor : public Tensor {
   void operator*=(const Operand& other) && { write_back(multiply_(other)); }
   const Tensor& operator/=(const Operand& other) const& { return divide_(other); }
   void operator/=(const Operand& other) && { write_back(divide_(other)); }
+  // NOLINTEND(bugprone-derived-method-shadowing-*)
 
  private:
   void write_back(const Tensor& changed) const;

@@ -165,11 +165,14 @@ newaxis = None
 
 if _typing_module.TYPE_CHECKING:
     from oarlock import (
+        audio,
         callbacks,
         compat,
         dataset,
         distributed,
         distribution,
+        fft,
+        func,
         functional,
         geometric,
         hapi,
@@ -180,6 +183,8 @@ if _typing_module.TYPE_CHECKING:
         jit,
         metric,
         profiler,
+        signal,
+        sparse,
         vision,
     )
     from oarlock.distributed import DataParallel

@@ -7,22 +7,13 @@ tests such as ``is_compiled_with_xpu``, since programs ask them what is there.
 
 UNIMPLEMENTED = {
     "": """
-        MmapStorage XPUPinnedPlace cholesky disable_compat enable_compat float8_e4m3fn float8_e5m2
-        inverse pstring raw uint16 uint32 uint64
+        MmapStorage XPUPinnedPlace disable_compat enable_compat float8_e4m3fn float8_e5m2
+        pstring raw uint16 uint32 uint64
     """,
     "amp.debugging": "compare_accuracy",
     "api_tracer": "api_tracer start_api_tracer",
-    "audio": "info load save",
-    "audio.backends": "get_current_backend list_available_backends set_backend",
-    "audio.datasets": "ESC50 TESS",
-    "audio.features": "LogMelSpectrogram MFCC MelSpectrogram Spectrogram",
-    "audio.functional": """
-        compute_fbank_matrix create_dct fft_frequencies get_window hz_to_mel mel_frequencies
-        mel_to_hz power_to_db
-    """,
     "autograd.ir_backward": "calc_gradient calc_gradient_helper grad",
     "callbacks": "WandbCallback",
-    "compat": "slogdet",
     "cost_model": "CostModel",
     "cuda": """
         BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor Event FloatTensor HalfTensor
@@ -121,11 +112,6 @@ UNIMPLEMENTED = {
         shutdown
     """,
     "distributed.sharding": "group_sharded_parallel save_group_sharded_model",
-    "distribution": "LKJCholesky MultivariateNormal",
-    "fft": """
-        fft fft2 fftfreq fftn fftshift hfft hfft2 hfftn ifft ifft2 ifftn ifftshift ihfft ihfft2
-        ihfftn irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn
-    """,
     "incubate": "graph_khop_sampler graph_reindex graph_sample_neighbors inference",
     "incubate.asp": """
         add_supported_layer calculate_density decorate prune_model reset_excluded_layers
@@ -160,18 +146,12 @@ UNIMPLEMENTED = {
         moe_gate_dispatch moe_gate_dispatch_and_quant moe_gate_dispatch_partial_nosoftmaxtopk
         moe_gate_dispatch_permute variable_length_memory_efficient_attention
     """,
-    "incubate.optimizer.functional": "minimize_bfgs minimize_lbfgs",
     "incubate.tensor.manipulation": "async_offload async_offload_with_offset create_async_load",
     "incubate.xpu.resnet_block": "ResNetBasicBlock resnet_basic_block",
     "inference": """
         XpuConfig convert_to_mixed_precision get_trt_compile_version get_trt_runtime_version
     """,
-    "linalg": """
-        cholesky cholesky_inverse cholesky_solve cond corrcoef cov det eig eigh eigvals eigvalsh
-        fp8_fp8_half_gemm_fused householder_product inv lstsq lu lu_solve lu_unpack matrix_exp
-        matrix_norm matrix_power matrix_rank multi_dot ormqr pca_lowrank pinv qr slogdet solve svd
-        svd_lowrank svdvals triangular_solve vector_norm
-    """,
+    "linalg": "fp8_fp8_half_gemm_fused",
     "nn.quant": "Stub llm_int8_linear weight_dequantize weight_only_linear weight_quantize",
     "nn.quant.format": "ConvertibleQuantedLayer",
     "nn.quant.quant_layers": """
@@ -189,13 +169,6 @@ UNIMPLEMENTED = {
     "quantization": "BaseObserver BaseQuanter PTQ QAT QuantConfig quanter",
     "quantization.observers": "AbsmaxObserver GroupWiseWeightObserver",
     "quantization.quanters": "FakeQuanterWithAbsMaxObserver",
-    "signal": "istft stft",
-    "sparse": """
-        abs add addmm asin asinh atan atanh cast coalesce deg2rad divide expm1 is_same_shape isnan
-        log1p mask_as masked_matmul matmul multiply mv neg pca_lowrank pow rad2deg reshape sin sinh
-        slice sparse_coo_tensor sparse_csr_tensor sqrt square subtract sum tan tanh transpose
-    """,
-    "sparse.creation": "sparse_coo_tensor sparse_csr_tensor",
     "sparse.nn": """
         BatchNorm Conv2D Conv3D LeakyReLU MaxPool3D ReLU ReLU6 Softmax SubmConv2D SubmConv3D
         SyncBatchNorm

@@ -30,7 +30,7 @@ class _Call:
     ) -> None:
         self._op, self._func, self._has_aux = op, func, has_aux
         self._args, self._kwargs = args, kwargs
-        numbers = argnums if isinstance(argnums, list | tuple) else [argnums]
+        numbers: Any = argnums if isinstance(argnums, list | tuple) else [argnums]
         for number in numbers:
             if not isinstance(number, int):
                 raise TypeError(f"{op}: argnums holds integers, not {number!r}")
@@ -48,7 +48,7 @@ class _Call:
         self.aux: Any = None
         self.output_count = 0
 
-    def outputs(self, tensors: list[Tensor]) -> list[Tensor]:
+    def outputs(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         """Runs the function."""
         args = list(self._args)
         for i, value in zip(self._positions, with_leaves(self._chosen, tensors), strict=True):
@@ -62,7 +62,7 @@ class _Call:
         self.output_count = len(found)
         return found
 
-    def outputs_and_aux(self, tensors: list[Tensor]) -> list[Tensor]:
+    def outputs_and_aux(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         """For backward, which must cut the history of ``aux`` too."""
         return self.outputs(tensors) + tensors_in(self.aux)
 

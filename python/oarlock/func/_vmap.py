@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock import _C
@@ -57,7 +58,7 @@ def vmap(
                 batches[i] = _moved(given[i], axis, 0, "in_dims")
         results: list[Any] = []
 
-        def on_samples(samples: list[Tensor]) -> list[Tensor]:
+        def on_samples(samples: Sequence[Tensor]) -> list[Tensor]:
             replaced = dict(enumerate(given)) | dict(zip(batches, samples, strict=True))
             results[:] = [func(*with_leaves(args, replaced.values()), **kwargs)]
             return [y for y in leaves(results[0]) if isinstance(y, Tensor)]

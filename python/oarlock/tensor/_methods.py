@@ -479,7 +479,9 @@ class TensorMethods(Casts, MemoryMethods):
 
     def __repr__(self: Any) -> str:
         indent = " " * len("Tensor(")
-        values = format_values(numbers_of(self), indent)
+        shown = self.detach() if _C.is_transformed() else self  # Which has no tangent to lose.
+        is_batched = _C.is_stand_in(shown)
+        values = "<batched by vmap>" if is_batched else format_values(numbers_of(shown), indent)
         rows = "" if self.is_dense() else f", rows={self.rows()}"
         return (
             f"Tensor(shape={self.shape}, dtype={self.dtype.name.lower()}, place={self.place}, "

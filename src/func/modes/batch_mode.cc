@@ -142,7 +142,7 @@ Tensors BatchMode::view(const OpCall& call, const Tensor& shadow) const {
 }
 
 void BatchMode::write(OpCall& call) {
-  const Tensor destination = call.out();
+  const Tensor& destination = call.out();
   if (!shadows(destination)) {
     const Storage& storage = *destination.impl().storage;
     if (storage.is_shared() || storage.serial < first_serial_) {

@@ -54,18 +54,6 @@ Tensors by_moving_axes(const BatchedCall& call) {
   return with_leading_axis(call, axes.of, cells);
 }
 
-Tensors by_merging_samples(const BatchedCall& call) {
-  const OpCall& sample = call.sample;
-  Tensors operands = call.inputs;
-  for (int i = 0; i < operands.size(); ++i) {
-    if (!is_in(sample.op.samples, i)) continue;
-    Shape shape = sample.in(i).shape();
-    shape[0] = checked_multiply(shape[0], call.size);
-    operands[i] = reshape_exactly(call.batch(i), shape);
-  }
-  return apply_any(sample.op, operands, sample.attrs);
-}
-
 Tensors by_loop(const BatchedCall& call) {
   const OpCall& sample = call.sample;
   {
@@ -125,6 +113,19 @@ Tensor with_sample_rank(const Tensor& batch, int rank) {
   return shape == batch.shape() ? batch : reshape_exactly(batch, shape);
 }
 
+Tensors by_merging_samples(const BatchedCall& call, ValueSet samples) {
+  if (samples == 0 || !call.batches_only(samples)) return {};
+  const OpCall& sample = call.sample;
+  Tensors operands = call.inputs;
+  for (int i = 0; i < operands.size(); ++i) {
+    if (!is_in(samples, i) || !operands[i].defined()) continue;
+    Shape shape = sample.in(i).shape();
+    shape[0] = checked_multiply(shape[0], call.size);
+    operands[i] = reshape_exactly(call.batch(i), shape);
+  }
+  return apply_any(sample.op, operands, sample.attrs);
+}
+
 Tensors apply_batching_rule(const BatchedCall& call) {
   const OpDef& op = call.sample.op;
   if (Tensors results = apply_own_rule(call); !results.empty()) return results;
@@ -138,8 +139,7 @@ Tensors apply_batching_rule(const BatchedCall& call) {
   if (op.has(kLeadingBatch)) return with_leading_axis(call, kAllInputs, call.sample.attrs);
   if ((op.axes.indices | op.axes.masks) != 0 && call.batches_only(op.axes.of))
     return by_moving_axes(call);
-  if (op.samples != 0 && call.batches_only(op.samples)) return by_merging_samples(call);
-  return {};
+  return by_merging_samples(call, op.samples);
 }
 
 Tensors run_batched(const BatchedCall& call) {

@@ -23,6 +23,9 @@ Tensors run_batched(const BatchedCall& call);
 // The same without the loop: empty if only that would do.
 Tensors apply_batching_rule(const BatchedCall& call);
 
+// For an op in whose `samples` axis 0 counts independent samples. Empty if others are batched.
+Tensors by_merging_samples(const BatchedCall& call, ValueSet samples);
+
 Shape with_leading(int64_t size, Shape shape);
 // A view with a leading axis.
 Tensor repeated(const Tensor& x, int64_t count);

@@ -5,6 +5,7 @@
 #include "func/modes/shadow_mode.h"
 #include "oarlock/ops/creation/patterns.h"
 #include "oarlock/ops/shape/transpose.h"
+#include "op/attrs/batch_norm.h"
 #include "op/attrs/indexing.h"
 #include "op/attrs/linalg.h"
 #include "op/attrs/random.h"
@@ -64,6 +65,11 @@ Tensors batch_first_operand(const BatchedCall& call) {
   Tensors operands = call.inputs;
   operands[0] = call.batch(0);
   return apply_any(call.sample.op, operands, {});
+}
+
+// With stored statistics, its samples do not affect each other.
+Tensors batch_batch_norm(const BatchedCall& call) {
+  return by_merging_samples(call, call.sample.attrs.as<BatchNormAttrs>().from_batch ? 0 : input(0));
 }
 
 Tensors batch_detach(const BatchedCall& call) { return {call.inputs[0].detach()}; }
@@ -162,6 +168,7 @@ const OwnRule kRules[] = {
     {OpHandle("write_view"), batch_view_copy},
     {OpHandle("index"), batch_indices<1>},
     {OpHandle("with_slices"), batch_indices<2>},
+    {OpHandle("batch_norm"), batch_batch_norm},
     {OpHandle("detach"), batch_detach},
     {OpHandle("batched_custom_function"), batch_first_operand},
     {OpHandle("uniform"), with_longer_shape<kShapeAfter<UniformAttrs>>},

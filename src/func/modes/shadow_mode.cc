@@ -36,7 +36,6 @@ bool only_records_a_write(const OpDef& op) {
 const OpDef kDetach{
     .name = "detach",
     .compose = [](Inputs inputs, Attrs /*attrs*/) -> Tensors { return {clone(inputs[0])}; },
-    .amp = {AmpClass::kNever},
     .vjp = NoRule::kNotDifferentiable,
 };
 

@@ -50,6 +50,7 @@ void infer_searchsorted(OpCall& call) {
 const OpDef kArgsort{
     .name = "argsort",
     .infer = infer_argsort,
+    .tags = kLeadingBatch,
     .vjp = NoRule::kNotDifferentiable,
 };
 

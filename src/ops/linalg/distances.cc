@@ -66,6 +66,7 @@ const OpDef kCdist{
           const Shape& rows = call.in(0).shape();
           call.add_output({rows[0], rows[1], call.in(1).shape(2)}, call.in(0).dtype());
         },
+    .samples = kAllInputs,
     .amp = {AmpClass::kFloat32AtO1},
     .saves = {kAllInputs | output(), kAllInputs | output()},
     .vjp = cdist_rule,

@@ -101,6 +101,7 @@ const OpDef kAttentionGrad{
           for (int i = 0; i < 3; ++i) c.add_output(c.in(i).shape(), c.in(i).dtype());
         },
     .linear_in = {input(6)},
+    .samples = kAllInputs,
     .vjp = NoRule::kFirstOrderOnly,
 };
 
@@ -135,6 +136,7 @@ const OpDef kAttention{
           c.add_output({q[0], q[1], q[2], c.in(2).shape(3)}, c.in(0).dtype());
           c.add_output({q[0], q[2], 2, q[1]}, computed_in(c.in(0).dtype()));
         },
+    .samples = kAllInputs,
     .amp = {AmpClass::kHalf, "flash_attn"},
     .first_auxiliary_output = 1,
     .saves = {kEverything, kEverything, kEverything},

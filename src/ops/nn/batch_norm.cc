@@ -108,8 +108,9 @@ Tensors differentiable_gradients(const Vjp& c) {
 }
 
 void batch_norm_rule(Vjp& c) {
+  // The fused op sums over all samples, so vmap could only loop over it.
   Tensors gradients =
-      !c.may_fuse()
+      !c.may_fuse() || is_transformed()
           ? differentiable_gradients(c)
           : apply_all(kBatchNormGrad,
                       {c.in(kX), c.in(kWeight), c.g(), c.in(kMean), c.in(kVariance)}, c.attrs);

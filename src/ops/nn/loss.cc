@@ -78,6 +78,7 @@ const OpDef kCrossEntropy{
 const OpDef kCheckedLabels{
     .name = "checked_labels",
     .infer = [](OpCall& call) { call.add_output(call.in(0).shape(), kInt64); },
+    .tags = kLeadingBatch,
     .vjp = NoRule::kNotDifferentiable,
 };
 

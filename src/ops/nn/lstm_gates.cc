@@ -34,6 +34,7 @@ const OpDef kLstmGatesGrad{
         [](OpCall& call) {
           for (const int i : {0, 1}) call.add_output(call.in(i).shape(), call.in(i).dtype());
         },
+    .samples = kAllInputs,
     .vjp = NoRule::kFirstOrderOnly,
 };
 
@@ -69,6 +70,7 @@ const OpDef kLstmGates{
         [](OpCall& call) {
           for (const int i : {2, 2, 0}) call.add_output(call.in(i).shape(), call.in(i).dtype());
         },
+    .samples = kAllInputs,
     .saves = {input(2) | output(2), input(2) | output(2), input(2) | output(2)},
     .vjp = lstm_gates_rule,
 };

@@ -32,6 +32,7 @@ constexpr ValueSet kBoth = input(0) | input(1);
 const OpDef kCheckedProbabilities{
     .name = "checked_probabilities",
     .infer = infer_like_input,
+    .tags = kLeadingBatch,
     .vjp = [](Vjp& c) { c.set(0, c.g()); },
 };
 
@@ -39,6 +40,7 @@ const OpDef kCheckedProbabilities{
 const OpDef kCheckedClasses{
     .name = "checked_classes",
     .infer = infer_like_input,
+    .tags = kLeadingBatch,
     .vjp = NoRule::kNotDifferentiable,
 };
 

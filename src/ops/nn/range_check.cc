@@ -10,6 +10,7 @@ namespace {
 const OpDef kCheckedRange{
     .name = "checked_range",
     .infer = infer_like_input,
+    .tags = kLeadingBatch,
     .vjp = [](Vjp& c) { c.set(0, c.g()); },
 };
 

@@ -34,6 +34,7 @@ const OpDef kSelectRanks{
           call.set_kernel_dtype(call.in(0).dtype());
           call.add_output(call.in(1).shape(), kInt64);
         },
+    .samples = kAllInputs,
     .vjp = NoRule::kNotDifferentiable,
 };
 
@@ -45,6 +46,7 @@ const OpDef kMode{
           call.set_kernel_dtype(call.in(0).dtype());
           call.add_output({call.in(0).shape(0), 1}, kInt64);
         },
+    .samples = kAllInputs,
     .vjp = NoRule::kNotDifferentiable,
 };
 

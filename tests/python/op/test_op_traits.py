@@ -18,7 +18,6 @@ OPS = _C.registered_ops()
 CALLS_PER_OP = 12
 # These ops only carry a rule. Each maps to what computes its result.
 STAND_INS = {
-    "concat": lambda inputs, attrs: [oarlock.concat(inputs, attrs[0])],
     "split_copy": lambda inputs, attrs: oarlock.split(inputs[0], attrs[1:], attrs[0]),
     "sparse_lookup": lambda inputs, attrs: _C.apply_op("index", inputs, attrs),
 }
@@ -82,6 +81,8 @@ def all_calls():
     # No row has a row-sparse gradient.
     table = oarlock.ones([3, 2], "float64", requires_grad=True)
     record(oarlock.nn.functional.embedding, oarlock.to_tensor([2, 0, 2]), table, sparse=True)
+    # Transforms make the same call on a copy.
+    found["with_slices"] = [call._replace(name="with_slices") for call in found["index_put"]]
     return found
 
 

@@ -100,12 +100,18 @@ def check_laplacian(P, row):
         assert_all_close(P.func.laplacian(function)(x), want, "Laplacian")
 
 
-def batch_like(P, sample):
-    """Samples that differ, but stay valid: data shrinks towards its middle, or changes order."""
+def is_drawn_index(spec):
+    return spec.dtype is not None and spec.values is None
+
+
+def batch_like(P, sample, is_index=False):
+    """Samples that differ, but stay valid: data shrinks towards its middle, and indices move."""
     array = sample.array
     if sample.grad:
         middle = array.mean() if array.size and np.isfinite(array).all() else 0
         arrays = [middle + (array - middle) * (1 - 0.03 * i) for i in range(BATCH)]
+    elif is_index:
+        arrays = [np.roll(array, i) for i in range(BATCH)]
     else:
         arrays = [array] * BATCH
     return place(P, sample._replace(array=np.stack(arrays).astype(array.dtype)), grad=True)
@@ -123,7 +129,9 @@ def check_batching(P, row):
         every = range(len(samples))
         for positions in dict.fromkeys([tuple(every), *((i,) for i in every)]):
             tensors = [
-                batch_like(P, x) if i in positions else place(P, x, grad=True)
+                batch_like(P, x, is_drawn_index(row.inputs[i]))
+                if i in positions
+                else place(P, x, grad=True)
                 for i, x in enumerate(samples)
             ]
             axes = tuple(0 if i in positions else None for i in every)

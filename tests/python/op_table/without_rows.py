@@ -10,6 +10,7 @@ def within(namespace, names):
 
 WITHOUT_ROWS = {
     "Their results are random": [
+        "sparse.pca_lowrank",
         "Tensor.top_p_sampling",
         *within("", "bernoulli multinomial normal rand randint randn randperm uniform"),
         *within("", "binomial log_normal poisson standard_gamma standard_normal"),
@@ -35,6 +36,7 @@ WITHOUT_ROWS = {
         *within("incubate", "graph_send_recv identity_loss"),
     ],
     "They give the same values, at most on another device or in another form": [
+        "Tensor.coalesce",
         *within("Tensor", "__iter__ __pos__ cpu cuda detach to to_dense values"),
         *within("Tensor", "get_selected_rows get_tensor pin_memory value"),
     ],
@@ -45,6 +47,8 @@ WITHOUT_ROWS = {
         *within("Tensor", "item numpy rows tolist"),
     ],
     "They tell a property of a tensor": [
+        *within("Tensor", "cols crows dense_dim indices is_coalesced is_same_shape nnz sparse_dim"),
+        "sparse.is_same_shape",
         *within("", "is_complex is_floating_point is_integer is_tensor"),
         *within("Tensor", "__len__ dim element_size is_contiguous is_dense is_selected_rows"),
         *within("Tensor", "data_ptr get_device get_strides is_dist is_sparse stride"),
@@ -61,6 +65,7 @@ WITHOUT_ROWS = {
         *within("func", "loop_fallbacks vjp vmap"),
     ],
     "They take functions, layers, distributions or datasets": [
+        *within("incubate.optimizer.functional", "minimize_bfgs minimize_lbfgs"),
         *within("", "batch flops summary utils.deprecated"),
         "Tensor.apply",
         "amp.decorate",
@@ -106,7 +111,12 @@ WITHOUT_ROWS = {
         *within("nn", "dynamic_decode attention.sdpa_kernel"),
         *within("utils", "flatten is_sequence map_structure pack_sequence_as"),
     ],
+    "They make tables from settings": within(
+        "audio.functional",
+        "compute_fbank_matrix create_dct fft_frequencies get_window mel_frequencies",
+    ),
     "They use files": [
+        *within("audio", "info load save"),
         *within("inference", "create_predictor get_num_bytes_of_data_type get_version"),
         "static.load_inference_model",
         *within("", "load load_safetensors save save_safetensors jit.load jit.save"),
@@ -154,6 +164,7 @@ WITHOUT_ROWS = {
         *within("device.cuda", "device_count graphs.is_cuda_graph_supported"),
     ],
     "They read or set the state of the process or thread": [
+        *within("audio.backends", "get_current_backend list_available_backends set_backend"),
         "compat.seed",
         *within("", "disable_signal_handler disable_static enable_static in_dynamic_mode"),
         "set_printoptions",

@@ -18,7 +18,7 @@ Tensor from_blob(void* data, const Shape& shape, DType dtype, const Dims& stride
                  std::function<void()> deleter = {});
 template <class T>
 Tensor from_blob(T* data, const Shape& shape, const Dims& strides = {},
-                 std::type_identity_t<std::function<void(T*)>> deleter = {}) {
+                 const std::type_identity_t<std::function<void(T*)>>& deleter = {}) {
   static_assert(!std::is_const_v<T>, "a tensor can be written to; from_host() makes a copy");
   return from_blob(static_cast<void*>(data), shape, dtype_of<T>(), strides, [data, deleter] {
     if (deleter) deleter(data);

@@ -135,9 +135,9 @@ def power_to_db(
         raise ValueError(f"power_to_db: top_db={top_db} must not be negative")
     if not oarlock.is_floating_point(spect):
         raise TypeError(f"power_to_db: needs real powers as floats, got {spect.dtype}")
-    # float16 would round the usual `amin` to zero.
-    powers = spect.astype("float32") if spect.element_size() < 4 else spect
     with auto_cast(enable=False):
+        # float16 would round the usual `amin` to zero.
+        powers = spect.astype("float32") if spect.element_size() < 4 else spect
         decibels = 10 * oarlock.log10(powers.clip(min=amin)) - 10 * math.log10(max(ref_value, amin))
         if top_db is not None and spect.size > 0:
             decibels = oarlock.maximum(decibels, decibels.max() - top_db)

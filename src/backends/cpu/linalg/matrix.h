@@ -37,10 +37,10 @@ void visit_linalg(DType dtype, const Body& body) {
 }
 
 // The `run` of a kernel that is written as `template <class T> void name(const OpCall&)`.
-#define OARLOCK_LINALG_KERNEL(name)                               \
-  [](const OpCall& call) {                                        \
-    visit_linalg(call.dtype, [&]<class T>(T) { name<T>(call); }); \
-  } /*NOLINT*/
+#define OARLOCK_LINALG_KERNEL(name)                                          \
+  [](const OpCall& call) {                                                   \
+    visit_linalg(call.dtype, [&]<class T>(T) { name<T>(call); }); /*NOLINT*/ \
+  }
 
 // A writable matrix with contiguous rows.
 template <class T>

@@ -15,6 +15,8 @@ HWY_BEFORE_NAMESPACE();
 namespace oarlock::cpu::HWY_NAMESPACE {
 namespace {
 
+using Job = TinyBatch::Job;
+
 // A matrix whose elements are vectors.
 template <class T>
 struct Lanes {
@@ -22,11 +24,12 @@ struct Lanes {
   int64_t row_stride;
   int64_t column_stride;
 
-  HWY_INLINE T* at(int64_t i, int64_t j) const {
-    return data + (i * row_stride + j * column_stride) * kLanes<T>;
-  }
+  HWY_INLINE T* at(int64_t i, int64_t j) const { return data + i * row_stride + j * column_stride; }
   HWY_INLINE Vec<T> operator()(int64_t i, int64_t j) const { return load(at(i, j)); }
   HWY_INLINE void set(int64_t i, int64_t j, Vec<T> value) const { store<T>(value, at(i, j)); }
+  HWY_INLINE Lanes from_lane(int64_t lane) const {
+    return {data + lane, row_stride, column_stride};
+  }
   HWY_INLINE Lanes transposed_if(bool condition) const {
     return condition ? Lanes{data, column_stride, row_stride} : *this;
   }
@@ -41,7 +44,7 @@ HWY_INLINE Vec<T> minus_dot(Vec<T> start, Lanes<T> a, int64_t i, Lanes<T> b, int
 }
 
 template <class T>
-void cholesky(Lanes<T> upper, int64_t n) {
+HWY_INLINE void cholesky(Lanes<T> upper, int64_t n) {
   const Lanes<T> lower = upper.transposed_if(true);
   for (int64_t i = 0; i < n; ++i) {
     const Vec<T> pivot = minus_dot(upper(i, i), lower, i, upper, i, 0, i);
@@ -55,7 +58,7 @@ void cholesky(Lanes<T> upper, int64_t n) {
 }
 
 template <class T>
-void cholesky_grad(Lanes<T> upper, Lanes<T> gradient, int64_t n) {
+HWY_INLINE void cholesky_grad(Lanes<T> upper, Lanes<T> gradient, int64_t n) {
   for (int64_t i = n - 1; i >= 0; --i) {
     for (int64_t j = n - 1; j >= i; --j) {
       const Vec<T> half = hn::Mul(gradient(i, j), splat(T{0.5}));
@@ -68,7 +71,7 @@ void cholesky_grad(Lanes<T> upper, Lanes<T> gradient, int64_t n) {
 
 // In each lane, exchanges row `i` with the row at or below it that `other` names.
 template <class T>
-void swap_rows(Lanes<T> a, int64_t rows, int64_t columns, int64_t i, Vec<T> other) {
+HWY_INLINE void swap_rows(Lanes<T> a, int64_t rows, int64_t columns, int64_t i, Vec<T> other) {
   for (int64_t row = i + 1; row < rows; ++row) {
     const auto is_it = hn::Eq(other, splat(static_cast<T>(row)));
     for (int64_t j = 0; j < columns; ++j) {
@@ -82,7 +85,7 @@ void swap_rows(Lanes<T> a, int64_t rows, int64_t columns, int64_t i, Vec<T> othe
 
 // Left-looking. `pivots` is a column of row numbers, counted from 0.
 template <class T>
-void lu(Lanes<T> a, int64_t n, Lanes<T> pivots) {
+HWY_INLINE void lu(Lanes<T> a, int64_t n, Lanes<T> pivots) {
   for (int64_t j = 0; j < n; ++j) {
     for (int64_t i = 1; i < n; ++i) a.set(i, j, minus_dot(a(i, j), a, i, a, j, 0, std::min(i, j)));
     Vec<T> largest = hn::Abs(a(j, j));
@@ -100,7 +103,8 @@ void lu(Lanes<T> a, int64_t n, Lanes<T> pivots) {
 }
 
 template <class T>
-void substitute(Lanes<T> given, const SolveAttrs& options, int64_t n, Lanes<T> b, int64_t k) {
+HWY_INLINE void substitute(Lanes<T> given, const SolveAttrs& options, int64_t n, Lanes<T> b,
+                           int64_t k) {
   const Lanes<T> a = given.transposed_if(options.transposed);
   const bool upper = options.upper != options.transposed;
   for (int64_t known = 0; known < n; ++known) {
@@ -114,7 +118,8 @@ void substitute(Lanes<T> given, const SolveAttrs& options, int64_t n, Lanes<T> b
 }
 
 template <class T>
-void solve_lu(Lanes<T> a, Lanes<T> pivots, bool transposed, int64_t n, Lanes<T> b, int64_t k) {
+HWY_INLINE void solve_lu(Lanes<T> a, Lanes<T> pivots, bool transposed, int64_t n, Lanes<T> b,
+                         int64_t k) {
   const SolveAttrs lower{transposed, false, true};
   const SolveAttrs upper{transposed, true, false};
   for (int64_t i = 0; i < n && !transposed; ++i) swap_rows(b, n, k, i, pivots(i, 0));
@@ -123,68 +128,82 @@ void solve_lu(Lanes<T> a, Lanes<T> pivots, bool transposed, int64_t n, Lanes<T> 
   for (int64_t i = n - 1; i >= 0 && transposed; --i) swap_rows(b, n, k, i, pivots(i, 0));
 }
 
-// The matrices from `first` on, at most one for each lane. Spare lanes compute on old values.
+// The matrices from `first` on, with each element's values side by side. Spare lanes compute on old
+// values. The smallest matrices fill several vectors, so that their chains of divisions overlap.
 template <class T>
 struct Group {
   int64_t first;
   int64_t count;
+  int64_t width;
   T* memory;
 
+  Lanes<T> matrix_at(T* place, int64_t columns) const { return {place, columns * width, width}; }
   void gather(const Tensor& x, int64_t size, Lanes<T> to) const {
-    copy_matrix<T>({host_data<T>(x) + first * size, 1, size}, size, count, {to.data, kLanes<T>});
+    copy_matrix<T>({host_data<T>(x) + first * size, 1, size}, size, count, {to.data, width});
   }
   void scatter(Lanes<T> from, int64_t size, T* to) const {
-    copy_matrix<T>({from.data, 1, kLanes<T>}, count, size, {to + first * size, size});
+    copy_matrix<T>({from.data, 1, width}, count, size, {to + first * size, size});
   }
 };
 
-// `memory` has room for `vectors` of them, and each group takes about `steps` multiplications.
+// For each matrix, `memory` has room for `elements`, and there are about `steps` multiplications.
 template <class T>
-void for_each_group(int64_t count, int64_t vectors, int64_t steps,
+void for_each_group(int64_t count, int64_t elements, int64_t steps,
                     FunctionRef<void(const Group<T>&)> body) {
-  const int64_t size = vectors * kLanes<T>;
-  parallel_for(ceil_div(count, kLanes<T>), 256 + size + 2 * steps, [&](int64_t begin, int64_t end) {
-    const Scratch<T> memory(size);
-    std::fill_n(memory.data(), size, 0);
-    for (int64_t first = begin * kLanes<T>; first < end * kLanes<T>; first += kLanes<T>) {
-      body({first, std::min(kLanes<T>, count - first), memory.data()});
+  constexpr int64_t kCachedElements = 256;
+  const int64_t vectors = std::clamp<int64_t>(kCachedElements / elements, 1, 8);
+  const int64_t width = vectors * kLanes<T>;
+  const int64_t work = 256 + elements * width + 2 * steps * vectors;
+  parallel_for(ceil_div(count, width), work, [&](int64_t begin, int64_t end) {
+    const Scratch<T> memory(elements * width);
+    std::fill_n(memory.data(), elements * width, 0);
+    for (int64_t first = begin * width; first < end * width; first += width) {
+      body({first, std::min(width, count - first), width, memory.data()});
     }
   });
 }
 
 template <class T>
+HWY_INLINE void run_job(Job job, const SolveAttrs& options, int64_t n, int64_t k, Lanes<T> a,
+                        Lanes<T> b, Lanes<T> pivots) {
+  const bool is_lower = !options.upper;
+  switch (job) {
+    case Job::kCholesky:
+      return cholesky(a.transposed_if(is_lower), n);
+    case Job::kCholeskyGrad:
+      return cholesky_grad(a.transposed_if(is_lower), b.transposed_if(is_lower), n);
+    case Job::kLu:
+      return lu(a, n, pivots);
+    case Job::kTriangularSolve:
+      return substitute(a, options, n, b, k);
+    case Job::kLuSolve:
+      return solve_lu(a, pivots, options.transposed, n, b, k);
+  }
+}
+
+template <class T>
 void run_group(const TinyBatch& batch, int64_t n, int64_t k, const Group<T>& group) {
-  using Job = TinyBatch::Job;
-  const Lanes<T> a{group.memory, n, 1};
-  const Lanes<T> b{a.at(n, 0), k, 1};
-  const Lanes<T> pivots{b.at(n, 0), 1, 1};
+  const Lanes<T> a = group.matrix_at(group.memory, n);
+  const Lanes<T> b = group.matrix_at(a.at(n, 0), k);
+  const Lanes<T> pivots = group.matrix_at(b.at(n, 0), 1);
   const auto for_each_pivot = [&](const auto& visit) {
-    for (int64_t lane = 0; lane < group.count; ++lane) {
-      int32_t* stored = batch.pivots + (group.first + lane) * n;
-      for (int64_t i = 0; i < n; ++i) visit(stored[i], pivots.at(i, 0)[lane]);
+    int32_t* stored = batch.pivots + group.first * n;
+    for (int64_t i = 0; i < n; ++i) {
+      T* rows = pivots.at(i, 0);
+      for (int64_t lane = 0; lane < group.count; ++lane) visit(stored[lane * n + i], rows[lane]);
     }
   };
+  if (batch.job == Job::kLuSolve) {
+    for_each_pivot([](int32_t stored, T& row) { row = static_cast<T>(stored - 1); });
+  }
   group.gather(batch.a, n * n, a);
   if (k > 0) group.gather(batch.b, n * k, b);
-  const bool is_lower = !batch.options.upper;
-  switch (batch.job) {
-    case Job::kCholesky:
-      cholesky(a.transposed_if(is_lower), n);
-      break;
-    case Job::kCholeskyGrad:
-      cholesky_grad(a.transposed_if(is_lower), b.transposed_if(is_lower), n);
-      break;
-    case Job::kLu:
-      lu(a, n, pivots);
-      for_each_pivot([](int32_t& stored, T row) { stored = static_cast<int32_t>(row) + 1; });
-      break;
-    case Job::kTriangularSolve:
-      substitute(a, batch.options, n, b, k);
-      break;
-    case Job::kLuSolve:
-      for_each_pivot([](int32_t stored, T& row) { row = static_cast<T>(stored - 1); });
-      solve_lu(a, pivots, batch.options.transposed, n, b, k);
-      break;
+  for (int64_t lane = 0; lane < group.count; lane += kLanes<T>) {
+    run_job(batch.job, batch.options, n, k, a.from_lane(lane), b.from_lane(lane),
+            pivots.from_lane(lane));
+  }
+  if (batch.job == Job::kLu) {
+    for_each_pivot([](int32_t& stored, T row) { stored = static_cast<int32_t>(row) + 1; });
   }
   group.scatter(k > 0 ? b : a, n * (k > 0 ? k : n), static_cast<T*>(batch.result));
 }
@@ -202,15 +221,19 @@ void multiply_groups(const Tensor& left, const Tensor& right, BandAttrs band, T*
   const int64_t n = left.shape(-2);
   const int64_t k = left.shape(-1);
   const auto multiply = [&](const Group<T>& group) HWY_ATTR {
-    const Lanes<T> a{group.memory, k, 1};
-    const Lanes<T> b{a.at(n, 0), 1, k};
-    const Lanes<T> c{b.at(0, n), n, 1};
+    const Lanes<T> a = group.matrix_at(group.memory, k);
+    const Lanes<T> b = group.matrix_at(a.at(n, 0), k).transposed_if(true);
+    const Lanes<T> c = group.matrix_at(b.at(0, n), n);
     group.gather(left, n * k, a);
     group.gather(right, n * k, b);
     for (int64_t i = 0; i < n; ++i) {
       for (int64_t j = 0; j < n; ++j) {
         const bool is_inside = j - i >= band.lowest && j - i <= band.highest;
-        c.set(i, j, minus_dot(splat(T{0}), a, i, b, j, 0, is_inside ? k : 0));
+        for (int64_t lane = 0; lane < group.count; lane += kLanes<T>) {
+          c.from_lane(lane).set(i, j,
+                                minus_dot(splat(T{0}), a.from_lane(lane), i, b.from_lane(lane), j,
+                                          0, is_inside ? k : 0));
+        }
       }
     }
     group.scatter(c, n * n, result);
