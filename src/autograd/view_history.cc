@@ -89,6 +89,8 @@ void replace_data(const Tensor& x, const Tensor& data) {
   check_dense(x, "data");
   check_dense(data, "data");
   if (x.is_same(data)) return;
+  check(!is_stand_in(data) || is_stand_in(x), "data",
+        "a tensor that all samples of vmap share cannot take batched data");
   const bool fits = data.shape() == x.shape() && data.dtype() == x.dtype();
   const bool is_leaf = x.is_leaf();
   check(fits || is_leaf, "data",

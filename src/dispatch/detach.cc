@@ -14,11 +14,9 @@ namespace {
 
 const OpHandle kDetach("detach");
 
-bool is_shadowed(const Tensor& x, bool by_tangent) {
+bool is_shadowed(const Tensor& x) {
   bool found = false;
-  ModeStack::for_each([&](const Mode& mode) {
-    found |= (mode.differentiates() || !by_tangent) && mode.shadows(x);
-  });
+  ModeStack::for_each([&](const Mode& mode) { found |= mode.shadows(x); });
   return found;
 }
 
@@ -29,7 +27,7 @@ Tensor Tensor::detach() const {
   if (is_on(kOpByOp)) [[unlikely]] {
     debug_observer().see_cut(*this);
   }
-  if (is_shadowed(*this, /*by_tangent=*/false)) return apply_composed(*kDetach, {*this})[0];
+  if (is_shadowed(*this)) return apply_composed(*kDetach, {*this})[0];
   Tensor alias = make_alias(*this);
   if (has_logical_layout(*this)) join_alias_group(alias, *this, membership_of(*this).logical);
   ModeStack::for_each([&](Mode& mode) { mode.see_detach(*this, alias); });
@@ -42,7 +40,9 @@ bool Tensor::stop_gradient() const {
 }
 
 const Tensor& Tensor::set_stop_gradient(bool stop) const {
-  if (stop && is_shadowed(*this, /*by_tangent=*/true)) take_memory(*this, detach());
+  // The tangent may be that of the batch for which it stands.
+  if (stop && thread_state.differentiating_modes != 0 && is_shadowed(*this))
+    take_memory(*this, detach());
   // Every new batch of data comes here. Telling a static function of it would keep the batch alive.
   if (stop && !impl().grad_slot && !requires_grad(*this)) return *this;
   if (stop == stop_gradient()) return *this;

@@ -1,6 +1,7 @@
 #include "core/row_block.h"
 #include "func/modes/batch_mode.h"
 #include "func/results.h"
+#include "lazy/context.h"
 #include "oarlock/func.h"
 #include "oarlock/ops/shape/slicing.h"
 #include "ops/random/generator.h"
@@ -53,6 +54,7 @@ Batches run_in_chunks(const TensorsFunction& f, const std::vector<Tensor>& input
           "the function gave {} outputs for one chunk, and {} for another", parts[0].outputs.size(),
           parts.back().outputs.size());
   }
+  if (!draws.empty()) note_effect("the chunks of a vmap shared random numbers");
   Batches whole{.is_batched = parts[0].is_batched};
   for (size_t i = 0; i < whole.is_batched.size(); ++i) {
     std::vector<Tensor> pieces;

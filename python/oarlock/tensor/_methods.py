@@ -165,7 +165,7 @@ class TensorMethods(Casts, MemoryMethods):
             raise TypeError(f"data must be a Tensor, not {type(value).__name__}")
         if (recorder := _C.recorder()) is not None:
             recorder.refuse("sets a tensor's data")
-        _C.replace_data(self, value)
+        _C.replace_data(self, value.detach() if _C.is_transformed() else value)
 
     @property
     def trainable(self: Any) -> bool:

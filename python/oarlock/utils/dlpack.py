@@ -38,7 +38,7 @@ def _capsule_of(source: Any) -> Any:
 def to_dlpack(x: Tensor) -> Any:
     """A DLPack capsule on the memory of ``x``, which another library can take once."""
     check_tensor("to_dlpack", x)
-    return x.detach().__dlpack__()
+    return (x if x.stop_gradient else x.detach()).__dlpack__()
 
 
 def from_dlpack(

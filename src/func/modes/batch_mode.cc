@@ -33,10 +33,7 @@ void record_without_hooks(const OpCall& call) {
 }  // namespace
 
 BatchMode::BatchMode(int64_t size, func::Randomness randomness)
-    : ShadowMode("vmap", /*differentiates=*/false),
-      size_(size),
-      randomness_(randomness),
-      first_serial_(storage_id(*allocate_storage(0, Place{}))) {}
+    : ShadowMode("vmap", /*differentiates=*/false), size_(size), randomness_(randomness) {}
 
 // The memory of an adopted tensor has missed its writes.
 BatchMode::~BatchMode() {
@@ -85,13 +82,18 @@ void BatchMode::see_backward() {
        "backward() cannot keep a gradient for each sample; use grad()");
 }
 
-void BatchMode::see_custom_call(std::string_view /*name*/, Inputs inputs,
+void BatchMode::see_custom_call(std::string_view name, Inputs inputs,
                                 std::span<const Tensor> outputs) {
   const ModeSuspension suspension(*this);
+  Tensors batches;
   Tensors operands(1);
   for (int i = 0; i < inputs.size(); ++i) {
-    if (wants_grad({inputs[i]})) operands.push_back(unwrap(inputs[i]));
+    batches.push_back(unwrap(inputs[i]));
+    if (wants_grad({inputs[i]})) operands.push_back(batches.back());
   }
+  // The modes below know only the batches.
+  const TensorRefs below(batches.begin(), batches.end());
+  ModeStack::for_each([&](Mode& mode) { mode.see_custom_call(name, below, {}); });
   for (const Tensor& y : outputs) {
     if (!wants_grad({y}) || !shadows(y)) continue;
     const Tensor root = root_of(y);
@@ -112,7 +114,7 @@ void BatchMode::transform(OpCall& call) {
   if (!shadows_any(call.inputs) && !draws_for_each) {
     run_plainly(call);
     for (const Tensor& y : call.outputs) {
-      if (y.defined()) storage_id(*y.impl().storage);
+      if (y.defined()) made_inside_.insert(y.impl().storage.get());
     }
     return;
   }
@@ -144,11 +146,12 @@ Tensors BatchMode::view(const OpCall& call, const Tensor& shadow) const {
 void BatchMode::write(OpCall& call) {
   const Tensor& destination = call.out();
   if (!shadows(destination)) {
-    const Storage& storage = *destination.impl().storage;
-    if (storage.is_shared() || storage.serial < first_serial_) {
+    const Storage* storage = destination.impl().storage.get();
+    if (storage->is_shared() || !made_inside_.contains(storage)) {
       fail(ErrorKind::kPreconditionNotMet, name_,
            "cannot write a batched value to a tensor that all samples share, such as a batch "
-           "norm's statistics. Make the destination inside the function, as with zeros_like");
+           "norm's statistics. Make the destination inside the function, by an op such as zeros or "
+           "clone");
     }
     adopt_logical_layout(destination);
     adopted_.push_back(make_alias(destination));

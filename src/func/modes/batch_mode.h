@@ -5,6 +5,7 @@
 // gradient for each sample, and the batches' graph serves backward outside it.
 #pragma once
 
+#include <unordered_set>
 #include <vector>
 
 #include "func/modes/shadow_mode.h"
@@ -42,7 +43,8 @@ class BatchMode final : public ShadowMode {
 
   int64_t size_;
   func::Randomness randomness_;
-  uint64_t first_serial_;  // Memory that the function makes gets later ones.
+  // One that is freed can only give its address to another that the function makes.
+  std::unordered_set<const Storage*> made_inside_;
   // Ordinary tensors that became stand-ins, because a batched value was written to them.
   std::vector<Tensor> adopted_;
 };

@@ -13,6 +13,8 @@
 namespace oarlock {
 namespace {
 
+const OpHandle kWhere("where");
+
 // mutex_of(loop_counts) guards it.
 auto* const loop_counts = new std::map<std::string, int64_t>;
 
@@ -25,21 +27,34 @@ Tensors with_leading_axis(const BatchedCall& call, ValueSet set, Attrs attrs) {
   return apply_any(call.sample.op, operands, attrs);
 }
 
-Tensors by_broadcasting(const BatchedCall& call) {
+// Promotion treats a 0-d tensor apart, and would not treat a batch of them so. Such operands are
+// cast beforehand. Numbers, and the condition of `where`, take no part in that.
+Tensors promoted_operands(const BatchedCall& call) {
   const OpCall& sample = call.sample;
   Tensors operands = call.inputs;
-  const bool has_scalar_batch = std::ranges::any_of(operands, [&](const Tensor& x) {
-    return call.is_batched[&x - operands.data()] && x.ndim() == 1;
-  });
-  for (int i = 0; i < operands.size(); ++i) {
-    // A 0-d tensor yields in type promotion, and a batch of them would not.
-    if (has_scalar_batch && operands.size() > 1 && operands[i].defined() &&
-        operands[i].dtype() != kBool && sample.in(i).ndim() == 0) {
-      operands[i] = operands[i].astype(sample.dtype);
-    }
-    if (call.is_batched[i]) operands[i] = with_sample_rank(operands[i], sample.out().ndim());
+  SmallVector<int, 4> promoted;
+  bool has_batched_scalar = false;
+  bool mixes_dtypes = false;
+  for (int i = kWhere.is(sample.op) ? 1 : 0; i < operands.size(); ++i) {
+    if (!operands[i].defined() || operands[i].impl().weak) continue;
+    promoted.push_back(i);
+    has_batched_scalar |= call.is_batched[i] && sample.in(i).ndim() == 0;
+    mixes_dtypes |= operands[i].dtype() != operands[promoted[0]].dtype();
   }
-  return apply_any(sample.op, operands, sample.attrs);
+  if (!has_batched_scalar || !mixes_dtypes) return operands;
+  // Kernels compute 16-bit floats in float32, without rounding an operand first.
+  const DType dtype = is_half(sample.dtype) ? kFloat32 : sample.dtype;
+  for (const int i : promoted) operands[i] = operands[i].astype(dtype);
+  return operands;
+}
+
+Tensors by_broadcasting(const BatchedCall& call) {
+  const Tensor& result = call.sample.out();
+  Tensors operands = promoted_operands(call);
+  for (int i = 0; i < operands.size(); ++i) {
+    if (call.is_batched[i]) operands[i] = with_sample_rank(operands[i], result.ndim());
+  }
+  return {apply_any(call.sample.op, operands, call.sample.attrs)[0].astype(result.dtype())};
 }
 
 Tensors by_moving_axes(const BatchedCall& call) {

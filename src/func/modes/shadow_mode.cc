@@ -12,6 +12,8 @@ namespace {
 const OpHandle kCopy("copy");
 const OpHandle kOverwrite("overwrite");
 
+thread_local std::vector<const ShadowMode*> live_modes;
+
 const Storage* storage_of(const Tensor& x) { return x.impl().storage.get(); }
 
 std::vector<int64_t> geometry_key(const Tensor& x) {
@@ -63,7 +65,11 @@ bool have_one_number_format(const Tensor& a, const Tensor& b) {
 }
 
 ShadowMode::ShadowMode(const char* name, bool differentiates)
-    : Mode(Level::kTransform, differentiates, /*keeps_shadows=*/true), name_(name) {}
+    : Mode(Level::kTransform, differentiates, /*keeps_shadows=*/true), name_(name) {
+  live_modes.push_back(this);
+}
+
+ShadowMode::~ShadowMode() { std::erase(live_modes, this); }
 
 void ShadowMode::run(OpCall& call, CallKind kind) {
   if (kind == CallKind::kApplyInto) return run_into(call);
@@ -166,7 +172,13 @@ void ShadowMode::set_shadows(const Tensor& x, Tensors shadows, const char* refus
 // Sweeps get rarer as entries survive them, so each costs a constant.
 void ShadowMode::forget_unused() {
   if (entries_.size() < next_sweep_) return;
-  std::erase_if(entries_, [](const auto& item) { return item.first->unique(); });
+  // Nested modes may each have an entry for one storage.
+  std::erase_if(entries_, [](const auto& item) {
+    const auto has_entry = [&](const ShadowMode* mode) {
+      return mode->entries_.contains(item.first);
+    };
+    return item.first->references == std::ranges::count_if(live_modes, has_entry);
+  });
   next_sweep_ = entries_.size() + entries_.size() / 4 + 2;
 }
 

@@ -23,7 +23,7 @@ class ShadowMode : public Mode {
 
  protected:
   ShadowMode(const char* name, bool differentiates);
-  ~ShadowMode() = default;
+  ~ShadowMode();
 
   // A call that has no destination, and is no view.
   virtual void transform(OpCall& call) = 0;

@@ -112,7 +112,7 @@ Tensor reinterpret(const OpDef& op, const Tensor& x, DType dtype) {
     refuse_writes(view,
                   "this tensor is a copy, since the strides of its source allow no view of another "
                   "dtype, so a write to it would be lost; clone the source first");
-  } else if (const LazyContext* lazy = thread_state.lazy) {
+  } else if (const LazyContext* lazy = thread_state.lazy; lazy != nullptr && !is_stand_in(view)) {
     // A program counts offsets from the first element that it saw, in whole elements.
     const TensorImpl& impl = view.impl();
     if (lazy->queue->locate(impl.storage, byte_offset_of(impl)).byte_offset % kWidestItem != 0) {

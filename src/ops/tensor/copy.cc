@@ -110,7 +110,7 @@ void Tensor::set_value(const Tensor& value) const {
         "a {} tensor of shape {} cannot take a {} value of shape {}", dtype(), shape(),
         value.dtype(), value.shape());
   const NoGrad no_grad;
-  copy_(value);
+  copy_(is_transformed() ? value.detach() : value);
 }
 
 }  // namespace oarlock

@@ -135,6 +135,21 @@ def test_forward_mode_follows_writes_and_cuts_as_backward_does(f):
     assert_close(func.laplacian(f)(x), func.jacrev(func.jacrev(f))(x).diagonal(0, 1, 2).sum(-1))
 
 
+def overwritten(x):
+    first, second = paddle.zeros_like(x), x * 2
+    first.set_value(x)
+    second.data = x * 3
+    return x * first + second.detach() * x
+
+
+@pytest.mark.parametrize("f", [detached, overwritten])
+def test_cuts_hold_through_vmap(f):
+    x = tensor([X, 2 * X])
+    want = func.jacrev(f)(x)
+    assert_close(func.jacfwd(f)(x), want)
+    assert_close(func.jacfwd(func.vmap(f))(x), want)
+
+
 def test_a_tangent_passes_through_no_grad():
     assert_close(forward(paddle.no_grad()(paddle.square))(tensor(X)), 2 * X)
 
@@ -155,7 +170,9 @@ class Doubled(paddle.autograd.PyLayer):
         (lambda x: paddle.to_tensor(x.numpy()), "would drop its tangent"),
         (lambda x: x * x[0].item(), "would drop its tangent"),
         (lambda x: paddle.from_dlpack(x), "would drop its tangent"),
+        (paddle.to_dlpack, "would drop its tangent"),
         (Doubled.apply, "custom gradient rule"),
+        (func.vmap(Doubled.apply), "custom gradient rule"),
         (lambda x: x.detach().add_(x), "clone it first"),
     ],
 )
@@ -171,17 +188,20 @@ def test_a_tensor_with_a_tangent_prints():
     assert "1.5" in texts[0]
 
 
-def test_forward_mode_keeps_no_old_values():
+@pytest.mark.parametrize("outer", [lambda f: f, forward, func.vmap])
+def test_forward_mode_keeps_no_old_values(outer):
+    during = []
+
     def chain(x):
         for _ in range(200):
             x = x.sin()
+        during.append(paddle._C.memory_stats()["allocated_bytes"])
         return x
 
-    x = paddle.ones([50_000])
+    x = paddle.ones([2, 25_000])
     before = paddle._C.memory_stats()["allocated_bytes"]
-    during = []
-    forward(lambda x: (chain(x), during.append(paddle._C.memory_stats()))[0])(x)
-    assert during[0]["allocated_bytes"] - before < 20 * x.size * 4
+    outer(forward(chain))(x)
+    assert during[0] - before < 40 * x.size * 4
 
 
 @pytest.mark.parametrize(

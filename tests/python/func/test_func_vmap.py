@@ -80,12 +80,43 @@ def derived(x):
         lambda x: paddle.distributed.fleet.utils.recompute(paddle.tanh, x) * x,
         lambda x: paddle.jit.to_static(paddle.tanh, full_graph=True)(x),
         lambda x: x[x.argmax()] * x,
+        paddle.sort,
         lambda x: vmap(filled)(paddle.stack([x, x * x])),
         lambda x: x.sum() * paddle.ones([2], "float32"),
     ],
 )
 def test_values_and_gradients_are_those_of_a_loop(f, chunk_size):
     assert_as_loop(f, batch(4, 3, grad=True), chunk_size=chunk_size)
+
+
+DTYPES = ["bool", "uint8", "int8", "int64", "float16", "float32", "float64", "complex64"]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_0d_samples_promote_as_they_do_alone(dtype):
+    x = paddle.to_tensor([0, 1, 100]).astype(dtype)
+    others = [paddle.full(shape, 3).astype(other) for other in DTYPES for shape in ([], [2])]
+    for other in [256, -1, 1e5, *others]:
+        for op in (paddle.Tensor.__mul__, paddle.Tensor.__truediv__, paddle.Tensor.__eq__):
+            try:
+                want = paddle.stack([op(sample, other) for sample in x])
+            except (TypeError, ValueError, RuntimeError):
+                continue
+            got = vmap(lambda sample, op=op, other=other: op(sample, other))(x)
+            assert got.dtype == want.dtype
+            np.testing.assert_array_equal(got.numpy(), want.numpy(), f"{op} {other}")
+
+
+def test_compiled_chunks_keep_their_common_draws():
+    noisy = vmap(lambda x: x + paddle.rand([]), randomness="same", chunk_size=2)
+    compiled = paddle.jit.to_static(noisy, full_graph=True)
+    assert all(len(set(compiled(paddle.zeros([4])).tolist())) == 1 for _ in range(5))
+
+
+def test_parts_of_complex_numbers_compile():
+    compiled = paddle.jit.to_static(vmap(lambda z: (z * 1j).imag()), full_graph=True)
+    for value in range(4):
+        assert compiled(paddle.full([2, 1], value, "complex64")).tolist() == [[value]] * 2
 
 
 def test_under_pack_hooks():
@@ -181,6 +212,11 @@ def written_outside_graph(x):
 SHARED = paddle.zeros([3], "float64")
 
 
+def written_after_saving(x):
+    with paddle.autograd.saved_tensors_hooks(paddle.clone, lambda x: x):
+        return batch(3, grad=True) * SHARED, SHARED.add_(x)
+
+
 @pytest.mark.parametrize(
     ("f", "message"),
     [
@@ -189,6 +225,8 @@ SHARED = paddle.zeros([3], "float64")
         (lambda x: x[x > 0], "cannot read the values"),
         (lambda x: SHARED.add_(x), "all samples share"),
         (lambda x: SHARED.__setitem__(1, x[0]), "all samples share"),
+        (written_after_saving, "all samples share"),
+        (lambda x: setattr(SHARED, "data", x), "cannot take batched data"),
         (lambda x: x.add_(x), "batched argument"),
         (lambda x: x.clone()[x.argmax()].add_(x[0]), "a batched index gives a copy"),
         (lambda x: (x * batch(3, grad=True)).sum().backward(), "use grad"),
