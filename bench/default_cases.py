@@ -66,7 +66,7 @@ def factors_of(row: Row) -> list[int]:
     sizes = largest_input_and_result(case_of(row))
     try:
         doubled = largest_input_and_result(case_of(row, 2))
-    except (ValueError, IndexError):
+    except (ValueError, IndexError, AssertionError):
         return []
     # Each size that grows, with the power of the factor that it grows by.
     pairs = zip(sizes, doubled, strict=True)

@@ -6,6 +6,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -48,6 +49,13 @@ def jax() -> SimpleNamespace:
     J = importlib.import_module("jax")
     J.config.update("jax_enable_x64", True)
 
+    # Here this is quicker than the Hessian's trace, and in PyTorch slower.
+    def laplacian(f: Callable, x: Any) -> Any:
+        def second(v: Any) -> Any:
+            return J.jvp(lambda x: J.jvp(f, (x,), (v,))[1], (x,), (v,))[1]
+
+        return J.vmap(second)(J.numpy.eye(len(x), dtype=x.dtype)).sum()
+
     def compiled(f: Callable) -> Callable:
         f = J.jit(f)
         return lambda *args: J.block_until_ready(f(*args))
@@ -58,7 +66,7 @@ def jax() -> SimpleNamespace:
         value_and_grad=J.value_and_grad,
         array=J.numpy.asarray,
         compile=compiled,
-        laplacian=lambda f: lambda x: J.hessian(f)(x).trace(),
+        laplacian=lambda f: partial(laplacian, f),
         solve_lower=lambda a, b: J.scipy.linalg.solve_triangular(a, b, lower=True),
     )
 

@@ -72,6 +72,7 @@ struct Graph {
   Block body;
   int slot_count = 0;
   bool differentiates = false;         // It takes a gradient itself.
+  bool needs_recording = false;        // And leaves it to the caller to record the ops for that.
   std::optional<std::string> refusal;  // If set, the graph is empty: why it could not be saved.
 };
 

@@ -119,7 +119,7 @@ std::vector<Tensor> run(const Definition& definition, std::string_view method, b
                         std::span<const Tensor> tensors, std::span<const Tensor> inputs) try {
   check_tensors(definition, tensors);
   const Graph& graph = definition.graph(method, training);
-  if (graph.differentiates && !is_grad_enabled()) {
+  if (graph.needs_recording && !is_grad_enabled()) {
     // The program's own gradients are part of what it computes.
     const GradMode recording(true);
     std::vector<Tensor> variables;

@@ -33,7 +33,7 @@ X = np.array([0.3, -0.7, 1.1])
 DERIVATIVES = {"grad": func.grad, "jvp": forward, "jacrev": func.jacrev, "jacfwd": func.jacfwd}
 
 
-@pytest.mark.parametrize("names", itertools.product(DERIVATIVES, repeat=3), ids="-".join)
+@pytest.mark.parametrize("names", [*itertools.product(DERIVATIVES, repeat=3)], ids="-".join)
 @pytest.mark.parametrize("recording", [True, False])
 def test_three_derivatives_nest_in_any_order(names, recording):
     def f(x):
@@ -47,7 +47,7 @@ def test_three_derivatives_nest_in_any_order(names, recording):
     assert third.stop_gradient
 
 
-@pytest.mark.parametrize(("outer", "inner"), itertools.product(DERIVATIVES, repeat=2))
+@pytest.mark.parametrize(("outer", "inner"), [*itertools.product(DERIVATIVES, repeat=2)])
 def test_levels_keep_their_variables_apart(outer, inner):
     def f(x):
         return x * DERIVATIVES[inner](lambda y: x + y)(x)

@@ -345,7 +345,7 @@ def test_every_function_is_right_or_refuses(weight):
             try:
                 paddle.seed(0)
                 want = function(*form(paddle.to_tensor(DENSE)))
-            except (TypeError, ValueError, IndexError, RuntimeError):
+            except (TypeError, ValueError, IndexError, RuntimeError, AssertionError):
                 continue
             try:
                 paddle.seed(0)

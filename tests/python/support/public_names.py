@@ -229,6 +229,9 @@ def native_names():
             hidden += (f"{scope}::{name}::",)
         elif "__anon" not in scope + name and not name.startswith("~") and name != "operator =":
             yield f"C++ {scope}".strip(), name.replace(" ", ""), []
+    # ctags passes over friends.
+    for name in re.findall(r"friend Tensor (operator\S+?)\(", (folder / "tensor.h").read_text()):
+        yield "C++ oarlock", name, []
     for header in headers:
         yield "C++ headers", str(header.relative_to(folder)), []
     for header in C_HEADERS:

@@ -112,8 +112,10 @@ class GraphParser {
     find_last_uses(graph);
     for_each_block(graph.body, [&](const Block& block) {
       for (const Step& step : block.steps) {
-        graph.differentiates |=
-            step.function->name == "autograd.grad" || (step.graph && step.graph->differentiates);
+        const bool is_grad = step.function->name == "autograd.grad";
+        graph.differentiates |= is_grad || (step.graph && step.graph->differentiates);
+        graph.needs_recording |=
+            !step.grad_enabled && (is_grad || (step.graph && step.graph->needs_recording));
       }
     });
     return graph;
