@@ -44,7 +44,7 @@ INTERNALS = {
     "base.framework": {
         "optimizer.optimizer": "Block",
         "_compat.training": _PLACE,
-        "_compat.modes": f"{_MODES} {_UNCHECKED}",
+        "_compat.modes": f"{_MODES} {_UNCHECKED} non_static_only",
         "static": (
             "Program Variable cpu_places cuda_places default_main_program default_startup_program "
             "device_guard name_scope"

@@ -43,3 +43,8 @@ def set_dynamic_shape(variable: object, shape_list: object) -> None:
 def unified(fn: Any = None, *, for_sot: bool = True, for_ast: bool = True) -> Any:
     """Marks code that Paddle need not rewrite. Nothing is rewritten here, so it stays as it is."""
     return unified if fn is None else fn
+
+
+def non_static_only(func: Any) -> Any:
+    """Marks a function that no static graph may call, which always holds here."""
+    return func

@@ -97,3 +97,7 @@ def test_a_module_does_not_hide_the_function_that_it_is_named_after():
     from oarlock.nn.utils.clip_grad_norm_ import clip_grad_norm_
 
     assert callable(clip_grad_norm_) and paddle.nn.utils.clip_grad_norm_ is clip_grad_norm_
+
+
+def test_a_function_that_is_only_for_eager_mode_runs():
+    assert paddle.base.framework.non_static_only(lambda x: x + 1)(2) == 3
