@@ -110,6 +110,8 @@ INTERNALS = {
     },
     "framework.io": {"base.framework": "EagerParamBase"},
     "framework.recall_error": {"_compat.training": "LOSS_INF_ERROR LOSS_NAN_ERROR"},
+    "incubate.optimizer.functional.bfgs": {"incubate.optimizer.functional": "minimize_bfgs"},
+    "incubate.optimizer.functional.lbfgs": {"incubate.optimizer.functional": "minimize_lbfgs"},
     "io.dataloader.dataloader_iter": {"io.reader": "_DataLoaderIterBase=_DataLoaderIter"},
     "jit.api": {"_compat.modes": "set_dynamic_shape", "jit": "ignore_module"},
     "jit.marker": {"_compat.modes": "unified"},
