@@ -1,6 +1,8 @@
 // Tensor.__getitem__ and __setitem__.
 #include "bindings/tensor/subscript.h"
 
+#include <algorithm>
+
 #include "bindings/program/exporter.h"
 #include "bindings/support/quote.h"
 #include "core/device.h"

@@ -82,8 +82,12 @@ const Exports kManipulationExports{
 const Exports kLinalgExports{
     "tensor.linalg",
     {
-        {"diagonal", &diagonal, "x|input, offset=0, axis1|dim1=0, axis2|dim2=1, name=None",
-         kFunction | kMethod, "A view of a diagonal of two axes, as the last axis."},
+        {"diagonal",
+         &diagonal,
+         "x|input, offset=0, axis1|dim1=0, axis2|dim2=1, name=None",
+         kFunction | kMethod,
+         "A view of a diagonal of two axes, as the last axis.",
+         {.also = "linalg.diagonal"}},
     },
 };
 

@@ -134,8 +134,10 @@ const Exports kLinalgExports{
            constexpr int64_t kUnset = 9;
            return cross(x, y, axis == kUnset ? std::nullopt : axis);
          },
-         "x|input, y|other, axis|dim=9, name=None", kFunction | kMethod,
-         "The cross product along an axis of length 3. The default, 9, means the first such axis."},
+         "x|input, y|other, axis|dim=9, name=None",
+         kFunction | kMethod,
+         "The cross product along an axis of length 3. The default, 9, means the first such axis.",
+         {.also = "linalg.cross"}},
     },
 };
 
