@@ -63,7 +63,6 @@ class Mode {
 
   // Whether the mode keeps values beside the memory of `x`, which an alias would share.
   virtual bool shadows(const Tensor& /*x*/) const { return false; }
-  bool differentiates() const { return differentiates_; }
 
  protected:
   // While a mode that `differentiates` sees their ops, gradient rules avoid ops that have no rule.

@@ -6,7 +6,6 @@
 #include "func/modes/batch_mode.h"
 #include "func/modes/tangents.h"
 #include "oarlock/ops/creation/filled.h"
-#include "oarlock/ops/elementwise/complex.h"
 #include "oarlock/ops/elementwise/copy.h"
 
 namespace oarlock {

@@ -4,6 +4,7 @@
 
 #include "dispatch/logical_layout.h"
 #include "oarlock/ops/elementwise/copy.h"
+#include "ops/elementwise/promotion.h"
 #include "ops/shape/views.h"
 
 namespace oarlock {
@@ -58,10 +59,7 @@ bool have_one_geometry(const Tensor& a, const Tensor& b) {
 }
 
 bool have_one_number_format(const Tensor& a, const Tensor& b) {
-  const auto parts = [](DType dtype) {
-    return dtype == kComplex64 ? kFloat32 : dtype == kComplex128 ? kFloat64 : dtype;
-  };
-  return parts(a.dtype()) == parts(b.dtype());
+  return real_dtype(a.dtype()) == real_dtype(b.dtype());
 }
 
 ShadowMode::ShadowMode(const char* name, bool differentiates)

@@ -1,7 +1,7 @@
 // The singular value decomposition, exact and randomised. See Note [Gradients that do not exist].
 #include "oarlock/ops/decompositions.h"
-#include "oarlock/ops/random.h"
 #include "ops/linalg/bases.h"
+#include "ops/linalg/low_rank.h"
 
 namespace oarlock {
 namespace {
@@ -149,19 +149,17 @@ Tensor svdvals(const Tensor& x) {
 LowRank svd_lowrank(const Tensor& x, std::optional<int64_t> rank, int64_t iterations) {
   return as_one_op(kLinalg, x, [&](const Tensor& x) -> LowRank {
     check_matrices(x, "svd_lowrank");
-    const int64_t kept = rank.value_or(std::min<int64_t>(6, shorter_side(x)));
-    check(kept >= 0 && kept <= shorter_side(x), "svd_lowrank", "q={} is outside [0, {}]", kept,
-          shorter_side(x));
-    check(iterations >= 0, "svd_lowrank", "niter={} is negative", iterations);
-    if (kept == shorter_side(x)) {
+    const bool is_whole = rank.value_or(std::min<int64_t>(6, shorter_side(x))) == shorter_side(x);
+    if (is_whole && iterations >= 0) {
       const auto [u, s, vh] = svd(x);
       return {u, s, adjoint(vh)};
     }
-    // The basis is made orthonormal after each product, or its columns would all turn to the first.
-    Tensor basis = qr(matmul(x, randn({x.shape(-1), kept}, x.dtype()))).q;
-    for (int64_t i = 0; i < iterations; ++i) basis = qr(matmul(x, qr(adjoint_times(x, basis)).q)).q;
-    const auto [u, s, vh] = svd(adjoint_times(basis, x));
-    return {matmul(basis, u), s, adjoint(vh)};
+    return low_rank_of({.rows = x.shape(-2),
+                        .columns = x.shape(-1),
+                        .dtype = x.dtype(),
+                        .times = [&](const Tensor& y) { return matmul(x, y); },
+                        .adjoint_times = [&](const Tensor& y) { return adjoint_times(x, y); }},
+                       rank, iterations, "svd_lowrank");
   });
 }
 

@@ -261,3 +261,9 @@ print(P.linalg.svdvals(P.eye(2) * 3).tolist(), 'scipy_openblas32' in mapped())""
 def test_a_library_that_is_no_lapack_is_named():
     output = printed("P.linalg.qr(P.eye(2))", OARLOCK_LAPACK="libm.so.6")
     assert "OARLOCK_LAPACK=libm.so.6 is no LAPACK" in output
+
+
+@pytest.mark.parametrize("niter", [-1, 1001])
+def test_a_low_rank_decomposition_limits_its_steps(niter):
+    with pytest.raises(ValueError, match=f"niter={niter} is outside"):
+        linalg.svd_lowrank(oarlock.ones([9, 8]), q=2, niter=niter)
